@@ -1,0 +1,15 @@
+# The engine uses no Qt, Python or SQLite. Each library may use those above it.
+
+fuselens_library(ir FOLDERS ir LINKS fmt::fmt)
+
+# The Report, the Definition and the process messages, with their JSON forms.
+
+# Definition to Graph.
+
+# Graph to Plan.
+
+# Compiling and running Plans.
+
+# The float64 reference, and the judge.
+
+# Timing, and the pipeline that serves a Request.

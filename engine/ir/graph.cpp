@@ -1,0 +1,221 @@
+#include "engine/ir/graph.h"
+
+#include "engine/ir/error.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace fuselens {
+
+void Graph::setSource(int line, int origin) {
+    m_line = line;
+    m_origin = origin;
+}
+
+NodeId Graph::add(Node node) {
+    for (const NodeId operand : node.operands)
+        ensure(operand >= 0 && operand < size(), "operands before their users");
+    if (node.kind == Kind::Random && node.operands.empty())
+        m_generatorDraws = std::max(m_generatorDraws, node.slot + 1);
+    node.line = m_line;
+    node.origin = m_origin;
+    m_nodes.push_back(std::move(node));
+    return size() - 1;
+}
+
+Node Graph::like(Kind kind, std::vector<NodeId> operands) const {
+    const Node& first = m_nodes.at(operands.at(0));
+    return {.kind = kind, .type = first.type, .shape = first.shape, .operands = std::move(operands)};
+}
+
+NodeId Graph::input(GraphInput description) {
+    Node node{.kind = Kind::Input, .type = description.type, .shape = description.sizes};
+    if (!description.isTensor) {
+        const bool whole = isInteger(description.type) || description.type == DType::Bool;
+        node = {.kind = Kind::ScalarInput, .type = whole ? DType::Int : DType::Double};
+    }
+    node.slot = static_cast<int>(inputs.size());
+    inputs.push_back(std::move(description));
+    return add(std::move(node));
+}
+
+NodeId Graph::input(DType type, const Shape& sizes) {
+    return input({.type = type, .sizes = sizes, .strides = denseStrides(sizes)});
+}
+
+NodeId Graph::constant(DType type, Scalar value) {
+    ensure(type == DType::Bool ? std::holds_alternative<bool>(value)
+           : isInteger(type)   ? std::holds_alternative<int64_t>(value)
+                               : std::holds_alternative<double>(value),
+           "a constant of its type's kind");
+    return add({.kind = Kind::Constant, .type = type, .constant = value});
+}
+
+NodeId Graph::iota(int64_t length) {
+    return add({.kind = Kind::Iota, .type = DType::Int, .shape = {length}});
+}
+
+NodeId Graph::random(Shape shape, NodeId seed, NodeId offset) {
+    Node node{.kind = Kind::Random, .type = DType::Float, .shape = std::move(shape)};
+    if (seed == noNode)
+        node.slot = m_generatorDraws;
+    else
+        node.operands = {seed, offset};
+    return add(std::move(node));
+}
+
+NodeId Graph::elementwise(Op op, std::vector<NodeId> operands) {
+    ensure(op != Op::Cast && std::ssize(operands) == infoOf(op).arity, "an op with its number of operands");
+    Node node = like(Kind::Elementwise, std::move(operands));
+    node.op = op;
+    node.type = m_nodes.at(node.operands.back()).type;
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+        const Node& operand = m_nodes.at(node.operands[i]);
+        ensure(operand.type == (op == Op::Where && i == 0 ? DType::Bool : node.type), "operands of one type");
+        if (node.shape.empty())
+            node.shape = operand.shape;
+        ensure(operand.shape.empty() || operand.shape == node.shape, "operands of one shape");
+    }
+    if (infoOf(op).rule == TypeRule::Predicate)
+        node.type = DType::Bool;
+    return add(std::move(node));
+}
+
+NodeId Graph::cast(NodeId x, DType type) {
+    Node node = like(Kind::Elementwise, {x});
+    node.op = Op::Cast;
+    node.type = type;
+    return add(std::move(node));
+}
+
+NodeId Graph::broadcast(NodeId x, Shape shape, Axes landings) {
+    Node node = like(Kind::Broadcast, {x});
+    ensure(landings.size() == node.shape.size() && std::ranges::is_sorted(landings), "a landing for each axis");
+    for (size_t i = 0; i < landings.size(); ++i)
+        ensure(node.shape[i] == 1 || node.shape[i] == shape.at(landings[i]), "only axes of size 1 to stretch");
+    node.shape = std::move(shape);
+    node.axes = std::move(landings);
+    return add(std::move(node));
+}
+
+NodeId Graph::reshape(NodeId x, Shape shape) {
+    Node node = like(Kind::Reshape, {x});
+    ensure(elementCount(shape) == elementCount(node.shape), "a reshape to keep the element count");
+    node.shape = std::move(shape);
+    return add(std::move(node));
+}
+
+NodeId Graph::permute(NodeId x, Axes axes) {
+    Node node = like(Kind::Permute, {x});
+    ensure(std::ranges::is_permutation(axes, identityAxes(node.shape.size())), "a permutation");
+    for (size_t i = 0; i < axes.size(); ++i)
+        node.shape[i] = m_nodes[x].shape[axes[i]];
+    node.axes = std::move(axes);
+    return add(std::move(node));
+}
+
+NodeId Graph::slice(NodeId x, Shape starts, Shape sizes) {
+    Node node = like(Kind::Slice, {x});
+    for (size_t i = 0; i < node.shape.size(); ++i)
+        ensure(starts.at(i) >= 0 && sizes.at(i) >= 0 && starts[i] + sizes[i] <= node.shape[i], "a slice in range");
+    node.shape = std::move(sizes);
+    node.offsets = std::move(starts);
+    return add(std::move(node));
+}
+
+NodeId Graph::pad(NodeId x, NodeId fill, Shape before, const Shape& after) {
+    Node node = like(Kind::Pad, {x, fill});
+    ensure(m_nodes.at(fill).type == node.type && m_nodes[fill].shape.empty(), "a rank-0 fill of the tensor's type");
+    for (size_t i = 0; i < node.shape.size(); ++i) {
+        ensure(before.at(i) >= 0 && after.at(i) >= 0, "no negative padding");
+        node.shape[i] += before[i] + after[i];
+    }
+    node.offsets = std::move(before);
+    return add(std::move(node));
+}
+
+NodeId Graph::cat(std::vector<NodeId> pieces, int axis) {
+    Node node = like(Kind::Cat, std::move(pieces));
+    node.axis = axis;
+    node.shape.at(axis) = 0;
+    for (const NodeId piece : node.operands) {
+        Shape shape = m_nodes.at(piece).shape;
+        shape.at(axis) += node.shape[axis];
+        node.shape[axis] = shape[axis];
+        ensure(shape == node.shape && m_nodes[piece].type == node.type, "pieces that differ along one axis only");
+    }
+    return add(std::move(node));
+}
+
+NodeId Graph::gather(NodeId x, NodeId positions, int axis) {
+    Node node = like(Kind::Gather, {x, positions});
+    const Node& index = m_nodes.at(positions);
+    ensure(isInteger(index.type) && index.shape.size() == node.shape.size(), "integer positions of the same rank");
+    ensure(node.shape.at(axis) > 0 || elementCount(index.shape) == 0, "something to gather from");
+    for (int i = 0; i < std::ssize(node.shape); ++i)
+        ensure(i == axis || index.shape[i] <= node.shape[i], "positions no larger than the tensor");
+    node.shape = index.shape;
+    node.axis = axis;
+    return add(std::move(node));
+}
+
+NodeId Graph::reduce(Reduction reduction, NodeId x, Axes axes) {
+    Node node = like(Kind::Reduce, {x});
+    ensure(std::ranges::adjacent_find(axes, std::greater_equal<>()) == axes.end(), "ascending axes");
+    ensure(axes.empty() || (axes.front() >= 0 && axes.back() < std::ssize(node.shape)), "axes in range");
+    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis)
+        node.shape.erase(node.shape.begin() + *axis);
+    node.reduction = reduction;
+    node.axes = std::move(axes);
+    return add(std::move(node));
+}
+
+NodeId Graph::matmul(NodeId a, NodeId b, NodeId bias) {
+    Node node = like(Kind::Matmul, {a, b});
+    const Shape& right = m_nodes.at(b).shape;
+    const size_t rank = node.shape.size();
+    ensure(rank >= 2 && right.size() == rank && node.shape.back() == right[rank - 2] &&
+               std::equal(right.begin(), right.end() - 2, node.shape.begin()),
+           "matrices that can be multiplied");
+    ensure(isFloating(node.type) && m_nodes[b].type == node.type, "matrices of one floating type");
+    node.shape.back() = right.back();
+    if (bias != noNode) {
+        ensure(m_nodes.at(bias).shape == Shape{right.back()} && m_nodes[bias].type == node.type, "a bias per column");
+        node.operands.push_back(bias);
+    }
+    return add(std::move(node));
+}
+
+NodeId Graph::scan(Reduction reduction, NodeId x, int axis) {
+    Node node = like(Kind::Scan, {x});
+    node.reduction = reduction;
+    node.axis = axis;
+    return add(std::move(node));
+}
+
+NodeId Graph::sort(NodeId x, int axis, bool descending) {
+    Node node = like(Kind::Sort, {x});
+    node.type = DType::Int;
+    node.axis = axis;
+    node.flag = descending;
+    return add(std::move(node));
+}
+
+NodeId Graph::scatter(NodeId x, NodeId positions, NodeId values, int axis, bool accumulate) {
+    Node node = like(Kind::Scatter, {x, positions, values});
+    ensure(m_nodes.at(positions).shape == m_nodes.at(values).shape && m_nodes[values].type == node.type,
+           "a value of the tensor's type for each position");
+    node.axis = axis;
+    node.flag = accumulate;
+    return add(std::move(node));
+}
+
+NodeId Graph::boundary(NodeId x) {
+    return add(like(Kind::Boundary, {x}));
+}
+
+void Graph::output(NodeId x) {
+    outputs.push_back({.node = x, .declaredType = m_nodes.at(x).type});
+}
+
+} // namespace fuselens

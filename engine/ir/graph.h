@@ -1,0 +1,132 @@
+// A fusion bound to concrete inputs: an append-only array of SSA nodes in topological order, with static shapes.
+// Every conversion and every broadcast is a node of its own, and every node's value is rounded to its type.
+#pragma once
+
+#include "engine/ir/dtype.h"
+#include "engine/ir/ops.h"
+#include "engine/ir/shape.h"
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace fuselens {
+
+using NodeId = int;
+constexpr NodeId noNode = -1;
+
+enum class Kind {
+    Input,       ///< The tensor `inputs[slot]`.
+    ScalarInput, ///< The host scalar `inputs[slot]` as Int or Double, rank 0. `axis` is 1 for an imaginary part.
+    Constant,    ///< `constant`, rank 0.
+    Iota,        ///< 0, 1, 2, … as Int, rank 1.
+    Random,      ///< Float draws in [0, 1); see Graph::random.
+    Elementwise, ///< `op` on operands that have this node's shape, or rank 0.
+    Broadcast,   ///< Operand axis i lands at `axes[i]`, ascending; an axis of size 1 may stretch.
+    Reshape,     ///< Row-major over logical axes.
+    Permute,     ///< Axis i is the operand's `axes[i]`.
+    Slice,       ///< Starts at `offsets`.
+    Pad,         ///< Operand 0 starts at `offsets`, none negative; the rank-0 operand 1 fills the rest.
+    Cat,         ///< Along `axis`.
+    Gather,      ///< Operand 0 with coordinate `axis` taken from operand 1, clamped into range; operand 1's shape.
+    Reduce,      ///< `reduction` over `axes`, ascending, which are dropped. Narrow types accumulate in Float.
+    Matmul,      ///< [batch…, m, k] × [batch…, k, n], plus an optional bias [n]; one floating type, rounded once.
+    Scan,        ///< The inclusive `reduction` along `axis`.
+    Sort,        ///< The Int positions that sort `axis`, stably, with NaN greatest; `flag` means descending.
+    Scatter,     ///< Operand 0 with operand 2 written where operand 1 (of operand 2's shape, clamped) points along
+                 ///< `axis`. With `flag` repeats add up; without it the last one wins.
+    Boundary,    ///< Its operand, which must pass through memory (`segment_set`).
+};
+
+/// The last two come from passes alone: Σ exp(x − max x) and Σ (x − mean x)², each in one reading of x.
+enum class Reduction { Sum, Prod, Max, Min, SumExp, SquaredDeviations };
+
+struct Node {
+    Kind kind = Kind::Constant;
+    DType type = DType::Float;
+    Shape shape;
+    std::vector<NodeId> operands;
+    Op op = Op::Set;
+    Reduction reduction = Reduction::Sum;
+    Axes axes;
+    Shape offsets;
+    int axis = 0;
+    int slot = 0;
+    bool flag = false;
+    Scalar constant; ///< bool, int64_t or double, by the type's kind; already rounded to the type.
+    int line = 0;    ///< The script's line.
+    int origin = -1; ///< The Definition's value that this node computes, or helps to.
+};
+
+/// One argument of `execute`. A complex tensor appears as a real one with a last axis of 2.
+struct GraphInput {
+    bool isTensor = true; ///< False for host scalars, CPU tensors of rank 0 among them.
+    DType type = DType::Float;
+    Shape sizes;
+    Shape strides;
+    int alignment = 16; ///< A power of two, at most 16, that divides the first element's address.
+    int storage = -1;   ///< Inputs whose memory may overlap share a number; −1 when it overlaps none.
+};
+
+struct GraphOutput {
+    NodeId node = noNode;
+    DType declaredType = DType::Float; ///< The node's type, UInt64, or complex: then the node's last axis is (re, im).
+    std::optional<Axes> order;         ///< The axes' order in memory, outermost first, where the script fixes it.
+    int overwrites = -1;               ///< The input that receives this value, using that input's strides.
+    bool returned = true;              ///< With `overwrites`, the returned tensor is that input.
+};
+
+/// The builders infer shapes and `ensure` their preconditions: binding has already refused a script's mistakes.
+class Graph {
+public:
+    std::vector<GraphInput> inputs;
+    std::vector<GraphOutput> outputs;
+
+    const Node& operator[](NodeId id) const { return m_nodes[id]; }
+    int size() const { return static_cast<int>(m_nodes.size()); }
+    /// By how much one execution advances the generator's offset.
+    int generatorDraws() const { return m_generatorDraws; }
+
+    /// Nodes added from now on carry this line and origin.
+    void setSource(int line, int origin);
+    NodeId add(Node node);
+
+    /// Appends to `inputs`. The node of a host scalar is Int for integers and Bool, else Double.
+    NodeId input(GraphInput description);
+    /// A new row-major input.
+    NodeId input(DType type, const Shape& sizes);
+    NodeId constant(DType type, Scalar value);
+    NodeId iota(int64_t length);
+    /// Element i, counted row-major, is (word >> 8) / 2²⁴, the word being number i mod 4 of Philox4x32-10 with key
+    /// `seed` and counter (i div 4, offset). The two are rank-0 Int operands; without them they are the generator's,
+    /// and the node's `slot` is added to the offset.
+    NodeId random(Shape shape, NodeId seed = noNode, NodeId offset = noNode);
+    NodeId elementwise(Op op, std::vector<NodeId> operands);
+    NodeId cast(NodeId x, DType type);
+    NodeId broadcast(NodeId x, Shape shape, Axes landings);
+    NodeId reshape(NodeId x, Shape shape);
+    NodeId permute(NodeId x, Axes axes);
+    NodeId slice(NodeId x, Shape starts, Shape sizes);
+    NodeId pad(NodeId x, NodeId fill, Shape before, const Shape& after);
+    NodeId cat(std::vector<NodeId> pieces, int axis);
+    NodeId gather(NodeId x, NodeId positions, int axis);
+    NodeId reduce(Reduction reduction, NodeId x, Axes axes);
+    NodeId matmul(NodeId a, NodeId b, NodeId bias = noNode);
+    NodeId scan(Reduction reduction, NodeId x, int axis);
+    NodeId sort(NodeId x, int axis, bool descending);
+    NodeId scatter(NodeId x, NodeId positions, NodeId values, int axis, bool accumulate);
+    NodeId boundary(NodeId x);
+    /// Returns the node as a plain result.
+    void output(NodeId x);
+
+private:
+    /// A node of `kind` with the type and shape of its first operand.
+    Node like(Kind kind, std::vector<NodeId> operands) const;
+
+    std::vector<Node> m_nodes;
+    int m_generatorDraws = 0;
+    int m_line = 0;
+    int m_origin = -1;
+};
+
+} // namespace fuselens

@@ -1,0 +1,86 @@
+#include "engine/ir/print.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+namespace fuselens {
+namespace {
+
+std::string constantText(const Scalar& value) {
+    if (const auto* real = std::get_if<double>(&value))
+        return fmt::format("{}", *real);
+    if (const auto* whole = std::get_if<int64_t>(&value))
+        return fmt::format("{}", *whole);
+    return std::get<bool>(value) ? "true" : "false";
+}
+
+std::string attributeText(const Node& node) {
+    switch (node.kind) {
+    case Kind::Input: return fmt::format("{}", node.slot);
+    case Kind::ScalarInput: return fmt::format("{}{}", node.slot, node.axis == 1 ? ", imaginary" : "");
+    case Kind::Constant: return constantText(node.constant);
+    case Kind::Random: return node.operands.empty() ? fmt::format("draw={}", node.slot) : "";
+    case Kind::Broadcast:
+    case Kind::Permute:
+    case Kind::Reduce: return fmt::format("axes=[{}]", fmt::join(node.axes, ", "));
+    case Kind::Slice:
+    case Kind::Pad: return "offsets=" + shapeText(node.offsets);
+    case Kind::Cat:
+    case Kind::Gather: return fmt::format("axis={}", node.axis);
+    case Kind::Scan: return fmt::format("{}, axis={}", nameOf(node.reduction), node.axis);
+    case Kind::Sort: return fmt::format("axis={}{}", node.axis, node.flag ? ", descending" : "");
+    case Kind::Scatter: return fmt::format("axis={}{}", node.axis, node.flag ? ", accumulate" : "");
+    default: return "";
+    }
+}
+
+} // namespace
+
+std::string_view nameOf(Reduction reduction) {
+    constexpr std::array names = {"sum", "prod", "max", "min", "sum_exp", "squared_deviations"};
+    return names.at(static_cast<size_t>(reduction));
+}
+
+std::string_view opNameOf(const Node& node) {
+    if (node.kind == Kind::Elementwise)
+        return infoOf(node.op).name;
+    if (node.kind == Kind::Reduce)
+        return nameOf(node.reduction);
+    // In the order of Kind.
+    constexpr std::array names = {"input",   "scalar",  "constant", "iota",    "uniform",    "",       "broadcast",
+                                  "reshape", "permute", "slice",    "pad",     "cat",        "gather", "",
+                                  "matmul",  "scan",    "argsort",  "scatter", "segment_set"};
+    return names.at(static_cast<size_t>(node.kind));
+}
+
+std::string shapeText(const Shape& shape) {
+    return fmt::format("[{}]", fmt::join(shape, ", "));
+}
+
+std::string nodeText(const Graph& graph, NodeId id) {
+    const Node& node = graph[id];
+    std::vector<std::string> arguments;
+    arguments.reserve(node.operands.size() + 1);
+    for (const NodeId operand : node.operands)
+        arguments.push_back(fmt::format("t{}", operand));
+    if (std::string attributes = attributeText(node); !attributes.empty())
+        arguments.push_back(std::move(attributes));
+    return fmt::format("t{}: {}{} = {}({})", id, nameOf(node.type), shapeText(node.shape), opNameOf(node),
+                       fmt::join(arguments, ", "));
+}
+
+std::string graphText(const Graph& graph) {
+    std::string text;
+    for (NodeId id = 0; id < graph.size(); ++id)
+        text += nodeText(graph, id) + '\n';
+    for (const GraphOutput& output : graph.outputs) {
+        if (output.overwrites >= 0)
+            text += fmt::format("write t{} into input {}\n", output.node, output.overwrites);
+        if (output.returned)
+            text += fmt::format("return t{}\n", output.node);
+    }
+    return text;
+}
+
+} // namespace fuselens

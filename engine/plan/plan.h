@@ -1,0 +1,82 @@
+// What the compiler hands to the runtime: buffers, and the launches that fill them, in order. It is plain data.
+#pragma once
+
+#include "engine/ir/graph.h"
+#include "engine/plan/target.h"
+#include "engine/report/report.h"
+
+#include <variant>
+#include <vector>
+
+namespace fuselens {
+
+/// Every buffer but an input starts on a 256-byte boundary.
+struct Buffer {
+    enum class Role {
+        Input,    ///< The caller's argument `slot`, from its first element.
+        Output,   ///< New for each execution, and handed to the caller.
+        Scratch,  ///< Holds anything before its first use, so buffers whose steps do not overlap may share memory.
+        Counters, ///< Zeroed once, when allocated; kernels leave it zeroed.
+    };
+    Role role = Role::Scratch;
+    int slot = -1;
+    int64_t bytes = 0;
+};
+
+struct TensorRef {
+    int buffer = -1;
+    DType type = DType::Float;
+    Shape sizes;
+    Shape strides;
+    int64_t offset = 0;
+};
+
+/// Every kernel parameter takes 8 bytes.
+struct Parameter {
+    enum class Source {
+        Buffer,          ///< The address of buffer `index`.
+        Integer,         ///< Scalar argument `index`, as long long.
+        Real,            ///< Scalar argument `index`, or its real part, as double.
+        Imaginary,       ///< Its imaginary part, as double.
+        GeneratorSeed,   ///< As long long.
+        GeneratorOffset, ///< As long long.
+    };
+    Source source = Source::Buffer;
+    int index = 0;
+    bool operator==(const Parameter&) const = default;
+};
+
+/// A launch of `segments[segment].kernels[kernel]`, which is `extern "C"` and declares its own cluster size.
+struct KernelLaunch {
+    int kernel = 0;
+    std::vector<Parameter> parameters;
+};
+
+/// result = left × right + bias, accumulated in Float (Double for Double) and never in TF32. The matrices have rank 3:
+/// batch, rows, columns. Each operand has stride 1 along rows or columns, and along the other a stride no smaller than
+/// that extent; its batch stride may be 0. The result and the bias are dense and row-major. No size is 0.
+struct MatmulCall {
+    TensorRef left;
+    TensorRef right;
+    std::optional<TensorRef> bias;
+    TensorRef result;
+};
+
+struct Step {
+    int segment = 0;
+    std::variant<KernelLaunch, MatmulCall> work;
+};
+
+struct Plan {
+    Graph graph; ///< After the passes; the ops of `segments` and `cuts` are its nodes.
+    std::vector<SegmentReport> segments;
+    std::vector<CutReport> cuts;
+    std::vector<Buffer> buffers;
+    std::vector<Step> steps;
+    std::vector<TensorRef> outputs;        ///< One for each of the Graph's outputs, returned or not.
+    std::map<NodeId, TensorRef> locations; ///< Of each node that a segment writes.
+    int64_t compulsoryBytes = 0;           ///< Each input byte that is read, once, and each output byte written.
+    std::map<std::string, double> hostMs;  ///< "passes", "segment", "schedule", "codegen".
+};
+
+} // namespace fuselens

@@ -1,0 +1,21 @@
+// The compiler's entry point: Graph to Plan.
+#pragma once
+
+#include "engine/plan/plan.h"
+
+namespace fuselens {
+
+struct PlanOptions {
+    Target target;
+    bool preciseMath = false;
+    bool cutEverywhere = false; ///< Every op that computes gets a segment of its own.
+    /// Per segment, how many times its kernels have spilled. Each time, it is scheduled with more registers to spare.
+    std::map<int, int> spills;
+};
+
+/// A segment that has spilled this many times has no roomier schedule left.
+constexpr int spillRetries = 3;
+
+Plan makePlan(const Graph& graph, const PlanOptions& options);
+
+} // namespace fuselens

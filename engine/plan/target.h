@@ -1,0 +1,23 @@
+// The properties of a GPU that schedules are chosen from.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace fuselens {
+
+/// The defaults describe an H100 SXM.
+struct Target {
+    int arch = 90; ///< 90 for sm_90.
+    int multiprocessors = 132;
+    int threadsPerSm = 2048;
+    int blocksPerSm = 32;
+    int registersPerSm = 65536;
+    int64_t sharedPerSm = 228 << 10;
+    int64_t sharedPerBlock = 227 << 10;
+    int64_t cacheBytes = 50 << 20; ///< L2.
+    int largestCluster = 8;        ///< 1 where there are no clusters.
+    double bytesPerUs = 3.0e6;     ///< Memory bandwidth.
+};
+
+} // namespace fuselens

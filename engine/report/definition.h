@@ -1,0 +1,86 @@
+// What a script said, as data: its calls in one spelling, and how to make its inputs. Nothing here knows a size that
+// the script left open, so export, what-if and minimise never run the script again.
+#pragma once
+
+#include "engine/ir/dtype.h"
+#include "engine/ir/shape.h"
+
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace fuselens {
+
+/// A tensor or scalar that an earlier Statement gave. Values are numbered from 0 in the order of their definition.
+struct ValueRef {
+    int id = 0;
+    bool operator==(const ValueRef&) const = default;
+};
+
+/// In JSON: null, a Scalar, {"value": id}, {"dtype": "Float"} or an array. A Scalar is a boolean, an integer, a number
+/// with a point or an exponent, {"float": "inf" | "-inf" | "nan"} or {"complex": [re, im]}.
+struct Argument {
+    std::variant<std::monostate, Scalar, ValueRef, DType, std::vector<Argument>> value;
+    bool operator==(const Argument&) const = default;
+};
+
+/// One call: `define_tensor`, `define_scalar`, `add_output`, or an op, with its newest name and parameter names.
+/// Operands that have no name in nvFuser are `a`, `b`, `c` and `d`. A vector is a list of integers and scalar values.
+struct Statement {
+    std::string op;
+    std::map<std::string, Argument> arguments;
+    std::vector<int> results;
+    int line = 0;
+    bool operator==(const Statement&) const = default;
+};
+
+struct Definition {
+    std::string name;
+    std::vector<Statement> statements;
+    /// The script's own variable for each value, where it is known; may be shorter than the number of values.
+    std::vector<std::string> valueNames;
+    bool operator==(const Definition&) const = default;
+};
+
+/// A flat run of elements, made as `type` and then converted through `casts` in turn.
+struct StorageRecipe {
+    enum class Fill {
+        Uniform, ///< In [first, second); whole numbers for integer types and Bool.
+        Normal,  ///< Mean `first`, deviation `second`.
+        Range,   ///< first + i · second; with a step of 0, a constant.
+        Literal, ///< `bytes`: the elements as they lie in memory; base64 in JSON.
+    };
+    Fill fill = Fill::Uniform;
+    DType type = DType::Float;
+    int64_t count = 0;
+    Scalar first;
+    Scalar second;
+    std::string bytes;
+    std::vector<DType> casts;
+    bool operator==(const StorageRecipe&) const = default;
+};
+
+/// One argument of `execute`: a host scalar, or a view of a storage.
+struct InputRecipe {
+    std::optional<Scalar> scalar; ///< Also the value of a CPU tensor of rank 0.
+    DType type = DType::Float;
+    int storage = -1;
+    Shape sizes;
+    Shape strides;
+    int64_t offset = 0;
+    bool operator==(const InputRecipe&) const = default;
+};
+
+/// One Definition with one set of inputs: all that a runner needs.
+struct Case {
+    Definition definition;
+    std::vector<StorageRecipe> storages;
+    std::vector<InputRecipe> inputs;
+    int line = 0;                   ///< Of the `execute` call, if there was one.
+    std::vector<std::string> notes; ///< Guesses that the reader made, for the user to see.
+    bool operator==(const Case&) const = default;
+};
+
+} // namespace fuselens

@@ -1,0 +1,54 @@
+// What the application, a reader and a runner say to each other: one JSON object a line, on descriptor 3, a socket.
+// A reader sends a CaseFound per Case, then Done or Failure. A runner answers each Request with Progress and Partial
+// messages, then Done or Failure, and exits when the socket closes. In JSON, "type" is "progress", "case", "partial",
+// "done" or "failure", beside the struct's own keys.
+#pragma once
+
+#include "engine/ir/error.h"
+#include "engine/report/report.h"
+
+namespace fuselens {
+
+constexpr int messageDescriptor = 3;
+
+struct Request {
+    enum class Action { Inspect, Check, Profile };
+    Action action = Action::Inspect;
+    Case source;
+    std::string arch;      ///< "sm_90"; empty for the GPU's own, or sm_90 where there is none.
+    bool compile = true;   ///< False stops an inspection before NVRTC.
+    bool listings = false; ///< Adds PTX and SASS.
+    bool onCpu = false;    ///< Checks with the interpreter.
+    bool useCache = true;
+    bool preciseMath = false;
+    std::vector<std::string> against; ///< "eager", "compile".
+    int samples = 15;
+};
+
+struct Progress {
+    std::string phase;
+};
+
+struct CaseFound {
+    Case source;
+};
+
+/// All that is known so far; a later one replaces it.
+struct Partial {
+    FusionReport fusion;
+    std::map<std::string, std::string> environment;
+};
+
+struct Done {
+    std::vector<std::string> notes;
+};
+
+struct Failure {
+    ErrorKind kind = ErrorKind::Internal; ///< In JSON, its exit code.
+    std::string message;
+    int line = 0;
+};
+
+using Message = std::variant<Progress, CaseFound, Partial, Done, Failure>;
+
+} // namespace fuselens

@@ -1,0 +1,18 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+fuselens_test(ir LINKS fuselens_ir)
+
+# Reports, the store and the command line.
+
+# Binding.
+
+# The compiler.
+
+# The runtime and the emulator.
+
+# The reference.
+
+# The importers.
+
+# The window.
