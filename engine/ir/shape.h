@@ -1,6 +1,7 @@
 // Sizes, strides and the arithmetic on them. Strides and offsets count elements.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
