@@ -27,6 +27,9 @@ struct Request {
 
 struct Progress {
     std::string phase;
+    /// A reader sends the script's line a few times a second, and once more when a signal ends it. After a time-out or
+    /// a crash, the last one that was not 0 is where the script stood.
+    int line = 0;
 };
 
 struct CaseFound {
@@ -41,12 +44,18 @@ struct Partial {
 
 struct Done {
     std::vector<std::string> notes;
+    /// From a reader: random values stand in for an input that the script computes, as its Case's notes say. Where
+    /// values matter (check, profile) and PyTorch is at hand, read again as for Failure::needsTorch.
+    bool wantsTorch = false;
 };
 
 struct Failure {
     ErrorKind kind = ErrorKind::Internal; ///< In JSON, its exit code.
     std::string message;
     int line = 0;
+    /// From a reader: the stand-in `torch` or the embedded host's packages were not enough. Drop the Cases so far, and
+    /// read again with the user's Python and `--real-torch`. Where there is no such Python, this Failure stands.
+    bool needsTorch = false;
 };
 
 using Message = std::variant<Progress, CaseFound, Partial, Done, Failure>;
