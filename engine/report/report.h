@@ -127,6 +127,19 @@ struct Timing {
     std::vector<ActivityTiming> activities;
 };
 
+/// A kernel that no cache held.
+struct CacheMiss {
+    std::string kernel;
+    std::string reason;
+};
+
+/// Where the machine code of each distinct source came from. Each miss is one compile.
+struct CompileReport {
+    int memoryHits = 0;
+    int diskHits = 0;
+    std::vector<CacheMiss> misses;
+};
+
 struct FusionReport {
     std::string name;
     Case source;
@@ -138,6 +151,9 @@ struct FusionReport {
     int distinctKernels = 0;
     int64_t compulsoryBytes = 0; ///< What the copy moves.
     std::map<std::string, double> hostMs;
+    std::optional<CompileReport> compiles;
+    /// The host's time for one call, with CUPTI off: by "first_call", "new_shape" and "steady_state", then by phase.
+    std::map<std::string, std::map<std::string, double>> callUs;
     std::optional<CheckReport> check;
     /// By "fuselens", "copy", "eager" and "torch_compile". JSON also holds their medians, as `time_us`.
     std::map<std::string, Timing> timings;

@@ -3,6 +3,8 @@
 
 #include "engine/plan/plan.h"
 
+#include <functional>
+#include <memory>
 #include <span>
 
 namespace fuselens {
@@ -10,6 +12,14 @@ namespace fuselens {
 using DevicePointer = uint64_t;
 /// A loaded kernel with its launch configuration; valid while its Device lives.
 using KernelHandle = const void*;
+
+/// Launches that were recorded once, with their parameters, and can be given again in one call.
+class Recording {
+public:
+    virtual ~Recording() = default;
+    /// False when it cannot be replayed just now; then nothing was launched.
+    virtual bool replay() = 0;
+};
 
 class Device {
 public:
@@ -33,6 +43,8 @@ public:
     virtual void multiply(const MatmulCall& call, std::span<const DevicePointer> buffers) = 0;
     /// Waits for earlier work, and throws its fault if it had one.
     virtual void synchronize() = 0;
+    /// Records the launches and products that the function gives, without running them. Null where that is impossible.
+    virtual std::unique_ptr<Recording> record(const std::function<void()>& /*work*/) { return nullptr; }
 };
 
 } // namespace fuselens

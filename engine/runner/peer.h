@@ -1,0 +1,40 @@
+// Other ways to run a Case, to be checked and timed beside Fuselens. The engine knows no Python: its host supplies
+// them. Any of these calls may throw; the runner then leaves a note and carries on without that peer.
+#pragma once
+
+#include "engine/runtime/device.h"
+
+namespace fuselens {
+
+/// A tensor that a Peer owns, valid until its next call. A complex tensor has a complex type and counts complex
+/// elements.
+struct PeerTensor {
+    DevicePointer address = 0; ///< Of the first element.
+    DType type = DType::Float;
+    Shape sizes;
+    Shape strides;
+};
+
+class Peer {
+public:
+    virtual ~Peer() = default;
+    /// Starts one execution on the primary context's default stream, and need not wait for it. Everything that it runs
+    /// on the GPU is timed, but for the first few calls, in which it may compile and tune.
+    virtual void execute() = 0;
+    /// The tensors that the latest execution returned, in the Definition's order.
+    virtual std::vector<PeerTensor> outputs() = 0;
+};
+
+class Peers {
+public:
+    virtual ~Peers() = default;
+    /// The peer "eager" or "compile". `storages` holds the address of each of the Case's storages, made and cast as its
+    /// recipe says; they outlive the Peer, which views them and may write to them. They are the memory of GPU 0, or
+    /// without `onGpu` the host's, and so are the Peer's outputs. Throws ErrorKind::Missing where PyTorch is.
+    virtual std::unique_ptr<Peer> create(const std::string& name, const Case& source,
+                                         std::span<const DevicePointer> storages, bool onGpu) = 0;
+    /// "python", and "torch" once it has been used.
+    virtual std::map<std::string, std::string> environment() = 0;
+};
+
+} // namespace fuselens

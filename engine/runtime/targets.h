@@ -1,0 +1,18 @@
+// The GPUs that can be planned for by name, with none present.
+#pragma once
+
+#include "engine/plan/target.h"
+
+#include <string_view>
+#include <vector>
+
+namespace fuselens {
+
+/// A typical GPU of an architecture such as "sm_90". An unknown name is bad input.
+Target targetNamed(std::string_view name);
+/// "sm_75" to "sm_120".
+std::vector<std::string> targetNames();
+/// "sm_90"
+std::string archName(int arch);
+
+} // namespace fuselens
