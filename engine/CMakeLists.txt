@@ -5,6 +5,7 @@ fuselens_library(ir FOLDERS ir LINKS fmt::fmt)
 # The Report, the Definition and the process messages, with their JSON forms.
 
 # Definition to Graph.
+fuselens_library(bind FOLDERS bind LINKS fuselens_ir)
 
 # Graph to Plan.
 

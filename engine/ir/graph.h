@@ -64,8 +64,9 @@ struct GraphInput {
     DType type = DType::Float;
     Shape sizes;
     Shape strides;
-    int alignment = 16; ///< A power of two, at most 16, that divides the first element's address.
-    int storage = -1;   ///< Inputs whose memory may overlap share a number; −1 when it overlaps none.
+    int alignment = 16;  ///< A power of two, at most 16, that divides the first element's address.
+    int storage = -1;    ///< Inputs whose memory may overlap share a number; −1 when it overlaps none.
+    bool pinned = false; ///< A host scalar whose value shaped the Graph, which therefore serves no other value.
 };
 
 struct GraphOutput {

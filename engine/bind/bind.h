@@ -1,0 +1,29 @@
+// Definition + inputs to Graph. A script's mistake is an Error(BadInput) with its line; time is linear in the
+// statements.
+#pragma once
+
+#include "engine/bind/inputs.h"
+#include "engine/ir/graph.h"
+
+#include <span>
+
+namespace fuselens {
+
+/// The Graph has one input for each description. The scalars whose values it depends on are marked `pinned`. An input
+/// that is written in place and returned several times is overwritten by as many outputs, all of one node.
+/// Write `fuselens::bind`: with these arguments the bare name also finds std::bind.
+Graph bind(const Definition& definition, std::span<const InputDescription> inputs);
+Graph bind(const Case& source);
+
+/// A tensor that `execute` returns, as the script sees it.
+struct ReturnedTensor {
+    DType type = DType::Float;
+    Shape sizes;
+    Shape strides; ///< Those of the input it overwrites, else dense in the order that the script asks for.
+};
+
+/// Finds every mistake that `bind` would, and builds no Graph.
+std::vector<ReturnedTensor> returnedTensors(const Definition& definition, std::span<const InputDescription> inputs);
+std::vector<ReturnedTensor> returnedTensors(const Case& source);
+
+} // namespace fuselens

@@ -1,0 +1,41 @@
+// Types, shapes and mistakes, a statement at a time. The same rules serve a script that is still being recorded, where
+// sizes may be unknown, and binding, where none is. What they accept can be lowered with no further check.
+#pragma once
+
+#include "engine/bind/inputs.h"
+#include "engine/bind/value.h"
+
+#include <span>
+#include <unordered_map>
+
+namespace fuselens {
+
+class Inference {
+public:
+    /// For recording: sizes that the declarations leave open stay unknown.
+    Inference() = default;
+    /// `inputs` must outlive this object.
+    explicit Inference(std::span<const InputDescription> inputs);
+
+    /// `statement.results` holds as many new ids as its signature has results; arguments left out take their defaults.
+    /// Throws an Error(BadInput) with the statement's line, and is then as it was.
+    void add(const Statement& statement);
+
+    /// Null for an id that no statement gave.
+    const ValueInfo* find(int id) const;
+    const ValueInfo& operator[](int id) const { return m_values.at(id); }
+    int inputCount() const { return m_inputCount; }
+    /// The scalar values that decided a size, or another part of the Graph's structure.
+    const std::vector<int>& scalarsRead() const { return m_scalarsRead; }
+
+private:
+    std::optional<std::span<const InputDescription>> m_inputs;
+    std::unordered_map<int, ValueInfo> m_values;
+    std::vector<int> m_scalarsRead;
+    int m_inputCount = 0;
+};
+
+/// The whole Definition on these inputs, whose number must be the number that it declares.
+Inference infer(const Definition& definition, std::span<const InputDescription> inputs);
+
+} // namespace fuselens

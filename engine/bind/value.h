@@ -1,0 +1,41 @@
+// What is known about one value of a Definition: all of it once the inputs are, and before that its kind, rank and
+// type.
+#pragma once
+
+#include "engine/ir/dtype.h"
+#include "engine/ir/shape.h"
+
+#include <optional>
+
+namespace fuselens {
+
+constexpr int64_t unknownSize = -1;
+
+struct Extent {
+    enum class Role {
+        Plain,     ///< Never stretches, even where its size turns out to be 1.
+        Broadcast, ///< Known to be 1.
+        Expanded,  ///< A broadcast axis that has been given a size.
+    };
+    int64_t size = unknownSize;
+    Role role = Role::Plain;
+};
+
+struct ValueInfo {
+    bool isTensor = false;
+    DType type = DType::Double;
+    std::vector<Extent> axes;
+    DType operandType = DType::Double; ///< For an elementwise op's result: the type that its operands are brought to.
+    bool fullyReduced = false;         ///< The direct result of a full reduction promotes like a tensor with axes.
+    std::optional<Axes> order;         ///< Set by `stride_order`: the axes in memory, outermost first.
+    int slot = -1;                     ///< The input that it is.
+    int castOf = -1;                   ///< The value that it is a cast of.
+    std::optional<Scalar> scalar;      ///< A scalar's value, where the host has worked it out.
+    bool varies = false;               ///< A scalar that depends on a scalar input.
+    std::vector<int> sources;          ///< The varying scalars that it was computed from.
+
+    int rank() const { return static_cast<int>(axes.size()); }
+    Shape sizes() const;
+};
+
+} // namespace fuselens
