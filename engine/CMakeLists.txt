@@ -1,6 +1,6 @@
 # The engine uses no Qt, Python or SQLite. Each library may use those above it.
 
-fuselens_library(ir FOLDERS ir LINKS fmt::fmt)
+fuselens_library(ir FOLDERS ir LINKS fmt::fmt fuselens_resources)
 
 # The Report, the Definition and the process messages, with their JSON forms.
 

@@ -36,9 +36,15 @@ struct OpInfo {
 
 const OpInfo& infoOf(Op op);
 std::optional<Op> opNamed(std::string_view name);
+/// Whether the op is defined on operands of `type`: `exp` is not on integers, nor `gcd` on floats.
+bool accepts(Op op, DType type);
+
+/// The reference function: the op in float64 or in 64-bit integers, rounded to `type`, which is the operands' type (for
+/// Cast, the result's). Integers wrap, and their division by zero gives 0.
+Scalar evaluate(Op op, DType type, std::span<const Scalar> operands);
 
 /// The CUDA expression for any op but Cast. Operands are names or literals of the compute type `type` (Where's first is
-/// bool). It may call resources/device/math.cuh; unless `precise`, also the fast forms there.
+/// bool). It may call device helpers (see device_helpers.h); unless `precise`, also those of fast_math.cuh.
 std::string cudaExpression(Op op, DType type, std::span<const std::string> operands, bool precise);
 
 } // namespace fuselens

@@ -1,0 +1,49 @@
+// Fast forms, right for infinities, NaN, zeros and subnormals. Errors are relative, in units of u = 2^-24.
+
+// The hardware's 2^x (4u) and 1/x (2u), which treat subnormals as zero.
+__device__ __forceinline__ float flushedExp2(float x) {
+#ifdef __CUDA_ARCH__
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+#else
+    return x < -126.0f ? 0.0f : exp2f(x);
+#endif
+}
+__device__ __forceinline__ float flushedReciprocal(float x) {
+#ifdef __CUDA_ARCH__
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+#else
+    return fabsf(x) > 0x1p126f ? copysignf(0.0f, x) : 1.0f / (fabsf(x) < 0x1p-126f ? x * 0.0f : x);
+#endif
+}
+
+// (9 + 1.25|x|)u. Squaring exp(x/2) reaches subnormal results with no test.
+__device__ __forceinline__ float fastExp(float x) {
+    const float root = flushedExp2(x * 0.72134752f);
+    return root * root;
+}
+// 2u.
+__device__ __forceinline__ float fastReciprocal(float x) {
+#ifdef __CUDA_ARCH__
+    asm("rcp.approx.f32 %0, %0;" : "+f"(x));
+    return x;
+#else
+    return 1.0f / x;
+#endif
+}
+// 4u, with no branch. One correction keeps exact quotients exact, so floor(41 / 41) is 1.
+__device__ __forceinline__ float fastDivide(float a, float b) {
+    float rough;
+#ifdef __CUDA_ARCH__
+    asm("div.full.f32 %0, %1, %2;" : "=f"(rough) : "f"(a), "f"(b));
+#else
+    rough = a / b;
+#endif
+    const float corrected = fmaf(fmaf(-b, rough, a), flushedReciprocal(b), rough);
+    return rough != 0.0f && fabsf(corrected) <= 0x1.fffffep127f ? corrected : rough;
+}
+// (7 + 1.25|x|)u; a result below 2^-126 becomes 0.
+__device__ __forceinline__ float fastSigmoid(float x) {
+    return flushedReciprocal(1.0f + flushedExp2(x * -1.44269504f));
+}
