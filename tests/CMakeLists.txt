@@ -4,6 +4,7 @@ include(GoogleTest)
 fuselens_test(ir LINKS fuselens_ir)
 
 # Reports, the store and the command line.
+fuselens_test(report LINKS fuselens_report)
 
 # Binding.
 

@@ -1,0 +1,252 @@
+// The JSON keys of each struct, listed once for both directions: a new field needs one line here.
+// An archive offers `required` (must be there), `field` (always written, may be missing) and `sparse` (written only
+// when it holds something).
+#pragma once
+
+#include "engine/report/messages.h"
+
+#include <array>
+#include <concepts>
+#include <string_view>
+
+namespace fuselens::json {
+
+/// `Struct` when reading, `const Struct` when writing.
+template <class T, class Struct>
+concept Is = std::same_as<std::remove_const_t<T>, Struct>;
+
+// Each list is in the order of its enumeration or variant.
+constexpr std::array<std::string_view, 4> namesOf(StorageRecipe::Fill) {
+    return {"uniform", "normal", "range", "literal"};
+}
+constexpr std::array<std::string_view, 4> namesOf(Verdict) {
+    return {"exact", "rounding", "wrong", "unstable"};
+}
+constexpr std::array<std::string_view, 3> namesOf(Request::Action) {
+    return {"inspect", "check", "profile"};
+}
+constexpr std::array<std::string_view, std::variant_size_v<Message>> messageTypes = {"progress", "case", "partial",
+                                                                                     "done", "failure"};
+
+void describe(auto& archive, Is<Statement> auto& statement) {
+    archive.required("op", statement.op);
+    archive.field("arguments", statement.arguments);
+    archive.field("results", statement.results);
+    archive.field("line", statement.line);
+}
+
+void describe(auto& archive, Is<Definition> auto& definition) {
+    archive.field("name", definition.name);
+    archive.required("statements", definition.statements);
+    archive.sparse("value_names", definition.valueNames);
+}
+
+void describe(auto& archive, Is<StorageRecipe> auto& storage) {
+    archive.required("fill", storage.fill);
+    archive.required("type", storage.type);
+    archive.required("count", storage.count);
+    archive.field("first", storage.first);
+    archive.field("second", storage.second);
+    archive.binary("bytes", storage.bytes);
+    archive.sparse("casts", storage.casts);
+}
+
+void describe(auto& archive, Is<InputRecipe> auto& input) {
+    archive.sparse("scalar", input.scalar);
+    archive.field("type", input.type);
+    archive.field("storage", input.storage);
+    archive.field("sizes", input.sizes);
+    archive.field("strides", input.strides);
+    archive.field("offset", input.offset);
+}
+
+void describe(auto& archive, Is<Case> auto& source) {
+    archive.required("definition", source.definition);
+    archive.field("storages", source.storages);
+    archive.field("inputs", source.inputs);
+    archive.field("line", source.line);
+    archive.sparse("notes", source.notes);
+}
+
+void describe(auto& archive, Is<OpReport> auto& op) {
+    archive.required("name", op.name);
+    archive.field("text", op.text);
+    archive.field("operands", op.operands);
+    archive.field("shape", op.shape);
+    archive.field("dtype", op.dtype);
+    archive.field("line", op.line);
+    archive.sparse("variable", op.variable);
+}
+
+void describe(auto& archive, Is<OutputReport> auto& output) {
+    archive.required("shape", output.shape);
+    archive.required("dtype", output.dtype);
+    archive.field("strides", output.strides);
+    archive.field("op", output.op);
+    archive.sparse("view_of_input", output.viewOfInput);
+}
+
+void describe(auto& archive, Is<AccessReport> auto& access) {
+    archive.required("op", access.op);
+    archive.field("is_store", access.isStore);
+    archive.field("vector_width", access.vectorWidth);
+    archive.field("vector_bytes", access.vectorBytes);
+    archive.sparse("limit", access.limit);
+}
+
+void describe(auto& archive, Is<SourceSpan> auto& span) {
+    archive.required("op", span.op);
+    archive.required("first", span.first);
+    archive.required("last", span.last);
+}
+
+void describe(auto& archive, Is<KernelReport> auto& kernel) {
+    archive.required("name", kernel.name);
+    archive.field("source", kernel.source);
+    archive.field("helper_lines", kernel.helperLines);
+    archive.field("grid", kernel.grid);
+    archive.field("block", kernel.block);
+    archive.field("cluster", kernel.cluster);
+    archive.sparse("registers", kernel.registers);
+    archive.sparse("spill_bytes", kernel.spillBytes);
+    archive.field("shared_bytes", kernel.sharedBytes);
+    archive.field("index_bits", kernel.indexBits);
+    archive.sparse("blocks_per_sm", kernel.blocksPerSm);
+    archive.sparse("occupancy", kernel.occupancy);
+    archive.sparse("occupancy_limit", kernel.occupancyLimit);
+    archive.field("accesses", kernel.accesses);
+    archive.field("spans", kernel.spans);
+    archive.sparse("ptx", kernel.ptx);
+    archive.sparse("sass", kernel.sass);
+}
+
+void describe(auto& archive, Is<SegmentReport> auto& segment) {
+    archive.required("scheduler", segment.scheduler);
+    archive.field("why", segment.why);
+    archive.field("schedule", segment.schedule);
+    archive.field("ops", segment.ops);
+    archive.field("reads", segment.reads);
+    archive.field("writes", segment.writes);
+    archive.field("bytes", segment.bytes);
+    archive.sparse("library_call", segment.libraryCall);
+    archive.field("kernels", segment.kernels);
+}
+
+void describe(auto& archive, Is<CutReport> auto& cut) {
+    archive.required("from", cut.from);
+    archive.required("to", cut.to);
+    archive.field("bytes", cut.bytes);
+    archive.field("reason", cut.reason);
+    archive.field("values", cut.values);
+    archive.field("blamed", cut.blamed);
+    archive.field("line", cut.line);
+    archive.field("estimated_us", cut.estimatedUs);
+}
+
+void describe(auto& archive, Is<OutputCheck> auto& output) {
+    archive.field("label", output.label);
+    archive.required("verdict", output.verdict);
+    archive.field("error", output.error);
+    archive.sparse("eager_error", output.eagerError);
+    archive.sparse("detail", output.detail);
+}
+
+void describe(auto& archive, Is<CheckReport> auto& check) {
+    archive.required("verdict", check.verdict);
+    archive.required("ran", check.ran);
+    archive.field("outputs", check.outputs);
+    archive.sparse("first_bad_segment", check.firstBadSegment);
+    archive.sparse("notes", check.notes);
+}
+
+void describe(auto& archive, Is<ActivityTiming> auto& activity) {
+    archive.required("name", activity.name);
+    archive.sparse("segment", activity.segment);
+    archive.required("samples_us", activity.samplesUs);
+}
+
+void describe(auto& archive, Is<Timing> auto& timing) {
+    archive.required("samples_us", timing.samplesUs);
+    archive.field("activities", timing.activities);
+}
+
+void describe(auto& archive, Is<CacheMiss> auto& miss) {
+    archive.required("kernel", miss.kernel);
+    archive.field("reason", miss.reason);
+}
+
+void describe(auto& archive, Is<CompileReport> auto& compiles) {
+    archive.field("memory_hits", compiles.memoryHits);
+    archive.field("disk_hits", compiles.diskHits);
+    archive.field("misses", compiles.misses);
+}
+
+void describe(auto& archive, Is<FusionReport> auto& fusion) {
+    archive.required("name", fusion.name);
+    archive.field("outputs", fusion.outputs);
+    archive.field("segments", fusion.segments);
+    archive.field("cuts", fusion.cuts);
+    archive.field("launches", fusion.launches);
+    archive.field("distinct_kernels", fusion.distinctKernels);
+    archive.field("compulsory_bytes", fusion.compulsoryBytes);
+    archive.field("host_ms", fusion.hostMs);
+    archive.sparse("compiles", fusion.compiles);
+    archive.sparse("call_us", fusion.callUs);
+    archive.sparse("check", fusion.check);
+    archive.medians("time_us", fusion.timings);
+    archive.sparse("timings", fusion.timings);
+    archive.sparse("notes", fusion.notes);
+    archive.field("ops", fusion.ops);
+    archive.field("source", fusion.source);
+}
+
+void describe(auto& archive, Is<Report> auto& report) {
+    archive.required("schema", report.schema);
+    archive.field("created_at", report.createdAt);
+    archive.field("script_path", report.scriptPath);
+    archive.field("environment", report.environment);
+    archive.sparse("notes", report.notes);
+    archive.required("fusions", report.fusions);
+    archive.field("script_text", report.scriptText);
+}
+
+void describe(auto& archive, Is<Request> auto& request) {
+    archive.required("action", request.action);
+    archive.required("source", request.source);
+    archive.sparse("arch", request.arch);
+    archive.field("compile", request.compile);
+    archive.field("listings", request.listings);
+    archive.field("on_cpu", request.onCpu);
+    archive.field("use_cache", request.useCache);
+    archive.field("precise_math", request.preciseMath);
+    archive.field("against", request.against);
+    archive.field("samples", request.samples);
+}
+
+void describe(auto& archive, Is<Progress> auto& progress) {
+    archive.required("phase", progress.phase);
+    archive.field("line", progress.line);
+}
+
+void describe(auto& archive, Is<CaseFound> auto& found) {
+    archive.required("source", found.source);
+}
+
+void describe(auto& archive, Is<Partial> auto& partial) {
+    archive.required("fusion", partial.fusion);
+    archive.field("environment", partial.environment);
+}
+
+void describe(auto& archive, Is<Done> auto& done) {
+    archive.field("notes", done.notes);
+    archive.field("wants_torch", done.wantsTorch);
+}
+
+void describe(auto& archive, Is<Failure> auto& failure) {
+    archive.required("kind", failure.kind);
+    archive.required("message", failure.message);
+    archive.field("line", failure.line);
+    archive.field("needs_torch", failure.needsTorch);
+}
+
+} // namespace fuselens::json

@@ -1,0 +1,72 @@
+#include "engine/report/wording.h"
+
+#include "engine/report/json_fields.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <span>
+
+namespace fuselens {
+namespace {
+
+/// Three digits, in the first of `units`, each 1000 times the last, that keeps the figure under 1000.
+std::string formatScaled(double value, std::span<const std::string_view> units) {
+    size_t unit = 0;
+    for (; std::abs(value) >= 999.5 && unit + 1 < units.size(); ++unit)
+        value /= 1000;
+    const int decimals = std::abs(value) >= 99.95 ? 0 : std::abs(value) >= 9.995 ? 1 : 2;
+    return fmt::format("{:.{}f} {}", value, decimals, units[unit]);
+}
+
+} // namespace
+
+std::string formatBytes(int64_t bytes) {
+    constexpr std::array<std::string_view, 5> units = {"B", "kB", "MB", "GB", "TB"};
+    return bytes > -1000 && bytes < 1000 ? fmt::format("{} B", bytes) : formatScaled(static_cast<double>(bytes), units);
+}
+
+std::string formatTime(double microseconds) {
+    constexpr std::array<std::string_view, 3> units = {"µs", "ms", "s"};
+    return formatScaled(microseconds, units);
+}
+
+std::string formatMultiple(double multiple) {
+    return fmt::format("{:.2f}×", multiple);
+}
+
+std::string formatTensor(DType type, const Shape& shape) {
+    std::string sizes;
+    for (const int64_t size : shape)
+        sizes += (sizes.empty() ? "" : ", ") + std::to_string(size);
+    return fmt::format("{}[{}]", nameOf(type), sizes);
+}
+
+std::string formatDim3(const Dim3& extents) {
+    return fmt::format("{}×{}×{}", extents[0], extents[1], extents[2]);
+}
+
+std::string formatCount(int64_t count, std::string_view singular, std::string_view plural) {
+    if (count == 1)
+        return fmt::format("1 {}", singular);
+    return plural.empty() ? fmt::format("{} {}s", count, singular) : fmt::format("{} {}", count, plural);
+}
+
+std::string_view nameOf(Verdict verdict) {
+    return json::namesOf(verdict)[static_cast<size_t>(verdict)];
+}
+
+std::string labelOfContender(std::string_view contender) {
+    if (contender == "fuselens")
+        return "Fuselens";
+    return std::string(contender == "torch_compile" ? "torch.compile" : contender);
+}
+
+std::string_view bodyOf(const KernelReport& kernel) {
+    std::string_view body = kernel.source;
+    for (int line = 0; line < kernel.helperLines; ++line)
+        body.remove_prefix(body.find('\n') + 1);
+    return body;
+}
+
+} // namespace fuselens

@@ -1,0 +1,35 @@
+// How a Report's figures and names are written, the same in the terminal and the window.
+#pragma once
+
+#include "engine/report/report.h"
+
+#include <string_view>
+
+namespace fuselens {
+
+/// Stands wherever segments or kernels are shown.
+constexpr std::string_view provenanceNotice = "Segments and kernels are Fuselens's own, not nvFuser's.";
+
+/// "512 B", "8.32 kB", "126 MB": powers of 1000, as bandwidths are.
+std::string formatBytes(int64_t bytes);
+/// "0.85 µs", "41.3 µs", "1.20 ms", "2.50 s"
+std::string formatTime(double microseconds);
+/// "1.12×"
+std::string formatMultiple(double multiple);
+/// "BFloat16[2, 4800]"
+std::string formatTensor(DType type, const Shape& shape);
+/// "75×8×1"
+std::string formatDim3(const Dim3& extents);
+/// "1 launch", "2 launches". With no `plural`, an "s" is added.
+std::string formatCount(int64_t count, std::string_view singular, std::string_view plural = {});
+
+std::string_view nameOf(Verdict verdict);
+constexpr bool isRight(Verdict verdict) {
+    return verdict == Verdict::Exact || verdict == Verdict::Rounding;
+}
+/// "torch.compile" for the contender "torch_compile".
+std::string labelOfContender(std::string_view contender);
+/// A kernel's source after its device helpers.
+std::string_view bodyOf(const KernelReport& kernel);
+
+} // namespace fuselens
