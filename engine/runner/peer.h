@@ -28,6 +28,9 @@ public:
 class Peers {
 public:
     virtual ~Peers() = default;
+    /// Called for a Request that may want a peer, before the runner loads any CUDA library for it: PyTorch must load
+    /// its own copies first, which the runner then shares. What goes wrong here is thrown by `create`.
+    virtual void prepare() noexcept {}
     /// The peer "eager" or "compile". `storages` holds the address of each of the Case's storages, made and cast as its
     /// recipe says; they outlive the Peer, which views them and may write to them. They are the memory of GPU 0, or
     /// without `onGpu` the host's, and so are the Peer's outputs. Throws ErrorKind::Missing where PyTorch is.
