@@ -18,6 +18,7 @@ std::string toJson(const FusionReport& fusion);
 std::string toJson(const Report& report, JsonStyle style = JsonStyle::OneLine);
 std::string toJson(const Request& request);
 std::string toJson(const Message& message);
+std::string toJson(const std::vector<std::string>& sentences);
 
 Definition definitionFromJson(std::string_view text);
 Case caseFromJson(std::string_view text);
@@ -25,5 +26,6 @@ FusionReport fusionFromJson(std::string_view text);
 Report reportFromJson(std::string_view text);
 Request requestFromJson(std::string_view text);
 Message messageFromJson(std::string_view text);
+std::vector<std::string> sentencesFromJson(std::string_view text);
 
 } // namespace fuselens

@@ -266,4 +266,8 @@ Message messageFromJson(std::string_view text) {
     return message;
 }
 
+std::vector<std::string> sentencesFromJson(std::string_view text) {
+    return Reader(parse(text), "sentences").as<std::vector<std::string>>();
+}
+
 } // namespace fuselens

@@ -127,4 +127,8 @@ std::string toJson(const Message& message) {
     return Writer::write(message).dump();
 }
 
+std::string toJson(const std::vector<std::string>& sentences) {
+    return Writer::write(sentences).dump();
+}
+
 } // namespace fuselens

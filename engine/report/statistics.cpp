@@ -77,6 +77,10 @@ std::vector<std::string> contendersOf(const FusionReport& fusion) {
     return contenders;
 }
 
+bool isPlanned(const FusionReport& fusion) {
+    return !fusion.ops.empty() || fusion.hostMs.contains("segment");
+}
+
 int64_t bytesAcrossCuts(const FusionReport& fusion) {
     int64_t bytes = 0;
     for (const CutReport& cut : fusion.cuts)

@@ -25,6 +25,8 @@ std::optional<double> segmentUs(const FusionReport& fusion, int segment);
 /// Those that have samples, in the order to show them: Fuselens, the copy, eager, torch.compile, then any others.
 std::vector<std::string> contendersOf(const FusionReport& fusion);
 
+/// False for a fusion that failed before it was segmented, whose counts therefore mean nothing.
+bool isPlanned(const FusionReport& fusion);
 int64_t bytesAcrossCuts(const FusionReport& fusion);
 
 } // namespace fuselens

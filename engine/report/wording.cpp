@@ -62,6 +62,17 @@ std::string labelOfContender(std::string_view contender) {
     return std::string(contender == "torch_compile" ? "torch.compile" : contender);
 }
 
+std::vector<std::string> fusionKeys(const Report& report) {
+    std::vector<std::string> keys;
+    std::map<std::string, int> uses;
+    for (const FusionReport& fusion : report.fusions) {
+        const std::string name = fusion.name.empty() ? "fusion" : fusion.name;
+        const int use = ++uses[name];
+        keys.push_back(use == 1 ? name : fmt::format("{}#{}", name, use));
+    }
+    return keys;
+}
+
 std::string_view bodyOf(const KernelReport& kernel) {
     std::string_view body = kernel.source;
     for (int line = 0; line < kernel.helperLines; ++line)

@@ -29,6 +29,8 @@ constexpr bool isRight(Verdict verdict) {
 }
 /// "torch.compile" for the contender "torch_compile".
 std::string labelOfContender(std::string_view contender);
+/// What tells a Report's fusions apart from run to run: their names, with "#2", "#3"… where one repeats.
+std::vector<std::string> fusionKeys(const Report& report);
 /// A kernel's source after its device helpers.
 std::string_view bodyOf(const KernelReport& kernel);
 

@@ -1,0 +1,59 @@
+// A child process that speaks in lines. It leads a process group of its own, and the whole group dies with this
+// object, or with this process however that ends.
+#pragma once
+
+#include "app/system/descriptor.h"
+#include "engine/report/channel.h"
+
+#include <chrono>
+#include <csignal>
+#include <functional>
+#include <stop_token>
+
+namespace fuselens {
+
+using Clock = std::chrono::steady_clock;
+
+class Child {
+public:
+    /// Where the child finds the socket. What it prints elsewhere is its output.
+    enum class Link { MessageDescriptor, StandardStreams };
+    /// Why no line came.
+    enum class Silence { Ended, TimedOut, Cancelled };
+    using OutputSink = std::function<void(std::string_view)>;
+
+    /// `command` starts with the program's path. Throws Error(Missing) when it cannot be executed.
+    explicit Child(const std::vector<std::string>& command, Link link = Link::MessageDescriptor);
+    ~Child();
+    Child(const Child&) = delete;
+    Child& operator=(const Child&) = delete;
+
+    /// Queues a line, which leaves during `receive`, so a child that does not read cannot block its parent.
+    void send(std::string_view line);
+    std::variant<std::string, Silence> receive(Clock::time_point deadline, const std::stop_token& stop,
+                                               const OutputSink& onOutput);
+
+    bool hasEnded();
+    // Known once it has ended.
+    std::optional<int> exitCode() const;
+    /// "crashed with SIGABRT (Aborted)" or "exited with code 7".
+    std::string describeEnd() const;
+
+private:
+    /// Moves what it can in every direction, after waiting at most `wait`. False when nothing moved.
+    bool exchange(std::chrono::milliseconds wait, const OutputSink& onOutput);
+
+    pid_t m_id = 0;
+    Descriptor m_socket;
+    Descriptor m_output;
+    Descriptor m_lifeline;
+    std::string m_outgoing;
+    size_t m_sent = 0;
+    LineBuffer m_incoming;
+    std::optional<siginfo_t> m_end;
+};
+
+/// The null-terminated array that `exec` takes; it points into `command`.
+std::vector<char*> argumentVector(const std::vector<std::string>& command);
+
+} // namespace fuselens

@@ -1,0 +1,106 @@
+#include "app/job/conversation.h"
+
+#include "engine/report/json.h"
+
+#include <fmt/core.h>
+
+namespace fuselens {
+namespace {
+
+/// Holds a child's output back until it has clearly started, since the loader's complaint about a host that has a
+/// fallback is only noise.
+class HeldOutput {
+public:
+    explicit HeldOutput(const Child::OutputSink& sink) : m_sink(sink) {}
+
+    void append(std::string_view bytes) {
+        m_held += bytes;
+        if (m_released || m_held.size() > longestComplaint)
+            release();
+    }
+    void release() {
+        m_released = true;
+        if (m_sink && !m_held.empty())
+            m_sink(m_held);
+        m_held.clear();
+    }
+    bool released() const { return m_released; }
+    std::string_view held() const { return std::string_view(m_held).substr(0, m_held.find_last_not_of("\r\n") + 1); }
+
+private:
+    static constexpr size_t longestComplaint = 8192;
+
+    const Child::OutputSink& m_sink;
+    std::string m_held;
+    bool m_released = false;
+};
+
+Outcome ending(Outcome::End end, const std::string& message, int line) {
+    return {.end = end, .failure = {ErrorKind::Internal, message, line}};
+}
+
+Outcome explain(Child::Silence silence, const Child& child, std::string_view role, const Progress& last,
+                const Supervision& supervision) {
+    switch (silence) {
+    case Child::Silence::Cancelled:
+        return ending(Outcome::End::Cancelled, fmt::format("cancelled in the {} phase", last.phase), last.line);
+    case Child::Silence::TimedOut:
+        return ending(Outcome::End::TimedOut,
+                      fmt::format("timed out after {:g} s in the {} phase", supervision.timeoutSeconds, last.phase),
+                      last.line);
+    case Child::Silence::Ended: break;
+    }
+    return ending(Outcome::End::Lost, fmt::format("the {} {} in the {} phase", role, child.describeEnd(), last.phase),
+                  last.line);
+}
+
+} // namespace
+
+Clock::time_point Supervision::deadline() const {
+    constexpr double longestSeconds = 1e9; // Far from the clock's overflow.
+    const std::chrono::duration<double> limit(std::min(timeoutSeconds, longestSeconds));
+    return start + std::chrono::duration_cast<Clock::duration>(limit);
+}
+
+Outcome converse(Child& child, std::string_view role, std::string phase, const Supervision& supervision,
+                 const std::function<void(Message&&)>& onMessage) {
+    Progress last{std::move(phase)};
+    if (supervision.onPhase)
+        supervision.onPhase(last.phase);
+    HeldOutput output(supervision.onOutput);
+    const Child::OutputSink hold = [&](std::string_view bytes) { output.append(bytes); };
+    while (true) {
+        const auto received = child.receive(supervision.deadline(), supervision.stop, hold);
+        if (!output.released() && std::holds_alternative<Child::Silence>(received) && child.exitCode()) {
+            return {.end = Outcome::End::NotStarted,
+                    .failure = {ErrorKind::Missing,
+                                fmt::format("the {} {} before it started{}{}", role, child.describeEnd(),
+                                            output.held().empty() ? "" : ": ", output.held())}};
+        }
+        output.release();
+        if (const auto* silence = std::get_if<Child::Silence>(&received))
+            return explain(*silence, child, role, last, supervision);
+
+        Message message;
+        try {
+            message = messageFromJson(std::get<std::string>(received));
+        } catch (const Error& error) {
+            return ending(Outcome::End::Lost,
+                          fmt::format("the {} sent a bad message in the {} phase: {}", role, last.phase, error.what()),
+                          last.line);
+        }
+        if (auto* done = std::get_if<Done>(&message))
+            return {.done = std::move(*done)};
+        if (auto* failure = std::get_if<Failure>(&message))
+            return {.end = Outcome::End::Failed, .failure = std::move(*failure)};
+        if (const auto* progress = std::get_if<Progress>(&message)) {
+            if (progress->phase != last.phase && supervision.onPhase)
+                supervision.onPhase(progress->phase);
+            last = {progress->phase, progress->line != 0 ? progress->line : last.line};
+        } else {
+            onMessage(std::move(message));
+        }
+    }
+}
+
+} // namespace fuselens

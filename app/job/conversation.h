@@ -1,0 +1,39 @@
+// One exchange with a reader or a runner, up to its Done or Failure. Whatever else may happen to the child, a
+// time-out, a crash or nonsense, becomes a Failure that names the phase and the script's line.
+#pragma once
+
+#include "app/job/child.h"
+
+namespace fuselens {
+
+/// What bounds and watches the work on one script. The callbacks may be empty.
+struct Supervision {
+    double timeoutSeconds = 120;
+    std::stop_token stop;
+    std::function<void(const std::string& phase)> onPhase;
+    Child::OutputSink onOutput;
+    Clock::time_point start = Clock::now();
+
+    Clock::time_point deadline() const;
+};
+
+struct Outcome {
+    enum class End {
+        Done,
+        Failed,     ///< The child said so itself.
+        NotStarted, ///< It could not be executed, or exited before its first word.
+        Lost,       ///< It crashed, exited or broke the protocol.
+        TimedOut,
+        Cancelled,
+    };
+    End end = End::Done;
+    Done done;
+    Failure failure; ///< For every end but Done.
+};
+
+/// Passes each CaseFound and Partial to `onMessage`. `role` is "reader" or "runner", and `phase` is where the child is
+/// taken to be until it says otherwise.
+Outcome converse(Child& child, std::string_view role, std::string phase, const Supervision& supervision,
+                 const std::function<void(Message&&)>& onMessage);
+
+} // namespace fuselens

@@ -1,0 +1,149 @@
+#include "app/job/job.h"
+
+#include "app/job/reader.h"
+#include "app/system/files.h"
+#include "app/system/machine.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+/// The runner cannot know how long the script took to read, so the job adds this host phase.
+const std::string readPhase = "read";
+
+/// One job under way: its result so far, and the clock and observer that all its steps share.
+class Work {
+public:
+    Work(const Job& job, RunnerClient& runner, const JobObserver& observer, const std::stop_token& stop)
+        : m_job(job), m_runner(runner), m_observer(observer),
+          m_supervision{.timeoutSeconds = job.timeoutSeconds, .stop = stop, .onOutput = observer.onOutput} {
+        m_supervision.onPhase = [this](const std::string& phase) {
+            if (m_observer.onPhase)
+                m_observer.onPhase(phase, m_fusion, static_cast<int>(report().fusions.size()));
+        };
+        report().createdAt = timestamp();
+        report().environment["fuselens"] = fuselensVersion();
+        if (job.hosts.remote.empty() && !processorName().empty())
+            report().environment["cpu"] = processorName();
+    }
+
+    JobResult finish(const std::function<void()>& steps) {
+        try {
+            steps();
+        } catch (const Error& error) {
+            m_result.failures.push_back({error.kind(), error.what(), error.line()});
+        }
+        return std::move(m_result);
+    }
+
+    /// False when there is no point in going on.
+    bool read() {
+        report().scriptPath = std::filesystem::absolute(m_job.script).lexically_normal();
+        report().scriptText = readFile(m_job.script);
+        m_runner.prepare(m_job.request, m_job.hosts); // It starts up while the script is read.
+        const bool valuesMatter = m_job.request.action != Request::Action::Inspect;
+        Reading reading = readScript(report().scriptPath, m_job.shapes, valuesMatter, m_job.hosts, m_supervision);
+        for (Case& source : reading.cases)
+            add(std::move(source), reading.milliseconds / static_cast<double>(reading.cases.size()));
+        report().notes = reading.outcome.done.notes;
+        if (reading.outcome.end == Outcome::End::Done && reading.cases.empty())
+            throw Error(ErrorKind::BadInput, "the script defines no fusion");
+        return record(reading.outcome, std::nullopt);
+    }
+
+    void adopt(const Report& earlier) {
+        report().scriptPath = earlier.scriptPath;
+        report().scriptText = earlier.scriptText;
+        report().notes = earlier.notes;
+        for (const FusionReport& fusion : earlier.fusions) {
+            const auto read = fusion.hostMs.find(readPhase);
+            add(fusion.source, read == fusion.hostMs.end() ? std::nullopt : std::optional(read->second));
+        }
+    }
+
+    void serveAll() {
+        for (; m_fusion < static_cast<int>(report().fusions.size()); ++m_fusion)
+            if (!serve(report().fusions[m_fusion]))
+                return;
+    }
+
+private:
+    Report& report() { return m_result.report; }
+
+    void add(Case source, std::optional<double> readMs) {
+        FusionReport& fusion = report().fusions.emplace_back();
+        fusion.name = source.definition.name;
+        fusion.source = std::move(source);
+        if (readMs)
+            fusion.hostMs[readPhase] = *readMs;
+    }
+
+    bool serve(FusionReport& fusion) {
+        Request request = m_job.request;
+        request.source = fusion.source;
+        const std::map<std::string, double> readTime = fusion.hostMs;
+        const Outcome outcome = m_runner.serve(request, m_job.hosts, m_supervision, [&](Partial&& partial) {
+            fusion = std::move(partial.fusion);
+            fusion.hostMs.insert(readTime.begin(), readTime.end());
+            for (auto& [key, value] : partial.environment)
+                report().environment[key] = std::move(value);
+            if (m_observer.onReport)
+                m_observer.onReport(report());
+        });
+        fusion.notes.insert(fusion.notes.end(), outcome.done.notes.begin(), outcome.done.notes.end());
+        return record(outcome, m_fusion);
+    }
+
+    /// False when the job cannot go on.
+    bool record(const Outcome& outcome, std::optional<int> fusion) {
+        if (outcome.end == Outcome::End::Done)
+            return true;
+        if (outcome.end == Outcome::End::Cancelled) {
+            m_result.cancelled = true;
+            return false;
+        }
+        const Failure& failure = outcome.failure;
+        // A reader that binds a Case at `execute` has met the runner's complaint already.
+        std::erase_if(m_result.failures, [&](const JobFailure& earlier) {
+            return !earlier.fusion && earlier.line == failure.line && earlier.message == failure.message;
+        });
+        m_result.failures.push_back({failure.kind, failure.message, failure.line, fusion});
+        return outcome.end != Outcome::End::TimedOut && outcome.end != Outcome::End::NotStarted;
+    }
+
+    const Job& m_job;
+    RunnerClient& m_runner;
+    const JobObserver& m_observer;
+    Supervision m_supervision;
+    JobResult m_result;
+    int m_fusion = 0;
+};
+
+} // namespace
+
+JobResult runJob(const Job& job, RunnerClient& runner, const JobObserver& observer, const std::stop_token& stop) {
+    Work work(job, runner, observer, stop);
+    return work.finish([&] {
+        if (work.read())
+            work.serveAll();
+    });
+}
+
+JobResult rerunJob(const Report& earlier, const Job& job, RunnerClient& runner, const JobObserver& observer,
+                   const std::stop_token& stop) {
+    Work work(job, runner, observer, stop);
+    return work.finish([&] {
+        work.adopt(earlier);
+        work.serveAll();
+    });
+}
+
+std::string describe(const JobFailure& failure, const std::string& file) {
+    return failure.line > 0 ? fmt::format("{}:{}: {}", file, failure.line, failure.message)
+                            : fmt::format("{}: {}", file, failure.message);
+}
+
+} // namespace fuselens

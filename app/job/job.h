@@ -1,0 +1,53 @@
+// A job: one script, from its text to its Report. The command line and the window both go through `runJob`.
+#pragma once
+
+#include "app/job/runner_client.h"
+
+namespace fuselens {
+
+struct Job {
+    std::filesystem::path script;
+    Request request;                 ///< Made of each Case in turn; its own `source` is ignored.
+    std::vector<std::string> shapes; ///< For a script that leaves sizes open; see `--shape`.
+    Hosts hosts;
+    double timeoutSeconds = 120; ///< For the whole script.
+};
+
+/// Each is called on the job's thread, and may be empty.
+struct JobObserver {
+    /// `fusion` counts from 0 to `fusions`, which is 0 while the script is being read.
+    std::function<void(const std::string& phase, int fusion, int fusions)> onPhase;
+    /// What the script or a child prints, in arbitrary pieces.
+    std::function<void(std::string_view)> onOutput;
+    /// All that is known so far.
+    std::function<void(const Report&)> onReport;
+};
+
+struct JobFailure {
+    ErrorKind kind = ErrorKind::Internal;
+    std::string message;
+    int line = 0;              ///< Of the script; 0 when none is to blame.
+    std::optional<int> fusion; ///< Its place in the Report; absent when the script as a whole failed.
+};
+
+struct JobResult {
+    /// Holds every Case that was read. One that failed, or was never reached, has as much as was known of it: at least
+    /// its name and source.
+    Report report;
+    std::vector<JobFailure> failures;
+    bool cancelled = false;
+};
+
+/// Blocks until the job ends or `stop` is requested. It does not throw for anything that a script or a child does, and
+/// one fusion's failure does not stop the others.
+JobResult runJob(const Job& job, RunnerClient& runner, const JobObserver& observer = {},
+                 const std::stop_token& stop = {});
+
+/// The same for the Cases of an earlier Report, with no reading. `job.script` and `job.shapes` are ignored.
+JobResult rerunJob(const Report& earlier, const Job& job, RunnerClient& runner, const JobObserver& observer = {},
+                   const std::stop_token& stop = {});
+
+/// "FILE:LINE: message"
+std::string describe(const JobFailure& failure, const std::string& file);
+
+} // namespace fuselens

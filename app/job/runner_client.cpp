@@ -1,0 +1,56 @@
+#include "app/job/runner_client.h"
+
+#include "engine/report/json.h"
+
+namespace fuselens {
+
+void RunnerClient::prepare(const Request& request, const Hosts& hosts) {
+    const bool needsPeers = !request.against.empty();
+    if (m_child && m_hosts == hosts && (m_hasPeers || !needsPeers) && !m_child->hasEnded())
+        return;
+    stop();
+    m_hosts = hosts;
+    m_hasPeers = needsPeers;
+    if (hosts.remote.empty())
+        m_fallbacks = hostCommands(hosts, needsPeers ? HostOrder::UsersFirst : HostOrder::EmbeddedFirst, {"serve"});
+    else
+        m_fallbacks = {remoteRunnerCommand(hosts)};
+    startNext();
+}
+
+void RunnerClient::startNext() {
+    stop();
+    while (!m_child && !m_fallbacks.empty()) {
+        try {
+            m_child =
+                std::make_unique<Child>(m_fallbacks.front(), m_hosts.remote.empty() ? Child::Link::MessageDescriptor
+                                                                                    : Child::Link::StandardStreams);
+        } catch (const Error& error) {
+            m_startFailure = {error.kind(), error.what()};
+        }
+        m_fallbacks.erase(m_fallbacks.begin());
+    }
+}
+
+Outcome RunnerClient::serve(const Request& request, const Hosts& hosts, const Supervision& supervision,
+                            const std::function<void(Partial&&)>& onPartial) {
+    const std::string line = toJson(request);
+    for (prepare(request, hosts); m_child; startNext()) {
+        m_child->send(line);
+        Outcome outcome = converse(*m_child, "runner", "start", supervision, [&](Message&& message) {
+            if (auto* partial = std::get_if<Partial>(&message))
+                onPartial(std::move(*partial));
+        });
+        if (outcome.end == Outcome::End::NotStarted) {
+            m_startFailure = outcome.failure;
+            continue;
+        }
+        // An internal error may be a GPU fault, which spoils the context for good.
+        if (outcome.end != Outcome::End::Done && outcome.failure.kind == ErrorKind::Internal)
+            stop();
+        return outcome;
+    }
+    return {.end = Outcome::End::NotStarted, .failure = m_startFailure};
+}
+
+} // namespace fuselens

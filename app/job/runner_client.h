@@ -1,0 +1,32 @@
+// The runner's client. It keeps one runner process, with its GPU context and caches, from request to request, and
+// replaces it after anything that may have left it unsound. One thread at a time may use it, and any thread.
+#pragma once
+
+#include "app/job/conversation.h"
+#include "app/job/hosts.h"
+
+#include <memory>
+
+namespace fuselens {
+
+class RunnerClient {
+public:
+    /// Starts a runner that can serve such a request, if none is running, and returns without waiting for it.
+    void prepare(const Request& request, const Hosts& hosts);
+    Outcome serve(const Request& request, const Hosts& hosts, const Supervision& supervision,
+                  const std::function<void(Partial&&)>& onPartial);
+    /// The next request gets a new process.
+    void stop() { m_child.reset(); }
+
+private:
+    /// Starts the first of the remaining commands that can be executed.
+    void startNext();
+
+    std::unique_ptr<Child> m_child;
+    std::vector<Command> m_fallbacks; ///< To try if m_child proves unable to start.
+    Failure m_startFailure;
+    Hosts m_hosts;
+    bool m_hasPeers = false;
+};
+
+} // namespace fuselens

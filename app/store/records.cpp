@@ -1,0 +1,52 @@
+#include "app/store/records.h"
+
+#include "engine/report/statistics.h"
+#include "engine/report/wording.h"
+
+#include <fmt/core.h>
+
+namespace fuselens {
+namespace {
+
+std::string describeBadCheck(const CheckReport& check) {
+    std::string finding = fmt::format("the result is {}", nameOf(check.verdict));
+    if (check.firstBadSegment)
+        finding += fmt::format(" from segment {} on", *check.firstBadSegment);
+    for (const OutputCheck& output : check.outputs)
+        if (!isRight(output.verdict))
+            return fmt::format("{}: {}{}{}", finding, output.label, output.detail.empty() ? "" : ", ", output.detail);
+    return finding;
+}
+
+} // namespace
+
+std::string_view nameOf(CaseStatus status) {
+    constexpr std::array<std::string_view, 5> names = {"passed", "new", "regressed", "failed", "missing"};
+    return names[static_cast<size_t>(status)];
+}
+
+std::vector<CaseRecord> recordsOf(const Report& report, const std::string& script) {
+    std::vector<CaseRecord> records;
+    for (const std::string& key : fusionKeys(report)) {
+        const int position = static_cast<int>(records.size());
+        const FusionReport& fusion = report.fusions[position];
+        CaseRecord record{.script = script,
+                          .fusion = key,
+                          .position = position,
+                          .launches = isPlanned(fusion) ? std::optional(fusion.launches) : std::nullopt,
+                          .timeUs = medianUs(fusion),
+                          .copyUs = medianUs(fusion, "copy"),
+                          .eagerUs = medianUs(fusion, "eager")};
+        if (fusion.check) {
+            record.verdict = nameOf(fusion.check->verdict);
+            if (!isRight(fusion.check->verdict)) {
+                record.status = CaseStatus::Failed;
+                record.findings.push_back(describeBadCheck(*fusion.check));
+            }
+        }
+        records.push_back(std::move(record));
+    }
+    return records;
+}
+
+} // namespace fuselens

@@ -1,0 +1,65 @@
+// What the store keeps beside a Report: the run it belongs to, and a line of figures for each of its cases.
+#pragma once
+
+#include "engine/report/report.h"
+
+#include <string_view>
+
+namespace fuselens {
+
+/// The `index`th of `count` parts of a batch, from 1.
+struct Shard {
+    int index = 1;
+    int count = 1;
+    bool operator==(const Shard&) const = default;
+};
+
+struct RunRecord {
+    int64_t id = 0;
+    std::string name; ///< May be empty.
+    std::string startedAt;
+    bool finished = false;
+    Shard shard;
+    int cases = 0;
+    int badCases = 0;
+    std::string devices; ///< Separated by commas; empty where no GPU took part.
+};
+
+enum class CaseStatus { Passed, New, Regressed, Failed, Missing };
+
+std::string_view nameOf(CaseStatus status);
+constexpr bool isBad(CaseStatus status) {
+    return status != CaseStatus::Passed && status != CaseStatus::New;
+}
+
+struct CaseRecord {
+    std::string script;          ///< Relative to the batch's folder.
+    std::string fusion;          ///< See `fusionKeys`; empty when the record is of the script as a whole.
+    std::optional<int> position; ///< In Report::fusions.
+    CaseStatus status = CaseStatus::Passed;
+    std::vector<std::string> findings; ///< Why it did not pass.
+    std::vector<std::string> notes;
+    std::optional<int> launches;
+    std::string verdict; ///< Empty when it was not checked.
+    std::optional<double> timeUs;
+    std::optional<double> copyUs;
+    std::optional<double> eagerUs;
+    std::optional<double> baselineUs;
+    double seconds = 0;
+    bool operator==(const CaseRecord&) const = default;
+};
+
+struct StoredCase {
+    int64_t run = 0;
+    std::string runName;
+    int64_t report = 0; ///< For Store::report.
+    std::string sourcePath;
+    std::string createdAt;
+    std::string device;
+    CaseRecord record;
+};
+
+/// A record for each fusion: failed where its check is wrong or unstable, else passed.
+std::vector<CaseRecord> recordsOf(const Report& report, const std::string& script);
+
+} // namespace fuselens

@@ -1,0 +1,79 @@
+#include "app/system/files.h"
+
+#include "app/system/descriptor.h"
+#include "engine/ir/error.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cstring>
+#include <fcntl.h>
+
+namespace fuselens {
+namespace {
+
+namespace fs = std::filesystem;
+
+Error cannot(std::string_view verb, const fs::path& path, int cause) {
+    return {ErrorKind::BadInput, fmt::format("cannot {} {}: {}", verb, path.string(), std::strerror(cause))};
+}
+
+/// False leaves the reason in errno.
+bool writeAll(const Descriptor& file, std::string_view contents) {
+    while (!contents.empty()) {
+        const ssize_t count = ::write(file.number(), contents.data(), contents.size());
+        if (count >= 0)
+            contents.remove_prefix(count);
+        else if (errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+} // namespace
+
+std::string readFile(const fs::path& path, size_t limit) {
+    const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (file.number() < 0)
+        throw cannot("read", path, errno);
+    std::string contents;
+    std::array<char, 65536> chunk;
+    while (contents.size() < limit) {
+        const ssize_t count = ::read(file.number(), chunk.data(), std::min(chunk.size(), limit - contents.size()));
+        if (count == 0)
+            break;
+        if (count > 0)
+            contents.append(chunk.data(), count);
+        else if (errno != EINTR)
+            throw cannot("read", path, errno);
+    }
+    return contents;
+}
+
+void writeFile(const fs::path& path, std::string_view contents) {
+    std::error_code ignored; // Opening the file gives the better message.
+    fs::create_directories(path.parent_path(), ignored);
+    // A link, a pipe or a device such as /dev/stdout must be written through, not replaced.
+    const fs::file_status status = fs::symlink_status(path, ignored);
+    const bool inPlace = fs::exists(status) && !fs::is_regular_file(status);
+    const fs::path draft = inPlace ? path : fs::path(fmt::format("{}.{}.part", path.string(), ::getpid()));
+    const Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+    if (file.number() >= 0 && writeAll(file, contents) &&
+        (inPlace || (::fsync(file.number()) == 0 && ::rename(draft.c_str(), path.c_str()) == 0)))
+        return;
+    const int cause = errno;
+    if (!inPlace)
+        fs::remove(draft, ignored);
+    throw cannot("write", path, cause);
+}
+
+FileKind kindOfFile(const fs::path& path) {
+    const std::string head = readFile(path, 256);
+    if (head.starts_with("SQLite format 3") || path.extension() == ".db")
+        return FileKind::Database;
+    if (path.extension() == ".json" || (head.starts_with('{') && head.find("\"schema\"") != std::string::npos))
+        return FileKind::Report;
+    return FileKind::Script;
+}
+
+} // namespace fuselens

@@ -1,0 +1,20 @@
+// Whole files in and out. A failure is an Error(BadInput) that names the path and the system's reason.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace fuselens {
+
+/// Reads no more than `limit` bytes.
+std::string readFile(const std::filesystem::path& path, size_t limit = SIZE_MAX);
+/// Makes the folder if need be. A regular file is replaced in one step, so a kill or a full disk leaves the old one.
+void writeFile(const std::filesystem::path& path, std::string_view contents);
+
+enum class FileKind { Script, Report, Database };
+/// Judged by the first bytes; a file named *.json or *.db is never taken for a script.
+FileKind kindOfFile(const std::filesystem::path& path);
+
+} // namespace fuselens

@@ -1,0 +1,58 @@
+#include "app/system/installation.h"
+
+#include "app/system/machine.h"
+#include "engine/ir/error.h"
+
+#include <sstream>
+#include <unistd.h>
+
+namespace fuselens {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool isProgram(const fs::path& path) {
+    std::error_code ignored;
+    return fs::is_regular_file(path, ignored) && ::access(path.c_str(), X_OK) == 0;
+}
+
+} // namespace
+
+Installation Installation::under(const fs::path& prefix) {
+    return {.window = prefix / FUSELENS_BIN_DIR / "fuselens-gui",
+            .embeddedHost = prefix / FUSELENS_LIBEXEC_DIR / "fuselens-python",
+            .hostScript = prefix / FUSELENS_PYTHON_DIR / "host.py",
+            .samples = prefix / FUSELENS_SHARE_DIR / "samples"};
+}
+
+Installation Installation::current() {
+    return under(fs::read_symlink("/proc/self/exe").parent_path().parent_path());
+}
+
+std::optional<fs::path> findProgram(const std::string& name) {
+    // Links stay unresolved: a virtual environment's Python knows itself by the link's folder.
+    if (name.find('/') != std::string::npos)
+        return isProgram(name) ? std::optional(fs::absolute(name)) : std::nullopt;
+    std::istringstream folders(environmentValue("PATH"));
+    for (std::string folder; std::getline(folders, folder, ':');)
+        if (const fs::path candidate = fs::path(folder) / name; isProgram(candidate))
+            return fs::absolute(candidate);
+    return std::nullopt;
+}
+
+std::optional<fs::path> findUserPython(const std::string& chosen) {
+    if (!chosen.empty()) {
+        if (std::optional<fs::path> python = findProgram(chosen))
+            return python;
+        throw Error(ErrorKind::Missing,
+                    "there is no Python at " + chosen + ": name the interpreter itself, such as venv/bin/python");
+    }
+    for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"})
+        if (const std::string prefix = environmentValue(variable); !prefix.empty())
+            if (std::optional<fs::path> python = findProgram(prefix + "/bin/python"))
+                return python;
+    const std::optional<fs::path> python = findProgram("python3");
+    return python ? python : findProgram("python");
+}
+
+} // namespace fuselens
