@@ -11,6 +11,7 @@ fuselens_library(bind FOLDERS bind LINKS fuselens_ir)
 # Graph to Plan.
 
 # Compiling and running Plans.
+fuselens_library(runtime FOLDERS runtime LINKS fuselens_ir fuselens_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
 
 # The float64 reference, and the judge.
 

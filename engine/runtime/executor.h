@@ -63,7 +63,6 @@ private:
 
     void loadKernels();
     void allocateBuffers(bool keepIntermediates);
-    int placeOf(const Parameter& parameter);
     void runSteps();
 
     Device& m_device;

@@ -1,4 +1,4 @@
-// The GPUs that can be planned for by name, with none present.
+// The GPUs that can be planned for by name, with none present, and the one that is.
 #pragma once
 
 #include "engine/plan/target.h"
@@ -14,5 +14,8 @@ Target targetNamed(std::string_view name);
 std::vector<std::string> targetNames();
 /// "sm_90"
 std::string archName(int arch);
+
+/// The properties of a GPU of this machine, read without making a context. Throws ErrorKind::Missing where it is.
+Target targetOfGpu(int ordinal = 0);
 
 } // namespace fuselens

@@ -1,0 +1,109 @@
+#include "engine/runtime/arena.h"
+
+#include <set>
+
+namespace fuselens {
+namespace {
+
+constexpr int64_t alignment = 256;
+
+/// Best fit, with neighbouring gaps joined.
+class Arena {
+public:
+    int64_t take(int64_t bytes) {
+        const auto fit = m_bySize.lower_bound({bytes, 0});
+        if (fit == m_bySize.end()) {
+            m_end += bytes;
+            m_peak = std::max(m_peak, m_end);
+            return m_end - bytes;
+        }
+        const auto [size, offset] = *fit;
+        removeGap(offset);
+        if (size > bytes)
+            addGap(offset + bytes, size - bytes);
+        return offset;
+    }
+
+    void giveBack(int64_t offset, int64_t bytes) {
+        if (m_byOffset.contains(offset + bytes))
+            bytes += removeGap(offset + bytes);
+        if (const auto after = m_byOffset.lower_bound(offset); after != m_byOffset.begin()) {
+            const auto [start, size] = *std::prev(after);
+            if (start + size == offset) {
+                offset = start;
+                bytes += removeGap(start);
+            }
+        }
+        if (offset + bytes == m_end)
+            m_end = offset;
+        else
+            addGap(offset, bytes);
+    }
+
+    int64_t peak() const { return m_peak; }
+
+private:
+    void addGap(int64_t offset, int64_t size) {
+        m_byOffset.emplace(offset, size);
+        m_bySize.emplace(size, offset);
+    }
+
+    int64_t removeGap(int64_t offset) {
+        const int64_t size = m_byOffset.extract(offset).mapped();
+        m_bySize.erase({size, offset});
+        return size;
+    }
+
+    std::map<int64_t, int64_t> m_byOffset;
+    std::set<std::pair<int64_t, int64_t>> m_bySize;
+    int64_t m_end = 0;
+    int64_t m_peak = 0;
+};
+
+std::set<int> scratchOf(const Plan& plan, const Step& step) {
+    std::set<int> buffers;
+    if (const auto* call = std::get_if<MatmulCall>(&step.work)) {
+        buffers = {call->left.buffer, call->right.buffer, call->result.buffer};
+        if (call->bias)
+            buffers.insert(call->bias->buffer);
+    } else {
+        for (const Parameter& parameter : std::get<KernelLaunch>(step.work).parameters) {
+            if (parameter.source == Parameter::Source::Buffer)
+                buffers.insert(parameter.index);
+        }
+    }
+    std::erase_if(buffers, [&](int buffer) { return plan.buffers[buffer].role != Buffer::Role::Scratch; });
+    return buffers;
+}
+
+} // namespace
+
+ArenaLayout layOutArena(const Plan& plan) {
+    std::vector<std::set<int>> used;
+    std::vector<int> usesLeft(plan.buffers.size());
+    for (const Step& step : plan.steps) {
+        for (const int buffer : used.emplace_back(scratchOf(plan, step)))
+            ++usesLeft[buffer];
+    }
+    const auto sizeOf = [&](int buffer) {
+        return ceilDiv(std::max<int64_t>(plan.buffers[buffer].bytes, 1), alignment) * alignment;
+    };
+
+    Arena arena;
+    std::vector<int64_t> offsets(plan.buffers.size());
+    std::vector<bool> placed(plan.buffers.size());
+    for (const std::set<int>& buffers : used) {
+        for (const int buffer : buffers) {
+            if (!placed[buffer])
+                offsets[buffer] = arena.take(sizeOf(buffer));
+            placed[buffer] = true;
+        }
+        for (const int buffer : buffers) {
+            if (--usesLeft[buffer] == 0)
+                arena.giveBack(offsets[buffer], sizeOf(buffer));
+        }
+    }
+    return {std::move(offsets), arena.peak()};
+}
+
+} // namespace fuselens

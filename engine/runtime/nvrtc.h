@@ -1,0 +1,17 @@
+// One source through NVRTC. These calls may be made from any thread, and throw ErrorKind::Missing where NVRTC is.
+#pragma once
+
+#include "engine/runtime/kernel_compiler.h"
+
+namespace fuselens {
+
+/// "13.0"
+std::string nvrtcVersionText();
+
+/// Everything but the source that decides what compileWithNvrtc() gives.
+std::string nvrtcSettings(int arch);
+
+/// A source that does not compile is an internal Error, with the compiler's log.
+CompiledKernel compileWithNvrtc(const std::string& name, const std::string& source, int arch);
+
+} // namespace fuselens

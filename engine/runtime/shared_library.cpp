@@ -1,0 +1,159 @@
+#include "engine/runtime/shared_library.h"
+
+#include "engine/ir/error.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <dlfcn.h>
+#include <filesystem>
+#include <glob.h>
+#include <link.h>
+#include <sys/auxv.h>
+
+namespace fuselens {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The CUDA versions whose interfaces agree in all that Fuselens calls, newest first.
+constexpr std::array majorVersions = {13, 12};
+
+/// The paths under `root` that match `pattern`. The root is taken literally; an empty one has none.
+std::vector<std::string> matches(const std::string& root, std::string_view pattern) {
+    if (root.empty())
+        return {};
+    std::string escaped;
+    for (const char letter : root)
+        escaped += std::string_view("\\*?[]{},").find(letter) == std::string::npos ? std::string{letter}
+                                                                                   : std::string{'\\', letter};
+    glob_t found{};
+    glob(fmt::format("{}/{}", escaped, pattern).c_str(), GLOB_BRACE, nullptr, &found);
+    std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+    globfree(&found);
+    return paths;
+}
+
+std::string variable(const char* name) {
+    const char* value = std::getenv(name);
+    return value ? value : "";
+}
+
+/// The prefix of the running program by the name it was started with: for Python, its environment, not its base.
+std::string programPrefix() {
+    return fs::path(reinterpret_cast<const char*>(getauxval(AT_EXECFN))).parent_path().parent_path();
+}
+
+/// The folders above the file that holds this code, be it a program or the Python extension, nearest first.
+std::vector<std::string> foldersAboveFuselens() {
+    Dl_info info{};
+    link_map* module = nullptr;
+    dladdr1(reinterpret_cast<void*>(&programPrefix), &info, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP);
+    std::error_code ignored;
+    fs::path folder = fs::canonical(module && *module->l_name ? module->l_name : "/proc/self/exe", ignored);
+    // Far enough to get from build/default/lib/fuselens/python/fuselens to the checkout.
+    std::vector<std::string> folders(7);
+    for (std::string& entry : folders)
+        entry = folder = folder.parent_path();
+    return folders;
+}
+
+/// Those above Fuselens include shared ones such as /tmp, where anyone could have left a library.
+bool isProjectFolder(const std::string& folder) {
+    return !matches(folder, "{cmake/Cuda.cmake,libexec/fuselens}").empty() &&
+           (fs::status(folder).permissions() & fs::perms::others_write) == fs::perms::none;
+}
+
+void* open(const std::string& path, int flags = 0) {
+    return dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL | flags);
+}
+
+void* findCudaLibrary(std::string_view name) {
+    const auto fileOf = [&](int major) { return fmt::format("lib{}.so.{}", name, major); };
+    for (const int major : majorVersions) {
+        if (void* handle = open(fileOf(major), RTLD_NOLOAD))
+            return handle;
+    }
+    for (const std::string& folder : cudaLibraryFolders()) {
+        for (const int major : majorVersions) {
+            if (void* handle = open(folder + "/" + fileOf(major)))
+                return handle;
+        }
+    }
+    for (const int major : majorVersions) {
+        if (void* handle = open(fileOf(major)))
+            return handle;
+    }
+    return nullptr;
+}
+
+} // namespace
+
+std::vector<std::string> toolkitFolders() {
+    std::vector<std::string> folders;
+    for (const std::string& root : {variable("CUDA_HOME"), variable("CUDA_PATH"), std::string("/usr/local/cuda"),
+                                    std::string("/opt/cuda"), variable("CONDA_PREFIX")}) {
+        if (!root.empty())
+            folders.push_back(root);
+    }
+    return folders;
+}
+
+std::vector<std::string> cudaLibraryFolders() {
+    std::vector<std::string> folders;
+    const auto add = [&](const std::string& root, std::string_view pattern) {
+        for (std::string& folder : matches(root, pattern))
+            folders.push_back(std::move(folder));
+    };
+    constexpr std::string_view wheels = "{,.local/}lib/python3*/{site,dist}-packages/nvidia/*/lib";
+    // A PyTorch that this process imports later is given whichever library has the name, so its own must come first.
+    add(programPrefix(), wheels);
+    for (const std::string& toolkit : toolkitFolders())
+        add(toolkit, "{lib64,lib,extras/CUPTI/lib64}");
+    for (const std::string& prefix :
+         {variable("VIRTUAL_ENV"), variable("CONDA_PREFIX"), variable("HOME"), std::string("/usr/local")})
+        add(prefix, wheels);
+    for (const std::string& folder : foldersAboveFuselens()) {
+        if (isProjectFolder(folder))
+            add(folder, "{lib/fuselens/cuda,.deps/cuda}{,/lib,/nvidia/*/lib}");
+    }
+    return folders;
+}
+
+SharedLibrary SharedLibrary::driver() {
+    void* handle = open("libcuda.so.1");
+    if (!handle)
+        throw Error(ErrorKind::Missing, "no NVIDIA driver is installed (libcuda.so.1 was not found)");
+    return SharedLibrary(handle);
+}
+
+SharedLibrary SharedLibrary::cuda(std::string_view name, std::string_view wheel) {
+    void* handle = findCudaLibrary(name);
+    if (!handle)
+        throw Error(ErrorKind::Missing,
+                    fmt::format("lib{}.so of CUDA 12 or 13 was not found. Install the CUDA toolkit, set CUDA_HOME to "
+                                "where it is, or run `pip install {}` in the active Python environment",
+                                name, wheel));
+    const SharedLibrary library(handle);
+    // NVRTC opens its other half by bare name, which outside the system's path works only once that is loaded.
+    for (const std::string& part :
+         matches(fs::path(library.path()).parent_path(), fmt::format("lib{}-builtins.so.*", name)))
+        open(part);
+    return library;
+}
+
+void* SharedLibrary::symbol(const char* name) const {
+    void* address = dlsym(m_handle, name);
+    if (!address)
+        throw Error(ErrorKind::Missing,
+                    fmt::format("{} is too old: it has no {}. Install CUDA 12 or newer", path(), name));
+    return address;
+}
+
+std::string SharedLibrary::path() const {
+    link_map* module = nullptr;
+    dlinfo(m_handle, RTLD_DI_LINKMAP, static_cast<void*>(&module));
+    return module->l_name;
+}
+
+} // namespace fuselens
