@@ -11,6 +11,8 @@ fuselens_test(report LINKS fuselens_report)
 # The compiler.
 
 # The runtime and the emulator.
+add_subdirectory(emulator)
+fuselens_test(runtime LINKS fuselens_emulator)
 
 # The reference.
 

@@ -1,0 +1,21 @@
+// Runs one launch: clusters one after another in shuffled order, and a cluster's threads together, as fibers.
+#pragma once
+
+#include "tests/emulator/host/intrinsics.h"
+#include "tests/emulator/host/protocol.h"
+
+#include <span>
+
+namespace fuselens::emulator {
+
+void runGrid(const EmulatedKernel& kernel, const Launch& launch, std::span<const unsigned long long> parameters);
+
+/// Names the kernel, block and thread that are running, if any, on standard error.
+void printRunningThread();
+
+/// Exactly `bytes` of poison; even with none, the address is distinct and cannot be read.
+unsigned char* allocatePoisoned(uint64_t bytes, uint64_t alignment);
+
+[[noreturn]] void fail(const char* problem);
+
+} // namespace fuselens::emulator

@@ -1,0 +1,198 @@
+// CUDA's keywords and built-in functions for the host compiler. It follows host/intrinsics.h in every translation unit
+// of kernels, and includes nothing, because system headers would take longer to parse than the kernels do.
+// clang-format off
+
+#define __global__
+#define __device__
+#define __host__
+#define __constant__
+#define __forceinline__ inline
+#define __noinline__
+#define __launch_bounds__(...)
+#define __cluster_dims__(...)
+#define __align__(bytes) __attribute__((aligned(bytes)))
+// Left unsanitised, which makes them quicker to compile and to run: they touch none of a kernel's memory.
+#define BUILT_IN static inline __attribute__((no_sanitize("address", "undefined")))
+
+typedef unsigned long size_t;
+constexpr int warpSize = 32;
+
+#define VECTOR_TYPES(name, T)                                                                                          \
+    struct alignas(2 * sizeof(T)) name##2 { T x, y; };                                                                 \
+    struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; };                                      \
+    BUILT_IN name##2 make_##name##2(T x, T y) { return {x, y}; }                                                       \
+    BUILT_IN name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
+VECTOR_TYPES(int, int)
+VECTOR_TYPES(uint, unsigned)
+VECTOR_TYPES(float, float)
+VECTOR_TYPES(double, double)
+
+// Barriers and shuffles. Fibers change only at these, so fences and atomics need nothing special.
+
+#define __syncthreads() emulatedBlockSync(__LINE__)
+BUILT_IN void __syncwarp(unsigned mask = ~0u) { emulatedExchange(mask, 0, 0); }
+BUILT_IN void __threadfence() {}
+BUILT_IN void __threadfence_block() {}
+BUILT_IN void __trap() { __builtin_trap(); }
+
+template <class T> BUILT_IN T emulatedShuffle(unsigned mask, T value, unsigned from) {
+    static_assert(sizeof(T) <= 8);
+    union { unsigned long long bits; T value; } slot = {0};
+    slot.value = value;
+    slot.bits = emulatedExchange(mask, slot.bits, from);
+    return slot.value;
+}
+// These take `+value`, as CUDA's overloads do: small integers are promoted, and structs are refused.
+template <class T> BUILT_IN auto __shfl_sync(unsigned mask, T value, int from, int width = 32) {
+    return emulatedShuffle(mask, +value, (emulatedLane() & -width) | (from & (width - 1)));
+}
+template <class T> BUILT_IN auto __shfl_up_sync(unsigned mask, T value, unsigned delta, int width = 32) {
+    const unsigned lane = emulatedLane();
+    return emulatedShuffle(mask, +value, lane % width >= delta ? lane - delta : lane);
+}
+template <class T> BUILT_IN auto __shfl_down_sync(unsigned mask, T value, unsigned delta, int width = 32) {
+    const unsigned lane = emulatedLane();
+    return emulatedShuffle(mask, +value, lane % width + delta < width ? lane + delta : lane);
+}
+template <class T> BUILT_IN auto __shfl_xor_sync(unsigned mask, T value, int bits, int width = 32) {
+    const unsigned lane = emulatedLane();
+    return emulatedShuffle(mask, +value, (lane ^ bits) / width <= lane / width ? lane ^ bits : lane);
+}
+BUILT_IN unsigned __ballot_sync(unsigned mask, int holds) {
+    unsigned votes = holds ? 1u << emulatedLane() : 0;
+    for (int bit = 1; bit < warpSize; bit *= 2)
+        votes |= __shfl_xor_sync(mask, votes, bit);
+    return votes;
+}
+BUILT_IN int __any_sync(unsigned mask, int holds) { return __ballot_sync(mask, holds) != 0; }
+BUILT_IN int __all_sync(unsigned mask, int holds) { return __ballot_sync(mask, !holds) == 0; }
+
+// Memory. There are no atomics on floats, on purpose: their results would not repeat.
+
+template <class T> static inline T __ldg(const T* from) { return *from; }
+template <class T> static inline T __ldcg(const T* from) { return *from; }
+template <class T> static inline void __stcg(T* to, T value) { *to = value; }
+#define memcpy __builtin_memcpy
+
+#define ATOMIC(name, T, update)                                                                                        \
+    static inline T name(T* at, T value) { const T old = *at; *at = update; return old; }
+#define INTEGER_ATOMICS(T)                                                                                             \
+    ATOMIC(atomicMax, T, old > value ? old : value)                                                                    \
+    ATOMIC(atomicMin, T, old < value ? old : value)                                                                    \
+    ATOMIC(atomicOr, T, old | value)
+INTEGER_ATOMICS(int)
+INTEGER_ATOMICS(unsigned)
+INTEGER_ATOMICS(long long)
+INTEGER_ATOMICS(unsigned long long)
+ATOMIC(atomicAdd, int, unsigned(old) + unsigned(value))
+ATOMIC(atomicAdd, unsigned, old + value)
+ATOMIC(atomicAdd, unsigned long long, old + value)
+ATOMIC(atomicExch, int, value)
+ATOMIC(atomicExch, unsigned, value)
+ATOMIC(atomicInc, unsigned, old >= value ? 0 : old + 1)
+
+// Bits and integers.
+
+#define BIT_CAST(name, To, From) BUILT_IN To name(From x) { return __builtin_bit_cast(To, x); }
+BIT_CAST(__float_as_int, int, float)
+BIT_CAST(__float_as_uint, unsigned, float)
+BIT_CAST(__int_as_float, float, int)
+BIT_CAST(__uint_as_float, float, unsigned)
+BIT_CAST(__double_as_longlong, long long, double)
+BIT_CAST(__longlong_as_double, double, long long)
+
+BUILT_IN unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
+BUILT_IN unsigned long long __umul64hi(unsigned long long a, unsigned long long b) { return (__uint128_t)a * b >> 64; }
+BUILT_IN int __popc(unsigned x) { return __builtin_popcount(x); }
+BUILT_IN int __ffs(int x) { return __builtin_ffs(x); }
+BUILT_IN int __clz(int x) { return x ? __builtin_clz(x) : 32; }
+BUILT_IN int __clzll(long long x) { return x ? __builtin_clzll(x) : 64; }
+BUILT_IN unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
+    return ((unsigned long long)high << 32 | low) >> (shift & 31);
+}
+
+#define MIN_MAX(Result, A, B)                                                                                          \
+    BUILT_IN Result min(A a, B b) { return (Result)a < (Result)b ? a : b; }                                            \
+    BUILT_IN Result max(A a, B b) { return (Result)a > (Result)b ? a : b; }
+#define INTEGER_FUNCTIONS(T)                                                                                           \
+    MIN_MAX(T, T, T)                                                                                                   \
+    MIN_MAX(unsigned T, unsigned T, unsigned T)                                                                        \
+    MIN_MAX(unsigned T, T, unsigned T)                                                                                 \
+    MIN_MAX(unsigned T, unsigned T, T)                                                                                 \
+    BUILT_IN T abs(T x) { return x < 0 ? 0 - (unsigned T)x : x; }
+INTEGER_FUNCTIONS(int)
+INTEGER_FUNCTIONS(long)
+INTEGER_FUNCTIONS(long long)
+BUILT_IN long long llabs(long long x) { return abs(x); }
+
+// Math: the C library's where it has the function, with CUDA's overload for float.
+
+#define FROM_LIBM(name, doubles, floats, arguments)                                                                    \
+    extern "C" double name doubles;                                                                                    \
+    extern "C" float name##f floats;                                                                                   \
+    BUILT_IN float name floats { return name##f arguments; }
+#define UNARY(name) FROM_LIBM(name, (double x), (float x), (x))
+#define BINARY(name) FROM_LIBM(name, (double x, double y), (float x, float y), (x, y))
+UNARY(acos) UNARY(acosh) UNARY(asin) UNARY(asinh) UNARY(atan) UNARY(atanh) UNARY(cbrt) UNARY(ceil) UNARY(cos)
+UNARY(cosh) UNARY(erf) UNARY(erfc) UNARY(exp) UNARY(exp10) UNARY(exp2) UNARY(expm1) UNARY(fabs) UNARY(floor)
+UNARY(lgamma) UNARY(log) UNARY(log10) UNARY(log1p) UNARY(log2) UNARY(nearbyint) UNARY(rint) UNARY(round) UNARY(sin)
+UNARY(sinh) UNARY(sqrt) UNARY(tan) UNARY(tanh) UNARY(tgamma) UNARY(trunc)
+BINARY(atan2) BINARY(copysign) BINARY(fmax) BINARY(fmin) BINARY(fmod) BINARY(hypot) BINARY(nextafter) BINARY(pow)
+BINARY(remainder)
+FROM_LIBM(fma, (double x, double y, double z), (float x, float y, float z), (x, y, z))
+FROM_LIBM(ldexp, (double x, int power), (float x, int power), (x, power))
+FROM_LIBM(frexp, (double x, int* power), (float x, int* power), (x, power))
+
+#define CUDA_ONLY(name, value)                                                                                         \
+    BUILT_IN double name(double x) { return value; }                                                                   \
+    BUILT_IN float name##f(float x) { return name(double(x)); }                                                        \
+    BUILT_IN float name(float x) { return name##f(x); }
+CUDA_ONLY(rsqrt, 1 / sqrt(x))
+CUDA_ONLY(erfinv, emulatedErfinv(x))
+CUDA_ONLY(erfcinv, emulatedErfcinv(x))
+
+#define FLOATING_FUNCTIONS(T, letter)                                                                                  \
+    BUILT_IN bool isnan(T x) { return __builtin_isnan(x); }                                                            \
+    BUILT_IN bool isinf(T x) { return __builtin_isinf(x); }                                                            \
+    BUILT_IN bool isfinite(T x) { return __builtin_isfinite(x); }                                                      \
+    BUILT_IN bool signbit(T x) { return __builtin_signbit(x); }                                                        \
+    BUILT_IN T abs(T x) { return fabs(x); }                                                                            \
+    BUILT_IN T min(T a, T b) { return fmin(a, b); }                                                                    \
+    BUILT_IN T max(T a, T b) { return fmax(a, b); }                                                                    \
+    BUILT_IN T __##letter##add_rn(T a, T b) { return a + b; }                                                          \
+    BUILT_IN T __##letter##sub_rn(T a, T b) { return a - b; }                                                          \
+    BUILT_IN T __##letter##mul_rn(T a, T b) { return a * b; }                                                          \
+    BUILT_IN T __##letter##div_rn(T a, T b) { return a / b; }                                                          \
+    BUILT_IN T __##letter##rcp_rn(T x) { return 1 / x; }                                                               \
+    BUILT_IN T __##letter##sqrt_rn(T x) { return sqrt(x); }
+FLOATING_FUNCTIONS(float, f)
+FLOATING_FUNCTIONS(double, d)
+BUILT_IN float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
+BUILT_IN double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
+BUILT_IN float __fdividef(float a, float b) { return a / b; }
+BUILT_IN float __expf(float x) { return expf(x); }
+BUILT_IN float __logf(float x) { return logf(x); }
+
+// Calling a kernel with an array of 8-byte parameters.
+
+template <class T> BUILT_IN T emulatedParameter(const unsigned long long*& next) {
+    return __builtin_bit_cast(T, *next++);
+}
+template <auto kernel, class... Parameters> struct EmulatedCall {
+    BUILT_IN void run(const unsigned long long* next) {
+        // Braces, unlike a call's parentheses, evaluate from left to right.
+        EmulatedCall{emulatedParameter<Parameters>(next)...};
+    }
+    __attribute__((no_sanitize("address", "undefined"))) EmulatedCall(Parameters... values) { kernel(values...); }
+};
+template <auto kernel, class... Parameters> constexpr EmulatedKernel emulatedEntry(void (*)(Parameters...)) {
+    return {EmulatedCall<kernel, Parameters...>::run, sizeof...(Parameters)};
+}
+
+/// For the namespace that holds a source, whose own functions would otherwise hide these where CUDA overloads them.
+#define EMULATED_OVERLOADS using ::abs, ::min, ::max, ::isnan, ::isinf, ::isfinite, ::signbit, ::pow, ::remainder;
+
+#undef ATOMIC
+#undef BINARY
+#undef BIT_CAST
+#undef UNARY
