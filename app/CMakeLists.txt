@@ -16,6 +16,8 @@ find_library(SQLITECPP_LIBRARY NAMES libSQLiteCpp.a SQLiteCpp REQUIRED)
 fuselens_library(store FOLDERS store
     LINKS fuselens_system fuselens_report fuselens_resources ${SQLITECPP_LIBRARY} SQLite::SQLite3)
 
+fuselens_library(diff FOLDERS diff LINKS fuselens_report)
+
 # The command line.
 
 # The window.

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "engine/report/messages.h"
+#include "engine/report/statistics.h"
 
 #include <array>
 #include <concepts>
@@ -186,9 +187,11 @@ void describe(auto& archive, Is<FusionReport> auto& fusion) {
     archive.field("outputs", fusion.outputs);
     archive.field("segments", fusion.segments);
     archive.field("cuts", fusion.cuts);
-    archive.field("launches", fusion.launches);
-    archive.field("distinct_kernels", fusion.distinctKernels);
-    archive.field("compulsory_bytes", fusion.compulsoryBytes);
+    if (archive.isReading || isPlanned(fusion)) {
+        archive.field("launches", fusion.launches);
+        archive.field("distinct_kernels", fusion.distinctKernels);
+        archive.field("compulsory_bytes", fusion.compulsoryBytes);
+    }
     archive.field("host_ms", fusion.hostMs);
     archive.sparse("compiles", fusion.compiles);
     archive.sparse("call_us", fusion.callUs);

@@ -20,6 +20,8 @@ constexpr int deepestNesting = 64;
 /// The archive that fills a value from one place in a JSON document. It knows its parents, to name the place.
 class Reader {
 public:
+    static constexpr bool isReading = true;
+
     Reader(const Json& root, std::string_view name) : m_json(root), m_key(name) {}
 
     void field(std::string_view key, auto& value) const {

@@ -15,6 +15,8 @@ using Json = nlohmann::ordered_json;
 /// The archive that builds a JSON object from a struct.
 class Writer {
 public:
+    static constexpr bool isReading = false;
+
     /// An ordered object copies its whole subtrees when it grows, so it starts with room for any struct's keys.
     explicit Writer(size_t keys = 20) { members().reserve(keys); }
 

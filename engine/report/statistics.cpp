@@ -77,8 +77,16 @@ std::vector<std::string> contendersOf(const FusionReport& fusion) {
     return contenders;
 }
 
+std::vector<std::pair<std::string, double>> hostPhasesInOrder(const FusionReport& fusion) {
+    constexpr std::array<std::string_view, 7> order = {"read",     "import",  "passes", "segment",
+                                                       "schedule", "codegen", "compile"};
+    std::vector<std::pair<std::string, double>> phases(fusion.hostMs.begin(), fusion.hostMs.end());
+    std::ranges::stable_sort(phases, {}, [&](const auto& phase) { return std::ranges::find(order, phase.first); });
+    return phases;
+}
+
 bool isPlanned(const FusionReport& fusion) {
-    return !fusion.ops.empty() || fusion.hostMs.contains("segment");
+    return !fusion.ops.empty() || !fusion.segments.empty() || fusion.hostMs.contains("segment");
 }
 
 int64_t bytesAcrossCuts(const FusionReport& fusion) {

@@ -24,6 +24,8 @@ std::optional<double> gigabytesPerSecond(const FusionReport& fusion, const std::
 std::optional<double> segmentUs(const FusionReport& fusion, int segment);
 /// Those that have samples, in the order to show them: Fuselens, the copy, eager, torch.compile, then any others.
 std::vector<std::string> contendersOf(const FusionReport& fusion);
+/// FusionReport::hostMs, in the order in which the phases happen.
+std::vector<std::pair<std::string, double>> hostPhasesInOrder(const FusionReport& fusion);
 
 /// False for a fusion that failed before it was segmented, whose counts therefore mean nothing.
 bool isPlanned(const FusionReport& fusion);

@@ -52,6 +52,22 @@ std::string formatCount(int64_t count, std::string_view singular, std::string_vi
     return plural.empty() ? fmt::format("{} {}s", count, singular) : fmt::format("{} {}", count, plural);
 }
 
+std::string joined(const std::vector<std::string>& parts, std::string_view separator) {
+    std::string text;
+    for (size_t i = 0; i < parts.size(); ++i)
+        text.append(i == 0 ? "" : separator).append(parts[i]);
+    return text;
+}
+
+std::vector<std::string> splitLines(std::string_view text) {
+    std::vector<std::string> lines;
+    while (!text.empty()) {
+        lines.emplace_back(text.substr(0, text.find('\n')));
+        text.remove_prefix(std::min(lines.back().size() + 1, text.size()));
+    }
+    return lines;
+}
+
 std::string_view nameOf(Verdict verdict) {
     return json::namesOf(verdict)[static_cast<size_t>(verdict)];
 }

@@ -22,6 +22,9 @@ std::string formatTensor(DType type, const Shape& shape);
 std::string formatDim3(const Dim3& extents);
 /// "1 launch", "2 launches". With no `plural`, an "s" is added.
 std::string formatCount(int64_t count, std::string_view singular, std::string_view plural = {});
+std::string joined(const std::vector<std::string>& parts, std::string_view separator);
+/// Without their newlines; a last newline starts no line.
+std::vector<std::string> splitLines(std::string_view text);
 
 std::string_view nameOf(Verdict verdict);
 constexpr bool isRight(Verdict verdict) {

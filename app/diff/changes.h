@@ -1,0 +1,25 @@
+// Says in sentences what changed between two runs of one fusion.
+#pragma once
+
+#include "app/diff/digest.h"
+
+namespace fuselens {
+
+struct ExactChanges {
+    std::vector<std::string> worse;
+    std::vector<std::string> better;
+};
+
+/// Compares what needs no GPU: launches, distinct kernels, bytes across cuts, vector widths and spills.
+ExactChanges exactChanges(const Digest& before, const Digest& after);
+
+/// What else might move a time: how the kernels differ, or that they do not, and how the environment does. Never empty.
+std::vector<std::string> otherChanges(const Digest& before, const Digest& after);
+
+/// "driver 13.1, was 13.0", for each key that both have.
+std::vector<std::string> environmentChanges(const Digest& before, const Digest& after);
+
+/// "45.3 µs, was 41.0 µs (+10.5%)"
+std::string timeChange(double beforeUs, double afterUs);
+
+} // namespace fuselens

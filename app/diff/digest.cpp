@@ -1,0 +1,109 @@
+#include "app/diff/digest.h"
+
+#include "engine/report/statistics.h"
+#include "engine/report/wording.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+namespace fuselens {
+namespace {
+
+/// FNV-1a, which unlike std::hash is the same in every build. Comments are left out: they quote the script's lines and
+/// variables, which an edit moves without changing what runs.
+std::string codeHash(std::string_view source) {
+    uint64_t hash = 0xCBF29CE484222325;
+    for (size_t i = 0; i < source.size(); ++i) {
+        if (source.substr(i, 2) == "//")
+            i = std::min(source.find('\n', i), source.size());
+        else if (source[i] != ' ' && source[i] != '\n')
+            hash = (hash ^ static_cast<uint8_t>(source[i])) * 0x100000001B3;
+    }
+    return fmt::format("{:016x}", hash);
+}
+
+/// Names inputs and outputs by their place in the signature.
+std::map<int, std::string> signatureNames(const FusionReport& fusion) {
+    std::map<int, std::string> names;
+    for (size_t id = 0; id < fusion.ops.size(); ++id)
+        if (fusion.ops[id].name == "input")
+            names.emplace(id, fmt::format("input {}", names.size()));
+    for (size_t i = 0; i < fusion.outputs.size(); ++i)
+        names.emplace(fusion.outputs[i].op, fmt::format("output {}", i));
+    return names;
+}
+
+std::map<std::string, AccessDigest> narrowestAccesses(const FusionReport& fusion) {
+    const std::map<int, std::string> names = signatureNames(fusion);
+    std::map<std::string, AccessDigest> accesses;
+    for (const SegmentReport& segment : fusion.segments) {
+        for (const KernelReport& kernel : segment.kernels) {
+            for (const AccessReport& access : kernel.accesses) {
+                const OpReport& op = fusion.ops[access.op];
+                const auto named = names.find(access.op);
+                const std::string name =
+                    named != names.end() ? named->second : op.name + " " + formatTensor(op.dtype, op.shape);
+                const auto [entry, isNew] = accesses.try_emplace((access.isStore ? "store of " : "load of ") + name);
+                if (isNew || access.vectorWidth < entry->second.width)
+                    entry->second = {access.vectorWidth, access.vectorBytes, access.limit};
+            }
+        }
+    }
+    return accesses;
+}
+
+void addKernels(const FusionReport& fusion, Digest& digest) {
+    std::set<std::tuple<std::string, Dim3, Dim3>> launched;
+    std::set<std::string> compiled;
+    const auto add = [&](KernelDigest kernel) {
+        if (launched.emplace(kernel.code, kernel.grid, kernel.block).second)
+            digest.kernels.push_back(std::move(kernel));
+    };
+    for (const SegmentReport& segment : fusion.segments) {
+        if (!segment.libraryCall.empty())
+            add({segment.scheduler, codeHash(segment.libraryCall)});
+        for (const KernelReport& kernel : segment.kernels) {
+            const std::string code = codeHash(kernel.source);
+            if (kernel.spillBytes && compiled.insert(code).second)
+                digest.spillBytes = digest.spillBytes.value_or(0) + *kernel.spillBytes;
+            add({segment.scheduler, code, kernel.grid, kernel.block, kernel.sharedBytes, kernel.registers});
+        }
+    }
+}
+
+} // namespace
+
+std::string Digest::fact(const std::string& key) const {
+    const auto found = environment.find(key);
+    return found == environment.end() ? "" : found->second;
+}
+
+Digest digestOf(const FusionReport& fusion, const std::map<std::string, std::string>& environment) {
+    Digest digest{.launches = fusion.launches,
+                  .distinctKernels = fusion.distinctKernels,
+                  .cutBytes = bytesAcrossCuts(fusion),
+                  .compulsoryBytes = fusion.compulsoryBytes,
+                  .accesses = narrowestAccesses(fusion),
+                  .copyUs = medianUs(fusion, "copy"),
+                  .hostMs = fusion.hostMs,
+                  .compiles = fusion.compiles ? static_cast<int>(fusion.compiles->misses.size()) : 0,
+                  .environment = environment};
+    addKernels(fusion, digest);
+    std::set<std::string> reasons;
+    for (const CutReport& cut : fusion.cuts)
+        if (reasons.insert(withoutNumbers(cut.reason)).second)
+            digest.cuts.push_back({cut.line, cut.reason});
+    if (const auto timing = fusion.timings.find("fuselens"); timing != fusion.timings.end())
+        digest.samplesUs = timing->second.samplesUs;
+    return digest;
+}
+
+std::string withoutNumbers(std::string_view text) {
+    std::string rest(text);
+    std::erase_if(rest, [](char character) { return character >= '0' && character <= '9'; });
+    return rest;
+}
+
+} // namespace fuselens

@@ -1,0 +1,57 @@
+// What a comparison needs to know of one fusion, small enough to keep for thousands and to commit.
+#pragma once
+
+#include "engine/report/report.h"
+
+namespace fuselens {
+
+struct KernelDigest {
+    std::string scheduler;
+    std::string code; ///< A hash of the source without its comments.
+    Dim3 grid = {1, 1, 1};
+    Dim3 block = {1, 1, 1};
+    int64_t sharedBytes = 0;
+    std::optional<int> registers;
+    bool operator==(const KernelDigest&) const = default;
+};
+
+struct CutDigest {
+    int line = 0;
+    std::string reason;
+    bool operator==(const CutDigest&) const = default;
+};
+
+struct AccessDigest {
+    int width = 1;
+    int bytes = 0;
+    std::string limit;
+    bool operator==(const AccessDigest&) const = default;
+};
+
+struct Digest {
+    int launches = 0;
+    int distinctKernels = 0;
+    int64_t cutBytes = 0;
+    int64_t compulsoryBytes = 0;
+    std::optional<int64_t> spillBytes; ///< Over the distinct kernels, where they were compiled.
+    std::vector<KernelDigest> kernels; ///< Equal ones stand once. A library call is one, with its description as code.
+    std::vector<CutDigest> cuts;       ///< The first for each reason.
+    /// The narrowest access under each name, such as "load of input 0": one that survives edits to the script.
+    std::map<std::string, AccessDigest> accesses;
+    std::vector<double> samplesUs;
+    std::optional<double> copyUs;
+    std::map<std::string, double> hostMs;
+    int compiles = 0; ///< Kernels that no cache held.
+    std::map<std::string, std::string> environment;
+    bool operator==(const Digest&) const = default;
+
+    /// The environment's entry; empty where it has none.
+    std::string fact(const std::string& key) const;
+};
+
+Digest digestOf(const FusionReport& fusion, const std::map<std::string, std::string>& environment);
+
+/// The text without its digits, so that a reason or an op reads the same after an edit has renumbered things.
+std::string withoutNumbers(std::string_view text);
+
+} // namespace fuselens

@@ -1,0 +1,216 @@
+#include "app/diff/report_diff.h"
+
+#include "app/diff/changes.h"
+#include "app/diff/significance.h"
+#include "engine/report/statistics.h"
+#include "engine/report/wording.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+using Lines = std::vector<std::string>;
+/// Labels and values, in the order to show them.
+using Figures = std::vector<std::pair<std::string, std::string>>;
+
+/// A single pair of runs is called different at this chance. The gate, with many cases, asks for less.
+constexpr double noiseChance = 0.01;
+
+std::vector<FigureDiff> diffFigures(const Figures& before, const Figures& after) {
+    std::vector<FigureDiff> figures;
+    for (const auto& [label, value] : before)
+        figures.push_back({label, value});
+    for (const auto& [label, value] : after) {
+        const auto found = std::ranges::find(figures, label, &FigureDiff::label);
+        (found == figures.end() ? figures.emplace_back(FigureDiff{label}) : *found).after = value;
+    }
+    return figures;
+}
+
+std::vector<LineDiff> rowsOf(const std::vector<Match>& matches, const Lines& before, const Lines& after) {
+    std::vector<LineDiff> rows;
+    rows.reserve(matches.size());
+    for (const Match& match : matches)
+        rows.push_back({match, match.before ? before[*match.before] : "", match.after ? after[*match.after] : ""});
+    return rows;
+}
+
+bool allSame(const auto& rows) {
+    return std::ranges::all_of(rows, [](const auto& row) { return row.match.change == Change::Same; });
+}
+
+/// An op's line of IR without the numbers of its values, as in "t: Float[8] = add(t, t)".
+std::string opKey(const OpReport& op) {
+    std::string key;
+    for (const char character : op.text)
+        if (character < '0' || character > '9' || !(key == "t" || key.ends_with("(t") || key.ends_with(" t")))
+            key += character;
+    return key;
+}
+
+std::vector<LineDiff> diffOps(const FusionReport& before, const FusionReport& after) {
+    const auto lines = [](const FusionReport& fusion, const auto& project) {
+        Lines result(fusion.ops.size());
+        std::ranges::transform(fusion.ops, result.begin(), project);
+        return result;
+    };
+    std::vector<Match> matches = align(lines(before, opKey), lines(after, opKey));
+    // An op that reads alike but now takes other operands has changed too.
+    std::vector<int> renumbered(before.ops.size(), -1);
+    for (Match& match : matches) {
+        if (!match.before || !match.after)
+            continue;
+        renumbered[*match.before] = *match.after;
+        if (!std::ranges::equal(before.ops[*match.before].operands, after.ops[*match.after].operands, {},
+                                [&](int operand) { return renumbered[operand]; }))
+            match.change = Change::Changed;
+    }
+    return rowsOf(matches, lines(before, &OpReport::text), lines(after, &OpReport::text));
+}
+
+Lines codeOf(const SegmentReport& segment) {
+    Lines lines = splitLines(segment.libraryCall);
+    for (const KernelReport& kernel : segment.kernels)
+        std::ranges::move(splitLines(bodyOf(kernel)), std::back_inserter(lines));
+    return lines;
+}
+
+Figures figuresOf(const SegmentReport& segment) {
+    Figures figures = {{"scheduler", segment.scheduler}, {"bytes", formatBytes(segment.bytes)}};
+    for (const auto& [field, value] : segment.schedule)
+        figures.emplace_back("schedule: " + field, value);
+    for (size_t i = 0; i < segment.kernels.size(); ++i) {
+        const KernelReport& kernel = segment.kernels[i];
+        const std::string prefix = i == 0 ? "" : fmt::format("kernel {}: ", i);
+        figures.insert(figures.end(), {{prefix + "grid", formatDim3(kernel.grid)},
+                                       {prefix + "block", formatDim3(kernel.block)},
+                                       {prefix + "cluster", std::to_string(kernel.cluster)},
+                                       {prefix + "shared memory", formatBytes(kernel.sharedBytes)}});
+        if (kernel.registers)
+            figures.emplace_back(prefix + "registers", std::to_string(*kernel.registers));
+        if (kernel.spillBytes)
+            figures.emplace_back(prefix + "spills", formatBytes(*kernel.spillBytes));
+    }
+    return figures;
+}
+
+SegmentDiff diffSegment(const Match& match, const FusionReport& before, const FusionReport& after) {
+    const Lines oldCode = match.before ? codeOf(before.segments[*match.before]) : Lines();
+    const Lines newCode = match.after ? codeOf(after.segments[*match.after]) : Lines();
+    SegmentDiff diff{match,
+                     diffFigures(match.before ? figuresOf(before.segments[*match.before]) : Figures(),
+                                 match.after ? figuresOf(after.segments[*match.after]) : Figures()),
+                     rowsOf(align(oldCode, newCode), oldCode, newCode)};
+    if (match.before && match.after) {
+        const bool same = oldCode == newCode && std::ranges::none_of(diff.figures, &FigureDiff::differs);
+        diff.match.change = same ? Change::Same : Change::Changed;
+    }
+    const auto timeOf = [](const FusionReport& fusion, std::optional<int> segment) {
+        const std::optional<double> time = segment ? segmentUs(fusion, *segment) : std::nullopt;
+        return time ? formatTime(*time) : "";
+    };
+    if (FigureDiff time{"time", timeOf(before, match.before), timeOf(after, match.after)};
+        !time.before.empty() || !time.after.empty())
+        diff.figures.push_back(std::move(time));
+    return diff;
+}
+
+Lines segmentKeys(const FusionReport& fusion) {
+    Lines keys;
+    for (const SegmentReport& segment : fusion.segments) {
+        keys.push_back(segment.scheduler);
+        for (const int op : segment.ops)
+            keys.back() += ' ' + fusion.ops[op].name;
+    }
+    return keys;
+}
+
+Figures figuresOf(const FusionReport& fusion) {
+    Figures figures;
+    if (isPlanned(fusion))
+        figures = {{"ops", std::to_string(fusion.ops.size())},
+                   {"segments", std::to_string(fusion.segments.size())},
+                   {"launches", std::to_string(fusion.launches)},
+                   {"distinct kernels", std::to_string(fusion.distinctKernels)},
+                   {"inputs and outputs", formatBytes(fusion.compulsoryBytes)},
+                   {"across cuts", formatBytes(bytesAcrossCuts(fusion))}};
+    if (fusion.check)
+        figures.emplace_back("verdict", nameOf(fusion.check->verdict));
+    for (const std::string& contender : contendersOf(fusion))
+        figures.emplace_back(labelOfContender(contender), formatTime(*medianUs(fusion, contender)));
+    return figures;
+}
+
+Figures hostPhasesOf(const FusionReport& fusion) {
+    Figures figures;
+    for (const auto& [phase, milliseconds] : hostPhasesInOrder(fusion))
+        figures.emplace_back(phase, formatTime(milliseconds * 1000));
+    return figures;
+}
+
+void remarkOnTimes(const FusionReport& before, const FusionReport& after, bool sameDevice, FusionDiff& diff) {
+    for (const std::string& contender : contendersOf(after)) {
+        if (medianUs(before, contender).value_or(0) <= 0)
+            continue;
+        const std::vector<double>& old = before.timings.at(contender).samplesUs;
+        const std::vector<double>& now = after.timings.at(contender).samplesUs;
+        const bool isNoise = 2 * std::min(chanceOfRankingAbove(old, now), chanceOfRankingAbove(now, old)) > noiseChance;
+        std::ranges::find(diff.figures, labelOfContender(contender), &FigureDiff::label)->remark =
+            sameDevice
+                ? fmt::format("{:+.1f}%{}", (median(now) / median(old) - 1) * 100, isNoise ? ", within noise" : "")
+                : "different devices: not compared";
+    }
+}
+
+void compare(const Report& beforeReport, const Report& afterReport, FusionDiff& diff) {
+    const FusionReport& before = beforeReport.fusions[*diff.match.before];
+    const FusionReport& after = afterReport.fusions[*diff.match.after];
+    const Digest old = digestOf(before, beforeReport.environment);
+    const Digest now = digestOf(after, afterReport.environment);
+    if (isPlanned(before) && isPlanned(after)) {
+        ExactChanges changes = exactChanges(old, now);
+        diff.worse = std::move(changes.worse);
+        diff.better = std::move(changes.better);
+        diff.remarks = otherChanges(old, now);
+    }
+    diff.figures = diffFigures(figuresOf(before), figuresOf(after));
+    remarkOnTimes(before, after, old.fact("device") == now.fact("device"), diff);
+    diff.hostPhases = diffFigures(hostPhasesOf(before), hostPhasesOf(after));
+    diff.ops = diffOps(before, after);
+    for (const Match& match : align(segmentKeys(before), segmentKeys(after)))
+        diff.segments.push_back(diffSegment(match, before, after));
+    diff.match.change = allSame(diff.ops) && allSame(diff.segments) ? Change::Same : Change::Changed;
+}
+
+} // namespace
+
+ReportDiff diffReports(const Report& before, const Report& after) {
+    ReportDiff diff{diffFigures({before.environment.begin(), before.environment.end()},
+                                {after.environment.begin(), after.environment.end()})};
+    const Lines oldKeys = fusionKeys(before);
+    const Lines newKeys = fusionKeys(after);
+    std::vector<int> leftOver;
+    for (int i = static_cast<int>(oldKeys.size()) - 1; i >= 0; --i)
+        if (std::ranges::find(newKeys, oldKeys[i]) == newKeys.end())
+            leftOver.push_back(i);
+    for (int i = 0; i < std::ssize(newKeys); ++i) {
+        FusionDiff& fusion = diff.fusions.emplace_back(FusionDiff{newKeys[i], {Change::Added, std::nullopt, i}});
+        if (const auto named = std::ranges::find(oldKeys, newKeys[i]); named != oldKeys.end()) {
+            fusion.match.before = static_cast<int>(named - oldKeys.begin());
+        } else if (!leftOver.empty()) {
+            fusion.match.before = leftOver.back();
+            fusion.name = oldKeys[leftOver.back()] + " → " + fusion.name;
+            leftOver.pop_back();
+        }
+        if (fusion.match.before)
+            compare(before, after, fusion);
+    }
+    for (auto old = leftOver.rbegin(); old != leftOver.rend(); ++old)
+        diff.fusions.push_back({oldKeys[*old], {Change::Removed, *old, std::nullopt}});
+    return diff;
+}
+
+} // namespace fuselens

@@ -1,0 +1,51 @@
+// Two Reports side by side, as plain data for the terminal and the window to show.
+#pragma once
+
+#include "app/diff/alignment.h"
+#include "engine/report/report.h"
+
+namespace fuselens {
+
+/// One named figure, as text. A side that lacks it is empty.
+struct FigureDiff {
+    std::string label;
+    std::string before;
+    std::string after;
+    std::string remark; ///< For a time: its change, and whether the samples bear it out.
+    bool differs() const { return before != after; }
+};
+
+/// One row of a side-by-side listing. The match counts lines from 0; a side with no line is empty.
+struct LineDiff {
+    Match match;
+    std::string before;
+    std::string after;
+};
+
+struct SegmentDiff {
+    Match match;                     ///< Positions in FusionReport::segments.
+    std::vector<FigureDiff> figures; ///< The scheduler, the schedule, launch configurations and time.
+    std::vector<LineDiff> cuda;      ///< The kernels without their device helpers, or the library call.
+};
+
+struct FusionDiff {
+    std::string name;
+    Match match;                      ///< Positions in Report::fusions. Same means the same ops, schedules and code.
+    std::vector<std::string> worse;   ///< Sentences, by the exact checks of `--batch`.
+    std::vector<std::string> better;  ///< The same.
+    std::vector<std::string> remarks; ///< What else changed, or that the code is identical.
+    std::vector<FigureDiff> figures;  ///< Counts, the verdict and times.
+    std::vector<FigureDiff> hostPhases;
+    std::vector<LineDiff> ops; ///< Positions in FusionReport::ops. Renumbering alone is no change.
+    std::vector<SegmentDiff> segments;
+};
+
+struct ReportDiff {
+    std::vector<FigureDiff> environment;
+    /// Paired by name, and those left over in order. One with no partner has only its name and match.
+    std::vector<FusionDiff> fusions;
+};
+
+ReportDiff diffReports(const Report& before, const Report& after);
+
+} // namespace fuselens

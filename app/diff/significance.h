@@ -1,0 +1,16 @@
+// Whether one set of timing samples really lies above another.
+#pragma once
+
+#include <span>
+
+namespace fuselens {
+
+/// The one-sided Mann-Whitney p-value: the chance that `after` would rank this far above `before` if both came from
+/// one distribution. It assumes no shape, so outliers do no harm. Exact for small sets; a tie, which a coarse timer
+/// makes common, counts as half a win.
+double chanceOfRankingAbove(std::span<const double> before, std::span<const double> after);
+
+/// The least that `chanceOfRankingAbove` can give for sets of these sizes.
+double smallestChance(size_t beforeCount, size_t afterCount);
+
+} // namespace fuselens
