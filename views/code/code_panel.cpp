@@ -1,0 +1,148 @@
+#include "views/code/code_panel.h"
+
+#include "views/code/code_view.h"
+#include "views/code/find_bar.h"
+#include "views/model/text.h"
+#include "views/widgets/controls.h"
+
+#include <QApplication>
+#include <QClipboard>
+#include <QComboBox>
+#include <QStackedWidget>
+#include <QTabBar>
+
+namespace fuselens {
+
+CodePanel::CodePanel()
+    : m_tabs(new QTabBar), m_kernels(new QComboBox), m_helpers(makeButton("braces", "Show the device helpers")),
+      m_pages(new QStackedWidget), m_code(new CodeView("Code")), m_placeholder(new Placeholder),
+      m_find(new FindBar(m_code)) {
+    m_pages->addWidget(m_code);
+    m_pages->addWidget(m_placeholder);
+    QVBoxLayout* column = makeColumn(this);
+    column->addLayout(makeToolBar());
+    column->addWidget(m_pages, 1);
+    column->addWidget(m_find);
+    setFocusProxy(m_code);
+    connect(m_code, &CodeView::linePicked, this, &CodePanel::pickLine);
+}
+
+QLayout* CodePanel::makeToolBar() {
+    m_tabs->setAccessibleName("Form of the code");
+    m_tabs->setExpanding(false);
+    m_tabs->setUsesScrollButtons(false);
+    for (const char* name : {"CUDA", "IR", "PTX", "SASS"})
+        m_tabs->addTab(name);
+    m_kernels->setAccessibleName("Kernel of the segment");
+    m_kernels->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
+    m_helpers->setCheckable(true);
+    QToolButton* find = makeButton("search", "Find in the code");
+    QToolButton* copy = makeButton("copy", "Copy all of the code");
+
+    connect(m_tabs, &QTabBar::currentChanged, this, &CodePanel::showSelection);
+    connect(m_kernels, &QComboBox::activated, this,
+            [this](int kernel) { Q_EMIT picked({selection().segment, kernel}); });
+    connect(m_helpers, &QToolButton::toggled, m_code, &CodeView::setHelpersShown);
+    connect(m_code, &CodeView::helpersToggled, m_helpers, &QToolButton::setChecked);
+    connect(find, &QToolButton::clicked, this, &CodePanel::startSearch);
+    connect(copy, &QToolButton::clicked, this, [this] { QApplication::clipboard()->setText(m_code->toPlainText()); });
+
+    QHBoxLayout* bar = makeBar();
+    bar->setContentsMargins(0, 0, 6, 0);
+    bar->addWidget(m_tabs);
+    bar->addWidget(m_kernels, 1);
+    bar->addStretch();
+    for (QToolButton* button : {m_helpers, find, copy})
+        bar->addWidget(button);
+    return bar;
+}
+
+CodePanel::Listing CodePanel::listing() const {
+    return static_cast<Listing>(m_tabs->currentIndex());
+}
+
+void CodePanel::showListing(Listing listing) {
+    m_tabs->setCurrentIndex(static_cast<int>(listing));
+}
+
+void CodePanel::startSearch() {
+    m_find->start();
+}
+
+void CodePanel::setListingsNote(const QString& note) {
+    m_listingsNote = note;
+    showSelection();
+}
+
+void CodePanel::showFusion(bool) {
+    m_ir.clear();
+    m_askedForListings = false;
+}
+
+void CodePanel::showSelection() {
+    const KernelReport* const kernel = kernelOf(shown(), selection());
+    const SegmentReport* const segment =
+        selection().segment < 0 ? nullptr : &shown().fusion().segments[selection().segment];
+    m_kernels->clear();
+    if (kernel) {
+        for (const KernelReport& each : segment->kernels)
+            m_kernels->addItem(qt(each.name));
+        m_kernels->setCurrentIndex(selection().kernel);
+    }
+    m_kernels->setVisible(m_kernels->count() > 1 && listing() != Listing::Ir);
+    m_helpers->setEnabled(kernel && kernel->helperLines > 0 && listing() == Listing::Cuda);
+    m_pages->setCurrentWidget(m_code);
+
+    if (!shown().isPlanned())
+        explain("No code", "The kernels appear here once a fusion has been planned.");
+    else if (listing() == Listing::Ir)
+        showIr();
+    else if (kernel)
+        showKernel(*kernel);
+    else if (segment)
+        explain("A library call, with no source", qt(segment->libraryCall));
+    else
+        explain("No kernel", "What is selected needs no kernel of its own.");
+}
+
+void CodePanel::showIr() {
+    if (m_ir.isEmpty())
+        for (const OpReport& op : shown().fusion().ops)
+            m_ir +=
+                qt(op.text).simplified() + (op.variable.empty() ? "" : "  // " + qt(op.variable).simplified()) + '\n';
+    m_code->setCode(m_ir, Language::Ir);
+    const bool wholeSegment = selection().ops.empty() && selection().segment >= 0;
+    std::vector<int> lines = wholeSegment ? shown().fusion().segments[selection().segment].ops : selection().ops;
+    for (int& line : lines)
+        ++line;
+    m_code->markLines(lines, wholeSegment ? CodeView::Emphasis::Faint : CodeView::Emphasis::Strong);
+}
+
+void CodePanel::showKernel(const KernelReport& kernel) {
+    if (listing() == Listing::Cuda) {
+        m_code->setCode(qt(kernel.source), Language::Cuda, kernel.helperLines);
+        return m_code->markLines(kernelLinesOf(kernel, selection().ops), CodeView::Emphasis::Strong);
+    }
+    if (const std::string& text = listing() == Listing::Ptx ? kernel.ptx : kernel.sass; !text.empty())
+        return m_code->setCode(qt(text), Language::Assembly);
+    if (!kernel.ptx.empty())
+        return explain("No SASS", "SASS comes from nvdisasm, which is part of the CUDA toolkit and was not found.");
+    explain("No " + m_tabs->tabText(m_tabs->currentIndex()) + " yet", m_listingsNote);
+    if (!std::exchange(m_askedForListings, true))
+        Q_EMIT listingsWanted();
+}
+
+void CodePanel::explain(const QString& title, const QString& explanation) {
+    m_code->setCode({}, Language::Cuda);
+    m_placeholder->setText(title, explanation);
+    m_pages->setCurrentWidget(m_placeholder);
+}
+
+void CodePanel::pickLine(int line) {
+    if (listing() == Listing::Ir && line <= shown().fusion().ops.size())
+        Q_EMIT picked(selectOps(shown(), {line - 1}, selection().segment));
+    else if (listing() == Listing::Cuda && kernelOf(shown(), selection()))
+        Q_EMIT picked(selectKernelLine(shown(), selection().segment, selection().kernel, line));
+}
+
+} // namespace fuselens

@@ -1,0 +1,59 @@
+// What Fuselens made of the script: the selected kernel as CUDA, PTX or SASS, and the fusion as IR.
+#pragma once
+
+#include "views/widgets/panel.h"
+
+class QComboBox;
+class QStackedWidget;
+class QTabBar;
+class QToolButton;
+
+namespace fuselens {
+
+class CodeView;
+class FindBar;
+class Placeholder;
+
+class CodePanel final : public Panel {
+    Q_OBJECT
+
+public:
+    /// In the order of the tabs.
+    enum class Listing { Cuda, Ir, Ptx, Sass };
+
+    CodePanel();
+
+    void showListing(Listing listing);
+    void startSearch() override;
+    /// Says what became of the last `listingsWanted`, should the listing still be missing.
+    void setListingsNote(const QString& note);
+
+Q_SIGNALS:
+    /// The user asked for PTX or SASS that the Report does not hold. Sent once for each fusion shown.
+    void listingsWanted();
+
+protected:
+    void showFusion(bool continued) override;
+    void showSelection() override;
+
+private:
+    QLayout* makeToolBar();
+    Listing listing() const;
+    void showIr();
+    void showKernel(const KernelReport& kernel);
+    void explain(const QString& title, const QString& explanation);
+    void pickLine(int line);
+
+    QTabBar* m_tabs;
+    QComboBox* m_kernels;
+    QToolButton* m_helpers;
+    QStackedWidget* m_pages;
+    CodeView* m_code;
+    Placeholder* m_placeholder;
+    FindBar* m_find;
+    QString m_ir; ///< Built when it is first shown.
+    bool m_askedForListings = false;
+    QString m_listingsNote;
+};
+
+} // namespace fuselens

@@ -1,0 +1,92 @@
+// The graph as it is drawn: cards, ops and edges with their texts and sizes. It is built from a fusion and the user's
+// folds, and takes its positions from a Diagram that has been laid out.
+#pragma once
+
+#include "views/layout/diagram.h"
+#include "views/model/selection.h"
+
+#include <QColor>
+#include <QFont>
+#include <QPainterPath>
+
+#include <set>
+
+namespace fuselens {
+
+/// What the user has opened.
+struct Folds {
+    bool foldRepeats = true;
+    std::set<int> openSegments;
+    std::set<int> unfoldedSegments; ///< Runs of repeated segments, by their first segment.
+    std::set<int> unfoldedOps;      ///< Runs of repeated ops, by their first op.
+};
+
+struct SceneNode {
+    enum class Kind {
+        Port, ///< Inputs or outputs of the fusion, or what a segment reads.
+        Card, ///< A segment, or a run of repeated ones.
+        Op,   ///< Inside an open card: an op, or a run of repeated ones.
+    };
+    Kind kind = Kind::Op;
+    QString title;
+    QString detail;
+    QString figures;             ///< A card's last line.
+    QString badge;               ///< "×30", or "output 1".
+    std::vector<QColor> colours; ///< Of a card's schedulers.
+    std::vector<int> segments;   ///< For a node inside a card, that card's.
+    std::vector<int> ops;        ///< Empty for a card.
+    int repeats = 1;
+    int parent = -1;
+    bool isOpen = false;
+    QRectF rect;
+};
+
+struct SceneEdge {
+    int from = 0;
+    int to = 0;
+    std::vector<int> values; ///< The ops whose results it carries.
+    int cut = -1;
+    QString type;  ///< The label's first line; empty for no label.
+    QString bytes; ///< Its second line.
+    QRectF label;
+    QPainterPath path;
+    QRectF bounds;
+};
+
+/// A node or an edge.
+struct SceneItem {
+    int node = -1;
+    int edge = -1;
+    bool operator==(const SceneItem&) const = default;
+};
+
+struct Scene {
+    Shown shown = nothingShown();
+    std::vector<SceneNode> nodes; ///< A card comes before the nodes inside it.
+    std::vector<SceneEdge> edges;
+    QRectF bounds;
+};
+
+/// Sizes in the scene's own pixels, on which its builder and its painter agree.
+namespace sceneStyle {
+constexpr double cardHeading = 24;
+constexpr double cardHeight = 66;
+QFont titleFont();
+QFont textFont();
+QFont smallFont(); ///< Of fixed pitch, so that thousands of labels are measured by counting.
+double smallTextWidth(const QString& text);
+} // namespace sceneStyle
+
+Diagram diagramOf(const Scene& scene);
+void place(Scene& scene, const Diagram& laidOut);
+
+/// What lies under a point; an edge is hit within `reach` of its line.
+SceneItem itemAt(const Scene& scene, QPointF point, double reach);
+QRectF rectOf(const Scene& scene, SceneItem item);
+Selection selectionOf(const Scene& scene, SceneItem item);
+/// The innermost item that stands for a Selection.
+SceneItem itemOf(const Scene& scene, const Selection& selection);
+/// Plain text, for a tool tip or a screen reader.
+QString describe(const Scene& scene, SceneItem item);
+
+} // namespace fuselens

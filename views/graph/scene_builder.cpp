@@ -1,0 +1,329 @@
+#include "views/graph/scene_builder.h"
+
+#include "engine/report/statistics.h"
+#include "views/layout/repeats.h"
+#include "views/model/text.h"
+#include "views/style/theme.h"
+
+#include <QHash>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+namespace fuselens {
+namespace {
+
+using Kind = SceneNode::Kind;
+
+constexpr double cardWidth = 264;
+constexpr int longestSmallText = 40;
+/// A card with more inputs, or more outputs, than this shows them as one port.
+constexpr size_t mostPortsOfCard = 3;
+/// Ports would triple the nodes to lay out, so a graph with more cards shows them only inside open ones.
+constexpr size_t mostCardsWithPorts = 60;
+/// Three casts in a row are not a layer.
+constexpr int fewestFoldedOps = 12;
+
+QString shortened(const QString& text) {
+    return text.size() <= longestSmallText ? text : text.left(longestSmallText - 1) + u'…';
+}
+
+QSizeF sizeOfLines(const QString& first, const QString& second, double margin) {
+    const double width = std::max(sceneStyle::smallTextWidth(first), sceneStyle::smallTextWidth(second));
+    return {std::ceil(width + margin), second.isEmpty() ? 22.0 : 34.0};
+}
+
+size_t signatureOf(const SegmentReport& segment) {
+    const std::hash<std::string_view> hash;
+    size_t signature = qHashMulti(0, hash(segment.scheduler), hash(segment.libraryCall), segment.bytes);
+    for (const KernelReport& kernel : segment.kernels)
+        signature = qHashMulti(signature, hash(bodyOf(kernel)));
+    return signature;
+}
+
+size_t signatureOf(const OpReport& op) {
+    return qHashRange(op.shape.begin(), op.shape.end(),
+                      qHashMulti(0, std::hash<std::string>()(op.name), static_cast<int>(op.dtype)));
+}
+
+/// The pieces of a sequence, with the runs that are not to be folded broken into single items.
+template <class IsFolded>
+std::vector<Repeat> piecesOf(const std::vector<size_t>& signatures, int shortest, IsFolded isFolded) {
+    std::vector<Repeat> pieces;
+    for (const Repeat& run : splitIntoRepeats(signatures, shortest)) {
+        if (isFolded(run.first))
+            pieces.push_back(run);
+        else
+            for (int item = 0; item < run.length(); ++item)
+                pieces.push_back({run.first + item});
+    }
+    return pieces;
+}
+
+class Builder {
+public:
+    Builder(const Shown& shown, const Folds& folds) : m_shown(*shown), m_fusion(shown->fusion()), m_folds(folds) {
+        m_scene.shown = shown;
+        for (int output = 0; output < m_fusion.outputs.size(); ++output)
+            m_outputOfOp.emplace(m_fusion.outputs[output].op, output);
+    }
+
+    Scene build() && {
+        std::vector<size_t> signatures;
+        signatures.reserve(m_fusion.segments.size());
+        for (const SegmentReport& segment : m_fusion.segments)
+            signatures.push_back(signatureOf(segment));
+        const auto isFolded = [&](int first) { return m_folds.foldRepeats && !m_folds.unfoldedSegments.count(first); };
+        const std::vector<Repeat> pieces = piecesOf(signatures, 1, isFolded);
+        for (const Repeat& piece : pieces)
+            addCard(piece, pieces.size() <= mostCardsWithPorts);
+        joinCards();
+        addViewOutputs();
+        for (SceneEdge& edge : m_scene.edges)
+            if (m_scene.nodes[edge.from].parent < 0)
+                label(edge);
+        return std::move(m_scene);
+    }
+
+private:
+    int add(SceneNode node) {
+        if (node.kind != Kind::Card) {
+            node.title = shortened(node.title);
+            node.detail = shortened(node.detail);
+            const QString heading = node.badge.isEmpty() ? node.title : node.title + "   " + node.badge;
+            node.rect.setSize(sizeOfLines(heading, node.detail, 16));
+        }
+        m_scene.nodes.push_back(std::move(node));
+        return static_cast<int>(m_scene.nodes.size()) - 1;
+    }
+
+    /// The one edge between two nodes, now carrying `values` too.
+    SceneEdge& join(int from, int to, const std::vector<int>& values) {
+        const auto [found, isNew] = m_edgeBetween.emplace(std::pair(from, to), m_scene.edges.size());
+        if (isNew)
+            m_scene.edges.push_back({from, to});
+        SceneEdge& edge = m_scene.edges[found->second];
+        edge.values.insert(edge.values.end(), values.begin(), values.end());
+        return edge;
+    }
+
+    void label(SceneEdge& edge) const {
+        std::ranges::sort(edge.values);
+        edge.values.erase(std::unique(edge.values.begin(), edge.values.end()), edge.values.end());
+        int64_t bytes = 0;
+        for (const int op : edge.values)
+            bytes += m_shown.bytesOf(op);
+        edge.type = edge.values.size() == 1 ? shortened(m_shown.typeOf(edge.values.front()))
+                                            : counted(edge.values.size(), "tensor");
+        edge.bytes = qt(formatBytes(edge.cut >= 0 ? m_fusion.cuts[edge.cut].bytes : bytes));
+        edge.label.setSize(sizeOfLines(edge.type, edge.bytes, edge.cut >= 0 ? 42 : 12));
+    }
+
+    /// "cast, add, sum": each name once, as many as a line can hold.
+    QString opNames(std::span<const int> ops) const {
+        QStringList names;
+        for (size_t i = 0; i < ops.size() && names.size() < 10; ++i)
+            if (const QString name = qt(m_fusion.ops[ops[i]].name); !names.contains(name))
+                names << name;
+        return names.join(", ");
+    }
+
+    /// A segment's ops but for its inputs and constants, which would only clutter a drawing.
+    std::vector<int> workOf(int segment) const {
+        std::vector<int> ops = m_fusion.segments[segment].ops;
+        std::erase_if(ops, [&](int op) {
+            const std::string& name = m_fusion.ops[op].name;
+            return (name == "input" || name == "constant") && m_shown.writerOf(op) < 0;
+        });
+        return ops;
+    }
+
+    QString figuresOf(const std::vector<int>& segments) const {
+        std::optional<double> time;
+        int64_t bytes = 0;
+        size_t kernels = 0;
+        for (const int segment : segments) {
+            if (const auto own = m_shown.segmentUs(segment))
+                time = time.value_or(0) + *own;
+            bytes += m_fusion.segments[segment].bytes;
+            kernels += m_fusion.segments[segment].kernels.size();
+        }
+        QStringList figures = {time          ? qt(formatTime(*time))
+                               : kernels > 0 ? counted(kernels, "kernel")
+                                             : "library call"};
+        if (time && m_copyUs > 0)
+            figures << qt(formatMultiple(*time / *m_copyUs)) + " copy";
+        figures << qt(formatBytes(bytes));
+        return figures.join(" · ");
+    }
+
+    void addCard(const Repeat& piece, bool withPorts) {
+        SceneNode card = {.kind = Kind::Card, .repeats = piece.count};
+        card.segments.resize(piece.length());
+        std::iota(card.segments.begin(), card.segments.end(), piece.first);
+        QStringList schedulers;
+        std::vector<int> ops;
+        for (int segment = piece.first; segment < piece.first + piece.period; ++segment) {
+            schedulers << qt(m_fusion.segments[segment].scheduler);
+            card.colours.push_back(colourOfScheduler(m_fusion.segments[segment].scheduler));
+            std::ranges::copy(workOf(segment), std::back_inserter(ops));
+        }
+        card.title = QString::number(piece.first);
+        if (piece.count > 1) {
+            card.title += QString("–%1").arg(card.segments.back());
+            card.badge = QString("×%1").arg(piece.count);
+        }
+        card.title += "  " + schedulers.join(" + ");
+        card.detail = counted(ops.size(), "op") + ": " + opNames(ops);
+        card.figures = figuresOf(card.segments);
+        card.isOpen = piece.count == 1 && m_folds.openSegments.count(piece.first);
+        card.rect.setSize({cardWidth, sceneStyle::cardHeight});
+
+        const int node = add(card);
+        m_cardOfSegment.resize(piece.first + piece.length(), node);
+        if (card.isOpen)
+            addInside(node, piece.first, ops);
+        else if (withPorts)
+            addPorts(node, card.segments);
+    }
+
+    QString outputName(int op) const { return QString("output %1").arg(m_outputOfOp.at(op)); }
+
+    void addPorts(int card, const std::vector<int>& segments) {
+        std::set<int> inputs;
+        std::set<int> outputs;
+        for (const int segment : segments) {
+            std::ranges::copy_if(m_fusion.segments[segment].reads, std::inserter(inputs, inputs.end()),
+                                 [&](int op) { return m_shown.writerOf(op) < 0; });
+            std::ranges::copy_if(m_fusion.segments[segment].writes, std::inserter(outputs, outputs.end()),
+                                 [&](int op) { return m_outputOfOp.contains(op); });
+        }
+        const auto addPort = [&](const QString& title, const std::vector<int>& ops, bool isInput) {
+            const int port = add({.kind = Kind::Port, .title = title, .segments = segments, .ops = ops});
+            join(isInput ? port : card, isInput ? card : port, ops);
+        };
+        for (const bool isInput : {true, false}) {
+            const std::set<int>& ops = isInput ? inputs : outputs;
+            if (ops.size() > mostPortsOfCard)
+                addPort(counted(ops.size(), isInput ? "input" : "output"), {ops.begin(), ops.end()}, isInput);
+            else
+                for (const int op : ops)
+                    addPort(isInput ? "input " + m_shown.nameOf(op) : outputName(op), {op}, isInput);
+        }
+    }
+
+    void addInside(int card, int segment, const std::vector<int>& ops) {
+        std::vector<size_t> signatures;
+        signatures.reserve(ops.size());
+        for (const int op : ops)
+            signatures.push_back(signatureOf(m_fusion.ops[op]));
+        const auto isFolded = [&](int first) { return m_folds.foldRepeats && !m_folds.unfoldedOps.count(ops[first]); };
+        const std::vector<int>& reads = m_fusion.segments[segment].reads;
+        const std::set<int> isRead(reads.begin(), reads.end());
+        std::map<int, int> nodeOfOp;
+        const auto addNode = [&](SceneNode node) {
+            node.segments = {segment};
+            node.parent = card;
+            for (const int op : node.ops)
+                nodeOfOp[op] = static_cast<int>(m_scene.nodes.size());
+            return add(std::move(node));
+        };
+
+        for (const Repeat& piece : piecesOf(signatures, fewestFoldedOps, isFolded)) {
+            const std::span<const int> members = std::span(ops).subspan(piece.first, piece.length());
+            std::set<int> operands;
+            for (const int op : members)
+                operands.insert(m_fusion.ops[op].operands.begin(), m_fusion.ops[op].operands.end());
+            std::vector<int> unseen;
+            std::ranges::copy_if(operands, std::back_inserter(unseen),
+                                 [&](int op) { return isRead.contains(op) && !nodeOfOp.contains(op); });
+            if (unseen.size() > mostPortsOfCard && piece.count > 1)
+                addNode({.kind = Kind::Port, .title = "reads " + counted(unseen.size(), "tensor"), .ops = unseen});
+            else
+                for (const int op : unseen)
+                    addNode(readNode(op));
+            const int node = addNode(opNode(members, piece));
+            for (const int operand : operands)
+                if (const auto source = nodeOfOp.find(operand); source != nodeOfOp.end() && source->second != node)
+                    join(source->second, node, {operand});
+        }
+    }
+
+    SceneNode readNode(int op) const {
+        const int writer = m_shown.writerOf(op);
+        const QString title =
+            writer < 0 ? "input " + m_shown.nameOf(op) : m_shown.nameOf(op) + QString(" from segment %1").arg(writer);
+        return {.kind = Kind::Port, .title = title, .detail = m_shown.typeOf(op), .ops = {op}};
+    }
+
+    SceneNode opNode(std::span<const int> members, const Repeat& piece) const {
+        const int last = members.back();
+        SceneNode node = {.detail = m_shown.typeOf(last), .ops = {members.begin(), members.end()}};
+        if (piece.count > 1) {
+            node.title = opNames(members.first(piece.period));
+            node.badge = QString("×%1").arg(piece.count);
+            node.repeats = piece.count;
+        } else {
+            node.title = m_shown.nameOf(last) + " = " + qt(m_fusion.ops[last].name);
+            node.badge = m_outputOfOp.contains(last) ? outputName(last) : m_shown.writerOf(last) >= 0 ? "stored" : "";
+        }
+        return node;
+    }
+
+    void joinCards() {
+        for (int segment = 0; segment < m_fusion.segments.size(); ++segment)
+            for (const int op : m_fusion.segments[segment].reads)
+                if (const int writer = m_shown.writerOf(op);
+                    writer >= 0 && m_cardOfSegment[writer] != m_cardOfSegment[segment])
+                    join(m_cardOfSegment[writer], m_cardOfSegment[segment], {op});
+        for (int index = 0; index < m_fusion.cuts.size(); ++index) {
+            const CutReport& cut = m_fusion.cuts[index];
+            if (m_cardOfSegment[cut.from] == m_cardOfSegment[cut.to])
+                continue;
+            SceneEdge& edge = join(m_cardOfSegment[cut.from], m_cardOfSegment[cut.to], cut.values);
+            if (edge.cut < 0)
+                edge.cut = index;
+        }
+    }
+
+    /// Outputs that only view an input, and so belong to no card.
+    void addViewOutputs() {
+        for (int index = 0; index < m_fusion.outputs.size(); ++index)
+            if (const OutputReport& output = m_fusion.outputs[index];
+                output.viewOfInput && m_shown.writerOf(output.op) < 0)
+                add({.kind = Kind::Port,
+                     .title = QString("output %1 views input %2: no kernel").arg(index).arg(*output.viewOfInput),
+                     .detail = m_shown.typeOf(output.op),
+                     .ops = {output.op}});
+    }
+
+    const ShownFusion& m_shown;
+    const FusionReport& m_fusion;
+    const Folds& m_folds;
+    const std::optional<double> m_copyUs = medianUs(m_fusion, "copy");
+    Scene m_scene;
+    std::map<int, int> m_outputOfOp;
+    std::vector<int> m_cardOfSegment;
+    std::map<std::pair<int, int>, size_t> m_edgeBetween;
+};
+
+} // namespace
+
+Scene buildScene(const Shown& shown, const Folds& folds) {
+    return Builder(shown, folds).build();
+}
+
+bool toggle(Folds& folds, const SceneNode& node) {
+    if (node.repeats > 1 && node.kind == Kind::Card)
+        folds.unfoldedSegments.insert(node.segments.front());
+    else if (node.repeats > 1)
+        folds.unfoldedOps.insert(node.ops.front());
+    else if (node.kind != Kind::Card)
+        return false;
+    else if (!folds.openSegments.erase(node.segments.front()))
+        folds.openSegments.insert(node.segments.front());
+    return true;
+}
+
+} // namespace fuselens

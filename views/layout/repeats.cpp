@@ -1,0 +1,30 @@
+#include "views/layout/repeats.h"
+
+namespace fuselens {
+namespace {
+
+/// Longer layers are not found; the search costs this much per item.
+constexpr int longestPeriod = 128;
+constexpr int fewestCopies = 3;
+
+} // namespace
+
+std::vector<Repeat> splitIntoRepeats(const std::vector<size_t>& signatures, int shortest) {
+    const int size = static_cast<int>(signatures.size());
+    std::vector<Repeat> pieces;
+    for (int first = 0; first < size; first += pieces.back().length()) {
+        Repeat best = {first, 1, 1};
+        for (int period = 1; period <= longestPeriod && first + fewestCopies * period <= size; ++period) {
+            int end = first + period;
+            while (end < size && signatures[end] == signatures[end - period])
+                ++end;
+            const Repeat run = {first, period, (end - first) / period};
+            if (run.count >= fewestCopies && run.length() >= shortest && run.length() > best.length())
+                best = run;
+        }
+        pieces.push_back(best);
+    }
+    return pieces;
+}
+
+} // namespace fuselens

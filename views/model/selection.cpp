@@ -1,0 +1,94 @@
+#include "views/model/selection.h"
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+bool contains(const std::vector<int>& values, int value) {
+    return std::ranges::find(values, value) != values.end();
+}
+
+} // namespace
+
+Selection firstSelection(const ShownFusion& shown) {
+    Selection selection;
+    for (int segment = 0; segment < shown.fusion().segments.size(); ++segment)
+        if (selection.segment < 0 || shown.segmentUs(segment) > shown.segmentUs(selection.segment))
+            selection.segment = segment;
+    return selection;
+}
+
+Selection selectOps(const ShownFusion& shown, std::vector<int> ops, int near) {
+    Selection selection = {.ops = std::move(ops)};
+    for (const int op : selection.ops) {
+        const std::vector<int>& segments = shown.segmentsOf(op);
+        if (contains(segments, near)) {
+            selection.segment = near;
+            break;
+        }
+        // Of a line's ops the last is its result, so that one decides.
+        if (!segments.empty())
+            selection.segment = segments.front();
+    }
+    if (selection.segment >= 0) {
+        const std::vector<KernelReport>& kernels = shown.fusion().segments[selection.segment].kernels;
+        const auto computing = std::ranges::find_if(
+            kernels, [&](const KernelReport& kernel) { return !kernelLinesOf(kernel, selection.ops).empty(); });
+        selection.kernel = computing == kernels.end() ? 0 : static_cast<int>(computing - kernels.begin());
+    }
+    return selection;
+}
+
+Selection selectCut(const ShownFusion& shown, int cut) {
+    const CutReport& report = shown.fusion().cuts[cut];
+    Selection selection = selectOps(shown, report.blamed.empty() ? report.values : report.blamed, report.to);
+    if (selection.segment < 0)
+        selection.segment = report.to;
+    selection.cut = cut;
+    return selection;
+}
+
+std::optional<Selection> selectScriptLine(const ShownFusion& shown, int line, int near) {
+    std::vector<int> ops;
+    for (int op = 0; op < shown.fusion().ops.size(); ++op)
+        if (shown.fusion().ops[op].line == line)
+            ops.push_back(op);
+    if (ops.empty())
+        return std::nullopt;
+    return selectOps(shown, std::move(ops), near);
+}
+
+Selection selectKernelLine(const ShownFusion& shown, int segment, int kernel, int line) {
+    Selection selection = {segment, kernel};
+    for (const SourceSpan& span : shown.fusion().segments[segment].kernels[kernel].spans)
+        if (span.first <= line && line <= span.last && !contains(selection.ops, span.op))
+            selection.ops.push_back(span.op);
+    return selection;
+}
+
+const KernelReport* kernelOf(const ShownFusion& shown, const Selection& selection) {
+    if (selection.segment < 0)
+        return nullptr;
+    const std::vector<KernelReport>& kernels = shown.fusion().segments[selection.segment].kernels;
+    return selection.kernel < kernels.size() ? &kernels[selection.kernel] : nullptr;
+}
+
+std::vector<int> scriptLinesOf(const ShownFusion& shown, const std::vector<int>& ops) {
+    std::vector<int> lines;
+    for (const int op : ops)
+        if (const int line = shown.fusion().ops[op].line; line > 0)
+            lines.push_back(line);
+    return lines;
+}
+
+std::vector<int> kernelLinesOf(const KernelReport& kernel, const std::vector<int>& ops) {
+    std::vector<int> lines;
+    for (const SourceSpan& span : kernel.spans)
+        if (contains(ops, span.op))
+            for (int line = span.first; line <= span.last; ++line)
+                lines.push_back(line);
+    return lines;
+}
+
+} // namespace fuselens

@@ -1,0 +1,33 @@
+// What the user points at. Every panel turns its clicks into a Selection and shows any Selection in its own terms,
+// which is all there is to linking them.
+#pragma once
+
+#include "views/model/shown_fusion.h"
+
+namespace fuselens {
+
+struct Selection {
+    int segment = -1;
+    int kernel = 0; ///< Among the segment's.
+    int cut = -1;
+    std::vector<int> ops; ///< Empty when the whole segment is meant; for a cut, the ops to blame.
+    bool operator==(const Selection&) const = default;
+};
+
+/// The segment that took longest, or the first where nothing was timed.
+Selection firstSelection(const ShownFusion& shown);
+/// Stays in the segment `near` if one of the ops is computed there.
+Selection selectOps(const ShownFusion& shown, std::vector<int> ops, int near = -1);
+Selection selectCut(const ShownFusion& shown, int cut);
+/// Absent for a line that made no op.
+std::optional<Selection> selectScriptLine(const ShownFusion& shown, int line, int near = -1);
+/// The ops that a line of a kernel's source computes, or the whole segment if it computes none.
+Selection selectKernelLine(const ShownFusion& shown, int segment, int kernel, int line);
+
+/// Null when no segment is selected, or when it calls a library.
+const KernelReport* kernelOf(const ShownFusion& shown, const Selection& selection);
+// Lines count from 1.
+std::vector<int> scriptLinesOf(const ShownFusion& shown, const std::vector<int>& ops);
+std::vector<int> kernelLinesOf(const KernelReport& kernel, const std::vector<int>& ops);
+
+} // namespace fuselens

@@ -1,0 +1,28 @@
+// A Report's strings and figures as QStrings. Text from a script is data: it reaches rich text only through `escaped`.
+#pragma once
+
+#include "engine/report/wording.h"
+
+#include <QDateTime>
+#include <QString>
+
+namespace fuselens {
+
+inline QString qt(std::string_view text) {
+    return QString::fromUtf8(text.data(), static_cast<qsizetype>(text.size()));
+}
+
+inline QString escaped(std::string_view text) {
+    return qt(text).toHtmlEscaped();
+}
+
+inline QString counted(size_t count, std::string_view singular, std::string_view plural = {}) {
+    return qt(formatCount(static_cast<int64_t>(count), singular, plural));
+}
+
+/// Qt guesses whether a tool tip is rich text; this one always shows as it is written.
+QString plainToolTip(const QString& text);
+/// A Report's `createdAt` in the user's time zone, or as it stands if it is no date.
+QString localTime(std::string_view isoTime);
+
+} // namespace fuselens

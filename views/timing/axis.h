@@ -1,0 +1,22 @@
+// Where the ticks of a chart's axis go.
+#pragma once
+
+#include <cmath>
+#include <vector>
+
+namespace fuselens {
+
+/// 0 and the multiples of a round step up to `largest`: at most `most` steps, and at least one.
+inline std::vector<double> ticksUpTo(double largest, int most) {
+    if (!std::isfinite(largest) || largest <= 0)
+        return {0};
+    const double rough = largest / std::max(most, 3);
+    const double power = std::pow(10, std::floor(std::log10(rough)));
+    const double step = power * (rough <= power ? 1 : rough <= 2 * power ? 2 : rough <= 5 * power ? 5 : 10);
+    std::vector<double> ticks;
+    for (int i = 0; step > 0 && i * step <= largest; ++i)
+        ticks.push_back(i * step);
+    return ticks;
+}
+
+} // namespace fuselens

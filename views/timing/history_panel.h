@@ -1,0 +1,48 @@
+// The stored runs of the fusion on show, with a choice of what to plot.
+#pragma once
+
+#include <QWidget>
+
+#include <optional>
+#include <vector>
+
+class QComboBox;
+class QStackedWidget;
+
+namespace fuselens {
+
+class HistoryPlot;
+class Legend;
+
+struct HistoryEntry {
+    qint64 run = 0;
+    std::string createdAt;
+    QString device; ///< Or the target, for a run with no GPU.
+    int launches = 0;
+    std::optional<double> us;
+    std::optional<double> copyUs;
+};
+
+class HistoryPanel final : public QWidget {
+    Q_OBJECT
+
+public:
+    HistoryPanel();
+    /// Oldest first.
+    void setHistory(std::vector<HistoryEntry> entries, qint64 currentRun);
+
+Q_SIGNALS:
+    void runOpened(qint64 run);
+
+private:
+    void plot();
+
+    QStackedWidget* m_pages;
+    QComboBox* m_measure;
+    Legend* m_legend;
+    HistoryPlot* m_plot;
+    std::vector<HistoryEntry> m_entries;
+    qint64 m_currentRun = -1;
+};
+
+} // namespace fuselens

@@ -1,0 +1,39 @@
+// Where the time goes: Fuselens beside its peers, as timelines and as a table. With nothing timed, it says what is
+// needed.
+#pragma once
+
+#include "views/widgets/panel.h"
+
+class QAbstractButton;
+class QStackedWidget;
+
+namespace fuselens {
+
+class Placeholder;
+class TableView;
+class Timeline;
+
+class TimingPanel final : public Panel {
+    Q_OBJECT
+
+public:
+    explicit TimingPanel(bool hasGpu);
+
+Q_SIGNALS:
+    void profileWanted();
+    void sampleRunWanted();
+
+protected:
+    void showFusion(bool continued) override;
+    void showSelection() override;
+
+private:
+    QStackedWidget* m_pages;
+    Placeholder* m_placeholder;
+    QAbstractButton* m_profile;
+    Timeline* m_timeline;
+    TableView* m_table;
+    std::vector<int> m_segmentOfRow;
+};
+
+} // namespace fuselens

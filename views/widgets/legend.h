@@ -1,0 +1,33 @@
+// Names the colours of a graph or chart, in as many lines as its width needs.
+#pragma once
+
+#include <QIcon>
+#include <QWidget>
+
+#include <vector>
+
+namespace fuselens {
+
+class Legend final : public QWidget {
+public:
+    struct Entry {
+        QString name;
+        QIcon symbol;
+    };
+
+    Legend();
+
+    static QIcon swatch(const QColor& colour);
+    void setEntries(std::vector<Entry> entries);
+    int heightForWidth(int width) const override;
+
+protected:
+    void paintEvent(QPaintEvent* event) override;
+
+private:
+    std::vector<QRect> arrange(int width) const;
+
+    std::vector<Entry> m_entries;
+};
+
+} // namespace fuselens

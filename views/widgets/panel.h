@@ -1,0 +1,72 @@
+// A Panel shows one fusion and one Selection in its own terms; a PanelGroup keeps several in step.
+#pragma once
+
+#include "views/model/selection.h"
+
+#include <QTimer>
+#include <QWidget>
+
+namespace fuselens {
+
+class Panel : public QWidget {
+    Q_OBJECT
+
+public:
+    /// A Selection's numbers must be those of the fusion that comes with it.
+    void present(const Shown& shown, const Selection& selection);
+    /// Makes the next `present` draw everything afresh, as after a change of theme.
+    void invalidate() { m_invalid = true; }
+    /// Answers the Find shortcut, where there is something to search.
+    virtual void startSearch() {}
+    const ShownFusion& shown() const { return *m_shown; }
+    const Selection& selection() const { return m_selection; }
+
+Q_SIGNALS:
+    void picked(const fuselens::Selection& selection);
+    void appeared();
+
+protected:
+    const Shown& shared() const { return m_shown; }
+    /// `continued` is true when the new fusion is the last one again, with new figures at most.
+    virtual void showFusion(bool continued) = 0;
+    virtual void showSelection() {}
+    void showEvent(QShowEvent* event) override;
+
+private:
+    Shown m_shown = nothingShown();
+    Selection m_selection;
+    bool m_invalid = true;
+};
+
+/// Hidden panels are brought up to date only when they appear, and visible ones one per turn of the event loop, so
+/// that a large Report never holds up the window for the sum of their times.
+class PanelGroup final : public QObject {
+    Q_OBJECT
+
+public:
+    PanelGroup();
+
+    void add(Panel* panel);
+    /// Keeps the Selection if the fusion continues the last one.
+    void show(const Shown& shown);
+    void select(const Selection& selection);
+    void redraw();
+
+    const Shown& shown() const { return m_shown; }
+    const Selection& selection() const { return m_selection; }
+    bool isSettled() const { return !m_turns.isActive(); }
+
+Q_SIGNALS:
+    void selected(const fuselens::Selection& selection);
+
+private:
+    bool isCurrent(const Panel* panel) const { return &panel->shown() == m_shown.get(); }
+    void updateNextPanel();
+
+    std::vector<Panel*> m_panels;
+    Shown m_shown = nothingShown();
+    Selection m_selection;
+    QTimer m_turns;
+};
+
+} // namespace fuselens

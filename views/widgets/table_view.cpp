@@ -1,0 +1,152 @@
+#include "views/widgets/table_view.h"
+
+#include "views/style/theme.h"
+
+#include <QApplication>
+#include <QClipboard>
+#include <QHeaderView>
+#include <QKeyEvent>
+#include <QPainter>
+#include <QStyledItemDelegate>
+
+namespace fuselens {
+namespace {
+
+/// Columns are as wide as this many rows need; measuring every row of a long table would stall the window.
+constexpr int measuredRows = 40;
+
+/// Marks the selected row with a tint, on which coloured text stays legible.
+class RowDelegate final : public QStyledItemDelegate {
+public:
+    using QStyledItemDelegate::QStyledItemDelegate;
+
+    void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override {
+        QStyleOptionViewItem plain = option;
+        plain.state &= ~(QStyle::State_Selected | QStyle::State_HasFocus);
+        if (option.state & QStyle::State_Selected)
+            painter->fillRect(option.rect, theme().mark);
+        QStyledItemDelegate::paint(painter, plain, index);
+    }
+    QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override {
+        return QStyledItemDelegate::sizeHint(option, index) + QSize(8, 5);
+    }
+};
+
+class TwoLineDelegate final : public QStyledItemDelegate {
+public:
+    using QStyledItemDelegate::QStyledItemDelegate;
+
+    void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override {
+        const bool selected = option.state & QStyle::State_Selected;
+        painter->fillRect(option.rect, selected ? theme().mark : theme().surface);
+        if (option.state & QStyle::State_HasFocus)
+            painter->fillRect(QRect(option.rect.topLeft(), QSize(2, option.rect.height())), theme().accent);
+        QRect line = option.rect.adjusted(8, 3, -6, 0);
+        for (const int column : {0, 1}) {
+            const QModelIndex cell = index.siblingAtColumn(column);
+            const auto colour = cell.data(Qt::ForegroundRole).value<QColor>();
+            painter->setPen(colour.isValid() ? colour : column == 0 ? theme().text : theme().muted);
+            painter->drawText(line, Qt::AlignLeft | Qt::TextSingleLine,
+                              option.fontMetrics.elidedText(cell.data().toString(), Qt::ElideRight, line.width()));
+            line.setTop(line.top() + option.fontMetrics.height() + 1);
+        }
+    }
+    QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex&) const override {
+        return {0, 2 * option.fontMetrics.height() + 8};
+    }
+};
+
+} // namespace
+
+TableView::TableView(const QString& name, std::vector<Column> columns)
+    : m_model(new TableModel(std::move(columns), this)) {
+    setAccessibleName(name);
+    setModel(m_model);
+    setRootIsDecorated(false);
+    setUniformRowHeights(true);
+    setIconSize({9, 9});
+    connect(this, &QTreeView::clicked, [this](const QModelIndex& index) {
+        const qint64 key = index.data(TableModel::keyRole).toLongLong();
+        Q_EMIT rowPicked(key);
+        Q_EMIT rowOpened(key);
+    });
+}
+
+TableView::TableView(const QString& name, std::vector<Column> columns, int stretched)
+    : TableView(name, std::move(columns)) {
+    m_stretched = stretched;
+    setItemDelegate(new RowDelegate(this));
+    header()->setStretchLastSection(false);
+    header()->setSectionResizeMode(stretched, QHeaderView::Stretch);
+    header()->setResizeContentsPrecision(measuredRows);
+    header()->setSortIndicatorClearable(true);
+    header()->setSortIndicator(-1, Qt::AscendingOrder);
+    setSortingEnabled(true);
+}
+
+TableView::TableView(const QString& name, QString emptyText) : TableView(name, std::vector<Column>(2)) {
+    m_emptyText = std::move(emptyText);
+    setItemDelegate(new TwoLineDelegate(this));
+    setHeaderHidden(true);
+    hideColumn(1);
+    setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+}
+
+void TableView::setRows(std::vector<TableRow> rows) {
+    m_model->setRows(std::move(rows));
+    if (isHeaderHidden())
+        return;
+    for (int column = 0; column < m_model->columnCount(); ++column)
+        if (column != m_stretched)
+            resizeColumnToContents(column);
+}
+
+void TableView::selectKey(qint64 key) {
+    if (const QModelIndex index = m_model->indexOfKey(key); index.isValid()) {
+        setCurrentIndex(index);
+        scrollTo(index);
+    } else {
+        clearSelection();
+    }
+}
+
+qint64 TableView::selectedKey() const {
+    const QModelIndexList selected = selectedIndexes();
+    return selected.isEmpty() ? -1 : selected.front().data(TableModel::keyRole).toLongLong();
+}
+
+void TableView::keyPressEvent(QKeyEvent* event) {
+    if (event->matches(QKeySequence::Copy))
+        return copyAsText();
+    if (event->key() == Qt::Key_Return || event->key() == Qt::Key_Enter) {
+        if (currentIndex().isValid())
+            Q_EMIT rowOpened(currentIndex().data(TableModel::keyRole).toLongLong());
+        return;
+    }
+    const qint64 before = selectedKey();
+    QTreeView::keyPressEvent(event);
+    if (selectedKey() != before && selectionModel()->hasSelection())
+        Q_EMIT rowPicked(selectedKey());
+}
+
+void TableView::paintEvent(QPaintEvent* event) {
+    QTreeView::paintEvent(event);
+    if (m_model->rowCount() > 0)
+        return;
+    QPainter painter(viewport());
+    painter.setPen(theme().muted);
+    painter.drawText(viewport()->rect().adjusted(12, 0, -12, 0), Qt::AlignCenter | Qt::TextWordWrap, m_emptyText);
+}
+
+void TableView::copyAsText() const {
+    QString text;
+    for (int row = isHeaderHidden() ? 0 : -1; row < m_model->rowCount(); ++row)
+        for (int column = 0; column < m_model->columnCount(); ++column) {
+            const QVariant cell = row < 0 ? m_model->headerData(column, Qt::Horizontal, Qt::DisplayRole)
+                                          : m_model->index(row, column).data();
+            text += cell.toString().simplified() + (column + 1 < m_model->columnCount() ? '\t' : '\n');
+        }
+    QApplication::clipboard()->setText(text);
+}
+
+} // namespace fuselens
