@@ -21,3 +21,6 @@ fuselens_library(diff FOLDERS diff LINKS fuselens_report)
 # The command line.
 
 # The window.
+if(FUSELENS_WINDOW)
+    add_subdirectory(window)
+endif()

@@ -20,6 +20,7 @@ bool isProgram(const fs::path& path) {
 
 Installation Installation::under(const fs::path& prefix) {
     return {.window = prefix / FUSELENS_BIN_DIR / "fuselens-gui",
+            .layout = prefix / FUSELENS_LIBEXEC_DIR / "fuselens-layout",
             .embeddedHost = prefix / FUSELENS_LIBEXEC_DIR / "fuselens-python",
             .hostScript = prefix / FUSELENS_PYTHON_DIR / "host.py",
             .samples = prefix / FUSELENS_SHARE_DIR / "samples"};

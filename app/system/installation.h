@@ -10,6 +10,7 @@ namespace fuselens {
 /// The build tree and an installed tree have the same layout, and either can be moved.
 struct Installation {
     std::filesystem::path window;
+    std::filesystem::path layout;
     std::filesystem::path embeddedHost;
     std::filesystem::path hostScript;
     std::filesystem::path samples;

@@ -74,9 +74,12 @@ void CodePanel::setListingsNote(const QString& note) {
     showSelection();
 }
 
-void CodePanel::showFusion(bool) {
+void CodePanel::showFusion(bool continued) {
     m_ir.clear();
-    m_askedForListings = false;
+    // A request that has failed is not repeated on the Report that it brought back.
+    if (!continued || shown().report().createdAt != m_createdAt)
+        m_askedForListings = false;
+    m_createdAt = shown().report().createdAt;
 }
 
 void CodePanel::showSelection() {
@@ -127,9 +130,11 @@ void CodePanel::showKernel(const KernelReport& kernel) {
         return m_code->setCode(qt(text), Language::Assembly);
     if (!kernel.ptx.empty())
         return explain("No SASS", "SASS comes from nvdisasm, which is part of the CUDA toolkit and was not found.");
-    explain("No " + m_tabs->tabText(m_tabs->currentIndex()) + " yet", m_listingsNote);
-    if (!std::exchange(m_askedForListings, true))
+    if (!std::exchange(m_askedForListings, true)) {
+        m_listingsNote = "Compiling it…";
         Q_EMIT listingsWanted();
+    }
+    explain("No " + m_tabs->tabText(m_tabs->currentIndex()) + " in this Report", m_listingsNote);
 }
 
 void CodePanel::explain(const QString& title, const QString& explanation) {

@@ -53,6 +53,7 @@ private:
     FindBar* m_find;
     QString m_ir; ///< Built when it is first shown.
     bool m_askedForListings = false;
+    std::string m_createdAt;
     QString m_listingsNote;
 };
 

@@ -109,6 +109,11 @@ void GraphPanel::startSearch() {
     m_search->selectAll();
 }
 
+void GraphPanel::openSelectedCard() {
+    m_folds.openSegments.insert(selection().segment);
+    rebuild();
+}
+
 void GraphPanel::showFusion(bool continued) {
     m_legend->setEntries(legendOf(shown().fusion()));
     if (!continued) {

@@ -22,6 +22,7 @@ public:
     GraphView* view() const { return m_view; }
     bool isLayingOut() const { return m_layout.isRunning(); }
     void startSearch() override;
+    void openSelectedCard();
 
 protected:
     void showFusion(bool continued) override;

@@ -38,6 +38,11 @@ void Banner::showNotice(const QString& message) {
     display(message, "notice", 0);
 }
 
+void Banner::dismissNotice() {
+    if (property("role") == QString("notice"))
+        hide();
+}
+
 void Banner::display(const QString& message, const char* role, int line) {
     const QString head = message.section('\n', 0, mostLines - 1).left(mostCharacters);
     const bool isCut = head.size() < message.size();

@@ -19,6 +19,8 @@ public:
     /// `line` is the script's, or 0.
     void showError(const QString& message, int line = 0);
     void showNotice(const QString& message);
+    /// Leaves an error standing.
+    void dismissNotice();
 
 Q_SIGNALS:
     void lineWanted(int line);

@@ -71,7 +71,8 @@ QLayout* makeMasthead() {
 
 WelcomePage::WelcomePage(const QString& samplesFolder)
     : m_samples(samplesIn(samplesFolder)),
-      m_recentList(new TableView("Recent files", "Files that you open appear here.")) {
+      m_recentList(new TableView("Recent files", "Files that you open appear here.")),
+      m_runList(new TableView("Runs", "Runs that you profile appear here.")) {
     setProperty("role", "page");
     auto* sampleList = new TableView("Samples", "The samples are not installed.");
     sampleList->setRows(rowsOf(m_samples, descriptionOf));
@@ -89,9 +90,10 @@ WelcomePage::WelcomePage(const QString& samplesFolder)
     auto* lists = new QHBoxLayout;
     lists->addLayout(titled("Samples", sampleList), 3);
     lists->addLayout(titled("Recent files", m_recentList), 2);
+    lists->addLayout(titled("Recent runs", m_runList), 2);
 
     auto* content = new QWidget;
-    content->setMaximumSize(960, 820);
+    content->setMaximumSize(1080, 820);
     auto* column = new QVBoxLayout(content);
     column->setSpacing(18);
     column->addLayout(makeMasthead());
@@ -104,9 +106,14 @@ WelcomePage::WelcomePage(const QString& samplesFolder)
 
     connect(open, &QPushButton::clicked, this, &WelcomePage::openWanted);
     connect(sampleRun, &QPushButton::clicked, this, &WelcomePage::sampleRunWanted);
+    connect(m_runList, &TableView::rowOpened, this, &WelcomePage::runChosen);
     connect(sampleList, &TableView::rowOpened, this, [this](qint64 row) { Q_EMIT fileChosen(m_samples[row]); });
     connect(m_recentList, &TableView::rowOpened, this,
             [this](qint64 row) { Q_EMIT fileChosen(QString(m_recentFiles[row])); });
+}
+
+void WelcomePage::setRecentRuns(std::vector<TableRow> rows) {
+    m_runList->setRows(std::move(rows));
 }
 
 void WelcomePage::setRecentFiles(const QStringList& paths) {

@@ -1,5 +1,7 @@
-// What the window shows while nothing is open: how to begin, the samples, and the files opened lately.
+// What the window shows while nothing is open: how to begin, the samples, and recent files and runs.
 #pragma once
+
+#include "views/model/table_model.h"
 
 #include <QFrame>
 
@@ -13,16 +15,19 @@ class WelcomePage final : public QFrame {
 public:
     explicit WelcomePage(const QString& samplesFolder);
     void setRecentFiles(const QStringList& paths);
+    void setRecentRuns(std::vector<TableRow> rows);
 
 Q_SIGNALS:
     void openWanted();
     void sampleRunWanted();
     void fileChosen(const QString& path);
+    void runChosen(qint64 key);
 
 private:
     QStringList m_samples;
     QStringList m_recentFiles;
     TableView* m_recentList;
+    TableView* m_runList;
 };
 
 } // namespace fuselens

@@ -21,7 +21,7 @@ struct Phase {
 
 /// In the order in which they happen; any others follow.
 std::vector<Phase> phasesOf(const std::map<std::string, double>& times, double usPerUnit) {
-    static const QStringList order = {"import", "bind", "passes", "segment", "schedule", "codegen", "compile"};
+    static const QStringList order = {"read", "import", "bind", "passes", "segment", "schedule", "codegen", "compile"};
     std::vector<Phase> phases;
     for (const auto& [name, time] : times)
         if (std::isfinite(time) && time >= 0)

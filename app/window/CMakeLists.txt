@@ -1,0 +1,13 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(fuselens_window STATIC ${sources})
+target_link_libraries(fuselens_window PUBLIC fuselens_views fuselens_job fuselens_store)
+set_target_properties(fuselens_window PROPERTIES AUTOMOC ON)
+fuselens_uses_qt(fuselens_window)
+
+add_executable(fuselens-gui main.cpp)
+target_link_libraries(fuselens-gui PRIVATE fuselens_window)
+set_target_properties(fuselens-gui PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${FUSELENS_BIN_DIR})
+fuselens_uses_qt(fuselens-gui)
+add_dependencies(fuselens-gui fuselens-layout)
+install(TARGETS fuselens-gui DESTINATION ${FUSELENS_BIN_DIR})

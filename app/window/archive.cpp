@@ -1,0 +1,72 @@
+#include "app/window/archive.h"
+
+#include "engine/ir/error.h"
+
+namespace fuselens {
+namespace {
+
+constexpr int recentLimit = 200;
+
+} // namespace
+
+Archive::Archive(const QString& path) : m_path(path), m_storePath(path.toStdString()) {
+    connect(&m_worker, &Worker::failed, this, &Archive::failed);
+    refresh();
+}
+
+Worker::Sequel Archive::listRecent() {
+    return [this, recent = m_store->recentCases(recentLimit)] {
+        m_recent = recent;
+        Q_EMIT recentChanged();
+    };
+}
+
+void Archive::open(const QString& path, std::function<void()> onOpen) {
+    m_worker.run([this, path, onOpen = std::move(onOpen)]() -> Worker::Sequel {
+        m_store = Store(path.toStdString());
+        m_storePath = path.toStdString();
+        return [this, path, onOpen, showRecent = listRecent()] {
+            m_path = path;
+            showRecent();
+            onOpen();
+        };
+    });
+}
+
+void Archive::refresh() {
+    m_worker.run([this]() -> Worker::Sequel {
+        if (!m_store && std::filesystem::exists(m_storePath))
+            m_store = Store(m_storePath);
+        return m_store ? listRecent() : nullptr;
+    });
+}
+
+void Archive::save(const std::shared_ptr<const Report>& report, std::function<void(qint64)> onSaved) {
+    m_worker.run([this, report, onSaved = std::move(onSaved)]() -> Worker::Sequel {
+        if (!m_store)
+            m_store = Store(m_storePath, Store::Mode::CreateIfMissing);
+        const qint64 id = m_store->saveAsRun(*report);
+        return [onSaved, id, showRecent = listRecent()] {
+            onSaved(id);
+            showRecent();
+        };
+    });
+}
+
+void Archive::load(qint64 id, std::function<void(std::shared_ptr<const Report>)> onLoaded) {
+    m_worker.run([this, id, onLoaded = std::move(onLoaded)]() -> Worker::Sequel {
+        ensure(m_store.has_value(), "a stored run comes from an open database");
+        return [onLoaded, report = std::make_shared<Report>(m_store->report(id))] { onLoaded(report); };
+    });
+}
+
+void Archive::loadHistory(const std::string& scriptPath, const std::string& key,
+                          std::function<void(const std::vector<StoredCase>&)> onLoaded) {
+    m_worker.run([this, scriptPath, key, onLoaded = std::move(onLoaded)]() -> Worker::Sequel {
+        return [onLoaded, cases = m_store ? m_store->history(scriptPath, key) : std::vector<StoredCase>()] {
+            onLoaded(cases);
+        };
+    });
+}
+
+} // namespace fuselens

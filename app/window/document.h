@@ -1,0 +1,45 @@
+// One thing that is open in the window, and the rules for what a job may replace in it.
+#pragma once
+
+#include "app/job/job.h"
+
+#include <QString>
+
+#include <memory>
+
+namespace fuselens {
+
+struct Document {
+    enum class Source {
+        Script,
+        ReportFile,
+        StoredRun,
+        Rerun, ///< A Report's fusions run again here, which leaves the record itself as it was.
+    };
+    int id = 0;
+    Source source = Source::Script;
+    QString path; ///< Of the script, the Report file or the database.
+    QString title;
+    qint64 storedId = -1;                                              ///< Of its Report in the database.
+    std::shared_ptr<const Report> report = std::make_shared<Report>(); ///< Never null.
+    int fusion = 0;                                                    ///< The one last looked at.
+    std::vector<JobFailure> failures;
+    QString output; ///< The end of what its last job printed.
+    bool isWaiting = false;
+    std::stop_source stop; ///< Of its last job.
+
+    /// The failure of that fusion, or else of the script as a whole; null if there is none.
+    const JobFailure* failureOf(int index) const;
+};
+
+/// Names the file, the line and the cause.
+QString messageOf(const Document& document, const JobFailure& failure);
+
+/// Whether the Report of a job that is unfinished, cancelled or failed may take the place of the one on show.
+/// It may not if the user would lose something.
+bool losesNothing(const Report& unfinished, const Report& shown);
+
+/// `report`, with the PTX and SASS that `listed` has for kernels of the same source.
+Report withListings(Report report, const Report& listed);
+
+} // namespace fuselens

@@ -1,0 +1,61 @@
+// The docked panels around the graph, and their default arrangement. It only wires: the panels do the showing.
+#pragma once
+
+#include "views/widgets/panel.h"
+
+#include <QMainWindow>
+
+class QPlainTextEdit;
+class QStackedWidget;
+
+namespace fuselens {
+
+class CheckPanel;
+class CodePanel;
+class GraphPanel;
+class HistoryPanel;
+class Placeholder;
+class ScriptPanel;
+class TableView;
+class TimingPanel;
+
+class Inspector final : public QMainWindow {
+public:
+    enum class Focus { Follows, Stays };
+
+    Inspector(PanelGroup& group, const QString& layoutProgram, bool hasGpu);
+
+    /// With a title, shows that and the explanation in place of the graph.
+    void setGraphNotice(const QString& title, const QString& explanation);
+    /// Restores a `saveState` when the Inspector is first shown, since only then does it know its size.
+    void setSavedLayout(const QByteArray& state) { m_savedLayout = state; }
+    QByteArray currentLayout() const { return m_arranged ? saveState() : m_savedLayout; }
+    void resetLayout();
+    /// Brings a dock to the front by its object name, such as "history". False if there is none.
+    bool raisePanel(const QString& name, Focus focus = Focus::Follows);
+    const QList<QDockWidget*>& docks() const { return m_docks; }
+
+    TableView* const fusions;
+    TableView* const runs;
+    GraphPanel* const graph;
+    ScriptPanel* const script;
+    CodePanel* const code;
+    TimingPanel* const timing;
+    CheckPanel* const check;
+    HistoryPanel* const history;
+    QPlainTextEdit* const output;
+
+protected:
+    void showEvent(QShowEvent* event) override;
+
+private:
+    QDockWidget* dock(const QString& name) const;
+
+    QStackedWidget* m_centre;
+    Placeholder* m_notice;
+    QList<QDockWidget*> m_docks;
+    QByteArray m_savedLayout;
+    bool m_arranged = false;
+};
+
+} // namespace fuselens

@@ -1,0 +1,97 @@
+#include "app/window/job_queue.h"
+
+#include "views/model/text.h"
+
+namespace fuselens {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto outputInterval = 200ms;
+constexpr size_t mostOutputBytes = 32 << 10;
+/// Each partial Report is a copy of the whole, so beyond a script's first fusions they are sent no oftener than this.
+constexpr auto reportInterval = 500ms;
+constexpr int eagerlyReportedFusions = 4;
+
+} // namespace
+
+JobQueue::JobQueue() {
+    connect(&m_outputTimer, &QTimer::timeout, this, &JobQueue::deliverOutput);
+    connect(&m_worker, &Worker::failed, this, &JobQueue::failed);
+    connect(&m_worker, &Worker::busyChanged, this, [this] {
+        if (isBusy()) {
+            m_outputTimer.start(outputInterval);
+        } else {
+            m_outputTimer.stop();
+            m_stops.clear();
+        }
+        Q_EMIT busyChanged();
+    });
+}
+
+JobQueue::~JobQueue() {
+    cancelAll();
+}
+
+void JobQueue::submit(const Order& order) {
+    m_stops.push_back(order.stop);
+    m_worker.run([this, order]() -> Worker::Sequel {
+        auto result = std::make_shared<JobResult>(JobResult{.cancelled = true});
+        const std::stop_token stop = order.stop.get_token();
+        if (!stop.stop_requested())
+            *result = order.earlier ? rerunJob(*order.earlier, order.job, m_runner, observerOf(order), stop)
+                                    : runJob(order.job, m_runner, observerOf(order), stop);
+        const std::lock_guard lock(m_outputMutex);
+        m_outputSink = nullptr;
+        return [order, result, output = qt(std::exchange(m_output, {}))] {
+            if (order.onOutput && !output.isEmpty())
+                order.onOutput(output);
+            order.onEnd(*result);
+        };
+    });
+}
+
+void JobQueue::cancelAll() {
+    for (const std::stop_source& stop : m_stops)
+        stop.request_stop();
+}
+
+JobObserver JobQueue::observerOf(const Order& order) {
+    struct Pace {
+        int fusion = 0;
+        Clock::time_point lastReport;
+    };
+    const auto pace = std::make_shared<Pace>();
+    JobObserver observer;
+    observer.onPhase = [this, pace](const std::string& phase, int fusion, int fusions) {
+        pace->fusion = fusion;
+        const QString place = fusions > 1 ? QString(" (fusion %1 of %2)").arg(fusion + 1).arg(fusions) : QString();
+        m_worker.post([this, text = qt(phase) + place] { Q_EMIT phaseChanged(text); });
+    };
+    observer.onOutput = [this, &order](std::string_view text) {
+        const std::lock_guard lock(m_outputMutex);
+        m_outputSink = order.onOutput;
+        m_output += text;
+        if (m_output.size() > 2 * mostOutputBytes)
+            m_output.erase(0, m_output.size() - mostOutputBytes);
+    };
+    observer.onReport = [this, &order, pace](const Report& report) {
+        if (!order.onReport ||
+            (pace->fusion >= eagerlyReportedFusions && Clock::now() < pace->lastReport + reportInterval))
+            return;
+        pace->lastReport = Clock::now();
+        m_worker.post([onReport = order.onReport, copy = std::make_shared<Report>(report)] { onReport(copy); });
+    };
+    return observer;
+}
+
+void JobQueue::deliverOutput() {
+    std::unique_lock lock(m_outputMutex);
+    const QString text = qt(std::exchange(m_output, {}));
+    const auto sink = m_outputSink;
+    lock.unlock();
+    if (sink && !text.isEmpty())
+        sink(text);
+}
+
+} // namespace fuselens

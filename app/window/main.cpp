@@ -1,0 +1,138 @@
+// fuselens-gui: the window. `fuselens [FILE…]` starts it, so that the command line itself needs no Qt.
+#include "app/system/machine.h"
+#include "app/window/main_window.h"
+#include "app/window/screenshot.h"
+#include "views/model/text.h"
+
+#include <QApplication>
+#include <QCommandLineParser>
+#include <QFileInfo>
+
+#include <clocale>
+#include <iostream>
+
+namespace fuselens {
+namespace {
+
+constexpr QSize screenshotSize = {1600, 900};
+constexpr int longestSide = 8192;
+
+[[noreturn]] void refuse(const QString& message) {
+    throw Error(ErrorKind::BadInput, message.toStdString());
+}
+
+void parse(QCommandLineParser& options) {
+    options.setApplicationDescription("Opens repro scripts, Report files and results databases in a window.");
+    options.addPositionalArgument("FILE", "A script, a Report or a database.", "[FILE…]");
+    const QCommandLineOption help = options.addHelpOption();
+    const QCommandLineOption version = options.addVersionOption();
+    options.addOptions({
+        {"db", "The results database.", "FILE"},
+        {"python", "The Python that has PyTorch.", "EXE"},
+        {"arch", "The GPU to plan for, such as sm_90.", "ARCH"},
+        {"host", "Runs on another machine, over ssh.", "USER@HOST"},
+        {"timeout", "The time limit for a script.", "SECONDS"},
+        {"shape", "Sizes for an input that the script leaves open.", "SPEC"},
+        {"no-cache", "Compiles every kernel afresh."},
+        {"theme", "light or dark.", "NAME"},
+        {"size", "The window's size, such as 1366x768.", "WxH"},
+        {"screenshot", "Saves the window once it has loaded, and exits.", "OUT.png"},
+        {"show", "What to bring up before the screenshot, such as history or cut=0,ir.", "LIST"},
+    });
+    if (!options.parse(QApplication::arguments()))
+        refuse(options.errorText());
+    if (options.isSet(help))
+        options.showHelp();
+    if (options.isSet(version))
+        options.showVersion();
+}
+
+Settings settingsOf(const QCommandLineParser& options) {
+    Settings settings = loadSettings();
+    for (const auto& [name, text] :
+         {std::pair("python", &settings.python), {"arch", &settings.arch}, {"host", &settings.remote}})
+        if (options.isSet(name))
+            *text = options.value(name);
+    if (options.isSet("timeout"))
+        settings.timeoutSeconds = options.value("timeout").toDouble();
+    if (!(settings.timeoutSeconds > 0))
+        refuse("--timeout needs a number of seconds above 0");
+    if (const QString name = options.value("theme"); name == "light" || name == "dark")
+        settings.appearance = name == "dark" ? Appearance::Dark : Appearance::Light;
+    else if (options.isSet("theme"))
+        refuse("--theme is light or dark");
+    settings.shapes = options.values("shape");
+    settings.useCache = !options.isSet("no-cache");
+    return settings;
+}
+
+QSize sizeOf(const QString& text) {
+    const QSize size(text.section('x', 0, 0).toInt(), text.section('x', 1).toInt());
+    if (size.isEmpty() || size.width() > longestSide || size.height() > longestSide)
+        refuse(QString("--size needs a width and a height of at most %1, such as 1366x768").arg(longestSide));
+    return size;
+}
+
+/// The driver's device file, on Linux and under WSL. The window never loads the driver itself.
+bool hasGpu() {
+    return QFileInfo::exists("/dev/nvidiactl") || QFileInfo::exists("/dev/dxg");
+}
+
+void takeScreenshot(MainWindow& window, const QCommandLineParser& options) {
+    const auto report = [](const QString& message) { std::cerr << message.toStdString() << '\n'; };
+    QObject::connect(&window.workspace(), &Workspace::failed, report);
+    saveScreenshot(window, options.values("show").join(',').split(',', Qt::SkipEmptyParts),
+                   options.value("screenshot"));
+    for (const Document& document : window.workspace().documents())
+        for (const JobFailure& failure : document.failures)
+            report(messageOf(document, failure));
+}
+
+int run(bool hasDisplay) {
+    QCommandLineParser options;
+    parse(options);
+    const bool isScreenshot = options.isSet("screenshot");
+    if (!hasDisplay && !isScreenshot)
+        throw Error(ErrorKind::Missing, "there is no display: use `fuselens inspect FILE`, or --screenshot OUT.png");
+    const Settings settings = settingsOf(options);
+    applyTheme(settings.appearance);
+
+    const QString database = options.isSet("db") ? options.value("db") : qt(defaultDatabasePath().native());
+    MainWindow window({Installation::current(), QFileInfo(database).absoluteFilePath(), hasGpu()}, settings,
+                      isScreenshot ? MainWindow::Memory::Forgets : MainWindow::Memory::Keeps);
+    if (options.isSet("size") || isScreenshot)
+        window.resize(options.isSet("size") ? sizeOf(options.value("size")) : screenshotSize);
+    window.show();
+    for (const QString& path : options.positionalArguments())
+        window.workspace().open(path);
+    if (!isScreenshot)
+        return QApplication::exec();
+    takeScreenshot(window, options);
+    return 0;
+}
+
+} // namespace
+} // namespace fuselens
+
+int main(int argc, char** argv) {
+    using namespace fuselens;
+    // Qt aborts where it finds no display.
+    const bool hasDisplay = !qEnvironmentVariableIsEmpty("DISPLAY") ||
+                            !qEnvironmentVariableIsEmpty("WAYLAND_DISPLAY") ||
+                            !qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM");
+    if (!hasDisplay)
+        qputenv("QT_QPA_PLATFORM", "offscreen");
+    const QApplication application(argc, argv);
+    // QApplication has taken on the user's locale, but Reports write their numbers in C's.
+    std::setlocale(LC_NUMERIC, "C");
+    QApplication::setOrganizationName("fuselens");
+    QApplication::setApplicationName("fuselens");
+    QApplication::setApplicationVersion(qt(fuselensVersion()));
+    try {
+        return run(hasDisplay);
+    } catch (const std::exception& failure) {
+        std::cerr << "fuselens: " << failure.what() << '\n';
+        const auto* error = dynamic_cast<const Error*>(&failure);
+        return static_cast<int>(error ? error->kind() : ErrorKind::Internal);
+    }
+}

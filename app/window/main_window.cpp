@@ -1,0 +1,325 @@
+#include "app/window/main_window.h"
+
+#include "app/window/inspector.h"
+#include "app/window/lists.h"
+#include "app/window/menus.h"
+#include "views/code/code_panel.h"
+#include "views/code/script_panel.h"
+#include "views/graph/graph_panel.h"
+#include "views/model/text.h"
+#include "views/panels/banner.h"
+#include "views/panels/check_panel.h"
+#include "views/panels/summary_strip.h"
+#include "views/panels/welcome_page.h"
+#include "views/timing/timing_panel.h"
+#include "views/widgets/controls.h"
+#include "views/widgets/table_view.h"
+
+#include <QApplication>
+#include <QClipboard>
+#include <QDropEvent>
+#include <QFileDialog>
+#include <QMimeData>
+#include <QPlainTextEdit>
+#include <QProgressBar>
+#include <QScreen>
+#include <QSettings>
+#include <QStackedWidget>
+#include <QStatusBar>
+#include <QToolBar>
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+constexpr int mostRecentFiles = 12;
+
+QString pathText(const std::filesystem::path& path) {
+    return qt(path.native());
+}
+
+/// A title and an explanation for a Document that has no graph to show.
+std::pair<QString, QString> whyNoGraph(const Document& document) {
+    if (document.isWaiting)
+        return {"Working…", "The status bar shows the phase. Esc cancels."};
+    if (document.failureOf(document.fusion))
+        return {"No graph", document.source == Document::Source::Script
+                                ? "Correct the script and save it, or press F5 to try again."
+                                : "The message above says why."};
+    return {"No graph", "No fusion was planned. Press F5 to try again."};
+}
+
+} // namespace
+
+MainWindow::MainWindow(const Surroundings& surroundings, const Settings& settings, Memory memory)
+    : m_memory(memory), m_workspace(surroundings, settings), m_banner(new Banner), m_pages(new QStackedWidget),
+      m_welcome(new WelcomePage(pathText(surroundings.installation.samples))),
+      m_inspector(new Inspector(m_panels, pathText(surroundings.installation.layout), surroundings.hasGpu)) {
+    setWindowIcon(QIcon(":/icons/fuselens.svg"));
+    setAcceptDrops(true);
+    setContextMenuPolicy(Qt::NoContextMenu);
+    m_pages->addWidget(m_welcome);
+    m_pages->addWidget(m_inspector);
+    setCentralWidget(new QWidget);
+    QVBoxLayout* column = makeColumn(centralWidget());
+    column->addWidget(m_banner);
+    column->addWidget(m_pages, 1);
+
+    auto* summary = new SummaryStrip;
+    m_panels.add(summary);
+    QToolBar* strip = addToolBar("Summary");
+    strip->setMovable(false);
+    strip->addWidget(summary);
+    addMenus(*this, *strip);
+    connect(m_pages, &QStackedWidget::currentChanged, strip, [strip](int page) { strip->setVisible(page != 0); });
+    strip->hide();
+    makeStatusBar();
+    connectWorkspace();
+    connectPanels();
+
+    resize(screen()->availableSize().boundedTo({1760, 1040}));
+    if (memory == Memory::Keeps) {
+        const QSettings kept;
+        restoreGeometry(kept.value("window/geometry").toByteArray());
+        m_inspector->setSavedLayout(kept.value("window/layout").toByteArray());
+        setRecentFiles(kept.value("recentFiles").toStringList());
+    }
+    showCurrent();
+}
+
+MainWindow::~MainWindow() {
+    // The panels go before the members that they are wired to.
+    delete centralWidget();
+}
+
+void MainWindow::makeStatusBar() {
+    auto* activity = new QProgressBar;
+    activity->setAccessibleName("Work in progress");
+    activity->setRange(0, 0);
+    activity->setTextVisible(false);
+    activity->setFixedSize(70, 10);
+    activity->hide();
+    auto* phase = new ElidedLabel;
+    phase->setAccessibleName("Phase");
+    auto* notice = new ElidedLabel("muted");
+    notice->setText(qt(provenanceNotice));
+    statusBar()->setSizeGripEnabled(false);
+    statusBar()->setContentsMargins(6, 0, 6, 0);
+    statusBar()->addWidget(activity);
+    statusBar()->addWidget(phase, 1);
+    statusBar()->addPermanentWidget(notice);
+
+    JobQueue* const jobs = &m_workspace.jobs();
+    connect(jobs, &JobQueue::phaseChanged, phase, [phase](const QString& text) { phase->setText("Phase: " + text); });
+    connect(jobs, &JobQueue::busyChanged, phase, [=] {
+        activity->setVisible(jobs->isBusy());
+        phase->setText(jobs->isBusy() ? "Starting…" : "");
+    });
+}
+
+void MainWindow::connectWorkspace() {
+    connect(&m_workspace, &Workspace::changed, this, &MainWindow::showCurrent);
+    connect(&m_workspace, &Workspace::outputChanged, this, &MainWindow::showOutput);
+    connect(&m_workspace, &Workspace::failed, this, [this](const QString& message) { m_banner->showError(message); });
+    connect(&m_workspace, &Workspace::jobCancelled, this,
+            [this] { m_banner->showNotice("Cancelled. What was known by then is kept."); });
+    connect(&m_workspace.jobs(), &JobQueue::busyChanged, this, [this] {
+        if (m_workspace.jobs().isBusy())
+            m_banner->dismissNotice();
+    });
+    connect(&m_workspace, &Workspace::fileOpened, this, [this](const QString& path) {
+        QStringList paths = m_recentFiles;
+        paths.removeAll(path);
+        paths.prepend(path);
+        setRecentFiles(paths.mid(0, mostRecentFiles));
+    });
+    connect(&m_workspace.archive(), &Archive::recentChanged, this, [this] {
+        showRecentRuns();
+        showHistory();
+    });
+}
+
+void MainWindow::connectPanels() {
+    const auto openRecentRun = [this](qint64 row) { m_workspace.openStoredRun(m_workspace.archive().recent()[row]); };
+    connect(m_welcome, &WelcomePage::openWanted, this, &MainWindow::chooseFiles);
+    connect(m_welcome, &WelcomePage::sampleRunWanted, this, &MainWindow::openSampleRun);
+    connect(m_welcome, &WelcomePage::fileChosen, &m_workspace, &Workspace::open);
+    connect(m_welcome, &WelcomePage::runChosen, this, openRecentRun);
+    connect(m_inspector->runs, &TableView::rowOpened, this, openRecentRun);
+    connect(m_inspector->fusions, &TableView::rowPicked, this, [this](qint64 row) {
+        const FusionKey key = FusionKey::unpacked(row);
+        m_workspace.choose(key.document, key.fusion);
+    });
+    connect(m_inspector->history, &HistoryPanel::runOpened, this, [this](qint64 report) {
+        if (const auto stored = std::ranges::find(m_history, report, &StoredCase::report); stored != m_history.end())
+            m_workspace.openStoredRun(*stored);
+    });
+    connect(m_inspector->timing, &TimingPanel::sampleRunWanted, this, &MainWindow::openSampleRun);
+    connect(m_inspector->timing, &TimingPanel::profileWanted, this,
+            [this] { m_workspace.run(Request::Action::Profile); });
+    connect(m_inspector->check, &CheckPanel::checkWanted, this, [this] { m_workspace.run(Request::Action::Check); });
+    connect(m_inspector->code, &CodePanel::listingsWanted, this, [this] {
+        m_workspace.fetchListings([this](const QString& why) { m_inspector->code->setListingsNote(why); });
+    });
+    connect(m_banner, &Banner::lineWanted, this, [this](int line) {
+        m_inspector->raisePanel("script");
+        m_inspector->script->setErrorLine(line);
+    });
+    connect(&m_panels, &PanelGroup::selected, this, [this](const Selection& selection) {
+        // A cut's reason is shown nowhere else.
+        if (selection.cut >= 0)
+            m_inspector->raisePanel("details", Inspector::Focus::Stays);
+    });
+}
+
+bool MainWindow::isSettled() const {
+    return !m_workspace.isBusy() && m_panels.isSettled() && !m_inspector->graph->isLayingOut();
+}
+
+void MainWindow::showCurrent() {
+    const Document* const document = m_workspace.current();
+    const int count = document ? static_cast<int>(document->report->fusions.size()) : 0;
+    const int index = count > 0 ? std::clamp(document->fusion, 0, count - 1) : 0;
+    if (!document) {
+        m_panels.show(nothingShown());
+    } else if (document->report.get() != &m_panels.shown()->report() || index != m_shownIndex) {
+        m_shownIndex = index;
+        m_panels.show(std::make_shared<ShownFusion>(document->report, index));
+        showHistory();
+    }
+    const ShownFusion& shown = *m_panels.shown();
+    const auto [title, explanation] =
+        document && !shown.isPlanned() ? whyNoGraph(*document) : std::pair<QString, QString>();
+    m_inspector->setGraphNotice(title, explanation);
+    m_inspector->fusions->setRows(fusionRows(m_workspace.documents()));
+    m_inspector->fusions->selectKey(document ? FusionKey{document->id, index}.packed() : -1);
+    showFailure(document);
+    showOutput();
+    m_pages->setCurrentIndex(document ? 1 : 0);
+
+    QStringList names = {qt(shown.fusion().name), document ? document->title : QString(), "Fuselens"};
+    names.removeAll(QString());
+    setWindowTitle(names.join(" – "));
+}
+
+void MainWindow::showFailure(const Document* document) {
+    const JobFailure* const failure = document ? document->failureOf(m_shownIndex) : nullptr;
+    const QString message = failure ? messageOf(*document, *failure) : QString();
+    // One that the user has dismissed stays away.
+    if (std::exchange(m_shownFailure, message) == message)
+        return;
+    m_inspector->script->setErrorLine(failure ? failure->line : 0);
+    if (failure)
+        m_banner->showError(message, failure->line);
+    else
+        m_banner->hide();
+}
+
+void MainWindow::showRecentRuns() {
+    const std::vector<TableRow> rows = runRows(m_workspace.archive().recent());
+    m_inspector->runs->setRows(rows);
+    m_welcome->setRecentRuns(rows);
+}
+
+void MainWindow::showHistory() {
+    const Report& report = m_panels.shown()->report();
+    const std::vector<std::string> keys = fusionKeys(report);
+    const std::string key = m_shownIndex >= 0 && m_shownIndex < keys.size() ? keys[m_shownIndex] : "";
+    m_workspace.archive().loadHistory(report.scriptPath, key, [this](const std::vector<StoredCase>& cases) {
+        m_history = cases;
+        m_inspector->history->setHistory(historyOf(cases),
+                                         m_workspace.current() ? m_workspace.current()->storedId : -1);
+    });
+}
+
+void MainWindow::showOutput() {
+    const QString text = m_workspace.current() ? m_workspace.current()->output : QString();
+    if (text == m_inspector->output->toPlainText())
+        return;
+    m_inspector->output->setPlainText(text);
+    m_inspector->output->moveCursor(QTextCursor::End);
+}
+
+void MainWindow::chooseFiles() {
+    const QString folder = m_recentFiles.isEmpty() ? QString() : QFileInfo(m_recentFiles.front()).path();
+    for (const QString& path : QFileDialog::getOpenFileNames(
+             this, "Open", folder, "Scripts, Reports and databases (*.py *.json *.db *.sqlite);;All files (*)"))
+        m_workspace.open(path);
+}
+
+void MainWindow::chooseReportFile() {
+    const QString name = QFileInfo(qt(m_panels.shown()->report().scriptPath)).completeBaseName() + ".json";
+    if (const QString path = QFileDialog::getSaveFileName(this, "Save the Report", name, "Reports (*.json)");
+        !path.isEmpty())
+        m_workspace.saveReport(path);
+}
+
+void MainWindow::openSampleRun() {
+    m_workspace.open(pathText(m_workspace.surroundings().installation.samples / "recorded/recorded_on_h100.json"));
+}
+
+void MainWindow::paste() {
+    openData(QApplication::clipboard()->mimeData());
+}
+
+void MainWindow::openData(const QMimeData* data) {
+    const QList<QUrl> urls = data ? data->urls() : QList<QUrl>();
+    const QString text = data ? data->text() : QString();
+    if (!urls.isEmpty() && std::ranges::all_of(urls, &QUrl::isLocalFile))
+        for (const QUrl& url : urls)
+            m_workspace.open(url.toLocalFile());
+    else if (QFileInfo(text.trimmed()).isFile())
+        m_workspace.open(text.trimmed());
+    else
+        m_workspace.openText(text);
+}
+
+void MainWindow::find() {
+    for (QWidget* widget = QApplication::focusWidget(); widget; widget = widget->parentWidget())
+        if (widget == m_inspector->script || widget == m_inspector->code)
+            return static_cast<Panel*>(widget)->startSearch();
+    m_inspector->graph->startSearch();
+}
+
+void MainWindow::changeSettings(const Settings& settings) {
+    const Settings before = m_workspace.settings();
+    saveSettings(settings, before);
+    m_workspace.setSettings(settings);
+    if (settings.appearance == before.appearance)
+        return;
+    applyTheme(settings.appearance);
+    m_panels.redraw();
+    showCurrent();
+    showRecentRuns();
+}
+
+void MainWindow::setRecentFiles(const QStringList& paths) {
+    m_recentFiles = paths;
+    m_welcome->setRecentFiles(paths);
+    if (m_memory == Memory::Keeps)
+        QSettings().setValue("recentFiles", paths);
+}
+
+void MainWindow::closeEvent(QCloseEvent* event) {
+    m_workspace.cancel();
+    if (m_memory == Memory::Keeps) {
+        QSettings kept;
+        kept.setValue("window/geometry", saveGeometry());
+        kept.setValue("window/layout", m_inspector->currentLayout());
+    }
+    QMainWindow::closeEvent(event);
+}
+
+void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
+    // Text dragged out of a code view is not something to open.
+    if (!event->source() && (event->mimeData()->hasUrls() || event->mimeData()->hasText()))
+        event->acceptProposedAction();
+}
+
+void MainWindow::dropEvent(QDropEvent* event) {
+    openData(event->mimeData());
+    event->acceptProposedAction();
+}
+
+} // namespace fuselens

@@ -1,0 +1,73 @@
+// The application's window: it shows the Workspace's current fusion, and turns the user's commands into calls on it.
+#pragma once
+
+#include "app/window/workspace.h"
+#include "views/widgets/panel.h"
+
+#include <QMainWindow>
+
+class QMimeData;
+class QStackedWidget;
+
+namespace fuselens {
+
+class Banner;
+class Inspector;
+class WelcomePage;
+
+class MainWindow final : public QMainWindow {
+    Q_OBJECT
+
+public:
+    /// Whether the layout and the recent files are read and kept. Screenshots neither use nor change them.
+    enum class Memory { Keeps, Forgets };
+
+    MainWindow(const Surroundings& surroundings, const Settings& settings, Memory memory);
+    ~MainWindow() override;
+
+    Workspace& workspace() { return m_workspace; }
+    PanelGroup& panels() { return m_panels; }
+    Inspector& inspector() { return *m_inspector; }
+    /// Nothing is being read, run, laid out or drawn.
+    bool isSettled() const;
+
+    // Commands of the menus.
+    void chooseFiles();
+    void chooseReportFile();
+    void openSampleRun();
+    void paste();
+    void find();
+    void changeSettings(const Settings& settings);
+    const QStringList& recentFiles() const { return m_recentFiles; }
+    void setRecentFiles(const QStringList& paths);
+
+protected:
+    void closeEvent(QCloseEvent* event) override;
+    void dragEnterEvent(QDragEnterEvent* event) override;
+    void dropEvent(QDropEvent* event) override;
+
+private:
+    void makeStatusBar();
+    void connectWorkspace();
+    void connectPanels();
+    void openData(const QMimeData* data);
+    void showCurrent();
+    void showFailure(const Document* document);
+    void showRecentRuns();
+    void showHistory();
+    void showOutput();
+
+    Memory m_memory;
+    PanelGroup m_panels;
+    Workspace m_workspace;
+    Banner* m_banner;
+    QStackedWidget* m_pages;
+    WelcomePage* m_welcome;
+    Inspector* m_inspector;
+    QStringList m_recentFiles;
+    std::vector<StoredCase> m_history;
+    int m_shownIndex = -1;
+    QString m_shownFailure;
+};
+
+} // namespace fuselens

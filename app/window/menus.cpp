@@ -1,0 +1,187 @@
+#include "app/window/menus.h"
+
+#include "app/system/machine.h"
+#include "app/window/inspector.h"
+#include "app/window/main_window.h"
+#include "views/graph/graph_panel.h"
+#include "views/graph/graph_view.h"
+#include "views/model/text.h"
+
+#include <QActionGroup>
+#include <QApplication>
+#include <QDockWidget>
+#include <QKeyEvent>
+#include <QMenuBar>
+#include <QMessageBox>
+#include <QToolBar>
+
+namespace fuselens {
+namespace {
+
+/// In a menu, an ampersand would underline the letter after it.
+QString menuText(QString text) {
+    return text.replace('&', "&&");
+}
+
+class Menus {
+public:
+    Menus(MainWindow& window, QToolBar& strip) : m_window(&window), m_workspace(&window.workspace()), m_strip(strip) {}
+
+    void addFile() {
+        QMenu* menu = m_window->menuBar()->addMenu("&File");
+        MainWindow* const window = m_window;
+        QAction* open = add(menu, "&Open…", QKeySequence::Open, [=] { window->chooseFiles(); });
+        QMenu* recent = menu->addMenu("Open &recent");
+        QObject::connect(menu, &QMenu::aboutToShow, window, [=] {
+            recent->clear();
+            recent->setEnabled(!window->recentFiles().isEmpty());
+            for (const QString& path : window->recentFiles())
+                recent->addAction(menuText(path), window, [=] { window->workspace().open(path); });
+            recent->addSeparator();
+            recent->addAction("&Clear the list", window, [=] { window->setRecentFiles({}); });
+        });
+        add(menu, "Open the sample &H100 run", {}, [=] { window->openSampleRun(); });
+        menu->addSeparator();
+        QAction* reload = add(menu, "Re&load", Qt::Key_F5, [=] { window->workspace().reload(); });
+        reload->setShortcuts({Qt::Key_F5, QKeySequence("Ctrl+R")});
+        needsDocument(reload);
+        needsFusion(add(menu, "&Save the Report as…", QKeySequence::Save, [=] { window->chooseReportFile(); }));
+        needsDocument(add(menu, "&Close", QKeySequence("Ctrl+W"), [=] { window->workspace().close(); }));
+        menu->addSeparator();
+        add(menu, "&Quit", QKeySequence("Ctrl+Q"), [=] { window->close(); });
+        addToStrip(open, "open");
+        addToStrip(reload, "reload");
+    }
+
+    void addEdit() {
+        QMenu* menu = m_window->menuBar()->addMenu("&Edit");
+        MainWindow* const window = m_window;
+        add(menu, "&Copy", QKeySequence::Copy, [] {
+            QKeyEvent copy(QEvent::KeyPress, Qt::Key_C, Qt::ControlModifier);
+            if (QWidget* focused = QApplication::focusWidget())
+                QApplication::sendEvent(focused, &copy);
+        });
+        add(menu, "&Paste a script or Report", QKeySequence::Paste, [=] { window->paste(); });
+        needsDocument(add(menu, "&Find", QKeySequence::Find, [=] { window->find(); }));
+        menu->addSeparator();
+        add(menu, "&Settings…", QKeySequence("Ctrl+,"), [=] {
+            if (const auto settings = editSettings(window->workspace().settings(), window))
+                window->changeSettings(*settings);
+        });
+    }
+
+    void addView() {
+        QMenu* menu = m_window->menuBar()->addMenu("&View");
+        Inspector* const inspector = &m_window->inspector();
+        GraphView* const graph = inspector->graph->view();
+        needsDocument(add(menu, "&Graph", QKeySequence("Ctrl+G"), [=] { graph->setFocus(); }));
+        int number = 0;
+        for (const QDockWidget* dock : inspector->docks())
+            needsDocument(add(menu, dock->windowTitle(), QKeySequence(QString("Alt+%1").arg(++number % 10)),
+                              [=] { inspector->raisePanel(dock->objectName()); }));
+        needsDocument(add(menu, "&Reset the layout", {}, [=] { inspector->resetLayout(); }));
+        menu->addSeparator();
+        QAction* zoomIn = add(menu, "Zoom &in", {}, [=] { graph->zoomIn(); });
+        zoomIn->setShortcuts({QKeySequence("Ctrl++"), QKeySequence("Ctrl+=")});
+        needsDocument(zoomIn);
+        needsDocument(add(menu, "Zoom &out", QKeySequence::ZoomOut, [=] { graph->zoomOut(); }));
+        needsDocument(add(menu, "&Fit the graph", QKeySequence("Ctrl+0"), [=] { graph->fit(); }));
+        menu->addSeparator();
+        addThemes(menu->addMenu("&Theme"));
+    }
+
+    void addRun() {
+        QMenu* menu = m_window->menuBar()->addMenu("&Run");
+        Workspace* const workspace = m_workspace;
+        QAction* check = add(menu, "&Check", Qt::Key_F6, [=] { workspace->run(Request::Action::Check); });
+        QAction* profile = add(menu, "&Profile", Qt::Key_F7, [=] { workspace->run(Request::Action::Profile); });
+        QAction* cancel = add(menu, "Ca&ncel", Qt::Key_Escape, [=] { workspace->cancel(); });
+        needsFusion(check);
+        needsFusion(profile);
+        cancel->setEnabled(false);
+        QObject::connect(&workspace->jobs(), &JobQueue::busyChanged, cancel,
+                         [=] { cancel->setEnabled(workspace->jobs().isBusy()); });
+        addToStrip(check, "check");
+        addToStrip(profile, "profile");
+        addToStrip(cancel, "stop");
+    }
+
+    void addHelp() {
+        QMenu* menu = m_window->menuBar()->addMenu("&Help");
+        MainWindow* const window = m_window;
+        add(menu, "&Mouse and keys", QKeySequence::HelpContents, [=] {
+            QMessageBox::about(
+                window, "Mouse and keys",
+                "<p><b>In the graph</b>, drag or scroll to pan, and Ctrl+scroll to zoom. Click a card or "
+                "a cut to select it; double-click a card to open it.</p><p>The arrow keys step through "
+                "cards, cuts and ops; with Shift they pan. Enter opens or closes a card. +, − and 0 zoom "
+                "and fit.</p><p><b>Anywhere</b>, Ctrl+F searches the graph, the script or the code, "
+                "whichever has the focus, and Alt+1 to Alt+0 go to the panels.</p>");
+        });
+        add(menu, "&About Fuselens", {}, [=] {
+            QMessageBox::about(window, "About Fuselens",
+                               "<b>Fuselens " + qt(fuselensVersion()) + "</b><p>A fusion inspector and profiler. " +
+                                   qt(provenanceNotice) + "</p><p>MIT licence. Built on Qt and Graphviz.</p>");
+        });
+    }
+
+private:
+    QAction* add(QMenu* menu, const QString& text, const QKeySequence& shortcut, const std::function<void()>& command) {
+        return menu->addAction(text, shortcut, m_window, command);
+    }
+
+    void enableIf(QAction* action, bool (*holds)(const Document&)) {
+        action->setEnabled(false);
+        QObject::connect(m_workspace, &Workspace::changed, action, [action, holds, workspace = m_workspace] {
+            action->setEnabled(workspace->current() && holds(*workspace->current()));
+        });
+    }
+    void needsDocument(QAction* action) {
+        enableIf(action, [](const Document&) { return true; });
+    }
+    void needsFusion(QAction* action) {
+        enableIf(action, [](const Document& document) { return !document.report->fusions.empty(); });
+    }
+
+    void addToStrip(QAction* action, const QString& iconName) {
+        action->setIcon(icon(iconName));
+        action->setToolTip(action->iconText() + " (" + action->shortcut().toString(QKeySequence::NativeText) + ")");
+        m_strip.setToolButtonStyle(Qt::ToolButtonTextUnderIcon);
+        m_strip.setIconSize({18, 18});
+        m_strip.addAction(action);
+        m_strip.widgetForAction(action)->setAccessibleName(action->iconText());
+    }
+
+    void addThemes(QMenu* menu) {
+        auto* group = new QActionGroup(menu);
+        MainWindow* const window = m_window;
+        for (const auto& [name, appearance] :
+             {std::pair("&System", Appearance::System), {"&Light", Appearance::Light}, {"&Dark", Appearance::Dark}}) {
+            QAction* action = add(menu, name, {}, [window, chosen = appearance] {
+                Settings settings = window->workspace().settings();
+                settings.appearance = chosen;
+                window->changeSettings(settings);
+            });
+            action->setCheckable(true);
+            action->setChecked(appearance == m_workspace->settings().appearance);
+            group->addAction(action);
+        }
+    }
+
+    MainWindow* m_window;
+    Workspace* m_workspace;
+    QToolBar& m_strip;
+};
+
+} // namespace
+
+void addMenus(MainWindow& window, QToolBar& strip) {
+    Menus menus(window, strip);
+    menus.addFile();
+    menus.addEdit();
+    menus.addView();
+    menus.addRun();
+    menus.addHelp();
+}
+
+} // namespace fuselens

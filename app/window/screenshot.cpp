@@ -1,0 +1,69 @@
+#include "app/window/screenshot.h"
+
+#include "app/system/files.h"
+#include "app/window/inspector.h"
+#include "app/window/main_window.h"
+#include "views/code/code_panel.h"
+#include "views/graph/graph_panel.h"
+#include "views/graph/graph_view.h"
+
+#include <QBuffer>
+#include <QEventLoop>
+
+namespace fuselens {
+namespace {
+
+void waitUntilSettled(const MainWindow& window) {
+    QEventLoop loop;
+    QTimer poll;
+    // Twice running, so that the layouts and repaints that the last change asked for have had their turn.
+    bool wasSettled = false;
+    QObject::connect(&poll, &QTimer::timeout, [&] {
+        if (std::exchange(wasSettled, window.isSettled()) && wasSettled)
+            loop.quit();
+    });
+    poll.start(30);
+    loop.exec();
+}
+
+std::optional<Selection> selectionNamed(const ShownFusion& shown, const QString& pose) {
+    const QString kind = pose.section('=', 0, 0);
+    bool isNumber = false;
+    const int number = pose.section('=', 1).toInt(&isNumber);
+    if (!isNumber || number < 0)
+        return std::nullopt;
+    if (kind == "segment" && number < shown.fusion().segments.size())
+        return Selection{number};
+    if (kind == "cut" && number < shown.fusion().cuts.size())
+        return selectCut(shown, number);
+    return kind == "line" ? selectScriptLine(shown, number) : std::nullopt;
+}
+
+void strike(MainWindow& window, const QString& pose) {
+    Inspector& inspector = window.inspector();
+    if (const qsizetype listing = QStringList{"cuda", "ir", "ptx", "sass"}.indexOf(pose); listing >= 0)
+        inspector.code->showListing(static_cast<CodePanel::Listing>(listing));
+    else if (pose == "open")
+        inspector.graph->openSelectedCard();
+    else if (pose == "fit")
+        inspector.graph->view()->fit();
+    else if (const auto selection = selectionNamed(*window.panels().shown(), pose))
+        window.panels().select(*selection);
+    else if (!inspector.raisePanel(pose, Inspector::Focus::Stays))
+        throw Error(ErrorKind::BadInput, "--show " + pose.toStdString() + ": there is no such thing to show");
+}
+
+} // namespace
+
+void saveScreenshot(MainWindow& window, const QStringList& poses, const QString& path) {
+    waitUntilSettled(window);
+    for (const QString& pose : poses) {
+        strike(window, pose);
+        waitUntilSettled(window);
+    }
+    QBuffer png;
+    ensure(window.grab().save(&png, "PNG"), "a picture of the window can be encoded");
+    writeFile(path.toStdString(), png.data().toStdString());
+}
+
+} // namespace fuselens

@@ -1,0 +1,35 @@
+// The user's choices: where they are kept, and the dialog that changes them.
+#pragma once
+
+#include "views/style/theme.h"
+
+#include <QStringList>
+
+#include <optional>
+
+class QWidget;
+
+namespace fuselens {
+
+struct Settings {
+    QString python; ///< Empty for the active environment's.
+    QString arch;   ///< Empty for the GPU's own.
+    QString remote; ///< USER@HOST, to run on another machine's GPU.
+    bool againstEager = true;
+    bool againstCompile = false;
+    double timeoutSeconds = 120;
+    bool reloadOnChange = true;
+    Appearance appearance = Appearance::System;
+    // Set on the command line only, and never kept.
+    bool useCache = true;
+    QStringList shapes;
+};
+
+Settings loadSettings();
+/// Keeps what differs from `before`, so that what the command line chose for this session alone is not kept.
+void saveSettings(const Settings& settings, const Settings& before);
+
+/// Absent if the user cancels.
+std::optional<Settings> editSettings(const Settings& settings, QWidget* parent);
+
+} // namespace fuselens

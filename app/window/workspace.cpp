@@ -1,0 +1,302 @@
+#include "app/window/workspace.h"
+
+#include "app/system/files.h"
+#include "engine/report/json.h"
+#include "views/model/text.h"
+
+#include <QFileInfo>
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+using Action = Request::Action;
+using Source = Document::Source;
+
+/// An editor saves in several steps; a file is reloaded once it has been left alone for this long.
+constexpr std::chrono::milliseconds settlingTime(200);
+constexpr qsizetype keptOutput = 32 << 10;
+
+bool isTimed(const Report& report) {
+    return std::ranges::any_of(report.fusions, [](const FusionReport& fusion) { return !fusion.timings.empty(); });
+}
+
+} // namespace
+
+Workspace::Workspace(Surroundings surroundings, Settings settings)
+    : m_surroundings(std::move(surroundings)), m_settings(std::move(settings)), m_archive(m_surroundings.database) {
+    connect(&m_archive, &Archive::failed, this, &Workspace::failed);
+    connect(&m_files, &Worker::failed, this, &Workspace::failed);
+    connect(&m_jobs, &JobQueue::failed, this, &Workspace::failed);
+    m_settling.setSingleShot(true);
+    connect(&m_settling, &QTimer::timeout, this, &Workspace::reloadChangedFiles);
+    connect(&m_watcher, &QFileSystemWatcher::fileChanged, this, [this](const QString& path) {
+        m_changedFiles << path;
+        m_settling.start(settlingTime);
+    });
+}
+
+Document* Workspace::find(int id) {
+    const auto found = std::ranges::find(m_documents, id, &Document::id);
+    return found == m_documents.end() ? nullptr : &*found;
+}
+
+const Document* Workspace::current() const {
+    const auto found = std::ranges::find(m_documents, m_currentId, &Document::id);
+    return found == m_documents.end() ? nullptr : &*found;
+}
+
+Document& Workspace::add(Source source, const QString& path, const QString& title) {
+    m_currentId = ++m_lastId;
+    return m_documents.emplace_back(Document{.id = m_currentId, .source = source, .path = path, .title = title});
+}
+
+void Workspace::open(const QString& path) {
+    const QString whole = QFileInfo(path).absoluteFilePath();
+    m_files.run([this, whole]() -> Worker::Sequel {
+        const FileKind kind = kindOfFile(whole.toStdString());
+        return [this, whole, kind] {
+            if (!m_pastes || !whole.startsWith(m_pastes->path()))
+                Q_EMIT fileOpened(whole);
+            if (kind != FileKind::Database)
+                return openFile(whole, kind == FileKind::Script ? Source::Script : Source::ReportFile);
+            m_archive.open(whole, [this, whole] {
+                if (m_archive.recent().empty())
+                    Q_EMIT failed(whole + ": the database holds no runs yet");
+                else
+                    openStoredRun(m_archive.recent().front());
+            });
+        };
+    });
+}
+
+void Workspace::openFile(const QString& path, Source source) {
+    const auto open = std::ranges::find_if(
+        m_documents, [&](const Document& document) { return document.source == source && document.path == path; });
+    if (open != m_documents.end())
+        choose(open->id, open->fusion);
+    else
+        load(add(source, path, QFileInfo(path).fileName()));
+}
+
+void Workspace::openText(const QString& text) {
+    const bool isReport = text.trimmed().startsWith('{');
+    // A script is run when it is opened, and a stray paste should run nothing.
+    if (!isReport && !text.contains("FusionDefinition") && !text.contains("fd."))
+        return Q_EMIT failed("The pasted text is neither a Report nor a script that uses a FusionDefinition.");
+    if (!m_pastes)
+        m_pastes.emplace();
+    if (!m_pastes->isValid())
+        return Q_EMIT failed("The pasted text could not be kept: " + m_pastes->errorString());
+    const QString path = m_pastes->filePath(QString(isReport ? "pasted-%1.json" : "pasted-%1.py").arg(++m_pasteCount));
+    m_files.run([this, path, text]() -> Worker::Sequel {
+        writeFile(path.toStdString(), text.toStdString());
+        return [this, path] { open(path); };
+    });
+}
+
+void Workspace::openStoredRun(const StoredCase& stored) {
+    const int fusion = stored.record.position.value_or(0);
+    for (const Document& document : m_documents)
+        if (document.source == Source::StoredRun && document.path == m_archive.path() &&
+            document.storedId == stored.report)
+            return choose(document.id, fusion);
+    m_archive.load(stored.report, [this, stored, fusion](std::shared_ptr<const Report> report) {
+        Document& document = add(Source::StoredRun, m_archive.path(),
+                                 QFileInfo(qt(stored.record.script)).fileName() + QString(", run %1").arg(stored.run));
+        document.storedId = stored.report;
+        document.report = std::move(report);
+        choose(document.id, fusion);
+    });
+}
+
+void Workspace::choose(int documentId, int fusion) {
+    if (Document* document = find(documentId)) {
+        m_currentId = documentId;
+        document->fusion = fusion;
+        Q_EMIT changed();
+    }
+}
+
+void Workspace::close() {
+    const auto closed = std::ranges::find(m_documents, m_currentId, &Document::id);
+    if (closed == m_documents.end())
+        return;
+    closed->stop.request_stop();
+    if (closed->source == Source::Script || closed->source == Source::ReportFile)
+        m_watcher.removePath(closed->path);
+    const auto next = m_documents.erase(closed);
+    m_currentId = next != m_documents.end() ? next->id : m_documents.empty() ? 0 : m_documents.back().id;
+    Q_EMIT changed();
+}
+
+void Workspace::reload() {
+    m_archive.refresh();
+    if (Document* document = find(m_currentId))
+        load(*document);
+}
+
+void Workspace::load(Document& document) {
+    if (document.source != Source::Script && document.source != Source::ReportFile)
+        return;
+    // Saving by renaming a new file over the old one ends the watch, so it is set at every load.
+    if (!m_watcher.files().contains(document.path))
+        m_watcher.addPath(document.path);
+    if (document.source == Source::Script)
+        return start(document, Action::Inspect);
+    document.isWaiting = true;
+    Q_EMIT changed();
+    m_files.run([this, id = document.id, path = document.path, report = document.report]() mutable -> Worker::Sequel {
+        std::vector<JobFailure> failures;
+        try {
+            report = std::make_shared<Report>(reportFromJson(readFile(path.toStdString())));
+        } catch (const Error& error) {
+            failures.push_back({error.kind(), error.what()});
+        }
+        return [this, id, report, failures] {
+            if (Document* loaded = find(id)) {
+                loaded->report = report;
+                loaded->failures = failures;
+                loaded->isWaiting = false;
+                Q_EMIT changed();
+            }
+        };
+    });
+}
+
+void Workspace::reloadChangedFiles() {
+    const QSet<QString> paths = std::exchange(m_changedFiles, {});
+    for (Document& document : m_documents)
+        if (m_settings.reloadOnChange && paths.contains(document.path))
+            load(document);
+}
+
+void Workspace::run(Action action) {
+    Document* document = find(m_currentId);
+    if (!document)
+        return;
+    if (document->source == Source::ReportFile || document->source == Source::StoredRun) {
+        const Document& record = *document;
+        document = &add(Source::Rerun, {}, record.title + ", run again");
+        // It starts as the record's Cases alone, so that nothing recorded elsewhere can pass for a result from here.
+        Report cases = {.scriptPath = record.report->scriptPath, .scriptText = record.report->scriptText};
+        for (const FusionReport& fusion : record.report->fusions)
+            cases.fusions.push_back({fusion.name, fusion.source});
+        document->report = std::make_shared<Report>(std::move(cases));
+        document->fusion = record.fusion;
+    }
+    start(*document, action);
+}
+
+Job Workspace::makeJob(Action action) const {
+    Job job = {.hosts = {m_surroundings.installation, m_settings.python.toStdString(), m_settings.remote.toStdString()},
+               .timeoutSeconds = m_settings.timeoutSeconds};
+    for (const QString& shape : m_settings.shapes)
+        job.shapes.push_back(shape.toStdString());
+    job.request.action = action;
+    job.request.useCache = m_settings.useCache;
+    job.request.onCpu = action == Action::Check && !m_surroundings.hasGpu && m_settings.remote.isEmpty();
+    // Kernels that are to run must be made for the GPU at hand.
+    if (action == Action::Inspect || job.request.onCpu)
+        job.request.arch = m_settings.arch.toStdString();
+    if (action == Action::Profile && m_settings.againstEager)
+        job.request.against.emplace_back("eager");
+    if (action == Action::Profile && m_settings.againstCompile)
+        job.request.against.emplace_back("compile");
+    return job;
+}
+
+void Workspace::start(Document& document, Action action) {
+    std::exchange(document.stop, {}).request_stop();
+    document.isWaiting = true;
+    document.failures.clear();
+    document.output.clear();
+    // What comes from a job that a later one has replaced, or whose Document was closed, is dropped.
+    const auto ifWanted = [this, id = document.id, stop = document.stop](auto use) {
+        return [this, id, stop, use](auto&& value) {
+            if (Document* owner = find(id); owner && owner->stop == stop)
+                use(*owner, value);
+        };
+    };
+    JobQueue::Order order = {makeJob(action), document.source == Source::Script ? nullptr : document.report,
+                             document.stop};
+    order.job.script = document.path.toStdString();
+    order.onReport = ifWanted([this](Document& owner, const std::shared_ptr<const Report>& report) {
+        if (losesNothing(*report, *owner.report)) {
+            owner.report = report;
+            Q_EMIT changed();
+        }
+    });
+    order.onOutput = ifWanted([this](Document& owner, const QString& text) {
+        owner.output = (owner.output + text).right(keptOutput);
+        Q_EMIT outputChanged();
+    });
+    order.onEnd = ifWanted([this, action](Document& owner, JobResult& result) { finish(owner, action, result); });
+    m_jobs.submit(order);
+    Q_EMIT changed();
+}
+
+void Workspace::finish(Document& document, Action action, JobResult& result) {
+    const auto report = std::make_shared<const Report>(std::move(result.report));
+    // An error's line is a line of the new text, so a failed job's script must be the one on show.
+    const bool isEdited = !report->scriptText.empty() && report->scriptText != document.report->scriptText;
+    if (losesNothing(*report, *document.report) || (!result.cancelled && (result.failures.empty() || isEdited))) {
+        document.report = report;
+        document.storedId = -1;
+    }
+    document.failures = std::move(result.failures);
+    document.isWaiting = false;
+    if (!document.failures.empty() && !document.failureOf(document.fusion))
+        document.fusion = document.failures.front().fusion.value_or(0);
+    if (action == Action::Profile && !result.cancelled && isTimed(*report))
+        m_archive.save(report, [this, id = document.id, report](qint64 storedId) {
+            if (Document* saved = find(id); saved && saved->report == report)
+                saved->storedId = storedId;
+        });
+    Q_EMIT changed();
+    if (result.cancelled)
+        Q_EMIT jobCancelled();
+}
+
+void Workspace::fetchListings(const std::function<void(const QString&)>& onEnd) {
+    const Document* document = current();
+    if (!document || document->fusion >= document->report->fusions.size())
+        return;
+    const std::shared_ptr<const Report> report = document->report;
+    const FusionReport& fusion = report->fusions[document->fusion];
+    JobQueue::Order order = {makeJob(Action::Inspect),
+                             std::make_shared<Report>(Report{.fusions = {{fusion.name, fusion.source}}})};
+    order.job.request.listings = true;
+    if (const auto arch = report->environment.find("arch"); arch != report->environment.end())
+        order.job.request.arch = arch->second;
+    order.onEnd = [this, onEnd, id = document->id](JobResult& result) {
+        if (result.cancelled || !result.failures.empty())
+            return onEnd(result.cancelled ? "Cancelled." : qt(result.failures.front().message));
+        if (Document* owner = find(id)) {
+            owner->report = std::make_shared<Report>(withListings(*owner->report, result.report));
+            Q_EMIT changed();
+        }
+        onEnd("This machine plans a different kernel from the one that was recorded.");
+    };
+    m_jobs.submit(order);
+}
+
+void Workspace::saveReport(const QString& path) {
+    if (const Document* document = current())
+        m_files.run([path, report = document->report]() -> Worker::Sequel {
+            writeFile(path.toStdString(), toJson(*report, JsonStyle::Indented));
+            return nullptr;
+        });
+}
+
+void Workspace::setSettings(const Settings& settings) {
+    const Settings before = std::exchange(m_settings, settings);
+    if (before.arch == settings.arch && before.python == settings.python)
+        return;
+    for (Document& document : m_documents)
+        if (document.source == Source::Script)
+            load(document);
+}
+
+} // namespace fuselens

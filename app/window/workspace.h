@@ -1,0 +1,91 @@
+// Everything that is open in the window, and the work that can be done on it. It has no widgets. Nothing here blocks or
+// throws: results and errors come back as signals.
+#pragma once
+
+#include "app/window/archive.h"
+#include "app/window/document.h"
+#include "app/window/job_queue.h"
+#include "app/window/settings.h"
+
+#include <QFileSystemWatcher>
+#include <QSet>
+#include <QTemporaryDir>
+
+#include <list>
+
+namespace fuselens {
+
+struct Surroundings {
+    Installation installation;
+    QString database;
+    bool hasGpu = false;
+};
+
+class Workspace final : public QObject {
+    Q_OBJECT
+
+public:
+    Workspace(Surroundings surroundings, Settings settings);
+
+    /// A script, a Report file or a database.
+    void open(const QString& path);
+    /// A script or a Report, as pasted.
+    void openText(const QString& text);
+    void openStoredRun(const StoredCase& stored);
+    void choose(int documentId, int fusion);
+
+    // These act on the current Document.
+    void close();
+    void reload();
+    void run(Request::Action action);
+    /// Adds PTX and SASS to the current fusion. `onEnd` is told why, should any still be missing.
+    void fetchListings(const std::function<void(const QString& reason)>& onEnd);
+    void saveReport(const QString& path);
+
+    void cancel() { m_jobs.cancelAll(); }
+    void setSettings(const Settings& settings);
+
+    const std::list<Document>& documents() const { return m_documents; }
+    /// Null while nothing is open.
+    const Document* current() const;
+    const Settings& settings() const { return m_settings; }
+    const Surroundings& surroundings() const { return m_surroundings; }
+    Archive& archive() { return m_archive; }
+    JobQueue& jobs() { return m_jobs; }
+    bool isBusy() const { return m_jobs.isBusy() || m_archive.isBusy() || m_files.isBusy(); }
+
+Q_SIGNALS:
+    /// A Document, or the choice of the current one, has changed.
+    void changed();
+    void outputChanged();
+    void fileOpened(const QString& path);
+    void jobCancelled();
+    /// Of work that belongs to no Document.
+    void failed(const QString& message);
+
+private:
+    Document* find(int id);
+    Document& add(Document::Source source, const QString& path, const QString& title);
+    void openFile(const QString& path, Document::Source source);
+    void load(Document& document);
+    Job makeJob(Request::Action action) const;
+    void start(Document& document, Request::Action action);
+    void finish(Document& document, Request::Action action, JobResult& result);
+    void reloadChangedFiles();
+
+    Surroundings m_surroundings;
+    Settings m_settings;
+    std::list<Document> m_documents;
+    int m_currentId = 0;
+    int m_lastId = 0;
+    std::optional<QTemporaryDir> m_pastes;
+    int m_pasteCount = 0;
+    QFileSystemWatcher m_watcher;
+    QSet<QString> m_changedFiles;
+    QTimer m_settling;
+    Archive m_archive;
+    Worker m_files;
+    JobQueue m_jobs;
+};
+
+} // namespace fuselens
