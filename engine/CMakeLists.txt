@@ -6,7 +6,7 @@ fuselens_library(ir FOLDERS ir LINKS fmt::fmt fuselens_resources)
 fuselens_library(report FOLDERS report LINKS fuselens_ir nlohmann_json::nlohmann_json)
 
 # Definition to Graph.
-fuselens_library(bind FOLDERS bind LINKS fuselens_ir)
+fuselens_library(bind FOLDERS bind bind/ops LINKS fuselens_ir)
 
 # Graph to Plan.
 

@@ -22,7 +22,7 @@ struct ReturnedTensor {
     Shape strides; ///< Those of the input it overwrites, else dense in the order that the script asks for.
 };
 
-/// Finds every mistake that `bind` would, and builds no Graph.
+std::vector<ReturnedTensor> returnedTensors(const Graph& graph);
 std::vector<ReturnedTensor> returnedTensors(const Definition& definition, std::span<const InputDescription> inputs);
 std::vector<ReturnedTensor> returnedTensors(const Case& source);
 

@@ -15,7 +15,7 @@ public:
     /// For recording: sizes that the declarations leave open stay unknown.
     Inference() = default;
     /// `inputs` must outlive this object.
-    explicit Inference(std::span<const InputDescription> inputs);
+    explicit Inference(std::span<const InputDescription> inputs) : m_inputs(inputs) {}
 
     /// `statement.results` holds as many new ids as its signature has results; arguments left out take their defaults.
     /// Throws an Error(BadInput) with the statement's line, and is then as it was.
@@ -25,6 +25,9 @@ public:
     const ValueInfo* find(int id) const;
     const ValueInfo& operator[](int id) const { return m_values.at(id); }
     int inputCount() const { return m_inputCount; }
+    bool hasInputs() const { return m_inputs.has_value(); }
+    /// Null while recording.
+    const InputDescription* input(int slot) const;
     /// The scalar values that decided a size, or another part of the Graph's structure.
     const std::vector<int>& scalarsRead() const { return m_scalarsRead; }
 

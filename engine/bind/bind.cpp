@@ -1,0 +1,103 @@
+#include "engine/bind/bind.h"
+
+#include "engine/bind/meaning.h"
+#include "engine/bind/promotion.h"
+#include "engine/ir/error.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace fuselens {
+namespace {
+
+void lowerStatement(const Statement& statement, const Inference& values, Lowering& lowering) {
+    const auto allResults = [&](auto holds) {
+        return !statement.results.empty() &&
+               std::ranges::all_of(statement.results, [&](int id) { return holds(values[id]); });
+    };
+    // A constant gets a node at each use, in the type that the use needs.
+    if (allResults([](const ValueInfo& value) { return value.isConstant(); }))
+        return;
+
+    lowering.graph().setSource(statement.line, statement.results.empty() ? -1 : statement.results[0]);
+    Call call(statement, values);
+    Lowered results;
+    if (allResults([](const ValueInfo& value) { return value.slot < 0 && countOf(value.axes) == 0; }))
+        for (const int id : statement.results)
+            results.push_back(lowering.number(values[id].type, false));
+    else
+        results = meaningOf(call.op()).lower(call, lowering);
+
+    for (int i = 0; i < std::ssize(statement.results); ++i) {
+        const ValueInfo& value = call.result(i);
+        // A lowering may leave a result that is the same everywhere at rank 0.
+        const Parts parts = results.at(i).map([&](Expr x) { return x.rank() == 0 ? stretch(x, value.sizes()) : x; });
+        ensure(parts.re.shape() == value.sizes() && parts.re.type() == partTypeOf(value.type) &&
+                   bool(parts.im) == isComplex(value.type),
+               "nodes of the inferred type and shape");
+        lowering.define(value, parts);
+    }
+}
+
+void pinScalarsRead(const Inference& values, Graph& graph) {
+    std::vector<int> pending = values.scalarsRead();
+    std::unordered_set<int> seen;
+    while (!pending.empty()) {
+        const ValueInfo& value = values[pending.back()];
+        pending.pop_back();
+        if (!seen.insert(value.id).second)
+            continue;
+        if (value.slot >= 0)
+            graph.inputs[value.slot].pinned = true;
+        pending.insert(pending.end(), value.sources.begin(), value.sources.end());
+    }
+}
+
+} // namespace
+
+Graph bind(const Definition& definition, std::span<const InputDescription> inputs) {
+    const Inference values = infer(definition, inputs);
+    Lowering lowering;
+    for (const Statement& statement : definition.statements)
+        lowerStatement(statement, values, lowering);
+    Graph graph = lowering.finish();
+    if (graph.outputs.empty())
+        throw Error(ErrorKind::BadInput, "the fusion has no output: it never calls add_output",
+                    definition.statements.empty() ? 0 : definition.statements.back().line);
+    pinScalarsRead(values, graph);
+    return graph;
+}
+
+Graph bind(const Case& source) {
+    return fuselens::bind(source.definition, describeInputs(source));
+}
+
+std::vector<ReturnedTensor> returnedTensors(const Graph& graph) {
+    std::vector<ReturnedTensor> tensors;
+    for (const GraphOutput& output : graph.outputs) {
+        if (!output.returned)
+            continue;
+        ReturnedTensor tensor{output.declaredType, graph[output.node].shape};
+        tensor.strides = output.overwrites >= 0
+                             ? graph.inputs[output.overwrites].strides
+                             : denseStrides(tensor.sizes, output.order.value_or(identityAxes(tensor.sizes.size())));
+        if (isComplex(tensor.type)) {
+            tensor.sizes.pop_back();
+            tensor.strides.pop_back();
+            for (int64_t& stride : tensor.strides)
+                stride /= 2;
+        }
+        tensors.push_back(std::move(tensor));
+    }
+    return tensors;
+}
+
+std::vector<ReturnedTensor> returnedTensors(const Definition& definition, std::span<const InputDescription> inputs) {
+    return returnedTensors(fuselens::bind(definition, inputs));
+}
+
+std::vector<ReturnedTensor> returnedTensors(const Case& source) {
+    return returnedTensors(bind(source));
+}
+
+} // namespace fuselens

@@ -1,0 +1,141 @@
+#include "engine/bind/expression.h"
+
+#include "engine/ir/rounding.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace fuselens {
+namespace {
+
+/// An infinity converts to an integer type's extreme.
+double identityOf(Reduction reduction, DType type) {
+    constexpr double infinity = std::numeric_limits<double>::infinity();
+    switch (reduction) {
+    case Reduction::Prod: return 1;
+    case Reduction::Max: return type == DType::Bool ? 0 : -infinity;
+    case Reduction::Min: return infinity;
+    default: return 0;
+    }
+}
+
+} // namespace
+
+Expr Expr::number(const Scalar& value) const {
+    return constant(*graph, type(), value);
+}
+
+Expr constant(Graph& graph, DType type, const Scalar& value) {
+    return {&graph, graph.constant(type, convert(value, type))};
+}
+
+Expr coordinates(Graph& graph, const Shape& shape, int axis) {
+    return broadcast({&graph, graph.iota(shape[axis])}, shape, {axis});
+}
+
+Expr compute(Op op, Expr x) {
+    return x.with(x.graph->elementwise(op, {x.id}));
+}
+
+Expr compute(Op op, Expr a, Expr b) {
+    return a.with(a.graph->elementwise(op, {a.id, b.id}));
+}
+
+Expr compute(Op op, Expr a, double b) {
+    return compute(op, a, a.number(b));
+}
+
+Expr where(Expr condition, Expr a, Expr b) {
+    return a.with(a.graph->elementwise(Op::Where, {condition.id, a.id, b.id}));
+}
+
+Expr cast(Expr x, DType type) {
+    return x.type() == type ? x : x.with(x.graph->cast(x.id, type));
+}
+
+Expr broadcast(Expr x, const Shape& shape, const Axes& landings) {
+    return x.shape() == shape ? x : x.with(x.graph->broadcast(x.id, shape, landings));
+}
+
+Expr stretch(Expr x, const Shape& shape) {
+    Axes landings = identityAxes(shape.size());
+    landings.erase(landings.begin(), landings.end() - x.rank());
+    return broadcast(x, shape, landings);
+}
+
+Expr restore(Expr x, const Shape& shape, const Axes& reduced) {
+    return broadcast(x, shape, otherAxes(reduced, std::ssize(shape)));
+}
+
+Expr reshape(Expr x, const Shape& shape) {
+    return x.shape() == shape ? x : x.with(x.graph->reshape(x.id, shape));
+}
+
+Expr permute(Expr x, const Axes& axes) {
+    return std::ranges::is_sorted(axes) ? x : x.with(x.graph->permute(x.id, axes));
+}
+
+Expr transpose(Expr x) {
+    Axes axes = identityAxes(x.rank());
+    std::swap(axes[x.rank() - 2], axes[x.rank() - 1]);
+    return permute(x, axes);
+}
+
+Expr slice(Expr x, const Shape& starts, const Shape& sizes) {
+    return x.shape() == sizes ? x : x.with(x.graph->slice(x.id, starts, sizes));
+}
+
+Expr narrow(Expr x, int axis, int64_t start, int64_t size) {
+    Shape starts(x.rank(), 0);
+    Shape sizes = x.shape();
+    starts[axis] = start;
+    sizes[axis] = size;
+    return slice(x, starts, sizes);
+}
+
+Expr pad(Expr x, Expr fill, const Shape& before, const Shape& after) {
+    Shape starts;
+    Shape kept;
+    Shape front;
+    Shape back;
+    Shape padded = x.shape();
+    for (size_t axis = 0; axis < padded.size(); ++axis) {
+        starts.push_back(std::max<int64_t>(-before[axis], 0));
+        kept.push_back(padded[axis] - starts[axis] + std::min<int64_t>(after[axis], 0));
+        front.push_back(std::max<int64_t>(before[axis], 0));
+        back.push_back(std::max<int64_t>(after[axis], 0));
+        padded[axis] += before[axis] + after[axis];
+    }
+    if (std::ranges::any_of(kept, [](int64_t size) { return size <= 0; }))
+        return stretch(fill, padded);
+    x = slice(x, starts, kept);
+    return kept == padded ? x : x.with(x.graph->pad(x.id, fill.id, front, back));
+}
+
+Expr gather(Expr x, Expr positions, int axis) {
+    return x.with(x.graph->gather(x.id, positions.id, axis));
+}
+
+Expr reduce(Reduction reduction, Expr x, const Axes& axes) {
+    if (axes.empty())
+        return x;
+    if (const Shape shape = x.shape(); elementCount(shape) == 0) {
+        Shape rest;
+        for (const int axis : otherAxes(axes, x.rank()))
+            rest.push_back(shape[axis]);
+        return stretch(x.number(identityOf(reduction, x.type())), rest);
+    }
+    if (x.type() == DType::Bool) {
+        const bool any = reduction == Reduction::Sum || reduction == Reduction::Max;
+        return cast(reduce(any ? Reduction::Max : Reduction::Min, cast(x, DType::Int32), axes), DType::Bool);
+    }
+    return x.with(x.graph->reduce(reduction, x.id, axes));
+}
+
+Axes otherAxes(const Axes& axes, int rank) {
+    Axes others = identityAxes(rank);
+    std::erase_if(others, [&](int axis) { return std::ranges::count(axes, axis) > 0; });
+    return others;
+}
+
+} // namespace fuselens

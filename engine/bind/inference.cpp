@@ -1,0 +1,76 @@
+#include "engine/bind/inference.h"
+
+#include "engine/bind/meaning.h"
+#include "engine/ir/error.h"
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+bool declaresInput(const Statement& statement) {
+    if (statement.op != "define_scalar")
+        return statement.op == "define_tensor";
+    const auto value = statement.arguments.find("value");
+    return value == statement.arguments.end() || std::holds_alternative<std::monostate>(value->second.value);
+}
+
+/// An empty tensor's other axes count too, since strides multiply them.
+bool isTooLarge(const ValueInfo& value) {
+    std::vector<Extent> axes = value.axes;
+    std::erase_if(axes, [](const Extent& axis) { return axis.size <= 0; });
+    return countOf(axes) > largestCount;
+}
+
+} // namespace
+
+void Inference::add(const Statement& statement) {
+    Call call(statement, *this);
+    for (const int id : statement.results)
+        if (id < 0 || m_values.contains(id) || std::ranges::count(statement.results, id) > 1)
+            call.fail("its result cannot be numbered {}", id);
+    Values results = meaningOf(call.op()).infer(call);
+    for (const ValueInfo& result : results)
+        if (isTooLarge(result))
+            call.fail("the result {} has too many elements", describe(result));
+
+    for (size_t i = 0; i < results.size(); ++i) {
+        results[i].id = statement.results.at(i);
+        m_inputCount += results[i].slot >= 0 ? 1 : 0;
+        m_values.emplace(statement.results[i], std::move(results[i]));
+    }
+    m_scalarsRead.insert(m_scalarsRead.end(), call.scalarsRead().begin(), call.scalarsRead().end());
+}
+
+const ValueInfo* Inference::find(int id) const {
+    const auto found = m_values.find(id);
+    return found == m_values.end() ? nullptr : &found->second;
+}
+
+const InputDescription* Inference::input(int slot) const {
+    if (!m_inputs)
+        return nullptr;
+    ensure(slot < std::ssize(*m_inputs), "an input for each declaration");
+    return &(*m_inputs)[slot];
+}
+
+Inference infer(const Definition& definition, std::span<const InputDescription> inputs) {
+    // The line is that of the first declaration left without an input, or else of the last one.
+    size_t declared = 0;
+    int line = 0;
+    for (const Statement& statement : definition.statements)
+        if (declaresInput(statement) && declared++ <= inputs.size())
+            line = statement.line;
+    if (declared != inputs.size())
+        throw Error(ErrorKind::BadInput,
+                    fmt::format("the fusion declares {} input{}, but was given {}", declared, declared == 1 ? "" : "s",
+                                inputs.size()),
+                    line);
+
+    Inference values(inputs);
+    for (const Statement& statement : definition.statements)
+        values.add(statement);
+    return values;
+}
+
+} // namespace fuselens

@@ -1,0 +1,114 @@
+#include "engine/bind/lowering.h"
+
+#include "engine/bind/promotion.h"
+#include "engine/ir/rounding.h"
+
+namespace fuselens {
+namespace {
+
+/// One node: a complex value's parts become its last axis.
+NodeId interleaved(Parts value) {
+    if (!value.im)
+        return value.re.id;
+    Shape shape = value.re.shape();
+    shape.push_back(1);
+    return value.re.graph->cat({reshape(value.re, shape).id, reshape(value.im, shape).id}, value.re.rank());
+}
+
+/// The Int that holds a UInt64 is negative from 2⁶³ on.
+Expr unsignedToDouble(Expr x) {
+    const Expr number = cast(x, DType::Double);
+    return where(compute(Op::Lt, x, 0.0), number + 0x1p64, number);
+}
+
+Expr floatingToUnsigned(Expr x) {
+    const Expr number = cast(x, DType::Double);
+    return cast(where(compute(Op::Ge, number, 0x1p63), number - 0x1p64, number), DType::Int);
+}
+
+} // namespace
+
+Parts convert(Parts value, DType from, DType to) {
+    if (to == DType::Bool && value.im)
+        return {cast(value.re, to) | cast(value.im, to)};
+    if (from == DType::UInt64 && kindOf(to) > NumberKind::Integer)
+        value.re = unsignedToDouble(value.re);
+    if (to == DType::UInt64 && kindOf(from) > NumberKind::Integer)
+        value.re = floatingToUnsigned(value.re);
+    const Expr re = cast(value.re, partTypeOf(to));
+    if (!isComplex(to))
+        return {re};
+    return {re, value.im ? cast(value.im, re.type()) : stretch(re.number(0.0), re.shape())};
+}
+
+Parts Lowering::declare(const ValueInfo& value, GraphInput input) {
+    const bool complex = isComplex(value.type);
+    if (!input.isTensor) {
+        Parts parts = {{&m_graph, m_graph.input(std::move(input))}};
+        if (complex) {
+            Node imaginary = m_graph[parts.re.id];
+            imaginary.axis = 1;
+            parts.im = {&m_graph, m_graph.add(imaginary)};
+        }
+        return parts.map([&](Expr part) { return cast(part, partTypeOf(value.type)); });
+    }
+    input.type = partTypeOf(value.type);
+    if (!complex)
+        return {{&m_graph, m_graph.input(std::move(input))}};
+    for (int64_t& stride : input.strides)
+        stride *= 2;
+    input.sizes.push_back(2);
+    input.strides.push_back(1);
+    const Expr pairs = {&m_graph, m_graph.input(std::move(input))};
+    const auto part = [&](int index) { return reshape(narrow(pairs, value.rank(), index, 1), value.sizes()); };
+    return {part(0), part(1)};
+}
+
+Parts Lowering::get(const ValueInfo& value, DType type) {
+    return value.isConstant() ? number(type, *value.scalar) : convert(m_parts.at(value.id), value.type, type);
+}
+
+Parts Lowering::number(DType type, const Scalar& value) {
+    const Scalar converted = convert(value, type);
+    const DType part = partTypeOf(type);
+    if (const auto* pair = std::get_if<std::complex<double>>(&converted))
+        return {constant(m_graph, part, pair->real()), constant(m_graph, part, pair->imag())};
+    return {constant(m_graph, part, converted)};
+}
+
+void Lowering::giveBack(const ValueInfo& value, std::optional<Axes> order) {
+    if (order && isComplex(value.type))
+        order->push_back(value.rank());
+    m_returned.push_back({value.id, interleaved(get(value)), value.type, value.slot, std::move(order)});
+}
+
+void Lowering::overwrite(const ValueInfo& input, Parts parts, int value) {
+    m_written.insert_or_assign(input.slot, Output{value, interleaved(parts), input.type, input.slot});
+}
+
+Graph Lowering::finish() {
+    std::unordered_map<int, int> slotHolding;
+    for (const auto& [slot, write] : m_written)
+        slotHolding.emplace(write.value, slot);
+
+    std::vector<bool> handedBack(m_graph.inputs.size());
+    for (const Output& output : m_returned) {
+        const auto holder = slotHolding.find(output.value);
+        const int slot = m_written.contains(output.slot) ? output.slot
+                         : holder != slotHolding.end()   ? holder->second
+                                                         : -1;
+        if (slot < 0) {
+            m_graph.outputs.push_back({output.node, output.type, output.order});
+            continue;
+        }
+        m_graph.outputs.push_back({.node = m_written.at(slot).node, .declaredType = output.type, .overwrites = slot});
+        handedBack[slot] = true;
+    }
+    for (const auto& [slot, write] : m_written)
+        if (!handedBack[slot])
+            m_graph.outputs.push_back(
+                {.node = write.node, .declaredType = write.type, .overwrites = slot, .returned = false});
+    return std::move(m_graph);
+}
+
+} // namespace fuselens

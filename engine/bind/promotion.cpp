@@ -1,0 +1,66 @@
+#include "engine/bind/promotion.h"
+
+#include <algorithm>
+#include <array>
+
+namespace fuselens {
+namespace {
+
+DType widest(DType a, DType b) {
+    if (kindOf(a) != kindOf(b)) {
+        if (kindOf(a) < kindOf(b))
+            std::swap(a, b);
+        return isComplex(a) && b == DType::Double ? DType::ComplexDouble : a;
+    }
+    // Neither of two narrow types of one size holds the other.
+    if (a != b && isNarrow(a) && isNarrow(b) && bytesOf(a) == bytesOf(b))
+        return DType::Float;
+    return std::max(a, b);
+}
+
+/// A group of lower standing matters only when its kind is higher.
+std::optional<DType> combine(std::optional<DType> higher, std::optional<DType> lower) {
+    if (!higher || !lower)
+        return higher ? higher : lower;
+    if (kindOf(*lower) <= kindOf(*higher))
+        return higher;
+    return isFloating(*higher) ? complexTypeOf(*higher) : lower;
+}
+
+} // namespace
+
+NumberKind kindOf(DType type) {
+    return isComplex(type)    ? NumberKind::Complex
+           : isFloating(type) ? NumberKind::Floating
+           : isInteger(type)  ? NumberKind::Integer
+                              : NumberKind::Boolean;
+}
+
+DType partTypeOf(DType type) {
+    switch (type) {
+    case DType::ComplexFloat: return DType::Float;
+    case DType::ComplexDouble: return DType::Double;
+    case DType::UInt64: return DType::Int;
+    default: return type;
+    }
+}
+
+DType complexTypeOf(DType type) {
+    return type == DType::Double ? DType::ComplexDouble : DType::ComplexFloat;
+}
+
+DType promote(std::span<const ValueInfo* const> operands) {
+    // Tensors with axes, tensors without, and scalars.
+    std::array<std::optional<DType>, 3> groups;
+    for (const ValueInfo* operand : operands) {
+        auto& group = groups[!operand->isTensor ? 2 : operand->rank() > 0 || operand->fullyReduced ? 0 : 1];
+        group = group ? widest(*group, operand->type) : operand->type;
+    }
+    return combine(groups[0], combine(groups[1], groups[2])).value();
+}
+
+DType floatingTypeOf(DType type) {
+    return kindOf(type) < NumberKind::Floating ? DType::Float : computeTypeOf(type);
+}
+
+} // namespace fuselens

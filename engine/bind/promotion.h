@@ -1,0 +1,21 @@
+// nvFuser's type promotion, which differs from PyTorch's: a scalar of a higher kind brings its own width.
+#pragma once
+
+#include "engine/bind/value.h"
+
+namespace fuselens {
+
+/// In ascending order.
+enum class NumberKind { Boolean, Integer, Floating, Complex };
+
+NumberKind kindOf(DType type);
+/// The type of the Graph's nodes for a value of `type`: a complex type's parts, and Int for UInt64.
+DType partTypeOf(DType type);
+/// The complex type that holds a floating type.
+DType complexTypeOf(DType type);
+/// The operands' common type. Narrow floating types are not yet widened.
+DType promote(std::span<const ValueInfo* const> operands);
+/// The type in which a floating op works on `type`: Float for narrow types, integers and Bool.
+DType floatingTypeOf(DType type);
+
+} // namespace fuselens
