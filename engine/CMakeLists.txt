@@ -16,3 +16,4 @@ fuselens_library(runtime FOLDERS runtime LINKS fuselens_ir fuselens_cuda_headers
 # The float64 reference, and the judge.
 
 # Timing, and the pipeline that serves a Request.
+fuselens_library(profiler FOLDERS profiler LINKS fuselens_runtime)

@@ -13,6 +13,7 @@ fuselens_test(report LINKS fuselens_report)
 # The runtime and the emulator.
 add_subdirectory(emulator)
 fuselens_test(runtime LINKS fuselens_emulator)
+fuselens_test(profiler LINKS fuselens_emulator fuselens_profiler)
 
 # The reference.
 

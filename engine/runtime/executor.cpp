@@ -167,6 +167,10 @@ void Executor::setArguments(std::span<const CallArgument> arguments, GeneratorSt
 void Executor::run(std::span<const CallArgument> arguments, GeneratorState generator,
                    std::span<const DevicePointer> outputs) {
     setArguments(arguments, generator, outputs);
+    launch();
+}
+
+void Executor::launch() {
     if (!m_replays || !m_replays->replay(*this))
         runSteps();
 }

@@ -44,9 +44,10 @@ public:
     void run(std::span<const CallArgument> arguments, GeneratorState generator = {},
              std::span<const DevicePointer> outputs = {});
 
-    /// The two halves of run(), for callers that look at the steps one by one.
+    /// run() is setArguments(), then launch(); or, for callers that look at the steps one by one, each runStep().
     void setArguments(std::span<const CallArgument> arguments, GeneratorState generator = {},
                       std::span<const DevicePointer> outputs = {});
+    void launch();
     void runStep(int step);
 
     /// Where a buffer began, and where a tensor's first element was, in the latest call.

@@ -1,0 +1,91 @@
+#include "engine/profiler/kernel_timer.h"
+#include "tests/emulator/device_test.h"
+#include "tests/runtime/handwritten.h"
+
+#include <gmock/gmock.h>
+
+namespace fuselens {
+namespace {
+
+using testing::ElementsAre;
+using testing::FieldsAre;
+
+const Activity flush{std::string(CacheFlush::kernelName), 0, 70'000};
+
+Activity lasting(const char* name, uint64_t us) {
+    return {name, 5000, 5000 + us * 1000};
+}
+
+TEST(Timing, SumsEachExecutionWithoutItsFlush) {
+    const Timing timing =
+        timingOf(std::vector{lasting("earlier", 99), flush, lasting("a", 1), lasting("memset", 2), lasting("a", 4),
+                             flush, lasting("a", 8), lasting("memset", 16), lasting("a", 32)});
+    EXPECT_THAT(timing.samplesUs, ElementsAre(7, 56));
+    EXPECT_THAT(timing.activities, ElementsAre(FieldsAre("a", std::nullopt, ElementsAre(1, 8)),
+                                               FieldsAre("memset", std::nullopt, ElementsAre(2, 16)),
+                                               FieldsAre("a", std::nullopt, ElementsAre(4, 32))));
+}
+
+TEST(Timing, GroupsByNameWhenExecutionsDiffer) {
+    const Timing timing =
+        timingOf(std::vector{flush, lasting("a", 1), lasting("a", 2), flush, lasting("b", 4), lasting("a", 8)});
+    EXPECT_THAT(timing.samplesUs, ElementsAre(3, 12));
+    EXPECT_THAT(timing.activities, ElementsAre(FieldsAre("a", std::nullopt, ElementsAre(3, 8)),
+                                               FieldsAre("b", std::nullopt, ElementsAre(0, 4))));
+}
+
+class Yardsticks : public DeviceTest {};
+
+TEST_P(Yardsticks, TheCopyMovesHalfTheBytesEachWay) {
+    CacheFlush(device(), 1000).launch();
+    PlainCopy copy(device(), 2 * 4800);
+    copy.launch();
+    ASSERT_EQ(copy.source().bytes(), 4800);
+    std::vector<float> values = downloaded<float>(device(), copy.source().address(), 1200);
+    EXPECT_GT(std::set(values.begin(), values.end()).size(), 1100);
+    for (float& value : values)
+        value = -value;
+    EXPECT_EQ(downloaded<float>(device(), copy.result().address(), 1200), values);
+}
+
+FUSELENS_ON_EVERY_DEVICE(Yardsticks);
+
+class GpuTimer : public DeviceTest {};
+
+TEST_P(GpuTimer, CountsKernelsMemsetsAndMemcpysEachTimeItStarts) {
+    PlainCopy copy(device(), 1 << 20);
+    for (int round = 0; round < 3; ++round) {
+        const Timing timing = KernelTimer(device(), 5).time([&] {
+            device().fill(copy.result().address(), 1, 1000);
+            copy.launch();
+            device().copy(copy.result().address(), copy.source().address(), 1000);
+        });
+        const auto named = [](const char* name) { return testing::Field(&ActivityTiming::name, name); };
+        EXPECT_THAT(timing.activities, ElementsAre(named("memset"), named("fuselens_copy"), named("memcpy")));
+        EXPECT_THAT(timing.samplesUs, testing::AllOf(testing::SizeIs(5), testing::Each(testing::Gt(0))));
+    }
+}
+
+TEST_P(GpuTimer, GivesLibraryCallsTheirSegments) {
+    const Shape sizes = {1, 64, 64};
+    const auto matrix = [&](int buffer) { return TensorRef{buffer, DType::Float, sizes, denseStrides(sizes)}; };
+    Plan plan;
+    plan.buffers.assign(3, {Buffer::Role::Scratch, -1, 64 * 64 * 4});
+    plan.segments = {
+        {.kernels = {handwritten("clear", 64, 64, "(float* x) { x[blockIdx.x * 64 + threadIdx.x] = 0; }")}}, {}, {}};
+    plan.steps = {{0, KernelLaunch{0, {{Parameter::Source::Buffer, 0}}}},
+                  {1, MatmulCall{matrix(0), matrix(0), std::nullopt, matrix(1)}},
+                  {2, MatmulCall{matrix(1), matrix(1), std::nullopt, matrix(2)}}};
+    Executor executor(device(), plan);
+    executor.setArguments({});
+    const Timing timing = KernelTimer(device(), 3).time(executor, plan);
+    ASSERT_GE(timing.activities.size(), 3);
+    EXPECT_EQ(timing.activities[0].segment, 0);
+    EXPECT_EQ(timing.activities[1].segment, 1);
+    EXPECT_EQ(timing.activities.back().segment, 2);
+}
+
+INSTANTIATE_TEST_SUITE_P(, GpuTimer, testing::Values(Backend::Gpu), testing::PrintToStringParamName());
+
+} // namespace
+} // namespace fuselens
