@@ -1,0 +1,55 @@
+// The reader's side of engine/report/messages.h.
+#include "importers/binding/functions.h"
+
+#include "engine/report/channel.h"
+#include "importers/binding/conversions.h"
+#include "importers/binding/last_words.h"
+#include "importers/binding/recorder.h"
+
+namespace fuselens {
+namespace {
+
+Object send(const Message& message) {
+    const LastWordsHeld held;
+    Channel().send(message);
+    return Object::none();
+}
+
+Object sendProgress(Arguments arguments) {
+    return send(Progress{toString(arguments[0]), static_cast<int>(toInteger(arguments[1]))});
+}
+
+Object sendCase(Arguments arguments) {
+    Case source = toCase(arguments);
+    source.line = static_cast<int>(toInteger(arguments[3]));
+    source.notes = toVector(arguments[4], toString);
+    return send(CaseFound{std::move(source)});
+}
+
+Object sendDone(Arguments arguments) {
+    return send(Done{toVector(arguments[0], toString), toFlag(arguments[1])});
+}
+
+Object sendFailure(Arguments arguments) {
+    return send(Failure{static_cast<ErrorKind>(toInteger(arguments[0])), toString(arguments[1]),
+                        static_cast<int>(toInteger(arguments[2])), toFlag(arguments[3])});
+}
+
+Object armLastWords(Arguments arguments) {
+    sendLineOnSignals(static_cast<int>(toInteger(arguments[0])), toString(arguments[1]), toString(arguments[2]));
+    return Object::none();
+}
+
+} // namespace
+
+PyMethodDef* readingFunctions() {
+    static PyMethodDef functions[] = {moduleFunction<sendProgress, 2>("send_progress"),
+                                      moduleFunction<sendCase, 5>("send_case"),
+                                      moduleFunction<sendDone, 2>("send_done"),
+                                      moduleFunction<sendFailure, 4>("send_failure"),
+                                      moduleFunction<armLastWords, 3>("send_line_on_signals"),
+                                      {}};
+    return functions;
+}
+
+} // namespace fuselens

@@ -1,0 +1,34 @@
+"""The nvFuser front end. Scripts import it as `nvfuser` or `nvfuser_direct`; see `modules.py`."""
+
+from __future__ import annotations
+
+from fuselens.nvfuser import pytorch_utils
+from fuselens.nvfuser.data_type import DataType
+from fuselens.nvfuser.definition import FusionDefinition
+from fuselens.nvfuser.layout import compute_contiguity, compute_tensor_descriptor
+from fuselens.nvfuser.peripherals import FusionCache, ParallelType, PythonProfiler, SchedulerType
+from fuselens.nvfuser.values import Scalar, Tensor, Vector
+from fuselens.version import Version
+
+__all__ = [
+    "DataType",
+    "FusionCache",
+    "FusionDefinition",
+    "ParallelType",
+    "PythonProfiler",
+    "Scalar",
+    "SchedulerType",
+    "Tensor",
+    "Vector",
+    "compute_contiguity",
+    "compute_tensor_descriptor",
+    "pytorch_utils",
+    "version",
+]
+
+# The last nvFuser whose spellings are read. Scripts choose between spellings by it.
+__version__ = Version("0.2.36")
+
+
+def version() -> Version:
+    return __version__

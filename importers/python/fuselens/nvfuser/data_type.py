@@ -1,0 +1,55 @@
+"""nvFuser's element types."""
+
+from __future__ import annotations
+
+from enum import Enum
+
+from fuselens.errors import unsupported
+
+
+class DataType(Enum):
+    Null = "Null"
+    Bool = "Bool"
+    Int32 = "Int32"
+    Int = "Int"
+    Index = "Index"
+    UInt64 = "UInt64"
+    Float4_e2m1fn = "Float4_e2m1fn"
+    Float4_e2m1fn_x2 = "Float4_e2m1fn_x2"
+    Float8_e4m3fn = "Float8_e4m3fn"
+    Float8_e5m2 = "Float8_e5m2"
+    Float8_e8m0fnu = "Float8_e8m0fnu"
+    Half = "Half"
+    BFloat16 = "BFloat16"
+    Float = "Float"
+    Double = "Double"
+    ComplexFloat = "ComplexFloat"
+    ComplexDouble = "ComplexDouble"
+
+    def __repr__(self) -> str:
+        return f"DataType.{self.name}"
+
+    def engine_name(self) -> str | None:
+        """None for Null, which leaves a type unspecified."""
+        if self.name.startswith("Float4"):
+            raise unsupported(repr(self))
+        return {"Null": None, "Index": "Int"}.get(self.name, self.name)
+
+
+# By nvFuser's name for a type, PyTorch's.
+TORCH_NAMES = {
+    "Bool": "bool",
+    "Int32": "int32",
+    "Int": "int64",
+    "UInt64": "uint64",
+    "Float4_e2m1fn_x2": "float4_e2m1fn_x2",
+    "Float8_e4m3fn": "float8_e4m3fn",
+    "Float8_e5m2": "float8_e5m2",
+    "Float8_e8m0fnu": "float8_e8m0fnu",
+    "Half": "float16",
+    "BFloat16": "bfloat16",
+    "Float": "float32",
+    "Double": "float64",
+    "ComplexFloat": "complex64",
+    "ComplexDouble": "complex128",
+}

@@ -1,0 +1,235 @@
+"""`FusionDefinition`, with the methods of both the legacy and the direct module."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from types import SimpleNamespace
+from typing import Any, ClassVar
+
+from fuselens import _native
+from fuselens.errors import FuselensError, unsupported
+from fuselens.nvfuser.backend import Current, backend
+from fuselens.nvfuser.data_type import DataType
+from fuselens.nvfuser.declarations import tensor_declaration
+from fuselens.nvfuser.operators import Operators
+from fuselens.nvfuser.pytorch_utils import torch_dtype_to_nvfuser_dtype
+from fuselens.nvfuser.recording import Recording
+from fuselens.nvfuser.spellings import canonical_arguments
+from fuselens.nvfuser.values import Tensor, Vector
+
+
+class FusionDefinition:
+    # The definitions whose id a script has asked for, and may reopen.
+    _by_id: ClassVar[dict[int, FusionDefinition]] = {}
+    _validate_returns_outputs = False
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        """The state is made here because a script's subclass need not call `__init__`."""
+        self = super().__new__(cls)
+        self._start()
+        return self
+
+    def _start(self) -> None:
+        self._recording = Recording(self)
+        self._id: int | None = None
+        # A backend may leave the whole of a plain call here, so that a warm `execute` runs no more Python.
+        self._call: Callable[[Sequence[Any]], list[Any]] | None = None
+        self._saved_script: str | None = None
+        self._debug_output: str | None = None
+        self._reverses_stride_order = False
+        self.ops = Operators(self)
+
+    def __init__(
+        self,
+        id: int | None = None,
+        max_length: int = 9999,
+        use_multidevice_executor: bool = False,
+        backend_type: Any = None,
+    ) -> None:
+        if use_multidevice_executor:
+            raise unsupported("execution on several devices (use_multidevice_executor)")
+        if id is not None:
+            if id not in self._by_id:
+                raise FuselensError(f"no FusionDefinition has the id {id}")
+            self._recording, self._id = self._by_id[id]._recording, id
+
+    def __enter__(self) -> FusionDefinition:
+        self._recording.open()
+        Current.definition = self
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, error: BaseException | None, traceback: object) -> None:
+        Current.definition, Current.interruption = None, error
+        self._recording.close(complete=error is None)
+        if error is None:
+            self._id = Current.definitions
+            Current.definitions += 1
+            backend().defined(self)
+
+    def define_tensor(self, *args: Any, **kwargs: Any) -> Any:
+        # That keyword was gone before `add_output` came to number a stride order from the innermost axis.
+        self._reverses_stride_order |= "symbolic_sizes" in kwargs
+        return self._recording.add("define_tensor", tensor_declaration(args, kwargs))
+
+    def from_pytorch(self, tensor: Any, static_sizes: bool = False) -> Any:
+        is_cpu = backend().is_on_cpu(tensor)
+        if is_cpu and tensor.dim() > 0:
+            raise FuselensError("from_pytorch: a CPU tensor must have rank 0")
+        dtype = torch_dtype_to_nvfuser_dtype(tensor.dtype)
+        return self.define_tensor(
+            sizes=tensor.size(), strides=tensor.stride(), dtype=dtype, static_sizes=static_sizes, is_cpu=is_cpu
+        )
+
+    def define_scalar(self, value: Any = None, dtype: DataType | None = None, *, val: Any = None) -> Any:
+        if isinstance(value, DataType):
+            value, dtype = None, value
+        return self._recording.add("define_scalar", {"value": val if value is None else value, "dtype": dtype})
+
+    define_constant = define_scalar
+
+    def define_vector(self, *args: Any, **kwargs: Any) -> Vector:
+        given = [*args, *(kwargs[name] for name in ("values", "value", "size") if name in kwargs)]
+        for values in given:
+            if isinstance(values, list | tuple):
+                return Vector(self, values)
+        for size in given:
+            if isinstance(size, int):
+                return Vector(self, [self.define_scalar(DataType.Int) for _ in range(size)])
+        raise FuselensError("define_vector takes a size, or a list of integers and Scalars")
+
+    def add_output(self, *args: Any, **kwargs: Any) -> None:
+        if len(args) == 2 and isinstance(args[1], Tensor):
+            kwargs["alias_input"] = args[1]
+            args = args[:1]
+        arguments = canonical_arguments("add_output", args, kwargs)
+        order = arguments.pop("stride_order", None)
+        if order:
+            arguments["stride_order"] = [len(order) - 1 - i for i in order] if self._reverses_stride_order else order
+        self._recording.add("add_output", arguments)
+        self._recording.outputs.append(arguments["output"])
+
+    def execute(self, inputs: Sequence[Any], **options: Any) -> list[Any]:
+        if self._call is not None and not options and not Current.profiling:
+            return self._call(inputs)
+        return self._execute(inputs, **options)
+
+    def _execute(
+        self,
+        inputs: Sequence[Any],
+        *,
+        device: Any = None,
+        profile: bool = False,
+        print_repro: bool = False,
+        save_repro_inputs: bool = False,
+        capture_debug_output: bool = False,
+        override_user_schedule: bool = False,
+        _enable_options: Sequence[str] = (),
+        _disable_options: Sequence[str] = (),
+    ) -> list[Any]:
+        """nvFuser's own options, the last two, have no meaning for Fuselens's kernels."""
+        self._complete(override_user_schedule)
+        if save_repro_inputs:
+            self._saved_script = self.repro_script_for(inputs)
+        if print_repro:
+            print(self.repro_script_for(inputs))
+        outputs = backend().execute(self, inputs, device, profile or Current.profiling)
+        self._debug_output = backend().listing(self, "schedule", None) if capture_debug_output else None
+        return outputs
+
+    def validate(self, inputs: Sequence[Any], reference_outputs: Any = None, **options: Any) -> list[Any] | None:
+        self._complete(options.get("override_user_schedule", False))
+        outputs = backend().validate(self, inputs, reference_outputs, options.get("device"))
+        return outputs if self._validate_returns_outputs else None
+
+    def _complete(self, override_user_schedule: bool = True) -> None:
+        """Records a subclass's `definition` on first use."""
+        for method in ("multidevice_schedule", *(() if override_user_schedule else ("schedule",))):
+            code = getattr(getattr(self, method, None), "__code__", None)
+            if code is not None:
+                raise FuselensError(unsupported(f"manual scheduling ({method})").message, line=code.co_firstlineno)
+        definition = getattr(self, "definition", None)
+        if not self._recording.is_finished and definition is not None:
+            with self:
+                self._recording.name = type(self).__name__
+                definition()
+        if not self._recording.is_finished:
+            raise FuselensError("the FusionDefinition is not complete: its `with` block must end first")
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("sched", "manual_execute", "manual_validate", "ke"):
+            raise unsupported(f"manual scheduling (fd.{name})")
+        raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
+
+    def __repr__(self) -> str:
+        return f"\n{_native.definition_text(self._recording.recorder)}\n"
+
+    def id(self) -> int | None:
+        if self._id is not None:
+            self._by_id[self._id] = self
+        return self._id
+
+    def inputs(self) -> list[int]:
+        return [value.index for value, _ in self._recording.inputs]
+
+    def outputs(self) -> list[int]:
+        return [value.index for value in self._recording.outputs]
+
+    def repro_script_for(self, inputs: Sequence[Any] | None = None) -> str:
+        if inputs is None:
+            return _native.repro_script(self._recording.recorder, None, None)
+        described = backend().describe(self, inputs)
+        return _native.repro_script(self._recording.recorder, described.storages, described.inputs)
+
+    getReproString = repro_script_for
+
+    def last_repro_script(self) -> str:
+        if self._saved_script is None:
+            raise FuselensError("last_repro_script needs an earlier execute(inputs, save_repro_inputs=True)")
+        return self._saved_script
+
+    def fusion_ir(self) -> str:
+        return repr(self)
+
+    def last_cuda_code(self, intrinsic_code: bool = False, **options: Any) -> str:
+        return self.cuda_code_for(None, intrinsic_code)
+
+    def cuda_code_for(self, inputs: Sequence[Any] | None, intrinsic_code: bool = False, **options: Any) -> str:
+        self._complete()
+        return backend().listing(self, "cuda with helpers" if intrinsic_code else "cuda", inputs)
+
+    def last_scheduled_fusion_ir(self, tensor_transforms: bool = False, **options: Any) -> str:
+        return self.scheduled_fusion_ir_for(None)
+
+    def scheduled_fusion_ir_for(
+        self, inputs: Sequence[Any] | None, tensor_transforms: bool = False, **options: Any
+    ) -> str:
+        self._complete()
+        return backend().listing(self, "schedule", inputs)
+
+    def debug_output(self) -> str | None:
+        return self._debug_output
+
+    def segment(self, inputs: Sequence[Any]) -> list[Any]:
+        self._complete()
+        return backend().segments(self, inputs)
+
+    def profile(self) -> Any:
+        return backend().profile(self)
+
+    @property
+    def fusion(self) -> SimpleNamespace:
+        return SimpleNamespace(print_math=lambda *args, **kwargs: self.fusion_ir(), print_kernel=self.last_cuda_code)
+
+    @property
+    def fec(self) -> SimpleNamespace:
+        return SimpleNamespace(
+            get_cuda_kernel=self.cuda_code_for,
+            get_scheduled_ir=self.scheduled_fusion_ir_for,
+            get_most_recent_scheduled_ir=self.last_scheduled_fusion_ir,
+        )
+
+
+class DirectFusionDefinition(FusionDefinition):
+    """`nvfuser_direct.FusionDefinition`."""
+
+    _validate_returns_outputs = True

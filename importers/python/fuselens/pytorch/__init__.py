@@ -1,0 +1,33 @@
+"""What the reader, the runner and `run` need of real PyTorch. Its modules import `torch`; this file does not."""
+
+from __future__ import annotations
+
+import sys
+
+from fuselens.errors import MISSING, FuselensError, describe
+
+
+def require_torch(on_gpu: bool) -> None:
+    """Imports PyTorch, or says how to get it."""
+    advice = "Install it (https://pytorch.org/get-started), or name a Python that has it with --python"
+    try:
+        import torch
+    except ModuleNotFoundError as error:
+        cause = "is not installed" if error.name == "torch" else f"does not load ({describe(error)})"
+        raise FuselensError(f"PyTorch {cause} in {sys.executable}. {advice}", MISSING) from None
+    except Exception as error:
+        raise FuselensError(
+            f"PyTorch does not load in {sys.executable} ({describe(error)}). {advice}", MISSING
+        ) from None
+    if on_gpu and torch.version.cuda is None:
+        raise FuselensError(
+            f"PyTorch {torch.__version__} in {sys.executable} was built without CUDA. Install a CUDA build, or name a "
+            "Python that has one with --python; --device cpu needs no GPU",
+            MISSING,
+        )
+    if on_gpu and not torch.cuda.is_available():
+        raise FuselensError(
+            f"PyTorch {torch.__version__} finds no GPU that it can use. It needs an NVIDIA GPU and a driver for CUDA "
+            f"{torch.version.cuda}; --device cpu needs neither",
+            MISSING,
+        )

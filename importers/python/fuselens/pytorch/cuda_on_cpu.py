@@ -1,0 +1,94 @@
+"""Lets a script that was written for a GPU run on the CPU: its tensors stay there, and its CUDA calls do nothing."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._device import DeviceContext
+
+from fuselens.standin.gpu import GPU_ANSWERS
+from fuselens.standin.unknown import Unknown, returning
+
+_IDLE = (
+    "synchronize empty_cache set_device init reset_peak_memory_stats set_sync_debug_mode manual_seed manual_seed_all "
+    "nvtx.range_push nvtx.range_pop nvtx.range_start nvtx.range_end nvtx.mark profiler.start profiler.stop"
+)
+
+
+def _mapped(device: Any) -> Any:
+    is_cuda = isinstance(device, str | torch.device) and str(device).partition(":")[0] == "cuda"
+    return "cpu" if is_cuda else device
+
+
+class _CudaOnCpu(TorchFunctionMode):  # type: ignore[misc]
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        options = dict(kwargs or {})
+        if "device" in options:
+            options["device"] = "cpu" if type(options["device"]) is int else _mapped(options["device"])
+        options.pop("pin_memory", None)
+        if function is torch.Tensor.cuda or function is torch.Tensor.pin_memory:
+            return args[0]
+        if function is torch.Tensor.to and len(args) > 1:
+            args = (args[0], "cpu" if type(args[1]) is int else _mapped(args[1]), *args[2:])
+        return function(*args, **options)
+
+
+class _Event:
+    """Work on the CPU has ended when its call returns, so the clock is enough."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        self._seconds = 0.0
+
+    def record(self, stream: object = None) -> None:
+        self._seconds = time.perf_counter()
+
+    def elapsed_time(self, end: _Event) -> float:
+        return (end._seconds - self._seconds) * 1e3
+
+    synchronize = wait = returning(None)
+    query = returning(True)
+
+
+def _for_the_script(real: Callable[..., Any], pretence: Callable[..., Any]) -> Callable[..., Any]:
+    """PyTorch's own code must go on seeing the truth, or it would call into CUDA."""
+
+    def choose(*args: Any, **options: Any) -> Any:
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        return (real if caller.partition(".")[0] == "torch" else pretence)(*args, **options)
+
+    return choose
+
+
+def map_cuda_to_cpu() -> None:
+    pretences: dict[str, Callable[..., Any]] = {
+        **GPU_ANSWERS,
+        **dict.fromkeys(_IDLE.split(), returning(None)),
+        **dict.fromkeys(("device", "stream", "nvtx.range", "profiler.profile"), returning(contextlib.nullcontext())),
+        **{name: returning(Unknown(f"torch.cuda.{name}")) for name in ("current_stream", "default_stream", "cudart")},
+    }
+    for path, pretence in pretences.items():
+        submodule, _, name = path.rpartition(".")
+        module = getattr(torch.cuda, submodule) if submodule else torch.cuda
+        real = getattr(module, name)
+        setattr(
+            module,
+            name,
+            _subclass_for_the_script(real, pretence) if isinstance(real, type) else _for_the_script(real, pretence),
+        )
+    torch.cuda.Event = _subclass_for_the_script(torch.cuda.Event, _Event)
+    torch.cuda.Stream = _subclass_for_the_script(torch.cuda.Stream, returning(Unknown("torch.cuda.Stream")))
+
+    start_context = DeviceContext.__init__
+    DeviceContext.__init__ = lambda self, device: start_context(self, _mapped(device))
+    _CudaOnCpu().__enter__()
+
+
+def _subclass_for_the_script(real: type, pretence: Callable[..., Any]) -> type:
+    """It stays a class, since PyTorch's modules name it in annotations and base lists when they are imported."""
+    return type(real.__name__, (real,), {"__new__": lambda cls, *args, **options: pretence(*args, **options)})

@@ -1,0 +1,171 @@
+"""The reader's backend: `execute` sends a Case the first time that it sees one, and returns tensors with no values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from types import FrameType
+from typing import Any
+
+from fuselens import _native
+from fuselens.errors import FuselensError
+from fuselens.nvfuser import FusionDefinition
+from fuselens.nvfuser.backend import flatten
+from fuselens.nvfuser.recording import Recording
+from fuselens.reader.problems import Problem
+from fuselens.reader.shape_option import ShapeOption
+from fuselens.reader.tensors import Tensors
+from fuselens.recipes import InputSet
+from fuselens.script_lines import line_of, script_frame
+from fuselens.standin.unknown import Unknown, ValueNeeded
+
+Layouts = list[tuple[str, tuple[int, ...], tuple[int, ...]]]
+
+
+class _Unexecuted:
+    """A definition that the script has not executed, and the lists that it may have meant to execute it on."""
+
+    def __init__(self, fd: FusionDefinition, frame: FrameType | None) -> None:
+        self.fd = fd
+        self.frame = frame
+        self.candidates: list[Sequence[Any]] = []
+        self.look_around()
+
+    def look_around(self) -> None:
+        if self.frame is not None:
+            self.offer({**self.frame.f_globals, **self.frame.f_locals})
+
+    def offer(self, variables: Mapping[str, Any]) -> None:
+        if isinstance(variables.get("inputs"), list | tuple):
+            self.candidates.append(variables["inputs"])
+
+
+class Collector:
+    def __init__(self, tensors: Tensors, shapes: list[ShapeOption]) -> None:
+        self.cases = 0
+        self.executions = 0
+        self.notes: list[str] = []
+        self.wants_torch = False
+        self._tensors = tensors
+        self._shapes = shapes
+        self._seen: dict[object, list[tuple[Recording, Layouts]]] = {}
+        self._executed: set[Recording] = set()
+        self._texts: dict[Recording, str] = {}
+        self._unexecuted: list[_Unexecuted] = []
+        # By id, the input lists that a definition has used. Holding them keeps their ids from being used again.
+        self._claimed: dict[int, Sequence[Any]] = {}
+
+    def defined(self, fd: FusionDefinition) -> None:
+        self._settle_latest()
+        self._unexecuted.append(_Unexecuted(fd, script_frame()))
+
+    def execute(
+        self, fd: FusionDefinition, inputs: Sequence[Any], device: Any = None, profile: bool = False
+    ) -> list[Any]:
+        layouts = self._collect(fd._recording, self.describe(fd, inputs), line_of(script_frame()))
+        self.executions += 1
+        if fd._recording not in self._executed:
+            self._executed.add(fd._recording)
+            self._claimed[id(inputs)] = inputs
+        return [self._tensors.result(*layout) for layout in layouts]
+
+    def validate(self, fd: FusionDefinition, inputs: Sequence[Any], references: Any, device: Any) -> list[Any]:
+        return self.execute(fd, inputs)
+
+    def is_on_cpu(self, tensor: Any) -> bool:
+        return self._tensors.is_on_cpu(tensor)
+
+    def describe(self, fd: FusionDefinition, inputs: Sequence[Any]) -> InputSet:
+        if isinstance(inputs, Unknown):
+            raise ValueNeeded(inputs._origin)
+        return self._tensors.describe(fd._recording, flatten(inputs))
+
+    def listing(self, fd: FusionDefinition, kind: str, inputs: Sequence[Any] | None) -> str:
+        if inputs is not None:
+            self.execute(fd, inputs)
+        return "// Nothing is compiled while a script is read; `fuselens run` gives this text."
+
+    def segments(self, fd: FusionDefinition, inputs: Sequence[Any]) -> Any:
+        self.execute(fd, inputs)
+        return Unknown("fd.segment", from_result=True, called=True)
+
+    def profile(self, fd: FusionDefinition | None) -> Any:
+        return Unknown("a profile", from_result=True, called=True)
+
+    def skip_comparison(self, *args: Any, **options: Any) -> bool:
+        self.notes.append(f"The comparison at line {line_of(script_frame())} was skipped: a reader computes no values.")
+        return True
+
+    def offer_inputs(self, variables: Mapping[str, Any]) -> None:
+        """For the latest definition, which was not recorded from a frame of the script."""
+        self._unexecuted[-1].offer(variables)
+
+    def unexecuted(self) -> Iterator[Callable[[], None]]:
+        """For each definition that was never executed, what sends its Case."""
+        self._settle_latest()
+        for waiting in self._unexecuted:
+            if waiting.fd._recording not in self._executed:
+                yield partial(self._finish, waiting)
+
+    def unused_shape(self) -> Problem | None:
+        for shape in self._shapes:
+            if shape.was_considered and not shape.was_used:
+                return Problem(FuselensError(f"--shape {shape.text} fits no input whose sizes are unknown"))
+        if any(not shape.was_used for shape in self._shapes):
+            self.notes.append("--shape was not used, since the script makes its own inputs.")
+        return None
+
+    def _settle_latest(self) -> None:
+        if self._unexecuted:
+            self._unexecuted[-1].look_around()
+            self._unexecuted[-1].frame = None
+
+    def _finish(self, waiting: _Unexecuted) -> None:
+        recording = waiting.fd._recording
+        if not recording.outputs:
+            raise FuselensError(
+                f"{recording.name} has no output; its definition may have been cut short", line=recording.line
+            )
+        own = [inputs for inputs in waiting.candidates if id(inputs) not in self._claimed]
+        if not own and any(self._same(recording, executed) for executed in self._executed):
+            return
+        mismatch = None
+        for inputs in (*own, *waiting.candidates):
+            try:
+                described = self.describe(waiting.fd, inputs)
+                described.notes.append("The script does not execute this fusion; its variable `inputs` was used.")
+                self._collect(recording, described, 0)
+                self._claimed[id(inputs)] = inputs
+                return
+            except FuselensError as error:
+                mismatch = mismatch or error
+        if own and mismatch is not None:
+            raise FuselensError(mismatch.message, mismatch.kind, mismatch.line or recording.line)
+
+        from fuselens.reader.declared_inputs import declared_inputs
+
+        described = declared_inputs(recording, self._shapes)
+        try:
+            self._collect(recording, described, 0)
+        except FuselensError as error:
+            raise FuselensError(" ".join([f"{error.message}.", *described.notes]), error.kind, error.line) from None
+
+    def _collect(self, recording: Recording, described: InputSet, line: int) -> Layouts:
+        alike = self._seen.setdefault(described.identity(), [])
+        for other, layouts in alike:
+            if self._same(recording, other):
+                return layouts
+        layouts = _native.returned_tensors(recording.recorder, described.storages, described.inputs)
+        _native.send_case(recording.recorder, described.storages, described.inputs, line, described.notes)
+        alike.append((recording, layouts))
+        self.cases += 1
+        self.wants_torch |= described.wants_torch
+        return layouts
+
+    def _same(self, a: Recording, b: Recording) -> bool:
+        return a is b or self._body(a) == self._body(b)
+
+    def _body(self, recording: Recording) -> str:
+        if recording not in self._texts:
+            self._texts[recording] = _native.definition_text(recording.recorder).partition("\n")[2]
+        return self._texts[recording]

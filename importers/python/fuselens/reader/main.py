@@ -1,0 +1,83 @@
+"""`host.py read`: sets the process up, reads the script, and reports as engine/report/messages.h describes."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import NoReturn
+
+from fuselens import MESSAGE_DESCRIPTOR, _native
+from fuselens.errors import BAD_INPUT, FuselensError, as_fuselens_error
+from fuselens.nvfuser.backend import Current
+from fuselens.nvfuser.modules import install_modules
+from fuselens.pytorch import require_torch
+from fuselens.reader.collector import Collector
+from fuselens.reader.problems import Problem
+from fuselens.reader.scratch_files import keep_writes_in_memory
+from fuselens.reader.script import ScriptReading
+from fuselens.reader.shape_option import ShapeOption
+from fuselens.reader.tensors import StandInTensors, Tensors
+from fuselens.reader.watch import report_lines
+from fuselens.script_lines import Script
+from fuselens.standin.modules import install_companions
+
+
+def read(arguments: list[str]) -> int:
+    try:
+        os.set_inheritable(MESSAGE_DESCRIPTOR, False)
+    except OSError:
+        print(f"A reader answers on descriptor {MESSAGE_DESCRIPTOR}, which is not open.", file=sys.stderr)
+        return BAD_INPUT
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    process = os.getpid()
+
+    try:
+        outcome = _read(arguments[0], arguments[1:])
+    except Exception as error:
+        outcome = Problem(as_fuselens_error(error))
+    if os.getpid() != process:
+        _leave(0)  # The script forked, and only its first process reports.
+    if isinstance(outcome, Problem):
+        _native.send_failure(outcome.error.kind, outcome.error.message, outcome.error.line, outcome.needs_torch)
+        _leave(outcome.error.kind)
+    _native.send_done(list(dict.fromkeys(outcome.notes)), outcome.wants_torch)
+    _leave(0)
+
+
+def _read(path: str, options: list[str]) -> Collector | Problem:
+    shapes, real_torch = [], False
+    while options:
+        option = options.pop(0)
+        if option == "--real-torch":
+            real_torch = True
+        elif option == "--shape" and options:
+            shapes.append(ShapeOption(options.pop(0)))
+        else:
+            raise FuselensError(f"the reader has no option {option}")
+
+    # A fixed name, which `faulthandler` prints as it is, whatever the path holds.
+    Script.file_name = "<script>"
+    report_lines(Script.file_name)
+    tensors: Tensors
+    if real_torch:
+        require_torch(on_gpu=False)
+        from fuselens.reader.real_tensors import RealTensors
+
+        tensors = RealTensors()
+    else:
+        tensors = StandInTensors()
+    collector = Current.backend = Collector(tensors, shapes)
+    tensors.install(collector.skip_comparison)
+    install_modules()
+    install_companions()
+    keep_writes_in_memory()
+    return ScriptReading(path, Script.file_name, collector, real_torch).read() or collector
+
+
+def _leave(code: int) -> NoReturn:
+    """At once: the script's threads and exit handlers have nothing more to tell."""
+    for stream in (sys.stderr, sys.__stdout__):
+        if stream is not None and not stream.closed:
+            stream.flush()
+    os._exit(code)

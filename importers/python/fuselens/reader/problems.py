@@ -1,0 +1,59 @@
+"""What an exception that ends a script means for the reading."""
+
+from __future__ import annotations
+
+from fuselens.errors import BAD_INPUT, MISSING, FuselensError, describe
+from fuselens.script_lines import line_of_traceback
+from fuselens.standin.unknown import ValueNeeded
+
+NO_FUSION = (
+    "the script defines no fusion. Fuselens reads nvFuser repro scripts, which hold a FusionDefinition. To get one from "
+    "a Thunder program, call thunder.examine.get_nvfuser_repro(trace, name), or run it with "
+    "NVFUSER_DUMP=python_definition and open its output"
+)
+
+
+class Problem:
+    def __init__(self, error: FuselensError, needs_torch: bool = False) -> None:
+        self.error = error
+        # Another reader, in the user's Python and with real PyTorch, might get further.
+        self.needs_torch = needs_torch
+
+    def as_note(self, lead: str) -> str:
+        return (
+            f"{lead} at line {self.error.line}: {self.error.message}"
+            if self.error.line
+            else f"{lead}: {self.error.message}"
+        )
+
+
+def problem_of(error: BaseException, real_torch: bool) -> Problem:
+    line = line_of_traceback(error.__traceback__)
+    if isinstance(error, FuselensError):
+        return Problem(FuselensError(error.message, error.kind, error.line or line))
+    if isinstance(error, SyntaxError):
+        return Problem(FuselensError(f"{type(error).__name__}: {error.msg}", BAD_INPUT, line or error.lineno or 0))
+    if isinstance(error, SystemExit):
+        return Problem(FuselensError(f"the script exited with {error.code!r}", BAD_INPUT, line))
+    if isinstance(error, ValueNeeded):
+        advice = (
+            "install the package that it comes from in the Python that --python names"
+            if real_torch
+            else "install PyTorch, or name a Python that has it with --python"
+        )
+        message = f"the script needs the value of {error.origin}, which the reader does not compute; {advice}"
+        return Problem(FuselensError(message, MISSING, line), needs_torch=not real_torch)
+    return Problem(FuselensError(describe(error), BAD_INPUT, line), not real_torch and _may_be_the_stand_ins(error))
+
+
+def _may_be_the_stand_ins(error: BaseException) -> bool:
+    if isinstance(error, ImportError):
+        return not (error.name or "").startswith(("nvfuser", "fuselens"))
+    if not isinstance(error, TypeError | AttributeError | KeyError):
+        return False
+    traceback = error.__traceback__
+    while traceback is not None and traceback.tb_next is not None:
+        traceback = traceback.tb_next
+    raised_by = traceback.tb_frame.f_globals.get("__name__", "") if traceback else ""
+    ours = ("Unknown", "not evaluated", "'Tensor'", "'DType'", "'Device'", "SimpleNamespace", "partial", "Measurement")
+    return raised_by.startswith("fuselens.standin") or any(name in str(error) for name in ours)

@@ -1,0 +1,98 @@
+"""Reading with real PyTorch: the script computes its inputs on the CPU, and their values go into the Case."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.utils.benchmark
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from fuselens.nvfuser.recording import Recording
+from fuselens.pytorch.cuda_on_cpu import map_cuda_to_cpu
+from fuselens.pytorch.tensors import DTYPES, describe_inputs, grow_short_buffers, type_name
+from fuselens.reader.tensors import note_computed
+from fuselens.recipes import LITERAL, RANGE, UNIFORM, InputSet, StorageRecipe, random_storage
+from fuselens.standin.timers import BenchmarkTimer
+from fuselens.standin.unknown import Unknown, ValueNeeded
+
+# A Case travels as JSON and is stored with each run, so larger storages are described by their range.
+_LARGEST_LITERAL_BYTES = 16 << 20
+_READS_VALUES = frozenset(
+    ["item", "tolist", "numpy", "nonzero", "__bool__", "__int__", "__float__", "__index__", "__array__"]
+)
+
+
+class _ValuelessResults(TorchFunctionMode):  # type: ignore[misc]
+    """Results are meta tensors. Whatever is computed from one is too."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        options = kwargs or {}
+        if not any(isinstance(leaf, torch.Tensor) and leaf.is_meta for leaf in tree_leaves((args, options))):
+            return function(*args, **options)
+        name = getattr(function, "__name__", "")
+        if name in _READS_VALUES:
+            raise ValueNeeded("a result", from_result=True)
+        if name in ("cpu", "cuda"):
+            return args[0]
+        if name == "to":
+            dtypes = [value for value in (*args, *options.values()) if isinstance(value, torch.dtype)]
+            return args[0].to(dtypes[0]) if dtypes else args[0]
+        args, options = tree_map_only(torch.Tensor, lambda tensor: tensor.to("meta"), (args, options))
+        return function(*args, **options)
+
+
+class RealTensors:
+    def install(self, on_comparison: Callable[..., bool]) -> None:
+        map_cuda_to_cpu()
+        grow_short_buffers()
+        _ValuelessResults().__enter__()
+        torch.testing.assert_close = _unless_valueless(torch.testing.assert_close, on_comparison)
+        torch.allclose = _unless_valueless(torch.allclose, on_comparison)
+        torch.equal = _unless_valueless(torch.equal, on_comparison)
+        torch.utils.benchmark.Timer = BenchmarkTimer
+        torch.utils.benchmark.Compare = Unknown("torch.utils.benchmark.Compare")
+        torch.compile = Unknown("torch.compile")
+
+    def is_on_cpu(self, tensor: Any) -> bool:
+        return False
+
+    def describe(self, recording: Recording, inputs: list[Any]) -> InputSet:
+        for value in inputs:
+            if isinstance(value, Unknown):
+                raise ValueNeeded(value._origin, value._from_result)
+        resolved = [x.resolve_conj().resolve_neg() if isinstance(x, torch.Tensor) else x for x in inputs]
+        return describe_inputs(recording, resolved, _recipe)
+
+    def result(self, type_name: str, sizes: tuple[int, ...], strides: tuple[int, ...]) -> Any:
+        return torch.empty_strided(sizes, strides, dtype=DTYPES[type_name], device="meta")
+
+
+def _unless_valueless(compare: Callable[..., Any], on_comparison: Callable[..., bool]) -> Callable[..., Any]:
+    def choose(*args: Any, **options: Any) -> Any:
+        valueless = any(isinstance(x, Unknown) or getattr(x, "is_meta", False) for x in tree_leaves((args, options)))
+        return (on_comparison if valueless else compare)(*args, **options)
+
+    return choose
+
+
+def _recipe(described: InputSet, label: str, storage: Any) -> StorageRecipe:
+    name, length = type_name(storage), storage.numel()
+    if storage.is_meta:
+        note_computed(described, label, "a result", from_result=True)
+        return random_storage(name, length)
+    if storage.nbytes <= _LARGEST_LITERAL_BYTES:
+        return StorageRecipe(LITERAL, name, length, data=ctypes.string_at(storage.data_ptr(), storage.nbytes))
+
+    described.notes.append(f"Random values in the same range stand in for {label}, which is too large to keep.")
+    if storage.is_floating_point() or storage.is_complex():
+        values = torch.view_as_real(storage) if storage.is_complex() else storage.float()
+        low, high = (float(end) for end in values.nan_to_num(0.0, 0.0, 0.0).aminmax())
+        return (
+            StorageRecipe(RANGE, name, length, low) if low == high else StorageRecipe(UNIFORM, name, length, low, high)
+        )
+    low, high = (int(end) for end in storage.long().aminmax())
+    return StorageRecipe(UNIFORM, name, length, low, min(int(high) + 1, 2**63 - 1))

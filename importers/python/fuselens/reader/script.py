@@ -1,0 +1,151 @@
+"""Runs a script's pieces, then whatever it defined and never called, and decides whether the reading succeeded."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from types import CodeType, FunctionType
+from typing import Any
+
+from fuselens.errors import FuselensError
+from fuselens.nvfuser import FusionDefinition
+from fuselens.nvfuser.backend import Current
+from fuselens.reader.collector import Collector
+from fuselens.reader.problems import NO_FUSION, Problem, problem_of
+from fuselens.script_lines import line_of_traceback
+from fuselens.source.extraction import compile_pieces
+from fuselens.source.namespace import functions_of, main_namespace, read_text
+from fuselens.standin.testing import Harness, Skipped, fixture
+from fuselens.standin.unknown import ValueNeeded
+
+
+class ScriptReading:
+    def __init__(self, path: str, file_name: str, collector: Collector, real_torch: bool) -> None:
+        self._text = read_text(path)
+        self._file_name = file_name
+        self._collector = collector
+        self._real_torch = real_torch
+        self._names = main_namespace(path, [], companions=("pytest",))
+        self._names["__builtins__"].update(NVFuserTest=Harness, exit=sys.exit, quit=sys.exit)
+        self._problems: list[Problem] = []
+
+    def read(self) -> Problem | None:
+        try:
+            pieces = compile_pieces(self._text, self._file_name)
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            return problem_of(error, self._real_torch)
+        if "unittest" in self._text:
+            import unittest
+
+            vars(unittest).update(main=lambda *args, **options: None, TestCase=Harness)
+
+        for piece in pieces:
+            definitions = Current.definitions
+            if not self._attempt(partial(self._run, piece)):
+                if len(pieces) == 1:
+                    return self._verdict(self._problems[0])
+            elif Current.definitions == definitions:
+                self._call_uncalled(piece)
+        # One fusion's mistake does not hide the others of a log or of a file of tests.
+        for finish in self._collector.unexecuted():
+            self._attempt(finish)
+        if not self._collector.cases:
+            return self._verdict(next(iter(self._problems), None))
+        self._collector.notes += [problem.as_note("A fusion was left out for a mistake") for problem in self._problems]
+        self._collector.wants_torch |= any(problem.needs_torch for problem in self._problems)
+        return self._collector.unused_shape()
+
+    def _verdict(self, problem: Problem | None) -> Problem:
+        """A program that never speaks of a fusion is not helped by real PyTorch."""
+        speaks = any(word in self._text for word in ("FusionDefinition", "define_tensor", "from_pytorch"))
+        is_other_program = not speaks and not Current.definitions
+        if problem is None or (is_other_program and (problem.needs_torch or "thunder" in self._text)):
+            return Problem(FuselensError(NO_FUSION))
+        return problem
+
+    def _run(self, piece: CodeType) -> None:
+        if "add_output" in piece.co_names and "FusionDefinition" not in piece.co_names and "fd" not in self._names:
+            with FusionDefinition() as self._names["fd"]:  # A function's body, pasted without its `def`.
+                exec(piece, self._names)
+        else:
+            exec(piece, self._names)
+
+    def _attempt(self, action: Callable[[], object]) -> bool:
+        """False when it failed. Once a fusion has been executed, only a mistake in another is a failure."""
+        collector = self._collector
+        executions, definitions = collector.executions, Current.definitions
+        try:
+            action()
+        except Skipped as reason:
+            collector.notes.append(f"A test skipped itself at line {line_of_traceback(reason.__traceback__)}: {reason}")
+        except BaseException as error:
+            problem = problem_of(error, self._real_torch)
+            if isinstance(error, ValueNeeded) and error.from_result:
+                collector.notes.append(f"Reading ended at line {problem.error.line}, which uses the value of a result.")
+            elif isinstance(error, SystemExit) and not error.code:
+                pass
+            elif isinstance(error, NameError) and error.name == "inputs" and Current.definitions > definitions:
+                collector.notes.append(f"Line {problem.error.line} uses `inputs`, which the script never makes.")
+            elif collector.executions > executions and not _is_about_a_fusion(error):
+                collector.notes.append(problem.as_note("Reading ended after `execute`,"))
+                collector.wants_torch |= problem.needs_torch
+            else:
+                self._problems.append(problem)
+                return False
+        return True
+
+    def _call_uncalled(self, piece: CodeType) -> None:
+        definitions = Current.definitions
+        functions = functions_of(piece, self._names)
+        for test in _tests(functions, [self._names.get(name) for name in piece.co_names]):
+            self._attempt(test)
+        if Current.definitions == definitions:
+            for function in functions:
+                parameters = _required_parameters(function)
+                takes_fd = (
+                    "FusionDefinition" in str(function.__annotations__) or "add_output" in function.__code__.co_names
+                )
+                if parameters == ["fd"] or (len(parameters) == 1 and takes_fd):
+                    self._attempt(partial(self._define, function))
+
+    def _define(self, function: FunctionType) -> None:
+        with FusionDefinition() as fd:
+            fd._recording.line = function.__code__.co_firstlineno
+            function(fd)
+        self._collector.offer_inputs(self._names)
+
+
+def _is_about_a_fusion(error: BaseException) -> bool:
+    return isinstance(error, FuselensError) or error is Current.interruption
+
+
+def _required_parameters(function: FunctionType) -> list[str]:
+    code = function.__code__
+    return list(code.co_varnames[: code.co_argcount - len(function.__defaults__ or ())])
+
+
+def _tests(functions: list[FunctionType], values: list[Any]) -> Iterator[Callable[[], object]]:
+    """pytest's and unittest's tests, and functions that make a FusionDefinition from nothing."""
+    for function in functions:
+        makes_definition = "FusionDefinition" in function.__code__.co_names and not _required_parameters(function)
+        if function.__name__.startswith("test") or function.__name__ == "main" or makes_definition:
+            yield from _calls(function, {})
+    for value in values:
+        if isinstance(value, type) and value.__module__ == "__main__":
+            for name, method in vars(value).items():
+                if name.startswith("test") and isinstance(method, FunctionType):
+                    bases = (value,) if issubclass(value, Harness) else (value, Harness)
+                    yield from _calls(method, {"self": object.__new__(type(value.__name__, bases, {}))})
+            if issubclass(value, FusionDefinition) and hasattr(value, "definition"):
+                yield partial(_complete_subclass, value)
+
+
+def _complete_subclass(subclass: type[FusionDefinition]) -> None:
+    subclass()._complete()
+
+
+def _calls(function: FunctionType, given: dict[str, Any]) -> Iterator[Callable[[], object]]:
+    fixtures = {name: fixture(name) for name in _required_parameters(function)}
+    for parameters in getattr(function, "parameter_sets", [{}]):
+        yield partial(function, **{**fixtures, **given, **parameters})

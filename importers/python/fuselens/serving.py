@@ -1,0 +1,42 @@
+"""`host.py serve`: the engine's runner, with PyTorch's peers at its call. See engine/runner/peer.h."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from typing import TYPE_CHECKING
+
+from fuselens import MESSAGE_DESCRIPTOR, _native
+from fuselens.errors import FuselensError
+from fuselens.pytorch import require_torch
+
+if TYPE_CHECKING:
+    from fuselens.pytorch.bound_peer import BoundPeer, TensorAt
+
+
+class TorchPeers:
+    def prepare(self) -> None:
+        try:
+            require_torch(on_gpu=False)
+        except FuselensError:
+            return  # `create` tries again, and its error becomes the Report's note.
+
+    def create(self, description: str, compiled: bool, inputs: list[TensorAt], on_gpu: bool) -> BoundPeer:
+        require_torch(on_gpu)
+        from fuselens.pytorch.bound_peer import BoundPeer
+
+        return BoundPeer(description, compiled, inputs, on_gpu)
+
+    def environment(self) -> list[tuple[str, str]]:
+        torch = sys.modules.get("torch")
+        return [("python", sys.version.split()[0]), *([("torch", str(torch.__version__))] if torch else [])]
+
+
+def serve() -> int:
+    # The engine never returns to Python to see a KeyboardInterrupt.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # torch.compile starts workers, which must not hold the socket open after this process has ended.
+    os.set_inheritable(MESSAGE_DESCRIPTOR, False)
+    os.dup2(2, 1)
+    return _native.serve(TorchPeers())

@@ -1,0 +1,64 @@
+"""The module that a script runs as: `__main__`, with the names that a pasted or printed script uses unannounced."""
+
+from __future__ import annotations
+
+import builtins
+import math
+import os
+import sys
+from collections.abc import Sequence
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from fuselens.errors import FuselensError
+from fuselens.source.cleaning import decode
+
+
+def read_text(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            return decode(file.read())
+    except OSError as error:
+        raise FuselensError(f"cannot be read: {error.strerror}") from None
+
+
+def main_namespace(path: str, arguments: Sequence[str], companions: Sequence[str] = ()) -> dict[str, Any]:
+    """`companions` are further modules that the script may use without importing them."""
+    module = ModuleType("__main__")
+    names = vars(module)
+    nvfuser = sys.modules["nvfuser"]
+
+    def nvfuser_fusion_idNone(fd: object) -> None:
+        """What a script calls that was printed while its definition failed."""
+        names["nvfuser_incomplete_fusion"](fd)
+
+    # As built-in names they stay out of the script's own variables, and give way to them.
+    unannounced = {
+        **{name: __import__(name) for name in ("torch", "nvfuser", "math", *companions)},
+        "FusionDefinition": nvfuser.FusionDefinition,
+        "DataType": nvfuser.DataType,
+        "torch_dtype_to_nvfuser_dtype": nvfuser.pytorch_utils.torch_dtype_to_nvfuser_dtype,
+        "nvfuser_fusion_idNone": nvfuser_fusion_idNone,
+        "inf": math.inf,
+        "nan": math.nan,
+        "infj": complex(0, math.inf),
+        "nanj": complex(0, math.nan),
+    }
+    names.update(__file__=path, __builtins__={**vars(builtins), **unannounced})
+    # The host's own module is kept, since its functions are still running.
+    sys.modules["__host__"], sys.modules["__main__"] = sys.modules["__main__"], module
+    sys.argv = [path, *arguments]
+    sys.path.insert(0, os.path.dirname(os.path.abspath(path)))
+    sys.dont_write_bytecode = True
+    return names
+
+
+def functions_of(piece: CodeType, names: dict[str, Any]) -> list[FunctionType]:
+    """The functions that a piece defined at its top level, with those that a later one of the same name replaced."""
+    defined = {id(value.__code__): value for value in names.values() if isinstance(value, FunctionType)}
+    is_function = 0x2  # CO_NEWLOCALS, which the body of a class lacks.
+    return [
+        defined.get(id(code)) or FunctionType(code, names)
+        for code in piece.co_consts
+        if isinstance(code, CodeType) and code.co_flags & is_function and code.co_name in names
+    ]

@@ -1,0 +1,179 @@
+"""Computations on stand-in tensors. Scaling and shifting keep a recipe; the rest give only a size and a dtype."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial, reduce
+from typing import Any
+
+from fuselens.recipes import Number
+from fuselens.standin.attributes import DTYPES, FLOATING, Defaults, DType, dtype_of_number, promote_types
+from fuselens.standin.conversions import clone, copy_strides, to
+from fuselens.standin.storage import Storage
+from fuselens.standin.tensor import FUNCTIONS, Tensor, integers, modelled, wrap_axis
+from fuselens.standin.unknown import is_from_result
+from fuselens.standin.views import unsqueeze
+
+# The stand-in for such a result is positive too, since a fusion may take its root or logarithm.
+_POSITIVE = frozenset(
+    ["abs", "exp", "exp2", "sigmoid", "softmax", "softplus", "sqrt", "rsqrt", "square", "relu", "var", "std", "norm"]
+)
+
+
+def computed(name: str, operands: Sequence[Any], sizes: Sequence[int], dtype: DType) -> Tensor:
+    tensors = [operand for operand in operands if isinstance(operand, Tensor)]
+    result = Tensor(Storage.computed(f"torch.{name}", dtype, 0, is_from_result(tensors)), sizes, tensors[0].device)
+    result.device = next((x.device for x in tensors if x.is_cuda), result.device)
+    result.memory.length = result.numel()
+    result.memory.positive = name in _POSITIVE or (name in ("add", "mul") and all(x.memory.positive for x in tensors))
+    return result
+
+
+def _broadcast(shapes: Sequence[Sequence[int]]) -> list[int]:
+    result = []
+    for axis in range(-max(map(len, shapes)), 0):
+        sizes = {shape[axis] for shape in shapes if len(shape) >= -axis} - {1}
+        if len(sizes) > 1:
+            raise RuntimeError(f"the sizes {' and '.join(str(list(shape)) for shape in shapes)} cannot be broadcast")
+        result.append(sizes.pop() if sizes else 1)
+    return result
+
+
+def result_type(*operands: Any) -> DType:
+    tensors = [operand for operand in operands if isinstance(operand, Tensor)]
+    groups = (
+        [x.dtype for x in tensors if x.ndim],
+        [x.dtype for x in tensors if not x.ndim],
+        [dtype_of_number(operand) for operand in operands if not isinstance(operand, Tensor)],
+    )
+    return max((reduce(promote_types, group) for group in groups if group), key=lambda dtype: dtype.kind)
+
+
+def _elementwise(name: str, rule: str, arity: int, /, *args: Any, dtype: DType | None = None, **options: Any) -> Tensor:
+    if "out" in options or options.get("rounding_mode") or len(args) < arity:
+        raise NotImplementedError
+    operands = args[:arity]
+    dtype = dtype or (DTYPES["bool"] if rule == "predicate" else result_type(*operands[name == "where" :]))
+    dtype = Defaults.dtype if rule == "floating" and dtype.kind < FLOATING else dtype
+    if dtype.is_complex and name == "abs":
+        raise NotImplementedError
+    tensors = [operand for operand in operands if isinstance(operand, Tensor)]
+    result = computed(name, [*args, *options.values()], _broadcast([x.shape for x in tensors]), dtype)
+    model = next((x for x in tensors if x.shape == result.shape), None)
+    if model is not None and rule != "row-major":
+        result.strides = tuple(copy_strides(model, "preserve_format"))
+    return result
+
+
+for _rule, _arity, _names in (
+    ("same", 1, "abs relu sign floor ceil round trunc frac square clamp clip clamp_min clamp_max bitwise_not flip"),
+    ("same", 1, "gelu silu softplus leaky_relu dropout nan_to_num batch_norm"),
+    ("row-major", 1, "softmax log_softmax layer_norm rms_norm group_norm tril triu roll masked_fill"),
+    ("floating", 1, "exp exp2 expm1 log log2 log10 log1p sqrt rsqrt reciprocal sigmoid sin cos tan tanh erf bernoulli"),
+    ("predicate", 1, "isnan isinf isfinite logical_not"),
+    ("same", 2, "pow maximum minimum remainder fmod floor_divide bitwise_and bitwise_or bitwise_xor"),
+    ("predicate", 2, "eq ne lt le gt ge logical_and logical_or isclose"),
+    ("same", 3, "where lerp addcmul"),
+):
+    FUNCTIONS.update({name: partial(_elementwise, name, _rule, _arity) for name in _names.split()})
+
+
+def _scale_and_shift(name: str, number: Number, number_first: bool) -> tuple[Number, Number] | None:
+    if name == "div":
+        return None if number_first or number == 0 else (1 / number, 0)
+    if name == "sub":
+        return (-1, number) if number_first else (1, -number)
+    return (number, 0) if name == "mul" else (1, number)
+
+
+def _linear(name: str, a: Any, b: Any, **options: Any) -> Tensor:
+    result = _elementwise(name, "floating" if name == "div" else "same", 2, a, b, **options)
+    x, number = (a, b) if isinstance(a, Tensor) else (b, a)
+    line = _scale_and_shift(name, number, x is b) if isinstance(number, int | float) and not options else None
+    if line is not None:
+        storage = clone(x).memory
+        if storage.is_ordered and storage.dtypes == (DTYPES["int64"],) and not storage.data:
+            storage.dtypes = (result.dtype,)
+        result.memory = storage.scaled(*line, result.dtype) or result.memory
+    return result
+
+
+def _linear_in_place(name: str, x: Tensor, other: Any, **options: Any) -> Tensor:
+    if not x.covers_storage():
+        raise NotImplementedError
+    x.memory.become(to(_linear(name, x, other, **options), x.dtype).memory)
+    return x
+
+
+for _name in ("add", "sub", "mul", "div"):
+    FUNCTIONS[_name] = partial(_linear, _name)
+    FUNCTIONS[f"{_name}_"] = partial(_linear_in_place, _name)
+FUNCTIONS["neg"] = lambda x: _linear("mul", x, -1)
+
+
+def _reduction(
+    name: str, x: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: DType | None = None, **options: Any
+) -> Any:
+    dim = options.get("axis", dim)
+    axes = range(x.ndim) if dim is None else [wrap_axis(axis, x.ndim) for axis in integers([dim])]
+    sizes = [1 if axis in axes else size for axis, size in enumerate(x.shape) if keepdim or axis not in axes]
+    if name in ("all", "any"):
+        dtype = DTYPES["bool"]
+    elif name in ("argmax", "argmin") or (name in ("sum", "prod") and x.dtype.kind < FLOATING and dtype is None):
+        dtype = DTYPES["int64"]
+    return computed(name, [x], sizes, dtype or x.dtype)
+
+
+def _spread(name: str, x: Tensor, dim: Any = None, unbiased: bool = True, keepdim: bool = False, **options: Any) -> Any:
+    return _reduction(name, x, dim, keepdim, **options)
+
+
+def _extreme(name: str, x: Tensor, *args: Any, **options: Any) -> Any:
+    if args or options:
+        raise NotImplementedError
+    return _reduction(name, x)
+
+
+FUNCTIONS.update(
+    {
+        name: partial(_reduction, name)
+        for name in ["sum", "prod", "mean", "amax", "amin", "all", "any", "argmax", "argmin", "logsumexp"]
+    },
+    max=partial(_extreme, "max"),
+    min=partial(_extreme, "min"),
+    var=partial(_spread, "var"),
+    std=partial(_spread, "std"),
+    var_mean=lambda *args, **options: (_spread("var", *args, **options), _spread("mean", *args, **options)),
+    result_type=result_type,
+    linear=lambda x, weight, bias=None: computed("linear", [x, weight], [*x.shape[:-1], *weight.shape[:-1]], x.dtype),
+)
+
+
+@modelled("cumsum")
+def cumsum(x: Tensor, dim: int) -> Tensor:
+    return computed("cumsum", [x], x.shape, x.dtype if x.dtype.kind >= FLOATING else DTYPES["int64"])
+
+
+@modelled("matmul mm bmm")
+def matmul(a: Tensor, b: Tensor) -> Tensor:
+    columns = b.shape[-1:] if b.ndim > 1 else ()
+    return computed("matmul", [a, b], [*_broadcast([a.shape[:-2], b.shape[:-2]]), *a.shape[-2:-1], *columns], a.dtype)
+
+
+@modelled("cat concat concatenate")
+def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    sizes = list(tensors[0].shape)
+    sizes[dim] = sum(x.shape[dim] for x in tensors)
+    return computed("cat", tensors, sizes, reduce(promote_types, (x.dtype for x in tensors)))
+
+
+@modelled("stack")
+def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    return cat([unsqueeze(x, dim) for x in tensors], dim)
+
+
+@modelled("repeat")
+def repeat(x: Tensor, *repeats: Any) -> Tensor:
+    counts = integers(repeats)
+    sizes = [1] * (len(counts) - x.ndim) + list(x.shape)
+    return computed("repeat", [x], [count * size for count, size in zip(counts, sizes, strict=True)], x.dtype)

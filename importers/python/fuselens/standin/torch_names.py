@@ -1,0 +1,78 @@
+"""What the stand-in `torch` and its submodules hold."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from fuselens.standin import arithmetic, factories, timers  # noqa: F401 (they register their functions)
+from fuselens.standin.attributes import DTYPES, Defaults, Device, DType, FloatLimits, IntegerLimits, Size, promote_types
+from fuselens.standin.conversions import MEMORY_FORMATS
+from fuselens.standin.gpu import GPU_ANSWERS
+from fuselens.standin.tensor import FUNCTIONS, Tensor, call
+from fuselens.standin.unknown import UnknownBase
+from fuselens.version import Version
+
+
+def _calls(names: str) -> dict[str, Callable[..., Any]]:
+    return {name: partial(call, name) for name in names.split()}
+
+
+def _set_default_dtype(dtype: DType) -> None:
+    Defaults.dtype = dtype
+
+
+def _set_default_device(device: Any) -> None:
+    Defaults.device = Device("cpu" if device is None else device)
+
+
+def _typed_tensor(dtype: DType, device: str, *args: Any) -> Any:
+    is_data = len(args) == 1 and isinstance(args[0], list)
+    return call("tensor" if is_data else "empty", *args, dtype=dtype, device=device)
+
+
+def _typed_tensors(device: str) -> dict[str, Any]:
+    kinds = ("Bool", "Int", "Long", "Half", "BFloat16", "Float", "Double")
+    return {f"{kind}Tensor": partial(_typed_tensor, DTYPES[kind.lower()], device) for kind in kinds}
+
+
+def torch_modules(on_comparison: Callable[..., bool]) -> dict[str, dict[str, Any]]:
+    """`on_comparison` is called in place of `allclose` and its kin."""
+    return {
+        "torch": {
+            **_calls(" ".join(FUNCTIONS)),
+            **DTYPES,
+            **_typed_tensors("cpu"),
+            **{name: name for name in MEMORY_FORMATS},
+            "__version__": Version("2.11.0"),
+            "Tensor": Tensor,
+            "Size": Size,
+            "dtype": DType,
+            "device": Device,
+            "finfo": FloatLimits,
+            "iinfo": IntegerLimits,
+            "strided": "strided",
+            "inf": float("inf"),
+            "nan": float("nan"),
+            "pi": 3.141592653589793,
+            "promote_types": promote_types,
+            "get_default_dtype": lambda: Defaults.dtype,
+            "set_default_dtype": _set_default_dtype,
+            "set_default_device": _set_default_device,
+            "allclose": on_comparison,
+            "equal": on_comparison,
+        },
+        "torch.version": {"cuda": "13.0", "hip": None},
+        "torch.testing": {**_calls("make_tensor"), "assert_close": on_comparison, "assert_allclose": on_comparison},
+        "torch.nn": {**_calls("Parameter"), "Module": UnknownBase},
+        "torch.nn.parameter": _calls("Parameter"),
+        "torch.nn.init": _calls("normal_ uniform_"),
+        "torch.nn.functional": _calls(
+            "relu gelu silu softplus leaky_relu sigmoid tanh softmax log_softmax dropout linear "
+            "layer_norm rms_norm group_norm batch_norm"
+        ),
+        "torch.cuda": {**_typed_tensors("cuda"), **GPU_ANSWERS, "Event": timers.Event},
+        "torch.utils": {},
+        "torch.utils.benchmark": {"Timer": timers.BenchmarkTimer},
+    }

@@ -1,0 +1,42 @@
+"""What Fuselens starts in a child process: `read FILE`, `serve` or `run FILE`. Any CPython from 3.10 can run it."""
+
+import os
+import sys
+
+USAGE = """usage: host.py read FILE [--shape SPEC]... [--real-torch]
+       host.py serve
+       host.py run [--device cpu] FILE [ARGS...]"""
+OLDEST_PYTHON = (3, 10)
+
+
+def main(arguments: "list[str]") -> int:
+    if sys.version_info[:2] < OLDEST_PYTHON:
+        print(f"Fuselens needs Python 3.10 or newer, not {sys.version.split()[0]}; see --python.", file=sys.stderr)
+        return 3
+
+    # Only the package is wanted from this folder, which must not stay on a script's path.
+    folder = os.path.dirname(os.path.abspath(__file__))
+    sys.path.insert(0, folder)
+    import fuselens  # noqa: F401
+
+    sys.path[:] = [entry for entry in sys.path if entry != folder]
+
+    command = arguments[0] if arguments else ""
+    if command == "read" and len(arguments) > 1:
+        from fuselens.reader.main import read
+
+        return read(arguments[1:])
+    if command == "serve":
+        from fuselens.serving import serve
+
+        return serve()
+    if command == "run" and len(arguments) > 1:
+        from fuselens.running.main import run
+
+        return run(arguments[1:])
+    print(USAGE, file=sys.stderr)
+    return 2
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
