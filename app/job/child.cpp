@@ -183,7 +183,10 @@ std::optional<int> Child::exitCode() const {
 std::string Child::describeEnd() const {
     if (const std::optional<int> code = exitCode())
         return fmt::format("exited with code {}", *code);
-    const int signal = m_end ? m_end->si_status : 0;
+    return describeSignal(m_end ? m_end->si_status : 0);
+}
+
+std::string describeSignal(int signal) {
     if (signal == SIGKILL)
         return "was killed with SIGKILL (as happens when memory runs out)";
     const char* name = ::sigabbrev_np(signal);

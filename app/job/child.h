@@ -36,7 +36,7 @@ public:
     bool hasEnded();
     // Known once it has ended.
     std::optional<int> exitCode() const;
-    /// "crashed with SIGABRT (Aborted)" or "exited with code 7".
+    /// "exited with code 7", or as `describeSignal`.
     std::string describeEnd() const;
 
 private:
@@ -53,6 +53,8 @@ private:
     std::optional<siginfo_t> m_end;
 };
 
+/// "crashed with SIGABRT (Aborted)"
+std::string describeSignal(int signal);
 /// The null-terminated array that `exec` takes; it points into `command`.
 std::vector<char*> argumentVector(const std::vector<std::string>& command);
 

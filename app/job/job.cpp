@@ -44,7 +44,7 @@ public:
         report().scriptPath = std::filesystem::absolute(m_job.script).lexically_normal();
         report().scriptText = readFile(m_job.script);
         m_runner.prepare(m_job.request, m_job.hosts); // It starts up while the script is read.
-        const bool valuesMatter = m_job.request.action != Request::Action::Inspect;
+        const bool valuesMatter = m_job.needsValues || m_job.request.action != Request::Action::Inspect;
         Reading reading = readScript(report().scriptPath, m_job.shapes, valuesMatter, m_job.hosts, m_supervision);
         for (Case& source : reading.cases)
             add(std::move(source), reading.milliseconds / static_cast<double>(reading.cases.size()));

@@ -11,6 +11,7 @@ struct Job {
     std::vector<std::string> shapes; ///< For a script that leaves sizes open; see `--shape`.
     Hosts hosts;
     double timeoutSeconds = 120; ///< For the whole script.
+    bool needsValues = false;    ///< Reads as for a check even to inspect, because the Cases will be run later.
 };
 
 /// Each is called on the job's thread, and may be empty.

@@ -23,9 +23,13 @@ struct RunRecord {
     int cases = 0;
     int badCases = 0;
     std::string devices; ///< Separated by commas; empty where no GPU took part.
+
+    bool isWhole() const { return finished && shard.count == 1; }
 };
 
 enum class CaseStatus { Passed, New, Regressed, Failed, Missing };
+constexpr std::array<CaseStatus, 5> caseStatuses = {CaseStatus::Passed, CaseStatus::New, CaseStatus::Regressed,
+                                                    CaseStatus::Failed, CaseStatus::Missing};
 
 std::string_view nameOf(CaseStatus status);
 constexpr bool isBad(CaseStatus status) {

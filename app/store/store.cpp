@@ -29,7 +29,7 @@ std::optional<T> nullable(const SQLite::Column& column) {
 }
 
 CaseStatus statusNamed(const std::string& name) {
-    for (const CaseStatus status : {CaseStatus::Passed, CaseStatus::New, CaseStatus::Regressed, CaseStatus::Missing})
+    for (const CaseStatus status : caseStatuses)
         if (name == nameOf(status))
             return status;
     return CaseStatus::Failed;
@@ -168,7 +168,7 @@ RunRecord Store::findRun(const std::string& nameOrId) const {
     for (const RunRecord& run : all) {
         if (run.name.empty() || run.name != nameOrId)
             continue;
-        if (run.finished && run.shard.count == 1)
+        if (run.isWhole())
             return run;
         named = true;
     }

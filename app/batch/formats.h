@@ -1,0 +1,29 @@
+// The cases of a batch or a stored run in the formats that other programs read, and the parts that these share with
+// the terminal. `notes` are about the batch as a whole.
+#pragma once
+
+#include "app/diff/report_diff.h"
+#include "app/store/records.h"
+#include "app/text/page.h"
+
+namespace fuselens {
+
+std::string casesToJunit(const std::vector<CaseRecord>& records);
+std::string casesToCsv(const std::vector<CaseRecord>& records);
+std::string casesToJson(const std::vector<CaseRecord>& records, const std::vector<std::string>& notes);
+/// For a pull request: the counts, what went wrong and why, and the rest folded away.
+std::string casesToMarkdown(const std::vector<CaseRecord>& records, const std::vector<std::string>& notes);
+std::string runsToJson(const std::vector<RunRecord>& runs);
+/// One line.
+std::string diffToJson(const std::string& script, const ReportDiff& diff);
+
+/// "norms/layer.py::nvfuser_fusion_id0"
+std::string titleOf(const CaseRecord& record);
+Span statusSpan(CaseStatus status);
+Table caseTable(const std::vector<CaseRecord>& records);
+/// `notes`, then the cases' own; one that several share stands once, with their number.
+std::vector<std::string> gatherNotes(const std::vector<CaseRecord>& records, std::vector<std::string> notes);
+/// "24 cases: 22 passed, 1 regressed, 1 failed"
+std::string tally(const std::vector<CaseRecord>& records);
+
+} // namespace fuselens

@@ -1,0 +1,124 @@
+#include "app/batch/gate.h"
+
+#include "app/diff/changes.h"
+#include "app/diff/significance.h"
+#include "engine/report/statistics.h"
+#include "engine/report/wording.h"
+
+#include <fmt/core.h>
+
+namespace fuselens {
+namespace {
+
+/// The chance that noise alone makes any case of a batch significant; Bonferroni's rule divides it among them.
+constexpr double falseAlarmChance = 0.05;
+/// Each costs a new runner process, and only a suspect pays it.
+constexpr int remeasurements = 2;
+/// A host phase must also grow by this much, which a scheduler's hiccup on a shared CI machine seldom does.
+constexpr double hostMarginMs = 100;
+
+enum class Confirmation { Held, Vanished, Unmeasurable };
+
+/// `isSlow` answers nothing when a measurement lacks the figure.
+Confirmation confirm(const Remeasure& remeasure, const std::function<std::optional<bool>(const Digest&)>& isSlow) {
+    for (int round = 0; round < remeasurements; ++round) {
+        const std::optional<Digest> again = remeasure(round);
+        const std::optional<bool> slow = again ? isSlow(*again) : std::nullopt;
+        if (slow != true)
+            return slow ? Confirmation::Vanished : Confirmation::Unmeasurable;
+    }
+    return Confirmation::Held;
+}
+
+/// Records the suspicion as a finding or as a note. True when it held.
+bool settle(CaseRecord& record, Confirmation confirmation, const std::string& suspicion) {
+    switch (confirmation) {
+    case Confirmation::Held: record.findings.push_back(suspicion + ", and so when measured again"); return true;
+    case Confirmation::Vanished: record.notes.push_back(suspicion + ", but not when measured again"); return false;
+    case Confirmation::Unmeasurable: break;
+    }
+    record.findings.push_back(suspicion + ", and it failed when measured again");
+    record.status = CaseStatus::Failed;
+    return false;
+}
+
+/// Empty when they can be compared, or neither has any.
+std::string whyTimesDoNotCompare(const Digest& baseline, const Digest& now, double allowedChance) {
+    if (baseline.samplesUs.empty() != now.samplesUs.empty())
+        return now.samplesUs.empty() ? "this run has none" : "the baseline has none";
+    if (now.samplesUs.empty())
+        return "";
+    if (baseline.fact("device") != now.fact("device"))
+        return fmt::format("they are from different devices ({}, was {})", now.fact("device"), baseline.fact("device"));
+    if (smallestChance(baseline.samplesUs.size(), now.samplesUs.size()) > allowedChance)
+        return "there are too few samples for any change to be significant; raise --samples";
+    return "";
+}
+
+void gateTime(CaseRecord& record, const Digest& baseline, const Digest& now, const GateRules& rules,
+              const Remeasure& remeasure) {
+    const double allowedChance = falseAlarmChance / static_cast<double>(rules.comparisons);
+    if (const std::string obstacle = whyTimesDoNotCompare(baseline, now, allowedChance); !obstacle.empty()) {
+        record.notes.push_back("times were not compared: " + obstacle);
+        return;
+    }
+    if (now.samplesUs.empty())
+        return;
+    const double baselineUs = median(baseline.samplesUs);
+    record.baselineUs = baselineUs;
+    const auto isSlow = [&](const Digest& measured) -> std::optional<bool> {
+        if (measured.samplesUs.empty())
+            return std::nullopt;
+        return median(measured.samplesUs) > baselineUs * (1 + rules.timeThreshold) &&
+               chanceOfRankingAbove(baseline.samplesUs, measured.samplesUs) <= allowedChance;
+    };
+    if (!*isSlow(now) || !settle(record, confirm(remeasure, isSlow), timeChange(baselineUs, median(now.samplesUs))))
+        return;
+    std::vector<std::string> causes = otherChanges(baseline, now);
+    if (baseline.copyUs && now.copyUs && baseline.compulsoryBytes == now.compulsoryBytes &&
+        *now.copyUs > *baseline.copyUs * (1 + rules.timeThreshold))
+        causes.push_back(fmt::format("the copy is slower too, at {}, so suspect the GPU's clocks or its other users",
+                                     timeChange(*baseline.copyUs, *now.copyUs)));
+    record.findings.back() += ": " + joined(causes, "; ");
+}
+
+void gateHostPhases(CaseRecord& record, const Digest& baseline, const Digest& now, const GateRules& rules,
+                    const Remeasure& remeasure) {
+    if (baseline.fact("cpu") != now.fact("cpu")) {
+        record.notes.emplace_back("host times were not compared: they are from different processors");
+        return;
+    }
+    for (const auto& entry : baseline.hostMs) {
+        const std::string& phase = entry.first;
+        const double limitMs = std::max(entry.second * (1 + rules.hostThreshold), entry.second + hostMarginMs);
+        const auto isSlow = [&](const Digest& measured) -> std::optional<bool> {
+            // Compiling is comparable only where the caches left as much to do.
+            return measured.hostMs.contains(phase) && measured.hostMs.at(phase) > limitMs &&
+                   (phase != "compile" || measured.compiles == baseline.compiles);
+        };
+        if (!*isSlow(now))
+            continue;
+        const std::string suspicion = fmt::format("the host's {} phase takes {}", phase,
+                                                  timeChange(entry.second * 1000, now.hostMs.at(phase) * 1000));
+        if (settle(record, confirm(remeasure, isSlow), suspicion))
+            record.findings.back() += ": " + joined(otherChanges(baseline, now), "; ");
+    }
+}
+
+} // namespace
+
+void applyGate(CaseRecord& record, const Digest& baseline, const Digest& now, const GateRules& rules,
+               const Remeasure& remeasure) {
+    const ExactChanges exact = exactChanges(baseline, now);
+    record.findings.insert(record.findings.end(), exact.worse.begin(), exact.worse.end());
+    if (const auto environment = environmentChanges(baseline, now); !exact.worse.empty() && !environment.empty())
+        record.findings.push_back("the environment differs: " + joined(environment, "; "));
+    for (const std::string& improvement : exact.better)
+        record.notes.push_back("better: " + improvement);
+    gateTime(record, baseline, now, rules, remeasure);
+    gateHostPhases(record, baseline, now, rules, remeasure);
+    if (!record.findings.empty() && record.status != CaseStatus::Failed)
+        record.status = CaseStatus::Regressed;
+}
+
+} // namespace fuselens

@@ -1,0 +1,24 @@
+// The rules by which a case regresses. Counts are compared exactly. A time must be slower by the threshold, be
+// significantly so on the raw samples, and stay so each time that it is measured again.
+#pragma once
+
+#include "app/batch/baseline.h"
+
+#include <functional>
+
+namespace fuselens {
+
+struct GateRules {
+    double timeThreshold = 0.05; ///< The share by which a median may grow.
+    double hostThreshold = 2;    ///< The same for a host phase, which is one sample on a busy machine.
+    size_t comparisons = 1; ///< The cases of the whole batch, over which the chance of a false alarm is shared out.
+};
+
+/// The case in its `round`th fresh measurement, from 0; nothing when that failed.
+using Remeasure = std::function<std::optional<Digest>(int round)>;
+
+/// Adds findings, notes and the baseline's time to `record`, and marks it if it has regressed.
+void applyGate(CaseRecord& record, const Digest& baseline, const Digest& now, const GateRules& rules,
+               const Remeasure& remeasure);
+
+} // namespace fuselens

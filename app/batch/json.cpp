@@ -1,0 +1,228 @@
+// The JSON forms of baselines, cases, runs and diffs, together because the library is slow to compile.
+#include "app/batch/baseline.h"
+#include "app/batch/formats.h"
+#include "engine/ir/error.h"
+#include "engine/report/encoding.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int baselineSchema = 1;
+constexpr int casesSchema = 1;
+
+template <class T>
+void setIfKnown(Json& object, const char* key, const std::optional<T>& value) {
+    if (value)
+        object[key] = *value;
+}
+
+template <class T>
+std::optional<T> getIfKnown(const Json& object, const char* key) {
+    return object.contains(key) ? std::optional(object.at(key).get<T>()) : std::nullopt;
+}
+
+Json sentences(const std::vector<std::string>& texts) {
+    Json array = Json::array();
+    for (const std::string& text : texts)
+        array.push_back(escapeStrayBytes(text));
+    return array;
+}
+
+std::string dump(const Json& value, int indent = -1) {
+    return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+Json jsonOf(const std::string& script, const std::string& fusion, const Digest& digest) {
+    Json entry = {{"script", escapeStrayBytes(script)}, {"fusion", escapeStrayBytes(fusion)},
+                  {"launches", digest.launches},        {"distinct_kernels", digest.distinctKernels},
+                  {"cut_bytes", digest.cutBytes},       {"compulsory_bytes", digest.compulsoryBytes}};
+    setIfKnown(entry, "spill_bytes", digest.spillBytes);
+    for (const KernelDigest& kernel : digest.kernels) {
+        Json object = {{"scheduler", kernel.scheduler},
+                       {"code", kernel.code},
+                       {"grid", kernel.grid},
+                       {"block", kernel.block},
+                       {"shared_bytes", kernel.sharedBytes}};
+        setIfKnown(object, "registers", kernel.registers);
+        entry["kernels"].push_back(std::move(object));
+    }
+    for (const CutDigest& cut : digest.cuts)
+        entry["cuts"].push_back({{"line", cut.line}, {"reason", cut.reason}});
+    // What limited an access matters only of the newer run.
+    for (const auto& [name, access] : digest.accesses)
+        entry["vectors"][name] = {access.width, access.bytes};
+    if (!digest.samplesUs.empty())
+        entry["samples_us"] = digest.samplesUs;
+    setIfKnown(entry, "copy_us", digest.copyUs);
+    for (const auto& [phase, milliseconds] : digest.hostMs)
+        entry["host_ms"][phase] = std::round(milliseconds * 1000) / 1000;
+    entry["compiles"] = digest.compiles;
+    entry["environment"] = digest.environment;
+    return entry;
+}
+
+Digest digestFrom(const Json& entry) {
+    Digest digest{.launches = entry.at("launches"),
+                  .distinctKernels = entry.at("distinct_kernels"),
+                  .cutBytes = entry.at("cut_bytes"),
+                  .compulsoryBytes = entry.at("compulsory_bytes"),
+                  .spillBytes = getIfKnown<int64_t>(entry, "spill_bytes"),
+                  .samplesUs = entry.value("samples_us", std::vector<double>()),
+                  .copyUs = getIfKnown<double>(entry, "copy_us"),
+                  .hostMs = entry.value("host_ms", std::map<std::string, double>()),
+                  .compiles = entry.value("compiles", 0),
+                  .environment = entry.value("environment", std::map<std::string, std::string>())};
+    for (const Json& kernel : entry.value("kernels", Json::array()))
+        digest.kernels.push_back({kernel.at("scheduler"), kernel.at("code"), kernel.at("grid").get<Dim3>(),
+                                  kernel.at("block").get<Dim3>(), kernel.at("shared_bytes"),
+                                  getIfKnown<int>(kernel, "registers")});
+    for (const Json& cut : entry.value("cuts", Json::array()))
+        digest.cuts.push_back({cut.at("line"), cut.at("reason")});
+    for (const auto& [name, access] : entry.value("vectors", std::map<std::string, std::array<int, 2>>()))
+        digest.accesses[name] = {access[0], access[1]};
+    return digest;
+}
+
+Json jsonOf(const CaseRecord& record) {
+    Json entry = {{"script", escapeStrayBytes(record.script)},
+                  {"fusion", escapeStrayBytes(record.fusion)},
+                  {"status", nameOf(record.status)}};
+    setIfKnown(entry, "launches", record.launches);
+    if (!record.verdict.empty())
+        entry["verdict"] = record.verdict;
+    setIfKnown(entry, "time_us", record.timeUs);
+    setIfKnown(entry, "baseline_us", record.baselineUs);
+    setIfKnown(entry, "copy_us", record.copyUs);
+    setIfKnown(entry, "eager_us", record.eagerUs);
+    entry["findings"] = sentences(record.findings);
+    entry["notes"] = sentences(record.notes);
+    return entry;
+}
+
+Json jsonOf(const std::vector<FigureDiff>& figures) {
+    Json object = Json::object();
+    for (const FigureDiff& figure : figures) {
+        Json& entry = object[figure.label] = {{"before", figure.before}, {"after", figure.after}};
+        if (!figure.remark.empty())
+            entry["remark"] = figure.remark;
+    }
+    return object;
+}
+
+Json jsonOf(const Match& match) {
+    constexpr std::array names = {"same", "changed", "removed", "added"}; // In the order of Change.
+    Json entry = {{"change", names[static_cast<size_t>(match.change)]}};
+    setIfKnown(entry, "before", match.before);
+    setIfKnown(entry, "after", match.after);
+    return entry;
+}
+
+/// Only the rows that differ.
+Json jsonOf(const std::vector<LineDiff>& rows) {
+    Json array = Json::array();
+    for (const LineDiff& row : rows) {
+        if (row.match.change == Change::Same)
+            continue;
+        array.push_back(jsonOf(row.match));
+        array.back().update({{"before_text", row.before}, {"after_text", row.after}});
+    }
+    return array;
+}
+
+Json jsonOf(const FusionDiff& fusion) {
+    Json segments = Json::array();
+    for (const SegmentDiff& segment : fusion.segments) {
+        segments.push_back(jsonOf(segment.match));
+        segments.back().update({{"figures", jsonOf(segment.figures)}, {"cuda", jsonOf(segment.cuda)}});
+    }
+    Json entry = {{"name", escapeStrayBytes(fusion.name)}};
+    entry.update(jsonOf(fusion.match));
+    entry.update({{"worse", sentences(fusion.worse)},
+                  {"better", sentences(fusion.better)},
+                  {"remarks", sentences(fusion.remarks)},
+                  {"figures", jsonOf(fusion.figures)},
+                  {"host_phases", jsonOf(fusion.hostPhases)},
+                  {"ops", jsonOf(fusion.ops)},
+                  {"segments", std::move(segments)}});
+    return entry;
+}
+
+} // namespace
+
+std::string baselineToJson(const Baseline& baseline) {
+    std::string cases;
+    for (const auto& [script, digests] : baseline)
+        for (const auto& [fusion, digest] : digests)
+            cases += (cases.empty() ? "" : ",\n") + dump(jsonOf(script, fusion, digest));
+    return fmt::format("{{\"baseline_schema\": {}, \"cases\": [\n{}\n]}}\n", baselineSchema, cases);
+}
+
+Baseline baselineFromJson(std::string_view text) {
+    try {
+        const Json root = Json::parse(text);
+        if (!root.contains("baseline_schema"))
+            throw Error(ErrorKind::BadInput, "it is not a baseline: make one with --batch PATH --save FILE.json");
+        if (const int schema = root.at("baseline_schema"); schema != baselineSchema)
+            throw Error(ErrorKind::BadInput,
+                        fmt::format("its baseline schema is {}, and this Fuselens reads {}", schema, baselineSchema));
+        Baseline baseline;
+        for (const Json& entry : root.at("cases")) {
+            const auto name = [&](const char* key) { return restoreStrayBytes(entry.at(key).get<std::string>()); };
+            baseline[name("script")][name("fusion")] = digestFrom(entry);
+        }
+        return baseline;
+    } catch (const Json::exception& error) {
+        const std::string_view cause = error.what();
+        throw Error(ErrorKind::BadInput,
+                    fmt::format("it is not a sound baseline: {}", cause.substr(cause.find("] ") + 2)));
+    }
+}
+
+std::string casesToJson(const std::vector<CaseRecord>& records, const std::vector<std::string>& notes) {
+    Json root = {{"schema", casesSchema}};
+    for (const CaseStatus status : caseStatuses)
+        root["counts"][std::string(nameOf(status))] = std::ranges::count(records, status, &CaseRecord::status);
+    root["notes"] = sentences(notes);
+    root["cases"] = Json::array();
+    for (const CaseRecord& record : records)
+        root["cases"].push_back(jsonOf(record));
+    return dump(root, 1) + "\n";
+}
+
+std::string runsToJson(const std::vector<RunRecord>& runs) {
+    Json root = {{"schema", casesSchema}, {"runs", Json::array()}};
+    for (const RunRecord& run : runs) {
+        Json entry = {{"id", run.id},
+                      {"started_at", run.startedAt},
+                      {"finished", run.finished},
+                      {"cases", run.cases},
+                      {"bad_cases", run.badCases}};
+        if (!run.name.empty())
+            entry["name"] = escapeStrayBytes(run.name);
+        if (!run.devices.empty())
+            entry["devices"] = run.devices;
+        if (run.shard.count > 1)
+            entry["shard"] = {run.shard.index, run.shard.count};
+        root["runs"].push_back(std::move(entry));
+    }
+    return dump(root, 1) + "\n";
+}
+
+std::string diffToJson(const std::string& script, const ReportDiff& diff) {
+    Json root = {{"schema", casesSchema},
+                 {"script", escapeStrayBytes(script)},
+                 {"environment", jsonOf(diff.environment)},
+                 {"fusions", Json::array()}};
+    for (const FusionDiff& fusion : diff.fusions)
+        root["fusions"].push_back(jsonOf(fusion));
+    return dump(root) + "\n";
+}
+
+} // namespace fuselens

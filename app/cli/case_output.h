@@ -1,0 +1,13 @@
+// Sends the cases of a batch or a stored run wherever the options ask.
+#pragma once
+
+#include "app/cli/options.h"
+#include "app/terminal/console.h"
+
+namespace fuselens {
+
+/// Standard output gets JSON, or the conclusion after the cases themselves unless they are `alreadyListed`.
+void outputCases(const std::vector<CaseRecord>& records, const std::vector<std::string>& notes, bool alreadyListed,
+                 const Options& options, Console& console);
+
+} // namespace fuselens

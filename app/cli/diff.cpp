@@ -1,0 +1,81 @@
+#include "app/batch/formats.h"
+#include "app/cli/commands.h"
+#include "app/cli/inputs.h"
+#include "app/store/store.h"
+#include "app/terminal/diff_text.h"
+#include "engine/report/wording.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+namespace fuselens {
+namespace {
+
+/// One side of a comparison: its Reports by script, each loaded only when its turn comes.
+using Side = std::map<std::string, std::function<Report()>>;
+
+Side sideOfFile(const std::string& file, const Options& options, RunnerClient& runner, Console& console) {
+    Job job = options.job;
+    job.script = file;
+    JobResult result = examineFile(job, runner, console);
+    if (!result.failures.empty())
+        throw Error(result.failures.front().kind, describe(result.failures.front(), file));
+    return {{job.script.filename(), [report = std::move(result.report)] { return report; }}};
+}
+
+Side sideOfRun(const std::string& name, const Options& options, std::optional<Store>& store) {
+    if (std::error_code ignored; !std::filesystem::exists(databasePath(options), ignored))
+        throw Error(ErrorKind::BadInput, fmt::format("{} is not a file, nor a run: there is no database at {}", name,
+                                                     databasePath(options).string()));
+    if (!store)
+        store.emplace(databasePath(options));
+    Side side;
+    for (const StoredCase& stored : store->cases(store->findRun(name).id))
+        if (stored.record.position)
+            side[stored.record.script] = [&store, id = stored.report] { return store->report(id); };
+    return side;
+}
+
+bool isWorse(const FusionDiff& fusion) {
+    return !fusion.worse.empty() || fusion.match.change == Change::Removed;
+}
+
+} // namespace
+
+int showDiff(const Options& options, Console& console) {
+    RunnerClient runner;
+    std::optional<Store> store;
+    const auto sideOf = [&](const std::string& name) {
+        std::error_code ignored;
+        return std::filesystem::is_regular_file(name, ignored) ? sideOfFile(name, options, runner, console)
+                                                               : sideOfRun(name, options, store);
+    };
+    Side before = sideOf(options.paths[0]);
+    Side after = sideOf(options.paths[1]);
+    if (before.size() == 1 && after.size() == 1 && before.begin()->first != after.begin()->first) {
+        const std::string both = before.begin()->first + " → " + after.begin()->first;
+        before = {{both, before.begin()->second}};
+        after = {{both, after.begin()->second}};
+    }
+    std::set<std::string> scripts;
+    for (const Side* side : {&before, &after})
+        for (const auto& [script, load] : *side)
+            scripts.insert(script);
+
+    bool worse = false;
+    for (const std::string& script : scripts) {
+        const auto reportIn = [&](const Side& side) { return side.contains(script) ? side.at(script)() : Report(); };
+        const ReportDiff diff = diffReports(reportIn(before), reportIn(after));
+        worse = worse || std::ranges::any_of(diff.fusions, isWorse);
+        Page page = console.resultPage();
+        printDiff(page, script, diff, options.detail.everything);
+        console.result(options.json ? diffToJson(script, diff) : page.text());
+    }
+    if (!options.json)
+        console.result(fmt::format("{}\n", provenanceNotice));
+    return options.exitCode && worse ? findingExitCode : 0;
+}
+
+} // namespace fuselens

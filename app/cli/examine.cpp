@@ -1,0 +1,170 @@
+#include "app/batch/job_records.h"
+#include "app/cli/commands.h"
+#include "app/cli/inputs.h"
+#include "app/job/gpu_lock.h"
+#include "app/job/scripts.h"
+#include "app/store/store.h"
+#include "app/terminal/report_text.h"
+#include "app/terminal/summary.h"
+#include "app/text/escape.h"
+#include "engine/report/json.h"
+#include "engine/report/statistics.h"
+#include "engine/report/wording.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+Job jobOf(const Options& options) {
+    Job job = options.job;
+    if (options.verb == Verb::Inspect)
+        return job;
+    job.request.action = options.verb == Verb::Check ? Request::Action::Check : Request::Action::Profile;
+    job.request.against = options.against.value_or(std::vector<std::string>{"eager"});
+    return job;
+}
+
+bool lacksSomething(const JobResult& result) {
+    return std::ranges::find(result.failures, ErrorKind::Missing, &JobFailure::kind) != result.failures.end();
+}
+
+/// `inspect`, `check` or `profile` over its scripts, with one runner for them all.
+class Examination {
+public:
+    Examination(const Options& options, Console& console)
+        : m_options(options), m_console(console), m_scripts(findScripts(options.paths)),
+          m_records(options.verb == Verb::Profile || !options.database.empty()) {
+        if (m_scripts.empty())
+            throw Error(ErrorKind::BadInput, fmt::format("{}: it holds no *.py files", options.paths.front()));
+        // A database that will be refused is refused before the work. A new one waits until there is something to keep.
+        if (std::error_code ignored; m_records && std::filesystem::exists(databasePath(options), ignored))
+            openStore();
+    }
+
+    int run() {
+        Job job = jobOf(m_options);
+        for (size_t i = 0; i < m_scripts.size(); ++i) {
+            job.script = m_scripts[i].path;
+            std::optional<GpuLock> turn;
+            if (m_options.verb == Verb::Profile) {
+                m_console.setStatus("waiting for another Fuselens to finish timing…");
+                turn.emplace(job.hosts.remote);
+            }
+            JobResult result = examineFile(job, m_runner, m_console,
+                                           m_scripts.size() > 1 ? progressBar(i, m_scripts.size()) + " " : "");
+            turn.reset();
+            // With no GPU, say, every script would fail alike, and a plan is not what was asked for.
+            if (i == 0 && lacksSomething(result) && !result.report.fusions.empty() &&
+                std::ranges::none_of(result.report.fusions,
+                                     [](const FusionReport& fusion) { return fusion.check.has_value(); }))
+                return reportFailures(result, job.script, m_console);
+            take(m_scripts[i], result);
+        }
+        conclude();
+        return m_exitCode;
+    }
+
+private:
+    void openStore() {
+        if (!m_store)
+            m_store.emplace(databasePath(m_options), Store::Mode::CreateIfMissing);
+    }
+
+    void take(const ScriptFile& script, JobResult& result) {
+        const std::vector<CaseRecord> records = recordsOf(result, script.name);
+        const bool hasPlan = std::ranges::any_of(result.report.fusions, isPlanned);
+        m_environment.insert(result.report.environment.begin(), result.report.environment.end());
+        summarise(script, result, records);
+        if (!m_options.json)
+            show(script, result.report);
+        // A Report that is read later should say why it is incomplete.
+        for (const JobFailure& failure : result.failures)
+            (failure.fusion ? result.report.fusions[*failure.fusion].notes : result.report.notes)
+                .push_back(describe(failure, script.name));
+        if (m_options.json && hasPlan)
+            m_console.result(toJson(result.report, m_scripts.size() > 1 ? JsonStyle::OneLine : JsonStyle::Indented) +
+                             "\n");
+        m_exitCode = std::max(m_exitCode, reportFailures(result, script.path, m_console));
+        if (std::ranges::any_of(records, isBad, &CaseRecord::status))
+            m_exitCode = std::max(m_exitCode, findingExitCode);
+        if (m_records && (hasPlan || m_scripts.size() > 1)) {
+            openStore();
+            if (!m_run)
+                m_run = m_store->beginRun(m_options.save);
+            m_store->save(*m_run, script.name, result.report, records);
+        }
+    }
+
+    void summarise(const ScriptFile& script, const JobResult& result, const std::vector<CaseRecord>& records) {
+        const std::string workload = std::filesystem::path(script.name).replace_extension();
+        for (const CaseRecord& record : records) {
+            if (!record.position) {
+                m_summary.addFailure(workload);
+                continue;
+            }
+            const FusionReport& fusion = result.report.fusions[*record.position];
+            const bool isWrong = fusion.check && !isRight(fusion.check->verdict);
+            m_summary.add(result.report.fusions.size() > 1 ? workload + "::" + record.fusion : workload, fusion,
+                          isBad(record.status) && !isWrong);
+        }
+    }
+
+    void show(const ScriptFile& script, const Report& report) {
+        const std::vector<std::string> keys = fusionKeys(report);
+        Page page = m_options.table ? Page() : m_console.resultPage();
+        for (size_t i = 0; i < keys.size(); ++i)
+            if (isPlanned(report.fusions[i]))
+                printFusion(page, script.path.string() + ": " + keys[i], report.fusions[i], m_options.detail);
+        m_hasShown = m_hasShown || !page.text().empty();
+        // Beside a table, the details are messages.
+        if (m_options.table)
+            m_console.relay(page.text());
+        else
+            m_console.result(page.text());
+        for (const std::string& note : report.notes)
+            m_console.remark(script.path.string() + ": note: " + note, Ink::Warning);
+    }
+
+    void conclude() {
+        if (m_options.table) {
+            m_console.result(fmt::format("{}\n{}. {}\n", markdownOf(m_summary.table()),
+                                         forMarkdown(describeEnvironment(m_environment)), provenanceNotice));
+        } else if (m_hasShown) {
+            Page page = m_console.resultPage();
+            if (m_summary.size() > 1) {
+                page.table(0, m_summary.table());
+                page.blank();
+            }
+            printFooter(page, m_environment);
+            m_console.result(page.text());
+        }
+        if (m_run) {
+            m_store->finishRun(*m_run);
+            m_console.remark(fmt::format("Recorded as run {} in {}", *m_run, databasePath(m_options).string()),
+                             Ink::Faint);
+        }
+    }
+
+    const Options& m_options;
+    Console& m_console;
+    const std::vector<ScriptFile> m_scripts;
+    const bool m_records;
+    RunnerClient m_runner;
+    std::optional<Store> m_store;
+    std::optional<int64_t> m_run;
+    Summary m_summary;
+    std::map<std::string, std::string> m_environment;
+    bool m_hasShown = false;
+    int m_exitCode = 0;
+};
+
+} // namespace
+
+int examineScripts(const Options& options, Console& console) {
+    return Examination(options, console).run();
+}
+
+} // namespace fuselens

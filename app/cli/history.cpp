@@ -1,0 +1,146 @@
+#include "app/batch/formats.h"
+#include "app/cli/case_output.h"
+#include "app/cli/commands.h"
+#include "app/cli/inputs.h"
+#include "app/store/pruning.h"
+#include "app/store/store.h"
+#include "app/system/machine.h"
+#include "app/terminal/report_text.h"
+#include "engine/report/json.h"
+#include "engine/report/statistics.h"
+#include "engine/report/wording.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+namespace fuselens {
+namespace {
+
+std::string stateOf(const RunRecord& run) {
+    std::vector<std::string> remarks;
+    if (run.shard.count > 1)
+        remarks.push_back(fmt::format("shard {}/{}", run.shard.index, run.shard.count));
+    if (!run.finished)
+        remarks.emplace_back("unfinished");
+    return joined(remarks, ", ");
+}
+
+void listRuns(const std::vector<RunRecord>& runs, const Options& options, Console& console) {
+    Table table{"rllrrll", {"Run", "Name", "Started", "Cases", "Bad", "Device", ""}};
+    for (const RunRecord& run : runs)
+        table.rows.push_back({{std::to_string(run.id)},
+                              {run.name, Ink::Strong},
+                              {run.startedAt},
+                              {std::to_string(run.cases)},
+                              {run.badCases > 0 ? std::to_string(run.badCases) : "", Ink::Bad},
+                              {run.devices},
+                              {stateOf(run), Ink::Warning}});
+    table.dropEmptyColumns();
+    Page page = console.resultPage();
+    if (runs.empty())
+        page.paragraph(0, fmt::format("There are no runs in {}", databasePath(options).string()));
+    else
+        page.table(0, table);
+    console.result(options.json ? runsToJson(runs) : page.text());
+}
+
+void showReport(const Report& report, const std::string& script, const Options& options, Console& console) {
+    if (options.json) {
+        console.result(toJson(report) + "\n");
+        return;
+    }
+    Page page = console.resultPage();
+    const std::vector<std::string> keys = fusionKeys(report);
+    for (size_t i = 0; i < keys.size(); ++i)
+        if (isPlanned(report.fusions[i]))
+            printFusion(page, script + ": " + keys[i], report.fusions[i], options.detail);
+    printFooter(page, report.environment);
+    console.result(page.text());
+}
+
+void showRuns(const Store& store, const std::vector<int64_t>& runs, const Options& options, Console& console) {
+    std::vector<CaseRecord> records;
+    std::set<int64_t> shown;
+    for (const int64_t run : runs) {
+        for (StoredCase& stored : store.cases(run)) {
+            if (options.reports && stored.record.position && shown.insert(stored.report).second)
+                showReport(store.report(stored.report), stored.record.script, options, console);
+            records.push_back(std::move(stored.record));
+        }
+    }
+    if (!options.reports)
+        outputCases(records, {}, false, options, console);
+}
+
+void removeRuns(Store& store, const std::vector<int64_t>& runs, Console& console) {
+    store.remove(runs);
+    console.remark("Deleted " + formatCount(std::ssize(runs), "run"));
+}
+
+} // namespace
+
+int showHistory(const Options& options, Console& console) {
+    if (options.prune && !options.keep && !options.olderThanDays)
+        throw Error(ErrorKind::BadInput, "--prune needs --keep N, --older-than DAYS, or both");
+    if (std::error_code ignored;
+        options.database.empty() && options.paths.empty() && !std::filesystem::exists(defaultDatabasePath(), ignored)) {
+        listRuns({}, options, console);
+        return 0;
+    }
+    Store store(databasePath(options));
+    std::vector<int64_t> named;
+    named.reserve(options.paths.size());
+    for (const std::string& name : options.paths)
+        named.push_back(store.findRun(name).id);
+    constexpr double secondsPerDay = 86'400;
+    if (options.prune)
+        removeRuns(store,
+                   runsToPrune(store.runs(), options.keep.value_or(0),
+                               options.olderThanDays ? std::optional(timestamp(*options.olderThanDays * secondsPerDay))
+                                                     : std::nullopt),
+                   console);
+    if (options.remove)
+        removeRuns(store, named, console);
+    if (named.empty() || options.remove)
+        listRuns(store.runs(), options, console);
+    else
+        showRuns(store, named, options, console);
+    return 0;
+}
+
+int mergeDatabases(const Options& options, Console& console) {
+    const std::filesystem::path target = databasePath(options);
+    // Every source is checked before the target is touched.
+    for (const std::string& path : options.paths) {
+        if (std::error_code ignored; std::filesystem::equivalent(path, target, ignored))
+            throw Error(ErrorKind::BadInput, fmt::format("{} cannot be merged into itself", path));
+        const Store source(path);
+    }
+    Store store(target, Store::Mode::CreateIfMissing);
+    int copied = 0;
+    std::set<std::string> names;
+    for (const std::string& path : options.paths) {
+        const Store source(path);
+        copied += store.merge(source);
+        for (const RunRecord& run : source.runs())
+            names.insert(run.name);
+    }
+    console.remark(fmt::format("Copied {} into {}", formatCount(copied, "run"), target.string()));
+    const std::vector<RunRecord> runs = store.runs();
+    listRuns(runs, options, console);
+
+    // Only a name's newest run counts: an older batch that lost a shard has been superseded.
+    int exitCode = 0;
+    for (const RunRecord& run : runs) {
+        if (names.erase(run.name) == 0 || run.name.empty() || run.shard.count == 1)
+            continue;
+        console.remark(fmt::format("The run \"{}\" is not whole: it needs {} finished shards that share no script",
+                                   run.name, run.shard.count),
+                       Ink::Bad);
+        exitCode = findingExitCode;
+    }
+    return exitCode;
+}
+
+} // namespace fuselens

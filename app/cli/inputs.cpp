@@ -1,0 +1,60 @@
+#include "app/cli/inputs.h"
+
+#include "app/store/store.h"
+#include "app/system/files.h"
+#include "engine/report/json.h"
+#include "engine/report/wording.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+namespace fuselens {
+
+std::filesystem::path databasePath(const Options& options) {
+    return options.database.empty() ? defaultDatabasePath() : std::filesystem::path(options.database);
+}
+
+JobResult examineFile(const Job& job, RunnerClient& runner, Console& console, const std::string& status) {
+    const JobObserver observer{
+        .onPhase =
+            [&](const std::string& phase, int fusion, int fusions) {
+                console.setStatus(fmt::format("{}{}{}: {}…", status, job.script.filename().string(),
+                                              fusions > 1 ? fmt::format(", fusion {} of {}", fusion + 1, fusions) : "",
+                                              phase));
+            },
+        .onOutput = [&](std::string_view bytes) { console.relay(bytes); }};
+    JobResult result;
+    try {
+        switch (kindOfFile(job.script)) {
+        case FileKind::Script: result = runJob(job, runner, observer); break;
+        case FileKind::Report:
+            result.report = reportFromJson(readFile(job.script));
+            if (job.request.action != Request::Action::Inspect)
+                result = rerunJob(result.report, job, runner, observer);
+            break;
+        case FileKind::Database:
+            throw Error(ErrorKind::BadInput, "this is a database: list its runs with `fuselens history --db FILE`");
+        }
+    } catch (const Error& error) {
+        result.failures.push_back({error.kind(), error.what()});
+    }
+    console.setStatus("");
+    return result;
+}
+
+int reportFailures(const JobResult& result, const std::string& file, Console& console) {
+    const std::vector<std::string> keys = fusionKeys(result.report);
+    std::set<std::string> said;
+    int exitCode = 0;
+    for (const JobFailure& failure : result.failures) {
+        const std::string text = describe(failure, file);
+        const bool needsName = failure.fusion && keys.size() > 1 && failure.kind != ErrorKind::Missing;
+        if (said.insert(text).second)
+            console.remark(needsName ? fmt::format("{} (in {})", text, keys[*failure.fusion]) : text, Ink::Bad);
+        exitCode = std::max(exitCode, static_cast<int>(failure.kind));
+    }
+    return exitCode;
+}
+
+} // namespace fuselens

@@ -1,0 +1,18 @@
+// From what the command line names to Reports and databases.
+#pragma once
+
+#include "app/cli/options.h"
+#include "app/terminal/console.h"
+
+namespace fuselens {
+
+std::filesystem::path databasePath(const Options& options);
+
+/// Does `job` to a script or to the Cases of a Report file, showing its phases after `status`. Inspecting a Report
+/// gives it as it is. Whatever is wrong with the file is among the failures.
+JobResult examineFile(const Job& job, RunnerClient& runner, Console& console, const std::string& status = "");
+
+/// Prints each failure, and gives the exit code of the gravest.
+int reportFailures(const JobResult& result, const std::string& file, Console& console);
+
+} // namespace fuselens

@@ -1,0 +1,45 @@
+#include "app/cli/commands.h"
+
+namespace fuselens {
+namespace {
+
+int dispatch(const Options& options, Console& console) {
+    if (options.job.hosts.remote.empty() && !options.job.hosts.python.empty() && options.verb != Verb::Serve)
+        findUserPython(options.job.hosts.python); // Complains now, not once for every script.
+    switch (options.verb) {
+    case Verb::Window: return openWindow(options);
+    case Verb::Inspect:
+    case Verb::Check:
+    case Verb::Profile: return examineScripts(options, console);
+    case Verb::Run: return runScript(options);
+    case Verb::Batch: return gateBatch(options, console);
+    case Verb::Diff: return showDiff(options, console);
+    case Verb::History: return showHistory(options, console);
+    case Verb::Merge: return mergeDatabases(options, console);
+    case Verb::Serve: return serveRemotely(options, console);
+    }
+    throw Error(ErrorKind::Internal, "internal error: a command has no function");
+}
+
+} // namespace
+} // namespace fuselens
+
+int main(int argc, char** argv) {
+    using namespace fuselens;
+    // A parent that ignores SIGCHLD would rob us of our children's exit statuses. Past a limit on file size, a write
+    // should fail and be reported like one to a full disk.
+    std::signal(SIGCHLD, SIG_DFL);
+    std::signal(SIGXFSZ, SIG_IGN);
+    Console console;
+    try {
+        const std::variant<Options, int> parsed = parseCommandLine({argv + 1, argv + argc});
+        const auto* options = std::get_if<Options>(&parsed);
+        return options != nullptr ? dispatch(*options, console) : std::get<int>(parsed);
+    } catch (const Error& error) {
+        console.remark(std::string("fuselens: ") + error.what(), Ink::Bad);
+        return static_cast<int>(error.kind());
+    } catch (const std::exception& error) {
+        console.remark(std::string("fuselens: internal error: ") + error.what(), Ink::Bad);
+        return static_cast<int>(ErrorKind::Internal);
+    }
+}

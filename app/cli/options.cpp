@@ -1,0 +1,326 @@
+#include "app/cli/options.h"
+
+#include "app/system/machine.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include <charconv>
+
+namespace fuselens {
+namespace {
+
+/// Numbers from `least` to `most`. The library's own range lets NaN through.
+CLI::Validator within(double least, double most) {
+    return {[=](const std::string& text) {
+                const double value = std::strtod(text.c_str(), nullptr);
+                std::ostringstream complaint;
+                if (!(value >= least && value <= most))
+                    complaint << text << " is not a number from " << least << " to " << most;
+                return complaint.str();
+            },
+            ""};
+}
+
+Shard parseShard(const std::string& text) {
+    const auto number = [](std::string_view digits) {
+        int value = -1;
+        const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
+        return end == digits.end() ? value : -1;
+    };
+    const size_t slash = std::min(text.find('/'), text.size());
+    const Shard shard{number(text.substr(0, slash)), number(text.substr(std::min(slash + 1, text.size())))};
+    if (shard.count < 1 || shard.index < 0 || shard.index > shard.count)
+        throw CLI::ValidationError("--shard", text + " is not I/N, such as 2/8");
+    // Schedulers number their tasks from 0 or from 1; either way, N of them cover the batch.
+    return {shard.index == 0 ? shard.count : shard.index, shard.count};
+}
+
+/// Shows only the kind of value after an option's name. Which options need or exclude which is left to the errors.
+class PlainHelp : public CLI::Formatter {
+public:
+    std::string make_option_opts(const CLI::Option* option) const override {
+        if (option->get_positional() || option->get_expected_min() == 0)
+            return "";
+        const std::string type = option->get_type_name();
+        return " " + (type.starts_with(':') ? type.substr(1) : type);
+    }
+};
+
+/// Declares the options, and binds each to its place in one Options.
+class Grammar {
+public:
+    explicit Grammar(Options& options) : m_options(options) {
+        m_app.set_version_flag("--version", "fuselens " + std::string(fuselensVersion()));
+        m_app.formatter(std::make_shared<PlainHelp>());
+        m_app.get_formatter()->column_width(34);
+        m_app.require_subcommand(0, 1);
+        m_app.footer("Exit codes: 0 done; 1 a wrong result, a regression or a failed case; 2 bad usage or input;\n"
+                     "3 a GPU or PyTorch is missing; 4 a time-out, a crash or an internal error.");
+        m_app.add_option("FILE", options.paths, "Scripts, Reports or a database to open in the window");
+        m_app.add_option("--screenshot", options.screenshot, "Save the window once it has loaded, and exit")
+            ->type_name("OUT.png");
+        addCommon(m_app);
+        addBatch();
+        addScriptCommands();
+        addRun();
+        addStoreCommands();
+        addPython(*command(Verb::Serve, "serve", "Be the runner of another machine's --host, on the standard streams"));
+    }
+
+    void parse(std::vector<std::string> arguments) {
+        setScriptArgumentsAside(arguments);
+        std::reverse(arguments.begin(), arguments.end());
+        m_app.parse(arguments);
+        if (m_batch->count() > 0 && m_options.verb != Verb::Window)
+            throw CLI::ValidationError("--batch", "it is a mode of its own, and takes no command");
+        if (m_batch->count() > 0)
+            m_options.verb = Verb::Batch;
+        if (m_options.verb == Verb::Batch && m_options.paths.empty())
+            throw CLI::ValidationError("--batch", "it needs scripts or folders");
+    }
+
+    int explain(const CLI::Success& request) const { return m_app.exit(request); }
+
+private:
+    CLI::App* command(Verb verb, const std::string& name, const std::string& description) {
+        return m_app.add_subcommand(name, description)->footer("")->callback([this, verb] { m_options.verb = verb; });
+    }
+
+    void addPython(CLI::App& app) {
+        app.add_option("--python", m_options.job.hosts.python, "The Python that has PyTorch (default: the active one)")
+            ->type_name("EXE");
+    }
+
+    void addTimeout(CLI::App& app, const std::string& description) {
+        app.add_option("--timeout", m_options.job.timeoutSeconds, description)
+            ->type_name("SECONDS")
+            ->check(within(0.001, 1e9))
+            ->each([this](const std::string&) { m_options.hasTimeout = true; });
+    }
+
+    void addDatabase(CLI::App& app) {
+        app.add_option("--db", m_options.database, "The results database (default: ~/.local/share/fuselens/runs.db)")
+            ->type_name("FILE");
+    }
+
+    void addCommon(CLI::App& app) {
+        Job& job = m_options.job;
+        app.add_flag("--json", m_options.json, "Print JSON, alone on standard output");
+        addDatabase(app);
+        addPython(app);
+        addTimeout(app, "For each script (default: 120)");
+        app.add_option("--host", job.hosts.remote, "Compile and run there, over ssh")->type_name("USER@HOST");
+        app.add_flag_callback("--no-cache", [&job] { job.request.useCache = false; }, "Compile every kernel anew");
+        app.add_option("--arch", job.request.arch, "The GPU to plan for (default: this machine's, or sm_90)")
+            ->type_name("sm_NN");
+        app.add_flag("--precise-math", job.request.preciseMath, "Use no fast approximations in kernels");
+        app.add_option("--shape", job.shapes, "Sizes that a script leaves open, as in T0=8x1024; may be repeated")
+            ->type_name("SPEC")
+            ->allow_extra_args(false);
+    }
+
+    CLI::Option* addNoCompile(CLI::App& app) {
+        return app.add_flag_callback(
+            "--no-compile", [this] { m_options.job.request.compile = false; }, "Stop before NVRTC");
+    }
+
+    CLI::Option* addDevice(CLI::App& app, const std::string& description) {
+        const auto choose = [this](const std::string& device) { m_options.job.request.onCpu = device == "cpu"; };
+        return app.add_option_function<std::string>("--device", choose, description)
+            ->type_name("")
+            ->check(CLI::IsMember({"gpu", "cpu"}));
+    }
+
+    CLI::Option* addAgainst(CLI::App& app, const std::string& description) {
+        const auto choose = [this](const std::vector<std::string>& peers) {
+            m_options.against.emplace();
+            for (const std::string& peer : std::set(peers.begin(), peers.end()))
+                if (peer != "none")
+                    m_options.against->insert(m_options.against->begin(), peer);
+        };
+        return app.add_option_function<std::vector<std::string>>("--against", choose, description)
+            ->type_name("")
+            ->delimiter(',')
+            ->allow_extra_args(false)
+            ->check(CLI::IsMember({"eager", "compile", "none"}));
+    }
+
+    CLI::Option* addSamples(CLI::App& app) {
+        return app.add_option("--samples", m_options.job.request.samples, "Timed executions (default: 15)")
+            ->type_name("N")
+            ->check(within(1, 100'000));
+    }
+
+    std::vector<CLI::Option*> addCaseFiles(CLI::App& app) {
+        CaseFiles& files = m_options.caseFiles;
+        return {app.add_option("--junit", files.junit, "Write the cases as JUnit XML")->type_name("FILE"),
+                app.add_option("--csv", files.csv, "Write the cases as CSV")->type_name("FILE"),
+                app.add_option("--markdown", files.markdown, "Write a summary for a pull request")->type_name("FILE")};
+    }
+
+    void addBatch() {
+        const std::string group = "Regression gate";
+        m_batch = m_app.add_flag("--batch")
+                      ->description("Gate the scripts and folders given as FILE, with no window")
+                      ->group(group);
+        const auto addNumber = [&](const char* name, auto& value, const char* unit, const char* description,
+                                   double least) {
+            return m_app.add_option(name, value, description)->type_name(unit)->check(within(least, 1e6));
+        };
+        CLI::Option* requireGpu =
+            m_app.add_flag("--require-gpu", m_options.requireGpu, "Exit with 3 where there is no GPU");
+        std::vector<CLI::Option*> members = {
+            m_app.add_option("--save", m_options.save, "Keep this run under a name, or in a FILE.json")
+                ->type_name("NAME"),
+            m_app.add_option("--baseline", m_options.baseline, "Compare with a saved run or a FILE.json")
+                ->type_name("NAME"),
+            addNumber("--threshold", m_options.thresholdPercent, "PERCENT", "Allowed growth of a time (default: 5)", 0),
+            addNumber("--host-threshold", m_options.hostThresholdPercent, "PERCENT",
+                      "The same for a host phase (default: 200)", 0),
+            addNumber("-j,--jobs", m_options.jobs, "N", "Scripts to read and compile at once (default: the cores)", 1),
+            m_app
+                .add_option_function<std::string>(
+                    "--shard", [this](const std::string& text) { m_options.shard = parseShard(text); },
+                    "Take only the Ith of N parts")
+                ->type_name("I/N"),
+            requireGpu,
+            m_app.add_flag("--no-gpu", m_options.noGpu, "Make only the exact checks")->excludes(requireGpu),
+            addNoCompile(m_app)->excludes(requireGpu),
+            addDevice(m_app, "With cpu, check by the interpreter and time nothing"),
+            addAgainst(m_app, "Peers to time as well (default: none)"),
+            addSamples(m_app)};
+        for (CLI::Option* file : addCaseFiles(m_app))
+            members.push_back(file);
+        for (CLI::Option* member : members)
+            member->group(group)->needs(m_batch);
+    }
+
+    CLI::App& scriptCommand(Verb verb, const std::string& name, const std::string& description) {
+        CLI::App& app = *command(verb, name, description);
+        Detail& detail = m_options.detail;
+        app.add_option("FILE", m_options.paths, "Scripts, folders of them, or Reports")->required();
+        addCommon(app);
+        app.add_flag("--cuda", detail.cuda, "Print each kernel's source");
+        app.add_flag("--ptx", detail.ptx, "Print its PTX");
+        app.add_flag("--sass", detail.sass, "Print its SASS, where nvdisasm exists");
+        app.add_flag("--ir", detail.ir, "Print the graph that was segmented");
+        app.add_flag("-v,--verbose", detail.everything, "Cut no list short");
+        app.add_flag("--table", m_options.table, "Print only the summary, as a Markdown table")->excludes("--json");
+        return app;
+    }
+
+    void addScriptCommands() {
+        addNoCompile(
+            scriptCommand(Verb::Inspect, "inspect", "Show segments, cuts, kernels and launches; needs no GPU"));
+
+        CLI::App& check = scriptCommand(Verb::Check, "check", "Run the fusion and judge its results");
+        addDevice(check, "With cpu, the reference interpreter runs the segments (default: gpu)");
+        addAgainst(check, "Whose error to show too (default: eager, where PyTorch is)");
+
+        CLI::App& profile = scriptCommand(Verb::Profile, "profile", "Check, time and record");
+        addAgainst(profile, "Peers to time, separated by commas (default: eager)");
+        addSamples(profile);
+        profile.add_option("--save", m_options.save, "Name the run, for diff and --baseline")->type_name("NAME");
+    }
+
+    void addRun() {
+        m_run = command(Verb::Run, "run", "Run the whole script with real PyTorch, on Fuselens's kernels");
+        m_run->add_option("FILE", m_options.paths, "The script; what follows it is the script's own")
+            ->required()
+            ->expected(1);
+        addDevice(*m_run, "With cpu, `cuda` means the CPU (default: gpu)");
+        addPython(*m_run);
+        addTimeout(*m_run, "For the script (default: none)");
+    }
+
+    void addStoreCommands() {
+        CLI::App& diff = *command(Verb::Diff, "diff", "Compare two scripts, Reports or stored runs");
+        diff.add_option("BEFORE AFTER", m_options.paths, "Each a file, or a run's name or number")
+            ->required()
+            ->expected(2);
+        addCommon(diff);
+        addNoCompile(diff);
+        diff.add_flag("-v,--verbose", m_options.detail.everything, "Also show what is the same");
+        diff.add_flag("--exit-code", m_options.exitCode, "Exit with 1 if an exact check is worse or a fusion is gone");
+
+        CLI::App& history = *command(Verb::History, "history", "List, show and prune stored runs");
+        CLI::Option* runs = history.add_option("RUN", m_options.paths, "Names or numbers of runs whose cases to show");
+        addDatabase(history);
+        history.add_flag("--json", m_options.json, "Print JSON, alone on standard output");
+        history.add_flag("--reports", m_options.reports, "Print the runs' Reports in full")->needs(runs);
+        for (CLI::Option* file : addCaseFiles(history))
+            file->needs(runs);
+        history.add_flag("--delete", m_options.remove, "Delete these runs")->needs(runs);
+        CLI::Option* prune =
+            history.add_flag("--prune", m_options.prune, "Delete old runs, but no name's newest")->excludes(runs);
+        history.add_option("--keep", m_options.keep, "Spare the newest N")
+            ->type_name("N")
+            ->check(within(0, 1e9))
+            ->needs(prune);
+        history.add_option("--older-than", m_options.olderThanDays, "Spare those younger than this")
+            ->type_name("DAYS")
+            ->check(within(0, 1e5))
+            ->needs(prune);
+
+        CLI::App& merge = *command(Verb::Merge, "merge", "Copy databases' runs into one, and join shards");
+        merge.add_option("DATABASE", m_options.paths, "Those to copy from")->required();
+        merge.add_option("-o,--db", m_options.database, "The one to copy into (default: the user's own)")
+            ->type_name("FILE");
+    }
+
+    /// `run`'s own options may stand on either side of FILE. From the first other word, or `--`, all is the script's.
+    void setScriptArgumentsAside(std::vector<std::string>& arguments) {
+        const auto optionOf = [](const CLI::App& app, const std::string& word) {
+            return word.starts_with("--") ? app.get_option_no_throw(word.substr(0, word.find('='))) : nullptr;
+        };
+        auto word = arguments.begin();
+        const auto skipOptions = [&](const CLI::App& app) {
+            while (word != arguments.end() && *word != "--help" && optionOf(app, *word) != nullptr) {
+                const bool takesNext =
+                    optionOf(app, *word)->get_expected_min() > 0 && word->find('=') == std::string::npos;
+                word += takesNext && word + 1 != arguments.end() ? 2 : 1;
+            }
+        };
+        skipOptions(m_app);
+        if (word == arguments.end() || *word++ != "run")
+            return;
+        skipOptions(*m_run);
+        if (word == arguments.end() || word++->starts_with('-'))
+            return;
+        skipOptions(*m_run);
+        m_options.scriptArguments.assign(word != arguments.end() && *word == "--" ? word + 1 : word, arguments.end());
+        arguments.erase(word, arguments.end());
+    }
+
+    Options& m_options;
+    CLI::App m_app{
+        "Fuselens shows how an nvFuser repro script is cut into GPU kernels and why, checks them, and times\n"
+        "them beside PyTorch. The segments and kernels are Fuselens's own, not nvFuser's.\n",
+        "fuselens"};
+    CLI::Option* m_batch = nullptr;
+    CLI::App* m_run = nullptr;
+};
+
+} // namespace
+
+std::variant<Options, int> parseCommandLine(std::vector<std::string> arguments) {
+    Options options;
+    Grammar grammar(options);
+    try {
+        grammar.parse(std::move(arguments));
+    } catch (const CLI::Success& request) {
+        return grammar.explain(request);
+    } catch (const CLI::ParseError& error) {
+        throw Error(ErrorKind::BadInput, std::string(error.what()) + " (see --help)");
+    }
+    options.job.request.listings = options.detail.ptx || options.detail.sass;
+    if (options.job.request.listings && !options.job.request.compile)
+        throw Error(ErrorKind::BadInput, "--ptx and --sass need the compiler that --no-compile leaves out");
+    if (options.requireGpu && options.job.request.onCpu)
+        throw Error(ErrorKind::BadInput, "--require-gpu excludes --device cpu");
+    return options;
+}
+
+} // namespace fuselens

@@ -1,0 +1,57 @@
+// The command line, parsed. Each command is a function of these options that gives the exit code.
+#pragma once
+
+#include "app/job/job.h"
+#include "app/store/records.h"
+#include "app/terminal/plan_text.h"
+
+namespace fuselens {
+
+enum class Verb { Window, Inspect, Check, Profile, Run, Batch, Diff, History, Merge, Serve };
+
+/// 0 is success, and the rest are the values of ErrorKind.
+constexpr int findingExitCode = 1;
+
+/// Files to write a batch's cases to; empty for none.
+struct CaseFiles {
+    std::string junit;
+    std::string csv;
+    std::string markdown;
+};
+
+struct Options {
+    Verb verb = Verb::Window;
+    std::vector<std::string> paths;
+    Job job; ///< All but its script and its action.
+    bool hasTimeout = false;
+    std::optional<std::vector<std::string>> against; ///< Absent for the command's default.
+    std::string database;                            ///< Empty for the default.
+    bool json = false;
+    bool table = false;
+    Detail detail;
+    std::string screenshot;
+    std::vector<std::string> scriptArguments;
+
+    std::string save;
+    std::string baseline;
+    CaseFiles caseFiles;
+    Shard shard;
+    int jobs = 0; ///< 0 for one on each core.
+    bool requireGpu = false;
+    bool noGpu = false;
+    double thresholdPercent = 5;
+    double hostThresholdPercent = 200;
+
+    bool exitCode = false;
+
+    bool reports = false;
+    bool prune = false;
+    std::optional<int> keep;
+    std::optional<double> olderThanDays;
+    bool remove = false;
+};
+
+/// Gives an exit code instead when it has printed the help or the version. Throws Error(BadInput) for bad usage.
+std::variant<Options, int> parseCommandLine(std::vector<std::string> arguments);
+
+} // namespace fuselens

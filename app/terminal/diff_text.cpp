@@ -1,0 +1,131 @@
+#include "app/terminal/diff_text.h"
+
+#include "app/text/escape.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace fuselens {
+namespace {
+
+/// Unchanged lines kept on each side of a change.
+constexpr std::ptrdiff_t contextLines = 2;
+constexpr size_t longestListing = 60;
+constexpr size_t mostSegments = 8;
+
+void printFigures(Page& page, int indent, const std::vector<FigureDiff>& figures, bool withEqual) {
+    Table table{"lrrl", {"", "before", "after", ""}};
+    for (const FigureDiff& figure : figures) {
+        const Ink ink = figure.differs() ? Ink::Strong : Ink::Plain;
+        if (withEqual || figure.differs())
+            table.rows.push_back({{figure.label},
+                                  {figure.before.empty() ? "-" : figure.before, ink},
+                                  {figure.after.empty() ? "-" : figure.after, ink},
+                                  {figure.remark}});
+    }
+    if (!table.rows.empty())
+        page.table(indent, table);
+}
+
+bool isChange(const LineDiff& row) {
+    return row.match.change != Change::Same;
+}
+
+void printSideBySide(Page& page, const std::vector<LineDiff>& rows, bool everything) {
+    constexpr int margins = 9;
+    constexpr std::array<const char*, 4> marks = {" ", "|", "<", ">"}; // In the order of Change.
+    const auto fitted = [&](const std::string& text) {
+        return page.medium().isTerminal ? clipped(forOneLine(text), std::max((page.medium().columns - margins) / 2, 20))
+                                        : text;
+    };
+    Table table{"lll"};
+    bool skipping = false;
+    for (std::ptrdiff_t i = 0; i < std::ssize(rows); ++i) {
+        const bool nearChange = std::any_of(rows.begin() + std::max<std::ptrdiff_t>(i - contextLines, 0),
+                                            rows.begin() + std::min(i + contextLines + 1, std::ssize(rows)), isChange);
+        if (!everything && !nearChange) {
+            skipping = !table.rows.empty();
+            continue;
+        }
+        if (!everything && table.rows.size() >= longestListing) {
+            table.rows.push_back({{"… (--verbose shows all)", Ink::Faint}});
+            break;
+        }
+        if (std::exchange(skipping, false))
+            table.rows.push_back({{"…", Ink::Faint}});
+        const bool changed = isChange(rows[i]);
+        table.rows.push_back({{fitted(rows[i].before), changed ? Ink::Warning : Ink::Faint},
+                              {marks[static_cast<size_t>(rows[i].match.change)]},
+                              {fitted(rows[i].after), changed ? Ink::Accent : Ink::Faint}});
+    }
+    page.table(4, table);
+}
+
+std::string headingOf(const Match& match) {
+    if (!match.before)
+        return fmt::format("segment {} is new", *match.after);
+    if (!match.after)
+        return fmt::format("segment {} is gone", *match.before);
+    return match.before == match.after ? fmt::format("segment {}", *match.after)
+                                       : fmt::format("segment {}, was {}", *match.after, *match.before);
+}
+
+void printSegments(Page& page, const std::vector<SegmentDiff>& segments, bool everything) {
+    size_t changed = 0;
+    for (const SegmentDiff& segment : segments) {
+        if (!everything && (segment.match.change == Change::Same || ++changed > mostSegments))
+            continue;
+        page.blank();
+        page.line(2, {{headingOf(segment.match), Ink::Strong}});
+        printFigures(page, 4, segment.figures, everything);
+        if (everything || (segment.match.change == Change::Changed && std::ranges::any_of(segment.cuda, isChange))) {
+            page.blank();
+            printSideBySide(page, segment.cuda, everything);
+        }
+    }
+    if (changed > mostSegments)
+        page.line(2, {{fmt::format("… and {} more segments differ (--verbose shows all)", changed - mostSegments),
+                       Ink::Faint}});
+}
+
+void printFusion(Page& page, const std::string& title, const FusionDiff& fusion, bool everything) {
+    constexpr std::array<const char*, 4> verdicts = {"same ops, schedules and code", "changed", "only before",
+                                                     "only after"};
+    page.line(0, {{fmt::format("{}: {}: ", title, fusion.name), Ink::Strong},
+                  {verdicts[static_cast<size_t>(fusion.match.change)]}});
+    for (const std::string& sentence : fusion.worse)
+        page.paragraph(2, "worse: " + sentence, Ink::Bad);
+    for (const std::string& sentence : fusion.better)
+        page.paragraph(2, "better: " + sentence, Ink::Good);
+    for (const std::string& sentence : fusion.remarks)
+        page.paragraph(2, sentence);
+    printFigures(page, 2, fusion.figures, true);
+    if (everything && !fusion.hostPhases.empty()) {
+        page.blank();
+        page.line(2, {{"host phases", Ink::Strong}});
+        printFigures(page, 4, fusion.hostPhases, true);
+    }
+    if (std::ranges::any_of(fusion.ops, [&](const LineDiff& row) { return everything || isChange(row); })) {
+        page.blank();
+        page.line(2, {{"ops", Ink::Strong}});
+        printSideBySide(page, fusion.ops, everything);
+    }
+    printSegments(page, fusion.segments, everything);
+    page.blank();
+}
+
+} // namespace
+
+void printDiff(Page& page, const std::string& title, const ReportDiff& diff, bool everything) {
+    for (const FusionDiff& fusion : diff.fusions)
+        printFusion(page, title, fusion, everything);
+    if (everything) {
+        page.line(0, {{"environment", Ink::Strong}});
+        printFigures(page, 2, diff.environment, true);
+        page.blank();
+    }
+}
+
+} // namespace fuselens

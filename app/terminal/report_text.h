@@ -1,0 +1,15 @@
+// A Report for the terminal: the answer first, then the plan, the check and the times.
+#pragma once
+
+#include "app/terminal/plan_text.h"
+
+namespace fuselens {
+
+void printFusion(Page& page, const std::string& title, const FusionReport& fusion, const Detail& detail);
+/// Whose kernels these are, and what they were planned for or ran on.
+void printFooter(Page& page, const std::map<std::string, std::string>& environment);
+
+/// "sm_90, NVIDIA H100 80GB HBM3, driver 13.0, …"
+std::string describeEnvironment(const std::map<std::string, std::string>& environment);
+
+} // namespace fuselens
