@@ -6,7 +6,7 @@ fuselens_library(ir FOLDERS ir LINKS fmt::fmt fuselens_resources)
 fuselens_library(report FOLDERS report LINKS fuselens_ir nlohmann_json::nlohmann_json)
 
 # Definition to Graph.
-fuselens_library(bind FOLDERS bind bind/ops LINKS fuselens_ir)
+fuselens_library(bind FOLDERS bind bind/ops LINKS fuselens_ir fuselens_report)
 
 # Definitions and Cases as text for other programs.
 fuselens_library(export FOLDERS export LINKS fuselens_bind)

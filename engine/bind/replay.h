@@ -7,9 +7,9 @@
 
 namespace fuselens {
 
-/// A JSON object with the Case's statements, defaults filled in, and every value's type and sizes. It is the argument
-/// of `fuselens.peers.make_peer(description, compiled)`, whose result takes the Case's tensor inputs in order (host
-/// scalars and CPU tensors left out), writes in place where the script does, and gives a list of the returned tensors.
+/// The argument of `fuselens.peers.make_peer`: a JSON object with "values", the type and sizes of each, and a
+/// "definition" whose defaults are filled in and whose scalars are numbers wherever the host knows them. A CPU tensor's
+/// declaration has its `value`.
 std::string replayDescription(const Case& source);
 
 } // namespace fuselens

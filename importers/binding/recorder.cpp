@@ -1,6 +1,7 @@
 #include "importers/binding/recorder.h"
 
 #include "engine/bind/bind.h"
+#include "engine/bind/replay.h"
 #include "engine/bind/signatures.h"
 #include "engine/export/repro_script.h"
 #include "engine/ir/error.h"
@@ -81,6 +82,10 @@ Object listReturnedTensors(Arguments arguments) {
     });
 }
 
+Object describeReplay(Arguments arguments) {
+    return toPython(replayDescription(toCase(arguments)));
+}
+
 Object printDefinition(Arguments arguments) {
     return toPython(definitionText(fromCapsule<Recorder>(arguments[0]).definition));
 }
@@ -108,6 +113,7 @@ PyMethodDef* recordingFunctions() {
                                       moduleFunction<listStatements, 1>("statements"),
                                       moduleFunction<knownAxes, 2>("known_axes"),
                                       moduleFunction<listReturnedTensors, 3>("returned_tensors"),
+                                      moduleFunction<describeReplay, 3>("replay_description"),
                                       moduleFunction<printDefinition, 1>("definition_text"),
                                       moduleFunction<printScript, 3>("repro_script"),
                                       {}};

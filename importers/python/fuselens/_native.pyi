@@ -22,6 +22,9 @@ def known_axes(recorder: Recorder, value: int, /) -> list[tuple[int, bool]] | No
 def returned_tensors(
     recorder: Recorder, storages: Sequence[StorageRecipe], inputs: Sequence[InputRecipe], /
 ) -> list[tuple[str, tuple[int, ...], tuple[int, ...]]]: ...
+def replay_description(
+    recorder: Recorder, storages: Sequence[StorageRecipe], inputs: Sequence[InputRecipe], /
+) -> str: ...
 def definition_text(recorder: Recorder, /) -> str: ...
 def repro_script(
     recorder: Recorder, storages: Sequence[StorageRecipe] | None, inputs: Sequence[InputRecipe] | None, /

@@ -28,7 +28,7 @@ def _storage(address: int, length: int, dtype: Any, on_gpu: bool) -> Any:
 
 class BoundPeer:
     def __init__(self, description: str, compiled: bool, inputs: list[TensorAt], on_gpu: bool) -> None:
-        self._function = make_peer(description, compiled)
+        self._function = make_peer(description, compiled, "cuda:0" if on_gpu else "cpu")
         self._outputs: list[Any] = []
         # Views of one storage must come from one tensor, or torch.compile would not see that they may overlap.
         storages: dict[tuple[int, int, str], Any] = {}

@@ -1,0 +1,62 @@
+"""The PyTorch peers: a Definition replayed op by op, eagerly or under torch.compile.
+
+They work from the Definition and not from the engine's Graph, so that they check the lowering.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from fuselens.peers.composites import clamp_index
+from fuselens.peers.description import Description, read_description
+from fuselens.peers.translation import translate
+
+Replay = Callable[..., list[Any]]
+
+
+def make_peer(description: str, compiled: bool, device: str) -> Replay:
+    """`description` comes from engine/bind/replay.h.
+
+    The result takes the Case's tensor inputs in order, without host scalars and CPU tensors. It writes in place where
+    the script does, and gives the returned tensors. Every call must be given the same values.
+    """
+    return _Peer(read_description(description), compiled, device)
+
+
+class _Peer:
+    def __init__(self, description: Description, compiled: bool, device: str) -> None:
+        self._description = description
+        self._compiled = compiled
+        self._device = device
+        self._function: Replay | None = None
+
+    def __call__(self, *inputs: Any) -> list[Any]:
+        if self._function is None:
+            self._function = self._build(inputs)
+        return self._function(*inputs)
+
+    def _build(self, inputs: tuple[Any, ...]) -> Replay:
+        program = translate(self._description, self._device, self._compiled, self._must_clamp(inputs))
+        function = program.function(clamp_index)
+        if not self._compiled:
+            return function
+        compiled: Replay = torch.compile(function, fullgraph=True, dynamic=False)
+        return compiled
+
+    def _must_clamp(self, inputs: tuple[Any, ...]) -> bool:
+        """An index out of range would end PyTorch's context, but clamping costs a kernel: so a trial run decides."""
+        program = translate(self._description, self._device, compiled=False, clamps=True)
+        if not program.has_indices or not program.repeats:
+            return program.has_indices
+        strays = []
+
+        def watching(index: Any, size: int) -> Any:
+            clamped = clamp_index(index, size)
+            strays.append(not torch.equal(clamped, index))
+            return clamped
+
+        program.function(watching)(*inputs)
+        return any(strays)
