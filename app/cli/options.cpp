@@ -2,9 +2,7 @@
 
 #include "app/system/machine.h"
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
+#include <CLI/CLI.hpp>
 
 #include <charconv>
 

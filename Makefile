@@ -1,0 +1,43 @@
+# A thin front for packaging/setup.sh, which installs what is missing, and the CMake presets.
+
+PREFIX ?= $(HOME)/.local
+FILE ?= samples/benchmarks/batch_norm_nhwc.py
+export PREFIX FILE
+
+JOBS ?= $(shell nproc)
+BUILD := build/default
+
+.PHONY: build run test install lint clean configure
+.NOTPARALLEL:
+
+configure:
+	@packaging/setup.sh
+	@cmake --preset default --log-level=WARNING >/dev/null
+
+build: configure
+	cmake --build --preset default --parallel $(JOBS) --target programs
+
+run: build
+ifeq ($(DISPLAY)$(WAYLAND_DISPLAY),)
+	$(BUILD)/bin/fuselens inspect --cuda "$$FILE"
+else
+	$(BUILD)/bin/fuselens "$$FILE"
+endif
+
+test: configure
+	@packaging/setup.sh test
+	cmake --build --preset default --parallel $(JOBS)
+	ctest --preset default --parallel $(JOBS) --no-tests=error
+
+install: build
+	cmake --install $(BUILD) --prefix "$$PREFIX" >/dev/null
+	@echo "Installed $$PREFIX/bin/fuselens"
+
+lint: configure
+	@packaging/setup.sh lint
+	.ci/lint.py
+
+clean:
+	rm -rf build
+
+.DEFAULT_GOAL := build

@@ -1,0 +1,133 @@
+#!/usr/bin/env bash
+# Installs whatever Fuselens needs and this machine lacks, saying what. Made for Debian 12 and Ubuntu 24.04.
+#
+#   packaging/setup.sh [test] [lint]
+#
+# It always covers building. `test` adds a real PyTorch, and `lint` the linters. What is not a system package goes into
+# the user's cache folder, where every checkout shares it, and is linked from .deps.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+build_packages=(
+    ca-certificates ccache cmake g++ make mold ninja-build pkg-config python3-dev python3-venv
+    libbenchmark-dev libcli11-dev libfmt-dev libgmock-dev libgtest-dev libsqlite3-dev libsqlitecpp-dev
+    nlohmann-json3-dev
+    fonts-dejavu-core libgl-dev libgraphviz-dev qt6-base-dev qt6-qpa-plugins qt6-svg-dev
+)
+lint_packages=(clang-format-19 clang-tidy-19 git shellcheck)
+lint_wheels=(mypy==2.5.0 ruff==0.17.8)
+cuda_wheels=(
+    'nvidia-cublas>=13.0,<13.2' 'nvidia-cuda-crt==13.0.*' 'nvidia-cuda-cupti==13.0.*' 'nvidia-cuda-nvrtc==13.0.*'
+    'nvidia-cuda-runtime==13.0.*'
+)
+torch_packages=(python=3.12 'pytorch-cpu>=2.11' numpy)
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/fuselens-build
+# The one that python3-venv serves, whatever else is on PATH.
+python=$(PATH=/usr/bin:$PATH command -v python3 || echo /usr/bin/python3)
+
+say() { echo "setup: $*" >&2; }
+
+install_packages() {
+    if ! command -v apt-get >/dev/null; then
+        say "this system has no apt. It needs its own equivalents of: $*"
+        return
+    fi
+    local package missing=() elevate=()
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status} ' "$package" 2>/dev/null) =~ (^| )installed ]] || missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+    if ((EUID != 0)); then
+        if ! command -v sudo >/dev/null; then
+            say "there is no sudo, so run this as root: apt-get install ${missing[*]}"
+            exit 3
+        fi
+        elevate=(sudo)
+    fi
+    say "installing with ${elevate[*]:+sudo }apt-get: ${missing[*]}"
+    # One broken third-party source fails the update, yet seldom matters to these packages.
+    "${elevate[@]}" apt-get update -qq || say "apt-get update failed; trying with the lists as they are"
+    "${elevate[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends \
+        -o DPkg::Lock::Timeout=300 "${missing[@]}" >/dev/null
+}
+
+# provide NAME WHAT MAKER REQUIREMENT...: links .deps/NAME to a cached folder, which `MAKER FOLDER REQUIREMENT...` fills
+# unless it has done so for these requirements before. An interrupted attempt is started afresh.
+provide() {
+    local name=$1 what=$2 maker=$3
+    shift 3
+    local folder
+    folder=$cache/$name-$(echo "$(uname -m) $("$python" --version) $*" | sha256sum | cut -c1-12)
+    mkdir -p "$cache" .deps
+    (
+        flock 9
+        if [[ ! -e $folder/.complete ]]; then
+            say "installing $what into $folder"
+            rm -rf "$folder"
+            "$maker" "$folder" "$@"
+            touch "$folder/.complete"
+        fi
+    ) 9>"$folder.lock"
+    ln -sfnT "$folder" ".deps/$name"
+}
+
+make_venv() {
+    "$python" -m venv --clear "$1" && "$1/bin/pip" install --quiet "${@:2}"
+}
+
+make_cuda() {
+    make_venv "$1/pip" pip
+    "$1/pip/bin/pip" install --quiet --no-deps --only-binary :all: --target "$1" "${@:2}"
+    rm -rf "$1/pip"
+}
+
+# conda-forge's CPU build is a tenth of the size of pip's, which brings all of CUDA along.
+make_torch() {
+    local folder=$1 client
+    shift
+    for client in micromamba mamba conda; do
+        if command -v "$client" >/dev/null; then
+            "$client" create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@" >/dev/null && return
+            rm -rf "$folder"
+        fi
+    done
+    make_venv "$folder.installer" py-rattler &&
+        "$folder.installer/bin/python" packaging/conda_environment.py "$folder" "$@" && rm -rf "$folder.installer" && return
+    rm -rf "$folder" "$folder.installer"
+    say "conda-forge could not be used; taking PyTorch from pip, which is several GB"
+    make_venv "$folder" 'torch>=2.11' numpy
+}
+
+has_torch() {
+    .deps/torch/bin/python -c 'import importlib.util as u; exit(u.find_spec("torch") is None)' 2>/dev/null
+}
+
+wants_test=false
+wants_lint=false
+for part; do
+    case $part in
+    test) wants_test=true ;;
+    lint) wants_lint=true ;;
+    *)
+        say "usage: packaging/setup.sh [test] [lint]"
+        exit 2
+        ;;
+    esac
+done
+
+packages=("${build_packages[@]}")
+if $wants_lint; then
+    packages+=("${lint_packages[@]}")
+fi
+install_packages "${packages[@]}"
+
+if ! cmake -P cmake/Cuda.cmake 2>/dev/null; then
+    provide cuda "NVIDIA's wheels (600 MB), as there is no CUDA toolkit," make_cuda "${cuda_wheels[@]}"
+fi
+if $wants_test && ! has_torch; then
+    provide torch "PyTorch for the tests" make_torch "${torch_packages[@]}"
+fi
+if $wants_lint; then
+    provide lint "${lint_wheels[*]}" make_venv "${lint_wheels[@]}"
+fi
