@@ -19,4 +19,5 @@ fuselens_library(runtime FOLDERS runtime LINKS fuselens_ir fuselens_cuda_headers
 # The float64 reference, and the judge.
 
 # Timing, and the pipeline that serves a Request.
-fuselens_library(profiler FOLDERS profiler LINKS fuselens_runtime)
+fuselens_library(profiler FOLDERS profiler LINKS fuselens_runtime fuselens_report)
+fuselens_library(runner FOLDERS runner LINKS fuselens_bind fuselens_compiler fuselens_profiler fuselens_reference)

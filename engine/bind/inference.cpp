@@ -8,13 +8,6 @@
 namespace fuselens {
 namespace {
 
-bool declaresInput(const Statement& statement) {
-    if (statement.op != "define_scalar")
-        return statement.op == "define_tensor";
-    const auto value = statement.arguments.find("value");
-    return value == statement.arguments.end() || std::holds_alternative<std::monostate>(value->second.value);
-}
-
 /// An empty tensor's other axes count too, since strides multiply them.
 bool isTooLarge(const ValueInfo& value) {
     std::vector<Extent> axes = value.axes;

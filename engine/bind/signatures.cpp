@@ -129,4 +129,11 @@ std::span<const std::string_view> refusedOps() {
     return names;
 }
 
+bool declaresInput(const Statement& statement) {
+    if (statement.op != "define_scalar")
+        return statement.op == "define_tensor";
+    const auto value = statement.arguments.find("value");
+    return value == statement.arguments.end() || std::holds_alternative<std::monostate>(value->second.value);
+}
+
 } // namespace fuselens

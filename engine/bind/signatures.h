@@ -26,6 +26,8 @@ struct OpSignature {
 std::span<const OpSignature> opSignatures();
 /// Null for a name that is not in the table.
 const OpSignature* signatureNamed(std::string_view name);
+/// Such statements take the arguments of `execute`, in order.
+bool declaresInput(const Statement& statement);
 /// The ops that nvFuser has and Fuselens refuses.
 std::span<const std::string_view> refusedOps();
 

@@ -153,6 +153,7 @@ struct FusionReport {
     std::map<std::string, double> hostMs;
     std::optional<CompileReport> compiles;
     /// The host's time for one call, with CUPTI off: by "first_call", "new_shape" and "steady_state", then by phase.
+    /// A peer's have its name in front, as in "torch_compile_first_call".
     std::map<std::string, std::map<std::string, double>> callUs;
     std::optional<CheckReport> check;
     /// By "fuselens", "copy", "eager" and "torch_compile". JSON also holds their medians, as `time_us`.

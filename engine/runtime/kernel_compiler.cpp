@@ -98,7 +98,12 @@ struct KernelCompiler::Caches {
     int64_t bytesInMemory = 0;
 };
 
-KernelCompiler::KernelCompiler(const std::string& cacheFolder) : m_caches(std::make_unique<Caches>()) {
+KernelCompiler::KernelCompiler(const std::string& cacheFolder) {
+    reset(cacheFolder);
+}
+
+void KernelCompiler::reset(const std::string& cacheFolder) {
+    m_caches = std::make_unique<Caches>();
     if (!cacheFolder.empty())
         m_caches->disk.emplace(cacheFolder, diskBytes);
 }

@@ -23,6 +23,9 @@ public:
     explicit KernelCompiler(const std::string& cacheFolder = defaultCacheFolder());
     ~KernelCompiler();
 
+    /// Forgets what is in memory, and changes the folder.
+    void reset(const std::string& cacheFolder);
+
     /// `fuselens/kernels` in the user's XDG cache folder; empty for a user who has none.
     static std::string defaultCacheFolder();
 

@@ -1,0 +1,38 @@
+#include "engine/profiler/call_timer.h"
+
+#include "engine/report/statistics.h"
+#include "engine/runtime/stopwatch.h"
+
+namespace fuselens {
+namespace {
+
+/// Enough that a long Plan's recording, which is made in one of the first calls, cannot be the median.
+constexpr size_t fewestCalls = 11;
+constexpr size_t mostCalls = 201;
+constexpr double budgetUs = 100e3;
+
+} // namespace
+
+std::map<std::string, double> timeWarmCalls(Device& device, const std::vector<CallPhase>& phases) {
+    std::vector<std::vector<double>> samples(phases.size());
+    Stopwatch total;
+    double spentUs = 0;
+    for (size_t call = 0; call < (spentUs < budgetUs ? mostCalls : fewestCalls); ++call) {
+        // With a full queue, a launch would wait for the GPU.
+        device.synchronize();
+        for (size_t i = 0; i < phases.size(); ++i) {
+            Stopwatch stopwatch;
+            phases[i].work();
+            samples[i].push_back(stopwatch.lapUs());
+        }
+        spentUs += total.lapUs();
+    }
+    device.synchronize();
+
+    std::map<std::string, double> medians;
+    for (size_t i = 0; i < phases.size(); ++i)
+        medians[phases[i].name] = median(samples[i]);
+    return medians;
+}
+
+} // namespace fuselens

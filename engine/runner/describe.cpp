@@ -1,0 +1,59 @@
+#include "engine/runner/describe.h"
+
+#include "engine/ir/print.h"
+#include "engine/runtime/compile_plan.h"
+
+#include <unordered_set>
+
+namespace fuselens {
+namespace {
+
+OpReport describeOp(const Graph& graph, NodeId id, const Definition& definition) {
+    const Node& node = graph[id];
+    const bool isNamed = node.origin >= 0 && node.origin < definition.valueNames.size();
+    return {.name = std::string(opNameOf(node)),
+            .text = nodeText(graph, id),
+            .operands = node.operands,
+            .shape = node.shape,
+            .dtype = node.type,
+            .line = node.line,
+            .variable = isNamed ? definition.valueNames[node.origin] : ""};
+}
+
+OutputReport describeOutput(const Plan& plan, const GraphOutput& output, const TensorRef& tensor) {
+    OutputReport report{tensor.sizes, output.declaredType, tensor.strides, output.node};
+    if (isComplex(output.declaredType)) {
+        report.shape.pop_back();
+        report.strides.pop_back();
+        for (int64_t& stride : report.strides)
+            stride /= 2;
+    }
+    if (tensor.buffer >= 0 && plan.buffers[tensor.buffer].role == Buffer::Role::Input)
+        report.viewOfInput = plan.buffers[tensor.buffer].slot;
+    return report;
+}
+
+} // namespace
+
+void describePlan(const Plan& plan, FusionReport& fusion) {
+    fusion.ops.clear();
+    for (NodeId id = 0; id < plan.graph.size(); ++id)
+        fusion.ops.push_back(describeOp(plan.graph, id, fusion.source.definition));
+    fusion.outputs.clear();
+    for (size_t i = 0; i < plan.outputs.size(); ++i) {
+        if (plan.graph.outputs[i].returned)
+            fusion.outputs.push_back(describeOutput(plan, plan.graph.outputs[i], plan.outputs[i]));
+    }
+    fusion.segments = plan.segments;
+    fusion.cuts = plan.cuts;
+    fusion.launches = static_cast<int>(plan.steps.size());
+    std::unordered_set<std::string_view> sources;
+    for (const KernelReport* kernel : kernelsOf(plan))
+        sources.insert(kernel->source);
+    fusion.distinctKernels = static_cast<int>(sources.size());
+    fusion.compulsoryBytes = plan.compulsoryBytes;
+    for (const auto& [phase, ms] : plan.hostMs)
+        fusion.hostMs[phase] = ms;
+}
+
+} // namespace fuselens

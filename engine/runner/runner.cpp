@@ -1,0 +1,97 @@
+#include "engine/runner/runner.h"
+
+#include "engine/runner/task.h"
+#include "engine/runtime/targets.h"
+
+#include <fmt/core.h>
+
+namespace fuselens {
+namespace {
+
+using Action = Request::Action;
+
+void refuseBadOptions(const Request& request) {
+    for (const std::string& name : request.against) {
+        if (name != "eager" && name != "compile")
+            throw Error(ErrorKind::BadInput, fmt::format("unknown peer '{}'; choose eager or compile", name));
+    }
+    if (request.action == Action::Profile && request.onCpu)
+        throw Error(ErrorKind::BadInput, "kernels can be timed only on a GPU");
+    if (request.samples < 1)
+        throw Error(ErrorKind::BadInput,
+                    fmt::format("the number of samples must be at least 1, not {}", request.samples));
+}
+
+void requireGpu(Action action) {
+    if (const auto reason = whyNoGpu())
+        throw Error(
+            ErrorKind::Missing,
+            fmt::format("{} needs an NVIDIA GPU, but {}. Without one, `fuselens inspect` shows the segments and "
+                        "kernels, `fuselens check --device cpu` checks the results, and `--host USER@HOST` "
+                        "uses the GPU of another machine",
+                        action == Action::Profile ? "profiling" : "running the kernels", *reason));
+}
+
+Target targetFor(const Request& request, const Device* device) {
+    if (request.arch.empty())
+        return device ? device->target() : whyNoGpu() ? Target() : targetOfGpu();
+    const Target named = targetNamed(request.arch);
+    if (device && device->target().arch != named.arch)
+        throw Error(ErrorKind::BadInput, fmt::format("kernels for {} cannot run on this GPU, which is an {}",
+                                                     request.arch, archName(device->target().arch)));
+    return device ? device->target() : named;
+}
+
+} // namespace
+
+void Runner::answer(const Request& request, const std::function<void(const Message&)>& send) {
+    refuseBadOptions(request);
+    if (!request.useCache || !m_cacheIsOn)
+        m_compiler.reset(request.useCache ? KernelCompiler::defaultCacheFolder() : "");
+    m_cacheIsOn = request.useCache;
+
+    Task task{request, send, m_compiler, m_peers, request.against};
+    task.known.fusion = {.name = request.source.definition.name, .source = request.source};
+    const bool runs = request.action != Action::Inspect;
+    const bool usesDevice = runs && !request.onCpu;
+    if (usesDevice && !m_device)
+        requireGpu(request.action);
+    if (runs && m_peers && !request.against.empty()) {
+        task.enter("load PyTorch");
+        m_peers->prepare();
+    }
+    if (usesDevice && !m_device) {
+        task.enter("open GPU");
+        m_device = &m_gpu.emplace(m_compiler);
+    }
+    Device* const device = usesDevice ? m_device : nullptr;
+    task.options = {.target = targetFor(request, device), .preciseMath = request.preciseMath};
+    task.known.environment["arch"] = archName(task.options.target.arch);
+    if (usesDevice && m_gpu)
+        task.known.environment.insert({{"device", m_gpu->name()}, {"driver", m_gpu->driverVersion()}});
+
+    planTask(task);
+    task.publish();
+    if (!runs)
+        return;
+    if (request.action == Action::Profile)
+        timeCalls(task, *device);
+    checkTask(task, device);
+    task.publish();
+    if (request.action == Action::Profile) {
+        timeKernels(task, *device);
+        task.publish();
+    }
+}
+
+bool Runner::isUsable() {
+    try {
+        if (m_device)
+            m_device->synchronize();
+        return true;
+    } catch (const Error&) {
+        return false;
+    }
+}
+
+} // namespace fuselens

@@ -1,0 +1,39 @@
+// One Request while it is being answered: what the stages of the runner share.
+#pragma once
+
+#include "engine/plan/planner.h"
+#include "engine/report/messages.h"
+#include "engine/runner/peer.h"
+#include "engine/runtime/kernel_compiler.h"
+
+namespace fuselens {
+
+struct Task {
+    const Request& request;
+    const std::function<void(const Message&)>& send;
+    KernelCompiler& compiler;
+    Peers* peers = nullptr;
+    std::vector<std::string> against; ///< The peers that were asked for, less those that have failed.
+    PlanOptions options;
+    Graph graph; ///< As bound, before the passes.
+    Plan plan;
+    Partial known;
+
+    void enter(const std::string& phase) const { send(Progress{phase}); }
+    void note(std::string text) { known.fusion.notes.push_back(std::move(text)); }
+    /// Sends all that is known, so that a later failure or time-out does not lose it.
+    void publish();
+    /// Does something with a peer that is still in `against`. A failure becomes a note and takes it off that list.
+    /// `device` is null for the host; a failure that has left it unusable is thrown.
+    void tryPeer(const std::string& name, Device* device, const std::function<void()>& work);
+};
+
+/// The stages, in order. Each adds to `known`.
+void planTask(Task& task);
+/// The host's time for the first call, a new shape and the steady state. It comes before anything else loads a kernel.
+void timeCalls(Task& task, Device& device);
+/// With no Device, checks the interpreter.
+void checkTask(Task& task, Device* device);
+void timeKernels(Task& task, Device& device);
+
+} // namespace fuselens

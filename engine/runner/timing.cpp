@@ -1,0 +1,120 @@
+#include "engine/runner/task.h"
+
+#include "engine/bind/bind.h"
+#include "engine/profiler/call_timer.h"
+#include "engine/profiler/kernel_timer.h"
+#include "engine/reference/input_data.h"
+#include "engine/runner/new_batch.h"
+#include "engine/runtime/compile_plan.h"
+#include "engine/runtime/stopwatch.h"
+
+namespace fuselens {
+namespace {
+
+using Phases = std::map<std::string, double>;
+
+Phases inMicroseconds(Phases milliseconds) {
+    for (auto& [phase, time] : milliseconds)
+        time *= 1e3;
+    return milliseconds;
+}
+
+/// Adds to `us` the phases that follow compiling, up to the return of the first call.
+std::unique_ptr<Executor> callFirst(Device& device, const Plan& plan, const InputData& inputs, Phases& us) {
+    device.synchronize();
+    Stopwatch stopwatch;
+    auto executor = std::make_unique<Executor>(device, plan);
+    us["load"] = stopwatch.lapUs();
+    executor->setArguments(inputs.arguments());
+    us["allocate"] = stopwatch.lapUs();
+    executor->launch();
+    us["launch"] = stopwatch.lapUs();
+    device.synchronize();
+    return executor;
+}
+
+std::optional<Phases> timeNewShape(Task& task, Device& device, const InputData& inputs) {
+    const auto smaller = withSmallerBatch(task.request.source);
+    if (!smaller)
+        return std::nullopt;
+    Stopwatch stopwatch;
+    Graph graph;
+    try {
+        graph = fuselens::bind(task.request.source.definition, *smaller);
+    } catch (const Error& error) {
+        // A constant or a scalar argument ties the size down, so this fusion has no other batch size.
+        if (error.kind() == ErrorKind::BadInput)
+            return std::nullopt;
+        throw;
+    }
+    const double importUs = stopwatch.lapUs();
+    const Plan plan = compilePlan(graph, task.options, task.compiler);
+    Phases us = inMicroseconds(plan.hostMs);
+    us["import"] = importUs;
+    callFirst(device, plan, inputs, us);
+    return us;
+}
+
+void timeOwnKernels(Task& task, Device& device) {
+    FusionReport& fusion = task.known.fusion;
+    if (task.plan.steps.empty())
+        return task.note("Fuselens launches nothing for this fusion, so it has no kernel time.");
+    const InputData inputs(device, task.request.source);
+    Executor executor(device, task.plan);
+    executor.setArguments(inputs.arguments());
+    PlainCopy copy(device, fusion.compulsoryBytes);
+    KernelTimer timer(device, task.request.samples);
+    task.known.environment["cupti"] = ActivityTrace::version();
+    fusion.timings["fuselens"] = timer.time(executor, task.plan);
+    fusion.timings["copy"] = timer.time([&] { copy.launch(); });
+}
+
+void timePeer(Task& task, Device& device, const std::string& name) {
+    FusionReport& fusion = task.known.fusion;
+    const InputData inputs(device, task.request.source);
+    const std::unique_ptr<Peer> peer = task.peers->create(name, task.request.source, inputs.storages(), true);
+    const auto execute = [&] { peer->execute(); };
+    const std::string key = name == "compile" ? "torch_compile" : name;
+
+    Stopwatch stopwatch;
+    execute();
+    // Eager's first call was in the check.
+    if (name == "compile")
+        fusion.callUs[key + "_first_call"] = {{"call", stopwatch.lapUs()}};
+    fusion.callUs[key + "_steady_state"] = timeWarmCalls(device, {{"call", execute}});
+    if (Timing timing = KernelTimer(device, task.request.samples).time(execute); !timing.activities.empty())
+        fusion.timings[key] = std::move(timing);
+}
+
+} // namespace
+
+void timeCalls(Task& task, Device& device) {
+    auto& callUs = task.known.fusion.callUs;
+    task.enter("inputs");
+    const InputData inputs(device, task.request.source);
+
+    task.enter("first call");
+    Phases firstUs = inMicroseconds(task.known.fusion.hostMs);
+    auto executor = callFirst(device, task.plan, inputs, firstUs);
+    callUs["first_call"] = std::move(firstUs);
+    callUs["steady_state"] = timeWarmCalls(device, {{"arguments", [&] { executor->setArguments(inputs.arguments()); }},
+                                                    {"launch", [&] { executor->launch(); }}});
+    executor.reset();
+
+    task.enter("new shape");
+    if (auto us = timeNewShape(task, device, inputs))
+        callUs["new_shape"] = std::move(*us);
+}
+
+void timeKernels(Task& task, Device& device) {
+    task.enter("time");
+    timeOwnKernels(task, device);
+    for (const std::string name : {"eager", "compile"}) {
+        task.tryPeer(name, &device, [&] {
+            task.publish();
+            timePeer(task, device, name);
+        });
+    }
+}
+
+} // namespace fuselens
