@@ -18,5 +18,6 @@ fuselens_test(profiler LINKS fuselens_emulator fuselens_profiler)
 # The reference.
 
 # The importers.
+add_subdirectory(importers)
 
 # The window.

@@ -6,6 +6,8 @@
 #include "importers/binding/last_words.h"
 #include "importers/binding/recorder.h"
 
+#include <sys/mman.h>
+
 namespace fuselens {
 namespace {
 
@@ -35,6 +37,12 @@ Object sendFailure(Arguments arguments) {
                         static_cast<int>(toInteger(arguments[2])), toFlag(arguments[3])});
 }
 
+/// Conda's Pythons have no `os.memfd_create`.
+Object memoryFile(Arguments) {
+    const int descriptor = memfd_create("fuselens", MFD_CLOEXEC);
+    return descriptor < 0 ? Object(PyErr_SetFromErrno(PyExc_OSError)) : toPython(descriptor);
+}
+
 Object armLastWords(Arguments arguments) {
     sendLineOnSignals(static_cast<int>(toInteger(arguments[0])), toString(arguments[1]), toString(arguments[2]));
     return Object::none();
@@ -47,6 +55,7 @@ PyMethodDef* readingFunctions() {
                                       moduleFunction<sendCase, 5>("send_case"),
                                       moduleFunction<sendDone, 2>("send_done"),
                                       moduleFunction<sendFailure, 4>("send_failure"),
+                                      moduleFunction<memoryFile, 0>("memory_file"),
                                       moduleFunction<armLastWords, 3>("send_line_on_signals"),
                                       {}};
     return functions;

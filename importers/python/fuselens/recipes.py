@@ -1,4 +1,4 @@
-"""How to make a fusion's inputs. These mirror engine/report/definition.h, field for field; types are nvFuser's names."""
+"""How to make a fusion's inputs. These mirror engine/report/definition.h field for field; types are nvFuser's names."""
 
 from __future__ import annotations
 

@@ -34,6 +34,8 @@ class FusionDefinition:
         self._id: int | None = None
         # A backend may leave the whole of a plain call here, so that a warm `execute` runs no more Python.
         self._call: Callable[[Sequence[Any]], list[Any]] | None = None
+        self._callable: _native.CallableFusion | None = None
+        self._profile: Any = None
         self._saved_script: str | None = None
         self._debug_output: str | None = None
         self._reverses_stride_order = False

@@ -28,7 +28,8 @@ def _storage(address: int, length: int, dtype: Any, on_gpu: bool) -> Any:
 
 class BoundPeer:
     def __init__(self, description: str, compiled: bool, inputs: list[TensorAt], on_gpu: bool) -> None:
-        self._function = make_peer(description, compiled, "cuda:0" if on_gpu else "cpu")
+        self._device = "cuda:0" if on_gpu else "cpu"
+        self._function = make_peer(description, compiled, self._device)
         self._outputs: list[Any] = []
         # Views of one storage must come from one tensor, or torch.compile would not see that they may overlap.
         storages: dict[tuple[int, int, str], Any] = {}
@@ -37,19 +38,17 @@ class BoundPeer:
             if (address, length, name) not in storages:
                 storages[address, length, name] = _storage(address, length, DTYPES[name], on_gpu)
             self._inputs.append(storages[address, length, name].as_strided(sizes, strides, offset))
-        self._on_gpu = on_gpu
 
     def execute(self) -> None:
         self._outputs = []
         self._outputs = self._function(*self._inputs)
 
     def outputs(self) -> list[tuple[int, str, tuple[int, ...], tuple[int, ...]]]:
-        device = "cuda:0" if self._on_gpu else "cpu"
-        self._outputs = [tensor.resolve_conj().resolve_neg().to(device) for tensor in self._outputs]
+        self._outputs = [tensor.resolve_conj().resolve_neg().to(self._device) for tensor in self._outputs]
         return [(x.data_ptr(), type_name(x), tuple(x.shape), x.stride()) for x in self._outputs]
 
     def close(self) -> None:
         """PyTorch would keep the memory that it used, which the engine needs for the next Case."""
         self._inputs, self._outputs = [], []
-        if self._on_gpu:
+        if self._device != "cpu":
             torch.cuda.empty_cache()

@@ -7,8 +7,8 @@ from fuselens.script_lines import line_of_traceback
 from fuselens.standin.unknown import ValueNeeded
 
 NO_FUSION = (
-    "the script defines no fusion. Fuselens reads nvFuser repro scripts, which hold a FusionDefinition. To get one from "
-    "a Thunder program, call thunder.examine.get_nvfuser_repro(trace, name), or run it with "
+    "the script defines no fusion. Fuselens reads nvFuser repro scripts, which hold a FusionDefinition. To get one "
+    "from a Thunder program, call thunder.examine.get_nvfuser_repro(trace, name), or run it with "
     "NVFUSER_DUMP=python_definition and open its output"
 )
 

@@ -10,6 +10,8 @@ import io
 import os
 from typing import Any
 
+from fuselens import _native
+
 
 def keep_writes_in_memory() -> None:
     """A file that `open` writes lives in memory from then on, until the reader ends."""
@@ -21,7 +23,7 @@ def keep_writes_in_memory() -> None:
             return real_open(file, mode, *args, **options)
         path = os.path.abspath(file)
         if path not in scratch and not set(mode).isdisjoint("wax+") and not os.fsdecode(path).startswith("/dev/"):
-            scratch[path] = f"/proc/self/fd/{os.memfd_create('scratch')}"
+            scratch[path] = f"/proc/self/fd/{_native.memory_file()}"
         if path in scratch:
             return real_open(scratch[path], mode.replace("x", "w"), *args, **options)
         return real_open(file, mode, *args, **options)

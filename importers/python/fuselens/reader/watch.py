@@ -18,7 +18,7 @@ _INTERVAL_SECONDS = 0.2
 
 def report_lines(file_name: str) -> None:
     _native.send_progress(PHASE, 0)
-    traceback = os.memfd_create("traceback")
+    traceback = _native.memory_file()
     _native.send_line_on_signals(traceback, file_name, PHASE)
     faulthandler.enable(traceback, all_threads=False)
     faulthandler.register(signal.SIGTERM, traceback, all_threads=False, chain=True)

@@ -46,7 +46,7 @@ def clean_lines(text: str, tab_width: int) -> list[str]:
 
 
 def _without_prefixes(lines: list[str]) -> list[str]:
-    """What stands before a landmark stands before its neighbours too: a time stamp, a rank, a prompt or a quote mark."""
+    """What stands before a landmark stands before its neighbours too: a time stamp, a rank, a prompt or a quote."""
     landmark = re.compile(rf"([^#\"'`]*?\S)\s+(?:{_LANDMARK})|(\[[^#\"'`]*?\]:?)(?:{_LANDMARK})")
     prefixes = {found[1] or found[2] for found in map(landmark.match, (line[:300] for line in lines)) if found}
     if not prefixes:

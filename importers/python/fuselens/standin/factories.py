@@ -21,6 +21,7 @@ from fuselens.standin.attributes import (
 from fuselens.standin.conversions import clone, copy_strides, format_order, to
 from fuselens.standin.storage import Storage
 from fuselens.standin.tensor import FUNCTIONS, LARGEST_LITERAL, Tensor, integers, modelled
+from fuselens.standin.views import index
 
 # Gives the Storage of a dtype and a length.
 Filling = Callable[[DType, int], Storage]
@@ -160,10 +161,11 @@ def make_tensor(
     options.pop("exclude_zero", None)
     shape = tuple(integers(sizes or [options.pop("shape")]))
     lowest, highest = (-9, 9) if dtype.kind >= FLOATING else (0 if dtype.name.startswith("u") else -9, 10)
-    if noncontiguous and math.prod(shape) > 1:
-        options["strides"] = [2 * stride for stride in dense_strides(shape)]
+    filling = _uniform(lowest if low is None else low, highest if high is None else high)
     options["memory_format"] = options.get("memory_format") or "contiguous_format"
-    return _make(_uniform(lowest if low is None else low, highest if high is None else high), shape, dtype, **options)
+    if noncontiguous and math.prod(shape) > 1:
+        return index(_make(filling, (*shape[:-1], 2 * shape[-1]), dtype, **options), (..., slice(1, None, 2)))
+    return _make(filling, shape, dtype, **options)
 
 
 def _range(first: Number, step: Number, length: int, dtype: DType, **options: Any) -> Tensor:

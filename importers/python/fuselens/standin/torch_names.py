@@ -14,6 +14,9 @@ from fuselens.standin.tensor import FUNCTIONS, Tensor, call
 from fuselens.standin.unknown import UnknownBase
 from fuselens.version import Version
 
+# Methods of a tensor whose names, in `torch`, are those of modules.
+_SUBMODULES = {"cuda", "cpu"}
+
 
 def _calls(names: str) -> dict[str, Callable[..., Any]]:
     return {name: partial(call, name) for name in names.split()}
@@ -41,7 +44,7 @@ def torch_modules(on_comparison: Callable[..., bool]) -> dict[str, dict[str, Any
     """`on_comparison` is called in place of `allclose` and its kin."""
     return {
         "torch": {
-            **_calls(" ".join(FUNCTIONS)),
+            **{name: partial(call, name) for name in FUNCTIONS.keys() - _SUBMODULES},
             **DTYPES,
             **_typed_tensors("cpu"),
             **{name: name for name in MEMORY_FORMATS},
