@@ -21,3 +21,9 @@ fuselens_test(profiler LINKS fuselens_emulator fuselens_profiler)
 add_subdirectory(importers)
 
 # The window.
+if(FUSELENS_WINDOW)
+    fuselens_test(layout LINKS fuselens_layout)
+    target_compile_definitions(test_layout PRIVATE LAYOUT_PROGRAM="$<TARGET_FILE:fuselens-layout>")
+    add_dependencies(test_layout fuselens-layout)
+    add_subdirectory(window)
+endif()

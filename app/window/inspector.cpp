@@ -99,6 +99,7 @@ void Inspector::showEvent(QShowEvent* event) {
     resize(parentWidget()->size());
     if (!restoreState(m_savedLayout))
         resetLayout();
+    graph->setFocus();
 }
 
 bool Inspector::raisePanel(const QString& name, Focus focus) {

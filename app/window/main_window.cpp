@@ -1,5 +1,6 @@
 #include "app/window/main_window.h"
 
+#include "app/window/comparison.h"
 #include "app/window/inspector.h"
 #include "app/window/lists.h"
 #include "app/window/menus.h"
@@ -122,6 +123,10 @@ void MainWindow::connectWorkspace() {
     connect(&m_workspace, &Workspace::changed, this, &MainWindow::showCurrent);
     connect(&m_workspace, &Workspace::outputChanged, this, &MainWindow::showOutput);
     connect(&m_workspace, &Workspace::failed, this, [this](const QString& message) { m_banner->showError(message); });
+    connect(&m_workspace, &Workspace::compared, this,
+            [this](const ReportDiff& diff, const QString& before, const QString& after) {
+                (new Comparison(diff, before, after, this))->show();
+            });
     connect(&m_workspace, &Workspace::jobCancelled, this,
             [this] { m_banner->showNotice("Cancelled. What was known by then is kept."); });
     connect(&m_workspace.jobs(), &JobQueue::busyChanged, this, [this] {

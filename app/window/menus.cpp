@@ -10,7 +10,7 @@
 #include <QActionGroup>
 #include <QApplication>
 #include <QDockWidget>
-#include <QKeyEvent>
+
 #include <QMenuBar>
 #include <QMessageBox>
 #include <QToolBar>
@@ -57,9 +57,9 @@ public:
         QMenu* menu = m_window->menuBar()->addMenu("&Edit");
         MainWindow* const window = m_window;
         add(menu, "&Copy", QKeySequence::Copy, [] {
-            QKeyEvent copy(QEvent::KeyPress, Qt::Key_C, Qt::ControlModifier);
-            if (QWidget* focused = QApplication::focusWidget())
-                QApplication::sendEvent(focused, &copy);
+            if (QWidget* focused = QApplication::focusWidget();
+                focused && focused->metaObject()->indexOfMethod("copy()") >= 0)
+                QMetaObject::invokeMethod(focused, "copy");
         });
         add(menu, "&Paste a script or Report", QKeySequence::Paste, [=] { window->paste(); });
         needsDocument(add(menu, "&Find", QKeySequence::Find, [=] { window->find(); }));
@@ -96,6 +96,7 @@ public:
         QAction* check = add(menu, "&Check", Qt::Key_F6, [=] { workspace->run(Request::Action::Check); });
         QAction* profile = add(menu, "&Profile", Qt::Key_F7, [=] { workspace->run(Request::Action::Profile); });
         QAction* cancel = add(menu, "Ca&ncel", Qt::Key_Escape, [=] { workspace->cancel(); });
+        addCompare(menu);
         needsFusion(check);
         needsFusion(profile);
         cancel->setEnabled(false);
@@ -150,6 +151,20 @@ private:
         m_strip.setIconSize({18, 18});
         m_strip.addAction(action);
         m_strip.widgetForAction(action)->setAccessibleName(action->iconText());
+    }
+
+    void addCompare(QMenu* menu) {
+        menu->addSeparator();
+        QMenu* others = menu->addMenu("C&ompare with");
+        Workspace* const workspace = m_workspace;
+        QObject::connect(menu, &QMenu::aboutToShow, workspace, [=] {
+            others->clear();
+            for (const Document& other : workspace->documents())
+                if (&other != workspace->current())
+                    others->addAction(menuText(other.title), workspace, [=] { workspace->compareWith(other); });
+            if (others->isEmpty())
+                others->addAction("Open a second script or run first")->setEnabled(false);
+        });
     }
 
     void addThemes(QMenu* menu) {

@@ -8,6 +8,7 @@
 #include "views/graph/graph_view.h"
 
 #include <QBuffer>
+#include <QDialog>
 #include <QEventLoop>
 
 namespace fuselens {
@@ -45,6 +46,8 @@ void strike(MainWindow& window, const QString& pose) {
         inspector.code->showListing(static_cast<CodePanel::Listing>(listing));
     else if (pose == "open")
         inspector.graph->openSelectedCard();
+    else if (pose == "compare" && window.workspace().documents().size() > 1)
+        window.workspace().compareWith(window.workspace().documents().front());
     else if (pose == "fit")
         inspector.graph->view()->fit();
     else if (const auto selection = selectionNamed(*window.panels().shown(), pose))
@@ -61,8 +64,9 @@ void saveScreenshot(MainWindow& window, const QStringList& poses, const QString&
         strike(window, pose);
         waitUntilSettled(window);
     }
+    QWidget* const dialog = window.findChild<QDialog*>();
     QBuffer png;
-    ensure(window.grab().save(&png, "PNG"), "a picture of the window can be encoded");
+    ensure((dialog ? dialog : &window)->grab().save(&png, "PNG"), "a picture of the window can be encoded");
     writeFile(path.toStdString(), png.data().toStdString());
 }
 

@@ -290,6 +290,15 @@ void Workspace::saveReport(const QString& path) {
         });
 }
 
+void Workspace::compareWith(const Document& other) {
+    if (const Document* document = current())
+        m_files.run([this, before = other, after = *document]() -> Worker::Sequel {
+            return [this, before, after, diff = diffReports(*before.report, *after.report)] {
+                Q_EMIT compared(diff, before.title, after.title);
+            };
+        });
+}
+
 void Workspace::setSettings(const Settings& settings) {
     const Settings before = std::exchange(m_settings, settings);
     if (before.arch == settings.arch && before.python == settings.python)

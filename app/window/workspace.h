@@ -2,6 +2,7 @@
 // throws: results and errors come back as signals.
 #pragma once
 
+#include "app/diff/report_diff.h"
 #include "app/window/archive.h"
 #include "app/window/document.h"
 #include "app/window/job_queue.h"
@@ -41,6 +42,8 @@ public:
     /// Adds PTX and SASS to the current fusion. `onEnd` is told why, should any still be missing.
     void fetchListings(const std::function<void(const QString& reason)>& onEnd);
     void saveReport(const QString& path);
+    /// The other Document is "before".
+    void compareWith(const Document& other);
 
     void cancel() { m_jobs.cancelAll(); }
     void setSettings(const Settings& settings);
@@ -60,6 +63,7 @@ Q_SIGNALS:
     void outputChanged();
     void fileOpened(const QString& path);
     void jobCancelled();
+    void compared(const fuselens::ReportDiff& diff, const QString& beforeTitle, const QString& afterTitle);
     /// Of work that belongs to no Document.
     void failed(const QString& message);
 

@@ -50,6 +50,7 @@ std::vector<Selection> matchesOf(const ShownFusion& shown, const QString& text) 
 GraphPanel::GraphPanel(const QString& layoutProgram)
     : m_view(new GraphView), m_legend(new Legend), m_search(new QLineEdit), m_status(new ElidedLabel("muted")),
       m_layout(layoutProgram) {
+    m_legend->setAccessibleName("Legend of the graph");
     QVBoxLayout* column = makeColumn(this);
     column->addLayout(makeToolBar());
     column->addWidget(m_view, 1);

@@ -11,7 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 
 /// How long the user looks at no graph before a plain one stands in.
-constexpr auto patience = 1s;
+constexpr auto patience = 750ms;
 /// After this long the user has settled into the plain layout, and a better one would only disturb.
 constexpr auto deadline = 15s;
 

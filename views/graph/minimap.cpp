@@ -8,7 +8,7 @@
 namespace fuselens {
 namespace {
 
-constexpr QSizeF largest = {130, 130};
+constexpr QSizeF largest = {110, 100};
 /// A long chain would be a hairline at one scale, so each axis has its own.
 constexpr QSizeF smallest = {36, 36};
 constexpr double margin = 5;

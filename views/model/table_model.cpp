@@ -61,7 +61,7 @@ QVariant TableModel::data(const QModelIndex& index, int role) const {
     case Qt::ToolTipRole: return plainToolTip(cell.toolTip.isEmpty() ? cell.text : cell.toolTip);
     case Qt::ForegroundRole: return ifValid(cell.colour);
     case Qt::DecorationRole: return ifValid(cell.swatch);
-    case Qt::FontRole: return row.isTotal ? QVariant(boldFont()) : QVariant();
+    case Qt::FontRole: return row.isBold ? QVariant(boldFont()) : QVariant();
     case Qt::TextAlignmentRole: return alignmentOf(m_columns[index.column()]);
     case keyRole: return row.key;
     default: return {};

@@ -20,7 +20,7 @@ struct Cell {
 struct TableRow {
     std::vector<Cell> cells; ///< May be fewer than the columns.
     qint64 key = -1;         ///< Names the row for its owner, whatever the order.
-    bool isTotal = false;
+    bool isBold = false;
 };
 
 struct Column {

@@ -14,7 +14,7 @@ constexpr int mostCharacters = 600;
 
 } // namespace
 
-Banner::Banner() : m_message(makeLabel()), m_goToLine(new QPushButton) {
+Banner::Banner() : m_message(makeLabel()), m_goToLine(new QPushButton("Go to the line")) {
     m_message->setAccessibleName("Message");
     m_message->setWordWrap(true);
     m_message->setMinimumWidth(100);

@@ -119,7 +119,7 @@ void Timeline::paintAxis(QPainter& painter) const {
 }
 
 void Timeline::paintBlocks(QPainter& painter) const {
-    constexpr double narrowestNamed = 44;
+    constexpr double narrowestNamed = 56;
     const QRectF plot = plotRect();
     for (const Block& block : m_blocks) {
         QRectF rect = rectOf(block) & plot;
@@ -131,6 +131,11 @@ void Timeline::paintBlocks(QPainter& painter) const {
         painter.fillRect(rect, fill);
         if (block.segment >= 0 && block.segment == m_selected)
             painter.fillRect(QRectF(rect.left(), rect.bottom(), rect.width(), 2), theme().text);
+        // The copy's line is not to run through a name.
+        if (const double copy = xOf(m_copyUs.value_or(0)); rect.left() < copy && copy < rect.center().x())
+            rect.setLeft(copy);
+        else if (rect.left() < copy && copy < rect.right())
+            rect.setRight(copy);
         if (rect.width() >= narrowestNamed) {
             painter.setPen(textColourOn(fill));
             painter.drawText(rect.adjusted(4, 0, -2, 0), Qt::AlignVCenter | Qt::TextSingleLine,

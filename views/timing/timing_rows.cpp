@@ -53,7 +53,7 @@ TimingRows timingRowsOf(const FusionReport& fusion) {
         const Timing& timing = fusion.timings.at(contender);
         const size_t launches = timing.activities.size();
         TableRow& row = addRow(contender, {launches == 0 ? "total" : counted(launches, "launch", "launches")}, -1);
-        row.isTotal = true;
+        row.isBold = true;
         addFigures(row, timing.samplesUs, copyUs, fusion.compulsoryBytes);
     }
     for (const std::string& contender : contenders) {

@@ -117,7 +117,7 @@ qint64 TableView::selectedKey() const {
 
 void TableView::keyPressEvent(QKeyEvent* event) {
     if (event->matches(QKeySequence::Copy))
-        return copyAsText();
+        return copy();
     if (event->key() == Qt::Key_Return || event->key() == Qt::Key_Enter) {
         if (currentIndex().isValid())
             Q_EMIT rowOpened(currentIndex().data(TableModel::keyRole).toLongLong());
@@ -138,7 +138,7 @@ void TableView::paintEvent(QPaintEvent* event) {
     painter.drawText(viewport()->rect().adjusted(12, 0, -12, 0), Qt::AlignCenter | Qt::TextWordWrap, m_emptyText);
 }
 
-void TableView::copyAsText() const {
+void TableView::copy() const {
     QString text;
     for (int row = isHeaderHidden() ? 0 : -1; row < m_model->rowCount(); ++row)
         for (int column = 0; column < m_model->columnCount(); ++column) {

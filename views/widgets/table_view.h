@@ -21,6 +21,8 @@ public:
     void selectKey(qint64 key);
     /// -1 if no row is selected.
     qint64 selectedKey() const;
+    /// Puts the whole table on the clipboard, with tabs between its columns.
+    Q_INVOKABLE void copy() const;
 
 Q_SIGNALS:
     /// The user moved to a row, by mouse or keyboard.
@@ -34,7 +36,6 @@ protected:
 
 private:
     TableView(const QString& name, std::vector<Column> columns);
-    void copyAsText() const;
 
     TableModel* m_model;
     QString m_emptyText;

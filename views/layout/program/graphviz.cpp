@@ -42,8 +42,19 @@ void reserveLabel(Agraph_t* graph, Agedge_t* edge, const Rect& label) {
     agsafeset(edge, name.data(), agstrdup_html(graph, table.data()), unset.data());
 }
 
-std::vector<bool> findLongLinks(const Diagram& flat) {
-    const std::vector<int> layers = layersOf(flat);
+/// The links from box to box down the middle of a graph, which are to run straight while its inputs give way.
+std::vector<bool> findSpine(const Diagram& flat, const std::vector<int>& layers) {
+    std::vector<bool> isFed(flat.boxes.size());
+    for (const Link& link : flat.links)
+        isFed[link.to] = true;
+    std::vector<bool> isSpine;
+    isSpine.reserve(flat.links.size());
+    for (const Link& link : flat.links)
+        isSpine.push_back(isFed[link.from] && layers[link.to] == layers[link.from] + 1);
+    return isSpine;
+}
+
+std::vector<bool> findLongLinks(const Diagram& flat, const std::vector<int>& layers) {
     const auto span = [&](const Link& link) { return layers[link.to] - layers[link.from]; };
     int64_t passed = 0;
     for (const Link& link : flat.links)
@@ -78,7 +89,9 @@ void placeWithGraphviz(Diagram& flat, const Spacing& spacing) {
         set(node, "width", inches(box.rect.width));
         set(node, "height", inches(box.rect.height));
     }
-    const std::vector<bool> isLong = findLongLinks(flat);
+    const std::vector<int> layers = layersOf(flat);
+    const std::vector<bool> isLong = findLongLinks(flat, layers);
+    const std::vector<bool> isSpine = findSpine(flat, layers);
     std::vector<Agedge_t*> edges(flat.links.size());
     for (size_t i = 0; i < edges.size(); ++i) {
         if (isLong[i])
@@ -86,6 +99,7 @@ void placeWithGraphviz(Diagram& flat, const Spacing& spacing) {
         const Link& link = flat.links[i];
         edges[i] = agedge(graph, nodes[link.from], nodes[link.to], nullptr, 1);
         set(edges[i], "arrowhead", "none");
+        set(edges[i], "weight", isSpine[i] ? "8" : "1");
         if (link.label.width > 0)
             reserveLabel(graph, edges[i], link.label);
     }

@@ -1,0 +1,173 @@
+// The whole window at 1920×1080 on fusions of 10,000 ops: how soon the graph is drawn, how long a frame takes while
+// panning, and the longest that the window's thread is held up. The arguments are the number of segments, and how far
+// back each one also reads. Counters that end in `cpu_ms` are the window thread's own time, which other load on the
+// machine leaves alone.
+#include "app/system/files.h"
+#include "app/window/inspector.h"
+#include "app/window/main_window.h"
+#include "engine/report/json.h"
+#include "tests/window/made_reports.h"
+#include "views/code/code_panel.h"
+#include "views/graph/graph_panel.h"
+#include "views/graph/graph_view.h"
+
+#include <QApplication>
+#include <QWheelEvent>
+#include <benchmark/benchmark.h>
+
+#include <ctime>
+
+namespace fuselens {
+namespace {
+
+constexpr int opCount = 10'000;
+
+struct Moment {
+    double wallMs = read(CLOCK_MONOTONIC);
+    double cpuMs = read(CLOCK_THREAD_CPUTIME_ID);
+
+    static double read(clockid_t clock) {
+        timespec time{};
+        clock_gettime(clock, &time);
+        return 1e3 * static_cast<double>(time.tv_sec) + 1e-6 * static_cast<double>(time.tv_nsec);
+    }
+};
+
+/// The longest time between two calls of `lap`.
+class LongestLap {
+public:
+    void lap() {
+        const Moment start = std::exchange(m_last, Moment());
+        m_wallMs = std::max(m_wallMs, m_last.wallMs - start.wallMs);
+        m_cpuMs = std::max(m_cpuMs, m_last.cpuMs - start.cpuMs);
+    }
+    void restart() { m_last = {}; }
+    void report(benchmark::State& state, const std::string& name) const {
+        state.counters[name + "_ms"] = m_wallMs;
+        state.counters[name + "_cpu_ms"] = m_cpuMs;
+    }
+
+private:
+    Moment m_last;
+    double m_wallMs = 0;
+    double m_cpuMs = 0;
+};
+
+/// An empty window, and a timed Report in a file.
+class Session {
+public:
+    Session(const benchmark::State& state, LongestLap& stalls)
+        : window({Installation::current(), m_folder.filePath("runs.db")}, {}, MainWindow::Memory::Forgets) {
+        const int segments = static_cast<int>(state.range(0));
+        Report report = chainReport({segments, opCount / segments - 1, 0, static_cast<int>(state.range(1))});
+        addTimings(report.fusions.front());
+        writeFile(m_folder.filePath("report.json").toStdString(), toJson(report));
+        window.resize(1920, 1080);
+        window.show();
+        QApplication::processEvents();
+        QObject::connect(&m_heartbeat, &QTimer::timeout, [&stalls] { stalls.lap(); });
+        m_heartbeat.start(1);
+        stalls.restart();
+    }
+
+    GraphView& graph() { return *window.inspector().graph->view(); }
+
+    /// Returns once the graph has been painted, with Graphviz's layout or the one that stands in for it.
+    void open() {
+        window.workspace().open(m_folder.filePath("report.json"));
+        while (graph().scene().nodes.empty() || !window.panels().isSettled())
+            QApplication::processEvents(QEventLoop::WaitForMoreEvents);
+        QApplication::processEvents();
+    }
+
+    void settle() {
+        do
+            QApplication::processEvents(QEventLoop::WaitForMoreEvents);
+        while (!window.isSettled());
+        QApplication::processEvents();
+    }
+
+private:
+    QTemporaryDir m_folder;
+    QTimer m_heartbeat;
+
+public:
+    MainWindow window;
+};
+
+/// The time includes reading the Report's file.
+void draw(benchmark::State& state) {
+    LongestLap stalls;
+    for ([[maybe_unused]] auto iteration : state) {
+        Session session(state, stalls);
+        const Moment start;
+        session.open();
+        state.SetIterationTime((Moment().wallMs - start.wallMs) / 1e3);
+        session.settle();
+        state.counters["graphviz_done_ms"] = Moment().wallMs - start.wallMs;
+    }
+    stalls.report(state, "stall");
+}
+
+/// Opens the largest thing there is to open, then selects ops far apart, with the CUDA and then the IR on show.
+void explore(benchmark::State& state) {
+    LongestLap stalls;
+    Session session(state, stalls);
+    session.open();
+    MainWindow& window = session.window;
+    for ([[maybe_unused]] auto iteration : state) {
+        window.inspector().graph->openSelectedCard();
+        session.settle();
+        for (const auto listing : {CodePanel::Listing::Cuda, CodePanel::Listing::Ir}) {
+            window.inspector().code->showListing(listing);
+            for (int op = 1; op < opCount; op += opCount / 10) {
+                session.settle();
+                window.panels().select(selectOps(*window.panels().shown(), {op}));
+            }
+        }
+    }
+    stalls.report(state, "stall");
+}
+
+/// One iteration is one frame. The third argument is the zoom in percent; 0 fits the whole graph.
+void pan(benchmark::State& state) {
+    LongestLap stalls;
+    Session session(state, stalls);
+    session.open();
+    session.settle();
+    GraphView& graph = session.graph();
+    graph.fit();
+    while (100 * graph.zoom() < static_cast<double>(state.range(2)))
+        graph.zoomIn();
+    QApplication::processEvents();
+    LongestLap frames;
+    int frame = 0;
+    for ([[maybe_unused]] auto iteration : state) {
+        const QPoint turn(0, frame++ / 20 % 2 == 0 ? 30 : -30);
+        QWheelEvent wheel({}, {}, {}, turn, {}, {}, Qt::NoScrollPhase, false);
+        QApplication::sendEvent(&graph, &wheel);
+        QApplication::processEvents();
+        frames.lap();
+    }
+    frames.report(state, "worst");
+}
+
+void shapes(benchmark::internal::Benchmark* benchmark) {
+    benchmark->Args({10, 0})->Args({100, 3})->Args({1000, 3})->Args({1000, 100})->Unit(benchmark::kMillisecond);
+}
+
+BENCHMARK(draw)->Apply(shapes)->UseManualTime()->Iterations(3);
+BENCHMARK(explore)->Apply(shapes)->Iterations(1);
+BENCHMARK(pan)->ArgsProduct({{1000}, {3, 100}, {0, 40, 100}})->Unit(benchmark::kMillisecond)->Iterations(200);
+
+} // namespace
+} // namespace fuselens
+
+int main(int argc, char** argv) {
+    benchmark::Initialize(&argc, argv);
+    if (qEnvironmentVariableIsEmpty("DISPLAY"))
+        qputenv("QT_QPA_PLATFORM", "offscreen");
+    const QApplication application(argc, argv);
+    fuselens::applyTheme(fuselens::Appearance::Light);
+    benchmark::RunSpecifiedBenchmarks();
+}

@@ -1,0 +1,184 @@
+#include "tests/window/window_driver.h"
+
+#include <QFile>
+
+namespace fuselens {
+namespace {
+
+using testing::AllOf;
+using testing::Contains;
+using testing::ElementsAre;
+using Kind = SceneNode::Kind;
+
+class Graph : public WindowDriver {
+protected:
+    void doubleClick(QPoint point) {
+        click(graph(), point);
+        QTest::mouseDClick(graph(), Qt::LeftButton, {}, point);
+        settle();
+    }
+    const SceneNode& card(int segment) { return graph()->scene().nodes[itemOf(graph()->scene(), {segment}).node]; }
+    void useAsLayoutProgram(const std::string& commands) {
+        const QString path = write("layout", "#!/bin/sh\n" + commands + "\n");
+        QFile::setPermissions(path, QFile::ReadOwner | QFile::ExeOwner);
+        surroundings.installation.layout = path.toStdString();
+    }
+};
+
+TEST_F(Graph, CardsShowOpsTimeAndMultipleOfTheCopyAndEdgesWhatTheyCarry) {
+    Report report = chainReport();
+    addTimings(report.fusions[0]);
+    open(report);
+    EXPECT_THAT(titles(Kind::Card), ElementsAre("0 pointwise", "1 inner persistent", "2 outer reduction"));
+    EXPECT_THAT(titles(Kind::Port), ElementsAre("input T0", "input T5", "input T10", "output 0"));
+    EXPECT_EQ(card(2).detail, "4 ops: add, mul, tanh, sub");
+    EXPECT_EQ(card(2).figures, "30.0 µs · 1.50× copy · 786 kB");
+    ASSERT_EQ(graph()->scene().edges.size(), 6);
+    for (const SceneEdge& edge : graph()->scene().edges)
+        EXPECT_EQ(edge.type + ' ' + edge.bytes, "Float[64, 1024] 262 kB");
+    EXPECT_THAT(named("Legend of the graph")->accessibleDescription(),
+                Has("pointwise, inner persistent, outer reduction"));
+    EXPECT_FALSE(says("Simple layout"));
+
+    const QPoint heading = graph()->sceneToView().map(card(1).rect.topRight() + QPointF(-40, 12)).toPoint();
+    EXPECT_EQ(graph()->grab().toImage().pixelColor(heading), colourOfScheduler("inner persistent"));
+}
+
+TEST_F(Graph, ClickingACutGivesItsReasonItsOpsAndItsCost) {
+    open(chainReport());
+    click(graph(), pointOf({.cut = 1}));
+    EXPECT_EQ(selection().cut, 1);
+    EXPECT_THAT(textOf("Details"), AllOf(Has("T11 needs a whole column of T9."), Has("Ops responsible T11 = add"),
+                                         Has("262 kB"), Has("2.50 µs, an estimate")));
+    EXPECT_THAT(named<CodeView>("Script")->markedLines(), ElementsAre(14));
+}
+
+TEST_F(Graph, ACardOpensIntoItsOpsAndClosesAgain) {
+    open(chainReport());
+    doubleClick(pointOf({1}));
+    EXPECT_THAT(titles(Kind::Op), ElementsAre("T6 = add", "T7 = mul", "T8 = tanh", "T9 = sub stored"));
+    EXPECT_THAT(titles(Kind::Port), Contains("T4 from segment 0"));
+    click(graph(), pointOf({.segment = 1, .ops = {8}}));
+    EXPECT_THAT(selection().ops, ElementsAre(8));
+
+    click(graph(), graph()->sceneToView().map(card(1).rect.topRight() + QPointF(-12, 12)));
+    settle();
+    EXPECT_THAT(titles(Kind::Op), ElementsAre());
+}
+
+TEST_F(Graph, RepeatedSegmentsFoldIntoOneCard) {
+    open(chainReport({.segments = 60, .period = 2}));
+    EXPECT_THAT(titles(Kind::Card), ElementsAre("0–59 pointwise + inner persistent ×30"));
+    doubleClick(pointOf({0}));
+    EXPECT_EQ(titles(Kind::Card).size(), 60);
+    click(named("Close all cards"));
+    settle();
+    EXPECT_EQ(titles(Kind::Card).size(), 1);
+    click(named("Fold repeated layers"));
+    settle();
+    EXPECT_EQ(titles(Kind::Card).size(), 60);
+}
+
+TEST_F(Graph, RepeatedOpsOfOneSegmentFoldToo) {
+    open(chainReport({.segments = 2, .opsPerSegment = 120}));
+    doubleClick(pointOf({0}));
+    EXPECT_THAT(titles(Kind::Op), ElementsAre("add, mul, tanh, sub ×30"));
+    doubleClick(pointOf({.segment = 0, .ops = {1}}));
+    EXPECT_EQ(titles(Kind::Op).size(), 120);
+}
+
+TEST_F(Graph, ZoomsAboutThePointerPansAndFits) {
+    open(chainReport({.segments = 30}));
+    const QPoint pointer(200, 150);
+    const auto underPointer = [&] { return graph()->sceneToView().inverted().map(QPointF(pointer)); };
+    const QPointF before = underPointer();
+    const double zoom = graph()->zoom();
+    turnWheel(graph(), pointer, 2, Qt::ControlModifier);
+    EXPECT_GT(graph()->zoom(), 1.5 * zoom);
+    EXPECT_LT((underPointer() - before).manhattanLength(), 2);
+
+    const QPoint start = pointOf({0});
+    drag(graph(), {50, 300}, {80, 200});
+    EXPECT_EQ(pointOf({0}) - start, QPoint(30, -100));
+
+    EXPECT_TRUE(named("Minimap")->isVisible());
+    click(named("Fit the graph"));
+    EXPECT_TRUE(graph()->visibleRect().contains(graph()->scene().bounds));
+    EXPECT_FALSE(named("Minimap")->isVisible());
+    const double fitted = graph()->zoom();
+    press(QKeySequence("Ctrl+="));
+    EXPECT_GT(graph()->zoom(), fitted);
+}
+
+TEST_F(Graph, TheMinimapMovesTheView) {
+    open(chainReport({.segments = 30}));
+    EXPECT_FALSE(graph()->rect().contains(pointOf({29})));
+    QWidget* const minimap = named("Minimap");
+    click(minimap, QPointF(minimap->width() / 2.0, minimap->height() - 5));
+    EXPECT_TRUE(graph()->rect().contains(pointOf({29})));
+}
+
+TEST_F(Graph, SearchUnfoldsItsWayToAnOp) {
+    open(chainReport({.segments = 60, .period = 2}));
+    press(QKeySequence::Find);
+    type("t252");
+    EXPECT_TRUE(says("1 match"));
+    press(Qt::Key_Return);
+    settle();
+    EXPECT_EQ(selection(), (Selection{.segment = 50, .ops = {252}}));
+    EXPECT_THAT(titles(Kind::Op), Contains("T252 = mul"));
+    EXPECT_TRUE(graph()->rect().contains(pointOf(selection())));
+    type("x");
+    EXPECT_TRUE(says("No match"));
+}
+
+TEST_F(Graph, TheKeyboardReachesCardsCutsAndOps) {
+    open(chainReport());
+    press(QKeySequence("Ctrl+G, Down"));
+    EXPECT_EQ(selection().cut, 0);
+    EXPECT_THAT(graph()->accessibleDescription(), Has("T6 needs a whole column"));
+    press(QKeySequence("Down, Return"));
+    settle();
+    press(Qt::Key_Down);
+    EXPECT_EQ(selection(), (Selection{.segment = 1, .ops = {6}}));
+}
+
+TEST_F(Graph, AnUnknownSchedulerAndAFusionWithNoKernelAreShown) {
+    Report report = chainReport({.segments = 1});
+    FusionReport& fusion = report.fusions[0];
+    fusion.segments[0].scheduler = "novel";
+    fusion.segments[0].kernels.clear();
+    fusion.segments[0].libraryCall = "cublasLtMatmul, 64 by 1024";
+    open(report);
+    EXPECT_THAT(titles(Kind::Card), ElementsAre("0 novel"));
+    EXPECT_TRUE(says("cublasLtMatmul, 64 by 1024"));
+
+    fusion.segments.clear();
+    fusion.source.inputs = {{.scalar = Scalar(1.0)}};
+    fusion.outputs[0].viewOfInput = 0;
+    open(report, "view.json");
+    EXPECT_THAT(titles(Kind::Port), ElementsAre("output 0 views input 0: no kernel"));
+}
+
+TEST_F(Graph, IsDrawnWhenTheLayoutProgramIsMissingOrFails) {
+    for (const char* commands : {"", "kill -ABRT $$", "echo 7 nonsense", "echo 0 0"}) {
+        useAsLayoutProgram(commands);
+        if (*commands == 0)
+            surroundings.installation.layout = home.filePath("missing").toStdString();
+        start();
+        open(chainReport());
+        EXPECT_EQ(titles(Kind::Card).size(), 3) << commands;
+        EXPECT_TRUE(says("Simple layout")) << commands;
+    }
+}
+
+TEST_F(Graph, IsDrawnWhileTheLayoutProgramHangs) {
+    useAsLayoutProgram("exec sleep 600");
+    start();
+    window->workspace().open(writeScript("#"));
+    EXPECT_TRUE(waitFor([&] { return titles(Kind::Card).size() == 3; }));
+    EXPECT_FALSE(window->isSettled());
+}
+
+} // namespace
+} // namespace fuselens

@@ -1,0 +1,238 @@
+#include "app/system/files.h"
+#include "app/window/inspector.h"
+#include "engine/report/json.h"
+#include "tests/window/window_driver.h"
+
+#include <QClipboard>
+#include <QDockWidget>
+#include <QMimeData>
+#include <QScrollBar>
+
+namespace fuselens {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+
+class Habits : public WindowDriver {
+protected:
+    qsizetype cards() { return titles(SceneNode::Kind::Card).size(); }
+};
+
+TEST_F(Habits, TheWelcomePageOpensASampleAndReturnsWhenAllIsClosed) {
+    surroundings.installation.samples = home.filePath("samples").toStdString();
+    writeScript("# A sample.", "samples/first.py");
+    start();
+    EXPECT_TRUE(says("not nvFuser's"));
+    EXPECT_THAT(column("Samples", 1), ElementsAre("A sample."));
+    clickRow("Samples", 0);
+    settle();
+    EXPECT_EQ(cards(), 3);
+    EXPECT_THAT(window->windowTitle(), Has("first.py"));
+    press(QKeySequence("Ctrl+W"));
+    settle();
+    EXPECT_TRUE(named("Samples")->isVisible());
+}
+
+TEST_F(Habits, OpensByDialogAndThenFromTheRecentList) {
+    const QString path = writeScript("#");
+    start();
+    inNextDialog([&](QWidget*) {
+        type(path);
+        if (QWidget* completions = QApplication::activePopupWidget())
+            completions->hide();
+        press(Qt::Key_Return);
+    });
+    press(QKeySequence::Open);
+    settle();
+    EXPECT_EQ(cards(), 3);
+
+    start();
+    clickRow("Recent files", 0);
+    settle();
+    EXPECT_EQ(cards(), 3);
+    start();
+    press(QKeySequence("Alt+F, R, Return"));
+    settle();
+    EXPECT_EQ(cards(), 3);
+}
+
+TEST_F(Habits, OpensWhatIsDropped) {
+    start();
+    QMimeData data;
+    data.setUrls({QUrl::fromLocalFile(writeScript("# twice"))});
+    QDragEnterEvent enter({300, 300}, Qt::CopyAction, &data, Qt::LeftButton, {});
+    QApplication::sendEvent(window->windowHandle(), &enter);
+    QDropEvent drop({300, 300}, Qt::CopyAction, &data, Qt::LeftButton, {});
+    QApplication::sendEvent(window->windowHandle(), &drop);
+    settle();
+    EXPECT_THAT(column("Fusions", 1), ElementsAre("3 launches", "1 launch"));
+    clickRow("Fusions", 1);
+    settle();
+    EXPECT_EQ(cards(), 1);
+}
+
+TEST_F(Habits, OpensAPastedScriptOrReportButRunsNoStrayText) {
+    start();
+    for (const std::string& text :
+         {chainReport().scriptText, toJson(chainReport({.segments = 2})), std::string("hello")}) {
+        QApplication::clipboard()->setText(QString::fromStdString(text));
+        press(QKeySequence::Paste);
+        settle();
+    }
+    EXPECT_THAT(column("Fusions", 1), ElementsAre("3 launches", "2 launches"));
+    EXPECT_THAT(textOf("Message"), Has("neither a Report nor a script"));
+    EXPECT_THAT(window->recentFiles(), ElementsAre());
+}
+
+TEST_F(Habits, ASavedReportIsTheOneOnShow) {
+    open(chainReport());
+    inNextDialog([&](QWidget*) {
+        press(QKeySequence::SelectAll);
+        type(home.filePath("saved.json"));
+        press(Qt::Key_Return);
+    });
+    press(QKeySequence::Save);
+    settle();
+    EXPECT_EQ(toJson(reportFromJson(readFile(home.filePath("saved.json").toStdString()))), toJson(chainReport()));
+}
+
+TEST_F(Habits, AnErrorPointsAtItsLineUntilTheFileIsMended) {
+    open(writeScript("#"));
+    writeScript("# error");
+    ASSERT_TRUE(waitFor([&] { return !textOf("Message").isEmpty(); }));
+    settle();
+    EXPECT_EQ(textOf("Message"), "script.py:5: unknown op <b>frobnicate</b>");
+    EXPECT_THAT(textOf("Script"), Has("# error"));
+    EXPECT_EQ(named<CodeView>("Script")->errorLine(), 5);
+    click(named("Go to line 5"));
+    EXPECT_EQ(QApplication::focusWidget(), named<CodeView>("Script"));
+    EXPECT_EQ(textOf("Output of the script"), "printed by the script");
+
+    writeScript("# short");
+    ASSERT_TRUE(waitFor([&] { return cards() == 1; }));
+    EXPECT_EQ(textOf("Message"), "");
+    EXPECT_EQ(named<CodeView>("Script")->errorLine(), 0);
+}
+
+TEST_F(Habits, AReloadKeepsTheSelectionAndTheOpenCards) {
+    open(writeScript("#"));
+    click(graph(), pointOf({1}));
+    press(Qt::Key_Return);
+    settle();
+    press(Qt::Key_F5);
+    settle();
+    EXPECT_EQ(selection(), Selection{1});
+    EXPECT_EQ(titles(SceneNode::Kind::Op).size(), 4);
+}
+
+TEST_F(Habits, ScriptsThatAbortHangOrChatterEndInAMessage) {
+    settings.timeoutSeconds = 1;
+    open(writeScript("# abort", "a.py"));
+    EXPECT_THAT(textOf("Message"), AllOf(Has("a.py:4"), Has("SIGABRT")));
+    open(writeScript("# hang", "b.py"));
+    EXPECT_THAT(textOf("Message"), Has("b.py:4"));
+    open(writeScript("# chatter", "c.py"));
+    EXPECT_THAT(textOf("Message"), Has("c.py:4"));
+    EXPECT_LT(textOf("Output of the script").size(), 100'000);
+    open(chainReport());
+    EXPECT_EQ(textOf("Message"), "");
+    EXPECT_EQ(cards(), 3);
+}
+
+TEST_F(Habits, LongWorkShowsItsPhaseAndCancellingKeepsWhatItHad) {
+    open(writeScript("# hang while timing"));
+    press(Qt::Key_F7);
+    ASSERT_TRUE(waitFor([&] { return textOf("Phase") == "Phase: time"; }));
+    click(named("Cancel"));
+    settle();
+    EXPECT_THAT(textOf("Message"), Has("Cancelled"));
+    EXPECT_EQ(textOf("Verdict"), "✓ rounding");
+    EXPECT_EQ(cards(), 3);
+
+    writeScript("# hang");
+    ASSERT_TRUE(waitFor([&] { return textOf("Phase") == "Phase: read"; }));
+    press(Qt::Key_Escape);
+    settle();
+    EXPECT_EQ(textOf("Verdict"), "✓ rounding");
+    EXPECT_THAT(column("Recent runs", 0), ElementsAre());
+}
+
+TEST_F(Habits, TheWindowClosesWhileAScriptHangs) {
+    start();
+    window->workspace().open(writeScript("# hang"));
+    ASSERT_TRUE(waitFor([&] { return textOf("Phase") == "Phase: read"; }));
+    press(QKeySequence("Ctrl+Q"));
+    EXPECT_FALSE(window->isVisible());
+    EXPECT_TRUE(waitFor([&] { return window->isSettled(); }));
+}
+
+TEST_F(Habits, BadFilesAreNamedAndLeftAlone) {
+    open(home.filePath("missing.py"));
+    EXPECT_THAT(textOf("Message"), Has("missing.py"));
+    open(write("cut.json", R"({"schema": 1, "fus)"));
+    EXPECT_THAT(textOf("Message"), Has("cut.json"));
+    open(write("other.db", "not a database"));
+    EXPECT_THAT(textOf("Message"), Has("other.db"));
+    EXPECT_EQ(readFile(home.filePath("other.db").toStdString()), "not a database");
+    EXPECT_EQ(window->workspace().archive().path(), surroundings.database);
+}
+
+TEST_F(Habits, SettingsTakeEffectAndAreKept) {
+    open(writeScript("#"));
+    inNextDialog([&](QWidget* dialog) {
+        type("no-such-python");
+        press(Qt::Key_Return);
+        EXPECT_TRUE(dialog->isVisible() && says("not a program"));
+        press(QKeySequence::SelectAll);
+        type(PRETEND_HOST);
+        press(QKeySequence("Alt+G, Down, Down, Return"));
+    });
+    press(QKeySequence("Ctrl+,"));
+    settle();
+    EXPECT_EQ(textOf("Device"), "sm_80");
+    EXPECT_EQ(loadSettings().arch, "sm_80");
+    EXPECT_EQ(loadSettings().python, "") << "it was chosen for this session, and not changed";
+}
+
+TEST_F(Habits, TheLayoutIsRememberedAndCanBeReset) {
+    open(chainReport());
+    const auto dock = [&] { return window->findChild<QDockWidget*>("script"); };
+    click(dock()->findChild<QWidget*>("qt_dockwidget_closebutton"));
+    start();
+    start();
+    open(chainReport());
+    EXPECT_FALSE(dock()->isVisible());
+    press(QKeySequence("Alt+V, R"));
+    EXPECT_TRUE(dock()->isVisible());
+}
+
+TEST_F(Habits, EveryControlThatTakesTheFocusHasAName) {
+    open(chainReport());
+    int controls = 0;
+    for (const QWidget* widget : window->findChildren<QWidget*>()) {
+        const QWidget* const parent = widget->parentWidget();
+        // Qt names the parts of its own compound widgets.
+        const bool isQts = widget->objectName().startsWith("qt_") || parent == &window->inspector() ||
+                           parent->inherits("QLineEdit") || parent->inherits("QTabBar") ||
+                           widget->window() != window.get();
+        if (!(widget->focusPolicy() & Qt::TabFocus) || widget->focusProxy() || isQts)
+            continue;
+        ++controls;
+        EXPECT_FALSE(widget->accessibleName().isEmpty() && widget->property("text").toString().isEmpty())
+            << widget->metaObject()->className() << " in " << parent->metaObject()->className();
+    }
+    EXPECT_GT(controls, 25);
+}
+
+TEST_F(Habits, FitsASmallScreen) {
+    Report report = chainReport();
+    addTimings(report.fusions[0]);
+    report.environment["device"] = std::string(300, 'x');
+    open(report);
+    EXPECT_LE(window->minimumSizeHint().width(), 1280);
+    EXPECT_LE(window->minimumSizeHint().height(), 680);
+}
+
+} // namespace
+} // namespace fuselens

@@ -1,0 +1,175 @@
+#include "app/window/inspector.h"
+#include "tests/window/window_driver.h"
+#include "views/timing/history_plot.h"
+#include "views/timing/timeline.h"
+
+#include <QAbstractItemModelTester>
+#include <QClipboard>
+#include <QDialog>
+#include <QFileInfo>
+#include <QHeaderView>
+
+namespace fuselens {
+namespace {
+
+using testing::ElementsAre;
+
+Report timedReport(double scale = 1, const std::string& device = "Pretend GPU", int day = 1) {
+    Report report = chainReport();
+    report.environment["device"] = device;
+    report.createdAt = "2026-01-0" + std::to_string(day) + "T12:00:00Z";
+    addCheck(report.fusions[0], Verdict::Rounding);
+    addTimings(report.fusions[0], scale);
+    return report;
+}
+
+class Times : public WindowDriver {
+protected:
+    QStringList strip() {
+        QStringList values;
+        for (const char* name :
+             {"Launches", "Time", "Multiple of the copy", "Speed-up over eager", "Verdict", "Device"})
+            values << textOf(name);
+        return values;
+    }
+    QString writeDatabase() {
+        Store store(home.filePath("server.db").toStdString(), Store::Mode::CreateIfMissing);
+        store.saveAsRun(timedReport(1, "First GPU", 1));
+        store.saveAsRun(timedReport(2, "Second GPU", 2));
+        store.saveAsRun(timedReport(3, "First GPU", 3));
+        return home.filePath("server.db");
+    }
+};
+
+TEST_F(Times, TheStripGivesTheAnswerAndNothingThatWasNotMeasured) {
+    open(timedReport());
+    EXPECT_THAT(strip(), ElementsAre("3", "60.0 µs", "3.00×", "5.00×", "✓ rounding", "Pretend GPU"));
+    open(chainReport(), "untimed.json");
+    EXPECT_THAT(strip(), ElementsAre("3", "–", "–", "–", "–", "sm_90"));
+}
+
+TEST_F(Times, TheTableSortsByFiguresAndItsRowsStillSelect) {
+    open(timedReport());
+    EXPECT_THAT(column("Kernel times", 1), ElementsAre("3 launches", "1 launch", "2 launches", "kernel_0", "kernel_1",
+                                                       "kernel_2", "elementwise", "reduce<float>"));
+    EXPECT_EQ(column("Kernel times", 3)[3], "3.0%");
+    EXPECT_EQ(column("Kernel times", 6)[3], "79");
+    EXPECT_EQ(column("Kernel times", 6)[6], "") << "a peer's bytes are not known";
+
+    press(QKeySequence("Alt+6, Ctrl+C"));
+    EXPECT_THAT(QApplication::clipboard()->text(), Has("kernel_0\t10.0 µs\t3.0%"));
+
+    auto* const table = named<TableView>("Kernel times");
+    click(table->header()->viewport(), QPointF(table->header()->sectionViewportPosition(2) + 20, 8));
+    EXPECT_THAT(column("Kernel times", 2).mid(0, 3), ElementsAre("5.00 µs", "10.0 µs", "20.0 µs"));
+    EXPECT_EQ(table->currentIndex().siblingAtColumn(1).data().toString(), "kernel_2");
+    clickRow("Kernel times", 1);
+    EXPECT_EQ(selection(), Selection{0});
+    EXPECT_THAT(textOf("Code"), Has("void kernel_0("));
+}
+
+TEST_F(Times, TimelinesShareAScaleMagnifyAndSelect) {
+    open(timedReport());
+    auto* const timeline = named<Timeline>("Timelines");
+    EXPECT_EQ(timeline->spanUs(), 300);
+    EXPECT_NEAR(timeline->rectOfSegment(2).width(), 3 * timeline->rectOfSegment(0).width(), 1e-6);
+    turnWheel(timeline, {300, 30}, 2);
+    EXPECT_LT(timeline->spanUs(), 150);
+    click(timeline, timeline->rectOfSegment(1).center());
+    EXPECT_EQ(selection(), Selection{1});
+}
+
+TEST_F(Times, HostPhasesAndEachOutputsVerdictAreShown) {
+    Report report = chainReport();
+    addCheck(report.fusions[0], Verdict::Wrong, "interpreter");
+    open(report);
+    EXPECT_EQ(textOf("Verdict"), "✗ wrong");
+    press(QKeySequence("Alt+8"));
+    settle();
+    EXPECT_TRUE(says("From script to kernels: 100 ms"));
+    press(QKeySequence("Alt+7"));
+    settle();
+    EXPECT_TRUE(says("CPU interpreter"));
+    EXPECT_THAT(column("Verdicts", 4), ElementsAre("[3, 7] is 1, not 2"));
+    clickRow("Verdicts", 0);
+    EXPECT_EQ(selection(), (Selection{.segment = 2, .ops = {14}}));
+}
+
+TEST_F(Times, ADatabaseOpensAtItsNewestRunAndAnyPointOpensAnother) {
+    surroundings.hasGpu = false;
+    open(writeDatabase());
+    EXPECT_EQ(textOf("Time"), "180 µs");
+    press(QKeySequence("Alt+9"));
+    settle();
+    auto* const plot = named<HistoryPlot>("Plot of stored runs");
+    ASSERT_EQ(plot->points().size(), 3);
+    EXPECT_EQ(plot->points()[0].series, plot->points()[2].series);
+    EXPECT_NE(plot->points()[0].series, plot->points()[1].series);
+
+    click(plot, plot->positionOf(1));
+    settle();
+    EXPECT_EQ(textOf("Device"), "Second GPU");
+    press(QKeySequence("Left, Return"));
+    settle();
+    EXPECT_EQ(textOf("Time"), "60.0 µs");
+    clickRow("Recent runs", 0);
+    settle();
+    EXPECT_EQ(textOf("Time"), "180 µs");
+    EXPECT_EQ(column("Fusions", 0).size(), 3);
+}
+
+TEST_F(Times, ProfilingStoresARunThatTheNextSessionLists) {
+    open(writeScript("#"));
+    EXPECT_FALSE(QFileInfo::exists(surroundings.database));
+    press(Qt::Key_F7);
+    settle();
+    EXPECT_EQ(textOf("Time"), "60.0 µs");
+    EXPECT_EQ(named<HistoryPlot>("Plot of stored runs")->points().size(), 1);
+    start();
+    clickRow("Runs", 0);
+    settle();
+    EXPECT_EQ(textOf("Time"), "60.0 µs");
+}
+
+TEST_F(Times, WithNoGpuThePanelSaysSoAndCheckUsesTheInterpreter) {
+    surroundings.hasGpu = false;
+    open(writeScript("#"));
+    EXPECT_TRUE(says("Timing needs an NVIDIA GPU"));
+    click(named("Check"));
+    settle();
+    EXPECT_TRUE(says("verdict on the interpreter"));
+}
+
+TEST_F(Times, RunningARecordAgainLeavesTheRecordAlone) {
+    open(timedReport(2, "Far GPU"));
+    press(Qt::Key_F6);
+    settle();
+    EXPECT_THAT(strip(), ElementsAre("3", "–", "–", "–", "✓ rounding", "sm_90"));
+    clickRow("Fusions", 0);
+    settle();
+    EXPECT_EQ(textOf("Time"), "120 µs");
+}
+
+TEST_F(Times, TwoRunsAreComparedSideBySide) {
+    open(timedReport(), "before.json");
+    Report after = timedReport(2);
+    KernelReport& kernel = after.fusions[0].segments[1].kernels[0];
+    kernel.block = {128, 1, 1};
+    kernel.source.replace(kernel.source.find("tanh"), 4, "sinh");
+    open(after, "after.json");
+    press(QKeySequence("Alt+R, O, Return"));
+    settle();
+    for (QAbstractItemModel* model : window->findChild<QDialog*>()->findChildren<QAbstractItemModel*>())
+        new QAbstractItemModelTester(model, QAbstractItemModelTester::FailureReportingMode::Fatal, model);
+    EXPECT_THAT(column("Figures compared", 1), testing::Contains("60.0 µs"));
+    EXPECT_THAT(column("Figures compared", 2), testing::Contains("120 µs"));
+    EXPECT_THAT(column("What to compare", 1), ElementsAre("changed", "the same", "changed", "the same", "the same"));
+    clickRow("What to compare", 2);
+    EXPECT_THAT(column("Figures compared", 2), testing::Contains("128×1×1"));
+    EXPECT_THAT(textOf("Code before"), Has("tanh"));
+    EXPECT_THAT(textOf("Code after"), Has("sinh"));
+    EXPECT_THAT(named<CodeView>("Code after")->markedLines(), ElementsAre(4));
+}
+
+} // namespace
+} // namespace fuselens
