@@ -12,6 +12,7 @@ fuselens_library(bind FOLDERS bind bind/ops LINKS fuselens_ir fuselens_report)
 fuselens_library(export FOLDERS export LINKS fuselens_bind)
 
 # Graph to Plan.
+fuselens_library(compiler FOLDERS index passes lowering schedulers segmenter codegen plan codegen/templates LINKS fuselens_ir)
 
 # Compiling and running Plans.
 fuselens_library(runtime FOLDERS runtime LINKS fuselens_ir fuselens_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})

@@ -27,6 +27,15 @@ const std::vector<HelperFile>& helperFiles() {
         {"device/rare_math.cuh",
          {"withDivisorSign", "shiftLeft", "shiftRight", "shiftRightLogical", "integerPower", "greatestCommonDivisor"}},
         {"device/philox.cuh", {"Draws", "philoxUniform"}},
+        {"device/pack.cuh", {"Pack", "loadPack", "storePack"}},
+        {"device/edges.cuh", {"lanesWithin", "loadEdge", "storeEdge"}},
+        {"device/async_copy.cuh", {"copyAsync", "copyEdgeAsync", "commitCopies", "waitForCopies"}},
+        {"device/draws.cuh", {"drawPack", "drawOne"}},
+        {"device/reduce.cuh", {"Sum", "Product", "Maximum", "Minimum", "foldLanes", "mergeStates"}},
+        {"device/online.cuh", {"SumExp", "SquaredDeviations"}},
+        {"device/exchange.cuh", {"post", "collect"}},
+        {"device/cluster.cuh", {"announceStart", "syncCluster", "postToCluster"}},
+        {"device/partials.cuh", {"arrivesLast", "mergePartials"}},
     };
     return files;
 }

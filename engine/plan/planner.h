@@ -11,6 +11,9 @@ struct PlanOptions {
     bool cutEverywhere = false; ///< Every op that computes gets a segment of its own.
     /// Per segment, how many times its kernels have spilled. Each time, it is scheduled with more registers to spare.
     std::map<int, int> spills;
+    /// Per segment, values for the choices of its schedule, by their names in SegmentReport::schedule. Nothing checks
+    /// them.
+    std::map<int, std::map<std::string, int64_t>> overrides;
 };
 
 /// A segment that has spilled this many times has no roomier schedule left.

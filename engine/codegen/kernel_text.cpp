@@ -1,0 +1,144 @@
+#include "engine/codegen/kernel_text.h"
+
+#include "engine/index/text.h"
+#include "engine/ir/device_helpers.h"
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+constexpr size_t commentWidth = 116;
+/// The system keeps this much of an SM's shared memory for each resident block.
+constexpr int64_t sharedOverhead = 1024;
+
+std::string wrappedComment(std::string_view text) {
+    std::string comment;
+    while (!text.empty()) {
+        const size_t end = text.size() <= commentWidth ? text.size() : text.rfind(' ', commentWidth);
+        comment.append("// ").append(text.substr(0, end)).append("\n");
+        text.remove_prefix(std::min(end + 1, text.size()));
+    }
+    return comment;
+}
+
+/// FNV-1a, folded. It tells kernels apart in a profiler's list.
+unsigned shortHash(std::string_view text) {
+    uint32_t hash = 2166136261U;
+    for (const char character : text)
+        hash = (hash ^ static_cast<unsigned char>(character)) * 16777619U;
+    return (hash ^ hash >> 16) & 0xffffU;
+}
+
+int lineCount(std::string_view text) {
+    return static_cast<int>(std::ranges::count(text, '\n'));
+}
+
+} // namespace
+
+int KernelMemory::add(Buffer::Role role, int64_t bytes) const {
+    buffers.push_back({.role = role, .bytes = bytes});
+    return static_cast<int>(buffers.size()) - 1;
+}
+
+KernelText::Entry& KernelText::entryFor(Parameter parameter, std::string_view type, const std::string& stem) {
+    if (const auto known = std::ranges::find(m_entries, parameter, &Entry::parameter); known != m_entries.end())
+        return *known;
+    return m_entries.emplace_back(Entry{parameter, std::string(type), stem + std::to_string(m_stems[stem]++)});
+}
+
+std::string KernelText::tensor(NodeId node, bool written) {
+    Entry& entry = entryFor({Parameter::Source::Buffer, memory.tensors.at(node).buffer},
+                            cudaNameOf(context.graph[node].type), written ? "out" : "in");
+    entry.written |= written;
+    return entry.name;
+}
+
+std::string KernelText::scalar(Parameter parameter) {
+    using enum Parameter::Source;
+    const bool isReal = parameter.source == Real || parameter.source == Imaginary;
+    const char* stem = parameter.source == GeneratorSeed     ? "seed"
+                       : parameter.source == GeneratorOffset ? "offset"
+                                                             : "scalar";
+    return entryFor(parameter, isReal ? "double" : "long long", stem).name;
+}
+
+std::string KernelText::scratch(int buffer, const std::string& type, const std::string& stem) {
+    Entry& entry = entryFor({Parameter::Source::Buffer, buffer}, type, stem);
+    entry.written = true;
+    return entry.name;
+}
+
+void KernelText::declareShared(const std::string& type, const std::string& name, int64_t bytes) {
+    out.line("auto* const {} = reinterpret_cast<{}*>(shared + {});", name, type, m_sharedUsed);
+    m_sharedUsed += ceilDiv(bytes, 16) * 16;
+    m_sharedBytes = std::max(m_sharedBytes, m_sharedUsed);
+}
+
+std::string KernelText::indexText(Index index) {
+    reach(largestMagnitude(context.algebra, index));
+    return fuselens::indexText(context.algebra, index);
+}
+
+std::string KernelText::guardText(const Guard& guard) {
+    std::vector<std::string> conditions;
+    for (const Index condition : guard) {
+        reach(largestMagnitude(context.algebra, condition));
+        if (context.algebra[condition].range.low < 0)
+            conditions.push_back(conditionText(context.algebra, condition));
+    }
+    return allOf(conditions);
+}
+
+int KernelText::residentBlocks(const Launch& launch) const {
+    const Target& target = context.target;
+    const int64_t blocks =
+        std::min<int64_t>({target.registersPerSm / (launch.threads * ceilDiv(launch.registers, 8) * 8),
+                           target.threadsPerSm / launch.threads, target.blocksPerSm,
+                           target.sharedPerSm / (m_sharedBytes + sharedOverhead)});
+    return static_cast<int>(std::max<int64_t>(blocks, 1));
+}
+
+GeneratedKernel KernelText::finish(std::string stem, const std::string& summary, const Launch& launch) {
+    const bool isWide = m_largest >= int64_t{1} << 31;
+    GeneratedKernel kernel{.report = {.grid = {launch.blocks, 1, 1},
+                                      .block = {launch.threads, 1, 1},
+                                      .cluster = launch.cluster,
+                                      .sharedBytes = m_sharedBytes,
+                                      .indexBits = isWide ? 64 : 32,
+                                      .accesses = std::move(accesses),
+                                      .spans = out.spans()}};
+    std::string opening = "(";
+    for (const Entry& entry : m_entries) {
+        const bool isPointer = entry.parameter.source == Parameter::Source::Buffer;
+        opening += fmt::format("{}\n    {}{}{} {}", kernel.parameters.empty() ? "" : ",",
+                               isPointer && !entry.written ? "const " : "", entry.type,
+                               isPointer ? "* __restrict__" : "", entry.name);
+        kernel.parameters.push_back(entry.parameter);
+    }
+    opening += fmt::format(") {{\n    using Index = unsigned{};\n", isWide ? " long long" : "");
+    if (m_sharedBytes > 0)
+        opening += "    extern __shared__ __align__(16) unsigned char shared[];\n";
+
+    std::string attributes = launch.registers == 0
+                                 ? fmt::format("__launch_bounds__({})", launch.threads)
+                                 : fmt::format("__launch_bounds__({}, {})", launch.threads, residentBlocks(launch));
+    if (launch.cluster > 1)
+        attributes += fmt::format(" __cluster_dims__({}, 1, 1)", launch.cluster);
+    std::ranges::replace_if(stem, [](char character) { return character == ' ' || character == '-'; }, '_');
+
+    KernelReport& report = kernel.report;
+    report.name = fmt::format("{}_{:04x}", stem, shortHash(opening + out.text()));
+    report.source = helpersFor(opening + out.text());
+    report.helperLines = lineCount(report.source);
+    report.source += fmt::format("{}extern \"C\" __global__ void {} {}{}", wrappedComment(summary), attributes,
+                                 report.name, opening);
+    for (const int firstLine = lineCount(report.source); SourceSpan & span : report.spans) {
+        span.first += firstLine;
+        span.last += firstLine;
+    }
+    report.source += out.text() + "}\n";
+    return kernel;
+}
+
+} // namespace fuselens

@@ -1,0 +1,75 @@
+// One kernel while it is being written: its body, the parameters and the shared memory that the body has asked for.
+// Names are numbered within the kernel, so equal layers have equal source and compile once.
+#pragma once
+
+#include "engine/codegen/source_writer.h"
+#include "engine/lowering/program.h"
+
+namespace fuselens {
+
+/// The Plan's memory, as a kernel sees it.
+struct KernelMemory {
+    std::vector<Buffer>& buffers;
+    const std::map<NodeId, TensorRef>& tensors; ///< Of every node that is loaded or stored.
+
+    int add(Buffer::Role role, int64_t bytes) const;
+};
+
+struct GeneratedKernel {
+    KernelReport report;
+    std::vector<Parameter> parameters;
+};
+
+class KernelText {
+public:
+    KernelText(const Context& context, const KernelMemory& memory, bool precise)
+        : context(context), memory(memory), precise(precise) {}
+
+    const Context& context;
+    const KernelMemory& memory;
+    const bool precise;
+    SourceWriter out;
+    std::vector<AccessReport> accesses;
+
+    // Each returns the parameter's name.
+    std::string tensor(NodeId node, bool written);
+    std::string scalar(Parameter parameter);
+    std::string scratch(int buffer, const std::string& type, const std::string& stem);
+
+    /// Declares `name`, a pointer to `bytes` of shared memory.
+    void declareShared(const std::string& type, const std::string& name, int64_t bytes);
+    /// What is declared from now on may overlap what was declared before.
+    void reuseShared() { m_sharedUsed = 0; }
+
+    /// Notes a number that the index type must hold.
+    void reach(int64_t magnitude) { m_largest = std::max(m_largest, magnitude); }
+    std::string indexText(Index index);
+    std::string guardText(const Guard& guard);
+
+    struct Launch {
+        int64_t blocks = 1;
+        int threads = 1;
+        int cluster = 1;
+        int registers = 0; ///< See Schedule.
+    };
+    /// `stem` begins the kernel's name, and `summary` is its comment.
+    GeneratedKernel finish(std::string stem, const std::string& summary, const Launch& launch);
+
+private:
+    struct Entry {
+        Parameter parameter;
+        std::string type;
+        std::string name;
+        bool written = false;
+    };
+    Entry& entryFor(Parameter parameter, std::string_view type, const std::string& stem);
+    int residentBlocks(const Launch& launch) const;
+
+    std::vector<Entry> m_entries;
+    std::map<std::string, int> m_stems;
+    int64_t m_sharedUsed = 0;
+    int64_t m_sharedBytes = 0;
+    int64_t m_largest = 0;
+};
+
+} // namespace fuselens

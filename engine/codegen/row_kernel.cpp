@@ -1,0 +1,175 @@
+#include "engine/codegen/row_kernel.h"
+
+#include "engine/codegen/row_reductions.h"
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+class RowKernelWriter {
+public:
+    RowKernelWriter(KernelText& kernel, const Part& part)
+        : m_kernel(kernel), m_out(kernel.out), m_part(part), m_program(part.program), m_schedule(part.schedule),
+          m_storage(kernel, part, m_names), m_reductions(kernel, part, m_names), m_vectors(kernel, part.along) {}
+
+    std::optional<ColumnPartials> write() {
+        ValueWriter values(m_kernel, m_program);
+        writePlace();
+        m_reductions.prepare(values);
+        m_storage.prepare(values);
+        values.define(select([](const Value& value) { return value.dependence == 0; }));
+        for (const ValueId id : m_program.columnReductions)
+            m_out.line("{} sums{}[{}][{}];", values.stateType(id), id, m_schedule.vectorsPerThread,
+                       m_part.along.lanes.width);
+
+        const int depth = m_out.depth();
+        if (m_schedule.turns > 1) {
+            m_out.heading("One row a turn.");
+            m_out.line("#pragma unroll 1");
+            m_out.open("for (Index turn = 0; turn < {}; ++turn)", m_schedule.turns);
+        } else if (!m_program.columnReductions.empty()) {
+            m_out.open("");
+        }
+        writeRow(values);
+        m_out.closeTo(depth);
+        return m_program.columnReductions.empty() ? std::nullopt : writeColumnSums(m_kernel, m_part, m_names, values);
+    }
+
+private:
+    template <typename Predicate>
+    std::vector<ValueId> select(Predicate predicate) const {
+        std::vector<ValueId> values;
+        for (ValueId id = 0; id < std::ssize(m_program.values); ++id)
+            if (predicate(m_program[id]))
+                values.push_back(id);
+        return values;
+    }
+
+    /// Defines the two digits of `source`, and returns their names.
+    std::pair<std::string, std::string> split(const char* source, const char* low, int64_t lows, const char* high,
+                                              int64_t highs) {
+        if (lows > 1)
+            m_out.line("const Index {} = {}{};", low, source, highs > 1 ? fmt::format(" % {}", lows) : "");
+        if (highs > 1)
+            m_out.line("const Index {} = {}{};", high, source, lows > 1 ? fmt::format(" / {}", lows) : "");
+        return {lows > 1 ? low : "", highs > 1 ? high : ""};
+    }
+
+    void writePlace() {
+        const int members = m_schedule.threadsPerRow;
+        const int teams = m_schedule.rowsPerBlock;
+        if (m_schedule.rowsAcrossLanes)
+            std::tie(m_names.team, m_names.member) = split("threadIdx.x", "team", teams, "member", members);
+        else
+            std::tie(m_names.member, m_names.team) = split("threadIdx.x", "member", members, "team", teams);
+        std::tie(m_names.columnBlock, m_names.rowBlock) =
+            split("block", "columnBlock", m_schedule.columnBlocks, "rowBlock", m_schedule.rowBlocks);
+        if (m_program.frame.rows == 1)
+            return;
+
+        const int64_t covered = m_storage.rowStride() * m_schedule.turns;
+        m_kernel.reach(covered + m_storage.rowStride() * m_schedule.sharedRows);
+        m_names.live = covered > m_program.frame.rows ? "live" : "";
+        // Column sums can be shared only by rows with one phase, so those go to one block.
+        const bool byPhase = m_part.along.lanes.shifted && !m_program.columnReductions.empty();
+        m_out.line("const Index firstRow = {};",
+                   byPhase ? sumOf({times(m_names.team, m_schedule.rowBlocks), m_names.rowBlock})
+                           : sumOf({times(m_names.rowBlock, teams), m_names.team}));
+        if (const int width = m_part.along.lanes.width; m_part.along.lanes.shifted)
+            m_out.line("const Index phase = firstRow * {} % {}; // The lane in which the row starts.",
+                       m_program.frame.columns % width, width);
+    }
+
+    void writeRow(ValueWriter values) {
+        const std::string row = sumOf({"firstRow", times(m_schedule.turns > 1 ? "turn" : "", m_storage.rowStride())});
+        if (!m_names.live.empty()) {
+            m_out.line("const bool live = {} < {}; // A team with no row still takes part in barriers.", row,
+                       m_program.frame.rows);
+            m_out.line("const Index row = live ? {} : 0;", row);
+        } else if (m_program.frame.rows > 1) {
+            m_out.line("const Index row = {};", row);
+        }
+        m_storage.beginRow(values);
+        for (size_t number = 0; number < m_part.footprint.sweeps.size(); ++number)
+            writeSweep(values, number);
+
+        const auto isPerRow = [](const Store& store) { return store.level == Level::Row; };
+        if (std::ranges::none_of(m_program.stores, isPerRow))
+            return;
+        const int depth = m_out.depth();
+        m_out.heading("Per-row results.");
+        m_out.openIf(allOf(
+            {m_names.live, m_names.member.empty() ? "" : "member == 0", m_schedule.cluster ? "columnBlock == 0" : ""}));
+        for (const Store& store : m_program.stores)
+            if (isPerRow(store))
+                values.store(store);
+        m_out.closeTo(depth);
+    }
+
+    /// The per-row values that a sweep's elements use.
+    std::vector<ValueId> rowValuesOf(const Sweep& sweep) const {
+        std::vector<ValueId> used;
+        for (const ValueId id : sweep.values)
+            used.insert(used.end(), m_program[id].operands.begin(), m_program[id].operands.end());
+        for (const ValueId id : sweep.reductions)
+            used.push_back(m_program[id].operands[0]);
+        for (const int store : sweep.stores)
+            used.push_back(m_program.stores[store].value);
+        std::erase_if(used, [&](ValueId id) { return m_program[id].dependence != onRow; });
+        return used;
+    }
+
+    void writeSweep(ValueWriter& values, size_t number) {
+        const Sweep& sweep = m_part.footprint.sweeps[number];
+        if (const size_t sweeps = m_part.footprint.sweeps.size(); sweeps > 1)
+            m_out.heading(fmt::format("Sweep {} of {}.", number + 1, sweeps));
+        if (number > 0)
+            m_storage.keepPacked();
+        else // Early, so that they arrive with the row.
+            values.define(select([](const Value& value) {
+                return value.kind == Value::Kind::Load && value.dependence == onRow && value.stage == 0;
+            }));
+        VectorWork work{.stores = sweep.stores};
+        m_reductions.declare(values, sweep);
+
+        const int depth = m_out.depth();
+        if (m_schedule.steps > 1) {
+            values.define(rowValuesOf(sweep));
+            m_out.line("#pragma unroll 1");
+            m_out.open("for (Index step = 0; step < {}; ++step)", m_schedule.steps);
+        }
+        m_storage.loadSweep(values, number, work);
+        values.define(rowValuesOf(sweep));
+        m_storage.openVector(m_names.live);
+        m_reductions.beginVector(sweep, m_vectors.lane(), work);
+        for (const ValueId id : sweep.reductions)
+            if (m_program[id].kind == Value::Kind::ColumnReduce)
+                work.uses.push_back(
+                    {m_program[id].operands[0], accumulatorType(m_program[id].type),
+                     fmt::format("sums{}[{}][{}].add({{}});", id, m_storage.vectorNumber(), m_vectors.lane()),
+                     m_program[id].node});
+        m_vectors.write(values, work);
+        m_reductions.endVector(sweep);
+        m_out.closeTo(depth);
+        m_reductions.combine(values, sweep, number == 0);
+    }
+
+    KernelText& m_kernel;
+    SourceWriter& m_out;
+    const Part& m_part;
+    const Program& m_program;
+    const Schedule& m_schedule;
+    RowNames m_names;
+    RowStorage m_storage;
+    RowReductions m_reductions;
+    VectorWriter m_vectors;
+};
+
+} // namespace
+
+std::optional<ColumnPartials> writeRowKernel(KernelText& kernel, const Part& part) {
+    return RowKernelWriter(kernel, part).write();
+}
+
+} // namespace fuselens

@@ -1,0 +1,141 @@
+#include "engine/codegen/row_reductions.h"
+
+#include "engine/codegen/column_sums.h"
+
+namespace fuselens {
+
+RowReductions::RowReductions(KernelText& kernel, const Part& part, const RowNames& names)
+    : m_kernel(kernel), m_out(kernel.out), m_part(part), m_program(part.program), m_schedule(part.schedule),
+      m_names(names) {
+    const auto kindOf = [&](ValueId id) { return kernel.context.graph[m_program[id].node].reduction; };
+    for (const ValueId peak : m_program.rowReductions)
+        for (const ValueId sum : m_program.rowReductions)
+            if (kindOf(peak) == Reduction::Max && kindOf(sum) == Reduction::SumExp &&
+                m_program[peak].operands == m_program[sum].operands)
+                m_peaks[peak] = sum;
+}
+
+std::vector<ValueId> RowReductions::statesOf(const Sweep& sweep) const {
+    std::vector<ValueId> states = sweep.reductions;
+    std::erase_if(states,
+                  [&](ValueId id) { return m_program[id].kind != Value::Kind::RowReduce || m_peaks.contains(id); });
+    return states;
+}
+
+int RowReductions::slotsPerTeam() const {
+    const int members = m_schedule.threadsPerRow;
+    if (m_schedule.rowsAcrossLanes)
+        return members > 1 ? members : 0;
+    const int warps = members / 32 * (m_schedule.cluster ? static_cast<int>(m_schedule.columnBlocks) : 1);
+    return warps > 1 ? warps : 0;
+}
+
+void RowReductions::prepare(const ValueWriter& values) {
+    // In a row loop, turns alternate between two sets of slots, so that one barrier for each exchange is enough.
+    const int64_t slots = int64_t{slotsPerTeam()} * m_schedule.rowsPerBlock * (m_schedule.turns > 1 ? 2 : 1);
+    for (const ValueId id : m_program.rowReductions)
+        if (slots > 0 && !m_peaks.contains(id))
+            m_kernel.declareShared(values.stateType(id), fmt::format("slots{}", id),
+                                   slots * accumulatorBytes(m_kernel.context.graph[m_program[id].node]));
+    if (m_schedule.cluster)
+        m_out.line("{}();", m_schedule.turns > 1 ? "syncCluster" : "announceStart");
+}
+
+void RowReductions::declare(const ValueWriter& values, const Sweep& sweep) {
+    for (const ValueId id : statesOf(sweep))
+        m_out.line("{} r{};", values.stateType(id), id);
+}
+
+void RowReductions::beginVector(const Sweep& sweep, const std::string& lane, VectorWork& work) {
+    const int width = m_part.along.lanes.width;
+    for (const ValueId id : statesOf(sweep)) {
+        const DType type = accumulatorType(m_program[id].type);
+        if (width > 1)
+            m_out.line("{} terms{}[{}];", cudaNameOf(type), id, width);
+        work.uses.push_back(
+            {m_program[id].operands[0], type,
+             width > 1 ? fmt::format("terms{}[{}] = {{}};", id, lane) : fmt::format("r{}.add({{}});", id),
+             m_program[id].node});
+    }
+}
+
+void RowReductions::endVector(const Sweep& sweep) {
+    if (m_part.along.lanes.width == 1)
+        return;
+    for (const ValueId id : statesOf(sweep)) {
+        m_out.line("r{0}.add(terms{0}{1});", id, m_part.along.ragged ? ", mask" : "");
+        m_out.credit(m_program[id].node);
+    }
+}
+
+void RowReductions::exchange(const std::vector<ValueId>& states) {
+    const int slots = slotsPerTeam();
+    const int members = m_schedule.threadsPerRow;
+    const int teams = m_schedule.rowsPerBlock;
+    const std::string turn = times(m_schedule.turns > 1 ? "turn % 2" : "", int64_t{slots} * teams);
+    const std::string teamSlots = times(m_names.team, m_schedule.rowsAcrossLanes ? 1 : slots);
+    for (const ValueId id : states) {
+        const std::string own = sumOf({fmt::format("slots{}", id), turn, teamSlots});
+        if (slots == 0 && members == 1)
+            continue;
+        if (slots == 0)
+            m_out.line("r{}.combine<{}>();", id, members);
+        else if (m_schedule.rowsAcrossLanes)
+            m_out.line("slots{0}[threadIdx.x] = r{0};", id);
+        else if (m_schedule.cluster)
+            m_out.line("postToCluster<{}>(r{}, {}, columnBlock * {} + member);", m_schedule.columnBlocks, id, own,
+                       members);
+        else
+            m_out.line("post(r{}, {}, member);", id, own);
+        m_out.credit(m_program[id].node);
+    }
+    if (slots == 0)
+        return;
+    m_out.line("{}();", m_schedule.cluster ? "syncCluster" : "__syncthreads");
+    for (const ValueId id : states) {
+        const std::string own = sumOf({fmt::format("slots{}", id), turn, teamSlots});
+        if (m_schedule.rowsAcrossLanes)
+            m_out.line("r{} = mergeStates({}, {}, {});", id, own, members, teams);
+        else
+            m_out.line("r{} = collect<{}>({});", id, slots, own);
+        m_out.credit(m_program[id].node);
+    }
+}
+
+void RowReductions::gatherBlocks(const ValueWriter& values, const std::vector<ValueId>& states) {
+    const int64_t blocks = m_schedule.columnBlocks;
+    m_out.heading(fmt::format("{} blocks share the row, and the last to arrive merges their results.", blocks));
+    std::vector<std::string> partials;
+    m_out.open("if (member == 0)");
+    for (const ValueId id : states) {
+        const int64_t bytes = m_schedule.blocks() * accumulatorBytes(m_kernel.context.graph[m_program[id].node]);
+        partials.push_back(
+            m_kernel.scratch(m_kernel.memory.add(Buffer::Role::Scratch, bytes), values.stateType(id), "partials"));
+        m_out.line("{}[block] = r{};", partials.back(), id);
+    }
+    m_out.close();
+    writeLastArrival(m_kernel, m_schedule.rowBlocks, m_names.rowBlock, blocks);
+    for (size_t i = 0; i < states.size(); ++i)
+        m_out.line("r{} = mergePartials({}, member, {}, {}, 1);", states[i],
+                   sumOf({partials[i], times(m_names.rowBlock, blocks)}), m_schedule.threadsPerRow, blocks);
+    exchange(states);
+}
+
+void RowReductions::combine(ValueWriter& values, const Sweep& sweep, bool isFirst) {
+    const std::vector<ValueId> states = statesOf(sweep);
+    if (states.empty())
+        return;
+    if (m_schedule.cluster && isFirst && m_schedule.turns == 1)
+        m_out.line("awaitCluster();");
+    exchange(states);
+    if (m_schedule.columnBlocks > 1 && !m_schedule.cluster)
+        gatherBlocks(values, states);
+    for (const ValueId id : sweep.reductions) {
+        if (const auto peak = m_peaks.find(id); peak != m_peaks.end())
+            values.defineResult(id, fmt::format("r{}.largest()", peak->second));
+        else if (m_program[id].kind == Value::Kind::RowReduce)
+            values.defineResult(id, fmt::format("r{}.result()", id));
+    }
+}
+
+} // namespace fuselens

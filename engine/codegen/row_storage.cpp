@@ -1,0 +1,223 @@
+#include "engine/codegen/row_storage.h"
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+/// Weights that take more of a thread's registers than this are loaded from L1 for each row instead.
+constexpr int mostHoistedBytes = 64;
+/// A row in shared memory has too many vectors to unroll whole.
+constexpr int sharedUnroll = 4;
+
+} // namespace
+
+RowStorage::RowStorage(KernelText& kernel, const Part& part, const RowNames& names)
+    : m_kernel(kernel), m_out(kernel.out), m_part(part), m_program(part.program), m_schedule(part.schedule),
+      m_names(names), m_vectors(kernel, part.along) {
+    for (const ValueId id : part.footprint.held)
+        m_filled[id] = false;
+    int hoistedBytes = 0;
+    for (ValueId id = 0; id < std::ssize(m_program.values); ++id) {
+        const Value& value = m_program[id];
+        const std::optional<Home> home = homeOf(id);
+        if (home == Home::Hoisted)
+            hoistedBytes += m_schedule.vectorsPerThread * m_vectors.packBytes(id);
+        if (home && (home != Home::Hoisted || hoistedBytes <= mostHoistedBytes))
+            m_homes[id] = *home;
+        if (m_schedule.sharedRows > 1 && value.kind == Value::Kind::Load && value.dependence == onRow &&
+            value.operands.empty() && value.guard.empty() && bytesOf(value.type) >= 4)
+            m_rowRing.push_back(id);
+    }
+    m_hasRing = !m_rowRing.empty() || !valuesAt(Home::Ring).empty();
+}
+
+std::optional<RowStorage::Home> RowStorage::homeOf(ValueId id) const {
+    const Value& value = m_program[id];
+    const bool isPlainLoad = value.kind == Value::Kind::Load && value.operands.empty();
+    const bool isSwept = std::ranges::any_of(
+        m_part.footprint.sweeps, [&](const Sweep& sweep) { return std::ranges::binary_search(sweep.values, id); });
+    if (!isSwept)
+        return std::nullopt;
+    if (!isPerElement(m_program, value))
+        return isPlainLoad && m_schedule.turns > 1 ? std::optional(Home::Hoisted) : std::nullopt;
+    if (m_schedule.sharedRows > 1 && isPlainLoad && m_vectors.canCopyAsync(id))
+        return Home::Ring;
+    if (m_filled.contains(id))
+        return m_schedule.sharedRows == 1 ? Home::Shared : Home::Registers;
+    if (isPrefetchable(m_program, value) && m_schedule.vectorsPerThread > 1 && m_schedule.sharedRows != 1)
+        return Home::Registers;
+    return std::nullopt;
+}
+
+std::vector<ValueId> RowStorage::valuesAt(Home home) const {
+    std::vector<ValueId> values;
+    for (const auto& [id, own] : m_homes)
+        if (own == home)
+            values.push_back(id);
+    return values;
+}
+
+std::string RowStorage::registersOf(ValueId id) const {
+    const bool isLoadedAgain = m_sweep > 0 && m_homes.at(id) == Home::Registers && !m_filled.contains(id);
+    return isLoadedAgain ? fmt::format("p{}Sweep{}", id, m_sweep + 1) : fmt::format("p{}", id);
+}
+
+std::string RowStorage::packOf(ValueId id) const {
+    const Home home = m_homes.at(id);
+    if (home == Home::Registers || home == Home::Hoisted)
+        return fmt::format("{}[{}]", registersOf(id), vectorNumber());
+    const int threads = m_schedule.threads();
+    return fmt::format("p{}[{}]", id,
+                       sumOf({times(home == Home::Ring ? "slot" : "", int64_t{m_schedule.vectorsPerThread} * threads),
+                              times(m_schedule.vectorsPerThread > 1 ? "k" : "", threads), "threadIdx.x"}));
+}
+
+void RowStorage::openVector(const std::string& live) {
+    const Vectorised& along = m_part.along;
+    const int each = m_schedule.vectorsPerThread;
+    const int64_t step = int64_t{each} * m_schedule.threadsPerRow;
+    const int64_t covered = step * m_schedule.steps * m_schedule.columnBlocks;
+    m_kernel.reach(covered * along.lanes.width);
+    if (each > 1)
+        m_out.openLoop("k", each, m_schedule.sharedRows == 1 ? sharedUnroll : 0);
+    else
+        m_out.open("");
+    m_out.line(
+        "const Index vector = {};",
+        sumOf({times(m_names.columnBlock, step * m_schedule.steps), times(m_schedule.steps > 1 ? "step" : "", step),
+               times(each > 1 ? "k" : "", m_schedule.threadsPerRow), m_names.member}));
+    std::string inside = covered > along.vectors ? fmt::format("vector < {}", along.vectors) : "";
+    if (along.ragged) {
+        m_out.line("const unsigned mask = lanesWithin<{0}, Index>(vector * {0}, {1}, {2});", along.lanes.width,
+                   along.lanes.shifted ? "phase" : "0",
+                   sumOf({along.lanes.shifted ? "phase" : "", std::to_string(m_program.frame.columns)}));
+        inside = "mask != 0";
+    }
+    m_out.openIf(allOf({live, inside}));
+}
+
+void RowStorage::declareRegisters(const ValueWriter& values, ValueId id) {
+    m_out.line("{} {}[{}] = {{}};", m_vectors.packType(values, id), registersOf(id), m_schedule.vectorsPerThread);
+}
+
+void RowStorage::loadAll(const ValueWriter& values, const std::vector<ValueId>& loads, const std::string& live) {
+    if (loads.empty())
+        return;
+    const int depth = m_out.depth();
+    bool copies = false;
+    openVector(live);
+    for (const ValueId id : loads) {
+        if (m_homes.at(id) != Home::Shared) {
+            m_vectors.load(values, id, packOf(id));
+        } else if (m_vectors.canCopyAsync(id)) {
+            m_vectors.copyAsync(id, "&" + packOf(id));
+            copies = true;
+        } else {
+            m_out.line("{} v{} = {{}};", m_vectors.packType(values, id), id);
+            m_vectors.load(values, id, fmt::format("v{}", id));
+            m_out.line("{} = v{};", packOf(id), id);
+        }
+    }
+    m_out.closeTo(depth);
+    if (copies) {
+        m_out.line("commitCopies();");
+        m_out.line("waitForCopies<0>();");
+    }
+}
+
+void RowStorage::prepare(ValueWriter& values) {
+    const int64_t slots = int64_t{m_schedule.sharedRows} * m_schedule.threads();
+    for (const auto& [id, home] : m_homes)
+        if (home == Home::Shared || home == Home::Ring)
+            m_kernel.declareShared(m_vectors.packType(values, id), fmt::format("p{}", id),
+                                   slots * m_schedule.vectorsPerThread * m_vectors.packBytes(id));
+    for (const ValueId id : m_rowRing)
+        m_kernel.declareShared(m_vectors.packType(values, id), fmt::format("p{}", id), slots * m_vectors.packBytes(id));
+    if (m_hasRing)
+        writePrefetch();
+
+    if (const std::vector<ValueId> hoisted = valuesAt(Home::Hoisted); !hoisted.empty()) {
+        m_out.heading("What is the same for every row.");
+        for (const ValueId id : hoisted)
+            declareRegisters(values, id);
+        const int depth = m_out.depth();
+        if (m_part.along.lanes.shifted)
+            m_out.open("if (const Index row = firstRow; row < {})", m_program.frame.rows);
+        loadAll(values, hoisted, "");
+        m_out.closeTo(depth);
+    }
+}
+
+void RowStorage::writePrefetch() {
+    m_out.heading(fmt::format("A ring of {} rows in shared memory keeps loads in flight while a row is worked on.",
+                              m_schedule.sharedRows));
+    m_out.open("const auto prefetch = [&](Index row, int slot)");
+    const int depth = m_out.depth();
+    m_out.open("if (row < {})", m_program.frame.rows);
+    for (const ValueId id : m_rowRing) {
+        m_out.line("copyAsync<1>(&p{}[slot * {} + threadIdx.x], &{}[{}]);", id, m_schedule.threads(),
+                   m_kernel.tensor(m_program[id].node, false), m_kernel.indexText(m_program[id].index));
+        m_out.credit(m_program[id].node);
+    }
+    if (const std::vector<ValueId> ring = valuesAt(Home::Ring); !ring.empty()) {
+        openVector("");
+        for (const ValueId id : ring)
+            m_vectors.copyAsync(id, "&" + packOf(id));
+    }
+    m_out.closeTo(depth);
+    m_out.line("commitCopies();");
+    m_out.close(";");
+    m_out.openLoop("slot", m_schedule.sharedRows - 1);
+    m_out.line("prefetch(firstRow + Index(slot) * {}, slot);", rowStride());
+    m_out.close();
+}
+
+void RowStorage::beginRow(ValueWriter& values) {
+    if (m_hasRing) {
+        const int ahead = m_schedule.sharedRows - 1;
+        m_out.line("prefetch(firstRow + (turn + {0}) * {1}, (turn + {0}) % {2});", ahead, rowStride(), ahead + 1);
+        m_out.line("waitForCopies<{}>();", ahead);
+        m_out.line("const int slot = turn % {};", ahead + 1);
+    }
+    for (const ValueId id : m_rowRing)
+        values.defineAs(id, fmt::format("p{}[slot * {} + threadIdx.x].get(0)", id, m_schedule.threads()));
+    for (const ValueId id : valuesAt(Home::Registers))
+        if (m_filled.contains(id))
+            declareRegisters(values, id);
+}
+
+void RowStorage::loadSweep(ValueWriter& values, size_t number, VectorWork& work) {
+    const Sweep& sweep = m_part.footprint.sweeps[m_sweep = number];
+    std::vector<ValueId> loads;
+    for (const auto& [id, home] : m_homes) {
+        const auto filled = m_filled.find(id);
+        const bool isHeld = filled != m_filled.end();
+        if (home == Home::Hoisted || home == Home::Ring || (isHeld && filled->second)) {
+            work.packs[id] = packOf(id);
+        } else if (std::ranges::binary_search(sweep.values, id)) {
+            const bool isLoaded = isPrefetchable(m_program, m_program[id]);
+            (isLoaded ? work.packs : work.captures)[id] = packOf(id);
+            if (isLoaded) {
+                values.define(m_program[id].operands);
+                loads.push_back(id);
+            }
+            if (isHeld)
+                filled->second = true;
+            else
+                declareRegisters(values, id);
+        }
+    }
+    loadAll(values, loads, m_names.live);
+}
+
+void RowStorage::keepPacked() {
+    std::vector<ValueId> held = valuesAt(Home::Registers);
+    std::erase_if(held, [&](ValueId id) { return !m_filled.contains(id) || !m_filled[id]; });
+    for (const ValueId id : held) {
+        m_out.line("#pragma unroll");
+        m_out.line("for (auto& pack : p{}) pack.keepPacked();", id);
+    }
+}
+
+} // namespace fuselens

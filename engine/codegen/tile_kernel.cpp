@@ -1,0 +1,198 @@
+#include "engine/codegen/tile_kernel.h"
+
+#include "engine/codegen/vector_writer.h"
+#include "engine/schedulers/transpose.h"
+
+namespace fuselens {
+namespace {
+
+/// A thread asks for up to this much before the first barrier; beyond it, loads would cost too many registers.
+constexpr int mostPrefetchedBytes = 64;
+
+/// One of the two ways in which a block's threads cover the tile.
+struct Direction {
+    const Vectorised& vectorised;
+    VectorWriter vectors;
+    bool alongRows;
+    int lineVectors; ///< In one line of the tile.
+    int lines;
+    int each; ///< Vectors per thread.
+};
+
+class TileWriter {
+public:
+    TileWriter(KernelText& kernel, const Part& part)
+        : m_kernel(kernel), m_out(kernel.out), m_program(part.program), m_schedule(part.schedule),
+          m_values(kernel, m_program), m_along(directionOf(part.along)), m_across(directionOf(part.across)) {}
+
+    void write() {
+        m_kernel.reach(m_schedule.rowBlocks * m_schedule.tileRows);
+        m_kernel.reach(m_schedule.columnBlocks * m_schedule.tileColumns);
+        m_out.line("const Index firstRow = block / {} * {};", m_schedule.columnBlocks, m_schedule.tileRows);
+        m_out.line("const Index firstColumn = block % {} * {};", m_schedule.columnBlocks, m_schedule.tileColumns);
+
+        std::vector<ValueId> stagedLoads;
+        std::vector<ValueId> directLoads;
+        int directBytes = 0;
+        for (ValueId id = 0; id < std::ssize(m_program.values); ++id) {
+            const Value& value = m_program[id];
+            if (value.dependence == 0)
+                m_values.define({id});
+            else if (value.kind == Value::Kind::Load && staged(value.index))
+                stagedLoads.push_back(id);
+            else if (value.kind == Value::Kind::Load && isPerElement(m_program, value) &&
+                     (directBytes += m_along.each * m_along.vectors.packBytes(id)) <= mostPrefetchedBytes)
+                directLoads.push_back(id);
+        }
+        VectorWork work;
+        prefetch(m_across, stagedLoads);
+        prefetch(m_along, directLoads);
+        for (const ValueId id : directLoads)
+            work.packs[id] = fmt::format("p{}[k]", id);
+        stageIn(stagedLoads, work);
+
+        std::vector<int> stagedStores;
+        for (int number = 0; number < std::ssize(m_program.stores); ++number) {
+            const Store& store = m_program.stores[number];
+            (staged(store.offset) ? stagedStores : work.stores).push_back(number);
+            if (!staged(store.offset))
+                continue;
+            const DType type = m_program[store.value].type;
+            declareTile(fmt::format("resultTile{}", number), type);
+            work.uses.push_back({store.value, type,
+                                 element(m_along, fmt::format("resultTile{}", number), type) + " = {};", store.node});
+        }
+        const int depth = m_out.depth();
+        m_out.heading("The elements, along the columns.");
+        open(m_along);
+        m_along.vectors.write(m_values, work);
+        m_out.closeTo(depth);
+        stageOut(stagedStores);
+    }
+
+private:
+    Direction directionOf(const Vectorised& vectorised) const {
+        const bool alongRows = vectorised.lanes.alongRows;
+        const int lineVectors = (alongRows ? m_schedule.tileRows : m_schedule.tileColumns) / vectorised.lanes.width;
+        const int lines = alongRows ? m_schedule.tileColumns : m_schedule.tileRows;
+        return {vectorised, VectorWriter(m_kernel, vectorised),
+                alongRows,  lineVectors,
+                lines,      static_cast<int>(ceilDiv(int64_t{lineVectors} * lines, m_schedule.threads()))};
+    }
+
+    bool staged(Index offset) const { return isStaged(m_kernel.context.algebra, m_program.frame, offset); }
+
+    /// An odd number of 4-byte words, so that a walk across the lines meets every bank.
+    int pitchOf(DType type) const {
+        const int perWord = std::max(4 / bytesOf(type), 1);
+        return static_cast<int>(ceilDiv(m_schedule.tileRows, perWord) | 1) * perWord;
+    }
+
+    void declareTile(const std::string& name, DType type) {
+        m_kernel.declareShared(std::string(cudaNameOf(type)), name,
+                               int64_t{pitchOf(type)} * m_schedule.tileColumns * bytesOf(type));
+    }
+
+    std::string element(const Direction& direction, const std::string& tile, DType type) const {
+        if (direction.alongRows)
+            return fmt::format("{}[line * {} + start + {}]", tile, pitchOf(type), direction.vectors.lane());
+        return fmt::format("{}[(start + {}) * {} + line]", tile, direction.vectors.lane(), pitchOf(type));
+    }
+
+    /// Opens the scope of one of this thread's vectors.
+    void open(const Direction& direction) {
+        const Frame& frame = m_program.frame;
+        const int width = direction.vectorised.lanes.width;
+        const int threads = m_schedule.threads();
+        const bool alongRows = direction.alongRows;
+        m_out.openLoop("k", direction.each);
+        m_out.line("const Index line = (k * {} + threadIdx.x) / {};", threads, direction.lineVectors);
+        m_out.line("const Index start = {};",
+                   times(fmt::format("(k * {} + threadIdx.x) % {}", threads, direction.lineVectors), width));
+        m_out.line("const Index {} + line;", alongRows ? "column = firstColumn" : "row = firstRow");
+        m_out.line("const Index vector = ({} + start) / {};", alongRows ? "firstRow" : "firstColumn", width);
+        if (direction.vectorised.ragged)
+            m_out.line("const unsigned mask = lanesWithin<{0}, Index>(vector * {0}, 0, {1});", width,
+                       alongRows ? frame.rows : frame.columns);
+        const auto below = [](const char* name, int64_t limit, bool needed) {
+            return needed ? fmt::format("{} < {}", name, limit) : "";
+        };
+        const bool rowsOverhang = frame.rows % m_schedule.tileRows != 0;
+        const bool columnsOverhang = frame.columns % m_schedule.tileColumns != 0;
+        m_out.openIf(
+            allOf({below("line", direction.lines, direction.each * threads > direction.lineVectors * direction.lines),
+                   alongRows ? below("column", frame.columns, columnsOverhang) : below("row", frame.rows, rowsOverhang),
+                   below("vector", direction.vectorised.vectors, alongRows ? rowsOverhang : columnsOverhang)}));
+    }
+
+    void prefetch(Direction& direction, const std::vector<ValueId>& loads) {
+        if (loads.empty())
+            return;
+        const int depth = m_out.depth();
+        m_out.heading(direction.alongRows ? "Loads along the rows." : "Loads along the columns.");
+        for (const ValueId id : loads)
+            m_out.line("{} p{}[{}] = {{}};", direction.vectors.packType(m_values, id), id, direction.each);
+        open(direction);
+        for (const ValueId id : loads)
+            direction.vectors.load(m_values, id, fmt::format("p{}[k]", id));
+        m_out.closeTo(depth);
+    }
+
+    void stageIn(const std::vector<ValueId>& loads, VectorWork& work) {
+        if (loads.empty())
+            return;
+        const int depth = m_out.depth();
+        m_out.heading("Into the tile.");
+        for (const ValueId id : loads) {
+            declareTile(fmt::format("tile{}", id), m_program[id].type);
+            work.elements[id] = element(m_along, fmt::format("tile{}", id), m_program[id].type);
+            // Lanes past the last column have nothing in the tile.
+            if (m_along.vectorised.ragged)
+                work.elements[id] =
+                    fmt::format("mask >> lane & 1 ? {} : decltype(p{}[0].get(0))()", work.elements[id], id);
+        }
+        open(m_across);
+        m_across.vectors.openLanes();
+        for (const ValueId id : loads) {
+            m_out.line("{} = {};", element(m_across, fmt::format("tile{}", id), m_program[id].type),
+                       m_across.vectors.laneOf(id, fmt::format("p{}[k]", id)));
+            m_out.credit(m_program[id].node);
+        }
+        m_out.closeTo(depth);
+        m_out.line("__syncthreads();");
+    }
+
+    void stageOut(const std::vector<int>& stores) {
+        if (stores.empty())
+            return;
+        const int depth = m_out.depth();
+        m_out.heading("Out of the tile, along the rows.");
+        m_out.line("__syncthreads();");
+        open(m_across);
+        for (const int number : stores) {
+            const DType type = m_program[m_program.stores[number].value].type;
+            const std::string tile = fmt::format("resultTile{}", number);
+            std::string value = element(m_across, tile, type);
+            if (m_across.vectorised.ragged)
+                value = fmt::format("mask >> lane & 1 ? {} : {}[0]", value, tile);
+            m_across.vectors.store(number, value);
+        }
+        m_out.closeTo(depth);
+    }
+
+    KernelText& m_kernel;
+    SourceWriter& m_out;
+    const Program& m_program;
+    const Schedule& m_schedule;
+    ValueWriter m_values;
+    Direction m_along;
+    Direction m_across;
+};
+
+} // namespace
+
+void writeTileKernel(KernelText& kernel, const Part& part) {
+    TileWriter(kernel, part).write();
+}
+
+} // namespace fuselens

@@ -1,0 +1,168 @@
+#include "engine/codegen/value_writer.h"
+
+#include "engine/ir/error.h"
+#include "engine/ir/rounding.h"
+#include "engine/schedulers/footprint.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <set>
+
+namespace fuselens {
+namespace {
+
+std::string literalText(const Scalar& value, DType type) {
+    if (type == DType::Bool)
+        return integerOf(value) != 0 ? "true" : "false";
+    std::string text;
+    if (isInteger(type)) {
+        const int64_t whole = integerOf(value);
+        const char* suffix = type == DType::Int ? "LL" : "";
+        // The lowest value has no literal, since its magnitude is out of range.
+        const bool isLowest =
+            whole == (type == DType::Int ? std::numeric_limits<int64_t>::min() : std::numeric_limits<int>::min());
+        text = isLowest ? fmt::format("{}{} - 1", whole + 1, suffix) : fmt::format("{}{}", whole, suffix);
+    } else if (const double real = realOf(value); !std::isfinite(real)) {
+        text = fmt::format("__uint_as_float({:#x}u)", std::bit_cast<uint32_t>(static_cast<float>(real)));
+        return type == DType::Double ? "double(" + text + ")" : text;
+    } else {
+        text = type == DType::Double ? fmt::format("{}", real) : fmt::format("{}", static_cast<float>(real));
+        text += text.find_first_of(".e") == std::string::npos ? ".0" : "";
+        text += type == DType::Double ? "" : "f";
+    }
+    return text[0] == '-' ? "(" + text + ")" : text;
+}
+
+std::string converted(const std::string& text, DType from, DType to) {
+    return from == to ? text : fmt::format("convert<{}>({})", cudaNameOf(to), text);
+}
+
+bool standsInline(const Value& value) {
+    return value.kind == Value::Kind::Constant || value.kind == Value::Kind::Parameter;
+}
+
+} // namespace
+
+ValueWriter ValueWriter::withProgram(const Program& program) const {
+    ValueWriter inner(m_kernel, program);
+    inner.m_defined = m_defined;
+    return inner;
+}
+
+std::vector<ValueId> ValueWriter::missing(const std::vector<ValueId>& values,
+                                          const std::function<bool(ValueId)>& given) const {
+    std::set<ValueId> found;
+    for (std::vector<ValueId> pending = values; !pending.empty();) {
+        const ValueId id = pending.back();
+        pending.pop_back();
+        if (!m_defined[id] && !standsInline(m_program[id]) && found.insert(id).second && !(given && given(id)))
+            pending.insert(pending.end(), m_program[id].operands.begin(), m_program[id].operands.end());
+    }
+    return {found.begin(), found.end()};
+}
+
+void ValueWriter::define(const std::vector<ValueId>& values) {
+    for (const ValueId id : missing(values))
+        defineOne(id);
+}
+
+void ValueWriter::defineAs(ValueId id, const std::string& expression) {
+    m_kernel.out.line("const {} t{} = {};", typeText(id), id, expression);
+    m_kernel.out.credit(m_program[id].node);
+    m_defined[id] = true;
+}
+
+void ValueWriter::defineOne(ValueId id, const std::string& condition) {
+    const Value& value = m_program[id];
+    const Node& node = m_kernel.context.graph[value.node];
+    switch (value.kind) {
+    case Value::Kind::Load: return defineAs(id, loadText(id, condition));
+    case Value::Kind::Count: return defineAs(id, m_kernel.indexText(value.index));
+    case Value::Kind::Random:
+        return defineAs(id, fmt::format("drawOne({}, {})", generatorText(id), m_kernel.indexText(value.index)));
+    case Value::Kind::Compute: return defineAs(id, computeText(value));
+    case Value::Kind::Select: {
+        const std::string guard = m_kernel.guardText(value.guard);
+        const std::string chosen = text(value.operands[0]);
+        return defineAs(id,
+                        guard.empty() ? chosen : fmt::format("{} ? {} : {}", guard, chosen, text(value.operands[1])));
+    }
+    case Value::Kind::Position: {
+        const int64_t last = m_kernel.context.graph[node.operands[0]].shape[node.axis] - 1;
+        return defineAs(id, fmt::format("{0} < 0 ? 0 : {0} > {1} ? {1} : {0}", text(value.operands[0]), last));
+    }
+    default: ensure(false, "a reduction to be finished before its use");
+    }
+}
+
+std::string ValueWriter::computeText(const Value& value) const {
+    const Op op = m_kernel.context.graph[value.node].op;
+    const std::vector<ValueId>& operands = value.operands;
+    if (op == Op::Cast)
+        return text(operands[0], value.type);
+    if (op == Op::Where)
+        return fmt::format("{} ? {} : {}", text(operands[0]), text(operands[1]), text(operands[2]));
+    const DType type = computeTypeOf(m_program[operands[0]].type);
+    std::vector<std::string> texts;
+    texts.reserve(operands.size());
+    for (const ValueId operand : operands)
+        texts.push_back(text(operand, type));
+    return converted(cudaExpression(op, type, texts, m_kernel.precise), computeTypeOf(value.type), value.type);
+}
+
+std::string ValueWriter::text(ValueId id, DType type) const {
+    const Value& value = m_program[id];
+    if (value.kind == Value::Kind::Constant) {
+        const DType literalType = computeTypeOf(value.type);
+        return converted(literalText(m_kernel.context.graph[value.node].constant, literalType), literalType, type);
+    }
+    const bool isParameter = value.kind == Value::Kind::Parameter;
+    return converted(isParameter ? m_kernel.scalar(value.parameter) : fmt::format("t{}", id), value.type, type);
+}
+
+std::string ValueWriter::typeText(ValueId id) const {
+    return std::string(m_program[id].kind == Value::Kind::Position ? "Index" : cudaNameOf(m_program[id].type));
+}
+
+std::string ValueWriter::loadText(ValueId id, const std::string& condition) const {
+    const Value& value = m_program[id];
+    const std::string element =
+        fmt::format("{}[{}]", m_kernel.tensor(value.node, false), m_kernel.indexText(value.index));
+    const std::string guard = allOf({condition, m_kernel.guardText(value.guard)});
+    return guard.empty()
+               ? element
+               : fmt::format("{} ? {} : {}", guard, element, isNarrow(value.type) ? typeText(id) + "{}" : "0");
+}
+
+std::string ValueWriter::generatorText(ValueId id) const {
+    const Value& value = m_program[id];
+    const Node& node = m_kernel.context.graph[value.node];
+    const std::string both = text(value.operands[0]) + ", " + text(value.operands[1]);
+    return node.operands.empty() && node.slot > 0 ? fmt::format("{} + {}", both, node.slot) : both;
+}
+
+void ValueWriter::store(const Store& store) {
+    define({store.value});
+    m_kernel.out.line("{}[{}] = {};", m_kernel.tensor(store.node, true), m_kernel.indexText(store.offset),
+                      text(store.value));
+    m_kernel.out.credit(store.node);
+}
+
+std::string ValueWriter::stateType(ValueId reduction) const {
+    // In the order of Reduction.
+    constexpr std::array names = {"Sum", "Product", "Maximum", "Minimum", "SumExp", "SquaredDeviations"};
+    const Node& node = m_kernel.context.graph[m_program[reduction].node];
+    const char* math = node.reduction < Reduction::SumExp ? "" : m_kernel.precise ? ", false" : ", true";
+    return fmt::format("{}<{}{}>", names.at(static_cast<size_t>(node.reduction)),
+                       cudaNameOf(accumulatorType(node.type)), math);
+}
+
+void ValueWriter::defineResult(ValueId reduction, const std::string& expression) {
+    const DType type = m_program[reduction].type;
+    defineAs(reduction, converted(expression, accumulatorType(type), type));
+}
+
+} // namespace fuselens

@@ -1,0 +1,213 @@
+#include "engine/codegen/vector_writer.h"
+
+#include <algorithm>
+
+namespace fuselens {
+
+void VectorWriter::report(NodeId node, bool isStore, const Access& access) {
+    const auto isSame = [&](const AccessReport& other) {
+        return other.op == node && other.isStore == isStore && other.vectorWidth == access.width;
+    };
+    if (std::ranges::none_of(m_kernel.accesses, isSame))
+        m_kernel.accesses.push_back(
+            {node, isStore, access.width, access.width * bytesOf(m_kernel.context.graph[node].type), access.limit});
+}
+
+std::string VectorWriter::packType(const ValueWriter& values, ValueId id) const {
+    return fmt::format("Pack<{}, {}>", values.typeText(id), lanesOf(id));
+}
+
+int VectorWriter::packBytes(ValueId id) const {
+    return lanesOf(id) * bytesOf(m_program[id].type);
+}
+
+std::string VectorWriter::laneOf(ValueId id, const std::string& pack) const {
+    return fmt::format("{}.get({})", pack, m_vectorised.varies[id] ? lane() : "0");
+}
+
+bool VectorWriter::usesColumn(Index index, const Guard& guard) const {
+    const IndexAlgebra& algebra = m_kernel.context.algebra;
+    const auto hasColumn = [&](Index x) {
+        return std::ranges::any_of(algebra.atomsOf(x),
+                                   [&](int atom) { return algebra.atom(atom).self == m_program.frame.column; });
+    };
+    return m_vectorised.lanes.shifted && (hasColumn(index) || std::ranges::any_of(guard, hasColumn));
+}
+
+void VectorWriter::openLanes(bool needsColumn) {
+    if (m_width > 1)
+        m_out.openLoop("lane", m_width);
+    if (needsColumn)
+        m_out.line("const Index column = vector * {} + lane - phase;", m_width);
+}
+
+std::string VectorWriter::edgeArguments(ValueId id) {
+    const Value& value = m_program[id];
+    const int64_t span =
+        storageSpan(m_kernel.context.graph[value.node].shape, m_kernel.context.layouts[value.node].strides);
+    m_kernel.reach(span);
+    return fmt::format("{}, Index({}), Index({}), mask", m_kernel.tensor(value.node, false),
+                       m_kernel.indexText(value.index), span);
+}
+
+std::string VectorWriter::packExpression(const ValueWriter& values, ValueId id) {
+    const Value& value = m_program[id];
+    if (value.kind == Value::Kind::Random)
+        return fmt::format("drawPack<{}>({}, Index({}))", m_width, values.generatorText(id),
+                           m_kernel.indexText(value.index));
+    const Access& access = m_vectorised.loads[id];
+    report(value.node, false, access);
+    const std::string load = m_vectorised.ragged
+                                 ? fmt::format("loadEdge<{}, {}>({})", m_width, access.width, edgeArguments(id))
+                                 : fmt::format("loadPack<{}, {}>(&{}[{}])", m_width, access.width,
+                                               m_kernel.tensor(value.node, false), m_kernel.indexText(value.index));
+    const std::string guard = m_kernel.guardText(value.guard);
+    return guard.empty() ? load : fmt::format("{} ? {} : {}{{}}", guard, load, packType(values, id));
+}
+
+void VectorWriter::load(const ValueWriter& outer, ValueId id, const std::string& pack) {
+    const ValueWriter values = outer.withProgram(m_program);
+    const Value& value = m_program[id];
+    const int depth = m_out.depth();
+    report(value.node, false, m_vectorised.loads[id]);
+    if (isPacked(id)) {
+        m_out.line("{} = {};", pack, packExpression(values, id));
+    } else if (m_vectorised.varies[id]) {
+        openLanes(usesColumn(value.index, value.guard));
+        m_out.line("{}.set({}, {});", pack, lane(), values.loadText(id, laneCondition()));
+    } else {
+        m_out.line("{}.set(0, {});", pack, values.loadText(id, ""));
+    }
+    m_out.credit(value.node);
+    m_out.closeTo(depth);
+}
+
+bool VectorWriter::canCopyAsync(ValueId id) const {
+    return m_program[id].kind == Value::Kind::Load && isPacked(id) &&
+           m_vectorised.loads[id].width * bytesOf(m_program[id].type) >= 4;
+}
+
+void VectorWriter::copyAsync(ValueId id, const std::string& address) {
+    const Value& value = m_program[id];
+    const Access& access = m_vectorised.loads[id];
+    const int depth = m_out.depth();
+    report(value.node, false, access);
+    m_out.openIf(m_kernel.guardText(value.guard));
+    if (m_vectorised.ragged)
+        m_out.line("copyEdgeAsync<{}>({}, {});", access.width, address, edgeArguments(id));
+    else
+        m_out.line("copyAsync<{}>({}, &{}[{}]);", access.width, address, m_kernel.tensor(value.node, false),
+                   m_kernel.indexText(value.index));
+    m_out.credit(value.node);
+    m_out.closeTo(depth);
+}
+
+void VectorWriter::declareStored(int number) {
+    const NodeId node = m_program.stores[number].node;
+    report(node, true, m_vectorised.stores[number]);
+    if (m_vectorised.stores[number].form == Access::Form::Vector)
+        m_out.line("Pack<{}, {}> result{} = {{}};", cudaNameOf(m_kernel.context.graph[node].type), m_width, number);
+}
+
+void VectorWriter::storeLane(int number, const std::string& element) {
+    const Store& store = m_program.stores[number];
+    const int depth = m_out.depth();
+    if (m_vectorised.stores[number].form == Access::Form::Vector) {
+        m_out.line("result{}.set({}, {});", number, lane(), element);
+    } else {
+        m_out.openIf(laneCondition());
+        m_out.line("{}[{}] = {};", m_kernel.tensor(store.node, true), m_kernel.indexText(store.offset), element);
+    }
+    m_out.credit(store.node);
+    m_out.closeTo(depth);
+}
+
+void VectorWriter::storeVector(int number) {
+    const Store& store = m_program.stores[number];
+    const Access& access = m_vectorised.stores[number];
+    if (access.form != Access::Form::Vector)
+        return;
+    const std::string tensor = m_kernel.tensor(store.node, true);
+    const std::string offset = m_kernel.indexText(store.offset);
+    if (m_vectorised.ragged)
+        m_out.line("storeEdge<{}>({}, Index({}), result{}, mask);", access.width, tensor, offset, number);
+    else
+        m_out.line("storePack<{}>(&{}[{}], result{});", access.width, tensor, offset, number);
+    m_out.credit(store.node);
+}
+
+void VectorWriter::store(int number, const std::string& element) {
+    const int depth = m_out.depth();
+    declareStored(number);
+    openLanes();
+    storeLane(number, element);
+    m_out.closeTo(depth);
+    storeVector(number);
+}
+
+void VectorWriter::write(const ValueWriter& outer, const VectorWork& work) {
+    ValueWriter values = outer.withProgram(m_program);
+    std::vector<ValueId> wanted;
+    bool needsColumn = false;
+    for (const int number : work.stores) {
+        wanted.push_back(m_program.stores[number].value);
+        needsColumn |= usesColumn(m_program.stores[number].offset, {});
+    }
+    for (const auto& [id, pack] : work.captures)
+        wanted.push_back(id);
+    for (const VectorWork::Use& use : work.uses)
+        wanted.push_back(use.value);
+    const std::vector<ValueId> needed =
+        values.missing(wanted, [&](ValueId id) { return work.packs.contains(id) || work.elements.contains(id); });
+
+    // What each lane's value is read from, where it is not computed.
+    std::map<ValueId, std::string> sources = work.elements;
+    for (const ValueId id : needed) {
+        const Value& value = m_program[id];
+        if (sources.contains(id))
+            continue;
+        if (const auto given = work.packs.find(id); given != work.packs.end() || isPacked(id)) {
+            m_out.line("const auto v{} = {};", id,
+                       given != work.packs.end() ? given->second : packExpression(values, id));
+            m_out.credit(value.node);
+            sources[id] = laneOf(id, fmt::format("v{}", id));
+        } else if (value.kind == Value::Kind::Load) {
+            report(value.node, false, m_vectorised.loads[id]);
+        }
+        if (m_vectorised.varies[id])
+            needsColumn |= !sources.contains(id) && usesColumn(value.index, value.guard);
+        else if (sources.contains(id))
+            values.defineAs(id, sources[id]);
+        else
+            values.defineOne(id);
+    }
+    for (const int number : work.stores)
+        declareStored(number);
+    for (const auto& [id, pack] : work.captures)
+        m_out.line("{} kept{} = {{}};", packType(values, id), id);
+
+    const int depth = m_out.depth();
+    openLanes(needsColumn);
+    for (const ValueId id : needed) {
+        if (const auto source = sources.find(id); source != sources.end() && m_vectorised.varies[id])
+            values.defineAs(id, source->second);
+        else if (m_vectorised.varies[id])
+            values.defineOne(id, laneCondition());
+    }
+    for (const VectorWork::Use& use : work.uses) {
+        m_out.line(fmt::runtime(use.statement), values.text(use.value, use.type));
+        m_out.credit(use.op);
+    }
+    for (const auto& [id, pack] : work.captures)
+        m_out.line("kept{}.set({}, t{});", id, m_vectorised.varies[id] ? lane() : "0", id);
+    for (const int number : work.stores)
+        storeLane(number, values.text(m_program.stores[number].value));
+    m_out.closeTo(depth);
+
+    for (const auto& [id, pack] : work.captures)
+        m_out.line("{} = kept{};", pack, id);
+    for (const int number : work.stores)
+        storeVector(number);
+}
+
+} // namespace fuselens

@@ -1,0 +1,67 @@
+// Writes what a thread does with one vector: whole-vector loads, the element code in a loop over lanes, then stores.
+// The caller has defined `vector`, and for ragged vectors `mask`. Value n's vector is the Pack vn.
+#pragma once
+
+#include "engine/codegen/value_writer.h"
+#include "engine/schedulers/vectorise.h"
+
+namespace fuselens {
+
+struct VectorWork {
+    std::map<ValueId, std::string> packs;    ///< Values that are already in a Pack.
+    std::map<ValueId, std::string> elements; ///< Values that an expression gives lane by lane.
+    std::map<ValueId, std::string> captures; ///< Packs that receive values.
+    std::vector<int> stores;                 ///< Positions in Program::stores.
+    /// Statements for each lane, in which {} stands for the value, converted to the type.
+    struct Use {
+        ValueId value;
+        DType type;
+        std::string statement;
+        NodeId op;
+    };
+    std::vector<Use> uses;
+};
+
+class VectorWriter {
+public:
+    VectorWriter(KernelText& kernel, const Vectorised& vectorised)
+        : m_kernel(kernel), m_out(kernel.out), m_vectorised(vectorised), m_program(vectorised.program),
+          m_width(vectorised.lanes.width) {}
+
+    void write(const ValueWriter& outer, const VectorWork& work);
+    /// Loads into `pack`, a variable that starts as zeros.
+    void load(const ValueWriter& outer, ValueId id, const std::string& pack);
+    /// Starts a copy into the shared Pack at `address`.
+    void copyAsync(ValueId id, const std::string& address);
+    bool canCopyAsync(ValueId id) const;
+    /// Stores elements that an expression gives lane by lane.
+    void store(int number, const std::string& element);
+
+    /// "lane", or "0" where there is only one.
+    std::string lane() const { return m_width > 1 ? "lane" : "0"; }
+    void openLanes(bool needsColumn = false);
+    /// Of a value as it is held: an invariant one has a single lane.
+    std::string packType(const ValueWriter& values, ValueId id) const;
+    int packBytes(ValueId id) const;
+    std::string laneOf(ValueId id, const std::string& pack) const;
+
+private:
+    bool isPacked(ValueId id) const { return m_vectorised.loads[id].form == Access::Form::Vector; }
+    int lanesOf(ValueId id) const { return m_vectorised.varies[id] ? m_width : 1; }
+    std::string laneCondition() const { return m_vectorised.ragged ? "mask >> lane & 1" : ""; }
+    bool usesColumn(Index index, const Guard& guard) const;
+    std::string packExpression(const ValueWriter& values, ValueId id);
+    std::string edgeArguments(ValueId id);
+    void declareStored(int number);
+    void storeLane(int number, const std::string& element);
+    void storeVector(int number);
+    void report(NodeId node, bool isStore, const Access& access);
+
+    KernelText& m_kernel;
+    SourceWriter& m_out;
+    const Vectorised& m_vectorised;
+    const Program& m_program;
+    int m_width;
+};
+
+} // namespace fuselens

@@ -1,0 +1,15 @@
+// Indices as C expressions. They are right in unsigned arithmetic whenever the whole index is not negative: sums may
+// wrap on the way, but nothing negative is ever divided or compared.
+#pragma once
+
+#include "engine/index/algebra.h"
+
+namespace fuselens {
+
+std::string indexText(const IndexAlgebra& algebra, Index x);
+/// The condition x ≥ 0.
+std::string conditionText(const IndexAlgebra& algebra, Index x);
+/// No number that the text of `x` or of its condition divides, compares or yields is larger.
+int64_t largestMagnitude(const IndexAlgebra& algebra, Index x);
+
+} // namespace fuselens

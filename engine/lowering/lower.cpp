@@ -1,0 +1,138 @@
+#include "engine/lowering/lower.h"
+
+#include "engine/ir/print.h"
+#include "engine/lowering/program_builder.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+std::string describeReduction(const Graph& graph, NodeId id) {
+    return fmt::format("{} (axes [{}] of {})", mention(graph, id), fmt::join(graph[id].axes, ", "),
+                       shapeText(graph[graph[id].operands[0]].shape));
+}
+
+class RegionLowering {
+public:
+    RegionLowering(const Context& context, const Region& region, const LoweringOptions& options)
+        : m_context(context), m_graph(context.graph), m_region(region), m_options(options) {}
+
+    Lowered run() {
+        for (const NodeId id : m_region.stored)
+            if (isWideCat(m_graph[id]))
+                lowerPieces(id);
+            else
+                m_waiting.push_back(id);
+        if (!m_region.reductions.empty() && !m_result.refusal)
+            lowerReductions();
+        std::ranges::stable_sort(m_waiting, std::greater<>(),
+                                 [&](NodeId id) { return elementCount(m_graph[id].shape); });
+        while (!m_waiting.empty() && !m_result.refusal) {
+            Placement placement = placeFlat(m_context, m_waiting[0], m_context.layouts[m_waiting[0]].order);
+            if (m_waiting.size() > 1)
+                spreadPlacement(m_context, m_region, placement);
+            lowerPlaced(placement);
+        }
+        return std::move(m_result);
+    }
+
+private:
+    void refuseUnplaced(NodeId id) {
+        const NodeId reduction = m_region.reductions[0];
+        m_result.refusal = {fmt::format("The shape {} of {} fits neither the rows, the columns nor the elements of {}.",
+                                        shapeText(m_graph[id].shape), mention(m_graph, id),
+                                        describeReduction(m_graph, reduction)),
+                            {id, reduction}};
+    }
+
+    void lowerPieces(NodeId id) {
+        const Node& cat = m_graph[id];
+        const Layout& layout = m_context.layouts[id];
+        if (m_region.members.at(id).needsReduction)
+            return refuseUnplaced(id);
+        int64_t start = 0;
+        for (const NodeId piece : cat.operands) {
+            const Placement placement = placeFlat(m_context, piece, layout.order);
+            ProgramBuilder builder(m_context, m_region, placement, m_options.mostEvaluations);
+            if (auto refusal = builder.store(id, piece, placement.places.at(piece), start * layout.strides[cat.axis]))
+                m_result.refusal = std::move(refusal);
+            m_result.programs.push_back(builder.take());
+            start += m_graph[piece].shape[cat.axis];
+        }
+    }
+
+    void lowerReductions() {
+        const NodeId anchor = std::ranges::max(
+            m_region.reductions, {}, [&](NodeId id) { return elementCount(m_graph[m_graph[id].operands[0]].shape); });
+        const Placement placement = placeAroundReduction(
+            m_context, m_region, anchor, m_options.outerAsRows || reducesInnermostAxis(m_context, anchor));
+        for (const NodeId id : m_region.reductions)
+            if (!linesUp(placement, id)) {
+                m_result.refusal = {fmt::format("One kernel has one set of rows and columns, and {} does not reduce "
+                                                "along those of {}.",
+                                                describeReduction(m_graph, id), describeReduction(m_graph, anchor)),
+                                    {id, anchor}};
+                return;
+            }
+        lowerPlaced(placement);
+        for (const NodeId id : m_waiting)
+            if (m_region.members.at(id).needsReduction && !m_result.refusal)
+                refuseUnplaced(id);
+    }
+
+    /// Whether the reduction's terms span the frame, and each of its results is one row's or one column's.
+    bool linesUp(const Placement& placement, NodeId id) const {
+        const auto result = placement.places.find(id);
+        const auto terms = placement.places.find(m_graph[id].operands[0]);
+        if (result == placement.places.end() || terms == placement.places.end() ||
+            terms->second.level != Level::Element)
+            return false;
+        Coordinates kept = terms->second.at;
+        for (auto axis = m_graph[id].axes.rbegin(); axis != m_graph[id].axes.rend(); ++axis)
+            kept.erase(kept.begin() + *axis);
+        return kept == result->second.at;
+    }
+
+    /// Builds one Program from the waiting tensors that belong in this frame.
+    void lowerPlaced(const Placement& placement) {
+        ProgramBuilder builder(m_context, m_region, placement, m_options.mostEvaluations);
+        std::erase_if(m_waiting, [&](NodeId id) {
+            const std::optional<Place> place = placeOf(m_context, placement, id);
+            if (m_result.refusal || !place ||
+                (place->level != Level::Element && !m_region.members.at(id).needsReduction))
+                return false;
+            m_result.refusal =
+                builder.store(id, m_graph[id].kind == Kind::Boundary ? m_graph[id].operands[0] : id, *place);
+            return true;
+        });
+        Program program = builder.take();
+        // A slice can hide a reduction from all that seemed to need it, and with it the code that stores its results.
+        for (const Store& store : program.stores) {
+            const bool isStranded = store.level == Level::Column ? program.columnReductions.empty()
+                                    : store.level == Level::Row  ? program.rowReductions.empty()
+                                                                 : program.frame.rows > 1 && !program.reduces();
+            if (isStranded && !m_result.refusal)
+                refuseUnplaced(store.node);
+        }
+        if (!program.stores.empty())
+            m_result.programs.push_back(std::move(program));
+    }
+
+    const Context& m_context;
+    const Graph& m_graph;
+    const Region& m_region;
+    const LoweringOptions& m_options;
+    std::vector<NodeId> m_waiting;
+    Lowered m_result;
+};
+
+} // namespace
+
+Lowered lower(const Context& context, const Region& region, const LoweringOptions& options) {
+    return RegionLowering(context, region, options).run();
+}
+
+} // namespace fuselens

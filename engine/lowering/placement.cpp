@@ -1,0 +1,177 @@
+#include "engine/lowering/placement.h"
+
+#include <algorithm>
+#include <deque>
+
+namespace fuselens {
+namespace {
+
+bool contains(const Axes& axes, int axis) {
+    return std::ranges::find(axes, axis) != axes.end();
+}
+
+/// Breadth first, per-element places before the others: they are the surest way to reach a node.
+class Spreader {
+public:
+    Spreader(const Context& context, const Region& region, Placement& placement)
+        : m_context(context), m_graph(context.graph), m_region(region), m_placement(placement) {}
+
+    void run() {
+        m_elements.push_back(m_placement.anchor);
+        while (!m_elements.empty() || !m_others.empty()) {
+            std::deque<NodeId>& queue = m_elements.empty() ? m_others : m_elements;
+            const NodeId id = queue.front();
+            queue.pop_front();
+            const Place& place = m_placement.places.at(id);
+            const Region::Member& member = m_region.members.at(id);
+            if (!member.isLoaded)
+                visitOperands(m_graph[id], place);
+            for (const NodeId user : member.users)
+                if (!m_placement.places.contains(user))
+                    visitUser(user, m_graph[id].shape, place);
+        }
+    }
+
+private:
+    /// The coordinates reach every element, so they are a bijection when the count matches what they depend on.
+    void offer(NodeId id, Coordinates at) {
+        const Frame& frame = m_placement.frame;
+        const int64_t count = elementCount(m_graph[id].shape);
+        const Dependence dependence = dependenceOf(m_context.algebra, at);
+        Level level = Level::Element;
+        if (count == frame.rows && !(dependence & onColumn) && frame.columns > 1)
+            level = Level::Row;
+        else if (count == frame.columns && !(dependence & onRow) && frame.rows > 1)
+            level = Level::Column;
+        else if (count != frame.rows * frame.columns)
+            return;
+        if (m_placement.places.try_emplace(id, Place{level, std::move(at)}).second)
+            (level == Level::Element ? m_elements : m_others).push_back(id);
+    }
+
+    /// Fills `axes` with the variable that a per-row or per-column place lacks.
+    void offerWidened(NodeId id, const Place& place, const Axes& axes, Coordinates at) {
+        const Frame& frame = m_placement.frame;
+        if (place.level == Level::Element || elementCount(m_graph[id].shape) != frame.rows * frame.columns)
+            return;
+        Axes ordered = m_context.layouts[id].order;
+        std::erase_if(ordered, [&](int axis) { return !contains(axes, axis); });
+        spread(m_context.algebra, place.level == Level::Row ? frame.column : frame.row, m_graph[id].shape, ordered, at);
+        offer(id, std::move(at));
+    }
+
+    void visitOperands(const Node& node, const Place& place) {
+        for (const NodeId operand : node.operands) {
+            if (m_placement.places.contains(operand))
+                continue;
+            if (node.kind == Kind::Elementwise || node.kind == Kind::Boundary) {
+                if (m_graph[operand].shape == node.shape)
+                    offer(operand, place.at);
+            } else if (node.kind == Kind::Broadcast || node.kind == Kind::Reshape || node.kind == Kind::Permute) {
+                offer(operand, operandCoordinates(m_context.algebra, m_graph, node, place.at));
+            } else if (node.kind == Kind::Reduce) {
+                Coordinates at = place.at;
+                for (const int axis : node.axes)
+                    at.insert(at.begin() + axis, Index{});
+                offerWidened(operand, place, node.axes, std::move(at));
+            }
+        }
+    }
+
+    void visitUser(NodeId id, const Shape& shape, const Place& place) {
+        const Node& user = m_graph[id];
+        Coordinates at(user.shape.size());
+        if ((user.kind == Kind::Elementwise || user.kind == Kind::Boundary) && user.shape == shape) {
+            offer(id, place.at);
+        } else if (user.kind == Kind::Reshape) {
+            offer(id, reshaped(m_context.algebra, place.at, shape, user.shape));
+        } else if (user.kind == Kind::Permute) {
+            for (size_t axis = 0; axis < at.size(); ++axis)
+                at[axis] = place.at[user.axes[axis]];
+            offer(id, std::move(at));
+        } else if (user.kind == Kind::Reduce && place.level == Level::Element) {
+            at = place.at;
+            for (auto axis = user.axes.rbegin(); axis != user.axes.rend(); ++axis)
+                at.erase(at.begin() + *axis);
+            offer(id, std::move(at));
+        } else if (user.kind == Kind::Broadcast) {
+            Axes stretched = identityAxes(at.size());
+            for (size_t axis = 0; axis < shape.size(); ++axis) {
+                at[user.axes[axis]] = place.at[axis];
+                if (shape[axis] > 1)
+                    std::erase(stretched, user.axes[axis]);
+            }
+            if (elementCount(user.shape) == elementCount(shape))
+                offer(id, std::move(at));
+            else
+                offerWidened(id, place, stretched, std::move(at));
+        }
+    }
+
+    const Context& m_context;
+    const Graph& m_graph;
+    const Region& m_region;
+    Placement& m_placement;
+    std::deque<NodeId> m_elements;
+    std::deque<NodeId> m_others;
+};
+
+Placement placeAnchor(const Context& context, NodeId anchor, const Axes& rowAxes, const Axes& columnAxes) {
+    const Shape& shape = context.graph[anchor].shape;
+    int64_t rows = 1;
+    for (const int axis : rowAxes)
+        rows *= shape[axis];
+    Placement placement{.frame = makeFrame(context.algebra, rows, elementCount(shape) / rows), .anchor = anchor};
+    Coordinates& at = placement.places[anchor].at;
+    at.resize(shape.size());
+    spread(context.algebra, placement.frame.row, shape, rowAxes, at);
+    spread(context.algebra, placement.frame.column, shape, columnAxes, at);
+    return placement;
+}
+
+} // namespace
+
+bool reducesInnermostAxis(const Context& context, NodeId reduction) {
+    const NodeId operand = context.graph[reduction].operands[0];
+    const Axes& order = context.layouts[operand].order;
+    const auto innermost =
+        std::find_if(order.rbegin(), order.rend(), [&](int axis) { return context.graph[operand].shape[axis] > 1; });
+    return contains(context.graph[reduction].axes, *innermost);
+}
+
+Placement placeAroundReduction(const Context& context, const Region& region, NodeId reduction, bool alongColumns) {
+    const Node& node = context.graph[reduction];
+    Axes rowAxes;
+    Axes columnAxes;
+    for (const int axis : context.layouts[node.operands[0]].order)
+        (contains(node.axes, axis) == alongColumns ? columnAxes : rowAxes).push_back(axis);
+    Placement placement = placeAnchor(context, node.operands[0], rowAxes, columnAxes);
+    spreadPlacement(context, region, placement);
+    return placement;
+}
+
+Placement placeFlat(const Context& context, NodeId anchor, const Axes& order) {
+    return placeAnchor(context, anchor, {}, order);
+}
+
+void spreadPlacement(const Context& context, const Region& region, Placement& placement) {
+    Spreader(context, region, placement).run();
+}
+
+std::optional<Place> placeOf(const Context& context, const Placement& placement, NodeId id) {
+    if (const auto place = placement.places.find(id); place != placement.places.end())
+        return place->second;
+    const Frame& frame = placement.frame;
+    const Shape& shape = context.graph[id].shape;
+    const int64_t count = elementCount(shape);
+    if (count == frame.rows * frame.columns)
+        return Place{Level::Element, reshaped(context.algebra, placement.places.at(placement.anchor).at,
+                                              context.graph[placement.anchor].shape, shape)};
+    if (count != frame.rows && count != frame.columns)
+        return std::nullopt;
+    Place place{count == frame.rows ? Level::Row : Level::Column, Coordinates(shape.size())};
+    spread(context.algebra, count == frame.rows ? frame.row : frame.column, shape, context.layouts[id].order, place.at);
+    return place;
+}
+
+} // namespace fuselens

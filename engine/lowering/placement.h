@@ -1,0 +1,38 @@
+// Chooses a kernel's rows and columns, and which element of each tensor belongs to which of them. Every placement is a
+// bijection, so any would be right; spreading one from an anchor makes tensors line up, so that they share loads and
+// meet each reduction in the row that computed it.
+#pragma once
+
+#include "engine/index/coordinates.h"
+#include "engine/lowering/program.h"
+#include "engine/lowering/region.h"
+
+namespace fuselens {
+
+struct Place {
+    Level level = Level::Element;
+    Coordinates at;
+};
+
+struct Placement {
+    Frame frame;
+    NodeId anchor = noNode; ///< The node that spans the frame.
+    std::unordered_map<NodeId, Place> places;
+};
+
+/// Whether a reduction runs along the axis that is contiguous in memory.
+bool reducesInnermostAxis(const Context& context, NodeId reduction);
+
+/// The reduced axes become the columns, or else the rows.
+Placement placeAroundReduction(const Context& context, const Region& region, NodeId reduction, bool alongColumns);
+
+/// One row that runs through `anchor` in the given order of its axes.
+Placement placeFlat(const Context& context, NodeId anchor, const Axes& order);
+
+/// Extends a placement to the nodes of the region that line up with it.
+void spreadPlacement(const Context& context, const Region& region, Placement& placement);
+
+/// The node's place, or one by its element count alone where no chain of ops gave it any.
+std::optional<Place> placeOf(const Context& context, const Placement& placement, NodeId id);
+
+} // namespace fuselens

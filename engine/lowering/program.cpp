@@ -1,0 +1,23 @@
+#include "engine/lowering/program.h"
+
+#include "engine/ir/print.h"
+
+#include <fmt/core.h>
+
+namespace fuselens {
+
+Frame makeFrame(IndexAlgebra& algebra, int64_t rows, int64_t columns) {
+    return {rows, columns, algebra.variable("row", rows, onRow), algebra.variable("column", columns, onColumn)};
+}
+
+std::string mention(const Graph& graph, NodeId id) {
+    const Node& node = graph[id];
+    std::string_view name = opNameOf(node);
+    if (node.kind == Kind::Reduce && node.reduction == Reduction::SumExp)
+        name = "sum of exponentials";
+    else if (node.kind == Kind::Reduce && node.reduction == Reduction::SquaredDeviations)
+        name = "variance";
+    return node.line > 0 ? fmt::format("the {} at line {}", name, node.line) : fmt::format("the {} t{}", name, id);
+}
+
+} // namespace fuselens

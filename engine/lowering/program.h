@@ -1,0 +1,96 @@
+// The kernel model. A Program runs over rows × columns, and its values are scalars: views are gone, folded into the
+// offsets of loads. A value is uniform, per-row, per-column or per-element by what it depends on. A row reduction
+// starts a new stage; a column reduction accumulates over all rows and is finished after them.
+#pragma once
+
+#include "engine/index/algebra.h"
+#include "engine/passes/layouts.h"
+#include "engine/plan/plan.h"
+
+namespace fuselens {
+
+constexpr Dependence onRow = 1;
+constexpr Dependence onColumn = 2;
+constexpr Dependence onLane = 4;
+/// The index holds a variable that is a Position value, and is tagged with its id.
+constexpr Dependence onPosition = 8;
+
+using ValueId = int;
+/// Holds where every index in it is at least 0.
+using Guard = std::vector<Index>;
+
+struct Value {
+    enum class Kind {
+        Load,         ///< `node`'s memory at `index`, touched only where `guard` holds.
+        Parameter,    ///< A scalar argument of the kernel.
+        Constant,     ///< `node`'s.
+        Count,        ///< `index` itself.
+        Random,       ///< Draw number `index`; operands 0 and 1 are the seed and the offset.
+        Compute,      ///< `node`'s elementwise op.
+        Select,       ///< Operand 0 where `guard` holds, else operand 1.
+        Position,     ///< Operand 0, clamped to the axis that `node` gathers along.
+        RowReduce,    ///< `node`'s reduction of operand 0 over the columns.
+        ColumnReduce, ///< The same over the rows.
+    };
+    Kind kind = Kind::Constant;
+    DType type = DType::Float;
+    NodeId node = noNode;
+    std::vector<ValueId> operands; ///< Ends with the Positions that `index` and `guard` use.
+    Index index;
+    Guard guard;
+    Parameter parameter;
+    Dependence dependence = 0; ///< onRow, onColumn, both or neither.
+    int stage = 0;             ///< The row reductions in a chain before it.
+    bool afterRows = false;    ///< It needs a column reduction.
+};
+
+/// One of a tensor's elements for each point, each row or each column.
+enum class Level { Element, Row, Column };
+
+struct Store {
+    NodeId node = noNode;
+    ValueId value = 0;
+    Index offset;
+    Level level = Level::Element;
+};
+
+struct Frame {
+    int64_t rows = 1;
+    int64_t columns = 1;
+    Index row;
+    Index column;
+};
+
+/// Values are in topological order. With no reduction there is one row.
+struct Program {
+    Frame frame;
+    std::vector<Value> values;
+    std::vector<Store> stores;
+    std::vector<ValueId> rowReductions;
+    std::vector<ValueId> columnReductions;
+    int stages = 0; ///< Of row reductions.
+
+    const Value& operator[](ValueId id) const { return values[id]; }
+    bool reduces() const { return !rowReductions.empty() || !columnReductions.empty(); }
+};
+
+/// What every step from lowering to code generation works with.
+struct Context {
+    const Graph& graph;
+    const Layouts& layouts;
+    const Target& target;
+    IndexAlgebra& algebra;
+};
+
+/// Why some ops cannot be one kernel.
+struct Refusal {
+    std::string reason; ///< One sentence.
+    std::vector<NodeId> blamed;
+};
+
+Frame makeFrame(IndexAlgebra& algebra, int64_t rows, int64_t columns);
+
+/// "the sum at line 12"
+std::string mention(const Graph& graph, NodeId id);
+
+} // namespace fuselens

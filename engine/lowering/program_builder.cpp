@@ -1,0 +1,288 @@
+#include "engine/lowering/program_builder.h"
+
+#include "engine/ir/error.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+/// No coordinates and no guard, where every rank-0 node is evaluated.
+constexpr int scalarSite = 0;
+
+Guard joined(Guard guard, const Guard& more) {
+    guard.insert(guard.end(), more.begin(), more.end());
+    std::ranges::sort(guard);
+    return guard;
+}
+
+Parameter parameterOf(const Node& scalar) {
+    using enum Parameter::Source;
+    return {scalar.type == DType::Int ? Integer : scalar.axis == 1 ? Imaginary : Real, scalar.slot};
+}
+
+} // namespace
+
+ProgramBuilder::ProgramBuilder(const Context& context, const Region& region, const Placement& placement,
+                               int64_t mostEvaluations)
+    : m_context(context), m_graph(context.graph), m_algebra(context.algebra), m_region(region), m_placement(placement),
+      m_mostEvaluations(mostEvaluations), m_program{.frame = placement.frame} {
+    siteOf({}, {});
+}
+
+std::optional<Refusal> ProgramBuilder::store(NodeId tensor, NodeId source, const Place& place, int64_t shift) {
+    const int site = siteOf(place.at, {});
+    need(source, site);
+    while (!m_stack.empty() && !m_refusal) {
+        const Demand demand = m_stack.back();
+        const auto waiting = std::ssize(m_stack);
+        if (m_values.contains(demand.key()))
+            m_stack.pop_back();
+        else if (const ValueId value = build(demand); value != pending)
+            m_values.emplace(demand.key(), value);
+        else // Operands are evaluated left to right, as the script has them.
+            std::reverse(m_stack.begin() + waiting, m_stack.end());
+        if (std::ssize(m_values) > m_mostEvaluations)
+            refuse(fmt::format("One kernel would compute {} over and over, at too many different positions.",
+                               mention(m_graph, demand.node)),
+                   {demand.node});
+    }
+    if (m_refusal)
+        return m_refusal;
+    const ValueId value = need(source, site);
+    if (m_program[value].afterRows && place.level != Level::Column)
+        refuseEarlyUse(value, tensor);
+    else if (place.level == Level::Column && (m_program[value].dependence & onRow))
+        refuse(fmt::format("{} needs the results of other rows than a block holds.", mention(m_graph, tensor)),
+               {tensor});
+    const Index offset = m_algebra.shift(offsetOf(m_algebra, place.at, m_context.layouts[tensor].strides), shift);
+    m_program.stores.push_back({tensor, value, offset, place.level});
+    return m_refusal;
+}
+
+int ProgramBuilder::siteOf(Coordinates at, Guard guard) {
+    const auto [entry, isNew] = m_siteIds.try_emplace({std::move(at), std::move(guard)}, int(m_sites.size()));
+    if (isNew)
+        m_sites.push_back(&entry->first);
+    return entry->second;
+}
+
+ValueId ProgramBuilder::need(NodeId node, int site) {
+    const Demand demand{node, m_graph[node].shape.empty() ? scalarSite : site};
+    if (const auto known = m_values.find(demand.key()); known != m_values.end())
+        return known->second;
+    m_stack.push_back(demand);
+    return pending;
+}
+
+ValueId ProgramBuilder::add(Value value) {
+    if (std::ranges::count(value.operands, pending) > 0)
+        return pending;
+    const auto useIndex = [&](Index index) {
+        value.dependence |= m_algebra[index].dependence & (onRow | onColumn);
+        if (m_algebra[index].dependence & onPosition)
+            for (const int atom : m_algebra.atomsOf(index))
+                if (const int position = m_algebra.atom(atom).tag; position >= 0)
+                    value.operands.push_back(position);
+    };
+    useIndex(value.index);
+    std::ranges::for_each(value.guard, useIndex);
+    for (const ValueId operand : value.operands) {
+        value.dependence |= m_program[operand].dependence;
+        value.stage = std::max(value.stage, m_program[operand].stage);
+        value.afterRows |= m_program[operand].afterRows;
+    }
+    m_program.values.push_back(std::move(value));
+    return static_cast<ValueId>(m_program.values.size()) - 1;
+}
+
+ValueId ProgramBuilder::refuse(std::string reason, std::vector<NodeId> blamed) {
+    reason[0] = static_cast<char>(std::toupper(reason[0]));
+    if (!m_refusal)
+        m_refusal = Refusal{std::move(reason), std::move(blamed)};
+    return pending;
+}
+
+ValueId ProgramBuilder::refuseEarlyUse(ValueId value, NodeId user) {
+    while (m_program[value].kind != Value::Kind::ColumnReduce)
+        value = *std::ranges::find_if(m_program[value].operands, [&](ValueId id) { return m_program[id].afterRows; });
+    const NodeId reduction = m_program[value].node;
+    return refuse(
+        fmt::format("{} runs down the rows, so its result is complete only when every block has finished, and "
+                    "{} needs it before then.",
+                    mention(m_graph, reduction), mention(m_graph, user)),
+        {reduction, user});
+}
+
+/// Adds `condition` ≥ 0 unless it is sure to hold. Returns false if it cannot.
+bool ProgramBuilder::require(Index condition, const Guard& known, Guard& conditions) const {
+    const Range range = m_algebra[condition].range;
+    if (range.low < 0 && !std::ranges::binary_search(known, condition))
+        conditions.push_back(condition);
+    return range.high >= 0;
+}
+
+ValueId ProgramBuilder::build(Demand demand) {
+    const NodeId id = demand.node;
+    const Node& node = m_graph[id];
+    const Site& site = *m_sites[demand.site];
+    if (m_region.members.at(id).isLoaded)
+        return add({.kind = Value::Kind::Load,
+                    .type = node.type,
+                    .node = id,
+                    .index = offsetOf(m_algebra, site.at, m_context.layouts[id].strides),
+                    .guard = site.guard});
+    switch (node.kind) {
+    case Kind::ScalarInput:
+        return add({.kind = Value::Kind::Parameter, .type = node.type, .node = id, .parameter = parameterOf(node)});
+    case Kind::Constant: return add({.kind = Value::Kind::Constant, .type = node.type, .node = id});
+    case Kind::Iota: return add({.kind = Value::Kind::Count, .type = node.type, .node = id, .index = site.at[0]});
+    case Kind::Random: return buildRandom(id, site);
+    case Kind::Elementwise: return buildElementwise(id, demand.site);
+    case Kind::Pad: return buildPad(id, site);
+    case Kind::Cat: return buildCat(id, site);
+    case Kind::Gather: return buildGather(id, demand.site);
+    case Kind::Reduce: return buildReduce(id, site);
+    case Kind::Boundary: return refuse(fmt::format("{} asks for a cut here.", mention(m_graph, id)), {id});
+    default: return buildView(id, site);
+    }
+}
+
+ValueId ProgramBuilder::buildRandom(NodeId id, const Site& site) {
+    const Node& node = m_graph[id];
+    Value draw{.kind = Value::Kind::Random,
+               .type = node.type,
+               .node = id,
+               .index = offsetOf(m_algebra, site.at, denseStrides(node.shape))};
+    for (const NodeId operand : node.operands)
+        draw.operands.push_back(need(operand, scalarSite));
+    if (node.operands.empty())
+        for (const auto source : {Parameter::Source::GeneratorSeed, Parameter::Source::GeneratorOffset})
+            draw.operands.push_back(
+                add({.kind = Value::Kind::Parameter, .type = DType::Int, .node = id, .parameter = {source}}));
+    return add(std::move(draw));
+}
+
+ValueId ProgramBuilder::buildElementwise(NodeId id, int site) {
+    const Node& node = m_graph[id];
+    Value value{.kind = Value::Kind::Compute, .type = node.type, .node = id};
+    for (const NodeId operand : node.operands)
+        value.operands.push_back(need(operand, site));
+    return node.op == Op::Set ? value.operands[0] : add(std::move(value));
+}
+
+ValueId ProgramBuilder::buildView(NodeId id, const Site& site) {
+    const Node& node = m_graph[id];
+    Coordinates at = operandCoordinates(m_algebra, m_graph, node, site.at);
+    // What is broadcast is small. Reading it with no guard, where that is safe, lets it be shared and hoisted.
+    bool isSafe = node.kind == Kind::Broadcast;
+    for (size_t axis = 0; axis < at.size() && isSafe; ++axis) {
+        const Range range = m_algebra[at[axis]].range;
+        isSafe = range.low >= 0 && range.high < m_graph[node.operands[0]].shape[axis];
+    }
+    return need(node.operands[0], siteOf(std::move(at), isSafe ? Guard{} : site.guard));
+}
+
+ValueId ProgramBuilder::buildPad(NodeId id, const Site& site) {
+    const Node& node = m_graph[id];
+    const Shape& inner = m_graph[node.operands[0]].shape;
+    Coordinates at = operandCoordinates(m_algebra, m_graph, node, site.at);
+    Guard inside;
+    for (size_t axis = 0; axis < at.size(); ++axis) {
+        const Index room = m_algebra.add(m_algebra.constant(inner[axis] - 1), at[axis], -1);
+        if ((node.offsets[axis] > 0 && !require(at[axis], site.guard, inside)) ||
+            (node.offsets[axis] + inner[axis] < node.shape[axis] && !require(room, site.guard, inside)))
+            return need(node.operands[1], scalarSite);
+    }
+    const ValueId value = need(node.operands[0], siteOf(std::move(at), joined(site.guard, inside)));
+    if (inside.empty())
+        return value;
+    return add({.kind = Value::Kind::Select,
+                .type = node.type,
+                .node = id,
+                .operands = {value, need(node.operands[1], scalarSite)},
+                .guard = std::move(inside)});
+}
+
+ValueId ProgramBuilder::buildCat(NodeId id, const Site& site) {
+    const Node& node = m_graph[id];
+    if (isWideCat(node))
+        return refuse(fmt::format("{} joins {} pieces, which are copied one by one rather than chosen among for every "
+                                  "element.",
+                                  mention(m_graph, id), node.operands.size()),
+                      {id});
+    std::vector<ValueId> pieces;
+    std::vector<Index> ends;
+    int64_t start = 0;
+    for (const NodeId piece : node.operands) {
+        const int64_t length = m_graph[piece].shape[node.axis];
+        Coordinates at = site.at;
+        at[node.axis] = m_algebra.shift(at[node.axis], -start);
+        const Index room = m_algebra.add(m_algebra.constant(length - 1), at[node.axis], -1);
+        Guard inside;
+        if ((start == 0 || require(at[node.axis], site.guard, inside)) &&
+            (start + length == node.shape[node.axis] || require(room, site.guard, inside))) {
+            pieces.push_back(need(piece, siteOf(std::move(at), joined(site.guard, inside))));
+            ends.push_back(room);
+        }
+        start += length;
+    }
+    if (std::ranges::count(pieces, pending) > 0)
+        return pending;
+    ValueId choice = pieces.back();
+    for (auto i = std::ssize(pieces) - 2; i >= 0; --i)
+        choice = add({.kind = Value::Kind::Select,
+                      .type = node.type,
+                      .node = id,
+                      .operands = {pieces[i], choice},
+                      .guard = {ends[i]}});
+    return choice;
+}
+
+ValueId ProgramBuilder::buildGather(NodeId id, int site) {
+    const Node& node = m_graph[id];
+    Coordinates at = m_sites[site]->at;
+    const ValueId wanted = need(node.operands[1], site);
+    if (wanted == pending)
+        return pending;
+    const auto [entry, isNew] = m_positions.try_emplace(Demand{id, site}.key());
+    if (isNew)
+        entry->second = add({.kind = Value::Kind::Position, .type = DType::Int, .node = id, .operands = {wanted}});
+    const ValueId position = entry->second;
+    at[node.axis] = m_algebra.variable(fmt::format("t{}", position), m_graph[node.operands[0]].shape[node.axis],
+                                       m_program[position].dependence | onPosition, position);
+    return need(node.operands[0], siteOf(std::move(at), m_sites[site]->guard));
+}
+
+ValueId ProgramBuilder::buildReduce(NodeId id, const Site& site) {
+    const Node& node = m_graph[id];
+    const Place& place = m_placement.places.at(id);
+    if (site.at != place.at)
+        return refuse(fmt::format("A result of {} is needed in another {} than the one that computes it.",
+                                  mention(m_graph, id), place.level == Level::Row ? "row" : "column"),
+                      {id});
+    if (const auto known = m_reductions.find(id); known != m_reductions.end())
+        return known->second;
+    const ValueId term = need(node.operands[0], siteOf(m_placement.places.at(node.operands[0]).at, {}));
+    if (term == pending)
+        return pending;
+    if (m_program[term].afterRows)
+        return refuseEarlyUse(term, id);
+
+    const bool isRow = place.level == Level::Row;
+    const ValueId result = add({.kind = isRow ? Value::Kind::RowReduce : Value::Kind::ColumnReduce,
+                                .type = node.type,
+                                .node = id,
+                                .operands = {term}});
+    Value& value = m_program.values[result];
+    value.dependence = isRow ? onRow : onColumn;
+    value.afterRows = !isRow;
+    value.stage += isRow ? 1 : 0;
+    m_program.stages = std::max(m_program.stages, value.stage);
+    (isRow ? m_program.rowReductions : m_program.columnReductions).push_back(result);
+    return m_reductions[id] = result;
+}
+
+} // namespace fuselens

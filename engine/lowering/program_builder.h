@@ -1,0 +1,66 @@
+// Lowering proper: one memoised function from (node, coordinates, guard) to a scalar value, run on an explicit stack so
+// that a graph's depth is no limit.
+#pragma once
+
+#include "engine/lowering/placement.h"
+
+#include <map>
+
+namespace fuselens {
+
+class ProgramBuilder {
+public:
+    /// Refuses to evaluate more than `mostEvaluations` nodes, each counted once for every place where it is needed.
+    ProgramBuilder(const Context& context, const Region& region, const Placement& placement, int64_t mostEvaluations);
+
+    /// Stores `source`, at its place, into `tensor`, `shift` elements further on than the same coordinates of that.
+    std::optional<Refusal> store(NodeId tensor, NodeId source, const Place& place, int64_t shift = 0);
+    Program take() { return std::move(m_program); }
+
+private:
+    struct Site {
+        Coordinates at;
+        Guard guard;
+        auto operator<=>(const Site&) const = default;
+    };
+    struct Demand {
+        NodeId node;
+        int site;
+        int64_t key() const { return int64_t{node} << 32 | site; }
+    };
+    /// What a builder returns when it waits for operands that it has pushed, or has refused.
+    static constexpr ValueId pending = -1;
+
+    int siteOf(Coordinates at, Guard guard);
+    ValueId need(NodeId node, int site);
+    ValueId add(Value value);
+    ValueId refuse(std::string reason, std::vector<NodeId> blamed);
+    bool require(Index condition, const Guard& known, Guard& conditions) const;
+
+    ValueId build(Demand demand);
+    ValueId buildRandom(NodeId id, const Site& site);
+    ValueId buildElementwise(NodeId id, int site);
+    ValueId buildView(NodeId id, const Site& site);
+    ValueId buildPad(NodeId id, const Site& site);
+    ValueId buildCat(NodeId id, const Site& site);
+    ValueId buildGather(NodeId id, int site);
+    ValueId buildReduce(NodeId id, const Site& site);
+    ValueId refuseEarlyUse(ValueId value, NodeId user);
+
+    const Context& m_context;
+    const Graph& m_graph;
+    IndexAlgebra& m_algebra;
+    const Region& m_region;
+    const Placement& m_placement;
+    int64_t m_mostEvaluations;
+    Program m_program;
+    std::map<Site, int> m_siteIds;
+    std::vector<const Site*> m_sites;
+    std::unordered_map<int64_t, ValueId> m_values;
+    std::unordered_map<int64_t, ValueId> m_positions;
+    std::unordered_map<NodeId, ValueId> m_reductions;
+    std::vector<Demand> m_stack;
+    std::optional<Refusal> m_refusal;
+};
+
+} // namespace fuselens

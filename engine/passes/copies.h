@@ -1,0 +1,24 @@
+// Gives every tensor that must be in memory one place and one layout, by adding a copy wherever its natural layout will
+// not do. A copy of a computed value costs nothing: it fuses with its producer and is stored in its stead.
+#pragma once
+
+#include "engine/passes/layouts.h"
+
+#include <set>
+
+namespace fuselens {
+
+struct LaidOutGraph {
+    Graph graph;
+    Layouts layouts;
+    /// For each output, the node whose memory holds it: the output itself, or what it views.
+    std::vector<NodeId> outputBases;
+};
+
+/// The outputs listed in `deferred` overwrite their inputs from a temporary, in a segment that reads nothing else.
+LaidOutGraph addCopies(const Graph& graph, const std::set<int>& deferred);
+
+/// Whether writing one input may change the other.
+bool mayOverlap(const Graph& graph, int slot, int otherSlot);
+
+} // namespace fuselens

@@ -1,0 +1,166 @@
+#include "engine/passes/layouts.h"
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+/// By falling stride. Axes whose stride means nothing keep their places.
+Axes orderOf(const Shape& sizes, const Shape& strides) {
+    Axes order = identityAxes(sizes.size());
+    Axes places;
+    for (const int axis : order)
+        if (sizes[axis] > 1 && strides[axis] != 0)
+            places.push_back(axis);
+    Axes sorted = places;
+    std::ranges::stable_sort(sorted, std::greater<>(), [&](int axis) { return strides[axis]; });
+    for (size_t i = 0; i < places.size(); ++i)
+        order[places[i]] = sorted[i];
+    return order;
+}
+
+bool isExpanded(const Shape& sizes, const Shape& strides) {
+    for (size_t axis = 0; axis < sizes.size(); ++axis)
+        if (sizes[axis] > 1 && strides[axis] == 0)
+            return true;
+    return false;
+}
+
+/// The strides of a node that views an operand with the given ones.
+std::optional<Shape> viewStrides(const Node& node, const Shape& sizes, const Shape& strides) {
+    Shape result(node.shape.size(), 0);
+    switch (node.kind) {
+    case Kind::Elementwise: return node.op == Op::Set ? std::optional(strides) : std::nullopt;
+    case Kind::Slice: return strides;
+    case Kind::Reshape: return reshapedStrides(sizes, strides, node.shape);
+    case Kind::Permute:
+        for (size_t axis = 0; axis < result.size(); ++axis)
+            result[axis] = strides[node.axes[axis]];
+        return result;
+    case Kind::Broadcast:
+        for (size_t axis = 0; axis < sizes.size(); ++axis)
+            result[node.axes[axis]] = sizes[axis] == 1 ? 0 : strides[axis];
+        return result;
+    default: return std::nullopt;
+    }
+}
+
+/// The order that a computed node takes over from its operands, if any has one.
+std::optional<Axes> inheritedOrder(const Graph& graph, const Layouts& layouts, const Node& node) {
+    if (standsAlone(node) || node.kind == Kind::Gather || node.kind == Kind::Reshape)
+        return identityAxes(node.shape.size());
+    for (const NodeId operand : node.operands) {
+        if (!layouts[operand].decided || graph[operand].shape.empty())
+            continue;
+        if (node.kind != Kind::Reduce)
+            return layouts[operand].order;
+        Axes order;
+        for (const int axis : layouts[operand].order)
+            if (!std::ranges::binary_search(node.axes, axis))
+                order.push_back(axis - static_cast<int>(std::ranges::lower_bound(node.axes, axis) - node.axes.begin()));
+        return order;
+    }
+    return std::nullopt;
+}
+
+Layout layoutOf(const Graph& graph, const Layouts& layouts, NodeId id) {
+    const Node& node = graph[id];
+    if (node.kind == Kind::Input) {
+        const GraphInput& input = graph.inputs[node.slot];
+        return storedLayout(id, node.shape, input.strides, input.alignment);
+    }
+    if (!node.operands.empty()) {
+        const Layout& operand = layouts[node.operands[0]];
+        if (const auto strides = viewStrides(node, graph[node.operands[0]].shape, operand.viewStrides)) {
+            Layout view{.order = orderOf(node.shape, *strides),
+                        .decided = operand.decided && !isExpanded(node.shape, *strides),
+                        .base = operand.base,
+                        .viewStrides = *strides,
+                        .viewOffset = operand.viewOffset};
+            view.strides = denseStrides(node.shape, view.order);
+            for (size_t axis = 0; axis < node.offsets.size(); ++axis)
+                view.viewOffset += node.offsets[axis] * view.viewStrides[axis];
+            return view;
+        }
+    }
+    const std::optional<Axes> order = inheritedOrder(graph, layouts, node);
+    Layout layout = storedLayout(id, node.shape, order ? denseStrides(node.shape, *order) : denseStrides(node.shape));
+    layout.decided = order.has_value();
+    return layout;
+}
+
+} // namespace
+
+bool standsAlone(const Node& node) {
+    return node.kind == Kind::Matmul || node.kind == Kind::Scan || node.kind == Kind::Sort ||
+           node.kind == Kind::Scatter;
+}
+
+Layout storedLayout(NodeId id, const Shape& sizes, const Shape& strides, int alignment) {
+    return {.order = orderOf(sizes, strides),
+            .decided = !isExpanded(sizes, strides),
+            .strides = strides,
+            .alignment = alignment,
+            .base = id,
+            .viewStrides = strides};
+}
+
+void inferLayouts(const Graph& graph, Layouts& layouts) {
+    for (auto id = static_cast<NodeId>(layouts.size()); id < graph.size(); ++id)
+        layouts.push_back(layoutOf(graph, layouts, id));
+}
+
+bool sameStrides(const Shape& sizes, const Shape& a, const Shape& b) {
+    for (size_t axis = 0; axis < sizes.size(); ++axis)
+        if (sizes[axis] > 1 && a[axis] != b[axis])
+            return false;
+    return true;
+}
+
+std::optional<Shape> reshapedStrides(const Shape& sizes, const Shape& strides, const Shape& newSizes) {
+    if (elementCount(sizes) == 0)
+        return denseStrides(newSizes);
+    // Merge the old axes into runs that have one stride each; a new axis must lie within a run.
+    std::vector<std::pair<int64_t, int64_t>> runs;
+    for (size_t axis = 0; axis < sizes.size(); ++axis) {
+        if (sizes[axis] == 1)
+            continue;
+        if (!runs.empty() && runs.back().second == sizes[axis] * strides[axis])
+            runs.back() = {runs.back().first * sizes[axis], strides[axis]};
+        else
+            runs.emplace_back(sizes[axis], strides[axis]);
+    }
+    Shape result(newSizes.size(), 1);
+    for (auto axis = std::ssize(newSizes) - 1; axis >= 0 && !runs.empty(); --axis) {
+        auto& [size, stride] = runs.back();
+        if (size % newSizes[axis] != 0)
+            return std::nullopt;
+        result[axis] = stride;
+        size /= newSizes[axis];
+        stride *= newSizes[axis];
+        if (size == 1)
+            runs.pop_back();
+    }
+    return result;
+}
+
+std::optional<Shape> matrixStrides(const Shape& sizes, const Shape& strides) {
+    const int64_t rows = sizes[sizes.size() - 2];
+    const int64_t columns = sizes.back();
+    std::optional<Shape> result =
+        reshapedStrides(sizes, strides, {elementCount(sizes) / rows / columns, rows, columns});
+    if (!result)
+        return result;
+    int64_t& rowStride = (*result)[1];
+    int64_t& columnStride = (*result)[2];
+    if (elementCount(sizes) == rows * columns)
+        (*result)[0] = 0;
+    if (columns == 1)
+        columnStride = 1;
+    if (rows == 1)
+        rowStride = columnStride == 1 ? columns : 1;
+    const bool readable = (columnStride == 1 && rowStride >= columns) || (rowStride == 1 && columnStride >= rows);
+    return readable ? result : std::nullopt;
+}
+
+} // namespace fuselens

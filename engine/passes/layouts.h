@@ -1,0 +1,40 @@
+// How each node would lie in memory. A computed tensor follows the order of its operands, as in PyTorch, so that a
+// channels-last input does not turn every kernel into a transpose.
+#pragma once
+
+#include "engine/ir/graph.h"
+
+namespace fuselens {
+
+struct Layout {
+    Axes order;           ///< Outermost first.
+    bool decided = false; ///< False where any order would do: constants, draws, broadcasts.
+    Shape strides;        ///< With which the node is stored, if it is.
+    int alignment = 16;
+    /// The same values as a strided view of `base`, which is the node itself unless it only views another.
+    NodeId base = noNode;
+    Shape viewStrides;
+    int64_t viewOffset = 0;
+};
+
+using Layouts = std::vector<Layout>;
+
+/// Ops that read and write whole tensors in memory, through cuBLASLt or a template kernel.
+bool standsAlone(const Node& node);
+
+/// The layout of a node of its own, with these strides.
+Layout storedLayout(NodeId id, const Shape& sizes, const Shape& strides, int alignment = 16);
+
+/// Appends the layouts of the graph's newest nodes.
+void inferLayouts(const Graph& graph, Layouts& layouts);
+
+/// Whether two sets of strides address the same elements.
+bool sameStrides(const Shape& sizes, const Shape& a, const Shape& b);
+
+/// The strides that view the same memory with other sizes, where a reshape needs no copy.
+std::optional<Shape> reshapedStrides(const Shape& sizes, const Shape& strides, const Shape& newSizes);
+
+/// The batch, row and column strides with which cuBLASLt can read a tensor, if there are any.
+std::optional<Shape> matrixStrides(const Shape& sizes, const Shape& strides);
+
+} // namespace fuselens

@@ -1,0 +1,12 @@
+// Softmax's denominator and a variance each wait for another reduction of the same data. Both have a one-pass form,
+// which saves a stage when the data is on chip and a whole reading of it when it is not.
+#pragma once
+
+#include "engine/ir/graph.h"
+
+namespace fuselens {
+
+/// Rewrites sum(exp(x − max x)) as SumExp, and sum((x − sum x / n)²) as SquaredDeviations.
+Graph useOnlineReductions(const Graph& graph);
+
+} // namespace fuselens

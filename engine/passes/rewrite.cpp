@@ -1,0 +1,43 @@
+#include "engine/passes/rewrite.h"
+
+namespace fuselens {
+
+Graph rewrite(const Graph& graph, const NodeRewrite& replace) {
+    std::vector<bool> used(graph.size());
+    for (const GraphOutput& output : graph.outputs)
+        used[output.node] = true;
+    for (NodeId id = graph.size() - 1; id >= 0; --id)
+        if (used[id])
+            for (const NodeId operand : graph[id].operands)
+                used[operand] = true;
+
+    Graph result;
+    result.inputs = graph.inputs;
+    result.outputs = graph.outputs;
+    std::vector<NodeId> replacement(graph.size(), noNode);
+    for (NodeId id = 0; id < graph.size(); ++id) {
+        if (!used[id])
+            continue;
+        Node node = graph[id];
+        for (NodeId& operand : node.operands)
+            operand = replacement[operand];
+        result.setSource(node.line, node.origin);
+        replacement[id] = replace(result, std::move(node));
+    }
+    for (GraphOutput& output : result.outputs) {
+        const Node& original = graph[output.node];
+        output.node = replacement[output.node];
+        // An input that is returned shows what was written into it; an op on it must show the old values.
+        if (result[output.node].kind == Kind::Input && original.kind != Kind::Input) {
+            result.setSource(original.line, original.origin);
+            output.node = result.elementwise(Op::Set, {output.node});
+        }
+    }
+    return result;
+}
+
+Graph dropUnusedNodes(const Graph& graph) {
+    return rewrite(graph, [](Graph& result, Node node) { return result.add(std::move(node)); });
+}
+
+} // namespace fuselens

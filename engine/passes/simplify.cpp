@@ -1,0 +1,128 @@
+#include "engine/passes/simplify.h"
+
+#include "engine/ir/rounding.h"
+#include "engine/passes/rewrite.h"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <map>
+
+namespace fuselens {
+namespace {
+
+/// A longer cat becomes a cat of cats, so that no kernel needs more parameters than CUDA allows.
+constexpr size_t mostPieces = 128;
+
+bool isEmpty(const Node& node) {
+    return elementCount(node.shape) == 0;
+}
+
+NodeId filled(Graph& graph, const Node& node, double value) {
+    return graph.broadcast(graph.constant(node.type, convert(value, node.type)), node.shape, {});
+}
+
+double identityOf(Reduction reduction) {
+    constexpr double infinity = std::numeric_limits<double>::infinity();
+    switch (reduction) {
+    case Reduction::Prod: return 1;
+    case Reduction::Max: return -infinity;
+    case Reduction::Min: return infinity;
+    default: return 0;
+    }
+}
+
+bool holdsEveryValue(DType wide, DType narrow) {
+    return isFloating(narrow) && (wide == DType::Double || (wide == DType::Float && narrow != DType::Double));
+}
+
+NodeId simplifyCast(const Graph& graph, const Node& node) {
+    const Node& operand = graph[node.operands[0]];
+    if (operand.type == node.type)
+        return node.operands[0];
+    const bool undoesWidening = operand.kind == Kind::Elementwise && operand.op == Op::Cast &&
+                                graph[operand.operands[0]].type == node.type &&
+                                holdsEveryValue(operand.type, node.type);
+    return undoesWidening ? operand.operands[0] : noNode;
+}
+
+NodeId simplifyCat(Graph& graph, Node& node) {
+    std::erase_if(node.operands, [&](NodeId piece) { return isEmpty(graph[piece]); });
+    while (node.operands.size() > mostPieces) {
+        std::vector<NodeId> runs;
+        for (size_t first = 0; first < node.operands.size(); first += mostPieces) {
+            const auto begin = node.operands.begin();
+            runs.push_back(
+                graph.cat({begin + first, begin + std::min(first + mostPieces, node.operands.size())}, node.axis));
+        }
+        node.operands = std::move(runs);
+    }
+    return node.operands.size() == 1 ? node.operands[0] : noNode;
+}
+
+/// An existing or simpler node with the same value, or noNode.
+NodeId simplifyNode(Graph& graph, Node& node) {
+    if (node.operands.empty())
+        return noNode;
+    if (isEmpty(node))
+        return filled(graph, node, 0);
+    const NodeId first = node.operands[0];
+    const bool keepsShape = graph[first].shape == node.shape;
+    switch (node.kind) {
+    case Kind::Elementwise: return node.op == Op::Set || node.op == Op::Cast ? simplifyCast(graph, node) : noNode;
+    case Kind::Broadcast:
+    case Kind::Slice: return keepsShape ? first : noNode;
+    case Kind::Reshape:
+        if (graph[first].kind == Kind::Reshape)
+            node.operands[0] = graph[first].operands[0];
+        return graph[node.operands[0]].shape == node.shape ? node.operands[0] : noNode;
+    case Kind::Permute: return std::ranges::is_sorted(node.axes) ? first : noNode;
+    case Kind::Pad:
+        if (isEmpty(graph[first]))
+            return graph.broadcast(node.operands[1], node.shape, {});
+        return keepsShape ? first : noNode;
+    case Kind::Cat: return simplifyCat(graph, node);
+    case Kind::Reduce:
+        if (isEmpty(graph[first]))
+            return filled(graph, node, identityOf(node.reduction));
+        return elementCount(graph[first].shape) == elementCount(node.shape) ? graph.reshape(first, node.shape) : noNode;
+    case Kind::Matmul:
+        if (!isEmpty(graph[first]))
+            return noNode;
+        if (node.operands.size() == 2)
+            return filled(graph, node, 0);
+        return graph.broadcast(node.operands[2], node.shape, {static_cast<int>(node.shape.size()) - 1});
+    case Kind::Scatter: return isEmpty(graph[node.operands[1]]) ? first : noNode;
+    default: return noNode;
+    }
+}
+
+/// Equal for nodes that compute the same value.
+std::vector<int64_t> keyOf(const Node& node) {
+    // Bits, since 0.0 and −0.0 differ and NaN must equal itself.
+    const auto* real = std::get_if<double>(&node.constant);
+    const int64_t bits = real ? std::bit_cast<int64_t>(*real) : std::get<int64_t>(convert(node.constant, DType::Int));
+    std::vector<int64_t> key(node.operands.begin(), node.operands.end());
+    key.insert(key.end(), {noNode, int(node.kind), int(node.type), int(node.op), int(node.reduction), node.axis,
+                           node.slot, node.flag, bits, std::ssize(node.shape)});
+    key.insert(key.end(), node.shape.begin(), node.shape.end());
+    key.insert(key.end(), node.axes.begin(), node.axes.end());
+    key.insert(key.end(), node.offsets.begin(), node.offsets.end());
+    return key;
+}
+
+} // namespace
+
+Graph simplify(const Graph& graph) {
+    std::map<std::vector<int64_t>, NodeId> known;
+    return rewrite(graph, [&](Graph& result, Node node) {
+        if (const NodeId simpler = simplifyNode(result, node); simpler != noNode)
+            return simpler;
+        const auto [entry, isNew] = known.try_emplace(keyOf(node));
+        if (isNew)
+            entry->second = result.add(std::move(node));
+        return entry->second;
+    });
+}
+
+} // namespace fuselens

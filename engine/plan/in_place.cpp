@@ -1,0 +1,55 @@
+#include "engine/plan/in_place.h"
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+/// Whether every load of the input is by the thread that then overwrites that very element.
+bool readsOnlyWhatItWrites(const Graph& graph, const Group& segment, const GraphOutput& output) {
+    for (const Program& program : segment.programs) {
+        const auto store = std::ranges::find(program.stores, output.node, &Store::node);
+        // With reductions, a later sweep might load the element again.
+        const bool isOnePass = store != program.stores.end() && !program.reduces();
+        for (const Value& value : program.values) {
+            const Node& node = graph[value.node];
+            if (value.kind != Value::Kind::Load || node.kind != Kind::Input ||
+                !mayOverlap(graph, node.slot, output.overwrites))
+                continue;
+            if (!isOnePass || node.slot != output.overwrites || value.index != store->offset)
+                return false;
+        }
+    }
+    return true;
+}
+
+} // namespace
+
+std::set<int> findUnsafeOverwrites(const Graph& graph, const Segmentation& segmentation) {
+    // By storage, or by −1 − slot for an input that shares none.
+    const auto memoryOf = [&](int slot) {
+        return graph.inputs[slot].storage >= 0 ? graph.inputs[slot].storage : -1 - slot;
+    };
+    std::map<int, size_t> lastReader;
+    std::map<NodeId, size_t> writer;
+    for (size_t number = 0; number < segmentation.segments.size(); ++number) {
+        for (const NodeId id : segmentation.segments[number].reads)
+            if (graph[id].kind == Kind::Input)
+                lastReader[memoryOf(graph[id].slot)] = number;
+        for (const NodeId id : segmentation.segments[number].writes)
+            writer[id] = number;
+    }
+
+    std::set<int> unsafe;
+    for (int i = 0; i < std::ssize(graph.outputs); ++i) {
+        const GraphOutput& output = graph.outputs[i];
+        const auto written = writer.find(output.node);
+        if (output.overwrites >= 0 && written != writer.end() &&
+            (lastReader[memoryOf(output.overwrites)] > written->second ||
+             !readsOnlyWhatItWrites(graph, segmentation.segments[written->second], output)))
+            unsafe.insert(i);
+    }
+    return unsafe;
+}
+
+} // namespace fuselens

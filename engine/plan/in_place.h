@@ -1,0 +1,11 @@
+// An output may overwrite its input directly only if nothing can read the input afterwards, or at the same time.
+#pragma once
+
+#include "engine/segmenter/segmenter.h"
+
+namespace fuselens {
+
+/// The outputs, by position, for which that does not hold in this order of segments.
+std::set<int> findUnsafeOverwrites(const Graph& graph, const Segmentation& segmentation);
+
+} // namespace fuselens

@@ -1,0 +1,39 @@
+#include "engine/plan/planner.h"
+
+#include "engine/passes/online_reductions.h"
+#include "engine/passes/simplify.h"
+#include "engine/plan/assemble.h"
+#include "engine/plan/in_place.h"
+#include "engine/runtime/stopwatch.h"
+
+namespace fuselens {
+
+Plan makePlan(const Graph& graph, const PlanOptions& options) {
+    Plan plan{.hostMs = {{"passes", 0}, {"segment", 0}, {"schedule", 0}, {"codegen", 0}}};
+    Stopwatch watch;
+    const Graph simplified = useOnlineReductions(simplify(graph));
+
+    // Whether an input can be overwritten directly shows only once the segments are known.
+    for (std::set<int> deferred;;) {
+        LaidOutGraph laidOut = addCopies(simplified, deferred);
+        plan.hostMs["passes"] += watch.lapMs();
+
+        IndexAlgebra algebra;
+        const Context context{laidOut.graph, laidOut.layouts, options.target, algebra};
+        std::set<NodeId> lastCopies;
+        for (const int output : deferred)
+            lastCopies.insert(laidOut.outputBases[output]);
+        Segmentation segmentation = segment(context, laidOut, lastCopies, options.cutEverywhere);
+        const size_t known = deferred.size();
+        deferred.merge(findUnsafeOverwrites(laidOut.graph, segmentation));
+        plan.hostMs["segment"] += watch.lapMs();
+
+        if (deferred.size() == known) {
+            assemble(context, laidOut, std::move(segmentation), options, plan);
+            plan.graph = std::move(laidOut.graph);
+            return plan;
+        }
+    }
+}
+
+} // namespace fuselens

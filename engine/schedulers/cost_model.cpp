@@ -1,0 +1,77 @@
+#include "engine/schedulers/cost_model.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+/// 128 lanes at about 1.5 GHz, three quarters of them busy.
+constexpr double operationsPerSmUs = 128 * 1500 * 0.75;
+/// One SM can draw about this many times its even share of the memory bandwidth.
+constexpr double smShareOfBandwidth = 2;
+/// Left to the exchanges between warps.
+constexpr int64_t sharedReserve = 8 << 10;
+/// Rows that lie across the lanes are read in short pieces, one element per load.
+constexpr double acrossLanesPenalty = 1.3;
+
+} // namespace
+
+int64_t rowCapacity(const Target& target, const Footprint& footprint) {
+    const int64_t block = target.sharedPerBlock - std::min(sharedReserve, target.sharedPerBlock / 4);
+    return footprint.rowsAreContiguous ? block / 64 : block * target.largestCluster;
+}
+
+int64_t accumulatorCapacity(const Target& target) {
+    return int64_t{target.registersPerSm} * 4 * 7 / 16;
+}
+
+Estimate estimate(const Context& context, const Program& program) {
+    const Target& target = context.target;
+    const Frame& frame = program.frame;
+    const Footprint footprint = footprintOf(context, program);
+    const int64_t rowBytes = frame.columns * footprint.heldBytes;
+    Estimate result;
+    auto bytes = static_cast<double>(footprint.bytes);
+    double multiprocessors = target.multiprocessors;
+
+    const bool isInnerOuter = program.stages > 0 && !program.columnReductions.empty();
+    if (isInnerOuter) {
+        const int64_t accumulators = frame.columns * footprint.accumulatorBytes;
+        // Two rows must fit: the one in use and the next.
+        if (accumulators > accumulatorCapacity(target) * target.largestCluster ||
+            2 * frame.columns * (footprint.streamedBytes + footprint.heldBytes) > 2 * rowCapacity(target, footprint))
+            return {.handicap =
+                        fmt::format("a row of {} elements and its column sums do not fit on chip", frame.columns),
+                    .impossible = true};
+    }
+    if (footprint.isPersistent() || isInnerOuter) {
+        const int64_t blocks =
+            footprint.rowsAreContiguous ? ceilDiv(frame.rows, 32) : frame.rows * target.largestCluster;
+        multiprocessors = std::min(multiprocessors, static_cast<double>(blocks));
+        if (rowBytes > rowCapacity(target, footprint)) {
+            bytes += double(footprint.sweeps.size() - 1) * double(frame.rows) * double(rowBytes);
+            result.handicap = fmt::format("a row of {} bytes does not fit on chip and would be read again", rowBytes);
+        }
+        if (multiprocessors * smShareOfBandwidth < target.multiprocessors)
+            result.handicap = fmt::format("{} would keep only {} of {} multiprocessors busy",
+                                          frame.rows == 1 ? "one row" : fmt::format("{} rows", frame.rows),
+                                          multiprocessors, target.multiprocessors);
+    }
+    if (footprint.rowsAreContiguous) {
+        bytes *= acrossLanesPenalty;
+        if (result.handicap.empty())
+            result.handicap = "its rows run across the grain of memory";
+    }
+
+    const double share = std::min(1.0, smShareOfBandwidth * multiprocessors / target.multiprocessors);
+    const double memoryUs = bytes / (target.bytesPerUs * share);
+    const double arithmeticUs = footprint.operations / (operationsPerSmUs * multiprocessors);
+    if (arithmeticUs > memoryUs && result.handicap.empty())
+        result.handicap = "it would repeat too much arithmetic";
+    result.us = std::max(memoryUs, arithmeticUs);
+    return result;
+}
+
+} // namespace fuselens

@@ -1,0 +1,169 @@
+#include "engine/schedulers/footprint.h"
+
+#include <algorithm>
+#include <set>
+
+namespace fuselens {
+namespace {
+
+/// A quarter of a Philox call.
+constexpr int drawCost = 16;
+/// Beyond this many instructions, holding a value beats computing it again, though it takes more room.
+constexpr int dearestRecomputation = 48;
+
+int costOf(const Graph& graph, const Value& value) {
+    switch (value.kind) {
+    case Value::Kind::Compute: return infoOf(graph[value.node].op).cost;
+    case Value::Kind::Random: return drawCost;
+    case Value::Kind::Constant:
+    case Value::Kind::Parameter: return 0;
+    default: return 1;
+    }
+}
+
+int64_t countOf(const Frame& frame, Dependence dependence) {
+    return (dependence & onRow ? frame.rows : 1) * (dependence & onColumn ? frame.columns : 1);
+}
+
+/// Whether keeping the value takes less than keeping the loads that it comes from and computing it again.
+bool isWorthHolding(const Graph& graph, const Program& program, ValueId id) {
+    if (!isPerElement(program, program[id]))
+        return false;
+    int sourceBytes = 0;
+    int cost = 0;
+    std::set<ValueId> seen{id};
+    for (std::vector<ValueId> pending{id}; !pending.empty();) {
+        const Value& value = program[pending.back()];
+        pending.pop_back();
+        cost += costOf(graph, value);
+        if (value.kind == Value::Kind::Random || cost > dearestRecomputation)
+            return true;
+        if (value.kind == Value::Kind::Load) {
+            sourceBytes += bytesOf(value.type);
+            continue;
+        }
+        for (const ValueId operand : value.operands)
+            if (isPerElement(program, program[operand]) && seen.insert(operand).second)
+                pending.push_back(operand);
+    }
+    return program[id].kind == Value::Kind::Load || bytesOf(program[id].type) < sourceBytes;
+}
+
+std::vector<Sweep> assignToSweeps(const Program& program) {
+    std::vector<Sweep> sweeps(std::max(program.stages, 1));
+    const auto sweepOf = [&](ValueId value) -> Sweep& {
+        sweeps.resize(std::max<size_t>(sweeps.size(), program[value].stage + 1));
+        return sweeps[program[value].stage];
+    };
+    for (const auto* reductions : {&program.rowReductions, &program.columnReductions})
+        for (const ValueId id : *reductions)
+            sweepOf(program[id].operands[0]).reductions.push_back(id);
+    for (int i = 0; i < std::ssize(program.stores); ++i)
+        if (program.stores[i].level == Level::Element)
+            sweepOf(program.stores[i].value).stores.push_back(i);
+    return sweeps;
+}
+
+void findSweepValues(const Graph& graph, const Program& program, bool hold, Footprint& footprint) {
+    std::vector<int> lastSweep(program.values.size(), -1);
+    std::set<ValueId> held;
+    for (int number = 0; number < std::ssize(footprint.sweeps); ++number) {
+        Sweep& sweep = footprint.sweeps[number];
+        std::vector<ValueId> pending;
+        for (const ValueId id : sweep.reductions)
+            pending.push_back(program[id].operands[0]);
+        for (const int store : sweep.stores)
+            pending.push_back(program.stores[store].value);
+        while (!pending.empty()) {
+            const ValueId id = pending.back();
+            pending.pop_back();
+            if (lastSweep[id] == number || !(program[id].dependence & onColumn) || held.contains(id))
+                continue;
+            if (hold && lastSweep[id] >= 0 && isWorthHolding(graph, program, id)) {
+                held.insert(id);
+                footprint.heldBytes += bytesOf(program[id].type);
+                continue;
+            }
+            lastSweep[id] = number;
+            sweep.values.push_back(id);
+            pending.insert(pending.end(), program[id].operands.begin(), program[id].operands.end());
+        }
+        std::ranges::sort(sweep.values);
+    }
+    footprint.held.assign(held.begin(), held.end());
+}
+
+} // namespace
+
+bool isPerElement(const Program& program, const Value& value) {
+    return (value.dependence & onColumn) && ((value.dependence & onRow) || program.frame.rows == 1);
+}
+
+bool isPrefetchable(const Program& program, const Value& value) {
+    return value.kind == Value::Kind::Load &&
+           std::ranges::none_of(value.operands, [&](ValueId id) { return program[id].dependence & onColumn; });
+}
+
+DType accumulatorType(DType type) {
+    return type == DType::Bool ? DType::Int32 : computeTypeOf(type);
+}
+
+int accumulatorBytes(const Node& reduction) {
+    const int words = reduction.reduction == Reduction::SquaredDeviations ? 3
+                      : reduction.reduction == Reduction::SumExp          ? 2
+                                                                          : 1;
+    return words * bytesOf(accumulatorType(reduction.type));
+}
+
+int64_t stepOf(const IndexAlgebra& algebra, Index offset, Index variable, int64_t to) {
+    return algebra.evaluate(offset, {{variable, to}}) - algebra.evaluate(offset, {});
+}
+
+int64_t tensorBytes(const Context& context, NodeId id) {
+    const Node& node = context.graph[id];
+    return std::min(elementCount(node.shape), storageSpan(node.shape, context.layouts[id].strides)) *
+           bytesOf(node.type);
+}
+
+void addLoadedBytes(const Context& context, const Program& program, std::map<NodeId, int64_t>& bytes) {
+    for (const Value& value : program.values) {
+        if (value.kind != Value::Kind::Load)
+            continue;
+        const Range reach = context.algebra[value.index].range;
+        const int64_t count = std::min(countOf(program.frame, value.dependence), reach.high - reach.low + 1);
+        bytes[value.node] = std::min(bytes[value.node] + count * bytesOf(value.type), tensorBytes(context, value.node));
+    }
+}
+
+Footprint footprintOf(const Context& context, const Program& program, bool hold) {
+    const Frame& frame = program.frame;
+    Footprint footprint{.sweeps = assignToSweeps(program)};
+    findSweepValues(context.graph, program, hold, footprint);
+    for (const ValueId id : program.columnReductions)
+        footprint.accumulatorBytes += accumulatorBytes(context.graph[program[id].node]);
+
+    int rowVotes = 0;
+    for (const Value& value : program.values) {
+        footprint.operations += double(costOf(context.graph, value)) * double(countOf(frame, value.dependence));
+        if (value.kind != Value::Kind::Load || !isPerElement(program, value))
+            continue;
+        footprint.streamedBytes += bytesOf(value.type);
+        if (stepOf(context.algebra, value.index, frame.column) == 1)
+            rowVotes -= bytesOf(value.type);
+        else if (stepOf(context.algebra, value.index, frame.row) == 1)
+            rowVotes += bytesOf(value.type);
+    }
+    footprint.rowsAreContiguous = rowVotes > 0 && program.columnReductions.empty();
+
+    std::map<NodeId, int64_t> loaded;
+    addLoadedBytes(context, program, loaded);
+    for (const auto& [node, bytes] : loaded)
+        footprint.bytes += bytes;
+    for (const Store& store : program.stores) {
+        const Dependence extent = store.level == Level::Row ? onRow : store.level == Level::Column ? onColumn : ~0U;
+        footprint.bytes += countOf(frame, extent) * bytesOf(context.graph[store.node].type);
+    }
+    return footprint;
+}
+
+} // namespace fuselens

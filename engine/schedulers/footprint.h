@@ -1,0 +1,47 @@
+// What a Program asks of the machine, whatever its schedule: bytes, arithmetic, and what a row must keep on chip.
+#pragma once
+
+#include "engine/lowering/program.h"
+
+namespace fuselens {
+
+/// One pass over a row's elements. Row reductions end a sweep, and the next may use their results.
+struct Sweep {
+    std::vector<ValueId> reductions; ///< Of rows and of columns, whose terms it computes.
+    std::vector<int> stores;         ///< Positions in Program::stores.
+    std::vector<ValueId> values;     ///< Ascending: those that vary along the row and that it computes or loads.
+};
+
+struct Footprint {
+    std::vector<Sweep> sweeps; ///< One per stage, and one more if any element needs the last stage's results.
+    /// Kept from the sweep that computes them for later ones, in their narrowest form; all else is computed again.
+    std::vector<ValueId> held;
+    int heldBytes = 0;        ///< Per element.
+    int streamedBytes = 0;    ///< Loaded per element.
+    int accumulatorBytes = 0; ///< Per column.
+    int64_t bytes = 0;        ///< Loaded and stored, each once.
+    double operations = 0;
+    /// Neighbouring rows, not columns, are neighbours in memory.
+    bool rowsAreContiguous = false;
+
+    bool isPersistent() const { return sweeps.size() > 1; }
+};
+
+/// Without `hold`, every sweep loads the row again.
+Footprint footprintOf(const Context& context, const Program& program, bool hold = true);
+
+/// Whether the value is different for each element of the frame.
+bool isPerElement(const Program& program, const Value& value);
+/// A load whose address a thread knows before it has loaded anything else of the row.
+bool isPrefetchable(const Program& program, const Value& value);
+/// The type that a reduction adds up in, and the bytes of its running state.
+DType accumulatorType(DType type);
+int accumulatorBytes(const Node& reduction);
+/// How far an offset moves when `variable` goes from 0 to `to`.
+int64_t stepOf(const IndexAlgebra& algebra, Index offset, Index variable, int64_t to = 1);
+/// Adds the bytes of each tensor that the Program loads, never counting more than the tensor has.
+void addLoadedBytes(const Context& context, const Program& program, std::map<NodeId, int64_t>& bytes);
+/// The bytes of a tensor's distinct elements.
+int64_t tensorBytes(const Context& context, NodeId id);
+
+} // namespace fuselens

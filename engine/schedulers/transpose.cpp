@@ -1,0 +1,145 @@
+#include "engine/schedulers/transpose.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+namespace fuselens {
+namespace {
+
+/// Runs of 64 fill whole cache lines in both layouts, and the tile leaves room for several blocks on an SM.
+constexpr int64_t tileSide = 64;
+/// An axis up to this long is taken whole, so that the tile is one flat run in that layout.
+constexpr int64_t longestWholeSide = 96;
+/// Each staged tensor needs a tile of its own.
+constexpr int mostStagedBytes = 32;
+
+int64_t roundUp(int64_t value, int64_t step) {
+    return ceilDiv(value, step) * step;
+}
+
+/// Calls `visit(offset, node)` for each load that moves along the run, and each store.
+template <typename Visit>
+void forEachAccess(const Program& program, Visit visit) {
+    for (const Value& value : program.values)
+        if (value.kind == Value::Kind::Load && value.dependence != 0)
+            visit(value.index, value.node);
+    for (const Store& store : program.stores)
+        visit(store.offset, store.node);
+}
+
+/// The digit of the flat run along which `offset` moves by one.
+std::optional<Transposition> contiguousDigit(const IndexAlgebra& algebra, const Frame& frame, Index offset) {
+    std::set periods{frame.columns};
+    for (const int id : algebra.atomsOf(offset))
+        if (const Atom& atom = algebra.atom(id); atom.divisor != 0 && atom.numerator == frame.column)
+            periods.insert(atom.divisor);
+    for (auto period = periods.begin(), next = std::next(period); next != periods.end(); period = next++)
+        if (stepOf(algebra, offset, frame.column, *period) == 1 && *next % *period == 0 && frame.columns % *next == 0)
+            return Transposition{*period, *next / *period};
+    return std::nullopt;
+}
+
+/// Gives the Program rows and columns, with the larger share of its bytes contiguous along the columns.
+void reframe(IndexAlgebra& algebra, Program& program, const Transposition& digit) {
+    const Frame flat = program.frame;
+    const int64_t columns = digit.otherIsLarger ? digit.extent : digit.period;
+    const Frame frame = program.frame = makeFrame(algebra, flat.columns / columns, columns);
+    Index position = algebra.add(frame.column, frame.row, columns);
+    if (digit.otherIsLarger)
+        position = algebra.add(algebra.add(algebra.mod(frame.row, digit.period), frame.column, digit.period),
+                               algebra.floorDiv(frame.row, digit.period), digit.period * digit.extent);
+    for (Value& value : program.values) {
+        value.index = algebra.substitute(value.index, flat.column, position);
+        value.dependence = algebra[value.index].dependence;
+        for (Index& condition : value.guard) {
+            condition = algebra.substitute(condition, flat.column, position);
+            value.dependence |= algebra[condition].dependence;
+        }
+        for (const ValueId operand : value.operands)
+            value.dependence |= program[operand].dependence;
+    }
+    for (Store& store : program.stores)
+        store.offset = algebra.substitute(store.offset, flat.column, position);
+}
+
+} // namespace
+
+bool isStaged(const IndexAlgebra& algebra, const Frame& frame, Index offset) {
+    return stepOf(algebra, offset, frame.row) == 1 && std::abs(stepOf(algebra, offset, frame.column)) > 1;
+}
+
+std::optional<Transposition> findTransposition(const Context& context, const Program& program) {
+    const Frame& frame = program.frame;
+    const bool gathers = std::ranges::count(program.values, Value::Kind::Position, &Value::kind) > 0;
+    // With less than a warp's work for each SM, latency is all that counts.
+    if (gathers || frame.columns < 32 * int64_t{context.target.multiprocessors})
+        return std::nullopt;
+    std::map<std::pair<int64_t, int64_t>, int> votes;
+    int flatBytes = 0;
+    int otherBytes = 0;
+    forEachAccess(program, [&](Index offset, NodeId node) {
+        const int bytes = bytesOf(context.graph[node].type);
+        const int64_t step = stepOf(context.algebra, offset, frame.column);
+        if (step == 0)
+            return;
+        (step == 1 ? flatBytes : otherBytes) += bytes;
+        // A tensor that is much smaller than the run stays in the cache, however it is read.
+        if (step != 1 && 16 * elementCount(context.graph[node].shape) >= frame.columns)
+            if (const auto digit = contiguousDigit(context.algebra, frame, offset))
+                votes[{digit->period, digit->extent}] += bytes;
+    });
+    if (votes.empty())
+        return std::nullopt;
+    const auto& [digit, bytes] = *std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; });
+    if ((bytes > flatBytes ? flatBytes : otherBytes) > mostStagedBytes)
+        return std::nullopt;
+    return Transposition{digit.first, digit.second, bytes > flatBytes};
+}
+
+Part scheduleTranspose(const Context& context, Program program, const Transposition& transposition, int threads,
+                       const ScheduleOptions& options) {
+    reframe(context.algebra, program, transposition);
+    Part part{.program = std::move(program), .scheduler = "transpose"};
+    const Frame& frame = part.program.frame;
+    const auto staged = [&](Index offset) { return isStaged(context.algebra, frame, offset); };
+    part.footprint = footprintOf(context, part.program);
+    part.along = chooseLanes(context, part.program, false, false, [&](Index offset, Dependence dependence) {
+        return (dependence & onColumn) && !staged(offset) ? 1.0 : 0.0;
+    });
+    part.across = chooseLanes(context, part.program, true, false,
+                              [&](Index offset, Dependence) { return staged(offset) ? 1.0 : 0.0; });
+
+    int stagedBytes = 0;
+    forEachAccess(part.program, [&](Index offset, NodeId node) {
+        stagedBytes += staged(offset) ? bytesOf(context.graph[node].type) : 0;
+    });
+    const int64_t room = std::min<int64_t>(context.target.sharedPerBlock / 2, 40 << 10) / std::max(stagedBytes, 1);
+    const int64_t area = std::min(room, tileSide * tileSide) >> std::min(options.spills, 2);
+    const int64_t side = area >= tileSide * tileSide / 2 ? tileSide : tileSide / 2;
+    const int64_t run = transposition.otherIsLarger ? transposition.period : transposition.extent;
+    int64_t columns = frame.columns <= longestWholeSide ? frame.columns : side;
+    int64_t rows = std::max<int64_t>(area / columns / 8 * 8, 8);
+    if (run <= rows) {
+        // A short run in the other layout: take it whole, and make up the area along the columns first.
+        columns = std::min(frame.columns, std::max(columns, area / run / side * side));
+        rows = run * std::max<int64_t>(area / columns / run, 1);
+    }
+    columns = roundUp(options.pick("tile_columns", columns), part.along.lanes.width);
+    rows = roundUp(options.pick("tile_rows", rows), part.across.lanes.width);
+
+    part.schedule = {.threadsPerRow = threads,
+                     .columnBlocks = ceilDiv(frame.columns, columns),
+                     .rowBlocks = ceilDiv(frame.rows, rows),
+                     .registers = static_cast<int>(options.pick("registers", options.spills > 0 ? 255 : 0)),
+                     .tileRows = static_cast<int>(rows),
+                     .tileColumns = static_cast<int>(columns)};
+    part.why =
+        fmt::format("Its tensors are contiguous along two different axes. A block takes a tile of {} × {}, and the "
+                    "layout with fewer bytes passes through shared memory, so every access is coalesced.",
+                    rows, columns);
+    return part;
+}
+
+} // namespace fuselens

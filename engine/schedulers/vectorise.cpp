@@ -1,0 +1,181 @@
+#include "engine/schedulers/vectorise.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <numeric>
+
+namespace fuselens {
+namespace {
+
+constexpr int widestBytes = 16;
+/// More lanes only cost registers.
+constexpr int mostLanes = 8;
+
+class Vectoriser {
+public:
+    Vectoriser(const Context& context, const Program& program, Lanes lanes)
+        : m_context(context), m_algebra(context.algebra), m_result{.lanes = lanes, .program = program} {
+        const Frame& frame = program.frame;
+        const int64_t extent = lanes.alongRows ? frame.rows : frame.columns;
+        m_axis = lanes.alongRows ? onRow : onColumn;
+        m_variable = lanes.alongRows ? frame.row : frame.column;
+        const int64_t latestStart = lanes.shifted ? lanes.width - std::gcd(extent, lanes.width) : 0;
+        m_result.vectors = ceilDiv(latestStart + extent, lanes.width);
+        m_result.ragged = extent % lanes.width != 0;
+        m_lane = m_algebra.variable("lane", lanes.width, m_axis | onLane);
+        m_replacement = m_algebra.add(m_lane, m_algebra.variable("vector", m_result.vectors, m_axis), lanes.width);
+        if (lanes.shifted)
+            m_replacement =
+                m_algebra.add(m_replacement, m_algebra.mod(m_algebra.scale(frame.row, extent), lanes.width), -1);
+    }
+
+    Vectorised run() {
+        for (Value& value : m_result.program.values) {
+            Access access;
+            bool varies = false;
+            if (value.kind != Value::Kind::RowReduce && value.kind != Value::Kind::ColumnReduce) {
+                varies = std::ranges::any_of(value.operands, [&](ValueId id) { return m_result.varies[id]; });
+                if (value.dependence & m_axis)
+                    varies = rewrite(value, varies, access);
+            }
+            m_result.varies.push_back(varies);
+            m_result.loads.push_back(std::move(access));
+        }
+        for (Store& store : m_result.program.stores) {
+            Access access;
+            if (store.level == Level::Element)
+                access = classify(store.offset, store.node, false, "");
+            m_result.stores.push_back(std::move(access));
+        }
+        return std::move(m_result);
+    }
+
+private:
+    bool hasLane(Index index) const { return m_algebra[index].dependence & onLane; }
+
+    /// With shifted lanes, an index that keeps its lane reads better in terms of the column.
+    Index perLane(Index original, Index substituted) const { return m_result.lanes.shifted ? original : substituted; }
+
+    /// Returns whether the value varies.
+    bool rewrite(Value& value, bool operandsVary, Access& access) {
+        bool guardVaries = false;
+        for (Index& condition : value.guard) {
+            const Index substituted = m_algebra.substitute(condition, m_variable, m_replacement);
+            // x ≥ 0 exactly when x div w ≥ 0, which has no lane if the boundary falls between vectors.
+            const Index whole =
+                hasLane(substituted) ? m_algebra.floorDiv(substituted, m_result.lanes.width) : substituted;
+            guardVaries |= hasLane(whole);
+            condition = hasLane(whole) ? perLane(condition, substituted) : whole;
+        }
+        if (value.kind == Value::Kind::Load || value.kind == Value::Kind::Random) {
+            const std::string_view obstacle = operandsVary  ? "each element is gathered from a place of its own"
+                                              : guardVaries ? "a pad or a cat begins or ends inside a vector"
+                                                            : "";
+            access = classify(value.index, value.node, value.kind == Value::Kind::Random, obstacle);
+            return access.form != Access::Form::Invariant;
+        }
+        const Index substituted = m_algebra.substitute(value.index, m_variable, m_replacement);
+        value.index = hasLane(substituted) ? perLane(value.index, substituted) : substituted;
+        return operandsVary || guardVaries || hasLane(substituted);
+    }
+
+    Access classify(Index& index, NodeId tensor, bool isDraw, std::string_view obstacle) {
+        const int lanes = m_result.lanes.width;
+        const Node& node = m_context.graph[tensor];
+        const Layout& layout = m_context.layouts[tensor];
+        const Index substituted = m_algebra.substitute(index, m_variable, m_replacement);
+        const Index base = m_algebra.add(substituted, m_lane, -1);
+        if (obstacle.empty() && lanes > 1 && !hasLane(substituted)) {
+            index = substituted;
+            return {Access::Form::Invariant, 1, "neighbouring elements use the same value"};
+        }
+        const int aligned = static_cast<int>(std::gcd<int64_t>(m_algebra.commonFactor(base), lanes));
+        if (obstacle.empty() &&
+            (hasLane(base) || (isDraw && aligned < 4) || storageSpan(node.shape, layout.strides) < lanes))
+            obstacle = "neighbouring elements are not neighbours in memory";
+        if (!obstacle.empty()) {
+            index = perLane(index, substituted);
+            return {Access::Form::Scattered, 1, std::string(obstacle)};
+        }
+
+        index = base;
+        const int bytes = bytesOf(node.type);
+        const int width = std::min(aligned, std::max(layout.alignment / bytes, 1));
+        std::string limit = "16 bytes is the widest access";
+        if (width * bytes < widestBytes && width == lanes)
+            limit =
+                fmt::format("a thread takes {} at a time, which suits the kernel's accesses best as a whole", lanes);
+        else if (width * bytes < widestBytes && width == aligned)
+            limit = fmt::format("its offsets are multiples of no more than {}", aligned);
+        else if (width * bytes < widestBytes)
+            limit = fmt::format("the tensor's address is aligned to only {} bytes", layout.alignment);
+        return {Access::Form::Vector, width, std::move(limit)};
+    }
+
+    const Context& m_context;
+    IndexAlgebra& m_algebra;
+    Vectorised m_result;
+    Dependence m_axis = 0;
+    Index m_variable;
+    Index m_lane;
+    Index m_replacement;
+};
+
+/// Per element, in instructions. A warp's access also pays for each 32-byte sector that it touches: a load a little, in
+/// L1, and a store in full, since it goes on to L2.
+double costOf(const Access& access, int lanes, int bytes, bool isStore) {
+    if (access.form == Access::Form::Invariant)
+        return 2.0 / lanes;
+    const double sectors = std::min(32, lanes * bytes);
+    return (2 + (isStore ? sectors : sectors / 4)) / access.width;
+}
+
+double costOf(const Context& context, const Program& program, const Vectorised& candidate, const AccessWeight& weight) {
+    const int lanes = candidate.lanes.width;
+    double cost = (candidate.ragged ? 8.0 : 4.0) / lanes;
+    for (size_t id = 0; id < program.values.size(); ++id) {
+        const Value& value = program.values[id];
+        if (value.kind == Value::Kind::Load)
+            cost +=
+                weight(value.index, value.dependence) * costOf(candidate.loads[id], lanes, bytesOf(value.type), false);
+        else if (value.kind == Value::Kind::Random && candidate.loads[id].form == Access::Form::Scattered)
+            cost += 40;
+    }
+    for (size_t i = 0; i < program.stores.size(); ++i)
+        if (const Store& store = program.stores[i]; store.level == Level::Element)
+            cost += weight(store.offset, context.algebra[store.offset].dependence) *
+                    costOf(candidate.stores[i], lanes, bytesOf(context.graph[store.node].type), true);
+    const int64_t extent = candidate.lanes.alongRows ? program.frame.rows : program.frame.columns;
+    return cost * static_cast<double>(candidate.vectors * lanes) / static_cast<double>(extent);
+}
+
+} // namespace
+
+Vectorised vectorise(const Context& context, const Program& program, Lanes lanes) {
+    return Vectoriser(context, program, lanes).run();
+}
+
+Vectorised chooseLanes(const Context& context, const Program& program, bool alongRows, bool mayShift,
+                       const AccessWeight& weight) {
+    const int64_t extent = alongRows ? program.frame.rows : program.frame.columns;
+    Vectorised best;
+    double lowest = std::numeric_limits<double>::infinity();
+    for (int width = static_cast<int>(std::min<uint64_t>(mostLanes, std::bit_floor<uint64_t>(extent))); width >= 1;
+         width /= 2) {
+        for (const bool shifted : {false, true}) {
+            if (shifted && (!mayShift || extent % width == 0 || program.frame.rows == 1 || extent < 8 * width))
+                continue;
+            Vectorised candidate = vectorise(context, program, {width, alongRows, shifted});
+            if (const double cost = costOf(context, program, candidate, weight); cost < lowest) {
+                lowest = cost;
+                best = std::move(candidate);
+            }
+        }
+    }
+    return best;
+}
+
+} // namespace fuselens

@@ -1,0 +1,48 @@
+// Proves vector accesses. It substitutes width · vector + lane for one of a Program's variables and simplifies; an
+// access is a vector where its offset comes out as base + lane, with a base that is a multiple of the width.
+#pragma once
+
+#include "engine/lowering/program.h"
+
+#include <functional>
+
+namespace fuselens {
+
+struct Access {
+    enum class Form {
+        Invariant, ///< All lanes read one element.
+        Vector,    ///< Lanes are adjacent, and the index is lane 0's.
+        Scattered, ///< Each lane has an index of its own.
+    };
+    Form form = Form::Invariant;
+    int width = 1;     ///< Elements per instruction.
+    std::string limit; ///< What keeps it from being wider.
+};
+
+struct Lanes {
+    int width = 1;
+    bool alongRows = false;
+    /// Vectors lie where they would in one flat run of all the rows, so odd rows start in the middle of one.
+    bool shifted = false;
+};
+
+struct Vectorised {
+    Lanes lanes;
+    Program program;           ///< Its indices are in terms of `vector` and `lane`.
+    int64_t vectors = 0;       ///< To cover the axis.
+    bool ragged = false;       ///< Some vectors have lanes outside the axis.
+    std::vector<Access> loads; ///< By value: of a Load or a Random.
+    std::vector<Access> stores;
+    std::vector<bool> varies; ///< By value: from lane to lane.
+};
+
+Vectorised vectorise(const Context& context, const Program& program, Lanes lanes);
+
+/// How much an access matters when the width is chosen, from 0 to 1, given its offset and what it depends on.
+using AccessWeight = std::function<double(Index offset, Dependence dependence)>;
+
+/// The lanes that take the fewest instructions and memory transactions.
+Vectorised chooseLanes(const Context& context, const Program& program, bool alongRows, bool mayShift,
+                       const AccessWeight& weight);
+
+} // namespace fuselens

@@ -1,0 +1,229 @@
+#include "engine/segmenter/merge.h"
+
+#include "engine/schedulers/footprint.h"
+#include "engine/segmenter/group_order.h"
+#include "engine/segmenter/trial.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace fuselens {
+namespace {
+
+/// Bounds the work of all the trials that build one group, and so keeps segmentation linear.
+constexpr size_t mostTasks = 128;
+/// Earlier readers of a tensor with which each reader is offered a merge.
+constexpr size_t siblingsTried = 4;
+/// A merge can open the way for one that was refused. Real graphs settle in three or four rounds.
+constexpr int mostRounds = 24;
+
+struct Candidate {
+    int64_t bytes = 0;
+    bool isSibling = false; ///< The two only read the same tensor.
+    int first = 0;
+    int second = 0;
+};
+
+class Merger {
+public:
+    Merger(const Context& context, const Tasks& tasks)
+        : m_context(context), m_graph(context.graph), m_tasks(tasks.tasks), m_taskOf(tasks.taskOf),
+          m_groupOf(identityAxes(m_tasks.size())), m_order(static_cast<int>(m_tasks.size())) {
+        for (int task = 0; task < std::ssize(m_tasks); ++task) {
+            m_groups.push_back({.tasks = {task}, .nodes = m_tasks[task].nodes});
+            for (const int reader : m_tasks[task].readers)
+                m_order.addEdge(task, reader);
+        }
+        for (int group = 0; group < std::ssize(m_groups); ++group)
+            if (!standsAlone(m_graph[m_tasks[group].root]))
+                m_groups[group].trial = tryTask(m_context, regionFor(group, group));
+    }
+
+    void run() {
+        const std::vector<Candidate> candidates = findCandidates();
+        bool changed = true;
+        for (int round = 0; changed && round < mostRounds; ++round) {
+            changed = false;
+            for (const Candidate& candidate : candidates)
+                changed |= tryToMerge(candidate);
+        }
+    }
+
+    Grouping finish(std::string_view otherwise) {
+        std::vector<int> order;
+        for (int group = 0; group < std::ssize(m_groups); ++group)
+            if (!m_groups[group].tasks.empty())
+                order.push_back(group);
+        std::ranges::sort(order, {}, [&](int group) { return m_order.rank(group); });
+        Grouping result;
+        std::vector<int> number(m_groups.size(), -1);
+        for (const int group : order) {
+            number[group] = static_cast<int>(result.groups.size());
+            result.groups.push_back(describe(group));
+            for (const int previous : m_order.predecessors(group)) {
+                result.groups.back().predecessors.push_back(number[previous]);
+                result.refusals[{number[previous], number[group]}] = {std::string(otherwise)};
+            }
+        }
+        for (auto& [pair, record] : m_refusals)
+            if (number[pair.first] >= 0 && number[pair.second] >= 0)
+                result.refusals[std::minmax(number[pair.first], number[pair.second])] = std::move(record.refusal);
+        return result;
+    }
+
+private:
+    struct State {
+        std::vector<int> tasks; ///< Empty once merged away.
+        int nodes = 0;
+        Trial trial;
+    };
+    struct Record {
+        Refusal refusal;
+        size_t tasks = 0; ///< In both groups when they were tried, or 0 where another merge may change the answer.
+    };
+
+    std::vector<Candidate> findCandidates() const {
+        std::vector<Candidate> candidates;
+        std::unordered_map<NodeId, std::vector<int>> readers;
+        for (int task = 0; task < std::ssize(m_tasks); ++task) {
+            for (const NodeId read : m_tasks[task].reads) {
+                const int64_t bytes = tensorBytes(m_context, read);
+                if (m_taskOf[read] >= 0)
+                    candidates.push_back({2 * bytes, false, m_taskOf[read], task});
+                // Sharing a small tensor saves nothing that sharing a launch does not.
+                if (standsAlone(m_graph[m_tasks[task].root]) || 8 * elementCount(m_graph[read].shape) < extentOf(task))
+                    continue;
+                std::vector<int>& earlier = readers[read];
+                for (size_t i = earlier.size() - std::min(earlier.size(), siblingsTried); i < earlier.size(); ++i)
+                    candidates.push_back({bytes, true, earlier[i], task});
+                earlier.push_back(task);
+            }
+        }
+        std::ranges::sort(candidates, {}, [](const Candidate& c) { return std::tuple(-c.bytes, c.second, -c.first); });
+        return candidates;
+    }
+
+    /// The elements that a task runs over.
+    int64_t extentOf(int task) const {
+        const Node& root = m_graph[m_tasks[task].root];
+        return elementCount(root.kind == Kind::Reduce ? m_graph[root.operands[0]].shape : root.shape);
+    }
+
+    Region regionFor(int a, int b) const {
+        const auto isInside = [&](int task) { return m_groupOf[task] == a || m_groupOf[task] == b; };
+        std::vector<NodeId> stored;
+        for (const int group : std::set{a, b})
+            for (const int task : m_groups[group].tasks)
+                if (m_tasks[task].isOutput || !std::ranges::all_of(m_tasks[task].readers, isInside))
+                    stored.push_back(m_tasks[task].root);
+        std::ranges::sort(stored);
+        return regionOf(m_graph, std::move(stored), [&](NodeId id) {
+            return m_taskOf[id] >= 0 ? !isInside(m_taskOf[id]) : m_graph[id].kind == Kind::Input;
+        });
+    }
+
+    NodeId lastRoot(int group) const { return m_tasks[std::ranges::max(m_groups[group].tasks)].root; }
+
+    std::optional<Refusal> refuseOnSight(int a, int b) const {
+        for (const int group : {a, b}) {
+            const NodeId root = m_tasks[m_groups[group].tasks[0]].root;
+            if (m_tasks[m_groups[group].tasks[0]].runsLast)
+                return Refusal{"The result overwrites an input that other threads may still have to read, so it waits "
+                               "in a temporary until they all have.",
+                               {root}};
+            if (standsAlone(m_graph[root]))
+                return Refusal{fmt::format("Nothing fuses with {}: {}.", mention(m_graph, root),
+                                           m_graph[root].kind == Kind::Matmul
+                                               ? "cuBLASLt computes it, from memory to memory"
+                                               : "it moves elements between threads, in kernels of its own"),
+                               {root}};
+        }
+        if (m_groups[a].tasks.size() + m_groups[b].tasks.size() > mostTasks ||
+            m_groups[a].nodes + m_groups[b].nodes > mostNodes)
+            return Refusal{
+                fmt::format("Together they have {} ops, which is too large a region for one sensible kernel.",
+                            m_groups[a].nodes + m_groups[b].nodes)};
+        return std::nullopt;
+    }
+
+    Refusal refuseGap(const GroupOrder::Gap& gap) const {
+        if (!gap.obstacle)
+            return {"Too many other segments lie between the two to tell cheaply whether they could run as one."};
+        const NodeId between = lastRoot(*gap.obstacle);
+        return {fmt::format("A third segment, which ends in {}, must run after the first and before the second.",
+                            mention(m_graph, between)),
+                {between}};
+    }
+
+    bool tryToMerge(const Candidate& candidate) {
+        const int a = std::min(m_groupOf[candidate.first], m_groupOf[candidate.second]);
+        const int b = std::max(m_groupOf[candidate.first], m_groupOf[candidate.second]);
+        if (a == b)
+            return false;
+        Record& record = m_refusals[{a, b}];
+        const size_t size = m_groups[a].tasks.size() + m_groups[b].tasks.size();
+        if (std::exchange(record.tasks, size) == size)
+            return false;
+        if (std::optional<Refusal> refusal = refuseOnSight(a, b)) {
+            record.refusal = std::move(*refusal);
+            return false;
+        }
+        const GroupOrder::Gap gap = m_order.gapBetween(a, b);
+        if (gap.obstacle || gap.tooWide) {
+            record = {refuseGap(gap), 0};
+            return false;
+        }
+        Trial trial = tryMerged(m_context, regionFor(a, b), m_groups[a].trial.us + m_groups[b].trial.us);
+        if (trial.lowered.refusal) {
+            record.refusal = std::move(*trial.lowered.refusal);
+            return false;
+        }
+        m_order.merge(gap, a);
+        for (const int task : m_groups[b].tasks) {
+            m_groupOf[task] = a;
+            m_groups[a].tasks.push_back(task);
+        }
+        m_groups[a].nodes += std::exchange(m_groups[b], {}).nodes;
+        m_groups[a].trial = std::move(trial);
+        return true;
+    }
+
+    Group describe(int group) {
+        const Task& first = m_tasks[m_groups[group].tasks[0]];
+        if (standsAlone(m_graph[first.root])) {
+            std::set ops{first.root};
+            for (NodeId view : m_graph[first.root].operands)
+                for (; m_context.layouts[view].base != view; view = m_graph[view].operands[0])
+                    ops.insert(view);
+            return {.ops = {ops.begin(), ops.end()}, .reads = first.reads, .writes = {first.root}};
+        }
+        const Region region = regionFor(group, group);
+        Group result{.writes = region.stored, .programs = std::move(m_groups[group].trial.lowered.programs)};
+        for (const NodeId id : region.nodes)
+            (region.members.at(id).isLoaded ? result.reads : result.ops).push_back(id);
+        return result;
+    }
+
+    const Context& m_context;
+    const Graph& m_graph;
+    const std::vector<Task>& m_tasks;
+    const std::vector<int>& m_taskOf;
+    std::vector<int> m_groupOf;
+    std::vector<State> m_groups;
+    GroupOrder m_order;
+    std::map<std::pair<int, int>, Record> m_refusals;
+};
+
+} // namespace
+
+Grouping mergeTasks(const Context& context, const Tasks& tasks, bool apart) {
+    Merger merger(context, tasks);
+    if (apart)
+        return merger.finish("Every op was asked to run by itself.");
+    merger.run();
+    return merger.finish("The search for merges reached its limit before it tried this one.");
+}
+
+} // namespace fuselens

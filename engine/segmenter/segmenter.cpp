@@ -1,0 +1,127 @@
+#include "engine/segmenter/segmenter.h"
+
+#include "engine/schedulers/cost_model.h"
+#include "engine/segmenter/trial.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <climits>
+#include <utility>
+
+namespace fuselens {
+namespace {
+
+/// Each Program of a launch adds a test to the start of every block, and its code to the compile time.
+constexpr size_t mostPrograms = 64;
+/// A pointwise Program up to this size costs next to nothing, even in the blocks of a kernel that reduces.
+constexpr int64_t lightElements = 1 << 16;
+
+bool reduces(const Group& group) {
+    return std::ranges::any_of(group.programs, &Program::reduces);
+}
+
+bool isLight(const Group& group) {
+    return std::ranges::all_of(group.programs, [](const Program& program) {
+        return !program.reduces() && program.frame.columns <= lightElements;
+    });
+}
+
+bool canShareLaunch(const Group& host, const Group& guest) {
+    return !host.programs.empty() && !guest.programs.empty() && !reduces(guest) && (!reduces(host) || isLight(guest)) &&
+           host.programs.size() + guest.programs.size() <= mostPrograms &&
+           host.ops.size() + guest.ops.size() <= mostNodes &&
+           parameterCount(host.programs) + parameterCount(guest.programs) <= mostParameters;
+}
+
+void unite(std::vector<NodeId>& into, const std::vector<NodeId>& more) {
+    std::vector<NodeId> both;
+    std::ranges::set_union(into, more, std::back_inserter(both));
+    into = std::move(both);
+}
+
+/// Groups at the same depth cannot depend on each other, so the pointwise ones among them share launches.
+/// Returns the segment of each group.
+std::vector<int> shareLaunches(std::vector<Group> groups, const std::set<NodeId>& last, bool apart,
+                               std::vector<Group>& segments) {
+    std::vector<int> depths(groups.size());
+    for (size_t group = 0; group < groups.size(); ++group) {
+        for (const int previous : groups[group].predecessors)
+            depths[group] = std::max(depths[group], depths[previous] + 1);
+        if (last.contains(groups[group].writes[0]))
+            depths[group] = INT_MAX;
+    }
+    std::vector<int> order = identityAxes(groups.size());
+    // Within a depth: those that take no guests, those that take light ones, then the guests.
+    std::ranges::stable_sort(order, {}, [&](int group) {
+        return std::tuple(depths[group], !groups[group].programs.empty(), !reduces(groups[group]),
+                          isLight(groups[group]));
+    });
+
+    std::vector<int> segmentOf(groups.size());
+    int depth = -1;
+    for (const int number : order) {
+        Group& group = groups[number];
+        if (std::exchange(depth, depths[number]) == depth && !apart && canShareLaunch(segments.back(), group)) {
+            Group& host = segments.back();
+            unite(host.ops, group.ops);
+            unite(host.reads, group.reads);
+            unite(host.writes, group.writes);
+            std::ranges::move(group.programs, std::back_inserter(host.programs));
+        } else {
+            segments.push_back(std::move(group));
+        }
+        segmentOf[number] = static_cast<int>(segments.size()) - 1;
+    }
+    return segmentOf;
+}
+
+std::map<std::pair<int, int>, CutReport> findCuts(const Context& context, const std::vector<Group>& segments) {
+    std::unordered_map<NodeId, int> writer;
+    std::map<std::pair<int, int>, CutReport> cuts;
+    for (int to = 0; to < std::ssize(segments); ++to) {
+        for (const NodeId id : segments[to].reads) {
+            if (const auto from = writer.find(id); from != writer.end()) {
+                CutReport& cut = cuts.try_emplace({from->second, to}, CutReport{from->second, to}).first->second;
+                cut.values.push_back(id);
+                cut.bytes += tensorBytes(context, id);
+                cut.estimatedUs = launchUs + 2 * static_cast<double>(cut.bytes) / context.target.bytesPerUs;
+            }
+        }
+        for (const NodeId id : segments[to].writes)
+            writer[id] = to;
+    }
+    return cuts;
+}
+
+} // namespace
+
+Segmentation segment(const Context& context, const LaidOutGraph& laidOut, const std::set<NodeId>& last, bool apart) {
+    Grouping grouping = mergeTasks(context, findTasks(laidOut, last, apart), apart);
+    std::set<std::pair<int, int>> edges;
+    for (int group = 0; group < std::ssize(grouping.groups); ++group)
+        for (const int previous : grouping.groups[group].predecessors)
+            edges.emplace(previous, group);
+
+    Segmentation result;
+    const std::vector<int> segmentOf = shareLaunches(std::move(grouping.groups), last, apart, result.segments);
+    result.remarks.resize(result.segments.size());
+    std::map<std::pair<int, int>, CutReport> cuts = findCuts(context, result.segments);
+    for (auto& [groups, refusal] : grouping.refusals) {
+        const std::pair<int, int> pair = std::minmax(segmentOf[groups.first], segmentOf[groups.second]);
+        if (edges.contains(groups)) {
+            CutReport& cut = cuts.at(pair);
+            cut.reason = std::move(refusal.reason);
+            cut.blamed = refusal.blamed.empty() ? cut.values : refusal.blamed;
+            cut.line = context.graph[cut.blamed[0]].line;
+        } else if (pair.first != pair.second && !cuts.contains(pair)) {
+            result.remarks[pair.second].push_back(
+                fmt::format("Segment {} reads some of the same data, and stays apart. {}", pair.first, refusal.reason));
+        }
+    }
+    for (auto& [pair, cut] : cuts)
+        result.cuts.push_back(std::move(cut));
+    return result;
+}
+
+} // namespace fuselens

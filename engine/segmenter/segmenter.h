@@ -1,0 +1,18 @@
+// Cuts a Graph into segments, each of which is one kernel or one library call, and says why each cut is there.
+#pragma once
+
+#include "engine/segmenter/merge.h"
+
+namespace fuselens {
+
+struct Segmentation {
+    std::vector<Group> segments; ///< In the order in which they run.
+    std::vector<CutReport> cuts;
+    /// For each segment, why it is not merged with others that read the same tensors.
+    std::vector<std::vector<std::string>> remarks;
+};
+
+/// The copies in `last` run after everything else. With `apart`, every op that computes is a segment.
+Segmentation segment(const Context& context, const LaidOutGraph& laidOut, const std::set<NodeId>& last, bool apart);
+
+} // namespace fuselens

@@ -1,0 +1,201 @@
+#include "engine/segmenter/tasks.h"
+
+#include "engine/lowering/region.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace fuselens {
+namespace {
+
+/// Chains of slices and cats double the positions at which a node is needed with each link.
+constexpr size_t mostRoutes = 8;
+/// Each reshape that does not cancel nests an index one level deeper, and about triples its text.
+constexpr int mostReshapes = 4;
+/// Half of what a kernel may have, so that a task can still merge.
+constexpr size_t mostOperands = mostParameters / 2;
+
+constexpr NodeId severalTasks = -2;
+
+bool isCast(const Node& node) {
+    return node.kind == Kind::Elementwise && node.op == Op::Cast;
+}
+
+bool isNarrowing(const Graph& graph, const Node& node) {
+    return isCast(node) && bytesOf(node.type) < bytesOf(graph[node.operands[0]].type);
+}
+
+bool isFree(const Graph& graph, const Node& node) {
+    switch (node.kind) {
+    case Kind::ScalarInput:
+    case Kind::Constant:
+    case Kind::Iota:
+    case Kind::Broadcast:
+    case Kind::Reshape:
+    case Kind::Permute:
+    case Kind::Slice: return true;
+    case Kind::Pad: return graph[node.operands[1]].kind == Kind::Constant;
+    default: return isCast(node) && !isNarrowing(graph, node);
+    }
+}
+
+/// What a node's users have told it.
+struct Uses {
+    NodeId task = noNode;       ///< The root of their task, or severalTasks.
+    std::vector<size_t> routes; ///< A hash for each distinct chain of views from a root.
+    int reshapes = 0;           ///< On the longest of those.
+    bool isRepeated = false;    ///< A broadcast stretches it.
+};
+
+class RootFinder {
+public:
+    RootFinder(const LaidOutGraph& laidOut, bool apart)
+        : m_graph(laidOut.graph), m_layouts(laidOut.layouts), m_apart(apart), m_uses(m_graph.size()),
+          m_isRoot(m_graph.size()), m_isShallow(m_graph.size()), m_hostScalarSize(m_graph.size()) {
+        for (const NodeId base : laidOut.outputBases)
+            m_isRoot[base] = elementCount(m_graph[base].shape) > 0;
+        for (NodeId id = 0; id < m_graph.size(); ++id) {
+            const Node& node = m_graph[id];
+            m_isShallow[id] = node.kind == Kind::Input ||
+                              (isFree(m_graph, node) && (node.operands.empty() || m_isShallow[node.operands[0]]));
+            m_hostScalarSize[id] = hostScalarSize(node);
+        }
+    }
+
+    std::vector<bool> run() {
+        for (NodeId id = m_graph.size() - 1; id >= 0; --id) {
+            const Node& node = m_graph[id];
+            Uses uses = std::move(m_uses[id]);
+            if (node.kind == Kind::Input)
+                m_isRoot[id] = false;
+            else if (uses.task != noNode && !m_isRoot[id])
+                m_isRoot[id] = mustBeRoot(id, uses);
+            if (m_isRoot[id])
+                uses = {.task = id, .routes = {0}};
+            if (standsAlone(node) && m_isRoot[id])
+                for (const NodeId operand : node.operands)
+                    m_isRoot[m_layouts[operand].base] = true;
+            else if (uses.task != noNode)
+                tellOperands(id, std::move(uses));
+        }
+        // Where a cut follows, it should carry the narrow value.
+        for (NodeId id = 0; id < m_graph.size(); ++id)
+            if (isNarrowing(m_graph, m_graph[id]) && m_isRoot[m_graph[id].operands[0]])
+                m_isRoot[id] = true;
+        return std::move(m_isRoot);
+    }
+
+private:
+    /// The size of a short expression of scalar arguments, which each kernel had better compute for itself; else 0.
+    int hostScalarSize(const Node& node) const {
+        if (node.kind == Kind::ScalarInput || node.kind == Kind::Constant)
+            return 1;
+        int size = 1;
+        for (const NodeId operand : node.operands)
+            size = m_hostScalarSize[operand] && size ? size + m_hostScalarSize[operand] : 0;
+        return node.kind == Kind::Elementwise && size <= 16 ? size : 0;
+    }
+
+    bool mustBeRoot(NodeId id, const Uses& uses) {
+        const Node& node = m_graph[id];
+        if (node.kind == Kind::Reduce || node.kind == Kind::Boundary || standsAlone(node) || isWideCat(node))
+            return true;
+        if (node.operands.empty() && node.kind != Kind::Random)
+            return false;
+        if (m_hostScalarSize[id])
+            return false;
+        if (uses.reshapes > mostReshapes || (uses.routes.size() > mostRoutes && !m_isShallow[id]))
+            return true;
+        if (isFree(m_graph, node))
+            return false;
+        if (m_apart || uses.task == severalTasks || uses.isRepeated)
+            return true;
+        const Extent& extent = m_extents[uses.task];
+        return extent.nodes >= mostNodes / 2 || extent.operands.size() + node.operands.size() > mostOperands;
+    }
+
+    void tellOperands(NodeId id, Uses uses) {
+        const Node& node = m_graph[id];
+        if (uses.task >= 0) {
+            Extent& extent = m_extents[uses.task];
+            ++extent.nodes;
+            if (!node.operands.empty())
+                extent.operands.erase(id);
+            for (const NodeId operand : node.operands)
+                if (m_graph[operand].kind != Kind::Constant)
+                    extent.operands.insert(operand);
+        }
+        uses.reshapes += node.kind == Kind::Reshape ? 1 : 0;
+        uses.isRepeated |=
+            node.kind == Kind::Broadcast && elementCount(node.shape) > elementCount(m_graph[node.operands[0]].shape);
+        for (size_t position = 0; position < node.operands.size(); ++position) {
+            Uses& operand = m_uses[node.operands[position]];
+            operand.task = operand.task == noNode || operand.task == uses.task ? uses.task : severalTasks;
+            operand.reshapes = std::max(operand.reshapes, uses.reshapes);
+            // A scalar is computed once by each thread, however large the tensor that it meets.
+            operand.isRepeated |= uses.isRepeated && !m_graph[node.operands[position]].shape.empty();
+            for (size_t route : uses.routes) {
+                if (node.kind != Kind::Elementwise)
+                    route = (route + position + 1) * 0x9E3779B97F4A7C15ULL + id;
+                if (operand.routes.size() <= mostRoutes && std::ranges::count(operand.routes, route) == 0)
+                    operand.routes.push_back(route);
+            }
+        }
+    }
+
+    /// A task so far: its size, and the nodes at its edge, which bound its parameters.
+    struct Extent {
+        int nodes = 0;
+        std::set<NodeId> operands;
+    };
+
+    const Graph& m_graph;
+    const Layouts& m_layouts;
+    bool m_apart;
+    std::vector<Uses> m_uses;
+    std::vector<bool> m_isRoot;
+    std::vector<bool> m_isShallow; ///< Only views lie between it and an input.
+    std::vector<int> m_hostScalarSize;
+    std::unordered_map<NodeId, Extent> m_extents;
+};
+
+} // namespace
+
+Tasks findTasks(const LaidOutGraph& laidOut, const std::set<NodeId>& last, bool apart) {
+    const Graph& graph = laidOut.graph;
+    const std::vector<bool> isRoot = RootFinder(laidOut, apart).run();
+    Tasks result{.taskOf = std::vector<int>(graph.size(), -1)};
+    std::vector<NodeId> visitor(graph.size(), noNode);
+    for (NodeId root = 0; root < graph.size(); ++root) {
+        if (!isRoot[root])
+            continue;
+        const int number = result.taskOf[root] = static_cast<int>(result.tasks.size());
+        Task task{.root = root, .nodes = 1, .runsLast = last.contains(root)};
+        std::vector<NodeId> pending = graph[root].operands;
+        if (standsAlone(graph[root]))
+            for (NodeId& operand : pending)
+                operand = laidOut.layouts[operand].base;
+        while (!pending.empty()) {
+            const NodeId id = pending.back();
+            pending.pop_back();
+            if (std::exchange(visitor[id], root) == root)
+                continue;
+            if (isRoot[id])
+                result.tasks[result.taskOf[id]].readers.push_back(number);
+            if (isRoot[id] || graph[id].kind == Kind::Input) {
+                task.reads.push_back(id);
+            } else {
+                ++task.nodes;
+                pending.insert(pending.end(), graph[id].operands.begin(), graph[id].operands.end());
+            }
+        }
+        std::ranges::sort(task.reads);
+        result.tasks.push_back(std::move(task));
+    }
+    for (const NodeId base : laidOut.outputBases)
+        if (isRoot[base])
+            result.tasks[result.taskOf[base]].isOutput = true;
+    return result;
+}
+
+} // namespace fuselens

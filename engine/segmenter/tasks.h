@@ -1,0 +1,32 @@
+// The segmenter's first, linear pass. Going backwards, it absorbs each node whose users all lie in one task, and leaves
+// as roots only the nodes that might have to pass through memory. Views, widening casts and constants belong to no
+// task: whoever needs them computes them again. Every task can be lowered by itself.
+#pragma once
+
+#include "engine/passes/copies.h"
+
+namespace fuselens {
+
+struct Task {
+    NodeId root = noNode;
+    std::vector<NodeId> reads; ///< The inputs and roots that it needs.
+    std::vector<int> readers;  ///< The tasks that need its root.
+    int nodes = 0;
+    bool isOutput = false;
+    bool runsLast = false; ///< It overwrites an input that others must read first.
+};
+
+struct Tasks {
+    std::vector<Task> tasks; ///< In topological order.
+    std::vector<int> taskOf; ///< For each node, the task whose root it is, or −1.
+};
+
+/// Beyond this many nodes, compiling one kernel takes longer than a cut will ever cost.
+constexpr int mostNodes = 6000;
+/// CUDA allows 4096 bytes of parameters, which is 512 pointers; the rest are left for scratch memory.
+constexpr int mostParameters = 480;
+
+/// With `apart`, every node that computes is a root.
+Tasks findTasks(const LaidOutGraph& laidOut, const std::set<NodeId>& last, bool apart);
+
+} // namespace fuselens

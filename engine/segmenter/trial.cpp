@@ -1,0 +1,97 @@
+#include "engine/segmenter/trial.h"
+
+#include "engine/ir/error.h"
+#include "engine/lowering/placement.h"
+#include "engine/schedulers/cost_model.h"
+#include "engine/segmenter/tasks.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+/// Variables in one printed index.
+constexpr int64_t heaviestIndex = 96;
+/// Positions at which a node is evaluated, on average.
+constexpr int64_t mostRepeats = 8;
+/// Every one is a running state in each thread's registers.
+constexpr size_t mostReductions = 32;
+
+std::optional<Refusal> checkLimits(const Context& context, const Region& region, const std::vector<Program>& programs) {
+    if (const int count = parameterCount(programs); count > mostParameters)
+        return Refusal{fmt::format("One kernel would take {} tensors and scalars, and CUDA leaves room for {}.", count,
+                                   mostParameters)};
+    for (const Program& program : programs)
+        for (const Value& value : program.values)
+            if (context.algebra[value.index].weight > heaviestIndex)
+                return Refusal{fmt::format("So many reshapes lie in between that finding an element of {} would cost "
+                                           "more than a copy.",
+                                           mention(context.graph, value.node)),
+                               {value.node}};
+    if (region.reductions.size() > mostReductions)
+        return Refusal{
+            fmt::format("One kernel would hold more than {} reductions, too many for its registers.", mostReductions),
+            {region.reductions.back()}};
+    return std::nullopt;
+}
+
+Trial attempt(const Context& context, const Region& region, const LoweringOptions& options) {
+    Trial trial{.lowered = lower(context, region, options), .us = launchUs};
+    if (trial.lowered.refusal)
+        return trial;
+    for (const Program& program : trial.lowered.programs) {
+        const Estimate part = estimate(context, program);
+        trial.us += part.us;
+        if (trial.handicap.empty())
+            trial.handicap = part.handicap;
+        if (part.impossible)
+            trial.lowered.refusal = {fmt::format("In one kernel, {}.", part.handicap), region.reductions};
+    }
+    return trial;
+}
+
+Trial attemptMerged(const Context& context, const Region& region, double apartUs, bool outerAsRows) {
+    Trial trial = attempt(context, region, {outerAsRows, mostRepeats * std::ssize(region.nodes)});
+    std::optional<Refusal>& refusal = trial.lowered.refusal;
+    if (!refusal)
+        refusal = checkLimits(context, region, trial.lowered.programs);
+    if (!refusal && trial.us > apartUs)
+        refusal = {fmt::format("One kernel would be slower than two (an estimated {:.0f} µs against {:.0f}): {}.",
+                               trial.us, apartUs,
+                               trial.handicap.empty() ? "it would read the same data more than once" : trial.handicap),
+                   region.reductions};
+    return trial;
+}
+
+} // namespace
+
+Trial tryTask(const Context& context, const Region& region) {
+    Trial trial = attempt(context, region, {});
+    ensure(!trial.lowered.refusal, "a single task to lower");
+    return trial;
+}
+
+Trial tryMerged(const Context& context, const Region& region, double apartUs) {
+    Trial trial = attemptMerged(context, region, apartUs, false);
+    const auto isOuter = [&](NodeId id) { return !reducesInnermostAxis(context, id); };
+    if (trial.lowered.refusal && std::ranges::any_of(region.reductions, isOuter))
+        if (Trial turned = attemptMerged(context, region, apartUs, true); !turned.lowered.refusal)
+            return turned;
+    return trial;
+}
+
+int parameterCount(const std::vector<Program>& programs) {
+    std::set<NodeId> nodes;
+    for (const Program& program : programs) {
+        for (const Value& value : program.values)
+            if (value.kind == Value::Kind::Load || value.kind == Value::Kind::Parameter)
+                nodes.insert(value.node);
+        for (const Store& store : program.stores)
+            nodes.insert(store.node);
+    }
+    return static_cast<int>(nodes.size());
+}
+
+} // namespace fuselens

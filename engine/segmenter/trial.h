@@ -1,0 +1,24 @@
+// Judges whether a Region makes a sensible kernel, with the very lowering that code generation will use. So the
+// segmenter can never promise a kernel that cannot be written.
+#pragma once
+
+#include "engine/lowering/lower.h"
+
+namespace fuselens {
+
+struct Trial {
+    Lowered lowered;
+    double us = 0;        ///< An estimate, with the launch.
+    std::string handicap; ///< See Estimate.
+};
+
+/// For a single task, which is never refused.
+Trial tryTask(const Context& context, const Region& region);
+
+/// For merged tasks, which must beat `apartUs`.
+Trial tryMerged(const Context& context, const Region& region, double apartUs);
+
+/// The tensors and scalars that a kernel of these Programs takes.
+int parameterCount(const std::vector<Program>& programs);
+
+} // namespace fuselens

@@ -1,0 +1,95 @@
+// The running state of a reduction. Each kind can add terms, merge another state, and combine itself over `count`
+// threads of a warp that lie `stride` apart, leaving the same bits in all. The order of all this is fixed, so results
+// repeat.
+template <class T>
+__device__ __forceinline__ T lowestOf() {
+    if constexpr (T(0.5) == 0)
+        return T(1ULL << (8 * sizeof(T) - 1));
+    else
+        return -T(__uint_as_float(0x7f800000u));
+}
+
+template <class T>
+struct Adding {
+    static __device__ __forceinline__ T identity() { return 0; }
+    static __device__ __forceinline__ T apply(T a, T b) {
+        if constexpr (T(0.5) == 0)
+            return T(0ULL + a + b);
+        else
+            return a + b;
+    }
+};
+template <class T>
+struct Multiplying {
+    static __device__ __forceinline__ T identity() { return 1; }
+    static __device__ __forceinline__ T apply(T a, T b) {
+        if constexpr (T(0.5) == 0)
+            return T(1ULL * a * b);
+        else
+            return a * b;
+    }
+};
+template <class T>
+struct Greatest {
+    static __device__ __forceinline__ T identity() { return lowestOf<T>(); }
+    static __device__ __forceinline__ T apply(T a, T b) { return maximum(a, b); }
+};
+template <class T>
+struct Least {
+    static __device__ __forceinline__ T identity() { return -(lowestOf<T>() + 1); }
+    static __device__ __forceinline__ T apply(T a, T b) { return minimum(a, b); }
+};
+
+// Folds the terms whose bits are set in `mask`.
+template <class Rule, class T, int lanes>
+__device__ __forceinline__ T foldLanes(const T (&terms)[lanes], unsigned mask) {
+    T total = mask & 1 ? terms[0] : Rule::identity();
+#pragma unroll
+    for (int lane = 1; lane < lanes; ++lane)
+        if (mask >> lane & 1)
+            total = Rule::apply(total, terms[lane]);
+    return total;
+}
+
+template <class Rule, int count, int stride, class T>
+__device__ __forceinline__ T foldThreads(T total) {
+#pragma unroll
+    for (int distance = stride; distance < count * stride; distance *= 2)
+        total = Rule::apply(total, __shfl_xor_sync(0xffffffffu, total, distance));
+    return total;
+}
+
+template <class T, class Rule>
+struct Fold {
+    T total = Rule::identity();
+
+    __device__ __forceinline__ void add(T term) { total = Rule::apply(total, term); }
+    template <int lanes>
+    __device__ __forceinline__ void add(const T (&terms)[lanes], unsigned mask = ~0u) {
+        add(foldLanes<Rule>(terms, mask));
+    }
+    __device__ __forceinline__ void merge(Fold other) { add(other.total); }
+    template <int count, int stride = 1>
+    __device__ __forceinline__ void combine() {
+        total = foldThreads<Rule, count, stride>(total);
+    }
+    __device__ __forceinline__ T result() const { return total; }
+};
+template <class T>
+using Sum = Fold<T, Adding<T>>;
+template <class T>
+using Product = Fold<T, Multiplying<T>>;
+template <class T>
+using Maximum = Fold<T, Greatest<T>>;
+template <class T>
+using Minimum = Fold<T, Least<T>>;
+
+// The merge of `count` states that lie `stride` apart.
+template <class State, class Index>
+__device__ __forceinline__ State mergeStates(const State* states, int count, Index stride) {
+    State merged;
+#pragma unroll 8
+    for (int i = 0; i < count; ++i)
+        merged.merge(states[i * stride]);
+    return merged;
+}
