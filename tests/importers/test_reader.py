@@ -125,6 +125,30 @@ if __name__ == "__main__":
         self.assertIn("line 13: ZeroDivisionError", read(SCRIPT + "1 / 0").end["notes"][0])
         self.assertEqual(read(SCRIPT + "with FusionDefinition() as fd:\n    1 / 0").end["line"], 14)
 
+    def test_an_error_of_execute_stands_though_the_script_catches_it(self):
+        end = read_after_definition("try:\n    fd.execute([])\nexcept Exception as error:\n    print(error)").end
+        self.assertEqual((end["type"], end["kind"]), ("failure", 2))
+
+    def test_a_fusion_inside_a_model(self):
+        reading = read_after_definition("""
+            from typing import Optional
+            from .core import run_benchmark
+            class Fused(torch.autograd.Function):
+                @staticmethod
+                def forward(ctx, x, generator: Optional[torch.Generator] = None):
+                    ctx.save_for_backward(x)
+                    return fd.execute([x])[0]
+            class Model(torch.nn.Module):
+                def __init__(self):
+                    super().__init__()
+                    self.layer = torch.nn.Linear(4, 7, dtype=torch.half)
+                def forward(self):
+                    return Fused.apply(self.layer.weight)
+            breakpoint()
+            Model().cuda().to(torch.float32)().sum().backward()
+        """)
+        self.assertEqual((reading.sizes, reading.case.get("notes")), ([[7, 4]], None))
+
     def test_what_the_stand_in_lacks_asks_for_pytorch(self):
         for tail, kind in {
             "fd.execute([torch.load('input.pt')])": 3,

@@ -34,6 +34,8 @@ KNOWN_VALUES = [
     "torch.tensor([1 + 2j, 3])",
     "torch.tensor(2.5, dtype=torch.float32)",
     "torch.tensor([])",
+    "torch.eye(2, 3)",
+    "torch.empty(2, 3).copy_(torch.ones(3, dtype=torch.long))",
     "torch.linspace(0, 1, 5)",
     "torch.LongTensor([3, 1])",
     "torch.empty(2, 3).fill_(4).mul_(2)",

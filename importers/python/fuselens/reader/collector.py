@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from types import FrameType
@@ -50,6 +51,10 @@ class Collector:
         self._shapes = shapes
         self._seen: dict[object, list[tuple[Recording, Layouts]]] = {}
         self._executed: set[Recording] = set()
+        # A script may catch the error of `execute`, which must not pass for a script that never called it.
+        self._refusals: dict[Recording, FuselensError] = {}
+        self._latest_call: list[Any] = []
+        self._latest_results: list[Any] = []
         self._texts: dict[Recording, str] = {}
         self._unexecuted: list[_Unexecuted] = []
         # By id, the input lists that a definition has used. Holding them keeps their ids from being used again.
@@ -62,8 +67,23 @@ class Collector:
     def execute(
         self, fd: FusionDefinition, inputs: Sequence[Any], device: Any = None, profile: bool = False
     ) -> list[Any]:
-        layouts = self._collect(fd._recording, self.describe(fd, inputs), line_of(script_frame()))
+        if isinstance(inputs, Unknown):
+            raise ValueNeeded(inputs._origin)
+        call = [fd._recording, *flatten(inputs)]
+        # A timing loop repeats one call, perhaps a million times.
+        if len(call) != len(self._latest_call) or not all(map(operator.is_, call, self._latest_call)):
+            self._latest_results = self._first_call(fd, inputs)
+            self._latest_call = call
         self.executions += 1
+        return list(self._latest_results)
+
+    def _first_call(self, fd: FusionDefinition, inputs: Sequence[Any]) -> list[Any]:
+        line = line_of(script_frame())
+        try:
+            layouts = self._collect(fd._recording, self.describe(fd, inputs), line)
+        except FuselensError as error:
+            self._refusals.setdefault(fd._recording, FuselensError(error.message, error.kind, error.line or line))
+            raise
         if fd._recording not in self._executed:
             self._executed.add(fd._recording)
             self._claimed[id(inputs)] = inputs
@@ -76,8 +96,6 @@ class Collector:
         return self._tensors.is_on_cpu(tensor)
 
     def describe(self, fd: FusionDefinition, inputs: Sequence[Any]) -> InputSet:
-        if isinstance(inputs, Unknown):
-            raise ValueNeeded(inputs._origin)
         return self._tensors.describe(fd._recording, flatten(inputs))
 
     def listing(self, fd: FusionDefinition, kind: str, inputs: Sequence[Any] | None) -> str:
@@ -122,6 +140,8 @@ class Collector:
 
     def _finish(self, waiting: _Unexecuted) -> None:
         recording = waiting.fd._recording
+        if recording in self._refusals:
+            raise self._refusals[recording]
         if not recording.outputs:
             raise FuselensError(
                 f"{recording.name} has no output; its definition may have been cut short", line=recording.line

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from fuselens.errors import BAD_INPUT, MISSING, FuselensError, describe
+from fuselens.nvfuser.backend import Current
 from fuselens.script_lines import line_of_traceback
 from fuselens.standin.unknown import ValueNeeded
 
@@ -49,11 +50,5 @@ def problem_of(error: BaseException, real_torch: bool) -> Problem:
 def _may_be_the_stand_ins(error: BaseException) -> bool:
     if isinstance(error, ImportError):
         return not (error.name or "").startswith(("nvfuser", "fuselens"))
-    if not isinstance(error, TypeError | AttributeError | KeyError):
-        return False
-    traceback = error.__traceback__
-    while traceback is not None and traceback.tb_next is not None:
-        traceback = traceback.tb_next
-    raised_by = traceback.tb_frame.f_globals.get("__name__", "") if traceback else ""
-    ours = ("Unknown", "not evaluated", "'Tensor'", "'DType'", "'Device'", "SimpleNamespace", "partial", "Measurement")
-    return raised_by.startswith("fuselens.standin") or any(name in str(error) for name in ours)
+    # These are how a difference between a stand-in and the real thing shows.
+    return isinstance(error, TypeError | AttributeError | KeyError) and error is not Current.interruption

@@ -16,8 +16,9 @@ from fuselens.reader.problems import NO_FUSION, Problem, problem_of
 from fuselens.script_lines import line_of_traceback
 from fuselens.source.extraction import compile_pieces
 from fuselens.source.namespace import functions_of, main_namespace, read_text
+from fuselens.standin.modules import SIBLINGS
 from fuselens.standin.testing import Harness, Skipped, fixture
-from fuselens.standin.unknown import ValueNeeded
+from fuselens.standin.unknown import ValueNeeded, returning
 
 
 class ScriptReading:
@@ -27,7 +28,10 @@ class ScriptReading:
         self._collector = collector
         self._real_torch = real_torch
         self._names = main_namespace(path, [], companions=("pytest",))
-        self._names["__builtins__"].update(NVFuserTest=Harness, exit=sys.exit, quit=sys.exit)
+        self._names["__builtins__"].update(
+            NVFuserTest=Harness, exit=sys.exit, quit=sys.exit, breakpoint=returning(None)
+        )
+        self._names["__package__"] = SIBLINGS
         self._problems: list[Problem] = []
 
     def read(self) -> Problem | None:
@@ -58,7 +62,7 @@ class ScriptReading:
 
     def _verdict(self, problem: Problem | None) -> Problem:
         """A program that never speaks of a fusion is not helped by real PyTorch."""
-        speaks = any(word in self._text for word in ("FusionDefinition", "define_tensor", "from_pytorch"))
+        speaks = any(word in self._text for word in ("FusionDefinition(", "define_tensor", "add_output"))
         is_other_program = not speaks and not Current.definitions
         if problem is None or (is_other_program and (problem.needs_torch or "thunder" in self._text)):
             return Problem(FuselensError(NO_FUSION))

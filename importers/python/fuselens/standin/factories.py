@@ -36,7 +36,6 @@ def _make(
     strides: Sequence[int] | None = None,
     *,
     requires_grad: bool = False,
-    generator: object = None,
     layout: object = None,
     pin_memory: bool = False,
 ) -> Tensor:
@@ -125,8 +124,8 @@ FUNCTIONS.update(
     full_like=lambda x, fill_value, **options: _like(_constant(fill_value), x, **options),
     new_full=lambda x, size, fill_value, **options: _new(_constant(fill_value), x, size, **options),
     scalar_tensor=lambda value, **options: _make(_constant(value), (), **options),
-    normal_=lambda x, mean=0.0, std=1.0, generator=None: _refill(_normal(mean, std), x),
-    uniform_=lambda x, a=0.0, b=1.0, generator=None: _refill(_uniform(a, b), x),
+    normal_=lambda x, mean=0.0, std=1.0: _refill(_normal(mean, std), x),
+    uniform_=lambda x, a=0.0, b=1.0: _refill(_uniform(a, b), x),
     random_=lambda x, low, high=None: _refill(_whole_numbers(*((0, low) if high is None else (low, high))), x),
     fill_=lambda x, value: _refill(_constant(value), x),
     zero_=partial(_refill, _constant(0)),
@@ -211,6 +210,23 @@ def tensor(data: Any, dtype: DType | None = None, device: Any = None, **options:
         values = [item for row in values for item in row]
     inferred = reduce(promote_types, set(map(dtype_of_number, values)) or {Defaults.dtype})
     return _make(lambda dtype, _: Storage.literal(values, dtype), shape, dtype or inferred, device, **options)
+
+
+@modelled("eye")
+def eye(n: int, m: int | None = None, dtype: DType | None = None, **options: Any) -> Tensor:
+    m = n if m is None else m
+    if n * m > LARGEST_LITERAL:
+        return _make(partial(Storage.computed, "torch.eye"), [n, m], dtype, **options)
+    return tensor([[row == column for column in range(m)] for row in range(n)], dtype or Defaults.dtype, **options)
+
+
+@modelled("copy_")
+def copy_(x: Tensor, source: Tensor, non_blocking: bool = False) -> Tensor:
+    if source.memory.is_ordered:
+        raise NotImplementedError
+    storage = clone(to(source, x.dtype)).memory
+    storage.length = x.memory.length
+    return _refill(lambda dtype, length: storage, x)
 
 
 @modelled("frombuffer")

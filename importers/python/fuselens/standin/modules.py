@@ -10,9 +10,13 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from fuselens.nvfuser import pytorch_utils
 from fuselens.standin import testing, timers
 from fuselens.standin.unknown import Unknown, returning
 from fuselens.version import Version
+
+# The package that a script from a test suite finds its relative imports in.
+SIBLINGS = "the_scripts_package"
 
 _HARNESS = {
     "NVFuserTest": testing.Harness,
@@ -27,6 +31,8 @@ _HARNESS_MODULES = (
     "python.utils",
     "python.direct_utils",
     "core",
+    f"{SIBLINGS}.core",
+    f"{SIBLINGS}.utils",
 )
 
 _CONTENTS: dict[str, dict[str, Any]] = {
@@ -56,8 +62,8 @@ _CONTENTS: dict[str, dict[str, Any]] = {
     },
 }
 
-# These would time a statement for minutes, start a test run, or want a GPU.
-_ALWAYS = ("timeit", "pytest", "triton", "thunder", "nvtx")
+# These would time a statement for minutes, start a test run or a prompt, or want a GPU.
+_ALWAYS = ("timeit", "pytest", "triton", "thunder", "nvtx", "IPython", "ipdb", SIBLINGS)
 # Bug reports import these around the fusion: to print, to plot, or to build the model that it came from.
 _WHERE_MISSING = [
     "nvfuser",
@@ -65,6 +71,8 @@ _WHERE_MISSING = [
     "utils",
     "python",
     "core",
+    f"{SIBLINGS}.core",
+    f"{SIBLINGS}.utils",
     "looseversion",
     "distutils",
     "packaging",
@@ -135,6 +143,8 @@ def install_companions() -> None:
         del sys.modules[name]
     sys.meta_path.insert(0, StandInFinder(_ALWAYS))
     install_for_missing(_WHERE_MISSING)
+    # nvFuser kept helpers for its own benchmarks there.
+    vars(pytorch_utils)["__getattr__"] = StandInModule("nvfuser.pytorch_utils").__getattr__
 
 
 def install_torch(on_comparison: Callable[..., bool]) -> None:

@@ -31,6 +31,7 @@ def modelled(names: str) -> Callable[[Function], Function]:
 
 def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
     """A call that the stand-in has no model for, or whose arguments its model does not take, gives an Unknown."""
+    kwargs.pop("generator", None)
     operands = [*args, *kwargs.values()]
     if name in FUNCTIONS and not any(isinstance(operand, Unknown) for operand in operands):
         try:

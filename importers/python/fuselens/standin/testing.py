@@ -92,4 +92,6 @@ def run_benchmark(benchmark: object, benchmark_fn: Any, inputs: Any, *args: Any,
 def fixture(name: str) -> Any:
     if name in ("self", "nvfuser_direct_test"):
         return Harness()
+    if name.startswith("disable_"):
+        return False
     return Benchmark(name) if name == "benchmark" else Unknown(f"the fixture '{name}'")

@@ -6,12 +6,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from fuselens.standin import arithmetic, factories, timers  # noqa: F401 (they register their functions)
+from fuselens.standin import arithmetic, factories, layers, timers  # noqa: F401 (they register their functions)
 from fuselens.standin.attributes import DTYPES, Defaults, Device, DType, FloatLimits, IntegerLimits, Size, promote_types
 from fuselens.standin.conversions import MEMORY_FORMATS
 from fuselens.standin.gpu import GPU_ANSWERS
 from fuselens.standin.tensor import FUNCTIONS, Tensor, call
-from fuselens.standin.unknown import UnknownBase
 from fuselens.version import Version
 
 # Methods of a tensor whose names, in `torch`, are those of modules.
@@ -68,7 +67,13 @@ def torch_modules(on_comparison: Callable[..., bool]) -> dict[str, dict[str, Any
         },
         "torch.version": {"cuda": "13.0", "hip": None},
         "torch.testing": {**_calls("make_tensor"), "assert_close": on_comparison, "assert_allclose": on_comparison},
-        "torch.nn": {**_calls("Parameter"), "Module": UnknownBase},
+        "torch.nn": {
+            **_calls("Parameter"),
+            "Module": layers.Module,
+            "Linear": layers.Linear,
+            "LayerNorm": layers.LayerNorm,
+        },
+        "torch.autograd": {"Function": layers.Function},
         "torch.nn.parameter": _calls("Parameter"),
         "torch.nn.init": _calls("normal_ uniform_"),
         "torch.nn.functional": _calls(

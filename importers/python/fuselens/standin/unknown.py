@@ -17,7 +17,7 @@ class ValueNeeded(BaseException):
 
 
 class UnknownBase:
-    """What a script's class derives from when it names an Unknown, such as `torch.nn.Module`, as its base."""
+    """What a script's class derives from when it names an Unknown, such as `torch.optim.Optimizer`, as its base."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         pass
@@ -25,8 +25,6 @@ class UnknownBase:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        if name in ("to", "cuda", "half", "bfloat16", "float", "eval", "train", "requires_grad_"):
-            return lambda *args, **kwargs: self
         return Unknown(f"{type(self).__name__}.{name}")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -72,6 +70,12 @@ class Unknown:
     def __format__(self, specification: str) -> str:
         return repr(self)
 
+    def __eq__(self, other: object) -> Any:
+        """A name such as `torch.Generator` may stand in an annotation, where `typing` compares it."""
+        return self._absorb(other) if self._called else self is other
+
+    __hash__ = object.__hash__
+
     def _absorb(self, *operands: object) -> Unknown:
         return Unknown(self._origin, self._from_result or any(map(is_from_result, operands)), called=True)
 
@@ -96,7 +100,7 @@ def returning(value: object) -> Callable[..., Any]:
 ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or", "xor")
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
-for _name in (*ARITHMETIC, *(f"r{name}" for name in ARITHMETIC), *COMPARISONS):
+for _name in (*ARITHMETIC, *(f"r{name}" for name in ARITHMETIC), *COMPARISONS[1:]):
     setattr(Unknown, f"__{_name}__", Unknown._absorb)
 for _name in ("getitem", "neg", "pos", "abs", "invert", "round"):
     setattr(Unknown, f"__{_name}__", Unknown._absorb)
