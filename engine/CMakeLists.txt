@@ -8,6 +8,9 @@ fuselens_library(report FOLDERS report LINKS fuselens_ir nlohmann_json::nlohmann
 # Definition to Graph.
 fuselens_library(bind FOLDERS bind bind/ops LINKS fuselens_ir fuselens_report)
 
+# Kernels for scans, sorts and scatters.
+fuselens_library(templates FOLDERS codegen/templates LINKS fuselens_ir)
+
 # Definitions and Cases as text for other programs.
 fuselens_library(export FOLDERS export LINKS fuselens_bind)
 

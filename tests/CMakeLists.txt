@@ -14,6 +14,7 @@ fuselens_test(report LINKS fuselens_report)
 add_subdirectory(emulator)
 fuselens_test(runtime LINKS fuselens_emulator)
 fuselens_test(profiler LINKS fuselens_emulator fuselens_profiler)
+fuselens_test(templates LINKS fuselens_emulator fuselens_templates)
 
 # The reference.
 

@@ -1,0 +1,63 @@
+// Makes kernels from the files of resources/templates: generated types and constants, then the file's own text.
+#pragma once
+
+#include "engine/codegen/templates/template_kernels.h"
+
+namespace fuselens {
+
+/// Enough warps to hide latency, and few enough that several blocks share an SM.
+constexpr int templateThreads = 256;
+
+/// A dense tensor as the lines that run along one of its axes.
+struct Lines {
+    int64_t count = 1;
+    int64_t length = 1;
+    int64_t stride = 1; ///< Between a line's elements.
+};
+
+Lines linesAlong(const Shape& shape, int axis);
+
+/// The declarations that a template refers to.
+class Declarations {
+public:
+    Declarations& type(std::string_view name, std::string_view definition);
+    Declarations& size(std::string_view name, int64_t value);
+    Declarations& count(std::string_view name, int value);
+    Declarations& flag(std::string_view name, bool value);
+    /// A device function with one statement, or with several lines that are already indented but for the first.
+    Declarations& function(std::string_view signature, std::string_view body);
+    Declarations& file(std::string_view name);
+    Declarations& add(const Declarations& others);
+
+    const std::string& text() const { return m_text; }
+
+private:
+    std::string m_text;
+};
+
+class TemplateWriter {
+public:
+    TemplateWriter(const Graph& graph, NodeId node, const Target& target);
+
+    const Graph& graph() const { return m_graph; }
+    const Node& node() const { return m_graph[m_node]; }
+    const Target& target() const { return m_target; }
+    /// The buffer of the node's result. Those of its operands are numbered from 0.
+    int result() const { return static_cast<int>(node().operands.size()); }
+    int indexBytes() const { return m_indexBits / 8; }
+
+    int addScratch(int64_t bytes);
+    /// `Index` and `threads` are declared for every kernel. A parameter that a launch never uses takes any buffer.
+    void launch(std::string_view file, const Declarations& declarations, int64_t blocks, int64_t sharedBytes,
+                const std::vector<int>& buffers);
+    TemplateKernels finish(std::string scheduler, std::string why);
+
+private:
+    const Graph& m_graph;
+    NodeId m_node;
+    const Target& m_target;
+    int m_indexBits = 32;
+    TemplateKernels m_emitted;
+};
+
+} // namespace fuselens
