@@ -21,6 +21,8 @@ fuselens_library(compiler FOLDERS index passes lowering schedulers segmenter cod
 fuselens_library(runtime FOLDERS runtime LINKS fuselens_ir fuselens_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
 
 # The float64 reference, and the judge.
+fuselens_library(reference FOLDERS reference LINKS fuselens_runtime)
+set_source_files_properties(reference/host_machine.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-math-errno")
 
 # Timing, and the pipeline that serves a Request.
 fuselens_library(profiler FOLDERS profiler LINKS fuselens_runtime fuselens_report)

@@ -1,4 +1,6 @@
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cuh *.sql *.html)
+# The reference's kernels take their enums from these.
+list(APPEND embedded ../engine/ir/dtype.h ../engine/ir/ops.h)
 add_custom_command(
     OUTPUT resource.cpp
     COMMAND ${CMAKE_COMMAND} -DROOT=${CMAKE_CURRENT_SOURCE_DIR} "-DFILES=${embedded}" -DOUTPUT=resource.cpp

@@ -17,6 +17,7 @@ fuselens_test(profiler LINKS fuselens_emulator fuselens_profiler)
 fuselens_test(templates LINKS fuselens_emulator fuselens_templates)
 
 # The reference.
+fuselens_library(test_support FOLDERS support LINKS fuselens_emulator fuselens_reference)
 
 # The importers.
 add_subdirectory(importers)

@@ -6,9 +6,11 @@
 #include <cmath>
 #include <cstring>
 
-#define PORTABLE inline
+// Internal linkage, or the linker could pick an unoptimised copy for the interpreter.
+#define PORTABLE static inline
 /// Marks a function whose inlined copies would slow NVRTC down.
-#define PORTABLE_OUTLINED inline
+#define PORTABLE_OUTLINED static inline
+#define UNROLLED _Pragma("GCC unroll 16")
 
 namespace fuselens::portable {
 

@@ -1,0 +1,117 @@
+#include "engine/ir/print.h"
+#include "engine/reference/comparison.h"
+#include "engine/reference/judge.h"
+#include "engine/reference/layout_check.h"
+#include "engine/reference/test_bench.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+constexpr const char* ran = "kernels";
+// All ones are NaN in every floating type, and no Bool. They are also −1, so one execution uses another byte.
+constexpr uint8_t poison = 0xff;
+constexpr uint8_t otherPoison = 0x5a;
+
+std::vector<Tensor> outputsOf(TestBench& bench, const Executor& executor, const Plan& plan) {
+    std::vector<Tensor> outputs;
+    outputs.reserve(plan.outputs.size());
+    for (const TensorRef& output : plan.outputs)
+        outputs.push_back(bench.fetch(executor, output));
+    return outputs;
+}
+
+std::vector<uint64_t> fingerprintsOfRun(TestBench& bench, Executor& executor, const Plan& plan, uint8_t fill) {
+    bench.execute(executor, fill);
+    std::vector<uint64_t> fingerprints;
+    for (const Tensor& output : outputsOf(bench, executor, plan))
+        fingerprints.push_back(fingerprint(bench.machine(), output));
+    return fingerprints;
+}
+
+Judgement judgeExecutions(TestBench& bench, const Graph& graph, const Plan& plan, Device& device,
+                          const CheckOptions& options) {
+    Executor executor(device, plan);
+    const std::vector<uint64_t> fromOtherPoison = fingerprintsOfRun(bench, executor, plan, otherPoison);
+    const std::vector<uint64_t> first = fingerprintsOfRun(bench, executor, plan, poison);
+    std::vector<int> changedRuns(first.size(), 0);
+    for (int run = 1; run < options.repeats; ++run) {
+        const std::vector<uint64_t> again = fingerprintsOfRun(bench, executor, plan, poison);
+        for (size_t i = 0; i < first.size(); ++i)
+            changedRuns[i] += again[i] != first[i];
+    }
+
+    std::vector<Claim> claims = outputClaims(graph, outputsOf(bench, executor, plan), options.eager);
+    for (Claim& claim : claims)
+        if (claim.eager)
+            claim.eager = bench.fetch(*claim.eager);
+    Judgement judgement = judge(bench.evaluationOf(graph), claims);
+
+    for (size_t i = 0; i < first.size(); ++i) {
+        OutputCheck& check = judgement.checks[i];
+        if (changedRuns[i] > 0) {
+            check.verdict = Verdict::Unstable;
+            check.detail =
+                fmt::format("{} of {} repeats differ from the first execution{}{}", changedRuns[i], options.repeats - 1,
+                            check.detail.empty() ? "" : "; in the last, ", check.detail);
+        } else if (fromOtherPoison[i] != first[i] && check.verdict != Verdict::Wrong) {
+            check.verdict = Verdict::Unstable;
+            check.detail = "it differs when output and scratch memory start with other contents";
+        }
+    }
+    for (const int slot : bench.damagedInputs())
+        judgement.checks.push_back({.label = fmt::format("input {}", slot),
+                                    .verdict = Verdict::Wrong,
+                                    .detail = "memory that no output overwrites has changed"});
+    return judgement;
+}
+
+/// Runs the Plan once more with every segment's results kept, and judges those against the Plan's own Graph.
+void blameSegment(TestBench& bench, const Plan& plan, Device& device, CheckReport& report) {
+    Executor executor(device, plan, {.keepIntermediates = true});
+    bench.execute(executor, poison);
+    std::vector<Claim> claims;
+    std::vector<int> segments;
+    for (const Step& step : plan.steps) {
+        if (std::ranges::count(segments, step.segment) > 0)
+            continue;
+        for (const NodeId id : plan.segments[step.segment].writes) {
+            const auto location = plan.locations.find(id);
+            if (location == plan.locations.end() || location->second.sizes != plan.graph[id].shape)
+                continue;
+            claims.push_back({id, bench.fetch(executor, location->second)});
+            segments.push_back(step.segment);
+        }
+    }
+    const std::vector<OutputCheck> checks = judge(bench.evaluationOf(plan.graph), claims).checks;
+    const auto bad = std::ranges::find(checks, Verdict::Wrong, &OutputCheck::verdict);
+    if (bad == checks.end())
+        return;
+    const size_t index = bad - checks.begin();
+    report.firstBadSegment = segments[index];
+    report.notes.push_back(fmt::format("The first wrong value is written by segment {}. In {}, {}.", segments[index],
+                                       nodeText(plan.graph, claims[index].node), bad->detail));
+}
+
+} // namespace
+
+CheckReport checkOnDevice(const Graph& graph, const Plan& plan, Device& device, std::span<const CallArgument> arguments,
+                          const CheckOptions& options) {
+    if (std::optional<CheckReport> faults = findLayoutFaults(graph, plan, ran))
+        return *faults;
+    TestBench bench(graph, plan, device, arguments, options);
+    CheckReport report = reportOf(graph, judgeExecutions(bench, graph, plan, device, options), ran);
+    if (report.verdict < Verdict::Wrong)
+        return report;
+
+    blameSegment(bench, plan, device, report);
+    for (size_t i = 0; i < plan.outputs.size() && !report.firstBadSegment; ++i)
+        if (report.outputs[i].verdict >= Verdict::Wrong)
+            report.firstBadSegment = segmentWriting(plan, i);
+    return report;
+}
+
+} // namespace fuselens

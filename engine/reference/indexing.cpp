@@ -1,0 +1,97 @@
+#include "engine/reference/tensor_ops.h"
+
+namespace fuselens {
+namespace {
+
+bool isSet(Machine& machine, const Tensor& flag) {
+    int32_t value = 0;
+    machine.download(&value, flag.planes.value, sizeof value);
+    return value != 0;
+}
+
+} // namespace
+
+Indexed gather(const Computation& computation, std::span<const Tensor> operands, int axis) {
+    const Tensor &source = operands[0], &positions = operands[1];
+    Machine& machine = computation.machine;
+    const Tensor result = newTensor(machine, source.type, positions.sizes, computation.isExact(true, operands));
+    const Tensor clamped = scalarTensor(machine, DType::Int32, false);
+    Shape sourceStrides = source.strides;
+    sourceStrides[axis] = 0;
+    machine.run(portable::GatherJob{.type = source.type,
+                                    .source = source.planes,
+                                    .positions = positions.planes,
+                                    .result = result.planes,
+                                    .walk = walkOver(result.sizes, {sourceStrides, positions.strides, result.strides}),
+                                    .axisSize = source.sizes[axis],
+                                    .axisStride = source.strides[axis],
+                                    .clamped = clamped.planes.value},
+                result.count());
+    return {result, isSet(machine, clamped)};
+}
+
+Indexed scatter(const Computation& computation, std::span<const Tensor> operands, int axis, bool accumulate) {
+    using Pass = portable::ScatterJob::Pass;
+    const Tensor &base = operands[0], &positions = operands[1], &values = operands[2];
+    if (base.count() == 0 || positions.count() == 0)
+        return {base};
+    Machine& machine = computation.machine;
+    const bool exactOp = !accumulate || !isFloating(base.type);
+    const Tensor result = denseCopy(machine, base, computation.isExact(exactOp, operands));
+    const Tensor clamped = scalarTensor(machine, DType::Int32, false);
+    const Block tallies = machine.allocate(accumulate ? result.count() * sizeof(portable::Tally) : 0);
+
+    const int64_t steps = positions.sizes[axis];
+    portable::ScatterJob job = {.fold = {.operation = {Op::Add, base.type},
+                                         .rounding = computation.rounding(base.type, exactOp, operands),
+                                         .copies = 1},
+                                .positions = positions.planes,
+                                .values = values.planes,
+                                .result = result.planes,
+                                .lines = walkOver(positions.sizes, otherAxes(base.sizes.size(), {axis}),
+                                                  {positions.strides, values.strides, result.strides}),
+                                .steps = steps,
+                                .strides = {positions.strides[axis], values.strides[axis], result.strides[axis]},
+                                .axisSize = base.sizes[axis],
+                                .tallies = *tallies,
+                                .clamped = clamped.planes.value};
+    const auto run = [&](Pass pass, int64_t items, int64_t itemCost) {
+        job.pass = pass;
+        machine.run(job, items, itemCost);
+    };
+    run(Pass::StartTallies, accumulate ? result.count() : 0, 1);
+    run(accumulate ? Pass::Accumulate : Pass::Overwrite, positions.count() / steps, steps);
+    run(Pass::StoreTotals, accumulate ? result.count() : 0, 1);
+    return {result, isSet(machine, clamped)};
+}
+
+Tensor sort(const Computation& computation, const Tensor& x, int axis, bool descending) {
+    Machine& machine = computation.machine;
+    const Axes rowAxes = otherAxes(x.sizes.size(), {axis});
+    Axes order = rowAxes;
+    order.push_back(axis);
+    const int64_t length = x.sizes[axis];
+    portable::SortJob job = {.pass = portable::SortJob::Pass::Merge,
+                             .keys = x.planes,
+                             .rows = walkOver(x.sizes, rowAxes, {x.strides}),
+                             .length = length,
+                             .stride = x.strides[axis],
+                             .descending = descending,
+                             .width = 1};
+    Tensor runs;
+    do {
+        const bool isLast = 2 * job.width >= length;
+        Tensor merged = newTensor(machine, DType::Int, x.sizes, denseStrides(x.sizes, order), !isLast || x.isExact());
+        job.runs = runs.planes.value;
+        job.result = merged.planes;
+        machine.run(job, x.count(), 16);
+        runs = std::move(merged);
+        job.width *= 2;
+    } while (job.width < length);
+
+    job.pass = portable::SortJob::Pass::Doubts;
+    machine.run(job, runs.isExact() ? 0 : x.count() / length, length);
+    return runs;
+}
+
+} // namespace fuselens

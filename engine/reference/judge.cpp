@@ -1,0 +1,200 @@
+#include "engine/reference/judge.h"
+
+#include "engine/ir/print.h"
+#include "engine/reference/comparison.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+// Where more than one element in this many has a vague range, trial evaluations say how far off a result may be.
+constexpr int64_t vagueShare = 4;
+// A trial errs by about the whole allowance in every op, which honest arithmetic seldom nears; this is on top.
+constexpr double trialMargin = 4;
+// The largest error among few elements varies widely, so small results get more trials.
+constexpr int64_t fewElements = 1 << 16;
+
+/// A claim whose ranges are vague, and the worst that the trials did on it.
+struct VagueClaim {
+    size_t index = 0;
+    Tensor reference;
+    Differences differences;
+    Differences trials = {};
+};
+
+/// For each node, the largest unit roundoff among the roundings that go into it.
+std::vector<double> coarsestUnits(const Graph& graph) {
+    std::vector<double> units(graph.size(), 0);
+    for (NodeId id = 0; id < graph.size(); ++id) {
+        const Node& node = graph[id];
+        for (const NodeId operand : node.operands)
+            units[id] = std::max(units[id], units[operand]);
+        const bool computes =
+            node.kind == Kind::Elementwise || (node.kind >= Kind::Reduce && node.kind <= Kind::Scatter);
+        if (computes && isFloating(node.type))
+            units[id] = std::max(units[id], isNarrow(node.type) ? 0.5 / (1 << portable::formatOf(node.type).mantissa)
+                                                                : 16 * portable::unitOf(node.type));
+    }
+    return units;
+}
+
+void runTrials(const Evaluation& evaluation, std::span<const Claim> claims, std::vector<VagueClaim>& vague) {
+    std::set<NodeId> wanted;
+    int trials = 2;
+    for (const VagueClaim& claim : vague) {
+        wanted.insert(claims[claim.index].node);
+        trials = claim.reference.count() < fewElements ? 4 : trials;
+    }
+    const auto record = [&](NodeId id, const Tensor& value) {
+        for (VagueClaim& claim : vague) {
+            if (claims[claim.index].node != id)
+                continue;
+            const Differences found = compare(evaluation.machine, claim.reference, value);
+            claim.trials.unlike = std::max(claim.trials.unlike, found.unlike);
+            claim.trials.largestError = std::max(claim.trials.largestError, found.largestError);
+            claim.trials.squaredErrors = std::max(claim.trials.squaredErrors, found.squaredErrors);
+        }
+    };
+    for (int trial = 0; trial < trials; ++trial)
+        evaluateNodes(evaluation, trial == 0 ? Arithmetic::Outward : Arithmetic::Jittered, wanted, record, trial);
+}
+
+/// Why a result is further off than the trials explain; empty when it is not. One rounding of `unit` that went the
+/// other way is always explained.
+std::string excessOverTrials(Machine& machine, const VagueClaim& claim, const Tensor& actual, double unit) {
+    const Differences &found = claim.differences, &trials = claim.trials;
+    const auto element = [&](int64_t index) { return describeElement(machine, claim.reference, actual, index); };
+    const bool isReal = isFloating(actual.type);
+    const double chanceFlips = !isReal || trials.unlike > 0 ? 8 : 0;
+    if (found.unlike > trialMargin * trials.unlike + chanceFlips)
+        return fmt::format("{}; {} elements differ so, and at most {} in trial evaluations", element(found.firstUnlike),
+                           found.unlike, trials.unlike);
+    if (!isReal)
+        return {};
+    if (found.largestError > trialMargin * (trials.largestError + unit * found.largestValue))
+        return fmt::format("{}; trial evaluations are off by at most {:.3g}", element(found.worst),
+                           trials.largestError);
+    const double norm = std::sqrt(found.squaredValues);
+    if (std::sqrt(found.squaredErrors) > trialMargin * std::sqrt(trials.squaredErrors) + 2 * unit * norm)
+        return fmt::format("the L2 error is {:.3g}, and at most {:.3g} in trial evaluations; the worst {}",
+                           std::sqrt(found.squaredErrors), std::sqrt(trials.squaredErrors), element(found.worst));
+    return {};
+}
+
+OutputCheck checkAgainstRanges(Machine& machine, const Tensor& reference, const Claim& claim,
+                               const Differences& differences) {
+    OutputCheck check = {.verdict = differences.inexact > 0 ? Verdict::Rounding : Verdict::Exact,
+                         .error = relativeError(differences)};
+    if (differences.outside > 0) {
+        check.verdict = Verdict::Wrong;
+        check.detail = fmt::format("{}; {} of {} elements are wrong",
+                                   describeElement(machine, reference, claim.actual, differences.firstOutside),
+                                   differences.outside, reference.count());
+    }
+    if (claim.eager)
+        check.eagerError = relativeError(compare(machine, reference, *claim.eager));
+    return check;
+}
+
+std::string clampingNote(const Node& node) {
+    return fmt::format("{}The script's indices for a {} are out of range. Each was clamped to the nearest valid index, "
+                       "by Fuselens and by its reference alike.",
+                       node.line > 0 ? fmt::format("Line {}: ", node.line) : "", opNameOf(node));
+}
+
+std::vector<bool> dependenceOnDraws(const Graph& graph) {
+    std::vector<bool> depends(graph.size());
+    for (NodeId id = 0; id < graph.size(); ++id)
+        depends[id] = graph[id].kind == Kind::Random ||
+                      std::ranges::any_of(graph[id].operands, [&](NodeId operand) { return bool(depends[operand]); });
+    return depends;
+}
+
+} // namespace
+
+Judgement judge(const Evaluation& evaluation, std::span<const Claim> claims) {
+    Judgement judgement = {.checks = std::vector<OutputCheck>(claims.size())};
+    std::set<NodeId> wanted;
+    std::map<NodeId, std::vector<size_t>> claimsOf;
+    for (size_t i = 0; i < claims.size(); ++i) {
+        wanted.insert(claims[i].node);
+        claimsOf[claims[i].node].push_back(i);
+    }
+
+    std::vector<VagueClaim> vague;
+    const auto judgeNode = [&](NodeId id, const Tensor& reference) {
+        for (const size_t i : claimsOf[id]) {
+            const Differences differences = compare(evaluation.machine, reference, claims[i].actual);
+            judgement.checks[i] = checkAgainstRanges(evaluation.machine, reference, claims[i], differences);
+            if (judgement.checks[i].verdict == Verdict::Rounding && differences.vague * vagueShare > reference.count())
+                vague.push_back({i, reference, differences});
+        }
+    };
+    for (const NodeId id : evaluateNodes(evaluation, Arithmetic::Bounded, wanted, judgeNode))
+        if (const std::string note = clampingNote(evaluation.graph[id]); !std::ranges::count(judgement.notes, note))
+            judgement.notes.push_back(note);
+    if (vague.empty())
+        return judgement;
+
+    runTrials(evaluation, claims, vague);
+    const std::vector<double> units = coarsestUnits(evaluation.graph);
+    for (const VagueClaim& claim : vague) {
+        OutputCheck& check = judgement.checks[claim.index];
+        check.detail =
+            excessOverTrials(evaluation.machine, claim, claims[claim.index].actual, units[claims[claim.index].node]);
+        if (!check.detail.empty())
+            check.verdict = Verdict::Wrong;
+    }
+    judgement.notes.push_back(
+        fmt::format("The error bounds of {} of the {} results are too wide to mean much, so those "
+                    "were also judged against trial evaluations in the declared types.",
+                    vague.size(), claims.size()));
+    return judgement;
+}
+
+Tensor tensorOf(const PeerOutput& output) {
+    Tensor tensor = borrowedTensor(output.address, output.type == DType::UInt64 ? DType::Int : output.type,
+                                   output.sizes, output.strides);
+    if (!isComplex(output.type))
+        return tensor;
+    for (int64_t& stride : tensor.strides)
+        stride *= 2;
+    tensor.sizes.push_back(2);
+    tensor.strides.push_back(1);
+    return borrowedTensor(output.address, output.type == DType::ComplexFloat ? DType::Float : DType::Double,
+                          tensor.sizes, tensor.strides);
+}
+
+std::vector<Claim> outputClaims(const Graph& graph, std::span<const Tensor> actual, std::span<const PeerOutput> eager) {
+    const std::vector<bool> isRandom = dependenceOnDraws(graph);
+    std::vector<Claim> claims;
+    size_t returned = 0;
+    for (const GraphOutput& output : graph.outputs) {
+        claims.push_back({output.node, actual[claims.size()]});
+        if (!output.returned || returned >= eager.size())
+            continue;
+        const Tensor peer = tensorOf(eager[returned++]);
+        if (!isRandom[output.node] && peer.sizes == graph[output.node].shape && peer.type == graph[output.node].type)
+            claims.back().eager = peer;
+    }
+    return claims;
+}
+
+CheckReport reportOf(const Graph& graph, Judgement judgement, std::string ran) {
+    CheckReport report = {
+        .ran = std::move(ran), .outputs = std::move(judgement.checks), .notes = std::move(judgement.notes)};
+    int returned = 0;
+    for (size_t i = 0; i < graph.outputs.size(); ++i) {
+        const GraphOutput& output = graph.outputs[i];
+        report.outputs[i].label =
+            output.returned ? fmt::format("output {}", returned++) : fmt::format("input {}", output.overwrites);
+    }
+    for (const OutputCheck& check : report.outputs)
+        report.verdict = std::max(report.verdict, check.verdict);
+    return report;
+}
+
+} // namespace fuselens

@@ -1,0 +1,86 @@
+#include "engine/reference/tensor_ops.h"
+
+namespace fuselens {
+namespace {
+
+using Measure = portable::PackJob::Measure;
+
+/// The float64 products of measures of two operands.
+class Products {
+public:
+    Products(Machine& machine, const Tensor& left, const Tensor& right)
+        : m_machine(machine), m_left(left), m_right(right), m_rank(static_cast<int>(left.sizes.size())),
+          m_batches(elementCount(Shape(left.sizes.begin(), left.sizes.end() - 2))) {}
+
+    int64_t rows() const { return m_left.sizes[m_rank - 2]; }
+    int64_t columns() const { return m_right.sizes.back(); }
+    int64_t depth() const { return m_left.sizes.back(); }
+
+    /// Adds one to `sum`, which it allocates when that is null.
+    void add(Block& sum, Measure ofLeft, Measure ofRight) const {
+        const Block left = pack(m_left, ofLeft, m_rank - 2, m_rank - 1, portable::tileRows);
+        const Block right = pack(m_right, ofRight, m_rank - 1, m_rank - 2, portable::tileColumns);
+        const bool isFirst = !sum;
+        if (isFirst)
+            sum = m_machine.allocate(m_batches * rows() * columns() * sizeof(double));
+        m_machine.run(portable::ProductJob{*left, *right, *sum, rows(), columns(), depth(), isFirst},
+                      m_batches * ceilDiv(rows(), portable::tileRows) * ceilDiv(columns(), portable::tileColumns),
+                      depth() / 4);
+    }
+
+private:
+    Block pack(const Tensor& x, Measure measure, int lineAxis, int depthAxis, int width) const {
+        const int64_t items = m_batches * ceilDiv(x.sizes[lineAxis], width) * depth();
+        Block packed = m_machine.allocate(items * width * sizeof(double));
+        m_machine.run(portable::PackJob{.measure = measure,
+                                        .operand = x.planes,
+                                        .batches = walkOver(x.sizes, identityAxes(m_rank - 2), {x.strides}),
+                                        .lines = x.sizes[lineAxis],
+                                        .lineStride = x.strides[lineAxis],
+                                        .depth = depth(),
+                                        .depthStride = x.strides[depthAxis],
+                                        .width = width,
+                                        .packed = *packed},
+                      items, width);
+        return packed;
+    }
+
+    Machine& m_machine;
+    const Tensor& m_left;
+    const Tensor& m_right;
+    int m_rank;
+    int64_t m_batches;
+};
+
+} // namespace
+
+Tensor matmul(const Computation& computation, std::span<const Tensor> operands) {
+    const Tensor &left = operands[0], &right = operands[1];
+    const Products products(computation.machine, left, right);
+    Block values, magnitudes, radii;
+    products.add(values, Measure::Value, Measure::Value);
+    if (computation.arithmetic != Arithmetic::Declared)
+        products.add(magnitudes, Measure::Magnitude, Measure::Magnitude);
+    if (!left.isExact())
+        products.add(radii, Measure::Radius, Measure::Magnitude);
+    if (!right.isExact())
+        products.add(radii, Measure::Magnitude, Measure::Radius);
+
+    Shape sizes = left.sizes;
+    sizes.back() = products.columns();
+    Tensor result = newTensor(computation.machine, left.type, sizes, computation.isExact(false, operands));
+    const bool hasBias = operands.size() > 2;
+    computation.machine.run(portable::MatmulTotalJob{.rounding = computation.rounding(left.type, false, operands),
+                                                     .values = *values,
+                                                     .magnitudes = magnitudes ? *magnitudes : 0,
+                                                     .radii = radii ? *radii : 0,
+                                                     .bias = hasBias ? operands[2].planes : portable::Planes{},
+                                                     .biasStride = hasBias ? operands[2].strides[0] : 0,
+                                                     .columns = products.columns(),
+                                                     .depth = products.depth(),
+                                                     .result = result.planes},
+                            result.count());
+    return result;
+}
+
+} // namespace fuselens

@@ -1,0 +1,132 @@
+// What a reduction keeps of its terms, and the range that it allows the result in any order of evaluation.
+//
+// The worst case for a sum of n terms, n·u·Σ|x|, would pass a long sum that has lost whole terms. Rounding errors
+// cancel like a random walk unless the terms repeat, so the allowance is that walk's, at six deviations or more.
+
+/// A reduction: its op is Add, Mul, Maximum or Minimum.
+struct Fold {
+    Operation operation;
+    Rounding rounding;
+    double rewriteUnits; ///< The relative error allowed to a one-pass form of this sum, in unit roundoffs.
+    double copies;       ///< How often a broadcast repeats each term.
+};
+
+/// All zero when empty.
+struct Tally {
+    long long count;
+    Real real;
+    Whole whole;
+    // Of a sum.
+    double magnitude; ///< Σ|x|, over the finite terms.
+    double peak;      ///< No partial sum, in index order, is larger.
+    double previous;  ///< The latest term that was not zero.
+    double repeats;   ///< How many terms equalled `previous`,
+    double repeated;  ///< and their Σ|x|.
+    bool isInexact;   ///< Some term is not surely a whole number.
+    bool isAnything;
+    // Of a product: its partial products lie between these.
+    double growth;
+    double shrinkage;
+};
+
+PORTABLE void addToSum(Tally& tally, Real term) {
+    const double size = magnitudeOf(term);
+    tally.real = {tally.real.value + term.value, tally.real.low + term.low, tally.real.high + term.high};
+    if (!isFiniteNumber(size)) {
+        // A range that reaches infinity may hold numbers that overflow the sum.
+        tally.isAnything |= !isPoint(term);
+        return;
+    }
+    tally.magnitude += size;
+    tally.peak = greater(fabs(tally.real.value), tally.peak);
+    tally.isInexact = tally.isInexact || !(term.low == term.high && size < 0x1p31 && term.low == int(term.low));
+    if (term.value == 0)
+        return;
+    if (term.value == tally.previous) {
+        tally.repeats += 1;
+        tally.repeated += size;
+    }
+    tally.previous = term.value;
+}
+
+PORTABLE void include(const Fold& fold, Tally& tally, Real term) {
+    const bool isFirst = tally.count++ == 0;
+    if (fold.operation.op == Op::Add)
+        return addToSum(tally, term);
+    tally.real = isFirst ? term : rangeOf(fold.operation, tally.real, term);
+    if (fold.operation.op != Op::Mul)
+        return;
+    const double size = term.value == 0 || !isFiniteNumber(term.value) ? 1 : fabs(term.value);
+    tally.growth = (isFirst ? 1 : tally.growth) * greater(size, 1.0);
+    tally.shrinkage = (isFirst ? 1 : tally.shrinkage) * lesser(size, 1.0);
+}
+PORTABLE void include(const Fold& fold, Tally& tally, Whole term) {
+    tally.whole = tally.count++ == 0 ? term : rangeOf(fold.operation, tally.whole, term);
+}
+
+/// `later` is not empty.
+PORTABLE void merge(const Fold& fold, Tally& tally, const Tally& later) {
+    if (tally.count == 0) {
+        tally = later;
+        return;
+    }
+    tally.count += later.count;
+    if (isWhole(fold.operation.type)) {
+        tally.whole = rangeOf(fold.operation, tally.whole, later.whole);
+    } else if (fold.operation.op != Op::Add) {
+        tally.real = rangeOf(fold.operation, tally.real, later.real);
+        tally.growth *= later.growth;
+        tally.shrinkage *= later.shrinkage;
+    } else {
+        tally.peak = greater(fabs(tally.real.value) + later.peak, tally.peak);
+        tally.real = {tally.real.value + later.real.value, tally.real.low + later.real.low,
+                      tally.real.high + later.real.high};
+        tally.magnitude += later.magnitude;
+        tally.previous = later.previous;
+        tally.repeats += later.repeats;
+        tally.repeated += later.repeated;
+        tally.isInexact |= later.isInexact;
+        tally.isAnything |= later.isAnything;
+    }
+}
+
+/// Whether overflow in some order of evaluation counts. Jittered runs leave it out, so that they still show an error.
+PORTABLE bool heedsOverflow(const Rounding& rounding) {
+    return rounding.arithmetic != Arithmetic::Jittered;
+}
+
+PORTABLE Real sumOf(const Fold& fold, const Tally& tally) {
+    const Real sum = tally.real;
+    if (tally.isAnything || (tally.magnitude > largestOf(fold.operation.type) && heedsOverflow(fold.rounding)))
+        return anything(sum.value);
+    if (!isFiniteNumber(sum.low))
+        return exactly(sum.value);
+    if (tally.count <= 1 || (!tally.isInexact && tally.magnitude <= 0x1p24))
+        return sum;
+    // Equal terms round alike, so their errors add up, but only along one accumulator's run.
+    constexpr double longestRun = 16384;
+    const double coherent =
+        lesser(tally.repeats, longestRun) * tally.repeated + lesser(fold.copies - 1, longestRun) * tally.magnitude;
+    const double units =
+        (6 + fold.rewriteUnits) * tally.magnitude + 2 * sqrt(double(tally.count)) * tally.peak + coherent / 2;
+    return widened(sum, units * unitOf(fold.operation.type));
+}
+
+PORTABLE Real realTotal(const Fold& fold, const Tally& tally) {
+    if (fold.operation.op == Op::Add)
+        return sumOf(fold, tally);
+    const DType type = fold.operation.type;
+    const bool leavesRange = tally.growth > largestOf(type) || tally.shrinkage < tiniestOf(type) * 0x1p24;
+    if (fold.operation.op != Op::Mul || tally.count <= 2)
+        return tally.real;
+    // Partial products that are exact in index order need not be so in another.
+    return leavesRange && heedsOverflow(fold.rounding) ? anything(tally.real.value)
+                                                       : withError(tally.real, tally.count * unitOf(type), 0);
+}
+
+PORTABLE void storeTotal(const Fold& fold, const Tally& tally, const Planes& result, long long at) {
+    if (isWhole(fold.operation.type))
+        store(result, at, tally.whole);
+    else
+        store(result, at, settle(fold.rounding, realTotal(fold, tally), at));
+}
