@@ -15,6 +15,8 @@ add_subdirectory(emulator)
 fuselens_test(runtime LINKS fuselens_emulator)
 fuselens_test(profiler LINKS fuselens_emulator fuselens_profiler)
 fuselens_test(templates LINKS fuselens_emulator fuselens_templates)
+fuselens_test(runner LINKS fuselens_emulator fuselens_runner)
+add_subdirectory(benchmarks)
 
 # The reference.
 fuselens_library(test_support FOLDERS support LINKS fuselens_emulator fuselens_reference)

@@ -1,0 +1,10 @@
+# Host-time benchmarks. They are built with the tests but run by hand, since a time is no pass or fail.
+find_package(benchmark QUIET)
+if(NOT benchmark_FOUND)
+    return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(benchmark_host ${sources})
+target_link_libraries(benchmark_host PRIVATE fuselens_compiler fuselens_runtime benchmark::benchmark_main)
+set_target_properties(benchmark_host PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

@@ -1,0 +1,97 @@
+// What a warm call costs the host, beside a bare launch. These need a GPU.
+#include "engine/runtime/compile_plan.h"
+#include "engine/runtime/cuda_device.h"
+#include "engine/runtime/driver.h"
+#include "engine/runtime/executor.h"
+#include "engine/runtime/stopwatch.h"
+#include "tests/benchmarks/graphs.h"
+
+#include <benchmark/benchmark.h>
+
+namespace fuselens::benchmarks {
+namespace {
+
+/// So few that the driver's queue never fills, which would time the GPU instead.
+constexpr int callsPerBatch = 16;
+
+struct Gpu {
+    KernelCompiler compiler{""};
+    CudaDevice device{compiler};
+};
+
+/// Null, with the benchmark skipped, where there is none.
+Gpu* gpuFor(benchmark::State& state) {
+    if (const auto reason = whyNoGpu()) {
+        state.SkipWithError(reason->c_str());
+        return nullptr;
+    }
+    static Gpu gpu;
+    return &gpu;
+}
+
+template <class Call>
+void timeCall(benchmark::State& state, Device& device, const Call& call) {
+    const auto secondsPerCall = [&] {
+        device.synchronize();
+        Stopwatch stopwatch;
+        for (int i = 0; i < callsPerBatch; ++i)
+            call();
+        return stopwatch.lapUs() / 1e6 / callsPerBatch;
+    };
+    secondsPerCall();
+    for ([[maybe_unused]] auto iteration : state)
+        state.SetIterationTime(secondsPerCall());
+    device.synchronize();
+}
+
+void bareLaunch(benchmark::State& state) {
+    Gpu* gpu = gpuFor(state);
+    if (!gpu)
+        return;
+    const KernelReport kernel{.name = "nothing", .source = R"(extern "C" __global__ void nothing(float*) {})"};
+    const auto compiled = gpu->compiler.compile(std::array{&kernel}, gpu->device.target().arch).front();
+    const Driver& api = driver();
+    CUmodule module = nullptr;
+    CUfunction function = nullptr;
+    api.check(api.cuModuleLoadData(&module, compiled->cubin.data()), "load a kernel");
+    api.check(api.cuModuleGetFunction(&function, module, kernel.name.c_str()), "find a kernel");
+    DevicePointer address = 0;
+    void* parameter = &address;
+    timeCall(state, gpu->device,
+             [&] { api.cuLaunchKernel(function, 1, 1, 1, 32, 1, 1, 0, nullptr, &parameter, nullptr); });
+    api.cuModuleUnload(module);
+}
+
+void warmCall(benchmark::State& state, const Graph& graph, bool cutEverywhere = false, bool allowReplay = true) {
+    Gpu* gpu = gpuFor(state);
+    if (!gpu)
+        return;
+    Device& device = gpu->device;
+    const Plan plan = compilePlan(graph, {.target = device.target(), .cutEverywhere = cutEverywhere}, gpu->compiler);
+    std::vector<DeviceMemory> inputs;
+    std::vector<CallArgument> arguments;
+    for (const GraphInput& input : graph.inputs) {
+        const DeviceMemory& memory = inputs.emplace_back(device, elementCount(input.sizes) * bytesOf(input.type));
+        device.fill(memory.address(), 0, memory.bytes());
+        arguments.push_back({memory.address()});
+    }
+    Executor executor(device, plan, {.allowReplay = allowReplay});
+    timeCall(state, device, [&] { executor.run(arguments); });
+    state.counters["launches"] = static_cast<double>(plan.steps.size());
+}
+
+void hostTime(benchmark::internal::Benchmark* benchmark) {
+    benchmark->UseManualTime()->Iterations(500)->Unit(benchmark::kMicrosecond);
+}
+
+BENCHMARK(bareLaunch)->Apply(hostTime);
+BENCHMARK_CAPTURE(warmCall, 2_arguments, manyInputs(3))->Apply(hostTime);
+BENCHMARK_CAPTURE(warmCall, 128_arguments, manyInputs(255))->Apply(hostTime);
+BENCHMARK_CAPTURE(warmCall, layer_norm, layerNorm(256, 1024))->Apply(hostTime);
+BENCHMARK_CAPTURE(warmCall, layer_norm_backward, layerNormBackward(256, 1024))->Apply(hostTime);
+BENCHMARK_CAPTURE(warmCall, 30_layers, layerChain(150))->Apply(hostTime);
+BENCHMARK_CAPTURE(warmCall, 30_kernels_replayed, diamonds(31), true)->Apply(hostTime);
+BENCHMARK_CAPTURE(warmCall, 30_kernels_launched, diamonds(31), true, false)->Apply(hostTime);
+
+} // namespace
+} // namespace fuselens::benchmarks

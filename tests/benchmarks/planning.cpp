@@ -1,0 +1,70 @@
+// From Graph to CUDA source, and on to machine code. None of this needs a GPU.
+#include "engine/runtime/compile_plan.h"
+#include "engine/runtime/files.h"
+#include "tests/benchmarks/graphs.h"
+
+#include <benchmark/benchmark.h>
+
+namespace fuselens::benchmarks {
+namespace {
+
+/// The counters are the planner's own phases, in milliseconds.
+void plan(benchmark::State& state, Graph (*make)(int)) {
+    const Graph graph = make(static_cast<int>(state.range(0)));
+    for ([[maybe_unused]] auto iteration : state) {
+        const Plan result = makePlan(graph, {});
+        for (const auto& [phase, ms] : result.hostMs)
+            state.counters[phase] = {state.counters[phase] + ms, benchmark::Counter::kAvgIterations};
+        state.counters["launches"] = static_cast<double>(result.steps.size());
+    }
+}
+
+void largeSizes(benchmark::internal::Benchmark* benchmark) {
+    benchmark->Arg(10'000)->Arg(100'000)->Unit(benchmark::kMillisecond);
+}
+
+// 150 ops are 30 layers.
+BENCHMARK_CAPTURE(plan, layer_chain, layerChain)->Arg(150)->Apply(largeSizes);
+BENCHMARK_CAPTURE(plan, diamonds, diamonds)->Apply(largeSizes);
+BENCHMARK_CAPTURE(plan, fan_out, fanOut)->Apply(largeSizes);
+BENCHMARK_CAPTURE(plan, many_inputs, manyInputs)->Apply(largeSizes);
+
+enum class Cache { None, Disk, Memory };
+
+void planAndCompile(benchmark::State& state, Graph (*make)(int64_t, int64_t), Cache cache) {
+    const Graph graph = make(8192, 1024);
+    const ScratchFolder folder;
+    KernelCompiler compiler(folder.path());
+    compilePlan(graph, {}, compiler);
+    for ([[maybe_unused]] auto iteration : state) {
+        if (cache != Cache::Memory)
+            compiler.reset(cache == Cache::Disk ? folder.path() : "");
+        compilePlan(graph, {}, compiler);
+    }
+}
+
+void wallTime(benchmark::internal::Benchmark* benchmark) {
+    benchmark->UseRealTime()->Unit(benchmark::kMillisecond);
+}
+
+BENCHMARK_CAPTURE(planAndCompile, layer_norm_cold, layerNorm, Cache::None)->Apply(wallTime);
+BENCHMARK_CAPTURE(planAndCompile, layer_norm_from_disk, layerNorm, Cache::Disk)->Apply(wallTime);
+BENCHMARK_CAPTURE(planAndCompile, layer_norm_from_memory, layerNorm, Cache::Memory)->Apply(wallTime);
+BENCHMARK_CAPTURE(planAndCompile, layer_norm_backward_cold, layerNormBackward, Cache::None)->Apply(wallTime);
+
+/// Every iteration has a batch size that none before had.
+void newBatchSize(benchmark::State& state, Graph (*make)(int64_t, int64_t)) {
+    int64_t rows = 8192;
+    KernelCompiler compiler("");
+    compilePlan(make(rows, 1024), {}, compiler);
+    CompileReport log;
+    for ([[maybe_unused]] auto iteration : state)
+        compilePlan(make(++rows, 1024), {}, compiler, &log);
+    state.counters["compiles"] = {static_cast<double>(log.misses.size()), benchmark::Counter::kAvgIterations};
+}
+
+BENCHMARK_CAPTURE(newBatchSize, layer_norm, layerNorm)->Apply(wallTime);
+BENCHMARK_CAPTURE(newBatchSize, layer_norm_backward, layerNormBackward)->Apply(wallTime);
+
+} // namespace
+} // namespace fuselens::benchmarks
