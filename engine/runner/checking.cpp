@@ -1,4 +1,4 @@
-#include "engine/runner/task.h"
+#include "engine/runner/assignment.h"
 
 #include "engine/reference/check.h"
 #include "engine/reference/input_data.h"
@@ -27,32 +27,33 @@ InputData makeInputs(const Case& source, Device* device) {
 
 } // namespace
 
-void checkTask(Task& task, Device* device) {
-    const Case& source = task.request.source;
-    task.enter("inputs");
+void checkResults(Assignment& assignment, Device* device) {
+    const Case& source = assignment.request.source;
+    assignment.enter("inputs");
     if (!device)
-        requireHostMemory(task.graph, task.plan, inputBytes(source));
+        requireHostMemory(assignment.graph, assignment.plan, inputBytes(source));
     const InputData inputs = makeInputs(source, device);
 
     CheckOptions options;
     std::optional<InputData> ownInputs;
     std::unique_ptr<Peer> eager;
-    task.tryPeer("eager", device, [&] {
-        if (drawsRandomNumbers(task.graph))
-            return task.note("Eager PyTorch draws other random numbers, so its results were not compared.");
-        if (writesInPlace(task.graph))
+    assignment.tryPeer("eager", device, [&] {
+        if (drawsRandomNumbers(assignment.graph))
+            return assignment.note("Eager PyTorch draws other random numbers, so its results were not compared.");
+        if (writesInPlace(assignment.graph))
             ownInputs.emplace(makeInputs(source, device));
         auto peer =
-            task.peers->create("eager", source, (ownInputs ? *ownInputs : inputs).storages(), device != nullptr);
+            assignment.peers->create("eager", source, (ownInputs ? *ownInputs : inputs).storages(), device != nullptr);
         peer->execute();
         for (PeerTensor& tensor : peer->outputs())
             options.eager.push_back({tensor.address, tensor.type, std::move(tensor.sizes), std::move(tensor.strides)});
         eager = std::move(peer);
     });
 
-    task.enter("check");
-    task.known.fusion.check = device ? checkOnDevice(task.graph, task.plan, *device, inputs.arguments(), options)
-                                     : checkOnCpu(task.graph, task.plan, inputs.arguments(), options);
+    assignment.enter("check");
+    assignment.known.fusion.check =
+        device ? checkOnDevice(assignment.graph, assignment.plan, *device, inputs.arguments(), options)
+               : checkOnCpu(assignment.graph, assignment.plan, inputs.arguments(), options);
 }
 
 } // namespace fuselens

@@ -1,6 +1,6 @@
 #include "engine/runner/runner.h"
 
-#include "engine/runner/task.h"
+#include "engine/runner/assignment.h"
 #include "engine/runtime/targets.h"
 
 #include <fmt/core.h>
@@ -50,37 +50,37 @@ void Runner::answer(const Request& request, const std::function<void(const Messa
         m_compiler.reset(request.useCache ? KernelCompiler::defaultCacheFolder() : "");
     m_cacheIsOn = request.useCache;
 
-    Task task{request, send, m_compiler, m_peers, request.against};
-    task.known.fusion = {.name = request.source.definition.name, .source = request.source};
+    Assignment assignment{request, send, m_compiler, m_peers, request.against};
+    assignment.known.fusion = {.name = request.source.definition.name, .source = request.source};
     const bool runs = request.action != Action::Inspect;
     const bool usesDevice = runs && !request.onCpu;
     if (usesDevice && !m_device)
         requireGpu(request.action);
     if (runs && m_peers && !request.against.empty()) {
-        task.enter("load PyTorch");
+        assignment.enter("load PyTorch");
         m_peers->prepare();
     }
     if (usesDevice && !m_device) {
-        task.enter("open GPU");
+        assignment.enter("open GPU");
         m_device = &m_gpu.emplace(m_compiler);
     }
     Device* const device = usesDevice ? m_device : nullptr;
-    task.options = {.target = targetFor(request, device), .preciseMath = request.preciseMath};
-    task.known.environment["arch"] = archName(task.options.target.arch);
+    assignment.options = {.target = targetFor(request, device), .preciseMath = request.preciseMath};
+    assignment.known.environment["arch"] = archName(assignment.options.target.arch);
     if (usesDevice && m_gpu)
-        task.known.environment.insert({{"device", m_gpu->name()}, {"driver", m_gpu->driverVersion()}});
+        assignment.known.environment.insert({{"device", m_gpu->name()}, {"driver", m_gpu->driverVersion()}});
 
-    planTask(task);
-    task.publish();
+    planFusion(assignment);
+    assignment.publish();
     if (!runs)
         return;
     if (request.action == Action::Profile)
-        timeCalls(task, *device);
-    checkTask(task, device);
-    task.publish();
+        timeCalls(assignment, *device);
+    checkResults(assignment, device);
+    assignment.publish();
     if (request.action == Action::Profile) {
-        timeKernels(task, *device);
-        task.publish();
+        timeKernels(assignment, *device);
+        assignment.publish();
     }
 }
 

@@ -1,4 +1,4 @@
-#include "engine/runner/task.h"
+#include "engine/runner/assignment.h"
 
 #include "engine/bind/bind.h"
 #include "engine/profiler/call_timer.h"
@@ -33,14 +33,14 @@ std::unique_ptr<Executor> callFirst(Device& device, const Plan& plan, const Inpu
     return executor;
 }
 
-std::optional<Phases> timeNewShape(Task& task, Device& device, const InputData& inputs) {
-    const auto smaller = withSmallerBatch(task.request.source);
+std::optional<Phases> timeNewShape(Assignment& assignment, Device& device, const InputData& inputs) {
+    const auto smaller = withSmallerBatch(assignment.request.source);
     if (!smaller)
         return std::nullopt;
     Stopwatch stopwatch;
     Graph graph;
     try {
-        graph = fuselens::bind(task.request.source.definition, *smaller);
+        graph = fuselens::bind(assignment.request.source.definition, *smaller);
     } catch (const Error& error) {
         // A constant or a scalar argument ties the size down, so this fusion has no other batch size.
         if (error.kind() == ErrorKind::BadInput)
@@ -48,31 +48,32 @@ std::optional<Phases> timeNewShape(Task& task, Device& device, const InputData& 
         throw;
     }
     const double importUs = stopwatch.lapUs();
-    const Plan plan = compilePlan(graph, task.options, task.compiler);
+    const Plan plan = compilePlan(graph, assignment.options, assignment.compiler);
     Phases us = inMicroseconds(plan.hostMs);
     us["import"] = importUs;
     callFirst(device, plan, inputs, us);
     return us;
 }
 
-void timeOwnKernels(Task& task, Device& device) {
-    FusionReport& fusion = task.known.fusion;
-    if (task.plan.steps.empty())
-        return task.note("Fuselens launches nothing for this fusion, so it has no kernel time.");
-    const InputData inputs(device, task.request.source);
-    Executor executor(device, task.plan);
+void timeOwnKernels(Assignment& assignment, Device& device) {
+    FusionReport& fusion = assignment.known.fusion;
+    if (assignment.plan.steps.empty())
+        return assignment.note("Fuselens launches nothing for this fusion, so it has no kernel time.");
+    const InputData inputs(device, assignment.request.source);
+    Executor executor(device, assignment.plan);
     executor.setArguments(inputs.arguments());
     PlainCopy copy(device, fusion.compulsoryBytes);
-    KernelTimer timer(device, task.request.samples);
-    task.known.environment["cupti"] = ActivityTrace::version();
-    fusion.timings["fuselens"] = timer.time(executor, task.plan);
+    KernelTimer timer(device, assignment.request.samples);
+    assignment.known.environment["cupti"] = ActivityTrace::version();
+    fusion.timings["fuselens"] = timer.time(executor, assignment.plan);
     fusion.timings["copy"] = timer.time([&] { copy.launch(); });
 }
 
-void timePeer(Task& task, Device& device, const std::string& name) {
-    FusionReport& fusion = task.known.fusion;
-    const InputData inputs(device, task.request.source);
-    const std::unique_ptr<Peer> peer = task.peers->create(name, task.request.source, inputs.storages(), true);
+void timePeer(Assignment& assignment, Device& device, const std::string& name) {
+    FusionReport& fusion = assignment.known.fusion;
+    const InputData inputs(device, assignment.request.source);
+    const std::unique_ptr<Peer> peer =
+        assignment.peers->create(name, assignment.request.source, inputs.storages(), true);
     const auto execute = [&] { peer->execute(); };
     const std::string key = name == "compile" ? "torch_compile" : name;
 
@@ -82,37 +83,37 @@ void timePeer(Task& task, Device& device, const std::string& name) {
     if (name == "compile")
         fusion.callUs[key + "_first_call"] = {{"call", stopwatch.lapUs()}};
     fusion.callUs[key + "_steady_state"] = timeWarmCalls(device, {{"call", execute}});
-    if (Timing timing = KernelTimer(device, task.request.samples).time(execute); !timing.activities.empty())
+    if (Timing timing = KernelTimer(device, assignment.request.samples).time(execute); !timing.activities.empty())
         fusion.timings[key] = std::move(timing);
 }
 
 } // namespace
 
-void timeCalls(Task& task, Device& device) {
-    auto& callUs = task.known.fusion.callUs;
-    task.enter("inputs");
-    const InputData inputs(device, task.request.source);
+void timeCalls(Assignment& assignment, Device& device) {
+    auto& callUs = assignment.known.fusion.callUs;
+    assignment.enter("inputs");
+    const InputData inputs(device, assignment.request.source);
 
-    task.enter("first call");
-    Phases firstUs = inMicroseconds(task.known.fusion.hostMs);
-    auto executor = callFirst(device, task.plan, inputs, firstUs);
+    assignment.enter("first call");
+    Phases firstUs = inMicroseconds(assignment.known.fusion.hostMs);
+    auto executor = callFirst(device, assignment.plan, inputs, firstUs);
     callUs["first_call"] = std::move(firstUs);
     callUs["steady_state"] = timeWarmCalls(device, {{"arguments", [&] { executor->setArguments(inputs.arguments()); }},
                                                     {"launch", [&] { executor->launch(); }}});
     executor.reset();
 
-    task.enter("new shape");
-    if (auto us = timeNewShape(task, device, inputs))
+    assignment.enter("new shape");
+    if (auto us = timeNewShape(assignment, device, inputs))
         callUs["new_shape"] = std::move(*us);
 }
 
-void timeKernels(Task& task, Device& device) {
-    task.enter("time");
-    timeOwnKernels(task, device);
+void timeKernels(Assignment& assignment, Device& device) {
+    assignment.enter("time");
+    timeOwnKernels(assignment, device);
     for (const std::string name : {"eager", "compile"}) {
-        task.tryPeer(name, &device, [&] {
-            task.publish();
-            timePeer(task, device, name);
+        assignment.tryPeer(name, &device, [&] {
+            assignment.publish();
+            timePeer(assignment, device, name);
         });
     }
 }

@@ -8,7 +8,7 @@
 
 namespace fuselens {
 
-struct Task {
+struct Assignment {
     const Request& request;
     const std::function<void(const Message&)>& send;
     KernelCompiler& compiler;
@@ -29,11 +29,11 @@ struct Task {
 };
 
 /// The stages, in order. Each adds to `known`.
-void planTask(Task& task);
+void planFusion(Assignment& assignment);
 /// The host's time for the first call, a new shape and the steady state. It comes before anything else loads a kernel.
-void timeCalls(Task& task, Device& device);
+void timeCalls(Assignment& assignment, Device& device);
 /// With no Device, checks the interpreter.
-void checkTask(Task& task, Device* device);
-void timeKernels(Task& task, Device& device);
+void checkResults(Assignment& assignment, Device* device);
+void timeKernels(Assignment& assignment, Device& device);
 
 } // namespace fuselens

@@ -1,4 +1,4 @@
-#include "engine/runner/task.h"
+#include "engine/runner/assignment.h"
 
 #include "engine/bind/bind.h"
 #include "engine/runner/describe.h"
@@ -12,33 +12,34 @@
 namespace fuselens {
 namespace {
 
-void planOnly(Task& task) {
-    task.enter("segment");
-    task.plan = makePlan(task.graph, task.options);
-    describePlan(task.plan, task.known.fusion);
+void planOnly(Assignment& assignment) {
+    assignment.enter("segment");
+    assignment.plan = makePlan(assignment.graph, assignment.options);
+    describePlan(assignment.plan, assignment.known.fusion);
 }
 
-void planAndCompile(Task& task) {
+void planAndCompile(Assignment& assignment) {
     const Planner announcing = [&](const Graph& graph, const PlanOptions& options) {
-        task.enter("segment");
+        assignment.enter("segment");
         Plan plan = makePlan(graph, options);
-        task.enter("compile");
+        assignment.enter("compile");
         return plan;
     };
     CompileReport compiles;
-    task.plan = compilePlan(task.graph, task.options, task.compiler, &compiles, announcing);
-    FusionReport& fusion = task.known.fusion;
-    describePlan(task.plan, fusion);
+    assignment.plan = compilePlan(assignment.graph, assignment.options, assignment.compiler, &compiles, announcing);
+    FusionReport& fusion = assignment.known.fusion;
+    describePlan(assignment.plan, fusion);
     fusion.compiles = std::move(compiles);
     if (fusion.distinctKernels > 0)
-        task.known.environment["nvrtc"] = nvrtcVersionText();
-    if (task.request.listings && !addListings(fusion.segments, task.options.target.arch, task.compiler))
-        task.note("There is no SASS: nvdisasm, from the CUDA toolkit, was not found or is too old.");
+        assignment.known.environment["nvrtc"] = nvrtcVersionText();
+    if (assignment.request.listings &&
+        !addListings(fusion.segments, assignment.options.target.arch, assignment.compiler))
+        assignment.note("There is no SASS: nvdisasm, from the CUDA toolkit, was not found or is too old.");
 }
 
 } // namespace
 
-void Task::publish() {
+void Assignment::publish() {
     if (peers) {
         for (auto& [key, value] : peers->environment())
             known.environment[key] = std::move(value);
@@ -46,7 +47,7 @@ void Task::publish() {
     send(known);
 }
 
-void Task::tryPeer(const std::string& name, Device* device, const std::function<void()>& work) {
+void Assignment::tryPeer(const std::string& name, Device* device, const std::function<void()>& work) {
     if (std::find(against.begin(), against.end(), name) == against.end())
         return;
     const std::string title = name == "eager" ? "Eager PyTorch" : "torch.compile";
@@ -64,24 +65,24 @@ void Task::tryPeer(const std::string& name, Device* device, const std::function<
     }
 }
 
-void planTask(Task& task) {
-    const Request& request = task.request;
-    task.enter("import");
+void planFusion(Assignment& assignment) {
+    const Request& request = assignment.request;
+    assignment.enter("import");
     Stopwatch stopwatch;
-    task.graph = fuselens::bind(request.source);
-    task.known.fusion.hostMs["import"] = stopwatch.lapMs();
+    assignment.graph = fuselens::bind(request.source);
+    assignment.known.fusion.hostMs["import"] = stopwatch.lapMs();
 
     const bool needsMachineCode = request.action != Request::Action::Inspect && !request.onCpu;
     if (!request.compile && !needsMachineCode)
-        return planOnly(task);
+        return planOnly(assignment);
     try {
-        planAndCompile(task);
+        planAndCompile(assignment);
     } catch (const Error& error) {
         // The segments and their source are worth seeing without machine code, most of all when it would not compile.
-        planOnly(task);
+        planOnly(assignment);
         if (error.kind() == ErrorKind::Missing && request.onCpu)
-            return task.note(std::string("The kernels were not compiled: ") + error.what() + ".");
-        task.publish();
+            return assignment.note(std::string("The kernels were not compiled: ") + error.what() + ".");
+        assignment.publish();
         throw;
     }
 }
