@@ -7,6 +7,8 @@ fuselens_test(ir LINKS fuselens_ir)
 fuselens_test(report LINKS fuselens_report)
 
 # Binding.
+fuselens_library(script FOLDERS script LINKS fuselens_bind)
+fuselens_test(bind LINKS fuselens_script)
 
 # The compiler.
 

@@ -136,6 +136,13 @@ double Call::real(std::string_view name, double fallback) {
     return number ? realOf(*number) : fallback;
 }
 
+bool Call::flag(std::string_view name) {
+    if (list(name).size() > 1)
+        fail("`{}` must be True or False", name);
+    const Shape given = constants(name);
+    return !given.empty() && given[0] != 0;
+}
+
 int Call::axis(std::string_view name, int rank) {
     const Axes given = axes(name, rank);
     if (given.size() != 1)

@@ -51,7 +51,8 @@ public:
     Shape constants(std::string_view name);
     /// `fallback` for None, and until the value is known.
     double real(std::string_view name, double fallback);
-    bool flag(std::string_view name) { return real(name, 0) != 0; }
+    /// A constant; None is false.
+    bool flag(std::string_view name);
     /// Negative axes wrap. A tensor of rank 0 takes 0 or −1, as in PyTorch.
     int axis(std::string_view name, int rank);
     /// Distinct axes, in the order given.

@@ -49,7 +49,7 @@ Values checkAttention(Call& call) {
     requireShape(call, "value", batched(call, query.type, {keys, width}));
     if (const double share = call.real("dropout_p", 0); !(share >= 0 && share <= 1))
         call.fail("`dropout_p` is {}, but must be from 0 to 1", share);
-    call.flag("is_causal");
+    call.real("is_causal", 0);
     requireFits(call, "scale", DType::Double);
     return {batched(call, query.type, {rowsOf(query), width}), batched(call, DType::Float, {rowsOf(query)})};
 }
@@ -106,7 +106,7 @@ Expr scaleOf(Call& call, Lowering& lowering) {
 
 Expr scoresOf(Call& call, Lowering& lowering, Expr query, Expr key) {
     const Expr scores = multiplyMatrices(query, transpose(key)) * scaleOf(call, lowering);
-    if (!call.flag("is_causal"))
+    if (call.real("is_causal", 0) == 0)
         return scores;
     const Expr row = coordinates(lowering.graph(), scores.shape(), scores.rank() - 2);
     const Expr column = coordinates(lowering.graph(), scores.shape(), scores.rank() - 1);

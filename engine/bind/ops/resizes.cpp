@@ -170,6 +170,7 @@ Lowered lowerCat(Call& call, Lowering& lowering) {
 Values inferTriu(Call& call) {
     const ValueInfo& x = call.tensor("arg");
     requireRank(call, "arg", x, 2, anyRank);
+    call.scalar("diagonal");
     requireFits(call, "diagonal", DType::Int);
     ValueInfo result = tensorValue(x.type, x.axes);
     for (const int axis : {x.rank() - 2, x.rank() - 1})
