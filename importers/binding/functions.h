@@ -8,5 +8,7 @@ namespace fuselens {
 
 PyMethodDef* recordingFunctions();
 PyMethodDef* readingFunctions();
+PyMethodDef* servingFunctions();
+PyMethodDef* executionFunctions();
 
 } // namespace fuselens

@@ -5,7 +5,8 @@ PyMODINIT_FUNC PyInit__native() {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "fuselens._native", "The Fuselens engine.", -1};
     try {
         Object module(PyModule_Create(&definition));
-        for (PyMethodDef* functions : {recordingFunctions(), readingFunctions()})
+        for (PyMethodDef* functions :
+             {recordingFunctions(), readingFunctions(), servingFunctions(), executionFunctions()})
             if (PyModule_AddFunctions(module.get(), functions) != 0)
                 throw PythonError();
         return module.release();

@@ -4,7 +4,6 @@ import json
 import os
 import socket
 import subprocess
-import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -79,13 +78,11 @@ def read_file(path, *options, host=EMBEDDED, cwd=None):
         return Reading(messages, errors.read().decode(errors="replace"), child.returncode)
 
 
-def read(text, *options, real_torch=False):
+def read(text, *options, host=EMBEDDED):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "répro 1.py"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        if real_torch:
-            return read_file(path, *options, "--real-torch", host=sys.executable, cwd=folder)
-        return read_file(path, *options, cwd=folder)
+        return read_file(path, *options, host=host, cwd=folder)
 
 
 def read_after_definition(tail, *options, **choices):

@@ -46,6 +46,7 @@ SPELLINGS = {
         "fd.ops.iota([fd.define_scalar(DataType.Int), fd.define_scalar(DataType.Int)][1])"
     ),
     "fd.ops.gather(arg1=x, index=i, dim=0)": "fd.ops.gather(x, i, 0)",
+    "fd.ops.uniform(s, s, 7, 4, shape=[2])": "fd.ops.uniform(s, s, [2], rng_seed=7, rng_offset=4)",
     "fd.ops.triu(input=m)": "fd.ops.triu(m)",
     "fd.ops._matmul_tn(m, m)": "fd.ops.matmul(m, fd.ops.permute(m, [1, 0]))",
     "fd.ops.sdpfa_fwd(q, q, q, s, None, s)[0]": "fd.ops.sdpfa_fwd(q, q, q, dropout_p=s, is_causal=None, scale=s)[0]",
@@ -135,6 +136,14 @@ class Negate(FusionDefinition):
 Negate(1).execute([torch.ones(3).cuda()])
 """).case
         self.assertEqual((case["definition"]["name"], case["inputs"][0]["sizes"]), ("Negate", [3]))
+
+    def test_a_schedule_of_the_scripts_is_refused_unless_it_is_overridden(self):
+        scheduled = "fd.schedule = lambda: None\nfd.execute([torch.ones(2, 3).cuda()], override_user_schedule={})"
+        self.assertEqual(read_after_definition(scheduled.format(True)).sizes, [[2, 3]])
+        end = read_after_definition(scheduled.format(False)).end
+        self.assertEqual(
+            (end["line"], end["message"]), (9, "manual scheduling (schedule) is not supported by Fuselens")
+        )
 
     def test_mistakes(self):
         for call, cause in {

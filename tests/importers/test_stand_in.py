@@ -158,7 +158,8 @@ class StandInTest(unittest.TestCase):
             fd.execute([torch.arange(5e6).view(-1, 2)])
             out.sum().item()
             """,
-            real_torch=True,
+            "--real-torch",
+            host=sys.executable,
         )
         self.assertEqual(reading.sizes, [[2, 2], [3, 2], [2500000, 2]])
         exact, fed_back, large = reading.cases

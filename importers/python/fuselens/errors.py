@@ -24,5 +24,5 @@ def as_fuselens_error(error: BaseException) -> FuselensError:
     return error if isinstance(error, FuselensError) else FuselensError(describe(error), INTERNAL)
 
 
-def unsupported(feature: str) -> FuselensError:
-    return FuselensError(f"{feature} is not supported by Fuselens")
+def unsupported(feature: str, line: int = 0) -> FuselensError:
+    return FuselensError(f"{feature} is not supported by Fuselens", BAD_INPUT, line)

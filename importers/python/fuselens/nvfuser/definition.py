@@ -146,9 +146,9 @@ class FusionDefinition:
     def _complete(self, override_user_schedule: bool = True) -> None:
         """Records a subclass's `definition` on first use."""
         for method in ("multidevice_schedule", *(() if override_user_schedule else ("schedule",))):
-            code = getattr(getattr(self, method, None), "__code__", None)
-            if code is not None:
-                raise FuselensError(unsupported(f"manual scheduling ({method})").message, line=code.co_firstlineno)
+            if hasattr(self, method):
+                code = getattr(getattr(self, method), "__code__", None)
+                raise unsupported(f"manual scheduling ({method})", code.co_firstlineno if code else 0)
         definition = getattr(self, "definition", None)
         if not self._recording.is_finished and definition is not None:
             with self:

@@ -63,6 +63,12 @@ def _full(positional: list[Any], named: dict[str, Any]) -> None:
         named["fill_value"] = positional.pop()
 
 
+def _random(positional: list[Any], named: dict[str, Any]) -> None:
+    """A seed and an offset may follow the two operands, with the shape named after them."""
+    if len(positional) == 4 and not _is_list(positional[2]) and "shape" in named:
+        named["rng_offset"], named["rng_seed"] = positional.pop(), positional.pop()
+
+
 def _attention(positional: list[Any], named: dict[str, Any]) -> None:
     """`bias` and `mask` came later, and in the middle."""
     tail = positional[3:]
@@ -81,6 +87,8 @@ _REARRANGEMENTS: dict[str, Callable[[list[Any], dict[str, Any]], None]] = {
     "reshape": _without_original_shape,
     "squeeze": _without_original_shape,
     "full": _full,
+    "uniform": _random,
+    "normal": _random,
     "sdpfa_fwd": _attention,
 }
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import math
 import os
+import re
 import sys
 from collections.abc import Sequence
 from types import CodeType, FunctionType, ModuleType
@@ -17,9 +18,11 @@ from fuselens.source.cleaning import decode
 def read_text(path: str) -> str:
     try:
         with open(path, "rb") as file:
-            return decode(file.read())
+            text = decode(file.read())
     except OSError as error:
         raise FuselensError(f"cannot be read: {error.strerror}") from None
+    # Until December 2023 a Bool input was printed with a range that PyTorch refuses.
+    return re.sub(r"(torch\.randint\(0, )10(, \([\d, ]*\), dtype=torch\.bool)", r"\g<1>2\2", text)
 
 
 def main_namespace(path: str, arguments: Sequence[str], companions: Sequence[str] = ()) -> dict[str, Any]:

@@ -6,7 +6,16 @@ from types import SimpleNamespace
 
 from fuselens.standin.unknown import returning
 
-_GPU = SimpleNamespace(name="no GPU (Fuselens)", major=9, minor=0, total_memory=80 << 30, multi_processor_count=132)
+_GPU = SimpleNamespace(
+    name="no GPU (Fuselens)",
+    major=9,
+    minor=0,
+    total_memory=80 << 30,
+    multi_processor_count=132,
+    max_threads_per_multi_processor=2048,
+    warp_size=32,
+    L2_cache_size=50 << 20,
+)
 
 # Functions of `torch.cuda`.
 GPU_ANSWERS = {

@@ -1,0 +1,48 @@
+#include "importers/binding/execution/callable_fusion.h"
+
+#include "engine/ir/error.h"
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+/// Each entry holds its scratch memory on the GPU, and an entry that is dropped keeps its compiled kernels. So this
+/// trades memory against planning again. It also keeps the search short: most signatures differ in their first words.
+constexpr size_t cachedSignatures = 128;
+
+} // namespace
+
+std::unique_lock<std::mutex> CallableFusion::waitForTurn() {
+    std::unique_lock turn(m_mutex, std::try_to_lock);
+    if (!turn) {
+        PyThreadState* thread = PyEval_SaveThread();
+        turn.lock();
+        PyEval_RestoreThread(thread);
+    }
+    return turn;
+}
+
+PreparedCall& CallableFusion::prepare(PyObject* inputs) {
+    m_inputs.read(m_engine.torch, inputs);
+    const auto found = std::ranges::find_if(m_entries, [&](const Entry& entry) {
+        return entry.signature == m_inputs.signature() && entry.call.serves(m_inputs);
+    });
+    if (found != m_entries.end()) {
+        m_entries.splice(m_entries.begin(), m_entries, found);
+    } else {
+        m_entries.emplace_front(m_engine, m_definition, m_inputs);
+        ++m_misses;
+        if (m_entries.size() > cachedSignatures)
+            m_entries.pop_back();
+    }
+    return m_entries.front().call;
+}
+
+const PreparedCall& CallableFusion::latest() const {
+    if (m_entries.empty())
+        throw Error(ErrorKind::BadInput, "the fusion has not been executed yet");
+    return m_entries.front().call;
+}
+
+} // namespace fuselens

@@ -1,0 +1,46 @@
+// A Definition that Python can call: the cache from a signature of inputs to a PreparedCall.
+#pragma once
+
+#include "importers/binding/execution/prepared_call.h"
+
+#include <list>
+#include <mutex>
+
+namespace fuselens {
+
+class CallableFusion {
+public:
+    static constexpr const char* capsuleName = "fuselens.CallableFusion";
+
+    CallableFusion(Engine& engine, Definition definition)
+        : m_engine(engine), m_definition(std::move(definition)), m_inputs(m_definition, engine.onGpu) {}
+
+    /// Hold this around any other call: PyTorch lets go of the GIL while it allocates, so the GIL is not enough.
+    std::unique_lock<std::mutex> waitForTurn();
+    /// Reads the inputs, and finds or makes what serves them.
+    PreparedCall& prepare(PyObject* inputs);
+    Object call(PyObject* inputs) { return prepare(inputs).run(m_inputs, inputs); }
+    /// Throws if there has been none.
+    const PreparedCall& latest() const;
+    const Definition& definition() const { return m_definition; }
+    /// How many calls have missed the cache.
+    int misses() const { return m_misses; }
+
+private:
+    struct Entry {
+        Entry(Engine& engine, const Definition& definition, const CallInputs& inputs)
+            : signature(inputs.signature()), call(engine, definition, inputs) {}
+
+        std::vector<int64_t> signature;
+        PreparedCall call;
+    };
+
+    Engine& m_engine;
+    Definition m_definition;
+    CallInputs m_inputs;
+    std::list<Entry> m_entries; ///< The most recently used first.
+    int m_misses = 0;
+    std::mutex m_mutex;
+};
+
+} // namespace fuselens

@@ -1,0 +1,113 @@
+#include "importers/binding/functions.h"
+
+#include "engine/profiler/activity_trace.h"
+#include "engine/report/json.h"
+#include "engine/runner/describe.h"
+#include "importers/binding/conversions.h"
+#include "importers/binding/execution/callable_fusion.h"
+#include "importers/binding/recorder.h"
+
+#include <algorithm>
+#include <chrono>
+
+namespace fuselens {
+namespace {
+
+struct EngineHandle {
+    static constexpr const char* capsuleName = "fuselens.Engine";
+
+    explicit EngineHandle(Engine* engine) : engine(engine) {}
+    Engine* engine;
+};
+
+Object startEngine(Arguments arguments) {
+    return makeCapsule<EngineHandle>(new Engine(Object::borrowed(arguments[0]), toFlag(arguments[1])));
+}
+
+Object newCallable(Arguments arguments) {
+    return makeCapsule<CallableFusion>(*fromCapsule<EngineHandle>(arguments[0]).engine,
+                                       fromCapsule<Recorder>(arguments[1]).definition);
+}
+
+Object call(Arguments arguments) {
+    auto& fusion = fromCapsule<CallableFusion>(arguments[0]);
+    const auto turn = fusion.waitForTurn();
+    return fusion.call(arguments[1]);
+}
+
+Object traceCall(Arguments arguments) {
+    auto& fusion = fromCapsule<CallableFusion>(arguments[0]);
+    const auto turn = fusion.waitForTurn();
+    std::optional<ActivityTrace> trace;
+    if (CudaDevice* device = fusion.prepare(arguments[1]).device()) {
+        device->makeCurrent();
+        trace.emplace(*device).take();
+    }
+    const auto start = std::chrono::steady_clock::now();
+    const Object outputs = fusion.call(arguments[1]);
+    const std::chrono::duration<double, std::milli> hostTime = std::chrono::steady_clock::now() - start;
+    const std::vector<Activity> ran = trace ? trace->take() : std::vector<Activity>();
+    const auto milliseconds = [&](uint64_t time) {
+        return toPython(1e-6 * static_cast<double>(time - ran[0].startNs));
+    };
+    const Object activities = makeList(ran, [&](const Activity& activity) {
+        return makeTuple({toPython(activity.name), milliseconds(activity.startNs), milliseconds(activity.endNs)});
+    });
+    return makeTuple({outputs, activities, toPython(hostTime.count())});
+}
+
+Object planReport(Arguments arguments) {
+    auto& fusion = fromCapsule<CallableFusion>(arguments[0]);
+    const auto turn = fusion.waitForTurn();
+    const PreparedCall& prepared = arguments[1] == Py_None ? fusion.latest() : fusion.prepare(arguments[1]);
+    FusionReport report{.source = {.definition = fusion.definition()}};
+    describePlan(prepared.plan(), report);
+    return toPython(toJson(report));
+}
+
+Object cacheMisses(Arguments arguments) {
+    return toPython(fromCapsule<CallableFusion>(arguments[0]).misses());
+}
+
+/// How many elements one node combines into each of its own.
+int64_t reducedExtent(const Graph& graph, const Node& node) {
+    switch (node.kind) {
+    case Kind::Reduce:
+        return elementCount(graph[node.operands[0]].shape) / std::max<int64_t>(elementCount(node.shape), 1);
+    case Kind::Scan: return node.shape[node.axis];
+    case Kind::Matmul: return graph[node.operands[0]].shape.back();
+    default: return 1;
+    }
+}
+
+/// Per returned tensor, the largest product of reduced extents along a path to it, which sets nvFuser's tolerance.
+Object reducedExtents(Arguments arguments) {
+    auto& fusion = fromCapsule<CallableFusion>(arguments[0]);
+    const auto turn = fusion.waitForTurn();
+    const Graph& graph = fusion.latest().graph();
+    std::vector<double> largest(graph.size(), 1);
+    for (NodeId id = 0; id < graph.size(); ++id) {
+        for (const NodeId operand : graph[id].operands)
+            largest[id] = std::max(largest[id], largest[operand]);
+        largest[id] *= static_cast<double>(std::max<int64_t>(reducedExtent(graph, graph[id]), 1));
+    }
+    std::vector<GraphOutput> returned = graph.outputs;
+    std::erase_if(returned, [](const GraphOutput& output) { return !output.returned; });
+    return makeList(returned, [&](const GraphOutput& output) { return toPython(largest[output.node]); });
+}
+
+} // namespace
+
+PyMethodDef* executionFunctions() {
+    static PyMethodDef functions[] = {moduleFunction<startEngine, 2>("start_engine"),
+                                      moduleFunction<newCallable, 2>("new_callable"),
+                                      moduleFunction<call, 2>("call"),
+                                      moduleFunction<traceCall, 2>("trace_call"),
+                                      moduleFunction<planReport, 2>("plan_report"),
+                                      moduleFunction<cacheMisses, 1>("cache_misses"),
+                                      moduleFunction<reducedExtents, 1>("reduced_extents"),
+                                      {}};
+    return functions;
+}
+
+} // namespace fuselens

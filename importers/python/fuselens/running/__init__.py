@@ -1,0 +1,1 @@
+"""`fuselens run`: a script runs with real PyTorch, and its fusions are executed by the engine."""

@@ -1,0 +1,103 @@
+"""The backend that executes fusions on real tensors."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import torch
+
+from fuselens import _native
+from fuselens.errors import FuselensError
+from fuselens.nvfuser import FusionDefinition
+from fuselens.nvfuser.backend import flatten
+from fuselens.pytorch import require_torch
+from fuselens.pytorch.tensors import describe_inputs
+from fuselens.recipes import InputSet
+from fuselens.running.hooks import Hooks
+from fuselens.running.introspection import Profile, Segment, Trace, cuda_listing, schedule_listing, segments_of
+from fuselens.running.validation import compare, eager_outputs
+
+
+class TorchBackend:
+    def __init__(self, on_gpu: bool) -> None:
+        require_torch(on_gpu)
+        self._on_gpu = on_gpu
+        self._engine = _native.start_engine(Hooks(), on_gpu)
+        # The engine makes its GPU's context current, which with several GPUs must be undone after each call.
+        self._has_several_gpus = on_gpu and torch.cuda.device_count() > 1
+        self._latest_profile: Profile | None = None
+
+    def defined(self, fd: FusionDefinition) -> None:
+        """Nothing can be planned before the inputs are known."""
+
+    def execute(self, fd: FusionDefinition, inputs: Sequence[Any], device: Any, profile: bool) -> list[Any]:
+        fusion = self._callable(fd)
+        with self._on_device(inputs, device):
+            if not profile:
+                return _native.call(fusion, inputs)
+            misses = _native.cache_misses(fusion)
+            trace = Trace(*_native.trace_call(fusion, inputs))
+            peak = _peak_bandwidth() if self._on_gpu else None
+        was_planned = _native.cache_misses(fusion) > misses
+        fd._profile = Profile(fd._id, self._report(fd, None), flatten(inputs), trace, was_planned, peak)
+        self._latest_profile = fd._profile
+        return trace.outputs
+
+    def validate(self, fd: FusionDefinition, inputs: Sequence[Any], references: Any, device: Any) -> list[Any]:
+        is_automatic = references is None
+        if is_automatic:
+            with self._on_device(inputs, device):
+                references = eager_outputs(fd._recording, flatten(inputs), "cuda" if self._on_gpu else "cpu")
+        outputs = self.execute(fd, inputs, device, profile=False)
+        compare(outputs, list(references), _native.reduced_extents(self._callable(fd)), equal_nan=is_automatic)
+        return outputs
+
+    def is_on_cpu(self, tensor: Any) -> bool:
+        return self._on_gpu and bool(tensor.is_cpu)
+
+    def describe(self, fd: FusionDefinition, inputs: Sequence[Any]) -> InputSet:
+        return describe_inputs(fd._recording, flatten(inputs))
+
+    def listing(self, fd: FusionDefinition, kind: str, inputs: Sequence[Any] | None) -> str:
+        report = self._report(fd, inputs)
+        return schedule_listing(report) if kind == "schedule" else cuda_listing(report, kind == "cuda with helpers")
+
+    def segments(self, fd: FusionDefinition, inputs: Sequence[Any]) -> list[Segment]:
+        return segments_of(self._report(fd, inputs))
+
+    def profile(self, fd: FusionDefinition | None) -> Any:
+        if fd is not None and fd._profile is None:
+            raise FuselensError("profile needs an earlier execute(inputs, profile=True)")
+        return self._latest_profile if fd is None else fd._profile
+
+    def _callable(self, fd: FusionDefinition) -> _native.CallableFusion:
+        if fd._callable is None:
+            fd._callable = _native.new_callable(self._engine, fd._recording.recorder)
+            fd._call = None if self._has_several_gpus else partial(_native.call, fd._callable)
+        return fd._callable
+
+    def _report(self, fd: FusionDefinition, inputs: Sequence[Any] | None) -> Any:
+        with self._on_device(inputs or (), None):
+            return json.loads(_native.plan_report(self._callable(fd), inputs))
+
+    def _on_device(self, inputs: Sequence[Any], device: Any) -> contextlib.AbstractContextManager[Any]:
+        if not self._on_gpu:
+            return contextlib.nullcontext()
+        if device is not None and not isinstance(device, int):
+            if torch.device(device).type != "cuda":
+                raise FuselensError(f"execute needs a CUDA device, not {device}")
+            device = torch.device(device).index
+        found = next((x.device.index for x in flatten(inputs) if isinstance(x, torch.Tensor) and x.is_cuda), device)
+        if device is not None and found != device:
+            raise FuselensError(f"execute was given device={device}, but its inputs are on cuda:{found}")
+        return contextlib.nullcontext() if found is None else torch.cuda.device(found)
+
+
+def _peak_bandwidth() -> float | None:
+    """In GB/s, from a clock in kHz that moves data on both edges. Older PyTorch does not tell."""
+    gpu = torch.cuda.get_device_properties(torch.cuda.current_device())
+    return 2 * getattr(gpu, "memory_clock_rate", 0) * getattr(gpu, "memory_bus_width", 0) / 8e6 or None

@@ -1,0 +1,95 @@
+"""`host.py run`: runs a script as `python` would, with Fuselens in nvFuser's place."""
+
+from __future__ import annotations
+
+import sys
+import traceback
+
+from fuselens.errors import BAD_INPUT, FuselensError
+from fuselens.nvfuser.backend import Current
+from fuselens.nvfuser.modules import install_modules
+from fuselens.pytorch import require_torch
+from fuselens.script_lines import Script, is_script, line_of_traceback
+from fuselens.source.extraction import compile_pieces
+from fuselens.source.namespace import main_namespace, read_text
+from fuselens.standin.modules import install_for_missing
+
+SCRIPT_FAILED = 1
+
+
+def run(arguments: list[str]) -> int:
+    device = "gpu"
+    if arguments[0] == "--device" and len(arguments) > 2:
+        _, device, *arguments = arguments
+    path, *script_arguments = arguments
+    try:
+        if device not in ("gpu", "cpu"):
+            raise FuselensError(f"--device takes gpu or cpu, not {device}")
+        text = read_text(path)
+        pieces = compile_pieces(text, path)
+        if not pieces:
+            raise FuselensError("it holds no script")
+        _prepare(text, on_gpu=device == "gpu")
+    except (SyntaxError, ValueError) as error:
+        return _fail(
+            path, FuselensError(f"{type(error).__name__}: {error.args[0]}", BAD_INPUT, getattr(error, "lineno", 0))
+        )
+    except FuselensError as error:
+        return _fail(path, error)
+
+    Script.file_name = path
+    names = main_namespace(path, script_arguments)
+    try:
+        for piece in pieces:
+            exec(piece, names)
+    except SystemExit as exit:
+        return _exit_code(exit)
+    except Exception as error:
+        _print_traceback(error)
+        if isinstance(error, FuselensError):
+            _fail(path, FuselensError(error.message, error.kind, error.line or line_of_traceback(error.__traceback__)))
+            return SCRIPT_FAILED if error.kind == BAD_INPUT else error.kind
+        return SCRIPT_FAILED
+    return 0
+
+
+def _prepare(text: str, on_gpu: bool) -> None:
+    require_torch(on_gpu)
+    from fuselens.pytorch.cuda_on_cpu import map_cuda_to_cpu
+    from fuselens.pytorch.tensors import grow_short_buffers
+    from fuselens.running.backend import TorchBackend
+
+    if not on_gpu:
+        map_cuda_to_cpu()
+    grow_short_buffers()
+    Current.backend = TorchBackend(on_gpu)
+    install_modules()
+    # It came with nvFuser, so scripts take it for granted.
+    install_for_missing(("looseversion",))
+    if "from thunder.dynamo.benchmark_utils import" in text:
+        from fuselens.running.thunder_timers import install_where_missing
+
+        install_where_missing()
+
+
+def _exit_code(exit: SystemExit) -> int:
+    """The script's own code would be taken for one of Fuselens's, which each have a meaning."""
+    if exit.code in (None, 0):
+        return 0
+    print(f"The script exited with code {exit.code}." if isinstance(exit.code, int) else exit.code, file=sys.stderr)
+    return SCRIPT_FAILED
+
+
+def _print_traceback(error: BaseException) -> None:
+    """From the script's first frame; for Fuselens's own errors, down to its last."""
+    frames = list(traceback.walk_tb(error.__traceback__))[1:]
+    last = max((depth for depth, (frame, _) in enumerate(frames) if is_script(frame.f_code)), default=len(frames))
+    first = error.__traceback__.tb_next if error.__traceback__ else None
+    sys.stdout.flush()
+    traceback.print_exception(type(error), error, first, limit=last + 1 if isinstance(error, FuselensError) else None)
+
+
+def _fail(path: str, error: FuselensError) -> int:
+    place = f"{path}:{error.line}" if error.line else path
+    print(f"fuselens: {place}: {error.message}", file=sys.stderr)
+    return error.kind

@@ -1,0 +1,296 @@
+"""`fuselens run`. With `--gpu` the same tests run on the kernels, and a few more; that needs PyTorch with CUDA."""
+
+import math
+import subprocess
+import sys
+import tempfile
+import threading
+import unittest
+from pathlib import Path
+
+import torch
+from reading import EMBEDDED, PACKAGE, SCRIPT, SKIPPED
+
+sys.path.insert(0, str(PACKAGE))
+from fuselens import _native
+from fuselens.errors import FuselensError
+from fuselens.nvfuser import DataType, FusionDefinition, PythonProfiler
+from fuselens.nvfuser.backend import Current
+from fuselens.running.backend import TorchBackend
+from fuselens.running.hooks import Hooks
+from fuselens.running.validation import tolerances
+
+ON_GPU = "--gpu" in sys.argv
+DEVICE = "cuda" if ON_GPU else "cpu"
+
+
+def fusion(body):
+    """`body` gives the outputs."""
+    with FusionDefinition() as fd:
+        for output in body(fd):
+            fd.add_output(output)
+    return fd
+
+
+def matrix(fd, dtype=DataType.Float):
+    return fd.define_tensor([-1, -1], dtype=dtype)
+
+
+def random(*sizes, **options):
+    return torch.randn(*sizes, device=DEVICE, **options)
+
+
+def run_script(text, *arguments, host=sys.executable, device=()):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "my repro.py").write_text(text)
+        command = [host, PACKAGE / "host.py", "run", *device, "my repro.py", *arguments]
+        return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+class ExecuteTest(unittest.TestCase):
+    def test_values_for_any_layout_and_size(self):
+        fd = fusion(lambda fd: [fd.ops.sum(matrix(fd) * fd.define_scalar(), [1])])
+        base = random(9, 40, requires_grad=True)
+        for x in (
+            base,
+            base.t(),
+            base[1:, 1::3],
+            base[:0],
+            base.flatten()[1:121].view(3, 40),
+            torch.nn.Parameter(base),
+        ):
+            torch.testing.assert_close(fd.execute([x, 1.5]), [(x * 1.5).sum(1)])
+
+    def test_a_plan_is_made_once_for_each_signature_and_each_scalar_that_shapes_it(self):
+        fd = fusion(lambda fd: [fd.ops.reshape(matrix(fd), fd.define_vector(2)) * fd.define_scalar()])
+        for shape, scale, plans in (((2, 12), 2.0, 1), ((2, 12), 3.0, 1), ((8, 3), 3.0, 2), ((2, 12), 4.0, 2)):
+            x = random(4, 6)
+            torch.testing.assert_close(fd.execute((x, list(shape), scale)), [x.reshape(shape) * scale])
+            self.assertEqual(_native.cache_misses(fd._callable), plans)
+
+    def test_every_dtype_comes_back_as_itself(self):
+        for dtype in (
+            torch.bool,
+            torch.int32,
+            torch.int64,
+            torch.float8_e5m2,
+            torch.bfloat16,
+            torch.double,
+            torch.cfloat,
+        ):
+            with self.subTest(dtype):
+                x = random(3, 4, dtype=torch.cfloat if dtype.is_complex else None).mul(3).to(dtype)
+                fd = fusion(lambda fd, x=x: [fd.ops.cat([fd.ops.permute(fd.from_pytorch(x), [1, 0])] * 2)])
+                (out,) = fd.execute([x])
+                self.assertEqual(out.dtype, dtype)
+                self.assertTrue(torch.equal(out.to(torch.cdouble), x.to(torch.cdouble).t().repeat(2, 1)))
+
+    def test_outputs_that_repeat_view_an_input_or_fix_their_order(self):
+        with FusionDefinition() as fd:
+            x = matrix(fd)
+            doubled = x + x
+            for output in (doubled, doubled, fd.ops.slice(x, [1, 2], [3, 5]), x):
+                fd.add_output(output)
+            fd.add_output(-x, stride_order=[0, 1])
+        x = random(5, 6)[1:]
+        outputs = fd.execute([x])
+        torch.testing.assert_close(outputs, [2 * x, 2 * x, x[1:3, 2:5], x, -x])
+        self.assertEqual(outputs[4].stride(), (1, 4))
+        self.assertNotEqual(fd.execute([x])[0].data_ptr(), outputs[0].data_ptr())
+
+    def test_in_place(self):
+        with FusionDefinition() as fd:
+            a, b = matrix(fd), matrix(fd)
+            total = a + b
+            fd.add_output(total, a)
+            fd.add_output(total)
+        a, b = random(64, 64), random(64, 64)
+        for other in (b, a.t(), b):
+            expected = a + other
+            (out,) = fd.execute([a, other])
+            torch.testing.assert_close(a, expected)
+            self.assertEqual(out.data_ptr(), a.data_ptr())
+
+    def test_cpu_scalars_and_fusions_with_no_tensor_input(self):
+        fd = fusion(lambda fd: [fd.ops.iota(4, dtype=DataType.Float) * fd.define_tensor([], is_cpu=True)])
+        for value in (2.0, 5.0):
+            torch.testing.assert_close(fd.execute([torch.tensor(value)]), [torch.arange(4.0, device=DEVICE) * value])
+
+    def test_random_draws_follow_manual_seed(self):
+        fd = fusion(lambda fd: [fd.ops.uniform(0.0, 1.0, [1000])])
+        draws = []
+        for seed in (1, 1, 2):
+            torch.manual_seed(seed)
+            draws.append(torch.cat(fd.execute([]) + fd.execute([])))
+        self.assertTrue(torch.equal(draws[0], draws[1]))
+        self.assertGreater(len(torch.cat(draws[1:]).unique()), 3990)
+
+    def test_bad_inputs(self):
+        fd = fusion(lambda fd: [matrix(fd) + matrix(fd)])
+        x = random(2, 3)
+        for inputs, cause in (
+            ([x, random(2, 4)], "3 against 4"),
+            ([x, None], "neither a tensor nor a number"),
+            ([x, x.to("meta")], "input 1 is not on"),
+            ([x, x.to(torch.int8)], "torch.int8"),
+            (x, "a list or a tuple"),
+        ):
+            with self.subTest(cause), self.assertRaisesRegex(FuselensError, cause):
+                fd.execute(inputs)
+        torch.testing.assert_close(fd.execute([x, x]), [x + x])
+
+    def test_pytorch_without_the_exchange_table(self):
+        hooks = Hooks()
+        hooks.exchange_api = None
+        fd = fusion(lambda fd: [-matrix(fd)])
+        older = _native.new_callable(_native.start_engine(hooks, ON_GPU), fd._recording.recorder)
+        x = random(4, 6)[1:, ::2]
+        torch.testing.assert_close(_native.call(older, [x]), [-x])
+
+    def test_threads_share_a_fusion(self):
+        fd = fusion(lambda fd: [-matrix(fd)])
+        right = []
+
+        def work(rows):
+            x = random(rows, 8)
+            right.extend(torch.equal(fd.execute([x])[0], -x) for _ in range(50))
+
+        threads = [threading.Thread(target=work, args=(rows,)) for rows in (2, 3, 3, 4)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        self.assertEqual(right, [True] * 200)
+
+
+class ValidateTest(unittest.TestCase):
+    def test_with_and_without_references(self):
+        fd = fusion(lambda fd: [fd.ops.sum(matrix(fd), [1])])
+        x = random(4, 100)
+        fd.validate([x])
+        fd.validate([x], [x.double().sum(1)])
+        wrong = x.sum(1)
+        wrong[2] += 1e-3
+        with self.assertRaisesRegex(FuselensError, r"in 1 of 4 elements, first at \[2\].*atol 1.31e-05"):
+            fd.validate([x], [wrong])
+
+    def test_nan_is_equal_only_to_the_automatic_reference(self):
+        fd = fusion(lambda fd: [fd.ops.log(matrix(fd))])
+        x = -torch.ones(2, 2, device=DEVICE)
+        fd.validate([x])
+        self.assertRaises(FuselensError, fd.validate, [x], [x.log()])
+
+    def test_tolerances(self):
+        for dtype, reduced, expected in (
+            (torch.int64, 100, (0, 0)),
+            (torch.float32, 1, (1.68e-6, 2.24e-6)),
+            (torch.float32, 1 << 21, (6860e-6, 68.6e-6)),
+            (torch.bfloat16, 1, (2**-8, 2**-7)),
+            (torch.bfloat16, 16, (10 * 2**-6, 0.1 * 2**-6)),
+            (torch.float16, 1 << 20, (4, 0.04)),
+        ):
+            torch.testing.assert_close(tuple(map(float, expected)), tolerances(dtype, reduced), atol=0, rtol=1e-9)
+
+
+class IntrospectionTest(unittest.TestCase):
+    def setUp(self):
+        self.fd = fusion(lambda fd: [fd.ops.sum(fd.ops.segment_set(fd.ops.exp(matrix(fd))), [1])])
+        self.inputs = [random(64, 256)]
+
+    def test_listings(self):
+        self.assertRaisesRegex(FuselensError, "not been executed", self.fd.last_cuda_code)
+        self.assertEqual(self.fd.cuda_code_for(self.inputs).count("__global__"), 2)
+        self.fd.execute(self.inputs, capture_debug_output=True, save_repro_inputs=True)
+        self.assertGreater(len(self.fd.last_cuda_code(intrinsic_code=True)), len(self.fd.last_cuda_code()))
+        self.assertIn("cut 0 -> 1", self.fd.debug_output())
+        self.assertEqual(self.fd.fec.get_most_recent_scheduled_ir(), self.fd.scheduled_fusion_ir_for(self.inputs))
+        self.assertEqual(len(self.fd.segment(self.inputs)), 2)
+        self.assertIn("as_strided((64, 256), (256, 1))", self.fd.last_repro_script())
+
+    def test_profile(self):
+        with PythonProfiler() as profiler:
+            self.fd.execute(self.inputs)
+        profile = self.fd.profile()
+        self.assertIs(profiler.profile, profile)
+        self.assertEqual((profile.segments, profile.input_bytes, profile.output_bytes), (2, 65536, 256))
+        self.assertEqual([kernel.segment_id for kernel in profile.kernel_profiles], [0, 1] if ON_GPU else [])
+        self.assertEqual(math.isnan(profile.kernel_time_ms), not ON_GPU)
+        for kernel in profile.kernel_profiles:
+            self.assertTrue(kernel.time_ms > 0 and kernel.registers > 0 and kernel.input_bytes == 65536, kernel)
+
+
+@unittest.skipUnless(ON_GPU, "needs --gpu")
+class StreamTest(unittest.TestCase):
+    def setUp(self):
+        self.fd = fusion(lambda fd: [fd.ops.sum(fd.ops.segment_set(-matrix(fd)), [0])])
+        self.x = torch.zeros(4096, 512, device="cuda")
+        self.fd.execute([self.x])
+        torch.cuda.synchronize()
+
+    def test_work_follows_the_current_stream(self):
+        outputs = []
+        for value in (1.0, 2.0):
+            with torch.cuda.stream(torch.cuda.Stream()):
+                x = torch.zeros_like(self.x)
+                torch.cuda._sleep(200_000_000)
+                outputs += self.fd.execute([x.fill_(value)])
+        torch.cuda.synchronize()
+        self.assertEqual([output.unique().tolist() for output in outputs], [[-4096], [-8192]])
+
+    def test_outputs_come_from_pytorchs_allocator(self):
+        before = torch.cuda.memory_allocated()
+        (out,) = self.fd.execute([self.x])
+        self.assertEqual(torch.cuda.memory_allocated() - before, out.nbytes)
+
+    def test_a_warm_call_can_be_captured(self):
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            (out,) = self.fd.execute([self.x])
+        self.x.fill_(3)
+        graph.replay()
+        self.assertEqual(out.unique().tolist(), [-3 * 4096])
+
+
+class ScriptTest(unittest.TestCase):
+    DEVICE_OPTION = () if ON_GPU else ("--device", "cpu")
+
+    def test_a_script_runs_unchanged_and_its_failure_is_exit_code_1(self):
+        tail = """
+import sys
+from looseversion import LooseVersion
+from torch.utils.benchmark import Timer
+assert torch.cuda.is_available() and LooseVersion("0.10") > "0.9"
+x = torch.ones(6).cuda().as_strided((2, 3), (5, 1))
+start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+with torch.cuda.nvtx.range("fusion"), torch.cuda.device(0):
+    start.record()
+    assert Timer("fd.execute([x])", globals=globals()).timeit(2).mean > 0
+    end.record()
+torch.cuda.synchronize()
+print(__name__, sys.argv[1:], fd.execute([x], device="cuda:0")[0].tolist(), start.elapsed_time(end) > 0)
+from thunder.dynamo.benchmark_utils import KernelTime
+assert KernelTime(threshold=0.1).time("fd.execute([x])", globals=globals()).median > 0
+torch.randint(0, 10, (4,), dtype=torch.bool, device='cuda:0')
+fd.execute([x[0]])
+"""
+        result = run_script(SCRIPT + tail, "--size", "3", device=self.DEVICE_OPTION)
+        self.assertEqual(
+            (result.stdout, result.returncode), ("__main__ ['--size', '3'] [3.0, 3.0] True\n", 1), result.stderr
+        )
+        self.assertIn('File "my repro.py", line 29', result.stderr)
+
+    @unittest.skipIf(ON_GPU, "a GPU machine need not have the embedded host's libpython")
+    def test_without_pytorch_or_with_a_syntax_error(self):
+        result = run_script(SCRIPT, host=EMBEDDED)
+        self.assertEqual(result.returncode, 3)
+        self.assertIn("--python", result.stderr)
+        result = run_script(SCRIPT + "x = = 1", host=EMBEDDED)
+        self.assertEqual(result.returncode, 2)
+        self.assertIn("my repro.py:13: SyntaxError", result.stderr)
+
+
+if __name__ == "__main__":
+    if ON_GPU and not torch.cuda.is_available():
+        sys.exit(SKIPPED)
+    Current.backend = TorchBackend(ON_GPU)
+    unittest.main(argv=[argument for argument in sys.argv if argument != "--gpu"])
