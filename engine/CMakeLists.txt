@@ -15,7 +15,7 @@ fuselens_library(templates FOLDERS codegen/templates LINKS fuselens_ir)
 fuselens_library(export FOLDERS export LINKS fuselens_bind)
 
 # Graph to Plan.
-fuselens_library(compiler FOLDERS index passes lowering schedulers segmenter codegen plan codegen/templates LINKS fuselens_ir)
+fuselens_library(compiler FOLDERS index passes lowering schedulers segmenter codegen plan LINKS fuselens_templates)
 
 # Compiling and running Plans.
 fuselens_library(runtime FOLDERS runtime LINKS fuselens_ir fuselens_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})

@@ -11,6 +11,7 @@ fuselens_library(script FOLDERS script LINKS fuselens_bind)
 fuselens_test(bind LINKS fuselens_script)
 
 # The compiler.
+fuselens_test(compiler LINKS fuselens_compiler fuselens_test_support)
 
 # The runtime and the emulator.
 add_subdirectory(emulator)
@@ -33,3 +34,7 @@ if(FUSELENS_WINDOW)
     add_dependencies(test_layout fuselens-layout)
     add_subdirectory(window)
 endif()
+
+add_executable(bench_schedules benchmarks/schedules.cpp)
+target_link_libraries(bench_schedules PRIVATE fuselens_bind fuselens_compiler fuselens_profiler fuselens_test_support)
+set_target_properties(bench_schedules PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

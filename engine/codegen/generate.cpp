@@ -1,5 +1,6 @@
 #include "engine/codegen/generate.h"
 
+#include "engine/codegen/product_kernel.h"
 #include "engine/codegen/row_kernel.h"
 #include "engine/codegen/tile_kernel.h"
 
@@ -28,11 +29,14 @@ std::vector<GeneratedKernel> generateKernels(const Context& context, const std::
         }
         if (schedule.reversed)
             out.line("const Index block = {} - blockIdx.x;", end - 1);
-        else if (schedule.blocks() > 1 || schedule.tileRows > 0)
-            out.line("const Index block = blockIdx.x{};", first > 0 ? fmt::format(" - {}", first) : "");
+        else
+            out.line("[[maybe_unused]] const Index block = blockIdx.x{};",
+                     first > 0 ? fmt::format(" - {}", first) : "");
         kernel.reuseShared();
         if (schedule.tileRows > 0)
             writeTileKernel(kernel, *part);
+        else if (!part->program.products.empty())
+            writeProductKernel(kernel, *part);
         else
             partials = writeRowKernel(kernel, *part);
         if (parts.size() > 1 && &*part != &main)

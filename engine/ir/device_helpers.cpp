@@ -36,6 +36,7 @@ const std::vector<HelperFile>& helperFiles() {
         {"device/exchange.cuh", {"post", "collect"}},
         {"device/cluster.cuh", {"announceStart", "syncCluster", "postToCluster"}},
         {"device/partials.cuh", {"arrivesLast", "mergePartials"}},
+        {"device/row_product.cuh", {"prefetchTensor", "dotRow"}},
     };
     return files;
 }

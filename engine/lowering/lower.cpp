@@ -6,11 +6,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 
 namespace fuselens {
 namespace {
 
 std::string describeReduction(const Graph& graph, NodeId id) {
+    if (graph[id].kind == Kind::Matmul)
+        return fmt::format("{} ({})", mention(graph, id), shapeText(graph[id].shape));
     return fmt::format("{} (axes [{}] of {})", mention(graph, id), fmt::join(graph[id].axes, ", "),
                        shapeText(graph[graph[id].operands[0]].shape));
 }
@@ -64,19 +67,55 @@ private:
         }
     }
 
+    void refuseMismatch(NodeId id, NodeId anchor) {
+        m_result.refusal = {
+            fmt::format("One kernel has one set of rows and columns, and {} does not reduce along those of {}.",
+                        describeReduction(m_graph, id), describeReduction(m_graph, anchor)),
+            {id, anchor}};
+    }
+
+    /// A thread for each column of the widest matrix; narrower tensors are guarded.
+    void lowerProducts(NodeId anchor) {
+        const int64_t rows = m_graph[anchor].shape[0];
+        int64_t columns = 2;
+        for (const NodeId id : m_region.reductions) {
+            const Node& node = m_graph[id];
+            if (node.kind != Kind::Matmul || node.shape[0] != rows)
+                return refuseMismatch(id, anchor);
+            columns = std::max({columns, node.shape[1], m_graph[node.operands[0]].shape[1]});
+        }
+        const Placement placement{
+            .frame = makeFrame(m_context.algebra, rows, static_cast<int64_t>(std::bit_ceil<uint64_t>(columns)))};
+        ProgramBuilder builder(m_context, m_region, placement, m_options.mostEvaluations);
+        std::erase_if(m_waiting, [&](NodeId id) {
+            const Shape& shape = m_graph[id].shape;
+            if (m_result.refusal || !m_region.members.at(id).needsReduction)
+                return false;
+            if (elementCount(shape) % rows != 0 || elementCount(shape) / rows > columns)
+                refuseUnplaced(id);
+            else
+                m_result.refusal = builder.store(id, sourceOf(id), placeInRows(m_context, placement.frame, shape));
+            return true;
+        });
+        if (m_result.programs.emplace_back(builder.take()).products.empty() && !m_result.refusal)
+            refuseUnplaced(m_region.stored.back());
+    }
+
+    NodeId sourceOf(NodeId stored) const {
+        return m_graph[stored].kind == Kind::Boundary ? m_graph[stored].operands[0] : stored;
+    }
+
     void lowerReductions() {
+        for (const NodeId id : m_region.reductions)
+            if (m_graph[id].kind == Kind::Matmul)
+                return lowerProducts(id);
         const NodeId anchor = std::ranges::max(
             m_region.reductions, {}, [&](NodeId id) { return elementCount(m_graph[m_graph[id].operands[0]].shape); });
         const Placement placement = placeAroundReduction(
             m_context, m_region, anchor, m_options.outerAsRows || reducesInnermostAxis(m_context, anchor));
         for (const NodeId id : m_region.reductions)
-            if (!linesUp(placement, id)) {
-                m_result.refusal = {fmt::format("One kernel has one set of rows and columns, and {} does not reduce "
-                                                "along those of {}.",
-                                                describeReduction(m_graph, id), describeReduction(m_graph, anchor)),
-                                    {id, anchor}};
-                return;
-            }
+            if (!linesUp(placement, id))
+                return refuseMismatch(id, anchor);
         lowerPlaced(placement);
         for (const NodeId id : m_waiting)
             if (m_region.members.at(id).needsReduction && !m_result.refusal)
@@ -104,8 +143,7 @@ private:
             if (m_result.refusal || !place ||
                 (place->level != Level::Element && !m_region.members.at(id).needsReduction))
                 return false;
-            m_result.refusal =
-                builder.store(id, m_graph[id].kind == Kind::Boundary ? m_graph[id].operands[0] : id, *place);
+            m_result.refusal = builder.store(id, sourceOf(id), *place);
             return true;
         });
         Program program = builder.take();

@@ -132,6 +132,8 @@ Placement placeAnchor(const Context& context, NodeId anchor, const Axes& rowAxes
 } // namespace
 
 bool reducesInnermostAxis(const Context& context, NodeId reduction) {
+    if (context.graph[reduction].kind == Kind::Matmul)
+        return true;
     const NodeId operand = context.graph[reduction].operands[0];
     const Axes& order = context.layouts[operand].order;
     const auto innermost =
@@ -152,6 +154,15 @@ Placement placeAroundReduction(const Context& context, const Region& region, Nod
 
 Placement placeFlat(const Context& context, NodeId anchor, const Axes& order) {
     return placeAnchor(context, anchor, {}, order);
+}
+
+Place placeInRows(const Context& context, const Frame& frame, const Shape& shape) {
+    IndexAlgebra& algebra = context.algebra;
+    const int64_t width = elementCount(shape) / frame.rows;
+    Place place{.at = reshaped(algebra, {frame.row, frame.column}, {frame.rows, width}, shape)};
+    if (width < frame.columns)
+        place.guard = {algebra.add(algebra.constant(width - 1), frame.column, -1)};
+    return place;
 }
 
 void spreadPlacement(const Context& context, const Region& region, Placement& placement) {

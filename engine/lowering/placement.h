@@ -12,6 +12,7 @@ namespace fuselens {
 struct Place {
     Level level = Level::Element;
     Coordinates at;
+    Guard guard; ///< See Store.
 };
 
 struct Placement {
@@ -28,6 +29,9 @@ Placement placeAroundReduction(const Context& context, const Region& region, Nod
 
 /// One row that runs through `anchor` in the given order of its axes.
 Placement placeFlat(const Context& context, NodeId anchor, const Axes& order);
+
+/// The place of a tensor that has `frame.rows` rows, and no more columns than the frame.
+Place placeInRows(const Context& context, const Frame& frame, const Shape& shape);
 
 /// Extends a placement to the nodes of the region that line up with it.
 void spreadPlacement(const Context& context, const Region& region, Placement& placement);

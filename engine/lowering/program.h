@@ -14,6 +14,8 @@ constexpr Dependence onColumn = 2;
 constexpr Dependence onLane = 4;
 /// The index holds a variable that is a Position value, and is tagged with its id.
 constexpr Dependence onPosition = 8;
+/// On the variable that a Product sums over.
+constexpr Dependence onTerm = 16;
 
 using ValueId = int;
 /// Holds where every index in it is at least 0.
@@ -31,6 +33,7 @@ struct Value {
         Position,     ///< Operand 0, clamped to the axis that `node` gathers along.
         RowReduce,    ///< `node`'s reduction of operand 0 over the columns.
         ColumnReduce, ///< The same over the rows.
+        Product,      ///< Σ over `term` of operand 0 in column `term`, times operand 1; plus operand 2, if any.
     };
     Kind kind = Kind::Constant;
     DType type = DType::Float;
@@ -52,6 +55,7 @@ struct Store {
     ValueId value = 0;
     Index offset;
     Level level = Level::Element;
+    Guard guard; ///< Only where the frame has products, and is as wide as the widest of its tensors.
 };
 
 struct Frame {
@@ -68,10 +72,11 @@ struct Program {
     std::vector<Store> stores;
     std::vector<ValueId> rowReductions;
     std::vector<ValueId> columnReductions;
-    int stages = 0; ///< Of row reductions.
+    std::vector<ValueId> products; ///< Of narrow matrices. A Program with these has no other reductions.
+    int stages = 0;                ///< Of row reductions.
 
     const Value& operator[](ValueId id) const { return values[id]; }
-    bool reduces() const { return !rowReductions.empty() || !columnReductions.empty(); }
+    bool reduces() const { return !rowReductions.empty() || !columnReductions.empty() || !products.empty(); }
 };
 
 /// What every step from lowering to code generation works with.

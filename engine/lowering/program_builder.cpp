@@ -33,7 +33,7 @@ ProgramBuilder::ProgramBuilder(const Context& context, const Region& region, con
 }
 
 std::optional<Refusal> ProgramBuilder::store(NodeId tensor, NodeId source, const Place& place, int64_t shift) {
-    const int site = siteOf(place.at, {});
+    const int site = siteOf(place.at, place.guard);
     need(source, site);
     while (!m_stack.empty() && !m_refusal) {
         const Demand demand = m_stack.back();
@@ -58,7 +58,7 @@ std::optional<Refusal> ProgramBuilder::store(NodeId tensor, NodeId source, const
         refuse(fmt::format("{} needs the results of other rows than a block holds.", mention(m_graph, tensor)),
                {tensor});
     const Index offset = m_algebra.shift(offsetOf(m_algebra, place.at, m_context.layouts[tensor].strides), shift);
-    m_program.stores.push_back({tensor, value, offset, place.level});
+    m_program.stores.push_back({tensor, value, offset, place.level, place.guard});
     return m_refusal;
 }
 
@@ -145,6 +145,7 @@ ValueId ProgramBuilder::build(Demand demand) {
     case Kind::Cat: return buildCat(id, site);
     case Kind::Gather: return buildGather(id, demand.site);
     case Kind::Reduce: return buildReduce(id, site);
+    case Kind::Matmul: return buildProduct(id, site);
     case Kind::Boundary: return refuse(fmt::format("{} asks for a cut here.", mention(m_graph, id)), {id});
     default: return buildView(id, site);
     }
@@ -283,6 +284,32 @@ ValueId ProgramBuilder::buildReduce(NodeId id, const Site& site) {
     m_program.stages = std::max(m_program.stages, value.stage);
     (isRow ? m_program.rowReductions : m_program.columnReductions).push_back(result);
     return m_reductions[id] = result;
+}
+
+ValueId ProgramBuilder::buildProduct(NodeId id, const Site& site) {
+    const Node& node = m_graph[id];
+    const Place place = placeInRows(m_context, m_program.frame, node.shape);
+    if (site.at != place.at)
+        return refuse(fmt::format("A result of {} is needed by another thread than the one that computes it.",
+                                  mention(m_graph, id)),
+                      {id});
+    if (const auto known = m_reductions.find(id); known != m_reductions.end())
+        return known->second;
+    const Shape& leftShape = m_graph[node.operands[0]].shape;
+    const Place left = placeInRows(m_context, m_program.frame, leftShape);
+    const Index term = m_algebra.variable("term", leftShape[1], onTerm);
+    Value product{.kind = Value::Kind::Product,
+                  .type = node.type,
+                  .node = id,
+                  .operands = {need(node.operands[0], siteOf(left.at, left.guard)),
+                               need(node.operands[1], siteOf({term, place.at[1]}, place.guard))},
+                  .index = term};
+    if (node.operands.size() > 2)
+        product.operands.push_back(need(node.operands[2], siteOf({place.at[1]}, place.guard)));
+    const ValueId result = add(std::move(product));
+    if (result != pending)
+        m_program.products.push_back(m_reductions[id] = result);
+    return result;
 }
 
 } // namespace fuselens

@@ -45,6 +45,7 @@ private:
     ValueId buildCat(NodeId id, const Site& site);
     ValueId buildGather(NodeId id, int site);
     ValueId buildReduce(NodeId id, const Site& site);
+    ValueId buildProduct(NodeId id, const Site& site);
     ValueId refuseEarlyUse(ValueId value, NodeId user);
 
     const Context& m_context;

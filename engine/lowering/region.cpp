@@ -23,7 +23,7 @@ Region regionOf(const Graph& graph, std::vector<NodeId> stored, const std::funct
     std::ranges::sort(region.nodes);
     for (const NodeId id : region.nodes) {
         Region::Member& member = region.members[id];
-        if (graph[id].kind == Kind::Reduce && !member.isLoaded) {
+        if ((graph[id].kind == Kind::Reduce || graph[id].kind == Kind::Matmul) && !member.isLoaded) {
             member.needsReduction = true;
             region.reductions.push_back(id);
         }

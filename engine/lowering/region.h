@@ -15,8 +15,8 @@ struct Region {
         bool needsReduction = false; ///< It is, or depends on, one of `reductions`.
     };
     std::vector<NodeId> stored;
-    std::vector<NodeId> nodes; ///< Ascending; the loaded ones too.
-    std::vector<NodeId> reductions;
+    std::vector<NodeId> nodes;      ///< Ascending; the loaded ones too.
+    std::vector<NodeId> reductions; ///< Narrow matrix products among them.
     std::unordered_map<NodeId, Member> members;
 };
 

@@ -54,7 +54,7 @@ public:
         if (base.kind == Kind::Input) {
             if (suits(layout.viewStrides) && (layout.base == output.node || !isOverwritten(base.slot)))
                 return layout.base;
-        } else if (standsAlone(base)) {
+        } else if (standsAlone(m_graph, base)) {
             const bool isWhole = sameStrides(node.shape, layout.viewStrides, layout.strides) &&
                                  elementCount(node.shape) == elementCount(base.shape);
             if (isWhole && suits(layout.viewStrides) && m_taken.insert(layout.base).second)
@@ -87,7 +87,7 @@ bool mayOverlap(const Graph& graph, int slot, int otherSlot) {
 LaidOutGraph addCopies(const Graph& graph, const std::set<int>& deferred) {
     LaidOutGraph result;
     result.graph = rewrite(graph, [&](Graph& copy, Node node) {
-        if (standsAlone(node)) {
+        if (standsAlone(copy, node)) {
             inferLayouts(copy, result.layouts);
             for (size_t i = 0; i < node.operands.size(); ++i)
                 if (NodeId& operand = node.operands[i]; !isReadableInPlace(copy, result.layouts, node, i))

@@ -47,7 +47,8 @@ std::optional<Shape> viewStrides(const Node& node, const Shape& sizes, const Sha
 
 /// The order that a computed node takes over from its operands, if any has one.
 std::optional<Axes> inheritedOrder(const Graph& graph, const Layouts& layouts, const Node& node) {
-    if (standsAlone(node) || node.kind == Kind::Gather || node.kind == Kind::Reshape)
+    if (node.kind == Kind::Matmul || standsAlone(graph, node) || node.kind == Kind::Gather ||
+        node.kind == Kind::Reshape)
         return identityAxes(node.shape.size());
     for (const NodeId operand : node.operands) {
         if (!layouts[operand].decided || graph[operand].shape.empty())
@@ -91,9 +92,14 @@ Layout layoutOf(const Graph& graph, const Layouts& layouts, NodeId id) {
 
 } // namespace
 
-bool standsAlone(const Node& node) {
-    return node.kind == Kind::Matmul || node.kind == Kind::Scan || node.kind == Kind::Sort ||
-           node.kind == Kind::Scatter;
+bool standsAlone(const Graph& graph, const Node& node) {
+    if (node.kind != Kind::Matmul)
+        return node.kind == Kind::Scan || node.kind == Kind::Sort || node.kind == Kind::Scatter;
+    // Every row reads the weights anew, from L1. Beyond this much arithmetic, that costs more than the launches saved.
+    constexpr int64_t mostMultiplications = 1 << 23;
+    const int64_t terms = graph[node.operands[0]].shape.back();
+    return node.shape.size() > 2 || node.type == DType::Double || std::max(terms, node.shape[1]) > widestRowProduct ||
+           elementCount(node.shape) * terms > mostMultiplications;
 }
 
 Layout storedLayout(NodeId id, const Shape& sizes, const Shape& strides, int alignment) {

@@ -20,7 +20,10 @@ struct Layout {
 using Layouts = std::vector<Layout>;
 
 /// Ops that read and write whole tensors in memory, through cuBLASLt or a template kernel.
-bool standsAlone(const Node& node);
+bool standsAlone(const Graph& graph, const Node& node);
+
+/// The widest matrices whose product is a stage of a generated kernel.
+constexpr int64_t widestRowProduct = 64;
 
 /// The layout of a node of its own, with these strides.
 Layout storedLayout(NodeId id, const Shape& sizes, const Shape& strides, int alignment = 16);

@@ -130,7 +130,8 @@ void addLoadedBytes(const Context& context, const Program& program, std::map<Nod
         if (value.kind != Value::Kind::Load)
             continue;
         const Range reach = context.algebra[value.index].range;
-        const int64_t count = std::min(countOf(program.frame, value.dependence), reach.high - reach.low + 1);
+        const int64_t terms = context.algebra[value.index].dependence & onTerm ? widestRowProduct : 1;
+        const int64_t count = std::min(countOf(program.frame, value.dependence) * terms, reach.high - reach.low + 1);
         bytes[value.node] = std::min(bytes[value.node] + count * bytesOf(value.type), tensorBytes(context, value.node));
     }
 }
@@ -153,7 +154,7 @@ Footprint footprintOf(const Context& context, const Program& program, bool hold)
         else if (stepOf(context.algebra, value.index, frame.row) == 1)
             rowVotes += bytesOf(value.type);
     }
-    footprint.rowsAreContiguous = rowVotes > 0 && program.columnReductions.empty();
+    footprint.rowsAreContiguous = rowVotes > 0 && program.columnReductions.empty() && program.products.empty();
 
     std::map<NodeId, int64_t> loaded;
     addLoadedBytes(context, program, loaded);
@@ -161,7 +162,8 @@ Footprint footprintOf(const Context& context, const Program& program, bool hold)
         footprint.bytes += bytes;
     for (const Store& store : program.stores) {
         const Dependence extent = store.level == Level::Row ? onRow : store.level == Level::Column ? onColumn : ~0U;
-        footprint.bytes += countOf(frame, extent) * bytesOf(context.graph[store.node].type);
+        footprint.bytes += std::min(countOf(frame, extent) * bytesOf(context.graph[store.node].type),
+                                    tensorBytes(context, store.node));
     }
     return footprint;
 }

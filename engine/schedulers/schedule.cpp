@@ -2,6 +2,7 @@
 
 #include "engine/schedulers/pointwise.h"
 #include "engine/schedulers/reduction.h"
+#include "engine/schedulers/row_product.h"
 #include "engine/schedulers/transpose.h"
 
 #include <algorithm>
@@ -37,7 +38,9 @@ std::vector<Part> scheduleKernel(const Context& context, std::vector<Program> pr
     const ScheduleOptions guestOptions{.spills = options.spills};
     for (size_t i = 0; i < programs.size(); ++i) {
         const ScheduleOptions& own = i == 0 ? options : guestOptions;
-        if (programs[i].reduces())
+        if (!programs[i].products.empty())
+            parts.push_back(scheduleRowProducts(std::move(programs[i]), own));
+        else if (programs[i].reduces())
             parts.push_back(scheduleReduction(context, std::move(programs[i]), own));
         else if (transpositions[i])
             parts.push_back(scheduleTranspose(context, std::move(programs[i]), *transpositions[i], threads, own));

@@ -31,18 +31,21 @@ public:
     Merger(const Context& context, const Tasks& tasks)
         : m_context(context), m_graph(context.graph), m_tasks(tasks.tasks), m_taskOf(tasks.taskOf),
           m_groupOf(identityAxes(m_tasks.size())), m_order(static_cast<int>(m_tasks.size())) {
-        for (int task = 0; task < std::ssize(m_tasks); ++task) {
+        for (int task = 0; task < std::ssize(m_tasks); ++task)
             m_groups.push_back({.tasks = {task}, .nodes = m_tasks[task].nodes});
-            for (const int reader : m_tasks[task].readers)
-                m_order.addEdge(task, reader);
-        }
-        for (int group = 0; group < std::ssize(m_groups); ++group)
-            if (!standsAlone(m_graph[m_tasks[group].root]))
-                m_groups[group].trial = tryTask(m_context, regionFor(group, group));
     }
 
-    void run() {
-        const std::vector<Candidate> candidates = findCandidates();
+    void run(bool apart) {
+        const std::vector<Candidate> candidates = apart ? std::vector<Candidate>() : findCandidates();
+        for (const std::vector<int>& run : findRuns(candidates))
+            tryWhole(run);
+        for (int task = 0; task < std::ssize(m_tasks); ++task) {
+            for (const int reader : m_tasks[task].readers)
+                if (m_groupOf[task] != m_groupOf[reader])
+                    m_order.addEdge(m_groupOf[task], m_groupOf[reader]);
+            if (m_groups[task].tasks.size() == 1 && !standsAlone(m_graph, m_graph[m_tasks[task].root]))
+                m_groups[task].trial = tryTask(m_context, regionFor(task, task));
+        }
         bool changed = true;
         for (int round = 0; changed && round < mostRounds; ++round) {
             changed = false;
@@ -93,7 +96,8 @@ private:
                 if (m_taskOf[read] >= 0)
                     candidates.push_back({2 * bytes, false, m_taskOf[read], task});
                 // Sharing a small tensor saves nothing that sharing a launch does not.
-                if (standsAlone(m_graph[m_tasks[task].root]) || 8 * elementCount(m_graph[read].shape) < extentOf(task))
+                if (standsAlone(m_graph, m_graph[m_tasks[task].root]) ||
+                    8 * elementCount(m_graph[read].shape) < extentOf(task))
                     continue;
                 std::vector<int>& earlier = readers[read];
                 for (size_t i = earlier.size() - std::min(earlier.size(), siblingsTried); i < earlier.size(); ++i)
@@ -103,6 +107,55 @@ private:
         }
         std::ranges::sort(candidates, {}, [](const Candidate& c) { return std::tuple(-c.bytes, c.second, -c.first); });
         return candidates;
+    }
+
+    /// Sets of connected tasks, each within one stretch of the topological order, so that no path leaves and returns.
+    std::vector<std::vector<int>> findRuns(const std::vector<Candidate>& candidates) const {
+        std::vector<int> stretchOf(m_tasks.size());
+        int nodes = 0;
+        for (int task = 0, first = 0; task < std::ssize(m_tasks); ++task) {
+            const bool staysOut = standsAlone(m_graph, m_graph[m_tasks[task].root]) || m_tasks[task].runsLast;
+            nodes += m_tasks[task].nodes;
+            if (staysOut || task - first >= mostTasks || nodes > mostNodes) {
+                first = task;
+                nodes = staysOut ? mostNodes : m_tasks[task].nodes;
+            }
+            stretchOf[task] = first;
+        }
+        std::vector<int> leaders = identityAxes(m_tasks.size());
+        const auto leaderOf = [&](int task) {
+            while (leaders[task] != task)
+                task = leaders[task] = leaders[leaders[task]];
+            return task;
+        };
+        for (const Candidate& candidate : candidates)
+            if (stretchOf[candidate.first] == stretchOf[candidate.second])
+                leaders[leaderOf(candidate.second)] = leaderOf(candidate.first);
+        std::vector<std::vector<int>> runs(m_tasks.size());
+        for (int task = 0; task < std::ssize(m_tasks); ++task)
+            runs[leaderOf(task)].push_back(task);
+        std::erase_if(runs, [](const std::vector<int>& run) { return run.size() < 3; });
+        return runs;
+    }
+
+    /// Most runs make one kernel at the memory limit, and one trial finds that out where pairs would take many.
+    void tryWhole(const std::vector<int>& run) {
+        State whole{.tasks = run};
+        for (const int task : run) {
+            m_groupOf[task] = run[0];
+            whole.nodes += m_tasks[task].nodes;
+        }
+        std::swap(m_groups[run[0]], whole);
+        Trial trial = tryMerged(m_context, regionFor(run[0], run[0]), std::numeric_limits<double>::infinity());
+        if (trial.lowered.refusal || !trial.handicap.empty() || trial.lowered.programs.size() > 1) {
+            std::swap(m_groups[run[0]], whole);
+            for (const int task : run)
+                m_groupOf[task] = task;
+            return;
+        }
+        m_groups[run[0]].trial = std::move(trial);
+        for (size_t i = 1; i < run.size(); ++i)
+            m_groups[run[i]] = {};
     }
 
     /// The elements that a task runs over.
@@ -133,7 +186,7 @@ private:
                 return Refusal{"The result overwrites an input that other threads may still have to read, so it waits "
                                "in a temporary until they all have.",
                                {root}};
-            if (standsAlone(m_graph[root]))
+            if (standsAlone(m_graph, m_graph[root]))
                 return Refusal{fmt::format("Nothing fuses with {}: {}.", mention(m_graph, root),
                                            m_graph[root].kind == Kind::Matmul
                                                ? "cuBLASLt computes it, from memory to memory"
@@ -192,7 +245,7 @@ private:
 
     Group describe(int group) {
         const Task& first = m_tasks[m_groups[group].tasks[0]];
-        if (standsAlone(m_graph[first.root])) {
+        if (standsAlone(m_graph, m_graph[first.root])) {
             std::set ops{first.root};
             for (NodeId view : m_graph[first.root].operands)
                 for (; m_context.layouts[view].base != view; view = m_graph[view].operands[0])
@@ -220,10 +273,9 @@ private:
 
 Grouping mergeTasks(const Context& context, const Tasks& tasks, bool apart) {
     Merger merger(context, tasks);
-    if (apart)
-        return merger.finish("Every op was asked to run by itself.");
-    merger.run();
-    return merger.finish("The search for merges reached its limit before it tried this one.");
+    merger.run(apart);
+    return merger.finish(apart ? "Every op was asked to run by itself."
+                               : "The search for merges reached its limit before it tried this one.");
 }
 
 } // namespace fuselens

@@ -72,7 +72,7 @@ public:
                 m_isRoot[id] = mustBeRoot(id, uses);
             if (m_isRoot[id])
                 uses = {.task = id, .routes = {0}};
-            if (standsAlone(node) && m_isRoot[id])
+            if (standsAlone(m_graph, node) && m_isRoot[id])
                 for (const NodeId operand : node.operands)
                     m_isRoot[m_layouts[operand].base] = true;
             else if (uses.task != noNode)
@@ -98,7 +98,8 @@ private:
 
     bool mustBeRoot(NodeId id, const Uses& uses) {
         const Node& node = m_graph[id];
-        if (node.kind == Kind::Reduce || node.kind == Kind::Boundary || standsAlone(node) || isWideCat(node))
+        if (node.kind == Kind::Reduce || node.kind == Kind::Matmul || node.kind == Kind::Boundary ||
+            standsAlone(m_graph, node) || isWideCat(node))
             return true;
         if (node.operands.empty() && node.kind != Kind::Random)
             return false;
@@ -172,7 +173,7 @@ Tasks findTasks(const LaidOutGraph& laidOut, const std::set<NodeId>& last, bool 
         const int number = result.taskOf[root] = static_cast<int>(result.tasks.size());
         Task task{.root = root, .nodes = 1, .runsLast = last.contains(root)};
         std::vector<NodeId> pending = graph[root].operands;
-        if (standsAlone(graph[root]))
+        if (standsAlone(graph, graph[root]))
             for (NodeId& operand : pending)
                 operand = laidOut.layouts[operand].base;
         while (!pending.empty()) {

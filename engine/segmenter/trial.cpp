@@ -17,7 +17,7 @@ constexpr int64_t heaviestIndex = 96;
 /// Positions at which a node is evaluated, on average.
 constexpr int64_t mostRepeats = 8;
 /// Every one is a running state in each thread's registers.
-constexpr size_t mostReductions = 32;
+constexpr int mostReductions = 32;
 
 std::optional<Refusal> checkLimits(const Context& context, const Region& region, const std::vector<Program>& programs) {
     if (const int count = parameterCount(programs); count > mostParameters)
@@ -30,7 +30,8 @@ std::optional<Refusal> checkLimits(const Context& context, const Region& region,
                                            "more than a copy.",
                                            mention(context.graph, value.node)),
                                {value.node}};
-    if (region.reductions.size() > mostReductions)
+    if (std::ranges::count(region.reductions, Kind::Reduce, [&](NodeId id) { return context.graph[id].kind; }) >
+        mostReductions)
         return Refusal{
             fmt::format("One kernel would hold more than {} reductions, too many for its registers.", mostReductions),
             {region.reductions.back()}};

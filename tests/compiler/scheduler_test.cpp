@@ -1,0 +1,109 @@
+#include "engine/runtime/targets.h"
+#include "tests/compiler/check_all.h"
+#include "tests/emulator/device_test.h"
+#include "tests/support/row_fusions.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+namespace fuselens {
+namespace {
+
+Graph transposeAdd(DType type, int64_t rows, int64_t columns, bool storesTransposed) {
+    Graph graph;
+    const NodeId a = graph.input(type, {2, rows, columns});
+    const NodeId b = storesTransposed ? graph.input(type, {2, rows, columns})
+                                      : graph.permute(graph.input(type, {2, columns, rows}), {0, 2, 1});
+    graph.output(graph.elementwise(Op::Add, {a, b}));
+    graph.outputs[0].order = storesTransposed ? Axes{0, 2, 1} : Axes{0, 1, 2};
+    return graph;
+}
+
+Graph normalised(const Shape& shape, const Axes& axes, bool softmax) {
+    Graph graph;
+    const NodeId x = graph.cast(graph.input(DType::Half, shape), DType::Float);
+    graph.output(softmax ? softmaxOf(graph, x, axes) : standardised(graph, x, axes));
+    return graph;
+}
+
+/// One fusion for each way of scheduling. Sizes are for smallTarget(), and `scale` stretches them for a real GPU.
+std::vector<Subject> everySchedule(const Target& target, int64_t scale) {
+    std::vector<Subject> subjects;
+    const auto add = [&](std::string name, Graph graph) {
+        Plan plan = makePlan(graph, {.target = target});
+        subjects.push_back({std::move(name), std::move(graph), std::move(plan)});
+    };
+    const auto addRows = [&](std::string_view name, DType type, int64_t rows, int64_t columns) {
+        add(fmt::format("{} of {} × {} {}", name, rows, columns, nameOf(type)), rowFusion(name, type, rows, columns));
+    };
+    for (const std::string_view name : rowFusionNames()) {
+        addRows(name, DType::BFloat16, 259 * scale, 67);
+        addRows(name, DType::Float, 21 * scale, 320);
+    }
+    addRows("softmax", DType::Half, 4500 * scale, 6);
+    addRows("layer_norm_backward", DType::Half, 1500 * scale, 6);
+    addRows("softmax", DType::Half, 5, 2400 * scale);
+    addRows("softmax", DType::Float, 3, 9001 * scale);
+    addRows("layer_norm", DType::Half, 2, 9000 * scale);
+    addRows("rms_norm_backward", DType::Float, 9, 2048 * scale);
+    addRows("row_sum", DType::Half, 1, 70'001 * scale);
+    addRows("row_sum", DType::Float, 2, 40'000 * scale);
+    addRows("column_sum", DType::Float, 3, 5000 * scale);
+    addRows("column_sum", DType::Half, 9000 * scale, 3);
+    add("transposed load", transposeAdd(DType::Half, 72 * scale, 136, false));
+    add("transposed store", transposeAdd(DType::Float, 101 * scale, 3, true));
+    add("odd transpose", transposeAdd(DType::Half, 99 * scale, 131, true));
+    add("softmax over an outer axis", normalised({3 * scale, 40, 70}, {1}, true));
+    add("batch norm, channels first", normalised({3, 5 * scale, 56}, {0, 2}, false));
+    add("batch norm, channels last", normalised({7000 * scale, 16}, {0}, false));
+    add("narrow layers", linearChain(DType::Float, 37, {16, 16, 5, 64, 2}));
+    add("narrow layers in Half", linearChain(DType::Half, 5, {3, 8, 1, 7}));
+    return subjects;
+}
+
+class Schedulers : public DeviceTest {};
+
+TEST_P(Schedulers, GiveRightResults) {
+    expectAllRight(everySchedule(device().target(), GetParam() == Backend::Gpu ? 15 : 1), device());
+}
+
+FUSELENS_ON_EVERY_DEVICE(Schedulers);
+
+TEST(SchedulerCoverage, TheFusionsAboveReachEverySchedule) {
+    for (const auto& [target, scale] : {std::pair{smallTarget(), 1}, {Target{}, 15}}) {
+        std::set<std::string> schedulers;
+        std::string bodies;
+        for (const Subject& subject : everySchedule(target, scale))
+            for (const SegmentReport& segment : subject.plan.segments) {
+                schedulers.insert(segment.scheduler);
+                for (const KernelReport& kernel : segment.kernels)
+                    bodies += kernel.source.substr(kernel.source.find("extern \"C\""));
+            }
+        EXPECT_EQ(schedulers, (std::set<std::string>{"pointwise", "transpose", "inner reduction", "full reduction",
+                                                     "outer reduction", "inner persistent", "outer persistent",
+                                                     "inner-outer persistent", "row product"}));
+        for (const char* feature :
+             {"postToCluster", "arrivesLast", "finish_columns", "prefetch(", "phase", "waitForCopies<0>", "keepPacked"})
+            EXPECT_NE(bodies.find(feature), std::string::npos) << feature << " at scale " << scale;
+    }
+}
+
+TEST(SchedulerCoverage, SourceCompilesForTheOldestAndNewestGpus) {
+    KernelCompiler compiler;
+    for (const char* arch : {"sm_75", "sm_120"}) {
+        const Target target = targetNamed(arch);
+        for (const auto& [name, columns] :
+             {std::pair{"softmax", 131'073}, {"layer_norm_backward", 4096}, {"column_sum", 197}}) {
+            const Plan plan =
+                compilePlan(rowFusion(name, DType::BFloat16, 4096, columns), {.target = target}, compiler);
+            for (const KernelReport* kernel : kernelsOf(plan)) {
+                EXPECT_GT(kernel->blocksPerSm.value(), 0) << name << " on " << arch;
+                EXPECT_LE(kernel->cluster, target.largestCluster);
+            }
+        }
+    }
+}
+
+} // namespace
+} // namespace fuselens

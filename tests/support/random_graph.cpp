@@ -1,0 +1,218 @@
+#include "tests/support/random_graph.h"
+
+#include "tests/support/row_fusions.h"
+
+#include <algorithm>
+#include <random>
+
+namespace fuselens {
+namespace {
+
+class GraphMaker {
+public:
+    GraphMaker(uint64_t seed, int64_t mostElements) : m_random(seed), m_mostElements(mostElements) {}
+
+    Graph make() {
+        m_values.push_back(input(shape()));
+        for (int64_t steps = 2 + below(9); steps > 0; --steps)
+            m_values.push_back(step(below(4) > 0 ? m_values.back() : anyOf(m_values)));
+        output(m_values.back());
+        for (int64_t more = below(3); more > 0; --more)
+            output(anyOf(m_values));
+        return std::move(m_graph);
+    }
+
+private:
+    int64_t below(int64_t limit) { return static_cast<int64_t>(m_random() % limit); }
+    template <typename T>
+    T anyOf(const std::vector<T>& choices) {
+        return choices[below(std::ssize(choices))];
+    }
+
+    Axes permutation(size_t rank) {
+        Axes axes = identityAxes(rank);
+        for (auto i = std::ssize(axes) - 1; i > 0; --i)
+            std::swap(axes[i], axes[below(i + 1)]);
+        return axes;
+    }
+
+    Shape shape() {
+        Shape sizes(1 + below(4));
+        int64_t room = m_mostElements;
+        for (const int axis : permutation(sizes.size())) {
+            const int64_t size = below(4) == 0
+                                     ? 1 + below(room)
+                                     : anyOf<int64_t>({1, 2, 3, 4, 6, 8, 12, 16, 24, 33, 64, 97, 128, 320, 1024});
+            room /= sizes[axis] = std::min(size, room);
+        }
+        return sizes;
+    }
+
+    NodeId rawInput(DType type, const Shape& sizes) {
+        GraphInput description{.type = type, .sizes = sizes, .strides = denseStrides(sizes)};
+        if (below(3) == 0) {
+            Shape padded = sizes;
+            for (int64_t& size : padded)
+                size += below(4) == 0 ? 1 + below(8) : 0;
+            description.strides =
+                denseStrides(padded, below(2) ? permutation(sizes.size()) : identityAxes(sizes.size()));
+            for (int64_t& stride : description.strides)
+                stride *= below(12) > 0 ? 1 : 0;
+        }
+        if (below(5) == 0)
+            description.alignment = std::max(bytesOf(type), 1 << below(4));
+        return m_graph.input(description);
+    }
+
+    NodeId input(const Shape& sizes) {
+        const DType type = anyOf<DType>({DType::Float, DType::Float, DType::Half, DType::BFloat16, DType::BFloat16,
+                                         DType::Bool, DType::Double, DType::Int32});
+        return m_graph.cast(rawInput(type, sizes), DType::Float);
+    }
+
+    Axes someAxes(size_t rank) {
+        Axes axes = below(3) == 0 ? Axes{static_cast<int>(rank) - 1} : permutation(rank);
+        axes.resize(1 + below(std::ssize(axes)));
+        std::ranges::sort(axes);
+        return axes;
+    }
+
+    /// Another tensor of this shape: one that exists, a new input, or a smaller one that is broadcast.
+    NodeId partner(const Shape& sizes) {
+        if (const NodeId other = anyOf(m_values); m_graph[other].shape == sizes)
+            return other;
+        if (sizes.empty() || below(2) == 0)
+            return input(sizes);
+        const Axes landings = someAxes(sizes.size());
+        Shape smaller;
+        for (const int axis : landings)
+            smaller.push_back(sizes[axis]);
+        return m_graph.broadcast(input(smaller), sizes, landings);
+    }
+
+    NodeId reshape(NodeId x) {
+        int64_t rest = elementCount(m_graph[x].shape);
+        Shape sizes;
+        for (int64_t axes = below(4); axes > 0; --axes) {
+            int64_t size = 1 + below(std::min<int64_t>(rest, 40));
+            while (rest % size != 0)
+                --size;
+            sizes.push_back(size);
+            rest /= size;
+        }
+        sizes.insert(sizes.begin() + below(std::ssize(sizes) + 1), rest);
+        return m_graph.reshape(x, sizes);
+    }
+
+    NodeId slice(NodeId x, int axis) {
+        Shape sizes = m_graph[x].shape;
+        Shape starts(sizes.size());
+        starts[axis] = below(2) ? sizes[axis] / 2 : below(sizes[axis]);
+        sizes[axis] = below(2) ? sizes[axis] - starts[axis] : 1 + below(sizes[axis] - starts[axis]);
+        return m_graph.slice(x, starts, sizes);
+    }
+
+    NodeId grow(NodeId x, int axis) {
+        Shape sizes = m_graph[x].shape;
+        Shape before(sizes.size());
+        Shape after(sizes.size());
+        switch (below(4)) {
+        case 0:
+            before[axis] = std::min(sizes[axis], anyOf<int64_t>({0, 1, 4, 8}));
+            after[axis] = std::min(sizes[axis], anyOf<int64_t>({0, 3, 8}));
+            return m_graph.pad(x, m_graph.constant(DType::Float, 0.5), before, after);
+        case 1: return m_graph.cat({slice(x, axis), partner(sizes)}, axis);
+        case 2: {
+            std::vector<NodeId> pieces(2 + below(7));
+            std::ranges::generate(pieces, [&] { return slice(x, axis); });
+            return m_graph.cat(pieces, axis);
+        }
+        default:
+            Axes landings = identityAxes(sizes.size() + 1);
+            axis += static_cast<int>(below(2));
+            landings.erase(landings.begin() + axis);
+            sizes.insert(sizes.begin() + axis, 2 + below(3));
+            return m_graph.broadcast(x, sizes, landings);
+        }
+    }
+
+    NodeId elementwise(NodeId x) {
+        const Shape sizes = m_graph[x].shape;
+        switch (below(8)) {
+        case 0: return m_graph.elementwise(anyOf<Op>({Op::Neg, Op::Abs, Op::Tanh, Op::Sigmoid, Op::Relu}), {x});
+        case 1: return m_graph.cast(m_graph.cast(x, DType::BFloat16), DType::Float);
+        case 2: {
+            const NodeId kept =
+                m_graph.elementwise(Op::Lt, {m_graph.random(sizes), m_graph.constant(DType::Float, 0.75)});
+            return m_graph.elementwise(Op::Where, {kept, x, m_graph.constant(DType::Float, 0.0)});
+        }
+        case 3: {
+            const NodeId count = m_graph.cast(m_graph.reshape(m_graph.iota(elementCount(sizes)), sizes), DType::Float);
+            return m_graph.elementwise(Op::Add, {x, m_graph.elementwise(Op::Sin, {count})});
+        }
+        default: return m_graph.elementwise(anyOf<Op>({Op::Add, Op::Sub, Op::Mul, Op::Maximum}), {x, partner(sizes)});
+        }
+    }
+
+    NodeId gather(NodeId x, int axis) {
+        Shape sizes = m_graph[x].shape;
+        sizes[axis] = 1 + below(sizes[axis]);
+        if (below(2) == 0)
+            return m_graph.gather(x, rawInput(DType::Int, sizes), axis);
+        return m_graph.gather(x, m_graph.broadcast(rawInput(DType::Int32, {sizes[axis]}), sizes, {axis}), axis);
+    }
+
+    NodeId linear(NodeId x) {
+        const Shape sizes = m_graph[x].shape;
+        const int64_t terms = sizes.back();
+        const int64_t rows = elementCount(sizes) / terms;
+        const int64_t width = 1 + below(std::clamp<int64_t>(m_mostElements / std::max(rows, terms), 1, 70));
+        const NodeId weights =
+            m_graph.permute(below(2) ? rawInput(DType::Float, {width, terms}) : input({width, terms}), {1, 0});
+        return m_graph.matmul(m_graph.reshape(x, {rows, terms}), weights, below(2) ? input({width}) : noNode);
+    }
+
+    NodeId step(NodeId x) {
+        const Shape sizes = m_graph[x].shape;
+        if (sizes.empty())
+            return m_graph.elementwise(Op::Add, {anyOf(m_values), x});
+        const auto axis = static_cast<int>(below(std::ssize(sizes)));
+        switch (below(14)) {
+        case 0:
+        case 1: return reshape(x);
+        case 2:
+        case 3: return m_graph.permute(x, permutation(sizes.size()));
+        case 4: return slice(x, axis);
+        case 5:
+        case 6: return elementCount(sizes) > m_mostElements || sizes.size() > 4 ? slice(x, axis) : grow(x, axis);
+        case 7:
+        case 8:
+            return m_graph.reduce(anyOf<Reduction>({Reduction::Sum, Reduction::Sum, Reduction::Max, Reduction::Min}), x,
+                                  someAxes(sizes.size()));
+        case 9:
+            return below(2) ? softmaxOf(m_graph, x, someAxes(sizes.size()))
+                            : standardised(m_graph, x, someAxes(sizes.size()));
+        case 10: return below(2) ? gather(x, axis) : linear(x);
+        default: return elementwise(x);
+        }
+    }
+
+    void output(NodeId x) {
+        m_graph.output(below(2) ? x : m_graph.cast(x, DType::BFloat16));
+        if (below(3) == 0)
+            m_graph.outputs.back().order = permutation(m_graph[x].shape.size());
+    }
+
+    std::mt19937_64 m_random;
+    int64_t m_mostElements;
+    Graph m_graph;
+    std::vector<NodeId> m_values; ///< All Float.
+};
+
+} // namespace
+
+Graph randomGraph(uint64_t seed, int64_t mostElements) {
+    return GraphMaker(seed, mostElements).make();
+}
+
+} // namespace fuselens
