@@ -25,8 +25,9 @@ Gpu* gpuFor(benchmark::State& state) {
         state.SkipWithError(reason->c_str());
         return nullptr;
     }
-    static Gpu gpu;
-    return &gpu;
+    // Never destroyed: at exit, the libraries that it loaded would have shut down first.
+    static Gpu* const gpu = new Gpu;
+    return gpu;
 }
 
 template <class Call>

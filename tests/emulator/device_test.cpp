@@ -9,10 +9,10 @@ std::shared_ptr<Device> makeDevice(Backend backend, const Target& pretended) {
         return std::make_shared<Emulator>(pretended);
     if (whyNoGpu())
         return nullptr;
-    // Tests leave the user's cache alone, and share one context, which is slow to start.
-    static KernelCompiler compiler("");
-    static const auto gpu = std::make_shared<CudaDevice>(compiler);
-    return gpu;
+    // Tests leave the user's cache alone, and share one context, which is slow to start. It is never destroyed: at
+    // exit, the libraries that it loaded would have shut down first.
+    static Device* const gpu = new CudaDevice(*new KernelCompiler(""));
+    return {std::shared_ptr<Device>(), gpu};
 }
 
 void DeviceTest::SetUp() {

@@ -1,4 +1,6 @@
 #include "engine/profiler/kernel_timer.h"
+#include "engine/runtime/kernel_compiler.h"
+#include "resources/resource.h"
 #include "tests/emulator/device_test.h"
 #include "tests/runtime/handwritten.h"
 
@@ -7,6 +9,7 @@
 namespace fuselens {
 namespace {
 
+using testing::ContainsRegex;
 using testing::ElementsAre;
 using testing::FieldsAre;
 
@@ -32,6 +35,16 @@ TEST(Timing, GroupsByNameWhenExecutionsDiffer) {
     EXPECT_THAT(timing.samplesUs, ElementsAre(3, 12));
     EXPECT_THAT(timing.activities, ElementsAre(FieldsAre("a", std::nullopt, ElementsAre(3, 8)),
                                                FieldsAre("b", std::nullopt, ElementsAre(0, 4))));
+}
+
+TEST(YardstickKernels, CompileToWholeVectorLoads) {
+    const auto ptxOf = [](const std::string& name) {
+        const KernelReport kernel{.name = name, .source = std::string(resource("profiler/" + name + ".cuh"))};
+        return KernelCompiler("").compile(std::array{&kernel}, 90).front()->ptx;
+    };
+    EXPECT_THAT(ptxOf("flush_cache"), ContainsRegex("ld.global.*v4"));
+    EXPECT_THAT(ptxOf("copy"), testing::AllOf(ContainsRegex("ld.global.*v4"), ContainsRegex("st.global.*v4")));
+    EXPECT_THAT(ptxOf("scramble"), ContainsRegex("st.global"));
 }
 
 class Yardsticks : public DeviceTest {};
