@@ -18,10 +18,10 @@
 
 namespace fuselens {
 
-Inspector::Inspector(PanelGroup& group, const QString& layoutProgram, bool hasGpu)
+Inspector::Inspector(PanelGroup& group, const QString& layoutProgram)
     : fusions(new TableView("Fusions", "Nothing is open.")),
       runs(new TableView("Recent runs", "Runs that you profile appear here.")), graph(new GraphPanel(layoutProgram)),
-      script(new ScriptPanel), code(new CodePanel), timing(new TimingPanel(hasGpu)), check(new CheckPanel),
+      script(new ScriptPanel), code(new CodePanel), timing(new TimingPanel), check(new CheckPanel),
       history(new HistoryPanel), output(new QPlainTextEdit), m_centre(new QStackedWidget), m_notice(new Placeholder) {
     setWindowFlags(Qt::Widget);
     setDockOptions(AllowNestedDocks | AllowTabbedDocks);

@@ -23,7 +23,7 @@ class Inspector final : public QMainWindow {
 public:
     enum class Focus { Follows, Stays };
 
-    Inspector(PanelGroup& group, const QString& layoutProgram, bool hasGpu);
+    Inspector(PanelGroup& group, const QString& layoutProgram);
 
     /// With a title, shows that and the explanation in place of the graph.
     void setGraphNotice(const QString& title, const QString& explanation);

@@ -78,6 +78,26 @@ bool hasGpu() {
     return QFileInfo::exists("/dev/nvidiactl") || QFileInfo::exists("/dev/dxg");
 }
 
+/// True if the user chose one. Otherwise Qt falls back on drawing off screen, where a screenshot still works.
+bool choosePlatform() {
+    if (!qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM"))
+        return true;
+    QByteArray platforms;
+    if (!qEnvironmentVariableIsEmpty("DISPLAY"))
+        platforms += "xcb;";
+    if (!qEnvironmentVariableIsEmpty("WAYLAND_DISPLAY"))
+        platforms += "wayland;";
+    qputenv("QT_QPA_PLATFORM", platforms + "offscreen");
+    return false;
+}
+
+/// Qt aborts when it cannot start, which is something missing and no crash.
+void exitInsteadOfAborting(QtMsgType type, const QMessageLogContext&, const QString& message) {
+    std::cerr << message.toStdString() << '\n';
+    if (type == QtFatalMsg)
+        std::_Exit(static_cast<int>(ErrorKind::Missing));
+}
+
 void takeScreenshot(MainWindow& window, const QCommandLineParser& options) {
     const auto report = [](const QString& message) { std::cerr << message.toStdString() << '\n'; };
     QObject::connect(&window.workspace(), &Workspace::failed, report);
@@ -103,8 +123,7 @@ int run(bool hasDisplay) {
     if (options.isSet("size") || isScreenshot)
         window.resize(options.isSet("size") ? sizeOf(options.value("size")) : screenshotSize);
     window.show();
-    for (const QString& path : options.positionalArguments())
-        window.workspace().open(path);
+    window.open(options.positionalArguments());
     if (!isScreenshot)
         return QApplication::exec();
     takeScreenshot(window, options);
@@ -116,20 +135,17 @@ int run(bool hasDisplay) {
 
 int main(int argc, char** argv) {
     using namespace fuselens;
-    // Qt aborts where it finds no display.
-    const bool hasDisplay = !qEnvironmentVariableIsEmpty("DISPLAY") ||
-                            !qEnvironmentVariableIsEmpty("WAYLAND_DISPLAY") ||
-                            !qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM");
-    if (!hasDisplay)
-        qputenv("QT_QPA_PLATFORM", "offscreen");
+    const bool isPlatformChosen = choosePlatform();
+    const QtMessageHandler usualHandler = qInstallMessageHandler(exitInsteadOfAborting);
     const QApplication application(argc, argv);
+    qInstallMessageHandler(usualHandler);
     // QApplication has taken on the user's locale, but Reports write their numbers in C's.
     std::setlocale(LC_NUMERIC, "C");
     QApplication::setOrganizationName("fuselens");
     QApplication::setApplicationName("fuselens");
     QApplication::setApplicationVersion(qt(fuselensVersion()));
     try {
-        return run(hasDisplay);
+        return run(isPlatformChosen || QApplication::platformName() != "offscreen");
     } catch (const std::exception& failure) {
         std::cerr << "fuselens: " << failure.what() << '\n';
         const auto* error = dynamic_cast<const Error*>(&failure);

@@ -56,7 +56,7 @@ std::pair<QString, QString> whyNoGraph(const Document& document) {
 MainWindow::MainWindow(const Surroundings& surroundings, const Settings& settings, Memory memory)
     : m_memory(memory), m_workspace(surroundings, settings), m_banner(new Banner), m_pages(new QStackedWidget),
       m_welcome(new WelcomePage(pathText(surroundings.installation.samples))),
-      m_inspector(new Inspector(m_panels, pathText(surroundings.installation.layout), surroundings.hasGpu)) {
+      m_inspector(new Inspector(m_panels, pathText(surroundings.installation.layout))) {
     setWindowIcon(QIcon(":/icons/fuselens.svg"));
     setAcceptDrops(true);
     setContextMenuPolicy(Qt::NoContextMenu);
@@ -75,6 +75,7 @@ MainWindow::MainWindow(const Surroundings& surroundings, const Settings& setting
     addMenus(*this, *strip);
     connect(m_pages, &QStackedWidget::currentChanged, strip, [strip](int page) { strip->setVisible(page != 0); });
     strip->hide();
+    m_inspector->timing->setHasGpu(m_workspace.hasGpu());
     makeStatusBar();
     connectWorkspace();
     connectPanels();
@@ -149,7 +150,7 @@ void MainWindow::connectPanels() {
     const auto openRecentRun = [this](qint64 row) { m_workspace.openStoredRun(m_workspace.archive().recent()[row]); };
     connect(m_welcome, &WelcomePage::openWanted, this, &MainWindow::chooseFiles);
     connect(m_welcome, &WelcomePage::sampleRunWanted, this, &MainWindow::openSampleRun);
-    connect(m_welcome, &WelcomePage::fileChosen, &m_workspace, &Workspace::open);
+    connect(m_welcome, &WelcomePage::fileChosen, this, [this](const QString& path) { open({path}); });
     connect(m_welcome, &WelcomePage::runChosen, this, openRecentRun);
     connect(m_inspector->runs, &TableView::rowOpened, this, openRecentRun);
     connect(m_inspector->fusions, &TableView::rowPicked, this, [this](qint64 row) {
@@ -246,11 +247,18 @@ void MainWindow::showOutput() {
     m_inspector->output->moveCursor(QTextCursor::End);
 }
 
+void MainWindow::open(const QStringList& paths) {
+    showFailure(nullptr);
+    m_banner->hide();
+    for (const QString& path : paths)
+        m_workspace.open(path);
+}
+
 void MainWindow::chooseFiles() {
     const QString folder = m_recentFiles.isEmpty() ? QString() : QFileInfo(m_recentFiles.front()).path();
-    for (const QString& path : QFileDialog::getOpenFileNames(
-             this, "Open", folder, "Scripts, Reports and databases (*.py *.json *.db *.sqlite);;All files (*)"))
-        m_workspace.open(path);
+    const QString kinds = "Scripts, Reports and databases (*.py *.json *.db *.sqlite);;All files (*)";
+    if (const QStringList paths = QFileDialog::getOpenFileNames(this, "Open", folder, kinds); !paths.isEmpty())
+        open(paths);
 }
 
 void MainWindow::chooseReportFile() {
@@ -261,7 +269,7 @@ void MainWindow::chooseReportFile() {
 }
 
 void MainWindow::openSampleRun() {
-    m_workspace.open(pathText(m_workspace.surroundings().installation.samples / "recorded/recorded_on_h100.json"));
+    open({pathText(m_workspace.surroundings().installation.samples / "recorded/recorded_on_h100.json")});
 }
 
 void MainWindow::paste() {
@@ -269,14 +277,15 @@ void MainWindow::paste() {
 }
 
 void MainWindow::openData(const QMimeData* data) {
-    const QList<QUrl> urls = data ? data->urls() : QList<QUrl>();
     const QString text = data ? data->text() : QString();
-    if (!urls.isEmpty() && std::ranges::all_of(urls, &QUrl::isLocalFile))
-        for (const QUrl& url : urls)
-            m_workspace.open(url.toLocalFile());
-    else if (QFileInfo(text.trimmed()).isFile())
-        m_workspace.open(text.trimmed());
-    else
+    QStringList paths;
+    for (const QUrl& url : data ? data->urls() : QList<QUrl>())
+        if (url.isLocalFile())
+            paths << url.toLocalFile();
+    if (paths.isEmpty() && QFileInfo(text.trimmed()).isFile())
+        paths << text.trimmed();
+    open(paths);
+    if (paths.isEmpty())
         m_workspace.openText(text);
 }
 
@@ -291,6 +300,7 @@ void MainWindow::changeSettings(const Settings& settings) {
     const Settings before = m_workspace.settings();
     saveSettings(settings, before);
     m_workspace.setSettings(settings);
+    m_inspector->timing->setHasGpu(m_workspace.hasGpu());
     if (settings.appearance == before.appearance)
         return;
     applyTheme(settings.appearance);

@@ -32,6 +32,7 @@ public:
     bool isSettled() const;
 
     // Commands of the menus.
+    void open(const QStringList& paths);
     void chooseFiles();
     void chooseReportFile();
     void openSampleRun();

@@ -36,7 +36,7 @@ public:
             recent->clear();
             recent->setEnabled(!window->recentFiles().isEmpty());
             for (const QString& path : window->recentFiles())
-                recent->addAction(menuText(path), window, [=] { window->workspace().open(path); });
+                recent->addAction(menuText(path), window, [=] { window->open({path}); });
             recent->addSeparator();
             recent->addAction("&Clear the list", window, [=] { window->setRecentFiles({}); });
         });

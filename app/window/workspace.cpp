@@ -14,8 +14,6 @@ namespace {
 using Action = Request::Action;
 using Source = Document::Source;
 
-/// An editor saves in several steps; a file is reloaded once it has been left alone for this long.
-constexpr std::chrono::milliseconds settlingTime(200);
 constexpr qsizetype keptOutput = 32 << 10;
 
 bool isTimed(const Report& report) {
@@ -29,11 +27,10 @@ Workspace::Workspace(Surroundings surroundings, Settings settings)
     connect(&m_archive, &Archive::failed, this, &Workspace::failed);
     connect(&m_files, &Worker::failed, this, &Workspace::failed);
     connect(&m_jobs, &JobQueue::failed, this, &Workspace::failed);
-    m_settling.setSingleShot(true);
-    connect(&m_settling, &QTimer::timeout, this, &Workspace::reloadChangedFiles);
-    connect(&m_watcher, &QFileSystemWatcher::fileChanged, this, [this](const QString& path) {
-        m_changedFiles << path;
-        m_settling.start(settlingTime);
+    connect(&m_watcher, &FileWatch::changed, this, [this](const QString& path) {
+        for (Document& document : m_documents)
+            if (m_settings.reloadOnChange && document.path == path)
+                load(document);
     });
 }
 
@@ -124,8 +121,7 @@ void Workspace::close() {
     if (closed == m_documents.end())
         return;
     closed->stop.request_stop();
-    if (closed->source == Source::Script || closed->source == Source::ReportFile)
-        m_watcher.removePath(closed->path);
+    m_watcher.forget(closed->path);
     const auto next = m_documents.erase(closed);
     m_currentId = next != m_documents.end() ? next->id : m_documents.empty() ? 0 : m_documents.back().id;
     Q_EMIT changed();
@@ -140,9 +136,7 @@ void Workspace::reload() {
 void Workspace::load(Document& document) {
     if (document.source != Source::Script && document.source != Source::ReportFile)
         return;
-    // Saving by renaming a new file over the old one ends the watch, so it is set at every load.
-    if (!m_watcher.files().contains(document.path))
-        m_watcher.addPath(document.path);
+    m_watcher.watch(document.path);
     if (document.source == Source::Script)
         return start(document, Action::Inspect);
     document.isWaiting = true;
@@ -163,13 +157,6 @@ void Workspace::load(Document& document) {
             }
         };
     });
-}
-
-void Workspace::reloadChangedFiles() {
-    const QSet<QString> paths = std::exchange(m_changedFiles, {});
-    for (Document& document : m_documents)
-        if (m_settings.reloadOnChange && paths.contains(document.path))
-            load(document);
 }
 
 void Workspace::run(Action action) {
@@ -196,7 +183,7 @@ Job Workspace::makeJob(Action action) const {
         job.shapes.push_back(shape.toStdString());
     job.request.action = action;
     job.request.useCache = m_settings.useCache;
-    job.request.onCpu = action == Action::Check && !m_surroundings.hasGpu && m_settings.remote.isEmpty();
+    job.request.onCpu = action == Action::Check && !hasGpu();
     // Kernels that are to run must be made for the GPU at hand.
     if (action == Action::Inspect || job.request.onCpu)
         job.request.arch = m_settings.arch.toStdString();

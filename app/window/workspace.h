@@ -5,11 +5,10 @@
 #include "app/diff/report_diff.h"
 #include "app/window/archive.h"
 #include "app/window/document.h"
+#include "app/window/file_watch.h"
 #include "app/window/job_queue.h"
 #include "app/window/settings.h"
 
-#include <QFileSystemWatcher>
-#include <QSet>
 #include <QTemporaryDir>
 
 #include <list>
@@ -53,6 +52,7 @@ public:
     const Document* current() const;
     const Settings& settings() const { return m_settings; }
     const Surroundings& surroundings() const { return m_surroundings; }
+    bool hasGpu() const { return m_surroundings.hasGpu || !m_settings.remote.isEmpty(); }
     Archive& archive() { return m_archive; }
     JobQueue& jobs() { return m_jobs; }
     bool isBusy() const { return m_jobs.isBusy() || m_archive.isBusy() || m_files.isBusy(); }
@@ -75,7 +75,6 @@ private:
     Job makeJob(Request::Action action) const;
     void start(Document& document, Request::Action action);
     void finish(Document& document, Request::Action action, JobResult& result);
-    void reloadChangedFiles();
 
     Surroundings m_surroundings;
     Settings m_settings;
@@ -84,9 +83,7 @@ private:
     int m_lastId = 0;
     std::optional<QTemporaryDir> m_pastes;
     int m_pasteCount = 0;
-    QFileSystemWatcher m_watcher;
-    QSet<QString> m_changedFiles;
-    QTimer m_settling;
+    FileWatch m_watcher;
     Archive m_archive;
     Worker m_files;
     JobQueue m_jobs;

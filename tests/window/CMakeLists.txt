@@ -12,7 +12,7 @@ target_link_libraries(test_window PRIVATE fuselens_window fuselens_made_reports 
 target_compile_definitions(test_window PRIVATE PRETEND_HOST="$<TARGET_FILE:pretend_host>")
 set_target_properties(test_window PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 fuselens_uses_qt(test_window)
-add_dependencies(test_window pretend_host fuselens-gui)
+add_dependencies(test_window pretend_host fuselens-gui fuselens-python)
 gtest_discover_tests(test_window DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 
 find_package(benchmark REQUIRED)

@@ -115,6 +115,16 @@ TEST_F(Habits, AnErrorPointsAtItsLineUntilTheFileIsMended) {
     EXPECT_EQ(named<CodeView>("Script")->errorLine(), 0);
 }
 
+TEST_F(Habits, AFileThatIsRemovedAndComesBackIsReloaded) {
+    const QString path = writeScript("#");
+    open(path);
+    QFile::remove(path);
+    ASSERT_TRUE(waitFor([&] { return !textOf("Message").isEmpty(); }));
+    EXPECT_EQ(cards(), 3);
+    writeScript("# short");
+    EXPECT_TRUE(waitFor([&] { return cards() == 1; }));
+}
+
 TEST_F(Habits, AReloadKeepsTheSelectionAndTheOpenCards) {
     open(writeScript("#"));
     click(graph(), pointOf({1}));

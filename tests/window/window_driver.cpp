@@ -62,7 +62,7 @@ QString WindowDriver::write(const QString& name, const std::string& contents) {
 void WindowDriver::open(const QString& path) {
     if (!window)
         start();
-    window->workspace().open(path);
+    window->open({path});
     settle();
 }
 

@@ -40,6 +40,15 @@ void FindBar::finish() {
     hide();
 }
 
+bool FindBar::event(QEvent* event) {
+    // Here Esc closes the bar, and must not cancel the window's work.
+    if (event->type() == QEvent::ShortcutOverride && static_cast<QKeyEvent*>(event)->key() == Qt::Key_Escape) {
+        event->accept();
+        return true;
+    }
+    return QWidget::event(event);
+}
+
 void FindBar::keyPressEvent(QKeyEvent* event) {
     if (event->key() == Qt::Key_Escape)
         finish();

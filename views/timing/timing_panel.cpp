@@ -11,17 +11,9 @@
 
 namespace fuselens {
 
-TimingPanel::TimingPanel(bool hasGpu)
+TimingPanel::TimingPanel()
     : m_pages(new QStackedWidget), m_placeholder(new Placeholder), m_profile(m_placeholder->addButton("Profile")),
       m_timeline(new Timeline), m_table(new TableView("Kernel times", timingColumns(), timingNameColumn)) {
-    if (hasGpu)
-        m_placeholder->setText("Not timed", "Profiling checks the results, then times each kernel beside a copy of "
-                                            "the same bytes and beside PyTorch.");
-    else
-        m_placeholder->setText("Timing needs an NVIDIA GPU and its driver",
-                               "This machine has none. Run “fuselens profile” on one that has, and open its database "
-                               "or Report here. Timing eager needs PyTorch there too.");
-    m_profile->setVisible(hasGpu);
     QAbstractButton* sample = m_placeholder->addButton("Open a sample run recorded on an H100");
 
     auto* results = new QWidget;
@@ -45,6 +37,17 @@ TimingPanel::TimingPanel(bool hasGpu)
         const bool isKernel = earlier < shown().fusion().segments[segment].kernels.size();
         Q_EMIT picked({segment, isKernel ? static_cast<int>(earlier) : 0});
     });
+}
+
+void TimingPanel::setHasGpu(bool hasGpu) {
+    if (hasGpu)
+        m_placeholder->setText("Not timed", "Profiling checks the results, then times each kernel beside a copy of "
+                                            "the same bytes and beside PyTorch.");
+    else
+        m_placeholder->setText("Timing needs an NVIDIA GPU and its driver",
+                               "This machine has none. Run “fuselens profile” on one that has, and open its database "
+                               "or Report here. Timing eager needs PyTorch there too.");
+    m_profile->setVisible(hasGpu);
 }
 
 void TimingPanel::showFusion(bool) {

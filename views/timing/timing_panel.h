@@ -17,7 +17,9 @@ class TimingPanel final : public Panel {
     Q_OBJECT
 
 public:
-    explicit TimingPanel(bool hasGpu);
+    TimingPanel();
+    /// Whether there is a GPU to profile on, here or over ssh.
+    void setHasGpu(bool hasGpu);
 
 Q_SIGNALS:
     void profileWanted();

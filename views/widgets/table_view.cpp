@@ -135,7 +135,7 @@ void TableView::paintEvent(QPaintEvent* event) {
         return;
     QPainter painter(viewport());
     painter.setPen(theme().muted);
-    painter.drawText(viewport()->rect().adjusted(12, 0, -12, 0), Qt::AlignCenter | Qt::TextWordWrap, m_emptyText);
+    painter.drawText(viewport()->rect().adjusted(8, 4, -8, 0), Qt::TextWordWrap, m_emptyText);
 }
 
 void TableView::copy() const {
