@@ -5,6 +5,19 @@ fuselens_test(ir LINKS fuselens_ir)
 
 # Reports, the store and the command line.
 fuselens_test(report LINKS fuselens_report)
+fuselens_test(text LINKS fuselens_text)
+fuselens_test(diff LINKS fuselens_diff)
+fuselens_test(batch LINKS fuselens_batch)
+fuselens_test(store LINKS fuselens_store fuselens_runtime)
+target_compile_definitions(test_store PRIVATE VERSION_1_DATABASE="${CMAKE_CURRENT_SOURCE_DIR}/store/data/version_1.db")
+foreach(folder job cli)
+    fuselens_test(${folder} LINKS fuselens_job fuselens_runtime)
+    target_compile_definitions(test_${folder} PRIVATE SYSTEM_PYTHON="$<TARGET_FILE:Python3::Interpreter>"
+                               FAKE_HOST="${CMAKE_CURRENT_SOURCE_DIR}/job/fake_host.py")
+endforeach()
+target_compile_definitions(test_cli PRIVATE FUSELENS_PROGRAM="$<TARGET_FILE:fuselens>"
+                           TEST_PYTHON="${FUSELENS_TEST_PYTHON}")
+add_dependencies(test_cli fuselens fuselens-python)
 
 # Binding.
 fuselens_library(script FOLDERS script LINKS fuselens_bind)

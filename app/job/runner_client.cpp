@@ -11,11 +11,15 @@ void RunnerClient::prepare(const Request& request, const Hosts& hosts) {
     stop();
     m_hosts = hosts;
     m_hasPeers = needsPeers;
-    if (hosts.remote.empty())
-        m_fallbacks = hostCommands(hosts, needsPeers ? HostOrder::UsersFirst : HostOrder::EmbeddedFirst, {"serve"});
-    else
-        m_fallbacks = {remoteRunnerCommand(hosts)};
+    listCommands();
     startNext();
+}
+
+void RunnerClient::listCommands() {
+    if (m_hosts.remote.empty())
+        m_fallbacks = hostCommands(m_hosts, m_hasPeers ? HostOrder::UsersFirst : HostOrder::EmbeddedFirst, {"serve"});
+    else
+        m_fallbacks = {remoteRunnerCommand(m_hosts)};
 }
 
 void RunnerClient::startNext() {
@@ -45,6 +49,7 @@ Outcome RunnerClient::serve(const Request& request, const Hosts& hosts, const Su
             m_startFailure = outcome.failure;
             continue;
         }
+        listCommands(); // Should it be gone by the next request, that is no sign that its host cannot start.
         // An internal error may be a GPU fault, which spoils the context for good.
         if (outcome.end != Outcome::End::Done && outcome.failure.kind == ErrorKind::Internal)
             stop();

@@ -19,6 +19,7 @@ public:
     void stop() { m_child.reset(); }
 
 private:
+    void listCommands();
     /// Starts the first of the remaining commands that can be executed.
     void startNext();
 

@@ -1,0 +1,117 @@
+#include "app/batch/gate.h"
+
+#include "engine/ir/error.h"
+#include "tests/report/example_report.h"
+
+#include <gmock/gmock.h>
+
+#include <random>
+
+namespace fuselens {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+Digest timed(double medianUs) {
+    Digest digest = digestOf(exampleFusion(), exampleReport().environment);
+    digest.samplesUs = exampleTiming(medianUs).samplesUs;
+    return digest;
+}
+
+/// `measurements` are the first and then each fresh one; asking for more fails the test.
+CaseRecord gate(const std::vector<std::optional<Digest>>& measurements, const GateRules& rules = {},
+                const Digest& baseline = timed(50)) {
+    CaseRecord record;
+    applyGate(record, baseline, *measurements[0], rules, [&](int round) { return measurements.at(round + 1); });
+    return record;
+}
+
+TEST(Gate, ATimeMustPassTheThreshold) {
+    EXPECT_EQ(gate({timed(52.4)}).status, CaseStatus::Passed);
+    EXPECT_EQ(gate({timed(55)}, {.timeThreshold = 0.2}).status, CaseStatus::Passed);
+    const CaseRecord slow = gate({timed(55), timed(55), timed(54)});
+    EXPECT_EQ(slow.status, CaseStatus::Regressed);
+    EXPECT_THAT(slow.findings, ElementsAre("55.0 µs, was 50.0 µs (+10.0%), and so when measured again: the code is "
+                                           "identical, and so is the recorded environment"));
+}
+
+TEST(Gate, ATimeMustBeSignificantAmongAllTheCases) {
+    Digest noisy = timed(55);
+    std::fill_n(noisy.samplesUs.begin(), 3, 40);
+    EXPECT_EQ(gate({noisy, noisy, noisy}).status, CaseStatus::Regressed);
+    EXPECT_EQ(gate({noisy}, {.comparisons = 100}).status, CaseStatus::Passed);
+    noisy.samplesUs = {90};
+    EXPECT_THAT(gate({noisy}).notes, ElementsAre(HasSubstr("too few samples")));
+}
+
+TEST(Gate, ATimeMustHoldWhenMeasuredAgain) {
+    const CaseRecord fluke = gate({timed(55), timed(55), timed(50)});
+    EXPECT_EQ(fluke.status, CaseStatus::Passed);
+    EXPECT_THAT(fluke.notes, ElementsAre(HasSubstr("but not when measured again")));
+    EXPECT_EQ(gate({timed(55), std::nullopt}).status, CaseStatus::Failed);
+}
+
+TEST(Gate, ARegressionNamesItsCause) {
+    Digest now = timed(60);
+    now.environment["driver"] = "13.1";
+    now.copyUs = 48;
+    EXPECT_THAT(gate({now, now, now}).findings,
+                ElementsAre(HasSubstr(
+                    "the code is identical; the environment differs: driver 13.1, was 13.0; the copy is slower too")));
+    now.kernels[1].block = {32, 1, 1};
+    EXPECT_THAT(gate({now, now, now}).findings, ElementsAre(HasSubstr("kernel 1: block 256×1×1 to 32×1×1")));
+}
+
+TEST(Gate, OtherDevicesTimesAreNotComparedButTheirCountsAre) {
+    Digest now = timed(500);
+    now.environment["device"] = "Slow GPU";
+    EXPECT_THAT(gate({now}).notes,
+                ElementsAre("times were not compared: they are from different devices (Slow GPU, was Test GPU)"));
+    EXPECT_EQ(gate({now}).status, CaseStatus::Passed);
+    ++now.launches;
+    EXPECT_EQ(gate({now}).status, CaseStatus::Regressed);
+}
+
+TEST(Gate, HostPhasesAreGatedLoosely) {
+    Digest now = timed(50);
+    now.hostMs["segment"] = 90;
+    EXPECT_EQ(gate({now}).status, CaseStatus::Passed);
+    now.hostMs["compile"] = 9000;
+    ++now.compiles;
+    EXPECT_EQ(gate({now}).status, CaseStatus::Passed) << "a colder cache is no regression";
+    now.hostMs["segment"] = 400;
+    EXPECT_THAT(gate({now, now, now}).findings,
+                ElementsAre(HasSubstr("the host's segment phase takes 400 ms, was 2.00 ms")));
+    EXPECT_EQ(gate({now, timed(50)}).status, CaseStatus::Passed);
+}
+
+TEST(Gate, SimulatedNoiseRaisesNoAlarmAndHidesNoRegression) {
+    std::mt19937 random(5);
+    std::normal_distribution<double> noise(1, 0.01);
+    const auto measure = [&](double medianUs) {
+        Digest digest = timed(medianUs);
+        const double bias = 1 + (noise(random) - 1) / 2;
+        for (double& sample : digest.samplesUs)
+            sample = medianUs * bias * noise(random) * (random() % 50 == 0 ? 3 : 1);
+        return digest;
+    };
+    for (int trial = 0; trial < 100; ++trial) {
+        EXPECT_EQ(gate({measure(50), measure(50), measure(50)}, {.comparisons = 24}, measure(50)).status,
+                  CaseStatus::Passed);
+        EXPECT_EQ(gate({measure(55), measure(55), measure(55)}, {.comparisons = 24}, measure(50)).status,
+                  CaseStatus::Regressed);
+    }
+}
+
+TEST(Baseline, SurvivesItsFile) {
+    const Baseline baseline = {{"a \"b\"\xFF.py", {{"f", timed(50)}, {"f#2", Digest()}}}};
+    EXPECT_EQ(baselineFromJson(baselineToJson(baseline)), baseline);
+    EXPECT_LT(baselineToJson(baseline).size(), 1500);
+    for (const char* text : {"", "[]", R"({"schema": 1, "fusions": []})", R"({"baseline_schema": 2, "cases": []})",
+                             R"({"baseline_schema": 1, "cases": [{"script": "a.py", "fusion": "f"}]})"})
+        EXPECT_THROW(baselineFromJson(text), Error) << text;
+}
+
+} // namespace
+} // namespace fuselens

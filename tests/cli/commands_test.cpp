@@ -1,0 +1,118 @@
+#include "tests/cli/fake_machine.h"
+
+namespace fuselens {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+using Commands = FakeMachine;
+
+TEST_F(Commands, BadUsageExitsWithTwoAndSaysWhy) {
+    write("a.py", "case()");
+    const std::pair<const char*, const char*> mistakes[] = {
+        {"inspect", "FILE is required"},
+        {"inspect absent.py", "absent.py: no such file"},
+        {"inspect a.py --bogus", "--bogus"},
+        {"inspcet a.py", "inspcet: no such file or command"},
+        {"check a.py --device tpu", "tpu"},
+        {"profile a.py --against eager,jax", "jax"},
+        {"profile a.py --samples 0", "0 is not a number from 1"},
+        {"inspect a.py --timeout nan", "nan is not a number"},
+        {"--batch", "needs scripts"},
+        {"--batch a.py --shard 3/2", "3/2 is not I/N"},
+        {"--batch a.py --baseline absent", "there is no database"},
+        {"a.py --save main", "requires --batch"},
+        {"history --prune", "--keep"},
+        {"diff a.py absent", "absent is not a file, nor a run"},
+        {"profile a.py --db a.py", "a.py is not a Fuselens database"}};
+    for (const auto& [arguments, complaint] : mistakes)
+        EXPECT_THAT(run(std::string("fuselens ") + arguments, 2).err, HasSubstr(complaint));
+    EXPECT_THAT(run("fuselens inspect a.py --python ./absent", 3).err, HasSubstr("no Python at ./absent"));
+    EXPECT_THAT(run("fuselens --help").out, HasSubstr("not nvFuser's"));
+}
+
+TEST_F(Commands, JsonStandsAloneOnStandardOutputAndOpensAgain) {
+    write("a.py", "print('chatter'); case('f\\x1b[2J')");
+    const Transcript transcript = run("fuselens inspect a.py --json | tee report.json");
+    EXPECT_EQ(reportFromJson(transcript.out).fusions.at(0).launches, 2);
+    EXPECT_EQ(transcript.err, "chatter\n");
+    EXPECT_THAT(run("rm a.py; fuselens inspect report.json --cuda").out,
+                AllOf(HasSubstr("f\\x1b[2J\n  2 launches, 2 segments, 1 cut"), HasSubstr("grid 75×8×1, block 256×1×1"),
+                      HasSubstr("40 registers, no spills"), HasSubstr("cut 0 → 1 at line 4"),
+                      HasSubstr("__global__ void divide"), Not(HasSubstr("// helpers")), HasSubstr("not nvFuser's")));
+    EXPECT_FALSE(std::filesystem::exists(path("data")));
+}
+
+TEST_F(Commands, ProfileWithNoGpuSaysSoOnceAndRecordsNothing) {
+    write("suite/a.py", "case(); case()");
+    write("suite/b.py", "case()");
+    const Transcript transcript = run("fuselens profile suite", 3);
+    EXPECT_EQ(transcript.err, "suite/a.py: there is no GPU\n");
+    EXPECT_EQ(transcript.out, "");
+    EXPECT_FALSE(std::filesystem::exists(path("data")));
+}
+
+TEST_F(Commands, ProfileCarriesOnAndEndsWithItsTable) {
+    installGpu();
+    write("suite/a.py", "case()");
+    write("suite/b.py", "fail(2, 'invalid syntax', line=9)");
+    write("suite/c.py", "case('f', 'slow_down(4)')");
+    const Transcript transcript = run("fuselens profile suite --table", 2);
+    EXPECT_THAT(
+        transcript.out,
+        testing::StartsWith("| Workload | MB | Launches | Verdict | Copy, µs | Fuselens, µs | × copy | eager, µs |\n"
+                            "|---|--:|--:|---|--:|--:|--:|--:|\n"
+                            "| a | 0.0 | 2 | rounding | 40.0 | 50.0 | 1.25 | 400 |\n"
+                            "| b | | | failed | | | | |\n"
+                            "| c | 0.0 | 2 | rounding | 40.0 | 200 | 5.00 | 400 |\n"
+                            "| Geometric mean of 2 | | | | 40.0 | 100 | 2.50 | 400 |\n"
+                            "| As a multiple of the copy | | | | 1.00 | 2.50 | | 10.00 |\n"));
+    EXPECT_THAT(transcript.err, AllOf(HasSubstr("suite/b.py:9: invalid syntax"), HasSubstr("Recorded as run 1")));
+    EXPECT_THAT(events(), testing::Contains(testing::StartsWith("served")).Times(1));
+    EXPECT_THAT(run("fuselens history 1 --reports").out, HasSubstr("50.0 µs, 1.25× the copy, 8.00× faster than eager"));
+}
+
+TEST_F(Commands, AWrongResultIsAFinding) {
+    write("a.py", "case('f', 'check[\"verdict\"] = \"wrong\"')");
+    EXPECT_THAT(run("fuselens check a.py --device cpu", 1).out, HasSubstr("check: wrong"));
+}
+
+TEST_F(Commands, RunHandsTheScriptItsArgumentsAndSaysHowItEnded) {
+    write("a.py", "");
+    EXPECT_EQ(run("fuselens run a.py --device cpu --help 'x y' --python z").out,
+              R"(["run", "--device", "cpu", "a.py", "--help", "x y", "--python", "z"])"
+              "\n");
+    EXPECT_EQ(run("fuselens run --python ./users-python a.py -- --device cpu").out,
+              R"(["run", "a.py", "--device", "cpu"])"
+              "\n");
+    run("echo 'sys.exit(1)' > a.py; fuselens run a.py", 1);
+    EXPECT_THAT(run("echo 'os.abort()' > a.py; fuselens run a.py", 4).err, HasSubstr("crashed with SIGABRT"));
+    EXPECT_THAT(run("echo 'while 1: pass' > a.py; fuselens run --timeout 0.2 a.py", 4).err, HasSubstr("timed out"));
+}
+
+TEST_F(Commands, TheWindowIsAProgramOfItsOwn) {
+    write("a b.py", "");
+    EXPECT_THAT(run("fuselens 'a b.py'", 3).err, HasSubstr("without its window"));
+    writeProgram("fuselens-gui", "printf '%s|' \"$@\"");
+    EXPECT_EQ(run("fuselens 'a b.py' --screenshot out.png").out, "--screenshot|out.png|--|a b.py|");
+    EXPECT_THAT(run("ldd bin/fuselens").out,
+                AllOf(HasSubstr("libc"), Not(testing::ContainsRegex("Qt|gvc|python|SQLiteCpp"))));
+}
+
+TEST_F(Commands, ARemoteRunnerIsReachedThroughSsh) {
+    installGpu();
+    write("a.py", "case()");
+    // It runs its last argument here, as a remote shell would there.
+    writeProgram("ssh", "echo \"$5\" > reached; for last; do :; done; exec sh -c \"$last\" 3>&-");
+    std::filesystem::create_symlink(SYSTEM_PYTHON, path("it's python"));
+    const Transcript transcript = run("fuselens profile a.py --host me@there --python \"./it's python\" --json");
+    EXPECT_EQ(reportFromJson(transcript.out).environment.at("device"), "Test GPU");
+    EXPECT_EQ(readFile(path("reached")), "me@there\n");
+    EXPECT_THAT(events(), testing::Contains("served by it's python"));
+    writeProgram("ssh", "echo 'no route' >&2; exit 255");
+    EXPECT_THAT(run("fuselens inspect a.py --host me@there", 3).err, HasSubstr("no route"));
+}
+
+} // namespace
+} // namespace fuselens

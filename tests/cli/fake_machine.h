@@ -1,0 +1,30 @@
+// The real command line in a FakeInstallation, for what needs a GPU or a fault made to order.
+#pragma once
+
+#include "tests/cli/shell.h"
+#include "tests/job/fake_installation.h"
+
+#include <gmock/gmock.h>
+
+namespace fuselens {
+
+class FakeMachine : public testing::Test, protected FakeInstallation {
+protected:
+    FakeMachine() {
+        std::filesystem::create_directory(path("bin"));
+        std::filesystem::copy(FUSELENS_PROGRAM, path("bin"));
+    }
+
+    /// Fails the test unless the command exits with `exitCode`.
+    Transcript run(const std::string& command, int exitCode = 0) const {
+        const Transcript transcript = shell(path(), path("bin"), command);
+        EXPECT_EQ(transcript.exitCode, exitCode) << command << '\n' << transcript;
+        return transcript;
+    }
+    /// A shell script on PATH.
+    void writeProgram(const std::string& name, const std::string& body) const {
+        std::filesystem::permissions(write("bin/" + name, "#!/bin/sh\n" + body), std::filesystem::perms::owner_all);
+    }
+};
+
+} // namespace fuselens
