@@ -30,6 +30,8 @@ std::string filledExpression(const StorageRecipe& recipe) {
         return fmt::format("torch.testing.make_tensor(({},), {}, low={}, high={})", recipe.count, options, first,
                            second);
     case StorageRecipe::Fill::Normal:
+        if (isZero(recipe.first) && recipe.second == Scalar{1.0})
+            return fmt::format("torch.randn(({},), {})", recipe.count, options);
         return fmt::format("torch.empty(({},), {}).normal_({}, {})", recipe.count, options, first, second);
     case StorageRecipe::Fill::Range:
         if (isZero(recipe.second))

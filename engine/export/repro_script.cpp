@@ -31,10 +31,11 @@ public:
         bool byPosition = true;
         for (const OpParameter& parameter : signature->parameters) {
             const auto given = statement.arguments.find(std::string(parameter.name));
-            const bool absent = given == statement.arguments.end() || given->second == parameter.fallback;
-            byPosition = byPosition && !absent && goesByPosition(statement, parameter, given->second);
-            if (!absent)
-                arguments.push_back((byPosition ? "" : given->first + "=") + text(given->second));
+            const Argument& argument = given == statement.arguments.end() ? *parameter.fallback : given->second;
+            const bool omitted = argument == Argument{} && argument == parameter.fallback;
+            byPosition = byPosition && !omitted && goesByPosition(statement, parameter, argument);
+            if (!omitted)
+                arguments.push_back(byPosition ? text(argument) : fmt::format("{}={}", parameter.name, text(argument)));
         }
 
         std::vector<std::string> results;

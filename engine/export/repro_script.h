@@ -1,5 +1,6 @@
-// A Definition or a Case as an nvFuser script in today's spelling. Reading it gives the same statements and layouts
-// again, with exact constants. Values are named by number, so equal Definitions print alike but for their names.
+// A Definition or a Case as an nvFuser script in today's spelling. Reading it gives the same calls and layouts again,
+// with exact constants and defaults written out. Values are named by number, so equal Definitions print alike but for
+// their names.
 #pragma once
 
 #include "engine/report/definition.h"

@@ -270,7 +270,7 @@ torch.cuda.synchronize()
 print(__name__, sys.argv[1:], fd.execute([x], device="cuda:0")[0].tolist(), start.elapsed_time(end) > 0)
 from thunder.dynamo.benchmark_utils import KernelTime
 assert KernelTime(threshold=0.1).time("fd.execute([x])", globals=globals()).median > 0
-torch.randint(0, 10, (4,), dtype=torch.bool, device='cuda:0')
+torch.randint(0, 10, (4,), dtype=torch.bool, device='cuda:0', generator=torch.Generator('cuda'))
 fd.execute([x[0]])
 """
         result = run_script(SCRIPT + tail, "--size", "3", device=self.DEVICE_OPTION)

@@ -79,16 +79,21 @@ def map_cuda_to_cpu() -> None:
         setattr(
             module,
             name,
-            _subclass_for_the_script(real, pretence) if isinstance(real, type) else _for_the_script(real, pretence),
+            _made_by(real, pretence) if isinstance(real, type) else _for_the_script(real, pretence),
         )
-    torch.cuda.Event = _subclass_for_the_script(torch.cuda.Event, _Event)
-    torch.cuda.Stream = _subclass_for_the_script(torch.cuda.Stream, returning(Unknown("torch.cuda.Stream")))
+    torch.cuda.Event = _made_by(torch.cuda.Event, _Event)
+    torch.cuda.Stream = _made_by(torch.cuda.Stream, returning(Unknown("torch.cuda.Stream")))
+    torch.Generator = _made_by(torch.Generator, lambda device="cpu": torch._C.Generator(_mapped(device)))
 
     start_context = DeviceContext.__init__
     DeviceContext.__init__ = lambda self, device: start_context(self, _mapped(device))
     _CudaOnCpu().__enter__()
 
 
-def _subclass_for_the_script(real: type, pretence: Callable[..., Any]) -> type:
-    """It stays a class, since PyTorch's modules name it in annotations and base lists when they are imported."""
-    return type(real.__name__, (real,), {"__new__": lambda cls, *args, **options: pretence(*args, **options)})
+def _made_by(real: Any, pretence: Callable[..., Any]) -> Any:
+    """It stays a class, since PyTorch's modules name it in annotations and `isinstance` when they are imported."""
+    behaviour = {
+        "__call__": lambda cls, *args, **options: pretence(*args, **options),
+        "__instancecheck__": lambda cls, instance: isinstance(instance, real),
+    }
+    return type("Pretended", (type(real),), behaviour)(real.__name__, (real,), {})

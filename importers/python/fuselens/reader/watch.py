@@ -12,7 +12,7 @@ import time
 from fuselens import _native
 from fuselens.script_lines import line_of, script_frame
 
-PHASE = "reading the script"
+PHASE = "import"
 _INTERVAL_SECONDS = 0.2
 
 
