@@ -22,6 +22,8 @@ add_dependencies(test_cli fuselens fuselens-python)
 # Binding.
 fuselens_library(script FOLDERS script LINKS fuselens_bind)
 fuselens_test(bind LINKS fuselens_script)
+target_compile_definitions(test_bind PRIVATE FUSELENS_SUPPORT_PAGE="${PROJECT_SOURCE_DIR}/docs/script-support.md")
+fuselens_test(fusions LINKS fuselens_script fuselens_compiler fuselens_reference fuselens_emulator)
 
 # The compiler.
 fuselens_test(compiler LINKS fuselens_compiler fuselens_test_support)
