@@ -42,7 +42,7 @@ PORTABLE bool isFiniteNumber(double x) {
 }
 
 /// To nearest, ties to even. As in PyTorch, a narrow type is reached through Float.
-PORTABLE double roundReal(DType type, double x) {
+PORTABLE_OUTLINED double roundReal(DType type, double x) {
     if (type == DType::Double)
         return x;
     x = float(x);
@@ -81,7 +81,7 @@ PORTABLE double wholeToReal(DType type, long long x) {
     return type == DType::Double ? double(x) : roundReal(type, float(x));
 }
 
-PORTABLE double decodeNarrow(DType type, unsigned bits) {
+PORTABLE_OUTLINED double decodeNarrow(DType type, unsigned bits) {
     if (type == DType::BFloat16)
         return withBitsOf<float>(bits << 16);
     if (type == DType::Float8E8M0)
@@ -96,7 +96,7 @@ PORTABLE double decodeNarrow(DType type, unsigned bits) {
 }
 
 /// `x` is a value of the type.
-PORTABLE unsigned encodeNarrow(DType type, double x) {
+PORTABLE_OUTLINED unsigned encodeNarrow(DType type, double x) {
     if (type == DType::BFloat16)
         return x != x ? 0x7fff : withBitsOf<unsigned>(float(x)) >> 16;
     const unsigned long long bits = withBitsOf<unsigned long long>(fabs(x));

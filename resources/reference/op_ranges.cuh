@@ -51,7 +51,7 @@ PORTABLE Real binaryImage(const Operation& operation, Real a, Real b, double val
     case Op::Fmod:
     case Op::Remainder: {
         const double turns = floor(a.low / b.low);
-        const bool jumps = floor(a.low / b.high) != turns || floor(a.high / b.low) != turns ||
+        const bool jumps = holds(a, 0) || floor(a.low / b.high) != turns || floor(a.high / b.low) != turns ||
                            floor(a.high / b.high) != turns || trunc(a.low / b.low) != trunc(a.high / b.high) ||
                            trunc(a.low / b.high) != trunc(a.high / b.low);
         return jumps ? either(corners, Real{0, -magnitudeOf(b), magnitudeOf(b)}) : corners;

@@ -124,7 +124,7 @@ PORTABLE Real withError(Real x, double relative, double underflow) {
 }
 
 /// Rounding is monotonic, so a cast near a tie may go either way, and any other cast becomes exact.
-PORTABLE Real rounded(DType type, Real x) {
+PORTABLE_OUTLINED Real rounded(DType type, Real x) {
     const double value = roundReal(type, x.value);
     if (x.high != x.high || (type == DType::Float8E8M0 && x.low < 0 && x.low != x.high))
         return isOnlyNan(x) ? exactly(notANumber()) : anything(value);

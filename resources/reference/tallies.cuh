@@ -17,12 +17,13 @@ struct Tally {
     Real real;
     Whole whole;
     // Of a sum.
-    double magnitude; ///< Σ|x|, over the finite terms.
-    double peak;      ///< No partial sum, in index order, is larger.
-    double previous;  ///< The latest term that was not zero.
-    double repeats;   ///< How many terms equalled `previous`,
-    double repeated;  ///< and their Σ|x|.
-    bool isInexact;   ///< Some term is not surely a whole number.
+    double magnitude;   ///< Σ|x|, over the finite terms.
+    double peak;        ///< No partial sum, in index order, is larger.
+    double alternating; ///< With every other term negated: how far interleaved accumulators drift apart.
+    double previous;    ///< The latest term that was not zero.
+    double repeats;     ///< How many terms equalled `previous`,
+    double repeated;    ///< and their Σ|x|.
+    bool isInexact;     ///< Some term is not surely a whole number.
     bool isAnything;
     // Of a product: its partial products lie between these.
     double growth;
@@ -38,6 +39,7 @@ PORTABLE void addToSum(Tally& tally, Real term) {
         return;
     }
     tally.magnitude += size;
+    tally.alternating = term.value - tally.alternating;
     tally.peak = greater(fabs(tally.real.value), tally.peak);
     tally.isInexact = tally.isInexact || !(term.low == term.high && size < 0x1p31 && term.low == int(term.low));
     if (term.value == 0)
@@ -82,6 +84,7 @@ PORTABLE void merge(const Fold& fold, Tally& tally, const Tally& later) {
         tally.real = {tally.real.value + later.real.value, tally.real.low + later.real.low,
                       tally.real.high + later.real.high};
         tally.magnitude += later.magnitude;
+        tally.alternating = later.alternating + (later.count % 2 ? -tally.alternating : tally.alternating);
         tally.previous = later.previous;
         tally.repeats += later.repeats;
         tally.repeated += later.repeated;
@@ -107,8 +110,9 @@ PORTABLE Real sumOf(const Fold& fold, const Tally& tally) {
     constexpr double longestRun = 16384;
     const double coherent =
         lesser(tally.repeats, longestRun) * tally.repeated + lesser(fold.copies - 1, longestRun) * tally.magnitude;
+    const double peak = greater(tally.peak, fabs(tally.alternating));
     const double units =
-        (6 + fold.rewriteUnits) * tally.magnitude + 2 * sqrt(double(tally.count)) * tally.peak + coherent / 2;
+        (6 + fold.rewriteUnits) * tally.magnitude + 2 * sqrt(double(tally.count)) * peak + coherent / 2;
     return widened(sum, units * unitOf(fold.operation.type));
 }
 

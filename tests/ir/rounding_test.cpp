@@ -1,0 +1,80 @@
+#include "engine/ir/rounding.h"
+
+#include "engine/ir/ops.h"
+
+#include <gtest/gtest.h>
+
+namespace fuselens {
+namespace {
+
+double roundedTo(DType type, double x) {
+    return realOf(convert(x, type));
+}
+
+double valueOfBits(DType type, uint16_t bits) {
+    return realOf(loadElement(type, &bits));
+}
+
+TEST(Rounding, EveryNarrowValueSurvivesAndTiesGoToEven) {
+    for (const DType type : {DType::Float8E4M3, DType::Float8E5M2, DType::Half, DType::BFloat16}) {
+        for (int bits = 0; bits < 1 << 8 * bytesOf(type); ++bits) {
+            const double value = valueOfBits(type, bits), next = valueOfBits(type, bits + 1);
+            uint16_t stored = 0;
+            storeElement(type, &stored, 0, value);
+            ASSERT_TRUE(std::isnan(value) ? std::isnan(valueOfBits(type, stored)) : stored == bits) << bits;
+            if (std::isfinite(value + next)) {
+                ASSERT_EQ(roundedTo(type, (value + next) / 2), bits % 2 ? next : value) << bits;
+            }
+        }
+    }
+}
+
+TEST(Rounding, OverflowsAndUnderflowsAsPyTorchDoes) {
+    EXPECT_EQ(roundedTo(DType::Half, 65519), 65504);
+    EXPECT_EQ(roundedTo(DType::Half, -65520), -HUGE_VAL);
+    EXPECT_EQ(roundedTo(DType::Half, 4e-8), 0x1p-24);
+    EXPECT_EQ(roundedTo(DType::Float8E4M3, 464), 448);
+    EXPECT_TRUE(std::isnan(roundedTo(DType::Float8E4M3, 465)));
+    EXPECT_EQ(roundedTo(DType::Float8E5M2, 61440), HUGE_VAL);
+    EXPECT_EQ(roundedTo(DType::Float8E8M0, -3), 4);
+    EXPECT_EQ(roundedTo(DType::Float8E8M0, 0), 0x1p-127);
+}
+
+TEST(Rounding, ConvertsBetweenKinds) {
+    EXPECT_EQ(convert(-2.9, DType::Int32), Scalar(int64_t{-2}));
+    EXPECT_EQ(convert(1e30, DType::Int), Scalar(INT64_MAX));
+    EXPECT_EQ(convert(std::nan(""), DType::Int), Scalar(int64_t{0}));
+    EXPECT_EQ(convert(int64_t{1} << 31, DType::Int32), Scalar(int64_t{INT32_MIN}));
+    EXPECT_EQ(convert(int64_t{16777217}, DType::Float), Scalar(16777216.0));
+    EXPECT_EQ(convert(std::complex(0.0, 1.0), DType::Bool), Scalar(true));
+    EXPECT_EQ(convert(true, DType::ComplexFloat), Scalar(std::complex(1.0, 0.0)));
+}
+
+TEST(ReferenceFunction, DefinesIntegerEdgeCases) {
+    const auto result = [](Op op, int64_t a, int64_t b) {
+        return integerOf(evaluate(op, DType::Int32, std::array<Scalar, 2>{a, b}));
+    };
+    EXPECT_EQ(result(Op::Div, -7, 2), -3);
+    EXPECT_EQ(result(Op::Div, 7, 0), 0);
+    EXPECT_EQ(result(Op::Div, INT32_MIN, -1), INT32_MIN);
+    EXPECT_EQ(result(Op::Fmod, -7, 2), -1);
+    EXPECT_EQ(result(Op::Remainder, -7, 2), 1);
+    EXPECT_EQ(result(Op::Pow, -1, -3), -1);
+    EXPECT_EQ(result(Op::Pow, 2, -1), 0);
+    EXPECT_EQ(result(Op::RightShift, -8, 40), -1);
+    EXPECT_EQ(result(Op::LogicalRightShift, -8, 28), 15);
+    EXPECT_EQ(result(Op::Gcd, -12, 18), 6);
+}
+
+TEST(ReferenceFunction, InvertsTheErrorFunctions) {
+    const auto result = [](Op op, double x) { return realOf(evaluate(op, DType::Double, std::array<Scalar, 1>{x})); };
+    for (const double x : {1e-200, 1e-9, 0.3, -0.6, 1.5})
+        EXPECT_NEAR(result(Op::Erfinv, std::erf(x)) / x, 1, 1e-14) << x;
+    for (const double x : {-1.0, 0.3, 0.5, 3.0, 25.0})
+        EXPECT_NEAR(result(Op::Erfcinv, std::erfc(x)) / x, 1, 1e-14) << x;
+    EXPECT_EQ(result(Op::Erfinv, -1), -HUGE_VAL);
+    EXPECT_TRUE(std::isnan(result(Op::Erfinv, 1.5)));
+}
+
+} // namespace
+} // namespace fuselens
