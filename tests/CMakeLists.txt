@@ -39,7 +39,6 @@ add_subdirectory(benchmarks)
 # The reference.
 fuselens_library(test_support FOLDERS support LINKS fuselens_emulator fuselens_reference)
 fuselens_test(reference LINKS fuselens_test_support fuselens_compiler)
-target_compile_definitions(test_reference PRIVATE FUSELENS_TEST_CACHE="${CMAKE_CURRENT_BINARY_DIR}/kernel_cache")
 
 # The importers.
 add_subdirectory(importers)
