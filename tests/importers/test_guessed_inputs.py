@@ -61,6 +61,16 @@ class GuessedInputsTest(unittest.TestCase):
         x, y, z, w, rows = given(case)
         self.assertEqual((x, y, z[0] * z[1] * z[2], w, rows), ([14, 7], [3], 140, [77], 14))
 
+    def test_guesses_suit_the_largest_tensor_and_leave_no_slice_empty(self):
+        case = read_body("""
+            x, shape, start = fd.define_tensor([-1]), fd.define_vector(3), fd.define_scalar(DataType.Int)
+            fd.add_output(fd.ops.broadcast_in_dim(x, shape, [1]))
+            fd.add_output(fd.ops.slice(x, [start], [x.size(0)]))
+        """).case
+        *sizes, start = given(case)
+        self.assertEqual(sizes, [[128], 128, 128, 128])
+        self.assertLess(start, 128)
+
     def test_every_sample_opens_as_a_dump_with_no_sizes(self):
         def forget(match):
             return match[1] + re.sub(r"\d\d+|[2-9]", "-1", match[2])

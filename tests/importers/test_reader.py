@@ -53,7 +53,7 @@ class ReaderTest(unittest.TestCase):
                 return F.softmax(x.float() @ x.T, -1).sum(1) + torch.special.erf(x).amax(1)
             def main():
                 inputs = {ONES.format(1)}
-                expected = eager(*inputs)
+                expected, (figure, axes) = eager(*inputs), plt.subplots()
                 start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
                 torch.cuda.cudart().cudaProfilerStart()
                 with profile(activities=[ProfilerActivity.CUDA]) as p, torch.cuda.nvtx.range("fusion"):

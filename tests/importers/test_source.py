@@ -1,5 +1,6 @@
 """Scripts as they are saved, pasted and logged."""
 
+import random
 import unittest
 from textwrap import indent
 
@@ -78,9 +79,21 @@ class SourceTest(unittest.TestCase):
         self.assertEqual(read(error_log(SCRIPT) + error_log(other) + error_log(again)).sizes, [[4, 6], [8, 2]])
 
     def test_one_bad_fusion_in_a_log_becomes_a_note(self):
-        reading = read(error_log(SCRIPT.replace("ops.sum", "ops.sun")) + error_log(SCRIPT))
-        self.assertEqual(reading.sizes, [[4, 6]])
-        self.assertIn("line 9: unknown op fd.ops.sun", reading.end["notes"][0])
+        for mistake, cause in {"ops.sun": "unknown op fd.ops.sun", "ops. <snip> sum": "SyntaxError"}.items():
+            with self.subTest(mistake):
+                reading = read(error_log(SCRIPT.replace("ops.sum", mistake)) + error_log(SCRIPT))
+                self.assertEqual(reading.sizes, [[4, 6]])
+                self.assertIn(f"line 9: {cause}", reading.end["notes"][0])
+
+    def test_damaged_text_is_read_or_refused_as_bad_input(self):
+        rng = random.Random(9)
+        for _ in range(20):
+            text = rng.choice((SCRIPT, error_log(SCRIPT), prefixed(error_log(FUNCTION), "[rank{}]: ")))
+            for _ in range(3):
+                cut, damage = rng.randrange(len(text)), rng.choice(("", "\n", "```", "(", '"' * 3, "\t", "\\"))
+                text = text[:cut] + damage + text[cut + rng.randrange(9) :]
+            end = read(text).end
+            self.assertTrue(end["type"] == "done" or end["kind"] in (2, 3), (text, end))
 
     def test_a_dump_gives_its_bare_functions(self):
         second = FUNCTION.replace("sum", "max")

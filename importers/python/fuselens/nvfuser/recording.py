@@ -96,8 +96,10 @@ class Recording:
             return value.engine_name()
         if isinstance(value, list | tuple | range):
             return [self._encode(item, op, name) for item in value]
+        if type(value).__module__ == "numpy":
+            return value.tolist()
         if hasattr(type(value), "__index__") and not hasattr(type(value), "stride"):
-            return value.__index__()  # A NumPy integer.
+            return value.__index__()
         kind = f"{type(value).__module__}.{type(value).__name__}".removeprefix("builtins.")
         what = "a torch tensor; declare it with define_tensor" if hasattr(type(value), "stride") else f"a {kind}"
         raise FuselensError(f"{op}: '{name}' cannot be {repr(value) if 'dtype' in kind.lower() else what}")

@@ -11,8 +11,8 @@ from fuselens.reader.shape_option import ShapeOption
 from fuselens.reader.size_rules import SizeRules
 from fuselens.recipes import InputRecipe, InputSet, Number
 
-# By the highest rank among the inputs: a size that gives a tensor of about a million elements, or for rank 0 a length.
-_DEFAULT_SIZES = (1024, 1 << 20, 1024, 128, 32, 16, 8, 4)
+# By the highest rank in the fusion: a size that gives such a tensor about a million elements.
+_DEFAULT_SIZES = (1, 1 << 20, 1024, 128, 32, 16, 8, 4)
 # As a probability, a scale or an epsilon, one half is harmless.
 _DEFAULT_SCALARS: dict[str, Number] = {"Bool": False, "ComplexFloat": 0.5 + 0j, "ComplexDouble": 0.5 + 0j}
 
@@ -29,7 +29,7 @@ def declared_inputs(recording: Recording, options: list[ShapeOption]) -> InputSe
         if "shape" in declaration or rules.is_used_as_size(rules.scalars[value.index]):
             open_sizes += sizes or []
 
-    rank = max((len(declaration.get("shape", ())) for _, declaration in recording.inputs), default=0)
+    rank = max(map(len, rules.axes.values()), default=0)
     default = _DEFAULT_SIZES[min(rank, len(_DEFAULT_SIZES) - 1)]
     for option in options:
         if not option.target and option.sizes is not None and len(option.sizes) == 1 and open_sizes:

@@ -28,16 +28,16 @@ class ScriptReading:
         self._collector = collector
         self._real_torch = real_torch
         self._names = main_namespace(path, [], companions=("pytest",))
-        self._names["__builtins__"].update(
-            NVFuserTest=Harness, exit=sys.exit, quit=sys.exit, breakpoint=returning(None)
-        )
+        # A test's body is often pasted without its `def`, and the embedded host has no `site` to add `exit`.
+        self._names["__builtins__"].update(NVFuserTest=Harness, self=Harness(), nvfuser_direct_test=Harness())
+        self._names["__builtins__"].update(exit=sys.exit, quit=sys.exit, breakpoint=returning(None))
         self._names["__package__"] = SIBLINGS
         self._problems: list[Problem] = []
 
     def read(self) -> Problem | None:
         try:
             pieces = compile_pieces(self._text, self._file_name)
-        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        except (RecursionError, MemoryError) as error:
             return problem_of(error, self._real_torch)
         if "unittest" in self._text:
             import unittest
@@ -46,7 +46,9 @@ class ScriptReading:
 
         for piece in pieces:
             definitions = Current.definitions
-            if not self._attempt(partial(self._run, piece)):
+            if isinstance(piece, SyntaxError):
+                self._problems.append(problem_of(piece, self._real_torch))
+            elif not self._attempt(partial(self._run, piece)):
                 if len(pieces) == 1:
                     return self._verdict(self._problems[0])
             elif Current.definitions == definitions:
@@ -56,7 +58,9 @@ class ScriptReading:
             self._attempt(finish)
         if not self._collector.cases:
             return self._verdict(next(iter(self._problems), None))
-        self._collector.notes += [problem.as_note("A fusion was left out for a mistake") for problem in self._problems]
+        self._collector.notes += [
+            problem.as_note("Part of the file was left out for a mistake") for problem in self._problems
+        ]
         self._collector.wants_torch |= any(problem.needs_torch for problem in self._problems)
         return self._collector.unused_shape()
 
@@ -64,7 +68,7 @@ class ScriptReading:
         """A program that never speaks of a fusion is not helped by real PyTorch."""
         speaks = any(word in self._text for word in ("FusionDefinition(", "define_tensor", "add_output"))
         is_other_program = not speaks and not Current.definitions
-        if problem is None or (is_other_program and (problem.needs_torch or "thunder" in self._text)):
+        if problem is None or (is_other_program and (problem.needs_torch or "thunder" in sys.modules)):
             return Problem(FuselensError(NO_FUSION))
         return problem
 

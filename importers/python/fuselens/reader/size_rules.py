@@ -140,7 +140,7 @@ class SizeRules:
             elif bound is not None:
                 size.root().least = max(size.root().least, bound)
             result.append(Size())
-            self._relate(False, [self._size(first), result[-1]], [end])
+            self._relate(False, [self._operand(first), result[-1]], [end])
         return result
 
     def _pad(self, arg: Any, pad_widths: Any, **rest: Any) -> Axes:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import sys
 import traceback
+from types import CodeType
 
 from fuselens.errors import BAD_INPUT, FuselensError
 from fuselens.nvfuser.backend import Current
 from fuselens.nvfuser.modules import install_modules
 from fuselens.pytorch import require_torch
 from fuselens.script_lines import Script, is_script, line_of_traceback
-from fuselens.source.extraction import compile_pieces
+from fuselens.source.extraction import Piece, compile_pieces
 from fuselens.source.namespace import main_namespace, read_text
 from fuselens.standin.modules import install_for_missing
 
@@ -26,14 +27,10 @@ def run(arguments: list[str]) -> int:
         if device not in ("gpu", "cpu"):
             raise FuselensError(f"--device takes gpu or cpu, not {device}")
         text = read_text(path)
-        pieces = compile_pieces(text, path)
+        pieces = [_parsed(piece) for piece in compile_pieces(text, path)]
         if not pieces:
             raise FuselensError("it holds no script")
         _prepare(text, on_gpu=device == "gpu")
-    except (SyntaxError, ValueError) as error:
-        return _fail(
-            path, FuselensError(f"{type(error).__name__}: {error.args[0]}", BAD_INPUT, getattr(error, "lineno", 0))
-        )
     except FuselensError as error:
         return _fail(path, error)
 
@@ -51,6 +48,12 @@ def run(arguments: list[str]) -> int:
             return SCRIPT_FAILED if error.kind == BAD_INPUT else error.kind
         return SCRIPT_FAILED
     return 0
+
+
+def _parsed(piece: Piece) -> CodeType:
+    if isinstance(piece, SyntaxError):
+        raise FuselensError(f"{type(piece).__name__}: {piece.msg}", BAD_INPUT, piece.lineno or 0)
+    return piece
 
 
 def _prepare(text: str, on_gpu: bool) -> None:

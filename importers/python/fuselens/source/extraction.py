@@ -26,16 +26,21 @@ _PASTED_OUTPUT = re.compile(
 _BRACKET_OR_TEXT = re.compile(r"""'''|\"\"\"|'[^'\n]*'|"[^"\n]*"|#.*|[][(){}]""")
 
 
-def compile_pieces(text: str, file_name: str) -> list[CodeType]:
+# A script that does not parse is given as its error, so that it does not hide the others in a log.
+Piece = CodeType | SyntaxError
+
+
+def compile_pieces(text: str, file_name: str) -> list[Piece]:
     """To be run in order, in one namespace."""
     try:
         return [compile(text, file_name, "exec", dont_inherit=True)]
     except (SyntaxError, ValueError):
         pass
-    try:
-        return _Extraction(clean_lines(text, tab_width=4), file_name).pieces()
-    except IndentationError:
-        return _Extraction(clean_lines(text, tab_width=8), file_name).pieces()
+    for tab_width in (4, 8):
+        pieces = _Extraction(clean_lines(text, tab_width), file_name).pieces()
+        if not any(isinstance(piece, IndentationError) for piece in pieces):
+            break
+    return pieces
 
 
 def _is_blank(line: str) -> bool:
@@ -47,42 +52,36 @@ class _Extraction:
         self._lines = lines
         self._file_name = file_name
 
-    def pieces(self) -> list[CodeType]:
-        # Fences only separate: a log's fence inside an issue's would turn any pairing of them inside out.
+    def pieces(self) -> list[Piece]:
         count = len(self._lines)
+        whole = self._compile(0, count)
+        if isinstance(whole, CodeType):
+            return [whole]
+        # Fences only separate: a log's fence inside an issue's would turn any pairing of them inside out.
         fences = [number for number, line in enumerate(self._lines) if _FENCE.match(line)]
-        first = next((line for line in self._lines if not _is_blank(line)), "")
-        try:
-            return [self._compile(0, count)]
-        except SyntaxError:
-            if not fences and _IMPORT.match(first):
-                return self._script_and_output()
-            bounds = zip([-1, *fences], [*fences, count], strict=True)
-            pieces = [piece for start, end in bounds for piece in self._section(start + 1, end)]
-            if not pieces and not fences:
-                raise
-            return pieces
+        if not fences and _IMPORT.match(next((line for line in self._lines if not _is_blank(line)), "")):
+            end = next((number for number, line in enumerate(self._lines) if _PASTED_OUTPUT.match(line)), count)
+            return [self._compile(0, end), *self._scattered(end, count)]
+        bounds = zip([-1, *fences], [*fences, count], strict=True)
+        pieces = [piece for start, end in bounds for piece in self._section(start + 1, end)]
+        return pieces if pieces or fences else [whole]
 
-    def _compile(self, start: int, end: int) -> CodeType:
+    def _compile(self, start: int, end: int) -> Piece:
         lines = self._lines[start:end]
         depth = next((indentation(line) for line in lines if not _is_blank(line)), 0)
         text = "\n" * start + "".join(line[min(depth, indentation(line)) :] + "\n" for line in lines)
-        return compile(text, self._file_name, "exec", dont_inherit=True)
-
-    def _script_and_output(self) -> list[CodeType]:
-        count = len(self._lines)
-        end = next((number for number, line in enumerate(self._lines) if _PASTED_OUTPUT.match(line)), count)
-        return [self._compile(0, end), *self._scattered(end, count)]
-
-    def _section(self, start: int, end: int) -> Iterator[CodeType]:
-        if not _ABOUT_A_FUSION.search("\n".join(self._lines[start:end])):
-            return
         try:
-            yield self._compile(start, end)
-        except SyntaxError:
-            yield from self._scattered(start, end)
+            return compile(text, self._file_name, "exec", dont_inherit=True)
+        except SyntaxError as error:
+            return error
 
-    def _scattered(self, start: int, end: int) -> Iterator[CodeType]:
+    def _section(self, start: int, end: int) -> list[Piece]:
+        if not _ABOUT_A_FUSION.search("\n".join(self._lines[start:end])):
+            return []
+        whole = self._compile(start, end)
+        return [whole] if isinstance(whole, CodeType) else list(self._scattered(start, end))
+
+    def _scattered(self, start: int, end: int) -> Iterator[Piece]:
         """Each run of statements that begins with an import or an essential statement."""
         while start < end:
             line = self._lines[start]
@@ -109,18 +108,15 @@ class _Extraction:
                 break
             stop = self._statement_end(position, end)
             is_relevant = is_script or re.search(r"\b(fd|torch|inputs)\b", line)
-            if not _ESSENTIAL.match(line) and not (is_relevant and self._parses(position, stop)):
+            if not _ESSENTIAL.match(line) and not (is_relevant and self._is_code(position, stop)):
                 break
             position = stop
         return position
 
-    def _parses(self, start: int, end: int) -> bool:
-        try:
-            self._compile(start, end)
-        except SyntaxError:
-            # Inside a fusion's own code, it is the script that is at fault.
-            return any("fd.ops." in line or "fd.define_" in line for line in self._lines[start:end])
-        return True
+    def _is_code(self, start: int, end: int) -> bool:
+        """A fusion's own calls are code even when they do not parse: then it is the script that is at fault."""
+        has_calls = any("fd.ops." in line or "fd.define_" in line for line in self._lines[start:end])
+        return has_calls or isinstance(self._compile(start, end), CodeType)
 
     def _block_end(self, start: int, end: int) -> int:
         depth = indentation(self._lines[start])

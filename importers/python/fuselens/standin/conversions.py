@@ -61,6 +61,8 @@ def to(x: Tensor, *args: Any, memory_format: str = "preserve_format", copy: bool
             dtype = wanted
         elif isinstance(wanted, Device | str) or type(wanted) is int:
             device = Device(wanted)
+        elif wanted is not None and not isinstance(wanted, bool):
+            raise NotImplementedError
     if device.type not in ("cpu", "cuda", "meta"):
         raise NotImplementedError
     same_layout = memory_format == "preserve_format" or is_contiguous(x, memory_format)

@@ -41,7 +41,7 @@ _CONTENTS: dict[str, dict[str, Any]] = {
     "looseversion": {"LooseVersion": Version},
     "distutils.version": {"LooseVersion": Version},
     "packaging.version": {"Version": Version, "parse": Version},
-    "numpy": {"inf": math.inf, "nan": math.nan, "pi": math.pi, "prod": math.prod},
+    "numpy": {"inf": math.inf, "nan": math.nan, "pi": math.pi, "prod": math.prod, "sqrt": math.sqrt},
     "tqdm": {"tqdm": lambda items, *args, **options: items, "trange": lambda *args, **options: range(*args)},
     "triton.testing": {"do_bench": timers.do_bench, "do_bench_cudagraph": timers.do_bench},
     "thunder.dynamo.benchmark_utils": dict.fromkeys(

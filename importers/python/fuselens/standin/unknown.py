@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any, NoReturn
 
@@ -76,13 +77,23 @@ class Unknown:
 
     __hash__ = object.__hash__
 
+    def __iter__(self) -> Iterator[Unknown]:
+        """In `a, b = unknown` the caller's instruction tells how many there are."""
+        from opcode import opname
+
+        caller = sys._getframe(1)
+        instruction, count = caller.f_code.co_code[caller.f_lasti : caller.f_lasti + 2]
+        if opname[instruction] != "UNPACK_SEQUENCE":
+            self._refuse()
+        return iter([self._absorb()] * count)
+
     def _absorb(self, *operands: object) -> Unknown:
         return Unknown(self._origin, self._from_result or any(map(is_from_result, operands)), called=True)
 
     def _refuse(self, *operands: object) -> NoReturn:
         raise ValueNeeded(self._origin, self._from_result)
 
-    __bool__ = __int__ = __index__ = __float__ = __complex__ = __len__ = __iter__ = __contains__ = _refuse
+    __bool__ = __int__ = __index__ = __float__ = __complex__ = __len__ = __contains__ = _refuse
 
 
 def is_from_result(value: object) -> bool:
