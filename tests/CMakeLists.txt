@@ -23,6 +23,10 @@ add_dependencies(test_cli fuselens fuselens-python)
 fuselens_library(script FOLDERS script LINKS fuselens_bind)
 fuselens_test(bind LINKS fuselens_script)
 target_compile_definitions(test_bind PRIVATE FUSELENS_SUPPORT_PAGE="${PROJECT_SOURCE_DIR}/docs/script-support.md")
+add_test(NAME bind.pytorch COMMAND ${FUSELENS_TEST_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/bind/pytorch/ops_test.py)
+add_test(NAME bind.pytorch--gpu COMMAND ${FUSELENS_TEST_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/bind/pytorch/ops_test.py --gpu)
+set_tests_properties(bind.pytorch bind.pytorch--gpu PROPERTIES SKIP_RETURN_CODE 77
+                     ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/${FUSELENS_PYTHON_DIR})
 fuselens_test(fusions LINKS fuselens_script fuselens_compiler fuselens_reference fuselens_emulator)
 
 # The compiler.

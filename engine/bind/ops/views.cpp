@@ -18,7 +18,7 @@ ValueInfo expanded(Call& call, const ValueInfo& x, const Axes& landings) {
         axes[landings[axis]] = x.axes[axis];
     for (size_t axis = 0; axis < axes.size(); ++axis) {
         const OpenInteger& size = sizes[axis];
-        if (size == -1 || size == axes[axis].size)
+        if (size == -1 || (size == axes[axis].size && size != 1))
             continue;
         if (size.value_or(0) < 0)
             call.fail("`shape` gives axis {} the negative size {}", axis, *size);
