@@ -16,8 +16,10 @@ namespace {
 
 constexpr int mostSentences = 8;
 
-QString stateOf(Change change) {
-    switch (change) {
+QString stateOf(std::optional<Change> change) {
+    if (!change)
+        return "measured once each";
+    switch (*change) {
     case Change::Same: return "the same";
     case Change::Changed: return "changed";
     case Change::Removed: return "only before";
@@ -52,7 +54,7 @@ void showSide(CodeView& view, const std::vector<LineDiff>& lines, std::string Li
             changed.push_back(i + 1);
     }
     view.setCode(text, language);
-    view.markLines(changed, CodeView::Emphasis::Strong);
+    view.markLines(changed, side == &LineDiff::before ? CodeView::Emphasis::Removed : CodeView::Emphasis::Strong);
 }
 
 QLayout* titled(const QString& title, CodeView* view) {
@@ -78,15 +80,15 @@ Comparison::Comparison(const ReportDiff& diff, const QString& beforeTitle, const
     for (const FusionDiff& fusion : diff.fusions)
         addPages(fusion);
     const bool sameEnvironment = std::ranges::none_of(diff.environment, &FigureDiff::differs);
-    m_pages.push_back({"Environment", stateOf(sameEnvironment ? Change::Same : Change::Changed), {}, diff.environment});
+    m_pages.push_back({"Environment", sameEnvironment ? Change::Same : Change::Changed, {}, diff.environment});
 
     auto* list = new TableView("What to compare", QString());
     std::vector<TableRow> rows;
     for (const Page& page : m_pages)
-        rows.push_back(
-            {{{page.title},
-              {.text = page.state, .colour = page.state == stateOf(Change::Same) ? QColor() : theme().warning}},
-             std::ssize(rows)});
+        rows.push_back({{{page.title},
+                         {.text = stateOf(page.change),
+                          .colour = page.change.value_or(Change::Same) != Change::Same ? theme().warning : QColor()}},
+                        std::ssize(rows)});
     list->setRows(std::move(rows));
     list->setFixedWidth(fontMetrics().averageCharWidth() * 30);
     connect(list, &TableView::rowPicked, this, &Comparison::showPage);
@@ -117,16 +119,17 @@ Comparison::Comparison(const ReportDiff& diff, const QString& beforeTitle, const
 }
 
 void Comparison::addPages(const FusionDiff& fusion) {
-    Page summary = {qt(fusion.name), stateOf(fusion.match.change), {}, fusion.figures, fusion.ops, Language::Ir};
-    summary.figures.insert(summary.figures.end(), fusion.hostPhases.begin(), fusion.hostPhases.end());
+    Page summary = {qt(fusion.name), fusion.match.change, {}, fusion.figures, fusion.ops, Language::Ir};
+
     for (const auto& [prefix, sentences] :
          {std::pair("Worse: ", &fusion.worse), {"Better: ", &fusion.better}, {"", &fusion.remarks}})
         for (const std::string& sentence : *sentences)
             summary.sentences << prefix + qt(sentence);
     m_pages.push_back(std::move(summary));
     for (const SegmentDiff& segment : fusion.segments)
-        m_pages.push_back(
-            {segmentTitle(segment.match), stateOf(segment.match.change), {}, segment.figures, segment.cuda});
+        m_pages.push_back({segmentTitle(segment.match), segment.match.change, {}, segment.figures, segment.cuda});
+    if (!fusion.hostPhases.empty())
+        m_pages.push_back({"Host time", std::nullopt, {}, fusion.hostPhases});
 }
 
 void Comparison::showPage(qint64 index) {
@@ -134,7 +137,7 @@ void Comparison::showPage(qint64 index) {
     QStringList sentences = page.sentences.mid(0, mostSentences);
     if (page.sentences.size() > mostSentences)
         sentences << QString("and %1 more").arg(page.sentences.size() - mostSentences);
-    m_sentences->setText(sentences.isEmpty() ? page.title + ": " + page.state : sentences.join('\n'));
+    m_sentences->setText(sentences.isEmpty() ? page.title + ": " + stateOf(page.change) : sentences.join('\n'));
     m_figures->setRows(figureRows(page.figures));
     m_listings->setVisible(!page.lines.empty());
     showSide(*m_before, page.lines, &LineDiff::before, page.language);

@@ -21,7 +21,7 @@ private:
     /// One entry of the list on the left.
     struct Page {
         QString title;
-        QString state;
+        std::optional<Change> change; ///< Absent for figures that always differ.
         QStringList sentences;
         std::vector<FigureDiff> figures;
         std::vector<LineDiff> lines;

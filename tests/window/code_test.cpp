@@ -27,7 +27,8 @@ TEST_F(Code, AScriptLineSelectsItsOpSegmentCudaLineAndTimingRow) {
     EXPECT_EQ(selection().segment, 2) << "the slowest comes first";
     clickLine("Script", 10);
     EXPECT_EQ(selection(), (Selection{.segment = 1, .ops = {7}}));
-    EXPECT_THAT(graph()->accessibleDescription(), Has("inner persistent"));
+    settle();
+    EXPECT_EQ(graph()->accessibleDescription(), "t7: Float[64, 1024] = mul(t6)");
     EXPECT_THAT(textOf("Code"), Has("void kernel_1("));
     EXPECT_THAT(code()->markedLines(), ElementsAre(madeHelperLines + 3));
     EXPECT_EQ(named<TableView>("Kernel times")->currentIndex().siblingAtColumn(1).data().toString(), "kernel_1");

@@ -66,6 +66,17 @@ TEST_F(Graph, ACardOpensIntoItsOpsAndClosesAgain) {
     EXPECT_THAT(titles(Kind::Op), ElementsAre());
 }
 
+TEST_F(Graph, ALoneSegmentStartsOpenIfItFits) {
+    Report report = chainReport({.segments = 1, .opsPerSegment = 40});
+    open(report, "repeating.json");
+    EXPECT_TRUE(card(0).isOpen);
+    for (OpReport& op : report.fusions[0].ops)
+        op.shape = {op.line};
+    report.scriptPath = "long.py";
+    open(report, "long.json");
+    EXPECT_FALSE(card(0).isOpen);
+}
+
 TEST_F(Graph, RepeatedSegmentsFoldIntoOneCard) {
     open(chainReport({.segments = 60, .period = 2}));
     EXPECT_THAT(titles(Kind::Card), ElementsAre("0–59 pointwise + inner persistent ×30"));

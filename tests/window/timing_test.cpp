@@ -163,7 +163,8 @@ TEST_F(Times, TwoRunsAreComparedSideBySide) {
         new QAbstractItemModelTester(model, QAbstractItemModelTester::FailureReportingMode::Fatal, model);
     EXPECT_THAT(column("Figures compared", 1), testing::Contains("60.0 µs"));
     EXPECT_THAT(column("Figures compared", 2), testing::Contains("120 µs"));
-    EXPECT_THAT(column("What to compare", 1), ElementsAre("changed", "the same", "changed", "the same", "the same"));
+    EXPECT_THAT(column("What to compare", 1),
+                ElementsAre("changed", "the same", "changed", "the same", "measured once each", "the same"));
     clickRow("What to compare", 2);
     EXPECT_THAT(column("Figures compared", 2), testing::Contains("128×1×1"));
     EXPECT_THAT(textOf("Code before"), Has("tanh"));

@@ -13,8 +13,6 @@ namespace {
 
 constexpr int stripeWidth = 3;
 constexpr int gutterPadding = 6;
-/// Lines left above one that is scrolled to.
-constexpr int contextLines = 2;
 
 QColor colourOf(Token::Kind kind) {
     switch (kind) {
@@ -26,6 +24,12 @@ QColor colourOf(Token::Kind kind) {
     case Token::Kind::Call: break;
     }
     return theme().call;
+}
+
+QColor colourOf(CodeView::Emphasis emphasis) {
+    if (emphasis == CodeView::Emphasis::Removed)
+        return theme().badMark;
+    return emphasis == CodeView::Emphasis::Strong ? theme().mark : theme().faintMark;
 }
 
 } // namespace
@@ -105,7 +109,7 @@ void CodeView::scrollToLine(int line) {
     if (!block.isValid())
         return;
     setTextCursor(QTextCursor(block));
-    verticalScrollBar()->setValue(block.firstLineNumber() - contextLines);
+    verticalScrollBar()->setValue(block.firstLineNumber() - verticalScrollBar()->pageStep() / 4);
 }
 
 bool CodeView::findText(const QString& text, bool backwards, bool stayIfMatching) {
@@ -207,7 +211,7 @@ void CodeView::paintEvent(QPaintEvent* event) {
             if (line == m_errorLine)
                 painter.fillRect(rectOfLine(line), theme().badMark);
             else if (m_marked.contains(line))
-                painter.fillRect(rectOfLine(line), m_emphasis == Emphasis::Strong ? theme().mark : theme().faintMark);
+                painter.fillRect(rectOfLine(line), colourOf(m_emphasis));
         }
     }
     QPlainTextEdit::paintEvent(event);

@@ -15,7 +15,7 @@ class CodeView final : public QPlainTextEdit {
     Q_OBJECT
 
 public:
-    enum class Emphasis { Faint, Strong };
+    enum class Emphasis { Faint, Strong, Removed };
 
     explicit CodeView(const QString& name);
 

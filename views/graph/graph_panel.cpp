@@ -15,14 +15,19 @@
 namespace fuselens {
 namespace {
 
-std::vector<Legend::Entry> legendOf(const FusionReport& fusion) {
+/// A lone segment says more with its card open, if its ops fit on screen. Beyond this many it is not worth a try.
+constexpr size_t mostOpsOnTrial = 600;
+
+std::vector<Legend::Entry> legendOf(const Scene& scene) {
     std::vector<Legend::Entry> entries;
     std::set<std::string_view> seen;
-    for (const SegmentReport& segment : fusion.segments)
+    for (const SegmentReport& segment : scene.shown->fusion().segments)
         if (seen.insert(segment.scheduler).second)
             entries.push_back({qt(segment.scheduler), Legend::swatch(colourOfScheduler(segment.scheduler))});
-    if (!fusion.cuts.empty())
+    if (std::ranges::any_of(scene.edges, [](const SceneEdge& edge) { return edge.cut >= 0; }))
         entries.push_back({"cut: click for the reason", icon("cut")});
+    if (std::ranges::any_of(scene.nodes, [](const SceneNode& node) { return node.repeats > 1; }))
+        entries.push_back({"repeated layers: double-click to unfold", icon("layers")});
     return entries;
 }
 
@@ -111,14 +116,20 @@ void GraphPanel::startSearch() {
 }
 
 void GraphPanel::openSelectedCard() {
-    m_folds.openSegments.insert(selection().segment);
-    rebuild();
+    m_openOnTrial = false;
+    const int node = itemOf(m_unplaced, {selection().segment}).node;
+    if (node >= 0 && !m_unplaced.nodes[node].isOpen && toggle(m_folds, m_unplaced.nodes[node]))
+        rebuild();
 }
 
 void GraphPanel::showFusion(bool continued) {
-    m_legend->setEntries(legendOf(shown().fusion()));
+
     if (!continued) {
         m_folds = {m_folds.foldRepeats};
+        const std::vector<SegmentReport>& segments = shown().fusion().segments;
+        m_openOnTrial = segments.size() == 1 && segments.front().ops.size() <= mostOpsOnTrial;
+        if (m_openOnTrial)
+            m_folds.openSegments = {0};
         m_keepView = false;
         m_match = -1;
         m_view->setScene({}, false);
@@ -129,6 +140,11 @@ void GraphPanel::showFusion(bool continued) {
 void GraphPanel::showSelection() {
     if (isViewCurrent())
         m_view->setSelection(selection());
+    // An op that was picked in another panel is shown as itself, and not just by its card.
+    const int node = selection().cut < 0 && !selection().ops.empty() ? itemOf(m_unplaced, selection()).node : -1;
+    if (node >= 0 && m_unplaced.nodes[node].kind == SceneNode::Kind::Card && m_unplaced.nodes[node].repeats == 1 &&
+        !m_unplaced.nodes[node].isOpen)
+        openSelectedCard();
 }
 
 /// While a layout is on its way, the view still shows the Scene before it.
@@ -138,6 +154,7 @@ bool GraphPanel::isViewCurrent() const {
 
 void GraphPanel::rebuild() {
     m_unplaced = buildScene(shared(), m_folds);
+    m_legend->setEntries(legendOf(m_unplaced));
     if (m_unplaced.nodes.empty())
         return m_layout.cancel();
     m_layout.start(diagramOf(m_unplaced));
@@ -146,6 +163,10 @@ void GraphPanel::rebuild() {
 void GraphPanel::showLayout(const Diagram& diagram, bool plain) {
     Scene scene = m_unplaced;
     place(scene, diagram);
+    if (std::exchange(m_openOnTrial, false) && !m_view->fitsLegibly(scene.bounds)) {
+        m_folds.openSegments.clear();
+        return rebuild();
+    }
     m_view->setScene(std::move(scene), std::exchange(m_keepView, true));
     m_view->setSelection(selection());
     if (m_search->text().isEmpty())

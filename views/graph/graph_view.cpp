@@ -48,7 +48,7 @@ void GraphView::setScene(Scene scene, bool keepView) {
     m_current = {};
     m_selection = {};
     m_minimap->setScene(m_scene);
-    m_framed = !keepView || (m_framed && (!wasToggled || fittingZoom() >= smallestOpeningZoom));
+    m_framed = !keepView || (m_framed && (!wasToggled || fitsLegibly(m_scene.bounds)));
     if (m_framed)
         return frame(std::max(fittingZoom(), smallestOpeningZoom));
     const QRectF after = rectOf(m_scene, itemOf(m_scene, anchored));
@@ -81,11 +81,15 @@ const SceneNode* GraphView::anchorCard() const {
     return nearest;
 }
 
-double GraphView::fittingZoom() const {
-    if (m_scene.bounds.isEmpty())
+double GraphView::fittingZoom(const QRectF& sceneRect) const {
+    if (sceneRect.isEmpty())
         return 1;
-    return std::min({largestFittingZoom, (width() - 2 * margin) / m_scene.bounds.width(),
-                     (height() - 2 * margin) / m_scene.bounds.height()});
+    return std::min(
+        {largestFittingZoom, (width() - 2 * margin) / sceneRect.width(), (height() - 2 * margin) / sceneRect.height()});
+}
+
+bool GraphView::fitsLegibly(const QRectF& sceneRect) const {
+    return fittingZoom(sceneRect) >= smallestOpeningZoom;
 }
 
 void GraphView::frame(double zoom) {
@@ -95,7 +99,7 @@ void GraphView::frame(double zoom) {
 }
 
 void GraphView::fit() {
-    m_framed = fittingZoom() >= smallestOpeningZoom;
+    m_framed = fitsLegibly(m_scene.bounds);
     frame(fittingZoom());
 }
 

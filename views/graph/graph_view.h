@@ -21,6 +21,7 @@ public:
     /// Scrolls as little as will bring the Selection into view.
     void setSelection(const Selection& selection);
 
+    bool fitsLegibly(const QRectF& sceneRect) const;
     void fit();
     void zoomIn();
     void zoomOut();
@@ -44,7 +45,8 @@ protected:
     void keyPressEvent(QKeyEvent* event) override;
 
 private:
-    double fittingZoom() const;
+    double fittingZoom(const QRectF& sceneRect) const;
+    double fittingZoom() const { return fittingZoom(m_scene.bounds); }
     void frame(double zoom);
     void setView(double zoom, QPointF origin);
     void panBy(QPointF pixels);

@@ -7,6 +7,7 @@
 #include <QFontMetricsF>
 
 #include <algorithm>
+#include <span>
 
 namespace fuselens {
 namespace {
@@ -136,7 +137,11 @@ QString describe(const Scene& scene, SceneItem item) {
     const FusionReport& fusion = scene.shown->fusion();
     if (item.edge >= 0) {
         const SceneEdge& edge = scene.edges[item.edge];
-        return edge.cut >= 0 ? "Cut: " + qt(fusion.cuts[edge.cut].reason) : edge.type + '\n' + edge.bytes;
+        QStringList lines = {edge.cut >= 0 ? "Cut: " + qt(fusion.cuts[edge.cut].reason) : edge.bytes};
+        constexpr size_t mostListed = 12;
+        for (const int op : std::span(edge.values).first(std::min(edge.values.size(), mostListed)))
+            lines << scene.shown->nameOf(op) + ": " + scene.shown->typeOf(op);
+        return lines.join('\n') + (edge.values.size() > mostListed ? "\n…" : "");
     }
     if (item.node < 0)
         return {};

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <span>
 
 namespace fuselens {
 namespace {
@@ -108,14 +109,22 @@ private:
         return edge;
     }
 
+    QString typesOf(const std::vector<int>& ops) const {
+        if (ops.empty())
+            return "no data";
+        const QString first = m_shown.typeOf(ops.front());
+        if (!std::ranges::all_of(ops, [&](int op) { return m_shown.typeOf(op) == first; }))
+            return counted(ops.size(), "tensor");
+        return ops.size() == 1 ? first : QString("%1 × ").arg(ops.size()) + first;
+    }
+
     void label(SceneEdge& edge) const {
         std::ranges::sort(edge.values);
         edge.values.erase(std::unique(edge.values.begin(), edge.values.end()), edge.values.end());
         int64_t bytes = 0;
         for (const int op : edge.values)
             bytes += m_shown.bytesOf(op);
-        edge.type = edge.values.size() == 1 ? shortened(m_shown.typeOf(edge.values.front()))
-                                            : counted(edge.values.size(), "tensor");
+        edge.type = shortened(typesOf(edge.values));
         edge.bytes = qt(formatBytes(edge.cut >= 0 ? m_fusion.cuts[edge.cut].bytes : bytes));
         edge.label.setSize(sizeOfLines(edge.type, edge.bytes, edge.cut >= 0 ? 42 : 12));
     }
@@ -149,9 +158,10 @@ private:
             bytes += m_fusion.segments[segment].bytes;
             kernels += m_fusion.segments[segment].kernels.size();
         }
-        QStringList figures = {time          ? qt(formatTime(*time))
-                               : kernels > 0 ? counted(kernels, "kernel")
-                                             : "library call"};
+        QString lead = kernels > 0 ? counted(kernels, "kernel") : "library call";
+        if (segments.size() > 1)
+            lead = counted(segments.size(), "segment");
+        QStringList figures = {time ? qt(formatTime(*time)) : lead};
         if (time && m_copyUs > 0)
             figures << qt(formatMultiple(*time / *m_copyUs)) + " copy";
         figures << qt(formatBytes(bytes));
@@ -175,7 +185,7 @@ private:
             card.badge = QString("×%1").arg(piece.count);
         }
         card.title += "  " + schedulers.join(" + ");
-        card.detail = counted(ops.size(), "op") + ": " + opNames(ops);
+        card.detail = counted(ops.size(), "op") + (piece.count > 1 ? " each: " : ": ") + opNames(ops);
         card.figures = figuresOf(card.segments);
         card.isOpen = piece.count == 1 && m_folds.openSegments.count(piece.first);
         card.rect.setSize({cardWidth, sceneStyle::cardHeight});
@@ -264,6 +274,8 @@ private:
             node.title = opNames(members.first(piece.period));
             node.badge = QString("×%1").arg(piece.count);
             node.repeats = piece.count;
+            if (const auto outputs = std::ranges::count_if(members, [&](int op) { return m_outputOfOp.contains(op); }))
+                node.detail += ", " + counted(outputs, "output");
         } else {
             node.title = m_shown.nameOf(last) + " = " + qt(m_fusion.ops[last].name);
             node.badge = m_outputOfOp.contains(last) ? outputName(last) : m_shown.writerOf(last) >= 0 ? "stored" : "";

@@ -12,9 +12,13 @@ bool contains(const std::vector<int>& values, int value) {
 } // namespace
 
 Selection firstSelection(const ShownFusion& shown) {
+    const std::vector<SegmentReport>& segments = shown.fusion().segments;
+    const auto interest = [&](int segment) {
+        return std::pair(!segments[segment].kernels.empty(), shown.segmentUs(segment));
+    };
     Selection selection;
-    for (int segment = 0; segment < shown.fusion().segments.size(); ++segment)
-        if (selection.segment < 0 || shown.segmentUs(segment) > shown.segmentUs(selection.segment))
+    for (int segment = 0; segment < segments.size(); ++segment)
+        if (selection.segment < 0 || interest(segment) > interest(selection.segment))
             selection.segment = segment;
     return selection;
 }

@@ -14,7 +14,7 @@ struct Selection {
     bool operator==(const Selection&) const = default;
 };
 
-/// The segment that took longest, or the first where nothing was timed.
+/// Of the segments that have code to show, the one that took longest, or the first where nothing was timed.
 Selection firstSelection(const ShownFusion& shown);
 /// Stays in the segment `near` if one of the ops is computed there.
 Selection selectOps(const ShownFusion& shown, std::vector<int> ops, int near = -1);

@@ -43,7 +43,7 @@ QString row(const QString& name, const QString& html) {
 }
 
 QString table(const QString& rows) {
-    return "<table cellspacing='0' cellpadding='1'>" + rows + "</table>";
+    return "<table style='margin-top:3px' cellspacing='0' cellpadding='1'>" + rows + "</table>";
 }
 
 template <class Items, class Format>
@@ -155,11 +155,14 @@ QString segmentDetails(const ShownFusion& shown, const Selection& selection) {
     QStringList figures = {qt(formatBytes(segment.bytes)) + " moved"};
     if (const auto time = shown.segmentUs(selection.segment))
         figures.prepend(qt(formatTime(*time)));
-    if (segment.kernels.size() > 1)
-        figures << QString("kernel %1 of %2").arg(selection.kernel + 1).arg(segment.kernels.size());
+    QString names;
+    for (int index = 0; index < segment.kernels.size(); ++index) {
+        const QString name = escaped(segment.kernels[index].name);
+        names += (index == selection.kernel ? name : link("kernel", index, name)) + "<br>";
+    }
 
     QString html = title(coloured(colourOfScheduler(segment.scheduler), "■ ") + segmentName(shown, selection.segment));
-    html += paragraph(muted((kernel ? escaped(kernel->name) + "<br>" : "") + figures.join(" · ")));
+    html += paragraph(names + muted(figures.join(" · ")));
     html += kernel ? launchTable(*kernel) : paragraph(escaped(segment.libraryCall));
     if (!segment.why.empty())
         html += heading("Why this schedule") + paragraph(escaped(segment.why));
@@ -205,6 +208,8 @@ Selection followLink(const ShownFusion& shown, const QUrl& link, int near) {
     const int index = link.path().toInt();
     if (link.scheme() == "op")
         return selectOps(shown, {index}, near);
+    if (link.scheme() == "kernel")
+        return {near, index};
     return link.scheme() == "cut" ? selectCut(shown, index) : Selection{index};
 }
 

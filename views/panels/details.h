@@ -7,9 +7,9 @@
 
 namespace fuselens {
 
-/// Links in it name ops, cuts and segments.
+/// Links in it name ops, cuts, segments and kernels.
 QString detailsOf(const ShownFusion& shown, const Selection& selection);
-/// `link` is one that `detailsOf` wrote for the same fusion.
+/// `link` is one that `detailsOf` wrote for the same fusion, with the segment `near` selected.
 Selection followLink(const ShownFusion& shown, const QUrl& link, int near);
 
 } // namespace fuselens

@@ -53,9 +53,10 @@ std::array<Figure, 6> figuresOf(const ShownFusion& shown) {
     const auto time = medianUs(fusion);
     const auto eager = medianUs(fusion, "eager");
     const auto speedUp = time > 0 && eager ? std::optional(*eager / *time) : std::nullopt;
+    const QString cuts = fusion.cuts.empty() ? "no cuts" : counted(fusion.cuts.size(), "cut");
     const QString launches = fusion.launches == 1 ? "launch" : "launches";
     return {{{shown.isPlanned() ? QString::number(fusion.launches) : "",
-              shown.isPlanned() ? launches + ", " + counted(fusion.cuts.size(), "cut") : launches},
+              shown.isPlanned() ? launches + ", " + cuts : launches},
              {time ? qt(formatTime(*time)) : "", time ? "kernel time" : "not timed"},
              {multiple(multipleOfCopy(fusion)), "the copy's time"},
              {multiple(speedUp), "speed-up over eager", speedUp && *speedUp < 1 ? "warning" : ""},
