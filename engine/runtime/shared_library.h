@@ -36,5 +36,7 @@ std::vector<std::string> cudaLibraryFolders();
 #define FUSELENS_QUOTE(text) #text
 /// Declares a function pointer in a struct whose first member is the SharedLibrary `library`. Where CUDA's header
 /// renames the function, as with cuMemAlloc_v2, the member and the symbol follow.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name, not an expression.
 #define FUSELENS_IMPORT(function)                                                                                      \
     decltype(&::function) function = reinterpret_cast<decltype(&::function)>(library.symbol(FUSELENS_QUOTE(function)))
+// NOLINTEND(bugprone-macro-parentheses)

@@ -45,7 +45,7 @@ Fiber::Fiber(void (*body)()) {
     auto* top = reinterpret_cast<void**>(newStack() + stackBytes - stagger);
     // From the top: a null return address, which ends backtraces; the body; and six registers for switchStacks to pop.
     top[-2] = reinterpret_cast<void*>(body);
-    m_own = top - 8;
+    m_own = static_cast<void*>(top - 8);
 }
 
 void Fiber::resume() {

@@ -1,8 +1,7 @@
 #include "tests/emulator/host/grid.h"
 
 #include "tests/emulator/host/fiber.h"
-
-#include <sanitizer/asan_interface.h>
+#include "tests/emulator/host/sanitizer.h"
 
 #include <algorithm>
 #include <cstdio>

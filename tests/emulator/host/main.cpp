@@ -1,8 +1,7 @@
 // The emulator's host process. It is linked with the sanitizers' run-time libraries, which the kernels that it loads
 // use, but is not instrumented itself. See protocol.h.
 #include "tests/emulator/host/grid.h"
-
-#include <sanitizer/asan_interface.h>
+#include "tests/emulator/host/sanitizer.h"
 
 #include <csignal>
 #include <cstdlib>
