@@ -18,6 +18,7 @@ add_subdirectory(importers)
 add_subdirectory(views)
 add_subdirectory(app)
 add_subdirectory(samples)
+install(DIRECTORY packaging/examples DESTINATION ${FUSELENS_SHARE_DIR})
 
 # All that is installed, without the tests.
 add_custom_target(programs)

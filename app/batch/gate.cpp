@@ -15,7 +15,9 @@ constexpr double falseAlarmChance = 0.05;
 /// Each costs a new runner process, and only a suspect pays it.
 constexpr int remeasurements = 2;
 /// A host phase must also grow by this much, which a scheduler's hiccup on a shared CI machine seldom does.
-constexpr double hostMarginMs = 100;
+constexpr double hostMarginMs = 250;
+/// Reading starts a process and an interpreter, so it feels a busy machine or a cold disk far more.
+constexpr double readMarginMs = 2000;
 
 enum class Confirmation { Held, Vanished, Unmeasurable };
 
@@ -90,7 +92,8 @@ void gateHostPhases(CaseRecord& record, const Digest& baseline, const Digest& no
     }
     for (const auto& entry : baseline.hostMs) {
         const std::string& phase = entry.first;
-        const double limitMs = std::max(entry.second * (1 + rules.hostThreshold), entry.second + hostMarginMs);
+        const double marginMs = phase == "read" ? readMarginMs : hostMarginMs;
+        const double limitMs = std::max(entry.second * (1 + rules.hostThreshold), entry.second + marginMs);
         const auto isSlow = [&](const Digest& measured) -> std::optional<bool> {
             // Compiling is comparable only where the caches left as much to do.
             return measured.hostMs.contains(phase) && measured.hostMs.at(phase) > limitMs &&

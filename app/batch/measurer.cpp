@@ -19,7 +19,7 @@ void requireTimes(JobResult& result) {
         const FusionReport& fusion = result.report.fusions[i];
         const bool isWrong = fusion.check && !isRight(fusion.check->verdict);
         if (fusion.launches > 0 && !isWrong && medianUs(fusion).value_or(0) <= 0 && !hasFailed(result, i))
-            result.failures.push_back({ErrorKind::Internal, "the time phase gave no CUPTI record", 0, i});
+            result.failures.push_back({ErrorKind::Internal, "timing gave no CUPTI record", 0, i});
     }
 }
 
@@ -56,7 +56,8 @@ JobResult Measurer::measureOnGpu(JobResult inspected, const std::stop_token& sto
 
     // Once a GPU has been opened it is named, and whatever else is missing, CUPTI say, fails the case.
     const auto missing = std::ranges::find(timed.failures, ErrorKind::Missing, &JobFailure::kind);
-    if (missing != timed.failures.end() && !timed.report.environment.contains("device")) {
+    m_hasSeenGpu = m_hasSeenGpu || timed.report.environment.contains("device");
+    if (missing != timed.failures.end() && !m_hasSeenGpu) {
         if (m_depth == Depth::Gpu)
             throw Error(ErrorKind::Missing, missing->message);
         m_whyNoGpu = missing->message;

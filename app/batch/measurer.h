@@ -37,6 +37,7 @@ private:
     const JobObserver m_observer;
     std::mutex m_gpuTurn;
     RunnerClient m_gpuRunner;
+    bool m_hasSeenGpu = false;
     std::string m_whyNoGpu; ///< Written once, before m_lacksGpu is set.
     std::atomic<bool> m_lacksGpu = false;
 };

@@ -24,11 +24,21 @@ Job jobOf(const Options& options) {
         return job;
     job.request.action = options.verb == Verb::Check ? Request::Action::Check : Request::Action::Profile;
     job.request.against = options.against.value_or(std::vector<std::string>{"eager"});
+    const std::string& script = job.request.againstScript;
+    const auto exists = [](const std::string& path) { return ::access(path.c_str(), F_OK) == 0; };
+    if (!script.empty() && job.hosts.remote.empty() && !exists(script) && !exists(script.substr(0, script.rfind(':'))))
+        throw Error(ErrorKind::BadInput, script + ": no such file");
     return job;
 }
 
-bool lacksSomething(const JobResult& result) {
-    return std::ranges::find(result.failures, ErrorKind::Missing, &JobFailure::kind) != result.failures.end();
+bool hasRun(const FusionReport& fusion) {
+    return fusion.check || !fusion.timings.empty();
+}
+
+/// With no GPU, say, every other script would fail alike, and a plan is not what was asked for.
+bool cannotRunAnything(const JobResult& result) {
+    const auto missing = std::ranges::find(result.failures, ErrorKind::Missing, &JobFailure::kind);
+    return missing != result.failures.end() && missing->fusion && std::ranges::none_of(result.report.fusions, hasRun);
 }
 
 /// `inspect`, `check` or `profile` over its scripts, with one runner for them all.
@@ -56,14 +66,15 @@ public:
             JobResult result = examineFile(job, m_runner, m_console,
                                            m_scripts.size() > 1 ? progressBar(i, m_scripts.size()) + " " : "");
             turn.reset();
-            // With no GPU, say, every script would fail alike, and a plan is not what was asked for.
-            if (i == 0 && lacksSomething(result) && !result.report.fusions.empty() &&
-                std::ranges::none_of(result.report.fusions,
-                                     [](const FusionReport& fusion) { return fusion.check.has_value(); }))
+            if (!m_hasRun && m_options.verb != Verb::Inspect && cannotRunAnything(result))
                 return reportFailures(result, job.script, m_console);
             take(m_scripts[i], result);
         }
         conclude();
+        // The default peer is left out with a note, but one that was asked for by name is needed.
+        if (m_options.against && !m_options.against->empty() && m_hasRun && !m_environment.contains("torch"))
+            throw Error(ErrorKind::Missing,
+                        "--against needs PyTorch: install it, or name a Python that has it with --python");
         return m_exitCode;
     }
 
@@ -77,6 +88,7 @@ private:
         const std::vector<CaseRecord> records = recordsOf(result, script.name);
         const bool hasPlan = std::ranges::any_of(result.report.fusions, isPlanned);
         m_environment.insert(result.report.environment.begin(), result.report.environment.end());
+        m_hasRun = m_hasRun || std::ranges::any_of(result.report.fusions, hasRun);
         summarise(script, result, records);
         if (!m_options.json)
             show(script, result.report);
@@ -158,6 +170,7 @@ private:
     Summary m_summary;
     std::map<std::string, std::string> m_environment;
     bool m_hasShown = false;
+    bool m_hasRun = false;
     int m_exitCode = 0;
 };
 

@@ -12,6 +12,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 namespace fuselens {
@@ -59,7 +60,8 @@ void showReport(const Report& report, const std::string& script, const Options& 
     console.result(page.text());
 }
 
-void showRuns(const Store& store, const std::vector<int64_t>& runs, const Options& options, Console& console) {
+/// False when they hold a bad case, or none.
+bool showRuns(const Store& store, const std::vector<int64_t>& runs, const Options& options, Console& console) {
     std::vector<CaseRecord> records;
     std::set<int64_t> shown;
     for (const int64_t run : runs) {
@@ -71,6 +73,7 @@ void showRuns(const Store& store, const std::vector<int64_t>& runs, const Option
     }
     if (!options.reports)
         outputCases(records, {}, false, options, console);
+    return !records.empty() && std::ranges::none_of(records, isBad, &CaseRecord::status);
 }
 
 void removeRuns(Store& store, const std::vector<int64_t>& runs, Console& console) {
@@ -104,8 +107,8 @@ int showHistory(const Options& options, Console& console) {
         removeRuns(store, named, console);
     if (named.empty() || options.remove)
         listRuns(store.runs(), options, console);
-    else
-        showRuns(store, named, options, console);
+    else if (!showRuns(store, named, options, console) && options.exitCode)
+        return findingExitCode;
     return 0;
 }
 

@@ -71,15 +71,16 @@ int runScript(const Options& options) {
     const Supervision limit{.timeoutSeconds = options.hasTimeout ? options.job.timeoutSeconds : HUGE_VAL};
     const std::optional<int> status = runInForeground(commands.front(), limit.deadline());
     if (!status)
-        throw Error(ErrorKind::Internal,
-                    fmt::format("{}: timed out after {:g} s in the run phase", script, limit.timeoutSeconds));
+        throw Error(ErrorKind::Internal, fmt::format("{}: timed out after {:g} s (phase: running the script)", script,
+                                                     limit.timeoutSeconds));
     if (WIFEXITED(*status))
         return WEXITSTATUS(*status);
     const int signal = WTERMSIG(*status);
     // An interruption is no crash, and a shell should see it as what it is.
     if (signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGPIPE)
         ::raise(signal);
-    throw Error(ErrorKind::Internal, fmt::format("{}: the script {} in the run phase", script, describeSignal(signal)));
+    throw Error(ErrorKind::Internal,
+                fmt::format("{}: the script {} (phase: running the script)", script, describeSignal(signal)));
 }
 
 int openWindow(const Options& options) {

@@ -151,6 +151,17 @@ private:
             ->check(within(1, 100'000));
     }
 
+    CLI::Option* addNoCheck(CLI::App& app) {
+        return app.add_flag_callback(
+            "--no-check", [this] { m_options.job.request.check = false; },
+            "Time the kernels without judging their results");
+    }
+
+    void addAgainstScript(CLI::App& app, const std::string& description) {
+        app.add_option("--against-script", m_options.job.request.againstScript, description)
+            ->type_name("FILE[:FUNCTION]");
+    }
+
     std::vector<CLI::Option*> addCaseFiles(CLI::App& app) {
         CaseFiles& files = m_options.caseFiles;
         return {app.add_option("--junit", files.junit, "Write the cases as JUnit XML")->type_name("FILE"),
@@ -188,7 +199,8 @@ private:
             addNoCompile(m_app)->excludes(requireGpu),
             addDevice(m_app, "With cpu, check by the interpreter and time nothing"),
             addAgainst(m_app, "Peers to time as well (default: none)"),
-            addSamples(m_app)};
+            addSamples(m_app),
+            addNoCheck(m_app)};
         for (CLI::Option* file : addCaseFiles(m_app))
             members.push_back(file);
         for (CLI::Option* member : members)
@@ -216,10 +228,13 @@ private:
         CLI::App& check = scriptCommand(Verb::Check, "check", "Run the fusion and judge its results");
         addDevice(check, "With cpu, the reference interpreter runs the segments (default: gpu)");
         addAgainst(check, "Whose error to show too (default: eager, where PyTorch is)");
+        addAgainstScript(check, "A PyTorch script of yours, whose outputs to compare");
 
         CLI::App& profile = scriptCommand(Verb::Profile, "profile", "Check, time and record");
         addAgainst(profile, "Peers to time, separated by commas (default: eager)");
+        addAgainstScript(profile, "Also time a script of yours: its last call that launches kernels");
         addSamples(profile);
+        addNoCheck(profile);
         profile.add_option("--save", m_options.save, "Name the run, for diff and --baseline")->type_name("NAME");
     }
 
@@ -250,6 +265,8 @@ private:
         history.add_flag("--reports", m_options.reports, "Print the runs' Reports in full")->needs(runs);
         for (CLI::Option* file : addCaseFiles(history))
             file->needs(runs);
+        history.add_flag("--exit-code", m_options.exitCode, "Exit with 1 if they have a bad case, or none")
+            ->needs(runs);
         history.add_flag("--delete", m_options.remove, "Delete these runs")->needs(runs);
         CLI::Option* prune =
             history.add_flag("--prune", m_options.prune, "Delete old runs, but no name's newest")->excludes(runs);

@@ -43,14 +43,14 @@ Outcome explain(Child::Silence silence, const Child& child, std::string_view rol
                 const Supervision& supervision) {
     switch (silence) {
     case Child::Silence::Cancelled:
-        return ending(Outcome::End::Cancelled, fmt::format("cancelled in the {} phase", last.phase), last.line);
+        return ending(Outcome::End::Cancelled, fmt::format("cancelled (phase: {})", last.phase), last.line);
     case Child::Silence::TimedOut:
         return ending(Outcome::End::TimedOut,
-                      fmt::format("timed out after {:g} s in the {} phase", supervision.timeoutSeconds, last.phase),
+                      fmt::format("timed out after {:g} s (phase: {})", supervision.timeoutSeconds, last.phase),
                       last.line);
     case Child::Silence::Ended: break;
     }
-    return ending(Outcome::End::Lost, fmt::format("the {} {} in the {} phase", role, child.describeEnd(), last.phase),
+    return ending(Outcome::End::Lost, fmt::format("the {} {} (phase: {})", role, child.describeEnd(), last.phase),
                   last.line);
 }
 
@@ -86,7 +86,7 @@ Outcome converse(Child& child, std::string_view role, std::string phase, const S
             message = messageFromJson(std::get<std::string>(received));
         } catch (const Error& error) {
             return ending(Outcome::End::Lost,
-                          fmt::format("the {} sent a bad message in the {} phase: {}", role, last.phase, error.what()),
+                          fmt::format("the {} sent a bad message: {} (phase: {})", role, error.what(), last.phase),
                           last.line);
         }
         if (auto* done = std::get_if<Done>(&message))

@@ -5,7 +5,7 @@
 namespace fuselens {
 
 void RunnerClient::prepare(const Request& request, const Hosts& hosts) {
-    const bool needsPeers = !request.against.empty();
+    const bool needsPeers = request.needsPyTorch();
     if (m_child && m_hosts == hosts && (m_hasPeers || !needsPeers) && !m_child->hasEnded())
         return;
     stop();
@@ -41,7 +41,7 @@ Outcome RunnerClient::serve(const Request& request, const Hosts& hosts, const Su
     const std::string line = toJson(request);
     for (prepare(request, hosts); m_child; startNext()) {
         m_child->send(line);
-        Outcome outcome = converse(*m_child, "runner", "start", supervision, [&](Message&& message) {
+        Outcome outcome = converse(*m_child, "runner", "starting the runner", supervision, [&](Message&& message) {
             if (auto* partial = std::get_if<Partial>(&message))
                 onPartial(std::move(*partial));
         });
@@ -51,7 +51,8 @@ Outcome RunnerClient::serve(const Request& request, const Hosts& hosts, const Su
         }
         listCommands(); // Should it be gone by the next request, that is no sign that its host cannot start.
         // An internal error may be a GPU fault, which spoils the context for good.
-        if (outcome.end != Outcome::End::Done && outcome.failure.kind == ErrorKind::Internal)
+        const bool mayHaveFaulted = outcome.end != Outcome::End::Done && outcome.failure.kind == ErrorKind::Internal;
+        if (mayHaveFaulted || !request.againstScript.empty())
             stop();
         return outcome;
     }

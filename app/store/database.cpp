@@ -41,7 +41,7 @@ Error translated(const std::string& name, const SQLite::Exception& exception) {
     case SQLITE_READONLY: return {ErrorKind::BadInput, fmt::format("cannot use {}: {}", name, exception.what())};
     default:
         return {ErrorKind::Internal,
-                fmt::format("in the store phase, {}: {}; what was saved before is intact", name, exception.what())};
+                fmt::format("{}: {}; what was saved before is intact (phase: saving)", name, exception.what())};
     }
 }
 

@@ -13,7 +13,7 @@ namespace fuselens {
 void Console::result(std::string_view text) {
     const std::scoped_lock lock(m_mutex);
     if (!write(stdout, text))
-        throw Error(ErrorKind::Internal, fmt::format("in the output phase: {}", std::strerror(errno)));
+        throw Error(ErrorKind::Internal, fmt::format("cannot write to standard output: {}", std::strerror(errno)));
 }
 
 void Console::relay(std::string_view bytes) {

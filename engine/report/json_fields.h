@@ -224,6 +224,8 @@ void describe(auto& archive, Is<Request> auto& request) {
     archive.field("precise_math", request.preciseMath);
     archive.field("against", request.against);
     archive.field("samples", request.samples);
+    archive.field("check", request.check);
+    archive.sparse("against_script", request.againstScript);
 }
 
 void describe(auto& archive, Is<Progress> auto& progress) {

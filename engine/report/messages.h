@@ -23,6 +23,12 @@ struct Request {
     bool preciseMath = false;
     std::vector<std::string> against; ///< "eager", "compile".
     int samples = 15;
+    bool check = true; ///< False leaves the check out of a profile.
+    /// A user's own PyTorch script, as FILE or FILE:FUNCTION, to compare with and in a profile to time. Having run it,
+    /// a runner is fit for no other Request.
+    std::string againstScript;
+
+    bool needsPyTorch() const { return !against.empty() || !againstScript.empty(); }
 };
 
 struct Progress {

@@ -156,7 +156,7 @@ struct FusionReport {
     /// A peer's have its name in front, as in "torch_compile_first_call".
     std::map<std::string, std::map<std::string, double>> callUs;
     std::optional<CheckReport> check;
-    /// By "fuselens", "copy", "eager" and "torch_compile". JSON also holds their medians, as `time_us`.
+    /// By "fuselens", "copy", "eager", "torch_compile" and "script". JSON also holds their medians, as `time_us`.
     std::map<std::string, Timing> timings;
     std::vector<std::string> notes;
 };

@@ -75,6 +75,8 @@ std::string_view nameOf(Verdict verdict) {
 std::string labelOfContender(std::string_view contender) {
     if (contender == "fuselens")
         return "Fuselens";
+    if (contender == "script")
+        return "your script";
     return std::string(contender == "torch_compile" ? "torch.compile" : contender);
 }
 

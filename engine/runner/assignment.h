@@ -35,5 +35,7 @@ void timeCalls(Assignment& assignment, Device& device);
 /// With no Device, checks the interpreter.
 void checkResults(Assignment& assignment, Device* device);
 void timeKernels(Assignment& assignment, Device& device);
+/// Last, since the user's code may leave the process in any state. A profile also times it.
+void compareWithScript(Assignment& assignment, Device* device);
 
 } // namespace fuselens

@@ -1,5 +1,6 @@
 #include "engine/runner/assignment.h"
 
+#include "engine/profiler/kernel_timer.h"
 #include "engine/reference/check.h"
 #include "engine/reference/input_data.h"
 
@@ -54,6 +55,25 @@ void checkResults(Assignment& assignment, Device* device) {
     assignment.known.fusion.check =
         device ? checkOnDevice(assignment.graph, assignment.plan, *device, inputs.arguments(), options)
                : checkOnCpu(assignment.graph, assignment.plan, inputs.arguments(), options);
+}
+
+void compareWithScript(Assignment& assignment, Device* device) {
+    const Request& request = assignment.request;
+    assignment.enter("against script");
+    if (!assignment.peers)
+        throw Error(ErrorKind::Missing, "this runner has no Python to run a script in");
+    const InputData inputs = makeInputs(request.source, device);
+    const ScriptPeer script =
+        assignment.peers->createFromScript(request.againstScript, request.source, inputs.storages(),
+                                           drawsRandomNumbers(assignment.graph), device != nullptr);
+    for (const std::string& note : script.notes)
+        assignment.note(note);
+    if (request.action != Request::Action::Profile)
+        return;
+    if (Timing timing = KernelTimer(*device, request.samples).time(script.execute); !timing.activities.empty())
+        assignment.known.fusion.timings["script"] = std::move(timing);
+    else
+        assignment.note("That call launches nothing, so it has no kernel time.");
 }
 
 } // namespace fuselens

@@ -2,7 +2,10 @@
 // them. Any of these calls may throw; the runner then leaves a note and carries on without that peer.
 #pragma once
 
+#include "engine/ir/error.h"
 #include "engine/runtime/device.h"
+
+#include <functional>
 
 namespace fuselens {
 
@@ -25,6 +28,12 @@ public:
     virtual std::vector<PeerTensor> outputs() = 0;
 };
 
+/// One call of a user's own script.
+struct ScriptPeer {
+    std::function<void()> execute;  ///< As Peer::execute.
+    std::vector<std::string> notes; ///< Which call it is, and how its outputs differ from the fusion's.
+};
+
 class Peers {
 public:
     virtual ~Peers() = default;
@@ -36,6 +45,13 @@ public:
     /// without `onGpu` the host's, and so are the Peer's outputs. Throws ErrorKind::Missing where PyTorch is.
     virtual std::unique_ptr<Peer> create(const std::string& name, const Case& source,
                                          std::span<const DevicePointer> storages, bool onGpu) = 0;
+    /// Runs the script that `spec` names as FILE or FILE:FUNCTION, in this process. It may write to `storages`, which
+    /// are as for `create`. Values are not compared with a fusion's that `isRandom`. A failure here is no mere note.
+    virtual ScriptPeer createFromScript(const std::string& /*spec*/, const Case& /*source*/,
+                                        std::span<const DevicePointer> /*storages*/, bool /*isRandom*/,
+                                        bool /*onGpu*/) {
+        throw Error(ErrorKind::Missing, "this runner cannot run a script");
+    }
     /// "python", and "torch" once it has been used.
     virtual std::map<std::string, std::string> environment() = 0;
 };

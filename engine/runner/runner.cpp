@@ -56,7 +56,7 @@ void Runner::answer(const Request& request, const std::function<void(const Messa
     const bool usesDevice = runs && !request.onCpu;
     if (usesDevice && !m_device)
         requireGpu(request.action);
-    if (runs && m_peers && !request.against.empty()) {
+    if (runs && m_peers && request.needsPyTorch()) {
         assignment.enter("load PyTorch");
         m_peers->prepare();
     }
@@ -76,10 +76,15 @@ void Runner::answer(const Request& request, const std::function<void(const Messa
         return;
     if (request.action == Action::Profile)
         timeCalls(assignment, *device);
-    checkResults(assignment, device);
+    if (request.check || request.action == Action::Check)
+        checkResults(assignment, device);
     assignment.publish();
     if (request.action == Action::Profile) {
         timeKernels(assignment, *device);
+        assignment.publish();
+    }
+    if (!request.againstScript.empty()) {
+        compareWithScript(assignment, device);
         assignment.publish();
     }
 }

@@ -58,16 +58,19 @@ public:
                                  bool onGpu) override {
         if (name != "eager" && name != "compile")
             throw Error(ErrorKind::BadInput, "there is no peer named '" + name + "': choose eager or compile");
-        std::vector<InputRecipe> tensors = source.inputs;
-        std::erase_if(tensors, [](const InputRecipe& input) { return input.scalar.has_value(); });
+        return inPython(
+            [&] { return std::make_unique<PythonPeer>(replay(source, storages, name == "compile", onGpu)); });
+    }
+
+    ScriptPeer createFromScript(const std::string& spec, const Case& source, std::span<const DevicePointer> storages,
+                                bool isRandom, bool onGpu) override {
         return inPython([&] {
-            const Object inputs = makeList(tensors, [&](const InputRecipe& input) {
-                return makeTuple({toPython(storages[input.storage]), toPython(source.storages[input.storage].count),
-                                  toPython(input.type), toPython(input.sizes), toPython(input.strides),
-                                  toPython(input.offset)});
-            });
-            return std::make_unique<PythonPeer>(m_peers.attribute("create").call(
-                {toPython(replayDescription(source)), toPython(name == "compile"), inputs, toPython(onGpu)}));
+            Object script = m_peers.attribute("create_from_script")
+                                .call({toPython(spec), replay(source, storages, false, onGpu), toPython(isRandom),
+                                       toPython(onGpu)});
+            std::vector<std::string> notes = toVector(script.attribute("notes").get(), toString);
+            return ScriptPeer{[peer = std::make_shared<PythonPeer>(std::move(script))] { peer->execute(); },
+                              std::move(notes)};
         });
     }
 
@@ -83,6 +86,18 @@ public:
     }
 
 private:
+    Object replay(const Case& source, std::span<const DevicePointer> storages, bool compiled, bool onGpu) const {
+        std::vector<InputRecipe> tensors = source.inputs;
+        std::erase_if(tensors, [](const InputRecipe& input) { return input.scalar.has_value(); });
+        const Object inputs = makeList(tensors, [&](const InputRecipe& input) {
+            return makeTuple({toPython(storages[input.storage]), toPython(source.storages[input.storage].count),
+                              toPython(input.type), toPython(input.sizes), toPython(input.strides),
+                              toPython(input.offset)});
+        });
+        return m_peers.attribute("create").call(
+            {toPython(replayDescription(source)), toPython(compiled), inputs, toPython(onGpu)});
+    }
+
     Object m_peers;
 };
 

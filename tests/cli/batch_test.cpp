@@ -95,7 +95,7 @@ TEST_F(BatchMode, MergedShardsEqualAnUnshardedRun) {
     run("for i in 1 2 3; do " + gate + "--shard $i/3 --db $i.db; done", 1);
     EXPECT_THAT(run("fuselens merge 1.db 2.db -o merged.db", 1).err, HasSubstr("is not whole"));
     run("fuselens merge 1.db 2.db 3.db -o merged.db");
-    EXPECT_EQ(run("fuselens history pr --db merged.db --json").out, whole);
+    EXPECT_EQ(run("fuselens history pr --db merged.db --json --exit-code", 1).out, whole);
     // Shards numbered from 0, and writing to one database at once, need no merge.
     run("for i in 0 1 2 3 4; do " + gate + "--shard $i/5 --db shared.db & done; wait");
     EXPECT_EQ(run("fuselens history pr --db shared.db --json").out, whole);

@@ -15,11 +15,8 @@ protected:
         std::filesystem::copy(FUSELENS_PROGRAM, path("bin"));
     }
 
-    /// Fails the test unless the command exits with `exitCode`.
     Transcript run(const std::string& command, int exitCode = 0) const {
-        const Transcript transcript = shell(path(), path("bin"), command);
-        EXPECT_EQ(transcript.exitCode, exitCode) << command << '\n' << transcript;
-        return transcript;
+        return shell(path(), path("bin"), command, exitCode);
     }
     /// A shell script on PATH.
     void writeProgram(const std::string& name, const std::string& body) const {

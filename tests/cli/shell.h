@@ -3,25 +3,22 @@
 
 #include "app/system/files.h"
 
+#include <gtest/gtest.h>
+
 #include <cstdlib>
-#include <ostream>
 #include <sys/wait.h>
 
 namespace fuselens {
 
 struct Transcript {
-    int exitCode = 0;
     std::string out;
     std::string err;
-
-    friend std::ostream& operator<<(std::ostream& stream, const Transcript& transcript) {
-        return stream << "standard output:\n" << transcript.out << "standard error:\n" << transcript.err;
-    }
 };
 
 /// Runs a shell command in `folder`, which also holds its data and caches, with `programs` first on PATH.
+/// Fails the test unless it exits with `exitCode`.
 inline Transcript shell(const std::filesystem::path& folder, const std::filesystem::path& programs,
-                        const std::string& command) {
+                        const std::string& command, int exitCode) {
     setenv("TEST_FOLDER", folder.c_str(), 1);
     setenv("TEST_PROGRAMS", programs.c_str(), 1);
     // No Python of the user's takes part unless a test names it.
@@ -30,7 +27,9 @@ inline Transcript shell(const std::filesystem::path& folder, const std::filesyst
                                R"(XDG_CACHE_HOME="$PWD/cache" TMPDIR="$PWD"; ()" +
                                command + ") >.out 2>.err";
     const int status = std::system(script.c_str());
-    return {WEXITSTATUS(status), readFile(folder / ".out"), readFile(folder / ".err")};
+    Transcript transcript{readFile(folder / ".out"), readFile(folder / ".err")};
+    EXPECT_EQ(WEXITSTATUS(status), exitCode) << command << '\n' << transcript.out << transcript.err;
+    return transcript;
 }
 
 } // namespace fuselens

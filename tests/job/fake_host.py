@@ -50,7 +50,7 @@ def read(path):
 
 def answer(request):
     fusion = json.loads(EXAMPLE)
-    fusion.update(name=request["source"]["definition"]["name"], source={**request["source"], "notes": []})
+    fusion.update(name=request["source"]["definition"]["name"], source=request["source"])
     environment = {"arch": "sm_90"}
     timings, check = fusion.pop("timings"), fusion.pop("check")
     send("progress", phase="compile")

@@ -65,7 +65,7 @@ TEST_F(JobTest, GathersEveryCaseWithOneRunner) {
     EXPECT_GT(result.report.fusions[1].hostMs.at("read"), 0);
     EXPECT_EQ(result.report.scriptText, readFile(twoCases.script));
     EXPECT_EQ(output, "hello\n");
-    EXPECT_THAT(phases, ElementsAre("import", "start", "compile", "start", "compile"));
+    EXPECT_THAT(phases, ElementsAre("import", "starting the runner", "compile", "starting the runner", "compile"));
 
     EXPECT_EQ(rerunJob(result.report, twoCases, m_runner).report.fusions[1].launches, 2);
     EXPECT_THAT(events(), testing::UnorderedElementsAre("read by fuselens-python", "served by fuselens-python"));
@@ -76,13 +76,13 @@ TEST_F(JobTest, ATimeOutNamesPhaseAndLineAndLeavesNoProcess) {
     endless.timeoutSeconds = 2;
     std::string processIds;
     EXPECT_THAT(failuresOf(run(endless, {.onOutput = [&](std::string_view bytes) { processIds += bytes; }})),
-                ElementsAre("4, s.py:7: timed out after 2 s in the import phase"));
+                ElementsAre("4, s.py:7: timed out after 2 s (phase: import)"));
     EXPECT_TRUE(allEnd(processIds));
 }
 
 TEST_F(JobTest, ACrashIsNoticedThoughAGrandchildHoldsTheSocket) {
     EXPECT_THAT(failuresOf(run(job(startsDaemon + "os.abort()"))),
-                ElementsAre("4, s.py: the reader crashed with SIGABRT (Aborted) in the import phase"));
+                ElementsAre("4, s.py: the reader crashed with SIGABRT (Aborted) (phase: import)"));
     EXPECT_THAT(failuresOf(run(job("os._exit(7)"))), ElementsAre(HasSubstr("the reader exited with code 7")));
     EXPECT_THAT(failuresOf(run(job("os.write(3, b'nonsense\\n')"))), ElementsAre(HasSubstr("sent a bad message")));
 }
@@ -105,7 +105,7 @@ TEST_F(JobTest, ARunnersCrashKeepsThePartialReportAndSparesTheRest) {
     const JobResult result =
         run(job("case('a', 'os.kill(os.getpid(), 11)'); case('b', 'fail(2, \"bad\", line=3)'); case('c')"));
     EXPECT_THAT(failuresOf(result),
-                ElementsAre("4, s.py: the runner crashed with SIGSEGV (Segmentation fault) in the compile phase",
+                ElementsAre("4, s.py: the runner crashed with SIGSEGV (Segmentation fault) (phase: compile)",
                             "2, s.py:3: bad"));
     EXPECT_EQ(result.failures[1].fusion, 1);
     for (const FusionReport& fusion : result.report.fusions)

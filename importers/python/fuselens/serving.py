@@ -13,6 +13,7 @@ from fuselens.pytorch import require_torch
 
 if TYPE_CHECKING:
     from fuselens.pytorch.bound_peer import BoundPeer, TensorAt
+    from fuselens.pytorch.script_peer import ScriptPeer
 
 
 class TorchPeers:
@@ -27,6 +28,11 @@ class TorchPeers:
         from fuselens.pytorch.bound_peer import BoundPeer
 
         return BoundPeer(description, compiled, inputs, on_gpu)
+
+    def create_from_script(self, spec: str, eager: BoundPeer, is_random: bool, on_gpu: bool) -> ScriptPeer:
+        from fuselens.pytorch.script_peer import ScriptPeer
+
+        return ScriptPeer(spec, eager, is_random, on_gpu)
 
     def environment(self) -> list[tuple[str, str]]:
         torch = sys.modules.get("torch")

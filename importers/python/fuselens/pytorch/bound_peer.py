@@ -33,15 +33,20 @@ class BoundPeer:
         self._outputs: list[Any] = []
         # Views of one storage must come from one tensor, or torch.compile would not see that they may overlap.
         storages: dict[tuple[int, int, str], Any] = {}
-        self._inputs = []
+        self.inputs = []
         for address, length, name, sizes, strides, offset in inputs:
             if (address, length, name) not in storages:
                 storages[address, length, name] = _storage(address, length, DTYPES[name], on_gpu)
-            self._inputs.append(storages[address, length, name].as_strided(sizes, strides, offset))
+            self.inputs.append(storages[address, length, name].as_strided(sizes, strides, offset))
 
     def execute(self) -> None:
         self._outputs = []
-        self._outputs = self._function(*self._inputs)
+        self._outputs = self._function(*self.inputs)
+
+    def results(self) -> list[Any]:
+        """Executes, and gives the tensors themselves."""
+        self.execute()
+        return [tensor.to(self._device) for tensor in self._outputs]
 
     def outputs(self) -> list[tuple[int, str, tuple[int, ...], tuple[int, ...]]]:
         self._outputs = [tensor.resolve_conj().resolve_neg().to(self._device) for tensor in self._outputs]
@@ -49,6 +54,6 @@ class BoundPeer:
 
     def close(self) -> None:
         """PyTorch would keep the memory that it used, which the engine needs for the next Case."""
-        self._inputs, self._outputs = [], []
+        self.inputs, self._outputs = [], []
         if self._device != "cpu":
             torch.cuda.empty_cache()
