@@ -155,6 +155,7 @@ private:
             buffers.emplace_back(device(), size);
         for (const KernelLaunch& launch : emitted.launches) {
             std::vector<uint64_t> parameters;
+            parameters.reserve(launch.parameters.size());
             for (const Parameter& parameter : launch.parameters)
                 parameters.push_back(buffers.at(parameter.index).address());
             device().launch(handles[launch.kernel], parameters);

@@ -6,6 +6,10 @@ from tensor_examples import each
 from torch.nn import functional
 
 
+def affine(x, weight, bias=0):
+    return functional.linear(x, weight) + bias
+
+
 def product_examples():
     numbers = INTEGERS + FLOATS + COMPLEX
     factors = [
@@ -27,12 +31,13 @@ def product_examples():
         [(3, 4), (4,)],
         [(3, 1), (5, 1), (5,)],
         [(3, 4), (5, 4), ()],
+        [(3, 4), (4,), (1,)],
         [(3, 0), (5, 0), (5,)],
     ]
     for shapes in factors:
         yield from each(f"matmul {shapes}", numbers, shapes, lambda o, *x: o.matmul(*x), via_wide(torch.matmul), 8)
     for shapes in layers:
-        yield from each(f"linear {shapes}", numbers, shapes, lambda o, *x: o.linear(*x), via_wide(functional.linear), 8)
+        yield from each(f"linear {shapes}", numbers, shapes, lambda o, *x: o.linear(*x), via_wide(affine), 8)
 
 
 def attended(query, key, value, added=None, causal=False, scale=None):

@@ -41,7 +41,8 @@ class Call:
     def index(self) -> str:
         return self.program.index(self["index"], self["arg"].sizes[self.axis()])
 
-    def reduced(self) -> str:
+    def axes(self) -> str:
+        """All of them where `dims` is None."""
         return literal([int(axis) for axis in self.list("dims")] or list(range(self["arg"].rank)))
 
 
@@ -85,7 +86,7 @@ VIEWS: dict[str, Callable[[Call], str]] = {
     "broadcast": lambda call: f"{call['arg'].name}.reshape({call.sizes})",
     "reshape": lambda call: f"{call['arg'].name}.reshape({call.sizes})",
     "expand": lambda call: f"{call['arg'].name}.expand({call.sizes})",
-    "permute": lambda call: f"{call['arg'].name}.permute({literal(call.list('dims'))})",
+    "permute": lambda call: f"{call['arg'].name}.permute({call.axes()})",
     "stride_order": lambda call: laid_out(call["arg"].name, call.list("stride_order")),
     "squeeze": _squeeze,
     "slice": _slice,
@@ -96,6 +97,11 @@ VIEWS: dict[str, Callable[[Call], str]] = {
 def _pad(call: Call) -> str:
     fill = "0" if call["value"] is None else call.number("value")
     return f"composites.pad({call.tensor('arg')}, {literal(call.list('pad_widths'))}, {fill}, {call.sizes})"
+
+
+def _cat(call: Call) -> str:
+    pieces = ", ".join(map(call.program.tensor, call.list("tensors")))
+    return f"torch.cat([{pieces}], {call.list('dim')[0]:d})"
 
 
 def _iota(call: Call) -> str:
@@ -128,9 +134,9 @@ def _reduction(call: Call) -> str:
     if is_fp8(call.result.dtype):
         operand = f"{operand}.float()"
     if call.op == "sum":
-        text = f"torch.sum({operand}, {call.reduced()}, dtype={dtype_text(call.dtype)})"
+        text = f"torch.sum({operand}, {call.axes()}, dtype={dtype_text(call.dtype)})"
     else:
-        text = f"composites.reduce_{call.op}({operand}, {call.reduced()})"
+        text = f"composites.reduce_{call.op}({operand}, {call.axes()})"
     return f"{text}.reshape({call.sizes})" if call["keepdim"] else text
 
 
@@ -142,7 +148,7 @@ def _scan(call: Call) -> str:
 def _variance(call: Call) -> str:
     dtype = call["arg"].dtype if call["arg"].dtype.startswith("Complex") else call.dtype
     options = f"correction={literal(call['correction'])}, keepdim={bool(call['keepdim'])}"
-    return f"torch.{call.op}({call.tensor('arg', dtype)}, {call.reduced()}, {options})"
+    return f"torch.{call.op}({call.tensor('arg', dtype)}, {call.axes()}, {options})"
 
 
 def _gather(call: Call) -> str:
@@ -177,6 +183,8 @@ def _product(call: Call) -> str:
     whole = is_integer(call.dtype) or call.dtype == "Bool"
     if call.op == "matmul":
         return f"{'composites.whole_' if whole else 'torch.'}matmul({call.tensor('a')}, {call.tensor('b')})"
+    if call["arg2"].rank == 1 and call["bias"] is not None and not whole:
+        return f"(torch.matmul({call.tensor('arg1')}, {call.tensor('arg2')}) + {call.tensor('bias')}.squeeze())"
     function = "composites.whole_linear" if whole else "torch.nn.functional.linear"
     return f"{function}({call.tensor('arg1')}, {call.tensor('arg2')}, {call.tensor('bias')})"
 
@@ -209,11 +217,11 @@ COMPUTATIONS: dict[str, Callable[[Call], str | list[str]]] = {
     **dict.fromkeys(("gather", "take_along_axis"), _gather),
     **dict.fromkeys(("matmul", "linear"), _product),
     "pad": _pad,
-    "cat": lambda call: f"torch.cat([{', '.join(map(call.program.tensor, call.list('tensors')))}], {call['dim']:d})",
+    "cat": _cat,
     "triu": lambda call: f"torch.triu({call.tensor('arg')}, {call.number('diagonal', 'Int')})",
     "full": lambda call: f"torch.full({call.sizes}, {call.number('fill_value')}, {call.options})",
     "iota": _iota,
-    "welford": lambda call: f"composites.welford({call.tensor('arg', call.dtype)}, {call.reduced()})",
+    "welford": lambda call: f"composites.welford({call.tensor('arg', call.dtype)}, {call.axes()})",
     "index_select": lambda call: f"torch.index_select({call.tensor('arg')}, {call.axis()}, {call.index()}.reshape(-1))",
     "scatter": _scatter,
     "index_put_accumulate": _accumulate,
