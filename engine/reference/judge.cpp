@@ -14,12 +14,13 @@ namespace {
 constexpr int64_t vagueShare = 4;
 // A trial errs by about the whole allowance in every op, which honest arithmetic seldom nears; this is on top.
 constexpr double trialMargin = 4;
-// The largest error among few elements varies widely, so small results get more trials.
-constexpr int64_t fewElements = 1 << 16;
+// The largest error among few elements varies widely, so one trial that fails to explain a result proves little.
+constexpr int mostTrials = 4;
 
 /// A claim whose ranges are vague, and the worst that the trials did on it.
 struct VagueClaim {
     size_t index = 0;
+    NodeId node = noNode;
     Tensor reference;
     Differences differences;
     Differences trials = {};
@@ -41,16 +42,13 @@ std::vector<double> coarsestUnits(const Graph& graph) {
     return units;
 }
 
-void runTrials(const Evaluation& evaluation, std::span<const Claim> claims, std::vector<VagueClaim>& vague) {
+void runTrial(const Evaluation& evaluation, int trial, std::vector<VagueClaim>& vague) {
     std::set<NodeId> wanted;
-    int trials = 2;
-    for (const VagueClaim& claim : vague) {
-        wanted.insert(claims[claim.index].node);
-        trials = claim.reference.count() < fewElements ? 4 : trials;
-    }
+    for (const VagueClaim& claim : vague)
+        wanted.insert(claim.node);
     const auto record = [&](NodeId id, const Tensor& value) {
         for (VagueClaim& claim : vague) {
-            if (claims[claim.index].node != id)
+            if (claim.node != id)
                 continue;
             const Differences found = compare(evaluation.machine, claim.reference, value);
             claim.trials.unlike = std::max(claim.trials.unlike, found.unlike);
@@ -58,8 +56,7 @@ void runTrials(const Evaluation& evaluation, std::span<const Claim> claims, std:
             claim.trials.squaredErrors = std::max(claim.trials.squaredErrors, found.squaredErrors);
         }
     };
-    for (int trial = 0; trial < trials; ++trial)
-        evaluateNodes(evaluation, trial == 0 ? Arithmetic::Outward : Arithmetic::Jittered, wanted, record, trial);
+    evaluateNodes(evaluation, trial == 0 ? Arithmetic::Outward : Arithmetic::Jittered, wanted, record, trial);
 }
 
 /// Why a result is further off than the trials explain; empty when it is not. One rounding of `unit` that went the
@@ -130,7 +127,7 @@ Judgement judge(const Evaluation& evaluation, std::span<const Claim> claims) {
             const Differences differences = compare(evaluation.machine, reference, claims[i].actual);
             judgement.checks[i] = checkAgainstRanges(evaluation.machine, reference, claims[i], differences);
             if (judgement.checks[i].verdict == Verdict::Rounding && differences.vague * vagueShare > reference.count())
-                vague.push_back({i, reference, differences});
+                vague.push_back({i, id, reference, differences});
         }
     };
     for (const NodeId id : evaluateNodes(evaluation, Arithmetic::Bounded, wanted, judgeNode))
@@ -139,19 +136,21 @@ Judgement judge(const Evaluation& evaluation, std::span<const Claim> claims) {
     if (vague.empty())
         return judgement;
 
-    runTrials(evaluation, claims, vague);
-    const std::vector<double> units = coarsestUnits(evaluation.graph);
-    for (const VagueClaim& claim : vague) {
-        OutputCheck& check = judgement.checks[claim.index];
-        check.detail =
-            excessOverTrials(evaluation.machine, claim, claims[claim.index].actual, units[claims[claim.index].node]);
-        if (!check.detail.empty())
-            check.verdict = Verdict::Wrong;
-    }
     judgement.notes.push_back(
         fmt::format("The error bounds of {} of the {} results are too wide to mean much, so those "
                     "were also judged against trial evaluations in the declared types.",
                     vague.size(), claims.size()));
+    const std::vector<double> units = coarsestUnits(evaluation.graph);
+    for (int trial = 0; trial < mostTrials && !vague.empty(); ++trial) {
+        runTrial(evaluation, trial, vague);
+        std::erase_if(vague, [&](const VagueClaim& claim) {
+            std::string& detail = judgement.checks[claim.index].detail;
+            detail = excessOverTrials(evaluation.machine, claim, claims[claim.index].actual, units[claim.node]);
+            return detail.empty();
+        });
+    }
+    for (const VagueClaim& claim : vague)
+        judgement.checks[claim.index].verdict = Verdict::Wrong;
     return judgement;
 }
 

@@ -1,4 +1,4 @@
-// The 8-bit floating types, for convert<To>(x). As in PyTorch, overflow gives infinity, or NaN where there is none.
+// The 8-bit floating types, for convert<To>(x). As in PyTorch 2.13, E4M3 saturates and E5M2 overflows to infinity.
 struct Float8E4M3 {
     unsigned char bits;
 };
@@ -37,7 +37,7 @@ __device__ __forceinline__ unsigned char float8Bits(float x) {
 }
 template <class From>
 __device__ __forceinline__ Float8E4M3 narrow(From x, Float8E4M3) {
-    return {float8Bits<3, 7, 0x7f>(float(x))};
+    return {float8Bits<3, 7, 0x7e>(float(x))};
 }
 template <class From>
 __device__ __forceinline__ Float8E5M2 narrow(From x, Float8E5M2) {

@@ -55,11 +55,11 @@ PORTABLE_OUTLINED double roundReal(DType type, double x) {
         size = (size + anchor) - anchor;
     } else {
         const unsigned long long step = 1ULL << (52 - format.mantissa), bits = withBitsOf<unsigned long long>(size);
-        const bool odd = format.mantissa == 0 || (bits & step) != 0;
+        const bool odd = (format.mantissa == 0) | ((bits & step) != 0);
         size = withBitsOf<double>((bits + step / 2 - 1 + odd) & ~(step - 1));
     }
     if (size > format.largest)
-        size = type == DType::Float8E4M3 || type == DType::Float8E8M0 ? notANumber() : infinite();
+        size = type == DType::Float8E4M3 ? format.largest : type == DType::Float8E8M0 ? notANumber() : infinite();
     if (type != DType::Float8E8M0)
         return copysign(size, x);
     return fabs(x) <= format.tiniest ? format.tiniest : size == format.tiniest ? 2 * size : size;
@@ -92,7 +92,7 @@ PORTABLE_OUTLINED double decodeNarrow(DType type, unsigned bits) {
     double size = format.tiniest * double(exponent == 0 ? fraction : (0LL + one + fraction) << (exponent - 1));
     if (size > format.largest)
         size = fraction == 0 ? infinite() : notANumber();
-    return bits & sign ? -size : size;
+    return copysign(size, double(-int(bits & sign)));
 }
 
 /// `x` is a value of the type.
@@ -112,7 +112,7 @@ PORTABLE_OUTLINED unsigned encodeNarrow(DType type, double x) {
         code = one + unsigned((bits - withBitsOf<unsigned long long>(leastNormal)) >> (52 - format.mantissa));
     else if (x == x)
         code = sign - one;
-    return code | (copysign(1.0, x) < 0 ? sign : 0);
+    return code | sign * unsigned(withBitsOf<unsigned long long>(x) >> 63);
 }
 
 PORTABLE double readReal(DType type, const void* memory, long long index) {

@@ -94,7 +94,7 @@ PORTABLE_OUTLINED Real imageOf(const Operation& operation, Real a, Real b) {
 /// The error of a correctly rounded op. An unrounded result, as inside a fused multiply-add, is also within it.
 PORTABLE Real roundedOnce(DType type, Real x, Real a, Real b) {
     const auto isFloat = [](double number) { return float(number) == number; };
-    if (x.low == x.high && isFloat(x.low) && isFloat(a.value) && isFloat(b.value))
+    if (x.low == x.high && isFloat(x.low) && (type != DType::Double || (isFloat(a.value) && isFloat(b.value))))
         return x;
     return withError(x, 2 * unitOf(type), tiniestOf(type));
 }
@@ -230,7 +230,7 @@ PORTABLE void cast(Real x, DType type, Real& result) {
 }
 PORTABLE void cast(Whole x, DType type, Real& result) {
     const double value = wholeToReal(type, x.value);
-    const bool isMonotonic = type != DType::Float8E4M3 && type != DType::Float8E8M0;
+    const bool isMonotonic = type != DType::Float8E8M0;
     result = isPoint(x)    ? exactly(value)
              : isMonotonic ? Real{value, wholeToReal(type, x.low), wholeToReal(type, x.high)}
                            : anything(value);

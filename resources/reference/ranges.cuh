@@ -114,13 +114,17 @@ PORTABLE Real widened(Real x, double slack) {
     return isFiniteNumber(slack) ? Real{x.value, x.low - slack, x.high + slack} : anything(x.value);
 }
 
+/// An end moved up, or with a `direction` of −1 down, but not past zero. A CPU could not predict a branch on its sign.
+PORTABLE double moved(double end, double direction, double relative, double underflow) {
+    const double outward = copysign(1.0, end) * direction, size = fabs(end);
+    // Zero stays zero, since its cap is zero.
+    const double least = lesser(underflow, size * 0x1p1000);
+    return copysign(greater(0.0, size * (1 + outward * relative) + outward * least), end);
+}
+
 /// Allows an error that is relative to the result, and so never changes its sign.
 PORTABLE Real withError(Real x, double relative, double underflow) {
-    const double low = x.low > 0 ? greater(x.low * (1 - relative) - underflow, 0.0)
-                                 : x.low * (1 + relative) - (x.low < 0 ? underflow : 0);
-    const double high = x.high < 0 ? lesser(x.high * (1 - relative) + underflow, 0.0)
-                                   : x.high * (1 + relative) + (x.high > 0 ? underflow : 0);
-    return {x.value, low, high};
+    return {x.value, moved(x.low, -1, relative, underflow), moved(x.high, 1, relative, underflow)};
 }
 
 /// Rounding is monotonic, so a cast near a tie may go either way, and any other cast becomes exact.
@@ -128,6 +132,8 @@ PORTABLE_OUTLINED Real rounded(DType type, Real x) {
     const double value = roundReal(type, x.value);
     if (x.high != x.high || (type == DType::Float8E8M0 && x.low < 0 && x.low != x.high))
         return isOnlyNan(x) ? exactly(notANumber()) : anything(value);
+    if (x.low == x.high && x.low == x.value)
+        return exactly(value);
     const double low = roundReal(type, x.low), high = roundReal(type, x.high);
     if (low == low && high == high)
         return {value, low, high};

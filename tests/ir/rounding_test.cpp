@@ -34,7 +34,7 @@ TEST(Rounding, OverflowsAndUnderflowsAsPyTorchDoes) {
     EXPECT_EQ(roundedTo(DType::Half, -65520), -HUGE_VAL);
     EXPECT_EQ(roundedTo(DType::Half, 4e-8), 0x1p-24);
     EXPECT_EQ(roundedTo(DType::Float8E4M3, 464), 448);
-    EXPECT_TRUE(std::isnan(roundedTo(DType::Float8E4M3, 465)));
+    EXPECT_EQ(roundedTo(DType::Float8E4M3, -HUGE_VAL), -448);
     EXPECT_EQ(roundedTo(DType::Float8E5M2, 61440), HUGE_VAL);
     EXPECT_EQ(roundedTo(DType::Float8E8M0, -3), 4);
     EXPECT_EQ(roundedTo(DType::Float8E8M0, 0), 0x1p-127);

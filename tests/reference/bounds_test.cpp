@@ -266,11 +266,11 @@ TEST(Trials, JudgeThirtyLayersNearOverflow) {
 }
 
 TEST(Trials, JudgeWideLayersInBFloat16) {
-    const Perceptron net(4, 512, DType::BFloat16, 0.108F, 1);
-    const Floats honest = net.compute(1, DType::Float, 512);
+    const Perceptron net(4, 256, DType::BFloat16, 0.153F, 1);
+    const Floats honest = net.compute(1, DType::Float, 256);
     EXPECT_EQ(net.checkResult(honest).detail, "");
     EXPECT_EQ(net.checkMask(honest).detail, "");
-    EXPECT_EQ(net.checkResult(net.compute(4, DType::Float, 508)).verdict, Verdict::Wrong);
+    EXPECT_EQ(net.checkResult(net.compute(4, DType::Float, 254)).verdict, Verdict::Wrong);
 }
 
 TEST(Trials, JudgeAThousandRoundsOfSineAndCosine) {
