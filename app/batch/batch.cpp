@@ -47,7 +47,7 @@ public:
             std::rethrow_exception(m_error);
         std::ranges::stable_sort(m_result.records, {}, &CaseRecord::script);
         if (const std::string why = m_measurer.whyNotTimed(); !why.empty())
-            m_result.notes.push_back("Only the exact checks ran: " + why);
+            m_result.notes.push_back("Only the exact checks ran: " + why.substr(0, why.find(". ")));
         return std::move(m_result);
     }
 

@@ -26,6 +26,7 @@ public:
         };
         report().createdAt = timestamp();
         report().environment["fuselens"] = fuselensVersion();
+        report().environment["math"] = job.request.preciseMath ? "precise" : "fast";
         if (job.hosts.remote.empty() && !processorName().empty())
             report().environment["cpu"] = processorName();
     }
