@@ -21,7 +21,7 @@ Part schedulePointwise(const Context& context, Program program, int threads, con
     if (const int64_t width = options.pick("vector_width", isLong ? 1 : 0); width > 0)
         part.along = vectorise(context, part.program, {static_cast<int>(width)});
     else
-        part.along = chooseLanes(context, part.program, false, false,
+        part.along = chooseLanes(context, part.program, {mostLanes},
                                  [](Index, Dependence dependence) { return dependence & onColumn ? 1.0 : 0.0; });
 
     const int width = part.along.lanes.width;

@@ -19,7 +19,9 @@ constexpr int64_t longestRegisterRow = 32 << 10;
 constexpr int workingRegisters = 40;
 /// The last block of a tile adds up this many partial sums sooner than a second kernel could start.
 constexpr int64_t mostPartialsForLastBlock = 48;
-/// Reading rows again needs the column sums no sooner, but shifted lanes need a partial sum for each phase.
+/// Of column sums for one vector, which live in registers.
+constexpr int mostSumBytes = 192;
+/// Shifted lanes need a partial sum for each phase, which is too much traffic for fewer rows.
 constexpr int64_t fewestRowsToShiftColumns = 256;
 
 int64_t powerAbove(int64_t value) {
@@ -77,7 +79,8 @@ private:
         }
         // Weights stay in L1, and a row loop loads them only once.
         const double weights = m_frame.rows == 1 ? 1 : hasColumns ? 0 : 0.3;
-        m_part.along = chooseLanes(m_context, program, false, !hasColumns || m_frame.rows >= fewestRowsToShiftColumns,
+        const int widest = std::min(mostLanes, mostSumBytes / std::max(m_footprint.accumulatorBytes, 1));
+        m_part.along = chooseLanes(m_context, program, {widest, false, !hasColumns || m_frame.rows >= fewestRowsToShiftColumns},
                                    [&](Index, Dependence dependence) {
                                        return !(dependence & onColumn) ? 0 : dependence & onRow ? 1 : weights;
                                    });
@@ -249,15 +252,12 @@ private:
         m_schedule.vectorsPerThread = each;
         budgetRegisters(m_footprint.accumulatorBytes + m_footprint.streamedBytes);
         // A tile is one warp wide, unless the rows are too few to give the other warps any.
-        const int threads = pick("threads", m_frame.rows < 64 || m_schedule.registers > 96 ? 256 : 512);
+        const int64_t room = m_target.sharedPerBlock / 2 / (int64_t{each} * width() * m_footprint.accumulatorBytes);
+        const int threads = pick("threads", std::clamp<int64_t>(std::bit_floor<uint64_t>(room), warp, m_frame.rows < 64 || m_schedule.registers > 96 ? 256 : 512));
         const int64_t team = std::max<int64_t>(warp, threads / powerAbove(m_frame.rows / 8));
         m_schedule.threadsPerRow = pick("threads_per_row", std::min(team, powerAbove(ceilDiv(vectors(), each))));
         m_schedule.columnBlocks = ceilDiv(vectors(), int64_t{m_schedule.threadsPerRow} * each);
         fillBlock(threads);
-        while (m_schedule.threads() > warp && m_schedule.rowsPerBlock > 1 &&
-               int64_t{m_schedule.threads()} * each * width() * m_footprint.accumulatorBytes >
-                   m_target.sharedPerBlock / 2)
-            fillBlock(m_schedule.threads() / 2);
         const int64_t resident = residentBlocks();
         loopOverRows(std::min(resident / m_schedule.columnBlocks, m_schedule.rowBlocks / 4));
         const int bytes = each * width() * std::max(m_footprint.streamedBytes, 1);

@@ -105,10 +105,10 @@ Part scheduleTranspose(const Context& context, Program program, const Transposit
     const Frame& frame = part.program.frame;
     const auto staged = [&](Index offset) { return isStaged(context.algebra, frame, offset); };
     part.footprint = footprintOf(context, part.program);
-    part.along = chooseLanes(context, part.program, false, false, [&](Index offset, Dependence dependence) {
+    part.along = chooseLanes(context, part.program, {mostLanes}, [&](Index offset, Dependence dependence) {
         return (dependence & onColumn) && !staged(offset) ? 1.0 : 0.0;
     });
-    part.across = chooseLanes(context, part.program, true, false,
+    part.across = chooseLanes(context, part.program, {mostLanes, true},
                               [&](Index offset, Dependence) { return staged(offset) ? 1.0 : 0.0; });
 
     int stagedBytes = 0;

@@ -11,8 +11,7 @@ namespace fuselens {
 namespace {
 
 constexpr int widestBytes = 16;
-/// More lanes only cost registers.
-constexpr int mostLanes = 8;
+
 
 class Vectoriser {
 public:
@@ -158,17 +157,16 @@ Vectorised vectorise(const Context& context, const Program& program, Lanes lanes
     return Vectoriser(context, program, lanes).run();
 }
 
-Vectorised chooseLanes(const Context& context, const Program& program, bool alongRows, bool mayShift,
-                       const AccessWeight& weight) {
-    const int64_t extent = alongRows ? program.frame.rows : program.frame.columns;
+Vectorised chooseLanes(const Context& context, const Program& program, Lanes limits, const AccessWeight& weight) {
+ const int64_t extent = limits.alongRows ? program.frame.rows : program.frame.columns;
     Vectorised best;
     double lowest = std::numeric_limits<double>::infinity();
-    for (int width = static_cast<int>(std::min<uint64_t>(mostLanes, std::bit_floor<uint64_t>(extent))); width >= 1;
+    for (int width = static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(limits.width, 1, extent))); width >= 1;
          width /= 2) {
         for (const bool shifted : {false, true}) {
-            if (shifted && (!mayShift || extent % width == 0 || program.frame.rows == 1 || extent < 8 * width))
+            if (shifted && (!limits.shifted || extent % width == 0 || program.frame.rows == 1 || extent < 8 * width))
                 continue;
-            Vectorised candidate = vectorise(context, program, {width, alongRows, shifted});
+            Vectorised candidate = vectorise(context, program, {width, limits.alongRows, shifted});
             if (const double cost = costOf(context, program, candidate, weight); cost < lowest) {
                 lowest = cost;
                 best = std::move(candidate);

@@ -41,8 +41,10 @@ Vectorised vectorise(const Context& context, const Program& program, Lanes lanes
 /// How much an access matters when the width is chosen, from 0 to 1, given its offset and what it depends on.
 using AccessWeight = std::function<double(Index offset, Dependence dependence)>;
 
-/// The lanes that take the fewest instructions and memory transactions.
-Vectorised chooseLanes(const Context& context, const Program& program, bool alongRows, bool mayShift,
-                       const AccessWeight& weight);
+/// More lanes only cost registers.
+constexpr int mostLanes = 8;
+
+/// The lanes that take the fewest instructions and memory transactions: no wider than `limits`, and shifted only if it is.
+Vectorised chooseLanes(const Context& context, const Program& program, Lanes limits, const AccessWeight& weight);
 
 } // namespace fuselens
