@@ -9,7 +9,7 @@ namespace {
 constexpr int warp = 32;
 /// Partial results that one thread of the second kernel merges, if the block is large enough. All are in flight at
 /// once.
-constexpr int64_t partialsPerThread = 8;
+constexpr int64_t partialsPerThread = 12;
 
 int stateBytes(const KernelText& kernel, const Program& program, ValueId id) {
     return accumulatorBytes(kernel.context.graph[program[id].node]);
@@ -21,7 +21,7 @@ void storeColumnResults(ValueWriter values, const Program& program, State state)
     for (size_t number = 0; number < program.columnReductions.size(); ++number)
         values.defineResult(program.columnReductions[number],
                             state(number, program.columnReductions[number]) + ".result()");
-    for (const Store& store : program.stores)
+    for (const TensorStore& store : program.stores)
         if (store.level == Level::Column)
             values.store(store);
 }
@@ -38,7 +38,7 @@ public:
         layOutInShared();
         const int depth = m_out.depth();
         const auto ofBlock = [&](size_t, ValueId id) {
-            return fmt::format("mergeStates(layers{} + place, {}, {})", id, m_layers, m_tile);
+            return fmt::format("mergeStates<{}>(layers{} + place, {})", m_layers, id, m_tile);
         };
         openColumns();
         if (m_schedule.rowBlocks == 1) {
@@ -67,7 +67,7 @@ public:
         writeLastArrival(m_kernel, m_schedule.columnBlocks, m_names.columnBlock, m_schedule.rowBlocks);
         openColumns();
         storeColumnResults(m_values, m_program, [&](size_t number, ValueId) {
-            return fmt::format("mergePartials({} + column, 0, 1, {}, Index({}))", names[number], m_schedule.rowBlocks,
+            return fmt::format("mergePartials<{}, 1>({} + column, 0, Index({}))", m_schedule.rowBlocks, names[number],
                                columns);
         });
         m_out.closeTo(depth);
@@ -104,7 +104,7 @@ private:
     void openColumns() {
         m_out.open("for (Index place = threadIdx.x; place < {}; place += {})", m_tile, m_schedule.threads());
         m_out.line("const Index column = {}{};", sumOf({times(m_names.columnBlock, m_tile), "place"}),
-                   m_part.along.lanes.shifted ? " - phase" : "");
+                   m_part.along.lanes.shifted() ? " - phase" : "");
         m_out.open("if (column < {})", m_program.frame.columns);
     }
 
@@ -154,8 +154,8 @@ GeneratedKernel writeFinishKernel(KernelText& kernel, const Part& part, const Co
     out.open("if (column < {})", columns);
     for (size_t number = 0; number < partials.size(); ++number) {
         const ValueId id = program.columnReductions[number];
-        out.line("const auto sum{} = mergePartials({} + column, threadIdx.x / {}, {}, {}, Index({}));", id,
-                 kernel.scratch(partials[number], values.stateType(id), "partials"), tile, layers, count, columns);
+        out.line("const auto sum{} = mergePartials<{}, {}>({} + column, threadIdx.x / {}, Index({}));", id, count,
+                 layers, kernel.scratch(partials[number], values.stateType(id), "partials"), tile, columns);
         out.credit(program[id].node);
     }
     for (const ValueId id : program.columnReductions)
@@ -164,7 +164,7 @@ GeneratedKernel writeFinishKernel(KernelText& kernel, const Part& part, const Co
     out.line("__syncthreads();");
     out.open("if (threadIdx.x < {} && column < {})", tile, columns);
     storeColumnResults(values, program, [&](size_t, ValueId id) {
-        return fmt::format("mergeStates(layers{} + threadIdx.x, {}, {})", id, layers, tile);
+        return fmt::format("mergeStates<{}>(layers{} + threadIdx.x, {})", layers, id, tile);
     });
     out.close();
     return kernel.finish(

@@ -69,6 +69,11 @@ std::string KernelText::scratch(int buffer, const std::string& type, const std::
     return entry.name;
 }
 
+void KernelText::addFunction(const std::string& definition) {
+    if (m_functions.find(definition) == std::string::npos)
+        m_functions += definition;
+}
+
 void KernelText::declareShared(const std::string& type, const std::string& name, int64_t bytes) {
     out.line("auto* const {} = reinterpret_cast<{}*>(shared + {});", name, type, m_sharedUsed);
     m_sharedUsed += ceilDiv(bytes, 16) * 16;
@@ -129,7 +134,7 @@ GeneratedKernel KernelText::finish(std::string stem, const std::string& summary,
 
     KernelReport& report = kernel.report;
     report.name = fmt::format("{}_{:04x}", stem, shortHash(opening + out.text()));
-    report.source = helpersFor(opening + out.text());
+    report.source = helpersFor(m_functions + opening + out.text()) + m_functions;
     report.helperLines = lineCount(report.source);
     report.source += fmt::format("{}extern \"C\" __global__ void {} {}{}", wrappedComment(summary), attributes,
                                  report.name, opening);

@@ -28,6 +28,8 @@ public:
     const Context& context;
     const KernelMemory& memory;
     const bool precise;
+    /// Costly ops are calls. A kernel with many of them would otherwise take minutes to compile.
+    bool callsCostlyOps = false;
     SourceWriter out;
     std::vector<AccessReport> accesses;
 
@@ -35,6 +37,9 @@ public:
     std::string tensor(NodeId node, bool written);
     std::string scalar(Parameter parameter);
     std::string scratch(int buffer, const std::string& type, const std::string& stem);
+
+    /// Puts a function's definition in front of the kernel, once.
+    void addFunction(const std::string& definition);
 
     /// Declares `name`, a pointer to `bytes` of shared memory.
     void declareShared(const std::string& type, const std::string& name, int64_t bytes);
@@ -65,6 +70,7 @@ private:
     Entry& entryFor(Parameter parameter, std::string_view type, const std::string& stem);
     int residentBlocks(const Launch& launch) const;
 
+    std::string m_functions;
     std::vector<Entry> m_entries;
     std::map<std::string, int> m_stems;
     int64_t m_sharedUsed = 0;

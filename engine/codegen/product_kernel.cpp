@@ -124,7 +124,7 @@ private:
     void storeWhatIsReady() {
         const auto isProduct = [&](ValueId id) { return m_program[id].kind == Value::Kind::Product; };
         for (size_t i = 0; i < m_program.stores.size(); ++i) {
-            const Store& store = m_program.stores[i];
+            const TensorStore& store = m_program.stores[i];
             if (m_stored[i] || std::ranges::any_of(m_values.missing({store.value}, isProduct), isProduct))
                 continue;
             m_stored[i] = true;

@@ -69,16 +69,16 @@ private:
             return;
 
         const int64_t covered = m_storage.rowStride() * m_schedule.turns;
-        m_kernel.reach(covered + m_storage.rowStride() * m_schedule.sharedRows);
+        m_kernel.reach(covered + m_storage.rowStride() * (m_schedule.sharedRows + 1));
         m_names.live = covered > m_program.frame.rows ? "live" : "";
         // Column sums can be shared only by rows with one phase, so those go to one block.
-        const bool byPhase = m_part.along.lanes.shifted && !m_program.columnReductions.empty();
+        const bool byPhase = m_part.along.lanes.shifted() && !m_program.columnReductions.empty();
         m_out.line("const Index firstRow = {};",
                    byPhase ? sumOf({times(m_names.team, m_schedule.rowBlocks), m_names.rowBlock})
                            : sumOf({times(m_names.rowBlock, teams), m_names.team}));
-        if (const int width = m_part.along.lanes.width; m_part.along.lanes.shifted)
+        if (const int shift = m_part.along.lanes.shift; shift > 0)
             m_out.line("const Index phase = firstRow * {} % {}; // The lane in which the row starts.",
-                       m_program.frame.columns % width, width);
+                       m_program.frame.columns % shift, shift);
     }
 
     void writeRow(ValueWriter values) {
@@ -94,14 +94,14 @@ private:
         for (size_t number = 0; number < m_part.footprint.sweeps.size(); ++number)
             writeSweep(values, number);
 
-        const auto isPerRow = [](const Store& store) { return store.level == Level::Row; };
+        const auto isPerRow = [](const TensorStore& store) { return store.level == Level::Row; };
         if (std::ranges::none_of(m_program.stores, isPerRow))
             return;
         const int depth = m_out.depth();
         m_out.heading("Per-row results.");
         m_out.openIf(allOf(
             {m_names.live, m_names.member.empty() ? "" : "member == 0", m_schedule.cluster ? "columnBlock == 0" : ""}));
-        for (const Store& store : m_program.stores)
+        for (const TensorStore& store : m_program.stores)
             if (isPerRow(store))
                 values.store(store);
         m_out.closeTo(depth);

@@ -95,7 +95,7 @@ void RowReductions::exchange(const std::vector<ValueId>& states) {
     for (const ValueId id : states) {
         const std::string own = sumOf({fmt::format("slots{}", id), turn, teamSlots});
         if (m_schedule.rowsAcrossLanes)
-            m_out.line("r{} = mergeStates({}, {}, {});", id, own, members, teams);
+            m_out.line("r{} = mergeStates<{}>({}, {});", id, members, own, teams);
         else
             m_out.line("r{} = collect<{}>({});", id, slots, own);
         m_out.credit(m_program[id].node);
@@ -116,8 +116,8 @@ void RowReductions::gatherBlocks(const ValueWriter& values, const std::vector<Va
     m_out.close();
     writeLastArrival(m_kernel, m_schedule.rowBlocks, m_names.rowBlock, blocks);
     for (size_t i = 0; i < states.size(); ++i)
-        m_out.line("r{} = mergePartials({}, member, {}, {}, 1);", states[i],
-                   sumOf({partials[i], times(m_names.rowBlock, blocks)}), m_schedule.threadsPerRow, blocks);
+        m_out.line("r{} = mergePartials<{}, {}>({}, member, 1);", states[i], blocks, m_schedule.threadsPerRow,
+                   sumOf({partials[i], times(m_names.rowBlock, blocks)}));
     exchange(states);
 }
 

@@ -25,11 +25,11 @@ RowStorage::RowStorage(KernelText& kernel, const Part& part, const RowNames& nam
             hoistedBytes += m_schedule.vectorsPerThread * m_vectors.packBytes(id);
         if (home && (home != Home::Hoisted || hoistedBytes <= mostHoistedBytes))
             m_homes[id] = *home;
-        if (m_schedule.sharedRows > 1 && value.kind == Value::Kind::Load && value.dependence == onRow &&
-            value.operands.empty() && value.guard.empty() && bytesOf(value.type) >= 4)
-            m_rowRing.push_back(id);
+        if (m_schedule.turns > 1 && value.kind == Value::Kind::Load && value.dependence == onRow &&
+            value.operands.empty())
+            m_rowLoads.push_back(id);
     }
-    m_hasRing = !m_rowRing.empty() || !valuesAt(Home::Ring).empty();
+    m_hasRing = !valuesAt(Home::Ring).empty();
 }
 
 std::optional<RowStorage::Home> RowStorage::homeOf(ValueId id) const {
@@ -90,8 +90,8 @@ void RowStorage::openVector(const std::string& live) {
     std::string inside = covered > along.vectors ? fmt::format("vector < {}", along.vectors) : "";
     if (along.ragged) {
         m_out.line("const unsigned mask = lanesWithin<{0}, Index>(vector * {0}, {1}, {2});", along.lanes.width,
-                   along.lanes.shifted ? "phase" : "0",
-                   sumOf({along.lanes.shifted ? "phase" : "", std::to_string(m_program.frame.columns)}));
+                   along.lanes.shifted() ? "phase" : "0",
+                   sumOf({along.lanes.shifted() ? "phase" : "", std::to_string(m_program.frame.columns)}));
         inside = "mask != 0";
     }
     m_out.openIf(allOf({live, inside}));
@@ -132,17 +132,23 @@ void RowStorage::prepare(ValueWriter& values) {
         if (home == Home::Shared || home == Home::Ring)
             m_kernel.declareShared(m_vectors.packType(values, id), fmt::format("p{}", id),
                                    slots * m_schedule.vectorsPerThread * m_vectors.packBytes(id));
-    for (const ValueId id : m_rowRing)
-        m_kernel.declareShared(m_vectors.packType(values, id), fmt::format("p{}", id), slots * m_vectors.packBytes(id));
     if (m_hasRing)
         writePrefetch();
+    if (!m_rowLoads.empty())
+        m_out.heading("Per-row values are loaded one turn ahead.");
+    for (const ValueId id : m_rowLoads) {
+        m_out.line("const auto load{} = [&](Index row) {{ return {}; }};", id,
+                   values.loadText(id, fmt::format("row < {}", m_program.frame.rows)));
+        m_out.credit(m_program[id].node);
+        m_out.line("{} next{} = load{}(firstRow);", values.typeText(id), id, id);
+    }
 
     if (const std::vector<ValueId> hoisted = valuesAt(Home::Hoisted); !hoisted.empty()) {
         m_out.heading("What is the same for every row.");
         for (const ValueId id : hoisted)
             declareRegisters(values, id);
         const int depth = m_out.depth();
-        if (m_part.along.lanes.shifted)
+        if (m_part.along.lanes.shifted())
             m_out.open("if (const Index row = firstRow; row < {})", m_program.frame.rows);
         loadAll(values, hoisted, "");
         m_out.closeTo(depth);
@@ -154,17 +160,9 @@ void RowStorage::writePrefetch() {
                               m_schedule.sharedRows));
     m_out.open("const auto prefetch = [&](Index row, int slot)");
     const int depth = m_out.depth();
-    m_out.open("if (row < {})", m_program.frame.rows);
-    for (const ValueId id : m_rowRing) {
-        m_out.line("copyAsync<1>(&p{}[slot * {} + threadIdx.x], &{}[{}]);", id, m_schedule.threads(),
-                   m_kernel.tensor(m_program[id].node, false), m_kernel.indexText(m_program[id].index));
-        m_out.credit(m_program[id].node);
-    }
-    if (const std::vector<ValueId> ring = valuesAt(Home::Ring); !ring.empty()) {
-        openVector("");
-        for (const ValueId id : ring)
-            m_vectors.copyAsync(id, "&" + packOf(id));
-    }
+    openVector(fmt::format("row < {}", m_program.frame.rows));
+    for (const ValueId id : valuesAt(Home::Ring))
+        m_vectors.copyAsync(id, "&" + packOf(id));
     m_out.closeTo(depth);
     m_out.line("commitCopies();");
     m_out.close(";");
@@ -174,14 +172,16 @@ void RowStorage::writePrefetch() {
 }
 
 void RowStorage::beginRow(ValueWriter& values) {
+    for (const ValueId id : m_rowLoads) {
+        values.defineAs(id, fmt::format("next{}", id));
+        m_out.line("next{0} = load{0}(firstRow + (turn + 1) * {1});", id, rowStride());
+    }
     if (m_hasRing) {
         const int ahead = m_schedule.sharedRows - 1;
         m_out.line("prefetch(firstRow + (turn + {0}) * {1}, (turn + {0}) % {2});", ahead, rowStride(), ahead + 1);
         m_out.line("waitForCopies<{}>();", ahead);
         m_out.line("const int slot = turn % {};", ahead + 1);
     }
-    for (const ValueId id : m_rowRing)
-        values.defineAs(id, fmt::format("p{}[slot * {} + threadIdx.x].get(0)", id, m_schedule.threads()));
     for (const ValueId id : valuesAt(Home::Registers))
         if (m_filled.contains(id))
             declareRegisters(values, id);

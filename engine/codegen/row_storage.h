@@ -55,7 +55,7 @@ private:
     const RowNames& m_names;
     VectorWriter m_vectors;
     std::map<ValueId, Home> m_homes;
-    std::vector<ValueId> m_rowRing;   ///< Per-row loads that are prefetched.
+    std::vector<ValueId> m_rowLoads;  ///< Per-row loads that are prefetched.
     std::map<ValueId, bool> m_filled; ///< For each held value, whether a sweep has produced it.
     size_t m_sweep = 0;
     bool m_hasRing = false;

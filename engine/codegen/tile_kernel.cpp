@@ -53,7 +53,7 @@ public:
 
         std::vector<int> stagedStores;
         for (int number = 0; number < std::ssize(m_program.stores); ++number) {
-            const Store& store = m_program.stores[number];
+            const TensorStore& store = m_program.stores[number];
             (staged(store.offset) ? stagedStores : work.stores).push_back(number);
             if (!staged(store.offset))
                 continue;

@@ -110,7 +110,25 @@ std::string ValueWriter::computeText(const Value& value) const {
     texts.reserve(operands.size());
     for (const ValueId operand : operands)
         texts.push_back(text(operand, type));
-    return converted(cudaExpression(op, type, texts, m_kernel.precise), computeTypeOf(value.type), value.type);
+    const bool isCall = m_kernel.callsCostlyOps && isCostly(op);
+    return converted(isCall ? callText(op, type, texts) : cudaExpression(op, type, texts, m_kernel.precise),
+                     computeTypeOf(value.type), value.type);
+}
+
+std::string ValueWriter::callText(Op op, DType type, const std::vector<std::string>& operands) const {
+    const std::string name = fmt::format("{}Of{}", infoOf(op).name, nameOf(type));
+    std::vector<std::string> parameters;
+    std::string declarations;
+    std::string arguments;
+    for (const std::string& operand : operands) {
+        const char* comma = parameters.empty() ? "" : ", ";
+        parameters.emplace_back(1, static_cast<char>('a' + parameters.size()));
+        declarations += fmt::format("{}{} {}", comma, cudaNameOf(type), parameters.back());
+        arguments += comma + operand;
+    }
+    m_kernel.addFunction(fmt::format("__device__ __noinline__ {} {}({}) {{\n    return {};\n}}\n\n", cudaNameOf(type),
+                                     name, declarations, cudaExpression(op, type, parameters, m_kernel.precise)));
+    return fmt::format("{}({})", name, arguments);
 }
 
 std::string ValueWriter::text(ValueId id, DType type) const {
@@ -144,7 +162,7 @@ std::string ValueWriter::generatorText(ValueId id) const {
     return node.operands.empty() && node.slot > 0 ? fmt::format("{} + {}", both, node.slot) : both;
 }
 
-void ValueWriter::store(const Store& store) {
+void ValueWriter::store(const TensorStore& store) {
     define({store.value});
     m_kernel.out.line("{}[{}] = {};", m_kernel.tensor(store.node, true), m_kernel.indexText(store.offset),
                       text(store.value));

@@ -7,6 +7,11 @@
 
 namespace fuselens {
 
+/// Whether an op's code is long enough to be worth a call where a kernel has many like it.
+inline bool isCostly(Op op) {
+    return infoOf(op).cost >= 20;
+}
+
 /// A copy remembers what was defined when it was made, so an inner scope works on a copy.
 class ValueWriter {
 public:
@@ -36,7 +41,7 @@ public:
     std::string generatorText(ValueId id) const;
 
     /// Defines the stored value if need be, and stores it.
-    void store(const Store& store);
+    void store(const TensorStore& store);
 
     /// The C++ type of a reduction's running state; see resources/device/reduce.cuh.
     std::string stateType(ValueId reduction) const;
@@ -45,6 +50,7 @@ public:
 
 private:
     std::string computeText(const Value& value) const;
+    std::string callText(Op op, DType type, const std::vector<std::string>& operands) const;
 
     KernelText& m_kernel;
     const Program& m_program;

@@ -1,5 +1,7 @@
 #include "engine/codegen/vector_writer.h"
 
+#include "engine/schedulers/footprint.h"
+
 #include <algorithm>
 
 namespace fuselens {
@@ -31,7 +33,7 @@ bool VectorWriter::usesColumn(Index index, const Guard& guard) const {
         return std::ranges::any_of(algebra.atomsOf(x),
                                    [&](int atom) { return algebra.atom(atom).self == m_program.frame.column; });
     };
-    return m_vectorised.lanes.shifted && (hasColumn(index) || std::ranges::any_of(guard, hasColumn));
+    return m_vectorised.lanes.shifted() && (hasColumn(index) || std::ranges::any_of(guard, hasColumn));
 }
 
 void VectorWriter::openLanes(bool needsColumn) {
@@ -46,8 +48,8 @@ std::string VectorWriter::edgeArguments(ValueId id) {
     const int64_t span =
         storageSpan(m_kernel.context.graph[value.node].shape, m_kernel.context.layouts[value.node].strides);
     m_kernel.reach(span);
-    return fmt::format("{}, Index({}), Index({}), mask", m_kernel.tensor(value.node, false),
-                       m_kernel.indexText(value.index), span);
+    return fmt::format("{}, Index({}), Index({})", m_kernel.tensor(value.node, false), m_kernel.indexText(value.index),
+                       span);
 }
 
 std::string VectorWriter::packExpression(const ValueWriter& values, ValueId id) {
@@ -57,8 +59,12 @@ std::string VectorWriter::packExpression(const ValueWriter& values, ValueId id) 
                            m_kernel.indexText(value.index));
     const Access& access = m_vectorised.loads[id];
     report(value.node, false, access);
-    const std::string load = m_vectorised.ragged
-                                 ? fmt::format("loadEdge<{}, {}>({})", m_width, access.width, edgeArguments(id))
+    // Every row reads the weights again, and eight narrow loads would keep L1 busier than the row itself does.
+    const bool isOddWeight =
+        !isPerElement(m_program, value) && access.width == 1 && packBytes(id) == 16 && bytesOf(value.type) == 2;
+    const std::string load = isOddWeight ? fmt::format("loadUnaligned({})", edgeArguments(id))
+                             : m_vectorised.ragged
+                                 ? fmt::format("loadEdge<{}, {}>({}, mask)", m_width, access.width, edgeArguments(id))
                                  : fmt::format("loadPack<{}, {}>(&{}[{}])", m_width, access.width,
                                                m_kernel.tensor(value.node, false), m_kernel.indexText(value.index));
     const std::string guard = m_kernel.guardText(value.guard);
@@ -94,7 +100,7 @@ void VectorWriter::copyAsync(ValueId id, const std::string& address) {
     report(value.node, false, access);
     m_out.openIf(m_kernel.guardText(value.guard));
     if (m_vectorised.ragged)
-        m_out.line("copyEdgeAsync<{}>({}, {});", access.width, address, edgeArguments(id));
+        m_out.line("copyEdgeAsync<{}>({}, {}, mask);", access.width, address, edgeArguments(id));
     else
         m_out.line("copyAsync<{}>({}, &{}[{}]);", access.width, address, m_kernel.tensor(value.node, false),
                    m_kernel.indexText(value.index));
@@ -110,7 +116,7 @@ void VectorWriter::declareStored(int number) {
 }
 
 void VectorWriter::storeLane(int number, const std::string& element) {
-    const Store& store = m_program.stores[number];
+    const TensorStore& store = m_program.stores[number];
     const int depth = m_out.depth();
     if (m_vectorised.stores[number].form == Access::Form::Vector) {
         m_out.line("result{}.set({}, {});", number, lane(), element);
@@ -123,7 +129,7 @@ void VectorWriter::storeLane(int number, const std::string& element) {
 }
 
 void VectorWriter::storeVector(int number) {
-    const Store& store = m_program.stores[number];
+    const TensorStore& store = m_program.stores[number];
     const Access& access = m_vectorised.stores[number];
     if (access.form != Access::Form::Vector)
         return;

@@ -148,7 +148,7 @@ private:
         });
         Program program = builder.take();
         // A slice can hide a reduction from all that seemed to need it, and with it the code that stores its results.
-        for (const Store& store : program.stores) {
+        for (const TensorStore& store : program.stores) {
             const bool isStranded = store.level == Level::Column ? program.columnReductions.empty()
                                     : store.level == Level::Row  ? program.rowReductions.empty()
                                                                  : program.frame.rows > 1 && !program.reduces();

@@ -12,7 +12,7 @@ namespace fuselens {
 struct Place {
     Level level = Level::Element;
     Coordinates at;
-    Guard guard; ///< See Store.
+    Guard guard; ///< See TensorStore.
 };
 
 struct Placement {

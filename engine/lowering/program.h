@@ -50,7 +50,7 @@ struct Value {
 /// One of a tensor's elements for each point, each row or each column.
 enum class Level { Element, Row, Column };
 
-struct Store {
+struct TensorStore {
     NodeId node = noNode;
     ValueId value = 0;
     Index offset;
@@ -69,7 +69,7 @@ struct Frame {
 struct Program {
     Frame frame;
     std::vector<Value> values;
-    std::vector<Store> stores;
+    std::vector<TensorStore> stores;
     std::vector<ValueId> rowReductions;
     std::vector<ValueId> columnReductions;
     std::vector<ValueId> products; ///< Of narrow matrices. A Program with these has no other reductions.

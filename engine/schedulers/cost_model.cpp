@@ -38,10 +38,13 @@ Estimate estimate(const Context& context, const Program& program) {
 
     const bool isInnerOuter = program.stages > 0 && !program.columnReductions.empty();
     if (isInnerOuter) {
-        const int64_t accumulators = frame.columns * footprint.accumulatorBytes;
+        // Clusters come in too few sizes to share out odd rows, or a handful of them, evenly.
+        const int blocks =
+            frame.columns % 8 == 0 && frame.rows >= 2 * target.multiprocessors ? target.largestCluster : 1;
         // Two rows must fit: the one in use and the next.
-        if (accumulators > accumulatorCapacity(target) * target.largestCluster ||
-            2 * frame.columns * (footprint.streamedBytes + footprint.heldBytes) > 2 * rowCapacity(target, footprint))
+        if (frame.columns * footprint.accumulatorBytes > accumulatorCapacity(target) * blocks ||
+            2 * frame.columns * std::max(footprint.streamedBytes, footprint.heldBytes) >
+                target.sharedPerBlock * 7 / 8 * blocks)
             return {.handicap =
                         fmt::format("a row of {} elements and its column sums do not fit on chip", frame.columns),
                     .impossible = true};

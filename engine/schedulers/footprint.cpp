@@ -119,6 +119,19 @@ int64_t stepOf(const IndexAlgebra& algebra, Index offset, Index variable, int64_
     return algebra.evaluate(offset, {{variable, to}}) - algebra.evaluate(offset, {});
 }
 
+std::vector<int64_t> periodsOf(const IndexAlgebra& algebra, const Frame& frame, Index offset) {
+    std::set periods{frame.columns};
+    for (const int id : algebra.atomsOf(offset))
+        if (const Atom& atom = algebra.atom(id); atom.divisor != 0 && atom.numerator == frame.column)
+            periods.insert(atom.divisor);
+    return {periods.begin(), periods.end()};
+}
+
+bool staysInCache(const IndexAlgebra& algebra, const Frame& frame, Index offset) {
+    const Range reach = algebra[offset].range;
+    return 16 * (reach.high - reach.low) < frame.rows * frame.columns;
+}
+
 int64_t tensorBytes(const Context& context, NodeId id) {
     const Node& node = context.graph[id];
     return std::min(elementCount(node.shape), storageSpan(node.shape, context.layouts[id].strides)) *
@@ -148,7 +161,8 @@ Footprint footprintOf(const Context& context, const Program& program, bool hold)
         footprint.operations += double(costOf(context.graph, value)) * double(countOf(frame, value.dependence));
         if (value.kind != Value::Kind::Load || !isPerElement(program, value))
             continue;
-        footprint.streamedBytes += bytesOf(value.type);
+        if (program.reduces() || !staysInCache(context.algebra, frame, value.index))
+            footprint.streamedBytes += bytesOf(value.type);
         if (stepOf(context.algebra, value.index, frame.column) == 1)
             rowVotes -= bytesOf(value.type);
         else if (stepOf(context.algebra, value.index, frame.row) == 1)
@@ -160,7 +174,8 @@ Footprint footprintOf(const Context& context, const Program& program, bool hold)
     addLoadedBytes(context, program, loaded);
     for (const auto& [node, bytes] : loaded)
         footprint.bytes += bytes;
-    for (const Store& store : program.stores) {
+    for (const TensorStore& store : program.stores) {
+        footprint.storedBytes += store.level == Level::Element ? bytesOf(context.graph[store.node].type) : 0;
         const Dependence extent = store.level == Level::Row ? onRow : store.level == Level::Column ? onColumn : ~0U;
         footprint.bytes += std::min(countOf(frame, extent) * bytesOf(context.graph[store.node].type),
                                     tensorBytes(context, store.node));

@@ -18,6 +18,7 @@ struct Footprint {
     std::vector<ValueId> held;
     int heldBytes = 0;        ///< Per element.
     int streamedBytes = 0;    ///< Loaded per element.
+    int storedBytes = 0;      ///< Per element.
     int accumulatorBytes = 0; ///< Per column.
     int64_t bytes = 0;        ///< Loaded and stored, each once.
     double operations = 0;
@@ -39,6 +40,10 @@ DType accumulatorType(DType type);
 int accumulatorBytes(const Node& reduction);
 /// How far an offset moves when `variable` goes from 0 to `to`.
 int64_t stepOf(const IndexAlgebra& algebra, Index offset, Index variable, int64_t to = 1);
+/// Of a flat run: ascending, the periods with which the digits of an offset change, and last the run's length.
+std::vector<int64_t> periodsOf(const IndexAlgebra& algebra, const Frame& frame, Index offset);
+/// Whether an offset stays within a small part of the frame's size, like that of a bias.
+bool staysInCache(const IndexAlgebra& algebra, const Frame& frame, Index offset);
 /// Adds the bytes of each tensor that the Program loads, never counting more than the tensor has.
 void addLoadedBytes(const Context& context, const Program& program, std::map<NodeId, int64_t>& bytes);
 /// The bytes of a tensor's distinct elements.

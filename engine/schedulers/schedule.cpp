@@ -64,7 +64,8 @@ std::map<std::string, std::string> describe(const Part& part) {
     put("columns", part.program.frame.columns);
     put("threads", schedule.threads());
     put("vector_width", part.along.lanes.width);
-    put("shifted", 1, part.along.lanes.shifted);
+    put("shift", part.along.lanes.shift, part.along.lanes.shifted());
+    put("repeats", schedule.repeats, schedule.repeats > 1);
     put("reversed", 1, schedule.reversed);
     put("registers", schedule.registers, schedule.registers > 0);
     put("tile_rows", schedule.tileRows, isTiled);

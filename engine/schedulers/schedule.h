@@ -24,6 +24,10 @@ struct Schedule {
     int sharedRows = 0;
     bool finishKernel = false; ///< A second kernel adds up the column sums, rather than each tile's last block.
     int registers = 0;         ///< A thread's budget; 0 leaves it to the compiler.
+    /// Of a flat run in which a large tensor comes round `repeats` times, every `repeatBlocks` blocks. The blocks that
+    /// read the same part of it are started side by side, so that it comes from memory once.
+    int64_t repeats = 1;
+    int64_t repeatBlocks = 1;
     // Of a transpose, which uses only these and the block counts.
     int tileRows = 0;
     int tileColumns = 0;

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 namespace fuselens {
 namespace {
@@ -25,16 +24,13 @@ void forEachAccess(const Program& program, Visit visit) {
     for (const Value& value : program.values)
         if (value.kind == Value::Kind::Load && value.dependence != 0)
             visit(value.index, value.node);
-    for (const Store& store : program.stores)
+    for (const TensorStore& store : program.stores)
         visit(store.offset, store.node);
 }
 
 /// The digit of the flat run along which `offset` moves by one.
 std::optional<Transposition> contiguousDigit(const IndexAlgebra& algebra, const Frame& frame, Index offset) {
-    std::set periods{frame.columns};
-    for (const int id : algebra.atomsOf(offset))
-        if (const Atom& atom = algebra.atom(id); atom.divisor != 0 && atom.numerator == frame.column)
-            periods.insert(atom.divisor);
+    const std::vector<int64_t> periods = periodsOf(algebra, frame, offset);
     for (auto period = periods.begin(), next = std::next(period); next != periods.end(); period = next++)
         if (stepOf(algebra, offset, frame.column, *period) == 1 && *next % *period == 0 && frame.columns % *next == 0)
             return Transposition{*period, *next / *period};
@@ -60,7 +56,7 @@ void reframe(IndexAlgebra& algebra, Program& program, const Transposition& digit
         for (const ValueId operand : value.operands)
             value.dependence |= program[operand].dependence;
     }
-    for (Store& store : program.stores)
+    for (TensorStore& store : program.stores)
         store.offset = algebra.substitute(store.offset, flat.column, position);
 }
 
@@ -85,8 +81,7 @@ std::optional<Transposition> findTransposition(const Context& context, const Pro
         if (step == 0)
             return;
         (step == 1 ? flatBytes : otherBytes) += bytes;
-        // A tensor that is much smaller than the run stays in the cache, however it is read.
-        if (step != 1 && 16 * elementCount(context.graph[node].shape) >= frame.columns)
+        if (step != 1 && !staysInCache(context.algebra, frame, offset))
             if (const auto digit = contiguousDigit(context.algebra, frame, offset))
                 votes[{digit->period, digit->extent}] += bytes;
     });

@@ -12,7 +12,6 @@ namespace {
 
 constexpr int widestBytes = 16;
 
-
 class Vectoriser {
 public:
     Vectoriser(const Context& context, const Program& program, Lanes lanes)
@@ -21,14 +20,14 @@ public:
         const int64_t extent = lanes.alongRows ? frame.rows : frame.columns;
         m_axis = lanes.alongRows ? onRow : onColumn;
         m_variable = lanes.alongRows ? frame.row : frame.column;
-        const int64_t latestStart = lanes.shifted ? lanes.width - std::gcd(extent, lanes.width) : 0;
+        const int64_t latestStart = lanes.shifted() ? lanes.shift - std::gcd(extent, lanes.shift) : 0;
         m_result.vectors = ceilDiv(latestStart + extent, lanes.width);
         m_result.ragged = extent % lanes.width != 0;
         m_lane = m_algebra.variable("lane", lanes.width, m_axis | onLane);
         m_replacement = m_algebra.add(m_lane, m_algebra.variable("vector", m_result.vectors, m_axis), lanes.width);
-        if (lanes.shifted)
+        if (lanes.shifted())
             m_replacement =
-                m_algebra.add(m_replacement, m_algebra.mod(m_algebra.scale(frame.row, extent), lanes.width), -1);
+                m_algebra.add(m_replacement, m_algebra.mod(m_algebra.scale(frame.row, extent), lanes.shift), -1);
     }
 
     Vectorised run() {
@@ -43,7 +42,7 @@ public:
             m_result.varies.push_back(varies);
             m_result.loads.push_back(std::move(access));
         }
-        for (Store& store : m_result.program.stores) {
+        for (TensorStore& store : m_result.program.stores) {
             Access access;
             if (store.level == Level::Element)
                 access = classify(store.offset, store.node, false, "");
@@ -56,7 +55,7 @@ private:
     bool hasLane(Index index) const { return m_algebra[index].dependence & onLane; }
 
     /// With shifted lanes, an index that keeps its lane reads better in terms of the column.
-    Index perLane(Index original, Index substituted) const { return m_result.lanes.shifted ? original : substituted; }
+    Index perLane(Index original, Index substituted) const { return m_result.lanes.shifted() ? original : substituted; }
 
     /// Returns whether the value varies.
     bool rewrite(Value& value, bool operandsVary, Access& access) {
@@ -129,7 +128,9 @@ double costOf(const Access& access, int lanes, int bytes, bool isStore) {
     if (access.form == Access::Form::Invariant)
         return 2.0 / lanes;
     const double sectors = std::min(32, lanes * bytes);
-    return (2 + (isStore ? sectors : sectors / 4)) / access.width;
+    // Filling a sector in pieces costs L2 more than the pieces' number says.
+    const bool isPiecemeal = access.width < lanes && access.width * bytes < 8;
+    return (2 + (!isStore ? sectors / 4 : isPiecemeal ? 2 * sectors : sectors)) / access.width;
 }
 
 double costOf(const Context& context, const Program& program, const Vectorised& candidate, const AccessWeight& weight) {
@@ -144,7 +145,7 @@ double costOf(const Context& context, const Program& program, const Vectorised& 
             cost += 40;
     }
     for (size_t i = 0; i < program.stores.size(); ++i)
-        if (const Store& store = program.stores[i]; store.level == Level::Element)
+        if (const TensorStore& store = program.stores[i]; store.level == Level::Element)
             cost += weight(store.offset, context.algebra[store.offset].dependence) *
                     costOf(candidate.stores[i], lanes, bytesOf(context.graph[store.node].type), true);
     const int64_t extent = candidate.lanes.alongRows ? program.frame.rows : program.frame.columns;
@@ -158,15 +159,15 @@ Vectorised vectorise(const Context& context, const Program& program, Lanes lanes
 }
 
 Vectorised chooseLanes(const Context& context, const Program& program, Lanes limits, const AccessWeight& weight) {
- const int64_t extent = limits.alongRows ? program.frame.rows : program.frame.columns;
+    const int64_t extent = limits.alongRows ? program.frame.rows : program.frame.columns;
     Vectorised best;
     double lowest = std::numeric_limits<double>::infinity();
-    for (int width = static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(limits.width, 1, extent))); width >= 1;
-         width /= 2) {
+    for (int width = static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(limits.width, 1, extent)));
+         width >= 1; width /= 2) {
         for (const bool shifted : {false, true}) {
-            if (shifted && (!limits.shifted || extent % width == 0 || program.frame.rows == 1 || extent < 8 * width))
+            if (shifted && (!limits.shifted() || extent % width == 0 || program.frame.rows == 1 || extent < 8 * width))
                 continue;
-            Vectorised candidate = vectorise(context, program, {width, limits.alongRows, shifted});
+            Vectorised candidate = vectorise(context, program, {width, limits.alongRows, shifted ? width : 0});
             if (const double cost = costOf(context, program, candidate, weight); cost < lowest) {
                 lowest = cost;
                 best = std::move(candidate);

@@ -22,8 +22,11 @@ struct Access {
 struct Lanes {
     int width = 1;
     bool alongRows = false;
-    /// Vectors lie where they would in one flat run of all the rows, so odd rows start in the middle of one.
-    bool shifted = false;
+    /// Unless it is 0, a row's first vector starts at the last multiple of this in one flat run of all the rows. So odd
+    /// rows begin with some lanes left out, and their vectors are aligned. It is a multiple of the width.
+    int shift = 0;
+
+    bool shifted() const { return shift > 0; }
 };
 
 struct Vectorised {
@@ -44,7 +47,8 @@ using AccessWeight = std::function<double(Index offset, Dependence dependence)>;
 /// More lanes only cost registers.
 constexpr int mostLanes = 8;
 
-/// The lanes that take the fewest instructions and memory transactions: no wider than `limits`, and shifted only if it is.
+/// The lanes that take the fewest instructions and memory transactions: no wider than `limits`, and shifted only if it
+/// is.
 Vectorised chooseLanes(const Context& context, const Program& program, Lanes limits, const AccessWeight& weight);
 
 } // namespace fuselens

@@ -64,6 +64,7 @@ public:
         std::vector<int> number(m_groups.size(), -1);
         for (const int group : order) {
             number[group] = static_cast<int>(result.groups.size());
+            result.us += m_groups[group].trial.us;
             result.groups.push_back(describe(group));
             for (const int previous : m_order.predecessors(group)) {
                 result.groups.back().predecessors.push_back(number[previous]);

@@ -16,6 +16,7 @@ struct Group {
 };
 
 struct Grouping {
+    double us = 0;             ///< An estimate for all the generated kernels.
     std::vector<Group> groups; ///< In topological order.
     /// By the two groups, the earlier first: for each pair where one reads the other, and for some that share an input.
     std::map<std::pair<int, int>, Refusal> refusals;

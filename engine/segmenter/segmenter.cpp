@@ -1,6 +1,7 @@
 #include "engine/segmenter/segmenter.h"
 
 #include "engine/schedulers/cost_model.h"
+#include "engine/segmenter/recompute.h"
 #include "engine/segmenter/trial.h"
 
 #include <fmt/core.h>
@@ -76,6 +77,17 @@ std::vector<int> shareLaunches(std::vector<Group> groups, const std::set<NodeId>
     return segmentOf;
 }
 
+Grouping findGroups(const Context& context, const LaidOutGraph& laidOut, TaskOptions options) {
+    const Tasks tasks = findTasks(laidOut, options);
+    Grouping grouping = mergeTasks(context, tasks, options.apart);
+    if (!options.apart)
+        options.recomputed = findWorthRecomputing(context, tasks, grouping);
+    if (options.recomputed.empty())
+        return grouping;
+    Grouping other = mergeTasks(context, findTasks(laidOut, options), false);
+    return std::move(other.us < grouping.us ? other : grouping);
+}
+
 std::map<std::pair<int, int>, CutReport> findCuts(const Context& context, const std::vector<Group>& segments) {
     std::unordered_map<NodeId, int> writer;
     std::map<std::pair<int, int>, CutReport> cuts;
@@ -97,7 +109,7 @@ std::map<std::pair<int, int>, CutReport> findCuts(const Context& context, const 
 } // namespace
 
 Segmentation segment(const Context& context, const LaidOutGraph& laidOut, const std::set<NodeId>& last, bool apart) {
-    Grouping grouping = mergeTasks(context, findTasks(laidOut, last, apart), apart);
+    Grouping grouping = findGroups(context, laidOut, {.last = last, .apart = apart});
     std::set<std::pair<int, int>> edges;
     for (int group = 0; group < std::ssize(grouping.groups); ++group)
         for (const int previous : grouping.groups[group].predecessors)

@@ -49,8 +49,8 @@ struct Uses {
 
 class RootFinder {
 public:
-    RootFinder(const LaidOutGraph& laidOut, bool apart)
-        : m_graph(laidOut.graph), m_layouts(laidOut.layouts), m_apart(apart), m_uses(m_graph.size()),
+    RootFinder(const LaidOutGraph& laidOut, const TaskOptions& options)
+        : m_graph(laidOut.graph), m_layouts(laidOut.layouts), m_options(options), m_uses(m_graph.size()),
           m_isRoot(m_graph.size()), m_isShallow(m_graph.size()), m_hostScalarSize(m_graph.size()) {
         for (const NodeId base : laidOut.outputBases)
             m_isRoot[base] = elementCount(m_graph[base].shape) > 0;
@@ -107,9 +107,9 @@ private:
             return false;
         if (uses.reshapes > mostReshapes || (uses.routes.size() > mostRoutes && !m_isShallow[id]))
             return true;
-        if (isFree(m_graph, node))
+        if (isFree(m_graph, node) || m_options.recomputed.contains(id))
             return false;
-        if (m_apart || uses.task == severalTasks || uses.isRepeated)
+        if (m_options.apart || uses.task == severalTasks || uses.isRepeated)
             return true;
         const Extent& extent = m_extents[uses.task];
         return extent.nodes >= mostNodes / 2 || extent.operands.size() + node.operands.size() > mostOperands;
@@ -152,7 +152,7 @@ private:
 
     const Graph& m_graph;
     const Layouts& m_layouts;
-    bool m_apart;
+    const TaskOptions& m_options;
     std::vector<Uses> m_uses;
     std::vector<bool> m_isRoot;
     std::vector<bool> m_isShallow; ///< Only views lie between it and an input.
@@ -162,16 +162,16 @@ private:
 
 } // namespace
 
-Tasks findTasks(const LaidOutGraph& laidOut, const std::set<NodeId>& last, bool apart) {
+Tasks findTasks(const LaidOutGraph& laidOut, const TaskOptions& options) {
     const Graph& graph = laidOut.graph;
-    const std::vector<bool> isRoot = RootFinder(laidOut, apart).run();
+    const std::vector<bool> isRoot = RootFinder(laidOut, options).run();
     Tasks result{.taskOf = std::vector<int>(graph.size(), -1)};
     std::vector<NodeId> visitor(graph.size(), noNode);
     for (NodeId root = 0; root < graph.size(); ++root) {
         if (!isRoot[root])
             continue;
         const int number = result.taskOf[root] = static_cast<int>(result.tasks.size());
-        Task task{.root = root, .nodes = 1, .runsLast = last.contains(root)};
+        Task task{.root = root, .nodes = 1, .runsLast = options.last.contains(root)};
         std::vector<NodeId> pending = graph[root].operands;
         if (standsAlone(graph, graph[root]))
             for (NodeId& operand : pending)

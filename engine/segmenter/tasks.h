@@ -26,7 +26,12 @@ constexpr int mostNodes = 6000;
 /// CUDA allows 4096 bytes of parameters, which is 512 pointers; the rest are left for scratch memory.
 constexpr int mostParameters = 480;
 
-/// With `apart`, every node that computes is a root.
-Tasks findTasks(const LaidOutGraph& laidOut, const std::set<NodeId>& last, bool apart);
+struct TaskOptions {
+    std::set<NodeId> last;       ///< See Task::runsLast.
+    std::set<NodeId> recomputed; ///< Belong to no task, as views do.
+    bool apart = false;          ///< Every node that computes is a root.
+};
+
+Tasks findTasks(const LaidOutGraph& laidOut, const TaskOptions& options);
 
 } // namespace fuselens

@@ -89,7 +89,7 @@ int parameterCount(const std::vector<Program>& programs) {
         for (const Value& value : program.values)
             if (value.kind == Value::Kind::Load || value.kind == Value::Kind::Parameter)
                 nodes.insert(value.node);
-        for (const Store& store : program.stores)
+        for (const TensorStore& store : program.stores)
             nodes.insert(store.node);
     }
     return static_cast<int>(nodes.size());

@@ -23,13 +23,13 @@ struct SumExp {
         peak = maximum(peak, term);
     }
     template <int lanes>
-    __device__ __forceinline__ void add(const T (&terms)[lanes], unsigned mask = ~0u) {
-        raise(maximum(peak, foldLanes<Greatest<T>>(terms, mask)));
-        T powers[lanes];
+    __device__ __forceinline__ void add(T (&terms)[lanes], unsigned mask = (1u << lanes) - 1) {
+        blankLanes(terms, mask, lowestOf<T>());
+        raise(maximum(peak, foldLanes<Greatest<T>>(terms)));
 #pragma unroll
-        for (int lane = 0; lane < lanes; ++lane)
-            powers[lane] = power(terms[lane] - peak);
-        total += foldLanes<Adding<T>>(powers, mask);
+        for (T& term : terms)
+            term = power(term - peak);
+        total += foldLanes<Adding<T>>(terms);
     }
     __device__ __forceinline__ void merge(SumExp other) {
         raise(maximum(peak, other.peak));
@@ -52,11 +52,12 @@ struct SquaredDeviations {
     T mean = 0;
     T squares = 0;
 
+    // Of a count that is at least 1.
     static __device__ __forceinline__ T inverse(T number) {
         if constexpr (sizeof(T) == 4 && fast)
-            return flushedReciprocal(fmaxf(number, 1));
+            return flushedReciprocal(number);
         else
-            return 1 / (number < 1 ? 1 : number);
+            return 1 / number;
     }
     __device__ __forceinline__ void merge(SquaredDeviations other) {
         const T gap = other.mean - mean;
@@ -65,21 +66,28 @@ struct SquaredDeviations {
         mean += step;
         count += other.count;
     }
-    __device__ __forceinline__ void add(T term) { merge({1, term, 0}); }
+    __device__ __forceinline__ void add(T term) {
+        const T gap = term - mean;
+        mean += gap * inverse(count += 1);
+        squares += gap * (term - mean);
+    }
     template <int lanes>
-    __device__ __forceinline__ void add(const T (&terms)[lanes], unsigned mask = ~0u) {
-        const T number = mask == ~0u ? lanes : __popc(mask);
-        const T centre = foldLanes<Adding<T>>(terms, mask) * (mask == ~0u ? T(1) / lanes : inverse(number));
-        T deviations[lanes];
+    __device__ __forceinline__ void add(T (&terms)[lanes], unsigned mask = (1u << lanes) - 1) {
+        const bool isWhole = mask == (1u << lanes) - 1;
+        const T number = isWhole ? lanes : __popc(mask);
+        blankLanes(terms, mask, T(0));
+        const T centre = foldLanes<Adding<T>>(terms) * (isWhole ? T(1) / lanes : inverse(number));
+        blankLanes(terms, mask, centre);
+        T own = 0;
 #pragma unroll
-        for (int lane = 0; lane < lanes; ++lane)
-            deviations[lane] = (terms[lane] - centre) * (terms[lane] - centre);
-        merge({number, centre, foldLanes<Adding<T>>(deviations, mask)});
+        for (const T term : terms)
+            own += (term - centre) * (term - centre);
+        merge({number, centre, own});
     }
     template <int threads, int stride = 1>
     __device__ __forceinline__ void combine() {
         const T number = foldThreads<Adding<T>, threads, stride>(count);
-        const T centre = foldThreads<Adding<T>, threads, stride>(count * mean) * inverse(number);
+        const T centre = foldThreads<Adding<T>, threads, stride>(count * mean) * inverse(number < 1 ? 1 : number);
         squares = foldThreads<Adding<T>, threads, stride>(squares + count * (mean - centre) * (mean - centre));
         count = number;
         mean = centre;

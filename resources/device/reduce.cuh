@@ -40,14 +40,22 @@ struct Least {
     static __device__ __forceinline__ T apply(T a, T b) { return minimum(a, b); }
 };
 
-// Folds the terms whose bits are set in `mask`.
+// Replaces the terms whose bits are not set in `mask`. Most vectors have none.
+template <class T, int lanes>
+__device__ __forceinline__ void blankLanes(T (&terms)[lanes], unsigned mask, T blank) {
+    if (mask == (1u << lanes) - 1)
+        return;
+#pragma unroll
+    for (int lane = 0; lane < lanes; ++lane)
+        terms[lane] = mask >> lane & 1 ? terms[lane] : blank;
+}
+
 template <class Rule, class T, int lanes>
-__device__ __forceinline__ T foldLanes(const T (&terms)[lanes], unsigned mask) {
-    T total = mask & 1 ? terms[0] : Rule::identity();
+__device__ __forceinline__ T foldLanes(const T (&terms)[lanes]) {
+    T total = terms[0];
 #pragma unroll
     for (int lane = 1; lane < lanes; ++lane)
-        if (mask >> lane & 1)
-            total = Rule::apply(total, terms[lane]);
+        total = Rule::apply(total, terms[lane]);
     return total;
 }
 
@@ -65,8 +73,9 @@ struct Fold {
 
     __device__ __forceinline__ void add(T term) { total = Rule::apply(total, term); }
     template <int lanes>
-    __device__ __forceinline__ void add(const T (&terms)[lanes], unsigned mask = ~0u) {
-        add(foldLanes<Rule>(terms, mask));
+    __device__ __forceinline__ void add(T (&terms)[lanes], unsigned mask = (1u << lanes) - 1) {
+        blankLanes(terms, mask, Rule::identity());
+        add(foldLanes<Rule>(terms));
     }
     __device__ __forceinline__ void merge(Fold other) { add(other.total); }
     template <int count, int stride = 1>
@@ -84,12 +93,14 @@ using Maximum = Fold<T, Greatest<T>>;
 template <class T>
 using Minimum = Fold<T, Least<T>>;
 
-// The merge of `count` states that lie `stride` apart.
-template <class State, class Index>
-__device__ __forceinline__ State mergeStates(const State* states, int count, Index stride) {
-    State merged;
-#pragma unroll 8
-    for (int i = 0; i < count; ++i)
-        merged.merge(states[i * stride]);
-    return merged;
+// The merge of `count` states that lie `stride` apart, as a tree, so that the merges overlap.
+template <int count, class State>
+__device__ __forceinline__ State mergeStates(const State* states, int stride) {
+    if constexpr (count == 1) {
+        return states[0];
+    } else {
+        State merged = mergeStates<count / 2>(states, stride);
+        merged.merge(mergeStates<count - count / 2>(states + count / 2 * stride, stride));
+        return merged;
+    }
 }

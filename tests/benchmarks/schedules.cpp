@@ -89,7 +89,7 @@ std::string summaryOf(const Plan& plan) {
         for (const auto& [name, value] : segment.schedule) {
             // Initials keep a trial to one line.
             const size_t last = name.rfind('_') + 1;
-            if (last > 0 || name == "shifted" || name == "steps" || name == "turns")
+            if (last > 0 || name == "shift" || name == "repeats" || name == "steps" || name == "turns")
                 text +=
                     last > 0 ? fmt::format(" {}{}{}", name[0], name[last], value) : fmt::format(" {}{}", name, value);
         }
@@ -100,8 +100,8 @@ std::string summaryOf(const Plan& plan) {
 /// Returns the multiple of the copy.
 double measure(const Trial& trial, const Plan& plan, Device& device, KernelTimer& timer, bool check) {
     const InputData inputs(device, trial.source);
-    const bool isRight =
-        !check || checkOnDevice(trial.graph, plan, device, inputs.arguments()).verdict <= Verdict::Rounding;
+    const auto verdict =
+        check ? isRight(checkOnDevice(trial.graph, plan, device, inputs.arguments())) : testing::AssertionSuccess();
     Executor executor(device, plan);
     executor.setArguments(inputs.arguments());
     const Timing timing = timer.time(executor, plan);
@@ -111,9 +111,9 @@ double measure(const Trial& trial, const Plan& plan, Device& device, KernelTimer
     std::string parts;
     for (size_t i = 0; i < timing.activities.size() && timing.activities.size() > 1 && i < 4; ++i)
         parts += fmt::format("{}{:.1f}", i == 0 ? " = " : " + ", median(timing.activities[i].samplesUs));
-    fmt::print("{:.3f}x {:7.1f} us{} {}{}{}\n", us / copyUs, us, parts, isRight ? "" : "WRONG ", trial.line,
-               summaryOf(plan));
-    return isRight ? us / copyUs : NAN;
+    fmt::print("{:.3f}x {:7.1f} us{} {}{}{}\n", us / copyUs, us, parts,
+               verdict ? "" : fmt::format("WRONG ({}) ", verdict.message()), trial.line, summaryOf(plan));
+    return verdict ? us / copyUs : NAN;
 }
 
 int run(const std::vector<std::string>& lines) {

@@ -20,6 +20,14 @@ Graph transposeAdd(DType type, int64_t rows, int64_t columns, bool storesTranspo
     return graph;
 }
 
+Graph broadcastAdd(int64_t repeats, int64_t length) {
+    Graph graph;
+    const Shape shape{2, repeats, length};
+    const NodeId repeated = graph.broadcast(graph.input(DType::Float, {2, length}), shape, {0, 2});
+    graph.output(graph.elementwise(Op::Add, {graph.input(DType::Float, shape), repeated}));
+    return graph;
+}
+
 Graph normalised(const Shape& shape, const Axes& axes, bool softmax) {
     Graph graph;
     const NodeId x = graph.cast(graph.input(DType::Half, shape), DType::Float);
@@ -46,11 +54,12 @@ std::vector<Subject> everySchedule(const Target& target, int64_t scale) {
     addRows("softmax", DType::Half, 5, 2400 * scale);
     addRows("softmax", DType::Float, 3, 9001 * scale);
     addRows("layer_norm", DType::Half, 2, 9000 * scale);
-    addRows("rms_norm_backward", DType::Float, 9, 2048 * scale);
+    addRows("rms_norm_backward", DType::Float, 19 * scale, 2048 * scale);
     addRows("row_sum", DType::Half, 1, 70'001 * scale);
     addRows("row_sum", DType::Float, 2, 40'000 * scale);
     addRows("column_sum", DType::Float, 3, 5000 * scale);
     addRows("column_sum", DType::Half, 9000 * scale, 3);
+    add("large broadcast", broadcastAdd(3, 4096 * scale * scale));
     add("transposed load", transposeAdd(DType::Half, 72 * scale, 136, false));
     add("transposed store", transposeAdd(DType::Float, 101 * scale, 3, true));
     add("odd transpose", transposeAdd(DType::Half, 99 * scale, 131, true));
@@ -83,8 +92,8 @@ TEST(SchedulerCoverage, TheFusionsAboveReachEverySchedule) {
         EXPECT_EQ(schedulers, (std::set<std::string>{"pointwise", "transpose", "inner reduction", "full reduction",
                                                      "outer reduction", "inner persistent", "outer persistent",
                                                      "inner-outer persistent", "row product"}));
-        for (const char* feature :
-             {"postToCluster", "arrivesLast", "finish_columns", "prefetch(", "phase", "waitForCopies<0>", "keepPacked"})
+        for (const char* feature : {"postToCluster", "arrivesLast", "finish_columns", "prefetch(", "phase",
+                                    "waitForCopies<0>", "keepPacked", "loadUnaligned", "started"})
             EXPECT_NE(bodies.find(feature), std::string::npos) << feature << " at scale " << scale;
     }
 }

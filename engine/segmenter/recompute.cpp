@@ -1,0 +1,62 @@
+#include "engine/segmenter/recompute.h"
+
+#include "engine/lowering/region.h"
+#include "engine/schedulers/cost_model.h"
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+/// Enough for an activation and a normalisation, and little enough to stay bound by memory.
+constexpr int mostInstructions = 40;
+constexpr size_t mostRecomputedNodes = 48;
+
+/// The nodes between `root` and what is in memory anyway; none if computing them again would not pay.
+std::set<NodeId> coneOf(const Context& context, const Tasks& tasks, NodeId root) {
+    const Graph& graph = context.graph;
+    const int64_t count = elementCount(graph[root].shape);
+    std::set<NodeId> cone;
+    std::set<NodeId> sources;
+    int64_t bytes = 0;
+    int instructions = 0;
+    for (std::vector<NodeId> pending{root}; !pending.empty();) {
+        const NodeId id = pending.back();
+        pending.pop_back();
+        const Node& node = graph[id];
+        const int task = tasks.taskOf[id];
+        const bool mustStay =
+            task >= 0 && (node.kind != Kind::Elementwise || tasks.tasks[task].isOutput ||
+                          context.layouts[id].base != id || node.op == Op::Set || elementCount(node.shape) < count);
+        if (node.kind == Kind::Input || mustStay) {
+            bytes += sources.insert(id).second ? tensorBytes(context, id) : 0;
+        } else if (cone.insert(id).second) {
+            instructions += node.kind == Kind::Elementwise ? infoOf(node.op).cost : node.kind == Kind::Random ? 16 : 0;
+            if (instructions > mostInstructions || cone.size() > mostRecomputedNodes)
+                return {};
+            pending.insert(pending.end(), node.operands.begin(), node.operands.end());
+        }
+    }
+    // In memory, it is written once and read once.
+    return bytes < 2 * tensorBytes(context, root) ? cone : std::set<NodeId>();
+}
+
+} // namespace
+
+std::set<NodeId> findWorthRecomputing(const Context& context, const Tasks& tasks, const Grouping& grouping) {
+    std::set<NodeId> nodes;
+    for (const Group& group : grouping.groups) {
+        for (const NodeId id : group.writes) {
+            const std::vector<int>& readers = tasks.tasks[tasks.taskOf[id]].readers;
+            const bool feedsLibrary = std::ranges::any_of(readers, [&](int reader) {
+                return standsAlone(context.graph, context.graph[tasks.tasks[reader].root]);
+            });
+            const double savedUs = static_cast<double>(tensorBytes(context, id)) / context.target.bytesPerUs;
+            if (!feedsLibrary && savedUs > launchUs / 16)
+                nodes.merge(coneOf(context, tasks, id));
+        }
+    }
+    return nodes;
+}
+
+} // namespace fuselens
