@@ -17,8 +17,8 @@ build_packages=(
 lint_packages=(clang-format-19 clang-tidy-19 git shellcheck)
 lint_wheels=(mypy==2.5.0 ruff==0.17.8)
 cuda_wheels=(
-    'nvidia-cublas>=13.0,<13.2' 'nvidia-cuda-crt==13.0.*' 'nvidia-cuda-cupti==13.0.*' 'nvidia-cuda-nvrtc==13.0.*'
-    'nvidia-cuda-runtime==13.0.*'
+    'nvidia-cublas>=13.0,<13.2' 'nvidia-cuda-cccl==13.0.*' 'nvidia-cuda-crt==13.0.*' 'nvidia-cuda-cupti==13.0.*'
+    'nvidia-cuda-nvrtc==13.0.*' 'nvidia-cuda-runtime==13.0.*'
 )
 torch_packages=(python=3.12 'pytorch-cpu>=2.11' numpy)
 
