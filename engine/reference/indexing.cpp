@@ -1,12 +1,40 @@
 #include "engine/reference/tensor_ops.h"
 
+#include <algorithm>
+
 namespace fuselens {
 namespace {
+
+// Tallies are large, so a bigger scatter accumulates in slabs; thinner slabs would leave a GPU idle.
+constexpr int64_t mostTallies = 1 << 23;
 
 bool isSet(Machine& machine, const Tensor& flag) {
     int32_t value = 0;
     machine.download(&value, flag.planes.value, sizeof value);
     return value != 0;
+}
+
+Tensor slabOf(const Tensor& x, int axis, int64_t start, int64_t thickness) {
+    Shape starts(x.sizes.size(), 0), sizes = x.sizes;
+    starts[axis] = std::min(start, sizes[axis]);
+    sizes[axis] = std::min(thickness, sizes[axis] - starts[axis]);
+    return slicedView(x, starts, sizes);
+}
+
+/// Accumulates along `axis`, in slabs cut along `cutAxis`.
+Indexed scatterInSlabs(const Computation& computation, std::span<const Tensor> operands, int axis, int cutAxis) {
+    const Tensor& base = operands[0];
+    const int64_t size = base.sizes[cutAxis], thickness = std::max<int64_t>(1, mostTallies / (base.count() / size));
+    Indexed whole = {
+        newTensor(computation.machine, base.type, base.sizes, computation.isExact(!isFloating(base.type), operands))};
+    for (int64_t start = 0; start < size; start += thickness) {
+        const auto slab = [&](const Tensor& x) { return slabOf(x, cutAxis, start, thickness); };
+        const Indexed part =
+            scatter(computation, std::array{slab(base), slab(operands[1]), slab(operands[2])}, axis, true);
+        copyInto(computation.machine, slab(whole.result), part.result);
+        whole.wasClamped |= part.wasClamped;
+    }
+    return whole;
 }
 
 } // namespace
@@ -35,6 +63,9 @@ Indexed scatter(const Computation& computation, std::span<const Tensor> operands
     const Tensor &base = operands[0], &positions = operands[1], &values = operands[2];
     if (base.count() == 0 || positions.count() == 0)
         return {base};
+    for (const int other : otherAxes(base.sizes.size(), {axis}))
+        if (accumulate && base.count() > mostTallies && base.sizes[other] > 1)
+            return scatterInSlabs(computation, operands, axis, other);
     Machine& machine = computation.machine;
     const bool exactOp = !accumulate || !isFloating(base.type);
     const Tensor result = denseCopy(machine, base, computation.isExact(exactOp, operands));

@@ -98,7 +98,7 @@ struct MatmulTotalJob {
 PORTABLE double matmulUnits(DType type, double depth, double sum, double magnitude) {
     const double agreement = magnitude > 0 ? sum / magnitude : 0;
     const double units = 6 * magnitude + (2 * sqrt(depth) + depth / 2 * agreement) * sum;
-    return type >= DType::Float ? units : units + depth / 4 * sum + sqrt(depth) / 2 * magnitude;
+    return type >= DType::Float ? units : units + depth / 2 * sum + 2 * sqrt(depth) * magnitude;
 }
 
 /// An item is an element.

@@ -112,6 +112,16 @@ TEST_F(Interpreter, ClampsPositions) {
     EXPECT_THAT(valuesOf(graph.scatter(counting({4}), positions, values, 0, true)), ElementsAre(10, 61, 2, 33));
 }
 
+TEST_F(Interpreter, AccumulatesIntoALargeTensorInSlabs) {
+    const NodeId zeros = graph.broadcast(graph.constant(DType::Float, 0.0), {3'000'000, 3}, {});
+    const NodeId rows = given({2, 3}, {0, 1, 1, 0, 0, 1}, DType::Int);
+    const NodeId sums = graph.scatter(zeros, rows, counting({2, 3}), 0, true);
+    EXPECT_THAT(valuesOf(graph.slice(sums, {0, 0}, {2, 3})), ElementsAre(3, 4, 0, 0, 1, 7));
+    DryMachine dry;
+    interpretOutputs({dry, graph, arguments});
+    EXPECT_LT(dry.peakBytes(), 9'000'000 * sizeof(portable::Tally));
+}
+
 TEST_F(Interpreter, DrawsPhiloxsKnownAnswer) {
     const auto draw = [](uint32_t word) { return (word >> 8) * 0x1p-24; };
     EXPECT_THAT(valuesOf(graph.random({4})),
