@@ -126,6 +126,16 @@ TEST_F(Code, LinesOnScreenAreColouredInTheTheme) {
     EXPECT_LT(graph()->grab().toImage().pixelColor(1, 1).lightness(), 64);
 }
 
+TEST_F(Code, OddLinesKeepTheirNumbersAndLongOnesAreCutShort) {
+    Report report = chainReport();
+    report.scriptText = "a\u2029b\r\n" + std::string(1'000'000, '1') + "\nthird\n";
+    open(report);
+    const QTextDocument* const script = named<CodeView>("Script")->document();
+    EXPECT_EQ(script->blockCount(), 3);
+    EXPECT_EQ(script->lastBlock().text(), "third");
+    EXPECT_LT(script->characterCount(), 3000);
+}
+
 TEST_F(Code, TextFromAScriptIsNeverMarkup) {
     const std::string markup = "<img src=x>&amp;<a href='op:999'>%1</a>";
     Report report = chainReport();

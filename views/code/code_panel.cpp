@@ -45,7 +45,7 @@ QLayout* CodePanel::makeToolBar() {
     connect(m_helpers, &QToolButton::toggled, m_code, &CodeView::setHelpersShown);
     connect(m_code, &CodeView::helpersToggled, m_helpers, &QToolButton::setChecked);
     connect(find, &QToolButton::clicked, this, &CodePanel::startSearch);
-    connect(copy, &QToolButton::clicked, this, [this] { QApplication::clipboard()->setText(m_code->toPlainText()); });
+    connect(copy, &QToolButton::clicked, this, [this] { QApplication::clipboard()->setText(m_code->code()); });
 
     QHBoxLayout* bar = makeBar();
     bar->setContentsMargins(0, 0, 6, 0);

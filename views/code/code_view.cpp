@@ -14,6 +14,19 @@ namespace {
 constexpr int stripeWidth = 3;
 constexpr int gutterPadding = 6;
 
+/// Qt lays out a line whole, so a tensor's values written out on one would stall the window.
+constexpr qsizetype longestLine = 2000;
+
+QString displayable(const QString& text) {
+    QString shown;
+    shown.reserve(text.size());
+    for (const QStringView line : qTokenize(text, u'\n'))
+        shown.append(line.left(longestLine)).append(line.size() > longestLine ? "…\n" : "\n");
+    shown.chop(text.endsWith('\n') ? 2 : 1);
+    // Qt would break lines at these too, and the numbers would no longer be the script's.
+    return shown.replace(QChar::ParagraphSeparator, ' ').replace(QChar::LineSeparator, ' ');
+}
+
 QColor colourOf(Token::Kind kind) {
     switch (kind) {
     case Token::Kind::Keyword: return theme().keyword;
@@ -57,8 +70,7 @@ void CodeView::setCode(const QString& text, Language language, int helperLines) 
     m_helperLines = helperLines;
     m_carriedInto.clear();
     m_marked.clear();
-    // Qt would break lines at these too, and the numbers would no longer be the script's.
-    setPlainText(QString(text).replace(QChar::ParagraphSeparator, ' ').replace(QChar::LineSeparator, ' '));
+    setPlainText(displayable(text));
     applyFold();
     placeGutter();
 }

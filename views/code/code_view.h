@@ -21,6 +21,8 @@ public:
 
     /// The first `helperLines` lines are folded into one. The same text again keeps its scroll position.
     void setCode(const QString& text, Language language, int helperLines = 0);
+    /// As it was given; on screen, very long lines are cut short.
+    const QString& code() const { return m_text; }
     void setHelpersShown(bool shown);
     bool helpersShown() const { return m_helpersShown; }
     /// Scrolls to the first of the lines, unless one of them is in sight.
