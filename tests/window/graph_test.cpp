@@ -57,7 +57,7 @@ TEST_F(Graph, ACardOpensIntoItsOpsAndClosesAgain) {
     open(chainReport());
     doubleClick(pointOf({1}));
     EXPECT_THAT(titles(Kind::Op), ElementsAre("T6 = add", "T7 = mul", "T8 = tanh", "T9 = sub stored"));
-    EXPECT_THAT(titles(Kind::Port), Contains("T4 from segment 0"));
+    EXPECT_THAT(titles(Kind::Port), Contains("T4 from segment 0 · 262 kB"));
     click(graph(), pointOf({.segment = 1, .ops = {8}}));
     EXPECT_THAT(selection().ops, ElementsAre(8));
 

@@ -253,7 +253,7 @@ private:
             else
                 for (const int op : unseen)
                     addNode(readNode(op));
-            const int node = addNode(opNode(members, piece));
+            const int node = addNode(opNode(segment, members, piece));
             for (const int operand : operands)
                 if (const auto source = nodeOfOp.find(operand); source != nodeOfOp.end() && source->second != node)
                     join(source->second, node, {operand});
@@ -264,10 +264,13 @@ private:
         const int writer = m_shown.writerOf(op);
         const QString title =
             writer < 0 ? "input " + m_shown.nameOf(op) : m_shown.nameOf(op) + QString(" from segment %1").arg(writer);
-        return {.kind = Kind::Port, .title = title, .detail = m_shown.typeOf(op), .ops = {op}};
+        return {.kind = Kind::Port,
+                .title = title + " · " + qt(formatBytes(m_shown.bytesOf(op))),
+                .detail = m_shown.typeOf(op),
+                .ops = {op}};
     }
 
-    SceneNode opNode(std::span<const int> members, const Repeat& piece) const {
+    SceneNode opNode(int segment, std::span<const int> members, const Repeat& piece) const {
         const int last = members.back();
         SceneNode node = {.detail = m_shown.typeOf(last), .ops = {members.begin(), members.end()}};
         if (piece.count > 1) {
@@ -278,7 +281,10 @@ private:
                 node.detail += ", " + counted(outputs, "output");
         } else {
             node.title = m_shown.nameOf(last) + " = " + qt(m_fusion.ops[last].name);
-            node.badge = m_outputOfOp.contains(last) ? outputName(last) : m_shown.writerOf(last) >= 0 ? "stored" : "";
+            if (m_shown.writerOf(last) == segment) {
+                node.badge = m_outputOfOp.contains(last) ? outputName(last) : "stored";
+                node.detail += " · " + qt(formatBytes(m_shown.bytesOf(last)));
+            }
         }
         return node;
     }

@@ -17,7 +17,7 @@ namespace {
 
 Theme currentTheme;
 
-constexpr std::array<std::pair<std::string_view, QRgb>, 12> schedulerColours = {{
+constexpr std::array<std::pair<std::string_view, QRgb>, 13> schedulerColours = {{
     {"pointwise", 0x56b4e9},
     {"inner reduction", 0xe69f00},
     {"inner persistent", 0x009e73},
@@ -30,6 +30,7 @@ constexpr std::array<std::pair<std::string_view, QRgb>, 12> schedulerColours = {
     {"transpose", 0x4b3ba8},
     {"sort", 0xaadcd2},
     {"scatter", 0xffaabb},
+    {"outer persistent", 0x225522},
 }};
 
 QByteArray readResource(const QString& name) {
