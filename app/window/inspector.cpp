@@ -99,6 +99,7 @@ void Inspector::showEvent(QShowEvent* event) {
     resize(parentWidget()->size());
     if (!restoreState(m_savedLayout))
         resetLayout();
+    raisePanel(m_raisedEarly, Focus::Stays);
     graph->setFocus();
 }
 
@@ -106,6 +107,8 @@ bool Inspector::raisePanel(const QString& name, Focus focus) {
     QDockWidget* const found = name.isEmpty() ? nullptr : dock(name);
     if (!found)
         return false;
+    if (!m_arranged)
+        m_raisedEarly = name;
     found->show();
     found->raise();
     if (focus == Focus::Follows)

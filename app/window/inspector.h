@@ -55,6 +55,7 @@ private:
     Placeholder* m_notice;
     QList<QDockWidget*> m_docks;
     QByteArray m_savedLayout;
+    QString m_raisedEarly; ///< Before the first arrangement, which would undo it.
     bool m_arranged = false;
 };
 

@@ -98,6 +98,17 @@ void exitInsteadOfAborting(QtMsgType type, const QMessageLogContext&, const QStr
         std::_Exit(static_cast<int>(ErrorKind::Missing));
 }
 
+void prepareForScreenshot() {
+    // Subpixel text suits one screen, and has coloured fringes on any other.
+    QFont font = QApplication::font();
+    font.setStyleStrategy(QFont::NoSubpixelAntialias);
+    QApplication::setFont(font);
+    qInstallMessageHandler([](QtMsgType, const QMessageLogContext&, const QString& message) {
+        if (!message.startsWith("This plugin does not support"))
+            std::cerr << message.toStdString() << '\n';
+    });
+}
+
 void takeScreenshot(MainWindow& window, const QCommandLineParser& options) {
     const auto report = [](const QString& message) { std::cerr << message.toStdString() << '\n'; };
     QObject::connect(&window.workspace(), &Workspace::failed, report);
@@ -115,6 +126,8 @@ int run(bool hasDisplay) {
     if (!hasDisplay && !isScreenshot)
         throw Error(ErrorKind::Missing, "there is no display: use `fuselens inspect FILE`, or --screenshot OUT.png");
     const Settings settings = settingsOf(options);
+    if (isScreenshot)
+        prepareForScreenshot();
     applyTheme(settings.appearance);
 
     const QString database = options.isSet("db") ? options.value("db") : qt(defaultDatabasePath().native());

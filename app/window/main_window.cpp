@@ -134,6 +134,8 @@ void MainWindow::connectWorkspace() {
         if (m_workspace.jobs().isBusy())
             m_banner->dismissNotice();
     });
+    connect(&m_workspace, &Workspace::databaseOpened, this,
+            [this] { m_inspector->raisePanel("runs", Inspector::Focus::Stays); });
     connect(&m_workspace, &Workspace::fileOpened, this, [this](const QString& path) {
         QStringList paths = m_recentFiles;
         paths.removeAll(path);

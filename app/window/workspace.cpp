@@ -60,9 +60,9 @@ void Workspace::open(const QString& path) {
                 return openFile(whole, kind == FileKind::Script ? Source::Script : Source::ReportFile);
             m_archive.open(whole, [this, whole] {
                 if (m_archive.recent().empty())
-                    Q_EMIT failed(whole + ": the database holds no runs yet");
-                else
-                    openStoredRun(m_archive.recent().front());
+                    return Q_EMIT failed(whole + ": the database holds no runs yet");
+                openStoredRun(m_archive.recent().front());
+                Q_EMIT databaseOpened();
             });
         };
     });

@@ -62,6 +62,7 @@ Q_SIGNALS:
     void changed();
     void outputChanged();
     void fileOpened(const QString& path);
+    void databaseOpened();
     void jobCancelled();
     void compared(const fuselens::ReportDiff& diff, const QString& beforeTitle, const QString& afterTitle);
     /// Of work that belongs to no Document.

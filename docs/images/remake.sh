@@ -18,8 +18,9 @@ shot() {
 
 sed 's/fd\.ops\.rsqrt/fd.ops.rsqrtt/' "$samples/layer_norm.py" >"$scratch/layer_norm.py"
 
-shot window "$recorded" --size 1600x960
+shot window "$recorded" --size 1600x960 --show line=13
 shot cut "$recorded" --theme dark --show cut=0,check
-shot layers "$samples/mlp_wide.py" --show ir,host
+shot layers "$samples/mlp_wide.py" --show ir
+shot host "$recorded" --show open,host
 shot compare "$samples/vit_gelu_inner.py" "$samples/vit_gelu_outer.py" --show compare
 shot error "$scratch/layer_norm.py"

@@ -1,6 +1,7 @@
 #include "app/window/inspector.h"
 #include "tests/window/window_driver.h"
 #include "views/timing/history_plot.h"
+#include "views/timing/kernel_name.h"
 #include "views/timing/timeline.h"
 
 #include <QAbstractItemModelTester>
@@ -138,6 +139,30 @@ TEST_F(Times, WithNoGpuThePanelSaysSoAndCheckUsesTheInterpreter) {
     click(named("Check"));
     settle();
     EXPECT_TRUE(says("verdict on the interpreter"));
+}
+
+TEST_F(Times, WithNoGpuThePanelOffersTheRecordedRun) {
+    surroundings.hasGpu = false;
+    open(chainReport());
+    click(named("Open a sample run recorded on an H100"));
+    settle();
+    EXPECT_THAT(textOf("Device"), Has("H100"));
+    EXPECT_TRUE(says("recorded 20"));
+    EXPECT_THAT(column("Kernel times", 0).mid(0, 3), ElementsAre("Fuselens", "copy", "eager"));
+    press(QKeySequence("Alt+8"));
+    settle();
+    EXPECT_TRUE(says("The first call: "));
+}
+
+TEST(KernelName, PyTorchsAreShortenedToTheirOperation) {
+    const std::string at = "at::native::";
+    EXPECT_EQ(shortKernelName("pointwise_1f2e"), "pointwise_1f2e");
+    EXPECT_EQ(shortKernelName("void " + at + "(anonymous namespace)::Cat<int, 4>(int)"), "Cat");
+    EXPECT_EQ(shortKernelName("void " + at + "each<4, " + at + "exp_kernel_cuda(at::Iterator&)::{lambda()#2}>(int)"),
+              "exp (each)");
+    EXPECT_EQ(
+        shortKernelName("void each<" + at + "gpu_kernel_impl<" + at + "AUnaryFunctor<" + at + "MulFunctor<float>>>>()"),
+        "MulFunctor (each)");
 }
 
 TEST_F(Times, RunningARecordAgainLeavesTheRecordAlone) {

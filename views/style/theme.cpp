@@ -127,7 +127,7 @@ QColor textColourOn(const QColor& background) {
 
 QFont codeFont() {
     QFont font = QFontDatabase::systemFont(QFontDatabase::FixedFont);
-    font.setStyleHint(QFont::Monospace);
+    font.setStyleHint(QFont::Monospace, QApplication::font().styleStrategy());
     font.setPointSizeF(QApplication::font().pointSizeF());
     return font;
 }

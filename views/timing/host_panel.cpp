@@ -9,6 +9,7 @@
 #include <QScrollArea>
 
 #include <algorithm>
+#include <array>
 
 namespace fuselens {
 namespace {
@@ -19,17 +20,19 @@ struct Phase {
     QColor colour;
 };
 
-/// In the order in which they happen; any others follow.
+/// In the order in which they happen. A phase has the same colour in every bar; any others follow.
 std::vector<Phase> phasesOf(const std::map<std::string, double>& times, double usPerUnit) {
-    static const QStringList order = {"read", "import", "bind", "passes", "segment", "schedule", "codegen", "compile"};
+    QStringList order = {"read",    "import", "passes",   "segment",   "schedule", "codegen",
+                         "compile", "load",   "allocate", "arguments", "launch"};
     std::vector<Phase> phases;
-    for (const auto& [name, time] : times)
+    for (const auto& [key, time] : times) {
+        const QString name = qt(key).replace('_', ' ');
+        if (!order.contains(name))
+            order << name;
         if (std::isfinite(time) && time >= 0)
-            phases.push_back({qt(name).replace('_', ' '), time * usPerUnit});
-    std::ranges::stable_sort(phases, {},
-                             [](const Phase& phase) { return static_cast<size_t>(order.indexOf(phase.name)); });
-    for (int i = 0; i < phases.size(); ++i)
-        phases[i].colour = seriesColour(i);
+            phases.push_back({name, time * usPerUnit, seriesColour(static_cast<int>(order.indexOf(name)))});
+    }
+    std::ranges::sort(phases, {}, [&](const Phase& phase) { return order.indexOf(phase.name); });
     return phases;
 }
 
@@ -68,13 +71,31 @@ void addBar(QVBoxLayout* column, const QString& title, std::vector<Phase> phases
     QLabel* heading = makeLabel(title + ": " + qt(formatTime(total)));
     heading->setContentsMargins(8, 8, 8, 4);
     emphasise(heading);
+    column->addWidget(heading);
+    if (phases.size() < 2)
+        return;
     auto* bar = new StackedBar(std::move(phases), total);
     bar->setAccessibleName(title);
     auto* legend = new Legend;
     legend->setEntries(std::move(entries));
-    column->addWidget(heading);
     column->addWidget(bar);
     column->addWidget(legend);
+}
+
+/// Fuselens's own calls under their titles, then the peers'.
+std::vector<std::pair<QString, std::map<std::string, double>>> callsOf(const FusionReport& fusion) {
+    constexpr std::array<std::pair<std::string_view, const char*>, 3> kinds = {
+        {{"first_call", "The first call"}, {"new_shape", "A call with a new shape"}, {"steady_state", "A warm call"}}};
+    std::vector<std::pair<QString, std::map<std::string, double>>> calls;
+    for (const bool own : {true, false})
+        for (const auto& [key, phases] : fusion.callUs)
+            for (const auto& [kind, title] : kinds)
+                if (own && key == kind)
+                    calls.emplace_back(title, phases);
+                else if (!own && key.size() > kind.size() && key.ends_with(kind))
+                    calls.emplace_back(
+                        title + qt(" of " + labelOfContender(key.substr(0, key.size() - kind.size() - 1))), phases);
+    return calls;
 }
 
 QString compilesText(const CompileReport& compiles) {
@@ -115,8 +136,8 @@ void HostPanel::showFusion(bool) {
         compiles->setWordWrap(true);
         column->addWidget(compiles);
     }
-    for (const auto& [call, phases] : fusion.callUs)
-        addBar(column, "One call, " + qt(call).replace('_', ' '), phasesOf(phases, 1));
+    for (const auto& [title, phases] : callsOf(fusion))
+        addBar(column, title, phasesOf(phases, 1));
     column->addStretch();
     m_area->setWidget(page);
 }

@@ -4,6 +4,7 @@
 #include "views/model/text.h"
 #include "views/style/theme.h"
 #include "views/timing/axis.h"
+#include "views/timing/kernel_name.h"
 
 #include <QMouseEvent>
 #include <QPainter>
@@ -42,7 +43,7 @@ void Timeline::setFusion(const FusionReport& fusion) {
             if (activity.samplesUs.empty())
                 continue;
             const int segment = activity.segment.value_or(-1);
-            m_blocks.push_back({lane, start, median(activity.samplesUs), qt(activity.name), segment,
+            m_blocks.push_back({lane, start, median(activity.samplesUs), shortKernelName(activity.name), segment,
                                 segment < 0 ? QColor() : colourOfScheduler(fusion.segments[segment].scheduler)});
             start += m_blocks.back().lengthUs;
         }

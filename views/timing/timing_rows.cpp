@@ -3,6 +3,7 @@
 #include "engine/report/statistics.h"
 #include "views/model/text.h"
 #include "views/style/theme.h"
+#include "views/timing/kernel_name.h"
 
 #include <algorithm>
 
@@ -71,8 +72,10 @@ TimingRows timingRowsOf(const FusionReport& fusion) {
             const QColor swatch = segment < 0 ? QColor() : colourOfScheduler(fusion.segments[segment].scheduler);
             // How a segment's bytes divide among several launches is not known.
             const int64_t bytes = segment >= 0 && launchesOfSegment[segment] == 1 ? fusion.segments[segment].bytes : 0;
-            addFigures(addRow(contender, {.text = qt(activity.name), .swatch = swatch}, segment), activity.samplesUs,
-                       copyUs, bytes);
+            addFigures(addRow(contender,
+                              {.text = shortKernelName(activity.name), .toolTip = qt(activity.name), .swatch = swatch},
+                              segment),
+                       activity.samplesUs, copyUs, bytes);
         }
     }
     return table;

@@ -14,6 +14,7 @@ namespace {
 
 /// Columns are as wide as this many rows need; measuring every row of a long table would stall the window.
 constexpr int measuredRows = 40;
+constexpr int cellPadding = 3;
 
 /// Marks the selected row with a tint, on which coloured text stays legible.
 class RowDelegate final : public QStyledItemDelegate {
@@ -22,13 +23,14 @@ public:
 
     void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override {
         QStyleOptionViewItem plain = option;
+        plain.rect.adjust(cellPadding, 0, -cellPadding, 0);
         plain.state &= ~(QStyle::State_Selected | QStyle::State_HasFocus);
         if (option.state & QStyle::State_Selected)
             painter->fillRect(option.rect, theme().mark);
         QStyledItemDelegate::paint(painter, plain, index);
     }
     QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override {
-        return QStyledItemDelegate::sizeHint(option, index) + QSize(8, 5);
+        return QStyledItemDelegate::sizeHint(option, index) + QSize(2 * cellPadding + 2, 5);
     }
 };
 
