@@ -120,6 +120,16 @@ private:
         return used;
     }
 
+    VectorWork::Use columnTerm(ValueId id) const {
+        const Value& sum = m_program[id];
+        const bool counts =
+            m_kernel.context.graph[sum.node].reduction == Reduction::SquaredDeviations && m_schedule.turns > 1;
+        return {sum.operands[0], accumulatorType(sum.type),
+                fmt::format("sums{}[{}][{}].add({{}}{});", id, m_storage.vectorNumber(), m_vectors.lane(),
+                            counts ? ", turn + 1" : ""),
+                sum.node};
+    }
+
     void writeSweep(ValueWriter& values, size_t number) {
         const Sweep& sweep = m_part.footprint.sweeps[number];
         if (const size_t sweeps = m_part.footprint.sweeps.size(); sweeps > 1)
@@ -145,10 +155,7 @@ private:
         m_reductions.beginVector(sweep, m_vectors.lane(), work);
         for (const ValueId id : sweep.reductions)
             if (m_program[id].kind == Value::Kind::ColumnReduce)
-                work.uses.push_back(
-                    {m_program[id].operands[0], accumulatorType(m_program[id].type),
-                     fmt::format("sums{}[{}][{}].add({{}});", id, m_storage.vectorNumber(), m_vectors.lane()),
-                     m_program[id].node});
+                work.uses.push_back(columnTerm(id));
         m_vectors.write(values, work);
         m_reductions.endVector(sweep);
         m_out.closeTo(depth);

@@ -66,11 +66,13 @@ struct SquaredDeviations {
         mean += step;
         count += other.count;
     }
-    __device__ __forceinline__ void add(T term) {
+    // Columns that advance together are told the new count, and so share its inverse.
+    __device__ __forceinline__ void add(T term, T newCount) {
         const T gap = term - mean;
-        mean += gap * inverse(count += 1);
+        mean += gap * inverse(count = newCount);
         squares += gap * (term - mean);
     }
+    __device__ __forceinline__ void add(T term) { add(term, count + 1); }
     template <int lanes>
     __device__ __forceinline__ void add(T (&terms)[lanes], unsigned mask = (1u << lanes) - 1) {
         const bool isWhole = mask == (1u << lanes) - 1;
