@@ -9,6 +9,13 @@
 
 namespace fuselens {
 
+/// Where a Report is stored, if it is.
+struct StoredAt {
+    QString database;
+    qint64 id = -1;
+    bool operator==(const StoredAt&) const = default;
+};
+
 struct Document {
     enum class Source {
         Script,
@@ -20,7 +27,7 @@ struct Document {
     Source source = Source::Script;
     QString path; ///< Of the script, the Report file or the database.
     QString title;
-    qint64 storedId = -1;                                              ///< Of its Report in the database.
+    StoredAt stored;
     std::shared_ptr<const Report> report = std::make_shared<Report>(); ///< Never null.
     int fusion = 0;                                                    ///< The one last looked at.
     std::vector<JobFailure> failures;

@@ -202,6 +202,7 @@ void MainWindow::showCurrent() {
     m_inspector->setGraphNotice(title, explanation);
     m_inspector->fusions->setRows(fusionRows(m_workspace.documents()));
     m_inspector->fusions->selectKey(document ? FusionKey{document->id, index}.packed() : -1);
+    markRecentRun();
     showFailure(document);
     showOutput();
     m_pages->setCurrentIndex(document ? 1 : 0);
@@ -228,6 +229,15 @@ void MainWindow::showRecentRuns() {
     const std::vector<TableRow> rows = runRows(m_workspace.archive().recent());
     m_inspector->runs->setRows(rows);
     m_welcome->setRecentRuns(rows);
+    markRecentRun();
+}
+
+void MainWindow::markRecentRun() {
+    const std::vector<StoredCase>& recent = m_workspace.archive().recent();
+    const auto found = std::ranges::find_if(recent, [&](const StoredCase& stored) {
+        return stored.report == m_workspace.currentStoredId() && stored.record.position == m_shownIndex;
+    });
+    m_inspector->runs->selectKey(found == recent.end() ? -1 : found - recent.begin());
 }
 
 void MainWindow::showHistory() {
@@ -236,8 +246,7 @@ void MainWindow::showHistory() {
     const std::string key = m_shownIndex >= 0 && m_shownIndex < keys.size() ? keys[m_shownIndex] : "";
     m_workspace.archive().loadHistory(report.scriptPath, key, [this](const std::vector<StoredCase>& cases) {
         m_history = cases;
-        m_inspector->history->setHistory(historyOf(cases),
-                                         m_workspace.current() ? m_workspace.current()->storedId : -1);
+        m_inspector->history->setHistory(historyOf(cases), m_workspace.currentStoredId());
     });
 }
 

@@ -55,6 +55,7 @@ private:
     void showCurrent();
     void showFailure(const Document* document);
     void showRecentRuns();
+    void markRecentRun();
     void showHistory();
     void showOutput();
 

@@ -44,6 +44,11 @@ const Document* Workspace::current() const {
     return found == m_documents.end() ? nullptr : &*found;
 }
 
+qint64 Workspace::currentStoredId() const {
+    const Document* const document = current();
+    return document && document->stored.database == m_archive.path() ? document->stored.id : -1;
+}
+
 Document& Workspace::add(Source source, const QString& path, const QString& title) {
     m_currentId = ++m_lastId;
     return m_documents.emplace_back(Document{.id = m_currentId, .source = source, .path = path, .title = title});
@@ -96,13 +101,12 @@ void Workspace::openText(const QString& text) {
 void Workspace::openStoredRun(const StoredCase& stored) {
     const int fusion = stored.record.position.value_or(0);
     for (const Document& document : m_documents)
-        if (document.source == Source::StoredRun && document.path == m_archive.path() &&
-            document.storedId == stored.report)
+        if (document.source == Source::StoredRun && document.stored == StoredAt{m_archive.path(), stored.report})
             return choose(document.id, fusion);
     m_archive.load(stored.report, [this, stored, fusion](std::shared_ptr<const Report> report) {
         Document& document = add(Source::StoredRun, m_archive.path(),
                                  QFileInfo(qt(stored.record.script)).fileName() + QString(", run %1").arg(stored.run));
-        document.storedId = stored.report;
+        document.stored = {m_archive.path(), stored.report};
         document.report = std::move(report);
         choose(document.id, fusion);
     });
@@ -230,7 +234,7 @@ void Workspace::finish(Document& document, Action action, JobResult& result) {
     const bool isEdited = !report->scriptText.empty() && report->scriptText != document.report->scriptText;
     if (losesNothing(*report, *document.report) || (!result.cancelled && (result.failures.empty() || isEdited))) {
         document.report = report;
-        document.storedId = -1;
+        document.stored = {};
     }
     document.failures = std::move(result.failures);
     document.isWaiting = false;
@@ -239,7 +243,7 @@ void Workspace::finish(Document& document, Action action, JobResult& result) {
     if (action == Action::Profile && !result.cancelled && isTimed(*report))
         m_archive.save(report, [this, id = document.id, report](qint64 storedId) {
             if (Document* saved = find(id); saved && saved->report == report)
-                saved->storedId = storedId;
+                saved->stored = {m_archive.path(), storedId};
         });
     Q_EMIT changed();
     if (result.cancelled)
@@ -257,6 +261,8 @@ void Workspace::fetchListings(const std::function<void(const QString&)>& onEnd) 
     order.job.request.listings = true;
     if (const auto arch = report->environment.find("arch"); arch != report->environment.end())
         order.job.request.arch = arch->second;
+    if (const auto math = report->environment.find("math"); math != report->environment.end())
+        order.job.request.preciseMath = math->second == "precise";
     order.onEnd = [this, onEnd, id = document->id](JobResult& result) {
         if (result.cancelled || !result.failures.empty())
             return onEnd(result.cancelled ? "Cancelled." : qt(result.failures.front().message));

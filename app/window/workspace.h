@@ -50,6 +50,8 @@ public:
     const std::list<Document>& documents() const { return m_documents; }
     /// Null while nothing is open.
     const Document* current() const;
+    /// The id of the current Report in the Archive's database; -1 if it is not there.
+    qint64 currentStoredId() const;
     const Settings& settings() const { return m_settings; }
     const Surroundings& surroundings() const { return m_surroundings; }
     bool hasGpu() const { return m_surroundings.hasGpu || !m_settings.remote.isEmpty(); }

@@ -71,7 +71,7 @@ Report chainReport(const ChainShape& shape) {
                                  .schedule = {{"unroll", "4"}},
                                  .reads = {addOp(report, "input", {})},
                                  .bytes = 3 * tensorBytes};
-        for (const int back : {1, shape.skip})
+        for (const int back : {shape.lanes, shape.skip})
             if (back > 0 && back <= index) {
                 const int value = fusion.segments[index - back].writes.front();
                 const int blamed = static_cast<int>(fusion.ops.size());

@@ -12,6 +12,8 @@ struct ChainShape {
     int period = 0;
     /// A segment also reads the one this far before it; 0 for none.
     int skip = 0;
+    /// The chains that run side by side.
+    int lanes = 1;
 };
 
 constexpr int madeHelperLines = 5;

@@ -110,6 +110,7 @@ TEST_F(Times, ADatabaseOpensAtItsNewestRunAndAnyPointOpensAnother) {
     click(plot, plot->positionOf(1));
     settle();
     EXPECT_EQ(textOf("Device"), "Second GPU");
+    EXPECT_EQ(named<TableView>("Recent runs")->selectedKey(), 1);
     press(QKeySequence("Left, Return"));
     settle();
     EXPECT_EQ(textOf("Time"), "60.0 µs");

@@ -1,7 +1,6 @@
 // The whole window at 1920×1080 on fusions of 10,000 ops: how soon the graph is drawn, how long a frame takes while
-// panning, and the longest that the window's thread is held up. The arguments are the number of segments, and how far
-// back each one also reads. Counters that end in `cpu_ms` are the window thread's own time, which other load on the
-// machine leaves alone.
+// panning, and the longest that the window's thread is held up. The arguments are those of ChainShape.
+// Counters that end in `cpu_ms` are the window thread's own time, which other load on the machine leaves alone.
 #include "app/system/files.h"
 #include "app/window/inspector.h"
 #include "app/window/main_window.h"
@@ -59,7 +58,8 @@ public:
     Session(const benchmark::State& state, LongestLap& stalls)
         : window({Installation::current(), m_folder.filePath("runs.db")}, {}, MainWindow::Memory::Forgets) {
         const int segments = static_cast<int>(state.range(0));
-        Report report = chainReport({segments, opCount / segments - 1, 0, static_cast<int>(state.range(1))});
+        Report report = chainReport(
+            {segments, opCount / segments - 1, 0, static_cast<int>(state.range(1)), static_cast<int>(state.range(2))});
         addTimings(report.fusions.front());
         writeFile(m_folder.filePath("report.json").toStdString(), toJson(report));
         window.resize(1920, 1080);
@@ -129,7 +129,7 @@ void explore(benchmark::State& state) {
     stalls.report(state, "stall");
 }
 
-/// One iteration is one frame. The third argument is the zoom in percent; 0 fits the whole graph.
+/// One iteration is one frame. The last argument is the zoom in percent; 0 fits the whole graph.
 void pan(benchmark::State& state) {
     LongestLap stalls;
     Session session(state, stalls);
@@ -137,7 +137,7 @@ void pan(benchmark::State& state) {
     session.settle();
     GraphView& graph = session.graph();
     graph.fit();
-    while (100 * graph.zoom() < static_cast<double>(state.range(2)))
+    while (100 * graph.zoom() < static_cast<double>(state.range(3)))
         graph.zoomIn();
     QApplication::processEvents();
     LongestLap frames;
@@ -153,12 +153,17 @@ void pan(benchmark::State& state) {
 }
 
 void shapes(benchmark::internal::Benchmark* benchmark) {
-    benchmark->Args({10, 0})->Args({100, 3})->Args({1000, 3})->Args({1000, 100})->Unit(benchmark::kMillisecond);
+    benchmark->ArgNames({"segments", "skip", "lanes"})->Unit(benchmark::kMillisecond);
+    benchmark->Args({1, 0, 1})->Args({100, 3, 1})->Args({1000, 3, 1})->Args({1000, 100, 1})->Args({1000, 0, 25});
 }
 
 BENCHMARK(draw)->Apply(shapes)->UseManualTime()->Iterations(3);
 BENCHMARK(explore)->Apply(shapes)->Iterations(1);
-BENCHMARK(pan)->ArgsProduct({{1000}, {3, 100}, {0, 40, 100}})->Unit(benchmark::kMillisecond)->Iterations(200);
+BENCHMARK(pan)
+    ->ArgNames({"segments", "skip", "lanes", "zoom"})
+    ->ArgsProduct({{1000}, {100}, {1, 25}, {0, 20, 40, 50, 100}})
+    ->Unit(benchmark::kMillisecond)
+    ->Iterations(200);
 
 } // namespace
 } // namespace fuselens

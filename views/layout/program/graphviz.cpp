@@ -42,15 +42,16 @@ void reserveLabel(Agraph_t* graph, Agedge_t* edge, const Rect& label) {
     agsafeset(edge, name.data(), agstrdup_html(graph, table.data()), unset.data());
 }
 
-/// The links from box to box down the middle of a graph, which are to run straight while its inputs give way.
+/// The links from box to box down the middle of a graph, which are to run straight while inputs and outputs give way.
 std::vector<bool> findSpine(const Diagram& flat, const std::vector<int>& layers) {
     std::vector<bool> isFed(flat.boxes.size());
+    std::vector<bool> feeds(flat.boxes.size());
     for (const Link& link : flat.links)
-        isFed[link.to] = true;
+        isFed[link.to] = feeds[link.from] = true;
     std::vector<bool> isSpine;
     isSpine.reserve(flat.links.size());
     for (const Link& link : flat.links)
-        isSpine.push_back(isFed[link.from] && layers[link.to] == layers[link.from] + 1);
+        isSpine.push_back(isFed[link.from] && feeds[link.to] && layers[link.to] == layers[link.from] + 1);
     return isSpine;
 }
 
