@@ -70,7 +70,9 @@ TEST_F(Code, HelpersAreFoldedUntilClickedOrFoundIn) {
     click(named("Show the device helpers"));
     EXPECT_FALSE(helpersVisible());
     click(named("Find in the code"));
-    type("widen");
+    type("float");
+    EXPECT_FALSE(helpersVisible());
+    type(" widen");
     EXPECT_TRUE(helpersVisible());
 }
 

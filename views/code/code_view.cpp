@@ -128,7 +128,11 @@ bool CodeView::findText(const QString& text, bool backwards, bool stayIfMatching
     m_sought = text;
     ++m_colouring;
     viewport()->update();
-    const QTextCursor cursor = textCursor();
+    QTextCursor cursor = textCursor();
+    // Folded helpers are searched last.
+    if (const QTextBlock body = document()->findBlockByNumber(m_helperLines);
+        !m_helpersShown && body.isValid() && cursor.position() < body.position())
+        cursor.setPosition(body.position());
     const auto flags = backwards ? QTextDocument::FindBackward : QTextDocument::FindFlags();
     QTextCursor found =
         stayIfMatching ? document()->find(text, cursor.selectionStart(), flags) : document()->find(text, cursor, flags);
@@ -138,6 +142,7 @@ bool CodeView::findText(const QString& text, bool backwards, bool stayIfMatching
         return false;
     if (found.blockNumber() < m_helperLines)
         setHelpersShown(true);
+    horizontalScrollBar()->setValue(0);
     setTextCursor(found);
     return true;
 }
