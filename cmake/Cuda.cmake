@@ -45,5 +45,5 @@ target_include_directories(fuselens_cuda_headers SYSTEM INTERFACE ${cuda_folders
 # With no toolkit on the machine, an installed tree must bring the libraries along.
 if(cuda_root STREQUAL cuda_wheels)
     install(DIRECTORY ${cuda_wheels}/lib/ DESTINATION lib/fuselens/cuda FILES_MATCHING
-            REGEX "/lib(nvrtc|nvrtc-builtins|cupti|cublasLt)\\.so\\.[0-9.]+$")
+            REGEX "/lib(nvrtc|nvrtc-builtins|cupti|cublasLt)\\.so\\.[0-9.]+$" PATTERN cmake EXCLUDE)
 endif()

@@ -299,11 +299,13 @@ private:
             }
         };
         skipOptions(m_app);
-        if (word == arguments.end() || *word++ != "run")
+        if (word == arguments.end() || *word != "run")
             return;
+        ++word;
         skipOptions(*m_run);
-        if (word == arguments.end() || word++->starts_with('-'))
+        if (word == arguments.end() || word->starts_with('-'))
             return;
+        ++word;
         skipOptions(*m_run);
         m_options.scriptArguments.assign(word != arguments.end() && *word == "--" ? word + 1 : word, arguments.end());
         arguments.erase(word, arguments.end());

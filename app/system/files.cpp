@@ -33,6 +33,9 @@ bool writeAll(const Descriptor& file, std::string_view contents) {
 } // namespace
 
 std::string readFile(const fs::path& path, size_t limit) {
+    // A pipe could block for ever, a device might never end, and neither can be read a second time by the reader.
+    if (std::error_code ignored; fs::is_other(path, ignored))
+        throw Error(ErrorKind::BadInput, fmt::format("cannot read {}: it is not a regular file", path.string()));
     const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (file.number() < 0)
         throw cannot("read", path, errno);

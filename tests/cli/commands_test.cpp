@@ -13,6 +13,7 @@ TEST_F(Commands, BadUsageExitsWithTwoAndSaysWhy) {
     const std::pair<const char*, const char*> mistakes[] = {
         {"inspect", "FILE is required"},
         {"inspect absent.py", "absent.py: no such file"},
+        {"inspect /dev/zero", "not a regular file"},
         {"inspect a.py --bogus", "--bogus"},
         {"inspcet a.py", "inspcet: no such file or command"},
         {"check a.py --device tpu", "tpu"},
