@@ -5,6 +5,7 @@
 #include "importers/binding/conversions.h"
 #include "importers/binding/last_words.h"
 #include "importers/binding/recorder.h"
+#include "importers/binding/result_values.h"
 
 #include <sys/mman.h>
 
@@ -37,6 +38,14 @@ Object sendFailure(Arguments arguments) {
                         static_cast<int>(toInteger(arguments[2])), toFlag(arguments[3])});
 }
 
+Object listResultValues(Arguments arguments) {
+    return makeList(resultValues(toCase(arguments)), [](const auto& entry) {
+        const auto& [position, bytes] = entry;
+        const Object data(PyBytes_FromStringAndSize(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes)));
+        return makeTuple({toPython(position), data});
+    });
+}
+
 /// Conda's Pythons have no `os.memfd_create`.
 Object memoryFile(Arguments) {
     const int descriptor = memfd_create("fuselens", MFD_CLOEXEC);
@@ -55,6 +64,7 @@ PyMethodDef* readingFunctions() {
                                       moduleFunction<sendCase, 5>("send_case"),
                                       moduleFunction<sendDone, 2>("send_done"),
                                       moduleFunction<sendFailure, 4>("send_failure"),
+                                      moduleFunction<listResultValues, 3>("result_values"),
                                       moduleFunction<memoryFile, 0>("memory_file"),
                                       moduleFunction<armLastWords, 3>("send_line_on_signals"),
                                       {}};

@@ -61,6 +61,24 @@ class GuessedInputsTest(unittest.TestCase):
         x, y, z, w, rows = given(case)
         self.assertEqual((x, y, z[0] * z[1] * z[2], w, rows), ([14, 7], [3], 140, [77], 14))
 
+    def test_sizes_follow_from_the_direct_modules_cats_and_slices(self):
+        case = read_body("""
+            x, y, z, w = (fd.define_tensor([-1]) for _ in range(4))
+            joined = fd.ops.cat([fd.ops.pad(x, [0, 20]), fd.ops.pad(y, [12, 0])], dim=0, manual_padding=True)
+            end = fd.ops.maximum(0, fd.ops.minimum(z.size(0), 64))
+            fd.add_output(joined)
+            fd.add_output(fd.ops.slice(z, [0], [end], manual_normalization=True) * w)
+        """).case
+        self.assertEqual(given(case), [[12], [20], [64], [64]])
+
+    def test_sizes_suit_a_write_in_place_and_a_top_k(self):
+        case = read_body("""
+            x, total = fd.define_tensor([-1, 12]), fd.define_tensor([-1])
+            fd.add_output(fd.ops.sum(x, [0]), total)
+            fd.add_output(fd.ops.topk(x, 2000, dim=0)[0])
+        """).case
+        self.assertEqual(given(case), [[4000, 12], [12]])
+
     def test_guesses_suit_the_largest_tensor_and_leave_no_slice_empty(self):
         case = read_body("""
             x, shape, start = fd.define_tensor([-1]), fd.define_vector(3), fd.define_scalar(DataType.Int)

@@ -1,7 +1,9 @@
 """What scripts do around their fusions, and how a reading ends."""
 
+import base64
 import json
 import signal
+import struct
 import subprocess
 import tempfile
 import unittest
@@ -163,6 +165,22 @@ if __name__ == "__main__":
         reading = read_after_definition("fd.execute([torch.randn(4, 6, device='cuda').softmax(-1)])")
         self.assertIn("input 0 (T0): it comes from torch.softmax", reading.case["notes"][0])
         self.assertTrue(reading.end["wants_torch"])
+
+    def test_a_small_result_keeps_its_values_in_the_next_fusion(self):
+        chain = "(sums,) = fd.execute([torch.arange({}.0).view(2, -1).cuda()])\nfd.execute([sums.expand(3, 2)])"
+        small = read_after_definition(chain.format(6)).cases[1]
+        self.assertEqual(struct.unpack("2f", base64.b64decode(small["storages"][0]["bytes"])), (3, 12))
+        self.assertNotIn("notes", small)
+        self.assertIn("an earlier fusion's result", read_after_definition(chain.format(1 << 40)).cases[1]["notes"][0])
+
+    def test_a_value_that_is_only_printed_is_not_needed(self):
+        tail = """
+            x = torch.randn(2, 3, device="cuda", requires_grad=True)
+            x.sum().backward()
+            print(f"{x.mean().item():.2f}", nvfuser.__file__)
+            fd.execute([x.grad])
+        """
+        self.assertEqual(read_after_definition(tail).sizes, [[2, 3]])
 
     def test_a_program_with_no_fusion_is_told_how_to_get_one(self):
         end = read("""

@@ -105,6 +105,13 @@ class SourceTest(unittest.TestCase):
     def test_a_bare_function_uses_the_inputs_beside_it(self):
         self.assertEqual(read(FUNCTION + INPUTS).sizes, [[4, 6]])
 
+    def test_inputs_may_stand_in_a_later_fence(self):
+        self.assertEqual(read(f"The fusion:\n```\n{FUNCTION}```\nand its inputs:\n```\n{INPUTS}```\n").sizes, [[4, 6]])
+
+    def test_a_notebooks_commands(self):
+        timed = SCRIPT.replace("fd.execute(inputs)", "%timeit -n 10 fd.execute([inputs[0].t()])")
+        self.assertEqual(read(f"!nvidia-smi\n{timed}Out[3]: 4 µs\n").sizes, [[6, 4]])
+
     def test_a_body_without_its_def(self):
         self.assertEqual(len(read(FUNCTION.split("\n", 1)[1]).case["definition"]["statements"]), 3)
 

@@ -16,7 +16,8 @@ from fuselens.recipes import LITERAL, NORMAL, RANGE, UNIFORM
 from fuselens.standin.torch_names import torch_modules
 
 NAMES = torch_modules(on_comparison=None)
-STAND_IN = SimpleNamespace(**NAMES["torch"], testing=SimpleNamespace(**NAMES["torch.testing"]))
+LAYERS = SimpleNamespace(**NAMES["torch.nn"], functional=SimpleNamespace(**NAMES["torch.nn.functional"]))
+STAND_IN = SimpleNamespace(**NAMES["torch"], testing=SimpleNamespace(**NAMES["torch.testing"]), nn=LAYERS)
 
 KNOWN_VALUES = [
     "torch.zeros(2, 3)",
@@ -45,6 +46,8 @@ KNOWN_VALUES = [
     "torch.arange(24).view(1, 2, 3, 4).to(memory_format=torch.channels_last)",
     "torch.arange(12).view(3, 4).chunk(2, dim=1)[1]",
     "torch.arange(12).view(3, 4).split([1, 2])[1][..., None, 1:]",
+    "torch.arange(14).view(2, 7).unfold(1, 3, 2)",
+    "torch.arange(3).type(torch.HalfTensor)",
     "torch.arange(12).as_strided((2, 2), (5, 2), 1)",
 ]
 UNKNOWN_VALUES = [
@@ -58,6 +61,13 @@ UNKNOWN_VALUES = [
     "torch.rand(5, 2, 3) @ torch.rand(3)",
     "torch.cat([torch.rand(2, 3), torch.rand(2, 1)], 1).repeat(2, 1, 2)",
     "torch.stack([torch.rand(2), torch.rand(2)], -1).var(0)",
+    "torch.rand(3, 4).t().argsort(0)",
+    "torch.rand(3, 4).topk(2, dim=0).values.max(1, keepdim=True)[1]",
+    "torch.max(torch.rand(3, 1), torch.rand(4)).norm(dim=-1)",
+    "torch.outer(torch.arange(3), torch.rand(2)).repeat_interleave(2, -1).tile(2)",
+    "torch.rand(3, 4).index_select(1, torch.tensor([0, 1])).gather(0, torch.zeros(5, 1, dtype=torch.long))",
+    "torch.nn.functional.pad(torch.nn.functional.one_hot(torch.arange(3), 5), (1, 2, -1, 0))",
+    "torch.nn.Embedding(5, 4, dtype=torch.half)(torch.arange(6).view(2, 3) // 2)",
     "torch.tril(torch.ones(3, 3, dtype=torch.bool))",
     "torch.testing.make_tensor(2, 3, dtype=torch.int32, device='cpu', noncontiguous=True)",
 ]
@@ -165,7 +175,7 @@ class StandInTest(unittest.TestCase):
         exact, fed_back, large = reading.cases
         self.assertEqual(struct.unpack("4f", base64.b64decode(exact["storages"][0]["bytes"])), (0, 1, 1, 0))
         self.assertEqual(exact["inputs"][0]["strides"], [1, 2])
-        self.assertIn("an earlier fusion's result", fed_back["notes"][0])
+        self.assertEqual(struct.unpack("2f", base64.b64decode(fed_back["storages"][0]["bytes"])), (1, 1))
         self.assertEqual((large["storages"][0]["first"], large["storages"][0]["second"]), (0, 4999999))
         self.assertIn("line 16, which uses the value of a result", reading.end["notes"][-1])
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from fuselens.errors import FuselensError
 
 Number = bool | int | float | complex
+# Computes the memory of a fusion's result, or gives None where that would take long.
+ResultValues = Callable[[], bytes | None]
 
 UNIFORM, NORMAL, RANGE, LITERAL = range(4)
 
@@ -39,6 +42,8 @@ class InputSet:
         self.notes: list[str] = []
         # Random values stand in for some that real PyTorch would have computed.
         self.wants_torch = False
+        # Costly steps that complete `storages` and `notes`. An input set that repeats an earlier one never needs them.
+        self.deferred: list[Callable[[], None]] = []
 
     def add_scalar(self, value: object, label: str) -> None:
         if not isinstance(value, int | float | complex):

@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
-from enum import Enum
+from enum import Enum, EnumMeta
+from typing import Any
 
 from fuselens.errors import unsupported
 
 
-class DataType(Enum):
+class _Members(EnumMeta):
+    def __getattr__(cls, name: str) -> Any:
+        members = vars(cls).get("_member_map_", {})
+        if name not in members:
+            raise AttributeError(f"DataType has no member '{name}'; it has {', '.join(members)}")
+        return members[name]
+
+
+class DataType(Enum, metaclass=_Members):
     Null = "Null"
     Bool = "Bool"
     Int32 = "Int32"

@@ -127,8 +127,11 @@ class FusionDefinition:
         override_user_schedule: bool = False,
         _enable_options: Sequence[str] = (),
         _disable_options: Sequence[str] = (),
+        **unknown: Any,
     ) -> list[Any]:
-        """nvFuser's own options, the last two, have no meaning for Fuselens's kernels."""
+        """nvFuser's own lists of options have no meaning for Fuselens's kernels."""
+        if unknown:
+            raise FuselensError(f"execute has no parameter '{next(iter(unknown))}'")
         self._complete(override_user_schedule)
         if save_repro_inputs:
             self._saved_script = self.repro_script_for(inputs)

@@ -29,6 +29,7 @@ def install_modules() -> None:
         **{name: Refused("manual scheduling", name) for name in _SCHEDULING},
         **{name: Refused("execution on several devices", name) for name in _DISTRIBUTED},
         "__version__": nvfuser.__version__,
+        "__file__": nvfuser.__file__,
         "enable_automatic_serialization": lambda: None,
         "disable_automatic_serialization": lambda: None,
         "TensorView": Tensor,
@@ -43,3 +44,4 @@ def install_modules() -> None:
         # The oldest scripts import from the extension module.
         sys.modules[name] = sys.modules[f"{name}._C"] = module
         sys.modules[f"{name}.pytorch_utils"] = nvfuser.pytorch_utils
+    sys.modules["torch._C._nvfuser"] = sys.modules["nvfuser"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from types import FrameType
 from typing import Any
 
@@ -20,7 +20,21 @@ from fuselens.recipes import InputSet
 from fuselens.script_lines import line_of, script_frame
 from fuselens.standin.unknown import Unknown, ValueNeeded
 
-Layouts = list[tuple[str, tuple[int, ...], tuple[int, ...]]]
+
+class _Results:
+    """What a Case returns. The values are computed only if another fusion takes one."""
+
+    def __init__(self, recording: Recording, described: InputSet) -> None:
+        self.recording = recording
+        self._case = (recording.recorder, described.storages, described.inputs)
+        self.layouts = _native.returned_tensors(*self._case)
+
+    @cached_property
+    def _values(self) -> dict[int, bytes]:
+        return dict(_native.result_values(*self._case))
+
+    def values(self, position: int) -> bytes | None:
+        return self._values.get(position)
 
 
 class _Unexecuted:
@@ -49,7 +63,7 @@ class Collector:
         self.wants_torch = False
         self._tensors = tensors
         self._shapes = shapes
-        self._seen: dict[object, list[tuple[Recording, Layouts]]] = {}
+        self._seen: dict[object, list[_Results]] = {}
         self._executed: set[Recording] = set()
         # A script may catch the error of `execute`, which must not pass for a script that never called it.
         self._refusals: dict[Recording, FuselensError] = {}
@@ -80,14 +94,14 @@ class Collector:
     def _first_call(self, fd: FusionDefinition, inputs: Sequence[Any]) -> list[Any]:
         line = line_of(script_frame())
         try:
-            layouts = self._collect(fd._recording, self.describe(fd, inputs), line)
+            results = self._collect(fd._recording, self.describe(fd, inputs), line)
         except FuselensError as error:
             self._refusals.setdefault(fd._recording, FuselensError(error.message, error.kind, error.line or line))
             raise
         if fd._recording not in self._executed:
             self._executed.add(fd._recording)
             self._claimed[id(inputs)] = inputs
-        return [self._tensors.result(*layout) for layout in layouts]
+        return [self._tensors.result(*layout, partial(results.values, i)) for i, layout in enumerate(results.layouts)]
 
     def validate(self, fd: FusionDefinition, inputs: Sequence[Any], references: Any, device: Any) -> list[Any]:
         return self.execute(fd, inputs)
@@ -116,7 +130,8 @@ class Collector:
 
     def offer_inputs(self, variables: Mapping[str, Any]) -> None:
         """For the latest definition, which was not recorded from a frame of the script."""
-        self._unexecuted[-1].offer(variables)
+        if self._unexecuted:
+            self._unexecuted[-1].offer(variables)
 
     def unexecuted(self) -> Iterator[Callable[[], None]]:
         """For each definition that was never executed, what sends its Case."""
@@ -170,17 +185,19 @@ class Collector:
         except FuselensError as error:
             raise FuselensError(" ".join([f"{error.message}.", *described.notes]), error.kind, error.line) from None
 
-    def _collect(self, recording: Recording, described: InputSet, line: int) -> Layouts:
+    def _collect(self, recording: Recording, described: InputSet, line: int) -> _Results:
         alike = self._seen.setdefault(described.identity(), [])
-        for other, layouts in alike:
-            if self._same(recording, other):
-                return layouts
-        layouts = _native.returned_tensors(recording.recorder, described.storages, described.inputs)
+        for results in alike:
+            if self._same(recording, results.recording):
+                return results
+        results = _Results(recording, described)
+        for step in described.deferred:
+            step()
         _native.send_case(recording.recorder, described.storages, described.inputs, line, described.notes)
-        alike.append((recording, layouts))
+        alike.append(results)
         self.cases += 1
         self.wants_torch |= described.wants_torch
-        return layouts
+        return results
 
     def _same(self, a: Recording, b: Recording) -> bool:
         return a is b or self._body(a) == self._body(b)

@@ -14,8 +14,8 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from fuselens.nvfuser.recording import Recording
 from fuselens.pytorch.cuda_on_cpu import map_cuda_to_cpu
 from fuselens.pytorch.tensors import DTYPES, describe_inputs, grow_short_buffers, type_name
-from fuselens.reader.tensors import note_computed
-from fuselens.recipes import LITERAL, RANGE, UNIFORM, InputSet, StorageRecipe, random_storage
+from fuselens.reader.tensors import defer_result, note_computed
+from fuselens.recipes import LITERAL, RANGE, UNIFORM, InputSet, ResultValues, StorageRecipe, random_storage
 from fuselens.standin.timers import BenchmarkTimer
 from fuselens.standin.unknown import Unknown, ValueNeeded
 
@@ -67,8 +67,10 @@ class RealTensors:
         resolved = [x.resolve_conj().resolve_neg() if isinstance(x, torch.Tensor) else x for x in inputs]
         return describe_inputs(recording, resolved, _recipe)
 
-    def result(self, type_name: str, sizes: tuple[int, ...], strides: tuple[int, ...]) -> Any:
-        return torch.empty_strided(sizes, strides, dtype=DTYPES[type_name], device="meta")
+    def result(self, type_name: str, sizes: tuple[int, ...], strides: tuple[int, ...], values: ResultValues) -> Any:
+        tensor = torch.empty_strided(sizes, strides, dtype=DTYPES[type_name], device="meta")
+        tensor.untyped_storage().result = (type_name, values)
+        return tensor
 
 
 def _unless_valueless(compare: Callable[..., Any], on_comparison: Callable[..., bool]) -> Callable[..., Any]:
@@ -82,7 +84,11 @@ def _unless_valueless(compare: Callable[..., Any], on_comparison: Callable[..., 
 def _recipe(described: InputSet, label: str, storage: Any) -> StorageRecipe:
     name, length = type_name(storage), storage.numel()
     if storage.is_meta:
-        note_computed(described, label, "a result", from_result=True)
+        made_as, values = getattr(storage.untyped_storage(), "result", (None, None))
+        if values is not None and made_as == name and storage._version == 0:
+            defer_result(described, label, values, [name])
+        else:
+            note_computed(described, label, "a result", from_result=True)
         return random_storage(name, length)
     if storage.nbytes <= _LARGEST_LITERAL_BYTES:
         return StorageRecipe(LITERAL, name, length, data=ctypes.string_at(storage.data_ptr(), storage.nbytes))

@@ -52,6 +52,9 @@ class ScriptReading:
                 if len(pieces) == 1:
                     return self._verdict(self._problems[0])
             elif Current.definitions == definitions:
+                # A piece with no definition may hold the inputs of the one before it.
+                if "inputs" in piece.co_names and not functions_of(piece, self._names):
+                    self._collector.offer_inputs(self._names)
                 self._call_uncalled(piece)
         # One fusion's mistake does not hide the others of a log or of a file of tests.
         for finish in self._collector.unexecuted():

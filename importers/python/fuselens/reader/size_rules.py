@@ -25,11 +25,16 @@ class SizeRules:
         self.scalars: dict[int, Size] = {}
         self._stretching: set[Size] = set()
         self._used: set[Size] = set()
+        self._pads: dict[int, dict[str, Any]] = {}
         for op, arguments, results in _native.statements(recording.recorder):
+            if op == "pad":
+                self._pads[results[0]] = arguments
             facts = [_native.known_axes(recording.recorder, result) for result in results]
             if facts == [None]:
                 self.scalars[results[0]] = self._scalar_result(op, arguments)
-            elif results:
+            elif op == "add_output":
+                self._aligned(self._of(arguments["output"]), self._of(arguments.get("alias_input")))
+            else:
                 rule = getattr(self, "_reduction" if op in _REDUCTIONS else f"_{op}", self._elementwise)
                 implied = rule(**arguments)
                 for result, known in zip(results, facts, strict=True):
@@ -83,11 +88,26 @@ class SizeRules:
             return self._size(arguments["value"])
         if op in ("cast", "set"):
             return self._size(arguments.get("arg", arguments.get("a")))
+        if op in ("minimum", "maximum"):
+            return self._clamped(op, self._operand(arguments["a"]), self._operand(arguments["b"]))
         if op in ("add", "mul"):
             self._relate(op == "mul", [self._operand(arguments["a"]), self._operand(arguments["b"])], [result])
         elif op in ("sub", "div"):
             self._relate(op == "div", [result, self._operand(arguments["b"])], [self._operand(arguments["a"])])
         return result
+
+    def _clamped(self, op: str, a: Size, b: Size) -> Size:
+        """The direct module prints a slice's bounds clamped to 0 and to the axis. They are taken to be within both."""
+        known, other = (b, a) if a.root().value is None else (a, b)
+        bound, second = known.root().value, other.root().value
+        if bound is None:
+            return Size()
+        if second is not None:
+            return Size(min(bound, second) if op == "minimum" else max(bound, second))
+        if op == "maximum" or bound >= _OPEN_END:
+            return other
+        other.reach(bound)
+        return known
 
     def _operand(self, value: Any) -> Size:
         return self.scalars[value[0]] if isinstance(value, tuple) else self._size(value)
@@ -138,7 +158,7 @@ class SizeRules:
             if bound is not None and bound >= _OPEN_END:
                 end = size
             elif bound is not None:
-                size.root().least = max(size.root().least, bound)
+                size.reach(bound)
             result.append(Size())
             self._relate(False, [self._operand(first), result[-1]], [end])
         return result
@@ -154,12 +174,23 @@ class SizeRules:
 
     def _cat(self, tensors: list[Any], dim: int = 0, manual_padding: bool = False) -> Axes:
         pieces = [list(self._of(piece)) for piece in tensors]
-        if not manual_padding:
+        if manual_padding and len(tensors) > 1:
+            self._overlay([self._pads[piece[0]] for piece in tensors], dim)
+        else:
             total = Size()
             self._relate(False, [piece[dim] for piece in pieces], [total])
             for piece in pieces:
                 piece[dim] = total
         return self._aligned(*pieces)
+
+    def _overlay(self, pads: list[dict[str, Any]], dim: int) -> None:
+        """Each piece is padded by the lengths of the pieces before it and after it."""
+        lengths = [self._of(pad["arg"])[dim] for pad in pads]
+        for position, pad in enumerate(pads):
+            rank = len(self._of(pad["arg"]))
+            widths = _listed(pad["pad_widths"])[2 * (rank - 1 - dim % rank) :]
+            for others, width in zip((lengths[:position], lengths[position + 1 :]), widths, strict=False):
+                self._relate(False, others, [self._operand(width)])
 
     def _iota(self, length: Any, **rest: Any) -> Axes:
         return [self._size(length)]
@@ -202,6 +233,7 @@ class SizeRules:
     def _topk(self, arg: Any, k: Any, dim: int = -1, **rest: Any) -> Axes:
         result = list(self._of(arg))
         result[dim] = self._size(k)
+        self._of(arg)[dim].reach(2 * (result[dim].root().value or 0))
         return result
 
     def _batch_norm(self, arg: Any, channels_last: bool = False, **rest: Any) -> Axes:

@@ -22,11 +22,14 @@ class Size:
             size = size._parent
         return size
 
+    def reach(self, least: int) -> None:
+        self.root().least = max(self.root().least, least)
+
     def equate(self, other: Size) -> None:
         kept, merged = self.root(), other.root()
         if kept.value is None or merged.value is None:
             kept.value = merged.value if kept.value is None else kept.value
-            kept.least = max(kept.least, merged.least)
+            kept.reach(merged.least)
             merged._parent = kept
 
 

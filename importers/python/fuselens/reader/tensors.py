@@ -9,7 +9,17 @@ from fuselens.errors import FuselensError
 from fuselens.nvfuser.data_type import TORCH_NAMES
 from fuselens.nvfuser.layout import declared_strides
 from fuselens.nvfuser.recording import Recording
-from fuselens.recipes import NORMAL, UNIFORM, InputRecipe, InputSet, Number, storage_span
+from fuselens.recipes import (
+    LITERAL,
+    NORMAL,
+    UNIFORM,
+    InputRecipe,
+    InputSet,
+    Number,
+    ResultValues,
+    StorageRecipe,
+    storage_span,
+)
 from fuselens.standin.attributes import DTYPES, Device
 from fuselens.standin.modules import install_torch
 from fuselens.standin.storage import COMPUTED, Storage, as_kind
@@ -25,8 +35,8 @@ class Tensors(Protocol):
 
     def describe(self, recording: Recording, inputs: list[Any]) -> InputSet: ...
 
-    def result(self, type_name: str, sizes: tuple[int, ...], strides: tuple[int, ...]) -> Any:
-        """A tensor that has no values."""
+    def result(self, type_name: str, sizes: tuple[int, ...], strides: tuple[int, ...], values: ResultValues) -> Any:
+        """A tensor whose values the script cannot see; only another fusion can."""
 
 
 class StandInTensors:
@@ -59,9 +69,10 @@ class StandInTensors:
                 )
         return described
 
-    def result(self, type_name: str, sizes: tuple[int, ...], strides: tuple[int, ...]) -> Tensor:
+    def result(self, type_name: str, sizes: tuple[int, ...], strides: tuple[int, ...], values: ResultValues) -> Tensor:
         dtype = DTYPES[TORCH_NAMES[type_name]]
         storage = Storage.computed("a result", dtype, storage_span(sizes, strides), from_result=True)
+        storage.result_values = values
         return Tensor(storage, sizes, Device("cuda:0"), strides)
 
 
@@ -71,9 +82,25 @@ def note_computed(described: InputSet, label: str, origin: str, from_result: boo
     described.wants_torch |= not from_result
 
 
+def defer_result(described: InputSet, label: str, values: ResultValues, type_names: list[str]) -> None:
+    """Lets an earlier fusion's result replace the storage that is added next. It is cast through `type_names`."""
+    number = len(described.storages)
+
+    def replace() -> None:
+        data = values()
+        if data is None:
+            return note_computed(described, label, "a result", from_result=True)
+        length = described.storages[number].length
+        described.storages[number] = StorageRecipe(LITERAL, type_names[0], length, 0, 0, data, tuple(type_names[1:]))
+
+    described.deferred.append(replace)
+
+
 def _add_storage(described: InputSet, tensor: Tensor, label: str) -> None:
     storage = tensor.memory
-    if storage.fill == COMPUTED:
+    if storage.result_values is not None:
+        defer_result(described, label, storage.result_values, storage.type_names())
+    elif storage.fill == COMPUTED:
         note_computed(described, label, storage.origin, storage.from_result)
     if storage.grown_from is not None:
         described.notes.append(

@@ -7,6 +7,8 @@ import re
 
 # The start of a line that only a script or a dump has.
 _LANDMARK = r"import torch\b|from nvfuser\w* import\b|def \w+\(\s*fd\b|with FusionDefinition\("
+# Of a timed line, the statement is kept.
+_NOTEBOOK_COMMAND = re.compile(r"^( *)(?:%time(?:it)?(?: -\w ?\d*)* |(?:%%time|%env |%load_ext |![a-z]|Out\[\d+\]:).*)")
 _LOOKALIKES = {
     **dict.fromkeys(map(ord, "\u00a0\u2002\u2003\u2007\u2009\u202f\u3000"), " "),
     **dict.fromkeys(map(ord, "\u200b\u200c\u200d\u2060\ufeff\x1a\x00"), ""),
@@ -42,7 +44,7 @@ def clean_lines(text: str, tab_width: int) -> list[str]:
 
         text = unescape(text)
     lines = [line.expandtabs(tab_width).rstrip() for line in _without_prefixes(text.split("\n"))]
-    return _with_first_line_indented(lines)
+    return _with_first_line_indented([_NOTEBOOK_COMMAND.sub(r"\1", line) for line in lines])
 
 
 def _without_prefixes(lines: list[str]) -> list[str]:

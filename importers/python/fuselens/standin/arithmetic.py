@@ -12,7 +12,6 @@ from fuselens.standin.conversions import clone, copy_strides, to
 from fuselens.standin.storage import Storage
 from fuselens.standin.tensor import FUNCTIONS, Tensor, integers, modelled, wrap_axis
 from fuselens.standin.unknown import is_from_result
-from fuselens.standin.views import unsqueeze
 
 # The stand-in for such a result is positive too, since a fusion may take its root or logarithm.
 _POSITIVE = frozenset(
@@ -111,7 +110,7 @@ for _name in ("add", "sub", "mul", "div"):
 FUNCTIONS["neg"] = lambda x: _linear("mul", x, -1)
 
 
-def _reduction(
+def reduction(
     name: str, x: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: DType | None = None, **options: Any
 ) -> Any:
     dim = options.get("axis", dim)
@@ -125,22 +124,17 @@ def _reduction(
 
 
 def _spread(name: str, x: Tensor, dim: Any = None, unbiased: bool = True, keepdim: bool = False, **options: Any) -> Any:
-    return _reduction(name, x, dim, keepdim, **options)
-
-
-def _extreme(name: str, x: Tensor, *args: Any, **options: Any) -> Any:
-    if args or options:
-        raise NotImplementedError
-    return _reduction(name, x)
+    return reduction(name, x, dim, keepdim, **options)
 
 
 FUNCTIONS.update(
     {
-        name: partial(_reduction, name)
+        name: partial(reduction, name)
         for name in ["sum", "prod", "mean", "amax", "amin", "all", "any", "argmax", "argmin", "logsumexp"]
     },
-    max=partial(_extreme, "max"),
-    min=partial(_extreme, "min"),
+    grad=lambda x: computed("grad", [x], x.shape, x.dtype),
+    norm=lambda x, p=2, dim=None, keepdim=False: reduction("norm", x, dim, keepdim),
+    outer=lambda a, b: computed("outer", [a, b], [*a.shape, *b.shape], result_type(a, b)),
     var=partial(_spread, "var"),
     std=partial(_spread, "std"),
     var_mean=lambda *args, **options: (_spread("var", *args, **options), _spread("mean", *args, **options)),
@@ -158,22 +152,3 @@ def cumsum(x: Tensor, dim: int) -> Tensor:
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     columns = b.shape[-1:] if b.ndim > 1 else ()
     return computed("matmul", [a, b], [*_broadcast([a.shape[:-2], b.shape[:-2]]), *a.shape[-2:-1], *columns], a.dtype)
-
-
-@modelled("cat concat concatenate")
-def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    sizes = list(tensors[0].shape)
-    sizes[dim] = sum(x.shape[dim] for x in tensors)
-    return computed("cat", tensors, sizes, reduce(promote_types, (x.dtype for x in tensors)))
-
-
-@modelled("stack")
-def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    return cat([unsqueeze(x, dim) for x in tensors], dim)
-
-
-@modelled("repeat")
-def repeat(x: Tensor, *repeats: Any) -> Tensor:
-    counts = integers(repeats)
-    sizes = [1] * (len(counts) - x.ndim) + list(x.shape)
-    return computed("repeat", [x], [count * size for count, size in zip(counts, sizes, strict=True)], x.dtype)

@@ -4,14 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from fuselens.recipes import LITERAL, dense_strides
 from fuselens.standin.attributes import DTYPES, Device, DType
 from fuselens.standin.storage import Storage
-from fuselens.standin.tensor import FUNCTIONS, Tensor, modelled
+from fuselens.standin.tensor import FUNCTIONS, Tensor, call, modelled
 
 MEMORY_FORMATS = ("contiguous_format", "preserve_format", "channels_last", "channels_last_3d")
+
+
+class TensorClass(NamedTuple):
+    """`torch.cuda.HalfTensor` and its kin, which make a tensor or name a conversion."""
+
+    dtype: DType
+    device: Device
+
+    def __call__(self, *args: Any) -> Any:
+        is_data = len(args) == 1 and isinstance(args[0], list)
+        return call("tensor" if is_data else "empty", *args, dtype=self.dtype, device=self.device)
 
 
 def format_order(memory_format: str, rank: int) -> list[int]:
@@ -35,7 +46,7 @@ def clone(x: Tensor, memory_format: str = "preserve_format") -> Tensor:
     if x.memory.is_ordered and not (x.covers_storage() and x.has_strides(result.strides)):
         values = x.elements(result.memory_order())
         if values is None:
-            result.memory = Storage.computed("a copy of a view", x.dtype, x.numel())
+            result.memory = Storage.computed("a copy of a view", x.dtype, x.numel(), x.memory.from_result)
         else:
             result.memory.fill, result.memory.values = LITERAL, values
     return result
@@ -55,7 +66,7 @@ def contiguous(x: Tensor, memory_format: str = "contiguous_format") -> Tensor:
 def to(x: Tensor, *args: Any, memory_format: str = "preserve_format", copy: bool = False, **options: Any) -> Tensor:
     dtype, device = x.dtype, x.device
     for wanted in (*args, options.get("dtype"), options.get("device")):
-        if isinstance(wanted, Tensor):
+        if isinstance(wanted, Tensor | TensorClass):
             dtype, device = wanted.dtype, wanted.device
         elif isinstance(wanted, DType):
             dtype = wanted
@@ -80,7 +91,7 @@ def cuda(x: Tensor, device: Any = None, non_blocking: bool = False) -> Tensor:
     return to(x, "cuda:0")
 
 
-@modelled("detach detach_ data requires_grad_ pin_memory resolve_conj resolve_neg Parameter")
+@modelled("detach detach_ data requires_grad_ pin_memory resolve_conj resolve_neg Parameter Variable")
 def itself(data: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     return data
 

@@ -53,6 +53,14 @@ class LayerNorm(Module):
         return call("layer_norm", x)
 
 
+class Embedding(Module):
+    def __init__(self, num_embeddings: int, embedding_dim: int, padding_idx: int | None = None, **options: Any) -> None:
+        self.weight = call("randn", num_embeddings, embedding_dim, **options)
+
+    def forward(self, x: Any) -> Any:
+        return call("embedding", x, self.weight)
+
+
 class Function:
     """`torch.autograd.Function`. Only its forward pass is ever run."""
 

@@ -10,7 +10,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from fuselens.nvfuser import pytorch_utils
+from fuselens.nvfuser import DataType, pytorch_utils
 from fuselens.standin import testing, timers
 from fuselens.standin.unknown import Unknown, returning
 from fuselens.version import Version
@@ -38,6 +38,7 @@ _HARNESS_MODULES = (
 _CONTENTS: dict[str, dict[str, Any]] = {
     **dict.fromkeys(_HARNESS_MODULES, _HARNESS),
     "torch.testing._internal.common_utils": _HARNESS,
+    f"{SIBLINGS}.global_params": {"PROMOTE_DTYPES": [DataType.BFloat16, DataType.Half]},
     "looseversion": {"LooseVersion": Version},
     "distutils.version": {"LooseVersion": Version},
     "packaging.version": {"Version": Version, "parse": Version},
@@ -71,8 +72,6 @@ _WHERE_MISSING = [
     "utils",
     "python",
     "core",
-    f"{SIBLINGS}.core",
-    f"{SIBLINGS}.utils",
     "looseversion",
     "distutils",
     "packaging",
@@ -122,7 +121,8 @@ class StandInFinder:
         package, _, _ = name.partition(".")
         parent = sys.modules.get(name.rpartition(".")[0])
         # A real package's missing submodule is not ours to supply: the package may be probing for it.
-        if package not in self._packages or (parent is not None and hasattr(parent, "__file__")):
+        is_real = hasattr(parent, "__file__") and not package.startswith("nvfuser")
+        if package not in self._packages or is_real:
             return None
         return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from array import array
 
-from fuselens.recipes import LITERAL, NORMAL, RANGE, UNIFORM, Number, StorageRecipe, random_storage
+from fuselens.recipes import LITERAL, NORMAL, RANGE, UNIFORM, Number, ResultValues, StorageRecipe, random_storage
 from fuselens.standin.attributes import BOOLEAN, COMPLEX, FLOATING, DType
 
 COMPUTED = -1
@@ -26,6 +26,8 @@ class Storage:
         self.origin = ""
         self.from_result = False
         self.positive = False
+        # For COMPUTED, while it is all of what `execute` returned.
+        self.result_values: ResultValues | None = None
         # The length that the script gave it, if a view has since needed more.
         self.grown_from: int | None = None
 
@@ -48,7 +50,7 @@ class Storage:
     @property
     def is_ordered(self) -> bool:
         """Whether it matters where each element lies. Otherwise any part of it is like the whole."""
-        return self.fill == LITERAL or (self.fill == RANGE and self.second != 0)
+        return self.fill == LITERAL or (self.fill == RANGE and self.second != 0) or self.result_values is not None
 
     def copy(self) -> Storage:
         storage = copy.copy(self)
@@ -63,7 +65,7 @@ class Storage:
         if self.fill == LITERAL:
             self.values = [(self.values or [0])[i % max(len(self.values), 1)] for i in range(length)]
             self.data = (self.data * length)[: length * self.dtypes[0].itemsize]
-        self.length = length
+        self.length, self.result_values = length, None
 
     def element(self, position: int) -> Number | None:
         """As it was made, before any cast; None where it is random or computed."""
@@ -89,9 +91,12 @@ class Storage:
             return None
         return storage
 
+    def type_names(self) -> list[str]:
+        return [dtype.engine_name or ("Int" if dtype.kind < FLOATING else "Float") for dtype in self.dtypes]
+
     def recipe(self) -> StorageRecipe:
         """Its last dtype must be one that nvFuser has."""
-        made, *casts = (dtype.engine_name or ("Int" if dtype.kind < FLOATING else "Float") for dtype in self.dtypes)
+        made, *casts = self.type_names()
         if self.fill == COMPUTED:
             return random_storage([made, *casts][-1], self.length, self.positive)
         if self.fill != LITERAL or self.data:

@@ -46,7 +46,6 @@ def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
 
 
 class Tensor:
-    grad = None
     requires_grad = False
 
     def __init__(
@@ -141,12 +140,15 @@ class Tensor:
     def item(self) -> Any:
         if self.numel() != 1 and not self._from_result:
             raise RuntimeError(f"a Tensor with {self.numel()} elements cannot be converted to Scalar")
+        if not self._from_result and self.elements() is None:
+            # Mostly it is only printed.
+            return Unknown(self.memory.origin or "a random tensor", called=True)
         return self.viewed((), ()).tolist()
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or name == "memory":
             raise AttributeError(name)
-        if name in ("T", "mT", "data", "real", "imag", "itemsize"):
+        if name in ("T", "mT", "data", "real", "imag", "itemsize", "grad"):
             return call(name, self)
         return partial(call, name, self)
 

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from fuselens.standin import arithmetic, factories, layers, timers  # noqa: F401 (they register their functions)
+from fuselens.standin import arithmetic, factories, layers, selections, timers  # noqa: F401 (they register their functions)
 from fuselens.standin.attributes import DTYPES, Defaults, Device, DType, FloatLimits, IntegerLimits, Size, promote_types
-from fuselens.standin.conversions import MEMORY_FORMATS
+from fuselens.standin.conversions import MEMORY_FORMATS, TensorClass
 from fuselens.standin.gpu import GPU_ANSWERS
 from fuselens.standin.tensor import FUNCTIONS, Tensor, call
 from fuselens.version import Version
@@ -29,14 +29,9 @@ def _set_default_device(device: Any) -> None:
     Defaults.device = Device("cpu" if device is None else device)
 
 
-def _typed_tensor(dtype: DType, device: str, *args: Any) -> Any:
-    is_data = len(args) == 1 and isinstance(args[0], list)
-    return call("tensor" if is_data else "empty", *args, dtype=dtype, device=device)
-
-
 def _typed_tensors(device: str) -> dict[str, Any]:
     kinds = ("Bool", "Int", "Long", "Half", "BFloat16", "Float", "Double")
-    return {f"{kind}Tensor": partial(_typed_tensor, DTYPES[kind.lower()], device) for kind in kinds}
+    return {f"{kind}Tensor": TensorClass(DTYPES[kind.lower()], Device(device)) for kind in kinds}
 
 
 def torch_modules(on_comparison: Callable[..., bool]) -> dict[str, dict[str, Any]]:
@@ -72,13 +67,14 @@ def torch_modules(on_comparison: Callable[..., bool]) -> dict[str, dict[str, Any
             "Module": layers.Module,
             "Linear": layers.Linear,
             "LayerNorm": layers.LayerNorm,
+            "Embedding": layers.Embedding,
         },
-        "torch.autograd": {"Function": layers.Function},
+        "torch.autograd": {"Function": layers.Function, **_calls("Variable")},
         "torch.nn.parameter": _calls("Parameter"),
         "torch.nn.init": _calls("normal_ uniform_"),
         "torch.nn.functional": _calls(
             "relu gelu silu softplus leaky_relu sigmoid tanh softmax log_softmax dropout linear "
-            "layer_norm rms_norm group_norm batch_norm"
+            "layer_norm rms_norm group_norm batch_norm pad one_hot embedding"
         ),
         "torch.cuda": {**_typed_tensors("cuda"), **GPU_ANSWERS, "Event": timers.Event},
         "torch.utils": {},

@@ -155,6 +155,13 @@ def select(x: Tensor, dim: int, index: int) -> Tensor:
     return squeeze(narrow(x, dim, index, 1), dim)
 
 
+@modelled("unfold")
+def unfold(x: Tensor, dimension: int, size: int, step: int) -> Tensor:
+    axis = wrap_axis(dimension, x.ndim)
+    starts = _sliced(x, axis, slice(0, x.shape[axis] - size + 1, step))
+    return x.viewed([*starts.shape, size], [*starts.strides, x.strides[axis]])
+
+
 @modelled("split")
 def split(x: Tensor, split_size_or_sections: Any, dim: int = 0) -> tuple[Tensor, ...]:
     sections = split_size_or_sections
