@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cstdint>
+#include <unordered_map>
 #include <vector>
 
 namespace fuselens {
@@ -42,26 +44,45 @@ const std::vector<HelperFile>& helperFiles() {
     return files;
 }
 
-bool mentions(std::string_view text, std::string_view name) {
-    const auto continuesName = [&](size_t at) {
-        return at < text.size() && (std::isalnum(static_cast<unsigned char>(text[at])) || text[at] == '_');
-    };
-    for (size_t at = text.find(name); at != std::string_view::npos; at = text.find(name, at + 1))
-        if (!continuesName(at - 1) && !continuesName(at + name.size()))
-            return true;
-    return false;
+/// A bit for each of helperFiles().
+using FileSet = uint64_t;
+
+/// The files that define the names in `text`.
+FileSet filesNamedIn(std::string_view text) {
+    static const auto definers = [] {
+        std::unordered_map<std::string_view, FileSet> files;
+        for (size_t i = 0; i < helperFiles().size(); ++i)
+            for (const std::string_view name : helperFiles()[i].names)
+                files[name] |= FileSet{1} << i;
+        return files;
+    }();
+    const auto isInName = [](unsigned char character) { return std::isalnum(character) || character == '_'; };
+    FileSet files = 0;
+    for (const auto* start = text.begin(); start != text.end();) {
+        const auto* end = std::find_if_not(start, text.end(), isInName);
+        if (const auto definer = definers.find({start, end}); definer != definers.end())
+            files |= definer->second;
+        start = std::find_if(end, text.end(), isInName);
+    }
+    return files;
 }
 
 } // namespace
 
 std::string helpersFor(std::string_view kernelBody) {
+    static const auto needs = [] {
+        std::vector<FileSet> sets;
+        for (const HelperFile& file : helperFiles())
+            sets.push_back(filesNamedIn(resource(file.path)));
+        return sets;
+    }();
+    FileSet wanted = filesNamedIn(kernelBody);
     std::string helpers;
-    for (auto file = helperFiles().rbegin(); file != helperFiles().rend(); ++file) {
-        const auto isUsed = [&](std::string_view name) {
-            return mentions(kernelBody, name) || mentions(helpers, name);
-        };
-        if (std::ranges::any_of(file->names, isUsed))
-            helpers.insert(0, std::string(resource(file->path)) + '\n');
+    for (size_t i = needs.size(); i-- > 0;) {
+        if (wanted >> i & 1) {
+            wanted |= needs[i];
+            helpers.insert(0, std::string(resource(helperFiles()[i].path)) + '\n');
+        }
     }
     return helpers;
 }
