@@ -2,6 +2,8 @@
 
 #include "engine/ir/error.h"
 
+#include <algorithm>
+
 namespace fuselens {
 
 Index offsetOf(IndexAlgebra& algebra, const Coordinates& coordinates, const Shape& strides) {
@@ -70,6 +72,13 @@ Dependence dependenceOf(const IndexAlgebra& algebra, const Coordinates& coordina
     for (const Index coordinate : coordinates)
         dependence |= algebra[coordinate].dependence;
     return dependence;
+}
+
+int64_t weightOf(const IndexAlgebra& algebra, const Coordinates& coordinates) {
+    int64_t weight = 0;
+    for (const Index coordinate : coordinates)
+        weight = std::max(weight, algebra[coordinate].weight);
+    return weight;
 }
 
 } // namespace fuselens

@@ -19,4 +19,7 @@ Coordinates reshaped(IndexAlgebra& algebra, const Coordinates& coordinates, cons
 Coordinates operandCoordinates(IndexAlgebra& algebra, const Graph& graph, const Node& view, const Coordinates& at);
 Dependence dependenceOf(const IndexAlgebra& algebra, const Coordinates& coordinates);
 
+/// That of the heaviest coordinate.
+int64_t weightOf(const IndexAlgebra& algebra, const Coordinates& coordinates);
+
 } // namespace fuselens

@@ -7,6 +7,15 @@
 namespace fuselens {
 namespace {
 
+/// A lane is an int, and so is a plain literal. Only products and sums of large ones could overflow that.
+std::string literalText(int64_t value, bool isWide) {
+    return std::to_string(value) + (isWide && value >= 1 << 24 ? "LL" : "");
+}
+
+bool needs64Bits(const IndexAlgebra& algebra, Index x) {
+    return largestMagnitude(algebra, x) >= int64_t{1} << 31;
+}
+
 std::string operandText(const IndexAlgebra& algebra, Index x) {
     const Form& form = algebra[x];
     const std::string text = indexText(algebra, x);
@@ -14,7 +23,7 @@ std::string operandText(const IndexAlgebra& algebra, Index x) {
 }
 
 /// Without its sign.
-std::string digitText(const IndexAlgebra& algebra, const Digit& digit) {
+std::string digitText(const IndexAlgebra& algebra, const Digit& digit, bool isWide) {
     const Atom& atom = algebra.atom(digit.atom);
     std::string text = atom.name;
     if (digit.modulus != 0)
@@ -22,17 +31,19 @@ std::string digitText(const IndexAlgebra& algebra, const Digit& digit) {
     else if (atom.divisor != 0)
         text = fmt::format("{} / {}", operandText(algebra, atom.numerator), atom.divisor);
     const int64_t factor = std::abs(digit.coefficient);
-    return factor == 1 ? text : fmt::format("{} * {}", text, factor);
+    return factor == 1 ? text : fmt::format("{} * {}", text, literalText(factor, isWide));
 }
 
 /// The parts of the form that have this sign, largest first, joined by `separator`.
-std::string sideText(const IndexAlgebra& algebra, const Form& form, int sign, std::string_view separator) {
+std::string sideText(const IndexAlgebra& algebra, Index x, int sign, std::string_view separator) {
+    const Form& form = algebra[x];
+    const bool isWide = needs64Bits(algebra, x);
     std::vector<std::pair<int64_t, std::string>> parts;
     for (const Digit& digit : form.digits)
         if (digit.coefficient * sign > 0)
-            parts.emplace_back(-std::abs(digit.coefficient), digitText(algebra, digit));
+            parts.emplace_back(-std::abs(digit.coefficient), digitText(algebra, digit, isWide));
     if (form.digitConstant * sign > 0)
-        parts.emplace_back(0, std::to_string(std::abs(form.digitConstant)));
+        parts.emplace_back(0, literalText(std::abs(form.digitConstant), isWide));
     std::ranges::sort(parts);
     std::string text;
     for (const auto& [order, part] : parts)
@@ -43,15 +54,15 @@ std::string sideText(const IndexAlgebra& algebra, const Form& form, int sign, st
 } // namespace
 
 std::string indexText(const IndexAlgebra& algebra, Index x) {
-    const std::string added = sideText(algebra, algebra[x], 1, " + ");
-    const std::string subtracted = sideText(algebra, algebra[x], -1, " - ");
+    const std::string added = sideText(algebra, x, 1, " + ");
+    const std::string subtracted = sideText(algebra, x, -1, " - ");
     return subtracted == "0" ? added : added + " - " + subtracted;
 }
 
 std::string conditionText(const IndexAlgebra& algebra, Index x) {
     const Form& form = algebra[x];
-    const std::string larger = sideText(algebra, form, 1, " + ");
-    const std::string smaller = sideText(algebra, form, -1, " + ");
+    const std::string larger = sideText(algebra, x, 1, " + ");
+    const std::string smaller = sideText(algebra, x, -1, " + ");
     const bool isUpperBound = std::ranges::all_of(form.digits, [](const Digit& d) { return d.coefficient < 0; });
     return isUpperBound ? smaller + " <= " + larger : larger + " >= " + smaller;
 }

@@ -59,7 +59,7 @@ private:
         int64_t start = 0;
         for (const NodeId piece : cat.operands) {
             const Placement placement = placeFlat(m_context, piece, layout.order);
-            ProgramBuilder builder(m_context, m_region, placement, m_options.mostEvaluations);
+            ProgramBuilder builder(m_context, m_region, placement, m_options);
             if (auto refusal = builder.store(id, piece, placement.places.at(piece), start * layout.strides[cat.axis]))
                 m_result.refusal = std::move(refusal);
             m_result.programs.push_back(builder.take());
@@ -86,7 +86,7 @@ private:
         }
         const Placement placement{
             .frame = makeFrame(m_context.algebra, rows, static_cast<int64_t>(std::bit_ceil<uint64_t>(columns)))};
-        ProgramBuilder builder(m_context, m_region, placement, m_options.mostEvaluations);
+        ProgramBuilder builder(m_context, m_region, placement, m_options);
         std::erase_if(m_waiting, [&](NodeId id) {
             const Shape& shape = m_graph[id].shape;
             if (m_result.refusal || !m_region.members.at(id).needsReduction)
@@ -137,7 +137,7 @@ private:
 
     /// Builds one Program from the waiting tensors that belong in this frame.
     void lowerPlaced(const Placement& placement) {
-        ProgramBuilder builder(m_context, m_region, placement, m_options.mostEvaluations);
+        ProgramBuilder builder(m_context, m_region, placement, m_options);
         std::erase_if(m_waiting, [&](NodeId id) {
             const std::optional<Place> place = placeOf(m_context, placement, id);
             if (m_result.refusal || !place ||

@@ -35,6 +35,8 @@ public:
 private:
     /// The coordinates reach every element, so they are a bijection when the count matches what they depend on.
     void offer(NodeId id, Coordinates at) {
+        if (weightOf(m_context.algebra, at) > heaviestCoordinate)
+            return;
         const Frame& frame = m_placement.frame;
         const int64_t count = elementCount(m_graph[id].shape);
         const Dependence dependence = dependenceOf(m_context.algebra, at);

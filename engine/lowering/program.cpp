@@ -20,4 +20,10 @@ std::string mention(const Graph& graph, NodeId id) {
     return node.line > 0 ? fmt::format("the {} at line {}", name, node.line) : fmt::format("the {} t{}", name, id);
 }
 
+Refusal refuseTangled(const Graph& graph, NodeId id, std::string_view views) {
+    return {fmt::format("So many {} lie in between that finding an element of {} would cost more than a copy.", views,
+                        mention(graph, id)),
+            {id}};
+}
+
 } // namespace fuselens

@@ -17,6 +17,9 @@ constexpr Dependence onPosition = 8;
 /// On the variable that a Product sums over.
 constexpr Dependence onTerm = 16;
 
+/// Reshapes that do not cancel make an index grow exponentially, so they are followed no further than this weight.
+constexpr int64_t heaviestCoordinate = 512;
+
 using ValueId = int;
 /// Holds where every index in it is at least 0.
 using Guard = std::vector<Index>;
@@ -97,5 +100,8 @@ Frame makeFrame(IndexAlgebra& algebra, int64_t rows, int64_t columns);
 
 /// "the sum at line 12"
 std::string mention(const Graph& graph, NodeId id);
+
+/// Refuses to reach a node through so many `views`.
+Refusal refuseTangled(const Graph& graph, NodeId id, std::string_view views);
 
 } // namespace fuselens

@@ -26,9 +26,9 @@ Parameter parameterOf(const Node& scalar) {
 } // namespace
 
 ProgramBuilder::ProgramBuilder(const Context& context, const Region& region, const Placement& placement,
-                               int64_t mostEvaluations)
+                               const LoweringOptions& options)
     : m_context(context), m_graph(context.graph), m_algebra(context.algebra), m_region(region), m_placement(placement),
-      m_mostEvaluations(mostEvaluations), m_program{.frame = placement.frame} {
+      m_options(options), m_program{.frame = placement.frame} {
     siteOf({}, {});
 }
 
@@ -44,7 +44,7 @@ std::optional<Refusal> ProgramBuilder::store(NodeId tensor, NodeId source, const
             m_values.emplace(demand.key(), value);
         else // Operands are evaluated left to right, as the script has them.
             std::reverse(m_stack.begin() + waiting, m_stack.end());
-        if (std::ssize(m_values) > m_mostEvaluations)
+        if (std::ssize(m_values) > m_options.mostEvaluations)
             refuse(fmt::format("One kernel would compute {} over and over, at too many different positions.",
                                mention(m_graph, demand.node)),
                    {demand.node});
@@ -177,6 +177,10 @@ ValueId ProgramBuilder::buildElementwise(NodeId id, int site) {
 ValueId ProgramBuilder::buildView(NodeId id, const Site& site) {
     const Node& node = m_graph[id];
     Coordinates at = operandCoordinates(m_algebra, m_graph, node, site.at);
+    if (weightOf(m_algebra, at) > m_options.mostWeight) {
+        m_refusal = refuseTangled(m_graph, node.operands[0], "reshapes");
+        return pending;
+    }
     // What is broadcast is small. Reading it with no guard, where that is safe, lets it be shared and hoisted.
     bool isSafe = node.kind == Kind::Broadcast;
     for (size_t axis = 0; axis < at.size() && isSafe; ++axis) {
@@ -295,6 +299,11 @@ ValueId ProgramBuilder::buildProduct(NodeId id, const Site& site) {
                       {id});
     if (const auto known = m_reductions.find(id); known != m_reductions.end())
         return known->second;
+    if (m_region.members.at(node.operands[1]).needsReduction)
+        return refuse(
+            fmt::format("Every row of {} needs the whole of its right operand, which another product computes.",
+                        mention(m_graph, id)),
+            {id});
     const Shape& leftShape = m_graph[node.operands[0]].shape;
     const Place left = placeInRows(m_context, m_program.frame, leftShape);
     const Index term = m_algebra.variable("term", leftShape[1], onTerm);

@@ -2,6 +2,7 @@
 // that a graph's depth is no limit.
 #pragma once
 
+#include "engine/lowering/lower.h"
 #include "engine/lowering/placement.h"
 
 #include <map>
@@ -10,8 +11,8 @@ namespace fuselens {
 
 class ProgramBuilder {
 public:
-    /// Refuses to evaluate more than `mostEvaluations` nodes, each counted once for every place where it is needed.
-    ProgramBuilder(const Context& context, const Region& region, const Placement& placement, int64_t mostEvaluations);
+    ProgramBuilder(const Context& context, const Region& region, const Placement& placement,
+                   const LoweringOptions& options);
 
     /// Stores `source`, at its place, into `tensor`, `shift` elements further on than the same coordinates of that.
     std::optional<Refusal> store(NodeId tensor, NodeId source, const Place& place, int64_t shift = 0);
@@ -53,7 +54,7 @@ private:
     IndexAlgebra& m_algebra;
     const Region& m_region;
     const Placement& m_placement;
-    int64_t m_mostEvaluations;
+    const LoweringOptions& m_options;
     Program m_program;
     std::map<Site, int> m_siteIds;
     std::vector<const Site*> m_sites;

@@ -2,8 +2,6 @@
 
 #include "engine/passes/rewrite.h"
 
-#include <algorithm>
-
 namespace fuselens {
 namespace {
 
@@ -30,7 +28,7 @@ public:
     explicit OutputPlacer(LaidOutGraph& result) : m_graph(result.graph), m_layouts(result.layouts) {
         for (const GraphOutput& output : m_graph.outputs)
             if (output.overwrites >= 0)
-                m_overwritten.push_back(output.overwrites);
+                m_overwritten.insert(memoryOf(m_graph, output.overwrites));
     }
 
     /// Returns the node whose memory holds the output.
@@ -52,7 +50,8 @@ public:
 
         const Node& base = m_graph[layout.base];
         if (base.kind == Kind::Input) {
-            if (suits(layout.viewStrides) && (layout.base == output.node || !isOverwritten(base.slot)))
+            if (suits(layout.viewStrides) &&
+                (layout.base == output.node || !m_overwritten.contains(memoryOf(m_graph, base.slot))))
                 return layout.base;
         } else if (standsAlone(m_graph, base)) {
             const bool isWhole = sameStrides(node.shape, layout.viewStrides, layout.strides) &&
@@ -67,21 +66,17 @@ public:
     }
 
 private:
-    bool isOverwritten(int slot) const {
-        return std::ranges::any_of(m_overwritten, [&](int other) { return mayOverlap(m_graph, slot, other); });
-    }
-
     Graph& m_graph;
     Layouts& m_layouts;
-    std::vector<int> m_overwritten;
+    std::set<int> m_overwritten;
     std::set<NodeId> m_taken; ///< Two outputs never share new memory, since the caller may write to either.
 };
 
 } // namespace
 
-bool mayOverlap(const Graph& graph, int slot, int otherSlot) {
+int memoryOf(const Graph& graph, int slot) {
     const int storage = graph.inputs[slot].storage;
-    return slot == otherSlot || (storage >= 0 && storage == graph.inputs[otherSlot].storage);
+    return storage >= 0 ? storage : -1 - slot;
 }
 
 LaidOutGraph addCopies(const Graph& graph, const std::set<int>& deferred) {

@@ -18,7 +18,7 @@ struct LaidOutGraph {
 /// The outputs listed in `deferred` overwrite their inputs from a temporary, in a segment that reads nothing else.
 LaidOutGraph addCopies(const Graph& graph, const std::set<int>& deferred);
 
-/// Whether writing one input may change the other.
-bool mayOverlap(const Graph& graph, int slot, int otherSlot);
+/// A number that two inputs share if writing one may change the other.
+int memoryOf(const Graph& graph, int slot);
 
 } // namespace fuselens

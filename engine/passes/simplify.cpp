@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
-#include <map>
+#include <unordered_map>
 
 namespace fuselens {
 namespace {
@@ -22,11 +22,11 @@ NodeId filled(Graph& graph, const Node& node, double value) {
     return graph.broadcast(graph.constant(node.type, convert(value, node.type)), node.shape, {});
 }
 
-double identityOf(Reduction reduction) {
+double identityOf(const Node& reduction) {
     constexpr double infinity = std::numeric_limits<double>::infinity();
-    switch (reduction) {
+    switch (reduction.reduction) {
     case Reduction::Prod: return 1;
-    case Reduction::Max: return -infinity;
+    case Reduction::Max: return reduction.type == DType::Bool ? 0 : -infinity;
     case Reduction::Min: return infinity;
     default: return 0;
     }
@@ -84,7 +84,7 @@ NodeId simplifyNode(Graph& graph, Node& node) {
     case Kind::Cat: return simplifyCat(graph, node);
     case Kind::Reduce:
         if (isEmpty(graph[first]))
-            return filled(graph, node, identityOf(node.reduction));
+            return filled(graph, node, identityOf(node));
         return elementCount(graph[first].shape) == elementCount(node.shape) ? graph.reshape(first, node.shape) : noNode;
     case Kind::Matmul:
         if (!isEmpty(graph[first]))
@@ -102,7 +102,10 @@ std::vector<int64_t> keyOf(const Node& node) {
     // Bits, since 0.0 and −0.0 differ and NaN must equal itself.
     const auto* real = std::get_if<double>(&node.constant);
     const int64_t bits = real ? std::bit_cast<int64_t>(*real) : std::get<int64_t>(convert(node.constant, DType::Int));
-    std::vector<int64_t> key(node.operands.begin(), node.operands.end());
+    constexpr size_t fixedFields = 10;
+    std::vector<int64_t> key;
+    key.reserve(node.operands.size() + fixedFields + node.shape.size() + node.axes.size() + node.offsets.size());
+    key.assign(node.operands.begin(), node.operands.end());
     key.insert(key.end(), {noNode, int(node.kind), int(node.type), int(node.op), int(node.reduction), node.axis,
                            node.slot, node.flag, bits, std::ssize(node.shape)});
     key.insert(key.end(), node.shape.begin(), node.shape.end());
@@ -111,10 +114,16 @@ std::vector<int64_t> keyOf(const Node& node) {
     return key;
 }
 
+struct KeyHash {
+    size_t operator()(const std::vector<int64_t>& key) const {
+        return std::hash<std::string_view>()({reinterpret_cast<const char*>(key.data()), key.size() * sizeof(int64_t)});
+    }
+};
+
 } // namespace
 
 Graph simplify(const Graph& graph) {
-    std::map<std::vector<int64_t>, NodeId> known;
+    std::unordered_map<std::vector<int64_t>, NodeId, KeyHash> known(graph.size());
     return rewrite(graph, [&](Graph& result, Node node) {
         if (const NodeId simpler = simplifyNode(result, node); simpler != noNode)
             return simpler;

@@ -14,7 +14,7 @@ bool readsOnlyWhatItWrites(const Graph& graph, const Group& segment, const Graph
         for (const Value& value : program.values) {
             const Node& node = graph[value.node];
             if (value.kind != Value::Kind::Load || node.kind != Kind::Input ||
-                !mayOverlap(graph, node.slot, output.overwrites))
+                memoryOf(graph, node.slot) != memoryOf(graph, output.overwrites))
                 continue;
             if (!isOnePass || node.slot != output.overwrites || value.index != store->offset)
                 return false;
@@ -26,16 +26,12 @@ bool readsOnlyWhatItWrites(const Graph& graph, const Group& segment, const Graph
 } // namespace
 
 std::set<int> findUnsafeOverwrites(const Graph& graph, const Segmentation& segmentation) {
-    // By storage, or by −1 − slot for an input that shares none.
-    const auto memoryOf = [&](int slot) {
-        return graph.inputs[slot].storage >= 0 ? graph.inputs[slot].storage : -1 - slot;
-    };
     std::map<int, size_t> lastReader;
     std::map<NodeId, size_t> writer;
     for (size_t number = 0; number < segmentation.segments.size(); ++number) {
         for (const NodeId id : segmentation.segments[number].reads)
             if (graph[id].kind == Kind::Input)
-                lastReader[memoryOf(graph[id].slot)] = number;
+                lastReader[memoryOf(graph, graph[id].slot)] = number;
         for (const NodeId id : segmentation.segments[number].writes)
             writer[id] = number;
     }
@@ -45,7 +41,7 @@ std::set<int> findUnsafeOverwrites(const Graph& graph, const Segmentation& segme
         const GraphOutput& output = graph.outputs[i];
         const auto written = writer.find(output.node);
         if (output.overwrites >= 0 && written != writer.end() &&
-            (lastReader[memoryOf(output.overwrites)] > written->second ||
+            (lastReader[memoryOf(graph, output.overwrites)] > written->second ||
              !readsOnlyWhatItWrites(graph, segmentation.segments[written->second], output)))
             unsafe.insert(i);
     }

@@ -7,6 +7,20 @@
 #include "engine/runtime/stopwatch.h"
 
 namespace fuselens {
+namespace {
+
+/// Deferring one overwrite can reorder segments and so endanger another. After this many tries, all are deferred.
+constexpr int mostTries = 3;
+
+std::set<int> overwritesOf(const Graph& graph) {
+    std::set<int> outputs;
+    for (int i = 0; i < std::ssize(graph.outputs); ++i)
+        if (graph.outputs[i].overwrites >= 0)
+            outputs.insert(i);
+    return outputs;
+}
+
+} // namespace
 
 Plan makePlan(const Graph& graph, const PlanOptions& options) {
     Plan plan{.hostMs = {{"passes", 0}, {"segment", 0}, {"schedule", 0}, {"codegen", 0}}};
@@ -14,7 +28,10 @@ Plan makePlan(const Graph& graph, const PlanOptions& options) {
     const Graph simplified = useOnlineReductions(simplify(graph));
 
     // Whether an input can be overwritten directly shows only once the segments are known.
-    for (std::set<int> deferred;;) {
+    std::set<int> deferred;
+    for (int tries = 0;; ++tries) {
+        if (tries == mostTries)
+            deferred = overwritesOf(simplified);
         LaidOutGraph laidOut = addCopies(simplified, deferred);
         plan.hostMs["passes"] += watch.lapMs();
 

@@ -12,6 +12,10 @@ namespace {
 constexpr size_t mostRoutes = 8;
 /// Each reshape that does not cancel nests an index one level deeper, and about triples its text.
 constexpr int mostReshapes = 4;
+/// Each pad and cat adds to the guard of every load behind it, so a chain of them has quadratic text.
+constexpr int mostGuards = 12;
+/// Every task that uses a chain of free nodes goes through all of it.
+constexpr int longestSharedChain = 16;
 /// Half of what a kernel may have, so that a task can still merge.
 constexpr size_t mostOperands = mostParameters / 2;
 
@@ -44,20 +48,25 @@ struct Uses {
     NodeId task = noNode;       ///< The root of their task, or severalTasks.
     std::vector<size_t> routes; ///< A hash for each distinct chain of views from a root.
     int reshapes = 0;           ///< On the longest of those.
+    int guards = 0;             ///< Pads and cats, likewise.
     bool isRepeated = false;    ///< A broadcast stretches it.
 };
 
 class RootFinder {
 public:
-    RootFinder(const LaidOutGraph& laidOut, const TaskOptions& options)
-        : m_graph(laidOut.graph), m_layouts(laidOut.layouts), m_options(options), m_uses(m_graph.size()),
-          m_isRoot(m_graph.size()), m_isShallow(m_graph.size()), m_hostScalarSize(m_graph.size()) {
+    /// Without `recomputes`, all that tasks compute again is free nodes, so none has more than `mostOperands`.
+    RootFinder(const LaidOutGraph& laidOut, const TaskOptions& options, bool recomputes)
+        : m_graph(laidOut.graph), m_layouts(laidOut.layouts), m_options(options), m_recomputes(recomputes),
+          m_uses(m_graph.size()), m_isRoot(m_graph.size()), m_isShallow(m_graph.size()), m_freeChain(m_graph.size()),
+          m_hostScalarSize(m_graph.size()) {
         for (const NodeId base : laidOut.outputBases)
             m_isRoot[base] = elementCount(m_graph[base].shape) > 0;
         for (NodeId id = 0; id < m_graph.size(); ++id) {
             const Node& node = m_graph[id];
             m_isShallow[id] = node.kind == Kind::Input ||
                               (isFree(m_graph, node) && (node.operands.empty() || m_isShallow[node.operands[0]]));
+            if (isFree(m_graph, node) && !node.operands.empty())
+                m_freeChain[id] = m_freeChain[node.operands[0]] + 1;
             m_hostScalarSize[id] = hostScalarSize(node);
         }
     }
@@ -103,11 +112,14 @@ private:
             return true;
         if (node.operands.empty() && node.kind != Kind::Random)
             return false;
-        if (m_hostScalarSize[id])
+        if (m_recomputes && m_hostScalarSize[id])
             return false;
-        if (uses.reshapes > mostReshapes || (uses.routes.size() > mostRoutes && !m_isShallow[id]))
+        if (uses.reshapes > mostReshapes || uses.guards > mostGuards ||
+            (uses.routes.size() > mostRoutes && !m_isShallow[id]))
             return true;
-        if (isFree(m_graph, node) || m_options.recomputed.contains(id))
+        if (isFree(m_graph, node))
+            return uses.task == severalTasks && m_freeChain[id] % longestSharedChain == 0;
+        if (m_recomputes && m_options.recomputed.contains(id))
             return false;
         if (m_options.apart || uses.task == severalTasks || uses.isRepeated)
             return true;
@@ -127,12 +139,14 @@ private:
                     extent.operands.insert(operand);
         }
         uses.reshapes += node.kind == Kind::Reshape ? 1 : 0;
+        uses.guards += node.kind == Kind::Pad || node.kind == Kind::Cat ? 1 : 0;
         uses.isRepeated |=
             node.kind == Kind::Broadcast && elementCount(node.shape) > elementCount(m_graph[node.operands[0]].shape);
         for (size_t position = 0; position < node.operands.size(); ++position) {
             Uses& operand = m_uses[node.operands[position]];
             operand.task = operand.task == noNode || operand.task == uses.task ? uses.task : severalTasks;
             operand.reshapes = std::max(operand.reshapes, uses.reshapes);
+            operand.guards = std::max(operand.guards, uses.guards);
             // A scalar is computed once by each thread, however large the tensor that it meets.
             operand.isRepeated |= uses.isRepeated && !m_graph[node.operands[position]].shape.empty();
             for (size_t route : uses.routes) {
@@ -153,18 +167,18 @@ private:
     const Graph& m_graph;
     const Layouts& m_layouts;
     const TaskOptions& m_options;
+    bool m_recomputes;
     std::vector<Uses> m_uses;
     std::vector<bool> m_isRoot;
     std::vector<bool> m_isShallow; ///< Only views lie between it and an input.
+    std::vector<int> m_freeChain;  ///< The free nodes in a row that end in it.
     std::vector<int> m_hostScalarSize;
     std::unordered_map<NodeId, Extent> m_extents;
 };
 
-} // namespace
-
-Tasks findTasks(const LaidOutGraph& laidOut, const TaskOptions& options) {
+Tasks collectTasks(const LaidOutGraph& laidOut, const TaskOptions& options, bool recomputes) {
     const Graph& graph = laidOut.graph;
-    const std::vector<bool> isRoot = RootFinder(laidOut, options).run();
+    const std::vector<bool> isRoot = RootFinder(laidOut, options, recomputes).run();
     Tasks result{.taskOf = std::vector<int>(graph.size(), -1)};
     std::vector<NodeId> visitor(graph.size(), noNode);
     for (NodeId root = 0; root < graph.size(); ++root) {
@@ -187,6 +201,7 @@ Tasks findTasks(const LaidOutGraph& laidOut, const TaskOptions& options) {
                 task.reads.push_back(id);
             } else {
                 ++task.nodes;
+                task.scalars += graph[id].kind == Kind::ScalarInput ? 1 : 0;
                 pending.insert(pending.end(), graph[id].operands.begin(), graph[id].operands.end());
             }
         }
@@ -197,6 +212,16 @@ Tasks findTasks(const LaidOutGraph& laidOut, const TaskOptions& options) {
         if (isRoot[base])
             result.tasks[result.taskOf[base]].isOutput = true;
     return result;
+}
+
+} // namespace
+
+Tasks findTasks(const LaidOutGraph& laidOut, const TaskOptions& options) {
+    Tasks tasks = collectTasks(laidOut, options, true);
+    const auto fits = [](const Task& task) { return std::ssize(task.reads) + task.scalars < mostParameters; };
+    if (!std::ranges::all_of(tasks.tasks, fits))
+        tasks = collectTasks(laidOut, options, false);
+    return tasks;
 }
 
 } // namespace fuselens

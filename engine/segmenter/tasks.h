@@ -12,6 +12,7 @@ struct Task {
     std::vector<NodeId> reads; ///< The inputs and roots that it needs.
     std::vector<int> readers;  ///< The tasks that need its root.
     int nodes = 0;
+    int scalars = 0; ///< The scalar arguments that it needs.
     bool isOutput = false;
     bool runsLast = false; ///< It overwrites an input that others must read first.
 };
@@ -23,8 +24,9 @@ struct Tasks {
 
 /// Beyond this many nodes, compiling one kernel takes longer than a cut will ever cost.
 constexpr int mostNodes = 6000;
-/// CUDA allows 4096 bytes of parameters, which is 512 pointers; the rest are left for scratch memory.
-constexpr int mostParameters = 480;
+/// CUDA allows 4096 bytes of parameters, which is 512 pointers; the rest are left for partial results, their
+/// counter and the generator.
+constexpr int mostParameters = 476;
 
 struct TaskOptions {
     std::set<NodeId> last;       ///< See Task::runsLast.

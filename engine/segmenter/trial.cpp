@@ -14,6 +14,8 @@ namespace {
 
 /// Variables in one printed index.
 constexpr int64_t heaviestIndex = 96;
+/// Conditions on one load.
+constexpr size_t longestGuard = 32;
 /// Positions at which a node is evaluated, on average.
 constexpr int64_t mostRepeats = 8;
 /// Every one is a running state in each thread's registers.
@@ -21,15 +23,21 @@ constexpr int mostReductions = 32;
 
 std::optional<Refusal> checkLimits(const Context& context, const Region& region, const std::vector<Program>& programs) {
     if (const int count = parameterCount(programs); count > mostParameters)
-        return Refusal{fmt::format("One kernel would take {} tensors and scalars, and CUDA leaves room for {}.", count,
-                                   mostParameters)};
-    for (const Program& program : programs)
-        for (const Value& value : program.values)
-            if (context.algebra[value.index].weight > heaviestIndex)
-                return Refusal{fmt::format("So many reshapes lie in between that finding an element of {} would cost "
-                                           "more than a copy.",
-                                           mention(context.graph, value.node)),
-                               {value.node}};
+        return Refusal{fmt::format(
+            "One kernel would take {} tensors and scalars, and CUDA's limit on parameters leaves room for {}.", count,
+            mostParameters)};
+    for (const Program& program : programs) {
+        for (const Value& value : program.values) {
+            const auto isHeavy = [&](Index index) { return context.algebra[index].weight > heaviestIndex; };
+            if (isHeavy(value.index) || std::ranges::any_of(value.guard, isHeavy))
+                return refuseTangled(context.graph, value.node, "reshapes");
+            if (value.guard.size() > longestGuard)
+                return refuseTangled(context.graph, value.node, "pads and cats");
+        }
+        for (const TensorStore& store : program.stores)
+            if (context.algebra[store.offset].weight > heaviestIndex)
+                return refuseTangled(context.graph, store.node, "reshapes");
+    }
     if (std::ranges::count(region.reductions, Kind::Reduce, [&](NodeId id) { return context.graph[id].kind; }) >
         mostReductions)
         return Refusal{
@@ -54,12 +62,12 @@ Trial attempt(const Context& context, const Region& region, const LoweringOption
 }
 
 Trial attemptMerged(const Context& context, const Region& region, double apartUs, bool outerAsRows) {
-    Trial trial = attempt(context, region, {outerAsRows, mostRepeats * std::ssize(region.nodes)});
+    Trial trial = attempt(context, region, {outerAsRows, mostRepeats * std::ssize(region.nodes), heaviestCoordinate});
     std::optional<Refusal>& refusal = trial.lowered.refusal;
     if (!refusal)
         refusal = checkLimits(context, region, trial.lowered.programs);
     if (!refusal && trial.us > apartUs)
-        refusal = {fmt::format("One kernel would be slower than two (an estimated {:.0f} µs against {:.0f}): {}.",
+        refusal = {fmt::format("One kernel would be slower than two (an estimated {:.1f} µs against {:.1f}): {}.",
                                trial.us, apartUs,
                                trial.handicap.empty() ? "it would read the same data more than once" : trial.handicap),
                    region.reductions};
