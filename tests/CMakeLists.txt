@@ -31,6 +31,7 @@ fuselens_test(fusions LINKS fuselens_script fuselens_compiler fuselens_reference
 
 # The compiler.
 fuselens_test(compiler LINKS fuselens_compiler fuselens_test_support)
+target_sources(test_compiler PRIVATE benchmarks/graphs.cpp benchmarks/heap_meter.cpp)
 
 # The runtime and the emulator.
 add_subdirectory(emulator)

@@ -4,6 +4,6 @@ if(NOT benchmark_FOUND)
     return()
 endif()
 
-add_executable(benchmark_host calls.cpp graphs.cpp planning.cpp)
+add_executable(benchmark_host calls.cpp graphs.cpp heap_meter.cpp planning.cpp)
 target_link_libraries(benchmark_host PRIVATE fuselens_compiler fuselens_runtime benchmark::benchmark_main)
 set_target_properties(benchmark_host PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

@@ -67,6 +67,56 @@ Graph manyInputs(int ops) {
     return graph;
 }
 
+Graph residualBlocks(int ops) {
+    constexpr int64_t width = 128;
+    Graph graph;
+    Rows build(graph, smallMatrix[0], width);
+    std::vector<NodeId> activations{build.matrixInput()};
+    while (graph.size() + 2 * std::ssize(activations) < ops) {
+        const NodeId x = activations.back();
+        const NodeId scale = graph.elementwise(Op::Rsqrt, {build.rowMean(build.apply(Op::Mul, x, x))});
+        const NodeId normal = build.apply(Op::Mul, x, build.alongRows(scale));
+        activations.push_back(build.apply(Op::Add, x, graph.matmul(normal, graph.input(DType::Float, {width, width}))));
+    }
+    NodeId gradient = build.matrixInput();
+    for (auto activation = activations.rbegin(); activation != activations.rend(); ++activation) {
+        gradient = build.apply(Op::Mul, gradient, *activation);
+        graph.output(graph.reduce(Reduction::Sum, gradient, {0}));
+    }
+    return graph;
+}
+
+Graph viewChain(int ops) {
+    Graph graph;
+    NodeId x = graph.input(DType::Float, smallMatrix);
+    while (graph.size() < ops) {
+        x = graph.permute(x, {1, 0});
+        graph.output(graph.elementwise(Op::Neg, {x}));
+    }
+    return graph;
+}
+
+Graph growingTensor(int ops) {
+    Graph graph;
+    const NodeId row = graph.input(DType::Float, {1, smallMatrix[1]});
+    const NodeId zero = graph.constant(DType::Float, 0.0);
+    NodeId x = graph.input(DType::Float, smallMatrix);
+    while (graph.size() < ops)
+        x = graph.cat({graph.pad(x, zero, {1, 0}, {0, 0}), row}, 0);
+    graph.output(x);
+    return graph;
+}
+
+Graph shiftedUpdates(int ops) {
+    Graph graph;
+    graph.input(DType::Float, smallMatrix);
+    while (graph.size() < ops) {
+        graph.output(graph.elementwise(Op::Neg, {graph.input(DType::Float, smallMatrix)}));
+        graph.outputs.back().overwrites = static_cast<int>(graph.inputs.size()) - 2;
+    }
+    return graph;
+}
+
 Graph layerNorm(int64_t rows, int64_t columns) {
     Graph graph;
     Rows build(graph, rows, columns);

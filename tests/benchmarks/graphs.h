@@ -14,6 +14,14 @@ Graph diamonds(int ops);
 Graph fanOut(int ops);
 /// A running sum of inputs.
 Graph manyInputs(int ops);
+/// Wide linear layers, each with a normalisation and a residual, and then a pass back that reads every activation.
+Graph residualBlocks(int ops);
+/// A long chain of views, with an output at every link.
+Graph viewChain(int ops);
+/// A tensor that is padded, and appended to, again and again.
+Graph growingTensor(int ops);
+/// Each of many inputs is overwritten with a value from the next.
+Graph shiftedUpdates(int ops);
 
 Graph layerNorm(int64_t rows, int64_t columns);
 Graph layerNormBackward(int64_t rows, int64_t columns);

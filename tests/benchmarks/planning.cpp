@@ -2,13 +2,14 @@
 #include "engine/runtime/compile_plan.h"
 #include "engine/runtime/files.h"
 #include "tests/benchmarks/graphs.h"
+#include "tests/benchmarks/heap_meter.h"
 
 #include <benchmark/benchmark.h>
 
 namespace fuselens::benchmarks {
 namespace {
 
-/// The counters are the planner's own phases, in milliseconds.
+/// The counters are the planner's own phases, in milliseconds, and the most memory that it holds.
 void plan(benchmark::State& state, Graph (*make)(int)) {
     const Graph graph = make(static_cast<int>(state.range(0)));
     for ([[maybe_unused]] auto iteration : state) {
@@ -17,6 +18,7 @@ void plan(benchmark::State& state, Graph (*make)(int)) {
             state.counters[phase] = {state.counters[phase] + ms, benchmark::Counter::kAvgIterations};
         state.counters["launches"] = static_cast<double>(result.steps.size());
     }
+    state.counters["peak_MB"] = static_cast<double>(measureHeap([&] { makePlan(graph, {}); }).peakBytes) / 1e6;
 }
 
 void largeSizes(benchmark::internal::Benchmark* benchmark) {
@@ -28,6 +30,10 @@ BENCHMARK_CAPTURE(plan, layer_chain, layerChain)->Arg(150)->Apply(largeSizes);
 BENCHMARK_CAPTURE(plan, diamonds, diamonds)->Apply(largeSizes);
 BENCHMARK_CAPTURE(plan, fan_out, fanOut)->Apply(largeSizes);
 BENCHMARK_CAPTURE(plan, many_inputs, manyInputs)->Apply(largeSizes);
+BENCHMARK_CAPTURE(plan, residual_blocks, residualBlocks)->Apply(largeSizes);
+BENCHMARK_CAPTURE(plan, view_chain, viewChain)->Apply(largeSizes);
+BENCHMARK_CAPTURE(plan, growing_tensor, growingTensor)->Apply(largeSizes);
+BENCHMARK_CAPTURE(plan, shifted_updates, shiftedUpdates)->Apply(largeSizes);
 
 enum class Cache { None, Disk, Memory };
 

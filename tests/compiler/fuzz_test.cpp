@@ -1,5 +1,7 @@
 // FUSELENS_FUZZ_FIRST and FUSELENS_FUZZ_GRAPHS choose other seeds, and more of them.
+#include "engine/runtime/targets.h"
 #include "tests/compiler/check_all.h"
+#include "tests/compiler/plan_limits.h"
 #include "tests/emulator/device_test.h"
 #include "tests/support/random_graph.h"
 
@@ -24,7 +26,11 @@ TEST_P(Fuzz, KernelsAgreeWithTheReference) {
         for (uint64_t seed = start; seed < std::min(start + batch, end); ++seed) {
             SCOPED_TRACE(seed);
             const bool isLarge = GetParam() == Backend::Gpu && seed % 2 == 1;
-            Graph graph = randomGraph(seed, isLarge ? 2'000'000 : seed % 4 == 0 ? 20'000 : 2'000);
+            Graph graph = randomGraph(seed,
+                                      isLarge         ? 2'000'000
+                                      : seed % 4 == 0 ? 20'000
+                                                      : 2'000,
+                                      {.rareOps = seed % 3 == 2});
             Plan plan = makePlan(graph, {.target = device().target(), .cutEverywhere = seed % 16 == 15});
             subjects.push_back({"seed " + std::to_string(seed), std::move(graph), std::move(plan)});
         }
@@ -35,19 +41,14 @@ TEST_P(Fuzz, KernelsAgreeWithTheReference) {
 FUSELENS_ON_EVERY_DEVICE(Fuzz);
 
 TEST(FuzzPlans, EveryCutHasAReasonAndEveryLaunchFits) {
-    const Target target;
-    for (uint64_t seed = 0; seed < setting("FUSELENS_FUZZ_GRAPHS", 300); ++seed) {
-        SCOPED_TRACE(seed);
-        const Plan plan = makePlan(randomGraph(seed, int64_t{1} << (10 + seed % 24)), {.target = target});
-        for (const CutReport& cut : plan.cuts) {
-            EXPECT_TRUE(cut.reason.ends_with('.')) << cut.reason;
-            EXPECT_LT(cut.from, cut.to);
-        }
-        for (const KernelReport* kernel : kernelsOf(plan)) {
-            EXPECT_TRUE(kernel->block[0] % 32 == 0 && kernel->block[0] <= 1024) << kernel->block[0];
-            EXPECT_TRUE(kernel->grid[0] > 0 && kernel->grid[0] % kernel->cluster == 0) << kernel->grid[0];
-            EXPECT_LE(kernel->sharedBytes, target.sharedPerBlock);
-        }
+    const std::vector<std::string> targets = targetNames();
+    const uint64_t first = setting("FUSELENS_FUZZ_FIRST", 0);
+    for (uint64_t seed = first; seed < first + setting("FUSELENS_FUZZ_GRAPHS", 300); ++seed) {
+        const std::string& name = targets[seed % targets.size()];
+        const PlanOptions options{.target = targetNamed(name), .spills = {{0, static_cast<int>(seed % 13 / 3 % 4)}}};
+        const Graph graph = randomGraph(seed, int64_t{1} << (4 + seed % 30),
+                                        {.mostSteps = seed % 7 == 0 ? 80 : 10, .rareOps = seed / 30 % 2 == 1});
+        EXPECT_TRUE(plansWithinLimits(graph, options)) << "seed " << seed << " on " << name << "\n" << graphText(graph);
     }
 }
 

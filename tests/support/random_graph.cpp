@@ -10,15 +10,21 @@ namespace {
 
 class GraphMaker {
 public:
-    GraphMaker(uint64_t seed, int64_t mostElements) : m_random(seed), m_mostElements(mostElements) {}
+    GraphMaker(uint64_t seed, int64_t mostElements, const GraphVariety& variety)
+        : m_random(seed), m_mostElements(mostElements), m_variety(variety) {}
 
     Graph make() {
         m_values.push_back(input(shape()));
-        for (int64_t steps = 2 + below(9); steps > 0; --steps)
-            m_values.push_back(step(below(4) > 0 ? m_values.back() : anyOf(m_values)));
+        for (int64_t steps = 2 + below(m_variety.mostSteps - 1); steps > 0; --steps) {
+            const NodeId x = below(4) > 0 ? m_values.back() : anyOf(m_values);
+            const bool isRare = m_variety.rareOps && !m_graph[x].shape.empty() && below(3) == 0;
+            m_values.push_back(isRare ? rareStep(x) : step(x));
+        }
         output(m_values.back());
         for (int64_t more = below(3); more > 0; --more)
             output(anyOf(m_values));
+        if (m_variety.rareOps)
+            overwriteInputs();
         return std::move(m_graph);
     }
 
@@ -197,6 +203,106 @@ private:
         }
     }
 
+    NodeId spreadBack(NodeId reduced, const Shape& sizes, const Axes& axes) {
+        Axes landings = identityAxes(sizes.size());
+        std::erase_if(landings, [&](int axis) { return std::ranges::binary_search(axes, axis); });
+        return m_graph.broadcast(reduced, sizes, landings);
+    }
+
+    /// Of one tensor, along the same axes or others. Each is an output, or goes back into the elements.
+    NodeId severalReductions(NodeId x) {
+        const Shape sizes = m_graph[x].shape;
+        NodeId result = x;
+        Axes axes = someAxes(sizes.size());
+        for (int64_t count = 2 + below(below(8) == 0 ? 40 : 4); count > 0; --count) {
+            axes = below(3) == 0 ? someAxes(sizes.size()) : axes;
+            const NodeId reduced =
+                m_graph.reduce(anyOf<Reduction>({Reduction::Sum, Reduction::Max}), elementwise(x), axes);
+            if (below(2) == 0)
+                output(reduced);
+            else
+                result = m_graph.elementwise(Op::Sub, {result, spreadBack(reduced, sizes, axes)});
+        }
+        return result;
+    }
+
+    /// In Bool, an integer type, Half or Double.
+    NodeId typedReduction(NodeId x) {
+        const Shape sizes = m_graph[x].shape;
+        const auto type = anyOf<DType>({DType::Bool, DType::Int32, DType::Int, DType::Half, DType::Double});
+        const bool wraps = isInteger(type);
+        const auto reduction = wraps ? anyOf<Reduction>({Reduction::Sum, Reduction::Prod, Reduction::Min})
+                                     : anyOf<Reduction>({Reduction::Max, Reduction::Min});
+        const Axes axes = someAxes(sizes.size());
+        const NodeId reduced = m_graph.reduce(reduction, rawInput(type, sizes), axes);
+        m_graph.output(reduced);
+        const NodeId bounded = m_graph.elementwise(Op::Tanh, {m_graph.cast(reduced, DType::Float)});
+        return m_graph.elementwise(Op::Add, {x, spreadBack(bounded, sizes, axes)});
+    }
+
+    NodeId throughEmpty(NodeId x, int axis) {
+        const Shape sizes = m_graph[x].shape;
+        Shape none = sizes;
+        none[axis] = 0;
+        const NodeId empty =
+            below(2) ? input(none) : m_graph.elementwise(Op::Neg, {m_graph.slice(x, Shape(sizes.size()), none)});
+        if (below(2) == 0)
+            output(empty);
+        if (below(2) == 0)
+            return m_graph.cat({empty, x, empty}, axis);
+        const NodeId sum = m_graph.reduce(Reduction::Sum, empty, {axis});
+        return m_graph.elementwise(Op::Add, {x, spreadBack(sum, sizes, {axis})});
+    }
+
+    /// A product with computed values on both sides.
+    NodeId gramMatrix(NodeId x) {
+        const Shape sizes = m_graph[x].shape;
+        const int64_t rows = elementCount(sizes) / sizes.back();
+        const NodeId matrix = m_graph.reshape(x, {rows, sizes.back()});
+        const NodeId turned = m_graph.permute(matrix, {1, 0});
+        return rows < sizes.back() ? m_graph.matmul(matrix, turned) : m_graph.matmul(turned, matrix);
+    }
+
+    NodeId standAlone(NodeId x, int axis) {
+        const Shape sizes = m_graph[x].shape;
+        switch (below(3)) {
+        case 0: return m_graph.scan(Reduction::Max, x, axis);
+        case 1: return m_graph.gather(x, m_graph.sort(rawInput(DType::Int32, sizes), axis, below(2) == 0), axis);
+        default: return m_graph.scatter(x, rawInput(DType::Int, sizes), partner(sizes), axis, false);
+        }
+    }
+
+    NodeId rareStep(NodeId x) {
+        const auto axis = static_cast<int>(below(std::ssize(m_graph[x].shape)));
+        switch (below(8)) {
+        case 0: return m_graph.boundary(x);
+        case 1:
+        case 2: return severalReductions(x);
+        case 3: return typedReduction(x);
+        case 4: return throughEmpty(x, axis);
+        case 5: return gramMatrix(x);
+        case 6: return standAlone(x, axis);
+        default:
+            const NodeId scalar = m_graph.input({.isTensor = false, .type = DType::Double});
+            return m_graph.elementwise(Op::Mul, {x, m_graph.cast(scalar, DType::Float)});
+        }
+    }
+
+    /// Some floating inputs receive a value that has as many elements, as it is or in another order.
+    void overwriteInputs() {
+        for (int slot = 0; slot < std::ssize(m_graph.inputs); ++slot) {
+            const GraphInput input = m_graph.inputs[slot];
+            std::vector<NodeId> choices = m_values;
+            std::erase_if(choices,
+                          [&](NodeId x) { return elementCount(m_graph[x].shape) != elementCount(input.sizes); });
+            if (!input.isTensor || !isFloating(input.type) || std::ranges::count(input.strides, 0) > 0 ||
+                choices.empty() || below(2) == 0)
+                continue;
+            m_graph.output(m_graph.cast(m_graph.reshape(anyOf(choices), input.sizes), input.type));
+            m_graph.outputs.back().overwrites = slot;
+        }
+    }
+
     void output(NodeId x) {
         m_graph.output(below(2) ? x : m_graph.cast(x, DType::BFloat16));
         if (below(3) == 0)
@@ -205,14 +311,15 @@ private:
 
     std::mt19937_64 m_random;
     int64_t m_mostElements;
+    GraphVariety m_variety;
     Graph m_graph;
     std::vector<NodeId> m_values; ///< All Float.
 };
 
 } // namespace
 
-Graph randomGraph(uint64_t seed, int64_t mostElements) {
-    return GraphMaker(seed, mostElements).make();
+Graph randomGraph(uint64_t seed, int64_t mostElements, const GraphVariety& variety) {
+    return GraphMaker(seed, mostElements, variety).make();
 }
 
 } // namespace fuselens

@@ -5,7 +5,14 @@
 
 namespace fuselens {
 
+struct GraphVariety {
+    int mostSteps = 10; ///< A step is a few nodes.
+    /// Boundaries, empty tensors, reductions in other types and many of one tensor, scans, sorts, scatters, scalar
+    /// arguments, and outputs that overwrite inputs.
+    bool rareOps = false;
+};
+
 /// No tensor has more than about `mostElements`. One seed gives one Graph on every machine.
-Graph randomGraph(uint64_t seed, int64_t mostElements);
+Graph randomGraph(uint64_t seed, int64_t mostElements, const GraphVariety& variety = {});
 
 } // namespace fuselens

@@ -1,0 +1,13 @@
+// What must hold of every Plan, whatever its Graph: CUDA's limits on a launch, and a reason for each cut.
+#pragma once
+
+#include "engine/plan/planner.h"
+
+#include <gtest/gtest.h>
+
+namespace fuselens {
+
+/// Plans the Graph. A failure names the first limit that is broken, or the error that was thrown.
+testing::AssertionResult plansWithinLimits(const Graph& graph, const PlanOptions& options = {});
+
+} // namespace fuselens
