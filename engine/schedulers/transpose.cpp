@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace fuselens {
 namespace {
@@ -103,7 +104,8 @@ Part scheduleTranspose(const Context& context, Program program, const Transposit
     part.along = chooseLanes(context, part.program, {mostLanes}, [&](Index offset, Dependence dependence) {
         return (dependence & onColumn) && !staged(offset) ? 1.0 : 0.0;
     });
-    part.across = chooseLanes(context, part.program, {mostLanes, true},
+    const int64_t run = transposition.otherIsLarger ? transposition.period : transposition.extent;
+    part.across = chooseLanes(context, part.program, {static_cast<int>(std::gcd(run, mostLanes)), true},
                               [&](Index offset, Dependence) { return staged(offset) ? 1.0 : 0.0; });
 
     int stagedBytes = 0;
@@ -113,7 +115,7 @@ Part scheduleTranspose(const Context& context, Program program, const Transposit
     const int64_t room = std::min<int64_t>(context.target.sharedPerBlock / 2, 40 << 10) / std::max(stagedBytes, 1);
     const int64_t area = std::min(room, tileSide * tileSide) >> std::min(options.spills, 2);
     const int64_t side = area >= tileSide * tileSide / 2 ? tileSide : tileSide / 2;
-    const int64_t run = transposition.otherIsLarger ? transposition.period : transposition.extent;
+
     int64_t columns = frame.columns <= longestWholeSide ? frame.columns : side;
     int64_t rows = std::max<int64_t>(area / columns / 8 * 8, 8);
     if (run <= rows) {
