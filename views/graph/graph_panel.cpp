@@ -17,6 +17,8 @@ namespace {
 
 /// A lone segment says more with its card open, if its ops fit on screen. Beyond this many it is not worth a try.
 constexpr size_t mostOpsOnTrial = 600;
+/// A larger graph takes long enough to lay out again that only the user should set that off.
+constexpr size_t mostNodesToOpenUnasked = 300;
 
 std::vector<Legend::Entry> legendOf(const Scene& scene) {
     std::vector<Legend::Entry> entries;
@@ -142,7 +144,8 @@ void GraphPanel::showSelection() {
         m_view->setSelection(selection());
     // An op that was picked in another panel is shown as itself, and not just by its card.
     const int node = selection().cut < 0 && !selection().ops.empty() ? itemOf(m_unplaced, selection()).node : -1;
-    if (node >= 0 && m_unplaced.nodes[node].kind == SceneNode::Kind::Card && m_unplaced.nodes[node].repeats == 1 &&
+    if (node >= 0 && m_unplaced.nodes.size() <= mostNodesToOpenUnasked &&
+        m_unplaced.nodes[node].kind == SceneNode::Kind::Card && m_unplaced.nodes[node].repeats == 1 &&
         !m_unplaced.nodes[node].isOpen)
         openSelectedCard();
 }

@@ -12,7 +12,7 @@ namespace {
 using Kind = SceneNode::Kind;
 
 /// Below this zoom text is illegible, and shapes become plain blocks and lines.
-constexpr double legibleZoom = 0.4;
+constexpr double legibleZoom = 0.45;
 constexpr double corner = 6;
 constexpr int oneLine = Qt::AlignVCenter | Qt::TextSingleLine;
 

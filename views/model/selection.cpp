@@ -1,6 +1,7 @@
 #include "views/model/selection.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 namespace fuselens {
 namespace {
@@ -87,9 +88,10 @@ std::vector<int> scriptLinesOf(const ShownFusion& shown, const std::vector<int>&
 }
 
 std::vector<int> kernelLinesOf(const KernelReport& kernel, const std::vector<int>& ops) {
+    const std::unordered_set<int> wanted(ops.begin(), ops.end());
     std::vector<int> lines;
     for (const SourceSpan& span : kernel.spans)
-        if (contains(ops, span.op))
+        if (wanted.contains(span.op))
             for (int line = span.first; line <= span.last; ++line)
                 lines.push_back(line);
     return lines;

@@ -161,9 +161,9 @@ BENCHMARK(draw)->Apply(shapes)->UseManualTime()->Iterations(3);
 BENCHMARK(explore)->Apply(shapes)->Iterations(1);
 BENCHMARK(pan)
     ->ArgNames({"segments", "skip", "lanes", "zoom"})
-    ->ArgsProduct({{1000}, {100}, {1, 25}, {0, 20, 40, 50, 100}})
+    ->ArgsProduct({{1000}, {100}, {1, 25}, {0, 30, 45, 100}})
     ->Unit(benchmark::kMillisecond)
-    ->Iterations(200);
+    ->Iterations(120);
 
 } // namespace
 } // namespace fuselens
