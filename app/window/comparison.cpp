@@ -84,6 +84,7 @@ Comparison::Comparison(const ReportDiff& diff, const QString& beforeTitle, const
 
     auto* list = new TableView("What to compare", QString());
     std::vector<TableRow> rows;
+    rows.reserve(m_pages.size());
     for (const Page& page : m_pages)
         rows.push_back({{{page.title},
                          {.text = stateOf(page.change),

@@ -1,6 +1,7 @@
 #include "tests/window/window_driver.h"
 
 #include <QFile>
+#include <QScreen>
 
 namespace fuselens {
 namespace {
@@ -119,6 +120,28 @@ TEST_F(Graph, ZoomsAboutThePointerPansAndFits) {
     const double fitted = graph()->zoom();
     press(QKeySequence("Ctrl+="));
     EXPECT_GT(graph()->zoom(), fitted);
+}
+
+TEST_F(Graph, PanningLeavesThePictureThatAFreshPaintGives) {
+    open(chainReport({.segments = 60, .lanes = 6}));
+    for (const QPoint to : {QPoint(20, 250), QPoint(90, 270), QPoint(30, 330)}) {
+        drag(graph(), {50, 300}, to);
+        settle();
+    }
+    const QRect area(graph()->mapTo(window.get(), QPoint()), graph()->size());
+    const QImage panned = window->screen()->grabWindow(window->winId()).toImage().copy(area);
+    const QImage fresh = graph()->grab().toImage();
+    ASSERT_EQ(panned.size(), fresh.size());
+    // Qt may move a hairline by a pixel where the widget's edge cut it, so a pixel is judged by its neighbours too.
+    int stale = 0;
+    for (int y = 1; y < fresh.height() - 1; ++y)
+        for (int x = 1; x < fresh.width() - 1; ++x) {
+            const auto isNear = [&](QPoint step) {
+                return std::abs(qGray(panned.pixel(x, y)) - qGray(fresh.pixel(QPoint(x, y) + step))) <= 64;
+            };
+            stale += std::ranges::none_of(std::array<QPoint, 5>{{{0, 0}, {1, 0}, {-1, 0}, {0, 1}, {0, -1}}}, isNear);
+        }
+    EXPECT_EQ(stale, 0);
 }
 
 TEST_F(Graph, TheMinimapMovesTheView) {

@@ -13,7 +13,7 @@ namespace {
 void readScript(const Channel& channel, const std::string& path) {
     const std::string text = readFile(path);
     const std::string cue = text.substr(0, text.find('\n'));
-    std::cout << "printed by the script" << std::endl;
+    std::cout << "printed by the script\n" << std::flush;
     channel.send(Progress{"read", 4});
     if (cue == "# hang")
         pause();

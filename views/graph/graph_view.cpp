@@ -48,6 +48,7 @@ void GraphView::setScene(Scene scene, bool keepView) {
     m_current = {};
     m_selection = {};
     m_minimap->setScene(m_scene);
+    update();
     m_framed = !keepView || (m_framed && (!wasToggled || fitsLegibly(m_scene.bounds)));
     if (m_framed)
         return frame(std::max(fittingZoom(), smallestOpeningZoom));
@@ -115,14 +116,20 @@ void GraphView::setView(double zoom, QPointF origin) {
     // Some of the graph always stays in sight.
     constexpr double kept = 3 * margin;
     const QRectF drawn = QTransform::fromScale(zoom, zoom).mapRect(m_scene.bounds);
-    m_zoom = zoom;
+    const QPointF before = m_origin;
+    const bool onlyMoves = std::exchange(m_zoom, zoom) == zoom;
     m_origin = {std::max(kept - drawn.right(), std::min(origin.x(), width() - kept - drawn.left())),
                 std::max(kept - drawn.bottom(), std::min(origin.y(), height() - kept - drawn.top()))};
     m_origin = m_origin.toPoint();
     m_minimap->move(width() - m_minimap->width() - 8, height() - m_minimap->height() - 8);
     m_minimap->setVisibleRect(visibleRect());
     m_minimap->setVisible(!m_scene.bounds.isEmpty() && !visibleRect().contains(m_scene.bounds));
-    update();
+    if (!onlyMoves)
+        return update();
+    // Panning moves the pixels, and paints only the strip that comes into view and where the minimap's own have landed.
+    const QPoint shift = (m_origin - before).toPoint();
+    scroll(shift.x(), shift.y(), rect());
+    update(m_minimap->geometry().translated(shift));
 }
 
 void GraphView::panBy(QPointF pixels) {
@@ -207,7 +214,13 @@ void GraphView::paintEvent(QPaintEvent* event) {
     QPainter painter(this);
     painter.fillRect(event->rect(), theme().canvas);
     painter.setTransform(sceneToView());
-    paintScene(painter, m_scene, sceneToView().inverted().mapRect(QRectF(event->rect())), m_selection);
+    for (const QRect& part : event->region()) {
+        const QRectF visible = sceneToView().inverted().mapRect(QRectF(part));
+        painter.setWorldMatrixEnabled(false);
+        painter.setClipRect(part);
+        painter.setWorldMatrixEnabled(true);
+        paintScene(painter, m_scene, visible, m_selection);
+    }
 }
 
 void GraphView::resizeEvent(QResizeEvent*) {

@@ -19,7 +19,7 @@ std::vector<Column> checkColumns() {
 }
 
 Cell errorCell(std::optional<double> error) {
-    return error ? Cell{QString::number(*error, 'g', 2), *error} : Cell{};
+    return error ? Cell{QString::number(*error, 'g', 2), error} : Cell{};
 }
 
 /// A row's key is the op of its output, where it is one.
