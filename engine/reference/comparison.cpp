@@ -33,6 +33,7 @@ Differences joined(const Differences& a, const Differences& b) {
             .unlike = a.unlike + b.unlike,
             .firstUnlike = a.unlike > 0 ? a.firstUnlike : b.firstUnlike,
             .vague = a.vague + b.vague,
+            .undefined = a.undefined + b.undefined,
             .worst = a.largestError >= b.largestError ? a.worst : b.worst,
             .largestError = std::max(a.largestError, b.largestError),
             .largestValue = std::max(a.largestValue, b.largestValue),

@@ -122,10 +122,12 @@ Judgement judge(const Evaluation& evaluation, std::span<const Claim> claims) {
     }
 
     std::vector<VagueClaim> vague;
+    int mostlyNan = 0;
     const auto judgeNode = [&](NodeId id, const Tensor& reference) {
         for (const size_t i : claimsOf[id]) {
             const Differences differences = compare(evaluation.machine, reference, claims[i].actual);
             judgement.checks[i] = checkAgainstRanges(evaluation.machine, reference, claims[i], differences);
+            mostlyNan += differences.undefined * 2 > reference.count() ? 1 : 0;
             if (judgement.checks[i].verdict == Verdict::Rounding && differences.vague * vagueShare > reference.count())
                 vague.push_back({i, id, reference, differences});
         }
@@ -133,6 +135,11 @@ Judgement judge(const Evaluation& evaluation, std::span<const Claim> claims) {
     for (const NodeId id : evaluateNodes(evaluation, Arithmetic::Bounded, wanted, judgeNode))
         if (const std::string note = clampingNote(evaluation.graph[id]); !std::ranges::count(judgement.notes, note))
             judgement.notes.push_back(note);
+    if (mostlyNan > 0)
+        judgement.notes.push_back(
+            fmt::format("With the script's inputs, {} of the {} results {} mostly NaN in the reference too, so "
+                        "agreeing with it proves little. Try inputs in a narrower range.",
+                        mostlyNan, claims.size(), mostlyNan == 1 ? "is" : "are"));
     if (vague.empty())
         return judgement;
 

@@ -8,6 +8,7 @@ struct Differences {
     long long unlike;       ///< Those of them that have no distance: unequal integers, infinities or NaN,
     long long firstUnlike;  ///< and the first of them.
     long long vague;        ///< Elements whose range is too wide to mean anything.
+    long long undefined;    ///< Elements whose reference is NaN.
     long long worst;        ///< The element with the largest error.
     double largestError;
     double largestValue;
@@ -50,6 +51,7 @@ PORTABLE void compareOne(Differences& differences, long long index, DType type, 
     const double expected = roundReal(type, reference.value);
     const bool isSame = actual.value == expected || (actual.value != actual.value && expected != expected);
     differences.inexact += !isSame;
+    differences.undefined += expected != expected;
     if (!isSame && !admits(reference, actual.value))
         countOutside(differences, index);
     if (isFiniteNumber(expected) && isFiniteNumber(actual.value))

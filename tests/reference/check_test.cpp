@@ -145,6 +145,17 @@ TEST(CheckOnCpu, SaysWhenIndicesWereClamped) {
     EXPECT_THAT(checkOnCpu(graph, plan, inRange.arguments()).notes, testing::IsEmpty());
 }
 
+TEST(CheckOnCpu, SaysWhenAResultIsMostlyNan) {
+    const auto notesOfRoot = [](Op sign) {
+        Graph graph;
+        const NodeId magnitudes = graph.elementwise(Op::Abs, {graph.input(DType::Float, {20})});
+        graph.output(graph.elementwise(Op::Sqrt, {graph.elementwise(sign, {magnitudes})}));
+        return checkInterpreter(graph, makePlan(graph, {})).notes;
+    };
+    EXPECT_THAT(notesOfRoot(Op::Neg), testing::ElementsAre(HasSubstr("1 of the 1 results is mostly NaN")));
+    EXPECT_THAT(notesOfRoot(Op::Set), testing::IsEmpty());
+}
+
 TEST(CheckOnCpu, MeasuresEagerExceptOnRandomDraws) {
     Graph graph;
     graph.output(graph.broadcast(graph.constant(DType::Float, 2.0), {2}, {}));
