@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -85,7 +86,11 @@ std::string torchName(DType type) {
     return std::string("torch.") + names[static_cast<size_t>(type)];
 }
 
-std::string storageExpression(const StorageRecipe& recipe) {
+std::string storageExpression(StorageRecipe recipe) {
+    // PyTorch can neither draw normal values nor count in a type of 8 bits.
+    const bool isComputed = recipe.fill == StorageRecipe::Fill::Normal || recipe.fill == StorageRecipe::Fill::Range;
+    if (isComputed && isFloating(recipe.type) && bytesOf(recipe.type) == 1)
+        recipe.casts.insert(recipe.casts.begin(), std::exchange(recipe.type, DType::Float));
     std::string text = filledExpression(recipe);
     for (const DType type : recipe.casts)
         text += ".to(" + torchName(type) + ")";

@@ -14,6 +14,6 @@ std::string pythonTuple(const Shape& sizes);
 /// "torch.bfloat16"
 std::string torchName(DType type);
 /// A flat CUDA tensor, filled and cast as the recipe says.
-std::string storageExpression(const StorageRecipe& recipe);
+std::string storageExpression(StorageRecipe recipe);
 
 } // namespace fuselens

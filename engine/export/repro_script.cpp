@@ -81,13 +81,9 @@ private:
 /// Per input, whether it is declared as a tensor. A host scalar that is, is a CPU tensor.
 std::vector<bool> declaredAsTensors(const Definition& definition) {
     std::vector<bool> tensors;
-    for (const Statement& statement : definition.statements) {
-        const auto value = statement.arguments.find("value");
-        if (statement.op == "define_tensor")
-            tensors.push_back(true);
-        else if (statement.op == "define_scalar" && (value == statement.arguments.end() || value->second == Argument{}))
-            tensors.push_back(false);
-    }
+    for (const Statement& statement : definition.statements)
+        if (declaresInput(statement))
+            tensors.push_back(statement.op == "define_tensor");
     return tensors;
 }
 

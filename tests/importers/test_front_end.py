@@ -95,6 +95,14 @@ fd.execute(inputs, print_repro=True)
         self.assertEqual((second["inputs"], second["storages"]), (first.case["inputs"], first.case["storages"]))
         self.assertIn("fd.define_scalar(0.30000000000000004)", first.output)
 
+    def test_a_printed_script_draws_fp8_inputs_as_pytorch_can(self):
+        printed = read(f"""{IMPORTS}
+with FusionDefinition() as fd:
+    fd.add_output(-fd.define_tensor([2], dtype=DataType.Float8_e5m2))
+print(fd.repro_script_for([torch.empty(2, dtype=torch.float8_e5m2, device='cuda')]))
+""").output
+        self.assertIn("torch.randn((2,), dtype=torch.float32, device='cuda:0').to(torch.float8_e5m2)", printed)
+
     def test_lines_and_names_are_the_scripts(self):
         definition = read(f"""{IMPORTS}
 def helper(fd, operand):

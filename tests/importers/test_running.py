@@ -271,13 +271,15 @@ print(__name__, sys.argv[1:], fd.execute([x], device="cuda:0")[0].tolist(), star
 from thunder.dynamo.benchmark_utils import KernelTime
 assert KernelTime(threshold=0.1).time("fd.execute([x])", globals=globals()).median > 0
 torch.randint(0, 10, (4,), dtype=torch.bool, device='cuda:0', generator=torch.Generator('cuda'))
+torch.randint(0, 10, (4,), dtype=torch.complex64, device='cuda:0')
+assert torch.randn(4, dtype=torch.float8_e5m2, device='cuda:0').dtype == torch.float8_e5m2
 fd.execute([x[0]])
 """
         result = run_script(SCRIPT + tail, "--size", "3", device=self.DEVICE_OPTION)
         self.assertEqual(
             (result.stdout, result.returncode), ("__main__ ['--size', '3'] [3.0, 3.0] True\n", 1), result.stderr
         )
-        self.assertIn('File "my repro.py", line 29', result.stderr)
+        self.assertIn('File "my repro.py", line 31', result.stderr)
 
     @unittest.skipIf(ON_GPU, "a GPU machine need not have the embedded host's libpython")
     def test_without_pytorch_or_with_a_syntax_error(self):

@@ -14,6 +14,13 @@ from typing import Any
 from fuselens.errors import FuselensError
 from fuselens.source.cleaning import decode
 
+# Inputs that nvFuser printed and PyTorch refuses to make, and what stands for each.
+_REFUSED_INPUTS = {
+    r"(torch\.randint\(0, )10(, \([\d, ]*\), dtype=torch\.bool)": r"\g<1>2\2",
+    r"torch\.randint\(0, 10, (\([\d, ]*\), dtype=torch\.complex)": r"torch.randn(\1",
+    r"(torch\.randn\([\d, ()]+), dtype=(torch\.float8\w+)(, device=['\"][\w:]+['\"]\))": r"\1\3.to(\2)",
+}
+
 
 def read_text(path: str) -> str:
     try:
@@ -21,8 +28,9 @@ def read_text(path: str) -> str:
             text = decode(file.read())
     except OSError as error:
         raise FuselensError(f"cannot be read: {error.strerror}") from None
-    # Until December 2023 a Bool input was printed with a range that PyTorch refuses.
-    return re.sub(r"(torch\.randint\(0, )10(, \([\d, ]*\), dtype=torch\.bool)", r"\g<1>2\2", text)
+    for printed, accepted in _REFUSED_INPUTS.items():
+        text = re.sub(printed, accepted, text)
+    return text
 
 
 def main_namespace(path: str, arguments: Sequence[str], companions: Sequence[str] = ()) -> dict[str, Any]:
