@@ -162,6 +162,7 @@ Negate(1).execute([torch.ones(3).cuda()])
             "fd.ops.add(x)": "add needs the argument 'b'",
             "fd.ops.add(x, torch.ones(4))": "a torch tensor",
             "fd.ops.cast(x, torch.half)": "torch.float16",
+            "fd.ops.cast(x, DataType.Int8)": "DataType has no member 'Int8'; it has Null, Bool",
             "fd.ops.add(x, 10**30)": "64 bits",
             "fd.define_tensor([4], colour=1)": "colour",
             "fd.ops.grouped_mm(x, x, x)": "fd.ops.grouped_mm is not supported",

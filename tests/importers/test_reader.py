@@ -166,6 +166,20 @@ if __name__ == "__main__":
         self.assertIn("input 0 (T0): it comes from torch.softmax", reading.case["notes"][0])
         self.assertTrue(reading.end["wants_torch"])
 
+    def test_a_value_from_the_scripts_package_does_not_ask_for_pytorch(self):
+        end = read_after_definition("from .params import sizes\nfd.execute([torch.ones(n, 2) for n in sizes()])").end
+        self.assertEqual((end["kind"], end["line"]), (2, 10))
+        self.assertIn(".params.sizes from its own package", end["message"])
+
+    def test_a_fusion_beside_thunder_and_inductor(self):
+        tail = """
+            import thunder
+            from torch._inductor.utils import do_bench
+            print(thunder.last_traces(thunder.jit(lambda x: x))[-1])
+            do_bench(lambda: fd.execute([torch.ones(2, 3).cuda()]))
+        """
+        self.assertEqual(read_after_definition(tail).sizes, [[2, 3]])
+
     def test_a_small_result_keeps_its_values_in_the_next_fusion(self):
         chain = "(sums,) = fd.execute([torch.arange({}.0).view(2, -1).cuda()])\nfd.execute([sums.expand(3, 2)])"
         small = read_after_definition(chain.format(6)).cases[1]

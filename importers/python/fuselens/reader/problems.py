@@ -5,6 +5,7 @@ from __future__ import annotations
 from fuselens.errors import BAD_INPUT, MISSING, FuselensError, describe
 from fuselens.nvfuser.backend import Current
 from fuselens.script_lines import line_of_traceback
+from fuselens.standin.modules import SIBLINGS
 from fuselens.standin.unknown import ValueNeeded
 
 NO_FUSION = (
@@ -36,6 +37,10 @@ def problem_of(error: BaseException, real_torch: bool) -> Problem:
         return Problem(FuselensError(f"{type(error).__name__}: {error.msg}", BAD_INPUT, line or error.lineno or 0))
     if isinstance(error, SystemExit):
         return Problem(FuselensError(f"the script exited with {error.code!r}", BAD_INPUT, line))
+    if isinstance(error, ValueNeeded) and error.origin.startswith(f"{SIBLINGS}."):
+        name = error.origin.removeprefix(SIBLINGS)
+        message = f"the script needs {name} from its own package, which is not imported; write the value in the script"
+        return Problem(FuselensError(message, BAD_INPUT, line))
     if isinstance(error, ValueNeeded):
         advice = (
             "install the package that it comes from in the Python that --python names"

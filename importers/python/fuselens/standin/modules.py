@@ -45,6 +45,7 @@ _CONTENTS: dict[str, dict[str, Any]] = {
     "numpy": {"inf": math.inf, "nan": math.nan, "pi": math.pi, "prod": math.prod, "sqrt": math.sqrt},
     "tqdm": {"tqdm": lambda items, *args, **options: items, "trange": lambda *args, **options: range(*args)},
     "triton.testing": {"do_bench": timers.do_bench, "do_bench_cudagraph": timers.do_bench},
+    "torch._inductor.utils": {"do_bench": timers.do_bench, "do_bench_using_profiling": timers.do_bench},
     "thunder.dynamo.benchmark_utils": dict.fromkeys(
         ("WallTime", "KernelTime", "WallTimeWithMemoryUsage"), timers.ThunderTimer
     ),

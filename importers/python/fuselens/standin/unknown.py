@@ -46,7 +46,9 @@ class Unknown:
         return self if self._called else Unknown(f"{self._origin}.{name}", self._from_result)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if len(args) == 1 and isinstance(args[0], FunctionType | type):
+        name = self._origin.rpartition(".")[2]
+        # Thunder's `last_traces(function)` and its kin ask about a function.
+        if len(args) == 1 and isinstance(args[0], FunctionType | type) and not name.startswith(("last_", "get_")):
             return args[0]  # A decorator, or a compiler such as `torch.compile`.
         return Unknown(self._origin, self._from_result or any(map(is_from_result, args)), called=True)
 
