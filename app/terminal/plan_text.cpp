@@ -132,6 +132,7 @@ void printSegments(Page& page, const FusionReport& fusion, const Detail& detail)
                                    linesOf(fusion, segment), formatBytes(segment.bytes))}});
         page.paragraph(4, segment.why, Ink::Faint);
         std::vector<std::string> fields;
+        fields.reserve(segment.schedule.size());
         for (const auto& [field, value] : segment.schedule)
             fields.push_back(field + " " + value);
         if (detail.everything && !fields.empty())

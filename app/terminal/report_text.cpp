@@ -126,6 +126,7 @@ void printHostTimes(Page& page, const FusionReport& fusion, const Detail& detail
             page.paragraph(4, fmt::format("compiled {}: {}", miss.kernel, miss.reason), Ink::Faint);
     for (const auto& [call, parts] : fusion.callUs) {
         std::vector<std::string> times;
+        times.reserve(parts.size());
         for (const auto& [phase, microseconds] : parts)
             times.push_back(phase + " " + formatTime(microseconds));
         page.paragraph(2, fmt::format("host, {}: {}", call, joined(times, ", ")), Ink::Faint);
