@@ -67,7 +67,11 @@ struct Emulator::State {
 };
 
 Target smallTarget() {
-    return {.multiprocessors = 4, .sharedPerSm = 17 << 10, .sharedPerBlock = 16 << 10, .cacheBytes = 64 << 10, .bytesPerUs = 9e4};
+    return {.multiprocessors = 4,
+            .sharedPerSm = 17 << 10,
+            .sharedPerBlock = 16 << 10,
+            .cacheBytes = 64 << 10,
+            .bytesPerUs = 9e4};
 }
 
 Emulator::Emulator(const Target& target, uint64_t seed) : m_state(new State{target, seed}) {}
