@@ -95,7 +95,7 @@ class GuessedInputsTest(unittest.TestCase):
 
         for sample in sorted((ROOT / "samples" / "benchmarks").glob("*.py")):
             with self.subTest(sample.name):
-                function = re.search(r"^def .*?(?=^\S)", sample.read_text(), re.MULTILINE | re.DOTALL)[0]
+                function = sample.read_text().partition("\nwith FusionDefinition")[0]
                 case = read(re.sub(r"(define_tensor\(shape=)(\[.*?\])", forget, function)).case
                 self.assertEqual(len(case["inputs"]), len(read_file(sample).case["inputs"]))
 
