@@ -119,6 +119,7 @@ Segmentation segment(const Context& context, const LaidOutGraph& laidOut, const 
     const std::vector<int> segmentOf = shareLaunches(std::move(grouping.groups), last, apart, result.segments);
     result.remarks.resize(result.segments.size());
     std::map<std::pair<int, int>, CutReport> cuts = findCuts(context, result.segments);
+    std::set<std::pair<int, int>> remarked; // Groups that share a launch would each repeat the remark.
     for (auto& [groups, refusal] : grouping.refusals) {
         const std::pair<int, int> pair = std::minmax(segmentOf[groups.first], segmentOf[groups.second]);
         if (edges.contains(groups)) {
@@ -126,7 +127,7 @@ Segmentation segment(const Context& context, const LaidOutGraph& laidOut, const 
             cut.reason = std::move(refusal.reason);
             cut.blamed = refusal.blamed.empty() ? cut.values : refusal.blamed;
             cut.line = context.graph[cut.blamed[0]].line;
-        } else if (pair.first != pair.second && !cuts.contains(pair)) {
+        } else if (pair.first != pair.second && !cuts.contains(pair) && remarked.insert(pair).second) {
             result.remarks[pair.second].push_back(
                 fmt::format("Segment {} reads some of the same data, and stays apart. {}", pair.first, refusal.reason));
         }

@@ -30,7 +30,7 @@ TEST_P(Fuzz, KernelsAgreeWithTheReference) {
                                       isLarge         ? 2'000'000
                                       : seed % 4 == 0 ? 20'000
                                                       : 2'000,
-                                      {.rareOps = seed % 3 == 2});
+                                      {.mostSteps = seed % 20 == 17 ? 40 : 10, .rareOps = seed % 3 == 2});
             Plan plan = makePlan(graph, {.target = device().target(), .cutEverywhere = seed % 16 == 15});
             subjects.push_back({"seed " + std::to_string(seed), std::move(graph), std::move(plan)});
         }

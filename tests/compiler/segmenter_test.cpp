@@ -215,6 +215,17 @@ TEST_F(Segmenter, OverwritesAnInputFromATemporaryWhereOtherThreadsReadIt) {
     EXPECT_THAT(reasonsOf(plan), ElementsAre(HasSubstr("waits in a temporary")));
 }
 
+TEST_F(Segmenter, OverwritesAnInputFromATemporaryWhereAnotherInputOverlapsIt) {
+    const GraphInput view{.sizes = matrix, .strides = denseStrides(matrix), .storage = 0};
+    const Plan plan = planOverwriting(apply(Op::Add, {m_graph.input(view), m_graph.input(view)}));
+    EXPECT_THAT(reasonsOf(plan), ElementsAre(HasSubstr("waits in a temporary")));
+}
+
+TEST_F(Segmenter, CutsWhereAProductIsTheRightOperandOfAnother) {
+    const NodeId row = m_graph.matmul(input({1, 8}), input({8, 8}));
+    expectOneCut(planFor({blamed(m_graph.matmul(input({1, 1}), row))}), "the whole of its right operand");
+}
+
 TEST_F(Segmenter, ScalarExpressionsCountTowardsTheParameters) {
     const auto scalar = [&] { return m_graph.input({.isTensor = false, .type = DType::Double}); };
     std::vector<NodeId> factors(200);
