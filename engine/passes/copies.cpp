@@ -81,6 +81,7 @@ int memoryOf(const Graph& graph, int slot) {
 
 LaidOutGraph addCopies(const Graph& graph, const std::set<int>& deferred) {
     LaidOutGraph result;
+    result.layouts.reserve(graph.size() + graph.outputs.size());
     result.graph = rewrite(graph, [&](Graph& copy, Node node) {
         if (standsAlone(copy, node)) {
             inferLayouts(copy, result.layouts);

@@ -114,23 +114,23 @@ std::vector<int64_t> keyOf(const Node& node) {
     return key;
 }
 
-struct KeyHash {
-    size_t operator()(const std::vector<int64_t>& key) const {
-        return std::hash<std::string_view>()({reinterpret_cast<const char*>(key.data()), key.size() * sizeof(int64_t)});
-    }
-};
+size_t hashOf(const std::vector<int64_t>& key) {
+    return std::hash<std::string_view>()({reinterpret_cast<const char*>(key.data()), key.size() * sizeof(int64_t)});
+}
 
 } // namespace
 
 Graph simplify(const Graph& graph) {
-    std::unordered_map<std::vector<int64_t>, NodeId, KeyHash> known(graph.size());
+    std::unordered_multimap<size_t, NodeId> known(graph.size());
     return rewrite(graph, [&](Graph& result, Node node) {
         if (const NodeId simpler = simplifyNode(result, node); simpler != noNode)
             return simpler;
-        const auto [entry, isNew] = known.try_emplace(keyOf(node));
-        if (isNew)
-            entry->second = result.add(std::move(node));
-        return entry->second;
+        const std::vector<int64_t> key = keyOf(node);
+        const size_t hash = hashOf(key);
+        for (auto [entry, end] = known.equal_range(hash); entry != end; ++entry)
+            if (keyOf(result[entry->second]) == key)
+                return entry->second;
+        return known.emplace(hash, result.add(std::move(node)))->second;
     });
 }
 

@@ -12,6 +12,13 @@ namespace {
 /// Deferring one overwrite can reorder segments and so endanger another. After this many tries, all are deferred.
 constexpr int mostTries = 3;
 
+bool hasReduction(const Graph& graph) {
+    for (NodeId id = 0; id < graph.size(); ++id)
+        if (graph[id].kind == Kind::Reduce)
+            return true;
+    return false;
+}
+
 std::set<int> overwritesOf(const Graph& graph) {
     std::set<int> outputs;
     for (int i = 0; i < std::ssize(graph.outputs); ++i)
@@ -25,7 +32,9 @@ std::set<int> overwritesOf(const Graph& graph) {
 Plan makePlan(const Graph& graph, const PlanOptions& options) {
     Plan plan{.hostMs = {{"passes", 0}, {"segment", 0}, {"schedule", 0}, {"codegen", 0}}};
     Stopwatch watch;
-    const Graph simplified = useOnlineReductions(simplify(graph));
+    Graph simplified = simplify(graph);
+    if (hasReduction(simplified))
+        simplified = useOnlineReductions(simplified);
 
     // Whether an input can be overwritten directly shows only once the segments are known.
     std::set<int> deferred;
