@@ -307,14 +307,16 @@ ValueId ProgramBuilder::buildProduct(NodeId id, const Site& site) {
     const Shape& leftShape = m_graph[node.operands[0]].shape;
     const Place left = placeInRows(m_context, m_program.frame, leftShape);
     const Index term = m_algebra.variable("term", leftShape[1], onTerm);
+    // A single column has the same coordinates in every thread of the row, so all of them must compute it.
+    const Guard guard = node.shape[1] == 1 ? Guard{} : place.guard;
     Value product{.kind = Value::Kind::Product,
                   .type = node.type,
                   .node = id,
                   .operands = {need(node.operands[0], siteOf(left.at, left.guard)),
-                               need(node.operands[1], siteOf({term, place.at[1]}, place.guard))},
+                               need(node.operands[1], siteOf({term, place.at[1]}, guard))},
                   .index = term};
     if (node.operands.size() > 2)
-        product.operands.push_back(need(node.operands[2], siteOf({place.at[1]}, place.guard)));
+        product.operands.push_back(need(node.operands[2], siteOf({place.at[1]}, guard)));
     const ValueId result = add(std::move(product));
     if (result != pending)
         m_program.products.push_back(m_reductions[id] = result);

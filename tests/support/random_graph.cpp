@@ -263,6 +263,15 @@ private:
         return rows < sizes.back() ? m_graph.matmul(matrix, turned) : m_graph.matmul(turned, matrix);
     }
 
+    /// Scales each row by a product that has one column.
+    NodeId gated(NodeId x) {
+        const int64_t terms = m_graph[x].shape.back();
+        const Shape sizes{elementCount(m_graph[x].shape) / terms, terms};
+        const NodeId matrix = m_graph.reshape(x, sizes);
+        const NodeId gate = m_graph.matmul(matrix, input({terms, 1}), below(2) ? input({1}) : noNode);
+        return m_graph.elementwise(Op::Mul, {matrix, m_graph.broadcast(gate, sizes, {0, 1})});
+    }
+
     NodeId standAlone(NodeId x, int axis) {
         const Shape sizes = m_graph[x].shape;
         switch (below(3)) {
@@ -280,7 +289,7 @@ private:
         case 2: return severalReductions(x);
         case 3: return typedReduction(x);
         case 4: return throughEmpty(x, axis);
-        case 5: return gramMatrix(x);
+        case 5: return below(2) ? gramMatrix(x) : gated(x);
         case 6: return standAlone(x, axis);
         default:
             const NodeId scalar = m_graph.input({.isTensor = false, .type = DType::Double});
