@@ -24,7 +24,8 @@ int64_t rowCapacity(const Target& target, const Footprint& footprint) {
 }
 
 int64_t accumulatorCapacity(const Target& target) {
-    return int64_t{target.registersPerSm} * 4 * 7 / 16;
+    // In the end they meet in shared memory, rounded up to whole threads.
+    return std::min(int64_t{target.registersPerSm} * 4 * 7 / 16, target.sharedPerBlock / 2);
 }
 
 Estimate estimate(const Context& context, const Program& program) {

@@ -41,7 +41,8 @@ int64_t splitRow(const Teams& teams, int64_t steps) {
     if (teams.schedule.rowsPerBlock > 1 || teams.schedule.threadsPerRow < warpThreads)
         return 1;
     if (teams.footprint.isPersistent())
-        return std::min<int64_t>(target.largestCluster, std::bit_floor<uint64_t>(steps));
+        return std::min<int64_t>(target.largestCluster, std::bit_floor<uint64_t>(std::clamp<int64_t>(
+                                                            target.sharedPerBlock / teams.exchangeBytes(1), 1, steps)));
     // Merging costs about two steps' time, which only idle SMs can repay to blocks of fewer than four.
     const int64_t most =
         steps < 4 ? 1 : std::clamp<int64_t>(target.multiprocessors / teams.frame.rows, ceilDiv(steps, 4), steps);
@@ -137,15 +138,19 @@ void schedulePersistent(Teams& teams) {
 void scheduleAcrossLanes(Teams& teams, bool holds) {
     Schedule& schedule = teams.schedule;
     const int each = holds ? 2 * teams.vectorsFor(teams.footprint.heldBytes) : 8;
+    // Every thread passes its states through shared memory, half of which the rows may need.
+    const auto mostWarps = static_cast<int>(
+        std::clamp<int64_t>(teams.target.sharedPerBlock * 3 / 8 / (warpThreads * teams.stateBytes()), 1, warpThreads));
     schedule.rowsAcrossLanes = true;
     schedule.threadsPerRow =
-        teams.pick("threads_per_row", std::min<int64_t>(ceilDiv(teams.vectors(), each), warpThreads));
+        teams.pick("threads_per_row", std::min<int64_t>(ceilDiv(teams.vectors(), each), mostWarps));
     const int64_t count = ceilDiv(teams.vectors(), schedule.threadsPerRow);
     schedule.vectorsPerThread = static_cast<int>(holds ? count : std::min<int64_t>(count, each));
     schedule.steps = ceilDiv(count, schedule.vectorsPerThread);
     schedule.sharedRows = holds && count > each ? 1 : 0;
-    schedule.rowsPerBlock =
-        teams.pick("rows_per_block", warpThreads * (schedule.sharedRows ? 1 : std::max(8 / schedule.threadsPerRow, 1)));
+    schedule.rowsPerBlock = teams.pick(
+        "rows_per_block",
+        warpThreads * (schedule.sharedRows ? 1 : std::max(std::min(8, mostWarps) / schedule.threadsPerRow, 1)));
     schedule.rowBlocks = ceilDiv(teams.frame.rows, schedule.rowsPerBlock);
     schedule.registers = teams.pick("registers", teams.options.spills > 0 ? 255 : 0);
     teams.part.scheduler = "outer persistent";

@@ -32,6 +32,15 @@ Vectorised pickLanes(const Context& context, const Part& part, const ScheduleOpt
     });
 }
 
+/// A row that just fits may not once each thread's share is rounded up and the warps have their slots.
+bool overflowsShared(const Teams& teams) {
+    const Schedule& schedule = teams.schedule;
+    const int64_t elements =
+        schedule.sharedRows == 1 ? int64_t{schedule.threads()} * schedule.vectorsPerThread * teams.width() : 0;
+    return elements * teams.footprint.heldBytes + teams.exchangeBytes(schedule.columnBlocks) >
+           teams.target.sharedPerBlock;
+}
+
 } // namespace
 
 Part scheduleReduction(const Context& context, Program program, const ScheduleOptions& options) {
@@ -56,6 +65,11 @@ Part scheduleReduction(const Context& context, Program program, const ScheduleOp
         schedulePersistent(teams);
     else
         scheduleStreamed(teams);
+    if (holds && !hasColumns && !part.footprint.rowsAreContiguous && overflowsShared(teams)) {
+        ScheduleOptions rereading = options;
+        rereading.overrides["hold"] = 0;
+        return scheduleReduction(context, std::move(part.program), rereading);
+    }
     if (part.along.lanes.shifted())
         part.why += " Rows do not start on a vector boundary, so each is read in aligned vectors with its ends masked.";
     return part;

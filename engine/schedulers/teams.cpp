@@ -90,6 +90,17 @@ int Teams::residentBlocks() const {
                       target.blocksPerSm);
 }
 
+int64_t Teams::stateBytes() const {
+    int64_t bytes = 0;
+    for (const ValueId id : part.program.rowReductions)
+        bytes += accumulatorBytes(context.graph[part.program[id].node]);
+    return bytes;
+}
+
+int64_t Teams::exchangeBytes(int64_t blocks) const {
+    return ceilDiv(schedule.threadsPerRow, warpThreads) * blocks * stateBytes();
+}
+
 int Teams::clusterFor(int64_t bytes, int64_t limit) const {
     return static_cast<int>(std::min<int64_t>(powerAbove(ceilDiv(bytes, limit)), target.largestCluster));
 }

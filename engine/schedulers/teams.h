@@ -47,6 +47,10 @@ public:
     void budgetRegisters(int bytesPerElement);
     /// On one SM, by threads and registers.
     int residentBlocks() const;
+    /// Of a thread's row reductions.
+    int64_t stateBytes() const;
+    /// The shared memory through which the warps of a team, in so many blocks, combine their states.
+    int64_t exchangeBytes(int64_t blocks) const;
     /// The blocks of a cluster over which `bytes` must be spread for each to hold at most `limit`.
     int clusterFor(int64_t bytes, int64_t limit) const;
 };

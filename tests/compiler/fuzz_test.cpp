@@ -41,11 +41,14 @@ TEST_P(Fuzz, KernelsAgreeWithTheReference) {
 FUSELENS_ON_EVERY_DEVICE(Fuzz);
 
 TEST(FuzzPlans, EveryCutHasAReasonAndEveryLaunchFits) {
-    const std::vector<std::string> targets = targetNames();
+    std::vector<std::string> targets = targetNames();
+    // Little shared memory brings its limit within reach of small Graphs. A prime count keeps the choices independent.
+    targets.resize(17, "small");
     const uint64_t first = setting("FUSELENS_FUZZ_FIRST", 0);
     for (uint64_t seed = first; seed < first + setting("FUSELENS_FUZZ_GRAPHS", 300); ++seed) {
         const std::string& name = targets[seed % targets.size()];
-        const PlanOptions options{.target = targetNamed(name), .spills = {{0, static_cast<int>(seed % 13 / 3 % 4)}}};
+        const PlanOptions options{.target = name == "small" ? smallTarget() : targetNamed(name),
+                                  .spills = {{0, static_cast<int>(seed % 13 / 3 % 4)}}};
         const Graph graph = randomGraph(seed, int64_t{1} << (4 + seed % 30),
                                         {.mostSteps = seed % 7 == 0 ? 80 : 10, .rareOps = seed / 30 % 2 == 1});
         EXPECT_TRUE(plansWithinLimits(graph, options)) << "seed " << seed << " on " << name << "\n" << graphText(graph);

@@ -40,7 +40,8 @@ testing::AssertionResult plansWithinLimits(const Graph& graph, const PlanOptions
         if (const auto* launch = std::get_if<KernelLaunch>(&step.work))
             if (const std::string fault = faultOf(segment, *launch, options.target); !fault.empty())
                 return testing::AssertionFailure()
-                       << fmt::format("segment {} ({}) has {}", step.segment, segment.scheduler, fault);
+                       << fmt::format("segment {} has {}; {}: {}", step.segment, fault, segment.scheduler,
+                                      testing::PrintToString(segment.schedule));
     }
     return testing::AssertionSuccess();
 } catch (const Error& error) {

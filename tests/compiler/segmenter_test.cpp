@@ -1,5 +1,6 @@
 // The fused structure of typical fusions on the default Target. Other tests check their numbers.
 #include "engine/runtime/compile_plan.h"
+#include "engine/runtime/targets.h"
 #include "tests/compiler/plan_limits.h"
 #include "tests/support/row_fusions.h"
 
@@ -235,6 +236,15 @@ TEST_F(Segmenter, ScalarExpressionsCountTowardsTheParameters) {
         x = apply(Op::Mul, {x, factor});
     m_graph.output(x);
     EXPECT_TRUE(plansWithinLimits(m_graph));
+}
+
+TEST_F(Segmenter, RowsNearTheCapacityOfSharedMemoryFitOnEveryTarget) {
+    for (const std::string& target : targetNames())
+        for (const std::string_view name : {"layer_norm", "layer_norm_backward"})
+            for (int64_t columns = 4096; columns < 1 << 20; columns += columns / 256 * 8)
+                ASSERT_TRUE(
+                    plansWithinLimits(rowFusion(name, DType::BFloat16, 512, columns), {.target = targetNamed(target)}))
+                    << name << " of " << columns << " on " << target;
 }
 
 TEST_F(Segmenter, ACatOfThousandsOfInputsFits) {
