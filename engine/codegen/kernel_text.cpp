@@ -1,9 +1,11 @@
 #include "engine/codegen/kernel_text.h"
 
 #include "engine/index/text.h"
+#include "engine/ir/batch.h"
 #include "engine/ir/device_helpers.h"
 
 #include <algorithm>
+#include <limits>
 
 namespace fuselens {
 namespace {
@@ -59,6 +61,7 @@ std::string KernelText::scalar(Parameter parameter) {
     const bool isReal = parameter.source == Real || parameter.source == Imaginary;
     const char* stem = parameter.source == GeneratorSeed     ? "seed"
                        : parameter.source == GeneratorOffset ? "offset"
+                       : parameter.source == Batch           ? "batch"
                                                              : "scalar";
     return entryFor(parameter, isReal ? "double" : "long long", stem).name;
 }
@@ -78,6 +81,23 @@ void KernelText::declareShared(const std::string& type, const std::string& name,
     out.line("auto* const {} = reinterpret_cast<{}*>(shared + {});", name, type, m_sharedUsed);
     m_sharedUsed += ceilDiv(bytes, 16) * 16;
     m_sharedBytes = std::max(m_sharedBytes, m_sharedUsed);
+}
+
+std::string KernelText::extentText(int64_t extent) {
+    if (!growsWith(context.batch, extent))
+        return std::to_string(extent);
+    return times(fmt::format("Index({})", scalar({Parameter::Source::Batch})), extent / context.batch);
+}
+
+std::string KernelText::spanText(NodeId node) {
+    const Shape& shape = context.graph[node].shape;
+    const Shape& strides = context.layouts[node].strides;
+    const int64_t span = storageSpan(shape, strides);
+    reach(span);
+    if (!growsWith(context.batch, shape))
+        return std::to_string(span);
+    const int64_t whole = shape[0] * strides[0];
+    return extentText(whole) + (whole == span ? "" : fmt::format(" - {}", whole - span));
 }
 
 std::string KernelText::indexText(Index index) {
@@ -113,6 +133,7 @@ GeneratedKernel KernelText::finish(std::string stem, const std::string& summary,
                                       .indexBits = isWide ? 64 : 32,
                                       .accesses = std::move(accesses),
                                       .spans = out.spans()}};
+    kernel.headroom = std::numeric_limits<int32_t>::max() / std::max(isWide ? 0 : m_largest, launch.blocks);
     std::string opening = "(";
     for (const Entry& entry : m_entries) {
         const bool isPointer = entry.parameter.source == Parameter::Source::Buffer;

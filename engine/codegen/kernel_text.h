@@ -18,6 +18,7 @@ struct KernelMemory {
 struct GeneratedKernel {
     KernelReport report;
     std::vector<Parameter> parameters;
+    int64_t headroom = 1; ///< By how much its sizes could be multiplied before an index or the grid overflows.
 };
 
 class KernelText {
@@ -48,6 +49,10 @@ public:
 
     /// Notes a number that the index type must hold.
     void reach(int64_t magnitude) { m_largest = std::max(m_largest, magnitude); }
+    /// A frame's rows or columns, or a multiple or a whole share of them, which may grow with an open batch.
+    std::string extentText(int64_t extent);
+    /// The elements from a tensor's first to its last.
+    std::string spanText(NodeId node);
     std::string indexText(Index index);
     std::string guardText(const Guard& guard);
 

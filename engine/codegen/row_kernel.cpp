@@ -1,6 +1,7 @@
 #include "engine/codegen/row_kernel.h"
 
 #include "engine/codegen/row_reductions.h"
+#include "engine/ir/batch.h"
 
 #include <algorithm>
 
@@ -27,7 +28,9 @@ public:
         if (m_schedule.turns > 1) {
             m_out.heading("One row a turn.");
             m_out.line("#pragma unroll 1");
-            m_out.open("for (Index turn = 0; turn < {}; ++turn)", m_schedule.turns);
+            m_out.open("for (Index turn = 0; {}; ++turn)", rowsGrow()
+                                                               ? m_storage.hasRow(times("turn", m_storage.rowStride()))
+                                                               : fmt::format("turn < {}", m_schedule.turns));
         } else if (!m_program.columnReductions.empty()) {
             m_out.open("");
         }
@@ -37,6 +40,8 @@ public:
     }
 
 private:
+    bool rowsGrow() const { return growsWith(m_kernel.context.batch, m_program.frame.rows); }
+
     template <typename Predicate>
     std::vector<ValueId> select(Predicate predicate) const {
         std::vector<ValueId> values;
@@ -70,7 +75,8 @@ private:
 
         const int64_t covered = m_storage.rowStride() * m_schedule.turns;
         m_kernel.reach(covered + m_storage.rowStride() * (m_schedule.sharedRows + 1));
-        m_names.live = covered > m_program.frame.rows ? "live" : "";
+        const bool hasIdleTeams = rowsGrow() ? teams > 1 || m_schedule.turns > 1 : covered > m_program.frame.rows;
+        m_names.live = hasIdleTeams ? "live" : "";
         // Column sums can be shared only by rows with one phase, so those go to one block.
         const bool byPhase = m_part.along.lanes.shifted() && !m_program.columnReductions.empty();
         m_out.line("const Index firstRow = {};",
@@ -84,8 +90,8 @@ private:
     void writeRow(ValueWriter values) {
         const std::string row = sumOf({"firstRow", times(m_schedule.turns > 1 ? "turn" : "", m_storage.rowStride())});
         if (!m_names.live.empty()) {
-            m_out.line("const bool live = {} < {}; // A team with no row still takes part in barriers.", row,
-                       m_program.frame.rows);
+            m_out.line("const bool live = {}; // A team with no row still takes part in barriers.",
+                       m_storage.hasRow(row));
             m_out.line("const Index row = live ? {} : 0;", row);
         } else if (m_program.frame.rows > 1) {
             m_out.line("const Index row = {};", row);

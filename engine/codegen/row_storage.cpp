@@ -1,5 +1,7 @@
 #include "engine/codegen/row_storage.h"
 
+#include "engine/ir/batch.h"
+
 #include <algorithm>
 
 namespace fuselens {
@@ -73,6 +75,10 @@ std::string RowStorage::packOf(ValueId id) const {
                               times(m_schedule.vectorsPerThread > 1 ? "k" : "", threads), "threadIdx.x"}));
 }
 
+std::string RowStorage::hasRow(std::string_view row) {
+    return fmt::format("{} < {}", row, m_kernel.extentText(m_program.frame.rows));
+}
+
 void RowStorage::openVector(const std::string& live) {
     const Vectorised& along = m_part.along;
     const int each = m_schedule.vectorsPerThread;
@@ -88,6 +94,8 @@ void RowStorage::openVector(const std::string& live) {
         sumOf({times(m_names.columnBlock, step * m_schedule.steps), times(m_schedule.steps > 1 ? "step" : "", step),
                times(each > 1 ? "k" : "", m_schedule.threadsPerRow), m_names.member}));
     std::string inside = covered > along.vectors ? fmt::format("vector < {}", along.vectors) : "";
+    if (growsWith(m_kernel.context.batch, m_program.frame.columns))
+        inside = "vector < " + m_kernel.extentText(along.vectors);
     if (along.ragged) {
         m_out.line("const unsigned mask = lanesWithin<{0}, Index>(vector * {0}, {1}, {2});", along.lanes.width,
                    along.lanes.shifted() ? "phase" : "0",
@@ -137,8 +145,7 @@ void RowStorage::prepare(ValueWriter& values) {
     if (!m_rowLoads.empty())
         m_out.heading("Per-row values are loaded one turn ahead.");
     for (const ValueId id : m_rowLoads) {
-        m_out.line("const auto load{} = [&](Index row) {{ return {}; }};", id,
-                   values.loadText(id, fmt::format("row < {}", m_program.frame.rows)));
+        m_out.line("const auto load{} = [&](Index row) {{ return {}; }};", id, values.loadText(id, hasRow()));
         m_out.credit(m_program[id].node);
         m_out.line("{} next{} = load{}(firstRow);", values.typeText(id), id, id);
     }
@@ -149,7 +156,7 @@ void RowStorage::prepare(ValueWriter& values) {
             declareRegisters(values, id);
         const int depth = m_out.depth();
         if (m_part.along.lanes.shifted())
-            m_out.open("if (const Index row = firstRow; row < {})", m_program.frame.rows);
+            m_out.open("if (const Index row = firstRow; {})", hasRow());
         loadAll(values, hoisted, "");
         m_out.closeTo(depth);
     }
@@ -160,7 +167,7 @@ void RowStorage::writePrefetch() {
                               m_schedule.sharedRows));
     m_out.open("const auto prefetch = [&](Index row, int slot)");
     const int depth = m_out.depth();
-    openVector(fmt::format("row < {}", m_program.frame.rows));
+    openVector(hasRow());
     for (const ValueId id : valuesAt(Home::Ring))
         m_vectors.copyAsync(id, "&" + packOf(id));
     m_out.closeTo(depth);

@@ -33,6 +33,8 @@ public:
     void openVector(const std::string& live);
     /// Rows from one turn to the next.
     int64_t rowStride() const { return m_schedule.rowBlocks * m_schedule.rowsPerBlock; }
+    /// The condition that `row` is one of the frame's.
+    std::string hasRow(std::string_view row = "row");
     /// "k", or "0" where a thread has one vector.
     std::string vectorNumber() const { return m_schedule.vectorsPerThread > 1 ? "k" : "0"; }
 

@@ -40,9 +40,11 @@ public:
                 m_values.define({id});
             else if (value.kind == Value::Kind::Load && staged(value.index))
                 stagedLoads.push_back(id);
-            else if (value.kind == Value::Kind::Load && isPerElement(m_program, value) &&
-                     (directBytes += m_along.each * m_along.vectors.packBytes(id)) <= mostPrefetchedBytes)
-                directLoads.push_back(id);
+            else if (value.kind == Value::Kind::Load && isPerElement(m_program, value)) {
+                directBytes += m_along.each * m_along.vectors.packBytes(id);
+                if (directBytes <= mostPrefetchedBytes)
+                    directLoads.push_back(id);
+            }
         }
         VectorWork work;
         prefetch(m_across, stagedLoads);

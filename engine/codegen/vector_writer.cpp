@@ -45,9 +45,7 @@ void VectorWriter::openLanes(bool needsColumn) {
 
 std::string VectorWriter::edgeArguments(ValueId id) {
     const Value& value = m_program[id];
-    const int64_t span =
-        storageSpan(m_kernel.context.graph[value.node].shape, m_kernel.context.layouts[value.node].strides);
-    m_kernel.reach(span);
+    const std::string span = m_kernel.spanText(value.node);
     return fmt::format("{}, Index({}), Index({})", m_kernel.tensor(value.node, false), m_kernel.indexText(value.index),
                        span);
 }

@@ -88,6 +88,7 @@ struct Context {
     const Layouts& layouts;
     const Target& target;
     IndexAlgebra& algebra;
+    int64_t batch = 0; ///< See PlanOptions::openBatch.
 };
 
 /// Why some ops cannot be one kernel.

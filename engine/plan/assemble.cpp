@@ -2,9 +2,12 @@
 
 #include "engine/codegen/generate.h"
 #include "engine/codegen/templates/template_kernels.h"
+#include "engine/ir/batch.h"
 #include "engine/runtime/stopwatch.h"
+#include "engine/schedulers/open_batch.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 namespace fuselens {
@@ -50,6 +53,8 @@ public:
         countLoads(group.programs, segment);
 
         const bool wasReversed = std::exchange(m_reversed, false);
+        if (group.programs.empty())
+            m_plan.batch.reset();
         if (!group.programs.empty())
             addFused(std::move(group.programs), !wasReversed, segment);
         else if (m_graph[segment.writes[0]].kind == Kind::Matmul)
@@ -70,6 +75,7 @@ private:
 
     void place(NodeId id, int buffer) {
         m_tensors[id] = {buffer, m_graph[id].type, m_graph[id].shape, m_context.layouts[id].strides};
+        m_plan.buffers[buffer].grows = growsWith(m_context.batch, m_graph[id].shape);
     }
 
     TensorRef viewOf(NodeId id) const {
@@ -112,7 +118,9 @@ private:
             options.spills = spills->second;
         if (const auto overrides = m_options.overrides.find(number()); overrides != m_options.overrides.end())
             options.overrides = overrides->second;
-        const std::vector<Part> parts = scheduleKernel(m_context, std::move(programs), options);
+        std::vector<Part> parts = scheduleKernel(m_context, std::move(programs), options);
+        if (m_plan.batch && !openBatch(m_context, parts))
+            m_plan.batch.reset();
         m_reversed = parts[0].schedule.reversed;
         segment.scheduler = parts[0].scheduler;
         segment.schedule = describe(parts[0]);
@@ -125,8 +133,12 @@ private:
         m_plan.hostMs["schedule"] += watch.lapMs();
 
         for (GeneratedKernel& kernel : generateKernels(m_context, parts, m_memory, m_options.preciseMath)) {
-            m_plan.steps.push_back(
-                {number(), KernelLaunch{static_cast<int>(segment.kernels.size()), std::move(kernel.parameters)}});
+            KernelLaunch launch{static_cast<int>(segment.kernels.size()), std::move(kernel.parameters)};
+            if (m_plan.batch) {
+                launch.grid = segment.kernels.empty() ? gridRuleOf(m_context, parts[0]) : std::nullopt;
+                m_plan.batch->largest = std::min(m_plan.batch->largest, m_context.batch * kernel.headroom);
+            }
+            m_plan.steps.push_back({number(), std::move(launch)});
             segment.kernels.push_back(std::move(kernel.report));
         }
         m_plan.hostMs["codegen"] += watch.lapMs();
@@ -192,6 +204,8 @@ private:
 
 void assemble(const Context& context, const LaidOutGraph& laidOut, Segmentation segmentation,
               const PlanOptions& options, Plan& plan) {
+    if (options.openBatch > 0)
+        plan.batch = {options.openBatch, std::numeric_limits<int64_t>::max()};
     Assembler assembler(context, options, plan);
     assembler.placeInputsAndOutputs(laidOut.outputBases);
     for (size_t number = 0; number < segmentation.segments.size(); ++number)

@@ -21,6 +21,7 @@ struct Buffer {
     Role role = Role::Scratch;
     int slot = -1;
     int64_t bytes = 0;
+    bool grows = false; ///< In proportion to an open batch.
 };
 
 struct TensorRef {
@@ -40,16 +41,28 @@ struct Parameter {
         Imaginary,       ///< Its imaginary part, as double.
         GeneratorSeed,   ///< As long long.
         GeneratorOffset, ///< As long long.
+        Batch,           ///< The size of an open batch, as long long.
     };
     Source source = Source::Buffer;
     int index = 0;
     bool operator==(const Parameter&) const = default;
 };
 
+/// A grid that grows with an open batch. Each entry of the batch brings `items` rows or vectors, and so many of those
+/// go to each group of blocks.
+struct GridRule {
+    int64_t items = 1;
+    int64_t itemsPerGroup = 1;
+    int64_t blocksPerGroup = 1;
+
+    int64_t blocksFor(int64_t batch) const { return ceilDiv(batch * items, itemsPerGroup) * blocksPerGroup; }
+};
+
 /// A launch of `segments[segment].kernels[kernel]`, which is `extern "C"` and declares its own cluster size.
 struct KernelLaunch {
     int kernel = 0;
     std::vector<Parameter> parameters;
+    std::optional<GridRule> grid;
 };
 
 /// result = left × right + bias, accumulated in Float (Double for Double) and never in TF32. The matrices have rank 3:
@@ -67,6 +80,12 @@ struct Step {
     std::variant<KernelLaunch, MatmulCall> work;
 };
 
+/// Of a Plan whose kernels take the batch size as an argument.
+struct OpenBatch {
+    int64_t size = 0;    ///< The one that the Plan's sizes and bytes are for.
+    int64_t largest = 0; ///< Beyond it, an offset or a grid would overflow.
+};
+
 struct Plan {
     Graph graph; ///< After the passes; the ops of `segments` and `cuts` are its nodes.
     std::vector<SegmentReport> segments;
@@ -77,6 +96,7 @@ struct Plan {
     std::map<NodeId, TensorRef> locations; ///< Of each node that a segment writes.
     int64_t compulsoryBytes = 0;           ///< Each input byte that is read, once, and each output byte written.
     std::map<std::string, double> hostMs;  ///< "passes", "segment", "schedule", "codegen".
+    std::optional<OpenBatch> batch;
 };
 
 } // namespace fuselens

@@ -4,6 +4,7 @@
 #include "engine/passes/simplify.h"
 #include "engine/plan/assemble.h"
 #include "engine/plan/in_place.h"
+#include "engine/plan/open_batch.h"
 #include "engine/runtime/stopwatch.h"
 
 namespace fuselens {
@@ -45,7 +46,7 @@ Plan makePlan(const Graph& graph, const PlanOptions& options) {
         plan.hostMs["passes"] += watch.lapMs();
 
         IndexAlgebra algebra;
-        const Context context{laidOut.graph, laidOut.layouts, options.target, algebra};
+        const Context context{laidOut.graph, laidOut.layouts, options.target, algebra, options.openBatch};
         std::set<NodeId> lastCopies;
         for (const int output : deferred)
             lastCopies.insert(laidOut.outputBases[output]);
@@ -57,6 +58,9 @@ Plan makePlan(const Graph& graph, const PlanOptions& options) {
         if (deferred.size() == known) {
             assemble(context, laidOut, std::move(segmentation), options, plan);
             plan.graph = std::move(laidOut.graph);
+            if (plan.batch &&
+                !(batchLeadsEverywhere(plan.graph, laidOut.layouts, options.openBatch) && onlyOutputsGrow(plan)))
+                plan.batch.reset();
             return plan;
         }
     }

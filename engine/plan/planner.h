@@ -14,6 +14,9 @@ struct PlanOptions {
     /// Per segment, values for the choices of its schedule, by their names in SegmentReport::schedule. Nothing checks
     /// them.
     std::map<int, std::map<std::string, int64_t>> overrides;
+    /// The prime at which the Graph's batch is bound, to leave it open; see engine/ir/batch.h. If the Plan then has no
+    /// `batch`, that was not possible, and the Plan must not be run.
+    int64_t openBatch = 0;
 };
 
 /// A segment that has spilled this many times has no roomier schedule left.

@@ -1,43 +1,34 @@
 #include "engine/runner/new_batch.h"
 
-#include "engine/bind/signatures.h"
-
-#include <algorithm>
-
 namespace fuselens {
 namespace {
 
-bool leavesLeadingSizeOpen(const Statement& declaration) {
-    const auto shape = declaration.arguments.find("shape");
-    if (shape == declaration.arguments.end())
-        return false;
-    const auto* sizes = std::get_if<std::vector<Argument>>(&shape->second.value);
-    return sizes && !sizes->empty() && sizes->front() == Argument{Scalar{int64_t{-1}}};
-}
-
-/// Shortening any other axis would leave gaps in a dense tensor.
-bool leadsInMemory(const InputDescription& input) {
-    return !input.sizes.empty() &&
-           input.strides.front() == *std::max_element(input.strides.begin(), input.strides.end());
-}
+/// Enough for every scheduler to choose as it would for any larger batch.
+constexpr int64_t elementsPerSm = 32 << 10;
 
 } // namespace
 
+std::optional<OpenPlan> compileForAnyBatch(const Definition& definition, std::span<const InputDescription> inputs,
+                                           const Graph& bound, PlanOptions options, KernelCompiler& compiler) {
+    auto open = bindWithOpenBatch(definition, inputs, bound, elementsPerSm * options.target.multiprocessors);
+    if (!open)
+        return std::nullopt;
+    options.openBatch = open->batch;
+    // Planning alone tells whether compiling is worth while, though a spill may still change the schedule.
+    if (!makePlan(open->graph, options).batch)
+        return std::nullopt;
+    Plan plan = compilePlan(open->graph, options, compiler);
+    return plan.batch ? std::optional(OpenPlan{std::move(plan), std::move(open->inputs)}) : std::nullopt;
+}
+
 std::optional<std::vector<InputDescription>> withSmallerBatch(const Case& source) {
     std::vector<InputDescription> inputs = describeInputs(source);
-    std::optional<int64_t> batch;
-    size_t slot = 0;
-    for (const Statement& statement : source.definition.statements) {
-        if (!declaresInput(statement) || slot == inputs.size())
-            continue;
-        InputDescription& input = inputs[slot++];
-        if (!leavesLeadingSizeOpen(statement) || !leadsInMemory(input) || input.sizes.front() <= 2)
-            continue;
-        batch = batch.value_or(input.sizes.front());
-        if (input.sizes.front() == batch)
-            --input.sizes.front();
-    }
-    return batch ? std::optional(std::move(inputs)) : std::nullopt;
+    const std::vector<int> slots = batchCandidates(source.definition, inputs);
+    if (slots.empty() || inputs[slots[0]].sizes[0] == smallestOpenBatch)
+        return std::nullopt;
+    for (const int slot : slots)
+        --inputs[slot].sizes[0];
+    return inputs;
 }
 
 } // namespace fuselens

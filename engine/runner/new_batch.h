@@ -1,13 +1,21 @@
-// A second shape for a Case, with which to measure what a new shape costs.
+// Calls at a batch size that a fusion has not had before.
 #pragma once
 
-#include "engine/bind/inputs.h"
+#include "engine/bind/open_batch.h"
+#include "engine/runtime/compile_plan.h"
 
 namespace fuselens {
 
-/// The Case's inputs with a batch that is smaller by one, so that they fit in the same memory. The batch is the first
-/// leading size that the Definition leaves open, in every input that has it so. Nothing when there is none above 2,
-/// since a size of 1 would be another kind of fusion. The Definition may yet refuse these inputs.
+struct OpenPlan {
+    Plan plan;               ///< It has a `batch`.
+    std::vector<int> inputs; ///< Those that lead with the batch.
+};
+
+/// A compiled Plan that serves these inputs at any batch size, where there is one. `bound` is their Graph.
+std::optional<OpenPlan> compileForAnyBatch(const Definition& definition, std::span<const InputDescription> inputs,
+                                           const Graph& bound, PlanOptions options, KernelCompiler& compiler);
+
+/// The Case's inputs with one less in the batch, so that they fit the same memory. Absent when it has no batch.
 std::optional<std::vector<InputDescription>> withSmallerBatch(const Case& source);
 
 } // namespace fuselens

@@ -33,14 +33,35 @@ std::unique_ptr<Executor> callFirst(Device& device, const Plan& plan, const Inpu
     return executor;
 }
 
+/// As `run` would serve it: by the kernels of the first call, which take the batch size as an argument.
+Phases timeOpenBatch(Device& device, const Plan& plan, const InputData& inputs, int64_t batch) {
+    Executor executor(device, plan);
+    executor.setBatch(batch + 1);
+    executor.run(inputs.arguments());
+    device.synchronize();
+    Phases us;
+    Stopwatch stopwatch;
+    executor.setBatch(batch);
+    executor.setArguments(inputs.arguments());
+    us["arguments"] = stopwatch.lapUs();
+    executor.launch();
+    us["launch"] = stopwatch.lapUs();
+    device.synchronize();
+    return us;
+}
+
 std::optional<Phases> timeNewShape(Assignment& assignment, Device& device, const InputData& inputs) {
-    const auto smaller = withSmallerBatch(assignment.request.source);
+    const Case& source = assignment.request.source;
+    const auto smaller = withSmallerBatch(source);
     if (!smaller)
         return std::nullopt;
+    if (const auto open = compileForAnyBatch(source.definition, describeInputs(source), assignment.graph,
+                                             assignment.options, assignment.compiler))
+        return timeOpenBatch(device, open->plan, inputs, (*smaller)[open->inputs[0]].sizes[0]);
     Stopwatch stopwatch;
     Graph graph;
     try {
-        graph = fuselens::bind(assignment.request.source.definition, *smaller);
+        graph = fuselens::bind(source.definition, *smaller);
     } catch (const Error& error) {
         // A constant or a scalar argument ties the size down, so this fusion has no other batch size.
         if (error.kind() == ErrorKind::BadInput)

@@ -201,15 +201,15 @@ std::vector<KernelHandle> CudaDevice::load(std::span<const KernelReport* const> 
     return handles;
 }
 
-void CudaDevice::launch(KernelHandle kernel, std::span<const uint64_t> parameters) {
+void CudaDevice::launch(KernelHandle kernel, std::span<const uint64_t> parameters, int64_t blocks) {
     const auto& [name, function, grid, block, sharedBytes] = *static_cast<const ConfiguredKernel*>(kernel);
     // Parameters of 8 bytes each already lie as the kernel expects them, so the driver can take them in one piece.
     size_t bytes = parameters.size_bytes();
     std::array<void*, 5> packed = {CU_LAUNCH_PARAM_BUFFER_POINTER, const_cast<uint64_t*>(parameters.data()),
                                    CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, CU_LAUNCH_PARAM_END};
-    const CUresult result =
-        m_state->api.cuLaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2], sharedBytes,
-                                    m_state->stream, nullptr, bytes > 0 ? packed.data() : nullptr);
+    const CUresult result = m_state->api.cuLaunchKernel(function, blocks > 0 ? blocks : grid[0], grid[1], grid[2],
+                                                        block[0], block[1], block[2], sharedBytes, m_state->stream,
+                                                        nullptr, bytes > 0 ? packed.data() : nullptr);
     if (result != CUDA_SUCCESS)
         m_state->api.check(result, "launch " + name);
 }

@@ -37,8 +37,8 @@ public:
 
     /// Compiles many kernels at once, each distinct source once. Reads name, source, grid, block, cluster, sharedBytes.
     virtual std::vector<KernelHandle> load(std::span<const KernelReport* const> kernels) = 0;
-    /// Each parameter is the 8 bytes of a pointer, a long long or a double.
-    virtual void launch(KernelHandle kernel, std::span<const uint64_t> parameters) = 0;
+    /// Each parameter is the 8 bytes of a pointer, a long long or a double. `blocks` replaces the grid, unless it is 0.
+    virtual void launch(KernelHandle kernel, std::span<const uint64_t> parameters, int64_t blocks = 0) = 0;
     /// `buffers` holds the address of each buffer that the call's tensors name.
     virtual void multiply(const MatmulCall& call, std::span<const DevicePointer> buffers) = 0;
     /// Waits for earlier work, and throws its fault if it had one.

@@ -26,8 +26,11 @@ T realPartOf(const Scalar& scalar) {
     return std::get<bool>(scalar);
 }
 
-uint64_t bitsOf(const Parameter& parameter, std::span<const CallArgument> arguments, GeneratorState generator) {
+uint64_t bitsOf(const Parameter& parameter, std::span<const CallArgument> arguments, GeneratorState generator,
+                int64_t batch) {
     using enum Parameter::Source;
+    if (parameter.source == Batch)
+        return batch;
     if (parameter.source == GeneratorSeed || parameter.source == GeneratorOffset)
         return parameter.source == GeneratorSeed ? generator.seed : generator.offset;
     const Scalar& scalar = arguments[parameter.index].scalar;
@@ -83,9 +86,10 @@ private:
     int64_t m_calls = 0;
 };
 
-Executor::Executor(Device& device, const Plan& plan, ExecutorOptions options) : m_device(device), m_plan(plan) {
+Executor::Executor(Device& device, const Plan& plan, ExecutorOptions options)
+    : m_device(device), m_plan(plan), m_batch(plan.batch ? plan.batch->size : 0) {
     loadKernels();
-    m_values.resize(plan.buffers.size() + m_scalars.size());
+    m_values.resize(plan.buffers.size() + m_scalars.size() + 1);
     allocateBuffers(options.keepIntermediates);
     if (options.allowReplay && plan.steps.size() >= stepsWorthReplaying)
         m_replays = std::make_unique<Replays>(m_values.size());
@@ -116,6 +120,7 @@ void Executor::loadKernels() {
         LoadedStep& loaded = m_steps.emplace_back();
         if (const auto* launch = std::get_if<KernelLaunch>(&step.work)) {
             loaded.kernel = *handle++;
+            loaded.grid = launch->grid;
             for (const Parameter& parameter : launch->parameters)
                 loaded.parameters.push_back(placeOf(parameter));
         }
@@ -148,6 +153,17 @@ void Executor::allocateBuffers(bool keepIntermediates) {
         m_device.synchronize();
 }
 
+void Executor::setBatch(int64_t size) {
+    ensure(m_plan.batch && size > 0 && size <= m_plan.batch->largest, "a batch size that the Plan serves");
+    if (size > std::max(m_batch, m_plan.batch->size))
+        m_ownOutputs.clear();
+    m_batch = size;
+}
+
+int64_t Executor::roomFor(const Buffer& buffer) const {
+    return buffer.grows ? std::max(buffer.bytes, buffer.bytes / m_plan.batch->size * m_batch) : buffer.bytes;
+}
+
 void Executor::setArguments(std::span<const CallArgument> arguments, GeneratorState generator,
                             std::span<const DevicePointer> outputs) {
     ensure(arguments.size() == m_plan.graph.inputs.size(), "a call has an argument for each input");
@@ -157,11 +173,13 @@ void Executor::setArguments(std::span<const CallArgument> arguments, GeneratorSt
     for (size_t i = 0; i < m_outputBuffers.size(); ++i) {
         const int buffer = m_outputBuffers[i];
         if (outputs.empty() && i == m_ownOutputs.size())
-            m_ownOutputs.emplace_back(m_device, m_plan.buffers[buffer].bytes);
+            m_ownOutputs.emplace_back(m_device, roomFor(m_plan.buffers[buffer]));
         m_values[buffer] = outputs.empty() ? m_ownOutputs[i].address() : outputs[i];
     }
     for (size_t i = 0; i < m_scalars.size(); ++i)
-        m_values[m_plan.buffers.size() + i] = bitsOf(m_scalars[i], arguments, generator);
+        m_values[m_plan.buffers.size() + i] = bitsOf(m_scalars[i], arguments, generator, m_batch);
+    // A recording holds its grids, which may depend on the batch though no parameter does.
+    m_values.back() = m_batch;
 }
 
 void Executor::run(std::span<const CallArgument> arguments, GeneratorState generator,
@@ -178,10 +196,10 @@ void Executor::launch() {
 void Executor::runStep(int step) {
     if (const auto* call = std::get_if<MatmulCall>(&m_plan.steps[step].work))
         return m_device.multiply(*call, m_values);
-    const auto& [kernel, places] = m_steps[step];
+    const auto& [kernel, places, grid] = m_steps[step];
     for (size_t i = 0; i < places.size(); ++i)
         m_launchParameters[i] = m_values[places[i]];
-    m_device.launch(kernel, {m_launchParameters.data(), places.size()});
+    m_device.launch(kernel, {m_launchParameters.data(), places.size()}, grid ? grid->blocksFor(m_batch) : 0);
 }
 
 void Executor::runSteps() {

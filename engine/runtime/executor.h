@@ -38,6 +38,9 @@ public:
     /// The Plan's buffers whose role is Output, ascending.
     const std::vector<int>& outputBuffers() const { return m_outputBuffers; }
 
+    /// For the calls that follow, of a Plan with an open batch.
+    void setBatch(int64_t size);
+
     /// Starts one execution and does not wait for it. `arguments` has one entry for each of the Graph's inputs.
     /// `outputs` holds an address for each of outputBuffers(); when it is empty, the Executor's own memory is used,
     /// which the next such call overwrites.
@@ -59,20 +62,23 @@ private:
     struct LoadedStep {
         KernelHandle kernel = nullptr;
         std::vector<int> parameters;
+        std::optional<GridRule> grid;
     };
     class Replays;
 
     void loadKernels();
     void allocateBuffers(bool keepIntermediates);
+    int64_t roomFor(const Buffer& buffer) const;
     void runSteps();
 
     Device& m_device;
     const Plan& m_plan;
+    int64_t m_batch;
     std::vector<LoadedStep> m_steps;
     std::vector<int> m_inputBuffers;
     std::vector<int> m_outputBuffers;
     std::vector<Parameter> m_scalars; ///< The parameters that are not buffers.
-    std::vector<uint64_t> m_values;   ///< The address of each buffer, then the bits of each of m_scalars.
+    std::vector<uint64_t> m_values; ///< The address of each buffer, the bits of each of m_scalars, and the batch size.
     std::vector<uint64_t> m_launchParameters;
     std::vector<DeviceMemory> m_memory;
     std::vector<DeviceMemory> m_ownOutputs;

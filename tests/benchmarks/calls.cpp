@@ -63,22 +63,47 @@ void bareLaunch(benchmark::State& state) {
     api.cuModuleUnload(module);
 }
 
+/// Zeros for each input.
+struct Inputs {
+    Inputs(Device& device, const Graph& graph) {
+        for (const GraphInput& input : graph.inputs) {
+            const DeviceMemory& added = memory.emplace_back(device, elementCount(input.sizes) * bytesOf(input.type));
+            device.fill(added.address(), 0, added.bytes());
+            arguments.push_back({added.address()});
+        }
+    }
+
+    std::vector<DeviceMemory> memory;
+    std::vector<CallArgument> arguments;
+};
+
 void warmCall(benchmark::State& state, const Graph& graph, bool cutEverywhere = false, bool allowReplay = true) {
     Gpu* gpu = gpuFor(state);
     if (!gpu)
         return;
     Device& device = gpu->device;
     const Plan plan = compilePlan(graph, {.target = device.target(), .cutEverywhere = cutEverywhere}, gpu->compiler);
-    std::vector<DeviceMemory> inputs;
-    std::vector<CallArgument> arguments;
-    for (const GraphInput& input : graph.inputs) {
-        const DeviceMemory& memory = inputs.emplace_back(device, elementCount(input.sizes) * bytesOf(input.type));
-        device.fill(memory.address(), 0, memory.bytes());
-        arguments.push_back({memory.address()});
-    }
+    const Inputs inputs(device, graph);
     Executor executor(device, plan, {.allowReplay = allowReplay});
-    timeCall(state, device, [&] { executor.run(arguments); });
+    timeCall(state, device, [&] { executor.run(inputs.arguments); });
     state.counters["launches"] = static_cast<double>(plan.steps.size());
+}
+
+/// Every call has a batch size that none before had.
+void newBatchSize(benchmark::State& state, Graph (*make)(int64_t, int64_t)) {
+    Gpu* gpu = gpuFor(state);
+    if (!gpu)
+        return;
+    constexpr int64_t prime = 8191;
+    const Graph graph = make(prime, 1024);
+    const Plan plan = compilePlan(graph, {.target = gpu->device.target(), .openBatch = prime}, gpu->compiler);
+    const Inputs inputs(gpu->device, graph);
+    Executor executor(gpu->device, plan);
+    int64_t batch = prime;
+    timeCall(state, gpu->device, [&] {
+        executor.setBatch(batch--);
+        executor.run(inputs.arguments);
+    });
 }
 
 void hostTime(benchmark::internal::Benchmark* benchmark) {
@@ -90,6 +115,8 @@ BENCHMARK_CAPTURE(warmCall, 2_arguments, manyInputs(3))->Apply(hostTime);
 BENCHMARK_CAPTURE(warmCall, 128_arguments, manyInputs(255))->Apply(hostTime);
 BENCHMARK_CAPTURE(warmCall, layer_norm, layerNorm(256, 1024))->Apply(hostTime);
 BENCHMARK_CAPTURE(warmCall, layer_norm_backward, layerNormBackward(256, 1024))->Apply(hostTime);
+BENCHMARK_CAPTURE(newBatchSize, layer_norm, layerNorm)->Apply(hostTime);
+BENCHMARK_CAPTURE(newBatchSize, layer_norm_backward, layerNormBackward)->Apply(hostTime);
 BENCHMARK_CAPTURE(warmCall, 30_layers, layerChain(150))->Apply(hostTime);
 BENCHMARK_CAPTURE(warmCall, 30_kernels_replayed, diamonds(31), true)->Apply(hostTime);
 BENCHMARK_CAPTURE(warmCall, 30_kernels_launched, diamonds(31), true, false)->Apply(hostTime);

@@ -58,19 +58,5 @@ BENCHMARK_CAPTURE(planAndCompile, layer_norm_from_disk, layerNorm, Cache::Disk)-
 BENCHMARK_CAPTURE(planAndCompile, layer_norm_from_memory, layerNorm, Cache::Memory)->Apply(wallTime);
 BENCHMARK_CAPTURE(planAndCompile, layer_norm_backward_cold, layerNormBackward, Cache::None)->Apply(wallTime);
 
-/// Every iteration has a batch size that none before had.
-void newBatchSize(benchmark::State& state, Graph (*make)(int64_t, int64_t)) {
-    int64_t rows = 8192;
-    KernelCompiler compiler("");
-    compilePlan(make(rows, 1024), {}, compiler);
-    CompileReport log;
-    for ([[maybe_unused]] auto iteration : state)
-        compilePlan(make(++rows, 1024), {}, compiler, &log);
-    state.counters["compiles"] = {static_cast<double>(log.misses.size()), benchmark::Counter::kAvgIterations};
-}
-
-BENCHMARK_CAPTURE(newBatchSize, layer_norm, layerNorm)->Apply(wallTime);
-BENCHMARK_CAPTURE(newBatchSize, layer_norm_backward, layerNormBackward)->Apply(wallTime);
-
 } // namespace
 } // namespace fuselens::benchmarks

@@ -40,5 +40,50 @@ def measure(count):
     )
 
 
+def layer_norm(fd, x, weight):
+    variance, mean = fd.ops.var_mean(x, [1], correction=0)
+    scale = fd.ops.rsqrt(variance + 1e-5)
+    centred = x - fd.ops.broadcast_in_dim(mean, x.shape(), [0])
+    return [centred * fd.ops.broadcast_in_dim(scale, x.shape(), [0]) * weight, mean, scale]
+
+
+def layer_norm_backward(fd, x, weight):
+    def per_row(values):
+        return fd.ops.broadcast_in_dim(values, x.shape(), [0])
+
+    def row_mean(values):
+        return per_row(fd.ops.sum(values, [1]) * fd.ops.reciprocal(x.size(1)))
+
+    gradient = fd.define_tensor([-1, -1], contiguity=True)
+    mean, scale = (per_row(fd.define_tensor([-1], contiguity=True)) for _ in range(2))
+    normal, weighted = (x - mean) * scale, gradient * weight
+    result = (weighted - row_mean(weighted) - normal * row_mean(weighted * normal)) * scale
+    return [result, fd.ops.sum(gradient * normal, [0]), fd.ops.sum(gradient, [0])]
+
+
+def measure_new_batches(body, count, rows=2048, columns=1024):
+    """Times one call at a time: the first at each batch size, and then the second."""
+    with FusionDefinition() as fd:
+        x = fd.define_tensor([-1, -1], contiguity=True)
+        weight = fd.ops.broadcast_in_dim(fd.define_tensor([-1], contiguity=True), x.shape(), [1])
+        for output in body(fd, x, weight):
+            fd.add_output(output)
+    matrix, row, column = (torch.randn(sizes, device="cuda") for sizes in ((rows, columns), (columns,), (rows,)))
+    first, second = [], []
+    for batch in range(rows, rows - 200, -1):
+        inputs = [matrix[:batch], row, matrix[:batch], column[:batch], column[:batch]][:count]
+        for samples in first, second:
+            torch.cuda.synchronize()
+            start = time.perf_counter()
+            fd.execute(inputs)
+            samples.append((time.perf_counter() - start) * 1e6)
+    print(
+        f"{body.__name__}: a new batch size {statistics.median(first):.1f} us, "
+        f"a known one {statistics.median(second):.1f} us"
+    )
+
+
 measure(2)
 measure(128)
+measure_new_batches(layer_norm, 2)
+measure_new_batches(layer_norm_backward, 5)

@@ -140,12 +140,13 @@ std::vector<KernelHandle> Emulator::load(std::span<const KernelReport* const> ke
     return handles;
 }
 
-void Emulator::launch(KernelHandle kernel, std::span<const uint64_t> parameters) {
+void Emulator::launch(KernelHandle kernel, std::span<const uint64_t> parameters, int64_t blocks) {
     auto [entry, configuration] = *static_cast<const LoadedKernel*>(kernel);
     if (configuration.sharedBytes > target().sharedPerBlock || configuration.cluster > target().largestCluster)
         throw Error(ErrorKind::Internal, std::string(configuration.name.data()) +
                                              " cannot be launched: the target has too little shared memory for it, "
                                              "or no cluster of its size");
+    configuration.grid[0] = blocks > 0 ? blocks : configuration.grid[0];
     configuration.seed = m_state->seed++;
     m_state->host.send({Launch, entry->table, parameters.size_bytes(), entry->position});
     m_state->host.send(&configuration, sizeof configuration);

@@ -68,6 +68,20 @@ class ExecuteTest(unittest.TestCase):
             torch.testing.assert_close(fd.execute((x, list(shape), scale)), [x.reshape(shape) * scale])
             self.assertEqual(_native.cache_misses(fd._callable), plans)
 
+    @unittest.skipUnless(ON_GPU, "needs --gpu")
+    def test_a_new_batch_size_needs_no_new_plan(self):
+        def body(fd):
+            x = matrix(fd)
+            centred = x - fd.ops.broadcast_in_dim(fd.ops.max(x, [1]), x.shape(), [0])
+            return [centred, fd.ops.sum(centred, [0])]
+
+        fd = fusion(body)
+        for batch, plans in ((96, 1), (7, 1), (5000, 1), (1, 2), (96, 2)):
+            x = random(batch, 96).round()
+            centred = x - x.amax(1, keepdim=True)
+            torch.testing.assert_close(fd.execute([x]), [centred, centred.sum(0)])
+            self.assertEqual(_native.cache_misses(fd._callable), plans)
+
     def test_every_dtype_comes_back_as_itself(self):
         for dtype in (
             torch.bool,

@@ -17,6 +17,8 @@ public:
     std::span<const CallArgument> arguments() const { return {m_arguments.data(), m_count}; }
     /// Equal for calls that one Plan can serve, but for the values of scalars.
     const std::vector<int64_t>& signature() const { return m_signature; }
+    /// Where in the signature a tensor's first size stands.
+    size_t leadingSizeWord(int slot) const;
     /// A GPU's ordinal, or hostDevice.
     int device() const { return m_device; }
 

@@ -25,9 +25,7 @@ std::unique_lock<std::mutex> CallableFusion::waitForTurn() {
 
 PreparedCall& CallableFusion::prepare(PyObject* inputs) {
     m_inputs.read(m_engine.torch, inputs);
-    const auto found = std::ranges::find_if(m_entries, [&](const Entry& entry) {
-        return entry.signature == m_inputs.signature() && entry.call.serves(m_inputs);
-    });
+    const auto found = std::ranges::find_if(m_entries, [&](PreparedCall& entry) { return entry.takeOn(m_inputs); });
     if (found != m_entries.end()) {
         m_entries.splice(m_entries.begin(), m_entries, found);
     } else {
@@ -36,13 +34,13 @@ PreparedCall& CallableFusion::prepare(PyObject* inputs) {
         if (m_entries.size() > cachedSignatures)
             m_entries.pop_back();
     }
-    return m_entries.front().call;
+    return m_entries.front();
 }
 
 const PreparedCall& CallableFusion::latest() const {
     if (m_entries.empty())
         throw Error(ErrorKind::BadInput, "the fusion has not been executed yet");
-    return m_entries.front().call;
+    return m_entries.front();
 }
 
 } // namespace fuselens

@@ -27,18 +27,10 @@ public:
     int misses() const { return m_misses; }
 
 private:
-    struct Entry {
-        Entry(Engine& engine, const Definition& definition, const CallInputs& inputs)
-            : signature(inputs.signature()), call(engine, definition, inputs) {}
-
-        std::vector<int64_t> signature;
-        PreparedCall call;
-    };
-
     Engine& m_engine;
     Definition m_definition;
     CallInputs m_inputs;
-    std::list<Entry> m_entries; ///< The most recently used first.
+    std::list<PreparedCall> m_entries; ///< The most recently used first.
     int m_misses = 0;
     std::mutex m_mutex;
 };

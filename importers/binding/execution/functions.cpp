@@ -84,7 +84,7 @@ int64_t reducedExtent(const Graph& graph, const Node& node) {
 Object reducedExtents(Arguments arguments) {
     auto& fusion = fromCapsule<CallableFusion>(arguments[0]);
     const auto turn = fusion.waitForTurn();
-    const Graph& graph = fusion.latest().graph();
+    const Graph graph = fusion.latest().graph();
     std::vector<double> largest(graph.size(), 1);
     for (NodeId id = 0; id < graph.size(); ++id) {
         for (const NodeId operand : graph[id].operands)

@@ -1,7 +1,9 @@
 #include "importers/binding/execution/prepared_call.h"
 
 #include "engine/bind/bind.h"
-#include "engine/runtime/compile_plan.h"
+#include "engine/ir/batch.h"
+#include "engine/plan/open_batch.h"
+#include "engine/runner/new_batch.h"
 #include "importers/binding/conversions.h"
 #include "importers/binding/execution/interpreted_call.h"
 
@@ -10,14 +12,14 @@
 namespace fuselens {
 
 PreparedCall::PreparedCall(Engine& engine, const Definition& definition, const CallInputs& inputs)
-    : m_engine(engine), m_graph(fuselens::bind(definition, inputs.descriptions())) {
+    : m_engine(engine), m_graph(fuselens::bind(definition, inputs.descriptions())), m_signature(inputs.signature()) {
     for (size_t slot = 0; slot < m_graph.inputs.size(); ++slot)
         if (m_graph.inputs[slot].pinned)
             m_pinned.emplace_back(slot, inputs.arguments()[slot].scalar);
 
     if (engine.onGpu) {
         m_device = &engine.device(inputs.device());
-        m_plan = compilePlan(m_graph, {.target = m_device->target()}, engine.compiler);
+        compile(definition, inputs);
         m_hasScratch = std::ranges::any_of(m_plan.buffers, [](const Buffer& buffer) {
             return buffer.role == Buffer::Role::Scratch || buffer.role == Buffer::Role::Counters;
         });
@@ -30,9 +32,41 @@ PreparedCall::PreparedCall(Engine& engine, const Definition& definition, const C
     prepareOutputs(inputs.device());
 }
 
-bool PreparedCall::serves(const CallInputs& inputs) const {
-    return std::ranges::all_of(m_pinned,
-                               [&](const auto& pin) { return inputs.arguments()[pin.first].scalar == pin.second; });
+void PreparedCall::compile(const Definition& definition, const CallInputs& inputs) {
+    const PlanOptions options{.target = m_device->target()};
+    auto open = compileForAnyBatch(definition, inputs.descriptions(), m_graph, options, m_engine.compiler);
+    if (!open) {
+        m_plan = compilePlan(m_graph, options, m_engine.compiler);
+        return;
+    }
+    m_plan = std::move(open->plan);
+    for (const int slot : open->inputs)
+        m_batchWords.push_back(inputs.leadingSizeWord(slot));
+    m_batch = m_signature[m_batchWords[0]];
+}
+
+Graph PreparedCall::graph() const {
+    return m_plan.batch ? withBatch(m_plan.graph, m_plan.batch->size, m_batch) : m_graph;
+}
+
+Plan PreparedCall::plan() const {
+    return m_plan.batch ? atBatch(m_plan, m_batch) : m_plan;
+}
+
+bool PreparedCall::takeOn(const CallInputs& inputs) {
+    const std::vector<int64_t>& signature = inputs.signature();
+    if (signature.size() != m_signature.size())
+        return false;
+    const int64_t batch = m_plan.batch ? signature[m_batchWords[0]] : 0;
+    if (m_plan.batch && (batch < smallestOpenBatch || batch > m_plan.batch->largest))
+        return false;
+    for (const size_t word : m_batchWords)
+        m_signature[word] = batch;
+    const auto holds = [&](const auto& pin) { return inputs.arguments()[pin.first].scalar == pin.second; };
+    if (signature != m_signature || !std::ranges::all_of(m_pinned, holds))
+        return false;
+    m_batch = batch;
+    return true;
 }
 
 void PreparedCall::prepareOutputs(int device) {
@@ -61,7 +95,9 @@ void PreparedCall::prepareOutputs(int device) {
     });
 
     const Object prepare = m_engine.torch.hooks().attribute("prepare_outputs");
-    const std::vector<Object> made = unpack(prepare.call({toPython(device), toPython(bufferBytes), outputs}).get(), 2);
+    const Object batch = toPython(m_plan.batch ? m_plan.batch->size : 0);
+    const std::vector<Object> made =
+        unpack(prepare.call({toPython(device), toPython(bufferBytes), outputs, batch}).get(), 2);
     m_allocators = toVector(made[0].get(), Object::borrowed);
     m_assemble = made[1];
     m_addresses.resize(m_allocators.size());
@@ -82,7 +118,7 @@ void PreparedCall::useCurrentStream(int device) {
 Object PreparedCall::run(const CallInputs& inputs, PyObject* objects) {
     Object buffers(PyList_New(std::ssize(m_allocators)));
     for (size_t i = 0; i < m_allocators.size(); ++i) {
-        Object tensor = m_allocators[i].call();
+        Object tensor = m_plan.batch ? m_allocators[i].call({toPython(m_batch)}) : m_allocators[i].call();
         m_addresses[i] = m_engine.torch.read(tensor.get(), m_layout).address;
         PyList_SetItem(buffers.get(), static_cast<Py_ssize_t>(i), tensor.release());
     }
@@ -91,6 +127,8 @@ Object PreparedCall::run(const CallInputs& inputs, PyObject* objects) {
     const GeneratorState generator = draws > 0 ? m_engine.torch.draw(inputs.device(), draws) : GeneratorState{};
     if (m_executor) {
         useCurrentStream(inputs.device());
+        if (m_plan.batch)
+            m_executor->setBatch(m_batch);
         m_executor->run(inputs.arguments(), generator, m_addresses);
     } else {
         interpretCall(m_graph, m_plan, inputs.arguments(), generator, m_addresses);

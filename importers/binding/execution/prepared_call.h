@@ -1,4 +1,5 @@
-// One fusion made ready for one signature of inputs: its Plan, its loaded kernels, and how to make its outputs.
+// One fusion made ready for one signature of inputs, at any batch size if it can be: its Plan, its loaded kernels, and
+// how to make its outputs.
 #pragma once
 
 #include "importers/binding/execution/call_inputs.h"
@@ -10,17 +11,19 @@ class PreparedCall {
 public:
     PreparedCall(Engine& engine, const Definition& definition, const CallInputs& inputs);
 
-    /// Whether these inputs give the same values to the scalars that shaped the Graph.
-    bool serves(const CallInputs& inputs) const;
+    /// Turns to these inputs' batch size. False if they differ in more, or in a scalar that shaped the Graph.
+    bool takeOn(const CallInputs& inputs);
     /// Starts the work on PyTorch's current stream, and gives the list of outputs. `objects` is what `inputs` read.
     Object run(const CallInputs& inputs, PyObject* objects);
 
-    const Graph& graph() const { return m_graph; }
-    const Plan& plan() const { return m_plan; }
+    /// These two have the sizes of the latest call.
+    Graph graph() const;
+    Plan plan() const;
     /// Null on the CPU.
     CudaDevice* device() const { return m_device; }
 
 private:
+    void compile(const Definition& definition, const CallInputs& inputs);
     void prepareOutputs(int device);
     void useCurrentStream(int device);
 
@@ -30,9 +33,13 @@ private:
     Plan m_plan;
     std::unique_ptr<Executor> m_executor;
     std::vector<std::pair<size_t, Scalar>> m_pinned;
+    std::vector<int64_t> m_signature;
+    std::vector<size_t> m_batchWords; ///< Of the signature, where the Plan's batch is open.
+    int64_t m_batch = 0;
 
-    std::vector<Object> m_allocators; ///< Each gives the tensor of one output buffer.
-    Object m_assemble;                ///< Makes the outputs from those and the inputs; None when they are the outputs.
+    std::vector<Object>
+        m_allocators;  ///< Each gives the tensor of one output buffer, from the batch size if that is open.
+    Object m_assemble; ///< Makes the outputs from those and the inputs; None when they are the outputs.
     std::vector<DevicePointer> m_addresses;
     InputDescription m_layout;
 

@@ -31,11 +31,16 @@ class Output(NamedTuple):
 
 
 def prepare_outputs(
-    ordinal: int, buffer_sizes: Sequence[int], described: list[tuple[Any, ...]]
-) -> tuple[list[Callable[[], Any]], Callable[[Sequence[Any], list[Any]], list[Any]] | None]:
-    """An allocator for each buffer, and what makes the outputs from the inputs and those buffers, if they differ."""
+    ordinal: int, buffer_sizes: Sequence[int], described: list[tuple[Any, ...]], open_batch: int
+) -> tuple[list[Callable[..., Any]], Callable[[Sequence[Any], list[Any]], list[Any]] | None]:
+    """An allocator for each buffer, and what makes the outputs from the inputs and those buffers, if they differ.
+
+    Unless `open_batch` is 0, it is the batch size that is described, and the allocators take another.
+    """
     device = torch.device("cpu") if ordinal < 0 else torch.device("cuda", ordinal)
     outputs = [Output(*fields) for fields in described]
+    if open_batch:
+        return [_batch_allocator(output, open_batch, device) for output in outputs], None
     if len(outputs) == len(buffer_sizes) and all(x.is_all_of(i, buffer_sizes[i]) for i, x in enumerate(outputs)):
         return [
             partial(torch.empty_strided, x.sizes, x.strides, dtype=DTYPES[x.stored_type], device=device)
@@ -43,7 +48,7 @@ def prepare_outputs(
         ], None
 
     # In whole 8-byte words, so that a buffer can be viewed as any stored type.
-    allocators: list[Callable[[], Any]] = [
+    allocators: list[Callable[..., Any]] = [
         partial(torch.empty, max(-(-size // 8), 1), dtype=torch.int64, device=device) for size in buffer_sizes
     ]
 
@@ -52,6 +57,14 @@ def prepare_outputs(
         return [_view(output, arguments, buffers, device) for output in outputs]
 
     return allocators, assemble
+
+
+def _batch_allocator(output: Output, described_batch: int, device: Any) -> Callable[[int], Any]:
+    empty, dtype, sizes, strides = torch.empty_strided, DTYPES[output.stored_type], output.sizes, output.strides
+    if not sizes or sizes[0] % described_batch:
+        return lambda _: empty(sizes, strides, dtype=dtype, device=device)
+    rows, rest = sizes[0] // described_batch, tuple(sizes[1:])
+    return lambda batch: empty((batch * rows, *rest), strides, dtype=dtype, device=device)
 
 
 def _view(output: Output, inputs: list[Any], buffers: list[Any], device: Any) -> Any:
