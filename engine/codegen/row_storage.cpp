@@ -21,17 +21,18 @@ RowStorage::RowStorage(KernelText& kernel, const Part& part, const RowNames& nam
         m_filled[id] = false;
     int hoistedBytes = 0;
     for (ValueId id = 0; id < std::ssize(m_program.values); ++id) {
-        const Value& value = m_program[id];
         const std::optional<Home> home = homeOf(id);
         if (home == Home::Hoisted)
             hoistedBytes += m_schedule.vectorsPerThread * m_vectors.packBytes(id);
-        if (home && (home != Home::Hoisted || hoistedBytes <= mostHoistedBytes))
+        if (home &&
+            (home != Home::Hoisted || hoistedBytes <= mostHoistedBytes * (m_program.columnReductions.empty() ? 3 : 1)))
             m_homes[id] = *home;
-        if (m_schedule.turns > 1 && value.kind == Value::Kind::Load && value.dependence == onRow &&
-            value.operands.empty())
-            m_rowLoads.push_back(id);
     }
     m_hasRing = !valuesAt(Home::Ring).empty();
+    for (ValueId id = 0; id < std::ssize(m_program.values) && m_schedule.turns > 1; ++id)
+        if (const Value& value = m_program[id];
+            value.kind == Value::Kind::Load && value.dependence == onRow && value.operands.empty())
+            (m_hasRing && travelsWithRow(value) ? m_ringRowLoads : m_rowLoads).push_back(id);
 }
 
 std::optional<RowStorage::Home> RowStorage::homeOf(ValueId id) const {
@@ -73,6 +74,10 @@ std::string RowStorage::packOf(ValueId id) const {
     return fmt::format("p{}[{}]", id,
                        sumOf({times(home == Home::Ring ? "slot" : "", int64_t{m_schedule.vectorsPerThread} * threads),
                               times(m_schedule.vectorsPerThread > 1 ? "k" : "", threads), "threadIdx.x"}));
+}
+
+std::string RowStorage::rowPackOf(ValueId id) const {
+    return fmt::format("p{}[slot * {} + threadIdx.x]", id, m_schedule.threads());
 }
 
 std::string RowStorage::hasRow(std::string_view row) {
@@ -140,6 +145,9 @@ void RowStorage::prepare(ValueWriter& values) {
         if (home == Home::Shared || home == Home::Ring)
             m_kernel.declareShared(m_vectors.packType(values, id), fmt::format("p{}", id),
                                    slots * m_schedule.vectorsPerThread * m_vectors.packBytes(id));
+    for (const ValueId id : m_ringRowLoads)
+        m_kernel.declareShared(fmt::format("Pack<{}, 1>", values.typeText(id)), fmt::format("p{}", id),
+                               slots * bytesOf(m_program[id].type));
     if (m_hasRing)
         writePrefetch();
     if (!m_rowLoads.empty())
@@ -171,6 +179,13 @@ void RowStorage::writePrefetch() {
     for (const ValueId id : valuesAt(Home::Ring))
         m_vectors.copyAsync(id, "&" + packOf(id));
     m_out.closeTo(depth);
+    for (const ValueId id : m_ringRowLoads) {
+        m_out.openIf(hasRow());
+        m_out.line("copyAsync<1>(&{}, &{}[{}]);", rowPackOf(id), m_kernel.tensor(m_program[id].node, false),
+                   m_kernel.indexText(m_program[id].index));
+        m_out.credit(m_program[id].node);
+        m_out.closeTo(depth);
+    }
     m_out.line("commitCopies();");
     m_out.close(";");
     m_out.openLoop("slot", m_schedule.sharedRows - 1);
@@ -189,6 +204,9 @@ void RowStorage::beginRow(ValueWriter& values) {
         m_out.line("waitForCopies<{}>();", ahead);
         m_out.line("const int slot = turn % {};", ahead + 1);
     }
+    for (const ValueId id : m_ringRowLoads)
+        values.defineAs(
+            id, fmt::format(fmt::runtime(m_names.live.empty() ? "{}.get(0)" : "live ? {}.get(0) : 0"), rowPackOf(id)));
     for (const ValueId id : valuesAt(Home::Registers))
         if (m_filled.contains(id))
             declareRegisters(values, id);

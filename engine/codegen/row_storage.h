@@ -47,6 +47,7 @@ private:
     std::string packOf(ValueId id) const;
     void declareRegisters(const ValueWriter& values, ValueId id);
     void loadAll(const ValueWriter& values, const std::vector<ValueId>& loads, const std::string& live);
+    std::string rowPackOf(ValueId id) const;
     void writePrefetch();
 
     KernelText& m_kernel;
@@ -57,7 +58,10 @@ private:
     const RowNames& m_names;
     VectorWriter m_vectors;
     std::map<ValueId, Home> m_homes;
-    std::vector<ValueId> m_rowLoads;  ///< Per-row loads that are prefetched.
+    std::vector<ValueId> m_rowLoads; ///< Per-row loads that are prefetched into registers.
+    /// Those that go through the ring. Waiting for a load into a register would mean waiting for the ring's newest row
+    /// too.
+    std::vector<ValueId> m_ringRowLoads;
     std::map<ValueId, bool> m_filled; ///< For each held value, whether a sweep has produced it.
     size_t m_sweep = 0;
     bool m_hasRing = false;

@@ -104,6 +104,11 @@ bool isPrefetchable(const Program& program, const Value& value) {
            std::ranges::none_of(value.operands, [&](ValueId id) { return program[id].dependence & onColumn; });
 }
 
+bool travelsWithRow(const Value& value) {
+    return value.kind == Value::Kind::Load && value.dependence == onRow && value.operands.empty() &&
+           value.guard.empty() && bytesOf(value.type) >= 4;
+}
+
 DType accumulatorType(DType type) {
     return type == DType::Bool ? DType::Int32 : computeTypeOf(type);
 }
@@ -159,6 +164,7 @@ Footprint footprintOf(const Context& context, const Program& program, bool hold)
     int rowVotes = 0;
     for (const Value& value : program.values) {
         footprint.operations += double(costOf(context.graph, value)) * double(countOf(frame, value.dependence));
+        footprint.rowValueBytes += travelsWithRow(value) ? bytesOf(value.type) : 0;
         if (value.kind != Value::Kind::Load || !isPerElement(program, value))
             continue;
         if (program.reduces() || !staysInCache(context.algebra, frame, value.index))

@@ -20,6 +20,7 @@ struct Footprint {
     int streamedBytes = 0;    ///< Loaded per element.
     int storedBytes = 0;      ///< Per element.
     int accumulatorBytes = 0; ///< Per column.
+    int rowValueBytes = 0;    ///< Per row, of the loads that can go through a ring.
     int64_t bytes = 0;        ///< Loaded and stored, each once.
     double operations = 0;
     /// Neighbouring rows, not columns, are neighbours in memory.
@@ -35,6 +36,8 @@ Footprint footprintOf(const Context& context, const Program& program, bool hold 
 bool isPerElement(const Program& program, const Value& value);
 /// A load whose address a thread knows before it has loaded anything else of the row.
 bool isPrefetchable(const Program& program, const Value& value);
+/// A per-row load that can be copied into shared memory along with its row.
+bool travelsWithRow(const Value& value);
 /// The type that a reduction adds up in, and the bytes of its running state.
 DType accumulatorType(DType type);
 int accumulatorBytes(const Node& reduction);

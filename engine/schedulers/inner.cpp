@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t longestRegisterRow = 16 << 10;
 /// Teams smaller than a warp are gathered into blocks of this size. Larger ones would wait at each other's barriers.
 constexpr int smallTeamsBlock = 128;
-/// A thread that loads less than this of a row takes several rows, and asks for them all at once.
+/// A thread of a small team that loads less than this of a row takes several rows, and asks for them all at once.
 constexpr int fewestLoadedBytes = 24;
 
 std::string threadsText(int threads) {
@@ -28,8 +28,12 @@ void batchShortRows(Teams& teams) {
     const int bytes = teams.loadedBytes();
     // A thread with a whole row to itself has its stores in flight as well.
     const int moved = bytes + (schedule.threadsPerRow == 1 ? teams.frame.columns * teams.footprint.storedBytes : 0);
-    const int rows = teams.pick("turns", moved < fewestLoadedBytes ? std::min(8, 2 * fewestLoadedBytes / bytes) : 1);
-    if (rows < 2 || schedule.rowBlocks < int64_t{16} * rows * teams.target.multiprocessors)
+    const int wanted = moved < fewestLoadedBytes && schedule.threadsPerRow < warpThreads
+                           ? std::min(8, 2 * fewestLoadedBytes / bytes)
+                           : 1;
+    const bool hasEnoughRows = schedule.rowBlocks >= int64_t{16} * wanted * teams.target.multiprocessors;
+    const int rows = teams.pick("turns", hasEnoughRows ? wanted : 1);
+    if (rows < 2)
         return;
     teams.loopOverRows(ceilDiv(schedule.rowBlocks, rows));
     teams.prefetchRows(rows - 1, 4);
@@ -57,8 +61,9 @@ void scheduleStreamed(Teams& teams) {
     Part& part = teams.part;
     const bool rereads = teams.footprint.isPersistent();
     const int each = teams.pick("vectors_per_thread", std::min(teams.vectorsFor(teams.footprint.streamedBytes), 8));
-    teams.fitTeam(teams.vectors(), each, rereads ? 1024 : 256);
-    schedule.vectorsPerThread = std::min(schedule.vectorsPerThread, schedule.threadsPerRow == 1 ? 16 : each);
+    teams.fitTeam(teams.vectors(), each, rereads ? 1024 : 512);
+    if (schedule.vectorsPerThread > (schedule.threadsPerRow == 1 ? 16 : each + 1))
+        schedule.vectorsPerThread = schedule.threadsPerRow == 1 ? 16 : each;
     teams.budgetRegisters(teams.footprint.streamedBytes);
     fillWithSmallTeams(teams);
     const int64_t steps = ceilDiv(teams.vectors(), int64_t{schedule.threadsPerRow} * schedule.vectorsPerThread);

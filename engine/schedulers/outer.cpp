@@ -83,22 +83,22 @@ void scheduleInnerOuter(Teams& teams) {
     schedule.columnBlocks = blocks;
     schedule.cluster = blocks > 1;
 
-    // A row that fits one warp needs no barrier, which is worth half as many sums again.
     const int64_t share = ceilDiv(teams.vectors(), blocks);
     const int vectorSumBytes = teams.width() * std::max(footprint.accumulatorBytes, 8);
     const int most = std::max(sumBytesPerThread / vectorSumBytes, 1);
-    const int inOneWarp = std::max((3 * sumBytesPerThread / 2 >> spills) / vectorSumBytes, 1);
     int each = static_cast<int>(std::clamp<int64_t>(share / 8, std::min(most, 8 / teams.width()), most));
     if (share > int64_t{warpThreads} * most)
-        each = share <= int64_t{warpThreads} * inOneWarp ? inOneWarp : static_cast<int>(std::bit_floor<unsigned>(most));
+        each = static_cast<int>(std::bit_floor<unsigned>(most));
     teams.fitTeam(share, teams.pick("vectors_per_thread", each), spills > 1 ? 256 : 512);
-    teams.budgetRegisters(footprint.accumulatorBytes + 2 * footprint.streamedBytes);
+    // The row itself waits in the ring, and about two floats of each element are in work at a time.
+    teams.budgetRegisters(footprint.accumulatorBytes + 8);
 
     const int64_t sumBytes = int64_t{schedule.vectorsPerThread} * teams.width() * footprint.accumulatorBytes;
     // Registers are handed out to four warps at a time.
     const int64_t threads =
         std::min<int64_t>({768, std::max(target.registersPerSm / schedule.registers / 128, 1) * 128,
-                           target.sharedPerBlock * 7 / 8 / std::max<int64_t>(sumBytes, 2 * teams.loadedBytes())});
+                           target.sharedPerBlock * 7 / 8 /
+                               std::max<int64_t>(sumBytes, 2 * (teams.loadedBytes() + footprint.rowValueBytes))});
     teams.fillBlock(schedule.cluster ? 1 : teams.pick("threads", threads));
     schedule.registers = std::min(255, target.registersPerSm / schedule.threads());
     // Clusters do not straddle the groups in which SMs come, so a few SMs go without.

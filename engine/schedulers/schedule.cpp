@@ -10,9 +10,8 @@
 namespace fuselens {
 namespace {
 
-/// From 128 to 512 makes no difference to a pointwise kernel. A tile wants more, to keep each thread's share small.
+/// From 128 to 512 makes no difference.
 constexpr int pointwiseThreads = 256;
-constexpr int transposeThreads = 512;
 
 } // namespace
 
@@ -29,9 +28,11 @@ std::vector<Part> scheduleKernel(const Context& context, std::vector<Program> pr
     const bool reduces = programs[0].reduces();
     std::vector<std::optional<Transposition>> transpositions(programs.size());
     int threads = pointwiseThreads;
-    for (size_t i = 0; i < programs.size() && !reduces; ++i)
-        if (transpositions[i] = findTransposition(context, programs[i]); transpositions[i])
-            threads = options.spills > 1 ? pointwiseThreads : transposeThreads;
+    for (size_t i = 0; i < programs.size() && !reduces; ++i) {
+        transpositions[i] = findTransposition(context, programs[i]);
+        if (const auto& transposition = transpositions[i])
+            threads = std::max(threads, transposeThreads(context, programs[i], *transposition, options.spills));
+    }
     threads = static_cast<int>(options.pick("threads", threads));
 
     std::vector<Part> parts;

@@ -30,8 +30,11 @@ int Teams::vectorsFor(int bytes) const {
 void Teams::fitTeam(int64_t count, int each, int mostThreads) {
     // A tiny row is one thread's, with no shuffles. Otherwise four threads side by side fill a sector or two at a time.
     const bool isTiny = frame.columns <= (width() <= 2 ? 16 : 8) && count <= 4 * int64_t{each};
-    const int64_t threads =
+    int64_t threads =
         isTiny ? 1 : std::min<int64_t>(std::max(ceilDiv(count, each), std::min<int64_t>(count, 4)), mostThreads);
+    // One warp needs no barrier, which is worth one more vector for each thread.
+    if (count <= int64_t{warpThreads} * (each + 1))
+        threads = std::min<int64_t>(threads, warpThreads);
     // A team is a whole number of warps, or a fraction of one that shuffles can span.
     schedule.threadsPerRow = pick(
         "threads_per_row", threads <= warpThreads ? powerAbove(threads) : ceilDiv(threads, warpThreads) * warpThreads);
@@ -74,7 +77,8 @@ void Teams::loopOverRows(int64_t rowBlocks) {
 void Teams::prefetchRows(int64_t rows, int blocks) {
     const int64_t room = (target.sharedPerBlock - (2 << 10)) / blocks - (1 << 10);
     const int64_t slots =
-        std::min({rows + 1, room / (int64_t{schedule.threads()} * loadedBytes()), schedule.turns + 1, int64_t{8}});
+        std::min({rows + 1, room / (int64_t{schedule.threads()} * (loadedBytes() + footprint.rowValueBytes)),
+                  schedule.turns + 1, int64_t{8}});
     schedule.sharedRows = schedule.turns > 1 ? pick("shared_rows", slots < 2 ? 0 : slots) : 0;
 }
 

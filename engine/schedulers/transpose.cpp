@@ -9,7 +9,10 @@ namespace fuselens {
 namespace {
 
 /// Runs of 64 fill whole cache lines in both layouts, and the tile leaves room for several blocks on an SM.
-constexpr int64_t tileSide = 64;
+constexpr int64_t smallSide = 64;
+/// Where runs start inside a sector, neighbouring tiles both pay for it, so they are made larger.
+constexpr int64_t largeSide = 128;
+constexpr int largeTileThreads = 1024;
 /// An axis up to this long is taken whole, so that the tile is one flat run in that layout.
 constexpr int64_t longestWholeSide = 96;
 /// Each staged tensor needs a tile of its own.
@@ -94,6 +97,13 @@ std::optional<Transposition> findTransposition(const Context& context, const Pro
     return Transposition{digit.first, digit.second, bytes > flatBytes};
 }
 
+int transposeThreads(const Context& context, const Program& program, const Transposition& transposition, int spills) {
+    const bool isRagged = transposition.period % 16 != 0 || transposition.extent % 16 != 0;
+    const bool isLarge = std::min(transposition.period, transposition.extent) >= largeSide &&
+                         program.frame.columns >= 4 * largeSide * largeSide * context.target.multiprocessors;
+    return spills > 1 ? 256 : spills == 0 && isRagged && isLarge ? largeTileThreads : 512;
+}
+
 Part scheduleTranspose(const Context& context, Program program, const Transposition& transposition, int threads,
                        const ScheduleOptions& options) {
     reframe(context.algebra, program, transposition);
@@ -112,7 +122,9 @@ Part scheduleTranspose(const Context& context, Program program, const Transposit
     forEachAccess(part.program, [&](Index offset, NodeId node) {
         stagedBytes += staged(offset) ? bytesOf(context.graph[node].type) : 0;
     });
-    const int64_t room = std::min<int64_t>(context.target.sharedPerBlock / 2, 40 << 10) / std::max(stagedBytes, 1);
+    const int64_t tileSide = threads == largeTileThreads ? largeSide : smallSide;
+    const int64_t room = std::min<int64_t>(context.target.sharedPerBlock / 2, int64_t{80} * std::max(threads, 512)) /
+                         std::max(stagedBytes, 1);
     const int64_t area = std::min(room, tileSide * tileSide) >> std::min(options.spills, 2);
     const int64_t side = area >= tileSide * tileSide / 2 ? tileSide : tileSide / 2;
 

@@ -15,6 +15,9 @@ struct Transposition {
 
 std::optional<Transposition> findTransposition(const Context& context, const Program& program);
 
+/// The size of block that suits its tile, after so many spills.
+int transposeThreads(const Context& context, const Program& program, const Transposition& transposition, int spills);
+
 Part scheduleTranspose(const Context& context, Program program, const Transposition& transposition, int threads,
                        const ScheduleOptions& options);
 
