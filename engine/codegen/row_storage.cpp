@@ -24,8 +24,7 @@ RowStorage::RowStorage(KernelText& kernel, const Part& part, const RowNames& nam
         const std::optional<Home> home = homeOf(id);
         if (home == Home::Hoisted)
             hoistedBytes += m_schedule.vectorsPerThread * m_vectors.packBytes(id);
-        if (home &&
-            (home != Home::Hoisted || hoistedBytes <= mostHoistedBytes * (m_program.columnReductions.empty() ? 3 : 1)))
+        if (home && (home != Home::Hoisted || hoistedBytes <= mostHoistedBytes))
             m_homes[id] = *home;
     }
     m_hasRing = !valuesAt(Home::Ring).empty();
@@ -77,7 +76,9 @@ std::string RowStorage::packOf(ValueId id) const {
 }
 
 std::string RowStorage::rowPackOf(ValueId id) const {
-    return fmt::format("p{}[slot * {} + threadIdx.x]", id, m_schedule.threads());
+    const int sharers = rowSharers();
+    return fmt::format("p{}[slot * {} + threadIdx.x{}]", id, m_schedule.threads() / sharers,
+                       sharers > 1 ? fmt::format(" / {}", sharers) : "");
 }
 
 std::string RowStorage::hasRow(std::string_view row) {
@@ -147,7 +148,7 @@ void RowStorage::prepare(ValueWriter& values) {
                                    slots * m_schedule.vectorsPerThread * m_vectors.packBytes(id));
     for (const ValueId id : m_ringRowLoads)
         m_kernel.declareShared(fmt::format("Pack<{}, 1>", values.typeText(id)), fmt::format("p{}", id),
-                               slots * bytesOf(m_program[id].type));
+                               slots / rowSharers() * bytesOf(m_program[id].type));
     if (m_hasRing)
         writePrefetch();
     if (!m_rowLoads.empty())
@@ -179,13 +180,14 @@ void RowStorage::writePrefetch() {
     for (const ValueId id : valuesAt(Home::Ring))
         m_vectors.copyAsync(id, "&" + packOf(id));
     m_out.closeTo(depth);
+    if (!m_ringRowLoads.empty())
+        m_out.openIf(allOf({hasRow(), rowSharers() > 1 ? fmt::format("member % {} == 0", rowSharers()) : ""}));
     for (const ValueId id : m_ringRowLoads) {
-        m_out.openIf(hasRow());
         m_out.line("copyAsync<1>(&{}, &{}[{}]);", rowPackOf(id), m_kernel.tensor(m_program[id].node, false),
                    m_kernel.indexText(m_program[id].index));
         m_out.credit(m_program[id].node);
-        m_out.closeTo(depth);
     }
+    m_out.closeTo(depth);
     m_out.line("commitCopies();");
     m_out.close(";");
     m_out.openLoop("slot", m_schedule.sharedRows - 1);
@@ -204,9 +206,14 @@ void RowStorage::beginRow(ValueWriter& values) {
         m_out.line("waitForCopies<{}>();", ahead);
         m_out.line("const int slot = turn % {};", ahead + 1);
     }
+    const bool sharesValues = !m_ringRowLoads.empty() && rowSharers() > 1;
+    if (sharesValues)
+        m_out.line("__syncwarp();");
     for (const ValueId id : m_ringRowLoads)
         values.defineAs(
             id, fmt::format(fmt::runtime(m_names.live.empty() ? "{}.get(0)" : "live ? {}.get(0) : 0"), rowPackOf(id)));
+    if (sharesValues)
+        m_out.line("__syncwarp(); // The next turn refills this slot.");
     for (const ValueId id : valuesAt(Home::Registers))
         if (m_filled.contains(id))
             declareRegisters(values, id);

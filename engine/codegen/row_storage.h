@@ -47,6 +47,8 @@ private:
     std::string packOf(ValueId id) const;
     void declareRegisters(const ValueWriter& values, ValueId id);
     void loadAll(const ValueWriter& values, const std::vector<ValueId>& loads, const std::string& live);
+    /// The threads for which one of them copies a per-row value: a team, or a warp of it.
+    int rowSharers() const { return std::min(m_schedule.threadsPerRow, 32); }
     std::string rowPackOf(ValueId id) const;
     void writePrefetch();
 

@@ -2,6 +2,7 @@
 
 #include "engine/passes/online_reductions.h"
 #include "engine/passes/simplify.h"
+#include "engine/passes/split_reductions.h"
 #include "engine/plan/assemble.h"
 #include "engine/plan/in_place.h"
 #include "engine/plan/open_batch.h"
@@ -12,6 +13,8 @@ namespace {
 
 /// Deferring one overwrite can reorder segments and so endanger another. After this many tries, all are deferred.
 constexpr int mostTries = 3;
+/// For each SM: they take about as long to read as a kernel takes to start.
+constexpr int64_t elementsWorthALaunch = 16 << 10;
 
 bool hasReduction(const Graph& graph) {
     for (NodeId id = 0; id < graph.size(); ++id)
@@ -35,7 +38,8 @@ Plan makePlan(const Graph& graph, const PlanOptions& options) {
     Stopwatch watch;
     Graph simplified = simplify(graph);
     if (hasReduction(simplified))
-        simplified = useOnlineReductions(simplified);
+        simplified = splitScatteredReductions(useOnlineReductions(simplified),
+                                              elementsWorthALaunch * options.target.multiprocessors);
 
     // Whether an input can be overwritten directly shows only once the segments are known.
     std::set<int> deferred;

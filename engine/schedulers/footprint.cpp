@@ -70,6 +70,7 @@ void findSweepValues(const Graph& graph, const Program& program, bool hold, Foot
     for (int number = 0; number < std::ssize(footprint.sweeps); ++number) {
         Sweep& sweep = footprint.sweeps[number];
         std::vector<ValueId> pending;
+        pending.reserve(sweep.reductions.size() + sweep.stores.size());
         for (const ValueId id : sweep.reductions)
             pending.push_back(program[id].operands[0]);
         for (const int store : sweep.stores)

@@ -85,10 +85,8 @@ void scheduleInnerOuter(Teams& teams) {
 
     const int64_t share = ceilDiv(teams.vectors(), blocks);
     const int vectorSumBytes = teams.width() * std::max(footprint.accumulatorBytes, 8);
-    const int most = std::max(sumBytesPerThread / vectorSumBytes, 1);
-    int each = static_cast<int>(std::clamp<int64_t>(share / 8, std::min(most, 8 / teams.width()), most));
-    if (share > int64_t{warpThreads} * most)
-        each = static_cast<int>(std::bit_floor<unsigned>(most));
+    const auto most = static_cast<int>(std::bit_floor<unsigned>(std::max(sumBytesPerThread / vectorSumBytes, 1)));
+    const auto each = static_cast<int>(std::clamp<int64_t>(share / 8, std::min(most, 8 / teams.width()), most));
     teams.fitTeam(share, teams.pick("vectors_per_thread", each), spills > 1 ? 256 : 512);
     // The row itself waits in the ring, and about two floats of each element are in work at a time.
     teams.budgetRegisters(footprint.accumulatorBytes + 8);

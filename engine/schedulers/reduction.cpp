@@ -13,6 +13,7 @@ namespace {
 constexpr int mostSumBytes = 192;
 /// Shifted lanes need a partial sum for each phase, which is too much traffic for fewer rows.
 constexpr int64_t fewestRowsToShiftColumns = 256;
+constexpr int64_t shortestLongRow = 2048;
 
 Vectorised pickLanes(const Context& context, const Part& part, const ScheduleOptions& options) {
     const Program& program = part.program;
@@ -25,7 +26,14 @@ Vectorised pickLanes(const Context& context, const Part& part, const ScheduleOpt
     const bool hasColumns = !program.columnReductions.empty();
     // Weights stay in L1, and a row loop loads them only once.
     const double weights = frame.rows == 1 ? 1 : hasColumns ? 0 : 0.15;
-    const int widest = std::min(mostLanes, mostSumBytes / std::max(part.footprint.accumulatorBytes, 1));
+    // In a short odd row, the weights' ends are much of the work, and narrower vectors have less of them.
+    const bool hasOddWeights =
+        frame.rows > 1 && frame.columns % 2 != 0 && frame.columns < shortestLongRow &&
+        std::ranges::any_of(
+            program.values,
+            [](const Value& value) { return value.kind == Value::Kind::Load && value.dependence == onColumn; });
+    const int widest = std::min(hasOddWeights ? mostLanes / 2 : mostLanes,
+                                mostSumBytes / std::max(part.footprint.accumulatorBytes, 1));
     const bool mayShift = !hasColumns || frame.rows >= fewestRowsToShiftColumns;
     return chooseLanes(context, program, {widest, false, mayShift ? mostLanes : 0}, [&](Index, Dependence dependence) {
         return !(dependence & onColumn) ? 0 : dependence & onRow ? 1 : weights;

@@ -9,6 +9,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const int lineInBlock = stride == 1 ? threadIdx.x / threadsPerLine : threadIdx.x % linesPerBlock;
     Value* const partials = reinterpret_cast<Value*>(shared) + lineInBlock * threadsPerLine;
 
+    Value* const staged = reinterpret_cast<Value*>(shared) + threads + lineInBlock * threadsPerLine * (run + 1);
+
     const Index chunk = blockIdx.x % chunks;
     const Index line = Index(blockIdx.x / chunks) * linesPerBlock + lineInBlock;
     const Index base = line / stride * length * stride + line % stride;
@@ -43,10 +45,22 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         carry = combine(carry, partials[threadsPerLine - 1]);
         __syncthreads();
 
+        // With `passesOn`, results change hands so that a warp stores whole sectors.
 #pragma unroll
-        for (int i = 0; i < run; ++i)
-            if (!totalsOnly && line < lines && first + i < end)
-                result[base + (first + i) * stride] = convert<Result>(combine(before, values[i]));
+        for (int i = 0; i < run; ++i) {
+            values[i] = combine(before, values[i]);
+            if (passesOn)
+                staged[member * (run + 1) + i] = values[i];
+        }
+        if (passesOn)
+            __syncthreads();
+#pragma unroll
+        for (int i = 0; i < run; ++i) {
+            const int place = passesOn ? i * threadsPerLine + member : member * run + i;
+            if (!totalsOnly && line < lines && tile + place < end)
+                result[base + (tile + place) * stride] =
+                    convert<Result>(passesOn ? staged[place + place / run] : values[i]);
+        }
     }
     if (totalsOnly && line < lines && member == 0)
         result[line * chunks + chunk] = convert<Result>(carry);

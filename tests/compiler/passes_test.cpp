@@ -3,6 +3,7 @@
 #include "engine/passes/online_reductions.h"
 #include "engine/passes/rewrite.h"
 #include "engine/passes/simplify.h"
+#include "engine/passes/split_reductions.h"
 #include "tests/support/row_fusions.h"
 
 #include <gmock/gmock.h>
@@ -138,6 +139,17 @@ TEST(Copies, TwoOutputsNeverShareNewMemory) {
     graph.output(y);
     const std::vector<NodeId> bases = addCopies(graph, {}).outputBases;
     EXPECT_NE(bases[0], bases[1]);
+}
+
+TEST(SplitReductions, GoDownTheColumnsFirstOnlyWhereRunsAreShort) {
+    for (const auto& [run, splits] : {std::pair{10, true}, {49, true}, {64, false}}) {
+        Graph graph;
+        graph.output(graph.reduce(Reduction::Sum, graph.input(DType::Float, {100, 6, run}), {0, 2}));
+        const Graph result = splitScatteredReductions(graph, 1000);
+        const Node& last = result[result.outputs[0].node];
+        EXPECT_EQ(result[last.operands[0]].shape, splits ? (Shape{6, run}) : (Shape{100, 6, run}));
+        EXPECT_EQ(splitScatteredReductions(graph, 1'000'000).size(), graph.size());
+    }
 }
 
 } // namespace

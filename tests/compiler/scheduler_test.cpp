@@ -54,6 +54,7 @@ std::vector<Subject> everySchedule(const Target& target, int64_t scale) {
     addRows("softmax", DType::Half, 5, 2400 * scale);
     addRows("softmax", DType::Float, 3, 9001 * scale);
     addRows("layer_norm", DType::Half, 2, 9000 * scale);
+    addRows("layer_norm", DType::Half, 9, 2051);
     addRows("rms_norm_backward", DType::Float, 19 * scale, 2048 * scale);
     addRows("row_sum", DType::Half, 1, 70'001 * scale);
     addRows("row_sum", DType::Float, 2, 40'000 * scale);
@@ -66,6 +67,7 @@ std::vector<Subject> everySchedule(const Target& target, int64_t scale) {
     add("softmax over an outer axis", normalised({3 * scale, 40, 70}, {1}, true));
     add("batch norm, channels first", normalised({3, 5 * scale, 56}, {0, 2}, false));
     add("batch norm, channels last", normalised({7000 * scale, 16}, {0}, false));
+    add("group norm, channels last", normalised({3 * scale, 700, 4 * scale, 10}, {1, 3}, false));
     add("narrow layers", linearChain(DType::Float, 37, {16, 16, 5, 64, 2}));
     add("narrow layers in Half", linearChain(DType::Half, 5, {3, 8, 1, 7}));
     return subjects;

@@ -57,6 +57,9 @@ TemplateKernels emitScan(TemplateWriter& writer) {
     const int totals = chunks > 1 ? writer.addScratch(lines.count * chunks * bytesOf(valueType)) : writer.result();
     const auto launch = [&](bool totalsOnly) {
         const auto [op, identity] = stepOf(node.reduction, node.type);
+        const int stagedBytes = templateThreads * (scanRun + 2) * bytesOf(valueType);
+        const bool passesOn =
+            !totalsOnly && lines.stride == 1 && threadsPerLine > 1 && stagedBytes <= writer.target().sharedPerBlock;
         Declarations declarations;
         declarations.type("Element", cudaNameOf(node.type))
             .type("Value", cudaNameOf(valueType))
@@ -69,9 +72,11 @@ TemplateKernels emitScan(TemplateWriter& writer) {
             .count("threadsPerLine", threadsPerLine)
             .count("run", scanRun)
             .flag("totalsOnly", totalsOnly)
+            .flag("passesOn", passesOn)
             .function("Value identity()", fmt::format("return convert<Value>({});", identity))
             .function("Value combine(Value a, Value b)", returnOf(op, valueType));
-        writer.launch("scan", declarations, groups * chunks, templateThreads * bytesOf(valueType),
+        writer.launch("scan", declarations, groups * chunks,
+                      passesOn ? stagedBytes : templateThreads * bytesOf(valueType),
                       {0, totals, totalsOnly ? totals : writer.result()});
     };
     std::string why = fmt::format("Each result depends on all the earlier elements of its line: {} threads scan each "

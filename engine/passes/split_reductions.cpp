@@ -1,0 +1,73 @@
+#include "engine/passes/split_reductions.h"
+
+#include "engine/passes/layouts.h"
+#include "engine/passes/rewrite.h"
+#include "engine/passes/simplify.h"
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+/// With fewer, the intermediate results would be much of the traffic.
+constexpr int64_t fewestRuns = 64;
+
+/// The narrower the vectors that a run allows, the longer it must be to pay its way.
+bool isShort(int64_t run) {
+    return run > 1 && (run <= 16 || (run < 64 && run % 8 != 0) || (run < 256 && run % 2 != 0));
+}
+
+/// The reduced axes beyond the innermost run of them, if the reduction is worth splitting there.
+Axes outerAxes(const Shape& shape, const Axes& order, const Axes& reduced) {
+    Axes outer;
+    int64_t run = 1;
+    int64_t runs = 1;
+    bool isInRun = true;
+    for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+        if (!std::ranges::binary_search(reduced, *axis)) {
+            isInRun &= shape[*axis] == 1;
+            continue;
+        }
+        (isInRun ? run : runs) *= shape[*axis];
+        if (!isInRun)
+            outer.push_back(*axis);
+    }
+    std::ranges::sort(outer);
+    return isShort(run) && runs >= fewestRuns ? outer : Axes{};
+}
+
+NodeId split(Graph& graph, const Node& node, const Axes& outer) {
+    const NodeId x = node.operands[0];
+    Axes inner;
+    for (const int axis : node.axes)
+        if (!std::ranges::binary_search(outer, axis))
+            inner.push_back(axis - static_cast<int>(std::ranges::lower_bound(outer, axis) - outer.begin()));
+    const NodeId columns = graph.reduce(node.reduction, x, outer);
+    const NodeId within = graph.reduce(Reduction::Sum, columns, inner);
+    if (node.reduction == Reduction::Sum)
+        return within;
+    // Deviations from the whole mean are those within each column, and those of the columns' means.
+    const int64_t terms = elementCount(graph[x].shape) / elementCount(graph[columns].shape);
+    const NodeId between = graph.reduce(node.reduction, graph.reduce(Reduction::Sum, x, outer), inner);
+    const NodeId weight = graph.constant(node.type, 1 / static_cast<double>(terms));
+    return graph.elementwise(Op::Add, {within, graph.elementwise(Op::Mul, {between, weight})});
+}
+
+} // namespace
+
+Graph splitScatteredReductions(const Graph& graph, int64_t fewestElements) {
+    Layouts layouts;
+    Graph rewritten = rewrite(graph, [&](Graph& result, Node node) {
+        const bool adds = node.reduction == Reduction::Sum || node.reduction == Reduction::SquaredDeviations;
+        if (node.kind != Kind::Reduce || node.axes.size() < 2 || !adds || isNarrow(node.type) ||
+            elementCount(result[node.operands[0]].shape) < fewestElements)
+            return result.add(std::move(node));
+        inferLayouts(result, layouts);
+        const Axes outer = outerAxes(result[node.operands[0]].shape, layouts[node.operands[0]].order, node.axes);
+        return outer.empty() ? result.add(std::move(node)) : split(result, node, outer);
+    });
+    // A variance and its mean have now each asked for the columns' sums.
+    return rewritten.size() > graph.size() ? simplify(rewritten) : std::move(rewritten);
+}
+
+} // namespace fuselens
