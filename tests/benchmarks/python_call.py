@@ -40,6 +40,34 @@ def measure(count):
     )
 
 
+def layers(ops, x, *weights):
+    """As in samples/benchmarks/linear_relu_30.py, for either `fd.ops` or PyTorch."""
+    outputs = []
+    for weight, bias in zip(weights[::2], weights[1::2], strict=True):
+        y = ops.linear(x, weight, bias)
+        mask = ops.gt(y, 0.0)
+        x = ops.where(mask, y, 0.0)
+        outputs += [mask, x]
+    return outputs
+
+
+class TorchOps:
+    linear, gt, where = map(staticmethod, (torch.nn.functional.linear, torch.gt, torch.where))
+
+
+def measure_layers(count=30):
+    inputs = [torch.randn(sizes, device="cuda") / 4 for sizes in [(128, 16), *count * [(16, 16), (16,)]]]
+    with FusionDefinition() as fd:
+        for output in layers(fd.ops, *[fd.from_pytorch(tensor) for tensor in inputs]):
+            fd.add_output(output)
+    compiled = torch.compile(layers, dynamic=False, fullgraph=True)
+    torch.testing.assert_close(fd.execute(inputs)[1::2], compiled(TorchOps, *inputs)[1::2])
+    print(
+        f"{count:4} layers: Fuselens {microseconds(lambda: fd.execute(inputs), 100):.1f} us, "
+        f"torch.compile {microseconds(lambda: compiled(TorchOps, *inputs), 100):.1f} us"
+    )
+
+
 def layer_norm(fd, x, weight):
     variance, mean = fd.ops.var_mean(x, [1], correction=0)
     scale = fd.ops.rsqrt(variance + 1e-5)
@@ -85,5 +113,6 @@ def measure_new_batches(body, count, rows=2048, columns=1024):
 
 measure(2)
 measure(128)
+measure_layers()
 measure_new_batches(layer_norm, 2)
 measure_new_batches(layer_norm_backward, 5)

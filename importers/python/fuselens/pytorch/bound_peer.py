@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -26,9 +27,17 @@ def _storage(address: int, length: int, dtype: Any, on_gpu: bool) -> Any:
     return torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface), device="cuda:0").view(dtype)
 
 
+@cache
+def _start_compiler() -> None:
+    """Pays for loading Inductor and Triton, which happens once in a process, outside any fusion's first call."""
+    torch.compile(lambda x: x + 1)(torch.zeros(2, device="cuda:0"))
+
+
 class BoundPeer:
     def __init__(self, description: str, compiled: bool, inputs: list[TensorAt], on_gpu: bool) -> None:
         self._device = "cuda:0" if on_gpu else "cpu"
+        if compiled and on_gpu:
+            _start_compiler()
         self._function = make_peer(description, compiled, self._device)
         self._outputs: list[Any] = []
         # Views of one storage must come from one tensor, or torch.compile would not see that they may overlap.
