@@ -233,6 +233,7 @@ private:
 
     std::vector<CallArgument> arguments() const {
         std::vector<CallArgument> all;
+        all.reserve(m_inputs.size());
         for (const Floats& input : m_inputs)
             all.push_back(argumentFor(input));
         return all;

@@ -94,6 +94,7 @@ TEST_P(CudaOps, MatchTheReferenceOnEdgeValues) {
         all.emplace_back(type, false);
     std::vector<KernelReport> kernels(all.size());
     std::vector<const KernelReport*> toLoad;
+    toLoad.reserve(all.size());
     for (size_t i = 0; i < all.size(); ++i)
         toLoad.push_back(&(kernels[i] = all[i].kernel()));
     const std::vector<KernelHandle> handles = device().load(toLoad);

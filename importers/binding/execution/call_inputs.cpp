@@ -92,8 +92,10 @@ void CallInputs::add(const TorchBridge& torch, PyObject* value) {
     description.storage = -1;
     m_signature.push_back(std::ssize(description.sizes) << 16 | description.alignment << 8 |
                           static_cast<int>(description.type));
-    m_signature.insert(m_signature.end(), description.sizes.begin(), description.sizes.end());
-    m_signature.insert(m_signature.end(), description.strides.begin(), description.strides.end());
+    for (size_t axis = 0; axis < description.sizes.size(); ++axis) {
+        m_signature.push_back(description.sizes[axis]);
+        m_signature.push_back(description.strides[axis]);
+    }
     m_arguments[m_count++].address = place.address;
 }
 

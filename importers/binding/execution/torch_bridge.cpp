@@ -47,8 +47,13 @@ TensorPlace TorchBridge::read(PyObject* tensor, InputDescription& layout) const 
         PyErr_Clear();
     } else if (const std::optional<DType> type = plainType(view); type && (view.strides || view.rank == 0)) {
         layout.type = *type;
-        layout.sizes.assign(view.sizes, view.sizes + view.rank);
-        layout.strides.assign(view.strides, view.strides + view.rank);
+        // For so few numbers, calls to memmove would cost more than the copying.
+        layout.sizes.resize(view.rank);
+        layout.strides.resize(view.rank);
+        for (int axis = 0; axis < view.rank; ++axis) {
+            layout.sizes[axis] = view.sizes[axis];
+            layout.strides[axis] = view.strides[axis];
+        }
         const int elsewhere = view.deviceType == dlpack::Cpu ? hostDevice : otherDevice;
         return {reinterpret_cast<DevicePointer>(view.data) + view.byteOffset,
                 view.deviceType == dlpack::Cuda ? view.deviceId : elsewhere};
