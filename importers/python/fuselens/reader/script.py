@@ -35,10 +35,7 @@ class ScriptReading:
         self._problems: list[Problem] = []
 
     def read(self) -> Problem | None:
-        try:
-            pieces = compile_pieces(self._text, self._file_name)
-        except (RecursionError, MemoryError) as error:
-            return problem_of(error, self._real_torch)
+        pieces = compile_pieces(self._text, self._file_name)
         if "unittest" in self._text:
             import unittest
 

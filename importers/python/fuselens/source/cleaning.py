@@ -9,6 +9,7 @@ import re
 _LANDMARK = r"import torch\b|from nvfuser\w* import\b|def \w+\(\s*fd\b|with FusionDefinition\("
 # Of a timed line, the statement is kept.
 _NOTEBOOK_COMMAND = re.compile(r"^( *)(?:%time(?:it)?(?: -\w ?\d*)* |(?:%%time|%env |%load_ext |![a-z]|Out\[\d+\]:).*)")
+_ENTITY = re.compile(r"&#?\w{1,32};")
 _LOOKALIKES = {
     **dict.fromkeys(map(ord, "\u00a0\u2002\u2003\u2007\u2009\u202f\u3000"), " "),
     **dict.fromkeys(map(ord, "\u200b\u200c\u200d\u2060\ufeff\x1a\x00"), ""),
@@ -40,11 +41,16 @@ def indentation(line: str) -> int:
 def clean_lines(text: str, tab_width: int) -> list[str]:
     text = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", text).translate(_LOOKALIKES)
     if "-&gt;" in text:
-        from html import unescape
-
-        text = unescape(text)
+        text = _ENTITY.sub(_unescaped, text)
     lines = [line.expandtabs(tab_width).rstrip() for line in _without_prefixes(text.split("\n"))]
     return _with_first_line_indented([_NOTEBOOK_COMMAND.sub(r"\1", line) for line in lines])
+
+
+def _unescaped(entity: re.Match[str]) -> str:
+    from html import unescape
+
+    character = unescape(entity[0]).translate(_LOOKALIKES)
+    return entity[0] if character in ("\n", "\r") else character
 
 
 def _without_prefixes(lines: list[str]) -> list[str]:
@@ -55,7 +61,7 @@ def _without_prefixes(lines: list[str]) -> list[str]:
         return lines
     if ">>>" in prefixes:
         prefixes.add("...")
-    patterns = {re.sub(r"(?:\\ )*\d+", r" *\\d+", re.escape(prefix)) for prefix in prefixes}
+    patterns = {re.sub(r"(?:\\ )*\d+", r" *\\d+(?!\\d)", re.escape(prefix)) for prefix in prefixes}
     # A prefix that ends in a letter, such as pytest's "E", is not the start of a longer word.
     prefix = re.compile(rf"^(?:{'|'.join(sorted(patterns, key=len, reverse=True))})(?:(?<!\w)|(?!\w))")
     return [prefix.sub("", line) for line in lines]

@@ -16,10 +16,11 @@ _FENCE = re.compile(r"\s*(```|~~~)|.*```\w*$")
 _IMPORT = re.compile(r"\s*(import [\w.]+( as \w+)?(, [\w.]+( as \w+)?)*|from [\w.]+ import .+)\s*(#.*)?$")
 _ESSENTIAL = re.compile(r"\s*(def \w+\(\s*(fd\b|$)|with (\w+\.)?FusionDefinition\(|inputs\s*=\s*[\[(])")
 _STATEMENT = re.compile(
-    r"\s*((import|from|def|class|with|for|if|while|try|assert|del)\b|@\w|\"\"\"|'''|[\w.]+\(|[\w.,\[\] ]+[-+*/]?=[^=])"
+    r"\s*(?!\s)"
+    r"((import|from|def|class|with|for|if|while|try|assert|del)\b|@\w|\"\"\"|'''|[\w.]+\(|[\w.,\[\] ]+[-+*/]?=[^=])"
 )
 _CLAUSE = re.compile(r"\s*((else|elif|except|finally)\b.*:|[)\]}])")
-_ABOUT_A_FUSION = re.compile(r"\bFusionDefinition\b|\bfd\.\w+|\binputs\s*=|^\s*from nvfuser", re.MULTILINE)
+_ABOUT_A_FUSION = re.compile(r"\bFusionDefinition\b|\bfd\.\w+|\binputs\s*=|^ *from nvfuser", re.MULTILINE)
 _PASTED_OUTPUT = re.compile(
     r"\s*(Traceback \(|[\w.]*(Error|Exception)\b.*:|ERROR\b|An error occurred|\$ |terminate called)"
 )
@@ -32,15 +33,30 @@ Piece = CodeType | SyntaxError
 
 def compile_pieces(text: str, file_name: str) -> list[Piece]:
     """To be run in order, in one namespace."""
-    try:
-        return [compile(text, file_name, "exec", dont_inherit=True)]
-    except (SyntaxError, ValueError):
-        pass
+    whole = _compiled(text, file_name)
+    if isinstance(whole, CodeType):
+        return [whole]
     for tab_width in (4, 8):
         pieces = _Extraction(clean_lines(text, tab_width), file_name).pieces()
         if not any(isinstance(piece, IndentationError) for piece in pieces):
             break
     return pieces
+
+
+def _compiled(text: str, file_name: str) -> Piece:
+    try:
+        return compile(text, file_name, "exec", dont_inherit=True)
+    except SyntaxError as error:
+        return error
+    except ValueError as error:
+        return SyntaxError(str(error))
+    except (RecursionError, MemoryError):
+        return SyntaxError("the script is too deeply nested, or too large, for Python to compile")
+
+
+def _moved(code: CodeType, lines: int) -> CodeType:
+    constants = tuple(_moved(value, lines) if isinstance(value, CodeType) else value for value in code.co_consts)
+    return code.replace(co_firstlineno=code.co_firstlineno + lines, co_consts=constants)
 
 
 def _is_blank(line: str) -> bool:
@@ -66,14 +82,16 @@ class _Extraction:
         pieces = [piece for start, end in bounds for piece in self._section(start + 1, end)]
         return pieces if pieces or fences else [whole]
 
-    def _compile(self, start: int, end: int) -> Piece:
+    def _text(self, start: int, end: int) -> str:
         lines = self._lines[start:end]
         depth = next((indentation(line) for line in lines if not _is_blank(line)), 0)
-        text = "\n" * start + "".join(line[min(depth, indentation(line)) :] + "\n" for line in lines)
-        try:
-            return compile(text, self._file_name, "exec", dont_inherit=True)
-        except SyntaxError as error:
-            return error
+        return "".join(line[min(depth, indentation(line)) :] + "\n" for line in lines)
+
+    def _compile(self, start: int, end: int) -> Piece:
+        """Padding each piece down to its line takes quadratic time over a long log, so only an error is placed so."""
+        text = self._text(start, end)
+        piece = _compiled(text, self._file_name)
+        return _moved(piece, start) if isinstance(piece, CodeType) else _compiled("\n" * start + text, self._file_name)
 
     def _section(self, start: int, end: int) -> list[Piece]:
         if not _ABOUT_A_FUSION.search("\n".join(self._lines[start:end])):
@@ -116,7 +134,7 @@ class _Extraction:
     def _is_code(self, start: int, end: int) -> bool:
         """A fusion's own calls are code even when they do not parse: then it is the script that is at fault."""
         has_calls = any("fd.ops." in line or "fd.define_" in line for line in self._lines[start:end])
-        return has_calls or isinstance(self._compile(start, end), CodeType)
+        return has_calls or isinstance(_compiled(self._text(start, end), self._file_name), CodeType)
 
     def _block_end(self, start: int, end: int) -> int:
         depth = indentation(self._lines[start])
