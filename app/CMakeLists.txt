@@ -8,7 +8,7 @@ target_compile_definitions(fuselens_system PRIVATE
     FUSELENS_PYTHON_DIR="${FUSELENS_PYTHON_DIR}"
     FUSELENS_SHARE_DIR="${FUSELENS_SHARE_DIR}")
 
-fuselens_library(job FOLDERS job LINKS fuselens_system fuselens_report Threads::Threads)
+fuselens_library(job FOLDERS job LINKS fuselens_confinement fuselens_system fuselens_report Threads::Threads)
 
 # Static, so that the command line runs on a host that has only SQLite itself.
 find_package(SQLite3 REQUIRED)

@@ -5,6 +5,10 @@ fuselens_library(ir FOLDERS ir LINKS fmt::fmt fuselens_resources)
 # The Report, the Definition and the process messages, with their JSON forms.
 fuselens_library(report FOLDERS report LINKS fuselens_ir nlohmann_json::nlohmann_json)
 
+# What a reader gives up before it runs a script.
+find_library(SECCOMP_LIBRARY seccomp REQUIRED)
+fuselens_library(confinement FOLDERS confinement LINKS fuselens_ir ${SECCOMP_LIBRARY})
+
 # Definition to Graph.
 fuselens_library(bind FOLDERS bind bind/ops LINKS fuselens_ir fuselens_report)
 

@@ -3,17 +3,18 @@
 #
 #   packaging/setup.sh [test] [lint]
 #
-# It always covers building. `test` adds a real PyTorch, and `lint` the linters. What is not a system package goes into
-# the user's cache folder, where every checkout shares it, and is linked from .deps.
+# It always covers building. `test` adds a real PyTorch and an sshd, and `lint` the linters. What is not a system
+# package goes into the user's cache folder, where every checkout shares it, and is linked from .deps.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 build_packages=(
     ca-certificates ccache cmake g++ make mold ninja-build pkg-config python3-dev python3-venv
-    libbenchmark-dev libcli11-dev libfmt-dev libgmock-dev libgtest-dev libsqlite3-dev libsqlitecpp-dev
-    nlohmann-json3-dev
+    libbenchmark-dev libcli11-dev libfmt-dev libgmock-dev libgtest-dev libseccomp-dev libsqlite3-dev
+    libsqlitecpp-dev nlohmann-json3-dev
     fonts-dejavu-core libgl-dev libgraphviz-dev qt6-base-dev qt6-qpa-plugins qt6-svg-dev
 )
+test_packages=(git libnss-wrapper libwrap0 openssh-client)
 lint_packages=(clang-format-19 clang-tidy-19 git shellcheck)
 lint_wheels=(mypy==2.5.0 ruff==0.17.8)
 cuda_wheels=(
@@ -99,6 +100,13 @@ make_torch() {
     make_venv "$folder" 'torch>=2.11' numpy
 }
 
+# Unpacked, not installed: installing the package would start a server on every interface.
+make_sshd() {
+    local folder=$1
+    mkdir -p "$folder"
+    (cd "$folder" && apt-get download -qq -o APT::Sandbox::User=root "$2" && dpkg-deb --extract ./*.deb . && rm ./*.deb)
+}
+
 has_torch() {
     .deps/torch/bin/python -c 'import importlib.util as u; exit(u.find_spec("torch") is None)' 2>/dev/null
 }
@@ -117,6 +125,9 @@ for part; do
 done
 
 packages=("${build_packages[@]}")
+if $wants_test; then
+    packages+=("${test_packages[@]}")
+fi
 if $wants_lint; then
     packages+=("${lint_packages[@]}")
 fi
@@ -127,6 +138,9 @@ if ! cmake -P cmake/Cuda.cmake 2>/dev/null; then
 fi
 if $wants_test && ! has_torch; then
     provide torch "PyTorch for the tests" make_torch "${torch_packages[@]}"
+fi
+if $wants_test && [[ ! -e /usr/sbin/sshd ]] && command -v apt-get >/dev/null; then
+    provide sshd "an ssh server for the tests" make_sshd openssh-server
 fi
 if $wants_lint; then
     provide lint "${lint_wheels[*]}" make_venv "${lint_wheels[@]}"

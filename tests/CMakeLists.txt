@@ -29,6 +29,10 @@ set_tests_properties(bind.pytorch bind.pytorch--gpu PROPERTIES SKIP_RETURN_CODE 
                      ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/${FUSELENS_PYTHON_DIR})
 fuselens_test(fusions LINKS fuselens_script fuselens_compiler fuselens_reference fuselens_emulator)
 
+fuselens_test(fuzz LINKS fuselens_script fuselens_compiler fuselens_export fuselens_reference fuselens_terminal)
+target_compile_definitions(test_fuzz PRIVATE
+                           RECORDED_REPORT="${PROJECT_SOURCE_DIR}/samples/recorded/recorded_on_h100.json")
+
 # The compiler.
 fuselens_test(compiler LINKS fuselens_compiler fuselens_test_support)
 target_sources(test_compiler PRIVATE benchmarks/graphs.cpp benchmarks/heap_meter.cpp)
@@ -47,6 +51,9 @@ fuselens_test(reference LINKS fuselens_test_support fuselens_compiler)
 
 # The importers.
 add_subdirectory(importers)
+
+# Confinement, remote use, packages and the manual, all through the finished programs.
+add_subdirectory(product)
 
 # The window.
 if(FUSELENS_WINDOW)

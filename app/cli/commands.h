@@ -12,6 +12,7 @@ int gateBatch(const Options& options, Console& console);
 int showDiff(const Options& options, Console& console);
 int showHistory(const Options& options, Console& console);
 int mergeDatabases(const Options& options, Console& console);
+int showInstalledParts(const Options& options, Console& console);
 int runScript(const Options& options);
 int openWindow(const Options& options);
 int serveRemotely(const Options& options, Console& console);

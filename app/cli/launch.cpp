@@ -57,7 +57,7 @@ std::optional<int> runInForeground(const Command& command, Clock::time_point dea
 
 int runScript(const Options& options) {
     const std::string& script = options.paths.front();
-    readFile(script, 1); // Names a missing file before Python and PyTorch take their time to load.
+    readScriptFile(script); // Names a missing file before Python and PyTorch take their time to load.
     Command arguments = {"run"};
     if (options.job.request.onCpu)
         arguments.insert(arguments.end(), {"--device", "cpu"});

@@ -16,6 +16,7 @@ int dispatch(const Options& options, Console& console) {
     case Verb::Diff: return showDiff(options, console);
     case Verb::History: return showHistory(options, console);
     case Verb::Merge: return mergeDatabases(options, console);
+    case Verb::Doctor: return showInstalledParts(options, console);
     case Verb::Serve: return serveRemotely(options, console);
     }
     throw Error(ErrorKind::Internal, "internal error: a command has no function");

@@ -64,6 +64,7 @@ public:
         addScriptCommands();
         addRun();
         addStoreCommands();
+        addDoctor();
         addPython(*command(Verb::Serve, "serve", "Be the runner of another machine's --host, on the standard streams"));
     }
 
@@ -98,6 +99,10 @@ private:
             ->each([this](const std::string&) { m_options.hasTimeout = true; });
     }
 
+    void addHost(CLI::App& app, const std::string& description) {
+        app.add_option("--host", m_options.job.hosts.remote, description)->type_name("USER@HOST[:PREFIX]");
+    }
+
     void addDatabase(CLI::App& app) {
         app.add_option("--db", m_options.database, "The results database (default: ~/.local/share/fuselens/runs.db)")
             ->type_name("FILE");
@@ -109,7 +114,7 @@ private:
         addDatabase(app);
         addPython(app);
         addTimeout(app, "For each script (default: 120)");
-        app.add_option("--host", job.hosts.remote, "Compile and run there, over ssh")->type_name("USER@HOST");
+        addHost(app, "Compile and run there, over ssh");
         app.add_flag_callback("--no-cache", [&job] { job.request.useCache = false; }, "Compile every kernel anew");
         app.add_option("--arch", job.request.arch, "The GPU to plan for (default: this machine's, or sm_90)")
             ->type_name("sm_NN");
@@ -283,6 +288,14 @@ private:
         merge.add_option("DATABASE", m_options.paths, "Those to copy from")->required();
         merge.add_option("-o,--db", m_options.database, "The one to copy into (default: the user's own)")
             ->type_name("FILE");
+    }
+
+    void addDoctor() {
+        CLI::App& app = *command(Verb::Doctor, "doctor", "Show what is installed, and how to get what is missing");
+        app.add_flag("--json", m_options.json, "Print JSON, alone on standard output");
+        addPython(app);
+        addTimeout(app, "For the whole survey (default: 120)");
+        addHost(app, "Look at that machine, over ssh");
     }
 
     /// `run`'s own options may stand on either side of FILE. From the first other word, or `--`, all is the script's.

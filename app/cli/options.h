@@ -7,7 +7,7 @@
 
 namespace fuselens {
 
-enum class Verb { Window, Inspect, Check, Profile, Run, Batch, Diff, History, Merge, Serve };
+enum class Verb { Window, Inspect, Check, Profile, Run, Batch, Diff, History, Merge, Doctor, Serve };
 
 /// 0 is success, and the rest are the values of ErrorKind.
 constexpr int findingExitCode = 1;

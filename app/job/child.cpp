@@ -160,7 +160,10 @@ bool Child::exchange(std::chrono::milliseconds wait, const OutputSink& onOutput)
             m_sent = m_outgoing.size(); // The child has gone, as reading will show.
     }
     if ((watched[1].revents & ~POLLOUT) != 0)
-        readSome(m_socket, [this](std::string_view bytes) { m_incoming.append(bytes); });
+        readSome(m_socket, [this](std::string_view bytes) {
+            m_incoming.append(bytes);
+            m_bytesReceived += bytes.size();
+        });
     return ready != 0;
 }
 

@@ -33,6 +33,10 @@ public:
     std::variant<std::string, Silence> receive(Clock::time_point deadline, const std::stop_token& stop,
                                                const OutputSink& onOutput);
 
+    pid_t id() const { return m_id; }
+    /// Of all its lines so far, whole or not.
+    size_t bytesReceived() const { return m_bytesReceived; }
+
     bool hasEnded();
     // Known once it has ended.
     std::optional<int> exitCode() const;
@@ -50,6 +54,7 @@ private:
     std::string m_outgoing;
     size_t m_sent = 0;
     LineBuffer m_incoming;
+    size_t m_bytesReceived = 0;
     std::optional<siginfo_t> m_end;
 };
 

@@ -35,26 +35,24 @@ private:
     bool m_released = false;
 };
 
-Outcome ending(Outcome::End end, const std::string& message, int line) {
-    return {.end = end, .failure = {ErrorKind::Internal, message, line}};
+Outcome ending(Outcome::End end, const std::string& cause, const Progress& last, ErrorKind kind = ErrorKind::Internal) {
+    return {.end = end,
+            .failure = {kind, fmt::format("{} (phase: {})", cause, last.phase), last.line},
+            .phase = last.phase};
 }
+
+} // namespace
 
 Outcome explain(Child::Silence silence, const Child& child, std::string_view role, const Progress& last,
                 const Supervision& supervision) {
     switch (silence) {
-    case Child::Silence::Cancelled:
-        return ending(Outcome::End::Cancelled, fmt::format("cancelled (phase: {})", last.phase), last.line);
+    case Child::Silence::Cancelled: return ending(Outcome::End::Cancelled, "cancelled", last);
     case Child::Silence::TimedOut:
-        return ending(Outcome::End::TimedOut,
-                      fmt::format("timed out after {:g} s (phase: {})", supervision.timeoutSeconds, last.phase),
-                      last.line);
+        return ending(Outcome::End::TimedOut, fmt::format("timed out after {:g} s", supervision.timeoutSeconds), last);
     case Child::Silence::Ended: break;
     }
-    return ending(Outcome::End::Lost, fmt::format("the {} {} (phase: {})", role, child.describeEnd(), last.phase),
-                  last.line);
+    return ending(Outcome::End::Lost, fmt::format("the {} {}", role, child.describeEnd()), last);
 }
-
-} // namespace
 
 Clock::time_point Supervision::deadline() const {
     constexpr double longestSeconds = 1e9; // Far from the clock's overflow.
@@ -69,25 +67,33 @@ Outcome converse(Child& child, std::string_view role, std::string phase, const S
         supervision.onPhase(last.phase);
     HeldOutput output(supervision.onOutput);
     const Child::OutputSink hold = [&](std::string_view bytes) { output.append(bytes); };
+    Clock::time_point nextLook = supervision.findExcess ? Clock::now() + watchInterval : Clock::time_point::max();
     while (true) {
-        const auto received = child.receive(supervision.deadline(), supervision.stop, hold);
-        if (!output.released() && std::holds_alternative<Child::Silence>(received) && child.exitCode()) {
+        const auto received = child.receive(std::min(nextLook, supervision.deadline()), supervision.stop, hold);
+        const auto* silence = std::get_if<Child::Silence>(&received);
+        if (silence && *silence == Child::Silence::TimedOut && nextLook < supervision.deadline()) {
+            if (const std::optional<std::string> excess = supervision.findExcess())
+                return ending(Outcome::End::Stopped, "the script was stopped, as it " + *excess, last,
+                              ErrorKind::BadInput);
+            nextLook = Clock::now() + watchInterval;
+            continue;
+        }
+        if (!output.released() && silence && child.exitCode()) {
             return {.end = Outcome::End::NotStarted,
                     .failure = {ErrorKind::Missing,
                                 fmt::format("the {} {} before it started{}{}", role, child.describeEnd(),
-                                            output.held().empty() ? "" : ": ", output.held())}};
+                                            output.held().empty() ? "" : ": ", output.held())},
+                    .phase = last.phase};
         }
         output.release();
-        if (const auto* silence = std::get_if<Child::Silence>(&received))
+        if (silence)
             return explain(*silence, child, role, last, supervision);
 
         Message message;
         try {
             message = messageFromJson(std::get<std::string>(received));
         } catch (const Error& error) {
-            return ending(Outcome::End::Lost,
-                          fmt::format("the {} sent a bad message: {} (phase: {})", role, error.what(), last.phase),
-                          last.line);
+            return ending(Outcome::End::Lost, fmt::format("the {} sent a bad message: {}", role, error.what()), last);
         }
         if (auto* done = std::get_if<Done>(&message))
             return {.done = std::move(*done)};

@@ -6,12 +6,16 @@
 
 namespace fuselens {
 
+constexpr std::chrono::milliseconds watchInterval(50);
+
 /// What bounds and watches the work on one script. The callbacks may be empty.
 struct Supervision {
     double timeoutSeconds = 120;
     std::stop_token stop;
     std::function<void(const std::string& phase)> onPhase;
     Child::OutputSink onOutput;
+    /// Asked every `watchInterval` what the script has done, if it has gone past a limit that the kernel cannot keep.
+    std::function<std::optional<std::string>()> findExcess;
     Clock::time_point start = Clock::now();
 
     Clock::time_point deadline() const;
@@ -23,13 +27,19 @@ struct Outcome {
         Failed,     ///< The child said so itself.
         NotStarted, ///< It could not be executed, or exited before its first word.
         Lost,       ///< It crashed, exited or broke the protocol.
+        Stopped,    ///< It went past a limit.
         TimedOut,
         Cancelled,
     };
     End end = End::Done;
     Done done;
-    Failure failure; ///< For every end but Done.
+    Failure failure;   ///< For every end but Done.
+    std::string phase; ///< The last that was heard of, where the child did not end the conversation itself.
 };
+
+/// The Outcome of a wait for `child` that brought no line.
+Outcome explain(Child::Silence silence, const Child& child, std::string_view role, const Progress& last,
+                const Supervision& supervision);
 
 /// Passes each CaseFound and Partial to `onMessage`. `role` is "reader" or "runner", and `phase` is where the child is
 /// taken to be until it says otherwise.

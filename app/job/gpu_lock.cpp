@@ -1,5 +1,6 @@
 #include "app/job/gpu_lock.h"
 
+#include "app/job/remote.h"
 #include "app/system/machine.h"
 
 #include <fmt/core.h>
@@ -13,8 +14,9 @@ namespace fuselens {
 
 GpuLock::GpuLock(const std::string& remote) {
     // Slurm shows every job its own GPU as number 0, and says elsewhere which that is.
-    const std::string gpu =
-        remote.empty() ? environmentValue("CUDA_VISIBLE_DEVICES") + "/" + environmentValue("SLURM_JOB_GPUS") : remote;
+    const std::string gpu = remote.empty()
+                                ? environmentValue("CUDA_VISIBLE_DEVICES") + "/" + environmentValue("SLURM_JOB_GPUS")
+                                : machineOf(remote);
     std::error_code ignored;
     const std::filesystem::path path = std::filesystem::temp_directory_path(ignored) /
                                        fmt::format("fuselens-{}-{:x}.lock", ::getuid(), std::hash<std::string>()(gpu));

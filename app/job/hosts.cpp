@@ -1,19 +1,6 @@
 #include "app/job/hosts.h"
 
-#include "engine/ir/error.h"
-
 namespace fuselens {
-namespace {
-
-/// One word for a POSIX shell.
-std::string shellQuoted(std::string_view word) {
-    std::string quoted = "'";
-    for (const char character : word)
-        quoted += character == '\'' ? "'\\''" : std::string(1, character);
-    return quoted + "'";
-}
-
-} // namespace
 
 std::vector<Command> hostCommands(const Hosts& hosts, HostOrder order, const Command& arguments) {
     std::vector<Command> commands;
@@ -28,15 +15,6 @@ std::vector<Command> hostCommands(const Hosts& hosts, HostOrder order, const Com
         command.insert(command.end(), arguments.begin(), arguments.end());
     }
     return commands;
-}
-
-Command remoteRunnerCommand(const Hosts& hosts) {
-    const std::optional<std::filesystem::path> ssh = findProgram("ssh");
-    if (!ssh)
-        throw Error(ErrorKind::Missing, "a remote host needs ssh: install the package openssh-client");
-    const std::string serve = "fuselens serve" + (hosts.python.empty() ? "" : " --python " + shellQuoted(hosts.python));
-    // A child outside the terminal's process group cannot ask for a password.
-    return {*ssh, "-T", "-o", "BatchMode=yes", "--", hosts.remote, serve};
 }
 
 } // namespace fuselens

@@ -10,7 +10,7 @@ namespace fuselens {
 struct Hosts {
     Installation installation = Installation::current();
     std::string python; ///< The user's choice; empty for the active environment's.
-    std::string remote; ///< USER@HOST, to reach the runner over ssh; empty for this machine.
+    std::string remote; ///< USER@HOST[:PREFIX], to reach the runner over ssh; empty for this machine.
     bool operator==(const Hosts& other) const { return python == other.python && remote == other.remote; }
 };
 
@@ -21,8 +21,5 @@ enum class HostOrder { EmbeddedFirst, UsersFirst, UsersOnly };
 /// The commands that run host.py with `arguments`, to try in turn until one starts. Throws Error(Missing) when the
 /// chosen Python does not exist.
 std::vector<Command> hostCommands(const Hosts& hosts, HostOrder order, const Command& arguments);
-
-/// Runs `fuselens serve` on `hosts.remote`, speaking on the standard streams.
-Command remoteRunnerCommand(const Hosts& hosts);
 
 } // namespace fuselens

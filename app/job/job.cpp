@@ -43,7 +43,7 @@ public:
     /// False when there is no point in going on.
     bool read() {
         report().scriptPath = std::filesystem::absolute(m_job.script).lexically_normal();
-        report().scriptText = readFile(m_job.script);
+        report().scriptText = readScriptFile(m_job.script);
         m_runner.prepare(m_job.request, m_job.hosts); // It starts up while the script is read.
         const bool valuesMatter = m_job.needsValues || m_job.request.action != Request::Action::Inspect;
         Reading reading = readScript(report().scriptPath, m_job.shapes, valuesMatter, m_job.hosts, m_supervision);
@@ -112,7 +112,7 @@ private:
             return !earlier.fusion && earlier.line == failure.line && earlier.message == failure.message;
         });
         m_result.failures.push_back({failure.kind, failure.message, failure.line, fusion});
-        return outcome.end != Outcome::End::TimedOut && outcome.end != Outcome::End::NotStarted;
+        return outcome.end == Outcome::End::Failed || outcome.end == Outcome::End::Lost;
     }
 
     const Job& m_job;

@@ -1,29 +1,55 @@
 #include "app/job/reader.h"
 
+#include "app/job/scratch.h"
+#include "engine/report/limits.h"
+
+#include <fmt/core.h>
+
 namespace fuselens {
 namespace {
 
 /// How long a reader may take to flush the script's output and tidy up after its last word.
 constexpr std::chrono::seconds exitGrace(2);
+/// Above PyTorch's pools on the largest machines, and far below the system's supply of process numbers.
+constexpr int mostThreads = 2000;
 
-Reading readWith(const Command& command, const Supervision& supervision) {
+std::optional<std::string> excessOf(const Child& reader, const ReaderScratch& scratch, const Reading& reading) {
+    // The folder of a process's threads has a link for each, and two of its own.
+    std::error_code error;
+    if (std::filesystem::hard_link_count(fmt::format("/proc/{}/task", reader.id()), error) > mostThreads + 2 && !error)
+        return fmt::format("started more than {} threads", mostThreads);
+    if (reader.bytesReceived() > mostReportBytes)
+        return fmt::format("gave more than {} GiB of fusions and inputs", mostReportBytes >> 30);
+    if (std::ssize(reading.cases) > mostFusions)
+        return fmt::format("gave more than {} fusions and input sets", mostFusions);
+    return scratch.excess();
+}
+
+Reading readWith(Command command, Supervision supervision) {
     Reading reading;
     const Clock::time_point start = Clock::now();
+    const ReaderScratch scratch;
+    command.insert(command.end(), {"--scratch", scratch.path()});
     std::optional<Child> child;
     try {
         child.emplace(command);
     } catch (const Error& error) {
         return {.outcome = {.end = Outcome::End::NotStarted, .failure = {error.kind(), error.what()}}};
     }
+    supervision.findExcess = [&] { return excessOf(*child, scratch, reading); };
     reading.outcome = converse(*child, "reader", "import", supervision, [&](Message&& message) {
         if (auto* found = std::get_if<CaseFound>(&message))
             reading.cases.push_back(std::move(found->source));
     });
     reading.milliseconds = std::chrono::duration<double, std::milli>(Clock::now() - start).count();
     if (reading.outcome.end == Outcome::End::Done || reading.outcome.end == Outcome::End::Failed) {
+        // It stays watched, since a script can send a last word of its own and carry on.
         const Clock::time_point deadline = Clock::now() + exitGrace;
         const Child::OutputSink onOutput = supervision.onOutput ? supervision.onOutput : [](std::string_view) {};
-        while (std::holds_alternative<std::string>(child->receive(deadline, supervision.stop, onOutput))) {
+        while (Clock::now() < deadline && !supervision.stop.stop_requested() && !supervision.findExcess()) {
+            const auto received = child->receive(Clock::now() + watchInterval, supervision.stop, onOutput);
+            if (received == decltype(received)(Child::Silence::Ended))
+                break;
         }
     }
     return reading;

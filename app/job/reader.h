@@ -1,4 +1,4 @@
-// The reader's client: runs a script in a process of its own and collects its Cases.
+// The reader's client: runs a script in a confined process of its own and collects its Cases.
 #pragma once
 
 #include "app/job/conversation.h"

@@ -1,5 +1,6 @@
 #include "app/job/runner_client.h"
 
+#include "app/job/remote.h"
 #include "engine/report/json.h"
 
 namespace fuselens {
@@ -19,11 +20,12 @@ void RunnerClient::listCommands() {
     if (m_hosts.remote.empty())
         m_fallbacks = hostCommands(m_hosts, m_hasPeers ? HostOrder::UsersFirst : HostOrder::EmbeddedFirst, {"serve"});
     else
-        m_fallbacks = {remoteRunnerCommand(m_hosts)};
+        m_fallbacks = {remoteCommand(m_hosts, "serve")};
 }
 
 void RunnerClient::startNext() {
     stop();
+    m_awaitsGreeting = !m_hosts.remote.empty();
     while (!m_child && !m_fallbacks.empty()) {
         try {
             m_child =
@@ -40,11 +42,19 @@ Outcome RunnerClient::serve(const Request& request, const Hosts& hosts, const Su
                             const std::function<void(Partial&&)>& onPartial) {
     const std::string line = toJson(request);
     for (prepare(request, hosts); m_child; startNext()) {
+        if (std::exchange(m_awaitsGreeting, false)) {
+            if (const std::optional<Outcome> refusal = awaitGreeting(*m_child, m_hosts.remote, supervision)) {
+                stop();
+                return *refusal;
+            }
+        }
         m_child->send(line);
         Outcome outcome = converse(*m_child, "runner", "starting the runner", supervision, [&](Message&& message) {
             if (auto* partial = std::get_if<Partial>(&message))
                 onPartial(std::move(*partial));
         });
+        if (!m_hosts.remote.empty())
+            blameConnection(outcome, *m_child, m_hosts.remote);
         if (outcome.end == Outcome::End::NotStarted) {
             m_startFailure = outcome.failure;
             continue;

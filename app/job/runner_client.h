@@ -28,6 +28,7 @@ private:
     Failure m_startFailure;
     Hosts m_hosts;
     bool m_hasPeers = false;
+    bool m_awaitsGreeting = false;
 };
 
 } // namespace fuselens

@@ -2,6 +2,7 @@
 
 #include "app/system/descriptor.h"
 #include "engine/ir/error.h"
+#include "engine/report/limits.h"
 
 #include <fmt/core.h>
 
@@ -30,9 +31,8 @@ bool writeAll(const Descriptor& file, std::string_view contents) {
     return true;
 }
 
-} // namespace
-
-std::string readFile(const fs::path& path, size_t limit) {
+/// Reads no more than `limit` bytes.
+std::string readHead(const fs::path& path, size_t limit) {
     // A pipe could block for ever, a device might never end, and neither can be read a second time by the reader.
     if (std::error_code ignored; fs::is_other(path, ignored))
         throw Error(ErrorKind::BadInput, fmt::format("cannot read {}: it is not a regular file", path.string()));
@@ -53,6 +53,24 @@ std::string readFile(const fs::path& path, size_t limit) {
     return contents;
 }
 
+std::string readWithin(const fs::path& path, size_t limit) {
+    std::error_code error;
+    if (const uintmax_t size = fs::file_size(path, error); !error && size > limit)
+        throw Error(ErrorKind::BadInput, fmt::format("cannot read {}: it has {} bytes, and the limit is {} MiB",
+                                                     path.string(), size, limit >> 20));
+    return readHead(path, limit);
+}
+
+} // namespace
+
+std::string readFile(const fs::path& path) {
+    return readWithin(path, mostReportBytes);
+}
+
+std::string readScriptFile(const fs::path& path) {
+    return readWithin(path, mostScriptBytes);
+}
+
 void writeFile(const fs::path& path, std::string_view contents) {
     std::error_code ignored; // Opening the file gives the better message.
     fs::create_directories(path.parent_path(), ignored);
@@ -71,7 +89,7 @@ void writeFile(const fs::path& path, std::string_view contents) {
 }
 
 FileKind kindOfFile(const fs::path& path) {
-    const std::string head = readFile(path, 256);
+    const std::string head = readHead(path, 256);
     if (head.starts_with("SQLite format 3") || path.extension() == ".db")
         return FileKind::Database;
     if (path.extension() == ".json" || (head.starts_with('{') && head.find("\"schema\"") != std::string::npos))

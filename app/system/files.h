@@ -1,15 +1,16 @@
 // Whole files in and out. A failure is an Error(BadInput) that names the path and the system's reason.
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
 
 namespace fuselens {
 
-/// Reads no more than `limit` bytes.
-std::string readFile(const std::filesystem::path& path, size_t limit = SIZE_MAX);
+/// Refuses, unread, a file that is larger than a Report may be.
+std::string readFile(const std::filesystem::path& path);
+/// The same with the limit for a script.
+std::string readScriptFile(const std::filesystem::path& path);
 /// Makes the folder if need be. A regular file is replaced in one step, so a kill or a full disk leaves the old one.
 void writeFile(const std::filesystem::path& path, std::string_view contents);
 

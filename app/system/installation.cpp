@@ -11,6 +11,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// The wheel has no embedded host. Its launcher names in this variable the Python that it is installed in.
+constexpr const char* wheelPython = "FUSELENS_WHEEL_PYTHON";
+
 bool isProgram(const fs::path& path) {
     std::error_code ignored;
     return fs::is_regular_file(path, ignored) && ::access(path.c_str(), X_OK) == 0;
@@ -27,7 +30,10 @@ Installation Installation::under(const fs::path& prefix) {
 }
 
 Installation Installation::current() {
-    return under(fs::read_symlink("/proc/self/exe").parent_path().parent_path());
+    Installation installation = under(fs::read_symlink("/proc/self/exe").parent_path().parent_path());
+    if (const std::string python = environmentValue(wheelPython); !python.empty())
+        installation.embeddedHost = python;
+    return installation;
 }
 
 std::optional<fs::path> findProgram(const std::string& name) {
@@ -52,8 +58,10 @@ std::optional<fs::path> findUserPython(const std::string& chosen) {
         if (const std::string prefix = environmentValue(variable); !prefix.empty())
             if (std::optional<fs::path> python = findProgram(prefix + "/bin/python"))
                 return python;
-    const std::optional<fs::path> python = findProgram("python3");
-    return python ? python : findProgram("python");
+    for (const std::string& name : {environmentValue(wheelPython), std::string("python3"), std::string("python")})
+        if (std::optional<fs::path> python = findProgram(name))
+            return python;
+    return std::nullopt;
 }
 
 } // namespace fuselens

@@ -23,7 +23,7 @@ struct Installation {
 /// A name with no slash is looked up on PATH.
 std::optional<std::filesystem::path> findProgram(const std::string& name);
 
-/// `chosen` if it is given, else the active virtual or conda environment's, else the first on PATH.
+/// `chosen` if it is given, else the active virtual or conda environment's, else the wheel's, else the first on PATH.
 /// Throws Error(Missing) when `chosen` is no program.
 std::optional<std::filesystem::path> findUserPython(const std::string& chosen);
 

@@ -2,6 +2,7 @@
 #include "app/system/machine.h"
 #include "app/window/main_window.h"
 #include "app/window/screenshot.h"
+#include "engine/confinement/confinement.h"
 #include "views/model/text.h"
 
 #include <QApplication>
@@ -131,8 +132,9 @@ int run(bool hasDisplay) {
     applyTheme(settings.appearance);
 
     const QString database = options.isSet("db") ? options.value("db") : qt(defaultDatabasePath().native());
-    MainWindow window({Installation::current(), QFileInfo(database).absoluteFilePath(), hasGpu()}, settings,
-                      isScreenshot ? MainWindow::Memory::Forgets : MainWindow::Memory::Keeps);
+    MainWindow window({Installation::current(), QFileInfo(database).absoluteFilePath(), hasGpu(),
+                       qt(whyNoConfinement().value_or(""))},
+                      settings, isScreenshot ? MainWindow::Memory::Forgets : MainWindow::Memory::Keeps);
     if (options.isSet("size") || isScreenshot)
         window.resize(options.isSet("size") ? sizeOf(options.value("size")) : screenshotSize);
     window.show();

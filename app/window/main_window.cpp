@@ -20,9 +20,11 @@
 #include <QClipboard>
 #include <QDropEvent>
 #include <QFileDialog>
+#include <QMessageBox>
 #include <QMimeData>
 #include <QPlainTextEdit>
 #include <QProgressBar>
+#include <QPushButton>
 #include <QScreen>
 #include <QSettings>
 #include <QStackedWidget>
@@ -44,10 +46,10 @@ QString pathText(const std::filesystem::path& path) {
 std::pair<QString, QString> whyNoGraph(const Document& document) {
     if (document.isWaiting)
         return {"Working…", "The status bar shows the phase. Esc cancels."};
-    if (document.failureOf(document.fusion))
-        return {"No graph", document.source == Document::Source::Script
+    if (const JobFailure* failure = document.failureOf(document.fusion))
+        return {"No graph", document.source == Document::Source::Script && failure->kind != ErrorKind::Missing
                                 ? "Correct the script and save it, or press F5 to try again."
-                                : "The message above says why."};
+                                : "The message above says why. Press F5 to try again."};
     return {"No graph", "No fusion was planned. Press F5 to try again."};
 }
 
@@ -124,6 +126,7 @@ void MainWindow::connectWorkspace() {
     connect(&m_workspace, &Workspace::changed, this, &MainWindow::showCurrent);
     connect(&m_workspace, &Workspace::outputChanged, this, &MainWindow::showOutput);
     connect(&m_workspace, &Workspace::failed, this, [this](const QString& message) { m_banner->showError(message); });
+    connect(&m_workspace, &Workspace::consentWanted, this, &MainWindow::askConsent);
     connect(&m_workspace, &Workspace::compared, this,
             [this](const ReportDiff& diff, const QString& before, const QString& after) {
                 (new Comparison(diff, before, after, this))->show();
@@ -179,6 +182,20 @@ void MainWindow::connectPanels() {
         if (selection.cut >= 0)
             m_inspector->raisePanel("details", Inspector::Focus::Stays);
     });
+}
+
+void MainWindow::askConsent(const Document& document, Request::Action action) {
+    auto* question = new QMessageBox(QMessageBox::Warning, "Run the script unconfined?", {}, QMessageBox::Cancel, this);
+    question->setAttribute(Qt::WA_DeleteOnClose);
+    question->setTextFormat(Qt::PlainText);
+    question->setText(
+        QString("Opening %1 runs it, and this system cannot confine it: %2.\n\nThe script could change or "
+                "delete any file of yours. Run it only if you trust it.")
+            .arg(document.title, m_workspace.surroundings().whyNoConfinement));
+    question->setDefaultButton(QMessageBox::Cancel);
+    connect(question->addButton("&Run unconfined", QMessageBox::DestructiveRole), &QPushButton::clicked, this,
+            [this, id = document.id, action] { m_workspace.runUnconfined(id, action); });
+    question->open();
 }
 
 bool MainWindow::isSettled() const {

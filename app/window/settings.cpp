@@ -85,6 +85,8 @@ std::optional<Settings> editSettings(const Settings& settings, QWidget* parent) 
     QComboBox* target = makeTargetBox(settings.arch);
     auto* remote = new QLineEdit(settings.remote);
     remote->setPlaceholderText("This machine; or USER@HOST, over ssh");
+    remote->setToolTip("Needs a login by key, and this version of Fuselens there. USER@HOST:PREFIX says where it is "
+                       "installed. The Python above is then a path on that machine.");
     QCheckBox* eager = makeCheckBox("&Eager PyTorch", settings.againstEager);
     QCheckBox* compile = makeCheckBox("torch.&compile", settings.againstCompile);
     auto* timeout = new QDoubleSpinBox;
@@ -127,7 +129,8 @@ std::optional<Settings> editSettings(const Settings& settings, QWidget* parent) 
     });
     QObject::connect(buttons, &QDialogButtonBox::rejected, &dialog, &QDialog::reject);
     QObject::connect(buttons, &QDialogButtonBox::accepted, &dialog, [&] {
-        if (const QString chosen = python->text().trimmed(); chosen.isEmpty() || findProgram(chosen.toStdString()))
+        const QString chosen = python->text().trimmed();
+        if (chosen.isEmpty() || !remote->text().trimmed().isEmpty() || findProgram(chosen.toStdString()))
             dialog.accept();
         else
             complaint->setText("That Python is not a program. Name the interpreter itself, such as venv/bin/python.");

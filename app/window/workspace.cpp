@@ -198,7 +198,20 @@ Job Workspace::makeJob(Action action) const {
     return job;
 }
 
+void Workspace::runUnconfined(int documentId, Action action) {
+    if (Document* document = find(documentId)) {
+        document->mayRunUnconfined = true;
+        start(*document, action);
+    }
+}
+
 void Workspace::start(Document& document, Action action) {
+    if (document.source == Source::Script && !m_surroundings.whyNoConfinement.isEmpty() && !document.mayRunUnconfined) {
+        document.failures = {{ErrorKind::Missing, "the script was not run, since this system cannot confine it: " +
+                                                      m_surroundings.whyNoConfinement.toStdString()}};
+        Q_EMIT changed();
+        return Q_EMIT consentWanted(document, action);
+    }
     std::exchange(document.stop, {}).request_stop();
     document.isWaiting = true;
     document.failures.clear();
@@ -294,7 +307,7 @@ void Workspace::compareWith(const Document& other) {
 
 void Workspace::setSettings(const Settings& settings) {
     const Settings before = std::exchange(m_settings, settings);
-    if (before.arch == settings.arch && before.python == settings.python)
+    if (before.arch == settings.arch && before.python == settings.python && before.remote == settings.remote)
         return;
     for (Document& document : m_documents)
         if (document.source == Source::Script)

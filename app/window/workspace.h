@@ -19,6 +19,7 @@ struct Surroundings {
     Installation installation;
     QString database;
     bool hasGpu = false;
+    QString whyNoConfinement; ///< Empty where scripts can be confined.
 };
 
 class Workspace final : public QObject {
@@ -33,6 +34,8 @@ public:
     void openText(const QString& text);
     void openStoredRun(const StoredCase& stored);
     void choose(int documentId, int fusion);
+    /// The user's yes to `consentWanted`. It holds while the Document stays open.
+    void runUnconfined(int documentId, Request::Action action);
 
     // These act on the current Document.
     void close();
@@ -66,6 +69,8 @@ Q_SIGNALS:
     void fileOpened(const QString& path);
     void databaseOpened();
     void jobCancelled();
+    /// A script was not run, because it cannot be confined.
+    void consentWanted(const fuselens::Document& document, fuselens::Request::Action action);
     void compared(const fuselens::ReportDiff& diff, const QString& beforeTitle, const QString& afterTitle);
     /// Of work that belongs to no Document.
     void failed(const QString& message);

@@ -57,10 +57,7 @@ const ValueInfo& Call::operand(const Argument& argument, std::string_view name) 
              std::holds_alternative<std::monostate>(argument.value) ? "None"
              : std::holds_alternative<DType>(argument.value)        ? "a DataType"
                                                                     : "a list");
-    const ValueInfo* value = m_values.find(reference->id);
-    if (value == nullptr)
-        fail("`{}` is value {}, which no earlier statement defines", name, reference->id);
-    return *value;
+    return m_values[reference->id];
 }
 
 const ValueInfo& Call::tensor(const Argument& argument, std::string_view name) {

@@ -2,6 +2,7 @@
 
 #include "engine/bind/meaning.h"
 #include "engine/ir/error.h"
+#include "engine/report/limits.h"
 
 #include <algorithm>
 
@@ -12,20 +13,36 @@ namespace {
 bool isTooLarge(const ValueInfo& value) {
     std::vector<Extent> axes = value.axes;
     std::erase_if(axes, [](const Extent& axis) { return axis.size <= 0; });
-    return countOf(axes) > largestCount;
+    return countOf(axes) > mostElements;
+}
+
+/// Also for an argument that the op ignores, since what prints or replays a Definition follows every reference.
+void requireDefined(const Call& call, const Argument& argument, std::string_view name) {
+    if (const auto* reference = std::get_if<ValueRef>(&argument.value); reference && !call.values().find(reference->id))
+        call.fail("`{}` is value {}, which no earlier statement defines", name, reference->id);
+    else if (const auto* entries = std::get_if<std::vector<Argument>>(&argument.value))
+        for (const Argument& entry : *entries)
+            requireDefined(call, entry, name);
 }
 
 } // namespace
 
 void Inference::add(const Statement& statement) {
     Call call(statement, *this);
+    if (std::ssize(m_values) >= mostOps)
+        call.fail("the fusion has more than {} ops, which is the limit", mostOps);
     for (const int id : statement.results)
         if (id < 0 || m_values.contains(id) || std::ranges::count(statement.results, id) > 1)
             call.fail("its result cannot be numbered {}", id);
+    for (const auto& [name, argument] : statement.arguments)
+        requireDefined(call, argument, name);
     Values results = meaningOf(call.op()).infer(call);
-    for (const ValueInfo& result : results)
+    for (const ValueInfo& result : results) {
+        if (result.rank() > mostAxes)
+            call.fail("the result has {} axes, and the limit is {}", result.rank(), mostAxes);
         if (isTooLarge(result))
-            call.fail("the result {} has too many elements", describe(result));
+            call.fail("the result {} has too many elements: the limit is 2^{}", describe(result), mostElementsPower);
+    }
 
     for (size_t i = 0; i < results.size(); ++i) {
         results[i].id = statement.results.at(i);

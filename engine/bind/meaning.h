@@ -10,9 +10,6 @@ namespace fuselens {
 using Values = std::vector<ValueInfo>;
 using Lowered = std::vector<Parts>;
 
-/// No tensor or size may exceed this, so that sums of sizes and offsets in bytes cannot overflow.
-constexpr int64_t largestCount = int64_t{1} << 56;
-
 struct Meaning {
     /// Makes every check, and reads every scalar that `lower` will.
     Values (*infer)(Call& call);

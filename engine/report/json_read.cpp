@@ -1,6 +1,7 @@
 #include "engine/report/encoding.h"
 #include "engine/report/json.h"
 #include "engine/report/json_fields.h"
+#include "engine/report/limits.h"
 #include "engine/report/validate.h"
 
 #include <fmt/core.h>
@@ -13,9 +14,6 @@ namespace fuselens {
 namespace {
 
 using Json = nlohmann::json;
-
-/// Arguments nest, and reading them recurses; real documents are a dozen levels deep.
-constexpr int deepestNesting = 64;
 
 /// The archive that fills a value from one place in a JSON document. It knows its parents, to name the place.
 class Reader {
@@ -114,14 +112,17 @@ public:
     template <class T>
     void read(std::vector<T>& elements) const {
         expect(m_json.is_array(), "an array");
-        elements.resize(m_json.size());
-        readElements(elements);
+        // One by one, or a long array of nonsense would take its full room before its first element is refused.
+        elements.clear();
+        for (size_t i = 0; i < m_json.size(); ++i)
+            Reader(*this, m_json[i], {}, i).read(elements.emplace_back());
     }
     template <class T, size_t Count>
     void read(std::array<T, Count>& elements) const {
         if (!m_json.is_array() || m_json.size() != Count)
             fail(fmt::format("should be an array of {}", Count));
-        readElements(elements);
+        for (size_t i = 0; i < Count; ++i)
+            Reader(*this, m_json[i], {}, i).read(elements[i]);
     }
     template <class T>
     void read(std::map<std::string, T>& entries) const {
@@ -147,10 +148,7 @@ public:
 
 private:
     Reader(const Reader& parent, const Json& json, std::string_view key, std::optional<size_t> position = {})
-        : m_json(json), m_key(key), m_position(position), m_parent(&parent), m_depth(parent.m_depth + 1) {
-        if (m_depth > deepestNesting)
-            fail("is nested too deeply");
-    }
+        : m_json(json), m_key(key), m_position(position), m_parent(&parent) {}
 
     /// A null counts as absent.
     const Json* find(std::string_view key) const {
@@ -167,10 +165,6 @@ private:
                                         : !std::in_range<T>(m_json.get<int64_t>()))
             fail("is out of range");
         value = m_json.get<T>();
-    }
-    void readElements(auto& elements) const {
-        for (size_t i = 0; i < elements.size(); ++i)
-            Reader(*this, m_json[i], {}, i).read(elements[i]);
     }
     template <size_t Index = 0>
     void readAlternative(Message& message, size_t index) const {
@@ -204,10 +198,34 @@ private:
     std::string_view m_key;
     std::optional<size_t> m_position;
     const Reader* m_parent = nullptr;
-    int m_depth = 0;
 };
 
+/// The library would build a document of any size before anything here could object.
+void refuseOversized(std::string_view text) {
+    size_t values = 0;
+    int64_t depth = 0;
+    bool inString = false;
+    for (size_t i = 0; i < text.size(); ++i) {
+        const char letter = text[i];
+        if (inString || letter == '"') {
+            inString = inString != (letter == '"');
+            i += letter == '\\' ? 1 : 0;
+            continue;
+        }
+        const bool opens = letter == '[' || letter == '{';
+        depth += opens ? 1 : letter == ']' || letter == '}' ? -1 : 0;
+        values += opens || letter == ',' ? 1 : 0;
+        if (depth > deepestJsonNesting)
+            throw Error(ErrorKind::BadInput,
+                        fmt::format("the JSON is nested too deeply: the limit is {} levels", deepestJsonNesting));
+        if (values > mostJsonValues)
+            throw Error(ErrorKind::BadInput,
+                        fmt::format("the JSON has more than {} values, which is the limit", mostJsonValues));
+    }
+}
+
 Json parse(std::string_view text) {
+    refuseOversized(text);
     try {
         return Json::parse(text);
     } catch (const Json::exception& error) {

@@ -1,6 +1,7 @@
 #include "engine/report/validate.h"
 
 #include "engine/ir/error.h"
+#include "engine/report/limits.h"
 
 #include <fmt/core.h>
 
@@ -29,6 +30,33 @@ struct Numbered {
             check(*index, holder);
     }
 };
+
+/// In floating point, which cannot overflow and is exact up to far beyond the limit.
+void validateCount(double elements, std::string_view holder) {
+    if (elements < 0)
+        throw Error(ErrorKind::BadInput, fmt::format("{} has a negative size", holder));
+    if (!(elements <= mostElements))
+        throw Error(ErrorKind::BadInput,
+                    fmt::format("{} has too many elements: the limit is 2^{}", holder, mostElementsPower));
+}
+
+/// An empty tensor's other axes count too, since strides multiply them.
+void validateSizes(const Shape& sizes, std::string_view holder) {
+    double elements = 1;
+    for (const int64_t size : sizes) {
+        validateCount(size, holder);
+        elements *= std::max<int64_t>(size, 1);
+    }
+    validateCount(elements, holder);
+}
+
+void validateView(const InputRecipe& input, std::string_view holder) {
+    validateSizes(input.sizes, holder);
+    double reach = std::fabs(input.offset);
+    for (size_t axis = 0; axis < input.sizes.size(); ++axis)
+        reach += std::fabs(input.strides[axis]) * std::max<int64_t>(input.sizes[axis] - 1, 0);
+    validateCount(reach, fmt::format("the storage of {}", holder));
+}
 
 void validateKernel(const KernelReport& kernel, const Numbered& ops) {
     const std::string holder = "kernel " + kernel.name;
@@ -60,7 +88,10 @@ void validate(const Case& source) {
         if (input.sizes.size() != input.strides.size())
             throw Error(ErrorKind::BadInput, fmt::format("input {} has {} sizes but {} strides", i, input.sizes.size(),
                                                          input.strides.size()));
+        validateView(input, fmt::format("input {}", i));
     }
+    for (const StorageRecipe& storage : source.storages)
+        validateCount(storage.count, "the storage of an input");
 }
 
 void validate(const FusionReport& fusion) {

@@ -5,7 +5,7 @@
 
 namespace fuselens {
 
-/// Covers the inputs' storages and ranks. What the statements mean is for `bind` to judge.
+/// Covers the inputs' storages, ranks and sizes. What the statements mean is for `bind` to judge.
 void validate(const Case& source);
 /// Covers op, segment and input numbers, kernel source lines, and that operands precede their users.
 void validate(const FusionReport& fusion);

@@ -112,9 +112,7 @@ std::string CudaDevice::name() const {
 }
 
 std::string CudaDevice::driverVersion() const {
-    int version = 0;
-    m_state->api.check(m_state->api.cuDriverGetVersion(&version), "read the driver's version");
-    return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
+    return driverCudaVersion().value_or(CudaVersion()).text();
 }
 
 const Target& CudaDevice::target() const {

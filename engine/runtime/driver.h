@@ -10,7 +10,6 @@ namespace fuselens {
 struct Driver {
     SharedLibrary library = SharedLibrary::driver();
     FUSELENS_IMPORT(cuInit);
-    FUSELENS_IMPORT(cuDriverGetVersion);
     FUSELENS_IMPORT(cuGetErrorName);
     FUSELENS_IMPORT(cuGetErrorString);
     FUSELENS_IMPORT(cuDeviceGet);

@@ -37,8 +37,10 @@ const CublasLt& api() {
 }
 
 void check(cublasStatus_t status) {
-    if (status != CUBLAS_STATUS_SUCCESS)
-        throw Error(ErrorKind::Internal, fmt::format("cuBLASLt failed: {}", api().cublasLtGetStatusString(status)));
+    if (status == CUBLAS_STATUS_SUCCESS)
+        return;
+    api().library.requireDriverSupport();
+    throw Error(ErrorKind::Internal, fmt::format("cuBLASLt failed: {}", api().cublasLtGetStatusString(status)));
 }
 
 template <class Setter, class Object, class Attribute, class Value>

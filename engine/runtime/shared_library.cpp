@@ -4,11 +4,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <dlfcn.h>
 #include <filesystem>
 #include <glob.h>
 #include <link.h>
+#include <span>
 #include <sys/auxv.h>
 
 namespace fuselens {
@@ -68,19 +70,19 @@ void* open(const std::string& path, int flags = 0) {
     return dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL | flags);
 }
 
-void* findCudaLibrary(std::string_view name) {
+void* findCudaLibrary(std::string_view name, std::span<const int> majors) {
     const auto fileOf = [&](int major) { return fmt::format("lib{}.so.{}", name, major); };
-    for (const int major : majorVersions) {
+    for (const int major : majors) {
         if (void* handle = open(fileOf(major), RTLD_NOLOAD))
             return handle;
     }
     for (const std::string& folder : cudaLibraryFolders()) {
-        for (const int major : majorVersions) {
+        for (const int major : majors) {
             if (void* handle = open(folder + "/" + fileOf(major)))
                 return handle;
         }
     }
-    for (const int major : majorVersions) {
+    for (const int major : majors) {
         if (void* handle = open(fileOf(major)))
             return handle;
     }
@@ -88,6 +90,19 @@ void* findCudaLibrary(std::string_view name) {
 }
 
 } // namespace
+
+std::string CudaVersion::text() const {
+    return fmt::format("{}.{}", major, minor);
+}
+
+std::optional<CudaVersion> driverCudaVersion() {
+    void* handle = open("libcuda.so.1");
+    const auto get = reinterpret_cast<int (*)(int*)>(handle ? dlsym(handle, "cuDriverGetVersion") : nullptr);
+    int version = 0;
+    if (!get || get(&version) != 0)
+        return std::nullopt;
+    return CudaVersion{version / 1000, version % 1000 / 10};
+}
 
 std::vector<std::string> toolkitFolders() {
     std::vector<std::string> folders;
@@ -128,7 +143,12 @@ SharedLibrary SharedLibrary::driver() {
 }
 
 SharedLibrary SharedLibrary::cuda(std::string_view name, std::string_view wheel) {
-    void* handle = findCudaLibrary(name);
+    const std::optional<CudaVersion> supported = driverCudaVersion();
+    const auto newest =
+        std::ranges::find_if(majorVersions, [&](int major) { return !supported || major <= supported->major; });
+    void* handle = findCudaLibrary(name, {newest, majorVersions.end()});
+    if (!handle)
+        handle = findCudaLibrary(name, {majorVersions.begin(), newest});
     if (!handle)
         throw Error(ErrorKind::Missing,
                     fmt::format("lib{}.so of CUDA 12 or 13 was not found. Install the CUDA toolkit, set CUDA_HOME to "
@@ -148,6 +168,19 @@ void* SharedLibrary::symbol(const char* name) const {
         throw Error(ErrorKind::Missing,
                     fmt::format("{} is too old: it has no {}. Install CUDA 12 or newer", path(), name));
     return address;
+}
+
+void SharedLibrary::requireDriverSupport() const {
+    const std::optional<CudaVersion> supported = driverCudaVersion();
+    const std::string file = path();
+    const size_t suffix = file.rfind(".so.");
+    const int major = suffix == std::string::npos ? 0 : std::atoi(file.c_str() + suffix + 4);
+    if (supported && major > supported->major)
+        throw Error(
+            ErrorKind::Missing,
+            fmt::format("{0} belongs to CUDA {1}, but the driver supports only CUDA {2}. Update the driver, set "
+                        "CUDA_HOME to a CUDA {3} toolkit, or use a Python whose PyTorch was built for CUDA {3}",
+                        file, major, supported->text(), supported->major));
 }
 
 std::string SharedLibrary::path() const {

@@ -13,6 +13,15 @@ std::string toBytes(PyObject* object) {
     return {bytes, static_cast<size_t>(size)};
 }
 
+/// Beyond 64 bits it saturates, and is then refused like any other that is too large.
+int64_t toCount(PyObject* object) {
+    int overflow = 0;
+    const int64_t count = PyLong_AsLongLongAndOverflow(object, &overflow);
+    if (count == -1 && PyErr_Occurred())
+        throw PythonError();
+    return overflow == 0 ? count : overflow * INT64_MAX;
+}
+
 } // namespace
 
 int64_t toInteger(PyObject* object) {
@@ -86,7 +95,7 @@ StorageRecipe toStorageRecipe(PyObject* object) {
     const std::vector<Object> fields = unpack(object, 7);
     return {.fill = static_cast<StorageRecipe::Fill>(toInteger(fields[0].get())),
             .type = toDType(fields[1].get()),
-            .count = toInteger(fields[2].get()),
+            .count = toCount(fields[2].get()),
             .first = toScalar(fields[3].get()),
             .second = toScalar(fields[4].get()),
             .bytes = toBytes(fields[5].get()),
@@ -98,9 +107,9 @@ InputRecipe toInputRecipe(PyObject* object) {
     return {.scalar = asScalar(fields[0].get()),
             .type = toDType(fields[1].get()),
             .storage = static_cast<int>(toInteger(fields[2].get())),
-            .sizes = toVector(fields[3].get(), toInteger),
-            .strides = toVector(fields[4].get(), toInteger),
-            .offset = toInteger(fields[5].get())};
+            .sizes = toVector(fields[3].get(), toCount),
+            .strides = toVector(fields[4].get(), toCount),
+            .offset = toCount(fields[5].get())};
 }
 
 std::vector<Object> unpack(PyObject* sequence, size_t count) {

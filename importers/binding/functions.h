@@ -9,6 +9,7 @@ namespace fuselens {
 PyMethodDef* recordingFunctions();
 PyMethodDef* readingFunctions();
 PyMethodDef* servingFunctions();
+PyMethodDef* surveyingFunctions();
 PyMethodDef* executionFunctions();
 
 } // namespace fuselens

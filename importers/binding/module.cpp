@@ -6,7 +6,7 @@ PyMODINIT_FUNC PyInit__native() {
     try {
         Object module(PyModule_Create(&definition));
         for (PyMethodDef* functions :
-             {recordingFunctions(), readingFunctions(), servingFunctions(), executionFunctions()})
+             {recordingFunctions(), readingFunctions(), servingFunctions(), surveyingFunctions(), executionFunctions()})
             if (PyModule_AddFunctions(module.get(), functions) != 0)
                 throw PythonError();
         return module.release();

@@ -1,6 +1,7 @@
 // The reader's side of engine/report/messages.h.
 #include "importers/binding/functions.h"
 
+#include "engine/confinement/confinement.h"
 #include "engine/report/channel.h"
 #include "importers/binding/conversions.h"
 #include "importers/binding/last_words.h"
@@ -57,6 +58,20 @@ Object armLastWords(Arguments arguments) {
     return Object::none();
 }
 
+Object explainNoConfinement(Arguments) {
+    return toPython(whyNoConfinement().value_or(""));
+}
+
+Object confineProcess(Arguments arguments) {
+    confine(toString(arguments[0]));
+    return Object::none();
+}
+
+Object limitMemory(Arguments arguments) {
+    limitMemoryGrowth(toInteger(arguments[0]));
+    return Object::none();
+}
+
 } // namespace
 
 PyMethodDef* readingFunctions() {
@@ -67,6 +82,9 @@ PyMethodDef* readingFunctions() {
                                       moduleFunction<listResultValues, 3>("result_values"),
                                       moduleFunction<memoryFile, 0>("memory_file"),
                                       moduleFunction<armLastWords, 3>("send_line_on_signals"),
+                                      moduleFunction<explainNoConfinement, 0>("why_no_confinement"),
+                                      moduleFunction<confineProcess, 1>("confine"),
+                                      moduleFunction<limitMemory, 1>("limit_memory_growth"),
                                       {}};
     return functions;
 }

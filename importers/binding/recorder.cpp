@@ -5,6 +5,7 @@
 #include "engine/bind/signatures.h"
 #include "engine/export/repro_script.h"
 #include "engine/ir/error.h"
+#include "engine/report/validate.h"
 #include "importers/binding/conversions.h"
 #include "importers/binding/functions.h"
 
@@ -99,9 +100,11 @@ Object printScript(Arguments arguments) {
 } // namespace
 
 Case toCase(Arguments arguments) {
-    return {.definition = fromCapsule<Recorder>(arguments[0]).definition,
-            .storages = toVector(arguments[1], toStorageRecipe),
-            .inputs = toVector(arguments[2], toInputRecipe)};
+    Case source{.definition = fromCapsule<Recorder>(arguments[0]).definition,
+                .storages = toVector(arguments[1], toStorageRecipe),
+                .inputs = toVector(arguments[2], toInputRecipe)};
+    validate(source);
+    return source;
 }
 
 PyMethodDef* recordingFunctions() {

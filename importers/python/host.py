@@ -1,11 +1,12 @@
-"""What Fuselens starts in a child process: `read FILE`, `serve` or `run FILE`. Any CPython from 3.10 can run it."""
+"""What Fuselens starts in a child process: `read`, `serve`, `run` or `survey`. Any CPython from 3.10 can run it."""
 
 import os
 import sys
 
-USAGE = """usage: host.py read FILE [--shape SPEC]... [--real-torch]
+USAGE = """usage: host.py read FILE --scratch FOLDER [--shape SPEC]... [--real-torch]
        host.py serve
-       host.py run [--device cpu] FILE [ARGS...]"""
+       host.py run [--device cpu] FILE [ARGS...]
+       host.py survey engine|pytorch"""
 OLDEST_PYTHON = (3, 10)
 
 
@@ -34,6 +35,10 @@ def main(arguments: "list[str]") -> int:
         from fuselens.running.main import run
 
         return run(arguments[1:])
+    if command == "survey" and len(arguments) == 2:
+        from fuselens.survey import survey
+
+        return survey(arguments[1])
     print(USAGE, file=sys.stderr)
     return 2
 

@@ -101,19 +101,5 @@ TEST_F(Commands, TheWindowIsAProgramOfItsOwn) {
                 AllOf(HasSubstr("libc"), Not(testing::ContainsRegex("Qt|gvc|python|SQLiteCpp"))));
 }
 
-TEST_F(Commands, ARemoteRunnerIsReachedThroughSsh) {
-    installGpu();
-    write("a.py", "case()");
-    // It runs its last argument here, as a remote shell would there.
-    writeProgram("ssh", "echo \"$5\" > reached; for last; do :; done; exec sh -c \"$last\" 3>&-");
-    std::filesystem::create_symlink(SYSTEM_PYTHON, path("it's python"));
-    const Transcript transcript = run("fuselens profile a.py --host me@there --python \"./it's python\" --json");
-    EXPECT_EQ(reportFromJson(transcript.out).environment.at("device"), "Test GPU");
-    EXPECT_EQ(readFile(path("reached")), "me@there\n");
-    EXPECT_THAT(events(), testing::Contains("served by it's python"));
-    writeProgram("ssh", "echo 'no route' >&2; exit 255");
-    EXPECT_THAT(run("fuselens inspect a.py --host me@there", 3).err, HasSubstr("no route"));
-}
-
 } // namespace
 } // namespace fuselens

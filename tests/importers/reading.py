@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import tempfile
@@ -69,13 +70,17 @@ def start(arguments, host=EMBEDDED, **options):
 
 
 def read_file(path, *options, host=EMBEDDED, cwd=None):
-    with tempfile.TemporaryFile() as errors:
-        child, channel = start(["read", path, *options], host, stdout=subprocess.DEVNULL, stderr=errors, cwd=cwd)
+    with tempfile.TemporaryFile() as errors, tempfile.TemporaryDirectory() as scratch:
+        arguments = ["read", path, "--scratch", scratch, *options]
+        child, channel = start(arguments, host, stdout=subprocess.DEVNULL, stderr=errors, cwd=cwd)
         with channel, channel.makefile(encoding="utf-8") as lines:
             messages = [json.loads(line) for line in lines]
         child.wait()
         errors.seek(0)
-        return Reading(messages, errors.read().decode(errors="replace"), child.returncode)
+        output = re.sub(
+            r"^fuselens: warning: the script runs unconfined.*\n", "", errors.read().decode(errors="replace")
+        )
+        return Reading(messages, output, child.returncode)
 
 
 def read(text, *options, host=EMBEDDED):

@@ -20,8 +20,8 @@ class ReaderTest(unittest.TestCase):
         self.assertEqual(reading.sizes, [[1, 2], [2, 2], [3, 2]])
 
     def test_a_huge_input_takes_no_memory(self):
-        case = read_after_definition("fd.execute([torch.randn(1 << 22, 1 << 20).cuda().half().float() * 2])").case
-        self.assertEqual(case["storages"][0]["count"], 1 << 42)
+        case = read_after_definition("fd.execute([torch.randn(1 << 20, 1 << 20).cuda().half().float() * 2])").case
+        self.assertEqual(case["storages"][0]["count"], 1 << 40)
         self.assertEqual((case["storages"][0]["second"], case["storages"][0]["casts"]), (2.0, ["Half", "Float"]))
 
     def test_a_buffer_too_small_for_its_strides_grows(self):
@@ -231,9 +231,9 @@ print(thunder.jit(Model().cuda())(torch.ones(4, device="cuda")))
                 self.assertEqual((reading.end["type"], reading.end["line"], reading.exit_code), ("progress", 10, code))
 
     def test_a_loop_names_its_line_and_ends_with_the_parent(self):
-        with tempfile.NamedTemporaryFile("w") as script:
+        with tempfile.NamedTemporaryFile("w") as script, tempfile.TemporaryDirectory() as scratch:
             print("x = 0\nwhile True: x += 1", file=script, flush=True)
-            child, channel = start(["read", script.name], stderr=subprocess.DEVNULL)
+            child, channel = start(["read", script.name, "--scratch", scratch], stderr=subprocess.DEVNULL)
             self.addCleanup(child.kill)
             with channel, channel.makefile() as lines:
                 self.assertIn(2, (json.loads(line).get("line") for line in lines))

@@ -205,6 +205,31 @@ TEST_F(Habits, SettingsTakeEffectAndAreKept) {
     EXPECT_EQ(loadSettings().python, "") << "it was chosen for this session, and not changed";
 }
 
+TEST_F(Habits, AScriptThatCannotBeConfinedRunsOnlyAfterAYes) {
+    surroundings.whyNoConfinement = "it has no Landlock";
+    open(chainReport());
+    EXPECT_EQ(QApplication::activeModalWidget(), nullptr) << "a Report runs nothing";
+
+    const auto answer = [&](const QKeySequence& keys) {
+        ASSERT_TRUE(waitFor([] { return QApplication::activeModalWidget(); }));
+        ASSERT_TRUE(QTest::qWaitForWindowActive(QApplication::activeModalWidget()));
+        EXPECT_TRUE(says("Opening <b>.py runs it"));
+        EXPECT_EQ(window->workspace().current()->output, "");
+        press(keys);
+        ASSERT_TRUE(waitFor([] { return !QApplication::activeModalWidget(); }));
+        settle();
+    };
+    open(writeScript("#", "<b>.py"));
+    answer(Qt::Key_Return);
+    EXPECT_THAT(textOf("Message"), Has("was not run, since this system cannot confine it: it has no Landlock"));
+
+    window->workspace().reload();
+    answer(QKeySequence("Alt+R"));
+    EXPECT_THAT(window->workspace().current()->output, Has("printed by the script"));
+    window->workspace().reload();
+    EXPECT_EQ(QApplication::activeModalWidget(), nullptr);
+}
+
 TEST_F(Habits, TheLayoutIsRememberedAndCanBeReset) {
     open(chainReport());
     const auto dock = [&] { return window->findChild<QDockWidget*>("script"); };

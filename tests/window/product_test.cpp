@@ -1,4 +1,5 @@
 // The window on the real reader and runner, and the program as the command line starts it.
+#include "engine/confinement/confinement.h"
 #include "tests/window/window_driver.h"
 
 #include <QImage>
@@ -75,6 +76,8 @@ TEST_F(Product, EveryKindOfBadScriptEndsInAMessageAtItsLine) {
 }
 
 TEST_F(Product, AScreenshotIsSavedWithNoDisplayEvenWhenLoadingFails) {
+    if (const auto reason = whyNoConfinement())
+        GTEST_SKIP() << "a screenshot runs no script on this system: " << *reason;
     const auto [code, said] = runProgram({write("bad.py", "("), "--screenshot", "out.png", "--size", "1366x768"});
     EXPECT_EQ(code, 0);
     EXPECT_THAT(said, Has("bad.py:1:"));

@@ -1,6 +1,7 @@
 // Ops that cut elements away or bring new ones in: slice, pad, cat and triu.
 #include "engine/bind/meaning.h"
 #include "engine/bind/ops/checks.h"
+#include "engine/report/limits.h"
 
 #include <algorithm>
 
@@ -75,7 +76,7 @@ Values inferPad(Call& call) {
         result.axes[axis] = {};
         if (!before || !after || !x.axes[axis].known())
             continue;
-        const auto sane = [](int64_t width) { return width >= -largestCount && width <= largestCount; };
+        const auto sane = [](int64_t width) { return width >= -mostElements && width <= mostElements; };
         if (!sane(*before) || !sane(*after) || x.axes[axis].size + *before + *after < 0)
             call.fail("axis {} of {} cannot be padded by {} and {}", axis, describe(x), *before, *after);
         result.axes[axis] = Extent::made(x.axes[axis].size + *before + *after);
@@ -141,7 +142,7 @@ Values inferCat(Call& call) {
                 merged = given;
         }
         const Extent& length = piece->axes[along];
-        total = total == unknownSize || !length.known() ? unknownSize : std::min(total + length.size, 2 * largestCount);
+        total = total == unknownSize || !length.known() ? unknownSize : std::min(total + length.size, 2 * mostElements);
     }
     result.axes[along] = Extent::made(total);
     if (pieces.size() > 1 && call.flag("manual_padding") && call.values().hasInputs())

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import sys
 
+from fuselens import _native
 from fuselens.errors import MISSING, FuselensError, describe
+from fuselens.version import Version
 
 
 def require_torch(on_gpu: bool) -> None:
@@ -26,6 +28,13 @@ def require_torch(on_gpu: bool) -> None:
             MISSING,
         )
     if on_gpu and not torch.cuda.is_available():
+        driver = _native.driver_cuda_version()
+        if driver and Version(driver.split(".")[0]) < str(torch.version.cuda).split(".")[0]:
+            raise FuselensError(
+                f"PyTorch {torch.__version__} in {sys.executable} was built for CUDA {torch.version.cuda}, but the "
+                f"driver supports only CUDA {driver}. Update the driver, or install a PyTorch built for that CUDA",
+                MISSING,
+            )
         raise FuselensError(
             f"PyTorch {torch.__version__} finds no GPU that it can use. It needs an NVIDIA GPU and a driver for CUDA "
             f"{torch.version.cuda}; --device cpu needs neither",

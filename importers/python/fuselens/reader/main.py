@@ -12,12 +12,13 @@ from fuselens.nvfuser.backend import Current
 from fuselens.nvfuser.modules import install_modules
 from fuselens.pytorch import require_torch
 from fuselens.reader.collector import Collector
+from fuselens.reader.confinement import confine, memory_allowance
 from fuselens.reader.problems import Problem
-from fuselens.reader.scratch_files import keep_writes_in_memory
+from fuselens.reader.scratch_files import divert_writes
 from fuselens.reader.script import ScriptReading
 from fuselens.reader.shape_option import ShapeOption
 from fuselens.reader.tensors import StandInTensors, Tensors
-from fuselens.reader.watch import report_lines
+from fuselens.reader.watch import report_crashes, report_lines
 from fuselens.script_lines import Script
 from fuselens.standin.modules import install_companions
 
@@ -46,19 +47,25 @@ def read(arguments: list[str]) -> int:
 
 
 def _read(path: str, options: list[str]) -> Collector | Problem:
-    shapes, real_torch = [], False
+    shapes, real_torch, scratch = [], False, ""
     while options:
         option = options.pop(0)
         if option == "--real-torch":
             real_torch = True
         elif option == "--shape" and options:
             shapes.append(ShapeOption(options.pop(0)))
+        elif option == "--scratch" and options:
+            scratch = options.pop(0)
         else:
             raise FuselensError(f"the reader has no option {option}")
+    if not scratch:
+        raise FuselensError("the reader needs --scratch FOLDER")
 
     # A fixed name, which `faulthandler` prints as it is, whatever the path holds.
     Script.file_name = "<script>"
-    report_lines(Script.file_name)
+    report_crashes(Script.file_name)
+    confine(scratch)
+    report_lines()
     tensors: Tensors
     if real_torch:
         require_torch(on_gpu=False)
@@ -71,7 +78,8 @@ def _read(path: str, options: list[str]) -> Collector | Problem:
     tensors.install(collector.skip_comparison)
     install_modules()
     install_companions()
-    keep_writes_in_memory()
+    divert_writes(scratch, collector.notes)
+    _native.limit_memory_growth(memory_allowance(real_torch))
     return ScriptReading(path, Script.file_name, collector, real_torch).read() or collector
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from fuselens.errors import BAD_INPUT, MISSING, FuselensError, describe
 from fuselens.nvfuser.backend import Current
+from fuselens.reader.confinement import refusal
 from fuselens.script_lines import line_of_traceback
 from fuselens.standin.modules import SIBLINGS
 from fuselens.standin.unknown import ValueNeeded
@@ -49,6 +50,8 @@ def problem_of(error: BaseException, real_torch: bool) -> Problem:
         )
         message = f"the script needs the value of {error.origin}, which the reader does not compute; {advice}"
         return Problem(FuselensError(message, MISSING, line), needs_torch=not real_torch)
+    if reason := refusal(error, real_torch):
+        return Problem(FuselensError(f"{describe(error)}. {reason}", BAD_INPUT, line))
     return Problem(FuselensError(describe(error), BAD_INPUT, line), not real_torch and _may_be_the_stand_ins(error))
 
 

@@ -16,12 +16,15 @@ PHASE = "import"
 _INTERVAL_SECONDS = 0.2
 
 
-def report_lines(file_name: str) -> None:
+def report_crashes(file_name: str) -> None:
     _native.send_progress(PHASE, 0)
     traceback = _native.memory_file()
     _native.send_line_on_signals(traceback, file_name, PHASE)
     faulthandler.enable(traceback, all_threads=False)
     faulthandler.register(signal.SIGTERM, traceback, all_threads=False, chain=True)
+
+
+def report_lines() -> None:
     _thread.start_new_thread(_watch, (_thread.get_ident(),))
 
     leave = os._exit

@@ -1,0 +1,47 @@
+"""Each limit of docs/safety.md that can be reached in a moment is refused by name, with exit code 2."""
+
+import json
+import unittest
+
+from user import FUSION, UserTest
+
+
+class LimitsTest(UserTest):
+    def refusal(self, name):
+        return self.call("fuselens", "inspect", name, "--no-compile", code=2).stderr
+
+    def test_file_sizes(self):
+        for name, size, limit in (("big.py", 32 << 20, "32 MiB"), ("big.json", 1 << 30, "1024 MiB")):
+            with open(self.home / name, "w") as sparse:
+                sparse.truncate(size + 1)
+            self.assertIn(f"{name}: it has {size + 1} bytes, and the limit is {limit}", self.refusal(name))
+
+    def test_rank(self):
+        def write_with_rank(rank):
+            ones = [1] * (rank - 2)
+            self.write("a.py", FUSION.replace("fd.ops.exp(T0)", f"fd.ops.reshape(T0, {[16, 64, *ones]})"))
+
+        write_with_rank(32)
+        self.call("fuselens inspect a.py --no-compile")
+        write_with_rank(33)
+        self.assertRegex(self.refusal("a.py"), "a.py:5: .*33 axes, and the limit is 32")
+
+    def test_tensor_size(self):
+        self.write("a.py", FUSION.replace("16, 64", "1 << 20, 1 << 20"))
+        self.call("fuselens inspect a.py --no-compile")
+        for sizes in ("1 << 20, (1 << 20) + 1", "10**10, 10**10", "10**30, 2"):
+            self.write("a.py", FUSION.replace("16, 64", sizes))
+            self.assertRegex(self.refusal("a.py"), r"a.py:6: .*too many elements: the limit is 2\^40")
+
+    def test_ops(self):
+        chain = "    for _ in range(300_000): T0 = fd.ops.neg(T0)\n    fd.add_output"
+        self.write("a.py", FUSION.replace("    fd.add_output", chain))
+        self.assertRegex(self.refusal("a.py"), "a.py:5: .*more than 250000 ops")
+
+    def test_json_values(self):
+        self.write("a.json", json.dumps({"schema": 1, "notes": []}).replace("[]", f"[{'0,' * 50_000_000}0]"))
+        self.assertIn("more than 50000000 values", self.refusal("a.json"))
+
+
+if __name__ == "__main__":
+    unittest.main()
