@@ -136,8 +136,11 @@ void schedulePersistent(Teams& teams) {
                                                : threadsText(schedule.threadsPerRow);
     teams.part.scheduler = "inner persistent";
     teams.part.why =
-        fmt::format("Elements need their row's results, so each row ({} bytes) is read once and stays in the {} of {}.",
-                    teams.frame.columns * footprint.heldBytes, inShared ? "shared memory" : "registers", owner);
+        footprint.heldBytes == 0
+            ? fmt::format("Elements need their row's results, so {} will reduce each row and then write it.", owner)
+            : fmt::format(
+                  "Elements need their row's results, so each row ({} bytes) is read once and stays in the {} of {}.",
+                  teams.frame.columns * footprint.heldBytes, inShared ? "shared memory" : "registers", owner);
 }
 
 void scheduleAcrossLanes(Teams& teams, bool holds) {
