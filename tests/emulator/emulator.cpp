@@ -78,10 +78,6 @@ Emulator::Emulator(const Target& target, uint64_t seed) : m_state(new State{targ
 
 Emulator::~Emulator() = default;
 
-void Emulator::setTarget(const Target& target) {
-    m_state->target = target;
-}
-
 const Target& Emulator::target() const {
     return m_state->target;
 }

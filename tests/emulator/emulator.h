@@ -22,9 +22,6 @@ public:
     explicit Emulator(const Target& target = smallTarget(), uint64_t seed = 1);
     ~Emulator() override;
 
-    /// Pretends to be another GPU from now on; memory and kernels stay.
-    void setTarget(const Target& target);
-
     const Target& target() const override;
     DevicePointer allocate(int64_t bytes) override;
     void release(DevicePointer memory) noexcept override;

@@ -1,6 +1,7 @@
 #include "tests/window/window_driver.h"
 
 #include <QClipboard>
+#include <QLabel>
 #include <QTabBar>
 #include <QTextBlock>
 
