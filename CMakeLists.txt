@@ -5,6 +5,12 @@ option(FUSELENS_WINDOW "Build the Qt window and the Graphviz layout program" ON)
 option(FUSELENS_TESTS "Build the tests" ON)
 set(FUSELENS_TEST_PYTHON ${PROJECT_SOURCE_DIR}/.deps/torch/bin/python CACHE FILEPATH "A Python with PyTorch, for tests")
 
+# pip may start a build on a machine with no toolkit. The headers can then be fetched with no privileges.
+if(SKBUILD)
+    execute_process(COMMAND env -u PYTHONPATH ${PROJECT_SOURCE_DIR}/packaging/setup.sh wheel COMMAND_ERROR_IS_FATAL ANY)
+endif()
+
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME core)
 include(cmake/Targets.cmake)
 include(cmake/Cuda.cmake)
 
@@ -15,14 +21,23 @@ find_package(Threads REQUIRED)
 add_subdirectory(resources)
 add_subdirectory(engine)
 add_subdirectory(importers)
-add_subdirectory(views)
+block()
+    set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME window)
+    add_subdirectory(views)
+endblock()
 add_subdirectory(app)
 add_subdirectory(samples)
-install(DIRECTORY packaging/examples DESTINATION ${FUSELENS_SHARE_DIR})
+add_subdirectory(packaging)
 
-# All that is installed, without the tests.
+if(SKBUILD)
+    return()
+endif()
+
+# All that is installed, without the tests; and the same without the window.
+add_custom_target(headless)
+add_dependencies(headless fuselens fuselens-python)
 add_custom_target(programs)
-add_dependencies(programs fuselens fuselens-python)
+add_dependencies(programs headless)
 if(FUSELENS_WINDOW)
     add_dependencies(programs fuselens-gui)
 endif()

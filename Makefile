@@ -7,7 +7,7 @@ export PREFIX FILE
 JOBS ?= $(shell nproc)
 BUILD := build/default
 
-.PHONY: build run test install lint clean configure
+.PHONY: build run test sanitize install deb tarball wheel lint clean configure
 .NOTPARALLEL:
 
 configure:
@@ -29,9 +29,27 @@ test: configure
 	cmake --build --preset default --parallel $(JOBS)
 	ctest --preset default --parallel $(JOBS) --no-tests=error
 
+sanitize:
+	@packaging/setup.sh test
+	@cmake --preset sanitize --log-level=WARNING >/dev/null
+	cmake --build --preset sanitize --parallel $(JOBS)
+	ctest --preset sanitize --parallel $(JOBS) --no-tests=error
+
 install: build
 	cmake --install $(BUILD) --prefix "$$PREFIX" >/dev/null
 	@echo "Installed $$PREFIX/bin/fuselens"
+
+deb: build
+	@packaging/setup.sh package
+	cpack --config $(BUILD)/CPackConfig.cmake -G DEB
+
+tarball: configure
+	cmake --build --preset default --parallel $(JOBS) --target headless
+	cpack --config $(BUILD)/CPackConfig.cmake -G TGZ
+
+wheel:
+	@packaging/setup.sh package
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) .deps/wheel/bin/pip wheel --no-build-isolation --no-deps -w build/packages .
 
 lint: configure
 	@packaging/setup.sh lint

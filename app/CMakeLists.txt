@@ -30,6 +30,7 @@ target_link_libraries(fuselens PRIVATE fuselens_terminal CLI11::CLI11)
 set_target_properties(fuselens PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${FUSELENS_BIN_DIR})
 # Parsing takes no time worth optimising, and CLI11 takes a minute to optimise.
 set_source_files_properties(cli/options.cpp PROPERTIES COMPILE_OPTIONS -O0)
+fuselens_finds_bundle(fuselens ${FUSELENS_BIN_DIR})
 install(TARGETS fuselens DESTINATION ${FUSELENS_BIN_DIR})
 
 # The window.

@@ -17,6 +17,7 @@ set(FUSELENS_BIN_DIR bin)
 set(FUSELENS_LIBEXEC_DIR libexec/fuselens)
 set(FUSELENS_PYTHON_DIR lib/fuselens/python)
 set(FUSELENS_SHARE_DIR share/fuselens)
+set(FUSELENS_BUNDLE_DIR lib/fuselens/libraries)
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
@@ -28,6 +29,15 @@ find_program(MOLD mold)
 if(MOLD)
     add_link_options(-fuse-ld=mold)
 endif()
+
+# fuselens_finds_bundle(TARGET FOLDER): once installed in that folder, the target prefers the tree's own libraries.
+function(fuselens_finds_bundle target folder)
+    file(RELATIVE_PATH way /prefix/${folder} /prefix/${FUSELENS_BUNDLE_DIR})
+    set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/${way} BUILD_WITH_INSTALL_RPATH ON
+                          INSTALL_RPATH_USE_LINK_PATH ON)
+    # A RUNPATH would hide the RPATH by which conda's Python gives its modules the libstdc++ that its PyTorch needs.
+    target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
+endfunction()
 
 # fuselens_library(NAME FOLDERS folder... LINKS library...): the static library fuselens_NAME, from those folders.
 function(fuselens_library name)

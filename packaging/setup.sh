@@ -1,20 +1,25 @@
 #!/usr/bin/env bash
 # Installs whatever Fuselens needs and this machine lacks, saying what. Made for Debian 12 and Ubuntu 24.04.
 #
-#   packaging/setup.sh [test] [lint]
+#   packaging/setup.sh [test] [lint] [package] | wheel
 #
-# It always covers building. `test` adds a real PyTorch and an sshd, and `lint` the linters. What is not a system
-# package goes into the user's cache folder, where every checkout shares it, and is linked from .deps.
+# It always covers building. `test` adds a real PyTorch and an sshd, `lint` the linters, and `package` the tools that make
+# packages. `wheel` is for a build that pip starts: it leaves out the window, and only names missing system packages.
+# What is not a system package goes into the user's cache folder, where every checkout shares it, and is linked from .deps.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+engine_packages=(
+    g++ libcli11-dev libfmt-dev libseccomp-dev libsqlite3-dev libsqlitecpp-dev nlohmann-json3-dev python3-dev python3-venv
+)
 build_packages=(
-    ca-certificates ccache cmake g++ make mold ninja-build pkg-config python3-dev python3-venv
-    libbenchmark-dev libcli11-dev libfmt-dev libgmock-dev libgtest-dev libseccomp-dev libsqlite3-dev
-    libsqlitecpp-dev nlohmann-json3-dev
+    "${engine_packages[@]}" ca-certificates ccache cmake make mold ninja-build pkg-config
+    libbenchmark-dev libgmock-dev libgtest-dev
     fonts-dejavu-core libgl-dev libgraphviz-dev qt6-base-dev qt6-qpa-plugins qt6-svg-dev
 )
-test_packages=(git libnss-wrapper libwrap0 openssh-client)
+test_packages=(desktop-file-utils git groff-base libnss-wrapper libwrap0 openssh-client)
+packaging_packages=(dpkg-dev file)
+packaging_wheels=('scikit-build-core>=0.10')
 lint_packages=(clang-format-19 clang-tidy-19 git shellcheck)
 lint_wheels=(mypy==2.5.0 ruff==0.17.8)
 cuda_wheels=(
@@ -39,6 +44,10 @@ install_packages() {
         [[ $(dpkg-query -W -f '${db:Status-Status} ' "$package" 2>/dev/null) =~ (^| )installed ]] || missing+=("$package")
     done
     ((${#missing[@]} > 0)) || return 0
+    if $wants_wheel; then
+        say "if the build fails, run this as root: apt-get install ${missing[*]}"
+        return
+    fi
     if ((EUID != 0)); then
         if ! command -v sudo >/dev/null; then
             say "there is no sudo, so run this as root: apt-get install ${missing[*]}"
@@ -113,18 +122,28 @@ has_torch() {
 
 wants_test=false
 wants_lint=false
+wants_package=false
+wants_wheel=false
 for part; do
     case $part in
-    test) wants_test=true ;;
+    test) wants_test=true wants_package=true ;;
+    package) wants_package=true ;;
+    wheel) wants_wheel=true ;;
     lint) wants_lint=true ;;
     *)
-        say "usage: packaging/setup.sh [test] [lint]"
+        say "usage: packaging/setup.sh [test] [lint] [package] | wheel"
         exit 2
         ;;
     esac
 done
 
 packages=("${build_packages[@]}")
+if $wants_wheel; then
+    packages=("${engine_packages[@]}")
+fi
+if $wants_package; then
+    packages+=("${packaging_packages[@]}")
+fi
 if $wants_test; then
     packages+=("${test_packages[@]}")
 fi
@@ -141,6 +160,9 @@ if $wants_test && ! has_torch; then
 fi
 if $wants_test && [[ ! -e /usr/sbin/sshd ]] && command -v apt-get >/dev/null; then
     provide sshd "an ssh server for the tests" make_sshd openssh-server
+fi
+if $wants_package; then
+    provide wheel scikit-build-core make_venv "${packaging_wheels[@]}"
 fi
 if $wants_lint; then
     provide lint "${lint_wheels[*]}" make_venv "${lint_wheels[@]}"

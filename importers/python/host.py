@@ -10,18 +10,24 @@ USAGE = """usage: host.py read FILE --scratch FOLDER [--shape SPEC]... [--real-t
 OLDEST_PYTHON = (3, 10)
 
 
+def import_package() -> None:
+    """The one that belongs to this file, whatever the interpreter has installed. No folder stays on a script's path."""
+    folder = os.path.dirname(os.path.realpath(__file__))
+    sys.path[:] = [entry for entry in sys.path if entry != folder]
+    # It lies beside this file, or in a wheel around it.
+    parent = folder if os.path.isdir(f"{folder}/fuselens") else os.path.normpath(f"{folder}/../../../..")
+    sys.path.insert(0, parent)
+    import fuselens  # noqa: F401
+
+    del sys.path[0]
+
+
 def main(arguments: "list[str]") -> int:
     if sys.version_info[:2] < OLDEST_PYTHON:
         print(f"Fuselens needs Python 3.10 or newer, not {sys.version.split()[0]}; see --python.", file=sys.stderr)
         return 3
 
-    # Only the package is wanted from this folder, which must not stay on a script's path.
-    folder = os.path.dirname(os.path.abspath(__file__))
-    sys.path.insert(0, folder)
-    import fuselens  # noqa: F401
-
-    sys.path[:] = [entry for entry in sys.path if entry != folder]
-
+    import_package()
     command = arguments[0] if arguments else ""
     if command == "read" and len(arguments) > 1:
         from fuselens.reader.main import read

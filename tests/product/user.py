@@ -82,7 +82,7 @@ class UserTest(unittest.TestCase):
         """A lone string is a line for the shell."""
         words = ["bash", "-c", *command] if len(command) == 1 else command
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        process = subprocess.Popen(words, cwd=self.home, env=self.environment, text=True, **streams, **options)
+        process = subprocess.Popen(words, cwd=self.home, env=self.environment, text=True, **(streams | options))
         self.addCleanup(process.kill)
         return process
 

@@ -1,8 +1,9 @@
-"""The nvFuser front end. Scripts import it as `nvfuser` or `nvfuser_direct`; see `modules.py`."""
+"""The nvFuser front end. A program imports it by this name; only inside Fuselens is it `nvfuser`, by `modules.py`."""
 
 from __future__ import annotations
 
 from fuselens.nvfuser import pytorch_utils
+from fuselens.nvfuser.backend import use_interpreter as use_interpreter
 from fuselens.nvfuser.data_type import DataType
 from fuselens.nvfuser.definition import FusionDefinition
 from fuselens.nvfuser.layout import compute_contiguity, compute_tensor_descriptor

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
+from fuselens.pytorch import require_torch
 from fuselens.recipes import InputSet
 
 if TYPE_CHECKING:
@@ -46,10 +47,19 @@ class Current:
 
 
 def backend() -> Backend:
-    if Current.backend is None:
-        from fuselens.running.backend import TorchBackend
+    return Current.backend or _start_backend(on_gpu=True)
 
-        Current.backend = TorchBackend(on_gpu=True)
+
+def use_interpreter() -> None:
+    """For a program that imports Fuselens: fusions then take CPU tensors, and the reference interpreter runs them."""
+    _start_backend(on_gpu=False)
+
+
+def _start_backend(on_gpu: bool) -> Backend:
+    require_torch(on_gpu)
+    from fuselens.running.backend import TorchBackend
+
+    Current.backend = TorchBackend(on_gpu)
     return Current.backend
 
 

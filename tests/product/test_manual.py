@@ -1,0 +1,90 @@
+"""Runs the commands that the README and the manual show. Those that install a package run in test_packages.py."""
+
+import json
+import re
+import shutil
+import sqlite3
+import subprocess
+import unittest
+from contextlib import closing
+
+import pages
+from ssh_server import WHY_NO_SERVER, RemoteUserTest
+from user import FUSION, PREFIX, ROOT, SKIPPED, TORCH_PYTHON, skip_all
+
+# What is changed in a command before it runs, and why.
+REWRITES = [
+    # The manual's notation.
+    (r" \[[^]]*\]", ""),
+    (r"\bFILE\b(?!=)", "repro.py"),
+    (r"\bCOMMAND\b", "inspect"),
+    (r"\bUSER@HOST\b", "me@server"),
+    (r"^fuselens (?!doctor|history)[a-z-]+$", r"\g<0> --help"),
+    # Nobody is there to close a window.
+    (r"^fuselens( \S+\.\w+)*$", r"\g<0> --screenshot window.png"),
+    # These would build the tree under test, or run this test again.
+    (r"^make ", f"make --dry-run --directory '{ROOT}' "),
+    (r"^cmake --build --preset default (.*)", r"cmake --build build/default \1 -- -t inputs"),
+    (r"^((?:\.ci|packaging)/\S+).*", r"test -x \1"),
+    # These take minutes, or change the checkout.
+    (r"FUSELENS_FUZZ_GRAPHS=\d+(.*)", r"\1 --gtest_list_tests"),
+    (r"^(build/default/tests/benchmark_\w+)", r"\1 --benchmark_list_tests"),
+    (r"^(?:python3 )?(tests/benchmarks/\S+|build/default/tests/bench_\w+|docs/\S+\.sh).*", r"test -f \1"),
+]
+
+
+class ManualTest(RemoteUserTest):
+    def setUp(self):
+        super().setUp()
+        self.environment["PATH"] = f"{TORCH_PYTHON.parent}:{self.environment['PATH']}"
+        self.environment.update(FUSELENS_PREFIX=str(PREFIX), PYTHONDONTWRITEBYTECODE="1")
+        self.install_remotely(PREFIX)
+        self.install_remotely(PREFIX, "fuselens")
+        for name in (".ci", "docs", "packaging", "samples", "tests"):
+            (self.home / name).symlink_to(ROOT / name)
+        (self.home / "build").mkdir()
+        (self.home / "build/default").symlink_to(PREFIX)
+        for name in ("repro.py", "fusions/layer_norm.py"):
+            self.write(name, FUSION)
+        self.call("fuselens inspect repro.py --json > report.json && fuselens --batch fusions --save main")
+        shutil.copy(self.home / ".local/share/fuselens/runs.db", self.home)
+
+    def test_every_command(self):
+        has_gpu = json.loads(self.call("fuselens doctor --json").stdout)["parts"]["GPU"]["usable"]
+        commands = [command for command in pages.commands() if not pages.installs_a_package(command)]
+        self.assertIn("make run", commands)
+        for shown in commands:
+            with self.subTest(shown):
+                command = shown
+                for pattern, replacement in REWRITES:
+                    command = re.sub(pattern, replacement, command)
+                if "window" in command and not (PREFIX / "bin/fuselens-gui").exists():
+                    self.skipTest("the window was not built")
+                process = self.start(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+                said = process.communicate(timeout=900)[0]
+                asks_for_gpu = process.returncode == SKIPPED or process.returncode == 3 and re.search("GPU|CUDA", said)
+                lacks_gpu = asks_for_gpu and not has_gpu
+                self.assertTrue(
+                    process.returncode == 0 or lacks_gpu, f"{command}: {process.returncode}\n{said[-3000:]}"
+                )
+
+    def test_every_query(self):
+        with closing(sqlite3.connect(self.home / "runs.db")) as database:
+            for query in pages.blocks("sql"):
+                self.assertTrue(database.execute(query).fetchall(), query)
+
+    def test_every_link(self):
+        for page in pages.PAGES:
+            for name, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", page.read_text()):
+                target = page.parent / name if name else page
+                self.assertTrue(target.exists(), f"{page.name} links to {name}")
+                if anchor:
+                    headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                    anchors = [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+                    self.assertIn(anchor, anchors, f"{page.name} links to {name}")
+
+
+if __name__ == "__main__":
+    if WHY_NO_SERVER or not TORCH_PYTHON.exists():
+        skip_all(WHY_NO_SERVER or "there is no PyTorch; see packaging/setup.sh")
+    unittest.main()
