@@ -41,6 +41,13 @@ Outcome ending(Outcome::End end, const std::string& cause, const Progress& last,
             .phase = last.phase};
 }
 
+std::optional<Outcome> stopIfExcessive(const Supervision& supervision, const Progress& last) {
+    const std::optional<std::string> excess = supervision.findExcess ? supervision.findExcess() : std::nullopt;
+    if (!excess)
+        return std::nullopt;
+    return ending(Outcome::End::Stopped, "the script was stopped, as it " + *excess, last, ErrorKind::BadInput);
+}
+
 } // namespace
 
 Outcome explain(Child::Silence silence, const Child& child, std::string_view role, const Progress& last,
@@ -72,9 +79,8 @@ Outcome converse(Child& child, std::string_view role, std::string phase, const S
         const auto received = child.receive(std::min(nextLook, supervision.deadline()), supervision.stop, hold);
         const auto* silence = std::get_if<Child::Silence>(&received);
         if (silence && *silence == Child::Silence::TimedOut && nextLook < supervision.deadline()) {
-            if (const std::optional<std::string> excess = supervision.findExcess())
-                return ending(Outcome::End::Stopped, "the script was stopped, as it " + *excess, last,
-                              ErrorKind::BadInput);
+            if (std::optional<Outcome> stopped = stopIfExcessive(supervision, last))
+                return std::move(*stopped);
             nextLook = Clock::now() + watchInterval;
             continue;
         }
@@ -96,7 +102,7 @@ Outcome converse(Child& child, std::string_view role, std::string phase, const S
             return ending(Outcome::End::Lost, fmt::format("the {} sent a bad message: {}", role, error.what()), last);
         }
         if (auto* done = std::get_if<Done>(&message))
-            return {.done = std::move(*done)};
+            return stopIfExcessive(supervision, last).value_or(Outcome{.done = std::move(*done)});
         if (auto* failure = std::get_if<Failure>(&message))
             return {.end = Outcome::End::Failed, .failure = std::move(*failure)};
         if (const auto* progress = std::get_if<Progress>(&message)) {

@@ -14,6 +14,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int mostEntries = 10'000;
+/// A walk holds a descriptor for each level, and could be made to run out of them.
+constexpr int deepestFolder = 64;
 
 /// A script can make a folder that its owner may not list, which would hide what is in it and outlast the removal.
 void makeListable(const fs::directory_entry& entry) {
@@ -55,6 +57,8 @@ std::optional<std::string> ReaderScratch::excess() const {
             bytes += size;
         if (++entries > mostEntries)
             return fmt::format("made more than {} files", mostEntries);
+        if (entry.depth() >= deepestFolder)
+            return fmt::format("nested folders more than {} deep", deepestFolder);
         if (bytes > mostScratchBytes)
             return fmt::format("wrote more than {} GiB", mostScratchBytes >> 30);
     }

@@ -20,7 +20,7 @@ constexpr const char* harmlessCalls =
     "read write readv writev pread64 pwrite64 preadv pwritev sendfile lseek close close_range dup dup2 dup3 pipe pipe2 "
     "sendto recvfrom getsockname ftruncate fsync fdatasync fadvise64 "
     "stat lstat fstat newfstatat statx statfs fstatfs access faccessat faccessat2 readlink readlinkat getdents64 "
-    "getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr getcwd chdir fchdir "
+    "getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr getcwd chdir fchdir umask "
     "mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 "
     "brk mmap munmap mremap mprotect madvise msync mincore get_mempolicy membarrier "
     "futex set_robust_list set_tid_address rseq sched_yield sched_getaffinity sched_getparam sched_getscheduler "

@@ -152,6 +152,7 @@ class ConfinementTest(UserTest):
                 for _ in range(2100): _thread.start_new_thread(time.sleep, (20,))
             """,
             "wrote more than 1 GiB": "for name in 'abc': open(name, 'w').truncate(1 << 29)",
+            "nested folders more than 64 deep": "os.makedirs(os.environ['TMPDIR'] + '/a' * 70)",
             "made more than 10000 files": "for name in range(10100): open(str(name), 'w').close()",
         }
         for excess, opening in hoarders.items():

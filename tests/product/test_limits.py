@@ -38,6 +38,10 @@ class LimitsTest(UserTest):
         self.write("a.py", FUSION.replace("    fd.add_output", chain))
         self.assertRegex(self.refusal("a.py"), "a.py:5: .*more than 250000 ops")
 
+    def test_fusions(self):
+        self.write("a.py", f"{FUSION}for rows in range(10_000): fd.execute([torch.randn(rows + 1, 2, device='cuda')])")
+        self.assertIn("more than 10000 fusions and input sets", self.refusal("a.py"))
+
     def test_json_values(self):
         self.write("a.json", json.dumps({"schema": 1, "notes": []}).replace("[]", f"[{'0,' * 50_000_000}0]"))
         self.assertIn("more than 50000000 values", self.refusal("a.json"))

@@ -66,6 +66,18 @@ class RemoteTest(RemoteUserTest):
         subprocess.run(command, cwd=self.home, env=environment, stdout=subprocess.DEVNULL, stderr=theirs, check=True)
         self.assertRegex(os.read(ours, 1 << 16).decode(), "(?s)connecting to me@there….*segment….*compile…")
 
+    @unittest.skipUnless((PREFIX / "bin/fuselens-gui").exists(), "the window was not built")
+    def test_the_window_uses_the_host_in_its_settings(self):
+        self.write(".config/fuselens/fuselens.conf", "[General]\nremote=me@there\n")
+        said = self.call("fuselens repro.py --screenshot out.png").stderr
+        if "cannot confine" in said:
+            self.skipTest(said)
+        self.assertIn("Fuselens is not installed on me@there", said)
+        self.install_remotely(PREFIX)
+        self.assertNotIn("repro.py:", self.call("fuselens repro.py --screenshot out.png").stderr)
+        self.assertTrue((self.remote_home / ".cache/fuselens").exists())
+        self.assert_nothing_is_left()
+
     def test_a_prefix_is_found_behind_a_talkative_shell(self):
         self.install_remotely(PREFIX, "it's $here")
         (self.remote_home / ".ssh").mkdir()
