@@ -18,15 +18,20 @@ fuselens_library(store FOLDERS store
 
 fuselens_library(diff FOLDERS diff LINKS fuselens_report)
 
-# The command line.
 fuselens_library(text FOLDERS text LINKS fuselens_system fuselens_report)
+
+# What-if, sweeps, minimising and exports, for the command line and the window alike.
+fuselens_library(experiments FOLDERS experiments export
+    LINKS fuselens_job fuselens_diff fuselens_text fuselens_export fuselens_layout)
+
+# The command line.
 fuselens_library(batch FOLDERS batch LINKS fuselens_job fuselens_store fuselens_diff fuselens_text)
 fuselens_library(terminal FOLDERS terminal LINKS fuselens_batch)
 
 find_package(CLI11 REQUIRED)
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(fuselens ${cli_sources})
-target_link_libraries(fuselens PRIVATE fuselens_terminal CLI11::CLI11)
+target_link_libraries(fuselens PRIVATE fuselens_terminal fuselens_experiments CLI11::CLI11)
 set_target_properties(fuselens PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${FUSELENS_BIN_DIR})
 # Parsing takes no time worth optimising, and CLI11 takes a minute to optimise.
 set_source_files_properties(cli/options.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -28,6 +28,10 @@ fuselens_library(runtime FOLDERS runtime LINKS fuselens_ir fuselens_cuda_headers
 fuselens_library(reference FOLDERS reference LINKS fuselens_runtime)
 set_source_files_properties(reference/host_machine.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-math-errno")
 
+# A Plan as a CUDA project that needs no Fuselens.
+fuselens_library(standalone FOLDERS standalone LINKS fuselens_reference fuselens_report)
+
 # Timing, and the pipeline that serves a Request.
 fuselens_library(profiler FOLDERS profiler LINKS fuselens_runtime fuselens_report)
-fuselens_library(runner FOLDERS runner LINKS fuselens_bind fuselens_compiler fuselens_profiler fuselens_reference)
+fuselens_library(runner FOLDERS runner
+    LINKS fuselens_export fuselens_compiler fuselens_profiler fuselens_standalone)

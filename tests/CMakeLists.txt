@@ -49,6 +49,12 @@ add_subdirectory(benchmarks)
 fuselens_library(test_support FOLDERS support LINKS fuselens_emulator fuselens_reference)
 fuselens_test(reference LINKS fuselens_test_support fuselens_compiler)
 
+# Exports, what-if, sweeps and minimising.
+add_subdirectory(export)
+fuselens_test(experiments LINKS fuselens_experiments fuselens_runner fuselens_script fuselens_test_support)
+target_compile_definitions(test_experiments PRIVATE FUSELENS_PREFIX="${PROJECT_BINARY_DIR}")
+add_dependencies(test_experiments fuselens-python)
+
 # The importers.
 add_subdirectory(importers)
 

@@ -1,3 +1,6 @@
+# It needs neither Qt nor Graphviz, and exports use it too.
+fuselens_library(layout FOLDERS layout LINKS fuselens_ir)
+
 if(NOT FUSELENS_WINDOW)
     return()
 endif()
@@ -5,8 +8,6 @@ endif()
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(Graphviz REQUIRED IMPORTED_TARGET libgvc libcgraph)
 find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets Svg GLOBAL)
-
-fuselens_library(layout FOLDERS layout LINKS fuselens_ir)
 
 add_executable(fuselens-layout layout/program/graphviz.cpp layout/program/main.cpp)
 target_link_libraries(fuselens-layout PRIVATE fuselens_layout PkgConfig::Graphviz)

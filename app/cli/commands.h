@@ -8,6 +8,10 @@ namespace fuselens {
 
 /// `inspect`, `check` and `profile`.
 int examineScripts(const Options& options, Console& console);
+int exportFusions(const Options& options, Console& console);
+int tryWhatIf(const Options& options, Console& console);
+int sweepFusion(const Options& options, Console& console);
+int minimizeFusion(const Options& options, Console& console);
 int gateBatch(const Options& options, Console& console);
 int showDiff(const Options& options, Console& console);
 int showHistory(const Options& options, Console& console);

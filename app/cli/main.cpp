@@ -12,6 +12,10 @@ int dispatch(const Options& options, Console& console) {
     case Verb::Check:
     case Verb::Profile: return examineScripts(options, console);
     case Verb::Run: return runScript(options);
+    case Verb::Export: return exportFusions(options, console);
+    case Verb::WhatIf: return tryWhatIf(options, console);
+    case Verb::Sweep: return sweepFusion(options, console);
+    case Verb::Minimize: return minimizeFusion(options, console);
     case Verb::Batch: return gateBatch(options, console);
     case Verb::Diff: return showDiff(options, console);
     case Verb::History: return showHistory(options, console);

@@ -1,5 +1,6 @@
 #include "app/cli/options.h"
 
+#include "app/export/export.h"
 #include "app/system/machine.h"
 
 #include <CLI/CLI.hpp>
@@ -63,6 +64,10 @@ public:
         addBatch();
         addScriptCommands();
         addRun();
+        addExport();
+        addWhatIf();
+        addSweep();
+        addMinimize();
         addStoreCommands();
         addDoctor();
         addPython(*command(Verb::Serve, "serve", "Be the runner of another machine's --host, on the standard streams"));
@@ -241,6 +246,94 @@ private:
         addSamples(profile);
         addNoCheck(profile);
         profile.add_option("--save", m_options.save, "Name the run, for diff and --baseline")->type_name("NAME");
+    }
+
+    CLI::App& experimentCommand(Verb verb, const std::string& name, const std::string& description) {
+        CLI::App& app = *command(verb, name, description);
+        app.add_option("FILE", m_options.paths, "A script or a Report")->required()->expected(1);
+        addCommon(app);
+        app.add_option("--fusion", m_options.fusion, "One of several, by its name or its number from 0")
+            ->type_name("NAME");
+        return app;
+    }
+
+    CLI::Option* addOutput(CLI::App& app, const std::string& kind, const std::string& description) {
+        app.add_flag("-f,--force", m_options.force, "Overwrite files without asking");
+        return app.add_option("-o,--output", m_options.output, description)->type_name(kind);
+    }
+
+    void addTiming(CLI::App& app) {
+        addAgainst(app, "Peers to time, separated by commas (default: eager)");
+        addSamples(app);
+    }
+
+    void addExport() {
+        CLI::App& app =
+            experimentCommand(Verb::Export, "export", "Write kernels with a launcher, a report, a graph or a repro");
+        std::vector<std::string> formats;
+        for (const ExportFormat& format : exportFormats())
+            formats.emplace_back(format.name);
+        addOutput(app, "DIR", "The folder; or the file, for a format that has only one")->required();
+        app.add_option("--format", m_options.format, "(default: cuda)")->type_name("")->check(CLI::IsMember(formats));
+        app.add_option("--segment", m_options.segment, "With --format repro, that segment alone")->type_name("N");
+        app.add_flag("--profile", m_options.profileFirst, "Check and time a script first, for a report or a trace");
+        addTiming(app);
+    }
+
+    void addWhatIf() {
+        CLI::App& app = experimentCommand(Verb::WhatIf, "what-if",
+                                          "Force a cut, a schedule or an edit, and compare with the original");
+        const auto addList = [&](const char* name, std::vector<std::string>& words, const char* kind,
+                                 const char* description) {
+            app.add_option(name, words, description)->type_name(kind)->allow_extra_args(false);
+        };
+        addList("--cut", m_options.cuts, "VALUE", "Cut after a variable, such as T7, or after a line");
+        addList("--set", m_options.choices, "[SEGMENT.]FIELD=N", "Override a field that `inspect -v` shows");
+        addList("--kernel", m_options.kernelFiles, "FILE.cu", "Use an edited copy of a kernel that `export` wrote");
+        addTiming(app);
+        app.add_flag("--no-gpu", m_options.noGpu, "Only compile");
+        app.add_flag("-v,--verbose", m_options.detail.everything, "Also show what is the same");
+        app.add_option("--save", m_options.save, "Name the run")->type_name("NAME");
+    }
+
+    void addSweep() {
+        CLI::App& app =
+            experimentCommand(Verb::Sweep, "sweep", "Vary a size, a dtype or a variable, and fit how times grow");
+        app.add_option("--vary", m_options.variation, "As in LAYERS=10..3000, 'T0[1]=768,1024' or dtype=Half,Float")
+            ->type_name("NAME=VALUES")
+            ->required();
+        addOutput(app, "DIR", "Also write the plot as SVG, and the table as CSV and JSON");
+        addTiming(app);
+        addNoCheck(app);
+        addNoCompile(app)->each([this](const std::string&) { m_options.noGpu = true; });
+        app.add_flag("--no-gpu", m_options.noGpu, "Time only the host");
+    }
+
+    void addMinimize() {
+        CLI::App& app = experimentCommand(Verb::Minimize, "minimize", "Shrink a repro while a condition holds");
+        addOutput(app, "FILE", "Where to keep the smallest so far (default: print it at the end)");
+        addDevice(app, "With cpu, --wrong and --crash use the interpreter (default: gpu)");
+        addSamples(app);
+        Condition& condition = m_options.condition;
+        CLI::App& group = *app.add_option_group("Conditions")->require_option(1);
+        const auto means = [&condition](CLI::Option* option, Condition::Kind kind) {
+            return option->each([&condition, kind](const std::string&) { condition.kind = kind; });
+        };
+        using enum Condition::Kind;
+        means(group.add_flag("--wrong")->description("The result is wrong or unstable"), Wrong);
+        means(group.add_flag("--crash")->description("Fuselens crashes or times out, in the same words"), Crash);
+        means(group.add_option("--launches-over", condition.launches, "There are more than N launches"), Launches)
+            ->type_name("N")
+            ->check(within(0, 1e9));
+        means(group.add_option("--slower-than", condition.peer, "The kernels are slower than that peer's"), Slower)
+            ->type_name("")
+            ->check(CLI::IsMember({"eager", "compile"}));
+        CLI::Option* command = means(group.add_option("--command", condition.command,
+                                                      "A shell command ends as it does at first; {} is the script"),
+                                     Command);
+        app.add_option("--expect", condition.expected, "Text that the command must also print")
+            ->type_name("TEXT")
+            ->needs(command->type_name("COMMAND"));
     }
 
     void addRun() {

@@ -1,13 +1,30 @@
 // The command line, parsed. Each command is a function of these options that gives the exit code.
 #pragma once
 
+#include "app/experiments/minimize.h"
 #include "app/job/job.h"
 #include "app/store/records.h"
 #include "app/terminal/plan_text.h"
 
 namespace fuselens {
 
-enum class Verb { Window, Inspect, Check, Profile, Run, Batch, Diff, History, Merge, Doctor, Serve };
+enum class Verb {
+    Window,
+    Inspect,
+    Check,
+    Profile,
+    Run,
+    Export,
+    WhatIf,
+    Sweep,
+    Minimize,
+    Batch,
+    Diff,
+    History,
+    Merge,
+    Doctor,
+    Serve
+};
 
 /// 0 is success, and the rest are the values of ErrorKind.
 constexpr int findingExitCode = 1;
@@ -49,6 +66,18 @@ struct Options {
     std::optional<int> keep;
     std::optional<double> olderThanDays;
     bool remove = false;
+
+    std::string fusion; ///< A name or a number; empty for the command's default.
+    std::string output;
+    bool force = false;
+    std::string format = "cuda";
+    std::optional<int> segment;
+    bool profileFirst = false;
+    std::vector<std::string> cuts;
+    std::vector<std::string> choices;
+    std::vector<std::string> kernelFiles;
+    std::string variation;
+    Condition condition;
 };
 
 /// Gives an exit code instead when it has printed the help or the version. Throws Error(BadInput) for bad usage.

@@ -46,7 +46,7 @@ public:
         report().scriptText = readScriptFile(m_job.script);
         m_runner.prepare(m_job.request, m_job.hosts); // It starts up while the script is read.
         const bool valuesMatter = m_job.needsValues || m_job.request.action != Request::Action::Inspect;
-        Reading reading = readScript(report().scriptPath, m_job.shapes, valuesMatter, m_job.hosts, m_supervision);
+        Reading reading = readScript(report().scriptPath, readerOptions(), valuesMatter, m_job.hosts, m_supervision);
         for (Case& source : reading.cases)
             add(std::move(source), reading.milliseconds / static_cast<double>(reading.cases.size()));
         report().notes = reading.outcome.done.notes;
@@ -73,6 +73,15 @@ public:
 
 private:
     Report& report() { return m_result.report; }
+
+    Command readerOptions() const {
+        Command options;
+        for (const std::string& shape : m_job.shapes)
+            options.insert(options.end(), {"--shape", shape});
+        for (const std::string& variable : m_job.variables)
+            options.insert(options.end(), {"--set", variable});
+        return options;
+    }
 
     void add(Case source, std::optional<double> readMs) {
         FusionReport& fusion = report().fusions.emplace_back();

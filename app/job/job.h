@@ -10,8 +10,9 @@ struct Job {
     Request request;                 ///< Made of each Case in turn; its own `source` is ignored.
     std::vector<std::string> shapes; ///< For a script that leaves sizes open; see `--shape`.
     Hosts hosts;
-    double timeoutSeconds = 120; ///< For the whole script.
-    bool needsValues = false;    ///< Reads as for a check even to inspect, because the Cases will be run later.
+    double timeoutSeconds = 120;        ///< For the whole script.
+    bool needsValues = false;           ///< Reads as for a check even to inspect, because the Cases will be run later.
+    std::vector<std::string> variables; ///< NAME=VALUE, each in place of the first value that the script gives it.
 };
 
 /// Each is called on the job's thread, and may be empty.

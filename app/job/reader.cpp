@@ -68,11 +68,10 @@ Reading readWithFirstThatStarts(const std::vector<Command>& commands, const Supe
 
 } // namespace
 
-Reading readScript(const std::filesystem::path& script, const std::vector<std::string>& shapes, bool valuesMatter,
-                   const Hosts& hosts, const Supervision& supervision) {
+Reading readScript(const std::filesystem::path& script, const Command& options, bool valuesMatter, const Hosts& hosts,
+                   const Supervision& supervision) {
     Command arguments = {"read", script};
-    for (const std::string& shape : shapes)
-        arguments.insert(arguments.end(), {"--shape", shape});
+    arguments.insert(arguments.end(), options.begin(), options.end());
     Reading first = readWithFirstThatStarts(hostCommands(hosts, HostOrder::EmbeddedFirst, arguments), supervision);
     const bool needsTorch = first.outcome.failure.needsTorch;
     if (!needsTorch && !(first.outcome.done.wantsTorch && valuesMatter))

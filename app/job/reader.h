@@ -14,7 +14,7 @@ struct Reading {
 
 /// Tries the embedded host, then the user's Python if that cannot start. Reads again with real PyTorch when the script
 /// needs it, or when it computes its inputs and `valuesMatter`.
-Reading readScript(const std::filesystem::path& script, const std::vector<std::string>& shapes, bool valuesMatter,
-                   const Hosts& hosts, const Supervision& supervision);
+Reading readScript(const std::filesystem::path& script, const Command& options, bool valuesMatter, const Hosts& hosts,
+                   const Supervision& supervision);
 
 } // namespace fuselens

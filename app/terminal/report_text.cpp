@@ -18,25 +18,11 @@ Span verdictSpan(Verdict verdict) {
 }
 
 void printAnswer(Page& page, const FusionReport& fusion) {
-    page.line(
-        2,
-        {{formatCount(fusion.launches, "launch", "launches"), Ink::Strong},
-         {fmt::format(", {}, {}, {}; {} of inputs and outputs", formatCount(std::ssize(fusion.segments), "segment"),
-                      formatCount(std::ssize(fusion.cuts), "cut"),
-                      formatCount(fusion.distinctKernels, "distinct kernel"), formatBytes(fusion.compulsoryBytes))}});
-    const std::optional<double> time = medianUs(fusion);
-    if (!time)
-        return;
-    Line line = {{formatTime(*time), Ink::Strong}};
-    if (const std::optional<double> multiple = multipleOfCopy(fusion))
-        line.push_back({fmt::format(", {} the copy", formatMultiple(*multiple))});
-    for (const std::string& peer : contendersOf(fusion)) {
-        const double peerTime = *medianUs(fusion, peer);
-        if (peer != "fuselens" && peer != "copy" && peerTime > 0 && *time > 0)
-            line.push_back({fmt::format(", {} {} than {}", formatMultiple(std::max(peerTime / *time, *time / peerTime)),
-                                        peerTime >= *time ? "faster" : "slower", labelOfContender(peer))});
-    }
-    page.line(2, line);
+    const std::string counts = describeCounts(fusion);
+    const size_t comma = counts.find(',');
+    page.line(2, {{counts.substr(0, comma), Ink::Strong}, {counts.substr(comma)}});
+    if (const std::optional<double> time = medianUs(fusion))
+        page.line(2, {{formatTime(*time), Ink::Strong}, {describeStanding(fusion)}});
 }
 
 void printCheck(Page& page, const CheckReport& check, const Detail& detail) {
@@ -156,17 +142,6 @@ void printFusion(Page& page, const std::string& title, const FusionReport& fusio
 void printFooter(Page& page, const std::map<std::string, std::string>& environment) {
     page.paragraph(0, provenanceNotice, Ink::Faint);
     page.paragraph(0, describeEnvironment(environment), Ink::Faint);
-}
-
-std::string describeEnvironment(const std::map<std::string, std::string>& environment) {
-    constexpr std::pair<const char*, std::string_view> labels[] = {{"device", ""},        {"arch", "planned for "},
-                                                                   {"driver", "driver "}, {"nvrtc", "NVRTC "},
-                                                                   {"torch", "PyTorch "}, {"fuselens", "Fuselens "}};
-    std::vector<std::string> facts;
-    for (const auto& [key, label] : labels)
-        if (const auto found = environment.find(key); found != environment.end())
-            facts.push_back(std::string(label) + found->second);
-    return joined(facts, ", ");
 }
 
 } // namespace fuselens

@@ -9,7 +9,4 @@ void printFusion(Page& page, const std::string& title, const FusionReport& fusio
 /// Whose kernels these are, and what they were planned for or ran on.
 void printFooter(Page& page, const std::map<std::string, std::string>& environment);
 
-/// "sm_90, NVIDIA H100 80GB HBM3, driver 13.0, …"
-std::string describeEnvironment(const std::map<std::string, std::string>& environment);
-
 } // namespace fuselens

@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(fuselens_window STATIC ${sources})
-target_link_libraries(fuselens_window PUBLIC fuselens_views fuselens_diff fuselens_job fuselens_store)
+target_link_libraries(fuselens_window PUBLIC fuselens_views fuselens_experiments fuselens_store)
 set_target_properties(fuselens_window PROPERTIES AUTOMOC ON)
 fuselens_uses_qt(fuselens_window)
 

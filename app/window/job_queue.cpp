@@ -51,6 +51,15 @@ void JobQueue::submit(const Order& order) {
     });
 }
 
+void JobQueue::submitExperiment(const Job& job, const std::stop_source& stop,
+                                const std::function<Worker::Sequel(Workbench&)>& work) {
+    m_stops.push_back(stop);
+    m_worker.run([this, order = Order{job, nullptr, stop}, work] {
+        Workbench bench(order.job, m_runner, {.onPhase = observerOf(order).onPhase}, order.stop.get_token());
+        return work(bench);
+    });
+}
+
 void JobQueue::cancelAll() {
     for (const std::stop_source& stop : m_stops)
         stop.request_stop();

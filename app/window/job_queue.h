@@ -1,7 +1,7 @@
 // Runs the window's jobs one at a time, off its thread, with one runner between them.
 #pragma once
 
-#include "app/job/job.h"
+#include "app/experiments/workbench.h"
 #include "app/window/worker.h"
 
 #include <QTimer>
@@ -28,6 +28,9 @@ public:
     ~JobQueue() override;
 
     void submit(const Order& order);
+    /// `work` takes its turn among the jobs, with their runner.
+    void submitExperiment(const Job& job, const std::stop_source& stop,
+                          const std::function<Worker::Sequel(Workbench&)>& work);
     /// Each job still ends through its `onEnd`, with what it had.
     void cancelAll();
     bool isBusy() const { return m_worker.isBusy(); }

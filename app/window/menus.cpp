@@ -1,6 +1,7 @@
 #include "app/window/menus.h"
 
 #include "app/system/machine.h"
+#include "app/window/experiment_dialog.h"
 #include "app/window/inspector.h"
 #include "app/window/main_window.h"
 #include "views/graph/graph_panel.h"
@@ -46,6 +47,8 @@ public:
         reload->setShortcuts({Qt::Key_F5, QKeySequence("Ctrl+R")});
         needsDocument(reload);
         needsFusion(add(menu, "&Save the Report as…", QKeySequence::Save, [=] { window->chooseReportFile(); }));
+        needsFusion(add(menu, "&Export…", QKeySequence("Ctrl+E"),
+                        [=] { showExportDialog(window->workspace(), window->panels().selection().segment, window); }));
         needsDocument(add(menu, "&Close", QKeySequence("Ctrl+W"), [=] { window->workspace().close(); }));
         menu->addSeparator();
         add(menu, "&Quit", QKeySequence("Ctrl+Q"), [=] { window->close(); });
@@ -97,6 +100,7 @@ public:
         QAction* profile = add(menu, "&Profile", Qt::Key_F7, [=] { workspace->run(Request::Action::Profile); });
         QAction* cancel = add(menu, "Ca&ncel", Qt::Key_Escape, [=] { workspace->cancel(); });
         addCompare(menu);
+        addExperiments(menu);
         needsFusion(check);
         needsFusion(profile);
         cancel->setEnabled(false);
@@ -165,6 +169,15 @@ private:
             if (others->isEmpty())
                 others->addAction("Open a second script or run first")->setEnabled(false);
         });
+    }
+
+    void addExperiments(QMenu* menu) {
+        MainWindow* const window = m_window;
+        needsFusion(add(menu, "&What if…", Qt::Key_F8,
+                        [=] { showWhatIfDialog(window->workspace(), window->panels().selection(), window); }));
+        needsFusion(add(menu, "&Sweep…", Qt::Key_F9, [=] { showSweepDialog(window->workspace(), window); }));
+        needsFusion(add(menu, "&Minimize…", QKeySequence("Shift+F9"),
+                        [=] { showMinimizeDialog(window->workspace(), window); }));
     }
 
     void addThemes(QMenu* menu) {

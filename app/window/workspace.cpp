@@ -112,6 +112,20 @@ void Workspace::openStoredRun(const StoredCase& stored) {
     });
 }
 
+void Workspace::addWhatIf(const Report& report) {
+    Document& document = add(Source::Rerun, {}, QFileInfo(qt(report.scriptPath)).fileName() + ", what-if");
+    document.report = std::make_shared<Report>(report);
+    store(document.id, document.report);
+    choose(document.id, 1);
+}
+
+void Workspace::store(int id, const std::shared_ptr<const Report>& report) {
+    m_archive.save(report, [this, id, report](qint64 storedId) {
+        if (Document* saved = find(id); saved && saved->report == report)
+            saved->stored = {m_archive.path(), storedId};
+    });
+}
+
 void Workspace::choose(int documentId, int fusion) {
     if (Document* document = find(documentId)) {
         m_currentId = documentId;
@@ -254,10 +268,7 @@ void Workspace::finish(Document& document, Action action, JobResult& result) {
     if (!document.failures.empty() && !document.failureOf(document.fusion))
         document.fusion = document.failures.front().fusion.value_or(0);
     if (action == Action::Profile && !result.cancelled && isTimed(*report))
-        m_archive.save(report, [this, id = document.id, report](qint64 storedId) {
-            if (Document* saved = find(id); saved && saved->report == report)
-                saved->stored = {m_archive.path(), storedId};
-        });
+        store(document.id, report);
     Q_EMIT changed();
     if (result.cancelled)
         Q_EMIT jobCancelled();

@@ -33,6 +33,8 @@ public:
     /// A script or a Report, as pasted.
     void openText(const QString& text);
     void openStoredRun(const StoredCase& stored);
+    /// Stores the Report of an original and its what-if, and shows the what-if.
+    void addWhatIf(const Report& report);
     void choose(int documentId, int fusion);
     /// The user's yes to `consentWanted`. It holds while the Document stays open.
     void runUnconfined(int documentId, Request::Action action);
@@ -58,6 +60,8 @@ public:
     const Settings& settings() const { return m_settings; }
     const Surroundings& surroundings() const { return m_surroundings; }
     bool hasGpu() const { return m_surroundings.hasGpu || !m_settings.remote.isEmpty(); }
+    /// With no script, and the user's settings.
+    Job makeJob(Request::Action action) const;
     Archive& archive() { return m_archive; }
     JobQueue& jobs() { return m_jobs; }
     bool isBusy() const { return m_jobs.isBusy() || m_archive.isBusy() || m_files.isBusy(); }
@@ -80,7 +84,7 @@ private:
     Document& add(Document::Source source, const QString& path, const QString& title);
     void openFile(const QString& path, Document::Source source);
     void load(Document& document);
-    Job makeJob(Request::Action action) const;
+    void store(int documentId, const std::shared_ptr<const Report>& report);
     void start(Document& document, Request::Action action);
     void finish(Document& document, Request::Action action, JobResult& result);
 

@@ -26,21 +26,6 @@ std::vector<Record> recordsOf(Machine& machine, Job job, int64_t count) {
     return records;
 }
 
-Differences joined(const Differences& a, const Differences& b) {
-    return {.outside = a.outside + b.outside,
-            .firstOutside = a.outside > 0 ? a.firstOutside : b.firstOutside,
-            .inexact = a.inexact + b.inexact,
-            .unlike = a.unlike + b.unlike,
-            .firstUnlike = a.unlike > 0 ? a.firstUnlike : b.firstUnlike,
-            .vague = a.vague + b.vague,
-            .undefined = a.undefined + b.undefined,
-            .worst = a.largestError >= b.largestError ? a.worst : b.worst,
-            .largestError = std::max(a.largestError, b.largestError),
-            .largestValue = std::max(a.largestValue, b.largestValue),
-            .squaredErrors = a.squaredErrors + b.squaredErrors,
-            .squaredValues = a.squaredValues + b.squaredValues};
-}
-
 std::string numberAt(Machine& machine, DevicePointer address, DType stored, DType shown) {
     alignas(8) std::byte bytes[8];
     machine.download(bytes, address, bytesOf(stored));
@@ -60,12 +45,11 @@ Differences compare(Machine& machine, const Tensor& reference, const Tensor& act
                                portable::CompareJob{reference.type, reference.planes, actual.planes,
                                                     walkOver(reference.sizes, {reference.strides, actual.strides})},
                                reference.count());
-    return std::accumulate(records.begin(), records.end(), Differences{}, joined);
+    return std::accumulate(records.begin(), records.end(), Differences{}, portable::joined);
 }
 
 double relativeError(const Differences& differences) {
-    const double scale = differences.squaredValues > 0 ? std::sqrt(differences.squaredValues) : 1;
-    return std::min(std::sqrt(differences.squaredErrors) / scale, portable::largestOf(DType::Double));
+    return std::min(portable::distanceOf(differences), portable::largestOf(DType::Double));
 }
 
 std::string describeElement(Machine& machine, const Tensor& reference, const Tensor& actual, int64_t index) {

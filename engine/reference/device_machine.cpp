@@ -16,7 +16,7 @@ constexpr std::array jobNames = {"FillJob",    "RandomJob",  "ElementwiseJob", "
 static_assert(jobNames.size() == std::variant_size_v<portable::Job>);
 
 constexpr std::array files = {"formats", "op_results", "ranges",   "tensors", "op_ranges", "elementwise", "tallies",
-                              "reduce",  "matmul",     "indexing", "sort",    "sources",   "comparison"};
+                              "reduce",  "matmul",     "indexing", "sort",    "sources",   "differences", "comparison"};
 
 constexpr std::string_view macros = R"(#define PORTABLE __device__ inline
 #define PORTABLE_OUTLINED __device__ __noinline__

@@ -11,6 +11,8 @@ public:
     /// In host memory.
     explicit InputData(const Case& source, uint64_t seed = 0);
     InputData(Device& device, const Case& source, uint64_t seed = 0);
+    /// In the memory of a Machine, which must outlive it.
+    InputData(class Machine& machine, const Case& source) { make(machine, source, 0); }
 
     /// The address of each of the Case's storages, each allocated at its exact size.
     const std::vector<DevicePointer>& storages() const { return m_storages; }

@@ -18,6 +18,7 @@ namespace fuselens::portable {
 #include "resources/reference/indexing.cuh"
 #include "resources/reference/sort.cuh"
 #include "resources/reference/sources.cuh"
+#include "resources/reference/differences.cuh"
 #include "resources/reference/comparison.cuh"
 // clang-format on
 

@@ -10,13 +10,6 @@
 namespace fuselens {
 namespace {
 
-// Where more than one element in this many has a vague range, trial evaluations say how far off a result may be.
-constexpr int64_t vagueShare = 4;
-// A trial errs by about the whole allowance in every op, which honest arithmetic seldom nears; this is on top.
-constexpr double trialMargin = 4;
-// The largest error among few elements varies widely, so one trial that fails to explain a result proves little.
-constexpr int mostTrials = 4;
-
 /// A claim whose ranges are vague, and the worst that the trials did on it.
 struct VagueClaim {
     size_t index = 0;
@@ -26,58 +19,34 @@ struct VagueClaim {
     Differences trials = {};
 };
 
-/// For each node, the largest unit roundoff among the roundings that go into it.
-std::vector<double> coarsestUnits(const Graph& graph) {
-    std::vector<double> units(graph.size(), 0);
-    for (NodeId id = 0; id < graph.size(); ++id) {
-        const Node& node = graph[id];
-        for (const NodeId operand : node.operands)
-            units[id] = std::max(units[id], units[operand]);
-        const bool computes =
-            node.kind == Kind::Elementwise || (node.kind >= Kind::Reduce && node.kind <= Kind::Scatter);
-        if (computes && isFloating(node.type))
-            units[id] = std::max(units[id], isNarrow(node.type) ? 0.5 / (1 << portable::formatOf(node.type).mantissa)
-                                                                : 16 * portable::unitOf(node.type));
-    }
-    return units;
-}
-
 void runTrial(const Evaluation& evaluation, int trial, std::vector<VagueClaim>& vague) {
     std::set<NodeId> wanted;
     for (const VagueClaim& claim : vague)
         wanted.insert(claim.node);
     const auto record = [&](NodeId id, const Tensor& value) {
-        for (VagueClaim& claim : vague) {
-            if (claim.node != id)
-                continue;
-            const Differences found = compare(evaluation.machine, claim.reference, value);
-            claim.trials.unlike = std::max(claim.trials.unlike, found.unlike);
-            claim.trials.largestError = std::max(claim.trials.largestError, found.largestError);
-            claim.trials.squaredErrors = std::max(claim.trials.squaredErrors, found.squaredErrors);
-        }
+        for (VagueClaim& claim : vague)
+            if (claim.node == id)
+                portable::keepWorst(claim.trials, compare(evaluation.machine, claim.reference, value));
     };
-    evaluateNodes(evaluation, trial == 0 ? Arithmetic::Outward : Arithmetic::Jittered, wanted, record, trial);
+    evaluateTrial(evaluation, trial, wanted, record);
 }
 
-/// Why a result is further off than the trials explain; empty when it is not. One rounding of `unit` that went the
-/// other way is always explained.
+/// Why a result is further off than the trials explain; empty when it is not.
 std::string excessOverTrials(Machine& machine, const VagueClaim& claim, const Tensor& actual, double unit) {
     const Differences &found = claim.differences, &trials = claim.trials;
     const auto element = [&](int64_t index) { return describeElement(machine, claim.reference, actual, index); };
-    const bool isReal = isFloating(actual.type);
-    const double chanceFlips = !isReal || trials.unlike > 0 ? 8 : 0;
-    if (found.unlike > trialMargin * trials.unlike + chanceFlips)
+    switch (portable::excessOf(found, trials, isFloating(actual.type), unit)) {
+    case portable::Excess::Unlike:
         return fmt::format("{}; {} elements differ so, and at most {} in trial evaluations", element(found.firstUnlike),
                            found.unlike, trials.unlike);
-    if (!isReal)
-        return {};
-    if (found.largestError > trialMargin * (trials.largestError + unit * found.largestValue))
+    case portable::Excess::LargestError:
         return fmt::format("{}; trial evaluations are off by at most {:.3g}", element(found.worst),
                            trials.largestError);
-    const double norm = std::sqrt(found.squaredValues);
-    if (std::sqrt(found.squaredErrors) > trialMargin * std::sqrt(trials.squaredErrors) + 2 * unit * norm)
+    case portable::Excess::Norm:
         return fmt::format("the L2 error is {:.3g}, and at most {:.3g} in trial evaluations; the worst {}",
                            std::sqrt(found.squaredErrors), std::sqrt(trials.squaredErrors), element(found.worst));
+    case portable::Excess::None: break;
+    }
     return {};
 }
 
@@ -112,6 +81,25 @@ std::vector<bool> dependenceOnDraws(const Graph& graph) {
 
 } // namespace
 
+std::vector<double> coarsestUnits(const Graph& graph) {
+    std::vector<double> units(graph.size(), 0);
+    for (NodeId id = 0; id < graph.size(); ++id) {
+        const Node& node = graph[id];
+        for (const NodeId operand : node.operands)
+            units[id] = std::max(units[id], units[operand]);
+        const bool computes =
+            node.kind == Kind::Elementwise || (node.kind >= Kind::Reduce && node.kind <= Kind::Scatter);
+        if (computes && isFloating(node.type))
+            units[id] = std::max(units[id], isNarrow(node.type) ? 0.5 / (1 << portable::formatOf(node.type).mantissa)
+                                                                : 16 * portable::unitOf(node.type));
+    }
+    return units;
+}
+
+void evaluateTrial(const Evaluation& evaluation, int trial, const std::set<NodeId>& wanted, const NodeVisitor& visit) {
+    evaluateNodes(evaluation, trial == 0 ? Arithmetic::Outward : Arithmetic::Jittered, wanted, visit, trial);
+}
+
 Judgement judge(const Evaluation& evaluation, std::span<const Claim> claims) {
     Judgement judgement = {.checks = std::vector<OutputCheck>(claims.size())};
     std::set<NodeId> wanted;
@@ -128,7 +116,7 @@ Judgement judge(const Evaluation& evaluation, std::span<const Claim> claims) {
             const Differences differences = compare(evaluation.machine, reference, claims[i].actual);
             judgement.checks[i] = checkAgainstRanges(evaluation.machine, reference, claims[i], differences);
             mostlyNan += differences.undefined * 2 > reference.count() ? 1 : 0;
-            if (judgement.checks[i].verdict == Verdict::Rounding && differences.vague * vagueShare > reference.count())
+            if (portable::needsTrials(differences, reference.count()))
                 vague.push_back({i, id, reference, differences});
         }
     };
@@ -148,7 +136,7 @@ Judgement judge(const Evaluation& evaluation, std::span<const Claim> claims) {
                     "were also judged against trial evaluations in the declared types.",
                     vague.size(), claims.size()));
     const std::vector<double> units = coarsestUnits(evaluation.graph);
-    for (int trial = 0; trial < mostTrials && !vague.empty(); ++trial) {
+    for (int trial = 0; trial < portable::mostTrials && !vague.empty(); ++trial) {
         runTrial(evaluation, trial, vague);
         std::erase_if(vague, [&](const VagueClaim& claim) {
             std::string& detail = judgement.checks[claim.index].detail;

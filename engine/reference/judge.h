@@ -20,6 +20,11 @@ struct Judgement {
 
 Judgement judge(const Evaluation& reference, std::span<const Claim> claims);
 
+/// For each node, the largest unit roundoff among the roundings that go into it.
+std::vector<double> coarsestUnits(const Graph& graph);
+/// Evaluates in the declared types, with each op off by about its allowance. Trials count from 0.
+void evaluateTrial(const Evaluation& evaluation, int trial, const std::set<NodeId>& wanted, const NodeVisitor& visit);
+
 /// A claim for each of the Graph's outputs. It has eager's result where that has the output's shape and type, and no
 /// random draw goes into it.
 std::vector<Claim> outputClaims(const Graph& graph, std::span<const Tensor> actual, std::span<const PeerOutput> eager);

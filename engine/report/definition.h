@@ -73,6 +73,31 @@ struct InputRecipe {
     bool operator==(const InputRecipe&) const = default;
 };
 
+/// A value for one field of SegmentReport::schedule.
+struct ScheduleChoice {
+    int segment = 0; ///< As numbered once the forced cuts are made.
+    std::string field;
+    int64_t value = 0;
+    bool operator==(const ScheduleChoice&) const = default;
+};
+
+/// A whole translation unit that takes the place of the generated kernel of that name, in each of its launches.
+struct KernelEdit {
+    std::string kernel;
+    std::string source;
+    bool operator==(const KernelEdit&) const = default;
+};
+
+/// What the user has chosen in the compiler's stead.
+struct WhatIf {
+    std::vector<int> cuts; ///< Values of the Definition that must pass through memory.
+    std::vector<ScheduleChoice> choices;
+    std::vector<KernelEdit> edits;
+
+    bool empty() const { return cuts.empty() && choices.empty() && edits.empty(); }
+    bool operator==(const WhatIf&) const = default;
+};
+
 /// One Definition with one set of inputs: all that a runner needs.
 struct Case {
     Definition definition;
@@ -80,6 +105,7 @@ struct Case {
     std::vector<InputRecipe> inputs;
     int line = 0;                   ///< Of the `execute` call, if there was one.
     std::vector<std::string> notes; ///< Guesses that the reader made, for the user to see.
+    WhatIf whatIf;
     bool operator==(const Case&) const = default;
 };
 

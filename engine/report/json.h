@@ -19,6 +19,9 @@ std::string toJson(const Report& report, JsonStyle style = JsonStyle::OneLine);
 std::string toJson(const Request& request);
 std::string toJson(const Message& message);
 std::string toJson(const std::vector<std::string>& sentences);
+/// One value, quoted and escaped, for a document that is written by hand.
+std::string jsonString(std::string_view text);
+std::string jsonValue(const Scalar& number);
 
 Definition definitionFromJson(std::string_view text);
 Case caseFromJson(std::string_view text);

@@ -61,12 +61,30 @@ void describe(auto& archive, Is<InputRecipe> auto& input) {
     archive.field("offset", input.offset);
 }
 
+void describe(auto& archive, Is<ScheduleChoice> auto& choice) {
+    archive.required("segment", choice.segment);
+    archive.required("field", choice.field);
+    archive.required("value", choice.value);
+}
+
+void describe(auto& archive, Is<KernelEdit> auto& edit) {
+    archive.required("kernel", edit.kernel);
+    archive.required("source", edit.source);
+}
+
+void describe(auto& archive, Is<WhatIf> auto& whatIf) {
+    archive.sparse("cuts", whatIf.cuts);
+    archive.sparse("choices", whatIf.choices);
+    archive.sparse("edits", whatIf.edits);
+}
+
 void describe(auto& archive, Is<Case> auto& source) {
     archive.required("definition", source.definition);
     archive.field("storages", source.storages);
     archive.field("inputs", source.inputs);
     archive.field("line", source.line);
     archive.sparse("notes", source.notes);
+    archive.sparse("what_if", source.whatIf);
 }
 
 void describe(auto& archive, Is<OpReport> auto& op) {
@@ -77,6 +95,7 @@ void describe(auto& archive, Is<OpReport> auto& op) {
     archive.field("dtype", op.dtype);
     archive.field("line", op.line);
     archive.sparse("variable", op.variable);
+    archive.sparse("value", op.value);
 }
 
 void describe(auto& archive, Is<OutputReport> auto& output) {
@@ -226,6 +245,8 @@ void describe(auto& archive, Is<Request> auto& request) {
     archive.field("samples", request.samples);
     archive.field("check", request.check);
     archive.sparse("against_script", request.againstScript);
+    archive.sparse("export_format", request.exportFormat);
+    archive.sparse("export_segment", request.exportSegment);
 }
 
 void describe(auto& archive, Is<Progress> auto& progress) {
@@ -240,6 +261,7 @@ void describe(auto& archive, Is<CaseFound> auto& found) {
 void describe(auto& archive, Is<Partial> auto& partial) {
     archive.required("fusion", partial.fusion);
     archive.field("environment", partial.environment);
+    archive.sparse("files", partial.files);
 }
 
 void describe(auto& archive, Is<Done> auto& done) {

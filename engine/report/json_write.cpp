@@ -133,4 +133,12 @@ std::string toJson(const std::vector<std::string>& sentences) {
     return Writer::write(sentences).dump();
 }
 
+std::string jsonString(std::string_view text) {
+    return Writer::write(text).dump();
+}
+
+std::string jsonValue(const Scalar& number) {
+    return Writer::write(number).dump();
+}
+
 } // namespace fuselens

@@ -27,6 +27,9 @@ struct Request {
     /// A user's own PyTorch script, as FILE or FILE:FUNCTION, to compare with and in a profile to time. Having run it,
     /// a runner is fit for no other Request.
     std::string againstScript;
+    /// Files to make from the Plan: "cuda", "ptx" or "cubin"; or "repro", of `exportSegment`. Empty for none.
+    std::string exportFormat;
+    std::optional<int> exportSegment;
 
     bool needsPyTorch() const { return !against.empty() || !againstScript.empty(); }
 };
@@ -46,6 +49,7 @@ struct CaseFound {
 struct Partial {
     FusionReport fusion;
     std::map<std::string, std::string> environment;
+    std::map<std::string, std::string> files; ///< Of an export, by relative path.
 };
 
 struct Done {

@@ -24,7 +24,8 @@ struct OpReport {
     Shape shape;
     DType dtype = DType::Float;
     int line = 0;
-    std::string variable; ///< The script's name for it; may be empty.
+    std::string variable;     ///< The script's name for it; may be empty.
+    std::optional<int> value; ///< The Definition's value that it computes, or helps to.
 };
 
 struct OutputReport {

@@ -91,6 +91,55 @@ std::vector<std::string> fusionKeys(const Report& report) {
     return keys;
 }
 
+std::string describeCounts(const FusionReport& fusion) {
+    return fmt::format("{}, {}, {}, {}; {} of inputs and outputs", formatCount(fusion.launches, "launch", "launches"),
+                       formatCount(std::ssize(fusion.segments), "segment"), formatCount(std::ssize(fusion.cuts), "cut"),
+                       formatCount(fusion.distinctKernels, "distinct kernel"), formatBytes(fusion.compulsoryBytes));
+}
+
+std::string describeStanding(const FusionReport& fusion) {
+    const double time = medianUs(fusion).value_or(0);
+    std::string text;
+    if (const std::optional<double> multiple = multipleOfCopy(fusion))
+        text += fmt::format(", {} the copy", formatMultiple(*multiple));
+    for (const std::string& peer : contendersOf(fusion)) {
+        const double peerTime = *medianUs(fusion, peer);
+        if (peer != "fuselens" && peer != "copy" && peerTime > 0 && time > 0)
+            text += fmt::format(", {} {} than {}", formatMultiple(std::max(peerTime / time, time / peerTime)),
+                                peerTime >= time ? "faster" : "slower", labelOfContender(peer));
+    }
+    return text;
+}
+
+std::string describeEnvironment(const std::map<std::string, std::string>& environment) {
+    constexpr std::pair<const char*, std::string_view> labels[] = {{"device", ""},        {"arch", "planned for "},
+                                                                   {"driver", "driver "}, {"nvrtc", "NVRTC "},
+                                                                   {"torch", "PyTorch "}, {"fuselens", "Fuselens "}};
+    std::vector<std::string> facts;
+    for (const auto& [key, label] : labels)
+        if (const auto found = environment.find(key); found != environment.end())
+            facts.push_back(std::string(label) + found->second);
+    return joined(facts, ", ");
+}
+
+std::string nameOfValue(const Definition& definition, int value) {
+    const bool isNamed = value >= 0 && value < definition.valueNames.size() && !definition.valueNames[value].empty();
+    return isNamed ? definition.valueNames[value] : fmt::format("value {}", value);
+}
+
+std::vector<std::string> describeWhatIf(const Case& source) {
+    const auto& [cuts, choices, edits] = source.whatIf;
+    std::vector<std::string> sentences;
+    sentences.reserve(cuts.size() + choices.size() + edits.size());
+    for (const int value : cuts)
+        sentences.push_back(fmt::format("What-if: a cut is forced after {}.", nameOfValue(source.definition, value)));
+    for (const ScheduleChoice& choice : choices)
+        sentences.push_back(fmt::format("What-if: {} = {} in segment {}.", choice.field, choice.value, choice.segment));
+    for (const KernelEdit& edit : edits)
+        sentences.push_back(fmt::format("What-if: the CUDA of {} is edited.", edit.kernel));
+    return sentences;
+}
+
 std::string_view bodyOf(const KernelReport& kernel) {
     std::string_view body = kernel.source;
     for (int line = 0; line < kernel.helperLines; ++line)

@@ -32,8 +32,18 @@ constexpr bool isRight(Verdict verdict) {
 }
 /// "torch.compile" for the contender "torch_compile".
 std::string labelOfContender(std::string_view contender);
+/// "2 launches, 2 segments, 1 cut, 2 distinct kernels; 134 MB of inputs and outputs"
+std::string describeCounts(const FusionReport& fusion);
+/// What follows Fuselens's time, as in ", 1.02× the copy, 3.10× faster than eager".
+std::string describeStanding(const FusionReport& fusion);
+/// "sm_90, NVIDIA H100 80GB HBM3, driver 13.0, …"
+std::string describeEnvironment(const std::map<std::string, std::string>& environment);
 /// What tells a Report's fusions apart from run to run: their names, with "#2", "#3"… where one repeats.
 std::vector<std::string> fusionKeys(const Report& report);
+/// The script's variable for a value, or "value 7".
+std::string nameOfValue(const Definition& definition, int value);
+/// A sentence for each choice, as in "What-if: a cut is forced after T7."
+std::vector<std::string> describeWhatIf(const Case& source);
 /// A kernel's source after its device helpers.
 std::string_view bodyOf(const KernelReport& kernel);
 

@@ -1,11 +1,14 @@
 #include "engine/runner/assignment.h"
 
-#include "engine/bind/bind.h"
+#include "engine/export/repro_script.h"
+#include "engine/export/unbind.h"
 #include "engine/runner/describe.h"
+#include "engine/runner/what_if.h"
 #include "engine/runtime/compile_plan.h"
 #include "engine/runtime/listings.h"
 #include "engine/runtime/nvrtc.h"
 #include "engine/runtime/stopwatch.h"
+#include "engine/standalone/project.h"
 
 #include <algorithm>
 
@@ -14,19 +17,21 @@ namespace {
 
 void planOnly(Assignment& assignment) {
     assignment.enter("segment");
-    assignment.plan = makePlan(assignment.graph, assignment.options);
+    assignment.plan = planWithChoices(assignment.graph, assignment.options, assignment.request.source.whatIf.choices);
     describePlan(assignment.plan, assignment.known.fusion);
 }
 
 void planAndCompile(Assignment& assignment) {
+    const WhatIf& whatIf = assignment.request.source.whatIf;
     const Planner announcing = [&](const Graph& graph, const PlanOptions& options) {
         assignment.enter("segment");
-        Plan plan = makePlan(graph, options);
+        Plan plan = planWithChoices(graph, options, whatIf.choices);
         assignment.enter("compile");
         return plan;
     };
     CompileReport compiles;
     assignment.plan = compilePlan(assignment.graph, assignment.options, assignment.compiler, &compiles, announcing);
+    applyEdits(assignment.plan, whatIf.edits, assignment.options.target, assignment.compiler);
     FusionReport& fusion = assignment.known.fusion;
     describePlan(assignment.plan, fusion);
     fusion.compiles = std::move(compiles);
@@ -69,11 +74,11 @@ void planFusion(Assignment& assignment) {
     const Request& request = assignment.request;
     assignment.enter("import");
     Stopwatch stopwatch;
-    assignment.graph = fuselens::bind(request.source);
+    assignment.graph = bindWithCuts(request.source);
     assignment.known.fusion.hostMs["import"] = stopwatch.lapMs();
 
     const bool needsMachineCode = request.action != Request::Action::Inspect && !request.onCpu;
-    if (!request.compile && !needsMachineCode)
+    if (!request.compile && !needsMachineCode && request.source.whatIf.edits.empty())
         return planOnly(assignment);
     try {
         planAndCompile(assignment);
@@ -85,6 +90,22 @@ void planFusion(Assignment& assignment) {
         assignment.publish();
         throw;
     }
+}
+
+void exportFiles(Assignment& assignment) {
+    const Request& request = assignment.request;
+    const std::string& format = request.exportFormat;
+    const Target& target = assignment.options.target;
+    assignment.enter("export");
+    ExportedFiles& files = assignment.known.files;
+    if (format == "cuda")
+        files = standaloneProject(request.source, assignment.graph, assignment.plan, target);
+    else if (format == "ptx" || format == "cubin")
+        files = compiledKernels(request.source, assignment.plan, target.arch, format, assignment.compiler);
+    else if (format == "repro" && request.exportSegment)
+        files = {{"repro.py", reproScript(caseOfSegment(request.source, assignment.plan, *request.exportSegment))}};
+    else
+        throw Error(ErrorKind::BadInput, "a runner cannot export the format " + format);
 }
 
 } // namespace fuselens

@@ -30,6 +30,7 @@ struct Assignment {
 
 /// The stages, in order. Each adds to `known`.
 void planFusion(Assignment& assignment);
+void exportFiles(Assignment& assignment);
 /// The host's time for the first call, a new shape and the steady state. It comes before anything else loads a kernel.
 void timeCalls(Assignment& assignment, Device& device);
 /// With no Device, checks the interpreter.

@@ -17,7 +17,8 @@ OpReport describeOp(const Graph& graph, NodeId id, const Definition& definition)
             .shape = node.shape,
             .dtype = node.type,
             .line = node.line,
-            .variable = isNamed ? definition.valueNames[node.origin] : ""};
+            .variable = isNamed ? definition.valueNames[node.origin] : "",
+            .value = node.origin >= 0 ? std::optional(node.origin) : std::nullopt};
 }
 
 OutputReport describeOutput(const Plan& plan, const GraphOutput& output, const TensorRef& tensor) {

@@ -1,5 +1,6 @@
 #include "engine/runner/runner.h"
 
+#include "engine/report/wording.h"
 #include "engine/runner/assignment.h"
 #include "engine/runtime/targets.h"
 
@@ -51,7 +52,10 @@ void Runner::answer(const Request& request, const std::function<void(const Messa
     m_cacheIsOn = request.useCache;
 
     Assignment assignment{request, send, m_compiler, m_peers, request.against};
-    assignment.known.fusion = {.name = request.source.definition.name, .source = request.source};
+    assignment.known.fusion = {.name =
+                                   request.source.definition.name + (request.source.whatIf.empty() ? "" : " (what-if)"),
+                               .source = request.source,
+                               .notes = describeWhatIf(request.source)};
     const bool runs = request.action != Action::Inspect;
     const bool usesDevice = runs && !request.onCpu;
     if (usesDevice && !m_device)
@@ -72,6 +76,10 @@ void Runner::answer(const Request& request, const std::function<void(const Messa
 
     planFusion(assignment);
     assignment.publish();
+    if (!request.exportFormat.empty()) {
+        exportFiles(assignment);
+        assignment.publish();
+    }
     if (!runs)
         return;
     if (request.action == Action::Profile)

@@ -53,7 +53,8 @@ Phases timeOpenBatch(Device& device, const Plan& plan, const InputData& inputs, 
 std::optional<Phases> timeNewShape(Assignment& assignment, Device& device, const InputData& inputs) {
     const Case& source = assignment.request.source;
     const auto smaller = withSmallerBatch(source);
-    if (!smaller)
+    // A what-if's choices hold for its own sizes only.
+    if (!smaller || !source.whatIf.empty())
         return std::nullopt;
     if (const auto open = compileForAnyBatch(source.definition, describeInputs(source), assignment.graph,
                                              assignment.options, assignment.compiler))

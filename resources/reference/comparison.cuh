@@ -1,21 +1,5 @@
 // The jobs that read results. An item is a chunk of consecutive elements, and writes one record for the host to add up.
 
-/// How some elements of a result differ from the reference. All zero when there are none.
-struct Differences {
-    long long outside;      ///< Elements outside their range,
-    long long firstOutside; ///< and the first of them.
-    long long inexact;      ///< Elements other than the reference's value, rounded to the type.
-    long long unlike;       ///< Those of them that have no distance: unequal integers, infinities or NaN,
-    long long firstUnlike;  ///< and the first of them.
-    long long vague;        ///< Elements whose range is too wide to mean anything.
-    long long undefined;    ///< Elements whose reference is NaN.
-    long long worst;        ///< The element with the largest error.
-    double largestError;
-    double largestValue;
-    double squaredErrors;
-    double squaredValues;
-};
-
 struct CompareJob {
     DType type;
     Planes reference;

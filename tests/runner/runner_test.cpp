@@ -71,7 +71,7 @@ TEST(Runner, InspectsForANamedArchitecture) {
     Request request = requestFor(Action::Inspect);
     request.arch = "sm_80";
     request.listings = true;
-    const auto [fusion, environment] = lastPartial(Runner(nullptr), request);
+    const auto [fusion, environment, files] = lastPartial(Runner(nullptr), request);
     EXPECT_EQ(environment.at("arch"), "sm_80");
     EXPECT_EQ(fusion.launches, 1);
     EXPECT_EQ(fusion.distinctKernels, 1);
@@ -95,7 +95,7 @@ TEST(Runner, InspectsInputsTooLargeToAllocate) {
     }
     Request request = requestFor(Action::Inspect, source);
     request.compile = false;
-    const auto [fusion, environment] = lastPartial(Runner(nullptr), request);
+    const auto [fusion, environment, files] = lastPartial(Runner(nullptr), request);
     EXPECT_EQ(fusion.compulsoryBytes, int64_t{3 * 8 * 4} << 34);
     EXPECT_FALSE(fusion.segments.at(0).kernels.at(0).registers);
     EXPECT_FALSE(fusion.hostMs.contains("compile") || environment.contains("nvrtc"));
@@ -111,7 +111,7 @@ Request onCpuAgainstEager() {
 
 TEST(Runner, MeasuresThePeersErrorBesideItsOwn) {
     HostPeers peers(1.0F);
-    const auto [fusion, environment] = lastPartial(Runner(&peers), onCpuAgainstEager());
+    const auto [fusion, environment, files] = lastPartial(Runner(&peers), onCpuAgainstEager());
     const CheckReport& check = fusion.check.value();
     EXPECT_EQ(check.ran, "interpreter");
     EXPECT_GT(check.outputs.at(0).eagerError, 0.01);
@@ -139,7 +139,7 @@ FUSELENS_ON_EVERY_DEVICE(RunnerOn);
 TEST(Runner, ProfilesOnTheGpu) {
     if (const auto reason = whyNoGpu())
         GTEST_SKIP() << *reason;
-    const auto [fusion, environment] = lastPartial(Runner(nullptr), requestFor(Action::Profile));
+    const auto [fusion, environment, files] = lastPartial(Runner(nullptr), requestFor(Action::Profile));
     EXPECT_THAT(fusion.timings, ElementsAre(Key("copy"), Key("fuselens")));
     EXPECT_EQ(fusion.timings.at("fuselens").samplesUs.size(), 15);
     EXPECT_EQ(fusion.timings.at("fuselens").activities.at(0).segment, 0);

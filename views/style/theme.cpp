@@ -1,5 +1,7 @@
 #include "views/style/theme.h"
 
+#include "views/layout/palette.h"
+
 #include <QApplication>
 #include <QFile>
 #include <QFontDatabase>
@@ -16,22 +18,6 @@ namespace fuselens {
 namespace {
 
 Theme currentTheme;
-
-constexpr std::array<std::pair<std::string_view, QRgb>, 13> schedulerColours = {{
-    {"pointwise", 0x56b4e9},
-    {"inner reduction", 0xe69f00},
-    {"inner persistent", 0x009e73},
-    {"row product", 0xcc79a7},
-    {"inner-outer persistent", 0x0072b2},
-    {"outer reduction", 0xd55e00},
-    {"full reduction", 0xf0e442},
-    {"matmul", 0x882255},
-    {"scan", 0x999933},
-    {"transpose", 0x4b3ba8},
-    {"sort", 0xaadcd2},
-    {"scatter", 0xffaabb},
-    {"outer persistent", 0x225522},
-}};
 
 QByteArray readResource(const QString& name) {
     QFile file(name);
@@ -110,14 +96,11 @@ void applyTheme(Appearance appearance) {
 }
 
 QColor colourOfScheduler(std::string_view scheduler) {
-    for (const auto& [name, colour] : schedulerColours)
-        if (name == scheduler)
-            return colour;
-    return 0x9aa0a8;
+    return schedulerRgb(scheduler);
 }
 
 QColor seriesColour(int index) {
-    return schedulerColours.at(index % schedulerColours.size()).second;
+    return seriesRgb(index);
 }
 
 QColor textColourOn(const QColor& background) {

@@ -47,11 +47,13 @@ def read(arguments: list[str]) -> int:
 
 
 def _read(path: str, options: list[str]) -> Collector | Problem:
-    shapes, real_torch, scratch = [], False, ""
+    shapes, variables, real_torch, scratch = [], [], False, ""
     while options:
         option = options.pop(0)
         if option == "--real-torch":
             real_torch = True
+        elif option == "--set" and options:
+            variables.append(options.pop(0))
         elif option == "--shape" and options:
             shapes.append(ShapeOption(options.pop(0)))
         elif option == "--scratch" and options:
@@ -80,7 +82,7 @@ def _read(path: str, options: list[str]) -> Collector | Problem:
     install_companions()
     divert_writes(scratch, collector.notes)
     _native.limit_memory_growth(memory_allowance(real_torch))
-    return ScriptReading(path, Script.file_name, collector, real_torch).read() or collector
+    return ScriptReading(path, Script.file_name, collector, real_torch, variables).read() or collector
 
 
 def _leave(code: int) -> NoReturn:

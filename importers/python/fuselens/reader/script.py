@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, reduce
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -16,14 +16,15 @@ from fuselens.reader.problems import NO_FUSION, Problem, problem_of
 from fuselens.script_lines import line_of_traceback
 from fuselens.source.extraction import compile_pieces
 from fuselens.source.namespace import functions_of, main_namespace, read_text
+from fuselens.source.variables import with_variable
 from fuselens.standin.modules import SIBLINGS
 from fuselens.standin.testing import Harness, Skipped, fixture
 from fuselens.standin.unknown import ValueNeeded, returning
 
 
 class ScriptReading:
-    def __init__(self, path: str, file_name: str, collector: Collector, real_torch: bool) -> None:
-        self._text = read_text(path)
+    def __init__(self, path: str, file_name: str, collector: Collector, real_torch: bool, variables: list[str]) -> None:
+        self._text = reduce(with_variable, variables, read_text(path))
         self._file_name = file_name
         self._collector = collector
         self._real_torch = real_torch

@@ -1,0 +1,257 @@
+// `export`, `what-if`, `sweep` and `minimize`.
+#include "app/batch/job_records.h"
+#include "app/cli/commands.h"
+#include "app/cli/inputs.h"
+#include "app/experiments/sweep_plot.h"
+#include "app/experiments/sweep_text.h"
+#include "app/experiments/what_if.h"
+#include "app/export/export.h"
+#include "app/store/store.h"
+#include "app/system/files.h"
+#include "app/terminal/diff_text.h"
+#include "app/terminal/report_text.h"
+#include "engine/report/json.h"
+#include "engine/report/wording.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iostream>
+#include <unistd.h>
+
+namespace fuselens {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// What the four commands share: the file's Report, a Workbench that shows its phases, and the way files are written.
+class Session {
+public:
+    Session(const Options& options, Console& console)
+        : m_options(options), m_console(console), m_file(options.paths.front()),
+          m_bench(options.job, m_runner,
+                  {.onPhase = [&console](const std::string& phase, int, int) { console.setStatus(phase + "…"); },
+                   .onOutput = [&console](std::string_view bytes) { console.relay(bytes); }}) {
+        m_bench.job.request.against = options.against.value_or(std::vector<std::string>{"eager"});
+        if (options.noGpu)
+            m_bench.whyNoGpu = "--no-gpu was given";
+    }
+
+    /// Inspects a script, and takes a Report as it is. A fusion that cannot be planned is no failure if `mayFail`.
+    Report load(bool compile, bool mayFail = false) {
+        Job job = m_options.job;
+        job.script = m_file;
+        job.request = {.arch = job.request.arch,
+                       .compile = compile,
+                       .useCache = job.request.useCache,
+                       .preciseMath = job.request.preciseMath};
+        job.needsValues = true;
+        JobResult result = examineFile(job, m_runner, m_console);
+        for (const JobFailure& failure : result.failures)
+            if (!failure.fusion || !mayFail)
+                throw Error(failure.kind, describe(failure, m_file));
+        if (kindOfFile(m_file) == FileKind::Script)
+            m_bench.job.script = m_file;
+        return std::move(result.report);
+    }
+
+    int chooseFusion(const Report& report) {
+        const int fusion = fusionNamed(report, m_options.fusion);
+        if (m_options.fusion.empty() && report.fusions.size() > 1)
+            m_console.remark(fmt::format("{} has {} fusions. This is the first, {}; --fusion picks another.", m_file,
+                                         report.fusions.size(), report.fusions[0].name),
+                             Ink::Warning);
+        return fusion;
+    }
+
+    /// Throws Error(BadInput) for files in the way, unless --force or the user at the terminal lets them be replaced.
+    void requireRoom(const Export& made) {
+        const std::vector<fs::path> existing = filesInTheWay(made);
+        if (existing.empty() || m_options.force)
+            return;
+        m_console.setStatus("");
+        if (::isatty(STDIN_FILENO) != 0 && m_console.showsStatus()) {
+            m_console.relay(describeInTheWay(existing) + ". Overwrite? [y/N] ");
+            if (std::string answer; std::getline(std::cin, answer) && (answer == "y" || answer == "yes"))
+                return;
+        }
+        throw Error(ErrorKind::BadInput,
+                    describeInTheWay(existing) + "; nothing was written. Pass --force to overwrite");
+    }
+
+    /// Opens the database early, so that one which will be refused is refused before the work.
+    std::optional<Store> openStore() const {
+        std::error_code ignored;
+        if (m_options.database.empty() && !fs::exists(databasePath(m_options), ignored))
+            return std::nullopt;
+        return Store(databasePath(m_options), Store::Mode::CreateIfMissing);
+    }
+
+    Workbench& bench() { return m_bench; }
+
+private:
+    const Options& m_options;
+    Console& m_console;
+    std::string m_file;
+    RunnerClient m_runner;
+    Workbench m_bench;
+};
+
+WhatIf whatIfOf(const Options& options, const Case& source) {
+    WhatIf whatIf = source.whatIf;
+    for (const std::string& cut : options.cuts)
+        whatIf.cuts.push_back(valueNamed(source.definition, cut));
+    for (const std::string& text : options.choices) {
+        const ScheduleChoice choice = choiceFrom(text);
+        std::erase_if(whatIf.choices, [&](const ScheduleChoice& old) {
+            return old.segment == choice.segment && old.field == choice.field;
+        });
+        whatIf.choices.push_back(choice);
+    }
+    for (const std::string& file : options.kernelFiles) {
+        std::string text = readFile(file);
+        try {
+            KernelEdit edit = editFrom(std::move(text));
+            std::erase_if(whatIf.edits, [&](const KernelEdit& old) { return old.kernel == edit.kernel; });
+            whatIf.edits.push_back(std::move(edit));
+        } catch (const Error& error) {
+            throw Error(error.kind(), file + ": " + error.what());
+        }
+    }
+    return whatIf;
+}
+
+void printSweep(Page& page, const Sweep& sweep) {
+    page.line(0, {{fmt::format("{}: {}, over {}", sweep.script, sweep.fusion, sweep.varied), Ink::Strong}});
+    for (const bool ofHost : {false, true}) {
+        const bool isTimed = std::ranges::count(sweep.series, ofHost, &Series::isOnHost) > 0;
+        if (ofHost && !isTimed)
+            continue;
+        page.blank();
+        page.line(2, {{ofHost ? "host time" : isTimed ? "plans and kernel time" : "plans", Ink::Strong}});
+        page.table(4, sweepTable(sweep, ofHost));
+        printPlot(page, sweep, ofHost);
+    }
+    page.blank();
+    for (const Span& finding : sweepFindings(sweep))
+        page.paragraph(2, finding.text, finding.ink);
+    page.blank();
+    printFooter(page, sweep.environment);
+}
+
+} // namespace
+
+int exportFusions(const Options& options, Console& console) {
+    Session session(options, console);
+    const bool isRepro = options.format == "repro" && !options.segment;
+    Report report = session.load(!isRepro, isRepro);
+    ExportOrder order{.format = options.format, .segment = options.segment, .destination = options.output};
+    if (!options.fusion.empty() || options.segment)
+        order.fusion = session.chooseFusion(report);
+    if (options.profileFirst) {
+        std::vector<Case> cases;
+        for (int i = 0; i < std::ssize(report.fusions); ++i)
+            if (order.fusion.value_or(i) == i)
+                cases.push_back(report.fusions[i].source);
+        JobResult result = session.bench().run(report, cases, Request::Action::Profile);
+        throwIfFailed(result);
+        report = std::move(result.report);
+        order.fusion.reset();
+    }
+    const Export made = makeExport(session.bench(), report, order);
+    session.requireRoom(made);
+    writeExport(made);
+    console.setStatus("");
+    for (const std::string& note : made.notes)
+        console.remark("note: " + note, Ink::Warning);
+    std::vector<std::string> paths;
+    paths.reserve(made.files.size());
+    for (const auto& [path, contents] : made.files)
+        paths.push_back(path);
+    Page page = console.resultPage();
+    page.line(0, {{describeWritten(made)}});
+    console.result(options.json ? toJson(paths) + "\n" : page.text());
+    return 0;
+}
+
+int tryWhatIf(const Options& options, Console& console) {
+    Session session(options, console);
+    std::optional<Store> store = session.openStore();
+    const Report report = session.load(false);
+    // A stored what-if is carried further, rather than its original.
+    const bool goesOn =
+        options.fusion.empty() && report.fusions.size() == 2 && !report.fusions[1].source.whatIf.empty();
+    const int fusion = goesOn ? 1 : session.chooseFusion(report);
+    const WhatIfRun run = runWhatIf(session.bench(), report, fusion, whatIfOf(options, report.fusions[fusion].source));
+    console.setStatus("");
+    Page page = console.resultPage();
+    printDiff(page, options.paths.front(), run.diff, options.detail.everything);
+    printFooter(page, run.report.environment);
+    console.result(options.json ? toJson(run.report, JsonStyle::Indented) + "\n" : page.text());
+
+    if (!store)
+        store.emplace(databasePath(options), Store::Mode::CreateIfMissing);
+    const std::string script = fs::path(run.report.scriptPath).filename();
+    const int64_t number = store->beginRun(options.save);
+    store->save(number, script, run.report, recordsOf(run.report, script));
+    store->finishRun(number);
+    console.remark(fmt::format("Recorded as run {} in {}", number, databasePath(options).string()), Ink::Faint);
+    const std::optional<CheckReport>& check = run.report.fusions[1].check;
+    return check && !isRight(check->verdict) ? findingExitCode : 0;
+}
+
+int sweepFusion(const Options& options, Console& console) {
+    const Variation variation = variationFrom(options.variation);
+    Session session(options, console);
+    if (!options.output.empty())
+        session.requireRoom(exportInto(options.output, sweepFiles({})));
+    std::optional<Store> store = options.database.empty() ? std::nullopt : session.openStore();
+    const Report report = session.load(false, true);
+    std::optional<int64_t> run;
+    const auto record = [&](const std::string& label, const JobResult& result) {
+        if (!store || result.report.fusions.empty())
+            return;
+        run = run ? run : store->beginRun("");
+        const std::string script = fmt::format("{} [{}]", fs::path(report.scriptPath).filename().string(), label);
+        store->save(*run, script, result.report, recordsOf(result, script));
+    };
+    const Sweep sweep = runSweep(session.bench(), report, session.chooseFusion(report), variation, record);
+    if (run)
+        store->finishRun(*run);
+    console.setStatus("");
+    Page page = console.resultPage();
+    printSweep(page, sweep);
+    console.result(options.json ? toJson(sweep) : page.text());
+    if (!options.output.empty()) {
+        writeExport(exportInto(options.output, sweepFiles(sweep)));
+        console.remark("Wrote sweep.svg, sweep.csv and sweep.json in " + options.output, Ink::Faint);
+    }
+    int exitCode = 0;
+    for (const SweepPoint& point : sweep.points)
+        exitCode = std::max(exitCode, point.failure ? static_cast<int>(point.failure->kind)
+                                      : point.verdict && !isRight(*point.verdict) ? findingExitCode
+                                                                                  : 0);
+    return exitCode;
+}
+
+int minimizeFusion(const Options& options, Console& console) {
+    Session session(options, console);
+    if (!options.output.empty())
+        session.requireRoom({{{options.output, ""}}});
+    const Report report = session.load(false, true);
+    const int fusion = session.chooseFusion(report);
+    const Minimized result = minimize(session.bench(), report, fusion, options.condition, [&](const Minimized& soFar) {
+        // Each step is kept, so that an interruption loses little.
+        if (!options.output.empty())
+            writeFile(options.output, soFar.script);
+    });
+    console.setStatus("");
+    if (options.json)
+        console.result(toJson(result));
+    else if (options.output.empty())
+        console.result(result.script);
+    console.remark(describe(result) + (options.output.empty() ? "" : "\nWrote " + options.output));
+    return 0;
+}
+
+} // namespace fuselens

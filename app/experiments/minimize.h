@@ -1,0 +1,45 @@
+// Shrinks a fusion while a condition holds of it.
+#pragma once
+
+#include "app/experiments/workbench.h"
+#include "engine/export/shrink.h"
+
+namespace fuselens {
+
+struct Condition {
+    enum class Kind {
+        Wrong,    ///< The verdict is wrong or unstable.
+        Crash,    ///< The runner crashes, times out or has an internal error, and in the same words.
+        Launches, ///< There are more than `launches`.
+        Slower,   ///< Than `peer`, by more than the noise.
+        Command,  ///< `command` ends as it does for the whole fusion, and prints `expected`.
+    };
+    Kind kind = Kind::Wrong;
+    int launches = 1;
+    std::string peer = "eager"; ///< Or "compile".
+    std::string command;        ///< For a shell. `{}` stands for the script; without it, the script is the last word.
+    std::string expected;
+};
+
+struct Minimized {
+    std::string script;
+    std::string condition; ///< What held throughout, as in "there are more than 2 launches".
+    CaseSize before;
+    CaseSize after;
+    int trials = 0;
+    double seconds = 0;
+    double commandSeconds = 0; ///< The part that the user's command took.
+    bool cancelled = false;    ///< The script is then the smallest so far.
+};
+
+/// `onSmaller` sees each step. Throws Error(BadInput) if the condition does not hold to begin with.
+Minimized minimize(Workbench& bench, const Report& origin, int fusion, const Condition& condition,
+                   const std::function<void(const Minimized&)>& onSmaller = {});
+
+/// "3 ops, 1 output, 2 inputs of 8 elements"
+std::string describe(const CaseSize& size);
+/// A few sentences on what was kept, and what that took.
+std::string describe(const Minimized& result);
+std::string toJson(const Minimized& result);
+
+} // namespace fuselens

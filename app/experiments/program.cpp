@@ -1,0 +1,36 @@
+#include "app/experiments/program.h"
+
+#include "app/job/scratch.h"
+#include "app/system/files.h"
+
+namespace fuselens {
+namespace {
+
+constexpr size_t mostOutput = 64 << 20;
+
+} // namespace
+
+ProgramEnd runOnFile(std::vector<std::string> command, const std::string& name, std::string_view contents,
+                     const Supervision& supervision) {
+    const ReaderScratch folder;
+    writeFile(folder.path() / name, contents);
+    command.push_back(folder.path() / name);
+    Child child(command);
+    ProgramEnd end;
+    const auto keep = [&](std::string_view bytes) {
+        end.output += bytes;
+        if (end.output.size() > mostOutput)
+            end.output.erase(mostOutput / 4, mostOutput / 2);
+    };
+    while (true) {
+        const auto received = child.receive(supervision.deadline(), supervision.stop, keep);
+        if (const auto* silence = std::get_if<Child::Silence>(&received)) {
+            const bool hasEnded = *silence == Child::Silence::Ended;
+            end.how = hasEnded ? child.describeEnd() : "timed out";
+            end.exitCode = hasEnded ? child.exitCode() : std::nullopt;
+            return end;
+        }
+    }
+}
+
+} // namespace fuselens

@@ -1,0 +1,60 @@
+// One fusion over a range of a size, a dtype or a script's variable, and how its times grow.
+#pragma once
+
+#include "app/experiments/workbench.h"
+
+namespace fuselens {
+
+struct Variation {
+    /// "dtype"; an axis, as `T0[1]` or by its size; or else a variable of the script.
+    std::string name;
+    std::vector<std::string> values;
+};
+
+/// `NAME=A,B,C`, where an entry may be `FIRST..LAST`, which doubles or more, or `FIRST..LAST+STEP`.
+/// Throws Error(BadInput), saying how to write it.
+Variation variationFrom(const std::string& text);
+
+struct SweepPoint {
+    std::string value;
+    std::optional<double> number; ///< Absent for a dtype.
+    std::optional<JobFailure> failure;
+    int launches = 0; ///< This and the next two are known if `isPlanned`.
+    std::string schedulers;
+    std::string vectorWidths;
+    bool isPlanned = false;
+    std::optional<Verdict> verdict;
+    std::string change; ///< How the schedulers or the widths differ from the point before; empty if they do not.
+};
+
+struct Series {
+    std::string name;
+    bool isOnHost = false;
+    std::vector<std::optional<double>> us; ///< For each point.
+    std::optional<double> exponent;
+};
+
+struct Sweep {
+    std::string script;
+    std::string fusion;
+    std::string varied;
+    std::vector<SweepPoint> points;
+    std::vector<Series> series;
+    std::map<std::string, std::string> environment;
+    std::vector<std::string> notes;
+};
+
+/// Above this exponent, a time grows clearly faster than the work does.
+constexpr double superlinear = 1.4;
+
+/// The slope of log y on log x by least squares, over the half of the points with the largest x, where fixed costs
+/// matter least. Nothing with fewer than two different x at which both are positive.
+std::optional<double> growthExponent(std::vector<std::pair<double, double>> points);
+
+/// Profiles each point where there is a GPU, and else times only the host. A point's failure does not stop the others,
+/// and is thrown only if all fail;
+/// a cancel ends it with the points so far. A variable needs `bench.job.script`. `onPoint` sees each point's Report.
+Sweep runSweep(Workbench& bench, const Report& origin, int fusion, const Variation& variation,
+               const std::function<void(const std::string& label, const JobResult&)>& onPoint = {});
+
+} // namespace fuselens

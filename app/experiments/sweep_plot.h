@@ -1,0 +1,20 @@
+// A Sweep's times on logarithmic axes, where a power law is a straight line: one chart of kernels, and one of the host.
+#pragma once
+
+#include "app/experiments/sweep.h"
+#include "app/text/page.h"
+
+namespace fuselens {
+
+struct PlotColours {
+    std::string background = "#ffffff";
+    std::string text = "#1c2330";
+    std::string grid = "#d0d5dd";
+    std::string mark = "#955800"; ///< Of a change of schedule.
+};
+
+std::string sweepSvg(const Sweep& sweep, const PlotColours& colours = {});
+/// In characters. Prints nothing where there are no such times.
+void printPlot(Page& page, const Sweep& sweep, bool ofHost);
+
+} // namespace fuselens

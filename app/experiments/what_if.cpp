@@ -1,0 +1,150 @@
+#include "app/experiments/what_if.h"
+
+#include "engine/export/case_parts.h"
+#include "engine/report/wording.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <set>
+
+namespace fuselens {
+namespace {
+
+struct NamedValue {
+    int id = 0;
+    int line = 0;
+    std::string name;
+    int turn = 1; ///< Among those of its name.
+};
+
+std::vector<NamedValue> valuesOf(const Definition& definition) {
+    std::vector<NamedValue> values;
+    std::map<std::string, int> turns;
+    for (const Statement& statement : definition.statements) {
+        for (const int id : statement.results) {
+            const bool isNamed = id >= 0 && id < std::ssize(definition.valueNames);
+            const std::string name = isNamed ? definition.valueNames[id] : "";
+            values.push_back({id, statement.line, name, ++turns[name]});
+        }
+    }
+    return values;
+}
+
+Report withOnly(Report report, int fusion) {
+    report.fusions = {std::move(report.fusions.at(fusion))};
+    return report;
+}
+
+} // namespace
+
+int valueNamed(const Definition& definition, const std::string& text) {
+    const size_t mark = std::min(text.find_first_of("@#"), text.size());
+    const std::string name = text.substr(0, mark);
+    const std::optional<int64_t> number = wholeNumber(mark < text.size() ? text.substr(mark + 1) : text);
+    std::vector<NamedValue> values = valuesOf(definition);
+    if (mark == text.size() && number) {
+        // A line's last value is the one that it assigns.
+        const auto last = std::ranges::find(values.rbegin(), values.rend(), *number, &NamedValue::line);
+        if (last == values.rend())
+            throw Error(ErrorKind::BadInput, fmt::format("cannot cut after line {}: it makes no value", *number));
+        std::erase_if(values, [chosen = *last](const NamedValue& value) {
+            return chosen.name.empty() ? value.id != chosen.id : value.line != chosen.line || value.name != chosen.name;
+        });
+    } else {
+        std::erase_if(values, [&](const NamedValue& value) {
+            return value.name != name ||
+                   (mark < text.size() && number != (text[mark] == '@' ? value.line : value.turn));
+        });
+    }
+    if (values.empty() || name.empty())
+        throw Error(ErrorKind::BadInput,
+                    fmt::format("cannot cut after {}: the fusion has no such value. Name a variable or a line", text));
+    if (values.size() > 1)
+        throw Error(ErrorKind::BadInput,
+                    fmt::format("cannot cut after {0}: it stands for {1} values. Name one, from {2}#{3} to {2}#{4}",
+                                text, values.size(), values[0].name, values.front().turn, values.back().turn));
+    return values[0].id;
+}
+
+std::map<int, std::string> namesToCutAfter(const Definition& definition) {
+    std::set<int> made;
+    std::set<int> used;
+    for (const Statement& statement : definition.statements) {
+        if (statement.op.starts_with("define_") || statement.op == "size" || statement.op == "add_output")
+            continue;
+        made.insert(statement.results.begin(), statement.results.end());
+        for (const int operand : operandsOf(statement))
+            used.insert(operand);
+    }
+    const std::vector<NamedValue> values = valuesOf(definition);
+    std::map<std::string, int> turns;
+    for (const NamedValue& value : values)
+        turns[value.name] = value.turn;
+    std::map<int, std::string> names;
+    for (const NamedValue& value : values)
+        if (made.contains(value.id) && used.contains(value.id) && !value.name.empty())
+            names[value.id] = turns[value.name] > 1 ? fmt::format("{}#{}", value.name, value.turn) : value.name;
+    return names;
+}
+
+ScheduleChoice choiceFrom(const std::string& text) {
+    const size_t equals = std::min(text.find('='), text.size());
+    const size_t dot = text.substr(0, equals).find('.');
+    const size_t start = dot == std::string::npos ? 0 : dot + 1;
+    const std::optional<int64_t> segment = start == 0 ? 0 : wholeNumber(text.substr(0, dot));
+    const std::optional<int64_t> value = wholeNumber(text.substr(std::min(equals + 1, text.size())));
+    if (!segment || !std::in_range<int>(*segment) || !value || start == equals)
+        throw Error(ErrorKind::BadInput,
+                    fmt::format("{} is not [SEGMENT.]FIELD=NUMBER, such as 1.threads_per_row=64", text));
+    return {static_cast<int>(*segment), text.substr(start, equals - start), *value};
+}
+
+KernelEdit editFrom(std::string source) {
+    const auto isInName = [](unsigned char character) { return std::isalnum(character) != 0 || character == '_'; };
+    // The name is the first word before a parenthesis that is no attribute, such as __launch_bounds__.
+    for (size_t open = source.find('(', source.rfind("__global__")); open != std::string::npos;
+         open = source.find('(', open + 1)) {
+        const size_t end = source.find_last_not_of(" \n", open - 1) + 1;
+        size_t start = end;
+        while (start > 0 && isInName(source[start - 1]))
+            --start;
+        if (std::string name = source.substr(start, end - start); !name.empty() && !name.starts_with("__"))
+            return {std::move(name), std::move(source)};
+    }
+    throw Error(ErrorKind::BadInput, "it defines no __global__ function; start from a kernel that `export` wrote");
+}
+
+WhatIfRun runWhatIf(Workbench& bench, const Report& origin, int fusion, const WhatIf& whatIf) {
+    if (whatIf.empty())
+        throw Error(ErrorKind::BadInput, "a what-if needs a cut, a schedule's field or an edited kernel");
+    std::vector<Case> cases(2, origin.fusions.at(fusion).source);
+    cases[0].whatIf = {};
+    cases[1].whatIf = whatIf;
+    // A refusal should not wait for the original to be checked and timed.
+    JobResult result = bench.run(origin, {cases[1]}, Request::Action::Inspect);
+    throwIfFailed(result);
+    if (!result.cancelled)
+        result = bench.tryOnGpu(origin, cases, Request::Action::Profile);
+    if (result.cancelled)
+        return {.cancelled = true};
+    throwIfFailed(result);
+
+    std::vector<std::string> remarks = describeWhatIf(cases[1]);
+    if (!bench.whyNoGpu.empty()) {
+        remarks.push_back(fmt::format("Both were compiled, but neither was checked or timed: {}.", bench.whyNoGpu));
+        result.report.notes.push_back(remarks.back());
+    }
+    if (const std::optional<CheckReport>& check = result.report.fusions[1].check)
+        for (const OutputCheck& output : check->outputs)
+            if (!isRight(output.verdict))
+                remarks.push_back(
+                    fmt::format("The what-if's {} is {}: {}.", output.label, nameOf(output.verdict), output.detail));
+    ReportDiff diff = diffReports(withOnly(result.report, 0), withOnly(result.report, 1));
+    std::vector<std::string>& said = diff.fusions.at(0).remarks;
+    said.insert(said.begin(), remarks.begin(), remarks.end());
+    return {std::move(result.report), std::move(diff)};
+}
+
+} // namespace fuselens

@@ -1,0 +1,29 @@
+// A fusion as the compiler would have it, beside the same fusion under the user's choices.
+#pragma once
+
+#include "app/diff/report_diff.h"
+#include "app/experiments/workbench.h"
+
+namespace fuselens {
+
+// From the user's words. Each throws Error(BadInput), saying how to write them.
+/// A variable, as `T7`; with its line, as `x@12`; with its turn of a loop, from 1, as `x#3`; or a line alone, as `12`.
+int valueNamed(const Definition& definition, const std::string& text);
+/// Such a name for each value that an op makes and another uses, where the script gives it one.
+std::map<int, std::string> namesToCutAfter(const Definition& definition);
+/// `FIELD=VALUE`, for segment 0, or `SEGMENT.FIELD=VALUE`.
+ScheduleChoice choiceFrom(const std::string& text);
+/// The kernel that the source defines.
+KernelEdit editFrom(std::string source);
+
+struct WhatIfRun {
+    /// The original and then the what-if, whose Case holds the choices: one Report, so that they are stored together.
+    Report report;
+    ReportDiff diff;
+    bool cancelled = false;
+};
+
+/// Compiles both; checks and times them where there is a GPU. A choice that is refused is thrown, as is any failure.
+WhatIfRun runWhatIf(Workbench& bench, const Report& origin, int fusion, const WhatIf& whatIf);
+
+} // namespace fuselens

@@ -1,0 +1,104 @@
+#include "app/experiments/workbench.h"
+
+#include "app/job/gpu_lock.h"
+#include "engine/report/wording.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+namespace fuselens {
+
+JobResult Workbench::run(const Report& origin, const std::vector<Case>& cases, Request::Action action) {
+    Report earlier{.scriptPath = origin.scriptPath, .scriptText = origin.scriptText};
+    for (const Case& source : cases)
+        earlier.fusions.push_back({source.definition.name, source});
+    Job step = job;
+    step.request.action = action;
+    if (action == Request::Action::Inspect)
+        step.request.against.clear();
+    std::optional<GpuLock> turn;
+    if (action == Request::Action::Profile)
+        turn.emplace(job.hosts.remote);
+    return rerunJob(earlier, step, m_runner, stepObserver(), m_stop);
+}
+
+JobResult Workbench::tryOnGpu(const Report& origin, const std::vector<Case>& cases, Request::Action action) {
+    if (whyNoGpu.empty()) {
+        JobResult result = run(origin, cases, action);
+        const auto missing = std::ranges::find(result.failures, ErrorKind::Missing, &JobFailure::kind);
+        // Once a GPU has been named, what is missing is something else, such as its memory.
+        m_hasSeenGpu = m_hasSeenGpu || result.report.environment.contains("device");
+        if (missing == result.failures.end() || m_hasSeenGpu)
+            return result;
+        whyNoGpu = missing->message.substr(0, missing->message.find(". Without one"));
+    }
+    return run(origin, cases, Request::Action::Inspect);
+}
+
+JobResult Workbench::read(const std::vector<std::string>& variables) {
+    Job step = job;
+    step.request = {.arch = job.request.arch, .compile = false};
+    step.needsValues = true;
+    step.variables = variables;
+    return runJob(step, m_runner, stepObserver(), m_stop);
+}
+
+Partial Workbench::ask(const Request& request) {
+    Partial last;
+    const Outcome outcome =
+        m_runner.serve(request, job.hosts, supervision(), [&](Partial&& partial) { last = std::move(partial); });
+    if (outcome.end != Outcome::End::Done)
+        throw Error(outcome.failure.kind, outcome.failure.message, outcome.failure.line);
+    return last;
+}
+
+Supervision Workbench::supervision() const {
+    return {.timeoutSeconds = job.timeoutSeconds,
+            .stop = m_stop,
+            .onPhase = [onPhase = stepObserver().onPhase](const std::string& phase) { onPhase(phase, 0, 1); },
+            .onOutput = m_observer.onOutput};
+}
+
+void Workbench::enter(const std::string& step) {
+    m_step = step;
+    if (m_observer.onPhase)
+        m_observer.onPhase(step, 0, 1);
+}
+
+JobObserver Workbench::stepObserver() const {
+    return {.onPhase =
+                [this](const std::string& phase, int fusion, int fusions) {
+                    if (m_observer.onPhase)
+                        m_observer.onPhase(m_step.empty() ? phase : m_step + ": " + phase, fusion, fusions);
+                },
+            .onOutput = m_observer.onOutput};
+}
+
+void throwIfFailed(const JobResult& result) {
+    if (!result.failures.empty())
+        throw Error(result.failures.front().kind, describe(result.failures.front(), result.report.scriptPath));
+}
+
+int fusionNamed(const Report& report, const std::string& name) {
+    const std::vector<std::string> keys = fusionKeys(report);
+    const auto named = std::ranges::find(keys, name);
+    const int64_t position = named != keys.end() ? named - keys.begin()
+                             : name.empty()      ? 0
+                                                 : wholeNumber(name).value_or(-1);
+    if (position < 0 || position >= std::ssize(keys))
+        throw Error(ErrorKind::BadInput,
+                    keys.empty()
+                        ? "there is no fusion in it"
+                        : fmt::format("there is no fusion {}; numbered from 0, they are {}", name, joined(keys, ", ")));
+    return static_cast<int>(position);
+}
+
+std::optional<int64_t> wholeNumber(std::string_view text) {
+    int64_t value = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
+
+} // namespace fuselens

@@ -1,0 +1,200 @@
+#include "app/export/export.h"
+
+#include "app/export/document.h"
+#include "app/export/graph_formats.h"
+#include "app/export/trace.h"
+#include "app/system/files.h"
+#include "engine/export/repro_script.h"
+#include "engine/report/statistics.h"
+#include "engine/report/wording.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+namespace fuselens {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::array<ExportFormat, 9> formats = {{{"cuda", "", "Kernels, as a CUDA project"},
+                                                  {"ptx", "", "Kernels, as PTX"},
+                                                  {"cubin", "", "Kernels, as cubins"},
+                                                  {"svg", ".svg", "The graph, as SVG"},
+                                                  {"dot", ".dot", "The graph, as DOT"},
+                                                  {"html", ".html", "A report, as one HTML file"},
+                                                  {"markdown", ".md", "A summary, as Markdown for an issue"},
+                                                  {"trace", ".json", "A trace, for Perfetto"},
+                                                  {"repro", ".py", "A repro script"}}};
+
+/// A script's text as one harmless part of a path.
+std::string fileNameOf(std::string text) {
+    constexpr size_t longest = 80;
+    std::ranges::replace_if(
+        text, [](unsigned char character) { return std::isalnum(character) == 0 && character != '-'; }, '_');
+    text.erase(0, text.find_first_not_of('-'));
+    return text.empty() ? "fusion" : text.substr(0, longest);
+}
+
+bool haveSameKernels(const FusionReport& a, const FusionReport& b) {
+    return std::ranges::equal(a.segments, b.segments, [](const SegmentReport& x, const SegmentReport& y) {
+        return x.ops == y.ops &&
+               std::ranges::equal(x.kernels, y.kernels, [](const KernelReport& p, const KernelReport& q) {
+                   return p.source == q.source && p.grid == q.grid && p.block == q.block;
+               });
+    });
+}
+
+class Exporter {
+public:
+    Exporter(Workbench& bench, const Report& report, const ExportOrder& order)
+        : m_bench(bench), m_report(report), m_order(order), m_keys(fusionKeys(report)) {
+        const auto* const format = std::ranges::find(formats, order.format, &ExportFormat::name);
+        if (format == formats.end())
+            throw Error(ErrorKind::BadInput, "there is no format " + order.format);
+        m_extension = format->extension;
+        for (int i = 0; i < std::ssize(report.fusions); ++i)
+            if (order.fusion.value_or(i) == i &&
+                (isPlanned(report.fusions[i]) || (order.format == "repro" && !order.segment)))
+                m_fusions.push_back(i);
+        if (m_fusions.empty())
+            throw Error(ErrorKind::BadInput, "there is no planned fusion to export");
+        if (order.segment && (order.format != "repro" || m_fusions.size() > 1))
+            throw Error(ErrorKind::BadInput, "a segment can be exported only as a repro, and of one fusion");
+    }
+
+    Export run() {
+        const std::string& format = m_order.format;
+        if (format == "html")
+            addFile("", htmlOf(m_report, m_fusions, [&](const FusionReport& fusion) { return svgOf(fusion); }));
+        else if (format == "markdown")
+            addFile("", markdownOf(m_report, m_fusions));
+        else if (format == "trace")
+            addFile("_trace", traceOf(m_report, m_fusions));
+        else
+            std::ranges::for_each(m_fusions, [&](int fusion) { addFusion(fusion); });
+        return std::move(m_export);
+    }
+
+private:
+    void addFusion(int index) {
+        const FusionReport& fusion = m_report.fusions[index];
+        // The number keeps apart two names that differ only in what a path cannot hold.
+        const std::string own = m_fusions.size() > 1 ? fmt::format("{}_{}", index, fileNameOf(m_keys[index])) : "";
+        const std::string suffix = own.empty() ? "" : "_" + own;
+        if (m_order.format == "svg") {
+            addFile(suffix, svgOf(fusion));
+        } else if (m_order.format == "dot") {
+            addFile(suffix, dotOf(fusion));
+        } else if (m_order.segment) {
+            addFile(fmt::format("_segment_{}", *m_order.segment), askRunner(fusion).at("repro.py"));
+        } else if (m_order.format == "repro") {
+            addFile(suffix + "_repro", reproScript(fusion.source));
+            if (!fusion.source.whatIf.empty())
+                m_export.notes.emplace_back("A repro script holds the fusion, but not a what-if's choices.");
+        } else {
+            for (auto& [name, contents] : askRunner(fusion)) {
+                // The runner may be another machine's.
+                if (fs::path(name).is_absolute() || name.find("..") != std::string::npos)
+                    throw Error(ErrorKind::Internal, "the runner named a file outside the export: " + name);
+                m_export.files[m_order.destination / own / name] = std::move(contents);
+            }
+        }
+    }
+
+    void addFile(const std::string& suffix, std::string contents) {
+        const bool isOneFile = m_fusions.size() == 1 || suffix.empty() || m_order.format == "trace";
+        std::error_code ignored;
+        const bool isNamed = isOneFile && m_order.destination.extension() == m_extension &&
+                             !fs::is_directory(m_order.destination, ignored);
+        const std::string name = fileNameOf(fs::path(m_report.scriptPath).stem()) + suffix + std::string(m_extension);
+        m_export.files[isNamed ? m_order.destination : m_order.destination / name] = std::move(contents);
+    }
+
+    std::string svgOf(const FusionReport& fusion) {
+        m_bench.enter("layout");
+        return graphSvg(fusion, m_bench.job.hosts.installation.layout, m_bench.supervision());
+    }
+
+    std::string recorded(const std::string& key) const {
+        return m_report.environment.contains(key) ? m_report.environment.at(key) : "";
+    }
+
+    std::map<std::string, std::string> askRunner(const FusionReport& fusion) {
+        const Request& given = m_bench.job.request;
+        Request request{.source = fusion.source,
+                        .arch = given.arch,
+                        .useCache = given.useCache,
+                        .preciseMath = given.preciseMath || recorded("math") == "precise",
+                        .exportFormat = m_order.format,
+                        .exportSegment = m_order.segment};
+        Partial answer = m_bench.ask(request);
+        // This machine's own GPU is tried first, since its properties are known better than those of a named one.
+        if (request.arch.empty() && !recorded("arch").empty() && answer.environment["arch"] != recorded("arch")) {
+            request.arch = recorded("arch");
+            answer = m_bench.ask(request);
+        }
+        if (!haveSameKernels(answer.fusion, fusion))
+            m_export.notes.push_back(
+                fmt::format("{} was planned again, and its kernels differ from those in the Report.", fusion.name));
+        return std::move(answer.files);
+    }
+
+    Workbench& m_bench;
+    const Report& m_report;
+    const ExportOrder& m_order;
+    std::vector<std::string> m_keys;
+    std::string_view m_extension;
+    std::vector<int> m_fusions;
+    Export m_export;
+};
+
+} // namespace
+
+std::span<const ExportFormat> exportFormats() {
+    return formats;
+}
+
+Export makeExport(Workbench& bench, const Report& report, const ExportOrder& order) {
+    return Exporter(bench, report, order).run();
+}
+
+Export exportInto(const fs::path& folder, const std::map<std::string, std::string>& files) {
+    Export made;
+    for (const auto& [name, contents] : files)
+        made.files[folder / name] = contents;
+    return made;
+}
+
+std::vector<fs::path> filesInTheWay(const Export& made) {
+    std::vector<fs::path> existing;
+    for (const auto& [path, contents] : made.files)
+        if (std::error_code ignored; fs::exists(fs::symlink_status(path, ignored)))
+            existing.push_back(path);
+    return existing;
+}
+
+std::string describeInTheWay(const std::vector<fs::path>& files) {
+    return files.at(0).string() + (files.size() == 1
+                                       ? " exists"
+                                       : fmt::format(" and {} exist", formatCount(std::ssize(files) - 1, "more file")));
+}
+
+void writeExport(const Export& made) {
+    for (const auto& [path, contents] : made.files)
+        writeFile(path, contents);
+}
+
+std::string describeWritten(const Export& made) {
+    const fs::path& first = made.files.begin()->first;
+    if (made.files.size() == 1)
+        return "Wrote " + first.string();
+    const fs::path& last = made.files.rbegin()->first;
+    fs::path shared;
+    for (auto a = first.begin(), b = last.begin(); a != first.end() && b != last.end() && *a == *b; ++a, ++b)
+        shared /= *a;
+    return fmt::format("Wrote {} files in {}", made.files.size(), shared.string());
+}
+
+} // namespace fuselens

@@ -1,0 +1,254 @@
+#include "app/experiments/program.h"
+#include "app/export/graph_formats.h"
+#include "app/text/escape.h"
+#include "app/text/page.h"
+#include "engine/report/statistics.h"
+#include "engine/report/wording.h"
+#include "views/layout/layers.h"
+#include "views/layout/palette.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+namespace fuselens {
+namespace {
+
+/// Beyond this many, ops are too small to read in a picture of the whole.
+constexpr size_t mostOps = 150;
+constexpr size_t mostPortLines = 5;
+constexpr int longestLine = 56;
+constexpr double layoutSeconds = 15;
+// Of the fixed-pitch font, which needs no measuring.
+constexpr double characterWidth = 7.3;
+constexpr double lineHeight = 15;
+constexpr double padding = 6;
+constexpr double margin = 16;
+
+struct Caption {
+    std::vector<std::string> lines;
+    std::string toolTip;
+    std::string colour; ///< Of a segment; empty for an op or a port.
+
+    Rect size() const {
+        int widest = 0;
+        for (const std::string& line : lines)
+            widest = std::max(widest, std::min(widthOf(forOneLine(line)), longestLine));
+        if (lines.empty())
+            return {};
+        return {0, 0, widest * characterWidth + 2 * padding,
+                static_cast<double>(lines.size()) * lineHeight + 2 * padding};
+    }
+};
+
+/// A Diagram, with a Caption for each box and each link.
+class Picture {
+public:
+    explicit Picture(const FusionReport& fusion) : m_fusion(fusion) {
+        size_t ops = 0;
+        for (size_t number = 0; number < fusion.segments.size(); ++number) {
+            addBox(segmentCaption(static_cast<int>(number)));
+            ops += fusion.segments[number].ops.size();
+            for (const int op : fusion.segments[number].writes)
+                m_writers[op] = static_cast<int>(number);
+        }
+        for (int number = 0; number < std::ssize(fusion.segments); ++number) {
+            addReads(number);
+            if (ops <= mostOps)
+                addOps(number);
+        }
+        addOutputs();
+    }
+
+    Diagram diagram;
+
+    std::string svg() const {
+        double width = static_cast<double>(provenanceNotice.size()) * characterWidth;
+        double height = 0;
+        const auto include = [&](const Rect& rect) {
+            width = std::max(width, rect.right());
+            height = std::max(height, rect.bottom());
+        };
+        std::string body;
+        for (size_t i = 0; i < diagram.boxes.size(); ++i) {
+            include(diagram.boxes[i].rect);
+            body += boxSvg(diagram.boxes[i], m_boxes[i]);
+        }
+        for (size_t i = 0; i < diagram.links.size(); ++i) {
+            include(diagram.links[i].label);
+            for (const Point& point : diagram.links[i].path)
+                include({point.x, point.y});
+            body += linkSvg(diagram.links[i], m_links[i]);
+        }
+        return fmt::format(
+            R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0:.0f}" height="{1:.0f}" viewBox="-{2} -{2} {0:.0f} {1:.0f}" font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" font-size="12" fill="#1c2330">
+<title>{3}</title>
+<marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="7" markerHeight="7" markerUnits="userSpaceOnUse" orient="auto"><path d="M0 0L8 4L0 8z" fill="#5b6575"/></marker>
+<rect x="-{2}" y="-{2}" width="{0:.0f}" height="{1:.0f}" fill="#ffffff"/>
+{4}<text y="{5:.0f}" fill="#5b6575">{6}</text>
+</svg>
+)",
+            width + 2 * margin, height + 2 * margin + 2 * lineHeight, margin, forXml(m_fusion.name), body,
+            height + 2 * lineHeight, provenanceNotice);
+    }
+
+private:
+    int addBox(Caption caption, int parent = -1) {
+        diagram.boxes.push_back({caption.size(), parent});
+        m_boxes.push_back(std::move(caption));
+        return static_cast<int>(m_boxes.size()) - 1;
+    }
+
+    void addLink(int from, int to, Caption caption = {}) {
+        diagram.links.push_back({from, to, caption.size()});
+        m_links.push_back(std::move(caption));
+    }
+
+    std::string tensorText(int op) const {
+        return nameOfOp(m_fusion, op) + ": " + formatTensor(m_fusion.ops[op].dtype, m_fusion.ops[op].shape);
+    }
+
+    static Caption listCaption(std::vector<std::string> lines) {
+        if (const size_t count = lines.size(); count > mostPortLines) {
+            lines.resize(mostPortLines);
+            lines.back() = fmt::format("… and {} more", count - mostPortLines + 1);
+        }
+        return {std::move(lines)};
+    }
+
+    Caption segmentCaption(int number) const {
+        const SegmentReport& segment = m_fusion.segments[number];
+        std::string figures =
+            fmt::format("{}, {}", formatCount(std::ssize(segment.ops), "op"), formatBytes(segment.bytes));
+        if (const std::optional<double> us = segmentUs(m_fusion, number))
+            figures += ", " + formatTime(*us);
+        return {{fmt::format("segment {}: {}", number, segment.scheduler), figures},
+                segment.why,
+                hexColour(schedulerRgb(segment.scheduler))};
+    }
+
+    void addReads(int number) {
+        std::map<int, std::vector<std::string>> tensorsFrom;
+        for (const int op : m_fusion.segments[number].reads)
+            tensorsFrom[m_writers.contains(op) ? m_writers.at(op) : -1].push_back(tensorText(op));
+        for (auto& [writer, tensors] : tensorsFrom) {
+            Caption caption = listCaption(std::move(tensors));
+            if (writer < 0) {
+                addLink(addBox(std::move(caption)), number);
+                continue;
+            }
+            for (const CutReport& cut : m_fusion.cuts) {
+                if (cut.from == writer && cut.to == number) {
+                    caption.lines.insert(caption.lines.begin(), "cut, " + formatBytes(cut.bytes));
+                    caption.toolTip = cut.reason;
+                }
+            }
+            addLink(writer, number, std::move(caption));
+        }
+    }
+
+    void addOps(int number) {
+        const SegmentReport& segment = m_fusion.segments[number];
+        std::set<int> ops(segment.ops.begin(), segment.ops.end());
+        ops.insert(segment.reads.begin(), segment.reads.end());
+        std::map<int, int> boxes;
+        for (const int id : ops) {
+            const OpReport& op = m_fusion.ops[id];
+            const bool isRead = std::ranges::count(segment.reads, id) > 0;
+            if (op.name == "constant")
+                continue;
+            boxes[id] = addBox(
+                {{isRead ? "load " + nameOfOp(m_fusion, id) : nameOfOp(m_fusion, id) + " = " + op.name}, op.text},
+                number);
+            for (const int operand : std::set(op.operands.begin(), op.operands.end()))
+                if (!isRead && boxes.contains(operand))
+                    addLink(boxes[operand], boxes[id]);
+        }
+    }
+
+    void addOutputs() {
+        std::map<int, std::vector<std::string>> outputsOf;
+        for (size_t i = 0; i < m_fusion.outputs.size(); ++i) {
+            const OutputReport& output = m_fusion.outputs[i];
+            int base = output.op;
+            while (!m_writers.contains(base) && !m_fusion.ops[base].operands.empty())
+                base = m_fusion.ops[base].operands[0];
+            outputsOf[m_writers.contains(base) ? m_writers.at(base) : -1].push_back(
+                fmt::format("output {}: {}{}", i, formatTensor(output.dtype, output.shape),
+                            m_writers.contains(base) ? "" : ", a view"));
+        }
+        for (auto& [writer, outputs] : outputsOf)
+            if (const int port = addBox(listCaption(std::move(outputs))); writer >= 0)
+                addLink(writer, port);
+    }
+
+    static std::string textSvg(const Rect& rect, const Caption& caption, std::string_view firstLineStyle) {
+        std::string text;
+        for (size_t i = 0; i < caption.lines.size(); ++i)
+            text +=
+                fmt::format(R"(<text x="{:.1f}" y="{:.1f}"{}>{}</text>)", rect.x + padding,
+                            rect.y + padding + static_cast<double>(i) * lineHeight + 11.5, i == 0 ? firstLineStyle : "",
+                            forXml(clipped(forOneLine(caption.lines[i]), longestLine)));
+        return text;
+    }
+
+    static std::string grouped(const std::string& parts, const Caption& caption) {
+        return "<g>" + (caption.toolTip.empty() ? "" : "<title>" + forXml(caption.toolTip) + "</title>") + parts +
+               "</g>\n";
+    }
+
+    static std::string boxSvg(const Box& box, const Caption& caption) {
+        const bool isSegment = !caption.colour.empty();
+        const std::string style =
+            isSegment ? fmt::format(R"(fill="{0}" fill-opacity="0.12" stroke="{0}" stroke-width="2")", caption.colour)
+            : box.parent >= 0 ? R"(fill="#ffffff" stroke="#7d8797")"
+                              : R"(fill="#f8f9fb" stroke="#7d8797" stroke-dasharray="4 3")";
+        return grouped(fmt::format(R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}" rx="5" {}/>)",
+                                   box.rect.x, box.rect.y, box.rect.width, box.rect.height, style) +
+                           textSvg(box.rect, caption, isSegment ? R"( font-weight="bold")" : ""),
+                       caption);
+    }
+
+    static std::string linkSvg(const Link& link, const Caption& caption) {
+        std::string path;
+        for (size_t i = 0; i < link.path.size(); ++i)
+            path += fmt::format("{}{:.1f} {:.1f}", i == 0 ? "M" : i == 1 ? "C" : " ", link.path[i].x, link.path[i].y);
+        const bool isCut = !caption.toolTip.empty();
+        return grouped(fmt::format(R"svg(<path d="{}" fill="none" stroke="{}" marker-end="url(#arrow)"/>)svg", path,
+                                   isCut ? "#bf2f1c" : "#7d8797") +
+                           textSvg(link.label, caption, isCut ? R"( fill="#bf2f1c")" : ""),
+                       caption);
+    }
+
+    const FusionReport& m_fusion;
+    std::map<int, int> m_writers;
+    std::vector<Caption> m_boxes;
+    std::vector<Caption> m_links;
+};
+
+std::optional<Diagram> laidOutBy(const std::filesystem::path& program, const Diagram& diagram,
+                                 const Supervision& supervision) {
+    try {
+        Diagram answer = parseDiagram(runOnFile({program}, "diagram", diagramText(diagram), supervision).output);
+        if (answer.boxes.size() == diagram.boxes.size() && answer.links.size() == diagram.links.size())
+            return answer;
+        return std::nullopt;
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
+} // namespace
+
+std::string graphSvg(const FusionReport& fusion, const std::filesystem::path& layoutProgram, Supervision supervision) {
+    Picture picture(fusion);
+    supervision.timeoutSeconds = layoutSeconds;
+    if (std::optional<Diagram> laidOut = laidOutBy(layoutProgram, picture.diagram, supervision))
+        picture.diagram = std::move(*laidOut);
+    else
+        layOut(picture.diagram, placeInLayers);
+    return picture.svg();
+}
+
+} // namespace fuselens

@@ -1,0 +1,244 @@
+#include "engine/export/resize.h"
+
+#include "engine/bind/call.h"
+#include "engine/ir/error.h"
+#include "engine/ir/rounding.h"
+#include "engine/report/limits.h"
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+int64_t scaled(int64_t value, int64_t from, int64_t to) {
+    return from == 0 ? value : static_cast<int64_t>(std::min<__int128>(__int128{value} * to / from, mostElements));
+}
+
+/// Each axis keeps its place in memory, and the gap between it and the axis inside it.
+Shape stridesFor(const InputRecipe& input, const Shape& sizes) {
+    Axes order = identityAxes(sizes.size());
+    std::ranges::reverse(order);
+    std::ranges::stable_sort(order, {}, [&](int axis) { return input.strides[axis]; });
+    Shape strides = input.strides;
+    int64_t oldSpan = 1;
+    int64_t newSpan = 1;
+    for (const int axis : order) {
+        const int64_t stride = input.strides[axis];
+        if (stride == 0)
+            continue;
+        strides[axis] =
+            stride % oldSpan == 0 ? stride / oldSpan * newSpan : newSpan + std::max<int64_t>(stride - oldSpan, 0);
+        if (input.sizes[axis] <= 1)
+            continue;
+        oldSpan = stride * input.sizes[axis];
+        newSpan = scaled(strides[axis], 1, sizes[axis]);
+        if (newSpan >= mostElements)
+            throw Error(ErrorKind::BadInput, "an input would have too many elements");
+    }
+    return strides;
+}
+
+void setCount(StorageRecipe& storage, int64_t count) {
+    if (storage.fill == StorageRecipe::Fill::Literal) {
+        const std::string pattern = storage.bytes.empty() ? std::string(1, '\0') : storage.bytes;
+        storage.bytes.resize(count * bytesOf(storage.type));
+        for (size_t i = 0; i < storage.bytes.size(); ++i)
+            storage.bytes[i] = pattern[i % pattern.size()];
+    }
+    storage.count = count;
+}
+
+class Resizer {
+public:
+    Resizer(const Case& source, int64_t from, int64_t to, bool withMultiples)
+        : m_case(source), m_oldInputs(describeInputs(source)), m_old(infer(source.definition, m_oldInputs)),
+          m_sizes{{from, to}} {
+        std::map<int, int64_t> counts;
+        for (InputRecipe& input : m_case.inputs) {
+            if (input.scalar)
+                continue;
+            Shape sizes = input.sizes;
+            for (int64_t& size : sizes)
+                size = m_sizes.try_emplace(size, withMultiples && size % from == 0 ? scaled(size, from, to) : size)
+                           .first->second;
+            input.strides = stridesFor(input, sizes);
+            input.sizes = std::move(sizes);
+            counts[input.storage] =
+                std::max(counts[input.storage], input.offset + storageSpan(input.sizes, input.strides));
+        }
+        for (const auto& [number, count] : counts) {
+            StorageRecipe& storage = m_case.storages[number];
+            setCount(storage, count);
+            // Random positions along the axis stay within it.
+            if (storage.fill == StorageRecipe::Fill::Uniform && storage.second == Scalar{from} &&
+                integerOf(storage.first) < to)
+                storage.second = to;
+        }
+        m_newInputs = describeInputs(m_case);
+    }
+
+    Case run() {
+        Inference values(m_newInputs);
+        for (Statement& statement : m_case.definition.statements) {
+            if (!statement.results.empty())
+                adapt(statement, values);
+            values.add(statement);
+            for (const int id : statement.results)
+                for (int axis = 0; axis < std::min(values[id].rank(), m_old[id].rank()); ++axis)
+                    m_sizes.try_emplace(m_old[id].axes[axis].size, values[id].axes[axis].size);
+        }
+        return std::move(m_case);
+    }
+
+private:
+    int64_t followed(int64_t size) const { return m_sizes.contains(size) ? m_sizes.at(size) : size; }
+
+    Shape followed(Shape sizes) const {
+        for (int64_t& size : sizes)
+            size = followed(size);
+        return sizes;
+    }
+
+    /// An entry that already comes to the wanted number stays, since it may be an expression of sizes.
+    static void set(Statement& statement, const Inference& values, const std::string& name, const Shape& wanted) {
+        const Shape given = Call(statement, values).constants(name);
+        Argument& argument = statement.arguments.at(name);
+        auto* entries = std::get_if<std::vector<Argument>>(&argument.value);
+        const bool mayBeOpen = name.ends_with("shape");
+        for (size_t i = 0; i < given.size(); ++i)
+            if (given[i] != wanted.at(i) && !(mayBeOpen && given[i] == -1))
+                (entries ? (*entries)[i] : argument) = {Scalar{wanted[i]}};
+    }
+
+    /// Axes are grouped where the old shapes' products meet, and one axis of each group takes up the group's change.
+    Shape reshaped(const Shape& oldIn, const Shape& newIn, const Shape& oldOut) const {
+        Shape sizes = oldOut;
+        for (size_t in = 0, out = 0; in < oldIn.size() && elementCount(oldIn) > 0;) {
+            const size_t first = out;
+            int64_t before = oldIn[in];
+            int64_t after = newIn[in++];
+            for (int64_t covered = 1; covered != before;) {
+                if (covered < before) {
+                    covered *= oldOut[out++];
+                } else {
+                    before *= oldIn[in];
+                    after *= newIn[in++];
+                }
+            }
+            const auto group = std::span(sizes).subspan(first, out - first);
+            if (const Shape known = followed(Shape(group.begin(), group.end()));
+                before != after && elementCount(known) == after) {
+                std::ranges::copy(known, group.begin());
+                continue;
+            }
+            const auto axis =
+                std::ranges::find_if(group, [&](int64_t size) { return size > 1 && after % (before / size) == 0; });
+            if (axis != group.end())
+                *axis = after / (before / *axis);
+        }
+        return sizes;
+    }
+
+    void adapt(Statement& statement, const Inference& values) const {
+        const std::string& op = statement.op;
+        const Shape result = m_old[statement.results[0]].sizes();
+        if (op == "define_tensor" || op == "full" || op == "uniform" || op == "normal")
+            return set(statement, values, "shape", followed(result));
+        if (op == "iota")
+            return set(statement, values, "length", followed(result));
+        const auto operand = statement.arguments.find("arg");
+        if (operand == statement.arguments.end() || !std::holds_alternative<ValueRef>(operand->second.value))
+            return;
+        const int id = std::get<ValueRef>(operand->second.value).id;
+        adaptToOperand(statement, values, m_old[id].sizes(), values[id].sizes(), result);
+    }
+
+    void adaptToOperand(Statement& statement, const Inference& values, const Shape& before, const Shape& after,
+                        const Shape& result) const {
+        const Statement original = statement;
+        Call old(original, m_old);
+        const int rank = static_cast<int>(before.size());
+        if (statement.op == "reshape") {
+            set(statement, values, "new_shape", reshaped(before, after, result));
+        } else if (statement.op == "broadcast_in_dim" || statement.op == "expand") {
+            Shape sizes = followed(result);
+            const int added = static_cast<int>(result.size()) - rank;
+            for (int axis = 0; axis < rank; ++axis)
+                if (before[axis] != 1)
+                    sizes[statement.op == "expand" ? added + axis : old.axes("broadcast_dims", added + rank)[axis]] =
+                        after[axis];
+            set(statement, values, "shape", sizes);
+        } else if (statement.op == "slice") {
+            for (const char* name : {"start_indices", "end_indices"}) {
+                Shape bounds = old.constants(name);
+                for (int axis = 0; axis < rank; ++axis)
+                    if (before[axis] != after[axis])
+                        bounds[axis] = scaled(std::min(bounds[axis], before[axis]), before[axis], after[axis]);
+                set(statement, values, name, bounds);
+            }
+        } else if (statement.op == "pad") {
+            Shape widths = old.constants("pad_widths");
+            for (size_t i = 0; i < widths.size(); ++i)
+                if (const size_t axis = rank - 1 - i / 2; followed(result[axis]) != result[axis])
+                    widths[i] = scaled(widths[i], before[axis], after[axis]);
+            set(statement, values, "pad_widths", widths);
+        } else if (statement.op == "topk") {
+            set(statement, values, "k", {std::min(*old.integer("k"), after[old.axis("dim", rank)])});
+        }
+    }
+
+    Case m_case;
+    std::vector<InputDescription> m_oldInputs;
+    std::vector<InputDescription> m_newInputs;
+    Inference m_old;
+    std::map<int64_t, int64_t> m_sizes; ///< What each size has become, as first seen.
+};
+
+} // namespace
+
+Case resized(const Case& source, int64_t from, int64_t to) {
+    if (from < 2 || to < 1 || to >= mostElements)
+        throw Error(ErrorKind::BadInput, fmt::format("a size of {} cannot be changed to {}", from, to));
+    try {
+        return Resizer(source, from, to, false).run();
+    } catch (const Error&) {
+        return Resizer(source, from, to, true).run();
+    }
+}
+
+DType mainTypeOf(const Case& source) {
+    std::map<DType, int64_t> bytes;
+    for (const InputRecipe& input : source.inputs)
+        if (!input.scalar && isFloating(input.type))
+            bytes[input.type] += elementCount(input.sizes) * bytesOf(input.type);
+    if (bytes.empty())
+        throw Error(ErrorKind::BadInput, "the fusion has no floating input, so there is no dtype to vary");
+    return std::ranges::max_element(bytes, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
+Case retyped(const Case& source, DType to) {
+    const DType from = mainTypeOf(source);
+    Case result = source;
+    for (InputRecipe& input : result.inputs) {
+        if (input.type != from || input.scalar || from == to)
+            continue;
+        input.type = to;
+        StorageRecipe& storage = result.storages[input.storage];
+        if (storage.casts.empty() && storage.fill != StorageRecipe::Fill::Literal)
+            storage.type = to;
+        else if (storage.casts.empty() || storage.casts.back() != to)
+            storage.casts.push_back(to);
+    }
+    for (Statement& statement : result.definition.statements) {
+        const auto given = statement.arguments.find("dtype");
+        const bool isDefault = given == statement.arguments.end() || given->second == Argument{};
+        const bool isOfMainType = isDefault ? from == DType::Float : given->second == Argument{from};
+        if (statement.op == "define_tensor" ? isOfMainType
+                                            : isOfMainType && from != DType::Float && statement.op != "define_scalar")
+            statement.arguments["dtype"] = {to};
+    }
+    infer(result.definition, describeInputs(result));
+    return result;
+}
+
+} // namespace fuselens

@@ -1,0 +1,333 @@
+#include "engine/export/unbind.h"
+
+#include "engine/bind/inference.h"
+#include "engine/export/case_parts.h"
+#include "engine/ir/error.h"
+#include "engine/ir/print.h"
+#include "engine/ir/rounding.h"
+#include "engine/report/wording.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+using Arguments = std::map<std::string, Argument>;
+
+Argument integer(int64_t number) {
+    return {Scalar{number}};
+}
+
+class Unbinder {
+public:
+    explicit Unbinder(const Graph& graph) : m_graph(graph) {}
+
+    Case run() {
+        std::map<int, int> storages;
+        for (const GraphInput& input : m_graph.inputs)
+            m_inputs.push_back(declare(input, storages));
+        for (NodeId id = 0; id < m_graph.size(); ++id) {
+            Argument value = convert(m_graph[id]);
+            // nvFuser widens narrow operands, where a node rounds to its own type.
+            if (infoOf(value).type != m_graph[id].type)
+                value = call("cast", {{"arg", value}, {"dtype", {m_graph[id].type}}});
+            m_values.push_back(std::move(value));
+        }
+        for (const GraphOutput& output : m_graph.outputs)
+            giveBack(output);
+        return std::move(m_case);
+    }
+
+private:
+    Argument call(std::string_view op, Arguments arguments) {
+        const int id = m_valueCount++;
+        m_inference.add(
+            m_case.definition.statements.emplace_back(Statement{std::string(op), std::move(arguments), {id}}));
+        return {ValueRef{id}};
+    }
+
+    const ValueInfo& infoOf(const Argument& value) const { return m_inference[std::get<ValueRef>(value.value).id]; }
+
+    Argument number(Scalar value, DType type) { return call("define_scalar", {{"value", {value}}, {"dtype", {type}}}); }
+
+    /// A node of rank 0 may be a scalar here, which most ops do not take.
+    Argument tensor(NodeId id) {
+        const Argument value = m_values[id];
+        if (infoOf(value).isTensor)
+            return value;
+        return call("full", {{"shape", argumentOf(Shape{})}, {"fill_value", value}, {"dtype", {m_graph[id].type}}});
+    }
+
+    Argument declare(const GraphInput& input, std::map<int, int>& storages) {
+        if (!input.isTensor) {
+            const DType type = isFloating(input.type) ? DType::Double : DType::Int;
+            m_case.inputs.push_back({.scalar = fuselens::convert(1.0, type), .type = type});
+            return call("define_scalar", {{"dtype", {type}}});
+        }
+        const int next = static_cast<int>(m_case.storages.size());
+        const InputRecipe recipe{.type = input.type,
+                                 .storage =
+                                     input.storage < 0 ? next : storages.try_emplace(input.storage, next).first->second,
+                                 .sizes = input.sizes,
+                                 .strides = input.strides,
+                                 .offset = input.alignment % 16 / bytesOf(input.type)};
+        if (recipe.storage == next)
+            m_case.storages.push_back(randomStorage(input.type, 0));
+        int64_t& count = m_case.storages[recipe.storage].count;
+        count = std::max(count, recipe.offset + storageSpan(input.sizes, input.strides));
+        m_case.inputs.push_back(recipe);
+        return call("define_tensor", declarationOf(recipe));
+    }
+
+    void giveBack(const GraphOutput& output) {
+        const Argument value = tensor(output.node);
+        const auto add = [&](Arguments arguments) {
+            arguments["output"] = value;
+            m_case.definition.statements.push_back({"add_output", std::move(arguments)});
+        };
+        if (output.overwrites >= 0)
+            add({{"alias_input", m_inputs[output.overwrites]}});
+        const Shape& shape = m_graph[output.node].shape;
+        if (output.returned && output.order && output.overwrites < 0 && !shape.empty())
+            add({{"stride_order", strideOrderOf(denseStrides(Shape(shape.size(), 2), *output.order))}});
+        else if (output.returned)
+            add({});
+    }
+
+    Argument broadcast(const Argument& x, const Shape& shape, const Axes& landings) {
+        if (!infoOf(x).isTensor)
+            return call("full", {{"shape", argumentOf(shape)}, {"fill_value", x}, {"dtype", {infoOf(x).type}}});
+        return call("broadcast_in_dim",
+                    {{"arg", x}, {"shape", argumentOf(shape)}, {"broadcast_dims", argumentOf(landings)}});
+    }
+
+    Argument reshape(const Argument& x, const Shape& shape) {
+        return call("reshape", {{"arg", x}, {"new_shape", argumentOf(shape)}});
+    }
+
+    Argument iota(int64_t length, int64_t step) {
+        return call("iota", {{"length", number(length, DType::Int)},
+                             {"start", number(int64_t{0}, DType::Int)},
+                             {"step", number(step, DType::Int)}});
+    }
+
+    Argument elementwise(const Node& node) {
+        if (node.op == Op::Cast)
+            return call("cast", {{"arg", m_values[node.operands[0]]}, {"dtype", {node.type}}});
+        Arguments arguments;
+        for (size_t i = 0; i < node.operands.size(); ++i)
+            arguments[std::string(1, static_cast<char>('a' + i))] = m_values[node.operands[i]];
+        return call(opNameOf(node), std::move(arguments));
+    }
+
+    Argument reduce(const Node& node) {
+        const Argument x = tensor(node.operands[0]);
+        const Argument dims = argumentOf(node.axes);
+        const Shape& shape = m_graph[node.operands[0]].shape;
+        if (node.axes.empty()) // To nvFuser, no axes mean all.
+            return call("set", {{"a", x}});
+        if (node.reduction == Reduction::SquaredDeviations) {
+            const auto count =
+                static_cast<double>(elementCount(shape) / std::max<int64_t>(elementCount(node.shape), 1));
+            return call("mul", {{"a", call("var", {{"arg", x}, {"dims", dims}, {"correction", integer(0)}})},
+                                {"b", number(count, DType::Double)}});
+        }
+        if (node.reduction != Reduction::SumExp)
+            return call(nameOf(node.reduction), {{"arg", x}, {"dims", dims}});
+        const Argument largest = call("max", {{"arg", x}, {"dims", dims}, {"keepdim", {Scalar{true}}}});
+        const Argument shifted = call("sub", {{"a", x}, {"b", broadcast(largest, shape, identityAxes(shape.size()))}});
+        return call("sum", {{"arg", call("exp", {{"a", shifted}})}, {"dims", dims}});
+    }
+
+    Argument pad(const Node& node) {
+        const Shape& inner = m_graph[node.operands[0]].shape;
+        Shape widths;
+        for (size_t axis = inner.size(); axis-- > 0;)
+            widths.insert(widths.end(), {node.offsets[axis], node.shape[axis] - inner[axis] - node.offsets[axis]});
+        Arguments arguments = {{"arg", tensor(node.operands[0])}, {"pad_widths", argumentOf(widths)}};
+        const Argument fill = m_values[node.operands[1]];
+        if (!infoOf(fill).isTensor) {
+            arguments["value"] = fill;
+            return call("pad", std::move(arguments));
+        }
+        const Argument inside =
+            call("pad", {{"arg", broadcast(number(true, DType::Bool), inner, {})}, {"pad_widths", argumentOf(widths)}});
+        return call("where", {{"a", inside}, {"b", call("pad", std::move(arguments))}, {"c", fill}});
+    }
+
+    Argument matmul(const Node& node) {
+        const Argument left = m_values[node.operands[0]];
+        const Argument right = m_values[node.operands[1]];
+        if (node.operands.size() == 3 && node.shape.size() == 2)
+            return call("linear", {{"arg1", left},
+                                   {"arg2", call("permute", {{"arg", right}, {"dims", argumentOf(Axes{1, 0})}})},
+                                   {"bias", m_values[node.operands[2]]}});
+        const Argument product = call("matmul", {{"a", left}, {"b", right}});
+        if (node.operands.size() == 2)
+            return product;
+        const int last = static_cast<int>(node.shape.size()) - 1;
+        return call("add", {{"a", product}, {"b", broadcast(m_values[node.operands[2]], node.shape, {last})}});
+    }
+
+    /// nvFuser accumulates only along a first axis, so every tensor is flattened.
+    Argument accumulate(const Node& node) {
+        const Shape& shape = m_graph[node.operands[1]].shape;
+        const Shape strides = denseStrides(node.shape);
+        const Argument clamped =
+            call("clamp", {{"arg", call("cast", {{"arg", tensor(node.operands[1])}, {"dtype", {DType::Int}}})},
+                           {"min_val", number(int64_t{0}, DType::Int)},
+                           {"max_val", number(node.shape[node.axis] - 1, DType::Int)}});
+        Argument index = call("mul", {{"a", clamped}, {"b", number(strides[node.axis], DType::Int)}});
+        for (int axis = 0; axis < std::ssize(shape); ++axis)
+            if (axis != node.axis)
+                index = call("add", {{"a", index}, {"b", broadcast(iota(shape[axis], strides[axis]), shape, {axis})}});
+        const Argument sums =
+            call("index_put_accumulate", {{"acc", reshape(tensor(node.operands[0]), {elementCount(node.shape)})},
+                                          {"index", reshape(index, {elementCount(shape)})},
+                                          {"value", reshape(tensor(node.operands[2]), {elementCount(shape)})}});
+        return reshape(sums, node.shape);
+    }
+
+    Argument convert(const Node& node) {
+        const auto operand = [&](int i) { return tensor(node.operands[i]); };
+        const Argument dim = integer(node.axis);
+        switch (node.kind) {
+        case Kind::Input:
+        case Kind::ScalarInput: return m_inputs[node.slot];
+        case Kind::Constant: return number(node.constant, node.type);
+        case Kind::Iota: return iota(node.shape[0], 1);
+        case Kind::Random: {
+            Arguments arguments = {{"minval", number(0.0, DType::Double)},
+                                   {"maxval", number(1.0, DType::Double)},
+                                   {"shape", argumentOf(node.shape)}};
+            if (!node.operands.empty())
+                arguments.insert(
+                    {{"rng_seed", m_values[node.operands[0]]}, {"rng_offset", m_values[node.operands[1]]}});
+            return call("uniform", std::move(arguments));
+        }
+        case Kind::Elementwise: return elementwise(node);
+        case Kind::Broadcast: return broadcast(m_values[node.operands[0]], node.shape, node.axes);
+        case Kind::Reshape: return reshape(operand(0), node.shape);
+        case Kind::Permute: return call("permute", {{"arg", operand(0)}, {"dims", argumentOf(node.axes)}});
+        case Kind::Slice: {
+            Shape ends = node.offsets;
+            std::ranges::transform(ends, node.shape, ends.begin(), std::plus<>());
+            return call(
+                "slice",
+                {{"arg", operand(0)}, {"start_indices", argumentOf(node.offsets)}, {"end_indices", argumentOf(ends)}});
+        }
+        case Kind::Pad: return pad(node);
+        case Kind::Cat: {
+            std::vector<Argument> pieces;
+            pieces.reserve(node.operands.size());
+            for (const NodeId piece : node.operands)
+                pieces.push_back(m_values[piece]);
+            return call("cat", {{"tensors", {std::move(pieces)}}, {"dim", dim}});
+        }
+        case Kind::Gather: return call("gather", {{"arg", operand(0)}, {"index", operand(1)}, {"dim", dim}});
+        case Kind::Reduce: return reduce(node);
+        case Kind::Matmul: return matmul(node);
+        case Kind::Scan: return call(fmt::format("cum{}", nameOf(node.reduction)), {{"arg", operand(0)}, {"dim", dim}});
+        case Kind::Sort:
+            return call(
+                "argsort",
+                {{"arg", operand(0)}, {"dim", dim}, {"descending", {Scalar{node.flag}}}, {"stable", {Scalar{true}}}});
+        case Kind::Scatter:
+            return node.flag ? accumulate(node)
+                             : call("scatter",
+                                    {{"arg", operand(0)}, {"index", operand(1)}, {"src", operand(2)}, {"dim", dim}});
+        case Kind::Boundary: break;
+        }
+        return call("segment_set", {{"a", operand(0)}});
+    }
+
+    const Graph& m_graph;
+    Case m_case;
+    Inference m_inference;
+    int m_valueCount = 0;
+    std::vector<Argument> m_inputs; ///< By slot.
+    std::vector<Argument> m_values; ///< By node.
+};
+
+/// A segment as a Graph of its own. `origins` gets, for each of its inputs, the node that this stands for.
+Graph graphOfSegment(const Plan& plan, const SegmentReport& segment, std::vector<NodeId>& origins) {
+    const Graph& whole = plan.graph;
+    const auto isRead = [&](NodeId id) {
+        return whole[id].kind == Kind::Input || std::ranges::count(segment.reads, id) > 0;
+    };
+    std::map<NodeId, NodeId> nodes;
+    for (std::vector<NodeId> pending = segment.writes; !pending.empty();) {
+        const NodeId id = pending.back();
+        pending.pop_back();
+        if (nodes.emplace(id, noNode).second && !isRead(id))
+            pending.insert(pending.end(), whole[id].operands.begin(), whole[id].operands.end());
+    }
+
+    Graph graph;
+    for (auto& [id, copy] : nodes) {
+        Node node = whole[id];
+        if (node.kind == Kind::Input || node.kind == Kind::ScalarInput) {
+            GraphInput input = whole.inputs[node.slot];
+            input.type = input.isTensor ? input.type : node.type;
+            copy = graph.input(input);
+        } else if (isRead(id)) {
+            copy = graph.input({.type = node.type, .sizes = node.shape, .strides = plan.locations.at(id).strides});
+        } else {
+            for (NodeId& operand : node.operands)
+                operand = nodes.at(operand);
+            copy = graph.add(std::move(node));
+        }
+        origins.resize(graph.inputs.size(), id);
+    }
+    for (const NodeId id : segment.writes) {
+        const TensorRef& place = plan.locations.at(id);
+        GraphOutput output{nodes.at(id), whole[id].type, identityAxes(place.strides.size())};
+        std::ranges::stable_sort(*output.order, std::greater<>(), [&](int axis) { return place.strides[axis]; });
+        const Buffer& buffer = plan.buffers[place.buffer];
+        const auto overwritten = std::ranges::find_if(origins, [&](NodeId origin) {
+            return buffer.role == Buffer::Role::Input && whole[origin].kind == Kind::Input &&
+                   whole[origin].slot == buffer.slot;
+        });
+        if (overwritten != origins.end())
+            output.overwrites = static_cast<int>(overwritten - origins.begin());
+        graph.outputs.push_back(std::move(output));
+    }
+    return graph;
+}
+
+} // namespace
+
+Case unbind(const Graph& graph) {
+    return Unbinder(graph).run();
+}
+
+Case caseOfSegment(const Case& source, const Plan& plan, int segment) {
+    if (segment < 0 || segment >= std::ssize(plan.segments))
+        throw Error(ErrorKind::BadInput, fmt::format("there is no segment {}: the fusion has {}, numbered from 0",
+                                                     segment, formatCount(std::ssize(plan.segments), "segment")));
+    std::vector<NodeId> origins;
+    Case result = unbind(graphOfSegment(plan, plan.segments[segment], origins));
+    result.definition.name = fmt::format("nvfuser_segment_{}", segment);
+    for (size_t slot = 0; slot < origins.size(); ++slot) {
+        const Node& origin = plan.graph[origins[slot]];
+        if (origin.kind != Kind::Input && origin.kind != Kind::ScalarInput)
+            continue;
+        InputRecipe& input = result.inputs[slot];
+        const InputRecipe& original = source.inputs[origin.slot];
+        if (original.scalar) {
+            const auto* pair = std::get_if<std::complex<double>>(&*original.scalar);
+            input.scalar = convert(!pair              ? *original.scalar
+                                   : origin.axis == 1 ? pair->imag()
+                                                      : pair->real(),
+                                   input.type);
+        } else if (original.type == input.type) { // The Graph sees a complex or unsigned tensor as another type.
+            input.offset = original.offset;
+            result.storages[input.storage] = source.storages[original.storage];
+        }
+    }
+    return result;
+}
+
+} // namespace fuselens

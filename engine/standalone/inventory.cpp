@@ -1,0 +1,45 @@
+#include "engine/standalone/inventory.h"
+
+#include "engine/runtime/arena.h"
+
+#include <algorithm>
+
+namespace fuselens {
+
+Inventory::Inventory(const Plan& plan) {
+    std::map<std::string, int> namesakes;
+    for (const Step& step : plan.steps) {
+        const auto* launch = std::get_if<KernelLaunch>(&step.work);
+        callsLibrary = callsLibrary || launch == nullptr;
+        if (launch == nullptr)
+            continue;
+        const KernelReport& report = plan.segments[step.segment].kernels[launch->kernel];
+        const auto [entry, isNew] = kernelOfSource.try_emplace(report.source, kernels.size());
+        if (isNew) {
+            const int count = ++namesakes[report.name];
+            kernels.push_back({&report, count == 1 ? report.name : report.name + "-" + std::to_string(count)});
+        }
+        kernels[entry->second].sharedBytes = std::max(kernels[entry->second].sharedBytes, report.sharedBytes);
+    }
+
+    constexpr int64_t alignment = 256;
+    const ArenaLayout arena = layOutArena(plan);
+    scratchBytes = arena.bytes;
+    for (size_t i = 0; i < plan.buffers.size(); ++i) {
+        const Buffer& buffer = plan.buffers[i];
+        switch (buffer.role) {
+        case Buffer::Role::Input: places.push_back(buffer.slot); break;
+        case Buffer::Role::Scratch: places.push_back(arena.offsets[i]); break;
+        case Buffer::Role::Output:
+            places.push_back(std::ssize(outputBytes));
+            outputBytes.push_back(buffer.bytes);
+            break;
+        case Buffer::Role::Counters:
+            places.push_back(counterBytes);
+            counterBytes += ceilDiv(buffer.bytes, alignment) * alignment;
+            break;
+        }
+    }
+}
+
+} // namespace fuselens

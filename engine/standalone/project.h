@@ -1,0 +1,20 @@
+// A Plan's kernels as files: a CUDA project that checks and times them with no Fuselens, or their PTX or cubins.
+// The project's fixed files are in resources/standalone. A script's own text goes into the manifest, and nowhere else.
+#pragma once
+
+#include "engine/plan/plan.h"
+#include "engine/runtime/kernel_compiler.h"
+
+namespace fuselens {
+
+/// Contents by relative path.
+using ExportedFiles = std::map<std::string, std::string>;
+
+/// `graph` is `source` as bound, and `plan` was made from it for `target`.
+ExportedFiles standaloneProject(const Case& source, const Graph& graph, const Plan& plan, const Target& target);
+
+/// The manifest, and each distinct kernel as "ptx" or "cubin".
+ExportedFiles compiledKernels(const Case& source, const Plan& plan, int arch, const std::string& format,
+                              KernelCompiler& compiler);
+
+} // namespace fuselens

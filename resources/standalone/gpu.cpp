@@ -1,0 +1,80 @@
+#include "gpu.h"
+
+#include <cstring>
+#include <stdexcept>
+
+namespace gpu {
+
+void check(CUresult result, const std::string& work) {
+    if (result == CUDA_SUCCESS)
+        return;
+    const char* cause = nullptr;
+    cuGetErrorString(result, &cause);
+    throw std::runtime_error("cannot " + work + ": " + (cause ? cause : "error " + std::to_string(result)));
+}
+
+std::string open() {
+    CUdevice device = 0;
+    CUcontext context = nullptr;
+    std::array<char, 256> name{};
+    check(cuInit(0), "start CUDA");
+    check(cuDeviceGet(&device, 0), "find a GPU");
+    check(cuDevicePrimaryCtxRetain(&context, device), "open the GPU");
+    check(cuCtxSetCurrent(context), "select the GPU");
+    check(cuDeviceGetName(name.data(), name.size() - 1, device), "name the GPU");
+    return name.data();
+}
+
+int attribute(CUdevice_attribute which) {
+    CUdevice device = 0;
+    int value = 0;
+    check(cuDeviceGet(&device, 0), "find a GPU");
+    check(cuDeviceGetAttribute(&value, which, device), "read the GPU's properties");
+    return value;
+}
+
+void synchronize() {
+    check(cuCtxSynchronize(), "finish the GPU's work");
+}
+
+Word wordOf(double number) {
+    Word word = 0;
+    std::memcpy(&word, &number, sizeof word);
+    return word;
+}
+
+Memory::Memory(long long bytes, unsigned char filling) {
+    const size_t size = bytes > 0 ? bytes : 1;
+    Address address = 0;
+    check(cuMemAlloc(&address, size), "allocate " + std::to_string(size) + " bytes on the GPU");
+    m_address.reset(new Address(address), [](const Address* held) {
+        cuMemFree(*held);
+        delete held;
+    });
+    check(cuMemsetD8(address, filling, size), "fill memory");
+    // Its first use may come on another stream.
+    synchronize();
+}
+
+Kernel::Kernel(const std::string& cubin, const std::string& name, int sharedBytes) : m_name(name) {
+    CUmodule module = nullptr;
+    check(cuModuleLoad(&module, cubin.c_str()), "load " + cubin);
+    m_module.reset(module, cuModuleUnload);
+    check(cuModuleGetFunction(&m_function, module, name.c_str()), "find " + name + " in " + cubin);
+    if (sharedBytes > 0)
+        check(cuFuncSetAttribute(m_function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, sharedBytes),
+              "give " + name + " its shared memory");
+}
+
+void Kernel::launch(Extents grid, Extents block, unsigned sharedBytes, CUstream stream,
+                    std::initializer_list<Word> parameters) const {
+    size_t bytes = parameters.size() * sizeof(Word);
+    void* packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, const_cast<Word*>(parameters.begin()),
+                      CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, CU_LAUNCH_PARAM_END};
+    const CUresult result = cuLaunchKernel(m_function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                                           sharedBytes, stream, nullptr, bytes > 0 ? packed : nullptr);
+    if (result != CUDA_SUCCESS)
+        check(result, "launch " + m_name);
+}
+
+} // namespace gpu

@@ -1,0 +1,179 @@
+#include "app/experiments/what_if.h"
+#include "engine/export/unbind.h"
+#include "engine/report/json.h"
+#include "engine/report/schedule_fields.h"
+#include "engine/runner/runner.h"
+#include "engine/runner/what_if.h"
+#include "tests/compiler/check_all.h"
+#include "tests/emulator/emulator.h"
+#include "tests/script/script.h"
+#include "tests/support/row_fusions.h"
+
+#include <gmock/gmock.h>
+
+#include <random>
+
+namespace fuselens {
+namespace {
+
+using testing::HasSubstr;
+
+/// x, y = exp(x), z = y + y, and z is returned.
+Case doubledExp() {
+    Script script;
+    const ValueRef y = script.op("exp", {script.tensor(DType::Float, {16, 64})});
+    script.output(script.op("add", {y, y}));
+    script.source.definition.valueNames = {"x", "y", "y"};
+    return script.source;
+}
+
+template <class Work>
+std::string refusalOf(const Work& work) {
+    try {
+        work();
+    } catch (const Error& error) {
+        EXPECT_EQ(error.kind(), ErrorKind::BadInput);
+        return error.what();
+    }
+    return "it was accepted";
+}
+
+class WhatIfTest : public testing::Test {
+protected:
+    FusionReport check(const WhatIf& whatIf) {
+        Request request{.action = Request::Action::Check, .source = doubledExp(), .useCache = false};
+        request.source.whatIf = whatIf;
+        FusionReport fusion;
+        Runner(nullptr, &m_emulator).answer(requestFromJson(toJson(request)), [&](const Message& message) {
+            if (const auto* partial = std::get_if<Partial>(&message))
+                fusion = partial->fusion;
+        });
+        return fusionFromJson(toJson(fusion));
+    }
+    std::string refusal(const WhatIf& whatIf) {
+        return refusalOf([&] { check(whatIf); });
+    }
+
+private:
+    Emulator m_emulator;
+};
+
+TEST_F(WhatIfTest, ACutAndAScheduleAreFollowedAndKeptWithTheResult) {
+    const WhatIf whatIf{.cuts = {1}, .choices = {{1, "threads", 64}, {1, "vector_width", 2}}};
+    const FusionReport fusion = check(whatIf);
+    ASSERT_EQ(fusion.launches, 2);
+    EXPECT_EQ(fusion.segments[1].kernels[0].block[0], 64);
+    EXPECT_EQ(fusion.segments[1].kernels[0].accesses.at(0).vectorWidth, 2);
+    EXPECT_TRUE(isRight(*fusion.check));
+    EXPECT_TRUE(fusion.source.whatIf == whatIf);
+}
+
+TEST_F(WhatIfTest, AnEditedKernelIsTheOneThatRunsAndMustKeepItsInterface) {
+    const KernelReport original = check({}).segments.at(0).kernels.at(0);
+    const auto edited = [&](const std::string& from, const std::string& to) {
+        std::string source = original.source;
+        return WhatIf{.edits = {{original.name, source.replace(source.rfind(from), from.size(), to)}}};
+    };
+    EXPECT_EQ(editFrom(original.source).kernel, original.name);
+    EXPECT_EQ(check(edited("fastExp(", "2 * fastExp(")).check->verdict, Verdict::Wrong);
+    EXPECT_THAT(refusal(edited("fastExp(", "fastExq(")), HasSubstr("\"fastExq\" is undefined"));
+    EXPECT_THAT(refusal(edited("out0) {", "out0, int more) {")), HasSubstr("keep the original's parameters"));
+    EXPECT_THAT(refusal(edited("__launch_bounds__(256", "__launch_bounds__(32")), HasSubstr("launch bounds below"));
+    EXPECT_THAT(refusal(edited(original.name, "other")), HasSubstr("must define"));
+    EXPECT_THAT(refusal({.edits = {{"other", original.source}}}), HasSubstr("the kernels are " + original.name));
+}
+
+TEST_F(WhatIfTest, AnImpossibleChoiceIsRefusedWithItsReason) {
+    EXPECT_THAT(refusal({.cuts = {0}}), HasSubstr("it is an input"));
+    EXPECT_THAT(refusal({.cuts = {2}}), HasSubstr("no op uses it"));
+    EXPECT_THAT(refusal({.cuts = {9}}), HasSubstr("none of that number"));
+    EXPECT_THAT(refusal({.choices = {{1, "threads", 64}}}), HasSubstr("the fusion has 1 segment"));
+    EXPECT_THAT(refusal({.choices = {{0, "tile_rows", 8}}}), HasSubstr("choices are threads, vector_width"));
+    EXPECT_THAT(refusal({.choices = {{0, "threads", 100}}}), HasSubstr("a multiple of 32"));
+    EXPECT_THAT(refusal({.choices = {{0, "vector_width", 0}}}), HasSubstr("1, 2, 4 or 8"));
+
+    const Graph softmax = rowFusion("softmax", DType::Float, 64, 4096);
+    const auto refusalFor = [&](const std::vector<ScheduleChoice>& choices) {
+        return refusalOf([&] { planWithChoices(softmax, {}, choices); });
+    };
+    EXPECT_THAT(refusalFor({{0, "threads_per_row", 512}, {0, "rows_per_block", 4}}), HasSubstr("2048 threads"));
+    EXPECT_THAT(refusalFor({{0, "column_blocks", 16}}), HasSubstr("a cluster would have 16 blocks"));
+    EXPECT_THAT(refusalFor({{0, "threads_per_row", 32}, {0, "vectors_per_thread", 1}}), HasSubstr("makes it 32"));
+}
+
+TEST(WhatIfWords, NameValuesAndChoices) {
+    const Definition definition = doubledExp().definition;
+    EXPECT_EQ(valueNamed(definition, "x"), 0);
+    EXPECT_EQ(valueNamed(definition, "y#2"), 2);
+    EXPECT_EQ(valueNamed(definition, "y@2"), 1);
+    EXPECT_EQ(valueNamed(definition, "3"), 2);
+    EXPECT_THAT(refusalOf([&] { valueNamed(definition, "y"); }), HasSubstr("from y#1 to y#2"));
+    for (const char* bad : {"", "w", "y#3", "y@", "4", "#1"})
+        EXPECT_THROW(valueNamed(definition, bad), Error) << bad;
+    EXPECT_EQ(namesToCutAfter(definition), (std::map<int, std::string>{{1, "y#1"}}));
+
+    EXPECT_TRUE(choiceFrom("2.threads=64") == (ScheduleChoice{2, "threads", 64}));
+    EXPECT_TRUE(choiceFrom("threads=64") == (ScheduleChoice{0, "threads", 64}));
+    for (const char* bad : {"", "threads", "=4", "1.=4", "x.threads=4", "threads=1.5", "99999999999.threads=4"})
+        EXPECT_THROW(choiceFrom(bad), Error) << bad;
+    EXPECT_THROW(editFrom("int main() {}"), Error);
+}
+
+std::vector<Graph> oneGraphForEachScheduler(std::mt19937_64& random) {
+    constexpr std::array<int64_t, 6> lengths = {6, 64, 197, 512, 1025, 3000};
+    const int64_t columns = lengths[random() % lengths.size()];
+    const int64_t rows = std::array<int64_t, 3>{3, 40, 300}[random() % (columns > 1000 ? 2 : 3)];
+    std::vector<Graph> graphs = {linearChain(DType::Float, rows, {16, 16, 8})};
+    for (const char* name : {"softmax", "layer_norm", "layer_norm_backward", "row_sum", "column_sum"})
+        graphs.push_back(rowFusion(name, random() % 2 ? DType::Float : DType::BFloat16, rows, columns));
+    for (int kind = 0; kind < 3; ++kind) {
+        Graph& graph = graphs.emplace_back();
+        const NodeId x = graph.input(DType::Float, {kind == 2 ? 12 : rows, columns});
+        const NodeId other = kind == 1 ? graph.permute(graph.input(DType::Float, {columns, rows}), {1, 0}) : x;
+        graph.output(kind == 2 ? softmaxOf(graph, x, {0}) : graph.elementwise(Op::Add, {x, other}));
+    }
+    return graphs;
+}
+
+// FUSELENS_FUZZ_GRAPHS asks for more rounds.
+TEST(WhatIfFuzz, EveryChoiceThatIsAcceptedGivesRightResults) {
+    constexpr std::array<int64_t, 16> values = {0, 1, 1, 2, 2, 3, 4, 4, 5, 8, 16, 32, 64, 96, 128, 256};
+    const char* const wanted = std::getenv("FUSELENS_FUZZ_GRAPHS");
+    const char* const first = std::getenv("FUSELENS_FUZZ_FIRST");
+    for (int round = 0; round < (wanted ? std::atoi(wanted) : 1); ++round) {
+        std::mt19937_64 random(round + (first ? std::atoi(first) : 0));
+        Emulator emulator;
+        std::vector<Subject> subjects;
+        for (const Graph& graph : oneGraphForEachScheduler(random)) {
+            const PlanOptions options{.target = emulator.target()};
+            const SegmentReport natural = makePlan(graph, options).segments.at(0);
+            const std::vector<ScheduleField> fields = choosableFields(natural);
+            ASSERT_FALSE(fields.empty()) << natural.scheduler;
+            for (int attempt = 0; attempt < 200; ++attempt) {
+                std::map<std::string, int64_t> chosen;
+                for (int count = 1 + static_cast<int>(random() % 3); count > 0; --count)
+                    chosen[std::string(fields[random() % fields.size()].name)] = values[random() % values.size()];
+                std::vector<ScheduleChoice> choices;
+                choices.reserve(chosen.size());
+                for (const auto& [field, value] : chosen)
+                    choices.push_back({0, field, value});
+                try {
+                    Plan plan = planWithChoices(graph, options, choices);
+                    if (plan.segments[0].schedule == natural.schedule)
+                        continue;
+                    const std::string name = natural.scheduler + testing::PrintToString(chosen) + " gives " +
+                                             testing::PrintToString(plan.segments[0].schedule);
+                    subjects.push_back({name, graph, std::move(plan)});
+                    break;
+                } catch (const Error& error) {
+                    ASSERT_EQ(error.kind(), ErrorKind::BadInput) << error.what();
+                }
+            }
+        }
+        EXPECT_GE(subjects.size(), 8);
+        expectAllRight(subjects, emulator);
+    }
+}
+
+} // namespace
+} // namespace fuselens

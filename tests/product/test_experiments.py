@@ -1,0 +1,146 @@
+"""`what-if`, `sweep` and `minimize`, on the real reader and runner."""
+
+import csv
+import json
+import random
+import unittest
+from xml.etree import ElementTree
+
+from user import FUSION, ROOT, UserTest
+
+CUT = ROOT / "samples/cut_and_reason.py"
+
+
+def long_script(ops=300):
+    """A tangle of ops, in the midst of which erf feeds a column sum that feeds rsqrt."""
+    draw = random.Random(8)
+    lines = ["T0 = fd.define_tensor(shape=[512, 384], contiguity=[True, True], dtype=DataType.Float)"]
+    while len(lines) <= ops:
+        last, earlier = f"T{len(lines) - 1}", f"T{draw.randrange(len(lines))}"
+        if len(lines) == ops // 2:
+            calls = [f"erf({last})", f"sum(T{ops // 2}, dims=[0], keepdim=True)", f"rsqrt(T{ops // 2 + 1})"]
+            calls.append(f"add(T{ops // 2 + 2}, {last})")
+        else:
+            calls = [draw.choice([f"add({last}, {earlier})", f"mul({earlier}, {last})", f"tanh({last})"])]
+        for call in calls:
+            lines.append(f"T{len(lines)} = fd.ops.{call}")
+    lines += [f"fd.add_output(T{number})" for number in range(ops, 0, -37)]
+    body = "".join(f"    {line}\n" for line in lines)
+    head = "import torch\nfrom nvfuser import FusionDefinition, DataType\nwith FusionDefinition() as fd:\n"
+    return f"{head}{body}fd.execute([torch.randn(512, 384, device='cuda')])\n"
+
+
+# Stands for another compiler, which crashes on that one chain of ops.
+PLANTED = r"""
+grep -Pzq '(T\d+) = fd.ops.erf\(.*\n(?:.*\n)*? +(T\d+) = fd.ops.sum\(\1,.*\n(?:.*\n)*?.*rsqrt\(\2\)' "$1" &&
+    { echo INTERNAL ASSERT FAILED; kill -ABRT $$; }
+exit 0"""
+
+
+class WhatIf(UserTest):
+    def test_choices_are_shown_beside_the_original_and_stored_with_the_run(self):
+        words = ["--cut", "mean", "--set", "0.threads=256", "--no-gpu", "--save", "idea"]
+        shown = self.call("fuselens", "what-if", CUT, *words).stdout
+        self.assertRegex(shown, r"schedule: threads +512 +256")
+        self.assertIn("a cut is forced after mean", shown)
+        self.assertIn("neither was checked or timed", shown)
+
+        self.call("fuselens history idea --reports --json > stored.json")
+        original, changed = json.loads((self.home / "stored.json").read_text())["fusions"]
+        self.assertNotIn("what_if", original["source"])
+        self.assertEqual(changed["source"]["what_if"]["choices"], [{"segment": 0, "field": "threads", "value": 256}])
+        self.call("fuselens export stored.json --fusion 1 -o out")
+        self.assertEqual(json.loads((self.home / "out/manifest.json").read_text())["launches"][0]["block"][0], 256)
+
+    def test_an_exported_kernel_comes_back_edited(self):
+        self.write("f.py", FUSION)
+        self.call("fuselens export f.py -o out && sed 's/= fastExp(/= expf(/' out/kernels/*.cu > mine.cu")
+        self.assertRegex(self.call("fuselens what-if f.py --kernel mine.cu --no-gpu").stdout, r"fastExp.*\|.*expf")
+
+    def test_a_refusal_names_the_file_and_the_reason_and_stores_nothing(self):
+        self.assertRegex(
+            self.call("fuselens", "what-if", CUT, "--cut", "x", code=2).stderr,
+            r"reason.py:7: cannot cut after x: .*input",
+        )
+        self.assertIn("needs a cut", self.call("fuselens", "what-if", CUT, code=2).stderr)
+        self.assertEqual(list(self.home.glob("**/runs.db")), [])
+
+
+class Sweep(UserTest):
+    def sweep(self, script, variation, *options, code=0):
+        words = ["--vary", variation, "--no-compile", "--json", *options]
+        return json.loads(self.call("fuselens", "sweep", script, *words, code=code).stdout)
+
+    def test_a_variable_of_the_script_is_varied_and_plotted(self):
+        sweep = self.sweep(ROOT / "samples/benchmarks/linear_relu_30.py", "LAYERS=10,100,200", "-o", "out")
+        launches = [point["launches"] for point in sweep["points"]]
+        self.assertEqual(launches, sorted(set(launches)))
+        self.assertLessEqual({"read", "segment", "planning"}, set(sweep["host_exponents"]))
+        self.assertEqual(sweep["kernel_exponents"], {})
+        with (self.home / "out/sweep.csv").open() as table:
+            self.assertEqual([row["LAYERS"] for row in csv.DictReader(table)], ["10", "100", "200"])
+        lines = ElementTree.parse(self.home / "out/sweep.svg").findall("{*}polyline")
+        self.assertEqual([len(line.get("points").split()) for line in lines], [3] * len(sweep["host_exponents"]))
+
+    def test_changes_of_scheduler_and_width_are_marked(self):
+        script = self.write("f.py", FUSION.replace("dims=[1]", "dims=[AXIS]").replace("with F", "AXIS = 1\nwith F"))
+        self.assertEqual(
+            [p.get("change", "")[:9] for p in self.sweep(script, "AXIS=1,1,0")["points"]], ["", "", "scheduler"]
+        )
+        for variation in ("T0[1]=2,2,4096", "64=2,2,4096", "dtype=Double,float64,Half"):
+            changes = [point.get("change") for point in self.sweep(script, variation)["points"]]
+            self.assertEqual(changes, [None, None, "vector width"], variation)
+
+    def test_every_sample_takes_another_batch_size_and_dtype(self):
+        for sample in sorted(ROOT.glob("samples/benchmarks/*.py")):
+            report = self.write("r.json", self.call("fuselens", "inspect", "--no-compile", "--json", sample).stdout)
+            sizes = json.loads(report.read_text())["fusions"][0]["source"]["inputs"][0]["sizes"]
+            size = next(size for size in sizes if size > 1)
+            for variation in (f"{size}={2 * size}", "dtype=Double"):
+                self.assertGreater(self.sweep(report, variation)["points"][0]["launches"], 0, sample)
+
+    def test_a_point_that_fails_does_not_stop_the_others(self):
+        script = self.write("f.py", FUSION.replace("dims=[1]", "dims=[AXIS]").replace("with F", "AXIS = 1\nwith F"))
+        bad, good = self.sweep(script, "AXIS=7,0", code=2)["points"]
+        self.assertIn("f.py:6:", bad["failure"])
+        self.assertEqual(good["launches"], 1)
+        self.assertIn(
+            "no value to a variable N; it sets AXIS", self.call("fuselens sweep f.py --vary N=1,2", code=2).stderr
+        )
+
+
+class Minimize(UserTest):
+    def test_300_ops_shrink_to_the_planted_crash_of_another_program(self):
+        self.write("long.py", long_script())
+        self.write_program("other compiler", PLANTED)
+        words = ["--command", "'./other compiler' {}", "--expect", "INTERNAL ASSERT", "-o", "small.py", "--json"]
+        result = json.loads(self.call("fuselens", "minimize", "long.py", *words).stdout)
+        self.assertEqual([result["before"]["ops"], result["after"]["ops"], result["after"]["elements"]], [300, 3, 4])
+        self.assertEqual((self.home / "small.py").read_text(), result["script"])
+        self.call("fuselens inspect --no-compile small.py")
+        self.assertIn("--force", self.call("fuselens", "minimize", "long.py", *words, code=2).stderr)
+
+    def test_300_ops_shrink_to_the_cause_of_a_cut(self):
+        self.write("long.py", long_script())
+        self.call("fuselens minimize long.py --launches-over 1 > small.py")
+        self.assertLessEqual((self.home / "small.py").read_text().count("fd.ops."), 3)
+        self.assertGreater(
+            json.loads(self.call("fuselens inspect --json small.py").stdout)["fusions"][0]["launches"], 1
+        )
+
+    def test_a_condition_that_does_not_hold_is_refused_with_what_was_seen(self):
+        self.write("f.py", FUSION)
+        for words, seen in (
+            ("--launches-over 1", "it takes 1 launch"),
+            ("--wrong --device cpu", "its verdict is exact"),
+            ("--crash --device cpu", "no crash"),
+            ("--command 'echo fine' --expect boom", "fine"),
+            ("--command ./absent", "cannot be run"),
+            ("--wrong --crash", "Exactly 1 option"),
+        ):
+            self.assertIn(seen, self.call(f"fuselens minimize f.py {words} -o small.py", code=2).stderr)
+        self.assertFalse((self.home / "small.py").exists())
+
+
+if __name__ == "__main__":
+    unittest.main()

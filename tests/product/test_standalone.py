@@ -1,0 +1,69 @@
+"""Exported kernels are built with nvcc. One export's own program runs too, on a pretend driver."""
+
+import json
+import os
+import shutil
+import unittest
+from pathlib import Path
+
+from user import PREFIX, ROOT, UserTest, skip_all
+
+# Scalars, draws, a write in place, strides, a gather, a sort, counters, and layers deep enough to need trials.
+MANY_THINGS = """\
+import torch
+from nvfuser import FusionDefinition, DataType
+with FusionDefinition() as fd:
+    x = fd.define_tensor(shape=[-1, -1], contiguity=[False, True], dtype=DataType.Float)
+    weight = fd.define_tensor(shape=[-1, -1], contiguity=[True, True], dtype=DataType.Float)
+    state = fd.define_tensor(shape=[-1], contiguity=[True], dtype=DataType.Float)
+    scale = fd.define_scalar(None, dtype=DataType.Double)
+    y = fd.ops.mul(fd.ops.add(x, fd.ops.rand_like(x)), scale)
+    fd.add_output(fd.ops.add(state, fd.ops.sum(y, dims=[0])), alias_input=state)
+    fd.add_output(fd.ops.gather(x, fd.ops.argsort(x, 1), 1))
+    for _ in range(12):
+        y = fd.ops.tanh(fd.ops.linear(y, weight))
+    fd.add_output(y)
+x = torch.randn(2000, device="cuda").as_strided((40, 16), (24, 1), 3)
+fd.execute([x, torch.randn(16, 16, device="cuda") * 0.3, torch.tensor([1.5] * 16, device="cuda"), 0.75])
+"""
+
+
+class Standalone(UserTest):
+    def setUp(self):
+        super().setUp()
+        self.environment["PATH"] += os.pathsep + os.environ["PATH"]
+
+    def build(self, script):
+        self.call("fuselens", "export", script, "--arch", "sm_90", "-o", "out")
+        self.call("cmake -S out -B out/build && cmake --build out/build")
+        launches = json.loads((self.home / "out/manifest.json").read_text())["launches"]
+        for launch in launches:
+            if "file" in launch:
+                self.assertTrue((self.home / "out/build" / Path(launch["file"]).with_suffix(".cubin").name).exists())
+        self.assertTrue(os.access(self.home / "out/build/fusion", os.X_OK))
+        return launches
+
+    def test_a_workload_that_calls_cublaslt_builds(self):
+        launches = self.build(ROOT / "samples/benchmarks/mlp_wide.py")
+        self.assertEqual([launch.get("library") for launch in launches], ["cublasLtMatmul", None] * 4)
+        self.assertEqual(len(list(self.home.glob("out/kernels/*"))), 1)
+
+    def test_a_workload_with_clusters_builds_without_cublaslt(self):
+        self.assertGreater(self.build(ROOT / "samples/benchmarks/softmax_wide.py")[0]["cluster"], 1)
+        self.assertNotIn("cublas", (self.home / "out/CMakeLists.txt").read_text())
+
+    def test_an_export_passes_its_own_check_until_a_kernel_is_spoilt(self):
+        self.build(self.write("f.py", MANY_THINGS))
+        check = f"LD_LIBRARY_PATH='{PREFIX}/tests/pretend_driver' out/build/fusion --check"
+        self.assertRegex(self.call(check).stdout, "output 0: exact.*\noutput 1: rounding.*\ninput 2: .*\ncheck: passed")
+
+        # The pretend driver runs the sources, so they need no new build. This error is within the deep output's ranges.
+        (kernel,) = self.home.glob("out/kernels/row_product*")
+        kernel.write_text(kernel.read_text().replace("tanhf(", "1.002f * tanhf("))
+        self.assertIn("output 1: wrong", self.call(check, code=1).stdout)
+
+
+if __name__ == "__main__":
+    if not shutil.which("nvcc"):
+        skip_all("there is no nvcc; it comes with the CUDA toolkit")
+    unittest.main()
