@@ -1,6 +1,5 @@
 #include "app/batch/batch.h"
 
-#include "app/batch/formats.h"
 #include "app/cli/case_output.h"
 #include "app/cli/commands.h"
 #include "app/cli/inputs.h"

@@ -57,7 +57,6 @@ struct StoredCase {
     int64_t run = 0;
     std::string runName;
     int64_t report = 0; ///< For Store::report.
-    std::string sourcePath;
     std::string createdAt;
     std::string device;
     CaseRecord record;

@@ -13,7 +13,7 @@ namespace {
 /// `clauses` follow the join of runs, scripts and cases.
 std::string caseQuery(std::string_view clauses) {
     return fmt::format(
-        "SELECT run_id, name, script_id, source_path, created_at, device, path, fusion, position, status, "
+        "SELECT run_id, name, script_id, created_at, device, path, fusion, position, status, "
         "findings, notes, launches, verdict, time_us, copy_us, eager_us, baseline_us, seconds "
         "FROM runs JOIN scripts ON runs.id = run_id JOIN cases ON scripts.id = script_id {}",
         clauses);
@@ -50,7 +50,6 @@ StoredCase caseFrom(const Database& database, SQLite::Statement& row) {
     return {.run = row.getColumn("run_id").getInt64(),
             .runName = text("name"),
             .report = row.getColumn("script_id").getInt64(),
-            .sourcePath = text("source_path"),
             .createdAt = text("created_at"),
             .device = text("device"),
             .record = {.script = text("path"),

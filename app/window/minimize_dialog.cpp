@@ -3,7 +3,6 @@
 #include "views/code/code_view.h"
 #include "views/model/text.h"
 
-#include <QBoxLayout>
 #include <QComboBox>
 #include <QFileDialog>
 #include <QFormLayout>

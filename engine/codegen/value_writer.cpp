@@ -4,7 +4,6 @@
 #include "engine/ir/rounding.h"
 #include "engine/schedulers/footprint.h"
 
-#include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>

@@ -1,6 +1,5 @@
 #include "engine/lowering/program_builder.h"
 
-#include "engine/ir/error.h"
 
 #include <fmt/core.h>
 

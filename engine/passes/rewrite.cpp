@@ -36,8 +36,4 @@ Graph rewrite(const Graph& graph, const NodeRewrite& replace) {
     return result;
 }
 
-Graph dropUnusedNodes(const Graph& graph) {
-    return rewrite(graph, [](Graph& result, Node node) { return result.add(std::move(node)); });
-}
-
 } // namespace fuselens

@@ -13,6 +13,4 @@ using NodeRewrite = std::function<NodeId(Graph& result, Node node)>;
 /// Nodes that no output needs are dropped.
 Graph rewrite(const Graph& graph, const NodeRewrite& replace);
 
-Graph dropUnusedNodes(const Graph& graph);
-
 } // namespace fuselens

@@ -1,6 +1,5 @@
 #include "engine/report/schedule_fields.h"
 
-#include <algorithm>
 #include <bit>
 #include <cstdlib>
 

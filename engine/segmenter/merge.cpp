@@ -21,7 +21,6 @@ constexpr int mostRounds = 24;
 
 struct Candidate {
     int64_t bytes = 0;
-    bool isSibling = false; ///< The two only read the same tensor.
     int first = 0;
     int second = 0;
 };
@@ -95,14 +94,14 @@ private:
             for (const NodeId read : m_tasks[task].reads) {
                 const int64_t bytes = tensorBytes(m_context, read);
                 if (m_taskOf[read] >= 0)
-                    candidates.push_back({2 * bytes, false, m_taskOf[read], task});
+                    candidates.push_back({2 * bytes, m_taskOf[read], task});
                 // Sharing a small tensor saves nothing that sharing a launch does not.
                 if (standsAlone(m_graph, m_graph[m_tasks[task].root]) ||
                     8 * elementCount(m_graph[read].shape) < extentOf(task))
                     continue;
                 std::vector<int>& earlier = readers[read];
                 for (size_t i = earlier.size() - std::min(earlier.size(), siblingsTried); i < earlier.size(); ++i)
-                    candidates.push_back({bytes, true, earlier[i], task});
+                    candidates.push_back({bytes, earlier[i], task});
                 earlier.push_back(task);
             }
         }

@@ -1,6 +1,5 @@
 #include "engine/segmenter/recompute.h"
 
-#include "engine/lowering/region.h"
 #include "engine/schedulers/cost_model.h"
 
 #include <algorithm>

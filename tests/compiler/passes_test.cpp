@@ -16,7 +16,7 @@ namespace {
 using testing::ElementsAre;
 
 Graph simplified(const Graph& graph) {
-    return dropUnusedNodes(simplify(graph));
+    return rewrite(simplify(graph), [](Graph& result, Node node) { return result.add(std::move(node)); });
 }
 
 std::vector<std::string_view> opsOf(const Graph& graph) {

@@ -5,7 +5,6 @@
 #define __global__
 #define __device__
 #define __host__
-#define __constant__
 #define __forceinline__ inline
 #define __noinline__
 #define __launch_bounds__(...)
@@ -32,8 +31,6 @@ VECTOR_TYPES(double, double)
 #define __syncthreads() emulatedBlockSync(__LINE__)
 BUILT_IN void __syncwarp(unsigned mask = ~0u) { emulatedExchange(mask, 0, 0); }
 BUILT_IN void __threadfence() {}
-BUILT_IN void __threadfence_block() {}
-BUILT_IN void __trap() { __builtin_trap(); }
 
 template <class T> BUILT_IN T emulatedShuffle(unsigned mask, T value, unsigned from) {
     static_assert(sizeof(T) <= 8);
@@ -58,58 +55,26 @@ template <class T> BUILT_IN auto __shfl_xor_sync(unsigned mask, T value, int bit
     const unsigned lane = emulatedLane();
     return emulatedShuffle(mask, +value, (lane ^ bits) / width <= lane / width ? lane ^ bits : lane);
 }
-BUILT_IN unsigned __ballot_sync(unsigned mask, int holds) {
-    unsigned votes = holds ? 1u << emulatedLane() : 0;
-    for (int bit = 1; bit < warpSize; bit *= 2)
-        votes |= __shfl_xor_sync(mask, votes, bit);
-    return votes;
-}
-BUILT_IN int __any_sync(unsigned mask, int holds) { return __ballot_sync(mask, holds) != 0; }
-BUILT_IN int __all_sync(unsigned mask, int holds) { return __ballot_sync(mask, !holds) == 0; }
 
 // Memory. There are no atomics on floats, on purpose: their results would not repeat.
 
-template <class T> static inline T __ldg(const T* from) { return *from; }
 template <class T> static inline T __ldcg(const T* from) { return *from; }
-template <class T> static inline void __stcg(T* to, T value) { *to = value; }
 #define memcpy __builtin_memcpy
 
-#define ATOMIC(name, T, update)                                                                                        \
-    static inline T name(T* at, T value) { const T old = *at; *at = update; return old; }
-#define INTEGER_ATOMICS(T)                                                                                             \
-    ATOMIC(atomicMax, T, old > value ? old : value)                                                                    \
-    ATOMIC(atomicMin, T, old < value ? old : value)                                                                    \
-    ATOMIC(atomicOr, T, old | value)
-INTEGER_ATOMICS(int)
-INTEGER_ATOMICS(unsigned)
-INTEGER_ATOMICS(long long)
-INTEGER_ATOMICS(unsigned long long)
-ATOMIC(atomicAdd, int, unsigned(old) + unsigned(value))
-ATOMIC(atomicAdd, unsigned, old + value)
-ATOMIC(atomicAdd, unsigned long long, old + value)
-ATOMIC(atomicExch, int, value)
-ATOMIC(atomicExch, unsigned, value)
-ATOMIC(atomicInc, unsigned, old >= value ? 0 : old + 1)
+static inline unsigned atomicInc(unsigned* at, unsigned last) {
+    const unsigned old = *at;
+    *at = old >= last ? 0 : old + 1;
+    return old;
+}
 
 // Bits and integers.
 
 #define BIT_CAST(name, To, From) BUILT_IN To name(From x) { return __builtin_bit_cast(To, x); }
-BIT_CAST(__float_as_int, int, float)
 BIT_CAST(__float_as_uint, unsigned, float)
-BIT_CAST(__int_as_float, float, int)
 BIT_CAST(__uint_as_float, float, unsigned)
 BIT_CAST(__double_as_longlong, long long, double)
-BIT_CAST(__longlong_as_double, double, long long)
 
-BUILT_IN unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
-BUILT_IN unsigned long long __umul64hi(unsigned long long a, unsigned long long b) { return (__uint128_t)a * b >> 64; }
 BUILT_IN int __popc(unsigned x) { return __builtin_popcount(x); }
-BUILT_IN int __ffs(int x) { return __builtin_ffs(x); }
-BUILT_IN int __clz(int x) { return x ? __builtin_clz(x) : 32; }
-BUILT_IN int __clzll(long long x) { return x ? __builtin_clzll(x) : 64; }
-BUILT_IN unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
-    return ((unsigned long long)high << 32 | low) >> (shift & 31);
-}
 
 #define MIN_MAX(Result, A, B)                                                                                          \
     BUILT_IN Result min(A a, B b) { return (Result)a < (Result)b ? a : b; }                                            \
@@ -123,7 +88,6 @@ BUILT_IN unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
 INTEGER_FUNCTIONS(int)
 INTEGER_FUNCTIONS(long)
 INTEGER_FUNCTIONS(long long)
-BUILT_IN long long llabs(long long x) { return abs(x); }
 
 // Math: the C library's where it has the function, with CUDA's overload for float.
 
@@ -151,27 +115,16 @@ CUDA_ONLY(rsqrt, 1 / sqrt(x))
 CUDA_ONLY(erfinv, emulatedErfinv(x))
 CUDA_ONLY(erfcinv, emulatedErfcinv(x))
 
-#define FLOATING_FUNCTIONS(T, letter)                                                                                  \
+#define FLOATING_FUNCTIONS(T)                                                                                          \
     BUILT_IN bool isnan(T x) { return __builtin_isnan(x); }                                                            \
     BUILT_IN bool isinf(T x) { return __builtin_isinf(x); }                                                            \
     BUILT_IN bool isfinite(T x) { return __builtin_isfinite(x); }                                                      \
     BUILT_IN bool signbit(T x) { return __builtin_signbit(x); }                                                        \
     BUILT_IN T abs(T x) { return fabs(x); }                                                                            \
     BUILT_IN T min(T a, T b) { return fmin(a, b); }                                                                    \
-    BUILT_IN T max(T a, T b) { return fmax(a, b); }                                                                    \
-    BUILT_IN T __##letter##add_rn(T a, T b) { return a + b; }                                                          \
-    BUILT_IN T __##letter##sub_rn(T a, T b) { return a - b; }                                                          \
-    BUILT_IN T __##letter##mul_rn(T a, T b) { return a * b; }                                                          \
-    BUILT_IN T __##letter##div_rn(T a, T b) { return a / b; }                                                          \
-    BUILT_IN T __##letter##rcp_rn(T x) { return 1 / x; }                                                               \
-    BUILT_IN T __##letter##sqrt_rn(T x) { return sqrt(x); }
-FLOATING_FUNCTIONS(float, f)
-FLOATING_FUNCTIONS(double, d)
-BUILT_IN float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
-BUILT_IN double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
-BUILT_IN float __fdividef(float a, float b) { return a / b; }
-BUILT_IN float __expf(float x) { return expf(x); }
-BUILT_IN float __logf(float x) { return logf(x); }
+    BUILT_IN T max(T a, T b) { return fmax(a, b); }
+FLOATING_FUNCTIONS(float)
+FLOATING_FUNCTIONS(double)
 
 // Calling a kernel with an array of 8-byte parameters.
 
@@ -192,7 +145,6 @@ template <auto kernel, class... Parameters> constexpr EmulatedKernel emulatedEnt
 /// For the namespace that holds a source, whose own functions would otherwise hide these where CUDA overloads them.
 #define EMULATED_OVERLOADS using ::abs, ::min, ::max, ::isnan, ::isinf, ::isfinite, ::signbit, ::pow, ::remainder;
 
-#undef ATOMIC
 #undef BINARY
 #undef BIT_CAST
 #undef UNARY

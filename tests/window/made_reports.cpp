@@ -57,7 +57,7 @@ std::vector<double> samplesAround(double us) {
 
 Report chainReport(const ChainShape& shape) {
     Report report = {.createdAt = "2026-01-02T03:04:05Z",
-                     .scriptPath = "/work/chain.py",
+                     .scriptPath = "/scripts/chain.py",
                      .scriptText = "from nvfuser import FusionDefinition, DataType\ndef chain(fd):\n",
                      .environment = {{"arch", "sm_90"}},
                      .fusions = {{.name = "chain"}}};

@@ -24,7 +24,6 @@ public:
     /// As it was given; on screen, very long lines are cut short.
     const QString& code() const { return m_text; }
     void setHelpersShown(bool shown);
-    bool helpersShown() const { return m_helpersShown; }
     /// Scrolls to the first of the lines, unless one of them is in sight.
     void markLines(const std::vector<int>& lines, Emphasis emphasis);
     const std::set<int>& markedLines() const { return m_marked; }

@@ -12,7 +12,6 @@
 #include <QPalette>
 #include <QSvgRenderer>
 
-#include <array>
 
 namespace fuselens {
 namespace {

@@ -1,7 +1,6 @@
 // Ops that make a tensor from scalars: fills, ranges and random draws.
 #include "engine/bind/meaning.h"
 #include "engine/bind/ops/checks.h"
-#include "engine/bind/promotion.h"
 #include "engine/ir/rounding.h"
 
 #include <numbers>

@@ -2,7 +2,6 @@
 #include "engine/bind/meaning.h"
 #include "engine/bind/ops/checks.h"
 #include "engine/bind/ops/primitives.h"
-#include "engine/bind/promotion.h"
 
 #include <algorithm>
 #include <limits>
