@@ -230,10 +230,7 @@ private:
 std::optional<Diagram> laidOutBy(const std::filesystem::path& program, const Diagram& diagram,
                                  const Supervision& supervision) {
     try {
-        Diagram answer = parseDiagram(runOnFile({program}, "diagram", diagramText(diagram), supervision).output);
-        if (answer.boxes.size() == diagram.boxes.size() && answer.links.size() == diagram.links.size())
-            return answer;
-        return std::nullopt;
+        return parseLayoutOf(diagram, runOnFile({program}, "diagram", diagramText(diagram), supervision).output);
     } catch (const Error&) {
         return std::nullopt;
     }

@@ -12,11 +12,10 @@ namespace {
 
 /// `clauses` follow the join of runs, scripts and cases.
 std::string caseQuery(std::string_view clauses) {
-    return fmt::format(
-        "SELECT run_id, name, script_id, created_at, device, path, fusion, position, status, "
-        "findings, notes, launches, verdict, time_us, copy_us, eager_us, baseline_us, seconds "
-        "FROM runs JOIN scripts ON runs.id = run_id JOIN cases ON scripts.id = script_id {}",
-        clauses);
+    return fmt::format("SELECT run_id, name, script_id, created_at, device, path, fusion, position, status, "
+                       "findings, notes, launches, verdict, time_us, copy_us, eager_us, baseline_us, seconds "
+                       "FROM runs JOIN scripts ON runs.id = run_id JOIN cases ON scripts.id = script_id {}",
+                       clauses);
 }
 
 std::optional<std::string> nullIfEmpty(const std::string& text) {

@@ -1,25 +1,11 @@
 #include "engine/bind/expression.h"
 
+#include "engine/ir/identity.h"
 #include "engine/ir/rounding.h"
 
 #include <algorithm>
-#include <limits>
 
 namespace fuselens {
-namespace {
-
-/// An infinity converts to an integer type's extreme.
-double identityOf(Reduction reduction, DType type) {
-    constexpr double infinity = std::numeric_limits<double>::infinity();
-    switch (reduction) {
-    case Reduction::Prod: return 1;
-    case Reduction::Max: return type == DType::Bool ? 0 : -infinity;
-    case Reduction::Min: return infinity;
-    default: return 0;
-    }
-}
-
-} // namespace
 
 Expr Expr::number(const Scalar& value) const {
     return constant(*graph, type(), value);

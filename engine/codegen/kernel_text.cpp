@@ -32,10 +32,6 @@ unsigned shortHash(std::string_view text) {
     return (hash ^ hash >> 16) & 0xffffU;
 }
 
-int lineCount(std::string_view text) {
-    return static_cast<int>(std::ranges::count(text, '\n'));
-}
-
 } // namespace
 
 int KernelMemory::add(Buffer::Role role, int64_t bytes) const {

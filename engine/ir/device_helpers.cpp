@@ -87,4 +87,8 @@ std::string helpersFor(std::string_view kernelBody) {
     return helpers;
 }
 
+int lineCount(std::string_view source) {
+    return static_cast<int>(std::ranges::count(source, '\n'));
+}
+
 } // namespace fuselens

@@ -1,6 +1,5 @@
 #include "engine/lowering/program_builder.h"
 
-
 #include <fmt/core.h>
 
 #include <algorithm>

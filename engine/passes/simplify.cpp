@@ -1,11 +1,11 @@
 #include "engine/passes/simplify.h"
 
+#include "engine/ir/identity.h"
 #include "engine/ir/rounding.h"
 #include "engine/passes/rewrite.h"
 
 #include <algorithm>
 #include <bit>
-#include <limits>
 #include <unordered_map>
 
 namespace fuselens {
@@ -20,16 +20,6 @@ bool isEmpty(const Node& node) {
 
 NodeId filled(Graph& graph, const Node& node, double value) {
     return graph.broadcast(graph.constant(node.type, convert(value, node.type)), node.shape, {});
-}
-
-double identityOf(const Node& reduction) {
-    constexpr double infinity = std::numeric_limits<double>::infinity();
-    switch (reduction.reduction) {
-    case Reduction::Prod: return 1;
-    case Reduction::Max: return reduction.type == DType::Bool ? 0 : -infinity;
-    case Reduction::Min: return infinity;
-    default: return 0;
-    }
 }
 
 bool holdsEveryValue(DType wide, DType narrow) {
@@ -84,7 +74,7 @@ NodeId simplifyNode(Graph& graph, Node& node) {
     case Kind::Cat: return simplifyCat(graph, node);
     case Kind::Reduce:
         if (isEmpty(graph[first]))
-            return filled(graph, node, identityOf(node));
+            return filled(graph, node, identityOf(node.reduction, node.type));
         return elementCount(graph[first].shape) == elementCount(node.shape) ? graph.reshape(first, node.shape) : noNode;
     case Kind::Matmul:
         if (!isEmpty(graph[first]))

@@ -19,10 +19,7 @@ std::optional<Diagram> answerOf(QProcess& process, const Diagram& asked) {
     if (process.exitStatus() != QProcess::NormalExit || process.exitCode() != 0)
         return std::nullopt;
     try {
-        Diagram answer = parseDiagram(process.readAllStandardOutput().toStdString());
-        if (answer.boxes.size() == asked.boxes.size() && answer.links.size() == asked.links.size())
-            return answer;
-        return std::nullopt;
+        return parseLayoutOf(asked, process.readAllStandardOutput().toStdString());
     } catch (const Error&) {
         return std::nullopt;
     }

@@ -24,10 +24,6 @@ QRectF toQt(const Rect& rect) {
     return {rect.x, rect.y, rect.width, rect.height};
 }
 
-bool contains(const std::vector<int>& values, int value) {
-    return std::ranges::find(values, value) != values.end();
-}
-
 } // namespace
 
 QFont sceneStyle::titleFont() {
@@ -123,11 +119,11 @@ SceneItem itemOf(const Scene& scene, const Selection& selection) {
     SceneItem card;
     for (int index = 0; index < scene.nodes.size(); ++index) {
         const SceneNode& node = scene.nodes[index];
-        const bool inSegment = contains(node.segments, selection.segment);
+        const bool inSegment = std::ranges::count(node.segments, selection.segment) > 0;
         if (node.kind == SceneNode::Kind::Card && inSegment)
             card.node = index;
         else if ((inSegment || selection.segment < 0) && !selection.ops.empty() &&
-                 contains(node.ops, selection.ops.back()))
+                 std::ranges::count(node.ops, selection.ops.back()) > 0)
             return {.node = index};
     }
     return card;

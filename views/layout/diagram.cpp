@@ -85,4 +85,11 @@ Diagram parseDiagram(const std::string& text) {
     return diagram;
 }
 
+Diagram parseLayoutOf(const Diagram& asked, const std::string& text) {
+    Diagram answer = parseDiagram(text);
+    ensure(answer.boxes.size() == asked.boxes.size() && answer.links.size() == asked.links.size(),
+           "a layout keeps every box and link");
+    return answer;
+}
+
 } // namespace fuselens

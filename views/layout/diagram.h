@@ -54,5 +54,7 @@ struct Diagram {
 std::string diagramText(const Diagram& diagram);
 /// Throws an internal Error unless `text` is a whole Diagram whose references hold.
 Diagram parseDiagram(const std::string& text);
+/// The same for fuselens-layout's answer to `asked`, which must have as many boxes and links.
+Diagram parseLayoutOf(const Diagram& asked, const std::string& text);
 
 } // namespace fuselens

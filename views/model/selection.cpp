@@ -4,13 +4,6 @@
 #include <unordered_set>
 
 namespace fuselens {
-namespace {
-
-bool contains(const std::vector<int>& values, int value) {
-    return std::ranges::find(values, value) != values.end();
-}
-
-} // namespace
 
 Selection firstSelection(const ShownFusion& shown) {
     const std::vector<SegmentReport>& segments = shown.fusion().segments;
@@ -28,7 +21,7 @@ Selection selectOps(const ShownFusion& shown, std::vector<int> ops, int near) {
     Selection selection = {.ops = std::move(ops)};
     for (const int op : selection.ops) {
         const std::vector<int>& segments = shown.segmentsOf(op);
-        if (contains(segments, near)) {
+        if (std::ranges::count(segments, near) > 0) {
             selection.segment = near;
             break;
         }
@@ -67,7 +60,7 @@ std::optional<Selection> selectScriptLine(const ShownFusion& shown, int line, in
 Selection selectKernelLine(const ShownFusion& shown, int segment, int kernel, int line) {
     Selection selection = {segment, kernel};
     for (const SourceSpan& span : shown.fusion().segments[segment].kernels[kernel].spans)
-        if (span.first <= line && line <= span.last && !contains(selection.ops, span.op))
+        if (span.first <= line && line <= span.last && std::ranges::count(selection.ops, span.op) == 0)
             selection.ops.push_back(span.op);
     return selection;
 }

@@ -12,7 +12,6 @@
 #include <QPalette>
 #include <QSvgRenderer>
 
-
 namespace fuselens {
 namespace {
 

@@ -5,8 +5,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 namespace fuselens {
 namespace {
 
@@ -19,10 +17,6 @@ std::string templateText(std::string_view name) {
 
 void fillIn(std::string& text, std::string_view placeholder, std::string_view value) {
     text.replace(text.find(placeholder), placeholder.size(), value);
-}
-
-int lineCount(std::string_view text) {
-    return static_cast<int>(std::ranges::count(text, '\n'));
 }
 
 } // namespace

@@ -1,0 +1,21 @@
+// What a reduction of no elements gives. Binding and the passes must agree on it; the reference has its own.
+#pragma once
+
+#include "engine/ir/graph.h"
+
+#include <limits>
+
+namespace fuselens {
+
+/// To be converted to `type`: an infinity becomes an integer type's extreme.
+constexpr double identityOf(Reduction reduction, DType type) {
+    constexpr double infinity = std::numeric_limits<double>::infinity();
+    switch (reduction) {
+    case Reduction::Prod: return 1;
+    case Reduction::Max: return type == DType::Bool ? 0 : -infinity;
+    case Reduction::Min: return infinity;
+    default: return 0;
+    }
+}
+
+} // namespace fuselens
