@@ -54,7 +54,7 @@ private:
 
     /// A node of rank 0 may be a scalar here, which most ops do not take.
     Argument tensor(NodeId id) {
-        const Argument value = m_values[id];
+        Argument value = m_values[id];
         if (infoOf(value).isTensor)
             return value;
         return call("full", {{"shape", argumentOf(Shape{})}, {"fill_value", value}, {"dtype", {m_graph[id].type}}});
@@ -129,10 +129,9 @@ private:
         if (node.axes.empty()) // To nvFuser, no axes mean all.
             return call("set", {{"a", x}});
         if (node.reduction == Reduction::SquaredDeviations) {
-            const auto count =
-                static_cast<double>(elementCount(shape) / std::max<int64_t>(elementCount(node.shape), 1));
+            const int64_t count = elementCount(shape) / std::max<int64_t>(elementCount(node.shape), 1);
             return call("mul", {{"a", call("var", {{"arg", x}, {"dims", dims}, {"correction", integer(0)}})},
-                                {"b", number(count, DType::Double)}});
+                                {"b", number(static_cast<double>(count), DType::Double)}});
         }
         if (node.reduction != Reduction::SumExp)
             return call(nameOf(node.reduction), {{"arg", x}, {"dims", dims}});
@@ -164,7 +163,7 @@ private:
             return call("linear", {{"arg1", left},
                                    {"arg2", call("permute", {{"arg", right}, {"dims", argumentOf(Axes{1, 0})}})},
                                    {"bias", m_values[node.operands[2]]}});
-        const Argument product = call("matmul", {{"a", left}, {"b", right}});
+        Argument product = call("matmul", {{"a", left}, {"b", right}});
         if (node.operands.size() == 2)
             return product;
         const int last = static_cast<int>(node.shape.size()) - 1;

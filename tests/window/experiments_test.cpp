@@ -2,7 +2,9 @@
 #include "app/system/files.h"
 #include "tests/window/window_driver.h"
 
+#include <QComboBox>
 #include <QDialog>
+#include <QLineEdit>
 #include <QListWidget>
 #include <QMessageBox>
 #include <QPushButton>

@@ -35,8 +35,11 @@ void emulate(const KernelReport& kernel, std::vector<uint64_t> parameters) {
     static Emulator emulator{Target()};
     std::map<DevicePointer, DevicePointer> twins;
     for (uint64_t& word : parameters) {
-        auto holder = allocations.upper_bound(word);
-        if (holder == allocations.begin() || word - (--holder)->first >= holder->second.bytes)
+        const auto next = allocations.upper_bound(word);
+        if (next == allocations.begin())
+            continue;
+        const auto holder = std::prev(next);
+        if (word - holder->first >= holder->second.bytes)
             continue;
         const auto [twin, isNew] = twins.try_emplace(holder->first);
         if (isNew) {
