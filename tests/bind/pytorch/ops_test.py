@@ -4,6 +4,7 @@ Fuselens runs on the CPU here, which tests binding and the reference; tests/fusi
 reference. With `--gpu` the peers alone run there, where PyTorch has other kernels and fewer of them.
 """
 
+import functools
 import sys
 import unittest
 import warnings
@@ -141,6 +142,17 @@ class Ops(unittest.TestCase):
                 clamp.reset_mock()
                 peer(*inputs)
             self.assertEqual(clamp.called, clamps)
+
+    @torch._dynamo.config.patch(wrap_top_frame=True)
+    def test_one_process_compiles_any_number_of_peers(self):
+        """PyTorch 2.11 puts the same wrapper around every function with no source file; later ones do when asked."""
+        for size in range(2, 4 + torch._dynamo.config.recompile_limit):
+            inputs = [torch.ones(size, device=DEVICE)]
+            with FusionDefinition() as fd:
+                fd.add_output(fd.ops.sum(fd.from_pytorch(inputs[0])))
+            with mock.patch("torch.compile", functools.partial(torch.compile, backend="eager")):
+                (total,) = make_peer(description_of(fd, inputs), True, DEVICE)(*inputs)
+            self.assertEqual(total.item(), size)
 
     def test_compiled_peer_traces_whole(self):
         """One Float example of each op that is more than one call. Inductor would take seconds over each."""

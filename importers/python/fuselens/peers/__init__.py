@@ -23,6 +23,9 @@ def make_peer(description: str, compiled: bool, device: str) -> Replay:
     The result takes the Case's tensor inputs in order, without host scalars and CPU tensors. It writes in place where
     the script does, and gives the returned tensors. Every call must be given the same values.
     """
+    if compiled:
+        # PyTorch 2.11 takes every replay for one function, and refuses to compile that more than eight times.
+        torch.compiler.reset()
     return _Peer(read_description(description), compiled, device)
 
 
