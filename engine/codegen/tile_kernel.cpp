@@ -16,7 +16,8 @@ struct Direction {
     bool alongRows;
     int lineVectors; ///< In one line of the tile.
     int lines;
-    int each; ///< Vectors per thread.
+    int each;       ///< Vectors per thread, in one round.
+    int rounds = 1; ///< Each loads, computes and stores before the next begins.
 };
 
 class TileWriter {
@@ -33,25 +34,20 @@ public:
 
         std::vector<ValueId> stagedLoads;
         std::vector<ValueId> directLoads;
-        int directBytes = 0;
         for (ValueId id = 0; id < std::ssize(m_program.values); ++id) {
             const Value& value = m_program[id];
             if (value.dependence == 0)
                 m_values.define({id});
             else if (value.kind == Value::Kind::Load && staged(value.index))
                 stagedLoads.push_back(id);
-            else if (value.kind == Value::Kind::Load && isPerElement(m_program, value)) {
-                directBytes += m_along.each * m_along.vectors.packBytes(id);
-                if (directBytes <= mostPrefetchedBytes)
-                    directLoads.push_back(id);
-            }
+            else if (value.kind == Value::Kind::Load && isPerElement(m_program, value))
+                directLoads.push_back(id);
         }
+        fitInRegisters(directLoads, stagedLoads.empty());
+
         VectorWork work;
-        prefetch(m_across, stagedLoads);
-        prefetch(m_along, directLoads);
         for (const ValueId id : directLoads)
             work.packs[id] = fmt::format("p{}[k]", id);
-        stageIn(stagedLoads, work);
 
         std::vector<int> stagedStores;
         for (int number = 0; number < std::ssize(m_program.stores); ++number) {
@@ -65,6 +61,11 @@ public:
                                  element(m_along, fmt::format("resultTile{}", number), type) + " = {};", store.node});
         }
         const int depth = m_out.depth();
+        prefetch(m_across, stagedLoads);
+        if (m_along.rounds > 1)
+            m_out.openLoop("round", m_along.rounds, 1);
+        prefetch(m_along, directLoads);
+        stageIn(stagedLoads, work);
         m_out.heading("The elements, along the columns.");
         open(m_along);
         m_along.vectors.write(m_values, work);
@@ -80,6 +81,21 @@ private:
         return {vectorised, VectorWriter(m_kernel, vectorised),
                 alongRows,  lineVectors,
                 lines,      static_cast<int>(ceilDiv(int64_t{lineVectors} * lines, m_schedule.threads()))};
+    }
+
+    /// Loads that are left to the compiler wait for the stores before them, so with no barrier to cross, they are
+    /// made in rounds. Those that still do not fit are dropped from the list.
+    void fitInRegisters(std::vector<ValueId>& loads, bool mayTakeRounds) {
+        const auto bytes = [&] {
+            int sum = 0;
+            for (const ValueId id : loads)
+                sum += m_along.each * m_along.vectors.packBytes(id);
+            return sum;
+        };
+        for (; mayTakeRounds && m_along.each % 2 == 0 && bytes() > mostPrefetchedBytes; m_along.each /= 2)
+            m_along.rounds *= 2;
+        while (bytes() > mostPrefetchedBytes)
+            loads.pop_back();
     }
 
     bool staged(Index offset) const { return isStaged(m_kernel.context.algebra, m_program.frame, offset); }
@@ -108,9 +124,10 @@ private:
         const int threads = m_schedule.threads();
         const bool alongRows = direction.alongRows;
         m_out.openLoop("k", direction.each);
-        m_out.line("const Index line = (k * {} + threadIdx.x) / {};", threads, direction.lineVectors);
-        m_out.line("const Index start = {};",
-                   times(fmt::format("(k * {} + threadIdx.x) % {}", threads, direction.lineVectors), width));
+        const std::string before = direction.rounds > 1 ? fmt::format("round * {} + ", direction.each * threads) : "";
+        const std::string place = fmt::format("({}k * {} + threadIdx.x)", before, threads);
+        m_out.line("const Index line = {} / {};", place, direction.lineVectors);
+        m_out.line("const Index start = {};", times(fmt::format("{} % {}", place, direction.lineVectors), width));
         m_out.line("const Index {} + line;", alongRows ? "column = firstColumn" : "row = firstRow");
         m_out.line("const Index vector = ({} + start) / {};", alongRows ? "firstRow" : "firstColumn", width);
         if (direction.vectorised.ragged)
@@ -121,8 +138,9 @@ private:
         };
         const bool rowsOverhang = frame.rows % m_schedule.tileRows != 0;
         const bool columnsOverhang = frame.columns % m_schedule.tileColumns != 0;
+        const int covered = direction.rounds * direction.each * threads;
         m_out.openIf(
-            allOf({below("line", direction.lines, direction.each * threads > direction.lineVectors * direction.lines),
+            allOf({below("line", direction.lines, covered > direction.lineVectors * direction.lines),
                    alongRows ? below("column", frame.columns, columnsOverhang) : below("row", frame.rows, rowsOverhang),
                    below("vector", direction.vectorised.vectors, alongRows ? rowsOverhang : columnsOverhang)}));
     }

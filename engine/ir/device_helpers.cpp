@@ -23,7 +23,7 @@ const std::vector<HelperFile>& helperFiles() {
         {"device/float8.cuh", {"Float8E4M3", "Float8E5M2", "Float8E8M0"}},
         {"device/math.cuh", {"maximum", "minimum"}},
         {"device/fast_math.cuh",
-         {"fastExp", "fastReciprocal", "fastDivide", "fastSigmoid", "flushedExp2", "flushedReciprocal"}},
+         {"fastExp", "fastReciprocal", "fastDivide", "fastSigmoid", "fastErf", "flushedExp2", "flushedReciprocal"}},
         {"device/integer.cuh",
          {"wrappingAdd", "wrappingSub", "wrappingMul", "wrappingNeg", "truncatedQuotient", "truncatedRemainder"}},
         {"device/rare_math.cuh",

@@ -58,7 +58,7 @@ constexpr OpRow table[] = {
     {Op::Log2, {"log2", 1, Floating, 25}, "log2{f}({0})"},
     {Op::Log10, {"log10", 1, Floating, 23}, "log10{f}({0})"},
     {Op::Log1p, {"log1p", 1, Floating, 28}, "log1p{f}({0})"},
-    {Op::Erf, {"erf", 1, Floating, 22}, "erf{f}({0})"},
+    {Op::Erf, {"erf", 1, Floating, 22}, "erf{f}({0})", "", "fastErf({0})"},
     {Op::Erfc, {"erfc", 1, Floating, 45}, "erfc{f}({0})"},
     {Op::Erfinv, {"erfinv", 1, Floating, 25}, "erfinv{f}({0})"},
     {Op::Erfcinv, {"erfcinv", 1, Floating, 35}, "erfcinv{f}({0})"},

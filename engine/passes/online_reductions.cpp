@@ -8,6 +8,10 @@
 namespace fuselens {
 namespace {
 
+/// So few terms stay in registers, where a second pass is free. And they are often equal but for rounding, which the
+/// two-pass variance sees in the mean, and the one-pass form does not.
+constexpr int64_t mostTwoPassTerms = 16;
+
 bool isOp(const Node& node, Op op) {
     return node.kind == Kind::Elementwise && node.op == op;
 }
@@ -58,6 +62,8 @@ void makeOnline(const Graph& graph, Node& sum) {
     const Node& term = graph[sum.operands[0]];
     const bool isSquare = isOp(term, Op::Mul) && term.operands[0] == term.operands[1];
     if (!isSquare && !isOp(term, Op::Exp))
+        return;
+    if (isSquare && elementCount(term.shape) <= mostTwoPassTerms * elementCount(sum.shape))
         return;
     const Node& difference = graph[term.operands[0]];
     if (!isOp(difference, Op::Sub) ||

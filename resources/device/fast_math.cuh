@@ -47,3 +47,17 @@ __device__ __forceinline__ float fastDivide(float a, float b) {
 __device__ __forceinline__ float fastSigmoid(float x) {
     return flushedReciprocal(1.0f + flushedExp2(x * -1.44269504f));
 }
+// 9u. A minimax fit of erf(x) / x by a ratio of polynomials in x^2. Past 4 the ratio stays put, and the clamp gives
+// +-1.
+__device__ __forceinline__ float fastErf(float x) {
+    const float square = fminf(x * x, 16.0f);
+    const float aboveTerms[] = {2.0359232e-6f, 2.8475843e-4f, 3.7902065e-3f, 0.052821837f, 0.19106895f, 1.1283791f};
+    const float belowTerms[] = {3.7939e-5f, 1.16725e-3f, 0.015018825f, 0.11436979f, 0.50266314f, 1.0f};
+    float above = aboveTerms[0], below = belowTerms[0];
+#pragma unroll
+    for (int i = 1; i < 6; ++i) {
+        above = fmaf(above, square, aboveTerms[i]);
+        below = fmaf(below, square, belowTerms[i]);
+    }
+    return maximum(minimum(x * (above * flushedReciprocal(below)), 1.0f), -1.0f);
+}

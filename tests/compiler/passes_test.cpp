@@ -87,11 +87,17 @@ TEST(Simplify, AReductionOfNothingIsItsIdentity) {
 
 TEST(OnlineReductions, SoftmaxAndVarianceTakeOnePass) {
     Graph graph;
-    const NodeId x = graph.input(DType::Float, {4, 6});
+    const NodeId x = graph.input(DType::Float, {17, 6});
     graph.output(softmaxOf(graph, x, {1}));
     graph.output(standardised(graph, x, {0}));
     EXPECT_THAT(reductionsOf(useOnlineReductions(graph)),
                 ElementsAre(Reduction::Max, Reduction::SumExp, Reduction::Sum, Reduction::SquaredDeviations));
+}
+
+TEST(OnlineReductions, AVarianceOfFewTermsKeepsItsTwoPasses) {
+    Graph graph;
+    graph.output(standardised(graph, graph.input(DType::Float, {4, 1000}), {0}));
+    EXPECT_THAT(reductionsOf(useOnlineReductions(graph)), ElementsAre(Reduction::Sum, Reduction::Sum));
 }
 
 TEST(OnlineReductions, TheMaximumMustBeOfTheElementsOwnRow) {

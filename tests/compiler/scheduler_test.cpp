@@ -20,6 +20,17 @@ Graph transposeAdd(DType type, int64_t rows, int64_t columns, bool storesTranspo
     return graph;
 }
 
+/// More loads than a thread can make at once.
+Graph transposedSum(int64_t rows, int64_t columns) {
+    Graph graph;
+    NodeId total = graph.input(DType::Float, {rows, columns});
+    for (int i = 0; i < 3; ++i)
+        total = graph.elementwise(Op::Add, {total, graph.input(DType::Float, {rows, columns})});
+    graph.output(graph.cast(total, DType::Half));
+    graph.outputs[0].order = {1, 0};
+    return graph;
+}
+
 Graph broadcastAdd(int64_t repeats, int64_t length) {
     Graph graph;
     const Shape shape{2, repeats, length};
@@ -63,6 +74,7 @@ std::vector<Subject> everySchedule(const Target& target, int64_t scale) {
     add("large broadcast", broadcastAdd(3, 4096 * scale * scale));
     add("transposed load", transposeAdd(DType::Half, 72 * scale, 136, false));
     add("transposed store", transposeAdd(DType::Float, 101 * scale, 3, true));
+    add("transposed store in rounds", transposedSum(72 * scale, 136));
     add("odd transpose", transposeAdd(DType::Half, 99 * scale, 131, true));
     add("softmax over an outer axis", normalised({3 * scale, 40, 70}, {1}, true));
     add("batch norm, channels first", normalised({3, 5 * scale, 56}, {0, 2}, false));
@@ -81,6 +93,14 @@ TEST_P(Schedulers, GiveRightResults) {
 
 FUSELENS_ON_EVERY_DEVICE(Schedulers);
 
+// These sizes are quick even under compute-sanitizer's racecheck.
+TEST(SmallSchedules, GiveRightResultsOnARealGpu) {
+    const std::shared_ptr<Device> gpu = makeDevice(Backend::Gpu);
+    if (!gpu)
+        GTEST_SKIP() << "there is no GPU";
+    expectAllRight(everySchedule(smallTarget(), 1), *gpu);
+}
+
 TEST(SchedulerCoverage, TheFusionsAboveReachEverySchedule) {
     for (const auto& [target, scale] : {std::pair{smallTarget(), 1}, {Target{}, 15}}) {
         std::set<std::string> schedulers;
@@ -95,7 +115,7 @@ TEST(SchedulerCoverage, TheFusionsAboveReachEverySchedule) {
                                                      "outer reduction", "inner persistent", "outer persistent",
                                                      "inner-outer persistent", "row product"}));
         for (const char* feature : {"postToCluster", "arrivesLast", "finish_columns", "prefetch(", "phase",
-                                    "waitForCopies<0>", "keepPacked", "loadUnaligned", "started"})
+                                    "waitForCopies<0>", "keepPacked", "loadUnaligned", "started", "(round * "})
             EXPECT_NE(bodies.find(feature), std::string::npos) << feature << " at scale " << scale;
     }
 }

@@ -102,6 +102,26 @@ TEST_P(CudaOps, MatchTheReferenceOnEdgeValues) {
         all[i].check(device(), handles[i]);
 }
 
+TEST_P(CudaOps, FastErfKeepsItsStatedBound) {
+    std::vector<float> points(1 << 17);
+    for (size_t i = 0; i < points.size(); ++i)
+        points[i] = (static_cast<float>(i) - 65535.5F) / 13000;
+    const std::string body = fmt::format("extern \"C\" __global__ void erfs(float* x) {{\n"
+                                         "for (int i = threadIdx.x; i < {}; i += 32) x[i] = fastErf(x[i]);\n}}\n",
+                                         points.size());
+    const KernelReport kernel{.name = "erfs", .source = helpersFor(body) + body, .block = {32, 1, 1}};
+    const DeviceMemory memory(device(), std::ssize(points) * 4);
+    device().upload(memory.address(), points.data(), memory.bytes());
+    device().launch(device().load(std::vector{&kernel}).front(), std::array{memory.address()});
+    std::vector<float> results(points.size());
+    device().download(results.data(), memory.address(), memory.bytes());
+
+    for (size_t i = 0; i < points.size(); ++i)
+        ASSERT_NEAR(results[i] / std::erf(double{points[i]}), 1, 9 * 0x1p-24) << points[i];
+    EXPECT_EQ(results.front(), -1);
+    EXPECT_EQ(results.back(), 1);
+}
+
 FUSELENS_ON_EVERY_DEVICE(CudaOps);
 
 } // namespace
