@@ -8,7 +8,7 @@ import torch
 from nvfuser import FusionDefinition
 
 
-def microseconds(call, calls=2000, rounds=9):
+def microseconds(call, calls=500, rounds=9):
     samples = []
     for _ in range(1 + rounds):
         torch.cuda.synchronize()
