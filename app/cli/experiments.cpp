@@ -34,7 +34,7 @@ public:
                    .onOutput = [&console](std::string_view bytes) { console.relay(bytes); }}) {
         m_bench.job.request.against = options.against.value_or(std::vector<std::string>{"eager"});
         if (options.noGpu)
-            m_bench.whyNoGpu = "--no-gpu was given";
+            m_bench.whyNoGpu = options.job.request.compile ? "--no-gpu was given" : "--no-compile was given";
     }
 
     /// Inspects a script, and takes a Report as it is. A fusion that cannot be planned is no failure if `mayFail`.

@@ -66,7 +66,8 @@ std::optional<int64_t> sizeNamed(const Case& source, const std::string& name) {
     const std::string tensor = name.substr(0, open);
     const int64_t slot = wholeNumber(tensor).value_or(std::ranges::find(inputs, tensor) - inputs.begin());
     if (slot < 0 || slot >= std::ssize(source.inputs))
-        refuse(fmt::format("{} is not the name or the number of an input", tensor));
+        refuse(fmt::format("{} is not the name or the number of an input; the inputs are {}", tensor,
+                           joined(inputs, ", ")));
     const Shape& sizes = source.inputs[slot].sizes;
     const int64_t axis = wholeNumber(name.substr(open + 1, name.size() - open - 2)).value_or(std::ssize(sizes));
     if (axis < -std::ssize(sizes) || axis >= std::ssize(sizes))

@@ -74,10 +74,29 @@ public:
             addFile("_trace", traceOf(m_report, m_fusions));
         else
             std::ranges::for_each(m_fusions, [&](int fusion) { addFusion(fusion); });
+        requireFolderWasMeant();
         return std::move(m_export);
     }
 
 private:
+    void requireFolderWasMeant() const {
+        const fs::path& path = m_order.destination;
+        if (path == "-")
+            throw Error(ErrorKind::BadInput, "an export is not printed; name a file or a folder");
+        const auto* const meant = std::ranges::find(formats, path.extension().string(), &ExportFormat::extension);
+        std::error_code ignored;
+        if (!path.has_extension() || meant == formats.end() || m_export.files.contains(path) ||
+            fs::is_directory(path, ignored))
+            return;
+        throw Error(
+            ErrorKind::BadInput,
+            meant->name == m_order.format
+                ? fmt::format("{} names one file, but there are {} fusions; choose one, or name a folder",
+                              path.string(), m_fusions.size())
+                : fmt::format("{} names a file of the format {}, but the format is {}; choose {}, or name a folder",
+                              path.string(), meant->name, m_order.format, meant->name));
+    }
+
     void addFusion(int index) {
         const FusionReport& fusion = m_report.fusions[index];
         // The number keeps apart two names that differ only in what a path cannot hold.

@@ -93,7 +93,7 @@ std::string inputsText(const Case& source) {
         if (!input.scalar)
             ++viewers.at(input.storage);
 
-    std::string text;
+    std::string text = source.seed ? fmt::format("torch.manual_seed({})\n", *source.seed) : "";
     for (size_t i = 0; i < viewers.size(); ++i)
         if (viewers[i] > 1)
             text += fmt::format("storage{} = {}\n", i, storageExpression(source.storages[i]));

@@ -43,7 +43,7 @@ Case tidied(const Case& source) {
             needed.insert(operand);
     }
 
-    Case result{.definition = {.name = source.definition.name}, .line = source.line};
+    Case result{.definition = {.name = source.definition.name}, .line = source.line, .seed = source.seed};
     std::map<int, int> numbers;
     std::map<int, int> storages;
     size_t slot = 0;
@@ -95,7 +95,10 @@ void mendOutputs(std::vector<Statement>& statements, const Inference& values, co
 Case withoutOps(const Case& source, const Positions& removed, bool bypass) {
     const std::vector<InputDescription> inputs = describeInputs(source);
     const Inference values = infer(source.definition, inputs);
-    Case result{.definition = {.name = source.definition.name}, .storages = source.storages, .line = source.line};
+    Case result{.definition = {.name = source.definition.name},
+                .storages = source.storages,
+                .line = source.line,
+                .seed = source.seed};
     std::vector<Statement>& statements = result.definition.statements;
     std::map<int, int> standIns;
     std::set<int> replaced;

@@ -37,6 +37,7 @@ public:
         }
         for (const GraphOutput& output : m_graph.outputs)
             giveBack(output);
+        spreadIndices();
         return std::move(m_case);
     }
 
@@ -79,6 +80,27 @@ private:
         count = std::max(count, recipe.offset + storageSpan(input.sizes, input.strides));
         m_case.inputs.push_back(recipe);
         return call("define_tensor", declarationOf(recipe));
+    }
+
+    /// An input that picks elements gets values over the whole axis, since their spread decides the kernel's time.
+    void spreadIndices() {
+        std::map<NodeId, int64_t> limits;
+        const auto limit = [&](NodeId id, int64_t size) {
+            int64_t& least = limits.try_emplace(id, size).first->second;
+            least = std::min(least, size);
+        };
+        for (NodeId id = m_graph.size(); id-- > 0;) {
+            const Node& node = m_graph[id];
+            if (node.kind == Kind::Gather || node.kind == Kind::Scatter)
+                limit(node.operands[1], m_graph[node.operands[0]].shape[node.axis]);
+            if (!limits.contains(id) || !isInteger(node.type))
+                continue;
+            if (node.kind == Kind::Input && bytesOf(node.type) >= 4)
+                m_case.storages[m_case.inputs[node.slot].storage].second = std::max<int64_t>(limits[id], 1);
+            else if (node.kind == Kind::Elementwise ? node.op == Op::Cast || node.op == Op::Where
+                                                    : node.kind != Kind::Gather)
+                std::ranges::for_each(node.operands, [&](NodeId operand) { limit(operand, limits[id]); });
+        }
     }
 
     void giveBack(const GraphOutput& output) {
@@ -250,7 +272,8 @@ private:
     std::vector<Argument> m_values; ///< By node.
 };
 
-/// A segment as a Graph of its own. `origins` gets, for each of its inputs, the node that this stands for.
+/// A segment as a Graph of its own. `origins` gets, for each of its inputs, the node that this stands for, or
+/// noNode for one that is only overwritten.
 Graph graphOfSegment(const Plan& plan, const SegmentReport& segment, std::vector<NodeId>& origins) {
     const Graph& whole = plan.graph;
     const auto isRead = [&](NodeId id) {
@@ -284,13 +307,17 @@ Graph graphOfSegment(const Plan& plan, const SegmentReport& segment, std::vector
         const TensorRef& place = plan.locations.at(id);
         GraphOutput output{nodes.at(id), whole[id].type, identityAxes(place.strides.size())};
         std::ranges::stable_sort(*output.order, std::greater<>(), [&](int axis) { return place.strides[axis]; });
-        const Buffer& buffer = plan.buffers[place.buffer];
-        const auto overwritten = std::ranges::find_if(origins, [&](NodeId origin) {
-            return buffer.role == Buffer::Role::Input && whole[origin].kind == Kind::Input &&
-                   whole[origin].slot == buffer.slot;
-        });
-        if (overwritten != origins.end())
+        if (const Buffer& buffer = plan.buffers[place.buffer]; buffer.role == Buffer::Role::Input) {
+            const auto overwritten = std::ranges::find_if(origins, [&](NodeId origin) {
+                return origin != noNode && whole[origin].kind == Kind::Input && whole[origin].slot == buffer.slot &&
+                       whole[origin].shape == whole[id].shape;
+            });
             output.overwrites = static_cast<int>(overwritten - origins.begin());
+            if (overwritten == origins.end()) {
+                graph.input({.type = whole[id].type, .sizes = whole[id].shape, .strides = place.strides});
+                origins.push_back(noNode);
+            }
+        }
         graph.outputs.push_back(std::move(output));
     }
     return graph;
@@ -309,7 +336,10 @@ Case caseOfSegment(const Case& source, const Plan& plan, int segment) {
     std::vector<NodeId> origins;
     Case result = unbind(graphOfSegment(plan, plan.segments[segment], origins));
     result.definition.name = fmt::format("nvfuser_segment_{}", segment);
+    result.seed = source.seed;
     for (size_t slot = 0; slot < origins.size(); ++slot) {
+        if (origins[slot] == noNode)
+            continue;
         const Node& origin = plan.graph[origins[slot]];
         if (origin.kind != Kind::Input && origin.kind != Kind::ScalarInput)
             continue;

@@ -106,6 +106,7 @@ struct Case {
     int line = 0;                   ///< Of the `execute` call, if there was one.
     std::vector<std::string> notes; ///< Guesses that the reader made, for the user to see.
     WhatIf whatIf;
+    std::optional<int64_t> seed; ///< The script's last `torch.manual_seed`, which only an exported repro uses.
     bool operator==(const Case&) const = default;
 };
 

@@ -85,6 +85,7 @@ void describe(auto& archive, Is<Case> auto& source) {
     archive.field("line", source.line);
     archive.sparse("notes", source.notes);
     archive.sparse("what_if", source.whatIf);
+    archive.sparse("seed", source.seed);
 }
 
 void describe(auto& archive, Is<OpReport> auto& op) {

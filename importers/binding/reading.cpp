@@ -27,6 +27,8 @@ Object sendCase(Arguments arguments) {
     Case source = toCase(arguments);
     source.line = static_cast<int>(toInteger(arguments[3]));
     source.notes = toVector(arguments[4], toString);
+    if (arguments[5] != Py_None)
+        source.seed = toInteger(arguments[5]);
     return send(CaseFound{std::move(source)});
 }
 
@@ -76,7 +78,7 @@ Object limitMemory(Arguments arguments) {
 
 PyMethodDef* readingFunctions() {
     static PyMethodDef functions[] = {moduleFunction<sendProgress, 2>("send_progress"),
-                                      moduleFunction<sendCase, 5>("send_case"),
+                                      moduleFunction<sendCase, 6>("send_case"),
                                       moduleFunction<sendDone, 2>("send_done"),
                                       moduleFunction<sendFailure, 4>("send_failure"),
                                       moduleFunction<listResultValues, 3>("result_values"),

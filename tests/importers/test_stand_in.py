@@ -15,7 +15,7 @@ from fuselens.pytorch.tensors import DTYPES, whole_storage
 from fuselens.recipes import LITERAL, NORMAL, RANGE, UNIFORM
 from fuselens.standin.torch_names import torch_modules
 
-NAMES = torch_modules(on_comparison=None)
+NAMES = torch_modules(on_comparison=None, on_seed=None)
 LAYERS = SimpleNamespace(**NAMES["torch.nn"], functional=SimpleNamespace(**NAMES["torch.nn.functional"]))
 STAND_IN = SimpleNamespace(**NAMES["torch"], testing=SimpleNamespace(**NAMES["torch.testing"]), nn=LAYERS)
 

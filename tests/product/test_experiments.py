@@ -37,7 +37,31 @@ grep -Pzq '(T\d+) = fd.ops.erf\(.*\n(?:.*\n)*? +(T\d+) = fd.ops.sum\(\1,.*\n(?:.
 exit 0"""
 
 
+REASSIGNED = """\
+import torch
+from nvfuser import FusionDefinition
+def layer(fd, h):
+    h = fd.ops.tanh(h)
+    return fd.ops.sin(h)
+with FusionDefinition() as fd:
+    x = fd.define_tensor(shape=[64], contiguity=[True])
+    x = fd.ops.exp(x)
+    for _ in range(3):
+        x = layer(fd, x)
+    fd.add_output(x)
+fd.execute([torch.randn(64, device="cuda")])
+"""
+
+
 class WhatIf(UserTest):
+    def test_a_variable_that_is_assigned_again_is_named_by_turn_or_line(self):
+        self.write("f.py", REASSIGNED)
+        for name, value in {"x#2": 1, "x@8": 1, "x#3": 3, "h#2": 4}.items():
+            report = json.loads(self.call("fuselens", "what-if", "f.py", "--cut", name, "--no-gpu", "--json").stdout)
+            self.assertEqual(report["fusions"][1]["source"]["what_if"]["cuts"], [value], name)
+            self.assertEqual([fusion["launches"] for fusion in report["fusions"]], [1, 2])
+        self.assertIn("from x#1 to x#5", self.call("fuselens what-if f.py --cut x", code=2).stderr)
+
     def test_choices_are_shown_beside_the_original_and_stored_with_the_run(self):
         words = ["--cut", "mean", "--set", "0.threads=256", "--no-gpu", "--save", "idea"]
         shown = self.call("fuselens", "what-if", CUT, *words).stdout

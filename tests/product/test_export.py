@@ -21,7 +21,19 @@ with FusionDefinition() as fd:
     draws = fd.ops.rand_like(x, rng_seed=seed, rng_offset=offset)
     y = fd.ops.mul(fd.ops.add(x, draws), fd.define_scalar(0.1 + 0.2))
     fd.add_output(fd.ops.sum(fd.ops.segment_set(y), dims=[0]))
+torch.manual_seed(41)
 fd.execute([torch.randn(999, device="cuda").as_strided((5, 7), (2, 20), 3), 123456789012345])
+"""
+
+HANDED_OVER = """\
+import torch
+from nvfuser import FusionDefinition, DataType
+with FusionDefinition() as fd:
+    table, place = (fd.define_tensor(shape=[700, 8], contiguity=[True, True]) for _ in range(2))
+    index = fd.define_tensor(shape=[700, 8], contiguity=[True, True], dtype=DataType.Int)
+    picked = fd.ops.gather(table, fd.ops.segment_set(fd.ops.abs(index)), 0)
+    fd.add_output(fd.ops.exp(picked), alias_input=place)
+fd.execute([torch.randn(700, 8), torch.randn(700, 8), torch.randint(0, 700, (700, 8))])
 """
 
 
@@ -70,10 +82,32 @@ class Exports(UserTest):
             (path,) = self.export("exact.py", "repro", *options)
             for part in (".as_strided((5, 7), (2, 20), 3)", "123456789012345", "define_scalar(12,", "rng_seed="):
                 self.assertIn(part, path.read_text())
+            self.assertIn("torch.manual_seed(41)\n", path.read_text())
             self.assertIn("0.30000001192092896" if options else "0.30000000000000004", path.read_text())
             self.assertEqual(self.inspect(path)[0]["fusions"][0]["launches"], 1 if options else 2)
         refused = self.call("fuselens export exact.py --format repro --segment 2 -o x", code=2)
         self.assertIn("has 2 segments", refused.stderr)
+
+    def test_a_segments_repro_writes_in_place_and_indexes_the_whole_axis(self):
+        self.write("f.py", HANDED_OVER)
+        (path,) = self.export("f.py", "repro", "--segment", "1")
+        self.assertIn("alias_input=", path.read_text())
+        fusion = self.inspect(path)[0]["fusions"][0]
+        self.assertEqual(fusion["launches"], 1)
+        indices = [storage for storage in fusion["source"]["storages"] if storage["type"] == "Int"]
+        self.assertEqual([(storage["first"], storage["second"]) for storage in indices], [(0, 700)])
+
+    def test_a_name_that_is_meant_for_a_file_never_becomes_a_folder(self):
+        self.write("f.py", FUSION)
+        self.write("two.py", FUSION + EXACT)
+        for words, reason in [
+            ("f.py -o x.html", "choose html"),
+            ("f.py --format svg -o x.dot", "choose dot"),
+            ("two.py --format repro -o x.py", "there are 2 fusions"),
+            ("f.py --format markdown -o -", "not printed"),
+        ]:
+            self.assertIn(reason, self.call(f"fuselens export {words}", code=2).stderr)
+        self.assertEqual([*self.home.glob("x.*"), *self.home.glob("-")], [])
 
     def test_nothing_is_overwritten_without_force(self):
         self.write("f.py", FUSION)

@@ -36,6 +36,7 @@ def send_case(
     inputs: Sequence[InputRecipe],
     line: int,
     notes: Sequence[str],
+    seed: int | None,
     /,
 ) -> None: ...
 def send_done(notes: Sequence[str], wants_torch: bool, /) -> None: ...

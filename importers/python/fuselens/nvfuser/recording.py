@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from fuselens.nvfuser.definition import FusionDefinition
 
 
+# A function's variables are looked at before each op, to name the values that it then overwrites. One with more than
+# this many is generated code, which assigns each once; looking would take quadratic time.
+_MOST_WATCHED_VARIABLES = 64
+
+
 class Recording:
     def __init__(self, fd: FusionDefinition) -> None:
         self.recorder = _native.new_recorder()
@@ -29,7 +34,11 @@ class Recording:
         self.is_finished = False
         self._fd = fd
         self._opening_frame: FrameType | None = None
+        self._own_frame: FrameType | None = None
         self._frames: dict[int, FrameType] = {}
+        # By value. A name in the fusion's own function is preferred to one in a helper.
+        self._own_names: dict[int, str] = {}
+        self._helper_names: dict[int, str] = {}
 
     def open(self) -> None:
         if self.is_open or self.is_finished:
@@ -44,8 +53,7 @@ class Recording:
             raise FuselensError(f"{op} was called outside `with FusionDefinition() as fd:`")
         frame = script_frame()
         if frame is not None:
-            self.name = self.name or self._function_name(frame)
-            self._frames[id(frame)] = frame
+            self._watch(frame)
         encoded = {name: self._encode(value, op, name) for name, value in arguments.items()}
         results = [
             Scalar(self._fd, index, type_name) if rank < 0 else Tensor(self._fd, index, type_name, rank)
@@ -57,16 +65,14 @@ class Recording:
         return results[0] if len(results) == 1 else tuple(results)
 
     def close(self, complete: bool) -> None:
-        # A frame that is still referred to keeps its variables after its function has returned. Callers come first,
-        # so that the name in a fusion's own function is preferred to the one in a helper.
-        self.value_names = [""] * len(self.values)
-        for frame in sorted(self._frames.values(), key=lambda frame: frame.f_code.co_name != self.name):
-            for name, value in list(frame.f_locals.items()):
-                if type(value) in (Tensor, Scalar) and value._fd is self._fd and name != "_":
-                    self.value_names[value.index] = self.value_names[value.index] or name
+        # A frame that is still referred to keeps its variables after its function has returned.
+        for frame in self._frames.values():
+            self._note_names(frame)
+        names = self._helper_names | self._own_names
+        self.value_names = [names.get(index, "") for index in range(len(self.values))]
         self.name = self.name if self.name.isidentifier() else "fusion"
         _native.set_names(self.recorder, self.name, self.value_names)
-        self._frames, self._opening_frame = {}, None
+        self._frames, self._opening_frame, self._own_frame = {}, None, None
         self.is_open, self.is_finished = False, complete
 
     def declaration(self, slot: int) -> dict[str, Any]:
@@ -77,13 +83,29 @@ class Recording:
         name = self.value_names[self.inputs[slot][0].index] if slot < len(self.inputs) else ""
         return f"input {slot} ({name})" if name else f"input {slot}"
 
-    def _function_name(self, frame: FrameType) -> str:
+    def _watch(self, frame: FrameType) -> None:
+        if self._own_frame is None:
+            self._own_frame = self._function_frame(frame)
+            self.name = self.name or self._own_frame.f_code.co_name
+        for watched in {frame, self._own_frame}:
+            self._frames[id(watched)] = watched
+            code = watched.f_code
+            if (code.co_nlocals or len(code.co_names)) <= _MOST_WATCHED_VARIABLES:
+                self._note_names(watched)
+
+    def _note_names(self, frame: FrameType) -> None:
+        names = self._own_names if frame.f_code.co_name == self.name else self._helper_names
+        for name, value in list(frame.f_locals.items()):
+            if type(value) in (Tensor, Scalar) and value._fd is self._fd and name != "_":
+                names.setdefault(value.index, name)
+
+    def _function_frame(self, frame: FrameType) -> FrameType:
         """That of the function which the `with` block called, or else of the one that holds the block."""
         outermost, caller = frame, frame.f_back
         while outermost is not self._opening_frame and caller is not None and caller is not self._opening_frame:
             outermost = caller if is_script(caller.f_code) else outermost
             caller = caller.f_back
-        return outermost.f_code.co_name
+        return outermost
 
     def _encode(self, value: Any, op: str, name: str) -> Any:
         if isinstance(value, Value):

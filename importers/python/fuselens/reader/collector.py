@@ -63,6 +63,7 @@ class Collector:
         self.wants_torch = False
         self._tensors = tensors
         self._shapes = shapes
+        self._seed: int | None = None
         self._seen: dict[object, list[_Results]] = {}
         self._executed: set[Recording] = set()
         # A script may catch the error of `execute`, which must not pass for a script that never called it.
@@ -127,6 +128,11 @@ class Collector:
     def skip_comparison(self, *args: Any, **options: Any) -> bool:
         self.notes.append(f"The comparison at line {line_of(script_frame())} was skipped: a reader computes no values.")
         return True
+
+    def note_seed(self, seed: Any) -> None:
+        if isinstance(seed, int):
+            # PyTorch takes a seed's negative twin for the same 64 bits.
+            self._seed = (seed + 2**63) % 2**64 - 2**63
 
     def offer_inputs(self, variables: Mapping[str, Any]) -> None:
         """For the latest definition, which was not recorded from a frame of the script."""
@@ -193,7 +199,7 @@ class Collector:
         results = _Results(recording, described)
         for step in described.deferred:
             step()
-        _native.send_case(recording.recorder, described.storages, described.inputs, line, described.notes)
+        _native.send_case(recording.recorder, described.storages, described.inputs, line, described.notes, self._seed)
         alike.append(results)
         self.cases += 1
         self.wants_torch |= described.wants_torch

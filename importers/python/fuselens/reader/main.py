@@ -77,7 +77,7 @@ def _read(path: str, options: list[str]) -> Collector | Problem:
     else:
         tensors = StandInTensors()
     collector = Current.backend = Collector(tensors, shapes)
-    tensors.install(collector.skip_comparison)
+    tensors.install(collector.skip_comparison, collector.note_seed)
     install_modules()
     install_companions()
     divert_writes(scratch, collector.notes)

@@ -46,7 +46,7 @@ class _ValuelessResults(TorchFunctionMode):  # type: ignore[misc]
 
 
 class RealTensors:
-    def install(self, on_comparison: Callable[..., bool]) -> None:
+    def install(self, on_comparison: Callable[..., bool], on_seed: Callable[[Any], None]) -> None:
         map_cuda_to_cpu()
         grow_short_buffers()
         _ValuelessResults().__enter__()
@@ -56,6 +56,13 @@ class RealTensors:
         torch.utils.benchmark.Timer = BenchmarkTimer
         torch.utils.benchmark.Compare = Unknown("torch.utils.benchmark.Compare")
         torch.compile = Unknown("torch.compile")
+        set_seed = torch.manual_seed
+
+        def manual_seed(seed: Any) -> Any:
+            on_seed(seed)
+            return set_seed(seed)
+
+        torch.manual_seed = manual_seed
 
     def is_on_cpu(self, tensor: Any) -> bool:
         return False

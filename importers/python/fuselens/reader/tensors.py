@@ -28,8 +28,8 @@ from fuselens.standin.unknown import Unknown, ValueNeeded
 
 
 class Tensors(Protocol):
-    def install(self, on_comparison: Callable[..., bool]) -> None:
-        """Makes `import torch` give these tensors, and `allclose` and its kin call `on_comparison`."""
+    def install(self, on_comparison: Callable[..., bool], on_seed: Callable[[Any], None]) -> None:
+        """Makes `import torch` give these tensors. `allclose` and its kin call one hook, `manual_seed` the other."""
 
     def is_on_cpu(self, tensor: Any) -> bool: ...
 
@@ -40,8 +40,8 @@ class Tensors(Protocol):
 
 
 class StandInTensors:
-    def install(self, on_comparison: Callable[..., bool]) -> None:
-        install_torch(on_comparison)
+    def install(self, on_comparison: Callable[..., bool], on_seed: Callable[[Any], None]) -> None:
+        install_torch(on_comparison, on_seed)
 
     def is_on_cpu(self, tensor: Any) -> bool:
         return bool(tensor.is_cpu) and tensor.ndim == 0

@@ -148,8 +148,8 @@ def install_companions() -> None:
     vars(pytorch_utils)["__getattr__"] = StandInModule("nvfuser.pytorch_utils").__getattr__
 
 
-def install_torch(on_comparison: Callable[..., bool]) -> None:
+def install_torch(on_comparison: Callable[..., bool], on_seed: Callable[[Any], None]) -> None:
     from fuselens.standin.torch_names import torch_modules
 
-    _CONTENTS.update(torch_modules(on_comparison))
+    _CONTENTS.update(torch_modules(on_comparison, on_seed))
     sys.meta_path.insert(0, StandInFinder(("torch",)))

@@ -11,6 +11,7 @@ from fuselens.standin.attributes import DTYPES, Defaults, Device, DType, FloatLi
 from fuselens.standin.conversions import MEMORY_FORMATS, TensorClass
 from fuselens.standin.gpu import GPU_ANSWERS
 from fuselens.standin.tensor import FUNCTIONS, Tensor, call
+from fuselens.standin.unknown import Unknown
 from fuselens.version import Version
 
 # Methods of a tensor whose names, in `torch`, are those of modules.
@@ -34,8 +35,13 @@ def _typed_tensors(device: str) -> dict[str, Any]:
     return {f"{kind}Tensor": TensorClass(DTYPES[kind.lower()], Device(device)) for kind in kinds}
 
 
-def torch_modules(on_comparison: Callable[..., bool]) -> dict[str, dict[str, Any]]:
-    """`on_comparison` is called in place of `allclose` and its kin."""
+def torch_modules(on_comparison: Callable[..., bool], on_seed: Callable[[Any], None]) -> dict[str, dict[str, Any]]:
+    """`on_comparison` is called in place of `allclose` and its kin, and `on_seed` by `manual_seed`."""
+
+    def manual_seed(seed: Any) -> Unknown:
+        on_seed(seed)
+        return Unknown("torch.manual_seed", called=True)
+
     return {
         "torch": {
             **{name: partial(call, name) for name in FUNCTIONS.keys() - _SUBMODULES},
@@ -59,6 +65,7 @@ def torch_modules(on_comparison: Callable[..., bool]) -> dict[str, dict[str, Any
             "set_default_device": _set_default_device,
             "allclose": on_comparison,
             "equal": on_comparison,
+            "manual_seed": manual_seed,
         },
         "torch.version": {"cuda": "13.0", "hip": None},
         "torch.testing": {**_calls("make_tensor"), "assert_close": on_comparison, "assert_allclose": on_comparison},
