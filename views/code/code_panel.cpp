@@ -11,6 +11,8 @@
 #include <QStackedWidget>
 #include <QTabBar>
 
+#include <algorithm>
+
 namespace fuselens {
 
 CodePanel::CodePanel()
@@ -109,10 +111,17 @@ void CodePanel::showSelection() {
 }
 
 void CodePanel::showIr() {
-    if (m_ir.isEmpty())
-        for (const OpReport& op : shown().fusion().ops)
-            m_ir +=
-                qt(op.text).simplified() + (op.variable.empty() ? "" : "  // " + qt(op.variable).simplified()) + '\n';
+    if (m_ir.isEmpty()) {
+        std::string text;
+        for (const OpReport& op : shown().fusion().ops) {
+            const auto start = std::ssize(text);
+            text.append(op.text).append(op.variable.empty() ? "" : "  // ").append(op.variable);
+            // An op's number is that of its line.
+            std::replace_if(text.begin() + start, text.end(), [](char c) { return c == '\n' || c == '\r'; }, ' ');
+            text += '\n';
+        }
+        m_ir = qt(text);
+    }
     m_code->setCode(m_ir, Language::Ir);
     const bool wholeSegment = selection().ops.empty() && selection().segment >= 0;
     std::vector<int> lines = wholeSegment ? shown().fusion().segments[selection().segment].ops : selection().ops;

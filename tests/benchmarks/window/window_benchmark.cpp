@@ -120,9 +120,10 @@ void explore(benchmark::State& state) {
         session.settle();
         for (const auto listing : {CodePanel::Listing::Cuda, CodePanel::Listing::Ir}) {
             window.inspector().code->showListing(listing);
+            session.settle();
             for (int op = 1; op < opCount; op += opCount / 10) {
-                session.settle();
                 window.panels().select(selectOps(*window.panels().shown(), {op}));
+                session.settle();
             }
         }
     }
