@@ -22,6 +22,8 @@ REWRITES = [
     (r"^fuselens (?!doctor|history)[a-z-]+$", r"\g<0> --help"),
     # Nobody is there to close a window.
     (r"^fuselens( \S+\.\w+)*$", r"\g<0> --screenshot window.png"),
+    # It is part of the toolkit, and what it runs can run alone.
+    (r"^compute-sanitizer .*?(build/)", r"\1"),
     # These would build the tree under test, or run this test again.
     (r"^make ", f"make --dry-run --directory '{ROOT}' "),
     (r"^cmake --build --preset default (.*)", r"cmake --build build/default \1 -- -t inputs"),
@@ -29,7 +31,7 @@ REWRITES = [
     # These take minutes, or change the checkout.
     (r"FUSELENS_FUZZ_GRAPHS=\d+(.*)", r"\1 --gtest_list_tests"),
     (r"^(build/default/tests/benchmark_\w+)", r"\1 --benchmark_list_tests"),
-    (r"^(?:python3 )?(tests/benchmarks/\S+|build/default/tests/bench_\w+|docs/\S+\.sh).*", r"test -f \1"),
+    (r"^(?:.*python3 |fuselens run )?(tests/benchmarks/\S+|build/default/tests/bench_\w+|docs/\S+\.sh).*", r"test -f \1"),
 ]
 
 
