@@ -92,6 +92,8 @@ private:
         return m_app.add_subcommand(name, description)->footer("")->callback([this, verb] { m_options.verb = verb; });
     }
 
+    void addJson(CLI::App& app) { app.add_flag("--json", m_options.json, "Print JSON, alone on standard output"); }
+
     void addPython(CLI::App& app) {
         app.add_option("--python", m_options.job.hosts.python, "The Python that has PyTorch (default: the active one)")
             ->type_name("EXE");
@@ -115,7 +117,7 @@ private:
 
     void addCommon(CLI::App& app) {
         Job& job = m_options.job;
-        app.add_flag("--json", m_options.json, "Print JSON, alone on standard output");
+        addJson(app);
         addDatabase(app);
         addPython(app);
         addTimeout(app, "For each script (default: 120)");
@@ -359,7 +361,7 @@ private:
         CLI::App& history = *command(Verb::History, "history", "List, show and prune stored runs");
         CLI::Option* runs = history.add_option("RUN", m_options.paths, "Names or numbers of runs whose cases to show");
         addDatabase(history);
-        history.add_flag("--json", m_options.json, "Print JSON, alone on standard output");
+        addJson(history);
         history.add_flag("--reports", m_options.reports, "Print the runs' Reports in full")->needs(runs);
         for (CLI::Option* file : addCaseFiles(history))
             file->needs(runs);
@@ -385,7 +387,7 @@ private:
 
     void addDoctor() {
         CLI::App& app = *command(Verb::Doctor, "doctor", "Show what is installed, and how to get what is missing");
-        app.add_flag("--json", m_options.json, "Print JSON, alone on standard output");
+        addJson(app);
         addPython(app);
         addTimeout(app, "For the whole survey (default: 120)");
         addHost(app, "Look at that machine, over ssh");

@@ -44,16 +44,19 @@ struct Sweep {
     std::vector<std::string> notes;
 };
 
-/// Above this exponent, a time grows clearly faster than the work does.
-constexpr double superlinear = 1.4;
+/// Whether its time grows clearly faster than the work does.
+inline bool isSuperlinear(const Series& series) {
+    constexpr double largestLinearExponent = 1.4;
+    return series.exponent > largestLinearExponent;
+}
 
 /// The slope of log y on log x by least squares, over the half of the points with the largest x, where fixed costs
 /// matter least. Nothing with fewer than two different x at which both are positive.
 std::optional<double> growthExponent(std::vector<std::pair<double, double>> points);
 
 /// Profiles each point where there is a GPU, and else times only the host. A point's failure does not stop the others,
-/// and is thrown only if all fail;
-/// a cancel ends it with the points so far. A variable needs `bench.job.script`. `onPoint` sees each point's Report.
+/// and is thrown only if none could be planned. A cancel ends it with the points so far. A variable needs
+/// `bench.job.script`. `onPoint` sees each point's Report.
 Sweep runSweep(Workbench& bench, const Report& origin, int fusion, const Variation& variation,
                const std::function<void(const std::string& label, const JobResult&)>& onPoint = {});
 

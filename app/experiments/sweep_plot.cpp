@@ -131,8 +131,7 @@ private:
                               corners, colour);
         const double y = m_top + 4 + 19 * static_cast<double>(index);
         line(right + 16, y, right + 36, y, colour, R"( stroke-width="4")");
-        label(right + 42, y + 4, "start", legendOf(series),
-              series.exponent > superlinear ? R"( font-weight="bold")" : "");
+        label(right + 42, y + 4, "start", legendOf(series), isSuperlinear(series) ? R"( font-weight="bold")" : "");
     }
 
     const Sweep& m_sweep;
@@ -172,7 +171,7 @@ void printPlot(Page& page, const Sweep& sweep, bool ofHost) {
     Chart chart(sweep, ofHost);
     // Characters have no room for every phase, so those that make up the planning give way to their sum.
     std::erase_if(chart.series, [](const Series* series) {
-        return series->isOnHost && !(series->exponent > superlinear) && !series->name.ends_with("call") &&
+        return series->isOnHost && !isSuperlinear(*series) && !series->name.ends_with("call") &&
                series->name != "planning" && series->name != "read" && series->name != "compile";
     });
     if (chart.series.empty() || sweep.points.size() < 2)

@@ -10,10 +10,6 @@
 namespace fuselens {
 namespace {
 
-bool isSuperlinear(const Series& series) {
-    return series.exponent > superlinear;
-}
-
 Line planCells(const SweepPoint& point) {
     const bool isBad = point.failure || (point.verdict && !isRight(*point.verdict));
     return {{point.isPlanned ? std::to_string(point.launches) : ""},

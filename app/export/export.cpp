@@ -210,10 +210,7 @@ std::string describeWritten(const Export& made) {
     if (made.files.size() == 1)
         return "Wrote " + first.string();
     const fs::path& last = made.files.rbegin()->first;
-    fs::path shared;
-    for (auto a = first.begin(), b = last.begin(); a != first.end() && b != last.end() && *a == *b; ++a, ++b)
-        shared /= *a;
-    return fmt::format("Wrote {} files in {}", made.files.size(), shared.string());
+    return fmt::format("Wrote {} files in {}", made.files.size(), commonFolder(first, last).string());
 }
 
 } // namespace fuselens

@@ -1,5 +1,6 @@
 #include "app/job/scripts.h"
 
+#include "app/system/files.h"
 #include "engine/ir/error.h"
 
 #include <fmt/core.h>
@@ -28,13 +29,6 @@ std::vector<fs::path> scriptsBelow(const fs::path& folder) {
 
 fs::path whole(const fs::path& path) {
     return fs::absolute(path).lexically_normal();
-}
-
-fs::path commonFolder(const fs::path& a, const fs::path& b) {
-    fs::path common;
-    for (auto inA = a.begin(), inB = b.begin(); inA != a.end() && inB != b.end() && *inA == *inB; ++inA, ++inB)
-        common /= *inA;
-    return common;
 }
 
 } // namespace

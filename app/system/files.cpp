@@ -88,6 +88,13 @@ void writeFile(const fs::path& path, std::string_view contents) {
     throw cannot("write", path, cause);
 }
 
+fs::path commonFolder(const fs::path& a, const fs::path& b) {
+    fs::path common;
+    for (auto inA = a.begin(), inB = b.begin(); inA != a.end() && inB != b.end() && *inA == *inB; ++inA, ++inB)
+        common /= *inA;
+    return common;
+}
+
 FileKind kindOfFile(const fs::path& path) {
     const std::string head = readHead(path, 256);
     if (head.starts_with("SQLite format 3") || path.extension() == ".db")
