@@ -1,4 +1,4 @@
-# It needs neither Qt nor Graphviz, and exports use it too.
+# The layout library needs neither Qt nor Graphviz, and exports use it too, so it is built even without the window.
 fuselens_library(layout FOLDERS layout LINKS fuselens_ir)
 
 if(NOT FUSELENS_WINDOW)

@@ -46,11 +46,11 @@ class Examination {
 public:
     Examination(const Options& options, Console& console)
         : m_options(options), m_console(console), m_scripts(findScripts(options.paths)),
-          m_records(options.verb == Verb::Profile || !options.database.empty()) {
+          m_isRecording(options.verb == Verb::Profile || !options.database.empty()) {
         if (m_scripts.empty())
             throw Error(ErrorKind::BadInput, fmt::format("{}: it holds no *.py files", options.paths.front()));
         // A database that will be refused is refused before the work. A new one waits until there is something to keep.
-        if (std::error_code ignored; m_records && std::filesystem::exists(databasePath(options), ignored))
+        if (std::error_code ignored; m_isRecording && std::filesystem::exists(databasePath(options), ignored))
             openStore();
     }
 
@@ -102,7 +102,7 @@ private:
         m_exitCode = std::max(m_exitCode, reportFailures(result, script.path, m_console));
         if (std::ranges::any_of(records, isBad, &CaseRecord::status))
             m_exitCode = std::max(m_exitCode, findingExitCode);
-        if (m_records && (hasPlan || m_scripts.size() > 1)) {
+        if (m_isRecording && (hasPlan || m_scripts.size() > 1)) {
             openStore();
             if (!m_run)
                 m_run = m_store->beginRun(m_options.save);
@@ -163,7 +163,7 @@ private:
     const Options& m_options;
     Console& m_console;
     const std::vector<ScriptFile> m_scripts;
-    const bool m_records;
+    const bool m_isRecording;
     RunnerClient m_runner;
     std::optional<Store> m_store;
     std::optional<int64_t> m_run;

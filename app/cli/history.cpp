@@ -1,3 +1,4 @@
+// `history` and `merge`.
 #include "app/batch/formats.h"
 #include "app/cli/case_output.h"
 #include "app/cli/commands.h"

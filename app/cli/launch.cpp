@@ -1,3 +1,4 @@
+// The commands that hand over to another program: `run`, and the window.
 #include "app/cli/commands.h"
 #include "app/system/files.h"
 

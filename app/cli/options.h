@@ -49,6 +49,7 @@ struct Options {
     std::string screenshot;
     std::vector<std::string> scriptArguments;
 
+    // `--batch`. Other commands share `save`, `caseFiles` and `noGpu`.
     std::string save;
     std::string baseline;
     CaseFiles caseFiles;
@@ -59,14 +60,16 @@ struct Options {
     double thresholdPercent = 5;
     double hostThresholdPercent = 200;
 
-    bool exitCode = false;
+    bool exitCode = false; ///< `--exit-code`, of `diff` and `history`.
 
+    // `history`.
     bool reports = false;
     bool prune = false;
     std::optional<int> keep;
     std::optional<double> olderThanDays;
     bool remove = false;
 
+    // `export`, `what-if`, `sweep` and `minimize`.
     std::string fusion; ///< A name or a number; empty for the command's default.
     std::string output;
     bool force = false;

@@ -23,7 +23,7 @@ struct Condition {
 
 struct Minimized {
     std::string script;
-    std::string condition; ///< What held throughout, as in "there are more than 2 launches".
+    std::string condition; ///< What held throughout, as in "it takes more than 2 launches".
     CaseSize before;
     CaseSize after;
     int trials = 0;

@@ -12,7 +12,7 @@ public:
         : job(std::move(job)), m_runner(runner), m_observer(std::move(observer)), m_stop(std::move(stop)) {}
 
     Job job;
-    /// Set it to keep `tryOnGpu` off the GPU. That sets it too, when it finds none.
+    /// While this is not empty, `tryOnGpu` stays off the GPU. It fills this in itself when it finds none.
     std::string whyNoGpu;
 
     /// Does `action` to these Cases, as fusions of the script that `origin` was made from.

@@ -14,7 +14,7 @@ struct Supervision {
     std::stop_token stop;
     std::function<void(const std::string& phase)> onPhase;
     Child::OutputSink onOutput;
-    /// Asked every `watchInterval` what the script has done, if it has gone past a limit that the kernel cannot keep.
+    /// Asked every `watchInterval`. Says what the script did, once it has passed a limit that Linux cannot enforce.
     std::function<std::optional<std::string>()> findExcess;
     Clock::time_point start = Clock::now();
 

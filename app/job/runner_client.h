@@ -1,5 +1,5 @@
 // The runner's client. It keeps one runner process, with its GPU context and caches, from request to request, and
-// replaces it after anything that may have left it unsound. One thread at a time may use it, and any thread.
+// replaces it after anything that may have left it unsound. Any thread may use it, but only one at a time.
 #pragma once
 
 #include "app/job/conversation.h"

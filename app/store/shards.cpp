@@ -30,7 +30,8 @@ void join(Database& database, const std::vector<int64_t>& shards) {
     }
 }
 
-/// Inserts the current row of `rows` into `table`, with `parent` in place of its id column. Gives the new id.
+/// Inserts the current row of `rows` into `table`, without its first column, the id, and with `parent` as the value of
+/// `parentColumn`. Gives the new id.
 int64_t insertCopy(Database& into, std::string_view table, SQLite::Statement& rows, std::string_view parentColumn = {},
                    int64_t parent = 0) {
     std::string names;
@@ -64,9 +65,9 @@ void joinShards(Database& database) {
                             "NULL GROUP BY name, shard_count HAVING count(DISTINCT shard) = shard_count");
          groups.executeStep();) {
         sets.push_back(database.integers(
-            "SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY shard ORDER BY started_at DESC, id DESC) AS "
-            "age "
-            "FROM runs WHERE name = ? AND shard_count = ? AND finished_at IS NOT NULL) WHERE age = 1 ORDER BY id DESC",
+            "SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY shard ORDER BY started_at DESC, id DESC) "
+            "AS age FROM runs WHERE name = ? AND shard_count = ? AND finished_at IS NOT NULL) "
+            "WHERE age = 1 ORDER BY id DESC",
             groups.getColumn(0).getString(), groups.getColumn(1).getInt()));
     }
     for (const std::vector<int64_t>& shards : sets) {

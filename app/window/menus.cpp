@@ -11,7 +11,6 @@
 #include <QActionGroup>
 #include <QApplication>
 #include <QDockWidget>
-
 #include <QMenuBar>
 #include <QMessageBox>
 #include <QToolBar>
@@ -24,6 +23,7 @@ QString menuText(QString text) {
     return text.replace('&', "&&");
 }
 
+/// It is gone once the menus are built, so a command captures copies of its pointers, and never `this`.
 class Menus {
 public:
     Menus(MainWindow& window, QToolBar& strip) : m_window(&window), m_workspace(&window.workspace()), m_strip(strip) {}

@@ -125,7 +125,6 @@ void GraphPanel::openSelectedCard() {
 }
 
 void GraphPanel::showFusion(bool continued) {
-
     if (!continued) {
         m_folds = {m_folds.foldRepeats};
         const std::vector<SegmentReport>& segments = shown().fusion().segments;

@@ -22,7 +22,7 @@ public:
     GraphView* view() const { return m_view; }
     bool isLayingOut() const { return m_layout.isRunning(); }
     void startSearch() override;
-    /// Or unfolds it, if it stands for repeated layers.
+    /// Unfolds the card instead, if it stands for repeated layers.
     void openSelectedCard();
 
 protected:
@@ -45,7 +45,7 @@ private:
     Folds m_folds;
     Scene m_unplaced;
     bool m_keepView = false;
-    bool m_openOnTrial = false;
+    bool m_openOnTrial = false; ///< A lone card was opened unasked, and closes again if it proves too large to read.
     int m_match = -1;
 };
 

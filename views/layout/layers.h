@@ -9,7 +9,7 @@ namespace fuselens {
 /// Each box's layer: the longest path to it, except that a source stands just above its first successor.
 std::vector<int> layersOf(const Diagram& flat);
 
-/// Draws a link between placed boxes as one curve. A `long` one bows out sideways, past the boxes in between.
+/// Draws a link between placed boxes as one curve. With `isLong`, it bows out sideways, past the boxes in between.
 void routeDirectly(const Diagram& flat, Link& link, bool isLong);
 
 void placeInLayers(Diagram& flat, const Spacing& spacing);

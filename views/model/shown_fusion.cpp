@@ -28,6 +28,7 @@ ShownFusion::ShownFusion(std::shared_ptr<const Report> report, int index)
                 m_writers[op] < 0 && (users.empty() || users.back() < segment))
                 users.push_back(segment);
 
+    // As `fuselens::segmentUs`, but for all segments in one pass.
     if (const auto own = m_fusion->timings.find("fuselens"); own != m_fusion->timings.end())
         for (const ActivityTiming& activity : own->second.activities)
             if (activity.segment && !activity.samplesUs.empty()) {

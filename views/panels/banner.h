@@ -1,4 +1,4 @@
-// A line across the top of the graph for an error or a notice. It takes the place of message boxes, which would stop
+// A line across the top of the window for an error or a notice. It takes the place of message boxes, which would stop
 // the user's work and a --screenshot alike.
 #pragma once
 

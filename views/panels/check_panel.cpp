@@ -60,8 +60,7 @@ QString summaryOf(const CheckReport& check) {
 CheckPanel::CheckPanel()
     : m_pages(new QStackedWidget), m_placeholder(new Placeholder), m_summary(makeLabel({}, "muted")),
       m_table(new TableView("Verdicts", checkColumns(), 4)) {
-    QAbstractButton* check = m_placeholder->addButton("Check the results");
-    m_checkButton = check;
+    m_checkButton = m_placeholder->addButton("Check the results");
     m_summary->setWordWrap(true);
     m_summary->setContentsMargins(8, 5, 8, 5);
     auto* results = new QFrame;
@@ -74,7 +73,7 @@ CheckPanel::CheckPanel()
     makeColumn(this)->addWidget(m_pages);
     setFocusProxy(m_table);
 
-    connect(check, &QAbstractButton::clicked, this, &CheckPanel::checkWanted);
+    connect(m_checkButton, &QAbstractButton::clicked, this, &CheckPanel::checkWanted);
     connect(m_table, &TableView::rowPicked, this, [this](qint64 key) {
         if (const int op = static_cast<int>(key); op >= 0)
             Q_EMIT picked(selectOps(shown(), {op}, shown().writerOf(op)));

@@ -3,6 +3,7 @@
 
 #include "views/widgets/panel.h"
 
+class QAbstractButton;
 class QLabel;
 class QStackedWidget;
 
@@ -26,7 +27,7 @@ protected:
 private:
     QStackedWidget* m_pages;
     Placeholder* m_placeholder;
-    QWidget* m_checkButton;
+    QAbstractButton* m_checkButton;
     QLabel* m_summary;
     TableView* m_table;
 };

@@ -1,12 +1,13 @@
 // Where the ticks of a chart's axis go.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <vector>
 
 namespace fuselens {
 
-/// 0 and the multiples of a round step up to `largest`: at most `most` steps, and at least one.
+/// 0 and the multiples of a round step up to `largest`: at least one step, and at most `most` or 3, whichever is more.
 inline std::vector<double> ticksUpTo(double largest, int most) {
     if (!std::isfinite(largest) || largest <= 0)
         return {0};

@@ -17,7 +17,7 @@ class Legend;
 struct HistoryEntry {
     qint64 run = 0;
     std::string createdAt;
-    QString device; ///< Or the target, for a run with no GPU.
+    QString device; ///< Names its line in the plot: "no GPU" for a run that had none.
     int launches = 0;
     std::optional<double> us;
     std::optional<double> copyUs;
