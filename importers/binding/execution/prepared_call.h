@@ -37,8 +37,8 @@ private:
     std::vector<size_t> m_batchWords; ///< Of the signature, where the Plan's batch is open.
     int64_t m_batch = 0;
 
-    std::vector<Object>
-        m_allocators;  ///< Each gives the tensor of one output buffer, from the batch size if that is open.
+    /// Each gives the tensor of one output buffer, from the batch size if that is open.
+    std::vector<Object> m_allocators;
     Object m_assemble; ///< Makes the outputs from those and the inputs; None when they are the outputs.
     std::vector<DevicePointer> m_addresses;
     InputDescription m_layout;

@@ -24,5 +24,10 @@ def as_fuselens_error(error: BaseException) -> FuselensError:
     return error if isinstance(error, FuselensError) else FuselensError(describe(error), INTERNAL)
 
 
+def with_line(error: FuselensError, line: int) -> FuselensError:
+    """A copy that names `line`, unless the error has a line of its own."""
+    return FuselensError(error.message, error.kind, error.line or line)
+
+
 def unsupported(feature: str, line: int = 0) -> FuselensError:
     return FuselensError(f"{feature} is not supported by Fuselens", BAD_INPUT, line)

@@ -1,4 +1,7 @@
-"""The ops for which PyTorch has no single call with nvFuser's meaning. torch.compile traces through them."""
+"""The ops for which PyTorch has no single call with nvFuser's meaning. torch.compile traces through them.
+
+A Program's text calls them by name, which for a reduction is `reduce_` and the op's.
+"""
 
 from __future__ import annotations
 
@@ -125,9 +128,13 @@ def batch_norm(
     return y, mean.clone(), inverse_deviation, variance * count / (count - 1)
 
 
+def _widened(x: Tensor) -> Tensor:
+    return x.to(torch.promote_types(x.dtype, torch.float32))
+
+
 def limit_norms(rows: Tensor, limit: float, order: float) -> Tensor:
     """`embedding(max_norm=)` would also change the weight."""
-    wide = rows.to(torch.promote_types(rows.dtype, torch.float32))
+    wide = _widened(rows)
     norm = torch.linalg.vector_norm(wide, order, dim=-1, keepdim=True)
     return (wide * torch.where(norm > limit, limit / (norm + 1e-7), 1)).to(rows.dtype)
 
@@ -156,10 +163,6 @@ def _masked(scores: Tensor, bias: Tensor, mask: Tensor, causal: bool) -> Tensor:
     if causal:
         scores = torch.where(torch.ones(scores.shape[-2:], device=scores.device).tril() > 0, scores, -math.inf)
     return scores
-
-
-def _widened(x: Tensor) -> Tensor:
-    return x.to(torch.promote_types(x.dtype, torch.float32))
 
 
 def attention(

@@ -49,7 +49,7 @@ class BoundPeer:
             self.inputs.append(storages[address, length, name].as_strided(sizes, strides, offset))
 
     def execute(self) -> None:
-        self._outputs = []
+        self._outputs = []  # Frees the last call's, so that this one can use their memory.
         self._outputs = self._function(*self.inputs)
 
     def results(self) -> list[Any]:

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import ast
-import os
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from types import ModuleType
 from typing import Any
 
 import torch
 
-from fuselens.source.namespace import read_text
+from fuselens.source.namespace import install_main_module, read_text
 
 _WATCHER = "__fuselens_watch__"
 
@@ -73,14 +70,8 @@ class TopLevelCalls:
     def run(self, path: str) -> None:
         tree = ast.fix_missing_locations(_Watching().visit(ast.parse(read_text(path), path)))
         assert isinstance(tree, ast.Module)
-        module = ModuleType("__main__")
-        self.names = vars(module)
-        self.names.update({"__file__": path, _WATCHER: self._watch})
-        # The host's own module is kept, since its functions are still running.
-        sys.modules["__host__"], sys.modules["__main__"] = sys.modules["__main__"], module
-        sys.argv = [path]
-        sys.path.insert(0, os.path.dirname(os.path.abspath(path)))
-        sys.dont_write_bytecode = True
+        self.names = install_main_module(path, [])
+        self.names[_WATCHER] = self._watch
         try:
             exec(compile(tree, path, "exec", dont_inherit=True), self.names)
         except SystemExit as exit:

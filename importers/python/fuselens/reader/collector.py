@@ -9,7 +9,7 @@ from types import FrameType
 from typing import Any
 
 from fuselens import _native
-from fuselens.errors import FuselensError
+from fuselens.errors import FuselensError, with_line
 from fuselens.nvfuser import FusionDefinition
 from fuselens.nvfuser.backend import flatten
 from fuselens.nvfuser.recording import Recording
@@ -97,7 +97,7 @@ class Collector:
         try:
             results = self._collect(fd._recording, self.describe(fd, inputs), line)
         except FuselensError as error:
-            self._refusals.setdefault(fd._recording, FuselensError(error.message, error.kind, error.line or line))
+            self._refusals.setdefault(fd._recording, with_line(error, line))
             raise
         if fd._recording not in self._executed:
             self._executed.add(fd._recording)
@@ -181,7 +181,7 @@ class Collector:
             except FuselensError as error:
                 mismatch = mismatch or error
         if own and mismatch is not None:
-            raise FuselensError(mismatch.message, mismatch.kind, mismatch.line or recording.line)
+            raise with_line(mismatch, recording.line)
 
         from fuselens.reader.declared_inputs import declared_inputs
 

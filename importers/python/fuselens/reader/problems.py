@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fuselens.errors import BAD_INPUT, MISSING, FuselensError, describe
+from fuselens.errors import BAD_INPUT, MISSING, FuselensError, describe, with_line
 from fuselens.nvfuser.backend import Current
 from fuselens.reader.confinement import refusal
 from fuselens.script_lines import line_of_traceback
@@ -33,7 +33,7 @@ class Problem:
 def problem_of(error: BaseException, real_torch: bool) -> Problem:
     line = line_of_traceback(error.__traceback__)
     if isinstance(error, FuselensError):
-        return Problem(FuselensError(error.message, error.kind, error.line or line))
+        return Problem(with_line(error, line))
     if isinstance(error, SyntaxError):
         return Problem(FuselensError(f"{type(error).__name__}: {error.msg}", BAD_INPUT, line or error.lineno or 0))
     if isinstance(error, SystemExit):

@@ -112,7 +112,7 @@ class SizeRules:
     def _operand(self, value: Any) -> Size:
         return self.scalars[value[0]] if isinstance(value, tuple) else self._size(value)
 
-    # The rules. Each takes an op's arguments, and gives its result's axes.
+    # The rules, which `__init__` finds by the op's name. Each takes the op's arguments, and gives its result's axes.
 
     def _elementwise(self, shape: Any = None, **arguments: Any) -> Axes:
         return self._shape(shape) if shape is not None else self._aligned(*map(self._of, arguments.values()))

@@ -75,7 +75,8 @@ class SizeSolver:
         """Gives a value to one size, if it can."""
         for own, other in ((relation.left, relation.right), (relation.right, relation.left)):
             (known, unknown), (other_known, other_unknown) = _split(own), _split(other)
-            for size in [size for size in unknown if size in other_unknown]:
+            # An unknown that stands on both sides cancels.
+            for size in list(unknown):
                 if size in other_unknown:
                     unknown.remove(size)
                     other_unknown.remove(size)

@@ -6,7 +6,7 @@ import sys
 import traceback
 from types import CodeType
 
-from fuselens.errors import BAD_INPUT, FuselensError
+from fuselens.errors import BAD_INPUT, FuselensError, with_line
 from fuselens.nvfuser.backend import Current
 from fuselens.nvfuser.modules import install_modules
 from fuselens.pytorch import require_torch
@@ -44,7 +44,7 @@ def run(arguments: list[str]) -> int:
     except Exception as error:
         _print_traceback(error)
         if isinstance(error, FuselensError):
-            _fail(path, FuselensError(error.message, error.kind, error.line or line_of_traceback(error.__traceback__)))
+            _fail(path, with_line(error, line_of_traceback(error.__traceback__)))
             return SCRIPT_FAILED if error.kind == BAD_INPUT else error.kind
         return SCRIPT_FAILED
     return 0

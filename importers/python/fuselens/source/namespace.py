@@ -33,10 +33,20 @@ def read_text(path: str) -> str:
     return text
 
 
+def install_main_module(path: str, arguments: Sequence[str]) -> dict[str, Any]:
+    """Sets the process up as `python PATH ARGUMENTS` would, and gives the variables of its new `__main__`."""
+    module = ModuleType("__main__")
+    module.__file__ = path
+    # The host's own module is kept, since its functions are still running.
+    sys.modules["__host__"], sys.modules["__main__"] = sys.modules["__main__"], module
+    sys.argv = [path, *arguments]
+    sys.path.insert(0, os.path.dirname(os.path.abspath(path)))
+    sys.dont_write_bytecode = True
+    return vars(module)
+
+
 def main_namespace(path: str, arguments: Sequence[str], companions: Sequence[str] = ()) -> dict[str, Any]:
     """`companions` are further modules that the script may use without importing them."""
-    module = ModuleType("__main__")
-    names = vars(module)
     nvfuser = sys.modules["nvfuser"]
 
     def nvfuser_fusion_idNone(fd: object) -> None:
@@ -55,12 +65,8 @@ def main_namespace(path: str, arguments: Sequence[str], companions: Sequence[str
         "infj": complex(0, math.inf),
         "nanj": complex(0, math.nan),
     }
-    names.update(__file__=path, __builtins__={**vars(builtins), **unannounced})
-    # The host's own module is kept, since its functions are still running.
-    sys.modules["__host__"], sys.modules["__main__"] = sys.modules["__main__"], module
-    sys.argv = [path, *arguments]
-    sys.path.insert(0, os.path.dirname(os.path.abspath(path)))
-    sys.dont_write_bytecode = True
+    names = install_main_module(path, arguments)
+    names["__builtins__"] = {**vars(builtins), **unannounced}
     return names
 
 

@@ -1,4 +1,4 @@
-"""`--set NAME=VALUE`, by which a sweep reads a script with one of its variables changed."""
+"""The reader's `--set NAME=VALUE`, by which a sweep reads a script with one of its variables changed."""
 
 from __future__ import annotations
 

@@ -50,7 +50,7 @@ class Unknown:
         # Thunder's `last_traces(function)` and its kin ask about a function.
         if len(args) == 1 and isinstance(args[0], FunctionType | type) and not name.startswith(("last_", "get_")):
             return args[0]  # A decorator, or a compiler such as `torch.compile`.
-        return Unknown(self._origin, self._from_result or any(map(is_from_result, args)), called=True)
+        return self._absorb(*args)
 
     def __mro_entries__(self, bases: tuple[Any, ...]) -> tuple[type, ...]:
         return (UnknownBase,)
