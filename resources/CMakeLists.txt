@@ -1,4 +1,4 @@
-file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cuh *.sql *.html *.css standalone/*)
+file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cuh *.sql *.css standalone/*)
 # The reference's kernels take their enums from these.
 list(APPEND embedded ../engine/ir/dtype.h ../engine/ir/ops.h)
 add_custom_command(

@@ -1,4 +1,5 @@
-// Text files of this folder that are compiled into the programs: device helpers, SQL and HTML templates.
+// Text files of this folder that are compiled into the programs: CUDA, SQL, the HTML report's style sheet, and an
+// exported project's fixed files. The icons and themes are Qt resources instead.
 #pragma once
 
 #include <string_view>
