@@ -3,24 +3,18 @@
 #include "tests/compiler/check_all.h"
 #include "tests/compiler/plan_limits.h"
 #include "tests/emulator/device_test.h"
+#include "tests/support/fuzz_setting.h"
 #include "tests/support/random_graph.h"
-
-#include <cstdlib>
 
 namespace fuselens {
 namespace {
-
-uint64_t setting(const char* name, uint64_t otherwise) {
-    const char* text = std::getenv(name);
-    return text ? std::stoull(text) : otherwise;
-}
 
 class Fuzz : public DeviceTest {};
 
 TEST_P(Fuzz, KernelsAgreeWithTheReference) {
     constexpr uint64_t batch = 40;
-    const uint64_t first = setting("FUSELENS_FUZZ_FIRST", 0);
-    const uint64_t end = first + setting("FUSELENS_FUZZ_GRAPHS", 80);
+    const uint64_t first = fuzzSetting("FUSELENS_FUZZ_FIRST", 0);
+    const uint64_t end = first + fuzzSetting("FUSELENS_FUZZ_GRAPHS", 80);
     for (uint64_t start = first; start < end; start += batch) {
         std::vector<Subject> subjects;
         for (uint64_t seed = start; seed < std::min(start + batch, end); ++seed) {
@@ -44,8 +38,8 @@ TEST(FuzzPlans, EveryCutHasAReasonAndEveryLaunchFits) {
     std::vector<std::string> targets = targetNames();
     // Little shared memory brings its limit within reach of small Graphs. A prime count keeps the choices independent.
     targets.resize(17, "small");
-    const uint64_t first = setting("FUSELENS_FUZZ_FIRST", 0);
-    for (uint64_t seed = first; seed < first + setting("FUSELENS_FUZZ_GRAPHS", 300); ++seed) {
+    const uint64_t first = fuzzSetting("FUSELENS_FUZZ_FIRST", 0);
+    for (uint64_t seed = first; seed < first + fuzzSetting("FUSELENS_FUZZ_GRAPHS", 300); ++seed) {
         const std::string& name = targets[seed % targets.size()];
         const PlanOptions options{.target = name == "small" ? smallTarget() : targetNamed(name),
                                   .spills = {{0, static_cast<int>(seed % 13 / 3 % 4)}}};

@@ -8,14 +8,14 @@
 #include "engine/reference/input_data.h"
 #include "engine/runtime/files.h"
 #include "tests/support/check_plan.h"
+#include "tests/support/fuzz_setting.h"
 #include "tests/support/random_graph.h"
 
 namespace fuselens {
 namespace {
 
 uint64_t graphCount() {
-    const char* text = std::getenv("FUSELENS_FUZZ_GRAPHS");
-    return text ? std::stoull(text) : 150;
+    return fuzzSetting("FUSELENS_FUZZ_GRAPHS", 150);
 }
 
 Graph graphOf(uint64_t seed) {

@@ -7,6 +7,7 @@
 #include "tests/compiler/check_all.h"
 #include "tests/emulator/emulator.h"
 #include "tests/script/script.h"
+#include "tests/support/fuzz_setting.h"
 #include "tests/support/row_fusions.h"
 
 #include <gmock/gmock.h>
@@ -138,10 +139,9 @@ std::vector<Graph> oneGraphForEachScheduler(std::mt19937_64& random) {
 // FUSELENS_FUZZ_GRAPHS asks for more rounds.
 TEST(WhatIfFuzz, EveryChoiceThatIsAcceptedGivesRightResults) {
     constexpr std::array<int64_t, 16> values = {0, 1, 1, 2, 2, 3, 4, 4, 5, 8, 16, 32, 64, 96, 128, 256};
-    const char* const wanted = std::getenv("FUSELENS_FUZZ_GRAPHS");
-    const char* const first = std::getenv("FUSELENS_FUZZ_FIRST");
-    for (int round = 0; round < (wanted ? std::atoi(wanted) : 1); ++round) {
-        std::mt19937_64 random(round + (first ? std::atoi(first) : 0));
+    const uint64_t first = fuzzSetting("FUSELENS_FUZZ_FIRST", 0);
+    for (uint64_t seed = first; seed < first + fuzzSetting("FUSELENS_FUZZ_GRAPHS", 1); ++seed) {
+        std::mt19937_64 random(seed);
         Emulator emulator;
         std::vector<Subject> subjects;
         for (const Graph& graph : oneGraphForEachScheduler(random)) {

@@ -3,7 +3,6 @@
 #include "app/batch/job_records.h"
 #include "app/diff/report_diff.h"
 #include "app/system/files.h"
-#include "app/system/machine.h"
 #include "app/terminal/report_text.h"
 #include "engine/bind/bind.h"
 #include "engine/bind/replay.h"
@@ -15,6 +14,7 @@
 #include "tests/fuzz/mutator.h"
 #include "tests/report/example_report.h"
 #include "tests/script/example_calls.h"
+#include "tests/support/fuzz_setting.h"
 
 #include <gtest/gtest.h>
 
@@ -24,16 +24,11 @@
 namespace fuselens {
 namespace {
 
-uint64_t setting(const char* name, uint64_t otherwise) {
-    const std::string text = environmentValue(name);
-    return text.empty() ? otherwise : std::stoull(text);
-}
-
 /// `use` parses its text, and throws Error(BadInput) to refuse it.
 void fuzz(const std::vector<std::string>& originals, const std::string& focus,
           const std::function<void(const std::string&)>& use) {
-    const uint64_t first = setting("FUSELENS_FUZZ_FIRST", 0);
-    const uint64_t count = setting("FUSELENS_FUZZ_INPUTS", 1000);
+    const uint64_t first = fuzzSetting("FUSELENS_FUZZ_FIRST", 0);
+    const uint64_t count = fuzzSetting("FUSELENS_FUZZ_INPUTS", 1000);
     uint64_t accepted = 0;
     for (uint64_t seed = first; seed < first + count; ++seed) {
         const std::string text = mutated(originals[seed % originals.size()], seed, focus);
