@@ -13,14 +13,14 @@ struct Subject {
     Plan plan;
 };
 
-inline void expectAllRight(const std::vector<Subject>& subjects, Device& device, const RandomInputs& inputs = {}) {
+inline void expectAllRight(const std::vector<Subject>& subjects, Device& device) {
     std::vector<const KernelReport*> kernels;
     for (const Subject& subject : subjects)
         std::ranges::copy(kernelsOf(subject.plan), std::back_inserter(kernels));
     device.load(kernels);
     for (const Subject& subject : subjects) {
         SCOPED_TRACE(subject.name);
-        EXPECT_TRUE(isRight(checkPlan(subject.graph, subject.plan, device, inputs))) << graphText(subject.graph);
+        EXPECT_TRUE(isRight(checkPlan(subject.graph, subject.plan, device))) << graphText(subject.graph);
     }
 }
 

@@ -141,7 +141,7 @@ TEST(CheckOnCpu, SaysWhenIndicesWereClamped) {
     graph.output(graph.gather(rows, positions, 0));
     const Plan plan = makePlan(graph, {});
     EXPECT_THAT(checkInterpreter(graph, plan).notes, testing::ElementsAre(HasSubstr("Line 12: The script's indices")));
-    const InputData inRange(randomCase(graph, {.lowestInteger = 0, .integerLimit = 4}));
+    const InputData inRange(randomCase(graph, {.lowest = 0, .limit = 4}));
     EXPECT_THAT(checkOnCpu(graph, plan, inRange.arguments()).notes, testing::IsEmpty());
 }
 

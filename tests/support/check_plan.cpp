@@ -6,12 +6,14 @@
 namespace fuselens {
 namespace {
 
-StorageRecipe recipeFor(DType type, const RandomInputs& inputs) {
+constexpr uint64_t inputSeed = 1;
+
+StorageRecipe recipeFor(DType type, IntegerRange integers) {
     if (type == DType::Bool)
         return {.type = type, .first = int64_t{0}, .second = int64_t{2}};
     if (isInteger(type))
-        return {.type = type, .first = inputs.lowestInteger, .second = inputs.integerLimit};
-    return {.type = type, .first = inputs.low, .second = inputs.high};
+        return {.type = type, .first = integers.lowest, .second = integers.limit};
+    return {.type = type, .first = -2.0, .second = 2.0};
 }
 
 Scalar defaultScalar(DType type) {
@@ -20,22 +22,19 @@ Scalar defaultScalar(DType type) {
 
 } // namespace
 
-Case randomCase(const Graph& graph, const RandomInputs& inputs) {
+Case randomCase(const Graph& graph, IntegerRange integers) {
     Case made;
     std::map<int, int> sharedStorages;
     for (const GraphInput& input : graph.inputs) {
-        const auto given = inputs.values.find(static_cast<int>(made.inputs.size()));
-        const bool isGiven = given != inputs.values.end();
         if (!input.isTensor) {
-            made.inputs.push_back({.scalar = isGiven ? given->second : defaultScalar(input.type), .type = input.type});
+            made.inputs.push_back({.scalar = defaultScalar(input.type), .type = input.type});
             continue;
         }
         int storage = static_cast<int>(made.storages.size());
         if (input.storage >= 0)
             storage = sharedStorages.emplace(input.storage, storage).first->second;
         if (storage == std::ssize(made.storages))
-            made.storages.push_back(isGiven ? StorageRecipe{StorageRecipe::Fill::Range, input.type, 0, given->second}
-                                            : recipeFor(input.type, inputs));
+            made.storages.push_back(recipeFor(input.type, integers));
         // The address is aligned as promised, and no better.
         const int64_t offset = input.alignment < 16 ? ceilDiv(input.alignment, bytesOf(input.type)) : 0;
         StorageRecipe& recipe = made.storages[storage];
@@ -46,12 +45,12 @@ Case randomCase(const Graph& graph, const RandomInputs& inputs) {
     return made;
 }
 
-CheckReport checkPlan(const Graph& graph, const Plan& plan, Device& device, const RandomInputs& inputs) {
-    const Case source = randomCase(graph, inputs);
+CheckReport checkPlan(const Graph& graph, const Plan& plan, Device& device) {
+    const Case source = randomCase(graph);
     if (!dynamic_cast<Emulator*>(&device))
-        return checkOnDevice(graph, plan, device, InputData(device, source, inputs.seed).arguments());
+        return checkOnDevice(graph, plan, device, InputData(device, source, inputSeed).arguments());
 
-    const InputData onHost(source, inputs.seed);
+    const InputData onHost(source, inputSeed);
     std::vector<DeviceMemory> storages;
     for (size_t i = 0; i < source.storages.size(); ++i) {
         storages.emplace_back(device, source.storages[i].count * bytesOf(source.storages[i].type));

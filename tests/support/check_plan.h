@@ -9,24 +9,19 @@
 
 namespace fuselens {
 
-struct RandomInputs {
-    uint64_t seed = 1;
-    /// Floats are uniform in [low, high).
-    double low = -2;
-    double high = 2;
-    /// So are integers, in [lowestInteger, integerLimit).
-    int64_t lowestInteger = -9;
-    int64_t integerLimit = 10;
-    /// By input: a host scalar's value, or a value for every element of a tensor. Other scalars are 3, 0.75 or true.
-    std::map<int, Scalar> values;
+/// [lowest, limit).
+struct IntegerRange {
+    int64_t lowest = -9;
+    int64_t limit = 10;
 };
 
 /// Storages and views with each input's sizes, strides and alignment. A storage ends with its view's last element, so
 /// that a sanitizer sees an overrun. Inputs that share a storage number start at one address.
-Case randomCase(const Graph& graph, const RandomInputs& inputs = {});
+/// Elements are uniform, with floats in [−2, 2). Host scalars are 3, 0.75 or true.
+Case randomCase(const Graph& graph, IntegerRange integers = {});
 
 /// On an emulator, the reference runs on the host; on a GPU, there.
-CheckReport checkPlan(const Graph& graph, const Plan& plan, Device& device, const RandomInputs& inputs = {});
+CheckReport checkPlan(const Graph& graph, const Plan& plan, Device& device);
 
 /// Exact or rounding. A failure holds the bad outputs' details.
 testing::AssertionResult isRight(const CheckReport& report);
