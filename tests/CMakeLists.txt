@@ -40,10 +40,10 @@ target_sources(test_compiler PRIVATE benchmarks/graphs.cpp benchmarks/heap_meter
 # The runtime and the emulator.
 add_subdirectory(emulator)
 fuselens_test(runtime LINKS fuselens_emulator)
+target_sources(test_runtime PRIVATE benchmarks/heap_meter.cpp)
 fuselens_test(profiler LINKS fuselens_emulator fuselens_profiler)
 fuselens_test(templates LINKS fuselens_emulator fuselens_templates)
 fuselens_test(runner LINKS fuselens_emulator fuselens_runner)
-add_subdirectory(benchmarks)
 
 # The reference.
 fuselens_library(test_support FOLDERS support LINKS fuselens_emulator fuselens_reference)
@@ -61,6 +61,8 @@ add_subdirectory(importers)
 # Confinement, remote use, packages and the manual, all through the finished programs.
 add_subdirectory(product)
 
+add_subdirectory(benchmarks)
+
 # The window.
 if(FUSELENS_WINDOW)
     fuselens_test(layout LINKS fuselens_layout)
@@ -68,7 +70,3 @@ if(FUSELENS_WINDOW)
     add_dependencies(test_layout fuselens-layout)
     add_subdirectory(window)
 endif()
-
-add_executable(bench_schedules benchmarks/schedules.cpp)
-target_link_libraries(bench_schedules PRIVATE fuselens_bind fuselens_compiler fuselens_profiler fuselens_test_support)
-set_target_properties(bench_schedules PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

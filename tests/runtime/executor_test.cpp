@@ -1,5 +1,6 @@
 #include "engine/runtime/arena.h"
 #include "engine/runtime/executor.h"
+#include "tests/benchmarks/heap_meter.h"
 #include "tests/emulator/device_test.h"
 #include "tests/runtime/handwritten.h"
 
@@ -7,26 +8,10 @@
 
 #include <random>
 
-namespace {
-thread_local int64_t heapAllocations = 0;
-}
-
-void* operator new(size_t bytes) {
-    ++heapAllocations;
-    if (void* memory = std::malloc(std::max<size_t>(bytes, 1)))
-        return memory;
-    throw std::bad_alloc();
-}
-void operator delete(void* memory) noexcept {
-    std::free(memory);
-}
-void operator delete(void* memory, size_t) noexcept {
-    std::free(memory);
-}
-
 namespace fuselens {
 namespace {
 
+using benchmarks::measureHeap;
 using testing::ElementsAre;
 using Role = Buffer::Role;
 using Source = Parameter::Source;
@@ -106,16 +91,14 @@ TEST_P(AnyExecutor, PassesEveryKindOfScalar) {
 
 TEST_P(AnyExecutor, AWarmCallAllocatesNothing) {
     for (const int length : {1, 10}) {
-        const Plan plan = chain(length);
+        Plan plan;
+        ASSERT_GT(measureHeap([&] { plan = chain(length); }).allocations, 0) << "the meter counts nothing";
         Executor executor(device(), plan);
         const DeviceMemory input(device(), 16);
         const std::array<CallArgument, 2> arguments = {{{input.address()}, {0, 1.0}}};
         for (int call = 0; call < 5; ++call)
             executor.run(arguments);
-        const int64_t before = heapAllocations;
-        executor.run(arguments);
-        EXPECT_EQ(heapAllocations, before);
-        EXPECT_GT(before, 0);
+        EXPECT_EQ(measureHeap([&] { executor.run(arguments); }).allocations, 0);
         device().synchronize();
     }
 }
