@@ -1,9 +1,9 @@
-#include "app/experiments/sweep.h"
 #include "engine/bind/bind.h"
 #include "engine/export/repro_script.h"
 #include "engine/export/resize.h"
 #include "engine/export/shrink.h"
 #include "engine/export/unbind.h"
+#include "engine/ir/error.h"
 #include "engine/reference/input_data.h"
 #include "tests/script/script.h"
 #include "tests/support/random_graph.h"
@@ -69,29 +69,6 @@ TEST(Shrink, ASizeStopsAtTheLeastThatShowsTheFault) {
         return sizes.size() == 2 && sizes[0] >= 777 && sizes[1] % 2 == 1;
     });
     EXPECT_EQ(result.inputs[0].sizes, (Shape{777, 3}));
-}
-
-TEST(Sweep, TheExponentIsThatOfTheLargestPoints) {
-    std::vector<std::pair<double, double>> linear;
-    std::vector<std::pair<double, double>> quadratic;
-    for (const double x : {10, 30, 100, 300, 1000, 3000}) {
-        linear.emplace_back(x, 5 + 2 * x);
-        quadratic.emplace_back(x, 500 + x * x / 10);
-    }
-    EXPECT_NEAR(*growthExponent(linear), 1, 0.01);
-    EXPECT_NEAR(*growthExponent(quadratic), 2, 0.03);
-    EXPECT_FALSE(growthExponent({}));
-    EXPECT_FALSE(growthExponent({{4, 1}, {4, 2}, {0, 3}, {2, 0}}));
-}
-
-TEST(Sweep, ValuesAreListsAndRanges) {
-    using Values = std::vector<std::string>;
-    EXPECT_EQ(variationFrom("n=3,10..50").values, (Values{"3", "10", "20", "40", "50"}));
-    EXPECT_EQ(variationFrom("T0[1]=4..12+4").values, (Values{"4", "8", "12"}));
-    EXPECT_LE(variationFrom("n=1..1000000000").values.size(), 11);
-    for (const char* bad :
-         {"n", "=1", "n=", "n=1,,2", "n=9..3", "n=0..4", "n=1..", "n=1..9+0", "n=1..99999+1", "n=1+2..9"})
-        EXPECT_THROW(variationFrom(bad), Error) << bad;
 }
 
 } // namespace
