@@ -309,4 +309,5 @@ if __name__ == "__main__":
     if ON_GPU and not torch.cuda.is_available():
         sys.exit(SKIPPED)
     Current.backend = TorchBackend(ON_GPU)
+    torch.manual_seed(0)
     unittest.main(argv=[argument for argument in sys.argv if argument != "--gpu"])

@@ -14,6 +14,7 @@ TEST(DeviceHelpers, AreOnlyThoseNamedAsWholeWords) {
 
 TEST(DeviceHelpers, ComeAfterThoseTheyUse) {
     const std::string helpers = helpersFor("Float8E5M2 x;");
+    ASSERT_NE(helpers.find("struct Float8E5M2"), std::string::npos);
     EXPECT_LT(helpers.find("struct Half"), helpers.find("struct Float8E5M2"));
 }
 

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 from user import FUSION, ROOT, UserTest
 
 CUT = ROOT / "samples/cut_and_reason.py"
+WITH_AXIS = FUSION.replace("dims=[1]", "dims=[AXIS]").replace("with F", "AXIS = 1\nwith F")
 
 
 def long_script(ops=300):
@@ -107,7 +108,7 @@ class Sweep(UserTest):
         self.assertEqual([len(line.get("points").split()) for line in lines], [3] * len(sweep["host_exponents"]))
 
     def test_changes_of_scheduler_and_width_are_marked(self):
-        script = self.write("f.py", FUSION.replace("dims=[1]", "dims=[AXIS]").replace("with F", "AXIS = 1\nwith F"))
+        script = self.write("f.py", WITH_AXIS)
         self.assertEqual(
             [p.get("change", "")[:9] for p in self.sweep(script, "AXIS=1,1,0")["points"]], ["", "", "scheduler"]
         )
@@ -124,7 +125,7 @@ class Sweep(UserTest):
                 self.assertGreater(self.sweep(report, variation)["points"][0]["launches"], 0, sample)
 
     def test_a_point_that_fails_does_not_stop_the_others(self):
-        script = self.write("f.py", FUSION.replace("dims=[1]", "dims=[AXIS]").replace("with F", "AXIS = 1\nwith F"))
+        script = self.write("f.py", WITH_AXIS)
         bad, good = self.sweep(script, "AXIS=7,0", code=2)["points"]
         self.assertIn("f.py:6:", bad["failure"])
         self.assertEqual(good["launches"], 1)

@@ -31,7 +31,10 @@ REWRITES = [
     # These take minutes, or change the checkout.
     (r"FUSELENS_FUZZ_GRAPHS=\d+(.*)", r"\1 --gtest_list_tests"),
     (r"^(build/default/tests/benchmark_\w+)", r"\1 --benchmark_list_tests"),
-    (r"^(?:.*python3 |fuselens run )?(tests/benchmarks/\S+|build/default/tests/bench_\w+|docs/\S+\.sh).*", r"test -f \1"),
+    (
+        r"^(?:.*python3 |fuselens run )?(tests/benchmarks/\S+|build/default/tests/bench_\w+|docs/\S+\.sh).*",
+        r"test -f \1",
+    ),
 ]
 
 
@@ -71,8 +74,10 @@ class ManualTest(RemoteUserTest):
                 )
 
     def test_every_query(self):
+        queries = pages.blocks("sql")
+        self.assertTrue(queries)
         with closing(sqlite3.connect(self.home / "runs.db")) as database:
-            for query in pages.blocks("sql"):
+            for query in queries:
                 self.assertTrue(database.execute(query).fetchall(), query)
 
     def test_every_link(self):

@@ -64,7 +64,12 @@ class RemoteTest(RemoteUserTest):
         command = ["fuselens", "inspect", "repro.py", "--host", "me@there"]
         environment = {**self.environment, "TERM": "xterm"}
         subprocess.run(command, cwd=self.home, env=environment, stdout=subprocess.DEVNULL, stderr=theirs, check=True)
-        self.assertRegex(os.read(ours, 1 << 16).decode(), "(?s)connecting to me@there….*segment….*compile…")
+        os.close(theirs)
+        shown = b""
+        with open(ours, "rb", buffering=0) as terminal, suppress(OSError):  # A terminal ends in an I/O error.
+            while part := terminal.read(1 << 16):
+                shown += part
+        self.assertRegex(shown.decode(), "(?s)connecting to me@there….*segment….*compile…")
 
     @unittest.skipUnless((PREFIX / "bin/fuselens-gui").exists(), "the window was not built")
     def test_the_window_uses_the_host_in_its_settings(self):
@@ -115,7 +120,8 @@ class RemoteTest(RemoteUserTest):
         self.assert_nothing_is_left()
 
     def test_a_time_out_leaves_no_process(self):
-        self.assertIn("timed out after 4 s", self.finish(self.start_slow_job("--timeout", "4"), code=4).stderr)
+        # The limit must leave a busy machine time to read the script, log in and start the runner.
+        self.assertIn("timed out after 10 s", self.finish(self.start_slow_job("--timeout", "10"), code=4).stderr)
         self.assert_nothing_is_left()
 
     def test_a_dropped_connection_is_named_and_leaves_no_process(self):

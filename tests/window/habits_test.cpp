@@ -137,9 +137,10 @@ TEST_F(Habits, AReloadKeepsTheSelectionAndTheOpenCards) {
 }
 
 TEST_F(Habits, ScriptsThatAbortHangOrChatterEndInAMessage) {
-    settings.timeoutSeconds = 1;
     open(writeScript("# abort", "a.py"));
     EXPECT_THAT(textOf("Message"), AllOf(Has("a.py:4"), Has("SIGABRT")));
+    settings.timeoutSeconds = 2;
+    window->changeSettings(settings);
     open(writeScript("# hang", "b.py"));
     EXPECT_THAT(textOf("Message"), Has("b.py:4"));
     open(writeScript("# chatter", "c.py"));

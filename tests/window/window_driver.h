@@ -60,7 +60,7 @@ protected:
     void click(QWidget* widget, QPointF position = {});
     void clickRow(const QString& table, int row);
     void clickLine(const QString& view, int line);
-    /// On a card's heading, or in the middle of anything else.
+    /// Just below the middle of its top edge, which on a card is the heading.
     QPoint pointOf(const Selection& shown);
     static void drag(QWidget* widget, QPoint from, QPoint to);
     static void turnWheel(QWidget* widget, QPoint position, int notches, Qt::KeyboardModifiers modifiers = {});

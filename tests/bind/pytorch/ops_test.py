@@ -120,6 +120,7 @@ class Ops(unittest.TestCase):
     @unittest.skipIf(ON_GPU, "it tests no peer")
     def test_attention_drops_the_same_weights_in_both_directions(self):
         """The values are an identity matrix, so the output is the weights; so is the values' gradient, transposed."""
+        torch.manual_seed(0)
         query, key, identity = torch.randn(1, 32, 4), torch.randn(1, 32, 4), torch.eye(32)[None]
         with FusionDefinition() as fd:
             q, k, v = (fd.from_pytorch(x) for x in (query, key, identity))
