@@ -1,5 +1,6 @@
 #include "engine/bind/expression.h"
 
+#include "engine/ir/axes.h"
 #include "engine/ir/identity.h"
 #include "engine/ir/rounding.h"
 
@@ -105,23 +106,13 @@ Expr gather(Expr x, Expr positions, int axis) {
 Expr reduce(Reduction reduction, Expr x, const Axes& axes) {
     if (axes.empty())
         return x;
-    if (const Shape shape = x.shape(); elementCount(shape) == 0) {
-        Shape rest;
-        for (const int axis : otherAxes(axes, x.rank()))
-            rest.push_back(shape[axis]);
-        return stretch(x.number(identityOf(reduction, x.type())), rest);
-    }
+    if (const Shape shape = x.shape(); elementCount(shape) == 0)
+        return stretch(x.number(identityOf(reduction, x.type())), withoutAxes(shape, axes));
     if (x.type() == DType::Bool) {
         const bool any = reduction == Reduction::Sum || reduction == Reduction::Max;
         return cast(reduce(any ? Reduction::Max : Reduction::Min, cast(x, DType::Int32), axes), DType::Bool);
     }
     return x.with(x.graph->reduce(reduction, x.id, axes));
-}
-
-Axes otherAxes(const Axes& axes, int rank) {
-    Axes others = identityAxes(rank);
-    std::erase_if(others, [&](int axis) { return std::ranges::count(axes, axis) > 0; });
-    return others;
 }
 
 } // namespace fuselens

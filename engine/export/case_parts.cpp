@@ -1,18 +1,8 @@
 #include "engine/export/case_parts.h"
 
-#include <algorithm>
+#include "engine/ir/axes.h"
 
 namespace fuselens {
-namespace {
-
-/// Outermost first.
-Axes memoryOrderOf(const Shape& strides) {
-    Axes order = identityAxes(strides.size());
-    std::ranges::stable_sort(order, std::greater<>(), [&](int axis) { return strides[axis]; });
-    return order;
-}
-
-} // namespace
 
 Argument argumentOf(const Shape& numbers) {
     std::vector<Argument> list;

@@ -1,5 +1,6 @@
 #include "engine/ir/graph.h"
 
+#include "engine/ir/axes.h"
 #include "engine/ir/error.h"
 
 #include <algorithm>
@@ -163,8 +164,7 @@ NodeId Graph::reduce(Reduction reduction, NodeId x, Axes axes) {
     Node node = like(Kind::Reduce, {x});
     ensure(std::ranges::adjacent_find(axes, std::greater_equal<>()) == axes.end(), "ascending axes");
     ensure(axes.empty() || (axes.front() >= 0 && axes.back() < std::ssize(node.shape)), "axes in range");
-    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis)
-        node.shape.erase(node.shape.begin() + *axis);
+    node.shape = withoutAxes(std::move(node.shape), axes);
     node.reduction = reduction;
     node.axes = std::move(axes);
     return add(std::move(node));

@@ -1,5 +1,6 @@
 #include "engine/lowering/lower.h"
 
+#include "engine/ir/axes.h"
 #include "engine/ir/print.h"
 #include "engine/lowering/program_builder.h"
 
@@ -129,10 +130,7 @@ private:
         if (result == placement.places.end() || terms == placement.places.end() ||
             terms->second.level != Level::Element)
             return false;
-        Coordinates kept = terms->second.at;
-        for (auto axis = m_graph[id].axes.rbegin(); axis != m_graph[id].axes.rend(); ++axis)
-            kept.erase(kept.begin() + *axis);
-        return kept == result->second.at;
+        return withoutAxes(terms->second.at, m_graph[id].axes) == result->second.at;
     }
 
     /// Builds one Program from the waiting tensors that belong in this frame.

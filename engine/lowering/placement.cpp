@@ -1,5 +1,7 @@
 #include "engine/lowering/placement.h"
 
+#include "engine/ir/axes.h"
+
 #include <algorithm>
 #include <deque>
 
@@ -92,10 +94,7 @@ private:
                 at[axis] = place.at[user.axes[axis]];
             offer(id, std::move(at));
         } else if (user.kind == Kind::Reduce && place.level == Level::Element) {
-            at = place.at;
-            for (auto axis = user.axes.rbegin(); axis != user.axes.rend(); ++axis)
-                at.erase(at.begin() + *axis);
-            offer(id, std::move(at));
+            offer(id, withoutAxes(place.at, user.axes));
         } else if (user.kind == Kind::Broadcast) {
             Axes stretched = identityAxes(at.size());
             for (size_t axis = 0; axis < shape.size(); ++axis) {

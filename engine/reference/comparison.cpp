@@ -75,10 +75,7 @@ std::string describeElement(Machine& machine, const Tensor& reference, const Ten
 }
 
 uint64_t fingerprint(Machine& machine, const Tensor& x) {
-    Shape sizes = x.sizes;
-    for (size_t axis = 0; axis < sizes.size(); ++axis)
-        if (x.strides[axis] == 0)
-            sizes[axis] = std::min<int64_t>(sizes[axis], 1);
+    const Shape sizes = distinctSizes(x);
     const auto records = recordsOf<uint64_t>(
         machine, portable::FingerprintJob{x.planes.value, bytesOf(x.planes.valueType), walkOver(sizes, {x.strides})},
         elementCount(sizes));

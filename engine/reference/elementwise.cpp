@@ -49,10 +49,7 @@ void launch(Machine& machine, portable::ElementwiseJob job, std::span<const Tens
     }
     job.result = result.planes;
     strides.back() = result.strides;
-    Shape sizes = result.sizes;
-    for (size_t axis = 0; axis < sizes.size(); ++axis)
-        if (result.strides[axis] == 0)
-            sizes[axis] = std::min<int64_t>(sizes[axis], 1);
+    const Shape sizes = distinctSizes(result);
     job.walk = walkOver(sizes, strides);
     machine.run(job, elementCount(sizes));
 }

@@ -1,5 +1,6 @@
 #include "engine/reference/evaluation.h"
 
+#include "engine/ir/axes.h"
 #include "engine/ir/error.h"
 
 namespace fuselens {
@@ -43,7 +44,7 @@ Tensor centredSum(const Computation& computation, Reduction reduction, Tensor x,
         centre = elementwise(computation, Op::Div, wide,
                              {centre, scalarTensor(computation.machine, wide, x.count() / centre.count())});
     Tensor terms =
-        elementwise(computation, Op::Sub, wide, {x, broadcastView(centre, x.sizes, otherAxes(x.sizes.size(), axes))});
+        elementwise(computation, Op::Sub, wide, {x, broadcastView(centre, x.sizes, otherAxes(axes, x.sizes.size()))});
     std::vector<Tensor> operands(isSumExp ? 1 : 2, terms);
     terms = {};
     terms = elementwise(computation, isSumExp ? Op::Exp : Op::Mul, wide, std::move(operands), !isSumExp);

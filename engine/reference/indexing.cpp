@@ -1,3 +1,4 @@
+#include "engine/ir/axes.h"
 #include "engine/reference/tensor_ops.h"
 
 #include <algorithm>
@@ -63,7 +64,7 @@ Indexed scatter(const Computation& computation, std::span<const Tensor> operands
     const Tensor &base = operands[0], &positions = operands[1], &values = operands[2];
     if (base.count() == 0 || positions.count() == 0)
         return {base};
-    for (const int other : otherAxes(base.sizes.size(), {axis}))
+    for (const int other : otherAxes({axis}, base.sizes.size()))
         if (accumulate && base.count() > mostTallies && base.sizes[other] > 1)
             return scatterInSlabs(computation, operands, axis, other);
     Machine& machine = computation.machine;
@@ -79,7 +80,7 @@ Indexed scatter(const Computation& computation, std::span<const Tensor> operands
                                 .positions = positions.planes,
                                 .values = values.planes,
                                 .result = result.planes,
-                                .lines = walkOver(positions.sizes, otherAxes(base.sizes.size(), {axis}),
+                                .lines = walkOver(positions.sizes, otherAxes({axis}, base.sizes.size()),
                                                   {positions.strides, values.strides, result.strides}),
                                 .steps = steps,
                                 .strides = {positions.strides[axis], values.strides[axis], result.strides[axis]},
@@ -98,7 +99,7 @@ Indexed scatter(const Computation& computation, std::span<const Tensor> operands
 
 Tensor sort(const Computation& computation, const Tensor& x, int axis, bool descending) {
     Machine& machine = computation.machine;
-    const Axes rowAxes = otherAxes(x.sizes.size(), {axis});
+    const Axes rowAxes = otherAxes({axis}, x.sizes.size());
     Axes order = rowAxes;
     order.push_back(axis);
     const int64_t length = x.sizes[axis];

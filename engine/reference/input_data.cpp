@@ -9,7 +9,7 @@ namespace {
 
 using portable::FillJob;
 
-DType partTypeOf(DType type) {
+DType realTypeOf(DType type) {
     return type == DType::ComplexFloat ? DType::Float : type == DType::ComplexDouble ? DType::Double : type;
 }
 
@@ -36,7 +36,7 @@ Block makeStorage(Machine& machine, const StorageRecipe& recipe, uint64_t seed) 
     const int64_t bytes = recipe.count * bytesOf(recipe.type);
     Block storage = machine.allocate(bytes);
     FillJob job = {.fill = fillOf(recipe.fill),
-                   .type = partTypeOf(recipe.type),
+                   .type = realTypeOf(recipe.type),
                    .parts = partsOf(recipe.type),
                    .first = numberOf(recipe.first),
                    .second = numberOf(recipe.second),
@@ -52,7 +52,7 @@ Block makeStorage(Machine& machine, const StorageRecipe& recipe, uint64_t seed) 
     for (const DType type : recipe.casts) {
         Block converted = machine.allocate(recipe.count * bytesOf(type));
         job = {.fill = FillJob::Fill::Cast,
-               .type = partTypeOf(type),
+               .type = realTypeOf(type),
                .parts = partsOf(type),
                .sourceType = job.type,
                .sourceParts = job.parts,

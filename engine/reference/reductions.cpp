@@ -1,3 +1,4 @@
+#include "engine/ir/axes.h"
 #include "engine/ir/error.h"
 #include "engine/reference/tensor_ops.h"
 
@@ -36,7 +37,7 @@ void fold(const Computation& computation, ReduceJob::Pass lastPass, Reduction re
     double copies = 1;
     for (const int axis : axes)
         copies *= x.strides[axis] == 0 ? x.sizes[axis] : 1;
-    const Axes kept = otherAxes(x.sizes.size(), axes);
+    const Axes kept = otherAxes(axes, x.sizes.size());
     const int64_t rows = elementCount(selected(x.sizes, kept)), terms = elementCount(selected(x.sizes, axes));
     // The root balances the two passes, each of which goes through its terms one by one.
     const auto chunkTerms = std::max<int64_t>(256, std::llround(std::sqrt(terms)));
@@ -66,7 +67,7 @@ void fold(const Computation& computation, ReduceJob::Pass lastPass, Reduction re
 
 Tensor reduce(const Computation& computation, Reduction reduction, const Tensor& x, const Axes& axes,
               double rewriteUnits) {
-    const Axes kept = otherAxes(x.sizes.size(), axes);
+    const Axes kept = otherAxes(axes, x.sizes.size());
     const Shape sizes = selected(x.sizes, kept);
     if (x.count() == 0)
         return broadcastView(scalarTensor(computation.machine, x.type, identityOf(reduction, x.type)), sizes, {});

@@ -50,6 +50,14 @@ int64_t spanBytes(const Tensor& x) {
     return storageSpan(x.sizes, x.strides) * bytesOf(x.planes.valueType);
 }
 
+Shape distinctSizes(const Tensor& x) {
+    Shape sizes = x.sizes;
+    for (size_t axis = 0; axis < sizes.size(); ++axis)
+        if (x.strides[axis] == 0)
+            sizes[axis] = std::min<int64_t>(sizes[axis], 1);
+    return sizes;
+}
+
 Tensor broadcastView(Tensor x, const Shape& sizes, const Axes& landings) {
     Shape strides(sizes.size(), 0);
     for (size_t axis = 0; axis < landings.size(); ++axis)
@@ -129,12 +137,6 @@ portable::Walk walkOver(const Shape& sizes, const Axes& axes, const std::vector<
 
 portable::Walk walkOver(const Shape& sizes, const std::vector<Shape>& strides) {
     return walkOver(sizes, identityAxes(sizes.size()), strides);
-}
-
-Axes otherAxes(size_t rank, const Axes& axes) {
-    Axes others = identityAxes(rank);
-    std::erase_if(others, [&](int axis) { return std::ranges::find(axes, axis) != axes.end(); });
-    return others;
 }
 
 } // namespace fuselens

@@ -27,6 +27,8 @@ Tensor scalarTensor(Machine& machine, DType type, const Scalar& value);
 
 /// The bytes from an exact tensor's first element to the end of its last.
 int64_t spanBytes(const Tensor& x);
+/// Its sizes, with one element along each axis of stride 0, so that a walk over them meets no repeats.
+Shape distinctSizes(const Tensor& x);
 
 Tensor broadcastView(Tensor x, const Shape& sizes, const Axes& landings);
 Tensor permutedView(Tensor x, const Axes& axes);
@@ -37,7 +39,5 @@ std::optional<Tensor> reshapedView(Tensor x, const Shape& sizes);
 /// A pass over `axes` of `sizes`, for tensors with those strides; an empty list of strides stays in one place.
 portable::Walk walkOver(const Shape& sizes, const Axes& axes, const std::vector<Shape>& strides);
 portable::Walk walkOver(const Shape& sizes, const std::vector<Shape>& strides);
-/// The axes below `rank` that are not among `axes`.
-Axes otherAxes(size_t rank, const Axes& axes);
 
 } // namespace fuselens

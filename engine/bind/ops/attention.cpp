@@ -25,11 +25,9 @@ void requireShape(Call& call, std::string_view name, const ValueInfo& wanted) {
 /// The query's batch axes, followed by `last`.
 ValueInfo batched(Call& call, DType type, std::initializer_list<Extent> last) {
     const ValueInfo& query = call.tensor("query");
-    ValueInfo value = tensorValue(type, {query.axes.begin(), query.axes.end() - 2});
-    value.axes.insert(value.axes.end(), last);
-    for (Extent& axis : value.axes)
-        axis = Extent::made(axis.size);
-    return value;
+    std::vector<Extent> axes(query.axes.begin(), query.axes.end() - 2);
+    axes.insert(axes.end(), last);
+    return tensorValue(type, newAxesLike(std::move(axes)));
 }
 
 Extent rowsOf(const ValueInfo& matrices) {

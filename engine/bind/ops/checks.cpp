@@ -49,6 +49,12 @@ std::vector<Extent> newAxes(Call& call, std::string_view name) {
     return axes;
 }
 
+std::vector<Extent> newAxesLike(std::vector<Extent> axes) {
+    for (Extent& axis : axes)
+        axis = Extent::made(axis.size);
+    return axes;
+}
+
 DType requiredDtype(const Call& call) {
     const std::optional<DType> type = call.dtype();
     if (!type)

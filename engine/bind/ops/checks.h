@@ -9,6 +9,8 @@ namespace fuselens {
 std::vector<Extent> broadcastAxes(const Call& call, std::span<const ValueInfo* const> operands);
 /// The axes of a new tensor, from a shape-like argument.
 std::vector<Extent> newAxes(Call& call, std::string_view name);
+/// The axes of a new tensor of the same sizes, none of which is expanded any more.
+std::vector<Extent> newAxesLike(std::vector<Extent> axes);
 DType requiredDtype(const Call& call);
 
 void requireSameType(const Call& call, const ValueInfo& a, const ValueInfo& b);

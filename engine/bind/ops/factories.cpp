@@ -64,10 +64,7 @@ Values inferDistribution(Call& call) {
 
 Values inferDrawsLike(Call& call) {
     const ValueInfo& x = call.tensor("arg");
-    ValueInfo result = tensorValue(x.type, {});
-    for (const Extent& axis : x.axes)
-        result.axes.push_back(Extent::made(axis.size));
-    return checkedDraws(call, result);
+    return checkedDraws(call, tensorValue(x.type, newAxesLike(x.axes)));
 }
 
 /// In [0, 1), in the type in which the result is computed.

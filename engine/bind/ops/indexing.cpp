@@ -162,13 +162,6 @@ Lowered lowerEmbedding(Call& call, Lowering& lowering) {
     return {rows.map([&](Expr part) { return reshape(part, call.result().sizes()); })};
 }
 
-ValueInfo writtenCopyOf(const ValueInfo& x) {
-    ValueInfo result = tensorValue(x.type, {});
-    for (const Extent& axis : x.axes)
-        result.axes.push_back(Extent::made(axis.size));
-    return result;
-}
-
 Parts scatter(Parts x, Expr positions, Parts values, int axis, bool accumulate) {
     const auto write = [&](Expr part, Expr written) {
         if (elementCount(positions.shape()) == 0)
@@ -187,7 +180,7 @@ Values inferScatter(Call& call) {
         requireWithin(call, index, source, -1, false);
     }
     requireTargets(call, x, axis, index);
-    return {writtenCopyOf(x)};
+    return {tensorValue(x.type, newAxesLike(x.axes))};
 }
 
 Lowered lowerScatter(Call& call, Lowering& lowering) {
@@ -214,7 +207,7 @@ Values inferAccumulate(Call& call) {
         call.fail("`value` is {}, but needs one row of {} for each entry of the index {}", describe(values),
                   describe(x), describe(index));
     requireTargets(call, x, 0, index);
-    return {writtenCopyOf(x)};
+    return {tensorValue(x.type, newAxesLike(x.axes))};
 }
 
 Lowered lowerAccumulate(Call& call, Lowering& lowering) {

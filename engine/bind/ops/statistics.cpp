@@ -2,6 +2,7 @@
 #include "engine/bind/meaning.h"
 #include "engine/bind/ops/checks.h"
 #include "engine/bind/promotion.h"
+#include "engine/ir/axes.h"
 
 #include <algorithm>
 
