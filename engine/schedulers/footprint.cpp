@@ -6,8 +6,6 @@
 namespace fuselens {
 namespace {
 
-/// A quarter of a Philox call.
-constexpr int drawCost = 16;
 /// Beyond this many instructions, holding a value beats computing it again, though it takes more room.
 constexpr int dearestRecomputation = 48;
 

@@ -5,6 +5,9 @@
 
 namespace fuselens {
 
+/// The instructions of one random draw, as in OpInfo::cost: a quarter of a Philox call.
+constexpr int drawCost = 16;
+
 /// One pass over a row's elements. Row reductions end a sweep, and the next may use their results.
 struct Sweep {
     std::vector<ValueId> reductions; ///< Of rows and of columns, whose terms it computes.

@@ -30,7 +30,10 @@ std::set<NodeId> coneOf(const Context& context, const Tasks& tasks, NodeId root)
         if (node.kind == Kind::Input || mustStay) {
             bytes += sources.insert(id).second ? tensorBytes(context, id) : 0;
         } else if (cone.insert(id).second) {
-            instructions += node.kind == Kind::Elementwise ? infoOf(node.op).cost : node.kind == Kind::Random ? 16 : 0;
+            if (node.kind == Kind::Elementwise)
+                instructions += infoOf(node.op).cost;
+            else if (node.kind == Kind::Random)
+                instructions += drawCost;
             if (instructions > mostInstructions || cone.size() > mostRecomputedNodes)
                 return {};
             pending.insert(pending.end(), node.operands.begin(), node.operands.end());
