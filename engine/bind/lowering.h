@@ -1,4 +1,5 @@
 // The Graph under construction, with the nodes of each value so far and the outputs and in-place writes asked for.
+// This lowers a script's calls to nodes; engine/lowering is the later step, from nodes to a kernel's scalar values.
 #pragma once
 
 #include "engine/bind/complex.h"
@@ -48,6 +49,7 @@ private:
     std::map<int, Output> m_written; ///< By input.
 };
 
+/// A cast between any two of a script's types, complex and UInt64 among them.
 Parts convert(Parts value, DType from, DType to);
 
 } // namespace fuselens

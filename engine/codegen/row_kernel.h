@@ -1,5 +1,5 @@
-// The skeleton of every kernel but a transpose: teams of threads sweep rows, reduce between sweeps, and add up columns
-// on the way. A pointwise kernel is one row with one sweep.
+// The skeleton of every fused kernel but a transpose or a row product: teams of threads sweep rows, reduce between
+// sweeps, and add up columns on the way. A pointwise kernel is one row with one sweep.
 #pragma once
 
 #include "engine/codegen/column_sums.h"

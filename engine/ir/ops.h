@@ -1,4 +1,4 @@
-// The one table of elementwise ops: name, type rule, CUDA text, reference function and cost.
+// The one table of elementwise ops: name, type rule, cost and CUDA text.
 #pragma once
 
 #include "engine/ir/dtype.h"

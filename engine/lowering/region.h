@@ -16,7 +16,7 @@ struct Region {
     };
     std::vector<NodeId> stored;
     std::vector<NodeId> nodes;      ///< Ascending; the loaded ones too.
-    std::vector<NodeId> reductions; ///< Narrow matrix products among them.
+    std::vector<NodeId> reductions; ///< The Reduce nodes that it computes, and the narrow matrix products.
     std::unordered_map<NodeId, Member> members;
 };
 

@@ -53,7 +53,7 @@ public:
         countLoads(group.programs, segment);
 
         const bool wasReversed = std::exchange(m_reversed, false);
-        if (group.programs.empty())
+        if (group.programs.empty()) // Only fused kernels can take the batch size as an argument.
             m_plan.batch.reset();
         if (!group.programs.empty())
             addFused(std::move(group.programs), !wasReversed, segment);

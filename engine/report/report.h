@@ -59,8 +59,8 @@ struct KernelReport {
     Dim3 grid = {1, 1, 1};
     Dim3 block = {1, 1, 1};
     int cluster = 1;
-    int64_t sharedBytes =
-        0; ///< Per block. Kernels use dynamic shared memory only, so this is also the launch's figure.
+    /// Per block. Kernels use dynamic shared memory only, so this is also the launch's figure.
+    int64_t sharedBytes = 0;
     int indexBits = 32;
     std::vector<AccessReport> accesses;
     std::vector<SourceSpan> spans;

@@ -36,7 +36,7 @@ std::string labelOfContender(std::string_view contender);
 std::string describeCounts(const FusionReport& fusion);
 /// What follows Fuselens's time, as in ", 1.02× the copy, 3.10× faster than eager".
 std::string describeStanding(const FusionReport& fusion);
-/// "sm_90, NVIDIA H100 80GB HBM3, driver 13.0, …"
+/// "NVIDIA H100 80GB HBM3, planned for sm_90, driver 13.0, …"
 std::string describeEnvironment(const std::map<std::string, std::string>& environment);
 /// What tells a Report's fusions apart from run to run: their names, with "#2", "#3"… where one repeats.
 std::vector<std::string> fusionKeys(const Report& report);

@@ -42,7 +42,7 @@ public:
     virtual void prepare() noexcept {}
     /// The peer "eager" or "compile". `storages` holds the address of each of the Case's storages, made and cast as its
     /// recipe says; they outlive the Peer, which views them and may write to them. They are the memory of GPU 0, or
-    /// without `onGpu` the host's, and so are the Peer's outputs. Throws ErrorKind::Missing where PyTorch is.
+    /// without `onGpu` the host's, and so are the Peer's outputs. Throws ErrorKind::Missing where PyTorch is absent.
     virtual std::unique_ptr<Peer> create(const std::string& name, const Case& source,
                                          std::span<const DevicePointer> storages, bool onGpu) = 0;
     /// Runs the script that `spec` names as FILE or FILE:FUNCTION, in this process. It may write to `storages`, which

@@ -8,7 +8,7 @@ namespace fuselens {
 /// Chooses an algorithm once for each layout and alignment. Its calls share a workspace, so they must not overlap.
 class MatmulLibrary {
 public:
-    /// The Device's context must be current. Throws ErrorKind::Missing where cuBLASLt is.
+    /// The Device's context must be current. Throws ErrorKind::Missing where cuBLASLt is absent.
     explicit MatmulLibrary(Device& device);
     ~MatmulLibrary();
 

@@ -1,4 +1,4 @@
-// One source through NVRTC. These calls may be made from any thread, and throw ErrorKind::Missing where NVRTC is.
+// One source through NVRTC, from any thread. These calls throw ErrorKind::Missing where NVRTC is absent.
 #pragma once
 
 #include "engine/runtime/kernel_compiler.h"
