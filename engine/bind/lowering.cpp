@@ -65,7 +65,7 @@ Parts Lowering::declare(const ValueInfo& value, GraphInput input) {
 }
 
 Parts Lowering::get(const ValueInfo& value, DType type) {
-    return value.isConstant() ? number(type, *value.scalar) : convert(m_parts.at(value.id), value.type, type);
+    return value.isConstant() ? number(type, scalarAs(value, type)) : convert(m_parts.at(value.id), value.type, type);
 }
 
 Parts Lowering::number(DType type, const Scalar& value) {

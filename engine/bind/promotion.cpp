@@ -1,5 +1,7 @@
 #include "engine/bind/promotion.h"
 
+#include "engine/ir/rounding.h"
+
 #include <algorithm>
 #include <array>
 
@@ -43,6 +45,12 @@ DType partTypeOf(DType type) {
     case DType::UInt64: return DType::Int;
     default: return type;
     }
+}
+
+Scalar scalarAs(const ValueInfo& value, DType type) {
+    if (value.type == DType::UInt64 && kindOf(type) > NumberKind::Integer)
+        return convert(static_cast<double>(static_cast<uint64_t>(integerOf(*value.scalar))), type);
+    return convert(*value.scalar, type);
 }
 
 DType complexTypeOf(DType type) {

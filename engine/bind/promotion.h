@@ -13,6 +13,8 @@ NumberKind kindOf(DType type);
 DType partTypeOf(DType type);
 /// The complex type that holds a floating type.
 DType complexTypeOf(DType type);
+/// What a cast to `type` makes of a value whose `scalar` is known.
+Scalar scalarAs(const ValueInfo& value, DType type);
 /// The operands' common type. Narrow floating types are not yet widened.
 DType promote(std::span<const ValueInfo* const> operands);
 /// The type in which a floating op works on `type`: Float for narrow types, integers and Bool.

@@ -37,6 +37,15 @@ TEST(Bind, PinsOnlyTheScalarsThatShapeTheGraph) {
         EXPECT_EQ(other[id].constant, graph[id].constant);
 }
 
+TEST(Bind, AnUnsignedConstantKeepsItsValueThroughCasts) {
+    Script script;
+    const ValueRef large = script.op("cast", {script.op("define_scalar", {0x1.8p63}), UInt64});
+    script.output(script.op("mul", {script.tensor(Double, {4}), script.op("cast", {large, Double})}));
+    const Graph graph = bind(script.source);
+    ASSERT_EQ(graph.size(), 3);
+    EXPECT_EQ(graph[1].constant, Scalar(0x1.8p63));
+}
+
 TEST(Bind, AConstantTakesTheOpsTypeAndLine) {
     Script script;
     const ValueRef tenth = script.op("define_scalar", {0.1});

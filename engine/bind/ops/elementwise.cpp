@@ -142,7 +142,7 @@ std::optional<Scalar> fold(const Call& call, const Operands& operands, const Val
     for (const ValueInfo* operand : operands) {
         if (!operand->scalar)
             return std::nullopt;
-        numbers.push_back(convert(*operand->scalar, typeAt(call, numbers.size(), result.operandType)));
+        numbers.push_back(scalarAs(*operand, typeAt(call, numbers.size(), result.operandType)));
     }
     const std::optional<Scalar> folded = foldScalars(call.op(), result.operandType, numbers);
     return folded ? std::optional(convert(*folded, result.type)) : std::nullopt;
@@ -191,7 +191,7 @@ Values inferCast(Call& call) {
         result.castOf = x.id;
         return {result};
     }
-    ValueInfo result = scalarValue(type, x.scalar ? std::optional(convert(*x.scalar, type)) : std::nullopt);
+    ValueInfo result = scalarValue(type, x.scalar ? std::optional(scalarAs(x, type)) : std::nullopt);
     noteSources(result, {&x});
     return {result};
 }
