@@ -38,8 +38,11 @@ Reading readWith(Command command, Supervision supervision) {
     }
     supervision.findExcess = [&] { return excessOf(*child, scratch, reading); };
     reading.outcome = converse(*child, "reader", "import", supervision, [&](Message&& message) {
-        if (auto* found = std::get_if<CaseFound>(&message))
+        if (auto* found = std::get_if<CaseFound>(&message)) {
+            // A script can forge the message, and an edited kernel would run outside its confinement.
+            found->source.whatIf = {};
             reading.cases.push_back(std::move(found->source));
+        }
     });
     reading.milliseconds = std::chrono::duration<double, std::milli>(Clock::now() - start).count();
     if (reading.outcome.end == Outcome::End::Done || reading.outcome.end == Outcome::End::Failed) {

@@ -52,6 +52,14 @@ protected:
     RunnerClient m_runner;
 };
 
+TEST_F(JobTest, AScriptCannotHandTheRunnerAKernel) {
+    const JobResult result = run(job("source = json.loads(EXAMPLE)['source']\n"
+                                     "source['what_if'] = {'edits': [{'kernel': 'k', 'source': 'mine'}]}\n"
+                                     "send('case', source={**source, 'notes': []})"));
+    ASSERT_EQ(result.report.fusions.size(), 1);
+    EXPECT_TRUE(result.report.fusions[0].source.whatIf.empty());
+}
+
 TEST_F(JobTest, GathersEveryCaseWithOneRunner) {
     std::string output;
     std::vector<std::string> phases;
