@@ -55,6 +55,10 @@ UNKNOWN_VALUES = [
     "torch.randn(2, 3, 4).permute(2, 0, 1).exp()",
     "torch.rand(2, 1, dtype=torch.half) + torch.rand(3, dtype=torch.bfloat16)",
     "torch.rand(4) > 0.5",
+    "torch.randn(4, 3).sum(axis=1, keepdims=True)",
+    "torch.randn(4, dtype=torch.float64) * 1j",
+    "torch.randn(4, dtype=torch.float64) + torch.randn(4, dtype=torch.complex64)",
+    "torch.randn(4) * torch.tensor(1j, dtype=torch.complex128)",
     "torch.where(torch.rand(4) > 0.5, torch.rand(2, 4), 0.0)",
     "torch.randint(5, (3,)) / 2",
     "torch.randint(5, (3,), dtype=torch.int32).cumsum(0)",
@@ -130,6 +134,11 @@ class StandInTest(unittest.TestCase):
         for expression in UNKNOWN_VALUES:
             with self.subTest(expression):
                 self.assertEqual(*map(layout, both(expression)))
+
+    def test_only_what_cannot_be_negative_gets_positive_stand_ins(self):
+        signs = {"x.abs() * 2 + 1": True, "-x.abs()": False, "x.abs() + -1": False, "x.abs() * x": False}
+        for expression, positive in signs.items():
+            self.assertEqual(eval(expression, {"x": STAND_IN.randn(4)}).memory.positive, positive, expression)
 
     def test_random_recipes_have_pytorchs_distributions(self):
         torch.manual_seed(0)

@@ -19,12 +19,18 @@ _POSITIVE = frozenset(
 )
 
 
+def _is_positive(operand: Any) -> bool:
+    if isinstance(operand, Tensor):
+        return operand.memory.positive
+    return not isinstance(operand, int | float) or operand >= 0
+
+
 def computed(name: str, operands: Sequence[Any], sizes: Sequence[int], dtype: DType) -> Tensor:
     tensors = [operand for operand in operands if isinstance(operand, Tensor)]
     result = Tensor(Storage.computed(f"torch.{name}", dtype, 0, is_from_result(tensors)), sizes, tensors[0].device)
     result.device = next((x.device for x in tensors if x.is_cuda), result.device)
     result.memory.length = result.numel()
-    result.memory.positive = name in _POSITIVE or (name in ("add", "mul") and all(x.memory.positive for x in tensors))
+    result.memory.positive = name in _POSITIVE or (name in ("add", "mul") and all(map(_is_positive, operands)))
     return result
 
 
@@ -45,7 +51,11 @@ def result_type(*operands: Any) -> DType:
         [x.dtype for x in tensors if not x.ndim],
         [dtype_of_number(operand) for operand in operands if not isinstance(operand, Tensor)],
     )
-    return max((reduce(promote_types, group) for group in groups if group), key=lambda dtype: dtype.kind)
+    dtypes = [reduce(promote_types, group) for group in groups if group]
+    highest = max(dtypes, key=lambda dtype: dtype.kind)
+    # A complex operand of a later group takes the precision of a real one before it.
+    real = next((dtype for dtype in dtypes[: dtypes.index(highest)] if dtype.is_floating_point), None)
+    return promote_types(real, DTYPES["complex64"]) if real else highest
 
 
 def _elementwise(name: str, rule: str, arity: int, /, *args: Any, dtype: DType | None = None, **options: Any) -> Tensor:
@@ -113,7 +123,7 @@ FUNCTIONS["neg"] = lambda x: _linear("mul", x, -1)
 def reduction(
     name: str, x: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: DType | None = None, **options: Any
 ) -> Any:
-    dim = options.get("axis", dim)
+    dim, keepdim = options.get("axis", dim), options.get("keepdims", keepdim)
     axes = range(x.ndim) if dim is None else [wrap_axis(axis, x.ndim) for axis in integers([dim])]
     sizes = [1 if axis in axes else size for axis, size in enumerate(x.shape) if keepdim or axis not in axes]
     if name in ("all", "any"):

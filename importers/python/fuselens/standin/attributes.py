@@ -147,4 +147,6 @@ def dtype_of_number(value: object) -> DType:
 def promote_types(a: DType, b: DType) -> DType:
     if a is not b and (a.kind, a.itemsize) == (b.kind, b.itemsize) == (FLOATING, 2):
         return DTYPES["float32"]
+    if {a.kind, b.kind} == {FLOATING, COMPLEX} and DTYPES["float64"] in (a, b):
+        return DTYPES["complex128"]
     return max(a, b, key=lambda dtype: (dtype.kind, dtype.itemsize))
