@@ -8,6 +8,8 @@ from pathlib import Path
 
 # A name, then two spaces or the next line, then what it does.
 ENTRY = re.compile(r"^  (\S+(?: \S+)*)(?:\n? {2,}(\S.*))?$", re.MULTILINE)
+# A group's options are indented further, under lines of its own.
+GROUP = re.compile(r"^\[Option Group: .*?^  Options:\n((?:    [^\n]*\n)+)", re.MULTILINE | re.DOTALL)
 HEADING = re.compile(r"^(\w[\w ]*):$", re.MULTILINE)
 
 MAN_HEAD = """\
@@ -71,6 +73,7 @@ def output_of(*command: str) -> str:
 
 
 def parse(text: str) -> Help:
+    text = GROUP.sub(lambda group: re.sub(r"(?m)^  ", "", group[1]), text)
     head, *sections = HEADING.split(text)
     summary, _, usage = head.partition("Usage: ")
     usage = "fuselens" + usage.partition("fuselens")[2]

@@ -68,6 +68,7 @@ class PackagesTest(UserTest):
         self.assertEqual(page.stderr, "")
         self.assertRegex(page.stdout, r"(?s)--batch.*fuselens profile .*--against-script FILE.*\s+Also time a script")
         completions = {"ins": "inspect", "check a.py --dev": "--device", "check --device c": "cpu", "--ba": "--batch"}
+        completions["minimize a.py --launch"] = "--launches-over"
         for typed, first in completions.items():
             source = f"source {prefix}/share/bash-completion/completions/fuselens"
             words = f"COMP_WORDS=(fuselens {typed}); COMP_CWORD={len(typed.split())}"
