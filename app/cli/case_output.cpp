@@ -15,8 +15,11 @@ void outputCases(const std::vector<CaseRecord>& records, const std::vector<std::
     if (options.json)
         console.relay(page.text());
     console.result(options.json ? casesToJson(records, notes) : page.text());
+    writeCaseFiles(records, notes, options.caseFiles);
+}
 
-    const CaseFiles& files = options.caseFiles;
+void writeCaseFiles(const std::vector<CaseRecord>& records, const std::vector<std::string>& notes,
+                    const CaseFiles& files) {
     if (!files.junit.empty())
         writeFile(files.junit, casesToJunit(records));
     if (!files.csv.empty())

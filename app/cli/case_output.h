@@ -10,4 +10,8 @@ namespace fuselens {
 void outputCases(const std::vector<CaseRecord>& records, const std::vector<std::string>& notes, bool alreadyListed,
                  const Options& options, Console& console);
 
+/// The files alone.
+void writeCaseFiles(const std::vector<CaseRecord>& records, const std::vector<std::string>& notes,
+                    const CaseFiles& files);
+
 } // namespace fuselens

@@ -72,7 +72,9 @@ bool showRuns(const Store& store, const std::vector<int64_t>& runs, const Option
             records.push_back(std::move(stored.record));
         }
     }
-    if (!options.reports)
+    if (options.reports)
+        writeCaseFiles(records, {}, options.caseFiles);
+    else
         outputCases(records, {}, false, options, console);
     return !records.empty() && std::ranges::none_of(records, isBad, &CaseRecord::status);
 }
@@ -96,7 +98,8 @@ int showHistory(const Options& options, Console& console) {
     std::vector<int64_t> named;
     named.reserve(options.paths.size());
     for (const std::string& name : options.paths)
-        named.push_back(store.findRun(name).id);
+        if (const int64_t run = store.findRun(name).id; std::ranges::count(named, run) == 0)
+            named.push_back(run);
     constexpr double secondsPerDay = 86'400;
     if (options.prune)
         removeRuns(store,

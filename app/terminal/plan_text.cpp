@@ -191,12 +191,14 @@ void printListings(Page& page, const FusionReport& fusion, const Detail& detail)
                 printListing(page, "CUDA of " + subject, kernel.source);
             else if (detail.cuda)
                 printListing(page, "CUDA of " + subject + " (--verbose adds the device helpers)", bodyOf(kernel));
+            const std::string notKept = "// Not in this Report. Inspect its script, or use `export --format ptx`.";
             if (detail.ptx)
-                printListing(page, "PTX of " + subject, kernel.ptx);
+                printListing(page, "PTX of " + subject, kernel.ptx.empty() ? notKept : kernel.ptx);
             if (detail.sass)
                 printListing(page, "SASS of " + subject,
-                             kernel.sass.empty() ? "// Not available: it needs nvdisasm, from the CUDA toolkit."
-                                                 : kernel.sass);
+                             !kernel.sass.empty() ? kernel.sass
+                             : kernel.ptx.empty() ? notKept
+                                                  : "// Not available: it needs nvdisasm, from the CUDA toolkit.");
         }
     }
 }

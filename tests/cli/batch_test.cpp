@@ -105,6 +105,9 @@ TEST_F(BatchMode, HistoryListsAndPrunes) {
     EXPECT_THAT(run("fuselens history").out, HasSubstr("There are no runs"));
     write("a.py", "case()");
     run("for name in keep old old; do fuselens --batch a.py --no-gpu --save $name; done");
+    EXPECT_THAT(run("fuselens history keep --reports --csv c.csv >/dev/null; cat c.csv").out, HasSubstr("a.py"));
+    run("fuselens --batch a.py --no-gpu --save twice");
+    EXPECT_EQ(run("fuselens history --delete twice twice").err, "Deleted 1 run\n");
     EXPECT_EQ(run("fuselens history --prune --older-than 1").err, "Deleted 0 runs\n");
     EXPECT_EQ(run("fuselens history --prune --keep 0").err, "Deleted 1 run\n");
     EXPECT_THAT(run("fuselens history --delete old --json").out,

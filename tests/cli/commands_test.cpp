@@ -38,6 +38,7 @@ TEST_F(Commands, JsonStandsAloneOnStandardOutputAndOpensAgain) {
     const Transcript transcript = run("fuselens inspect a.py --json | tee report.json");
     EXPECT_EQ(reportFromJson(transcript.out).fusions.at(0).launches, 2);
     EXPECT_EQ(transcript.err, "chatter\n");
+    EXPECT_THAT(run("fuselens inspect report.json --ptx").out, HasSubstr("Not in this Report"));
     EXPECT_THAT(run("rm a.py; fuselens inspect report.json --cuda").out,
                 AllOf(HasSubstr("f\\x1b[2J\n  2 launches, 2 segments, 1 cut"), HasSubstr("grid 75×8×1, block 256×1×1"),
                       HasSubstr("40 registers, no spills"), HasSubstr("cut 0 → 1 at line 4"),
