@@ -33,6 +33,8 @@ Scalar convert(Scalar value, DType type) {
         return realOf(value) != 0 || imaginary != 0;
     if (isComplex(type))
         return Complex(realOf(convert(value, partOf(type))), portable::roundReal(partOf(type), imaginary));
+    if (type == DType::UInt64 && !isWhole(value) && realOf(value) >= 0x1p63) // Held as an Int of the same bits.
+        value = realOf(value) - 0x1p64;
     if (isInteger(type))
         return int64_t{isWhole(value) ? portable::wrapWhole(type, integerOf(value))
                                       : portable::realToWhole(type, realOf(value))};
