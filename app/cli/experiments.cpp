@@ -121,7 +121,7 @@ WhatIf whatIfOf(const Options& options, const Case& source) {
     return whatIf;
 }
 
-void printSweep(Page& page, const Sweep& sweep) {
+void printSweep(Page& page, const SweepResult& sweep) {
     page.line(0, {{fmt::format("{}: {}, over {}", sweep.script, sweep.fusion, sweep.varied), Ink::Strong}});
     for (const bool ofHost : {false, true}) {
         const bool isTimed = std::ranges::count(sweep.series, ofHost, &Series::isOnHost) > 0;
@@ -215,7 +215,7 @@ int sweepFusion(const Options& options, Console& console) {
         const std::string script = fmt::format("{} [{}]", fs::path(report.scriptPath).filename().string(), label);
         store->save(*run, script, result.report, recordsOf(result, script));
     };
-    const Sweep sweep = runSweep(session.bench(), report, session.chooseFusion(report), variation, record);
+    const SweepResult sweep = runSweep(session.bench(), report, session.chooseFusion(report), variation, record);
     if (run)
         store->finishRun(*run);
     console.setStatus("");

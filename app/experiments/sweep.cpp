@@ -143,7 +143,7 @@ public:
         addTimes(result.report.fusions[0]);
     }
 
-    Sweep finish() {
+    SweepResult finish() {
         for (Series& series : m_sweep.series) {
             series.us.resize(m_sweep.points.size());
             std::vector<std::pair<double, double>> points;
@@ -231,7 +231,7 @@ private:
     const Variation& m_variation;
     Case m_source;
     std::optional<int64_t> m_size;
-    Sweep m_sweep;
+    SweepResult m_sweep;
     std::optional<SweepPoint> m_last; ///< That was planned.
 };
 
@@ -276,8 +276,8 @@ std::optional<double> growthExponent(std::vector<std::pair<double, double>> poin
     return covariance / variance;
 }
 
-Sweep runSweep(Workbench& bench, const Report& origin, int fusion, const Variation& variation,
-               const std::function<void(const std::string&, const JobResult&)>& onPoint) {
+SweepResult runSweep(Workbench& bench, const Report& origin, int fusion, const Variation& variation,
+                     const std::function<void(const std::string&, const JobResult&)>& onPoint) {
     Sweeper sweeper(bench, origin, fusion, variation);
     for (const std::string& value : variation.values) {
         const std::string label = variation.name + "=" + value;
@@ -289,7 +289,7 @@ Sweep runSweep(Workbench& bench, const Report& origin, int fusion, const Variati
         if (onPoint)
             onPoint(label, result);
     }
-    Sweep sweep = sweeper.finish();
+    SweepResult sweep = sweeper.finish();
     if (!sweep.points.empty() && std::ranges::none_of(sweep.points, &SweepPoint::isPlanned) && sweep.points[0].failure)
         throw Error(sweep.points[0].failure->kind, describe(*sweep.points[0].failure, sweep.script));
     return sweep;

@@ -34,7 +34,7 @@ struct Series {
     std::optional<double> exponent;
 };
 
-struct Sweep {
+struct SweepResult {
     std::string script;
     std::string fusion;
     std::string varied;
@@ -57,7 +57,7 @@ std::optional<double> growthExponent(std::vector<std::pair<double, double>> poin
 /// Profiles each point where there is a GPU, and else times only the host. A point's failure does not stop the others,
 /// and is thrown only if none could be planned. A cancel ends it with the points so far. A variable needs
 /// `bench.job.script`. `onPoint` sees each point's Report.
-Sweep runSweep(Workbench& bench, const Report& origin, int fusion, const Variation& variation,
-               const std::function<void(const std::string& label, const JobResult&)>& onPoint = {});
+SweepResult runSweep(Workbench& bench, const Report& origin, int fusion, const Variation& variation,
+                     const std::function<void(const std::string& label, const JobResult&)>& onPoint = {});
 
 } // namespace fuselens

@@ -19,7 +19,7 @@ struct Chart {
     int lowest = 0;             ///< These two are powers of ten.
     int highest = 0;
 
-    Chart(const Sweep& sweep, bool ofHost) {
+    Chart(const SweepResult& sweep, bool ofHost) {
         const bool isNumeric =
             std::ranges::all_of(sweep.points, [](const SweepPoint& point) { return point.number > 0; });
         for (const SweepPoint& point : sweep.points)
@@ -59,7 +59,7 @@ public:
     static constexpr double width = 900;
     static constexpr double height = 330;
 
-    SvgChart(const Sweep& sweep, const Chart& chart, const PlotColours& colours, double top)
+    SvgChart(const SweepResult& sweep, const Chart& chart, const PlotColours& colours, double top)
         : m_sweep(sweep), m_chart(chart), m_colours(colours), m_top(top + 50) {}
 
     std::string draw(const std::string& title) {
@@ -134,7 +134,7 @@ private:
         label(right + 42, y + 4, "start", legendOf(series), isSuperlinear(series) ? R"( font-weight="bold")" : "");
     }
 
-    const Sweep& m_sweep;
+    const SweepResult& m_sweep;
     const Chart& m_chart;
     const PlotColours& m_colours;
     double m_top;
@@ -143,7 +143,7 @@ private:
 
 } // namespace
 
-std::string sweepSvg(const Sweep& sweep, const PlotColours& colours) {
+std::string sweepSvg(const SweepResult& sweep, const PlotColours& colours) {
     std::string charts;
     double height = 0;
     for (const bool ofHost : {false, true}) {
@@ -165,7 +165,7 @@ std::string sweepSvg(const Sweep& sweep, const PlotColours& colours) {
         SvgChart::width, std::max(height, 1.0), colours.text, colours.background, charts);
 }
 
-void printPlot(Page& page, const Sweep& sweep, bool ofHost) {
+void printPlot(Page& page, const SweepResult& sweep, bool ofHost) {
     constexpr int columns = 64;
     constexpr int margin = 8;
     Chart chart(sweep, ofHost);

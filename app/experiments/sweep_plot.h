@@ -1,4 +1,5 @@
-// A Sweep's times on logarithmic axes, where a power law is a straight line: one chart of kernels, and one of the host.
+// A SweepResult's times on logarithmic axes, where a power law is a straight line: one chart of kernels, and one of the
+// host.
 #pragma once
 
 #include "app/experiments/sweep.h"
@@ -13,8 +14,8 @@ struct PlotColours {
     std::string mark = "#955800"; ///< Of a change of schedule.
 };
 
-std::string sweepSvg(const Sweep& sweep, const PlotColours& colours = {});
+std::string sweepSvg(const SweepResult& sweep, const PlotColours& colours = {});
 /// In characters. Prints nothing where there are no such times.
-void printPlot(Page& page, const Sweep& sweep, bool ofHost);
+void printPlot(Page& page, const SweepResult& sweep, bool ofHost);
 
 } // namespace fuselens

@@ -22,7 +22,7 @@ Line planCells(const SweepPoint& point) {
              isBad ? Ink::Bad : Ink::Good}};
 }
 
-std::string toCsv(const Sweep& sweep) {
+std::string toCsv(const SweepResult& sweep) {
     std::string text = forCsv(sweep.varied) + ",launches,schedulers,vector_widths,change,verdict,failure";
     for (const Series& series : sweep.series)
         text += "," + forCsv(fmt::format("{} {} us", series.isOnHost ? "host" : "kernel", series.name));
@@ -39,7 +39,7 @@ std::string toCsv(const Sweep& sweep) {
 }
 
 /// Of the series on one side, those for which `valueOf` has a number.
-std::string figuresJson(const Sweep& sweep, bool ofHost,
+std::string figuresJson(const SweepResult& sweep, bool ofHost,
                         const std::function<std::optional<double>(const Series&)>& valueOf) {
     std::vector<std::string> members;
     for (const Series& series : sweep.series)
@@ -48,7 +48,7 @@ std::string figuresJson(const Sweep& sweep, bool ofHost,
     return "{" + joined(members, ", ") + "}";
 }
 
-std::string pointJson(const Sweep& sweep, size_t index) {
+std::string pointJson(const SweepResult& sweep, size_t index) {
     const SweepPoint& point = sweep.points[index];
     std::string text = "{\"value\": " + jsonString(point.value);
     if (point.isPlanned)
@@ -67,7 +67,7 @@ std::string pointJson(const Sweep& sweep, size_t index) {
 
 } // namespace
 
-Table sweepTable(const Sweep& sweep, bool ofHost) {
+Table sweepTable(const SweepResult& sweep, bool ofHost) {
     Table table =
         ofHost ? Table{"r", {sweep.varied}}
                : Table{"rrllll", {sweep.varied, "launches", "schedulers", "vector widths", "changes", "verdict"}};
@@ -94,7 +94,7 @@ Table sweepTable(const Sweep& sweep, bool ofHost) {
     return table;
 }
 
-std::vector<Span> sweepFindings(const Sweep& sweep) {
+std::vector<Span> sweepFindings(const SweepResult& sweep) {
     std::vector<Span> findings;
     for (const Series& series : sweep.series) {
         const bool isHeadline = series.name == "planning" || series.name == labelOfContender("fuselens");
@@ -117,11 +117,11 @@ std::vector<Span> sweepFindings(const Sweep& sweep) {
     return findings;
 }
 
-std::map<std::string, std::string> sweepFiles(const Sweep& sweep) {
+std::map<std::string, std::string> sweepFiles(const SweepResult& sweep) {
     return {{"sweep.svg", sweepSvg(sweep)}, {"sweep.csv", toCsv(sweep)}, {"sweep.json", toJson(sweep)}};
 }
 
-std::string toJson(const Sweep& sweep) {
+std::string toJson(const SweepResult& sweep) {
     std::vector<std::string> points;
     points.reserve(sweep.points.size());
     for (size_t i = 0; i < sweep.points.size(); ++i)

@@ -1,4 +1,4 @@
-// A Sweep as tables, sentences and files, the same for the terminal and the window.
+// A SweepResult as tables, sentences and files, the same for the terminal and the window.
 #pragma once
 
 #include "app/experiments/sweep.h"
@@ -7,12 +7,12 @@
 namespace fuselens {
 
 /// A row for each point and one for the exponents: of the plans and kernel times, or of the host's times.
-Table sweepTable(const Sweep& sweep, bool ofHost);
+Table sweepTable(const SweepResult& sweep, bool ofHost);
 /// How the kernel time and the planning grow, each time that grows faster than linearly, each failure, and the notes.
-std::vector<Span> sweepFindings(const Sweep& sweep);
+std::vector<Span> sweepFindings(const SweepResult& sweep);
 
 /// sweep.svg, sweep.csv and sweep.json.
-std::map<std::string, std::string> sweepFiles(const Sweep& sweep);
-std::string toJson(const Sweep& sweep);
+std::map<std::string, std::string> sweepFiles(const SweepResult& sweep);
+std::string toJson(const SweepResult& sweep);
 
 } // namespace fuselens

@@ -23,7 +23,7 @@ namespace {
 /// The same picture that is saved, in the theme's colours.
 class SweepPlot final : public QWidget {
 public:
-    explicit SweepPlot(const Sweep& sweep) {
+    explicit SweepPlot(const SweepResult& sweep) {
         const auto hex = [](const QColor& colour) { return colour.name().toStdString(); };
         m_picture.load(QByteArray::fromStdString(
             sweepSvg(sweep, {hex(theme().surface), hex(theme().text), hex(theme().border), hex(theme().warning)})));
@@ -121,7 +121,7 @@ private:
         });
     }
 
-    void present(const Sweep& sweep) {
+    void present(const SweepResult& sweep) {
         m_sweep = sweep;
         while (m_results->count() > 0)
             delete m_results->widget(0);
@@ -141,7 +141,7 @@ private:
             save(exportInto(folder.toStdString(), sweepFiles(m_sweep)));
     }
 
-    Sweep m_sweep;
+    SweepResult m_sweep;
     QComboBox* m_name;
     QLineEdit* m_values;
     QTabWidget* m_results;

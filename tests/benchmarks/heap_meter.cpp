@@ -27,6 +27,13 @@ void* operator new(size_t bytes) {
     return memory;
 }
 
+// A sanitizer's own would not call the one above, though its memory is given to the delete below.
+void* operator new(size_t bytes, const std::nothrow_t&) noexcept try {
+    return operator new(bytes);
+} catch (const std::bad_alloc&) {
+    return nullptr;
+}
+
 void operator delete(void* memory) noexcept {
     if (isMeasuring)
         heldBytes -= static_cast<int64_t>(malloc_usable_size(memory));
