@@ -59,12 +59,18 @@ Reading read(const IndexAlgebra& algebra, const Form& form, const std::vector<in
         if (coefficient != 0)
             reading.digits.push_back({.atom = atom, .coefficient = coefficient});
 
-    reading.range = {reading.constant, reading.constant};
+    // On billions of elements, a loose reading's bounds outgrow 64 bits, though no index comes near this.
+    constexpr __int128 farthest = int64_t{1} << 61;
+    __int128 low = reading.constant;
+    __int128 high = low;
     for (const Digit& digit : reading.digits) {
         const Range range = digit.modulus != 0 ? Range{0, digit.modulus - 1} : algebra.atom(digit.atom).range;
-        reading.range.low += digit.coefficient * (digit.coefficient > 0 ? range.low : range.high);
-        reading.range.high += digit.coefficient * (digit.coefficient > 0 ? range.high : range.low);
+        const __int128 coefficient = digit.coefficient;
+        low += coefficient * (coefficient > 0 ? range.low : range.high);
+        high += coefficient * (coefficient > 0 ? range.high : range.low);
     }
+    reading.range = {static_cast<int64_t>(std::clamp(low, -farthest, farthest)),
+                     static_cast<int64_t>(std::clamp(high, -farthest, farthest))};
     return reading;
 }
 
