@@ -31,10 +31,7 @@ REWRITES = [
     # These take minutes, or change the checkout.
     (r"FUSELENS_FUZZ_GRAPHS=\d+(.*)", r"\1 --gtest_list_tests"),
     (r"^(build/default/tests/benchmark_\w+)", r"\1 --benchmark_list_tests"),
-    (
-        r"^(?:.*python3 |fuselens run )?(tests/benchmarks/\S+|build/default/tests/bench_\w+|docs/\S+\.sh).*",
-        r"test -f \1",
-    ),
+    (r"^(?:.*python3 )?(tests/benchmarks/\S+|build/default/tests/bench_\w+|docs/\S+\.sh).*", r"test -f \1"),
 ]
 
 
