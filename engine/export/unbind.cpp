@@ -93,7 +93,7 @@ private:
                 limit(node.operands[1], m_graph[node.operands[0]].shape[node.axis]);
             if (!limits.contains(id) || !isInteger(node.type))
                 continue;
-            if (node.kind == Kind::Input && bytesOf(node.type) >= 4)
+            if (node.kind == Kind::Input)
                 m_case.storages[m_case.inputs[node.slot].storage].second = std::max<int64_t>(limits[id], 1);
             else if (node.kind == Kind::Elementwise ? node.op == Op::Cast || node.op == Op::Where
                                                     : node.kind != Kind::Gather)
