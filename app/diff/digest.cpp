@@ -76,8 +76,7 @@ void addKernels(const FusionReport& fusion, Digest& digest) {
 } // namespace
 
 std::string Digest::fact(const std::string& key) const {
-    const auto found = environment.find(key);
-    return found == environment.end() ? "" : found->second;
+    return factOf(environment, key);
 }
 
 Digest digestOf(const FusionReport& fusion, const std::map<std::string, std::string>& environment) {

@@ -3,6 +3,7 @@
 #include "engine/bind/signatures.h"
 #include "engine/export/python_text.h"
 #include "engine/export/resize.h"
+#include "engine/export/retype.h"
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
 

@@ -136,9 +136,7 @@ private:
         return graphSvg(fusion, m_bench.job.hosts.installation.layout, m_bench.supervision());
     }
 
-    std::string recorded(const std::string& key) const {
-        return m_report.environment.contains(key) ? m_report.environment.at(key) : "";
-    }
+    std::string recorded(const std::string& key) const { return factOf(m_report.environment, key); }
 
     std::map<std::string, std::string> askRunner(const FusionReport& fusion) {
         const Request& given = m_bench.job.request;

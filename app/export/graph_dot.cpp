@@ -33,10 +33,6 @@ std::string labelOf(const FusionReport& fusion, int id) {
 
 } // namespace
 
-std::string nameOfOp(const FusionReport& fusion, int op) {
-    return fusion.ops[op].variable.empty() ? fmt::format("t{}", op) : fusion.ops[op].variable;
-}
-
 std::string dotOf(const FusionReport& fusion) {
     std::string text = fmt::format("digraph fusion {{\n  label={};\n  labelloc=t;\n  fontname=sans;\n"
                                    "  node [shape=box, style=\"rounded,filled\", fillcolor=white, fontname=sans];\n"

@@ -12,7 +12,4 @@ std::string graphSvg(const FusionReport& fusion, const std::filesystem::path& la
 /// Every op, with a cluster for each segment.
 std::string dotOf(const FusionReport& fusion);
 
-/// The script's variable for an op, or else the IR's "t7".
-std::string nameOfOp(const FusionReport& fusion, int op);
-
 } // namespace fuselens

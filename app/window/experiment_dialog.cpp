@@ -55,7 +55,7 @@ void ExperimentDialog::start(const std::function<Worker::Sequel(Workbench&)>& wo
     const bool hasGpu = m_workspace.hasGpu();
     Job job = m_workspace.makeJob(hasGpu ? Request::Action::Profile : Request::Action::Inspect);
     job.script = m_script.toStdString();
-    job.request.preciseMath = m_report->environment.contains("math") && m_report->environment.at("math") == "precise";
+    job.request.preciseMath = factOf(m_report->environment, "math") == "precise";
     m_workspace.jobs().submitExperiment(
         job, m_stop, [work, hasGpu, self = QPointer(this)](Workbench& bench) -> Worker::Sequel {
             Worker::Sequel sequel;

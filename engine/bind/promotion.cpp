@@ -38,15 +38,6 @@ NumberKind kindOf(DType type) {
                               : NumberKind::Boolean;
 }
 
-DType partTypeOf(DType type) {
-    switch (type) {
-    case DType::ComplexFloat: return DType::Float;
-    case DType::ComplexDouble: return DType::Double;
-    case DType::UInt64: return DType::Int;
-    default: return type;
-    }
-}
-
 Scalar scalarAs(const ValueInfo& value, DType type) {
     if (value.type == DType::UInt64 && kindOf(type) > NumberKind::Integer)
         return convert(static_cast<double>(static_cast<uint64_t>(integerOf(*value.scalar))), type);

@@ -9,8 +9,6 @@ namespace fuselens {
 enum class NumberKind { Boolean, Integer, Floating, Complex };
 
 NumberKind kindOf(DType type);
-/// The type of the Graph's nodes for a value of `type`: a complex type's parts, and Int for UInt64.
-DType partTypeOf(DType type);
 /// The complex type that holds a floating type.
 DType complexTypeOf(DType type);
 /// What a cast to `type` makes of a value whose `scalar` is known.

@@ -52,5 +52,14 @@ constexpr bool isNarrow(DType type) {
 constexpr DType computeTypeOf(DType type) {
     return isNarrow(type) ? DType::Float : type;
 }
+/// The type of the Graph's nodes for a value of `type`: a complex type's parts, and Int for UInt64.
+constexpr DType partTypeOf(DType type) {
+    switch (type) {
+    case DType::ComplexFloat: return DType::Float;
+    case DType::ComplexDouble: return DType::Double;
+    case DType::UInt64: return DType::Int;
+    default: return type;
+    }
+}
 
 } // namespace fuselens

@@ -7,10 +7,6 @@ namespace {
 
 using Complex = std::complex<double>;
 
-DType partOf(DType complexType) {
-    return complexType == DType::ComplexFloat ? DType::Float : DType::Double;
-}
-
 bool isWhole(const Scalar& value) {
     return std::holds_alternative<bool>(value) || std::holds_alternative<int64_t>(value);
 }
@@ -32,7 +28,7 @@ Scalar convert(Scalar value, DType type) {
     if (type == DType::Bool)
         return realOf(value) != 0 || imaginary != 0;
     if (isComplex(type))
-        return Complex(realOf(convert(value, partOf(type))), portable::roundReal(partOf(type), imaginary));
+        return Complex(realOf(convert(value, partTypeOf(type))), portable::roundReal(partTypeOf(type), imaginary));
     if (type == DType::UInt64 && !isWhole(value) && realOf(value) >= 0x1p63) // Held as an Int of the same bits.
         value = realOf(value) - 0x1p64;
     if (isInteger(type))
@@ -43,8 +39,8 @@ Scalar convert(Scalar value, DType type) {
 
 Scalar loadElement(DType type, const void* memory, int64_t index) {
     if (isComplex(type))
-        return Complex(portable::readReal(partOf(type), memory, 2 * index),
-                       portable::readReal(partOf(type), memory, 2 * index + 1));
+        return Complex(portable::readReal(partTypeOf(type), memory, 2 * index),
+                       portable::readReal(partTypeOf(type), memory, 2 * index + 1));
     if (isFloating(type))
         return portable::readReal(type, memory, index);
     return convert(int64_t{portable::readWhole(type, memory, index)}, type);
@@ -53,8 +49,8 @@ Scalar loadElement(DType type, const void* memory, int64_t index) {
 void storeElement(DType type, void* memory, int64_t index, const Scalar& value) {
     const Scalar converted = convert(value, type);
     if (const Complex* complex = std::get_if<Complex>(&converted)) {
-        portable::writeReal(partOf(type), memory, 2 * index, complex->real());
-        portable::writeReal(partOf(type), memory, 2 * index + 1, complex->imag());
+        portable::writeReal(partTypeOf(type), memory, 2 * index, complex->real());
+        portable::writeReal(partTypeOf(type), memory, 2 * index + 1, complex->imag());
     } else if (isFloating(type)) {
         portable::writeReal(type, memory, index, realOf(converted));
     } else {

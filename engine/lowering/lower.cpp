@@ -24,7 +24,7 @@ public:
     RegionLowering(const Context& context, const Region& region, const LoweringOptions& options)
         : m_context(context), m_graph(context.graph), m_region(region), m_options(options) {}
 
-    Lowered run() {
+    LoweredRegion run() {
         for (const NodeId id : m_region.stored)
             if (isWideCat(m_graph[id]))
                 lowerPieces(id);
@@ -162,12 +162,12 @@ private:
     const Region& m_region;
     const LoweringOptions& m_options;
     std::vector<NodeId> m_waiting;
-    Lowered m_result;
+    LoweredRegion m_result;
 };
 
 } // namespace
 
-Lowered lower(const Context& context, const Region& region, const LoweringOptions& options) {
+LoweredRegion lower(const Context& context, const Region& region, const LoweringOptions& options) {
     return RegionLowering(context, region, options).run();
 }
 

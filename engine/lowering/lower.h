@@ -18,11 +18,11 @@ struct LoweringOptions {
     int64_t mostWeight = std::numeric_limits<int64_t>::max();
 };
 
-struct Lowered {
+struct LoweredRegion {
     std::vector<Program> programs;
     std::optional<Refusal> refusal;
 };
 
-Lowered lower(const Context& context, const Region& region, const LoweringOptions& options = {});
+LoweredRegion lower(const Context& context, const Region& region, const LoweringOptions& options = {});
 
 } // namespace fuselens

@@ -9,10 +9,6 @@ namespace {
 
 using portable::FillJob;
 
-DType realTypeOf(DType type) {
-    return type == DType::ComplexFloat ? DType::Float : type == DType::ComplexDouble ? DType::Double : type;
-}
-
 int partsOf(DType type) {
     return isComplex(type) ? 2 : 1;
 }
@@ -36,7 +32,7 @@ Block makeStorage(Machine& machine, const StorageRecipe& recipe, uint64_t seed) 
     const int64_t bytes = recipe.count * bytesOf(recipe.type);
     Block storage = machine.allocate(bytes);
     FillJob job = {.fill = fillOf(recipe.fill),
-                   .type = realTypeOf(recipe.type),
+                   .type = partTypeOf(recipe.type),
                    .parts = partsOf(recipe.type),
                    .first = numberOf(recipe.first),
                    .second = numberOf(recipe.second),
@@ -52,7 +48,7 @@ Block makeStorage(Machine& machine, const StorageRecipe& recipe, uint64_t seed) 
     for (const DType type : recipe.casts) {
         Block converted = machine.allocate(recipe.count * bytesOf(type));
         job = {.fill = FillJob::Fill::Cast,
-               .type = realTypeOf(type),
+               .type = partTypeOf(type),
                .parts = partsOf(type),
                .sourceType = job.type,
                .sourceParts = job.parts,

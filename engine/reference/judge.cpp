@@ -150,16 +150,15 @@ Judgement judge(const Evaluation& evaluation, std::span<const Claim> claims) {
 }
 
 Tensor tensorOf(const PeerOutput& output) {
-    Tensor tensor = borrowedTensor(output.address, output.type == DType::UInt64 ? DType::Int : output.type,
-                                   output.sizes, output.strides);
-    if (!isComplex(output.type))
-        return tensor;
-    for (int64_t& stride : tensor.strides)
-        stride *= 2;
-    tensor.sizes.push_back(2);
-    tensor.strides.push_back(1);
-    return borrowedTensor(output.address, output.type == DType::ComplexFloat ? DType::Float : DType::Double,
-                          tensor.sizes, tensor.strides);
+    Shape sizes = output.sizes;
+    Shape strides = output.strides;
+    if (isComplex(output.type)) {
+        for (int64_t& stride : strides)
+            stride *= 2;
+        sizes.push_back(2);
+        strides.push_back(1);
+    }
+    return borrowedTensor(output.address, partTypeOf(output.type), sizes, strides);
 }
 
 std::vector<Claim> outputClaims(const Graph& graph, std::span<const Tensor> actual, std::span<const PeerOutput> eager) {

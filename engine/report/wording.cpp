@@ -111,6 +111,11 @@ std::string describeStanding(const FusionReport& fusion) {
     return text;
 }
 
+std::string factOf(const std::map<std::string, std::string>& environment, const std::string& key) {
+    const auto found = environment.find(key);
+    return found == environment.end() ? "" : found->second;
+}
+
 std::string describeEnvironment(const std::map<std::string, std::string>& environment) {
     constexpr std::pair<const char*, std::string_view> labels[] = {{"device", ""},        {"arch", "planned for "},
                                                                    {"driver", "driver "}, {"nvrtc", "NVRTC "},
@@ -125,6 +130,10 @@ std::string describeEnvironment(const std::map<std::string, std::string>& enviro
 std::string nameOfValue(const Definition& definition, int value) {
     const bool isNamed = value >= 0 && value < definition.valueNames.size() && !definition.valueNames[value].empty();
     return isNamed ? definition.valueNames[value] : fmt::format("value {}", value);
+}
+
+std::string nameOfOp(const FusionReport& fusion, int op) {
+    return fusion.ops[op].variable.empty() ? fmt::format("t{}", op) : fusion.ops[op].variable;
 }
 
 std::vector<std::string> describeWhatIf(const Case& source) {

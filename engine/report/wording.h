@@ -36,12 +36,16 @@ std::string labelOfContender(std::string_view contender);
 std::string describeCounts(const FusionReport& fusion);
 /// What follows Fuselens's time, as in ", 1.02× the copy, 3.10× faster than eager".
 std::string describeStanding(const FusionReport& fusion);
+/// Empty where the run did not record it.
+std::string factOf(const std::map<std::string, std::string>& environment, const std::string& key);
 /// "NVIDIA H100 80GB HBM3, planned for sm_90, driver 13.0, …"
 std::string describeEnvironment(const std::map<std::string, std::string>& environment);
 /// What tells a Report's fusions apart from run to run: their names, with "#2", "#3"… where one repeats.
 std::vector<std::string> fusionKeys(const Report& report);
 /// The script's variable for a value, or "value 7".
 std::string nameOfValue(const Definition& definition, int value);
+/// The script's variable for an op, or else the IR's "t7".
+std::string nameOfOp(const FusionReport& fusion, int op);
 /// A sentence for each choice, as in "What-if: a cut is forced after T7."
 std::vector<std::string> describeWhatIf(const Case& source);
 /// A kernel's source after its device helpers.

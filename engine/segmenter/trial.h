@@ -7,7 +7,7 @@
 namespace fuselens {
 
 struct Trial {
-    Lowered lowered;
+    LoweredRegion lowered;
     double us = 0;        ///< An estimate, with the launch.
     std::string handicap; ///< See Estimate.
 };

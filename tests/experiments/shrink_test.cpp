@@ -1,6 +1,7 @@
 #include "engine/bind/bind.h"
 #include "engine/export/repro_script.h"
 #include "engine/export/resize.h"
+#include "engine/export/retype.h"
 #include "engine/export/shrink.h"
 #include "engine/export/unbind.h"
 #include "engine/ir/error.h"

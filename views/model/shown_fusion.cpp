@@ -52,8 +52,7 @@ int64_t ShownFusion::bytesOf(int op) const {
 }
 
 QString ShownFusion::nameOf(int op) const {
-    const std::string& variable = m_fusion->ops[op].variable;
-    return variable.empty() ? QString("t%1").arg(op) : qt(variable);
+    return qt(nameOfOp(*m_fusion, op));
 }
 
 QString ShownFusion::typeOf(int op) const {
@@ -61,8 +60,7 @@ QString ShownFusion::typeOf(int op) const {
 }
 
 QString ShownFusion::environment(const std::string& key) const {
-    const auto found = m_report->environment.find(key);
-    return found == m_report->environment.end() ? QString() : qt(found->second);
+    return qt(factOf(m_report->environment, key));
 }
 
 Shown nothingShown() {
