@@ -127,6 +127,12 @@ private:
         return call("reshape", {{"arg", x}, {"new_shape", argumentOf(shape)}});
     }
 
+    Argument slice(const Argument& x, const Shape& starts, const Shape& sizes) {
+        Shape ends(sizes.size());
+        std::ranges::transform(sizes, starts, ends.begin(), std::plus<>());
+        return call("slice", {{"arg", x}, {"start_indices", argumentOf(starts)}, {"end_indices", argumentOf(ends)}});
+    }
+
     Argument iota(int64_t length, int64_t step) {
         return call("iota", {{"length", number(length, DType::Int)},
                              {"start", number(int64_t{0}, DType::Int)},
@@ -230,13 +236,7 @@ private:
         case Kind::Broadcast: return broadcast(m_values[node.operands[0]], node.shape, node.axes);
         case Kind::Reshape: return reshape(operand(0), node.shape);
         case Kind::Permute: return call("permute", {{"arg", operand(0)}, {"dims", argumentOf(node.axes)}});
-        case Kind::Slice: {
-            Shape ends = node.offsets;
-            std::ranges::transform(ends, node.shape, ends.begin(), std::plus<>());
-            return call(
-                "slice",
-                {{"arg", operand(0)}, {"start_indices", argumentOf(node.offsets)}, {"end_indices", argumentOf(ends)}});
-        }
+        case Kind::Slice: return slice(operand(0), node.offsets, node.shape);
         case Kind::Pad: return pad(node);
         case Kind::Cat: {
             std::vector<Argument> pieces;
@@ -249,10 +249,13 @@ private:
         case Kind::Reduce: return reduce(node);
         case Kind::Matmul: return matmul(node);
         case Kind::Scan: return call(fmt::format("cum{}", nameOf(node.reduction)), {{"arg", operand(0)}, {"dim", dim}});
-        case Kind::Sort:
-            return call(
+        case Kind::Sort: {
+            const Argument order = call(
                 "argsort",
                 {{"arg", operand(0)}, {"dim", dim}, {"descending", {Scalar{node.flag}}}, {"stable", {Scalar{true}}}});
+            return node.shape == m_graph[node.operands[0]].shape ? order
+                                                                 : slice(order, Shape(node.shape.size()), node.shape);
+        }
         case Kind::Scatter:
             return node.flag ? accumulate(node)
                              : call("scatter",

@@ -32,7 +32,7 @@ enum class Kind {
     Reduce,      ///< `reduction` over `axes`, ascending, which are dropped. Narrow types accumulate in Float.
     Matmul,      ///< [batch…, m, k] × [batch…, k, n], plus an optional bias [n]; one floating type, rounded once.
     Scan,        ///< The inclusive `reduction` along `axis`.
-    Sort,        ///< The Int positions that sort `axis`, stably, with NaN greatest; `flag` means descending.
+    Sort,        ///< The first or all Int positions that sort `axis`, stably, NaN greatest; `flag` is descending.
     Scatter,     ///< Operand 0 with operand 2 written where operand 1 (of operand 2's shape, clamped) points along
                  ///< `axis`. With `flag` repeats add up; without it the last one wins.
     Boundary,    ///< Its operand, which must pass through memory (`segment_set`).

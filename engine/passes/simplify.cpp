@@ -13,6 +13,8 @@ namespace {
 
 /// A longer cat becomes a cat of cats, so that no kernel needs more parameters than CUDA allows.
 constexpr size_t mostPieces = 128;
+/// Picking out more positions than this, or over a quarter of them, one by one takes longer than sorting the line.
+constexpr int64_t mostSelected = 128;
 
 bool isEmpty(const Node& node) {
     return elementCount(node.shape) == 0;
@@ -50,6 +52,21 @@ NodeId simplifyCat(Graph& graph, Node& node) {
     return node.operands.size() == 1 ? node.operands[0] : noNode;
 }
 
+/// The first few positions of a sort, as in a top-k, become a sort that ends there.
+void shortenSort(const Graph& graph, Node& slice) {
+    const Node& sort = graph[slice.operands[0]];
+    if (sort.kind != Kind::Sort)
+        return;
+    const int64_t kept = slice.shape[sort.axis];
+    Shape shape = sort.shape;
+    shape[sort.axis] = kept;
+    if (slice.shape != shape || slice.offsets[sort.axis] != 0 ||
+        kept > std::min(mostSelected, sort.shape[sort.axis] / 4))
+        return;
+    slice = sort;
+    slice.shape = std::move(shape);
+}
+
 /// An existing or simpler node with the same value, or noNode.
 NodeId simplifyNode(Graph& graph, Node& node) {
     if (node.operands.empty())
@@ -60,8 +77,8 @@ NodeId simplifyNode(Graph& graph, Node& node) {
     const bool keepsShape = graph[first].shape == node.shape;
     switch (node.kind) {
     case Kind::Elementwise: return node.op == Op::Set || node.op == Op::Cast ? simplifyCast(graph, node) : noNode;
-    case Kind::Broadcast:
-    case Kind::Slice: return keepsShape ? first : noNode;
+    case Kind::Slice: shortenSort(graph, node); [[fallthrough]];
+    case Kind::Broadcast: return keepsShape ? first : noNode;
     case Kind::Reshape:
         if (graph[first].kind == Kind::Reshape)
             node.operands[0] = graph[first].operands[0];

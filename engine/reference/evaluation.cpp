@@ -129,7 +129,8 @@ Indexed evaluateNode(const Evaluation& evaluation, const Computation& computatio
                        rewriteUnitsOfSum(evaluation.graph, node.operands[0]))};
     case Kind::Matmul: return {matmul(computation, operands)};
     case Kind::Scan: return {scan(computation, node.reduction, operands[0], node.axis)};
-    case Kind::Sort: return {sort(computation, operands[0], node.axis, node.flag)};
+    case Kind::Sort:
+        return {slicedView(sort(computation, operands[0], node.axis, node.flag), Shape(node.shape.size()), node.shape)};
     case Kind::Scatter: return scatter(computation, operands, node.axis, node.flag);
     case Kind::Boundary: break;
     }

@@ -1,40 +1,31 @@
-// A thread owns one element of the result. `order` sorts each line of positions stably, so a binary search finds the
-// values that are aimed at the element, in the order in which they were given. Nothing is written twice.
+// `result` already holds the tensor. `order` sorts each line of positions stably, so the values that are aimed at one
+// element are neighbours in it, in the order in which they were given. A thread takes one rank of that order, and only
+// one thread of each such run writes.
 extern "C" __global__ void __launch_bounds__(THREADS)
-    KERNEL(const Element* __restrict__ x, const Target* __restrict__ positions, const Element* __restrict__ values,
+    KERNEL(const Target* __restrict__ positions, const Element* __restrict__ values,
            const long long* __restrict__ order, Element* __restrict__ result) {
-    const Index element = Index(blockIdx.x) * threads + threadIdx.x;
-    if (element >= elements)
+    const Index entry = Index(blockIdx.x) * threads + threadIdx.x;
+    if (entry >= entries)
         return;
-    Index target = 0;
-    Index base = 0;
-    Element kept = x[element];
-    if (locate(element, target, base)) {
-        const auto offsetOf = [&](Index rank) {
-            return base + Index(order[linesAgree ? rank : base + rank * stride]) * stride;
-        };
-        const auto firstAimedAtOrPast = [&](Index wanted) {
-            Index low = 0;
-            Index high = length;
-            while (low < high) {
-                const Index middle = low + (high - low) / 2;
-                if (clamped(positions[offsetOf(middle)]) < wanted)
-                    low = middle + 1;
-                else
-                    high = middle;
-            }
-            return low;
-        };
-        const Index first = firstAimedAtOrPast(target);
-        const Index end = firstAimedAtOrPast(target + 1);
-        if (first < end && accumulates) {
-            Value sum = convert<Value>(kept);
-            for (Index rank = first; rank < end; ++rank)
-                sum = add(sum, convert<Value>(values[offsetOf(rank)]));
-            kept = convert<Element>(sum);
-        } else if (first < end) {
-            kept = values[offsetOf(end - 1)];
-        }
+    const Index own = entry / stride % length;
+    const Index base = entry - own * stride;
+    const auto placeOf = [&](Index rank) {
+        return length == 1 ? 0 : Index(order[linesAgree ? rank : base + rank * stride]) * stride;
+    };
+    const auto targetOf = [&](Index rank) {
+        return rank < 0 || rank >= length ? -1 : clamped(positions[(linesAgree ? 0 : base) + placeOf(rank)]);
+    };
+
+    const Index target = targetOf(own);
+    if (targetOf(accumulates ? own - 1 : own + 1) == target)
+        return;
+    Element& element = result[elementOf(entry, target)];
+    if (accumulates) {
+        Value sum = convert<Value>(element);
+        for (Index rank = own; targetOf(rank) == target; ++rank)
+            sum = add(sum, convert<Value>(values[base + placeOf(rank)]));
+        element = convert<Element>(sum);
+    } else {
+        element = values[base + placeOf(own)];
     }
-    result[element] = kept;
 }

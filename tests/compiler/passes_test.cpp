@@ -85,6 +85,19 @@ TEST(Simplify, AReductionOfNothingIsItsIdentity) {
     EXPECT_EQ(resultOf(Reduction::Min, DType::Bool), Scalar(true));
 }
 
+TEST(Simplify, ASortEndsAfterTheFewPositionsThatAreUsed) {
+    const auto sortedShape = [](const Shape& starts, const Shape& sizes) {
+        Graph graph;
+        graph.output(graph.slice(graph.sort(graph.input(DType::Float, {6, 1000}), 1, true), starts, sizes));
+        const Graph result = simplify(graph);
+        return result[1].shape;
+    };
+    EXPECT_EQ(sortedShape({0, 0}, {6, 8}), (Shape{6, 8}));
+    EXPECT_EQ(sortedShape({0, 0}, {6, 200}), (Shape{6, 1000}));
+    EXPECT_EQ(sortedShape({0, 1}, {6, 8}), (Shape{6, 1000}));
+    EXPECT_EQ(sortedShape({0, 0}, {5, 8}), (Shape{6, 1000}));
+}
+
 TEST(OnlineReductions, SoftmaxAndVarianceTakeOnePass) {
     Graph graph;
     const NodeId x = graph.input(DType::Float, {17, 6});

@@ -91,6 +91,20 @@ Example sort(DType type, const Shape& shape, int axis, bool descending) {
     return example;
 }
 
+/// A sort that ends after `kept` positions.
+Example selection(DType type, const Shape& shape, int axis, bool descending, int64_t kept) {
+    const Example whole = sort(type, shape, axis, descending);
+    Example example{.operands = whole.operands};
+    example.graph.input(type, shape);
+    Node node = whole.node();
+    node.shape[axis] = kept;
+    example.graph.add(node);
+    for (int64_t at = 0; at < elementCount(shape); ++at)
+        if (at / denseStrides(shape)[axis] % shape[axis] < kept)
+            example.expected.push_back(whole.expected[at]);
+    return example;
+}
+
 /// Some positions are out of range. With `oneLine` they are a broadcast of one line.
 Example scatter(DType type, const Shape& shape, const Shape& given, int axis, bool accumulate, bool oneLine = false) {
     const int size = static_cast<int>(shape[axis]);
@@ -195,12 +209,27 @@ TEST_P(Templates, SortStablyWithNanGreatest) {
     EXPECT_EQ(launches[2], 1);
 }
 
+TEST_P(Templates, SelectTheFirstPositionsOfAStableSort) {
+    const std::vector<size_t> launches = check({
+        selection(DType::Float, {10'250}, 0, false, 128),
+        selection(DType::BFloat16, {1030, 2}, 0, true, 50),
+        selection(DType::Double, {70, 13}, 1, true, 3),
+        selection(DType::Int, {3, 100, 5}, 1, false, 25),
+        selection(DType::Int32, {300, 8}, 1, false, 2),
+        selection(DType::Bool, {2, 256}, 1, true, 8),
+        selection(DType::Half, {400, 4}, 1, false, 3),
+    });
+    EXPECT_EQ(launches[0], 3) << "lines of 10,250, then 1,290, then 256";
+    EXPECT_EQ(launches[2], 1);
+}
+
 TEST_P(Templates, ScatterRepeatedAndStrayPositionsInOrder) {
     check({
         scatter(DType::Float, {4, 9, 5}, {3, 20, 4}, 1, false),
         scatter(DType::Int, {50}, {2500}, 0, true),
         scatter(DType::Half, {11, 33}, {40, 33}, 0, true, true),
         scatter(DType::Double, {6, 7}, {6, 3}, 1, false, true),
+        scatter(DType::BFloat16, {9, 5}, {8, 1}, 1, true),
     });
 }
 FUSELENS_ON_EVERY_DEVICE(Templates);

@@ -5,6 +5,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+#include <bit>
+
 namespace fuselens {
 namespace {
 
@@ -23,6 +27,15 @@ void fillIn(std::string& text, std::string_view placeholder, std::string_view va
 
 Lines linesAlong(const Shape& shape, int axis) {
     return {elementCount(shape) / shape[axis], shape[axis], denseStrides(shape)[axis]};
+}
+
+int powerOfTwoFor(int64_t count, int most) {
+    return static_cast<int>(std::bit_ceil<uint64_t>(std::min<int64_t>(count, most)));
+}
+
+std::string returnOf(Op op, DType type) {
+    const std::array<std::string, 2> operands = {"a", "b"};
+    return fmt::format("return {};", cudaExpression(op, type, operands, true));
 }
 
 Declarations& Declarations::type(std::string_view name, std::string_view definition) {
@@ -62,7 +75,7 @@ Declarations& Declarations::add(const Declarations& others) {
 
 TemplateWriter::TemplateWriter(const Graph& graph, NodeId node, const Target& target)
     : m_graph(graph), m_node(node), m_target(target) {
-    // The result has the first operand's shape.
+    // The result is no larger than the first operand.
     for (const NodeId operand : graph[node].operands)
         if (elementCount(graph[operand].shape) > largestNarrowCount)
             m_indexBits = 64;

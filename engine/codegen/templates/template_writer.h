@@ -17,6 +17,12 @@ struct Lines {
 
 Lines linesAlong(const Shape& shape, int axis);
 
+/// The smallest power of two that covers `count`, or else `most`.
+int powerOfTwoFor(int64_t count, int most);
+
+/// The statement that returns `op` of `a` and `b`.
+std::string returnOf(Op op, DType type);
+
 /// The declarations that a template refers to.
 class Declarations {
 public:
