@@ -43,11 +43,12 @@ std::optional<RowStorage::Home> RowStorage::homeOf(ValueId id) const {
         return std::nullopt;
     if (!isPerElement(m_program, value))
         return isPlainLoad && m_schedule.turns > 1 ? std::optional(Home::Hoisted) : std::nullopt;
-    if (m_schedule.sharedRows > 1 && isPlainLoad && m_vectors.canCopyAsync(id))
+    const bool isStreamed = std::ranges::binary_search(m_part.footprint.streamed, id);
+    if (m_schedule.sharedRows > 1 && isStreamed && isPlainLoad && m_vectors.canCopyAsync(id))
         return Home::Ring;
     if (m_filled.contains(id))
         return m_schedule.sharedRows == 1 ? Home::Shared : Home::Registers;
-    if (isPrefetchable(m_program, value) && m_schedule.vectorsPerThread > 1 && m_schedule.sharedRows != 1)
+    if (isStreamed && isPrefetchable(m_program, value) && m_schedule.vectorsPerThread > 1 && m_schedule.sharedRows != 1)
         return Home::Registers;
     return std::nullopt;
 }

@@ -1,7 +1,6 @@
 #include "engine/codegen/tile_kernel.h"
 
 #include "engine/codegen/vector_writer.h"
-#include "engine/schedulers/transpose.h"
 
 namespace fuselens {
 namespace {
@@ -20,6 +19,12 @@ struct Direction {
     int rounds = 1; ///< Each loads, computes and stores before the next begins.
 };
 
+/// Where the tile starts on one axis, and whether the last tile reaches past the end.
+struct Corner {
+    std::string first;
+    bool overhangs;
+};
+
 class TileWriter {
 public:
     TileWriter(KernelText& kernel, const Part& part)
@@ -29,6 +34,8 @@ public:
     void write() {
         m_kernel.reach(m_schedule.rowBlocks * m_schedule.tileRows);
         m_kernel.reach(m_schedule.columnBlocks * m_schedule.tileColumns);
+        if (m_schedule.joinsRuns)
+            m_kernel.reach(m_schedule.columnBlocks * m_schedule.tileColumns * m_schedule.tileRows);
         m_out.line("const Index firstRow = block / {} * {};", m_schedule.columnBlocks, m_schedule.tileRows);
         m_out.line("const Index firstColumn = block % {} * {};", m_schedule.columnBlocks, m_schedule.tileColumns);
 
@@ -76,8 +83,8 @@ public:
 private:
     Direction directionOf(const Vectorised& vectorised) const {
         const bool alongRows = vectorised.lanes.alongRows;
-        const int lineVectors = (alongRows ? m_schedule.tileRows : m_schedule.tileColumns) / vectorised.lanes.width;
-        const int lines = alongRows ? m_schedule.tileColumns : m_schedule.tileRows;
+        const int lines = !alongRows ? m_schedule.tileRows : m_schedule.joinsRuns ? 1 : m_schedule.tileColumns;
+        const int lineVectors = m_schedule.tileRows * m_schedule.tileColumns / lines / vectorised.lanes.width;
         return {vectorised, VectorWriter(m_kernel, vectorised),
                 alongRows,  lineVectors,
                 lines,      static_cast<int>(ceilDiv(int64_t{lineVectors} * lines, m_schedule.threads()))};
@@ -92,16 +99,18 @@ private:
                 sum += m_along.each * m_along.vectors.packBytes(id);
             return sum;
         };
-        for (; mayTakeRounds && m_along.each % 2 == 0 && bytes() > mostPrefetchedBytes; m_along.each /= 2)
-            m_along.rounds *= 2;
+        for (const int all = m_along.each; mayTakeRounds && m_along.each > 1 && bytes() > mostPrefetchedBytes;)
+            m_along.each = static_cast<int>(ceilDiv(all, ++m_along.rounds));
         while (bytes() > mostPrefetchedBytes)
             loads.pop_back();
     }
 
-    bool staged(Index offset) const { return isStaged(m_kernel.context.algebra, m_program.frame, offset); }
+    bool staged(Index offset) const { return runsAlongRows(m_kernel.context.algebra, m_program.frame, offset); }
 
-    /// An odd number of 4-byte words, so that a walk across the lines meets every bank.
+    /// An odd number of 4-byte words, so that a walk across the lines meets every bank. Joined runs are odd already.
     int pitchOf(DType type) const {
+        if (m_schedule.joinsRuns)
+            return m_schedule.tileRows;
         const int perWord = std::max(4 / bytesOf(type), 1);
         return static_cast<int>(ceilDiv(m_schedule.tileRows, perWord) | 1) * perWord;
     }
@@ -119,7 +128,7 @@ private:
 
     /// Opens the scope of one of this thread's vectors.
     void open(const Direction& direction) {
-        const Frame& frame = m_program.frame;
+        const Frame& frame = direction.vectorised.program.frame;
         const int width = direction.vectorised.lanes.width;
         const int threads = m_schedule.threads();
         const bool alongRows = direction.alongRows;
@@ -128,21 +137,28 @@ private:
         const std::string place = fmt::format("({}k * {} + threadIdx.x)", before, threads);
         m_out.line("const Index line = {} / {};", place, direction.lineVectors);
         m_out.line("const Index start = {};", times(fmt::format("{} % {}", place, direction.lineVectors), width));
-        m_out.line("const Index {} + line;", alongRows ? "column = firstColumn" : "row = firstRow");
-        m_out.line("const Index vector = ({} + start) / {};", alongRows ? "firstRow" : "firstColumn", width);
+
+        Corner across{"firstRow", m_program.frame.rows % m_schedule.tileRows != 0};
+        Corner along{"firstColumn", m_program.frame.columns % m_schedule.tileColumns != 0};
+        if (alongRows && m_schedule.joinsRuns) {
+            across = {times(along.first, m_schedule.tileRows), along.overhangs};
+            along = {fmt::format("firstRow / {}", m_schedule.tileRows), false};
+        }
+        const Corner& ofLines = alongRows ? along : across;
+        const Corner& ofVectors = alongRows ? across : along;
+        const char* const lineName = alongRows ? "column" : "row";
+        m_out.line("const Index {} = {} + line;", lineName, ofLines.first);
+        m_out.line("const Index vector = ({} + start) / {};", ofVectors.first, width);
         if (direction.vectorised.ragged)
             m_out.line("const unsigned mask = lanesWithin<{0}, Index>(vector * {0}, 0, {1});", width,
                        alongRows ? frame.rows : frame.columns);
         const auto below = [](const char* name, int64_t limit, bool needed) {
             return needed ? fmt::format("{} < {}", name, limit) : "";
         };
-        const bool rowsOverhang = frame.rows % m_schedule.tileRows != 0;
-        const bool columnsOverhang = frame.columns % m_schedule.tileColumns != 0;
         const int covered = direction.rounds * direction.each * threads;
-        m_out.openIf(
-            allOf({below("line", direction.lines, covered > direction.lineVectors * direction.lines),
-                   alongRows ? below("column", frame.columns, columnsOverhang) : below("row", frame.rows, rowsOverhang),
-                   below("vector", direction.vectorised.vectors, alongRows ? rowsOverhang : columnsOverhang)}));
+        m_out.openIf(allOf({below("line", direction.lines, covered > direction.lineVectors * direction.lines),
+                            below(lineName, alongRows ? frame.columns : frame.rows, ofLines.overhangs),
+                            below("vector", direction.vectorised.vectors, ofVectors.overhangs)}));
     }
 
     void prefetch(Direction& direction, const std::vector<ValueId>& loads) {

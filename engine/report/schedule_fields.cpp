@@ -41,7 +41,7 @@ constexpr ScheduleField ring = {"shared_rows", "0, or from 2 to 8",
                                 [](int64_t value) { return value == 0 || isWithin<2, 8>(value); }};
 constexpr ScheduleField finish = {"finish_kernel", "0 or 1", isWithin<0, 1>};
 constexpr ScheduleField tileRows = {"tile_rows", "from 1 to 1024", isWithin<1, 1024>};
-constexpr ScheduleField tileColumns = {"tile_columns", "from 1 to 1024", isWithin<1, 1024>};
+constexpr ScheduleField tileColumns = {"tile_columns", "from 1 to 4096", isWithin<1, 4096>};
 
 } // namespace
 

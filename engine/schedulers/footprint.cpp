@@ -8,6 +8,8 @@ namespace {
 
 /// Beyond this many instructions, holding a value beats computing it again, though it takes more room.
 constexpr int dearestRecomputation = 48;
+/// How much more a byte costs when a warp reads it against the grain than when one thread reads its vector alone.
+constexpr int crossingPenalty = 4;
 
 int costOf(const Graph& graph, const Value& value) {
     switch (value.kind) {
@@ -92,6 +94,31 @@ void findSweepValues(const Graph& graph, const Program& program, bool hold, Foot
     footprint.held.assign(held.begin(), held.end());
 }
 
+/// A thread that takes a whole row can still move vectors along it, which fill half a sector each. One that takes part
+/// of a row fills a sector with a single element of a tensor that lies the other way. So a few such bytes decide, if
+/// there are rows for every SM.
+bool hasContiguousRows(const Context& context, const Program& program) {
+    const Frame& frame = program.frame;
+    if (!program.reduces() || !program.columnReductions.empty() || !program.products.empty())
+        return false;
+    int loadVotes = 0;
+    int votes = 0;
+    const auto vote = [&](Index offset, int bytes, bool isLoad) {
+        const int side = stepOf(context.algebra, offset, frame.column) == 1 ? -1
+                         : runsAlongRows(context.algebra, frame, offset)    ? 1
+                                                                            : 0;
+        loadVotes += isLoad ? side * bytes : 0;
+        votes += staysInCache(context.algebra, frame, offset) ? 0 : side * bytes * (side > 0 ? crossingPenalty : 1);
+    };
+    for (const Value& value : program.values)
+        if (value.kind == Value::Kind::Load && isPerElement(program, value))
+            vote(value.index, bytesOf(value.type), true);
+    for (const TensorStore& store : program.stores)
+        if (store.level == Level::Element)
+            vote(store.offset, bytesOf(context.graph[store.node].type), false);
+    return loadVotes > 0 || (votes > 0 && frame.rows >= 16 * int64_t{context.target.multiprocessors});
+}
+
 } // namespace
 
 bool isPerElement(const Program& program, const Value& value) {
@@ -121,6 +148,10 @@ int accumulatorBytes(const Node& reduction) {
 
 int64_t stepOf(const IndexAlgebra& algebra, Index offset, Index variable, int64_t to) {
     return algebra.evaluate(offset, {{variable, to}}) - algebra.evaluate(offset, {});
+}
+
+bool runsAlongRows(const IndexAlgebra& algebra, const Frame& frame, Index offset) {
+    return stepOf(algebra, offset, frame.row) == 1 && std::abs(stepOf(algebra, offset, frame.column)) > 1;
 }
 
 std::vector<int64_t> periodsOf(const IndexAlgebra& algebra, const Frame& frame, Index offset) {
@@ -160,20 +191,17 @@ Footprint footprintOf(const Context& context, const Program& program, bool hold)
     for (const ValueId id : program.columnReductions)
         footprint.accumulatorBytes += accumulatorBytes(context.graph[program[id].node]);
 
-    int rowVotes = 0;
-    for (const Value& value : program.values) {
+    for (ValueId id = 0; id < std::ssize(program.values); ++id) {
+        const Value& value = program[id];
         footprint.operations += double(costOf(context.graph, value)) * double(countOf(frame, value.dependence));
         footprint.rowValueBytes += travelsWithRow(value) ? bytesOf(value.type) : 0;
-        if (value.kind != Value::Kind::Load || !isPerElement(program, value))
-            continue;
-        if (program.reduces() || !staysInCache(context.algebra, frame, value.index))
+        if (value.kind == Value::Kind::Load && isPerElement(program, value) &&
+            !staysInCache(context.algebra, frame, value.index)) {
+            footprint.streamed.push_back(id);
             footprint.streamedBytes += bytesOf(value.type);
-        if (stepOf(context.algebra, value.index, frame.column) == 1)
-            rowVotes -= bytesOf(value.type);
-        else if (stepOf(context.algebra, value.index, frame.row) == 1)
-            rowVotes += bytesOf(value.type);
+        }
     }
-    footprint.rowsAreContiguous = rowVotes > 0 && program.columnReductions.empty() && program.products.empty();
+    footprint.rowsAreContiguous = hasContiguousRows(context, program);
 
     std::map<NodeId, int64_t> loaded;
     addLoadedBytes(context, program, loaded);

@@ -19,14 +19,16 @@ struct Footprint {
     std::vector<Sweep> sweeps; ///< One per stage, and one more if any element needs the last stage's results.
     /// Kept from the sweep that computes them for later ones, in their narrowest form; all else is computed again.
     std::vector<ValueId> held;
+    /// Ascending: the per-element loads that come from memory, not from a cache.
+    std::vector<ValueId> streamed;
     int heldBytes = 0;        ///< Per element.
-    int streamedBytes = 0;    ///< Loaded per element.
+    int streamedBytes = 0;    ///< Per element.
     int storedBytes = 0;      ///< Per element.
     int accumulatorBytes = 0; ///< Per column.
     int rowValueBytes = 0;    ///< Per row, of the loads that can go through a ring.
     int64_t bytes = 0;        ///< Loaded and stored, each once.
     double operations = 0;
-    /// Neighbouring rows, not columns, are neighbours in memory.
+    /// Enough of its tensors have neighbouring rows side by side in memory that a warp should take 32 rows.
     bool rowsAreContiguous = false;
 
     bool isPersistent() const { return sweeps.size() > 1; }
@@ -46,6 +48,8 @@ DType accumulatorType(DType type);
 int accumulatorBytes(const Node& reduction);
 /// How far an offset moves when `variable` goes from 0 to `to`.
 int64_t stepOf(const IndexAlgebra& algebra, Index offset, Index variable, int64_t to = 1);
+/// Whether an offset moves by one from row to row, and not from column to column.
+bool runsAlongRows(const IndexAlgebra& algebra, const Frame& frame, Index offset);
 /// Of a flat run: ascending, the periods with which the digits of an offset change, and last the run's length.
 std::vector<int64_t> periodsOf(const IndexAlgebra& algebra, const Frame& frame, Index offset);
 /// Whether an offset stays within a small part of the frame's size, like that of a bias.

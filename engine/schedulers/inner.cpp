@@ -145,7 +145,9 @@ void schedulePersistent(Teams& teams) {
 
 void scheduleAcrossLanes(Teams& teams, bool holds) {
     Schedule& schedule = teams.schedule;
-    const int each = holds ? 2 * teams.vectorsFor(teams.footprint.heldBytes) : 8;
+    const int each =
+        teams.pick("vectors_per_thread", holds ? 2 * teams.vectorsFor(teams.footprint.heldBytes)
+                                               : std::min(teams.vectorsFor(teams.footprint.streamedBytes), 8));
     // Every thread passes its states through shared memory, half of which the rows may need.
     const auto mostWarps = static_cast<int>(
         std::clamp<int64_t>(teams.target.sharedPerBlock * 3 / 8 / (warpThreads * teams.stateBytes()), 1, warpThreads));
@@ -162,10 +164,12 @@ void scheduleAcrossLanes(Teams& teams, bool holds) {
     schedule.rowBlocks = ceilDiv(teams.frame.rows, schedule.rowsPerBlock);
     schedule.registers = teams.pick("registers", teams.options.spills > 0 ? 255 : 0);
     teams.part.scheduler = "outer persistent";
-    teams.part.why =
-        fmt::format("It normalises over {} elements that lie far apart in memory. Neighbouring threads take "
-                    "neighbouring rows, so accesses stay coalesced, and {}.",
-                    teams.frame.columns, holds ? "each row stays on chip" : "each row is read once for each stage");
+    teams.part.why = fmt::format("It reduces over {} elements that lie far apart in memory. Neighbouring threads take "
+                                 "neighbouring rows, so accesses stay coalesced{}.",
+                                 teams.frame.columns,
+                                 holds                            ? ", and each row stays on chip"
+                                 : teams.footprint.isPersistent() ? ", and each row is read once for each stage"
+                                                                  : "");
 }
 
 } // namespace fuselens

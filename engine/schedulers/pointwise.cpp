@@ -50,8 +50,11 @@ Part schedulePointwise(const Context& context, Program program, int threads, con
         });
 
     const int width = part.along.lanes.width;
-    int vectors =
-        isLong ? 1 : std::clamp(bytesInFlight / std::max(width * part.footprint.streamedBytes, 2), 1, 8 / width);
+    // Loads that overlap, as a stencil's do, ask memory for their bytes only once.
+    const auto distinctBytes = static_cast<int>(
+        std::min<int64_t>(part.footprint.streamedBytes,
+                          ceilDiv(part.footprint.bytes, part.program.frame.columns) - part.footprint.storedBytes));
+    int vectors = isLong ? 1 : std::clamp(bytesInFlight / std::max(width * distinctBytes, 2), 1, 8 / width);
     while (vectors > 1 && part.along.vectors < int64_t{vectors} * threads * context.target.multiprocessors)
         vectors /= 2;
     vectors = static_cast<int>(options.pick("vectors_per_thread", vectors));

@@ -18,10 +18,16 @@ constexpr int64_t shortestLongRow = 2048;
 Vectorised pickLanes(const Context& context, const Part& part, const ScheduleOptions& options) {
     const Program& program = part.program;
     const Frame& frame = program.frame;
-    if (const auto forced = static_cast<int>(options.pick("vector_width", part.footprint.rowsAreContiguous ? 1 : 0));
-        forced > 0) {
-        const bool shifts = options.pick("shift", 1) != 0 && frame.columns % forced != 0 && frame.rows > 1;
+    const bool isAcross = part.footprint.rowsAreContiguous;
+    if (const auto forced = static_cast<int>(options.pick("vector_width", 0)); forced > 0) {
+        const bool shifts = options.pick("shift", !isAcross) != 0 && frame.columns % forced != 0 && frame.rows > 1;
         return vectorise(context, program, {forced, false, shifts ? forced : 0});
+    }
+    if (isAcross) {
+        // Shifted lanes would put neighbouring threads in different columns.
+        return chooseLanes(context, program, {mostLanes}, [&](Index offset, Dependence dependence) {
+            return (dependence & onColumn) && !runsAlongRows(context.algebra, frame, offset) ? 1.0 : 0.0;
+        });
     }
     const bool hasColumns = !program.columnReductions.empty();
     // Weights stay in L1, and a row loop loads them only once.

@@ -44,7 +44,7 @@ std::vector<Part> scheduleKernel(const Context& context, std::vector<Program> pr
         else if (programs[i].reduces())
             parts.push_back(scheduleReduction(context, std::move(programs[i]), own));
         else if (transpositions[i])
-            parts.push_back(scheduleTranspose(context, std::move(programs[i]), *transpositions[i], threads, own));
+            parts.push_back(scheduleTranspose(context, programs[i], *transpositions[i], threads, own));
         else
             parts.push_back(schedulePointwise(context, std::move(programs[i]), threads, own));
         threads = parts[0].schedule.threads();

@@ -31,6 +31,8 @@ struct Schedule {
     // Of a transpose, which uses only these and the block counts.
     int tileRows = 0;
     int tileColumns = 0;
+    /// The tile is one run in the staged layout. In Part::across, a column is then a whole matrix of the batch.
+    bool joinsRuns = false;
 
     int threads() const { return threadsPerRow * rowsPerBlock; }
     int64_t blocks() const { return rowBlocks * columnBlocks; }

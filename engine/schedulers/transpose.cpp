@@ -1,9 +1,12 @@
 #include "engine/schedulers/transpose.h"
 
+#include "engine/schedulers/teams.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace fuselens {
 namespace {
@@ -15,6 +18,9 @@ constexpr int64_t largeSide = 128;
 constexpr int largeTileThreads = 1024;
 /// An axis up to this long is taken whole, so that the tile is one flat run in that layout.
 constexpr int64_t longestWholeSide = 96;
+/// An odd one has more to gain, so it may be longer, if its tensors have few bytes to an element.
+constexpr int64_t longestJoinedRun = 320;
+constexpr int mostJoinedBytes = 4;
 /// Each staged tensor needs a tile of its own.
 constexpr int mostStagedBytes = 32;
 
@@ -41,15 +47,15 @@ std::optional<Transposition> contiguousDigit(const IndexAlgebra& algebra, const 
     return std::nullopt;
 }
 
-/// Gives the Program rows and columns, with the larger share of its bytes contiguous along the columns.
-void reframe(IndexAlgebra& algebra, Program& program, const Transposition& digit) {
-    const Frame flat = program.frame;
-    const int64_t columns = digit.otherIsLarger ? digit.extent : digit.period;
-    const Frame frame = program.frame = makeFrame(algebra, flat.columns / columns, columns);
-    Index position = algebra.add(frame.column, frame.row, columns);
-    if (digit.otherIsLarger)
-        position = algebra.add(algebra.add(algebra.mod(frame.row, digit.period), frame.column, digit.period),
-                               algebra.floorDiv(frame.row, digit.period), digit.period * digit.extent);
+/// An odd run has no aligned vectors. But if it is short, a tile can take it whole, and its runs then join up.
+bool joinsRuns(int64_t run, int64_t otherRun) {
+    return run % 2 != 0 && run <= longestJoinedRun && otherRun >= smallSide &&
+           run * otherRun >= smallSide * smallSide / 2;
+}
+
+/// Puts `position`, which is in terms of `frame`, in the place of a flat Program's column.
+Program reframed(IndexAlgebra& algebra, Program program, const Frame& frame, Index position) {
+    const Frame flat = std::exchange(program.frame, frame);
     for (Value& value : program.values) {
         value.index = algebra.substitute(value.index, flat.column, position);
         value.dependence = algebra[value.index].dependence;
@@ -62,13 +68,42 @@ void reframe(IndexAlgebra& algebra, Program& program, const Transposition& digit
     }
     for (TensorStore& store : program.stores)
         store.offset = algebra.substitute(store.offset, flat.column, position);
+    return program;
+}
+
+/// With rows and columns, such that the tensors that are not staged are contiguous along the columns.
+Program inRowsAndColumns(IndexAlgebra& algebra, const Program& flat, const Transposition& digit) {
+    const Frame frame = makeFrame(algebra, flat.frame.columns / digit.directRun(), digit.directRun());
+    Index position = algebra.add(frame.column, frame.row, frame.columns);
+    if (digit.stagesFlat)
+        position = algebra.add(algebra.add(algebra.mod(frame.row, digit.period), frame.column, digit.period),
+                               algebra.floorDiv(frame.row, digit.period), digit.period * digit.extent);
+    return reframed(algebra, flat, frame, position);
+}
+
+/// With a column for each matrix of the batch, and rows that run through the matrix in the staged tensors' order.
+Program inJoinedRuns(IndexAlgebra& algebra, const Program& flat, const Transposition& digit) {
+    const int64_t area = digit.period * digit.extent;
+    const Frame frame = makeFrame(algebra, area, flat.frame.columns / area);
+    const Index place = digit.stagesFlat ? frame.row
+                                         : algebra.add(algebra.floorDiv(frame.row, digit.extent),
+                                                       algebra.mod(frame.row, digit.extent), digit.period);
+    return reframed(algebra, flat, frame, algebra.add(place, frame.column, area));
+}
+
+/// Of a tile, as rows and columns.
+std::pair<int64_t, int64_t> tileShape(const Transposition& digit, int64_t tileSide, int64_t area) {
+    const int64_t run = digit.stagedRun();
+    const int64_t side = area >= tileSide * tileSide / 2 ? tileSide : tileSide / 2;
+    const int64_t columns = digit.directRun() <= longestWholeSide ? digit.directRun() : side;
+    if (const int64_t rows = std::max<int64_t>(area / columns / 8 * 8, 8); run > rows)
+        return {rows, columns};
+    // A short run in the other layout: take it whole, and make up the area along the columns first.
+    const int64_t wider = std::min(digit.directRun(), std::max(columns, area / run / side * side));
+    return {run * std::max<int64_t>(area / wider / run, 1), wider};
 }
 
 } // namespace
-
-bool isStaged(const IndexAlgebra& algebra, const Frame& frame, Index offset) {
-    return stepOf(algebra, offset, frame.row) == 1 && std::abs(stepOf(algebra, offset, frame.column)) > 1;
-}
 
 std::optional<Transposition> findTransposition(const Context& context, const Program& program) {
     const Frame& frame = program.frame;
@@ -92,31 +127,32 @@ std::optional<Transposition> findTransposition(const Context& context, const Pro
     if (votes.empty())
         return std::nullopt;
     const auto& [digit, bytes] = *std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; });
-    if ((bytes > flatBytes ? flatBytes : otherBytes) > mostStagedBytes)
+    // The layout with fewer bytes is staged, unless only the other gains by it.
+    const bool flatJoins = joinsRuns(digit.first, digit.second) && flatBytes <= mostJoinedBytes;
+    const bool otherJoins = joinsRuns(digit.second, digit.first) && otherBytes <= mostJoinedBytes;
+    const bool stagesFlat = flatJoins != otherJoins ? flatJoins : bytes > flatBytes;
+    if ((stagesFlat ? flatBytes : otherBytes) > mostStagedBytes)
         return std::nullopt;
-    return Transposition{digit.first, digit.second, bytes > flatBytes};
+    return Transposition{digit.first, digit.second, stagesFlat};
 }
 
 int transposeThreads(const Context& context, const Program& program, const Transposition& transposition, int spills) {
-    const bool isRagged = transposition.period % 16 != 0 || transposition.extent % 16 != 0;
+    const bool isRagged = (transposition.period % 16 != 0 || transposition.extent % 16 != 0) &&
+                          !joinsRuns(transposition.stagedRun(), transposition.directRun());
     const bool isLarge = std::min(transposition.period, transposition.extent) >= largeSide &&
                          program.frame.columns >= 4 * largeSide * largeSide * context.target.multiprocessors;
     return spills > 1 ? 256 : spills == 0 && isRagged && isLarge ? largeTileThreads : 512;
 }
 
-Part scheduleTranspose(const Context& context, Program program, const Transposition& transposition, int threads,
+Part scheduleTranspose(const Context& context, const Program& flat, const Transposition& transposition, int threads,
                        const ScheduleOptions& options) {
-    reframe(context.algebra, program, transposition);
-    Part part{.program = std::move(program), .scheduler = "transpose"};
+    Part part{.program = inRowsAndColumns(context.algebra, flat, transposition), .scheduler = "transpose"};
     const Frame& frame = part.program.frame;
-    const auto staged = [&](Index offset) { return isStaged(context.algebra, frame, offset); };
+    const auto staged = [&](Index offset) { return runsAlongRows(context.algebra, frame, offset); };
     part.footprint = footprintOf(context, part.program);
     part.along = chooseLanes(context, part.program, {mostLanes}, [&](Index offset, Dependence dependence) {
         return (dependence & onColumn) && !staged(offset) ? 1.0 : 0.0;
     });
-    const int64_t run = transposition.otherIsLarger ? transposition.period : transposition.extent;
-    part.across = chooseLanes(context, part.program, {static_cast<int>(std::gcd(run, mostLanes)), true},
-                              [&](Index offset, Dependence) { return staged(offset) ? 1.0 : 0.0; });
 
     int stagedBytes = 0;
     forEachAccess(part.program, [&](Index offset, NodeId node) {
@@ -126,28 +162,38 @@ Part scheduleTranspose(const Context& context, Program program, const Transposit
     const int64_t room = std::min<int64_t>(context.target.sharedPerBlock / 2, int64_t{80} * std::max(threads, 512)) /
                          std::max(stagedBytes, 1);
     const int64_t area = std::min(room, tileSide * tileSide) >> std::min(options.spills, 2);
-    const int64_t side = area >= tileSide * tileSide / 2 ? tileSide : tileSide / 2;
-
-    int64_t columns = frame.columns <= longestWholeSide ? frame.columns : side;
-    int64_t rows = std::max<int64_t>(area / columns / 8 * 8, 8);
-    if (run <= rows) {
-        // A short run in the other layout: take it whole, and make up the area along the columns first.
-        columns = std::min(frame.columns, std::max(columns, area / run / side * side));
-        rows = run * std::max<int64_t>(area / columns / run, 1);
+    const int64_t run = transposition.stagedRun();
+    auto [rows, columns] = tileShape(transposition, tileSide, area);
+    const bool joins = joinsRuns(run, frame.columns) && run * smallSide / 2 <= room && options.spills == 0 &&
+                       options.pick("tile_rows", run) == run;
+    if (joins) {
+        rows = run;
+        columns =
+            std::min({std::max(powerAbove(area / run), smallSide), powerAbove(room / run + 1) / 2, frame.columns});
+        const Program joined = inJoinedRuns(context.algebra, flat, transposition);
+        part.across = chooseLanes(context, joined, {mostLanes, true}, [&](Index offset, Dependence) {
+            return stepOf(context.algebra, offset, joined.frame.row) == 1 ? 1.0 : 0.0;
+        });
+    } else {
+        part.across = chooseLanes(context, part.program, {static_cast<int>(std::gcd(run, mostLanes)), true},
+                                  [&](Index offset, Dependence) { return staged(offset) ? 1.0 : 0.0; });
+        rows = roundUp(options.pick("tile_rows", rows), part.across.lanes.width);
     }
-    columns = roundUp(options.pick("tile_columns", columns), part.along.lanes.width);
-    rows = roundUp(options.pick("tile_rows", rows), part.across.lanes.width);
+    columns = roundUp(options.pick("tile_columns", columns), joins ? mostLanes : part.along.lanes.width);
 
     part.schedule = {.threadsPerRow = threads,
                      .columnBlocks = ceilDiv(frame.columns, columns),
                      .rowBlocks = ceilDiv(frame.rows, rows),
                      .registers = static_cast<int>(options.pick("registers", options.spills > 0 ? 255 : 0)),
                      .tileRows = static_cast<int>(rows),
-                     .tileColumns = static_cast<int>(columns)};
+                     .tileColumns = static_cast<int>(columns),
+                     .joinsRuns = joins};
     part.why =
-        fmt::format("Its tensors are contiguous along two different axes. A block takes a tile of {} × {}, and the "
-                    "layout with fewer bytes passes through shared memory, so every access is coalesced.",
+        fmt::format("Its tensors are contiguous along two different axes. A block takes a tile of {} × {}, and one "
+                    "layout passes through shared memory, so every access is coalesced.",
                     rows, columns);
+    if (joins)
+        part.why += " The tile spans that layout's odd axis, so it is one run there, and moves in aligned vectors.";
     return part;
 }
 

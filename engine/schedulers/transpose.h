@@ -10,7 +10,11 @@ namespace fuselens {
 struct Transposition {
     int64_t period = 1;
     int64_t extent = 1;
-    bool otherIsLarger = false; ///< More bytes lie that way than the flat way.
+    bool stagesFlat = false; ///< The tensors that lie the flat way pass through the tile, rather than these.
+
+    /// How many elements in a row are contiguous in the staged tensors, and in the others.
+    int64_t stagedRun() const { return stagesFlat ? period : extent; }
+    int64_t directRun() const { return stagesFlat ? extent : period; }
 };
 
 std::optional<Transposition> findTransposition(const Context& context, const Program& program);
@@ -18,10 +22,7 @@ std::optional<Transposition> findTransposition(const Context& context, const Pro
 /// The size of block that suits its tile, after so many spills.
 int transposeThreads(const Context& context, const Program& program, const Transposition& transposition, int spills);
 
-Part scheduleTranspose(const Context& context, Program program, const Transposition& transposition, int threads,
+Part scheduleTranspose(const Context& context, const Program& flat, const Transposition& transposition, int threads,
                        const ScheduleOptions& options);
-
-/// Whether an access of a tiled Program goes through the tile.
-bool isStaged(const IndexAlgebra& algebra, const Frame& frame, Index offset);
 
 } // namespace fuselens

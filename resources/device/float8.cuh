@@ -37,7 +37,13 @@ __device__ __forceinline__ unsigned char float8Bits(float x) {
 }
 template <class From>
 __device__ __forceinline__ Float8E4M3 narrow(From x, Float8E4M3) {
+#if __CUDA_ARCH__ >= 890
+    unsigned short pair;
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %1;" : "=h"(pair) : "f"(float(x)));
+    return {static_cast<unsigned char>(pair)};
+#else
     return {float8Bits<3, 7, 0x7e>(float(x))};
+#endif
 }
 template <class From>
 __device__ __forceinline__ Float8E5M2 narrow(From x, Float8E5M2) {

@@ -90,7 +90,8 @@ TEST(Simplify, ASortEndsAfterTheFewPositionsThatAreUsed) {
         Graph graph;
         graph.output(graph.slice(graph.sort(graph.input(DType::Float, {6, 1000}), 1, true), starts, sizes));
         const Graph result = simplify(graph);
-        return result[1].shape;
+        const Node& last = result[result.outputs[0].node];
+        return last.kind == Kind::Sort ? last.shape : result[last.operands[0]].shape;
     };
     EXPECT_EQ(sortedShape({0, 0}, {6, 8}), (Shape{6, 8}));
     EXPECT_EQ(sortedShape({0, 0}, {6, 200}), (Shape{6, 1000}));

@@ -46,6 +46,19 @@ Graph normalised(const Shape& shape, const Axes& axes, bool softmax) {
     return graph;
 }
 
+Graph storedByColumns(Graph graph) {
+    graph.outputs[0].order = {1, 0};
+    return graph;
+}
+
+Graph crossedDot(int64_t rows, int64_t columns) {
+    Graph graph;
+    const NodeId a = graph.input(DType::Float, {rows, columns});
+    const NodeId b = graph.permute(graph.input(DType::Float, {columns, rows}), {1, 0});
+    graph.output(graph.reduce(Reduction::Sum, graph.elementwise(Op::Mul, {a, b}), {1}));
+    return graph;
+}
+
 /// One fusion for each way of scheduling. Sizes are for smallTarget(), and `scale` stretches them for a real GPU.
 std::vector<Subject> everySchedule(const Target& target, int64_t scale) {
     std::vector<Subject> subjects;
@@ -76,6 +89,11 @@ std::vector<Subject> everySchedule(const Target& target, int64_t scale) {
     add("transposed store", transposeAdd(DType::Float, 101 * scale, 3, true));
     add("transposed store in rounds", transposedSum(72 * scale, 136));
     add("odd transpose", transposeAdd(DType::Half, 99 * scale, 131, true));
+    add("joined runs, loaded", transposeAdd(DType::Half, 49, 200 * scale, false));
+    add("joined runs, stored", transposeAdd(DType::Float, 3, 1001 * scale, true));
+    add("joined runs of the larger layout", transposeAdd(DType::Half, 136 * scale, 37, false));
+    add("crossed layouts in a sum", crossedDot(130 * scale, 203));
+    add("a norm stored the other way", storedByColumns(normalised({130 * scale, 72}, {1}, false)));
     add("softmax over an outer axis", normalised({3 * scale, 40, 70}, {1}, true));
     add("batch norm, channels first", normalised({3, 5 * scale, 56}, {0, 2}, false));
     add("batch norm, channels last", normalised({7000 * scale, 16}, {0}, false));
@@ -114,8 +132,10 @@ TEST(SchedulerCoverage, TheFusionsAboveReachEverySchedule) {
         EXPECT_EQ(schedulers, (std::set<std::string>{"pointwise", "transpose", "inner reduction", "full reduction",
                                                      "outer reduction", "inner persistent", "outer persistent",
                                                      "inner-outer persistent", "row product"}));
-        for (const char* feature : {"postToCluster", "arrivesLast", "finish_columns", "prefetch(", "phase",
-                                    "waitForCopies<0>", "keepPacked", "loadUnaligned", "started", "(round * "})
+        for (const char* feature :
+             {"postToCluster", "arrivesLast", "finish_columns", "prefetch(", "phase", "waitForCopies<0>", "keepPacked",
+              "loadUnaligned", "started", "(round * ", "(firstColumn * 49 + start) / 8", "(firstColumn * 3 + start)",
+              "(firstColumn * 37 + start)"})
             EXPECT_NE(bodies.find(feature), std::string::npos) << feature << " at scale " << scale;
     }
 }
