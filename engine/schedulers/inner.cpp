@@ -145,9 +145,8 @@ void schedulePersistent(Teams& teams) {
 
 void scheduleAcrossLanes(Teams& teams, bool holds) {
     Schedule& schedule = teams.schedule;
-    const int each =
-        teams.pick("vectors_per_thread", holds ? 2 * teams.vectorsFor(teams.footprint.heldBytes)
-                                               : std::min(teams.vectorsFor(teams.footprint.streamedBytes), 8));
+    const int each = holds ? 2 * teams.vectorsFor(teams.footprint.heldBytes)
+                           : std::min(teams.vectorsFor(teams.footprint.streamedBytes), 8);
     // Every thread passes its states through shared memory, half of which the rows may need.
     const auto mostWarps = static_cast<int>(
         std::clamp<int64_t>(teams.target.sharedPerBlock * 3 / 8 / (warpThreads * teams.stateBytes()), 1, warpThreads));

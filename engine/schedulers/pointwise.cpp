@@ -51,9 +51,8 @@ Part schedulePointwise(const Context& context, Program program, int threads, con
 
     const int width = part.along.lanes.width;
     // Loads that overlap, as a stencil's do, ask memory for their bytes only once.
-    const auto distinctBytes = static_cast<int>(
-        std::min<int64_t>(part.footprint.streamedBytes,
-                          ceilDiv(part.footprint.bytes, part.program.frame.columns) - part.footprint.storedBytes));
+    const auto distinctBytes = static_cast<int>(std::min<int64_t>(
+        part.footprint.streamedBytes, part.footprint.bytes / part.program.frame.columns - part.footprint.storedBytes));
     int vectors = isLong ? 1 : std::clamp(bytesInFlight / std::max(width * distinctBytes, 2), 1, 8 / width);
     while (vectors > 1 && part.along.vectors < int64_t{vectors} * threads * context.target.multiprocessors)
         vectors /= 2;

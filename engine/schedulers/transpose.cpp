@@ -137,8 +137,9 @@ std::optional<Transposition> findTransposition(const Context& context, const Pro
 }
 
 int transposeThreads(const Context& context, const Program& program, const Transposition& transposition, int spills) {
-    const bool isRagged = (transposition.period % 16 != 0 || transposition.extent % 16 != 0) &&
-                          !joinsRuns(transposition.stagedRun(), transposition.directRun());
+    const int64_t staged = transposition.stagedRun();
+    const int64_t direct = transposition.directRun();
+    const bool isRagged = direct % 16 != 0 || (staged % 16 != 0 && !joinsRuns(staged, direct));
     const bool isLarge = std::min(transposition.period, transposition.extent) >= largeSide &&
                          program.frame.columns >= 4 * largeSide * largeSide * context.target.multiprocessors;
     return spills > 1 ? 256 : spills == 0 && isRagged && isLarge ? largeTileThreads : 512;
