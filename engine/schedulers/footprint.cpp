@@ -96,7 +96,7 @@ void findSweepValues(const Graph& graph, const Program& program, bool hold, Foot
 
 /// A thread that takes a whole row can still move vectors along it, which fill half a sector each. One that takes part
 /// of a row fills a sector with a single element of a tensor that lies the other way. So a few such bytes decide, if
-/// there are rows for every SM.
+/// there are rows for half of the SMs, which can draw most of the bandwidth.
 bool hasContiguousRows(const Context& context, const Program& program) {
     const Frame& frame = program.frame;
     if (!program.reduces() || !program.columnReductions.empty() || !program.products.empty())

@@ -163,8 +163,8 @@ void scheduleAcrossLanes(Teams& teams, bool holds) {
     schedule.rowBlocks = ceilDiv(teams.frame.rows, schedule.rowsPerBlock);
     schedule.registers = teams.pick("registers", teams.options.spills > 0 ? 255 : 0);
     teams.part.scheduler = "outer persistent";
-    teams.part.why = fmt::format("It reduces over {} elements that lie far apart in memory. Neighbouring threads take "
-                                 "neighbouring rows, so accesses stay coalesced{}.",
+    teams.part.why = fmt::format("Its rows of {} run across the grain of some or all of its tensors. Neighbouring "
+                                 "threads take neighbouring rows, so those accesses stay coalesced{}.",
                                  teams.frame.columns,
                                  holds                            ? ", and each row stays on chip"
                                  : teams.footprint.isPersistent() ? ", and each row is read once for each stage"

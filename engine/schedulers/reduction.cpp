@@ -15,6 +15,22 @@ constexpr int mostSumBytes = 192;
 constexpr int64_t fewestRowsToShiftColumns = 256;
 constexpr int64_t shortestLongRow = 2048;
 
+/// Where a warp takes 32 rows, vectors serve only the tensors that are contiguous along a row. They are never shifted,
+/// which would put neighbouring threads in different columns.
+Vectorised pickLanesAcross(const Context& context, const Program& program, const ScheduleOptions& options) {
+    const auto isAlong = [&](Index offset) {
+        return stepOf(context.algebra, offset, program.frame.column) == 1 &&
+               !staysInCache(context.algebra, program.frame, offset);
+    };
+    const bool gains = std::ranges::any_of(program.values,
+                                           [&](const Value& value) {
+                                               return value.kind == Value::Kind::Load && isAlong(value.index);
+                                           }) ||
+                       std::ranges::any_of(program.stores, isAlong, &TensorStore::offset);
+    return chooseLanes(context, program, {gains ? mostLanes >> std::min(options.spills, 3) : 1},
+                       [&](Index offset, Dependence) { return isAlong(offset) ? 1.0 : 0.0; });
+}
+
 Vectorised pickLanes(const Context& context, const Part& part, const ScheduleOptions& options) {
     const Program& program = part.program;
     const Frame& frame = program.frame;
@@ -23,12 +39,8 @@ Vectorised pickLanes(const Context& context, const Part& part, const ScheduleOpt
         const bool shifts = options.pick("shift", !isAcross) != 0 && frame.columns % forced != 0 && frame.rows > 1;
         return vectorise(context, program, {forced, false, shifts ? forced : 0});
     }
-    if (isAcross) {
-        // Shifted lanes would put neighbouring threads in different columns.
-        return chooseLanes(context, program, {mostLanes}, [&](Index offset, Dependence dependence) {
-            return (dependence & onColumn) && !runsAlongRows(context.algebra, frame, offset) ? 1.0 : 0.0;
-        });
-    }
+    if (isAcross)
+        return pickLanesAcross(context, program, options);
     const bool hasColumns = !program.columnReductions.empty();
     // Weights stay in L1, and a row loop loads them only once.
     const double weights = frame.rows == 1 ? 1 : hasColumns ? 0 : 0.15;

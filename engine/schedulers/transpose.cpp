@@ -18,8 +18,9 @@ constexpr int64_t largeSide = 128;
 constexpr int largeTileThreads = 1024;
 /// An axis up to this long is taken whole, so that the tile is one flat run in that layout.
 constexpr int64_t longestWholeSide = 96;
-/// An odd one has more to gain, so it may be longer, if its tensors have few bytes to an element.
+/// An odd one has more to gain, so it may be longer.
 constexpr int64_t longestJoinedRun = 320;
+/// Up to so many bytes of an element are staged for that gain, though the other layout has fewer.
 constexpr int mostJoinedBytes = 4;
 /// Each staged tensor needs a tile of its own.
 constexpr int mostStagedBytes = 32;
@@ -47,10 +48,15 @@ std::optional<Transposition> contiguousDigit(const IndexAlgebra& algebra, const 
     return std::nullopt;
 }
 
+/// The elements of a tile, at so many staged bytes each, that a block of `threads` has shared memory for.
+int64_t roomOf(const Target& target, int threads, int bytes) {
+    return std::min<int64_t>(target.sharedPerBlock / 2, int64_t{80} * std::max(threads, 512)) / std::max(bytes, 1);
+}
+
 /// An odd run has no aligned vectors. But if it is short, a tile can take it whole, and its runs then join up.
-bool joinsRuns(int64_t run, int64_t otherRun) {
+bool canJoin(const Target& target, int64_t run, int64_t otherRun, int bytes) {
     return run % 2 != 0 && run <= longestJoinedRun && otherRun >= smallSide &&
-           run * otherRun >= smallSide * smallSide / 2;
+           run * otherRun >= smallSide * smallSide / 2 && run * smallSide / 2 <= roomOf(target, 0, bytes);
 }
 
 /// Puts `position`, which is in terms of `frame`, in the place of a flat Program's column.
@@ -128,18 +134,18 @@ std::optional<Transposition> findTransposition(const Context& context, const Pro
         return std::nullopt;
     const auto& [digit, bytes] = *std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; });
     // The layout with fewer bytes is staged, unless only the other gains by it.
-    const bool flatJoins = joinsRuns(digit.first, digit.second) && flatBytes <= mostJoinedBytes;
-    const bool otherJoins = joinsRuns(digit.second, digit.first) && otherBytes <= mostJoinedBytes;
-    const bool stagesFlat = flatJoins != otherJoins ? flatJoins : bytes > flatBytes;
+    const bool flatJoins = canJoin(context.target, digit.first, digit.second, flatBytes);
+    const bool otherJoins = canJoin(context.target, digit.second, digit.first, otherBytes);
+    const bool onlyOneGains = flatJoins != otherJoins && (flatJoins ? flatBytes : otherBytes) <= mostJoinedBytes;
+    const bool stagesFlat = onlyOneGains ? flatJoins : bytes > flatBytes;
     if ((stagesFlat ? flatBytes : otherBytes) > mostStagedBytes)
         return std::nullopt;
-    return Transposition{digit.first, digit.second, stagesFlat};
+    return Transposition{digit.first, digit.second, stagesFlat, stagesFlat ? flatJoins : otherJoins};
 }
 
 int transposeThreads(const Context& context, const Program& program, const Transposition& transposition, int spills) {
-    const int64_t staged = transposition.stagedRun();
-    const int64_t direct = transposition.directRun();
-    const bool isRagged = direct % 16 != 0 || (staged % 16 != 0 && !joinsRuns(staged, direct));
+    const bool isRagged =
+        transposition.directRun() % 16 != 0 || (transposition.stagedRun() % 16 != 0 && !transposition.joinsRuns);
     const bool isLarge = std::min(transposition.period, transposition.extent) >= largeSide &&
                          program.frame.columns >= 4 * largeSide * largeSide * context.target.multiprocessors;
     return spills > 1 ? 256 : spills == 0 && isRagged && isLarge ? largeTileThreads : 512;
@@ -160,17 +166,15 @@ Part scheduleTranspose(const Context& context, const Program& flat, const Transp
         stagedBytes += staged(offset) ? bytesOf(context.graph[node].type) : 0;
     });
     const int64_t tileSide = threads == largeTileThreads ? largeSide : smallSide;
-    const int64_t room = std::min<int64_t>(context.target.sharedPerBlock / 2, int64_t{80} * std::max(threads, 512)) /
-                         std::max(stagedBytes, 1);
+    const int64_t room = roomOf(context.target, threads, stagedBytes);
     const int64_t area = std::min(room, tileSide * tileSide) >> std::min(options.spills, 2);
     const int64_t run = transposition.stagedRun();
     auto [rows, columns] = tileShape(transposition, tileSide, area);
-    const bool joins = joinsRuns(run, frame.columns) && run * smallSide / 2 <= room && options.spills == 0 &&
-                       options.pick("tile_rows", run) == run;
+    const bool joins = transposition.joinsRuns && options.spills == 0 && options.pick("tile_rows", run) == run;
     if (joins) {
         rows = run;
-        columns =
-            std::min({std::max(powerAbove(area / run), smallSide), powerAbove(room / run + 1) / 2, frame.columns});
+        columns = std::min({std::clamp(powerAbove(area / run), smallSide, smallSide * smallSide),
+                            powerAbove(room / run + 1) / 2, frame.columns});
         const Program joined = inJoinedRuns(context.algebra, flat, transposition);
         part.across = chooseLanes(context, joined, {mostLanes, true}, [&](Index offset, Dependence) {
             return stepOf(context.algebra, offset, joined.frame.row) == 1 ? 1.0 : 0.0;

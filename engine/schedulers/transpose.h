@@ -11,6 +11,7 @@ struct Transposition {
     int64_t period = 1;
     int64_t extent = 1;
     bool stagesFlat = false; ///< The tensors that lie the flat way pass through the tile, rather than these.
+    bool joinsRuns = false;  ///< See Schedule.
 
     /// How many elements in a row are contiguous in the staged tensors, and in the others.
     int64_t stagedRun() const { return stagesFlat ? period : extent; }

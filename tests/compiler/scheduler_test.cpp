@@ -140,6 +140,17 @@ TEST(SchedulerCoverage, TheFusionsAboveReachEverySchedule) {
     }
 }
 
+TEST(Transposes, AnOddAxisIsTakenWholeOnlyWhereItFits) {
+    const auto tileOf = [](DType type, int64_t odd, const std::map<std::string, int64_t>& overrides) {
+        const Plan plan = makePlan(transposeAdd(type, odd, 32'768, false), {.overrides = {{0, overrides}}});
+        const auto& fields = plan.segments.at(0).schedule;
+        return fields.at("tile_rows") + " x " + fields.at("tile_columns") + " by " + fields.at("threads");
+    };
+    EXPECT_EQ(tileOf(DType::Half, 197, {}), "197 x 64 by 512");
+    EXPECT_EQ(tileOf(DType::Double, 197, {}), "80 x 128 by 1024");
+    EXPECT_EQ(tileOf(DType::Half, 3, {{"threads", 1024}}), "3 x 4096 by 1024");
+}
+
 TEST(SchedulerCoverage, SourceCompilesForTheOldestAndNewestGpus) {
     KernelCompiler compiler;
     for (const char* arch : {"sm_75", "sm_120"}) {
