@@ -1,3 +1,43 @@
+// Where a slot is kept, so that a warp meets every bank in every step.
+__device__ __forceinline__ int swizzled(int slot) {
+    return slot ^ (slot >> 3 & 31);
+}
+
+// Up to three steps of the network, in registers: those of the bits below `top`, in the merge into runs of `size`.
+__device__ __forceinline__ void exchangeEight(Key* keys, int* places, int group, int top, int size) {
+    const int bottom = top < 3 ? 0 : top - 3;
+    const int first = (group >> bottom << (bottom + 3)) + (group & ((1 << bottom) - 1));
+    Key key[8];
+    int place[8];
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+        key[i] = keys[swizzled(first + (i << bottom))];
+        place[i] = places[swizzled(first + (i << bottom))];
+    }
+#pragma unroll
+    for (int bit = 2; bit >= 0; --bit) {
+        if (bottom + bit >= top)
+            continue;
+#pragma unroll
+        for (int pair = 0; pair < 4; ++pair) {
+            const int low = 2 * pair - pair % (1 << bit), high = low + (1 << bit);
+            const Key lowKey = key[low], highKey = key[high];
+            const int lowPlace = place[low], highPlace = place[high];
+            const bool inOrder = (lowKey < highKey) | ((lowKey == highKey) & (lowPlace < highPlace));
+            const bool stays = inOrder == (((first + (low << bottom)) & (runLength - 1) & size) == 0);
+            key[low] = stays ? lowKey : highKey;
+            key[high] = stays ? highKey : lowKey;
+            place[low] = stays ? lowPlace : highPlace;
+            place[high] = stays ? highPlace : lowPlace;
+        }
+    }
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+        keys[swizzled(first + (i << bottom))] = key[i];
+        places[swizzled(first + (i << bottom))] = place[i];
+    }
+}
+
 // A block sorts runs of `runLength` elements with a bitonic network in shared memory. Equal keys are ordered by their
 // positions, which makes the sort stable and leaves the slots past a line's end last.
 extern "C" __global__ void __launch_bounds__(THREADS)
@@ -13,27 +53,18 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         const Index line = run / runsPerLine;
         const Index position = run % runsPerLine * runLength + slot % runLength;
         const bool exists = line < lines && position < length;
-        keys[slot] = exists ? keyOf(x[(line / stride * length + position) * stride + line % stride]) : ~Key(0);
-        places[slot] = slot % runLength;
+        keys[swizzled(slot)] =
+            exists ? keyOf(x[(line / stride * length + position) * stride + line % stride]) : ~Key(0);
+        places[swizzled(slot)] = slot % runLength;
     }
     __syncthreads();
 
-    for (int size = 2; size <= runLength; size *= 2) {
-        for (int distance = size / 2; distance > 0; distance /= 2) {
-            for (int pair = threadIdx.x; pair < slots / 2; pair += threads) {
-                const int low = 2 * pair - (pair & (distance - 1));
-                const int high = low + distance;
-                const Key lowKey = keys[low], highKey = keys[high];
-                const int lowPlace = places[low], highPlace = places[high];
-                const bool inOrder = lowKey < highKey || (lowKey == highKey && lowPlace < highPlace);
-                const bool ascending = (low % runLength & size) == 0;
-                if (inOrder != ascending) {
-                    keys[low] = highKey;
-                    keys[high] = lowKey;
-                    places[low] = highPlace;
-                    places[high] = lowPlace;
-                }
-            }
+#pragma unroll
+    for (int bits = 1; 1 << bits <= runLength; ++bits) {
+#pragma unroll
+        for (int top = bits; top > 0; top -= 3) {
+            if (threadIdx.x < slots / 8)
+                exchangeEight(keys, places, threadIdx.x, top, 1 << bits);
             __syncthreads();
         }
     }
@@ -46,8 +77,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         if (line >= lines || rank >= length)
             continue;
         const Index to = (line / sortedStride * length + rank) * sortedStride + line % sortedStride;
-        sortedPositions[to] = start + places[slot];
+        sortedPositions[to] = start + places[swizzled(slot)];
         if (!isLast)
-            sortedKeys[to] = keys[slot];
+            sortedKeys[to] = keys[swizzled(slot)];
     }
 }

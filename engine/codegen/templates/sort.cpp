@@ -11,8 +11,8 @@
 namespace fuselens {
 namespace {
 
-/// The elements that a block sorts in shared memory: more of them mean fewer merges, but fewer blocks on an SM.
-constexpr int mostSortSlots = 2048;
+/// The elements that a block sorts in shared memory, eight to a thread.
+constexpr int mostSortSlots = 8 * templateThreads;
 /// The keys in a thread's registers during a selection: more of them mean fewer passes, but longer rounds.
 constexpr int mostHeldKeys = 32;
 
@@ -68,10 +68,9 @@ std::string launchSort(TemplateWriter& writer, const SortJob& job) {
     const Lines& lines = job.lines;
     const int64_t elements = lines.count * lines.length;
     const int slotBytes = job.keyBytes + static_cast<int>(sizeof(int));
-    const int room =
+    const int slots =
         std::min<int64_t>(mostSortSlots, std::bit_floor<uint64_t>(writer.target().sharedPerBlock / slotBytes));
-    const int firstRun = powerOfTwoFor(lines.length, room);
-    const int slots = std::max(firstRun, std::min(room, 2 * templateThreads));
+    const int firstRun = powerOfTwoFor(lines.length, slots);
 
     // Merges go back and forth between two pairs of buffers, for keys and positions.
     std::vector<std::array<int, 2>> spares;
