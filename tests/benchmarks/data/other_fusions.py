@@ -1,4 +1,4 @@
-# Fusions from other models, and awkward layouts. They are kept apart from the suite, to show where its tuning does not carry over.
+# Fusions from other models, and awkward layouts. They show where the tuning for the suite does not carry over.
 import torch
 from nvfuser import FusionDefinition, DataType
 
