@@ -81,7 +81,7 @@ private:
         const Value& weight = m_program[operands[1]];
         const int64_t terms = termsOf(product);
         const int width = vectorWidthOf(product);
-        const std::string pack = fmt::format("Pack<{}, {}>", cudaNameOf(weight.type), std::bit_ceil<uint64_t>(terms));
+        const std::string pack = fmt::format("Pack<{}, {}>", cudaNameOf(weight.type), powerAbove(terms));
         if (operands.size() > 2 && m_program[operands[2]].kind == Value::Kind::Load &&
             m_program[operands[2]].operands.empty())
             m_values.define({operands[2]});

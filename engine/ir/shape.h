@@ -1,6 +1,7 @@
 // Sizes, strides and the arithmetic on them. Strides and offsets count elements.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -12,6 +13,11 @@ using Axes = std::vector<int>;
 
 constexpr int64_t ceilDiv(int64_t a, int64_t b) {
     return (a + b - 1) / b;
+}
+
+/// The smallest power of two that is not below `value`, nor below 1.
+constexpr int64_t powerAbove(int64_t value) {
+    return value < 1 ? 1 : static_cast<int64_t>(std::bit_ceil<uint64_t>(value));
 }
 
 int64_t elementCount(const Shape& sizes);

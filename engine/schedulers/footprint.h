@@ -48,7 +48,7 @@ DType accumulatorType(DType type);
 int accumulatorBytes(const Node& reduction);
 /// How far an offset moves when `variable` goes from 0 to `to`.
 int64_t stepOf(const IndexAlgebra& algebra, Index offset, Index variable, int64_t to = 1);
-/// Whether an offset moves by one from row to row, and not from column to column.
+/// Whether an offset moves by one from row to row, and by more from column to column.
 bool runsAlongRows(const IndexAlgebra& algebra, const Frame& frame, Index offset);
 /// Of a flat run: ascending, the periods with which the digits of an offset change, and last the run's length.
 std::vector<int64_t> periodsOf(const IndexAlgebra& algebra, const Frame& frame, Index offset);
@@ -58,5 +58,15 @@ bool staysInCache(const IndexAlgebra& algebra, const Frame& frame, Index offset)
 void addLoadedBytes(const Context& context, const Program& program, std::map<NodeId, int64_t>& bytes);
 /// The bytes of a tensor's distinct elements.
 int64_t tensorBytes(const Context& context, NodeId id);
+
+/// Calls `visit(offset, node)` for each load that moves with the row or the column, and each store.
+template <typename Visit>
+void forEachAccess(const Program& program, Visit visit) {
+    for (const Value& value : program.values)
+        if (value.kind == Value::Kind::Load && value.dependence != 0)
+            visit(value.index, value.node);
+    for (const TensorStore& store : program.stores)
+        visit(store.offset, store.node);
+}
 
 } // namespace fuselens

@@ -22,11 +22,8 @@ Vectorised pickLanesAcross(const Context& context, const Program& program, const
         return stepOf(context.algebra, offset, program.frame.column) == 1 &&
                !staysInCache(context.algebra, program.frame, offset);
     };
-    const bool gains = std::ranges::any_of(program.values,
-                                           [&](const Value& value) {
-                                               return value.kind == Value::Kind::Load && isAlong(value.index);
-                                           }) ||
-                       std::ranges::any_of(program.stores, isAlong, &TensorStore::offset);
+    bool gains = false;
+    forEachAccess(program, [&](Index offset, NodeId) { gains |= isAlong(offset); });
     return chooseLanes(context, program, {gains ? mostLanes >> std::min(options.spills, 3) : 1},
                        [&](Index offset, Dependence) { return isAlong(offset) ? 1.0 : 0.0; });
 }

@@ -1,7 +1,6 @@
 #include "engine/schedulers/teams.h"
 
 #include <algorithm>
-#include <bit>
 
 namespace fuselens {
 namespace {
@@ -14,10 +13,6 @@ constexpr int workingRegisters = 40;
 constexpr int coarsestShift = 64;
 
 } // namespace
-
-int64_t powerAbove(int64_t value) {
-    return static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max<int64_t>(value, 1)));
-}
 
 int Teams::loadedBytes() const {
     return schedule.vectorsPerThread * width() * std::max(footprint.streamedBytes, 1);

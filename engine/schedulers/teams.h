@@ -8,9 +8,6 @@ namespace fuselens {
 
 constexpr int warpThreads = 32;
 
-/// The smallest power of two that is not below `value`, nor below 1.
-int64_t powerAbove(int64_t value);
-
 class Teams {
 public:
     Teams(const Context& context, Part& part, const ScheduleOptions& options)

@@ -1,11 +1,10 @@
 #include "engine/schedulers/transpose.h"
 
-#include "engine/schedulers/teams.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 #include <utility>
 
 namespace fuselens {
@@ -27,16 +26,6 @@ constexpr int mostStagedBytes = 32;
 
 int64_t roundUp(int64_t value, int64_t step) {
     return ceilDiv(value, step) * step;
-}
-
-/// Calls `visit(offset, node)` for each load that moves along the run, and each store.
-template <typename Visit>
-void forEachAccess(const Program& program, Visit visit) {
-    for (const Value& value : program.values)
-        if (value.kind == Value::Kind::Load && value.dependence != 0)
-            visit(value.index, value.node);
-    for (const TensorStore& store : program.stores)
-        visit(store.offset, store.node);
 }
 
 /// The digit of the flat run along which `offset` moves by one.
@@ -97,7 +86,7 @@ Program inJoinedRuns(IndexAlgebra& algebra, const Program& flat, const Transposi
     return reframed(algebra, flat, frame, algebra.add(place, frame.column, area));
 }
 
-/// Of a tile, as rows and columns.
+/// Of a tile whose runs do not join, as rows and columns.
 std::pair<int64_t, int64_t> tileShape(const Transposition& digit, int64_t tileSide, int64_t area) {
     const int64_t run = digit.stagedRun();
     const int64_t side = area >= tileSide * tileSide / 2 ? tileSide : tileSide / 2;
@@ -169,10 +158,10 @@ Part scheduleTranspose(const Context& context, const Program& flat, const Transp
     const int64_t room = roomOf(context.target, threads, stagedBytes);
     const int64_t area = std::min(room, tileSide * tileSide) >> std::min(options.spills, 2);
     const int64_t run = transposition.stagedRun();
-    auto [rows, columns] = tileShape(transposition, tileSide, area);
     const bool joins = transposition.joinsRuns && options.spills == 0 && options.pick("tile_rows", run) == run;
+    int64_t rows = run;
+    int64_t columns = 0;
     if (joins) {
-        rows = run;
         columns = std::min({std::clamp(powerAbove(area / run), smallSide, smallSide * smallSide),
                             powerAbove(room / run + 1) / 2, frame.columns});
         const Program joined = inJoinedRuns(context.algebra, flat, transposition);
@@ -180,6 +169,7 @@ Part scheduleTranspose(const Context& context, const Program& flat, const Transp
             return stepOf(context.algebra, offset, joined.frame.row) == 1 ? 1.0 : 0.0;
         });
     } else {
+        std::tie(rows, columns) = tileShape(transposition, tileSide, area);
         part.across = chooseLanes(context, part.program, {static_cast<int>(std::gcd(run, mostLanes)), true},
                                   [&](Index offset, Dependence) { return staged(offset) ? 1.0 : 0.0; });
         rows = roundUp(options.pick("tile_rows", rows), part.across.lanes.width);
