@@ -17,6 +17,7 @@ include(cmake/Cuda.cmake)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
+fuselens_precompile(standard)
 
 add_subdirectory(resources)
 add_subdirectory(engine)

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Checks formatting, lints and types, in the files or folders given, else in the whole project.
+"""Checks formatting, lints, types and layers, in the files or folders given, else in the whole project.
 
-`packaging/setup.sh lint` installs the tools. clang-tidy needs a configured build/default, and its passes are cached.
+`packaging/setup.sh lint` installs the tools. clang-tidy needs a configured build, and its passes are cached.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from layers import check_layers
 from tidy import ROOT, run_clang_tidy
 
 PYTHON_TOOLS = ROOT / ".deps/lint/bin"
@@ -49,6 +50,7 @@ def run_quick_checks(files: list[Path]) -> bool:
         check([PYTHON_TOOLS / "ruff", "check", "--quiet"], python),
         check([PYTHON_TOOLS / "mypy", "--strict"], [file for file in python if file.parts[0] != "tests"]),
         check(["shellcheck", "--severity=style"], shell),
+        check_layers(files),
     ]
     return all(passes)
 

@@ -1,6 +1,6 @@
 # Only the window uses Qt. Each library may use those above it.
 
-fuselens_library(system FOLDERS system LINKS fuselens_ir)
+fuselens_library(system LINKS fuselens_platform)
 target_compile_definitions(fuselens_system PRIVATE
     FUSELENS_VERSION="${PROJECT_VERSION}"
     FUSELENS_BIN_DIR="${FUSELENS_BIN_DIR}"
@@ -8,33 +8,34 @@ target_compile_definitions(fuselens_system PRIVATE
     FUSELENS_PYTHON_DIR="${FUSELENS_PYTHON_DIR}"
     FUSELENS_SHARE_DIR="${FUSELENS_SHARE_DIR}")
 
-fuselens_library(job FOLDERS job LINKS fuselens_confinement fuselens_system fuselens_report Threads::Threads)
+fuselens_library(job LINKS fuselens_confinement fuselens_system fuselens_report Threads::Threads)
 
 # Static, so that the command line runs on a host that has only SQLite itself.
 find_package(SQLite3 REQUIRED)
 find_library(SQLITECPP_LIBRARY NAMES libSQLiteCpp.a SQLiteCpp REQUIRED)
-fuselens_library(store FOLDERS store
+fuselens_library(store
     LINKS fuselens_system fuselens_report fuselens_resources ${SQLITECPP_LIBRARY} SQLite::SQLite3)
 
-fuselens_library(diff FOLDERS diff LINKS fuselens_report)
+fuselens_library(diff LINKS fuselens_report)
 
-fuselens_library(text FOLDERS text LINKS fuselens_system fuselens_report)
+fuselens_library(text LINKS fuselens_system fuselens_report)
 
 # What-if, sweeps, minimising and exports, for the command line and the window alike.
 fuselens_library(experiments FOLDERS experiments export
     LINKS fuselens_job fuselens_diff fuselens_text fuselens_export fuselens_layout)
 
 # The command line.
-fuselens_library(batch FOLDERS batch LINKS fuselens_job fuselens_store fuselens_diff fuselens_text)
-fuselens_library(terminal FOLDERS terminal LINKS fuselens_batch)
+fuselens_library(batch LINKS fuselens_job fuselens_store fuselens_diff fuselens_text)
+fuselens_library(terminal LINKS fuselens_batch)
 
 find_package(CLI11 REQUIRED)
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(fuselens ${cli_sources})
 target_link_libraries(fuselens PRIVATE fuselens_terminal fuselens_experiments CLI11::CLI11)
+fuselens_compile_as_one(fuselens standard)
 set_target_properties(fuselens PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${FUSELENS_BIN_DIR})
 # Parsing takes no time worth optimising, and CLI11 takes a minute to optimise.
-set_source_files_properties(cli/options.cpp PROPERTIES COMPILE_OPTIONS -O0)
+fuselens_compile_apart(cli/options.cpp -O0)
 fuselens_finds_bundle(fuselens ${FUSELENS_BIN_DIR})
 install(TARGETS fuselens DESTINATION ${FUSELENS_BIN_DIR})
 

@@ -1,37 +1,46 @@
-# The engine uses no Qt, Python or SQLite. Each library may use those above it.
+# Each folder is one library, and uses only those in the rows above its own. `.ci/layers.py` holds the rows, and checks
+# every include against them. The engine uses no Qt, Python or SQLite.
 
-fuselens_library(ir FOLDERS ir LINKS fmt::fmt fuselens_resources)
+# Errors, the clock, files and other programs.
+fuselens_library(platform)
 
-# The Report, the Definition and the process messages, with their JSON forms.
-fuselens_library(report FOLDERS report LINKS fuselens_ir nlohmann_json::nlohmann_json)
-
-# What a reader gives up before it runs a script.
+# The Graph; and what a reader gives up before it runs a script.
+fuselens_library(ir LINKS fuselens_platform fuselens_resources)
 find_library(SECCOMP_LIBRARY seccomp REQUIRED)
-fuselens_library(confinement FOLDERS confinement LINKS fuselens_ir ${SECCOMP_LIBRARY})
+fuselens_library(confinement LINKS fuselens_platform ${SECCOMP_LIBRARY})
 
-# Definition to Graph.
-fuselens_library(bind FOLDERS bind bind/ops LINKS fuselens_ir fuselens_report)
+# The index algebra; and the Report, the Definition and the process messages, with their JSON forms.
+fuselens_library(index LINKS fuselens_ir)
+fuselens_library(report LINKS fuselens_ir nlohmann_json::nlohmann_json)
 
-# Kernels for scans, sorts and scatters.
-fuselens_library(templates FOLDERS codegen/templates LINKS fuselens_ir)
+# Definition to Graph; and the data that the compiler hands to the runtime.
+fuselens_library(bind FOLDERS bind bind/ops LINKS fuselens_report)
+fuselens_library(plan LINKS fuselens_report)
 
-# Definitions and Cases as text for other programs.
-fuselens_library(export FOLDERS export LINKS fuselens_bind)
+# Rewrites of a Graph; Definitions as scripts; and compiling kernels and running Plans.
+fuselens_library(passes LINKS fuselens_index)
+fuselens_library(export LINKS fuselens_bind fuselens_plan)
+fuselens_library(runtime LINKS fuselens_plan fuselens_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
 
-# Graph to Plan.
-fuselens_library(compiler FOLDERS index passes lowering schedulers segmenter codegen plan LINKS fuselens_templates)
+# Regions to scalar Programs; the float64 reference and its judge; and timing.
+fuselens_library(lowering LINKS fuselens_passes fuselens_plan)
+fuselens_library(reference LINKS fuselens_runtime)
+fuselens_compile_apart(reference/host_machine.cpp -O2 -fno-math-errno)
+fuselens_library(profiler LINKS fuselens_runtime)
 
-# Compiling and running Plans.
-fuselens_library(runtime FOLDERS runtime LINKS fuselens_ir fuselens_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
+# How a Program is spread over threads; and a Plan as a CUDA project that needs no Fuselens.
+fuselens_library(schedulers LINKS fuselens_lowering)
+fuselens_library(standalone LINKS fuselens_reference)
 
-# The float64 reference, and the judge.
-fuselens_library(reference FOLDERS reference LINKS fuselens_runtime)
-set_source_files_properties(reference/host_machine.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-math-errno")
+# Which ops share a kernel; and that kernel's CUDA.
+fuselens_library(segmenter LINKS fuselens_schedulers)
+fuselens_library(codegen FOLDERS codegen codegen/templates LINKS fuselens_schedulers)
 
-# A Plan as a CUDA project that needs no Fuselens.
-fuselens_library(standalone FOLDERS standalone LINKS fuselens_reference fuselens_report)
+# Graph to Plan, with no need of NVRTC.
+fuselens_library(compiler LINKS fuselens_segmenter fuselens_codegen)
 
-# Timing, and the pipeline that serves a Request.
-fuselens_library(profiler FOLDERS profiler LINKS fuselens_runtime fuselens_report)
-fuselens_library(runner FOLDERS runner
-    LINKS fuselens_export fuselens_compiler fuselens_profiler fuselens_standalone)
+# The loops that compile or measure a Plan, and then try again.
+fuselens_library(tuning LINKS fuselens_compiler fuselens_profiler)
+
+# The pipeline that serves a Request.
+fuselens_library(runner LINKS fuselens_export fuselens_standalone fuselens_tuning)

@@ -10,7 +10,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 engine_packages=(
-    g++ libcli11-dev libfmt-dev libseccomp-dev libsqlite3-dev libsqlitecpp-dev nlohmann-json3-dev python3-dev python3-venv
+    g++ libb64-dev libcli11-dev libfmt-dev libpugixml-dev libseccomp-dev libsqlite3-dev libsqlitecpp-dev libutf8proc-dev
+    nlohmann-json3-dev python3-dev python3-venv
 )
 build_packages=(
     "${engine_packages[@]}" ca-certificates ccache cmake make mold ninja-build pkg-config

@@ -1,5 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
+# Tests spend their time in the code under test, and compile three times faster unoptimised.
+fuselens_precompile(tests HEADERS <gmock/gmock.h> OPTIONS -O0 LINKS GTest::gmock)
 
 fuselens_test(ir LINKS fuselens_ir)
 
@@ -20,7 +22,7 @@ target_compile_definitions(test_cli PRIVATE FUSELENS_PROGRAM="$<TARGET_FILE:fuse
 add_dependencies(test_cli fuselens fuselens-python)
 
 # Binding.
-fuselens_library(script FOLDERS script LINKS fuselens_bind)
+fuselens_library(script PRECOMPILED tests LINKS fuselens_bind)
 fuselens_test(bind LINKS fuselens_script)
 target_compile_definitions(test_bind PRIVATE FUSELENS_SUPPORT_PAGE="${PROJECT_SOURCE_DIR}/docs/script-support.md")
 add_test(NAME bind.pytorch COMMAND ${FUSELENS_TEST_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/bind/pytorch/ops_test.py)
@@ -34,19 +36,19 @@ target_compile_definitions(test_fuzz PRIVATE
                            RECORDED_REPORT="${PROJECT_SOURCE_DIR}/samples/recorded/recorded_on_h100.json")
 
 # The compiler.
-fuselens_test(compiler LINKS fuselens_compiler fuselens_test_support)
+fuselens_test(compiler LINKS fuselens_tuning fuselens_test_support)
 target_sources(test_compiler PRIVATE benchmarks/graphs.cpp benchmarks/heap_meter.cpp)
 
 # The runtime and the emulator.
 add_subdirectory(emulator)
-fuselens_test(runtime LINKS fuselens_emulator)
+fuselens_test(runtime LINKS fuselens_emulator fuselens_tuning)
 target_sources(test_runtime PRIVATE benchmarks/heap_meter.cpp)
 fuselens_test(profiler LINKS fuselens_emulator fuselens_profiler)
-fuselens_test(templates LINKS fuselens_emulator fuselens_templates)
+fuselens_test(templates LINKS fuselens_emulator fuselens_codegen)
 fuselens_test(runner LINKS fuselens_emulator fuselens_runner)
 
 # The reference.
-fuselens_library(test_support FOLDERS support LINKS fuselens_emulator fuselens_reference)
+fuselens_library(test_support FOLDERS support PRECOMPILED tests LINKS fuselens_emulator fuselens_reference)
 fuselens_test(reference LINKS fuselens_test_support fuselens_compiler)
 
 # Exports, what-if, sweeps and minimising.

@@ -1,6 +1,6 @@
 #include "app/batch/baseline.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 namespace fuselens {
 

@@ -1,7 +1,7 @@
 // The JSON forms of baselines, cases, runs and diffs, together because the library is slow to compile.
 #include "app/batch/baseline.h"
 #include "app/batch/formats.h"
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "engine/report/encoding.h"
 
 #include <fmt/core.h>

@@ -2,7 +2,7 @@
 
 #include "app/system/machine.h"
 #include "engine/confinement/confinement.h"
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <fmt/core.h>
 

@@ -1,7 +1,7 @@
 #include "app/job/scripts.h"
 
 #include "app/system/files.h"
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <fmt/core.h>
 

@@ -1,7 +1,7 @@
 // A connection to a results database whose identity, soundness and version have been checked.
 #pragma once
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <SQLiteCpp/Database.h>
 #include <SQLiteCpp/Statement.h>

@@ -1,7 +1,7 @@
 #include "app/system/files.h"
 
 #include "app/system/descriptor.h"
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "engine/report/limits.h"
 
 #include <fmt/core.h>

@@ -1,7 +1,7 @@
 #include "app/system/installation.h"
 
 #include "app/system/machine.h"
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <sstream>
 #include <unistd.h>

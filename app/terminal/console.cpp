@@ -1,7 +1,7 @@
 #include "app/terminal/console.h"
 
 #include "app/text/escape.h"
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <fmt/core.h>
 

@@ -1,6 +1,6 @@
 #include "app/window/archive.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 namespace fuselens {
 namespace {

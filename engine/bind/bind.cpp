@@ -2,7 +2,7 @@
 
 #include "engine/bind/meaning.h"
 #include "engine/bind/promotion.h"
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <algorithm>
 #include <unordered_set>

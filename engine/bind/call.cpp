@@ -2,8 +2,8 @@
 
 #include "engine/bind/promotion.h"
 #include "engine/bind/scalars.h"
-#include "engine/ir/error.h"
 #include "engine/ir/rounding.h"
+#include "engine/platform/error.h"
 
 #include <algorithm>
 

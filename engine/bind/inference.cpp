@@ -1,7 +1,7 @@
 #include "engine/bind/inference.h"
 
 #include "engine/bind/meaning.h"
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "engine/report/limits.h"
 
 #include <algorithm>

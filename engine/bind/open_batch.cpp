@@ -2,7 +2,7 @@
 
 #include "engine/bind/signatures.h"
 #include "engine/ir/batch.h"
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <algorithm>
 #include <cmath>

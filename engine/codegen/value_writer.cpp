@@ -1,7 +1,7 @@
 #include "engine/codegen/value_writer.h"
 
-#include "engine/ir/error.h"
 #include "engine/ir/rounding.h"
+#include "engine/platform/error.h"
 #include "engine/schedulers/footprint.h"
 
 #include <array>

@@ -1,7 +1,7 @@
 #include "engine/confinement/confinement.h"
 
 #include "engine/confinement/mechanisms.h"
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <algorithm>
 #include <array>

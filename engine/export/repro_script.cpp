@@ -3,7 +3,7 @@
 #include "engine/bind/inference.h"
 #include "engine/bind/signatures.h"
 #include "engine/export/python_text.h"
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <algorithm>
 #include <cctype>

@@ -1,8 +1,8 @@
 #include "engine/export/resize.h"
 
 #include "engine/bind/call.h"
-#include "engine/ir/error.h"
 #include "engine/ir/rounding.h"
+#include "engine/platform/error.h"
 #include "engine/report/limits.h"
 
 #include <algorithm>

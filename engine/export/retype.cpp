@@ -1,7 +1,7 @@
 #include "engine/export/retype.h"
 
 #include "engine/bind/call.h"
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <algorithm>
 

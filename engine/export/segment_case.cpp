@@ -2,8 +2,8 @@
 #include "engine/export/unbind.h"
 
 #include "engine/ir/axes.h"
-#include "engine/ir/error.h"
 #include "engine/ir/rounding.h"
+#include "engine/platform/error.h"
 #include "engine/report/wording.h"
 
 #include <fmt/core.h>

@@ -5,7 +5,7 @@
 #include "engine/export/case_parts.h"
 #include "engine/export/repro_script.h"
 #include "engine/export/resize.h"
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,6 @@
 #include "engine/index/coordinates.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <algorithm>
 

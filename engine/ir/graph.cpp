@@ -1,7 +1,7 @@
 #include "engine/ir/graph.h"
 
 #include "engine/ir/axes.h"
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <algorithm>
 #include <utility>

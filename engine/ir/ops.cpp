@@ -1,8 +1,8 @@
 #include "engine/ir/ops.h"
 
-#include "engine/ir/error.h"
 #include "engine/ir/portable.h"
 #include "engine/ir/rounding.h"
+#include "engine/platform/error.h"
 
 #include <fmt/core.h>
 

@@ -99,4 +99,7 @@ struct Plan {
     std::optional<OpenBatch> batch;
 };
 
+/// The kernels of all segments, in order.
+std::vector<const KernelReport*> kernelsOf(const Plan& plan);
+
 } // namespace fuselens

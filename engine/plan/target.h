@@ -6,6 +6,9 @@
 
 namespace fuselens {
 
+/// The shared memory that a block may use on every GPU. A kernel must opt in to more.
+constexpr int64_t sharedWithoutOptIn = 48 << 10;
+
 /// The defaults describe an H100 SXM.
 struct Target {
     int arch = 90; ///< 90 for sm_90.

@@ -1,6 +1,6 @@
 #include "engine/profiler/activity_trace.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "engine/runtime/driver.h"
 
 #include <cupti_activity.h>

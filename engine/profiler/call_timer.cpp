@@ -1,7 +1,7 @@
 #include "engine/profiler/call_timer.h"
 
+#include "engine/platform/stopwatch.h"
 #include "engine/report/statistics.h"
-#include "engine/runtime/stopwatch.h"
 
 namespace fuselens {
 namespace {

@@ -1,6 +1,6 @@
 #include "engine/profiler/kernel_timer.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <algorithm>
 

@@ -4,7 +4,7 @@
 namespace fuselens {
 namespace {
 
-constexpr const char* ran = "interpreter";
+constexpr const char* ranInterpreter = "interpreter";
 
 Judgement judgeInterpreter(Machine& machine, const Graph& graph, const Plan& plan,
                            std::span<const CallArgument> arguments, const CheckOptions& options) {
@@ -22,10 +22,11 @@ void requireHostMemory(const Graph& graph, const Plan& plan, int64_t otherBytes)
 
 CheckReport checkOnCpu(const Graph& graph, const Plan& plan, std::span<const CallArgument> arguments,
                        const CheckOptions& options) {
-    if (std::optional<CheckReport> faults = findLayoutFaults(graph, plan, ran))
+    if (std::optional<CheckReport> faults = findLayoutFaults(graph, plan, ranInterpreter))
         return *faults;
     requireHostMemory(graph, plan, 0);
-    CheckReport report = reportOf(graph, judgeInterpreter(hostMachine(), graph, plan, arguments, options), ran);
+    CheckReport report =
+        reportOf(graph, judgeInterpreter(hostMachine(), graph, plan, arguments, options), ranInterpreter);
     for (size_t i = 0; i < report.outputs.size() && !report.firstBadSegment; ++i)
         if (report.outputs[i].verdict == Verdict::Wrong)
             report.firstBadSegment = segmentWriting(plan, i);

@@ -11,7 +11,7 @@
 namespace fuselens {
 namespace {
 
-constexpr const char* ran = "kernels";
+constexpr const char* ranKernels = "kernels";
 // All ones are NaN in every floating type, and no Bool. They are also −1, so one execution uses another byte.
 constexpr uint8_t poison = 0xff;
 constexpr uint8_t otherPoison = 0x5a;
@@ -100,10 +100,10 @@ void blameSegment(TestBench& bench, const Plan& plan, Device& device, CheckRepor
 
 CheckReport checkOnDevice(const Graph& graph, const Plan& plan, Device& device, std::span<const CallArgument> arguments,
                           const CheckOptions& options) {
-    if (std::optional<CheckReport> faults = findLayoutFaults(graph, plan, ran))
+    if (std::optional<CheckReport> faults = findLayoutFaults(graph, plan, ranKernels))
         return *faults;
     TestBench bench(graph, plan, device, arguments, options);
-    CheckReport report = reportOf(graph, judgeExecutions(bench, graph, plan, device, options), ran);
+    CheckReport report = reportOf(graph, judgeExecutions(bench, graph, plan, device, options), ranKernels);
     if (report.verdict < Verdict::Wrong)
         return report;
 

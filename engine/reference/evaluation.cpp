@@ -1,7 +1,7 @@
 #include "engine/reference/evaluation.h"
 
 #include "engine/ir/axes.h"
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 namespace fuselens {
 namespace {

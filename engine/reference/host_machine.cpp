@@ -1,5 +1,5 @@
 // This file is always optimised: the reference's loops are compiled here.
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "engine/reference/machine.h"
 
 #include <sched.h>

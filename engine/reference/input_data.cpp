@@ -1,7 +1,7 @@
 #include "engine/reference/input_data.h"
 
-#include "engine/ir/error.h"
 #include "engine/ir/rounding.h"
+#include "engine/platform/error.h"
 #include "engine/reference/machine.h"
 
 namespace fuselens {

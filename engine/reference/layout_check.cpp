@@ -1,7 +1,7 @@
 #include "engine/reference/layout_check.h"
 
-#include "engine/ir/error.h"
 #include "engine/ir/print.h"
+#include "engine/platform/error.h"
 #include "engine/reference/judge.h"
 
 #include <fmt/core.h>

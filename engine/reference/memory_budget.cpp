@@ -1,4 +1,4 @@
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "engine/reference/machine.h"
 
 #include <fmt/core.h>

@@ -1,5 +1,5 @@
 #include "engine/ir/axes.h"
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "engine/reference/tensor_ops.h"
 
 #include <algorithm>

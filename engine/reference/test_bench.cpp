@@ -1,6 +1,6 @@
 #include "engine/reference/test_bench.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "engine/reference/comparison.h"
 
 namespace fuselens {

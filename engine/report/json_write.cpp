@@ -10,7 +10,7 @@
 namespace fuselens {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 /// The archive that builds a JSON object from a struct.
 class Writer {
@@ -40,35 +40,37 @@ public:
         sparse(key, times);
     }
 
-    static Json write(std::integral auto value) { return value; }
-    static Json write(std::string_view text) { return escapeStrayBytes(text); }
-    static Json write(const std::string& text) { return escapeStrayBytes(text); }
-    static Json write(DType type) { return nameOf(type); }
-    static Json write(ErrorKind kind) { return static_cast<int>(kind); }
-    static Json write(std::monostate) { return nullptr; }
-    static Json write(ValueRef reference) { return tagged("value", reference.id); }
-    static Json write(const std::complex<double>& z) { return tagged("complex", std::array{z.real(), z.imag()}); }
-    static Json write(double number) {
+    static OrderedJson write(std::integral auto value) { return value; }
+    static OrderedJson write(std::string_view text) { return escapeStrayBytes(text); }
+    static OrderedJson write(const std::string& text) { return escapeStrayBytes(text); }
+    static OrderedJson write(DType type) { return nameOf(type); }
+    static OrderedJson write(ErrorKind kind) { return static_cast<int>(kind); }
+    static OrderedJson write(std::monostate) { return nullptr; }
+    static OrderedJson write(ValueRef reference) { return tagged("value", reference.id); }
+    static OrderedJson write(const std::complex<double>& z) {
+        return tagged("complex", std::array{z.real(), z.imag()});
+    }
+    static OrderedJson write(double number) {
         if (std::isfinite(number))
             return number;
         return tagged("float", std::string_view(std::isnan(number) ? "nan" : number > 0 ? "inf" : "-inf"));
     }
-    static Json write(const Scalar& scalar) {
+    static OrderedJson write(const Scalar& scalar) {
         return std::visit([](const auto& value) { return write(value); }, scalar);
     }
-    static Json write(const Argument& argument) {
+    static OrderedJson write(const Argument& argument) {
         if (const auto* type = std::get_if<DType>(&argument.value))
             return tagged("dtype", *type);
         return std::visit([](const auto& value) { return write(value); }, argument.value);
     }
-    static Json write(const Message& message) {
+    static OrderedJson write(const Message& message) {
         Writer writer;
         writer.field("type", json::messageTypes[message.index()]);
         std::visit([&](const auto& body) { json::describe(writer, body); }, message);
         return std::move(writer.m_object);
     }
     template <class T>
-    static Json write(const std::map<std::string, T>& entries) {
+    static OrderedJson write(const std::map<std::string, T>& entries) {
         Writer writer(entries.size());
         for (const auto& [key, value] : entries)
             writer.field(escapeStrayBytes(key), value);
@@ -77,11 +79,11 @@ public:
     /// Enumerations, sequences, and the structs of json_fields.h.
     template <class T>
         requires(!std::integral<T>)
-    static Json write(const T& value) {
+    static OrderedJson write(const T& value) {
         if constexpr (std::is_enum_v<T>) {
             return json::namesOf(value)[static_cast<size_t>(value)];
         } else if constexpr (requires { value.begin(); }) {
-            Json array = Json::array();
+            OrderedJson array = OrderedJson::array();
             for (const auto& element : value)
                 array.push_back(write(element));
             return array;
@@ -93,14 +95,14 @@ public:
     }
 
 private:
-    static Json tagged(std::string_view tag, const auto& value) {
+    static OrderedJson tagged(std::string_view tag, const auto& value) {
         Writer writer(1);
         writer.field(tag, value);
         return std::move(writer.m_object);
     }
-    Json::object_t& members() { return m_object.get_ref<Json::object_t&>(); }
+    OrderedJson::object_t& members() { return m_object.get_ref<OrderedJson::object_t&>(); }
 
-    Json m_object = Json::object();
+    OrderedJson m_object = OrderedJson::object();
 };
 
 } // namespace

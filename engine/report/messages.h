@@ -4,7 +4,7 @@
 // "done" or "failure", beside the struct's own keys.
 #pragma once
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "engine/report/report.h"
 
 namespace fuselens {

@@ -1,6 +1,6 @@
 #include "engine/report/statistics.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <algorithm>
 #include <cmath>

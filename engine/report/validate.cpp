@@ -1,6 +1,6 @@
 #include "engine/report/validate.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "engine/report/limits.h"
 
 #include <fmt/core.h>

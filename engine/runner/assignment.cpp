@@ -2,13 +2,13 @@
 
 #include "engine/export/repro_script.h"
 #include "engine/export/unbind.h"
+#include "engine/platform/stopwatch.h"
 #include "engine/runner/describe.h"
 #include "engine/runner/what_if.h"
-#include "engine/runtime/compile_plan.h"
 #include "engine/runtime/listings.h"
 #include "engine/runtime/nvrtc.h"
-#include "engine/runtime/stopwatch.h"
 #include "engine/standalone/project.h"
+#include "engine/tuning/compile_plan.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 // One Request while it is being answered: what the stages of the runner share.
 #pragma once
 
-#include "engine/plan/planner.h"
+#include "engine/compiler/planner.h"
 #include "engine/report/messages.h"
 #include "engine/runner/peer.h"
 #include "engine/runtime/kernel_compiler.h"

@@ -1,7 +1,7 @@
 #include "engine/runner/describe.h"
 
 #include "engine/ir/print.h"
-#include "engine/runtime/compile_plan.h"
+#include "engine/tuning/compile_plan.h"
 
 #include <unordered_set>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/bind/open_batch.h"
-#include "engine/runtime/compile_plan.h"
+#include "engine/tuning/compile_plan.h"
 
 namespace fuselens {
 

@@ -2,7 +2,7 @@
 // them. Any of these calls may throw; the runner then leaves a note and carries on without that peer.
 #pragma once
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "engine/runtime/device.h"
 
 #include <functional>

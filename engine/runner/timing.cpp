@@ -1,12 +1,12 @@
 #include "engine/runner/assignment.h"
 
 #include "engine/bind/bind.h"
+#include "engine/platform/stopwatch.h"
 #include "engine/profiler/call_timer.h"
 #include "engine/profiler/kernel_timer.h"
 #include "engine/reference/input_data.h"
 #include "engine/runner/new_batch.h"
-#include "engine/runtime/compile_plan.h"
-#include "engine/runtime/stopwatch.h"
+#include "engine/tuning/compile_plan.h"
 
 namespace fuselens {
 namespace {

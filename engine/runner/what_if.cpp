@@ -3,7 +3,7 @@
 #include "engine/bind/bind.h"
 #include "engine/bind/inference.h"
 #include "engine/export/case_parts.h"
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "engine/report/schedule_fields.h"
 #include "engine/report/wording.h"
 #include "engine/runtime/occupancy.h"

@@ -1,7 +1,7 @@
 // Makes the compiler follow a Case's WhatIf. A choice that cannot be followed is an Error(BadInput) with the reason.
 #pragma once
 
-#include "engine/plan/planner.h"
+#include "engine/compiler/planner.h"
 #include "engine/runtime/kernel_compiler.h"
 
 namespace fuselens {

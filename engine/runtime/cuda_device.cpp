@@ -1,6 +1,6 @@
 #include "engine/runtime/cuda_device.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "engine/runtime/driver.h"
 #include "engine/runtime/matmul.h"
 #include "engine/runtime/nvrtc.h"
@@ -13,9 +13,6 @@
 
 namespace fuselens {
 namespace {
-
-/// A kernel must ask for more dynamic shared memory than this.
-constexpr int64_t sharedWithoutOptIn = 48 << 10;
 
 struct Module {
     CUmodule handle = nullptr;

@@ -1,6 +1,6 @@
 #include "engine/runtime/disk_cache.h"
 
-#include "engine/runtime/files.h"
+#include "engine/platform/files.h"
 
 #include <fmt/core.h>
 

@@ -1,6 +1,6 @@
 #include "engine/runtime/driver.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <fmt/core.h>
 

@@ -1,6 +1,6 @@
 #include "engine/runtime/executor.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "engine/runtime/arena.h"
 
 #include <algorithm>

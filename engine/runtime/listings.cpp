@@ -1,6 +1,6 @@
 #include "engine/runtime/listings.h"
 
-#include "engine/runtime/files.h"
+#include "engine/platform/files.h"
 #include "engine/runtime/shared_library.h"
 
 #include <unordered_map>

@@ -2,7 +2,7 @@
 // resultᵀ = rightᵀ × leftᵀ, which also puts the bias along the axis that its epilogue adds to.
 #include "engine/runtime/matmul.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "engine/runtime/shared_library.h"
 
 #include <cublasLt.h>

@@ -1,6 +1,6 @@
 #include "engine/runtime/nvrtc.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "engine/runtime/shared_library.h"
 #include "engine/runtime/targets.h"
 

@@ -8,7 +8,6 @@ namespace fuselens {
 namespace {
 
 constexpr int threadsPerWarp = 32;
-constexpr int64_t sharedWithoutOptIn = 48 << 10;
 
 cudaOccDeviceProp propertiesOf(const Target& target) {
     cudaOccDeviceProp properties;

@@ -1,6 +1,6 @@
 #include "engine/runtime/targets.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "engine/runtime/driver.h"
 
 #include <fmt/core.h>

@@ -13,12 +13,12 @@ namespace {
 /// The last block of a tile adds up this many partial sums sooner than a second kernel could start.
 constexpr int64_t mostPartialsForLastBlock = 48;
 /// Loads in flight on an SM. Less leaves the memory idle, and more was measured to be slower.
-constexpr int64_t bytesInFlight = 32 << 10;
+constexpr int64_t bytesInFlightPerSm = 32 << 10;
 /// Column sums in one thread. More of them spread each row's shuffles over more elements, but leave fewer threads.
 constexpr int sumBytesPerThread = 192;
 
 void prefetch(Teams& teams, int blocks) {
-    teams.prefetchRows(ceilDiv(bytesInFlight, int64_t{blocks} * teams.schedule.threads() * teams.loadedBytes()),
+    teams.prefetchRows(ceilDiv(bytesInFlightPerSm, int64_t{blocks} * teams.schedule.threads() * teams.loadedBytes()),
                        blocks);
 }
 

@@ -8,7 +8,7 @@ namespace fuselens {
 namespace {
 
 /// A full SM then has 32 KB of loads in flight, which covers the memory's latency. More only costs registers.
-constexpr int bytesInFlight = 16;
+constexpr int bytesInFlightPerThread = 16;
 /// Beyond this many values, a second copy of the element code slows the compiler more than it helps the kernel.
 constexpr size_t largestUnrolled = 512;
 
@@ -53,7 +53,7 @@ Part schedulePointwise(const Context& context, Program program, int threads, con
     // Loads that overlap, as a stencil's do, ask memory for their bytes only once.
     const auto distinctBytes = static_cast<int>(std::min<int64_t>(
         part.footprint.streamedBytes, part.footprint.bytes / part.program.frame.columns - part.footprint.storedBytes));
-    int vectors = isLong ? 1 : std::clamp(bytesInFlight / std::max(width * distinctBytes, 2), 1, 8 / width);
+    int vectors = isLong ? 1 : std::clamp(bytesInFlightPerThread / std::max(width * distinctBytes, 2), 1, 8 / width);
     while (vectors > 1 && part.along.vectors < int64_t{vectors} * threads * context.target.multiprocessors)
         vectors /= 2;
     vectors = static_cast<int>(options.pick("vectors_per_thread", vectors));

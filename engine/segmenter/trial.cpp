@@ -1,7 +1,7 @@
 #include "engine/segmenter/trial.h"
 
-#include "engine/ir/error.h"
 #include "engine/lowering/placement.h"
+#include "engine/platform/error.h"
 #include "engine/schedulers/cost_model.h"
 #include "engine/segmenter/tasks.h"
 

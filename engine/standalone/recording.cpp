@@ -1,6 +1,6 @@
 #include "engine/standalone/recording.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "engine/reference/comparison.h"
 #include "engine/reference/input_data.h"
 #include "engine/reference/judge.h"

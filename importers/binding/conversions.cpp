@@ -1,6 +1,6 @@
 #include "importers/binding/conversions.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 namespace fuselens {
 namespace {

@@ -1,6 +1,6 @@
 #include "importers/binding/object.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "importers/binding/conversions.h"
 
 #include <new>

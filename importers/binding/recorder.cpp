@@ -4,7 +4,7 @@
 #include "engine/bind/replay.h"
 #include "engine/bind/signatures.h"
 #include "engine/export/repro_script.h"
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "engine/report/validate.h"
 #include "importers/binding/conversions.h"
 #include "importers/binding/functions.h"

@@ -1,7 +1,7 @@
 // NVIDIA's parts, found as a runner in this process would find them.
 #include "importers/binding/functions.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "engine/runtime/cuda_device.h"
 #include "engine/runtime/nvrtc.h"
 #include "engine/runtime/shared_library.h"

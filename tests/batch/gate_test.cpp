@@ -1,6 +1,6 @@
 #include "app/batch/gate.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "tests/report/example_report.h"
 
 #include <gmock/gmock.h>

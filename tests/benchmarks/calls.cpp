@@ -1,9 +1,9 @@
 // What a warm call costs the host, beside a bare launch. These need a GPU.
-#include "engine/runtime/compile_plan.h"
+#include "engine/platform/stopwatch.h"
 #include "engine/runtime/cuda_device.h"
 #include "engine/runtime/driver.h"
 #include "engine/runtime/executor.h"
-#include "engine/runtime/stopwatch.h"
+#include "engine/tuning/compile_plan.h"
 #include "tests/benchmarks/graphs.h"
 
 #include <benchmark/benchmark.h>

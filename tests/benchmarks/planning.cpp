@@ -1,6 +1,6 @@
 // From Graph to CUDA source, and on to machine code. None of this needs a GPU.
-#include "engine/runtime/compile_plan.h"
-#include "engine/runtime/files.h"
+#include "engine/platform/files.h"
+#include "engine/tuning/compile_plan.h"
 #include "tests/benchmarks/graphs.h"
 #include "tests/benchmarks/heap_meter.h"
 

@@ -11,8 +11,8 @@
 #include "engine/reference/input_data.h"
 #include "engine/report/json.h"
 #include "engine/report/statistics.h"
-#include "engine/runtime/compile_plan.h"
 #include "engine/runtime/cuda_device.h"
+#include "engine/tuning/compile_plan.h"
 #include "tests/support/check_plan.h"
 #include "tests/support/row_fusions.h"
 

@@ -1,7 +1,7 @@
 #include "engine/bind/bind.h"
 #include "engine/bind/inference.h"
 #include "engine/bind/signatures.h"
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "tests/script/script.h"
 
 #include <gmock/gmock.h>

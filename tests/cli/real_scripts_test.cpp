@@ -1,6 +1,6 @@
 // The command line with the real reader and engine, on good scripts and on every way in which one can be bad.
+#include "engine/platform/files.h"
 #include "engine/report/json.h"
-#include "engine/runtime/files.h"
 #include "tests/cli/shell.h"
 
 #include <gmock/gmock.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/ir/print.h"
-#include "engine/runtime/compile_plan.h"
+#include "engine/tuning/compile_plan.h"
 #include "tests/support/check_plan.h"
 
 namespace fuselens {

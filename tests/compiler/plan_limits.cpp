@@ -1,6 +1,6 @@
 #include "tests/compiler/plan_limits.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <fmt/core.h>
 

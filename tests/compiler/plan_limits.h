@@ -1,7 +1,7 @@
 // What must hold of every Plan, whatever its Graph: CUDA's limits on a launch, and a reason for each cut.
 #pragma once
 
-#include "engine/plan/planner.h"
+#include "engine/compiler/planner.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "engine/plan/planner.h"
+#include "engine/compiler/planner.h"
 #include "tests/compiler/check_all.h"
 #include "tests/emulator/device_test.h"
 

@@ -1,6 +1,6 @@
 // The fused structure of typical fusions on the default Target. Other tests check their numbers.
-#include "engine/runtime/compile_plan.h"
 #include "engine/runtime/targets.h"
+#include "engine/tuning/compile_plan.h"
 #include "tests/compiler/plan_limits.h"
 #include "tests/support/row_fusions.h"
 

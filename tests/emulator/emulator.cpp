@@ -1,6 +1,6 @@
 #include "tests/emulator/emulator.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "tests/emulator/host_library.h"
 #include "tests/emulator/host_matmul.h"
 #include "tests/emulator/host_process.h"

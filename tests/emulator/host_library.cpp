@@ -1,8 +1,8 @@
 #include "tests/emulator/host_library.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
+#include "engine/platform/files.h"
 #include "engine/runtime/disk_cache.h"
-#include "engine/runtime/files.h"
 
 #include <fmt/core.h>
 

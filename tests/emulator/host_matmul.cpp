@@ -1,6 +1,6 @@
 #include "tests/emulator/host_matmul.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <bit>
 

@@ -1,6 +1,6 @@
 #include "tests/emulator/host_process.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <csignal>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 // The parent's end of host/protocol.h. Once the host has died, every call throws an Error with its last words.
 #pragma once
 
-#include "engine/runtime/files.h"
+#include "engine/platform/files.h"
 #include "tests/emulator/host/protocol.h"
 
 namespace fuselens::emulator {

@@ -4,7 +4,7 @@
 #include "engine/export/retype.h"
 #include "engine/export/shrink.h"
 #include "engine/export/unbind.h"
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "engine/reference/input_data.h"
 #include "tests/script/script.h"
 #include "tests/support/random_graph.h"

@@ -1,6 +1,6 @@
 #include "app/experiments/sweep.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <gtest/gtest.h>
 

@@ -2,7 +2,7 @@
 
 #include "engine/bind/bind.h"
 #include "engine/ir/rounding.h"
-#include "engine/runtime/compile_plan.h"
+#include "engine/tuning/compile_plan.h"
 #include "tests/emulator/emulator.h"
 
 namespace fuselens {

@@ -1,8 +1,8 @@
 // Patterns behind public bug reports against other fusers, each fused and with every op cut apart. A GPU runs them at
 // the sizes that show a race or an overflow; the emulator runs them small, and the decisions are checked at full size.
 #include "engine/bind/bind.h"
-#include "engine/ir/error.h"
-#include "engine/runtime/compile_plan.h"
+#include "engine/platform/error.h"
+#include "engine/tuning/compile_plan.h"
 #include "tests/emulator/device_test.h"
 #include "tests/fusions/execution.h"
 #include "tests/script/script.h"

@@ -3,9 +3,9 @@
 
 #include "app/job/job.h"
 #include "app/system/files.h"
+#include "engine/platform/files.h"
 #include "engine/report/json.h"
 #include "engine/report/wording.h"
-#include "engine/runtime/files.h"
 #include "tests/report/example_report.h"
 
 namespace fuselens {

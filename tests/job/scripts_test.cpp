@@ -1,8 +1,8 @@
 #include "app/job/scripts.h"
 
 #include "app/system/files.h"
-#include "engine/ir/error.h"
-#include "engine/runtime/files.h"
+#include "engine/platform/error.h"
+#include "engine/platform/files.h"
 
 #include <gmock/gmock.h>
 

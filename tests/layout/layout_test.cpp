@@ -1,4 +1,4 @@
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "views/layout/layers.h"
 #include "views/layout/repeats.h"
 

@@ -1,6 +1,6 @@
 // Faults planted in generated kernels and Plans must be found, and named.
-#include "engine/ir/error.h"
-#include "engine/plan/planner.h"
+#include "engine/compiler/planner.h"
+#include "engine/platform/error.h"
 #include "engine/reference/input_data.h"
 #include "tests/emulator/device_test.h"
 #include "tests/support/check_plan.h"

@@ -1,7 +1,7 @@
 #include "engine/reference/input_data.h"
 
-#include "engine/ir/error.h"
 #include "engine/ir/rounding.h"
+#include "engine/platform/error.h"
 #include "tests/emulator/device_test.h"
 
 #include <gmock/gmock.h>

@@ -1,7 +1,7 @@
 #include "engine/reference/interpreter.h"
 
-#include "engine/ir/error.h"
 #include "engine/ir/rounding.h"
+#include "engine/platform/error.h"
 #include "tests/reference/claims.h"
 
 #include <gmock/gmock.h>

@@ -1,9 +1,9 @@
-#include "engine/ir/error.h"
-#include "engine/runtime/compile_plan.h"
-#include "engine/runtime/files.h"
+#include "engine/platform/error.h"
+#include "engine/platform/files.h"
 #include "engine/runtime/listings.h"
 #include "engine/runtime/occupancy.h"
 #include "engine/runtime/targets.h"
+#include "engine/tuning/compile_plan.h"
 #include "tests/runtime/handwritten.h"
 
 #include <gmock/gmock.h>

@@ -1,6 +1,6 @@
 // What every Device must do alike. On a machine with a GPU, these also hold the emulator to the real thing.
 #include "tests/emulator/device_test.h"
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "tests/runtime/handwritten.h"
 
 #include <gmock/gmock.h>

@@ -1,5 +1,5 @@
+#include "engine/platform/files.h"
 #include "engine/runtime/disk_cache.h"
-#include "engine/runtime/files.h"
 
 #include <gtest/gtest.h>
 

@@ -1,5 +1,5 @@
 // The emulator is only worth trusting if it catches each kind of fault, so each is planted here.
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "tests/emulator/emulator.h"
 #include "tests/runtime/handwritten.h"
 

@@ -1,5 +1,5 @@
-#include "engine/ir/error.h"
-#include "engine/runtime/files.h"
+#include "engine/platform/error.h"
+#include "engine/platform/files.h"
 #include "engine/runtime/shared_library.h"
 
 #include <gmock/gmock.h>

@@ -2,7 +2,7 @@
 
 #include "engine/bind/inference.h"
 #include "engine/bind/signatures.h"
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <cmath>
 

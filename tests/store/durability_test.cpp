@@ -1,9 +1,9 @@
 // Whatever befalls its writers, the database stays sound and holds every case that was reported as saved.
 #include "app/store/store.h"
 #include "app/system/files.h"
+#include "engine/platform/files.h"
 #include "engine/report/json.h"
 #include "engine/report/wording.h"
-#include "engine/runtime/files.h"
 #include "tests/report/example_report.h"
 
 #include <SQLiteCpp/Database.h>

@@ -2,8 +2,8 @@
 
 #include "app/store/pruning.h"
 #include "app/system/files.h"
+#include "engine/platform/files.h"
 #include "engine/report/json.h"
-#include "engine/runtime/files.h"
 #include "tests/report/example_report.h"
 
 #include <SQLiteCpp/Database.h>

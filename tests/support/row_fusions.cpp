@@ -1,7 +1,7 @@
 #include "tests/support/row_fusions.h"
 
-#include "engine/ir/error.h"
 #include "engine/ir/rounding.h"
+#include "engine/platform/error.h"
 
 #include <algorithm>
 #include <array>

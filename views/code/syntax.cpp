@@ -8,14 +8,12 @@
 namespace fuselens {
 namespace {
 
-using Kind = Token::Kind;
-
 QSet<QString> wordsOf(const QString& text) {
     const QStringList words = text.split(' ');
     return {words.begin(), words.end()};
 }
 
-std::optional<Kind> kindOfWord(const QString& word, Language language) {
+std::optional<Token::Kind> kindOfWord(const QString& word, Language language) {
     static const QSet<QString> python =
         wordsOf("False None True and as assert break class continue def del elif else except finally for from global "
                 "if import in is lambda nonlocal not or pass raise return try while with yield");
@@ -28,13 +26,13 @@ std::optional<Kind> kindOfWord(const QString& word, Language language) {
     switch (language) {
     case Language::Python:
         if (python.contains(word))
-            return Kind::Keyword;
+            return Token::Kind::Keyword;
         [[fallthrough]];
-    case Language::Ir: return dtypeNamed(word.toStdString()) ? std::optional(Kind::Type) : std::nullopt;
+    case Language::Ir: return dtypeNamed(word.toStdString()) ? std::optional(Token::Kind::Type) : std::nullopt;
     case Language::Cuda:
         if (cuda.contains(word) || isReserved)
-            return Kind::Keyword;
-        return cudaTypes.contains(word) || (word.size() > 2 && word[0].isUpper()) ? std::optional(Kind::Type)
+            return Token::Kind::Keyword;
+        return cudaTypes.contains(word) || (word.size() > 2 && word[0].isUpper()) ? std::optional(Token::Kind::Type)
                                                                                   : std::nullopt;
     case Language::Assembly: break;
     }
@@ -56,7 +54,7 @@ public:
 
 private:
     bool sees(QStringView text) const { return m_line.mid(m_at).startsWith(text); }
-    void add(Kind kind, qsizetype start) {
+    void add(Token::Kind kind, qsizetype start) {
         m_tokens.push_back({kind, static_cast<int>(start), static_cast<int>(m_at - start)});
     }
     void skipWord(bool withDots) {
@@ -79,7 +77,7 @@ private:
         m_at = end < 0 ? m_line.size() : end + closer.size();
         if (end >= 0)
             m_carried = Carried::Nothing;
-        add(isComment ? Kind::Comment : Kind::String, start);
+        add(isComment ? Token::Kind::Comment : Token::Kind::String, start);
     }
 
     void readToken() {
@@ -88,17 +86,17 @@ private:
         const bool python = m_language == Language::Python;
         if (python ? first == '#' : first == '/' && sees(u"//")) {
             m_at = m_line.size();
-            add(Kind::Comment, start);
+            add(Token::Kind::Comment, start);
         } else if (!python && first == '/' && sees(u"/*")) {
             open(Carried::BlockComment, 2);
         } else if (first == '"' || first == '\'') {
             readString(first);
         } else if (first.isDigit()) {
             skipWord(true);
-            add(Kind::Number, start);
+            add(Token::Kind::Number, start);
         } else if (first == '#' || (m_language == Language::Assembly && (first == '.' || first == '@'))) {
             skipWord(false);
-            add(Kind::Keyword, start);
+            add(Token::Kind::Keyword, start);
         } else if (first.isLetter() || first == '_' || (m_language == Language::Assembly && first == '%')) {
             readWord();
         } else {
@@ -113,7 +111,7 @@ private:
         while (m_at < m_line.size() && m_line[m_at] != quote)
             m_at += m_line[m_at] == '\\' ? 2 : 1;
         m_at = std::min(m_at + 1, m_line.size());
-        add(Kind::String, start);
+        add(Token::Kind::String, start);
     }
 
     void readWord() {
@@ -122,13 +120,13 @@ private:
         if (m_language == Language::Assembly) {
             const bool isRegister = m_line[start] == '%' || (m_seenMnemonic && m_line[m_at - 1].isDigit());
             if (isRegister)
-                add(Kind::Type, start);
+                add(Token::Kind::Type, start);
             else if (!std::exchange(m_seenMnemonic, true))
-                add(Kind::Call, start);
+                add(Token::Kind::Call, start);
         } else if (const auto kind = kindOfWord(m_line.mid(start, m_at - start).toString(), m_language)) {
             add(*kind, start);
         } else if (sees(u"(")) {
-            add(Kind::Call, start);
+            add(Token::Kind::Call, start);
         }
     }
 

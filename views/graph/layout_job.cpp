@@ -1,6 +1,6 @@
 #include "views/graph/layout_job.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "views/layout/layers.h"
 
 #include <QProcess>

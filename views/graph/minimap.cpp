@@ -11,7 +11,7 @@ namespace {
 constexpr QSizeF largest = {110, 100};
 /// A long chain would be a hairline at one scale, so each axis has its own.
 constexpr QSizeF smallest = {36, 36};
-constexpr double margin = 5;
+constexpr double minimapMargin = 5;
 
 } // namespace
 
@@ -25,8 +25,8 @@ void Minimap::setScene(const Scene& scene) {
     if (scene.bounds.isEmpty())
         return;
     const QSizeF inner = scene.bounds.size().scaled(largest, Qt::KeepAspectRatio).expandedTo(smallest);
-    resize((inner + QSizeF(2 * margin, 2 * margin)).toSize());
-    m_fromScene = QTransform::fromTranslate(margin, margin)
+    resize((inner + QSizeF(2 * minimapMargin, 2 * minimapMargin)).toSize());
+    m_fromScene = QTransform::fromTranslate(minimapMargin, minimapMargin)
                       .scale(inner.width() / scene.bounds.width(), inner.height() / scene.bounds.height())
                       .translate(-scene.bounds.left(), -scene.bounds.top());
     m_picture = QPixmap(size() * devicePixelRatio());

@@ -1,6 +1,6 @@
 #include "views/layout/diagram.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <fmt/core.h>
 

@@ -15,7 +15,7 @@
 namespace fuselens {
 namespace {
 
-constexpr int margin = 8;
+constexpr int timelineMargin = 8;
 constexpr double magnification = 1.5;
 constexpr double largestMagnification = 1000;
 
@@ -67,8 +67,8 @@ void Timeline::setSelectedSegment(int segment) {
 }
 
 QRectF Timeline::plotRect() const {
-    const int left = m_nameWidth + m_totalWidth + 3 * margin;
-    return QRectF(left, laneHeight() - 2, std::max(1, width() - left - 2 * margin),
+    const int left = m_nameWidth + m_totalWidth + 3 * timelineMargin;
+    return QRectF(left, laneHeight() - 2, std::max(1, width() - left - 2 * timelineMargin),
                   static_cast<double>(m_lanes.size()) * laneHeight());
 }
 
@@ -112,7 +112,8 @@ void Timeline::paintAxis(QPainter& painter) const {
             QPointF(std::min(x - half, width() - 2 * half - 2), plot.bottom() + 2 + fontMetrics().ascent()), label);
     }
     for (int lane = 0; lane < m_lanes.size(); ++lane) {
-        const QRectF row(margin, plot.top() + lane * laneHeight(), plot.left() - 2 * margin, laneHeight());
+        const QRectF row(timelineMargin, plot.top() + lane * laneHeight(), plot.left() - 2 * timelineMargin,
+                         laneHeight());
         painter.setPen(theme().text);
         painter.drawText(row, Qt::AlignVCenter | Qt::AlignLeft, m_lanes[lane].name);
         painter.drawText(row, Qt::AlignVCenter | Qt::AlignRight, m_lanes[lane].total);
@@ -163,7 +164,7 @@ void Timeline::paintEvent(QPaintEvent*) {
         captionLeft = x + length;
     }
     const QString hint = m_spanUs < m_longestUs ? "double-click to see all" : "scroll to magnify";
-    if (const double left = plot.right() - fontMetrics().horizontalAdvance(hint); left > captionLeft + margin) {
+    if (const double left = plot.right() - fontMetrics().horizontalAdvance(hint); left > captionLeft + timelineMargin) {
         painter.setPen(hasFocus() ? theme().accent : theme().muted);
         painter.drawText(QPointF(left, plot.top() - 4), hint);
     }

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int symbolSize = 12;
 constexpr int symbolRoom = symbolSize + 5;
-constexpr int margin = 8;
+constexpr int legendMargin = 8;
 constexpr int gap = 14;
 
 } // namespace
@@ -39,11 +39,11 @@ void Legend::setEntries(std::vector<Entry> entries) {
 
 std::vector<QRect> Legend::arrange(int width) const {
     std::vector<QRect> places;
-    QRect place(margin, 2, 0, fontMetrics().height() + 4);
+    QRect place(legendMargin, 2, 0, fontMetrics().height() + 4);
     for (const Entry& entry : m_entries) {
         place.setWidth(symbolRoom + fontMetrics().horizontalAdvance(entry.name) + 1);
-        if (place.right() > width - margin && place.left() > margin)
-            place.moveTo(margin, place.bottom() + 1);
+        if (place.right() > width - legendMargin && place.left() > legendMargin)
+            place.moveTo(legendMargin, place.bottom() + 1);
         places.push_back(place);
         place.moveLeft(place.right() + gap);
     }

@@ -1,7 +1,7 @@
 #include "engine/codegen/templates/scatter.h"
 
 #include "engine/codegen/templates/sort.h"
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <fmt/core.h>
 

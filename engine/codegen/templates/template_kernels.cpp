@@ -3,7 +3,7 @@
 #include "engine/codegen/templates/scan.h"
 #include "engine/codegen/templates/scatter.h"
 #include "engine/codegen/templates/sort.h"
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 namespace fuselens {
 

@@ -1,6 +1,6 @@
 #include "importers/binding/execution/call_inputs.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "importers/binding/conversions.h"
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "importers/binding/execution/callable_fusion.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <algorithm>
 

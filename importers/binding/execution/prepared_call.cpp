@@ -1,8 +1,8 @@
 #include "importers/binding/execution/prepared_call.h"
 
 #include "engine/bind/bind.h"
+#include "engine/compiler/open_batch.h"
 #include "engine/ir/batch.h"
-#include "engine/plan/open_batch.h"
 #include "engine/runner/new_batch.h"
 #include "importers/binding/conversions.h"
 #include "importers/binding/execution/interpreted_call.h"

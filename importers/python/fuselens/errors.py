@@ -1,4 +1,4 @@
-"""The errors that Fuselens raises. Their kinds are the program's exit codes, as in engine/ir/error.h."""
+"""The errors that Fuselens raises. Their kinds are the program's exit codes, as in engine/platform/error.h."""
 
 from __future__ import annotations
 

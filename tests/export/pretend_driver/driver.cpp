@@ -1,7 +1,7 @@
 // A libcuda.so.1 with no GPU behind it, for running an export's own program. Memory is the host's. The reference's jobs
 // run on the CPU, and the fusion's kernels in the emulator, from the sources that their cubins were built from.
+#include "engine/platform/files.h"
 #include "engine/reference/machine.h"
-#include "engine/runtime/files.h"
 #include "tests/emulator/emulator.h"
 
 #include <cuda.h>

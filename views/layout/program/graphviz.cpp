@@ -1,6 +1,6 @@
 #include "views/layout/program/graphviz.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "views/layout/layers.h"
 
 #include <fmt/core.h>

@@ -1,5 +1,5 @@
 // fuselens-layout: reads a Diagram from the file given or standard input, and prints it as Graphviz lays it out.
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 #include "views/layout/program/graphviz.h"
 
 #include <sys/prctl.h>

@@ -1,7 +1,7 @@
 // Planning with the compiler's verdict in the loop: a segment whose kernels spill is scheduled again.
 #pragma once
 
-#include "engine/plan/planner.h"
+#include "engine/compiler/planner.h"
 #include "engine/runtime/kernel_compiler.h"
 
 #include <functional>
@@ -14,8 +14,5 @@ using Planner = std::function<Plan(const Graph&, const PlanOptions&)>;
 /// registers, spills and occupancy, and its hostMs covers all attempts and has "compile".
 Plan compilePlan(const Graph& graph, PlanOptions options, KernelCompiler& compiler, CompileReport* log = nullptr,
                  const Planner& planner = makePlan);
-
-/// The kernels of all segments, in order.
-std::vector<const KernelReport*> kernelsOf(const Plan& plan);
 
 } // namespace fuselens

@@ -1,12 +1,12 @@
-#include "engine/plan/planner.h"
+#include "engine/compiler/planner.h"
 
+#include "engine/compiler/assemble.h"
+#include "engine/compiler/in_place.h"
+#include "engine/compiler/open_batch.h"
 #include "engine/passes/online_reductions.h"
 #include "engine/passes/simplify.h"
 #include "engine/passes/split_reductions.h"
-#include "engine/plan/assemble.h"
-#include "engine/plan/in_place.h"
-#include "engine/plan/open_batch.h"
-#include "engine/runtime/stopwatch.h"
+#include "engine/platform/stopwatch.h"
 
 namespace fuselens {
 namespace {

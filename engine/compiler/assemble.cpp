@@ -1,9 +1,9 @@
-#include "engine/plan/assemble.h"
+#include "engine/compiler/assemble.h"
 
 #include "engine/codegen/generate.h"
 #include "engine/codegen/templates/template_kernels.h"
 #include "engine/ir/batch.h"
-#include "engine/runtime/stopwatch.h"
+#include "engine/platform/stopwatch.h"
 #include "engine/schedulers/open_batch.h"
 
 #include <algorithm>

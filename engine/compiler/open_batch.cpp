@@ -1,4 +1,4 @@
-#include "engine/plan/open_batch.h"
+#include "engine/compiler/open_batch.h"
 
 #include "engine/ir/batch.h"
 

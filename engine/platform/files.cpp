@@ -1,6 +1,6 @@
-#include "engine/runtime/files.h"
+#include "engine/platform/files.h"
 
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <array>
 #include <cerrno>

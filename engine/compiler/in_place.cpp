@@ -1,4 +1,4 @@
-#include "engine/plan/in_place.h"
+#include "engine/compiler/in_place.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "engine/ir/error.h"
+#include "engine/platform/error.h"
 
 #include <fmt/core.h>
 

@@ -1,7 +1,7 @@
 // Turns segments into a Plan: a buffer for each tensor in memory, and a schedule, source and steps for each segment.
 #pragma once
 
-#include "engine/plan/planner.h"
+#include "engine/compiler/planner.h"
 #include "engine/segmenter/segmenter.h"
 
 namespace fuselens {

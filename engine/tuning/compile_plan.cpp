@@ -1,7 +1,7 @@
-#include "engine/runtime/compile_plan.h"
+#include "engine/tuning/compile_plan.h"
 
+#include "engine/platform/stopwatch.h"
 #include "engine/runtime/occupancy.h"
-#include "engine/runtime/stopwatch.h"
 
 #include <unordered_map>
 
@@ -39,15 +39,6 @@ int64_t spillBytesOf(const SegmentReport& segment) {
 }
 
 } // namespace
-
-std::vector<const KernelReport*> kernelsOf(const Plan& plan) {
-    std::vector<const KernelReport*> kernels;
-    for (const SegmentReport& segment : plan.segments) {
-        for (const KernelReport& kernel : segment.kernels)
-            kernels.push_back(&kernel);
-    }
-    return kernels;
-}
 
 Plan compilePlan(const Graph& graph, PlanOptions options, KernelCompiler& compiler, CompileReport* log,
                  const Planner& planner) {
