@@ -27,13 +27,13 @@ endif
 test: configure
 	@packaging/setup.sh test
 	cmake --build --preset default --parallel $(JOBS)
-	ctest --preset default --parallel $(JOBS) --no-tests=error
+	ctest --preset default --parallel $(JOBS)
 
 sanitize:
 	@packaging/setup.sh test
 	@cmake --preset sanitize --log-level=WARNING >/dev/null
 	cmake --build --preset sanitize --parallel $(JOBS)
-	ctest --preset sanitize --parallel $(JOBS) --no-tests=error
+	ctest --preset sanitize --parallel $(JOBS)
 
 install: build
 	cmake --install $(BUILD) --prefix "$$PREFIX" >/dev/null

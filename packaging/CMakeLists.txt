@@ -25,7 +25,7 @@ endif()
 install(CODE "execute_process(COMMAND \"$<TARGET_FILE:Python3::Interpreter>\" -X utf8 \"${CMAKE_CURRENT_SOURCE_DIR}/manual.py\"
               \"$<TARGET_FILE:fuselens>\" \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}\" COMMAND_ERROR_IS_FATAL ANY)")
 install(DIRECTORY examples DESTINATION ${FUSELENS_SHARE_DIR})
-install(FILES ../README.md DESTINATION share/doc/fuselens)
+install(FILES ../README.md ../CHANGELOG.md ../CONTRIBUTING.md DESTINATION share/doc/fuselens)
 install(FILES ../LICENSE DESTINATION share/doc/fuselens RENAME copyright)
 install(DIRECTORY ../docs DESTINATION share/doc/fuselens PATTERN *.sh EXCLUDE)
 if(FUSELENS_WINDOW)

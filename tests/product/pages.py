@@ -4,7 +4,7 @@ import re
 
 from user import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 _BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 _IN_A_SENTENCE = re.compile(r"`((?:fuselens |make |python3 |\.ci/|build/default/\w+/|[\w/]+\.sh\b)[^`]*)`")
 
