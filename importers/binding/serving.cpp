@@ -1,4 +1,4 @@
-// The runner's Peers, answered by the Python object that `fuselens/serving.py` passes in.
+// The runner's Peers, answered by the Python object that `fuselens/serving/main.py` passes in.
 #include "importers/binding/functions.h"
 
 #include "engine/bind/replay.h"

@@ -34,7 +34,7 @@ def main(arguments: "list[str]") -> int:
 
         return read(arguments[1:])
     if command == "serve":
-        from fuselens.serving import serve
+        from fuselens.serving.main import serve
 
         return serve()
     if command == "run" and len(arguments) > 1:

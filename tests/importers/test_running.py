@@ -14,11 +14,11 @@ from reading import EMBEDDED, PACKAGE, SCRIPT, SKIPPED
 sys.path.insert(0, str(PACKAGE))
 from fuselens import _native
 from fuselens.errors import FuselensError
+from fuselens.execution.hooks import Hooks
 from fuselens.nvfuser import DataType, FusionDefinition, PythonProfiler
 from fuselens.nvfuser.backend import Current
-from fuselens.running.backend import TorchBackend
-from fuselens.running.hooks import Hooks
-from fuselens.running.validation import tolerances
+from fuselens.nvfuser.torch_backend import TorchBackend
+from fuselens.nvfuser.validation import tolerances
 
 ON_GPU = "--gpu" in sys.argv
 DEVICE = "cuda" if ON_GPU else "cpu"
@@ -66,7 +66,7 @@ class ExecuteTest(unittest.TestCase):
         for shape, scale, plans in (((2, 12), 2.0, 1), ((2, 12), 3.0, 1), ((8, 3), 3.0, 2), ((2, 12), 4.0, 2)):
             x = random(4, 6)
             torch.testing.assert_close(fd.execute((x, list(shape), scale)), [x.reshape(shape) * scale])
-            self.assertEqual(_native.cache_misses(fd._callable), plans)
+            self.assertEqual(_native.cache_misses(fd._recording.callable), plans)
 
     @unittest.skipUnless(ON_GPU, "needs --gpu")
     def test_a_new_batch_size_needs_no_new_plan(self):
@@ -80,7 +80,7 @@ class ExecuteTest(unittest.TestCase):
             x = random(batch, 96).round()
             centred = x - x.amax(1, keepdim=True)
             torch.testing.assert_close(fd.execute([x]), [centred, centred.sum(0)])
-            self.assertEqual(_native.cache_misses(fd._callable), plans)
+            self.assertEqual(_native.cache_misses(fd._recording.callable), plans)
 
     def test_every_dtype_comes_back_as_itself(self):
         for dtype in (

@@ -1,4 +1,4 @@
-// What a call needs of PyTorch, through the hooks of `fuselens/running/hooks.py`. The module links no part of PyTorch.
+// What a call needs of PyTorch, through the hooks of `fuselens/execution/hooks.py`. The module links no part of PyTorch.
 #pragma once
 
 #include "importers/binding/execution/dlpack.h"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fuselens.errors import FuselensError
 
@@ -60,6 +60,13 @@ class InputSet:
     def identity(self) -> str:
         """Equal for input sets with the same layouts and scalars. As text, NaN equals itself and 1 is not True."""
         return repr(self.inputs)
+
+
+def flatten(inputs: Any) -> list[Any]:
+    """One entry for each of a Definition's inputs. A caller passes a vector input as a list of its items."""
+    if not isinstance(inputs, list | tuple):
+        raise TypeError(f"execute takes a list or a tuple of inputs, not a {type(inputs).__name__}")
+    return [item for entry in inputs for item in (entry if isinstance(entry, list | tuple) else (entry,))]
 
 
 def random_storage(type: str, length: int, positive: bool = False) -> StorageRecipe:

@@ -22,7 +22,7 @@ from fuselens.nvfuser.backend import Current
 from fuselens.peers import make_peer
 from fuselens.peers.composites import clamp_index
 from fuselens.pytorch.tensors import describe_inputs
-from fuselens.running.backend import TorchBackend
+from fuselens.nvfuser.torch_backend import TorchBackend
 
 EXAMPLES = [*elementwise_examples.examples(), *tensor_examples.examples(), *layer_examples.examples()]
 ON_GPU = "--gpu" in sys.argv

@@ -6,9 +6,9 @@ from fuselens.nvfuser import pytorch_utils
 from fuselens.nvfuser.backend import use_interpreter as use_interpreter
 from fuselens.nvfuser.data_type import DataType
 from fuselens.nvfuser.definition import FusionDefinition
-from fuselens.nvfuser.layout import compute_contiguity, compute_tensor_descriptor
 from fuselens.nvfuser.peripherals import FusionCache, ParallelType, PythonProfiler, SchedulerType
 from fuselens.nvfuser.values import Scalar, Tensor, Vector
+from fuselens.recorder.layout import compute_contiguity, compute_tensor_descriptor
 from fuselens.version import Version
 
 __all__ = [

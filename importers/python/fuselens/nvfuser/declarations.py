@@ -7,7 +7,7 @@ from typing import Any
 
 from fuselens.errors import FuselensError
 from fuselens.nvfuser.data_type import DataType
-from fuselens.nvfuser.layout import compute_tensor_descriptor, memory_order
+from fuselens.recorder.layout import compute_tensor_descriptor, memory_order
 
 _OLDER_KEYWORDS = {"symbolic_sizes": "shape", "contiguous": "contiguity", "ndims": "rank"}
 

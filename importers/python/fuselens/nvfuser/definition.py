@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
@@ -13,7 +13,7 @@ from fuselens.nvfuser.data_type import DataType
 from fuselens.nvfuser.declarations import tensor_declaration
 from fuselens.nvfuser.operators import Operators
 from fuselens.nvfuser.pytorch_utils import torch_dtype_to_nvfuser_dtype
-from fuselens.nvfuser.recording import Recording
+from fuselens.nvfuser.recording import ScriptRecording
 from fuselens.nvfuser.spellings import canonical_arguments
 from fuselens.nvfuser.values import Tensor, Vector
 
@@ -30,16 +30,11 @@ class FusionDefinition:
         return self
 
     def _start(self) -> None:
-        self._recording = Recording(self)
-        self._id: int | None = None
-        # A backend may leave the whole of a plain call here, so that a warm `execute` runs no more Python.
-        self._call: Callable[[Sequence[Any]], list[Any]] | None = None
-        self._callable: _native.CallableFusion | None = None
-        self._profile: Any = None
+        self._recording = ScriptRecording(self)
         self._saved_script: str | None = None
         self._debug_output: str | None = None
         self._reverses_stride_order = False
-        self.ops = Operators(self)
+        self.ops = Operators(self._recording)
 
     def __init__(
         self,
@@ -53,7 +48,7 @@ class FusionDefinition:
         if id is not None:
             if id not in self._by_id:
                 raise FuselensError(f"no FusionDefinition has the id {id}")
-            self._recording, self._id = self._by_id[id]._recording, id
+            self._recording = self._by_id[id]._recording
 
     def __enter__(self) -> FusionDefinition:
         self._recording.open()
@@ -64,9 +59,9 @@ class FusionDefinition:
         Current.definition, Current.interruption = None, error
         self._recording.close(complete=error is None)
         if error is None:
-            self._id = Current.definitions
+            self._recording.id = Current.definitions
             Current.definitions += 1
-            backend().defined(self)
+            backend().defined(self._recording)
 
     def define_tensor(self, *args: Any, **kwargs: Any) -> Any:
         # That keyword was gone before `add_output` came to number a stride order from the innermost axis.
@@ -108,11 +103,10 @@ class FusionDefinition:
         if order:
             arguments["stride_order"] = [len(order) - 1 - i for i in order] if self._reverses_stride_order else order
         self._recording.add("add_output", arguments)
-        self._recording.outputs.append(arguments["output"])
 
     def execute(self, inputs: Sequence[Any], **options: Any) -> list[Any]:
-        if self._call is not None and not options and not Current.profiling:
-            return self._call(inputs)
+        if self._recording.warm_call is not None and not options and not Current.profiling:
+            return self._recording.warm_call(inputs)
         return self._execute(inputs, **options)
 
     def _execute(
@@ -137,13 +131,13 @@ class FusionDefinition:
             self._saved_script = self.repro_script_for(inputs)
         if print_repro:
             print(self.repro_script_for(inputs))
-        outputs = backend().execute(self, inputs, device, profile or Current.profiling)
-        self._debug_output = backend().listing(self, "schedule", None) if capture_debug_output else None
+        outputs = backend().execute(self._recording, inputs, device, profile or Current.profiling)
+        self._debug_output = backend().listing(self._recording, "schedule", None) if capture_debug_output else None
         return outputs
 
     def validate(self, inputs: Sequence[Any], reference_outputs: Any = None, **options: Any) -> list[Any] | None:
         self._complete(options.get("override_user_schedule", False))
-        outputs = backend().validate(self, inputs, reference_outputs, options.get("device"))
+        outputs = backend().validate(self._recording, inputs, reference_outputs, options.get("device"))
         return outputs if self._validate_returns_outputs else None
 
     def _complete(self, override_user_schedule: bool = True) -> None:
@@ -169,9 +163,9 @@ class FusionDefinition:
         return f"\n{_native.definition_text(self._recording.recorder)}\n"
 
     def id(self) -> int | None:
-        if self._id is not None:
-            self._by_id[self._id] = self
-        return self._id
+        if self._recording.id is not None:
+            self._by_id[self._recording.id] = self
+        return self._recording.id
 
     def inputs(self) -> list[int]:
         return [value.index for value, _ in self._recording.inputs]
@@ -182,7 +176,7 @@ class FusionDefinition:
     def repro_script_for(self, inputs: Sequence[Any] | None = None) -> str:
         if inputs is None:
             return _native.repro_script(self._recording.recorder, None, None)
-        described = backend().describe(self, inputs)
+        described = backend().describe(self._recording, inputs)
         return _native.repro_script(self._recording.recorder, described.storages, described.inputs)
 
     getReproString = repro_script_for
@@ -200,7 +194,7 @@ class FusionDefinition:
 
     def cuda_code_for(self, inputs: Sequence[Any] | None, intrinsic_code: bool = False, **options: Any) -> str:
         self._complete()
-        return backend().listing(self, "cuda with helpers" if intrinsic_code else "cuda", inputs)
+        return backend().listing(self._recording, "cuda with helpers" if intrinsic_code else "cuda", inputs)
 
     def last_scheduled_fusion_ir(self, tensor_transforms: bool = False, **options: Any) -> str:
         return self.scheduled_fusion_ir_for(None)
@@ -209,17 +203,17 @@ class FusionDefinition:
         self, inputs: Sequence[Any] | None, tensor_transforms: bool = False, **options: Any
     ) -> str:
         self._complete()
-        return backend().listing(self, "schedule", inputs)
+        return backend().listing(self._recording, "schedule", inputs)
 
     def debug_output(self) -> str | None:
         return self._debug_output
 
     def segment(self, inputs: Sequence[Any]) -> list[Any]:
         self._complete()
-        return backend().segments(self, inputs)
+        return backend().segments(self._recording, inputs)
 
     def profile(self) -> Any:
-        return backend().profile(self)
+        return backend().profile(self._recording)
 
     @property
     def fusion(self) -> SimpleNamespace:

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fuselens import _native
 from fuselens.errors import FuselensError, unsupported
+from fuselens.nvfuser.recording import ScriptRecording
 from fuselens.nvfuser.spellings import SIGNATURES, canonical_arguments
 from fuselens.nvfuser.values import Tensor, Vector
-
-if TYPE_CHECKING:
-    from fuselens.nvfuser.definition import FusionDefinition
 
 _TABLE_OPS = SIGNATURES.keys() - {"define_tensor", "define_scalar", "add_output"}
 _REFUSED_OPS = frozenset(_native.refused_ops())
@@ -22,8 +20,8 @@ class UnknownOpError(FuselensError, AttributeError):
 
 
 class Operators:
-    def __init__(self, fd: FusionDefinition) -> None:
-        self._fd = fd
+    def __init__(self, recording: ScriptRecording) -> None:
+        self._recording = recording
 
     @classmethod
     def has(cls, name: str) -> bool:
@@ -42,7 +40,7 @@ class Operators:
             raise UnknownOpError(f"unknown op fd.ops.{op}{advice}")
 
         def call(*args: Any, **kwargs: Any) -> Any:
-            return self._fd._recording.add(op, canonical_arguments(op, args, kwargs))
+            return self._recording.add(op, canonical_arguments(op, args, kwargs))
 
         setattr(self, op, call)
         return call
@@ -50,13 +48,13 @@ class Operators:
     def shape(self, arg: Tensor) -> Vector:
         if not isinstance(arg, Tensor):
             raise FuselensError(f"shape needs a tensor, not {arg!r}")
-        return Vector(self._fd, [self.size(arg, dim) for dim in range(arg.ndim)])
+        return Vector(self._recording.owner, [self.size(arg, dim) for dim in range(arg.ndim)])
 
     def tensor_sizes(self, arg: Tensor) -> Vector:
         return self.shape(arg)
 
     def at(self, arg: list[Any], index: int) -> Any:
-        return Vector(self._fd, arg).at(index)
+        return Vector(self._recording.owner, arg).at(index)
 
     def view(self, *args: Any, **kwargs: Any) -> Any:
         return self.reshape(*args, **kwargs)

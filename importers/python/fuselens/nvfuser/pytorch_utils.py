@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TypeVar
 
 from fuselens.errors import FuselensError
-from fuselens.nvfuser.data_type import TORCH_NAMES, DataType
+from fuselens.nvfuser.data_type import DataType
+from fuselens.recorder.type_names import TORCH_NAMES
 
 _BY_TEXT = {f"torch.{torch_name}": DataType[name] for name, torch_name in TORCH_NAMES.items()}
 _BY_PYTHON_TYPE: dict[object, DataType] = {

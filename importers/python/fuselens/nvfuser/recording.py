@@ -1,42 +1,41 @@
-"""One Definition while a script records it: its statements go to the engine, with their lines and variable names."""
+"""The Recording of an nvFuser script, which takes each statement's line and its results' names from the script."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fuselens import _native
 from fuselens.errors import FuselensError
 from fuselens.nvfuser.data_type import DataType
-from fuselens.nvfuser.values import Scalar, Tensor, Value
+from fuselens.nvfuser.values import Owner, Scalar, Tensor, Value
+from fuselens.recorder.recording import Recording
 from fuselens.script_lines import is_script, line_of, script_frame
 
-if TYPE_CHECKING:
-    from fuselens.nvfuser.definition import FusionDefinition
+# A function's variables are read before each op, so that a value keeps its name when the variable is assigned again.
+# A function with more variables than this is generated code, which assigns each once, and reading them all before each
+# op would take quadratic time.
+_MAX_WATCHED_VARIABLES = 64
 
 
-# A function's variables are looked at before each op, to name the values that it then overwrites. One with more than
-# this many is generated code, which assigns each once; looking would take quadratic time.
-_MOST_WATCHED_VARIABLES = 64
-
-
-class Recording:
-    def __init__(self, fd: FusionDefinition) -> None:
-        self.recorder = _native.new_recorder()
-        self.name = ""
-        self.line = 0
-        self.values: list[Value] = []
-        self.value_names: list[str] = []
-        # Per input: its value, and the arguments that declared it.
-        self.inputs: list[tuple[Value, dict[str, Any]]] = []
-        self.outputs: list[Value] = []
+class ScriptRecording(Recording):
+    def __init__(self, owner: Owner) -> None:
+        super().__init__()
+        self.owner = owner
         self.is_open = False
         self.is_finished = False
-        self._fd = fd
+        # What `FusionDefinition.id` returns. Definitions are numbered in the order in which they are completed.
+        self.id: int | None = None
+        # The backend that executes the definition keeps its plans and its latest profile here.
+        self.callable: _native.CallableFusion | None = None
+        self.profile: Any = None
+        # The backend may leave the whole of a plain call here, so that a warm `execute` runs no more Python.
+        self.warm_call: Callable[[Sequence[Any]], list[Any]] | None = None
         self._opening_frame: FrameType | None = None
         self._own_frame: FrameType | None = None
         self._frames: dict[int, FrameType] = {}
-        # By value. A name in the fusion's own function is preferred to one in a helper.
+        # Variable names by value. A name in the fusion's own function is preferred to one in a helper function.
         self._own_names: dict[int, str] = {}
         self._helper_names: dict[int, str] = {}
 
@@ -48,20 +47,13 @@ class Recording:
         self.line = line_of(self._opening_frame)
 
     def add(self, op: str, arguments: dict[str, Any]) -> Any:
-        """Gives the op's result, or a tuple of them if it has none or several."""
+        """Records a script's call. It returns the op's result, or a tuple if the op has none or several."""
         if not self.is_open:
             raise FuselensError(f"{op} was called outside `with FusionDefinition() as fd:`")
         frame = script_frame()
         if frame is not None:
             self._watch(frame)
-        encoded = {name: self._encode(value, op, name) for name, value in arguments.items()}
-        results = [
-            Scalar(self._fd, index, type_name) if rank < 0 else Tensor(self._fd, index, type_name, rank)
-            for index, rank, type_name in _native.record(self.recorder, op, encoded, line_of(frame))
-        ]
-        self.values += results
-        if op == "define_tensor" or (op == "define_scalar" and encoded["value"] is None):
-            self.inputs.append((results[0], encoded))
+        results = self.record(op, arguments, line_of(frame))
         return results[0] if len(results) == 1 else tuple(results)
 
     def close(self, complete: bool) -> None:
@@ -69,19 +61,12 @@ class Recording:
         for frame in self._frames.values():
             self._note_names(frame)
         names = self._helper_names | self._own_names
-        self.value_names = [names.get(index, "") for index in range(len(self.values))]
-        self.name = self.name if self.name.isidentifier() else "fusion"
-        _native.set_names(self.recorder, self.name, self.value_names)
+        self.set_names(self.name, [names.get(index, "") for index in range(len(self.values))])
         self._frames, self._opening_frame, self._own_frame = {}, None, None
         self.is_open, self.is_finished = False, complete
 
-    def declaration(self, slot: int) -> dict[str, Any]:
-        """Empty for an input too many."""
-        return self.inputs[slot][1] if slot < len(self.inputs) else {}
-
-    def input_label(self, slot: int) -> str:
-        name = self.value_names[self.inputs[slot][0].index] if slot < len(self.inputs) else ""
-        return f"input {slot} ({name})" if name else f"input {slot}"
+    def _new_value(self, index: int, type_name: str, rank: int | None) -> Value:
+        return (Scalar if rank is None else Tensor)(self.owner, self, index, type_name, rank)
 
     def _watch(self, frame: FrameType) -> None:
         if self._own_frame is None:
@@ -90,17 +75,17 @@ class Recording:
         for watched in {frame, self._own_frame}:
             self._frames[id(watched)] = watched
             code = watched.f_code
-            if (code.co_nlocals or len(code.co_names)) <= _MOST_WATCHED_VARIABLES:
+            if (code.co_nlocals or len(code.co_names)) <= _MAX_WATCHED_VARIABLES:
                 self._note_names(watched)
 
     def _note_names(self, frame: FrameType) -> None:
         names = self._own_names if frame.f_code.co_name == self.name else self._helper_names
         for name, value in list(frame.f_locals.items()):
-            if type(value) in (Tensor, Scalar) and value._fd is self._fd and name != "_":
+            if type(value) in (Tensor, Scalar) and value.recording is self and name != "_":
                 names.setdefault(value.index, name)
 
     def _function_frame(self, frame: FrameType) -> FrameType:
-        """That of the function which the `with` block called, or else of the one that holds the block."""
+        """The frame of the function that the `with` block called, or else the frame that holds the block."""
         outermost, caller = frame, frame.f_back
         while outermost is not self._opening_frame and caller is not None and caller is not self._opening_frame:
             outermost = caller if is_script(caller.f_code) else outermost
@@ -108,16 +93,10 @@ class Recording:
         return outermost
 
     def _encode(self, value: Any, op: str, name: str) -> Any:
-        if isinstance(value, Value):
-            if value._fd is not self._fd:
-                raise FuselensError(f"{op}: '{name}' belongs to another FusionDefinition")
-            return (value.index,)
-        if value is None or isinstance(value, bool | int | float | complex):
-            return value
+        if value is None or isinstance(value, Value | int | float | complex | list | tuple | range):
+            return super()._encode(value, op, name)
         if isinstance(value, DataType):
             return value.engine_name()
-        if isinstance(value, list | tuple | range):
-            return [self._encode(item, op, name) for item in value]
         if type(value).__module__ == "numpy":
             return value.tolist()
         if hasattr(type(value), "__index__") and not hasattr(type(value), "stride"):

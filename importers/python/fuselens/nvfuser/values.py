@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from fuselens.errors import FuselensError, unsupported
 from fuselens.nvfuser.data_type import DataType
-
-if TYPE_CHECKING:
-    from fuselens.nvfuser.definition import FusionDefinition
+from fuselens.recorder import recording
 
 _SCHEDULING_METHODS = frozenset(
     [
@@ -34,14 +32,21 @@ _SCHEDULING_METHODS = frozenset(
 )
 
 
-class Value:
-    def __init__(self, fd: FusionDefinition, index: int, type_name: str) -> None:
+class Owner(Protocol):
+    """What a value needs of its FusionDefinition, into which its operators and methods record."""
+
+    ops: Any
+
+    def define_scalar(self, value: Any) -> Any: ...
+
+
+class Value(recording.Value):
+    def __init__(self, fd: Owner, source: recording.Recording, index: int, type_name: str, rank: int | None) -> None:
+        super().__init__(source, index, type_name, rank)
         self._fd = fd
-        self._type_name = type_name
-        self.index = index
 
     def dtype(self) -> DataType:
-        return DataType[self._type_name]
+        return DataType[self.type_name]
 
     def is_tensor(self) -> bool:
         return isinstance(self, Tensor)
@@ -85,9 +90,9 @@ class Scalar(Value):
 
 
 class Tensor(Value):
-    def __init__(self, fd: FusionDefinition, index: int, type_name: str, ndim: int) -> None:
-        super().__init__(fd, index, type_name)
-        self.ndim = ndim
+    @property
+    def ndim(self) -> int:
+        return self.rank or 0
 
     def __repr__(self) -> str:
         return f"Tensor(index={self.index}, ndim={self.ndim})"
@@ -96,7 +101,7 @@ class Tensor(Value):
 class Vector(list[Any]):
     """Integers and Scalars. It is the legacy module's Vector, and the list that the direct module gives for one."""
 
-    def __init__(self, fd: FusionDefinition, items: Iterable[Any]) -> None:
+    def __init__(self, fd: Owner, items: Iterable[Any]) -> None:
         super().__init__(items)
         self._fd = fd
 

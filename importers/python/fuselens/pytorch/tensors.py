@@ -8,9 +8,9 @@ from typing import Any
 import torch
 
 from fuselens.errors import FuselensError
-from fuselens.nvfuser.data_type import TORCH_NAMES
-from fuselens.nvfuser.recording import Recording
 from fuselens.recipes import InputRecipe, InputSet, StorageRecipe, random_storage, storage_span
+from fuselens.recorder.recording import Recording
+from fuselens.recorder.type_names import TORCH_NAMES
 
 DTYPES = {ours: getattr(torch, theirs) for ours, theirs in TORCH_NAMES.items() if hasattr(torch, theirs)}
 _NAMES = {dtype: name for name, dtype in DTYPES.items()}

@@ -10,13 +10,11 @@ from typing import Any
 
 from fuselens import _native
 from fuselens.errors import FuselensError, with_line
-from fuselens.nvfuser import FusionDefinition
-from fuselens.nvfuser.backend import flatten
-from fuselens.nvfuser.recording import Recording
 from fuselens.reader.problems import Problem
 from fuselens.reader.shape_option import ShapeOption
 from fuselens.reader.tensors import Tensors
-from fuselens.recipes import InputSet
+from fuselens.recipes import InputSet, flatten
+from fuselens.recorder.recording import Recording
 from fuselens.script_lines import line_of, script_frame
 from fuselens.standin.unknown import Unknown, ValueNeeded
 
@@ -40,8 +38,8 @@ class _Results:
 class _Unexecuted:
     """A definition that the script has not executed, and the lists that it may have meant to execute it on."""
 
-    def __init__(self, fd: FusionDefinition, frame: FrameType | None) -> None:
-        self.fd = fd
+    def __init__(self, recording: Recording, frame: FrameType | None) -> None:
+        self.recording = recording
         self.frame = frame
         self.candidates: list[Sequence[Any]] = []
         self.look_around()
@@ -75,54 +73,54 @@ class Collector:
         # By id, the input lists that a definition has used. Holding them keeps their ids from being used again.
         self._claimed: dict[int, Sequence[Any]] = {}
 
-    def defined(self, fd: FusionDefinition) -> None:
+    def defined(self, recording: Recording) -> None:
         self._settle_latest()
-        self._unexecuted.append(_Unexecuted(fd, script_frame()))
+        self._unexecuted.append(_Unexecuted(recording, script_frame()))
 
     def execute(
-        self, fd: FusionDefinition, inputs: Sequence[Any], device: Any = None, profile: bool = False
+        self, recording: Recording, inputs: Sequence[Any], device: Any = None, profile: bool = False
     ) -> list[Any]:
         if isinstance(inputs, Unknown):
             raise ValueNeeded(inputs._origin)
-        call = [fd._recording, *flatten(inputs)]
+        call = [recording, *flatten(inputs)]
         # A timing loop repeats one call, perhaps a million times.
         if len(call) != len(self._latest_call) or not all(map(operator.is_, call, self._latest_call)):
-            self._latest_results = self._first_call(fd, inputs)
+            self._latest_results = self._first_call(recording, inputs)
             self._latest_call = call
         self.executions += 1
         return list(self._latest_results)
 
-    def _first_call(self, fd: FusionDefinition, inputs: Sequence[Any]) -> list[Any]:
+    def _first_call(self, recording: Recording, inputs: Sequence[Any]) -> list[Any]:
         line = line_of(script_frame())
         try:
-            results = self._collect(fd._recording, self.describe(fd, inputs), line)
+            results = self._collect(recording, self.describe(recording, inputs), line)
         except FuselensError as error:
-            self._refusals.setdefault(fd._recording, with_line(error, line))
+            self._refusals.setdefault(recording, with_line(error, line))
             raise
-        if fd._recording not in self._executed:
-            self._executed.add(fd._recording)
+        if recording not in self._executed:
+            self._executed.add(recording)
             self._claimed[id(inputs)] = inputs
         return [self._tensors.result(*layout, partial(results.values, i)) for i, layout in enumerate(results.layouts)]
 
-    def validate(self, fd: FusionDefinition, inputs: Sequence[Any], references: Any, device: Any) -> list[Any]:
-        return self.execute(fd, inputs)
+    def validate(self, recording: Recording, inputs: Sequence[Any], references: Any, device: Any) -> list[Any]:
+        return self.execute(recording, inputs)
 
     def is_on_cpu(self, tensor: Any) -> bool:
         return self._tensors.is_on_cpu(tensor)
 
-    def describe(self, fd: FusionDefinition, inputs: Sequence[Any]) -> InputSet:
-        return self._tensors.describe(fd._recording, flatten(inputs))
+    def describe(self, recording: Recording, inputs: Sequence[Any]) -> InputSet:
+        return self._tensors.describe(recording, flatten(inputs))
 
-    def listing(self, fd: FusionDefinition, kind: str, inputs: Sequence[Any] | None) -> str:
+    def listing(self, recording: Recording, kind: str, inputs: Sequence[Any] | None) -> str:
         if inputs is not None:
-            self.execute(fd, inputs)
+            self.execute(recording, inputs)
         return "// Nothing is compiled while a script is read; `fuselens run` gives this text."
 
-    def segments(self, fd: FusionDefinition, inputs: Sequence[Any]) -> Any:
-        self.execute(fd, inputs)
+    def segments(self, recording: Recording, inputs: Sequence[Any]) -> Any:
+        self.execute(recording, inputs)
         return Unknown("fd.segment", from_result=True, called=True)
 
-    def profile(self, fd: FusionDefinition | None) -> Any:
+    def profile(self, recording: Recording | None) -> Any:
         return Unknown("a profile", from_result=True, called=True)
 
     def skip_comparison(self, *args: Any, **options: Any) -> bool:
@@ -143,7 +141,7 @@ class Collector:
         """For each definition that was never executed, what sends its Case."""
         self._settle_latest()
         for waiting in self._unexecuted:
-            if waiting.fd._recording not in self._executed:
+            if waiting.recording not in self._executed:
                 yield partial(self._finish, waiting)
 
     def unused_shape(self) -> Problem | None:
@@ -160,7 +158,7 @@ class Collector:
             self._unexecuted[-1].frame = None
 
     def _finish(self, waiting: _Unexecuted) -> None:
-        recording = waiting.fd._recording
+        recording = waiting.recording
         if recording in self._refusals:
             raise self._refusals[recording]
         if not recording.outputs:
@@ -173,7 +171,7 @@ class Collector:
         mismatch = None
         for inputs in (*own, *waiting.candidates):
             try:
-                described = self.describe(waiting.fd, inputs)
+                described = self.describe(recording, inputs)
                 described.notes.append("The script does not execute this fusion; its variable `inputs` was used.")
                 self._collect(recording, described, 0)
                 self._claimed[id(inputs)] = inputs
@@ -210,5 +208,5 @@ class Collector:
 
     def _body(self, recording: Recording) -> str:
         if recording not in self._texts:
-            self._texts[recording] = _native.definition_text(recording.recorder).partition("\n")[2]
+            self._texts[recording] = recording.body()
         return self._texts[recording]

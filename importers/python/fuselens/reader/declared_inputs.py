@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from fuselens.errors import FuselensError
-from fuselens.nvfuser.layout import declared_strides
-from fuselens.nvfuser.recording import Recording
 from fuselens.reader.shape_option import ShapeOption
 from fuselens.reader.size_rules import SizeRules
 from fuselens.recipes import InputRecipe, InputSet, Number
+from fuselens.recorder.layout import declared_strides
+from fuselens.recorder.recording import Recording
 
 # By the highest rank in the fusion: a size that gives such a tensor about a million elements.
 _DEFAULT_SIZES = (1, 1 << 20, 1024, 128, 32, 16, 8, 4)
@@ -40,7 +40,7 @@ def declared_inputs(recording: Recording, options: list[ShapeOption]) -> InputSe
     guesses = []
     for slot, (value, declaration) in enumerate(recording.inputs):
         name = recording.value_names[value.index] or str(slot)
-        type_name = value.dtype().name
+        type_name = value.type_name
         if "shape" in declaration and not declaration["is_cpu"]:
             shape = tuple(size.root().value or 0 for size in rules.axes[value.index])
             shape = tuple(given.get(slot, shape))

@@ -11,11 +11,11 @@ import torch.utils.benchmark
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from fuselens.nvfuser.recording import Recording
-from fuselens.pytorch.cuda_on_cpu import map_cuda_to_cpu
 from fuselens.pytorch.tensors import DTYPES, describe_inputs, grow_short_buffers, type_name
 from fuselens.reader.tensors import defer_result, note_computed
 from fuselens.recipes import LITERAL, RANGE, UNIFORM, InputSet, ResultValues, StorageRecipe, random_storage
+from fuselens.recorder.recording import Recording
+from fuselens.standin.cuda_on_cpu import map_cuda_to_cpu
 from fuselens.standin.timers import BenchmarkTimer
 from fuselens.standin.unknown import Unknown, ValueNeeded
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from fuselens import _native
-from fuselens.nvfuser.recording import Recording
 from fuselens.reader.size_solver import Relation, Size, SizeSolver
+from fuselens.recorder.recording import Recording
 
 Axes = list[Size]
 _REDUCTIONS = ("sum", "prod", "max", "min", "fmax", "fmin", "var", "var_mean", "welford")

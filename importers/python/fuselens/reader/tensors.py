@@ -6,9 +6,6 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from fuselens.errors import FuselensError
-from fuselens.nvfuser.data_type import TORCH_NAMES
-from fuselens.nvfuser.layout import declared_strides
-from fuselens.nvfuser.recording import Recording
 from fuselens.recipes import (
     LITERAL,
     NORMAL,
@@ -20,6 +17,9 @@ from fuselens.recipes import (
     StorageRecipe,
     storage_span,
 )
+from fuselens.recorder.layout import declared_strides
+from fuselens.recorder.recording import Recording
+from fuselens.recorder.type_names import TORCH_NAMES
 from fuselens.standin.attributes import DTYPES, Device
 from fuselens.standin.modules import install_torch
 from fuselens.standin.storage import COMPUTED, Storage, as_kind

@@ -58,9 +58,9 @@ def _parsed(piece: Piece) -> CodeType:
 
 def _prepare(text: str, on_gpu: bool) -> None:
     require_torch(on_gpu)
-    from fuselens.pytorch.cuda_on_cpu import map_cuda_to_cpu
+    from fuselens.nvfuser.torch_backend import TorchBackend
     from fuselens.pytorch.tensors import grow_short_buffers
-    from fuselens.running.backend import TorchBackend
+    from fuselens.standin.cuda_on_cpu import map_cuda_to_cpu
 
     if not on_gpu:
         map_cuda_to_cpu()

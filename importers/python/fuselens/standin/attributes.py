@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, ClassVar, SupportsIndex
 
-from fuselens.nvfuser.data_type import TORCH_NAMES
+from fuselens.recorder.type_names import TORCH_NAMES
 
 BOOLEAN, INTEGER, FLOATING, COMPLEX = range(4)
 

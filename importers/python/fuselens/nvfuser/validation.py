@@ -9,8 +9,8 @@ import torch
 
 from fuselens import _native
 from fuselens.errors import FuselensError
-from fuselens.nvfuser.recording import Recording
 from fuselens.pytorch.tensors import describe_inputs
+from fuselens.recorder.recording import Recording
 
 # For sums of 2², 2³, … 2²¹ elements.
 _EXTENTS = [2**power for power in range(2, 22)]

@@ -9,10 +9,10 @@ from typing import Any
 import torch
 
 from fuselens.errors import FuselensError, describe
-from fuselens.pytorch.bound_peer import BoundPeer
-from fuselens.pytorch.cuda_on_cpu import map_cuda_to_cpu
 from fuselens.pytorch.tensors import type_name
-from fuselens.pytorch.top_level_calls import Call, TopLevelCalls, tensors_in
+from fuselens.serving.bound_peer import BoundPeer
+from fuselens.serving.top_level_calls import Call, TopLevelCalls, tensors_in
+from fuselens.standin.cuda_on_cpu import map_cuda_to_cpu
 
 # In units of the type's precision: a script may round after each op where the fusion does not, but an op that is
 # missing or different moves the result by far more.

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from fuselens.nvfuser.backend import flatten
 from fuselens.pytorch.tensors import DTYPES
-from fuselens.recipes import storage_span
+from fuselens.recipes import flatten, storage_span
 
 
 class Output(NamedTuple):

@@ -12,30 +12,27 @@ import torch
 
 from fuselens import _native
 from fuselens.errors import FuselensError
-from fuselens.nvfuser import FusionDefinition
-from fuselens.nvfuser.backend import flatten
-from fuselens.pytorch import require_torch
+from fuselens.execution.engine import select_engine
+from fuselens.nvfuser.introspection import Profile, Segment, Trace, cuda_listing, schedule_listing, segments_of
+from fuselens.nvfuser.recording import ScriptRecording
+from fuselens.nvfuser.validation import compare, eager_outputs
 from fuselens.pytorch.tensors import describe_inputs
-from fuselens.recipes import InputSet
-from fuselens.running.hooks import Hooks
-from fuselens.running.introspection import Profile, Segment, Trace, cuda_listing, schedule_listing, segments_of
-from fuselens.running.validation import compare, eager_outputs
+from fuselens.recipes import InputSet, flatten
 
 
 class TorchBackend:
     def __init__(self, on_gpu: bool) -> None:
-        require_torch(on_gpu)
         self._on_gpu = on_gpu
-        self._engine = _native.start_engine(Hooks(), on_gpu)
+        self._engine = select_engine(on_gpu)
         # The engine makes its GPU's context current, which with several GPUs must be undone after each call.
         self._has_several_gpus = on_gpu and torch.cuda.device_count() > 1
         self._latest_profile: Profile | None = None
 
-    def defined(self, fd: FusionDefinition) -> None:
+    def defined(self, recording: ScriptRecording) -> None:
         """Nothing can be planned before the inputs are known."""
 
-    def execute(self, fd: FusionDefinition, inputs: Sequence[Any], device: Any, profile: bool) -> list[Any]:
-        fusion = self._callable(fd)
+    def execute(self, recording: ScriptRecording, inputs: Sequence[Any], device: Any, profile: bool) -> list[Any]:
+        fusion = self._callable(recording)
         with self._on_device(inputs, device):
             if not profile:
                 return _native.call(fusion, inputs)
@@ -43,46 +40,48 @@ class TorchBackend:
             trace = Trace(*_native.trace_call(fusion, inputs))
             peak = _peak_bandwidth() if self._on_gpu else None
         was_planned = _native.cache_misses(fusion) > misses
-        fd._profile = Profile(fd._id, self._report(fd, None), flatten(inputs), trace, was_planned, peak)
-        self._latest_profile = fd._profile
+        recording.profile = Profile(
+            recording.id, self._report(recording, None), flatten(inputs), trace, was_planned, peak
+        )
+        self._latest_profile = recording.profile
         return trace.outputs
 
-    def validate(self, fd: FusionDefinition, inputs: Sequence[Any], references: Any, device: Any) -> list[Any]:
+    def validate(self, recording: ScriptRecording, inputs: Sequence[Any], references: Any, device: Any) -> list[Any]:
         is_automatic = references is None
         if is_automatic:
             with self._on_device(inputs, device):
-                references = eager_outputs(fd._recording, flatten(inputs), "cuda" if self._on_gpu else "cpu")
-        outputs = self.execute(fd, inputs, device, profile=False)
-        compare(outputs, list(references), _native.reduced_extents(self._callable(fd)), equal_nan=is_automatic)
+                references = eager_outputs(recording, flatten(inputs), "cuda" if self._on_gpu else "cpu")
+        outputs = self.execute(recording, inputs, device, profile=False)
+        compare(outputs, list(references), _native.reduced_extents(self._callable(recording)), equal_nan=is_automatic)
         return outputs
 
     def is_on_cpu(self, tensor: Any) -> bool:
         return self._on_gpu and bool(tensor.is_cpu)
 
-    def describe(self, fd: FusionDefinition, inputs: Sequence[Any]) -> InputSet:
-        return describe_inputs(fd._recording, flatten(inputs))
+    def describe(self, recording: ScriptRecording, inputs: Sequence[Any]) -> InputSet:
+        return describe_inputs(recording, flatten(inputs))
 
-    def listing(self, fd: FusionDefinition, kind: str, inputs: Sequence[Any] | None) -> str:
-        report = self._report(fd, inputs)
+    def listing(self, recording: ScriptRecording, kind: str, inputs: Sequence[Any] | None) -> str:
+        report = self._report(recording, inputs)
         return schedule_listing(report) if kind == "schedule" else cuda_listing(report, kind == "cuda with helpers")
 
-    def segments(self, fd: FusionDefinition, inputs: Sequence[Any]) -> list[Segment]:
-        return segments_of(self._report(fd, inputs))
+    def segments(self, recording: ScriptRecording, inputs: Sequence[Any]) -> list[Segment]:
+        return segments_of(self._report(recording, inputs))
 
-    def profile(self, fd: FusionDefinition | None) -> Any:
-        if fd is not None and fd._profile is None:
+    def profile(self, recording: ScriptRecording | None) -> Any:
+        if recording is not None and recording.profile is None:
             raise FuselensError("profile needs an earlier execute(inputs, profile=True)")
-        return self._latest_profile if fd is None else fd._profile
+        return self._latest_profile if recording is None else recording.profile
 
-    def _callable(self, fd: FusionDefinition) -> _native.CallableFusion:
-        if fd._callable is None:
-            fd._callable = _native.new_callable(self._engine, fd._recording.recorder)
-            fd._call = None if self._has_several_gpus else partial(_native.call, fd._callable)
-        return fd._callable
+    def _callable(self, recording: ScriptRecording) -> _native.CallableFusion:
+        if recording.callable is None:
+            recording.callable = self._engine.callable(recording)
+            recording.warm_call = None if self._has_several_gpus else partial(_native.call, recording.callable)
+        return recording.callable
 
-    def _report(self, fd: FusionDefinition, inputs: Sequence[Any] | None) -> Any:
+    def _report(self, recording: ScriptRecording, inputs: Sequence[Any] | None) -> Any:
         with self._on_device(inputs or (), None):
-            return json.loads(_native.plan_report(self._callable(fd), inputs))
+            return json.loads(_native.plan_report(self._callable(recording), inputs))
 
     def _on_device(self, inputs: Sequence[Any], device: Any) -> contextlib.AbstractContextManager[Any]:
         if not self._on_gpu:

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from fuselens.errors import FuselensError
+from fuselens.execution.outputs import prepare_outputs
 from fuselens.pytorch.tensors import type_name
-from fuselens.running.outputs import prepare_outputs
 
 HOST_DEVICE, OTHER_DEVICE = -1, -2
 # PyTorch's offset counts 32-bit words, and Fuselens's counts Philox blocks.

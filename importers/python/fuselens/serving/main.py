@@ -12,8 +12,8 @@ from fuselens.errors import FuselensError
 from fuselens.pytorch import require_torch
 
 if TYPE_CHECKING:
-    from fuselens.pytorch.bound_peer import BoundPeer, TensorAt
-    from fuselens.pytorch.script_peer import ScriptPeer
+    from fuselens.serving.bound_peer import BoundPeer, TensorAt
+    from fuselens.serving.script_peer import ScriptPeer
 
 
 class TorchPeers:
@@ -25,12 +25,12 @@ class TorchPeers:
 
     def create(self, description: str, compiled: bool, inputs: list[TensorAt], on_gpu: bool) -> BoundPeer:
         require_torch(on_gpu)
-        from fuselens.pytorch.bound_peer import BoundPeer
+        from fuselens.serving.bound_peer import BoundPeer
 
         return BoundPeer(description, compiled, inputs, on_gpu)
 
     def create_from_script(self, spec: str, eager: BoundPeer, is_random: bool, on_gpu: bool) -> ScriptPeer:
-        from fuselens.pytorch.script_peer import ScriptPeer
+        from fuselens.serving.script_peer import ScriptPeer
 
         return ScriptPeer(spec, eager, is_random, on_gpu)
 

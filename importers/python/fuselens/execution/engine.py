@@ -1,0 +1,46 @@
+"""The engine that executes this process's fusions: kernels on a GPU, or the reference interpreter on the CPU."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from fuselens import _native
+from fuselens.execution.hooks import Hooks
+from fuselens.pytorch import require_torch
+from fuselens.recorder.recording import Recording
+
+
+class Engine:
+    def __init__(self, on_gpu: bool) -> None:
+        require_torch(on_gpu)
+        self.on_gpu = on_gpu
+        self._native = _native.start_engine(Hooks(), on_gpu)
+
+    def callable(self, recording: Recording) -> _native.CallableFusion:
+        """What `_native.call` executes. It plans and compiles the definition for each new signature of inputs."""
+        return _native.new_callable(self._native, recording.recorder)
+
+
+class _Selection:
+    on_gpu = True
+
+
+@cache
+def _engine(on_gpu: bool) -> Engine:
+    """All front ends share one engine, and with it the kernels that have been compiled."""
+    return Engine(on_gpu)
+
+
+def select_engine(on_gpu: bool) -> Engine:
+    _Selection.on_gpu = on_gpu
+    return _engine(on_gpu)
+
+
+def selected_engine() -> Engine:
+    """It is the GPU's, unless `run --device cpu` or `use_interpreter` has selected the interpreter."""
+    return _engine(_Selection.on_gpu)
+
+
+def selected_device_type() -> str:
+    """PyTorch's name for the kind of device whose tensors the selected engine takes."""
+    return "cuda" if _Selection.on_gpu else "cpu"
