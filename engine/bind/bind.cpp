@@ -1,6 +1,7 @@
 #include "engine/bind/bind.h"
 
 #include "engine/bind/meaning.h"
+#include "engine/bind/output_views.h"
 #include "engine/bind/promotion.h"
 #include "engine/platform/error.h"
 
@@ -65,6 +66,7 @@ Graph bind(const Definition& definition, std::span<const InputDescription> input
         throw Error(ErrorKind::BadInput, "the fusion has no output: it never calls add_output",
                     definition.statements.empty() ? 0 : definition.statements.back().line);
     pinScalarsRead(values, graph);
+    describeOutputViews(definition, values, graph);
     return graph;
 }
 

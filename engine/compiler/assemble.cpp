@@ -32,12 +32,13 @@ public:
                 place(id, m_inputBuffers[m_graph[id].slot]);
         for (size_t i = 0; i < bases.size(); ++i) {
             const GraphOutput& output = m_graph.outputs[i];
-            if (output.overwrites >= 0)
-                place(bases[i], m_inputBuffers[output.overwrites]);
-            else if (!m_tensors.contains(bases[i]))
-                place(bases[i], m_memory.add(Buffer::Role::Output, tensorBytes(m_context, bases[i])));
+            if (!m_tensors.contains(bases[i])) {
+                const int64_t bytes = tensorBytes(m_context, bases[i]);
+                place(bases[i], output.overwrites >= 0 ? m_inputBuffers[output.overwrites]
+                                                       : m_memory.add(Buffer::Role::Output, bytes));
+                m_plan.compulsoryBytes += bytes;
+            }
             m_plan.outputs.push_back(viewOf(output.node));
-            m_plan.compulsoryBytes += m_graph[bases[i]].kind == Kind::Input ? 0 : tensorBytes(m_context, bases[i]);
         }
     }
 

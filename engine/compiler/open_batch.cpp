@@ -3,7 +3,6 @@
 #include "engine/ir/batch.h"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 namespace fuselens {
@@ -20,13 +19,12 @@ bool batchLeadsEverywhere(const Graph& graph, const Layouts& layouts, int64_t ba
 }
 
 bool onlyOutputsGrow(const Plan& plan) {
-    std::set<int> buffers;
     for (size_t i = 0; i < plan.outputs.size(); ++i) {
         const TensorRef& output = plan.outputs[i];
         const Buffer& buffer = plan.buffers[output.buffer];
         const int64_t bytes = storageSpan(output.sizes, output.strides) * bytesOf(output.type);
-        if (buffer.role != Buffer::Role::Output || !buffers.insert(output.buffer).second || bytes != buffer.bytes ||
-            buffer.grows != growsWith(plan.batch->size, output.sizes) ||
+        if (buffer.role != Buffer::Role::Output || bytes != buffer.bytes ||
+            buffer.grows != (growsWith(plan.batch->size, output.sizes) && output.strides[0] != 0) ||
             plan.graph.outputs[i].declaredType != output.type)
             return false;
     }
@@ -36,7 +34,9 @@ bool onlyOutputsGrow(const Plan& plan) {
 
 Plan atBatch(Plan plan, int64_t size) {
     const int64_t planned = std::exchange(plan.batch.value().size, size);
-    const auto bytesLost = [&](const Node& node) {
+    const auto bytesLost = [&](const Node& node) -> int64_t {
+        if (node.kind == Kind::Input && growsWith(planned, node.shape) && plan.graph.inputs[node.slot].strides[0] == 0)
+            return 0;
         return (elementCount(node.shape) - elementCount(withBatch(node.shape, planned, size))) * bytesOf(node.type);
     };
     for (SegmentReport& segment : plan.segments) {

@@ -9,7 +9,7 @@ namespace fuselens {
 /// Whether the batch is outermost in every tensor, so that no offset depends on its size.
 bool batchLeadsEverywhere(const Graph& graph, const Layouts& layouts, int64_t batch);
 
-/// Whether outputs alone need more memory for a larger batch, each being all of a buffer of its own.
+/// Whether outputs alone need more memory for a larger batch, each spanning all of a new buffer.
 bool onlyOutputsGrow(const Plan& plan);
 
 /// The same kernels, with the sizes, bytes and grids of one batch size. `plan` is as the planner gave it.

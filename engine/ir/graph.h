@@ -75,6 +75,10 @@ struct GraphOutput {
     std::optional<Axes> order;         ///< The axes' order in memory, outermost first, where the script fixes it.
     int overwrites = -1;               ///< The input that receives this value, using that input's strides.
     bool returned = true;              ///< With `overwrites`, the returned tensor is that input.
+    /// Numbers the script's tensor that this output is or views. Outputs with one number may share memory, but for −1.
+    int viewedTensor = -1;
+    bool isComputed = false; ///< That tensor is no input, so the output needs new memory even if it equals an input.
+    Axes expandedAxes;       ///< The script expands these, so they may be returned with stride 0.
 };
 
 /// The builders infer shapes and `ensure` their preconditions: binding has already refused a script's mistakes.

@@ -2,7 +2,7 @@
 // not do. A copy of a computed value costs nothing: it fuses with its producer and is stored in its stead.
 #pragma once
 
-#include "engine/passes/layouts.h"
+#include "engine/passes/outputs.h"
 
 #include <set>
 
@@ -17,8 +17,5 @@ struct LaidOutGraph {
 
 /// The outputs listed in `deferred` overwrite their inputs from a temporary, in a segment that reads nothing else.
 LaidOutGraph addCopies(const Graph& graph, const std::set<int>& deferred);
-
-/// A number that two inputs share if writing one may change the other.
-int memoryOf(const Graph& graph, int slot);
 
 } // namespace fuselens

@@ -26,25 +26,6 @@ bool isExpanded(const Shape& sizes, const Shape& strides) {
     return false;
 }
 
-/// The strides of a node that views an operand with the given ones.
-std::optional<Shape> viewStrides(const Node& node, const Shape& sizes, const Shape& strides) {
-    Shape result(node.shape.size(), 0);
-    switch (node.kind) {
-    case Kind::Elementwise: return node.op == Op::Set ? std::optional(strides) : std::nullopt;
-    case Kind::Slice: return strides;
-    case Kind::Reshape: return reshapedStrides(sizes, strides, node.shape);
-    case Kind::Permute:
-        for (size_t axis = 0; axis < result.size(); ++axis)
-            result[axis] = strides[node.axes[axis]];
-        return result;
-    case Kind::Broadcast:
-        for (size_t axis = 0; axis < sizes.size(); ++axis)
-            result[node.axes[axis]] = sizes[axis] == 1 ? 0 : strides[axis];
-        return result;
-    default: return std::nullopt;
-    }
-}
-
 /// The order that a computed node takes over from its operands, if any has one.
 std::optional<Axes> inheritedOrder(const Graph& graph, const Layouts& layouts, const Node& node) {
     if (node.kind == Kind::Matmul || standsAlone(graph, node) || node.kind == Kind::Gather ||
@@ -114,6 +95,50 @@ Layout storedLayout(NodeId id, const Shape& sizes, const Shape& strides, int ali
 void inferLayouts(const Graph& graph, Layouts& layouts) {
     for (auto id = static_cast<NodeId>(layouts.size()); id < graph.size(); ++id)
         layouts.push_back(layoutOf(graph, layouts, id));
+}
+
+NodeId addCopy(Graph& graph, Layouts& layouts, NodeId x, const Shape& strides, int alignment) {
+    inferLayouts(graph, layouts);
+    const NodeId copy = graph.elementwise(Op::Set, {x});
+    layouts.push_back(storedLayout(copy, graph[copy].shape, strides, alignment));
+    return copy;
+}
+
+bool isView(const Node& node) {
+    return node.kind == Kind::Broadcast || node.kind == Kind::Reshape || node.kind == Kind::Permute ||
+           node.kind == Kind::Slice || (node.kind == Kind::Elementwise && node.op == Op::Set);
+}
+
+std::optional<Shape> viewStrides(const Node& node, const Shape& sizes, const Shape& strides) {
+    Shape result(node.shape.size(), 0);
+    switch (node.kind) {
+    case Kind::Elementwise: return node.op == Op::Set ? std::optional(strides) : std::nullopt;
+    case Kind::Slice: return strides;
+    case Kind::Reshape: return reshapedStrides(sizes, strides, node.shape);
+    case Kind::Permute:
+        for (size_t axis = 0; axis < result.size(); ++axis)
+            result[axis] = strides[node.axes[axis]];
+        return result;
+    case Kind::Broadcast:
+        for (size_t axis = 0; axis < sizes.size(); ++axis)
+            result[node.axes[axis]] = sizes[axis] == 1 ? 0 : strides[axis];
+        return result;
+    default: return std::nullopt;
+    }
+}
+
+Shape distinctShape(Shape sizes, const Shape& strides) {
+    for (size_t axis = 0; axis < sizes.size(); ++axis)
+        if (strides[axis] == 0)
+            sizes[axis] = std::min<int64_t>(sizes[axis], 1);
+    return sizes;
+}
+
+Shape expandedStrides(const Shape& sizes, Shape strides) {
+    for (size_t axis = 0; axis < sizes.size(); ++axis)
+        if (sizes[axis] == 1)
+            strides[axis] = 0;
+    return strides;
 }
 
 bool sameStrides(const Shape& sizes, const Shape& a, const Shape& b) {

@@ -31,6 +31,22 @@ Layout storedLayout(NodeId id, const Shape& sizes, const Shape& strides, int ali
 /// Appends the layouts of the graph's newest nodes.
 void inferLayouts(const Graph& graph, Layouts& layouts);
 
+/// Appends a node that stores `x` with these strides.
+NodeId addCopy(Graph& graph, Layouts& layouts, NodeId x, const Shape& strides, int alignment = 16);
+
+/// Whether the node only shows elements of its first operand.
+bool isView(const Node& node);
+
+/// The strides of a node that views an operand of these sizes and strides. They are absent if it is no view, or a
+/// reshape that needs a copy.
+std::optional<Shape> viewStrides(const Node& node, const Shape& sizes, const Shape& strides);
+
+/// The sizes with a 1 on every axis of stride 0, which leaves the elements that have addresses of their own.
+Shape distinctShape(Shape sizes, const Shape& strides);
+
+/// The strides with a 0 on every axis of size 1, so that those axes can be expanded.
+Shape expandedStrides(const Shape& sizes, Shape strides);
+
 /// Whether two sets of strides address the same elements.
 bool sameStrides(const Shape& sizes, const Shape& a, const Shape& b);
 

@@ -35,6 +35,12 @@ std::string layoutFault(const Graph& graph, const Plan& plan, size_t index) {
     const bool isInput = buffer.role == Buffer::Role::Input;
     if (output.overwrites >= 0 && !(isInput && buffer.slot == output.overwrites && tensor.offset == 0))
         return fmt::format("it does not lie in input {}", output.overwrites);
+    if (output.overwrites < 0 && output.isComputed && isInput)
+        return fmt::format("it is computed, but shares the memory of input {}", buffer.slot);
+    for (size_t other = 0; other < index && !isInput; ++other)
+        if (plan.outputs[other].buffer == tensor.buffer &&
+            (output.viewedTensor < 0 || graph.outputs[other].viewedTensor != output.viewedTensor))
+            return fmt::format("it shares the memory of output {}, of which it is no view", other);
     const int64_t span = storageSpan(tensor.sizes, tensor.strides);
     if (!isInput && span > 0 && (tensor.offset + span) * bytesOf(type) > buffer.bytes)
         return "it reaches past the end of its buffer";

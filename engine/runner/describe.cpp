@@ -29,8 +29,11 @@ OutputReport describeOutput(const Plan& plan, const GraphOutput& output, const T
         for (int64_t& stride : report.strides)
             stride /= 2;
     }
-    if (tensor.buffer >= 0 && plan.buffers[tensor.buffer].role == Buffer::Role::Input)
+    if (plan.buffers[tensor.buffer].role == Buffer::Role::Input)
         report.viewOfInput = plan.buffers[tensor.buffer].slot;
+    else // An output that views a stored tensor is shown with the op that a segment writes.
+        while (!plan.locations.contains(report.op) && elementCount(tensor.sizes) > 0)
+            report.op = plan.graph[report.op].operands[0];
     return report;
 }
 

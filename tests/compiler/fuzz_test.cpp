@@ -1,4 +1,5 @@
 // FUSELENS_FUZZ_FIRST and FUSELENS_FUZZ_GRAPHS choose other seeds, and more of them.
+#include "engine/passes/layouts.h"
 #include "engine/runtime/targets.h"
 #include "tests/compiler/check_all.h"
 #include "tests/compiler/plan_limits.h"
@@ -8,6 +9,18 @@
 
 namespace fuselens {
 namespace {
+
+/// Also returns views of the Graph's values, and lets all outputs share memory and be expanded wherever they can.
+void returnViews(Graph& graph) {
+    for (NodeId id = 0; id < graph.size(); ++id)
+        if (isView(graph[id]) && id % 2 == 0)
+            graph.output(id);
+    for (GraphOutput& output : graph.outputs) {
+        output.viewedTensor = 0;
+        output.isComputed = output.node % 3 == 0;
+        output.expandedAxes = identityAxes(graph[output.node].shape.size());
+    }
+}
 
 class Fuzz : public DeviceTest {};
 
@@ -25,6 +38,8 @@ TEST_P(Fuzz, KernelsAgreeWithTheReference) {
                                       : seed % 4 == 0 ? 20'000
                                                       : 2'000,
                                       {.mostSteps = seed % 20 == 17 ? 40 : 10, .rareOps = seed % 3 == 2});
+            if (seed % 5 == 3)
+                returnViews(graph);
             Plan plan = makePlan(graph, {.target = device().target(), .cutEverywhere = seed % 16 == 15});
             subjects.push_back({"seed " + std::to_string(seed), std::move(graph), std::move(plan)});
         }
@@ -43,8 +58,10 @@ TEST(FuzzPlans, EveryCutHasAReasonAndEveryLaunchFits) {
         const std::string& name = targets[seed % targets.size()];
         const PlanOptions options{.target = name == "small" ? smallTarget() : targetNamed(name),
                                   .spills = {{0, static_cast<int>(seed % 13 / 3 % 4)}}};
-        const Graph graph = randomGraph(seed, int64_t{1} << (4 + seed % 30),
-                                        {.mostSteps = seed % 7 == 0 ? 80 : 10, .rareOps = seed / 30 % 2 == 1});
+        Graph graph = randomGraph(seed, int64_t{1} << (4 + seed % 30),
+                                  {.mostSteps = seed % 7 == 0 ? 80 : 10, .rareOps = seed / 30 % 2 == 1});
+        if (seed % 5 == 3)
+            returnViews(graph);
         EXPECT_TRUE(plansWithinLimits(graph, options)) << "seed " << seed << " on " << name << "\n" << graphText(graph);
     }
 }

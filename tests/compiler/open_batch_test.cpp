@@ -19,11 +19,21 @@ Graph biasedRows(int64_t batch) {
     return graph;
 }
 
+/// A result with a flat view and an expanded view of it.
+Graph sharedOutputs(int64_t batch) {
+    Graph graph;
+    const NodeId y = graph.elementwise(Op::Exp, {graph.input(DType::Float, {batch, 8})});
+    graph.outputs = {{.node = y, .viewedTensor = 0}, {.node = graph.reshape(y, {batch * 8}), .viewedTensor = 0}};
+    graph.outputs.push_back({.node = graph.broadcast(y, {batch, 3, 8}, {0, 2}), .viewedTensor = 0});
+    return graph;
+}
+
 class OpenBatches : public DeviceTest {};
 
 TEST_P(OpenBatches, OneKernelServesEverySize) {
     const int64_t prime = GetParam() == Backend::Gpu ? 8191 : 211;
-    std::vector<std::pair<std::string, Graph>> graphs{{"biased rows", biasedRows(prime)}};
+    std::vector<std::pair<std::string, Graph>> graphs{{"biased rows", biasedRows(prime)},
+                                                      {"shared outputs", sharedOutputs(prime)}};
     for (const std::string_view name : rowFusionNames())
         for (const auto& [type, columns] : {std::pair{DType::BFloat16, 67}, {DType::Float, 320}})
             graphs.emplace_back(fmt::format("{} of {}", name, columns), rowFusion(name, type, prime, columns));
@@ -40,6 +50,18 @@ TEST_P(OpenBatches, OneKernelServesEverySize) {
 }
 
 FUSELENS_ON_EVERY_DEVICE(OpenBatches);
+
+TEST(OpenBatchPlans, NeedNoMoreMemoryForAnOutputThatIsExpandedAlongTheBatch) {
+    constexpr int64_t prime = 211;
+    Graph graph;
+    const NodeId y = graph.elementwise(Op::Neg, {graph.input({.sizes = {prime, 8}, .strides = {0, 1}})});
+    graph.outputs = {{.node = y, .expandedAxes = {0}}};
+    const Plan plan = atBatch(makePlan(graph, {.openBatch = prime}), 1000);
+    EXPECT_EQ(plan.outputs[0].sizes, (Shape{1000, 8}));
+    EXPECT_EQ(plan.outputs[0].strides, (Shape{0, 1}));
+    EXPECT_EQ(plan.buffers[plan.outputs[0].buffer].bytes, 32);
+    EXPECT_EQ(plan.compulsoryBytes, 64);
+}
 
 TEST(OpenBatchPlans, AreRefusedWhereAnOffsetOrAnIntermediateDependsOnTheBatch) {
     constexpr int64_t prime = 211;

@@ -152,7 +152,7 @@ TEST(Copies, AMatrixIsCopiedOnlyWhereCublasCannotReadIt) {
     EXPECT_EQ(copiesFor({256, 2}), 1);
 }
 
-TEST(Copies, TwoOutputsNeverShareNewMemory) {
+TEST(Copies, OutputsThatMerelyProveEqualStayApart) {
     Graph graph;
     const NodeId y = graph.elementwise(Op::Neg, {graph.input(DType::Float, {8})});
     graph.output(y);

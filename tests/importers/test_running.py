@@ -61,6 +61,23 @@ class ExecuteTest(unittest.TestCase):
         ):
             torch.testing.assert_close(fd.execute([x, 1.5]), [(x * 1.5).sum(1)])
 
+    def test_outputs_share_memory_only_where_the_script_views_one_tensor(self):
+        def body(fd):
+            x = matrix(fd)
+            y = fd.ops.exp(x)
+            rows = fd.ops.broadcast_in_dim(y, [x.size(0), 3, 8], [0, 2])
+            return [rows, y, fd.ops.reshape(y, [-1]), fd.ops.exp(x), fd.ops.pow(x, 1.0)]
+
+        fd = fusion(body)
+        for batch in (6, 50):
+            x = random(batch, 8)
+            outputs = fd.execute([x])
+            y = x.exp()
+            torch.testing.assert_close(outputs, [y[:, None].expand(-1, 3, -1), y, y.flatten(), y, x])
+            self.assertEqual(outputs[0].stride(), (8, 0, 1))
+            addresses = [tensor.data_ptr() for tensor in (*outputs, x)]
+            self.assertEqual([addresses.index(address) for address in addresses], [0, 0, 0, 3, 4, 5])
+
     def test_a_plan_is_made_once_for_each_signature_and_each_scalar_that_shapes_it(self):
         fd = fusion(lambda fd: [fd.ops.reshape(matrix(fd), fd.define_vector(2)) * fd.define_scalar()])
         for shape, scale, plans in (((2, 12), 2.0, 1), ((2, 12), 3.0, 1), ((8, 3), 3.0, 2), ((2, 12), 4.0, 2)):

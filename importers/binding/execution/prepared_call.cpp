@@ -133,7 +133,7 @@ Object PreparedCall::run(const CallInputs& inputs, PyObject* objects) {
     } else {
         interpretCall(m_graph, m_plan, inputs.arguments(), generator, m_addresses);
     }
-    return m_assemble.isNone() ? buffers : m_assemble.call({Object::borrowed(objects), buffers});
+    return m_assemble.isNone() ? buffers : m_assemble.call({Object::borrowed(objects), buffers, toPython(m_batch)});
 }
 
 } // namespace fuselens

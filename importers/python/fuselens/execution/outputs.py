@@ -24,49 +24,64 @@ class Output(NamedTuple):
     viewed_input: int
     overwritten_input: int
 
-    def is_all_of(self, buffer: int, size: int) -> bool:
-        fills = storage_span(self.sizes, self.strides) * DTYPES[self.stored_type].itemsize >= size
-        return fills and (self.buffer, self.offset, self.declared_type) == (buffer, 0, self.stored_type)
+    def is_all_of(self, buffer_size: int) -> bool:
+        fills = storage_span(self.sizes, self.strides) * DTYPES[self.stored_type].itemsize >= buffer_size
+        return fills and (self.offset, self.declared_type) == (0, self.stored_type)
+
+    def sizes_at(self, described_batch: int, batch: int) -> tuple[int, ...]:
+        if not described_batch or not self.sizes or self.sizes[0] % described_batch:
+            return self.sizes
+        return (self.sizes[0] // described_batch * batch, *self.sizes[1:])
 
 
 def prepare_outputs(
     ordinal: int, buffer_sizes: Sequence[int], described: list[tuple[Any, ...]], open_batch: int
-) -> tuple[list[Callable[..., Any]], Callable[[Sequence[Any], list[Any]], list[Any]] | None]:
+) -> tuple[list[Callable[..., Any]], Callable[[Sequence[Any], list[Any], int], list[Any]] | None]:
     """An allocator for each buffer, and what makes the outputs from the inputs and those buffers, if they differ.
 
+    A buffer is allocated as the first output that spans it, and its other outputs are views of that one.
     Unless `open_batch` is 0, it is the batch size that is described, and the allocators take another.
     """
     device = torch.device("cpu") if ordinal < 0 else torch.device("cuda", ordinal)
     outputs = [Output(*fields) for fields in described]
-    if open_batch:
-        return [_batch_allocator(output, open_batch, device) for output in outputs], None
-    if len(outputs) == len(buffer_sizes) and all(x.is_all_of(i, buffer_sizes[i]) for i, x in enumerate(outputs)):
-        return [
-            partial(torch.empty_strided, x.sizes, x.strides, dtype=DTYPES[x.stored_type], device=device)
-            for x in outputs
-        ], None
+    owners: dict[int, int] = {}
+    for position, output in enumerate(outputs):
+        if output.buffer >= 0 and output.is_all_of(buffer_sizes[output.buffer]):
+            owners.setdefault(output.buffer, position)
 
-    # In whole 8-byte words, so that a buffer can be viewed as any stored type.
-    allocators: list[Callable[..., Any]] = [
-        partial(torch.empty, max(-(-size // 8), 1), dtype=torch.int64, device=device) for size in buffer_sizes
-    ]
+    def allocator(buffer: int) -> Callable[..., Any]:
+        if buffer not in owners:
+            # It has whole 8-byte words, so that it can be viewed as any stored type.
+            return partial(torch.empty, max(-(-buffer_sizes[buffer] // 8), 1), dtype=torch.int64, device=device)
+        x = outputs[owners[buffer]]
+        empty, dtype = torch.empty_strided, DTYPES[x.stored_type]
+        if open_batch:
+            return lambda batch: empty(x.sizes_at(open_batch, batch), x.strides, dtype=dtype, device=device)
+        return partial(empty, x.sizes, x.strides, dtype=dtype, device=device)
 
-    def assemble(inputs: Sequence[Any], buffers: list[Any]) -> list[Any]:
-        arguments = flatten(inputs)
-        return [_view(output, arguments, buffers, device) for output in outputs]
+    def maker(position: int, x: Output) -> Callable[[Sequence[Any], list[Any], int], Any]:
+        if x.buffer not in owners or x.declared_type != x.stored_type:
+            return lambda inputs, buffers, _: _view(x, inputs, buffers, device)
+        if owners[x.buffer] == position:
+            return lambda _, buffers, __: buffers[x.buffer]
+        return lambda _, buffers, batch: buffers[x.buffer].as_strided(
+            x.sizes_at(open_batch, batch), x.strides, x.offset
+        )
+
+    allocators = [allocator(buffer) for buffer in range(len(buffer_sizes))]
+    if len(outputs) == len(buffer_sizes) and all(owners.get(i) == i for i in range(len(outputs))):
+        return allocators, None
+    makers = [maker(position, output) for position, output in enumerate(outputs)]
+    uses_inputs = any(output.viewed_input >= 0 for output in outputs)
+
+    def assemble(inputs: Sequence[Any], buffers: list[Any], batch: int) -> list[Any]:
+        arguments = flatten(inputs) if uses_inputs else inputs
+        return [make(arguments, buffers, batch) for make in makers]
 
     return allocators, assemble
 
 
-def _batch_allocator(output: Output, described_batch: int, device: Any) -> Callable[[int], Any]:
-    empty, dtype, sizes, strides = torch.empty_strided, DTYPES[output.stored_type], output.sizes, output.strides
-    if not sizes or sizes[0] % described_batch:
-        return lambda _: empty(sizes, strides, dtype=dtype, device=device)
-    rows, rest = sizes[0] // described_batch, tuple(sizes[1:])
-    return lambda batch: empty((batch * rows, *rest), strides, dtype=dtype, device=device)
-
-
-def _view(output: Output, inputs: list[Any], buffers: list[Any], device: Any) -> Any:
+def _view(output: Output, inputs: Sequence[Any], buffers: list[Any], device: Any) -> Any:
     if output.overwritten_input >= 0:
         return inputs[output.overwritten_input]
     stored, declared = DTYPES[output.stored_type], DTYPES[output.declared_type]

@@ -1,0 +1,22 @@
+// Decides which memory each output lies in, by nvFuser's rules:
+// - A view of an input lies in that input. A computed output never does, even when it equals the input.
+// - Outputs that the script derives from one tensor by views share one buffer, which is written once. Outputs that
+//   merely prove equal stay apart, since the caller may write to either.
+// - An expanded axis has stride 0.
+// A layout that the script demands comes before all of these, and costs a copy where it must.
+#pragma once
+
+#include "engine/passes/layouts.h"
+
+#include <set>
+
+namespace fuselens {
+
+/// Appends the copies and views that the outputs need. Afterwards the `base` of an output's layout holds its memory.
+/// The outputs listed in `deferred` overwrite their inputs from a temporary, in a segment that reads nothing else.
+void placeOutputs(Graph& graph, Layouts& layouts, const std::set<int>& deferred);
+
+/// A number that two inputs share if writing one may change the other.
+int memoryOf(const Graph& graph, int slot);
+
+} // namespace fuselens
