@@ -65,6 +65,12 @@ add_subdirectory(product)
 
 add_subdirectory(benchmarks)
 
+# The program behind snapshot/snapshot.py.
+add_executable(write_plans snapshot/write_plans.cpp)
+target_link_libraries(write_plans PRIVATE fuselens_runner fuselens_test_support)
+fuselens_compile_as_one(write_plans tests)
+set_target_properties(write_plans PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
 # The window.
 if(FUSELENS_WINDOW)
     fuselens_test(layout LINKS fuselens_layout)

@@ -27,7 +27,7 @@ REWRITES = [
     # These would build the tree under test, or run this test again.
     (r"^make ", f"make --dry-run --directory '{ROOT}' "),
     (r"^cmake --build --preset default (.*)", r"cmake --build build/default \1 -- -t inputs"),
-    (r"^((?:\.ci|packaging)/\S+).*", r"test -x \1"),
+    (r"^((?:\.ci|packaging|tests/snapshot)/\S+).*", r"test -x \1"),
     # These take minutes, or change the checkout.
     (r"FUSELENS_FUZZ_GRAPHS=\d+(.*)", r"\1 --gtest_list_tests"),
     (r"^(build/default/tests/benchmark_\w+)", r"\1 --benchmark_list_tests"),
