@@ -18,7 +18,8 @@ fuselens_library(store
 
 fuselens_library(diff LINKS fuselens_report)
 
-fuselens_library(text LINKS fuselens_system fuselens_report)
+find_library(PUGIXML_LIBRARY pugixml REQUIRED)
+fuselens_library(text LINKS fuselens_system fuselens_report ${PUGIXML_LIBRARY})
 
 # What-if, sweeps, minimising and exports, for the command line and the window alike.
 fuselens_library(experiments FOLDERS experiments export

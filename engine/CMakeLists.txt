@@ -11,7 +11,9 @@ fuselens_library(confinement LINKS fuselens_platform ${SECCOMP_LIBRARY})
 
 # The index algebra; and the Report, the Definition and the process messages, with their JSON forms.
 fuselens_library(index LINKS fuselens_ir)
-fuselens_library(report LINKS fuselens_ir nlohmann_json::nlohmann_json)
+find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
+find_library(B64_LIBRARY b64 REQUIRED)
+fuselens_library(report LINKS fuselens_ir nlohmann_json::nlohmann_json ${UTF8PROC_LIBRARY} ${B64_LIBRARY})
 
 # Definition to Graph; and the data that the compiler hands to the runtime.
 fuselens_library(bind FOLDERS bind bind/ops LINKS fuselens_report)

@@ -3,7 +3,7 @@
 
 function(fuselens_bundle library package)
     file(REAL_PATH ${library} file)
-    string(REGEX MATCH "lib[^/]+\\.so\\.[0-9]+" soname ${file})
+    string(REGEX MATCH "lib[^/]+\\.so\\.[0-9a-z]+" soname ${file})
     if(NOT soname)
         return()
     endif()
@@ -17,6 +17,9 @@ get_target_property(fmt_library fmt::fmt LOCATION)
 fuselens_bundle(${fmt_library} libfmt-dev)
 fuselens_bundle(${SECCOMP_LIBRARY} libseccomp-dev)
 fuselens_bundle(${SQLite3_LIBRARY} libsqlite3-dev)
+fuselens_bundle(${UTF8PROC_LIBRARY} libutf8proc-dev)
+fuselens_bundle(${B64_LIBRARY} libb64-dev)
+fuselens_bundle(${PUGIXML_LIBRARY} libpugixml-dev)
 
 if(SKBUILD)
     return()

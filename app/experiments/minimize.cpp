@@ -7,6 +7,7 @@
 #include "engine/report/wording.h"
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 
@@ -202,15 +203,17 @@ std::string describe(const Minimized& result) {
 }
 
 std::string toJson(const Minimized& result) {
-    const auto sizeJson = [](const CaseSize& size) {
-        return fmt::format(R"({{"ops": {}, "outputs": {}, "inputs": {}, "elements": {}}})", size.ops, size.outputs,
-                           size.inputs, size.elements);
+    const auto jsonOfSize = [](const CaseSize& size) -> JsonValue {
+        return {{"ops", size.ops}, {"outputs", size.outputs}, {"inputs", size.inputs}, {"elements", size.elements}};
     };
-    return fmt::format(
-        R"({{"condition": {}, "before": {}, "after": {}, "trials": {}, "seconds": {}, "command_seconds": {}, "script": {}}})"
-        "\n",
-        jsonString(result.condition), sizeJson(result.before), sizeJson(result.after), result.trials, result.seconds,
-        result.commandSeconds, jsonString(result.script));
+    return jsonTextOf({{"condition", result.condition},
+                       {"before", jsonOfSize(result.before)},
+                       {"after", jsonOfSize(result.after)},
+                       {"trials", result.trials},
+                       {"seconds", result.seconds},
+                       {"command_seconds", result.commandSeconds},
+                       {"script", result.script}},
+                      JsonStyle::OneLine);
 }
 
 } // namespace fuselens

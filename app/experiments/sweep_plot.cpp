@@ -1,6 +1,7 @@
 #include "app/experiments/sweep_plot.h"
 
-#include "app/text/escape.h"
+#include "app/text/xml.h"
+#include "engine/report/encoding.h"
 #include "engine/report/wording.h"
 #include "views/layout/palette.h"
 
@@ -59,11 +60,11 @@ public:
     static constexpr double width = 900;
     static constexpr double height = 330;
 
-    SvgChart(const SweepResult& sweep, const Chart& chart, const PlotColours& colours, double top)
-        : m_sweep(sweep), m_chart(chart), m_colours(colours), m_top(top + 50) {}
+    SvgChart(pugi::xml_node svg, const SweepResult& sweep, const Chart& chart, const PlotColours& colours, double top)
+        : m_svg(svg), m_sweep(sweep), m_chart(chart), m_colours(colours), m_top(top + 50) {}
 
-    std::string draw(const std::string& title) {
-        label(left, m_top - 28, "start", title, R"( font-weight="bold")");
+    void draw(const std::string& title) {
+        label(left, m_top - 28, "start", title, {"font-weight", "bold"});
         for (int power = m_chart.lowest; power <= m_chart.highest; ++power) {
             const double y = yOf(std::pow(10, power));
             line(left, y, right, y, m_colours.grid);
@@ -73,7 +74,6 @@ public:
         label((left + right) / 2, m_top + span + 38, "middle", m_sweep.varied);
         for (size_t i = 0; i < m_chart.series.size(); ++i)
             drawSeries(*m_chart.series[i], i);
-        return std::move(m_text);
     }
 
 private:
@@ -84,16 +84,14 @@ private:
     double xOf(size_t point) const { return left + 14 + m_chart.across[point] * (right - left - 28); }
     double yOf(double us) const { return m_top + span * (1 - m_chart.up(us)); }
 
-    void line(double x1, double y1, double x2, double y2, const std::string& colour, std::string_view more = "") {
-        m_text += fmt::format(R"(<line x1="{:.1f}" y1="{:.1f}" x2="{:.1f}" y2="{:.1f}" stroke="{}"{}/>)"
-                              "\n",
-                              x1, y1, x2, y2, colour, more);
+    void line(double x1, double y1, double x2, double y2, const std::string& colour,
+              const XmlAttribute& style = {"", ""}) {
+        addElement(m_svg, "line", {{"x1", x1}, {"y1", y1}, {"x2", x2}, {"y2", y2}, {"stroke", colour}, style});
     }
 
-    void label(double x, double y, std::string_view anchor, const std::string& text, std::string_view more = "") {
-        m_text += fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}"{}>{}</text>)"
-                              "\n",
-                              x, y, anchor, more, forXml(text));
+    void label(double x, double y, std::string_view anchor, const std::string& text,
+               const XmlAttribute& style = {"", ""}) {
+        addElement(m_svg, "text", {{"x", x}, {"y", y}, {"text-anchor", anchor}, style}, text);
     }
 
     void drawPoints() {
@@ -107,11 +105,10 @@ private:
                 label(*(lastLabel = x), m_top + span + 18, "middle", clipped(point.value, 14));
             if (point.change.empty())
                 continue;
-            line(x, m_top - 4, x, m_top + span, m_colours.mark, R"( stroke-dasharray="4 3")");
+            line(x, m_top - 4, x, m_top + span, m_colours.mark, {"stroke-dasharray", "4 3"});
             if (!lastMark || std::abs(x - *lastMark) > 90)
                 label(*(lastMark = x), m_top - 8, "middle",
-                      point.change.starts_with("scheduler") ? "scheduler" : point.change,
-                      fmt::format(R"( fill="{}")", m_colours.mark));
+                      point.change.starts_with("scheduler") ? "scheduler" : point.change, {"fill", m_colours.mark});
         }
     }
 
@@ -122,47 +119,50 @@ private:
             if (!(series.us[i] > 0))
                 continue;
             corners += fmt::format("{:.1f},{:.1f} ", xOf(i), yOf(*series.us[i]));
-            m_text += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3" fill="{}"/>)"
-                                  "\n",
-                                  xOf(i), yOf(*series.us[i]), colour);
+            addElement(m_svg, "circle", {{"cx", xOf(i)}, {"cy", yOf(*series.us[i])}, {"r", "3"}, {"fill", colour}});
         }
-        m_text += fmt::format(R"(<polyline points="{}" fill="none" stroke="{}" stroke-width="2"/>)"
-                              "\n",
-                              corners, colour);
+        addElement(m_svg, "polyline",
+                   {{"points", corners}, {"fill", "none"}, {"stroke", colour}, {"stroke-width", "2"}});
         const double y = m_top + 4 + 19 * static_cast<double>(index);
-        line(right + 16, y, right + 36, y, colour, R"( stroke-width="4")");
-        label(right + 42, y + 4, "start", legendOf(series), isSuperlinear(series) ? R"( font-weight="bold")" : "");
+        line(right + 16, y, right + 36, y, colour, {"stroke-width", "4"});
+        label(right + 42, y + 4, "start", legendOf(series), {"font-weight", isSuperlinear(series) ? "bold" : ""});
     }
 
+    pugi::xml_node m_svg;
     const SweepResult& m_sweep;
     const Chart& m_chart;
     const PlotColours& m_colours;
     double m_top;
-    std::string m_text;
 };
 
 } // namespace
 
 std::string sweepSvg(const SweepResult& sweep, const PlotColours& colours) {
-    std::string charts;
-    double height = 0;
-    for (const bool ofHost : {false, true}) {
-        const Chart chart(sweep, ofHost);
+    const std::array<Chart, 2> charts = {Chart(sweep, false), Chart(sweep, true)};
+    const auto drawn = std::ranges::count_if(charts, [](const Chart& chart) { return !chart.series.empty(); });
+    const double height = std::max(static_cast<double>(drawn) * SvgChart::height, 1.0);
+    pugi::xml_document document;
+    const pugi::xml_node svg = addElement(document, "svg",
+                                          {{"xmlns", "http://www.w3.org/2000/svg"},
+                                           {"width", SvgChart::width},
+                                           {"height", height},
+                                           {"viewBox", fmt::format("0 0 {} {}", SvgChart::width, height)},
+                                           {"font-family", "sans-serif"},
+                                           {"font-size", "12"},
+                                           {"fill", colours.text}});
+    addElement(svg, "rect", {{"width", SvgChart::width}, {"height", height}, {"fill", colours.background}});
+    double top = 0;
+    for (const Chart& chart : charts) {
         if (chart.series.empty())
             continue;
         const bool hasExponents =
             std::ranges::any_of(chart.series, [](const Series* series) { return series->exponent.has_value(); });
-        charts += SvgChart(sweep, chart, colours, height)
-                      .draw(fmt::format("{} time of {}{}", ofHost ? "Host" : "Kernel", clipped(sweep.fusion, 40),
-                                        hasExponents ? ", with growth exponents" : ""));
-        height += SvgChart::height;
+        SvgChart(svg, sweep, chart, colours, top)
+            .draw(fmt::format("{} time of {}{}", chart.series.front()->isOnHost ? "Host" : "Kernel",
+                              clipped(sweep.fusion, 40), hasExponents ? ", with growth exponents" : ""));
+        top += SvgChart::height;
     }
-    return fmt::format(
-        R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" font-family="sans-serif" font-size="12" fill="{2}">
-<rect width="{0}" height="{1}" fill="{3}"/>
-{4}</svg>
-)",
-        SvgChart::width, std::max(height, 1.0), colours.text, colours.background, charts);
+    return xmlTextOf(document);
 }
 
 void printPlot(Page& page, const SweepResult& sweep, bool ofHost) {

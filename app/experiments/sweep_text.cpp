@@ -6,6 +6,7 @@
 #include "engine/report/wording.h"
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 namespace fuselens {
 namespace {
@@ -38,31 +39,32 @@ std::string toCsv(const SweepResult& sweep) {
     return text + "\n";
 }
 
-/// Of the series on one side, those for which `valueOf` has a number.
-std::string figuresJson(const SweepResult& sweep, bool ofHost,
-                        const std::function<std::optional<double>(const Series&)>& valueOf) {
-    std::vector<std::string> members;
+/// Maps the name of each host series, or of each kernel series, to the number that `valueOf` has for it.
+JsonValue jsonOfSeries(const SweepResult& sweep, bool ofHost,
+                       const std::function<std::optional<double>(const Series&)>& valueOf) {
+    JsonValue figures = JsonValue::object();
     for (const Series& series : sweep.series)
         if (const std::optional<double> value = valueOf(series); value && series.isOnHost == ofHost)
-            members.push_back(jsonString(series.name) + ": " + jsonValue(*value));
-    return "{" + joined(members, ", ") + "}";
+            figures[series.name] = *value;
+    return figures;
 }
 
-std::string pointJson(const SweepResult& sweep, size_t index) {
+JsonValue jsonOfPoint(const SweepResult& sweep, size_t index) {
     const SweepPoint& point = sweep.points[index];
-    std::string text = "{\"value\": " + jsonString(point.value);
+    JsonValue entry = {{"value", point.value}};
     if (point.isPlanned)
-        text += fmt::format(R"(, "launches": {}, "schedulers": {}, "vector_widths": {})", point.launches,
-                            jsonString(point.schedulers), jsonString(point.vectorWidths));
+        entry.update(
+            {{"launches", point.launches}, {"schedulers", point.schedulers}, {"vector_widths", point.vectorWidths}});
     if (!point.change.empty())
-        text += ", \"change\": " + jsonString(point.change);
+        entry["change"] = point.change;
     if (point.verdict)
-        text += ", \"verdict\": " + jsonString(nameOf(*point.verdict));
+        entry["verdict"] = nameOf(*point.verdict);
     if (point.failure)
-        text += ", \"failure\": " + jsonString(describe(*point.failure, sweep.script));
+        entry["failure"] = describe(*point.failure, sweep.script);
     const auto timeOf = [&](const Series& series) { return series.us[index]; };
-    return text + fmt::format(R"(, "kernel_us": {}, "host_us": {}}})", figuresJson(sweep, false, timeOf),
-                              figuresJson(sweep, true, timeOf));
+    entry["kernel_us"] = jsonOfSeries(sweep, false, timeOf);
+    entry["host_us"] = jsonOfSeries(sweep, true, timeOf);
+    return entry;
 }
 
 } // namespace
@@ -122,21 +124,17 @@ std::map<std::string, std::string> sweepFiles(const SweepResult& sweep) {
 }
 
 std::string toJson(const SweepResult& sweep) {
-    std::vector<std::string> points;
-    points.reserve(sweep.points.size());
+    JsonValue points = JsonValue::array();
     for (size_t i = 0; i < sweep.points.size(); ++i)
-        points.push_back(pointJson(sweep, i));
-    std::vector<std::string> environment;
-    environment.reserve(sweep.environment.size());
-    for (const auto& [key, value] : sweep.environment)
-        environment.push_back(jsonString(key) + ": " + jsonString(value));
-    const auto exponentOf = [](const Series& series) { return series.exponent; };
-    return fmt::format(
-        "{{\"script_path\": {}, \"fusion\": {}, \"varied\": {},\n \"points\": [\n  {}],\n"
-        " \"kernel_exponents\": {},\n \"host_exponents\": {},\n \"environment\": {{{}}},\n \"notes\": {}}}\n",
-        jsonString(sweep.script), jsonString(sweep.fusion), jsonString(sweep.varied), joined(points, ",\n  "),
-        figuresJson(sweep, false, exponentOf), figuresJson(sweep, true, exponentOf), joined(environment, ", "),
-        toJson(sweep.notes));
+        points.push_back(jsonOfPoint(sweep, i));
+    return jsonTextOf({{"script_path", sweep.script},
+                       {"fusion", sweep.fusion},
+                       {"varied", sweep.varied},
+                       {"points", points},
+                       {"kernel_exponents", jsonOfSeries(sweep, false, &Series::exponent)},
+                       {"host_exponents", jsonOfSeries(sweep, true, &Series::exponent)},
+                       {"environment", sweep.environment},
+                       {"notes", sweep.notes}});
 }
 
 } // namespace fuselens

@@ -2,6 +2,7 @@
 // everything in it and nothing to fetch or run.
 #pragma once
 
+#include "app/text/xml.h"
 #include "engine/report/report.h"
 
 #include <functional>
@@ -9,7 +10,8 @@
 namespace fuselens {
 
 std::string markdownOf(const Report& report, const std::vector<int>& fusions);
-std::string htmlOf(const Report& report, const std::vector<int>& fusions,
-                   const std::function<std::string(const FusionReport&)>& svgOf);
+/// Appends a fusion's graph to `parent`, as an SVG element.
+using GraphDrawer = std::function<void(pugi::xml_node parent, const FusionReport&)>;
+std::string htmlOf(const Report& report, const std::vector<int>& fusions, const GraphDrawer& drawGraph);
 
 } // namespace fuselens

@@ -67,7 +67,7 @@ public:
     Export run() {
         const std::string& format = m_order.format;
         if (format == "html")
-            addFile("", htmlOf(m_report, m_fusions, [&](const FusionReport& fusion) { return svgOf(fusion); }));
+            addFile("", htmlOf(m_report, m_fusions, std::bind_front(&Exporter::drawGraph, this)));
         else if (format == "markdown")
             addFile("", markdownOf(m_report, m_fusions));
         else if (format == "trace")
@@ -103,7 +103,9 @@ private:
         const std::string own = m_fusions.size() > 1 ? fmt::format("{}_{}", index, fileNameOf(m_keys[index])) : "";
         const std::string suffix = own.empty() ? "" : "_" + own;
         if (m_order.format == "svg") {
-            addFile(suffix, svgOf(fusion));
+            pugi::xml_document picture;
+            drawGraph(picture, fusion);
+            addFile(suffix, xmlTextOf(picture));
         } else if (m_order.format == "dot") {
             addFile(suffix, dotOf(fusion));
         } else if (m_order.segment) {
@@ -131,9 +133,9 @@ private:
         m_export.files[isNamed ? m_order.destination : m_order.destination / name] = std::move(contents);
     }
 
-    std::string svgOf(const FusionReport& fusion) {
+    void drawGraph(pugi::xml_node parent, const FusionReport& fusion) {
         m_bench.enter("layout");
-        return graphSvg(fusion, m_bench.job.hosts.installation.layout, m_bench.supervision());
+        addGraphSvg(parent, fusion, m_bench.job.hosts.installation.layout, m_bench.supervision());
     }
 
     std::string recorded(const std::string& key) const { return factOf(m_report.environment, key); }

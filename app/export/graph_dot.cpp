@@ -1,6 +1,6 @@
 #include "app/export/graph_formats.h"
 #include "app/text/escape.h"
-#include "app/text/page.h"
+#include "engine/report/encoding.h"
 #include "engine/report/wording.h"
 #include "views/layout/palette.h"
 

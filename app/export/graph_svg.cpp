@@ -1,7 +1,7 @@
 #include "app/experiments/program.h"
 #include "app/export/graph_formats.h"
 #include "app/text/escape.h"
-#include "app/text/page.h"
+#include "engine/report/encoding.h"
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
 #include "views/layout/layers.h"
@@ -23,8 +23,15 @@ constexpr double layoutSeconds = 15;
 // Of the fixed-pitch font, which needs no measuring.
 constexpr double characterWidth = 7.3;
 constexpr double lineHeight = 15;
+constexpr double ascent = 11.5;
 constexpr double padding = 6;
 constexpr double margin = 16;
+
+constexpr const char* textColour = "#1c2330";
+constexpr const char* mutedColour = "#5b6575";
+constexpr const char* lineColour = "#7d8797";
+constexpr const char* portColour = "#f8f9fb";
+constexpr const char* cutColour = "#bf2f1c";
 
 struct Caption {
     std::vector<std::string> lines;
@@ -63,34 +70,49 @@ public:
 
     Diagram diagram;
 
-    std::string svg() const {
+    void draw(pugi::xml_node parent) const {
         double width = static_cast<double>(provenanceNotice.size()) * characterWidth;
         double height = 0;
         const auto include = [&](const Rect& rect) {
             width = std::max(width, rect.right());
             height = std::max(height, rect.bottom());
         };
-        std::string body;
-        for (size_t i = 0; i < diagram.boxes.size(); ++i) {
-            include(diagram.boxes[i].rect);
-            body += boxSvg(diagram.boxes[i], m_boxes[i]);
-        }
-        for (size_t i = 0; i < diagram.links.size(); ++i) {
-            include(diagram.links[i].label);
-            for (const Point& point : diagram.links[i].path)
+        for (const Box& box : diagram.boxes)
+            include(box.rect);
+        for (const Link& link : diagram.links) {
+            include(link.label);
+            for (const Point& point : link.path)
                 include({point.x, point.y});
-            body += linkSvg(diagram.links[i], m_links[i]);
         }
-        return fmt::format(
-            R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0:.0f}" height="{1:.0f}" viewBox="-{2} -{2} {0:.0f} {1:.0f}" font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" font-size="12" fill="#1c2330">
-<title>{3}</title>
-<marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="7" markerHeight="7" markerUnits="userSpaceOnUse" orient="auto"><path d="M0 0L8 4L0 8z" fill="#5b6575"/></marker>
-<rect x="-{2}" y="-{2}" width="{0:.0f}" height="{1:.0f}" fill="#ffffff"/>
-{4}<text y="{5:.0f}" fill="#5b6575">{6}</text>
-</svg>
-)",
-            width + 2 * margin, height + 2 * margin + 2 * lineHeight, margin, forXml(m_fusion.name), body,
-            height + 2 * lineHeight, provenanceNotice);
+        const double noticeY = height + 2 * lineHeight;
+        width = std::round(width + 2 * margin);
+        height = std::round(noticeY + 2 * margin);
+        const pugi::xml_node svg = addElement(parent, "svg",
+                                              {{"xmlns", "http://www.w3.org/2000/svg"},
+                                               {"width", width},
+                                               {"height", height},
+                                               {"viewBox", fmt::format("-{0} -{0} {1} {2}", margin, width, height)},
+                                               {"font-family", "DejaVu Sans Mono, Menlo, Consolas, monospace"},
+                                               {"font-size", "12"},
+                                               {"fill", textColour}});
+        addElement(svg, "title", {}, m_fusion.name);
+        const pugi::xml_node arrow = addElement(svg, "marker",
+                                                {{"id", "arrow"},
+                                                 {"viewBox", "0 0 8 8"},
+                                                 {"refX", "8"},
+                                                 {"refY", "4"},
+                                                 {"markerWidth", "7"},
+                                                 {"markerHeight", "7"},
+                                                 {"markerUnits", "userSpaceOnUse"},
+                                                 {"orient", "auto"}});
+        addElement(arrow, "path", {{"d", "M0 0L8 4L0 8z"}, {"fill", mutedColour}});
+        addElement(svg, "rect",
+                   {{"x", -margin}, {"y", -margin}, {"width", width}, {"height", height}, {"fill", "white"}});
+        for (size_t i = 0; i < diagram.boxes.size(); ++i)
+            drawBox(addGroup(svg, m_boxes[i]), diagram.boxes[i], m_boxes[i]);
+        for (size_t i = 0; i < diagram.links.size(); ++i)
+            drawLink(addGroup(svg, m_links[i]), diagram.links[i], m_links[i]);
+        addElement(svg, "text", {{"y", noticeY}, {"fill", mutedColour}}, provenanceNotice);
     }
 
 private:
@@ -183,42 +205,51 @@ private:
                 addLink(writer, port);
     }
 
-    static std::string textSvg(const Rect& rect, const Caption& caption, std::string_view firstLineStyle) {
-        std::string text;
+    static pugi::xml_node addGroup(pugi::xml_node svg, const Caption& caption) {
+        const pugi::xml_node group = addElement(svg, "g");
+        if (!caption.toolTip.empty())
+            addElement(group, "title", {}, caption.toolTip);
+        return group;
+    }
+
+    static void drawLines(pugi::xml_node group, const Rect& rect, const Caption& caption,
+                          const XmlAttribute& ofFirstLine) {
         for (size_t i = 0; i < caption.lines.size(); ++i)
-            text +=
-                fmt::format(R"(<text x="{:.1f}" y="{:.1f}"{}>{}</text>)", rect.x + padding,
-                            rect.y + padding + static_cast<double>(i) * lineHeight + 11.5, i == 0 ? firstLineStyle : "",
-                            forXml(clipped(forOneLine(caption.lines[i]), longestLine)));
-        return text;
+            addElement(group, "text",
+                       {{"x", rect.x + padding},
+                        {"y", rect.y + padding + static_cast<double>(i) * lineHeight + ascent},
+                        {ofFirstLine.name, i == 0 ? ofFirstLine.value : ""}},
+                       clipped(forOneLine(caption.lines[i]), longestLine));
     }
 
-    static std::string grouped(const std::string& parts, const Caption& caption) {
-        return "<g>" + (caption.toolTip.empty() ? "" : "<title>" + forXml(caption.toolTip) + "</title>") + parts +
-               "</g>\n";
-    }
-
-    static std::string boxSvg(const Box& box, const Caption& caption) {
+    static void drawBox(pugi::xml_node group, const Box& box, const Caption& caption) {
         const bool isSegment = !caption.colour.empty();
-        const std::string style =
-            isSegment ? fmt::format(R"(fill="{0}" fill-opacity="0.12" stroke="{0}" stroke-width="2")", caption.colour)
-            : box.parent >= 0 ? R"(fill="#ffffff" stroke="#7d8797")"
-                              : R"(fill="#f8f9fb" stroke="#7d8797" stroke-dasharray="4 3")";
-        return grouped(fmt::format(R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}" rx="5" {}/>)",
-                                   box.rect.x, box.rect.y, box.rect.width, box.rect.height, style) +
-                           textSvg(box.rect, caption, isSegment ? R"( font-weight="bold")" : ""),
-                       caption);
+        const bool isPort = !isSegment && box.parent < 0;
+        addElement(group, "rect",
+                   {{"x", box.rect.x},
+                    {"y", box.rect.y},
+                    {"width", box.rect.width},
+                    {"height", box.rect.height},
+                    {"rx", "5"},
+                    {"fill", isSegment ? caption.colour
+                             : isPort  ? portColour
+                                       : "white"},
+                    {"fill-opacity", isSegment ? "0.12" : ""},
+                    {"stroke", isSegment ? caption.colour : lineColour},
+                    {"stroke-width", isSegment ? "2" : ""},
+                    {"stroke-dasharray", isPort ? "4 3" : ""}});
+        drawLines(group, box.rect, caption, {"font-weight", isSegment ? "bold" : ""});
     }
 
-    static std::string linkSvg(const Link& link, const Caption& caption) {
+    static void drawLink(pugi::xml_node group, const Link& link, const Caption& caption) {
         std::string path;
         for (size_t i = 0; i < link.path.size(); ++i)
             path += fmt::format("{}{:.1f} {:.1f}", i == 0 ? "M" : i == 1 ? "C" : " ", link.path[i].x, link.path[i].y);
         const bool isCut = !caption.toolTip.empty();
-        return grouped(fmt::format(R"svg(<path d="{}" fill="none" stroke="{}" marker-end="url(#arrow)"/>)svg", path,
-                                   isCut ? "#bf2f1c" : "#7d8797") +
-                           textSvg(link.label, caption, isCut ? R"( fill="#bf2f1c")" : ""),
-                       caption);
+        addElement(
+            group, "path",
+            {{"d", path}, {"fill", "none"}, {"stroke", isCut ? cutColour : lineColour}, {"marker-end", "url(#arrow)"}});
+        drawLines(group, link.label, caption, {"fill", isCut ? cutColour : ""});
     }
 
     const FusionReport& m_fusion;
@@ -238,14 +269,15 @@ std::optional<Diagram> laidOutBy(const std::filesystem::path& program, const Dia
 
 } // namespace
 
-std::string graphSvg(const FusionReport& fusion, const std::filesystem::path& layoutProgram, Supervision supervision) {
+void addGraphSvg(pugi::xml_node parent, const FusionReport& fusion, const std::filesystem::path& layoutProgram,
+                 Supervision supervision) {
     Picture picture(fusion);
     supervision.timeoutSeconds = layoutSeconds;
     if (std::optional<Diagram> laidOut = laidOutBy(layoutProgram, picture.diagram, supervision))
         picture.diagram = std::move(*laidOut);
     else
         layOut(picture.diagram, placeInLayers);
-    return picture.svg();
+    picture.draw(parent);
 }
 
 } // namespace fuselens

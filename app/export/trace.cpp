@@ -4,7 +4,7 @@
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
 
-#include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include <cmath>
 
@@ -14,54 +14,56 @@ namespace {
 struct Slice {
     std::string name;
     double us = 0;
-    std::string details = "{}";
+    JsonValue details = JsonValue::object();
 };
 
 class Trace {
 public:
     void beginProcess(const std::string& name) {
         m_process = ++m_ids;
-        m_events.push_back(fmt::format(R"({{"ph": "M", "name": "process_name", "pid": {}, "args": {{"name": {}}}}})",
-                                       m_process, jsonString(name)));
+        m_events.push_back({{"ph", "M"}, {"name", "process_name"}, {"pid", m_process}, {"args", {{"name", name}}}});
     }
 
     void addTrack(const std::string& name, const std::vector<Slice>& slices) {
-        const std::string place = fmt::format(R"("pid": {}, "tid": {})", m_process, ++m_ids);
-        m_events.push_back(fmt::format(R"({{"ph": "M", "name": "thread_name", {}, "args": {{"name": {}}}}})", place,
-                                       jsonString(name)));
-        // Whole nanoseconds, so that no rounding makes one slice overlap the next.
-        const auto nanoseconds = [](const Slice& slice) {
-            return std::isfinite(slice.us) ? std::round(std::max(slice.us, 0.0) * 1e3) : 0;
-        };
-        double start = 0;
+        const int track = ++m_ids;
+        m_events.push_back(
+            {{"ph", "M"}, {"name", "thread_name"}, {"pid", m_process}, {"tid", track}, {"args", {{"name", name}}}});
+        double startNs = 0;
         for (const Slice& slice : slices) {
-            m_events.push_back(fmt::format(R"({{"ph": "X", "name": {}, {}, "ts": {:.3f}, "dur": {:.3f}, "args": {}}})",
-                                           jsonString(slice.name), place, start / 1e3, nanoseconds(slice) / 1e3,
-                                           slice.details));
-            start += nanoseconds(slice);
+            // Durations are whole nanoseconds, so that no rounding makes one slice overlap the next.
+            const double ns = std::isfinite(slice.us) ? std::round(std::max(slice.us, 0.0) * 1e3) : 0;
+            m_events.push_back({{"ph", "X"},
+                                {"name", slice.name},
+                                {"pid", m_process},
+                                {"tid", track},
+                                {"ts", startNs / 1e3},
+                                {"dur", ns / 1e3},
+                                {"args", slice.details}});
+            startNs += ns;
         }
     }
 
-    const std::vector<std::string>& events() const { return m_events; }
+    const JsonValue& events() const { return m_events; }
 
 private:
-    std::vector<std::string> m_events;
+    JsonValue m_events = JsonValue::array();
     int m_ids = 0;
     int m_process = 0;
 };
 
 Slice sliceOf(const FusionReport& fusion, const ActivityTiming& activity) {
-    std::string details = fmt::format(R"("samples": {})", activity.samplesUs.size());
+    JsonValue details = {{"samples", activity.samplesUs.size()}};
     if (activity.segment) {
         const SegmentReport& segment = fusion.segments[*activity.segment];
-        details += fmt::format(R"(, "segment": {}, "scheduler": {}, "segment_bytes": {})", *activity.segment,
-                               jsonString(segment.scheduler), segment.bytes);
+        details.update(
+            {{"segment", *activity.segment}, {"scheduler", segment.scheduler}, {"segment_bytes", segment.bytes}});
         for (const KernelReport& kernel : segment.kernels)
             if (kernel.name == activity.name)
-                details += fmt::format(R"(, "grid": "{}", "block": "{}", "shared_bytes": {})", formatDim3(kernel.grid),
-                                       formatDim3(kernel.block), kernel.sharedBytes);
+                details.update({{"grid", formatDim3(kernel.grid)},
+                                {"block", formatDim3(kernel.block)},
+                                {"shared_bytes", kernel.sharedBytes}});
     }
-    return {activity.name, median(activity.samplesUs), "{" + details + "}"};
+    return {activity.name, median(activity.samplesUs), details};
 }
 
 } // namespace
@@ -84,11 +86,12 @@ std::string traceOf(const Report& report, const std::vector<int>& fusions) {
             phases.push_back({phase, ms * 1e3});
         trace.addTrack("host", phases);
     }
-    return fmt::format("{{\"traceEvents\": [\n{}\n],\n\"displayTimeUnit\": \"ns\",\n\"metadata\": {{\"script\": {}, "
-                       "\"note\": {}}}}}\n",
-                       joined(trace.events(), ",\n"), jsonString(report.scriptPath),
-                       jsonString("Durations are measured, but not starts: slices are laid end to end. " +
-                                  std::string(provenanceNotice)));
+    const std::string note =
+        "Durations are measured, but not starts: slices are laid end to end. " + std::string(provenanceNotice);
+    return jsonTextOf({{"traceEvents", trace.events()},
+                       {"displayTimeUnit", "ns"},
+                       {"metadata", {{"script", report.scriptPath}, {"note", note}}}},
+                      JsonStyle::OneLine);
 }
 
 } // namespace fuselens

@@ -2,6 +2,7 @@
 
 #include "app/text/escape.h"
 #include "engine/platform/error.h"
+#include "engine/report/encoding.h"
 
 #include <fmt/core.h>
 

@@ -1,6 +1,7 @@
 #include "app/terminal/diff_text.h"
 
 #include "app/text/escape.h"
+#include "engine/report/encoding.h"
 
 #include <fmt/core.h>
 

@@ -1,5 +1,6 @@
 #include "app/terminal/report_text.h"
 
+#include "engine/report/encoding.h"
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
 

@@ -3,6 +3,7 @@
 #include "engine/report/encoding.h"
 
 #include <fmt/core.h>
+#include <utf8proc.h>
 
 #include <cctype>
 
@@ -28,16 +29,16 @@ bool isWordCharacter(std::string_view text, size_t position) {
 std::string forTerminal(std::string_view text) {
     const std::string valid = escapeStrayBytes(text);
     std::string safe;
-    for (size_t i = 0; i < valid.size(); ++i) {
-        const auto byte = static_cast<unsigned char>(valid[i]);
-        if (byte == 0xC2 && static_cast<unsigned char>(valid[i + 1]) < 0xA0) // The controls U+0080 to U+009F.
-            safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(valid[++i]));
-        else if (byte == '\t')
+    for (std::string_view rest = valid; !rest.empty();) {
+        const auto [code, bytes] = takeCharacter(rest);
+        if (code == '\t')
             safe += "    ";
-        else if ((byte < ' ' && byte != '\n') || byte == 0x7F)
-            safe += fmt::format("\\x{:02x}", byte);
+        else if (code != '\n' && utf8proc_category(code) == UTF8PROC_CATEGORY_CC)
+            safe += fmt::format("\\x{:02x}", code);
+        else if (code == U'\uFFFE' || code == U'\uFFFF') // XML forbids these two non-characters.
+            safe += "\uFFFD";
         else
-            safe += valid[i];
+            safe += bytes;
     }
     return safe;
 }

@@ -2,6 +2,7 @@
 
 #include "app/system/machine.h"
 #include "app/text/escape.h"
+#include "engine/report/encoding.h"
 #include "engine/report/wording.h"
 
 #include <fmt/core.h>
@@ -13,10 +14,6 @@
 
 namespace fuselens {
 namespace {
-
-bool startsCharacter(char byte) {
-    return (byte & 0xC0) != 0x80;
-}
 
 Line headerRow(const Table& table) {
     Line row;
@@ -120,19 +117,6 @@ void Page::table(int indent, const Table& table) {
         }
         line(indent, spans);
     }
-}
-
-int widthOf(std::string_view text) {
-    return static_cast<int>(std::ranges::count_if(text, startsCharacter));
-}
-
-std::string clipped(std::string_view text, int width) {
-    if (widthOf(text) <= width)
-        return std::string(text);
-    size_t end = 0;
-    for (int kept = 0; !startsCharacter(text[end]) || ++kept < width;)
-        ++end;
-    return std::string(text.substr(0, end)) + "…";
 }
 
 } // namespace fuselens

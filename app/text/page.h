@@ -57,9 +57,4 @@ private:
     std::string m_text;
 };
 
-/// Counts characters, not bytes.
-int widthOf(std::string_view text);
-/// Cuts text to `width` characters, ending in "…" if it must.
-std::string clipped(std::string_view text, int width);
-
 } // namespace fuselens

@@ -1,112 +1,99 @@
 #include "engine/report/encoding.h"
 
-#include <cstdint>
+#include <utf8proc.h>
+extern "C" {
+#include <b64/cdecode.h>
+#include <b64/cencode.h>
+}
 
 namespace fuselens {
 namespace {
 
-constexpr std::string_view base64Digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
-/// U+10FF80 to U+10FFFF are these two bytes, then 0xBE or 0xBF, then a continuation byte.
-constexpr std::string_view escapeLead = "\xF4\x8F";
-
-uint8_t byteAt(std::string_view text, size_t position) {
-    return static_cast<uint8_t>(text[position]);
-}
-
-bool startsWithEscape(std::string_view text) {
-    return text.size() >= 4 && text.starts_with(escapeLead) && (byteAt(text, 2) & 0xFE) == 0xBE;
-}
-
-/// The length of the well-formed character that starts `text`, or 0.
-size_t characterLength(std::string_view text) {
-    const uint8_t lead = byteAt(text, 0);
-    if (lead < 0x80)
-        return 1;
-    const size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-    if (lead < 0xC2 || lead > 0xF4 || text.size() < length)
-        return 0;
-    uint32_t code = lead & (0x7FU >> length);
-    for (size_t i = 1; i < length; ++i) {
-        if ((byteAt(text, i) & 0xC0) != 0x80)
-            return 0;
-        code = code << 6 | (byteAt(text, i) & 0x3FU);
-    }
-    const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
-    const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-    return overlong || surrogate || code > 0x10FFFF ? 0 : length;
-}
+constexpr int32_t escapeBase = 0x10FF00;
+/// Only bytes from 0x80 can be stray, since the others are ASCII.
+constexpr int32_t firstEscape = escapeBase + 0x80;
 
 } // namespace
 
 std::string toBase64(std::string_view bytes) {
-    std::string text;
-    text.reserve((bytes.size() + 2) / 3 * 4);
-    for (size_t start = 0; start < bytes.size(); start += 3) {
-        const std::string_view group = bytes.substr(start, 3);
-        uint32_t bits = 0;
-        for (size_t i = 0; i < group.size(); ++i)
-            bits |= uint32_t{byteAt(group, i)} << (16 - 8 * i);
-        for (size_t i = 0; i < 4; ++i)
-            text += i <= group.size() ? base64Digits[(bits >> (18 - 6 * i)) & 63] : '=';
-    }
+    // Three bytes take four characters, and the library also breaks lines.
+    std::string text(2 * bytes.size() + 8, '\0');
+    base64_encodestate state;
+    base64_init_encodestate(&state);
+    const int length = base64_encode_block(bytes.data(), static_cast<int>(bytes.size()), text.data(), &state);
+    text.resize(length + base64_encode_blockend(text.data() + length, &state));
+    std::erase(text, '\n');
     return text;
 }
 
 std::optional<std::string> fromBase64(std::string_view text) {
-    if (text.size() % 4 != 0)
-        return std::nullopt;
-    for (int padding = 0; padding < 2 && text.ends_with('='); ++padding)
-        text.remove_suffix(1);
-    std::string bytes;
-    bytes.reserve(text.size() / 4 * 3 + 2);
-    uint32_t bits = 0;
-    int held = 0;
-    for (const char digit : text) {
-        const size_t value = base64Digits.find(digit);
-        if (value == std::string_view::npos)
-            return std::nullopt;
-        bits = bits << 6 | value;
-        held += 6;
-        if (held >= 8) {
-            held -= 8;
-            bytes += static_cast<char>(bits >> held);
-        }
-    }
-    return bytes;
+    std::string bytes(text.size() + 1, '\0');
+    base64_decodestate state;
+    base64_init_decodestate(&state);
+    bytes.resize(base64_decode_block(text.data(), static_cast<int>(text.size()), bytes.data(), &state));
+    // The library skips what is not Base64, which would let a damaged tensor pass.
+    return toBase64(bytes) == text ? std::optional(std::move(bytes)) : std::nullopt;
+}
+
+Character takeCharacter(std::string_view& text) {
+    Character character;
+    const auto length =
+        utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &character.code);
+    character.bytes = text.substr(0, length > 0 ? length : 1);
+    text.remove_prefix(character.bytes.size());
+    return character;
 }
 
 std::string escapeStrayBytes(std::string_view bytes) {
     std::string text;
-    size_t copied = 0;
-    for (size_t position = 0; position < bytes.size();) {
-        const std::string_view rest = bytes.substr(position);
-        const size_t length = characterLength(rest);
-        if (length != 0 && !(length == 4 && startsWithEscape(rest))) {
-            position += length;
+    text.reserve(bytes.size());
+    while (!bytes.empty()) {
+        const Character character = takeCharacter(bytes);
+        if (character.code >= 0 && character.code < firstEscape) {
+            text += character.bytes;
             continue;
         }
-        text += bytes.substr(copied, position - copied);
-        text += escapeLead;
-        text += static_cast<char>(0xBC | (byteAt(rest, 0) >> 6));
-        text += static_cast<char>(0x80 | (byteAt(rest, 0) & 0x3F));
-        copied = ++position;
+        for (const uint8_t byte : character.bytes) {
+            uint8_t escape[4];
+            text.append(escape, escape + utf8proc_encode_char(escapeBase + byte, escape));
+        }
     }
-    text += bytes.substr(copied);
     return text;
 }
 
 std::string restoreStrayBytes(std::string_view text) {
     std::string bytes;
-    for (size_t found = text.find(escapeLead); found != std::string_view::npos; found = text.find(escapeLead)) {
-        const bool escaped = startsWithEscape(text.substr(found));
-        bytes += text.substr(0, escaped ? found : found + escapeLead.size());
-        if (escaped)
-            bytes += static_cast<char>((byteAt(text, found + 2) & 3) << 6 | (byteAt(text, found + 3) & 0x3F));
-        text.remove_prefix(found + (escaped ? 4 : escapeLead.size()));
+    bytes.reserve(text.size());
+    while (!text.empty()) {
+        if (const Character character = takeCharacter(text); character.code >= firstEscape)
+            bytes += static_cast<char>(character.code - escapeBase);
+        else
+            bytes += character.bytes;
     }
-    bytes += text;
     return bytes;
+}
+
+int widthOf(std::string_view text) {
+    int width = 0;
+    while (!text.empty()) {
+        const int32_t code = takeCharacter(text).code;
+        width += code < 0 ? 1 : utf8proc_charwidth(code);
+    }
+    return width;
+}
+
+std::string clipped(std::string_view text, int width) {
+    if (widthOf(text) <= width)
+        return std::string(text);
+    std::string kept;
+    for (int used = widthOf("…"); !text.empty();) {
+        const std::string_view next = takeCharacter(text).bytes;
+        used += widthOf(next);
+        if (used > width)
+            break;
+        kept += next;
+    }
+    return kept + "…";
 }
 
 } // namespace fuselens

@@ -5,6 +5,8 @@
 
 #include "engine/report/messages.h"
 
+#include <nlohmann/json_fwd.hpp>
+
 #include <string>
 #include <string_view>
 
@@ -19,9 +21,13 @@ std::string toJson(const Report& report, JsonStyle style = JsonStyle::OneLine);
 std::string toJson(const Request& request);
 std::string toJson(const Message& message);
 std::string toJson(const std::vector<std::string>& sentences);
-/// One value, quoted and escaped, for a document that is written by hand.
-std::string jsonString(std::string_view text);
-std::string jsonValue(const Scalar& number);
+
+/// Holds a document other than the above, such as a manifest or a trace. Its strings may be any bytes.
+using JsonValue = nlohmann::ordered_json;
+/// Writes a document and a final newline. Strings keep their stray bytes in the same way as a Report's.
+std::string jsonTextOf(JsonValue document, JsonStyle style = JsonStyle::Indented);
+/// Returns a Scalar as a Report spells it, which matters for infinities, NaN and complex numbers.
+JsonValue jsonOfScalar(const Scalar& scalar);
 
 Definition definitionFromJson(std::string_view text);
 Case caseFromJson(std::string_view text);

@@ -105,6 +105,14 @@ private:
     OrderedJson m_object = OrderedJson::object();
 };
 
+void escapeStrings(JsonValue& value) {
+    if (value.is_string())
+        value = escapeStrayBytes(value.get_ref<const std::string&>());
+    else if (value.is_structured())
+        for (JsonValue& member : value)
+            escapeStrings(member);
+}
+
 } // namespace
 
 std::string toJson(const Definition& definition) {
@@ -135,12 +143,13 @@ std::string toJson(const std::vector<std::string>& sentences) {
     return Writer::write(sentences).dump();
 }
 
-std::string jsonString(std::string_view text) {
-    return Writer::write(text).dump();
+std::string jsonTextOf(JsonValue document, JsonStyle style) {
+    escapeStrings(document);
+    return document.dump(style == JsonStyle::Indented ? 1 : -1) + "\n";
 }
 
-std::string jsonValue(const Scalar& number) {
-    return Writer::write(number).dump();
+JsonValue jsonOfScalar(const Scalar& scalar) {
+    return Writer::write(scalar);
 }
 
 } // namespace fuselens

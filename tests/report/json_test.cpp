@@ -1,5 +1,6 @@
 #include "engine/report/json.h"
 
+#include "engine/report/encoding.h"
 #include "tests/report/example_report.h"
 
 #include <gmock/gmock.h>
@@ -88,6 +89,9 @@ TEST(Json, AnyBytesSurviveInTextAndInLiterals) {
     }
     EXPECT_THAT(toJson(Definition{.name = "é×𝛼"}), HasSubstr("é×𝛼"));
     EXPECT_THAT(toJson(Case{.storages = {{.bytes = "fuse"}}}), HasSubstr("\"ZnVzZQ==\""));
+    EXPECT_EQ(toBase64(std::string(300, '\0')), std::string(400, 'A'));
+    for (const char* damaged : {"ZnVzZQ=", "ZnV?ZQ==", "ZnVz\nZQ==", "\xFF\x80zZ"})
+        EXPECT_EQ(fromBase64(damaged), std::nullopt) << damaged;
 }
 
 TEST(Json, MalformedInputNamesPlaceAndCause) {

@@ -1,5 +1,7 @@
 #include "app/text/escape.h"
 #include "app/text/page.h"
+#include "app/text/xml.h"
+#include "engine/report/encoding.h"
 
 #include <gtest/gtest.h>
 
@@ -8,10 +10,21 @@ namespace {
 
 TEST(Escape, TextStaysText) {
     EXPECT_EQ(forTerminal("a\x1b[2J\r\u009Bé\n"), "a\\x1b[2J\\x0d\\x9bé\n");
-    EXPECT_EQ(forXml("<a b=\"&\">\n\x01\uFFFF"), "&lt;a b=&quot;&amp;&quot;&gt;&#10;\\x01\uFFFD");
     EXPECT_EQ(forMarkdown("a_b _c_ |<i>\n[x](y)"), R"(a_b \_c\_ \|\<i\> \[x\](y))");
     EXPECT_EQ(forCsv("plain"), "plain");
     EXPECT_EQ(forCsv("=a,\"b\""), R"("'=a,""b""")");
+}
+
+TEST(Xml, TextStaysText) {
+    const std::string awkward("<a b=\"&\">\n\x01\0\uFFFF", 15);
+    pugi::xml_document written;
+    addElement(written, "p", {{"title", awkward}, {"class", ""}, {"x", 1.26}}, awkward);
+    pugi::xml_document read;
+    ASSERT_TRUE(read.load_string(xmlTextOf(written).c_str()));
+    EXPECT_STREQ(read.child_value("p"), "<a b=\"&\">\n\\x01\\x00\uFFFD");
+    EXPECT_STREQ(read.child("p").attribute("title").value(), read.child_value("p"));
+    EXPECT_STREQ(read.child("p").attribute("x").value(), "1.3");
+    EXPECT_FALSE(read.child("p").attribute("class"));
 }
 
 TEST(Page, AlignsTablesByCharacters) {
@@ -35,6 +48,8 @@ TEST(Page, WrapsAndColoursOnlyForATerminal) {
                                    "\n  nine\n\x1b[32mok\x1b[0m\n");
     EXPECT_EQ(clipped("éééé", 3), "éé…");
     EXPECT_EQ(clipped("éééé", 4), "éééé");
+    EXPECT_EQ(widthOf("张量e\u0301"), 5);
+    EXPECT_EQ(clipped("张量形状", 6), "张量…");
 }
 
 } // namespace
