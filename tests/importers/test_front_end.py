@@ -76,7 +76,8 @@ class FrontEndTest(unittest.TestCase):
     def test_a_printed_function_reads_back_as_itself(self):
         texts = printed(SPELLINGS.values())
         runs = "".join(
-            f"{text}\nwith FusionDefinition() as fd:\n    nvfuser_fusion(fd)\nprint(fd, '---')\n" for text in texts
+            f"{text}\nwith FusionDefinition() as fd:\n    nvfuser_fusion_id{number}(fd)\nprint(fd, '---')\n"
+            for number, text in enumerate(texts)
         )
         self.assertEqual(read(IMPORTS + runs).output.split("---")[:-1], texts)
 

@@ -15,8 +15,10 @@ sys.path.insert(0, str(PACKAGE))
 from fuselens import _native
 from fuselens.errors import FuselensError
 from fuselens.execution.hooks import Hooks
-from fuselens.nvfuser import DataType, FusionDefinition, PythonProfiler
+from fuselens.nvfuser import DataType, Fusion, FusionCache, FusionDefinition, PythonProfiler
 from fuselens.nvfuser.backend import Current
+from fuselens.nvfuser.definition import DirectFusionDefinition
+from fuselens.nvfuser.fusion import LRUCache, LruFusionCache
 from fuselens.nvfuser.torch_backend import TorchBackend
 from fuselens.nvfuser.validation import tolerances
 
@@ -211,6 +213,29 @@ class ValidateTest(unittest.TestCase):
         fd.validate([x])
         self.assertRaises(FuselensError, fd.validate, [x], [x.log()])
 
+    def test_the_order_of_a_sum_is_no_error_but_a_wrong_element_is(self):
+        fd = fusion(lambda fd: [fd.ops.linear(matrix(fd), matrix(fd))])
+        for _ in range(10):
+            x, weight = random(5, 5) * 9, random(5, 5) * 9
+            fd.validate([x, weight])
+            fd.validate([x, weight], [x @ weight.T])
+        wrong = x @ weight.T
+        wrong[1, 2] += 0.01
+        self.assertRaisesRegex(FuselensError, r"first at \[1, 2\]", fd.validate, [x, weight], [wrong])
+
+    def test_the_order_of_equal_elements_is_no_error(self):
+        fd = fusion(lambda fd: fd.ops.topk(matrix(fd, DataType.BFloat16), 20, sorted=True))
+        x = random(8, 300).round().bfloat16()
+        fd.validate([x])
+        values, positions = x.topk(20)
+        fd.validate([x], [values, positions])
+        self.assertRaisesRegex(FuselensError, "output 1", fd.validate, [x], [values, positions.flip(1)])
+
+    def test_an_integer_output_is_not_compared_with_a_truncated_reference(self):
+        fd = fusion(lambda fd: [-matrix(fd, DataType.Int)])
+        x = torch.ones(2, 2, dtype=torch.int64, device=DEVICE)
+        self.assertRaisesRegex(FuselensError, "-1.0 against -1.5", fd.validate, [x], [-1.5 * x])
+
     def test_tolerances(self):
         for dtype, reduced, expected in (
             (torch.int64, 100, (0, 0)),
@@ -221,6 +246,71 @@ class ValidateTest(unittest.TestCase):
             (torch.float16, 1 << 20, (4, 0.04)),
         ):
             torch.testing.assert_close(tuple(map(float, expected)), tolerances(dtype, reduced), atol=0, rtol=1e-9)
+
+
+def negation():
+    with DirectFusionDefinition() as fd:
+        fd.add_output(-matrix(fd))
+    return fd
+
+
+class FusionObjectsTest(unittest.TestCase):
+    def setUp(self):
+        self.x = random(3, 4)
+
+    def test_execute_inside_the_with_block(self):
+        with DirectFusionDefinition() as fd:
+            fd.add_output(-matrix(fd))
+            torch.testing.assert_close(fd.execute([self.x]), [-self.x])
+            self.assertRaisesRegex(FuselensError, "outside", matrix, fd)
+
+    def test_an_empty_definition_says_so(self):
+        fd = DirectFusionDefinition()
+        self.assertRaisesRegex(NotImplementedError, "does not exist", fd.execute, [])
+        with fd:
+            matrix(fd)
+        self.assertEqual(fd.validate_definition(), (False, "Fusion is empty!"))
+        self.assertEqual(negation().validate_definition(), (True, None))
+
+    def test_a_fusion_object_is_filled_and_executed(self):
+        filled = Fusion()
+        self.assertRaisesRegex(FuselensError, "is empty", filled.execute, [])
+        with FusionDefinition(filled) as fd:
+            fd.add_output(fd.ops.mul(fd.define_tensor(2, DataType.Float), fd.define_constant(3.0)))
+        torch.testing.assert_close(filled.execute([self.x]), [self.x * 3])
+        self.assertEqual((len(filled.inputs()), len(filled.outputs())), (1, 1))
+
+    def test_equal_definitions_share_their_plans_through_a_cache(self):
+        cache = LRUCache(max_fusions=1)
+        for is_compiled in (False, True):
+            fd = negation()
+            self.assertFalse(hasattr(fd, "fec"))
+            fd.fec = cache.cache_compile(fd.fusion)
+            del fd._fusion
+            self.assertEqual(fd.fec.is_compiled([self.x]), is_compiled)
+            torch.testing.assert_close(fd.execute([self.x]) + fd.fec.execute([self.x]), [-self.x] * 2)
+        other = fusion(lambda fd: [abs(matrix(fd))])
+        torch.testing.assert_close(cache.cache_compile(other.fusion).execute([self.x]), [self.x.abs()])
+        self.assertEqual(cache.num_fusions(), 1)
+
+    def test_a_cached_function_has_statistics(self):
+        cached = LruFusionCache()(negation)
+        torch.testing.assert_close([cached().execute([self.x])[0] for _ in range(2)], [-self.x] * 2)
+        self.assertEqual(cached.num_fusions(), 1)
+        self.assertIn("Cache Hits: 1", cached.stats())
+
+    def test_fusions_run_after_the_cache_is_saved_and_loaded(self):
+        with tempfile.TemporaryDirectory() as folder:
+            FusionCache.get().serialize(f"{folder}/cache.bin")
+            self.assertTrue(Path(folder, "cache.bin").exists())
+            FusionCache.get().deserialize(f"{folder}/cache.bin")
+        torch.testing.assert_close(negation().execute([self.x]), [-self.x])
+
+    def test_the_call_that_thunder_makes(self):
+        fd = negation()
+        options = {"device": None, "save_repro_inputs": True, "_enable_options": [], "_disable_options": []}
+        torch.testing.assert_close(fd.execute((self.x,), **options), [-self.x])
+        self.assertEqual([(x.shape, x.device) for x in fd.fake_inputs], [(self.x.shape, self.x.device)])
 
 
 class IntrospectionTest(unittest.TestCase):
@@ -291,7 +381,7 @@ import sys
 from looseversion import LooseVersion
 from torch.utils.benchmark import Timer
 assert torch.cuda.is_available() and LooseVersion("0.10") > "0.9"
-x = torch.ones(6).cuda().as_strided((2, 3), (5, 1))
+x = torch.randint(1, 2, (6,), dtype=torch.float32, device='cuda:0').as_strided((2, 3), (5, 1))
 start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
 with torch.cuda.nvtx.range("fusion"), torch.cuda.device(0):
     start.record()
@@ -311,6 +401,23 @@ fd.execute([x[0]])
             (result.stdout, result.returncode), ("__main__ ['--size', '3'] [3.0, 3.0] True\n", 1), result.stderr
         )
         self.assertIn('File "my repro.py", line 31', result.stderr)
+
+    def test_pytorch_keeps_its_names_and_checks_and_the_benchmarks_find_theirs(self):
+        script = """
+import torch
+from nvfuser_direct import execute_with_dtensors, get_fusion_profile, multidevice
+from nvfuser_direct.benchmark_utils import CuptiTimer, FusionProfileTimer
+from nvfuser_direct.pytorch_utils import DEVICE_PROPERTIES
+print(torch.Tensor.as_strided.__name__, torch.cuda.is_available.__name__, DEVICE_PROPERTIES["gpu_l2_bytes"] > 0)
+timer = CuptiTimer()
+start = timer()
+x = torch.arange(6.0, device="cuda")
+print(timer() > start)
+x.as_strided((3, 4), (4, 1))
+"""
+        result = run_script(script, device=self.DEVICE_OPTION)
+        self.assertEqual((result.stdout, result.returncode), ("as_strided is_available True\nTrue\n", 1), result.stderr)
+        self.assertIn("out of bounds for storage", result.stderr)
 
     @unittest.skipIf(ON_GPU, "a GPU machine need not have the embedded host's libpython")
     def test_without_pytorch_or_with_a_syntax_error(self):

@@ -13,7 +13,7 @@ from fuselens.recipes import InputSet
 
 class Backend(Protocol):
     def defined(self, recording: ScriptRecording) -> None:
-        """The definition is complete."""
+        """Called when a definition has been completed."""
 
     def execute(self, recording: ScriptRecording, inputs: Sequence[Any], device: Any, profile: bool) -> list[Any]: ...
 
@@ -22,28 +22,34 @@ class Backend(Protocol):
     ) -> list[Any]: ...
 
     def is_on_cpu(self, tensor: Any) -> bool:
-        """False where `cuda` is mapped to the CPU, since the two cannot be told apart."""
+        """This is False wherever `cuda` is mapped to the CPU, since the two devices cannot be told apart there."""
 
     def describe(self, recording: ScriptRecording, inputs: Sequence[Any]) -> InputSet: ...
 
+    def without_values(self, inputs: Sequence[Any]) -> list[Any]:
+        """The inputs, with each tensor replaced by one of the same layout that keeps no memory alive."""
+
     def listing(self, recording: ScriptRecording, kind: str, inputs: Sequence[Any] | None) -> str:
-        """The "cuda", "cuda with helpers" or "schedule" for these inputs, or else for the latest."""
+        """`kind` is "cuda", "cuda with helpers" or "schedule". With no inputs, the latest execution is listed."""
+
+    def has_plan(self, recording: ScriptRecording, inputs: Sequence[Any]) -> bool:
+        """Whether executing on these inputs would find its kernels compiled already."""
 
     def segments(self, recording: ScriptRecording, inputs: Sequence[Any]) -> list[Any]: ...
 
     def profile(self, recording: ScriptRecording | None) -> Any:
-        """That of the latest profiled execution, of this fusion or of any."""
+        """The profile of this fusion's latest profiled execution, or with None that of any fusion."""
 
 
 class Current:
     backend: Backend | None = None
-    # Inside `with PythonProfiler()`.
+    # Whether a `with PythonProfiler()` block is running.
     profiling = False
     # The definition whose `with` block is running.
     definition: Owner | None = None
-    # What cut the latest definition short, if anything did.
+    # The exception that ended the latest definition early, if there was one.
     interruption: BaseException | None = None
-    # How many have been completed.
+    # How many definitions have been completed.
     definitions = 0
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from types import SimpleNamespace
 from typing import Any, ClassVar
 
 from fuselens import _native
@@ -11,6 +10,7 @@ from fuselens.errors import FuselensError, unsupported
 from fuselens.nvfuser.backend import Current, backend
 from fuselens.nvfuser.data_type import DataType
 from fuselens.nvfuser.declarations import tensor_declaration
+from fuselens.nvfuser.fusion import Fusion, FusionExecutorCache, function_text, translate_fusion
 from fuselens.nvfuser.operators import Operators
 from fuselens.nvfuser.pytorch_utils import torch_dtype_to_nvfuser_dtype
 from fuselens.nvfuser.recording import ScriptRecording
@@ -18,10 +18,14 @@ from fuselens.nvfuser.spellings import canonical_arguments
 from fuselens.nvfuser.values import Tensor, Vector
 
 
+class UndefinedFusionError(FuselensError, NotImplementedError):
+    """It is also the NotImplementedError that nvfuser_direct raises for an empty definition."""
+
+
 class FusionDefinition:
     # The definitions whose id a script has asked for, and may reopen.
     _by_id: ClassVar[dict[int, FusionDefinition]] = {}
-    _validate_returns_outputs = False
+    _has_executor_only_once_used = False
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         """The state is made here because a script's subclass need not call `__init__`."""
@@ -31,6 +35,8 @@ class FusionDefinition:
 
     def _start(self) -> None:
         self._recording = ScriptRecording(self)
+        self._fusion = Fusion(self._recording)
+        self._executor: FusionExecutorCache | None = None
         self._saved_script: str | None = None
         self._debug_output: str | None = None
         self._reverses_stride_order = False
@@ -38,17 +44,19 @@ class FusionDefinition:
 
     def __init__(
         self,
-        id: int | None = None,
+        id: int | Fusion | None = None,
         max_length: int = 9999,
         use_multidevice_executor: bool = False,
         backend_type: Any = None,
     ) -> None:
         if use_multidevice_executor:
             raise unsupported("execution on several devices (use_multidevice_executor)")
-        if id is not None:
+        if isinstance(id, Fusion):
+            id.recording = self._recording
+        elif id is not None:
             if id not in self._by_id:
                 raise FuselensError(f"no FusionDefinition has the id {id}")
-            self._recording = self._by_id[id]._recording
+            self._recording = self._fusion.recording = self._by_id[id]._recording
 
     def __enter__(self) -> FusionDefinition:
         self._recording.open()
@@ -57,14 +65,18 @@ class FusionDefinition:
 
     def __exit__(self, error_type: type[BaseException] | None, error: BaseException | None, traceback: object) -> None:
         Current.definition, Current.interruption = None, error
-        self._recording.close(complete=error is None)
-        if error is None:
+        if self._recording.is_open:
+            self._close(complete=error is None)
+
+    def _close(self, complete: bool) -> None:
+        self._recording.close(complete)
+        if complete:
             self._recording.id = Current.definitions
             Current.definitions += 1
             backend().defined(self._recording)
 
     def define_tensor(self, *args: Any, **kwargs: Any) -> Any:
-        # That keyword was gone before `add_output` came to number a stride order from the innermost axis.
+        # A script with this keyword predates the change by which `add_output` counts axes from the innermost.
         self._reverses_stride_order |= "symbolic_sizes" in kwargs
         return self._recording.add("define_tensor", tensor_declaration(args, kwargs))
 
@@ -104,31 +116,41 @@ class FusionDefinition:
             arguments["stride_order"] = [len(order) - 1 - i for i in order] if self._reverses_stride_order else order
         self._recording.add("add_output", arguments)
 
-    def execute(self, inputs: Sequence[Any], **options: Any) -> list[Any]:
-        if self._recording.warm_call is not None and not options and not Current.profiling:
-            return self._recording.warm_call(inputs)
-        return self._execute(inputs, **options)
-
-    def _execute(
+    def execute(
         self,
         inputs: Sequence[Any],
         *,
         device: Any = None,
-        profile: bool = False,
-        print_repro: bool = False,
         save_repro_inputs: bool = False,
-        capture_debug_output: bool = False,
-        override_user_schedule: bool = False,
         _enable_options: Sequence[str] = (),
         _disable_options: Sequence[str] = (),
+        **options: Any,
+    ) -> list[Any]:
+        """nvFuser's two lists of options have no meaning for Fuselens's kernels, and are ignored."""
+        warm_call = self._recording.warm_call
+        if warm_call is not None and device is None and not (options or save_repro_inputs or Current.profiling):
+            return warm_call(inputs)
+        return self._execute(inputs, device, save_repro_inputs, **options)
+
+    def _execute(
+        self,
+        inputs: Sequence[Any],
+        device: Any,
+        save_repro_inputs: bool,
+        *,
+        profile: bool = False,
+        print_repro: bool = False,
+        capture_debug_output: bool = False,
+        override_user_schedule: bool = False,
         **unknown: Any,
     ) -> list[Any]:
-        """nvFuser's own lists of options have no meaning for Fuselens's kernels."""
         if unknown:
             raise FuselensError(f"execute has no parameter '{next(iter(unknown))}'")
         self._complete(override_user_schedule)
         if save_repro_inputs:
             self._saved_script = self.repro_script_for(inputs)
+            # Thunder's reports read this attribute.
+            self.fake_inputs = backend().without_values(inputs)
         if print_repro:
             print(self.repro_script_for(inputs))
         outputs = backend().execute(self._recording, inputs, device, profile or Current.profiling)
@@ -136,23 +158,35 @@ class FusionDefinition:
         return outputs
 
     def validate(self, inputs: Sequence[Any], reference_outputs: Any = None, **options: Any) -> list[Any] | None:
+        self._validate(inputs, reference_outputs, options)
+        return None
+
+    def _validate(self, inputs: Sequence[Any], reference_outputs: Any, options: dict[str, Any]) -> list[Any]:
         self._complete(options.get("override_user_schedule", False))
-        outputs = backend().validate(self._recording, inputs, reference_outputs, options.get("device"))
-        return outputs if self._validate_returns_outputs else None
+        return backend().validate(self._recording, inputs, reference_outputs, options.get("device"))
+
+    def validate_definition(self) -> tuple[bool, str | None]:
+        """Whether the fusion can be executed, and if not, why."""
+        if not (self._recording.is_open or self._recording.is_finished):
+            return False, "Fusion does not exist! Use `with FusionDefinition() as fd: ...` to define a fusion."
+        return (True, None) if self._recording.outputs else (False, "Fusion is empty!")
 
     def _complete(self, override_user_schedule: bool = True) -> None:
-        """Records a subclass's `definition` on first use."""
+        """Ends the definition if its `with` block is still running, or records a subclass's `definition`."""
         for method in ("multidevice_schedule", *(() if override_user_schedule else ("schedule",))):
             if hasattr(self, method):
                 code = getattr(getattr(self, method), "__code__", None)
                 raise unsupported(f"manual scheduling ({method})", code.co_firstlineno if code else 0)
         definition = getattr(self, "definition", None)
-        if not self._recording.is_finished and definition is not None:
+        if self._recording.is_open and self._recording.outputs:
+            self._close(complete=True)
+        elif not self._recording.is_finished and definition is not None:
             with self:
                 self._recording.name = type(self).__name__
                 definition()
         if not self._recording.is_finished:
-            raise FuselensError("the FusionDefinition is not complete: its `with` block must end first")
+            raise UndefinedFusionError(self.validate_definition()[1] or "")
+        self._executor = self._executor or FusionExecutorCache(self._fusion)
 
     def __getattr__(self, name: str) -> Any:
         if name in ("sched", "manual_execute", "manual_validate", "ke"):
@@ -160,7 +194,10 @@ class FusionDefinition:
         raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
 
     def __repr__(self) -> str:
-        return f"\n{_native.definition_text(self._recording.recorder)}\n"
+        number = self._recording.id
+        return function_text(
+            self.fusion, "nvfuser_incomplete_fusion" if number is None else f"nvfuser_fusion_id{number}"
+        )
 
     def id(self) -> int | None:
         if self._recording.id is not None:
@@ -187,7 +224,7 @@ class FusionDefinition:
         return self._saved_script
 
     def fusion_ir(self) -> str:
-        return repr(self)
+        return self.fusion.print_math()
 
     def last_cuda_code(self, intrinsic_code: bool = False, **options: Any) -> str:
         return self.cuda_code_for(None, intrinsic_code)
@@ -216,19 +253,36 @@ class FusionDefinition:
         return backend().profile(self._recording)
 
     @property
-    def fusion(self) -> SimpleNamespace:
-        return SimpleNamespace(print_math=lambda *args, **kwargs: self.fusion_ir(), print_kernel=self.last_cuda_code)
+    def fusion(self) -> Fusion:
+        # nvFuser's own tests delete `_fusion` once they have assigned `fec`.
+        return self._fusion if "_fusion" in vars(self) else self.fec.fusion()
 
     @property
-    def fec(self) -> SimpleNamespace:
-        return SimpleNamespace(
-            get_cuda_kernel=self.cuda_code_for,
-            get_scheduled_ir=self.scheduled_fusion_ir_for,
-            get_most_recent_scheduled_ir=self.last_scheduled_fusion_ir,
-        )
+    def fec(self) -> FusionExecutorCache:
+        if self._executor is None and self._has_executor_only_once_used:
+            raise AttributeError("fec")
+        return self._executor or FusionExecutorCache(self._fusion)
+
+    @fec.setter
+    def fec(self, executor: FusionExecutorCache) -> None:
+        self._executor = executor
+        if executor.fusion().recording is not self._recording:
+            self._recording.twin = executor.fusion().recording
 
 
 class DirectFusionDefinition(FusionDefinition):
-    """`nvfuser_direct.FusionDefinition`."""
+    """`nvfuser_direct.FusionDefinition`, where it differs from the legacy module's."""
 
-    _validate_returns_outputs = True
+    # Scripts ask `hasattr(fd, "fec")` before they assign an executor from a cache.
+    _has_executor_only_once_used = True
+
+    def __repr__(self) -> str:
+        return translate_fusion(self.fusion)
+
+    def validate(self, inputs: Sequence[Any], reference_outputs: Any = None, **options: Any) -> list[Any]:
+        return self._validate(inputs, reference_outputs, options)
+
+    def _complete(self, override_user_schedule: bool = True) -> None:
+        super()._complete(override_user_schedule)
+        if not self._recording.outputs:
+            raise UndefinedFusionError(self.validate_definition()[1] or "")

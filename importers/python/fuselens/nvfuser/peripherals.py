@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
-from fuselens.errors import unsupported
+from fuselens.errors import FuselensError, unsupported
 from fuselens.nvfuser.backend import Current, backend
 
 
@@ -29,39 +28,27 @@ ParallelType = Refused("manual scheduling", "ParallelType")
 SchedulerType = Refused("manual scheduling", "SchedulerType")
 
 
-class FusionCache:
-    """Each FusionDefinition keeps its own plans, so this only counts them."""
-
-    _forgotten = 0
-
-    @classmethod
-    def get(cls, *args: Any, **kwargs: Any) -> FusionCache:
-        return cls()
-
-    @classmethod
-    def reset(cls, *args: Any, **kwargs: Any) -> None:
-        cls._forgotten = Current.definitions
-
-    def num_fusions(self) -> int:
-        return Current.definitions - self._forgotten
-
-    def stats(self) -> str:
-        return f"Total Fusions: {self.num_fusions()}\n"
-
-
-class LruFusionCache:
-    """Decorates a function that makes a FusionDefinition. Equal kernels compile once without it."""
-
-    def __init__(self, max_fusions: int = 16384) -> None:
-        self.max_fusions = max_fusions
-
-    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        return function
+def get_fusion_profile() -> Any:
+    """The profile of the latest execution inside `with PythonProfiler()`."""
+    profile = backend().profile(None)
+    if profile is None:
+        raise FuselensError("get_fusion_profile needs an earlier execution inside `with PythonProfiler():`")
+    return profile
 
 
 class PythonProfiler:
+    _last_profile: Any = None
+
     def __init__(self, auto_scheduled: bool = False) -> None:
-        self.profile: Any = None
+        """The argument is accepted for nvFuser's sake. Fuselens schedules every fusion itself."""
+
+    @property
+    def profile(self) -> Any:
+        """The latest execution's profile, which can be read inside the `with` block too."""
+        return backend().profile(None) if Current.profiling else self._last_profile
+
+    def reset(self) -> None:
+        """Each execution starts a profile of its own, so there is nothing to reset."""
 
     def __enter__(self) -> PythonProfiler:
         Current.profiling = True
@@ -70,7 +57,7 @@ class PythonProfiler:
     def __exit__(self, error_type: type[BaseException] | None, *rest: object) -> None:
         Current.profiling = False
         if error_type is None:
-            self.profile = backend().profile(None)
+            self._last_profile = backend().profile(None)
 
 
 class ModuleOperators:

@@ -30,6 +30,8 @@ class ScriptRecording(Recording):
         # The backend that executes the definition keeps its plans and its latest profile here.
         self.callable: _native.CallableFusion | None = None
         self.profile: Any = None
+        # An equal, earlier definition whose plans this one shares, through an LRUCache.
+        self.twin: ScriptRecording | None = None
         # The backend may leave the whole of a plain call here, so that a warm `execute` runs no more Python.
         self.warm_call: Callable[[Sequence[Any]], list[Any]] | None = None
         self._opening_frame: FrameType | None = None

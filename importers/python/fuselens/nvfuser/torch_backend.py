@@ -14,8 +14,9 @@ from fuselens import _native
 from fuselens.errors import FuselensError
 from fuselens.execution.engine import select_engine
 from fuselens.nvfuser.introspection import Profile, Segment, Trace, cuda_listing, schedule_listing, segments_of
+from fuselens.nvfuser.pytorch_utils import get_device_properties
 from fuselens.nvfuser.recording import ScriptRecording
-from fuselens.nvfuser.validation import compare, eager_outputs
+from fuselens.nvfuser.validation import EagerResults, compare
 from fuselens.pytorch.tensors import describe_inputs
 from fuselens.recipes import InputSet, flatten
 
@@ -38,7 +39,7 @@ class TorchBackend:
                 return _native.call(fusion, inputs)
             misses = _native.cache_misses(fusion)
             trace = Trace(*_native.trace_call(fusion, inputs))
-            peak = _peak_bandwidth() if self._on_gpu else None
+            peak = get_device_properties()["gpu_peak_bandwidth_gbps"] if self._on_gpu else None
         was_planned = _native.cache_misses(fusion) > misses
         recording.profile = Profile(
             recording.id, self._report(recording, None), flatten(inputs), trace, was_planned, peak
@@ -47,12 +48,10 @@ class TorchBackend:
         return trace.outputs
 
     def validate(self, recording: ScriptRecording, inputs: Sequence[Any], references: Any, device: Any) -> list[Any]:
-        is_automatic = references is None
-        if is_automatic:
-            with self._on_device(inputs, device):
-                references = eager_outputs(recording, flatten(inputs), "cuda" if self._on_gpu else "cpu")
-        outputs = self.execute(recording, inputs, device, profile=False)
-        compare(outputs, list(references), _native.reduced_extents(self._callable(recording)), equal_nan=is_automatic)
+        with self._on_device(inputs, device):
+            eager = EagerResults(recording, flatten(inputs), "cuda" if self._on_gpu else "cpu")
+            outputs = self.execute(recording, inputs, device, profile=False)
+            compare(outputs, references, _native.reduced_extents(self._callable(recording)), eager)
         return outputs
 
     def is_on_cpu(self, tensor: Any) -> bool:
@@ -61,9 +60,20 @@ class TorchBackend:
     def describe(self, recording: ScriptRecording, inputs: Sequence[Any]) -> InputSet:
         return describe_inputs(recording, flatten(inputs))
 
+    def without_values(self, inputs: Sequence[Any]) -> list[Any]:
+        mode = torch._subclasses.FakeTensorMode()
+        return [mode.from_tensor(x) if isinstance(x, torch.Tensor) else x for x in inputs]
+
     def listing(self, recording: ScriptRecording, kind: str, inputs: Sequence[Any] | None) -> str:
         report = self._report(recording, inputs)
         return schedule_listing(report) if kind == "schedule" else cuda_listing(report, kind == "cuda with helpers")
+
+    def has_plan(self, recording: ScriptRecording, inputs: Sequence[Any]) -> bool:
+        if recording.callable is None:
+            return False
+        misses = _native.cache_misses(recording.callable)
+        self._report(recording, inputs)
+        return _native.cache_misses(recording.callable) == misses
 
     def segments(self, recording: ScriptRecording, inputs: Sequence[Any]) -> list[Segment]:
         return segments_of(self._report(recording, inputs))
@@ -75,7 +85,7 @@ class TorchBackend:
 
     def _callable(self, recording: ScriptRecording) -> _native.CallableFusion:
         if recording.callable is None:
-            recording.callable = self._engine.callable(recording)
+            recording.callable = self._callable(recording.twin) if recording.twin else self._engine.callable(recording)
             recording.warm_call = None if self._has_several_gpus else partial(_native.call, recording.callable)
         return recording.callable
 
@@ -94,9 +104,3 @@ class TorchBackend:
         if device is not None and found != device:
             raise FuselensError(f"execute was given device={device}, but its inputs are on cuda:{found}")
         return contextlib.nullcontext() if found is None else torch.cuda.device(found)
-
-
-def _peak_bandwidth() -> float | None:
-    """In GB/s, from a clock in kHz that moves data on both edges. Older PyTorch does not tell."""
-    gpu = torch.cuda.get_device_properties(torch.cuda.current_device())
-    return 2 * getattr(gpu, "memory_clock_rate", 0) * getattr(gpu, "memory_bus_width", 0) / 8e6 or None

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, Protocol
 
+from fuselens import _native
 from fuselens.errors import FuselensError, unsupported
 from fuselens.nvfuser.data_type import DataType
 from fuselens.recorder import recording
@@ -28,6 +29,8 @@ _SCHEDULING_METHODS = frozenset(
         "set_allocation_domain",
         "get_loop_domain",
         "get_logical_domain",
+        "get_root_domain",
+        "domain",
     ]
 )
 
@@ -50,6 +53,14 @@ class Value(recording.Value):
 
     def is_tensor(self) -> bool:
         return isinstance(self, Tensor)
+
+    def is_symbolic(self) -> bool:
+        """Whether the value is known only when the fusion runs. Only a constant that the script defined is not."""
+        statements = _native.statements(self.recording.recorder)
+        return not any(
+            op == "define_scalar" and results == [self.index] and arguments.get("value") is not None
+            for op, arguments, results in statements
+        )
 
     def __getattr__(self, name: str) -> Any:
         """Until April 2023 each op was also a method."""

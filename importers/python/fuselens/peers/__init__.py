@@ -17,23 +17,26 @@ from fuselens.peers.translation import translate
 Replay = Callable[..., list[Any]]
 
 
-def make_peer(description: str, compiled: bool, device: str) -> Replay:
+def make_peer(description: str, compiled: bool, device: str, stable_ties: bool = False) -> Replay:
     """`description` comes from engine/bind/replay.h.
 
     The result takes the Case's tensor inputs in order, without host scalars and CPU tensors. It writes in place where
     the script does, and gives the returned tensors. Every call must be given the same values.
+
+    With `stable_ties`, top-k orders equal elements as Fuselens does. That suits a comparison, but is too slow to time.
     """
     if compiled:
         # PyTorch 2.11 takes every replay for one function, and refuses to compile that more than eight times.
         torch.compiler.reset()
-    return _Peer(read_description(description), compiled, device)
+    return _Peer(read_description(description), compiled, device, stable_ties)
 
 
 class _Peer:
-    def __init__(self, description: Description, compiled: bool, device: str) -> None:
+    def __init__(self, description: Description, compiled: bool, device: str, stable_ties: bool) -> None:
         self._description = description
         self._compiled = compiled
         self._device = device
+        self._stable_ties = stable_ties
         self._function: Replay | None = None
 
     def __call__(self, *inputs: Any) -> list[Any]:
@@ -43,7 +46,7 @@ class _Peer:
 
     def _build(self, inputs: tuple[Any, ...]) -> Replay:
         program = translate(self._description, self._device, self._compiled, self._must_clamp(inputs))
-        function = program.function(clamp_index)
+        function = program.function(clamp_index, self._stable_ties)
         if not self._compiled:
             return function
         compiled: Replay = torch.compile(function, fullgraph=True, dynamic=False)

@@ -106,6 +106,13 @@ def topk(x: Tensor, k: int, axis: int, largest: bool) -> tuple[Tensor, Tensor]:
     return values.to(x.dtype), positions
 
 
+def stable_topk(x: Tensor, k: int, axis: int, largest: bool) -> tuple[Tensor, Tensor]:
+    """Equal elements come in the order of their positions, as in Fuselens. `torch.topk` leaves their order open."""
+    positions = argsort(x, axis, largest)
+    positions = positions.narrow(axis, 0, k) if x.ndim > 0 else positions
+    return x.gather(axis, positions), positions
+
+
 def welford(x: Tensor, axes: list[int]) -> tuple[Tensor, Tensor, Tensor]:
     variance, mean = torch.var_mean(x, axes, correction=0)
     count = math.prod(x.shape[axis] for axis in axes) if x.ndim > 0 else 1

@@ -130,8 +130,9 @@ class Program:
             live.update(last_used)
         return "\n    ".join([f"def replay({', '.join(self.parameters)}):", *reversed(backwards)])
 
-    def function(self, clamp_index: Callable[[Any, int], Any]) -> Callable[..., list[Any]]:
-        namespace = {**self._globals, "clamp_index": clamp_index}
+    def function(self, clamp_index: Callable[[Any, int], Any], stable_ties: bool = False) -> Callable[..., list[Any]]:
+        topk = composites.stable_topk if stable_ties else composites.topk
+        namespace = {**self._globals, "clamp_index": clamp_index, "topk": topk}
         exec(compile(self.source(), "<replay>", "exec"), namespace)
         replay: Callable[..., list[Any]] = namespace["replay"]
         return replay

@@ -227,9 +227,7 @@ COMPUTATIONS: dict[str, Callable[[Call], str | list[str]]] = {
     "index_put_accumulate": _accumulate,
     "embedding_fwd": _embedding,
     "argsort": lambda call: f"composites.argsort({call.tensor('arg')}, {call.axis()}, {bool(call['descending'])})",
-    "topk": lambda call: (
-        f"composites.topk({call.tensor('arg')}, {call['k']:d}, {call.axis()}, {bool(call['largest'])})"
-    ),
+    "topk": lambda call: f"topk({call.tensor('arg')}, {call['k']:d}, {call.axis()}, {bool(call['largest'])})",
     "sdpfa_fwd": _attention,
     "sdpfa_bwd": _attention_gradients,
 }

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from fuselens.errors import FuselensError
-from fuselens.recipes import InputRecipe, InputSet, StorageRecipe, random_storage, storage_span
+from fuselens.recipes import InputRecipe, InputSet, StorageRecipe, random_storage
 from fuselens.recorder.recording import Recording
 from fuselens.recorder.type_names import TORCH_NAMES
 
@@ -33,7 +33,7 @@ def any_values(described: InputSet, label: str, storage: Any) -> StorageRecipe:
 def describe_inputs(
     recording: Recording, inputs: list[Any], recipe_of: Callable[[InputSet, str, Any], StorageRecipe] = any_values
 ) -> InputSet:
-    """`recipe_of` is given each storage once, as a flat tensor."""
+    """The recipes for these inputs. `recipe_of` is called once for each storage, with that as a flat tensor."""
     described = InputSet()
     numbers: dict[tuple[int, Any], int] = {}
     for slot, value in enumerate(inputs):
@@ -50,21 +50,3 @@ def describe_inputs(
             layout = (tuple(value.shape), value.stride(), value.storage_offset())
             described.inputs.append(InputRecipe(None, type_name(value), numbers[key], *layout))
     return described
-
-
-def grow_short_buffers() -> None:
-    """nvFuser once printed buffers too small for their `as_strided`. Such a buffer is repeated until it is enough."""
-    as_strided = torch.Tensor.as_strided
-
-    def growing(self: Any, size: Any, stride: Any, storage_offset: int | None = None) -> Any:
-        try:
-            return as_strided(self, size, stride, storage_offset)
-        except RuntimeError as error:
-            if "out of bounds for storage" not in str(error) or self.numel() == 0:
-                raise
-        offset = self.storage_offset() if storage_offset is None else storage_offset
-        storage = whole_storage(self)
-        repeats = -(-(offset + storage_span(tuple(size), tuple(stride))) // storage.numel())
-        return as_strided(storage.repeat(repeats), size, stride, offset)
-
-    torch.Tensor.as_strided = growing

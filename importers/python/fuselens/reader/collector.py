@@ -116,6 +116,12 @@ class Collector:
             self.execute(recording, inputs)
         return "// Nothing is compiled while a script is read; `fuselens run` gives this text."
 
+    def without_values(self, inputs: Sequence[Any]) -> list[Any]:
+        return list(inputs)
+
+    def has_plan(self, recording: Recording, inputs: Sequence[Any]) -> bool:
+        return recording in self._executed
+
     def segments(self, recording: Recording, inputs: Sequence[Any]) -> Any:
         self.execute(recording, inputs)
         return Unknown("fd.segment", from_result=True, called=True)

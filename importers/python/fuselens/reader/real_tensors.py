@@ -11,7 +11,7 @@ import torch.utils.benchmark
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from fuselens.pytorch.tensors import DTYPES, describe_inputs, grow_short_buffers, type_name
+from fuselens.pytorch.tensors import DTYPES, describe_inputs, type_name
 from fuselens.reader.tensors import defer_result, note_computed
 from fuselens.recipes import LITERAL, RANGE, UNIFORM, InputSet, ResultValues, StorageRecipe, random_storage
 from fuselens.recorder.recording import Recording
@@ -48,7 +48,6 @@ class _ValuelessResults(TorchFunctionMode):  # type: ignore[misc]
 class RealTensors:
     def install(self, on_comparison: Callable[..., bool], on_seed: Callable[[Any], None]) -> None:
         map_cuda_to_cpu()
-        grow_short_buffers()
         _ValuelessResults().__enter__()
         torch.testing.assert_close = _unless_valueless(torch.testing.assert_close, on_comparison)
         torch.allclose = _unless_valueless(torch.allclose, on_comparison)

@@ -16,6 +16,7 @@ from fuselens.reader.problems import NO_FUSION, Problem, problem_of
 from fuselens.script_lines import line_of_traceback
 from fuselens.source.extraction import compile_pieces
 from fuselens.source.namespace import functions_of, main_namespace, read_text
+from fuselens.source.short_buffers import with_grown_buffers
 from fuselens.source.variables import with_variable
 from fuselens.standin.modules import SIBLINGS
 from fuselens.standin.testing import Harness, Skipped, fixture
@@ -25,6 +26,8 @@ from fuselens.standin.unknown import ValueNeeded, returning
 class ScriptReading:
     def __init__(self, path: str, file_name: str, collector: Collector, real_torch: bool, variables: list[str]) -> None:
         self._text = reduce(with_variable, variables, read_text(path))
+        if real_torch:
+            self._text = with_grown_buffers(self._text)
         self._file_name = file_name
         self._collector = collector
         self._real_torch = real_torch

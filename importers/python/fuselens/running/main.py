@@ -13,6 +13,7 @@ from fuselens.pytorch import require_torch
 from fuselens.script_lines import Script, is_script, line_of_traceback
 from fuselens.source.extraction import Piece, compile_pieces
 from fuselens.source.namespace import main_namespace, read_text
+from fuselens.source.short_buffers import with_grown_buffers
 from fuselens.standin.modules import install_for_missing
 
 SCRIPT_FAILED = 1
@@ -26,7 +27,7 @@ def run(arguments: list[str]) -> int:
     try:
         if device not in ("gpu", "cpu"):
             raise FuselensError(f"--device takes gpu or cpu, not {device}")
-        text = read_text(path)
+        text = with_grown_buffers(read_text(path))
         pieces = [_parsed(piece) for piece in compile_pieces(text, path)]
         if not pieces:
             raise FuselensError("it holds no script")
@@ -59,15 +60,14 @@ def _parsed(piece: Piece) -> CodeType:
 def _prepare(text: str, on_gpu: bool) -> None:
     require_torch(on_gpu)
     from fuselens.nvfuser.torch_backend import TorchBackend
-    from fuselens.pytorch.tensors import grow_short_buffers
+    from fuselens.running import benchmark_utils
     from fuselens.standin.cuda_on_cpu import map_cuda_to_cpu
 
     if not on_gpu:
         map_cuda_to_cpu()
-    grow_short_buffers()
     Current.backend = TorchBackend(on_gpu)
-    install_modules()
-    # It came with nvFuser, so scripts take it for granted.
+    install_modules(benchmark_utils=benchmark_utils)
+    # This package was installed with nvFuser, so scripts import it without asking.
     install_for_missing(("looseversion",))
     if "from thunder.dynamo.benchmark_utils import" in text:
         from fuselens.running.thunder_timers import install_where_missing
@@ -76,7 +76,7 @@ def _prepare(text: str, on_gpu: bool) -> None:
 
 
 def _exit_code(exit: SystemExit) -> int:
-    """The script's own code would be taken for one of Fuselens's, which each have a meaning."""
+    """Any failing code becomes 1, since the script's own could be mistaken for one of Fuselens's exit codes."""
     if exit.code in (None, 0):
         return 0
     print(f"The script exited with code {exit.code}." if isinstance(exit.code, int) else exit.code, file=sys.stderr)
@@ -84,7 +84,7 @@ def _exit_code(exit: SystemExit) -> int:
 
 
 def _print_traceback(error: BaseException) -> None:
-    """From the script's first frame; for Fuselens's own errors, down to its last."""
+    """The traceback starts at the script's first frame. For an error of Fuselens's, it ends at the script's last."""
     frames = list(traceback.walk_tb(error.__traceback__))[1:]
     last = max((depth for depth, (frame, _) in enumerate(frames) if is_script(frame.f_code)), default=len(frames))
     first = error.__traceback__.tb_next if error.__traceback__ else None

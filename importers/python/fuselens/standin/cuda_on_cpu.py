@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import sys
 import time
 from collections.abc import Callable
@@ -58,6 +59,8 @@ class _Event:
 def _for_the_script(real: Callable[..., Any], pretence: Callable[..., Any]) -> Callable[..., Any]:
     """PyTorch's own code must go on seeing the truth, or it would call into CUDA."""
 
+    # Thunder looks PyTorch's functions up by their names.
+    @functools.wraps(real)
     def choose(*args: Any, **options: Any) -> Any:
         caller = sys._getframe(1).f_globals.get("__name__", "")
         return (real if caller.partition(".")[0] == "torch" else pretence)(*args, **options)

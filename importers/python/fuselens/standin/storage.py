@@ -62,10 +62,7 @@ class Storage:
 
     def grow(self, length: int) -> None:
         self.grown_from = self.length if self.grown_from is None else self.grown_from
-        if self.fill == LITERAL:
-            self.values = [(self.values or [0])[i % max(len(self.values), 1)] for i in range(length)]
-            self.data = (self.data * length)[: length * self.dtypes[0].itemsize]
-        self.length, self.result_values = length, None
+        self.length = length
 
     def element(self, position: int) -> Number | None:
         """As it was made, before any cast; None where it is random or computed."""

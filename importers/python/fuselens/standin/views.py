@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from fuselens.recipes import dense_strides, storage_span
+from fuselens.recipes import NORMAL, UNIFORM, dense_strides, storage_span
 from fuselens.standin.conversions import clone
 from fuselens.standin.tensor import FUNCTIONS, Tensor, integers, modelled, wrap_axis
 
@@ -18,9 +18,11 @@ def as_strided(x: Tensor, size: Sequence[int], stride: Sequence[int], storage_of
         raise RuntimeError(
             f"as_strided: sizes {list(size)} and strides {list(stride)} must be as many, and not negative"
         )
-    # nvFuser once printed buffers that were too small for strides with gaps.
     end = view.offset + storage_span(view.shape, view.strides)
     if view.numel() and end > x.memory.length:
+        if x.memory.fill not in (NORMAL, UNIFORM):
+            raise RuntimeError(f"as_strided: the view needs {end} elements, but its storage has {x.memory.length}")
+        # nvFuser once printed random buffers that were too small for strides with gaps.
         x.memory.grow(end)
     return view
 
