@@ -2,7 +2,7 @@
 # every include against them. The engine uses no Qt, Python or SQLite.
 
 # Errors, the clock, files and other programs.
-fuselens_library(platform)
+fuselens_library(platform LINKS Threads::Threads)
 
 # The Graph; and what a reader gives up before it runs a script.
 fuselens_library(ir LINKS fuselens_platform fuselens_resources)

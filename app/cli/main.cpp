@@ -5,7 +5,7 @@ namespace {
 
 int dispatch(const Options& options, Console& console) {
     if (options.job.hosts.remote.empty() && !options.job.hosts.python.empty() && options.verb != Verb::Serve)
-        findUserPython(options.job.hosts.python); // Complains now, not once for every script.
+        findUserPython(options.job.hosts.python); // A bad --python is reported now, not once for every script.
     switch (options.verb) {
     case Verb::Window: return openWindow(options);
     case Verb::Inspect:
@@ -35,11 +35,17 @@ int main(int argc, char** argv) {
     // should fail and be reported like one to a full disk.
     std::signal(SIGCHLD, SIG_DFL);
     std::signal(SIGXFSZ, SIG_IGN);
+    std::signal(SIGALRM, [](int) { expireTimeouts(); });
     Console console;
     try {
         const std::variant<Options, int> parsed = parseCommandLine({argv + 1, argv + argc});
         const auto* options = std::get_if<Options>(&parsed);
-        return options != nullptr ? dispatch(*options, console) : std::get<int>(parsed);
+        if (options == nullptr)
+            return std::get<int>(parsed);
+        // `run` passes signals on to the script instead.
+        if (options->verb != Verb::Run)
+            cleanUpOnSignals();
+        return dispatch(*options, console);
     } catch (const Error& error) {
         console.remark(std::string("fuselens: ") + error.what(), Ink::Bad);
         return static_cast<int>(error.kind());

@@ -1,7 +1,7 @@
 #include "app/experiments/program.h"
 
-#include "app/job/scratch.h"
 #include "app/system/files.h"
+#include "engine/platform/files.h"
 
 namespace fuselens {
 namespace {
@@ -12,9 +12,9 @@ constexpr size_t mostOutput = 64 << 20;
 
 ProgramEnd runOnFile(std::vector<std::string> command, const std::string& name, std::string_view contents,
                      const Supervision& supervision) {
-    const ReaderScratch folder;
-    writeFile(folder.path() / name, contents);
-    command.push_back(folder.path() / name);
+    const ScratchFolder folder;
+    writeFile(folder.file(name), contents);
+    command.push_back(folder.file(name));
     Child child(command);
     ProgramEnd end;
     const auto keep = [&](std::string_view bytes) {

@@ -5,7 +5,6 @@
 #include <cstring>
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -14,6 +13,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
+static_assert(messageDescriptor == STDERR_FILENO + 1, "a child's descriptors are listed in order");
 constexpr int lifelineDescriptor = messageDescriptor + 1;
 /// How soon a cancel is noticed, or the end of a child whose own children hold its descriptors open.
 constexpr std::chrono::milliseconds pollInterval = 50ms;
@@ -53,38 +53,13 @@ Ends makeSocket() {
     return raised(numbers);
 }
 
-pid_t spawn(const std::vector<std::string>& command, Child::Link link, int socket, int output, int lifeline) {
-    posix_spawn_file_actions_t actions;
-    ::posix_spawn_file_actions_init(&actions);
-    if (link == Child::Link::StandardStreams) {
-        ::posix_spawn_file_actions_adddup2(&actions, socket, STDIN_FILENO);
-        ::posix_spawn_file_actions_adddup2(&actions, socket, STDOUT_FILENO);
-    } else {
-        ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-        ::posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+/// Leaves the child unreaped, so that its number cannot pass to another process.
+void killGroupAndWait(pid_t leader) {
+    ::kill(-leader, SIGKILL);
+    ::kill(leader, SIGKILL);
+    siginfo_t info{};
+    while (::waitid(P_PID, leader, &info, WEXITED | WNOWAIT) < 0 && errno == EINTR) {
     }
-    ::posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-    ::posix_spawn_file_actions_adddup2(&actions, socket, messageDescriptor);
-    ::posix_spawn_file_actions_adddup2(&actions, lifeline, lifelineDescriptor);
-    ::posix_spawn_file_actions_addclosefrom_np(&actions, lifelineDescriptor + 1);
-
-    posix_spawnattr_t attributes;
-    ::posix_spawnattr_init(&attributes);
-    sigset_t signals;
-    ::sigemptyset(&signals);
-    ::posix_spawnattr_setsigmask(&attributes, &signals);
-    ::sigfillset(&signals);
-    ::posix_spawnattr_setsigdefault(&attributes, &signals);
-    ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-
-    pid_t id = 0;
-    const int failure =
-        ::posix_spawn(&id, command.front().c_str(), &actions, &attributes, argumentVector(command).data(), environ);
-    ::posix_spawnattr_destroy(&attributes);
-    ::posix_spawn_file_actions_destroy(&actions);
-    if (failure != 0)
-        throw Error(ErrorKind::Missing, fmt::format("cannot start {}: {}", command.front(), std::strerror(failure)));
-    return id;
 }
 
 /// Hands one read to `sink`, and closes `source` at its end.
@@ -99,11 +74,19 @@ void readSome(Descriptor& source, const Child::OutputSink& sink) {
 
 } // namespace
 
-Child::Child(const std::vector<std::string>& command, Link link) {
+Child::Child(const std::vector<std::string>& command, Link link, const Environment& environment) {
     Ends socket = makeSocket();
     Ends output = makePipe();
     Ends lifeline = makePipe();
-    m_id = spawn(command, link, socket.writing.number(), output.writing.number(), lifeline.reading.number());
+    const int messages = socket.writing.number();
+    const int printed = output.writing.number();
+    const bool usesStreams = link == Link::StandardStreams;
+    const ProcessOptions options{.descriptors = {usesStreams ? messages : -1, usesStreams ? messages : printed, printed,
+                                                 messages, lifeline.reading.number()},
+                                 .leadsGroup = true,
+                                 .environment = environment};
+    // The child must be dead before its scratch folder is removed, or it might write there again.
+    m_killOnInterrupt.emplace([&] { m_id = startProcess(command, options); }, [this] { killGroupAndWait(m_id); });
     m_socket = std::move(socket.reading);
     m_output = std::move(output.reading);
     m_lifeline = std::move(lifeline.writing);
@@ -115,11 +98,9 @@ Child::Child(const std::vector<std::string>& command, Link link) {
 }
 
 Child::~Child() {
-    // The child is reaped only here, so its number cannot have passed to another process.
-    ::kill(-m_id, SIGKILL);
-    ::kill(m_id, SIGKILL);
-    while (::waitpid(m_id, nullptr, 0) < 0 && errno == EINTR) {
-    }
+    killGroupAndWait(m_id);
+    m_killOnInterrupt.reset();
+    ::waitpid(m_id, nullptr, 0);
 }
 
 void Child::send(std::string_view line) {
@@ -137,7 +118,7 @@ std::variant<std::string, Child::Silence> Child::receive(Clock::time_point deadl
             return Silence::TimedOut;
         if (std::optional<std::string> line = m_incoming.takeLine())
             return std::move(*line);
-        // Asked before reading: all that an ended child wrote is then already there to read.
+        // This is asked before reading, so that all that an ended child wrote is already there to read.
         const bool ended = hasEnded();
         const auto wait = ended ? 0ms : m_socket.number() < 0 ? exitInterval : pollInterval;
         if (!exchange(wait, onOutput) && ended)
@@ -194,15 +175,6 @@ std::string describeSignal(int signal) {
         return "was killed with SIGKILL (as happens when memory runs out)";
     const char* name = ::sigabbrev_np(signal);
     return name == nullptr ? "ended" : fmt::format("crashed with SIG{} ({})", name, ::sigdescr_np(signal));
-}
-
-std::vector<char*> argumentVector(const std::vector<std::string>& command) {
-    std::vector<char*> arguments;
-    arguments.reserve(command.size() + 1);
-    for (const std::string& word : command)
-        arguments.push_back(const_cast<char*>(word.c_str()));
-    arguments.push_back(nullptr);
-    return arguments;
 }
 
 } // namespace fuselens

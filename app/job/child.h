@@ -1,8 +1,10 @@
-// A child process that speaks in lines. It leads a process group of its own, and the whole group dies with this
-// object, or with this process however that ends.
+// A child process that exchanges lines of text with us. It leads a process group of its own, and the whole group dies
+// with this object, or with this process however that ends.
 #pragma once
 
-#include "app/system/descriptor.h"
+#include "engine/platform/descriptor.h"
+#include "engine/platform/interruption.h"
+#include "engine/platform/process.h"
 #include "engine/report/channel.h"
 
 #include <chrono>
@@ -18,12 +20,13 @@ class Child {
 public:
     /// Where the child finds the socket. What it prints elsewhere is its output.
     enum class Link { MessageDescriptor, StandardStreams };
-    /// Why no line came.
+    /// The reason why `receive` returned no line.
     enum class Silence { Ended, TimedOut, Cancelled };
     using OutputSink = std::function<void(std::string_view)>;
 
     /// `command` starts with the program's path. Throws Error(Missing) when it cannot be executed.
-    explicit Child(const std::vector<std::string>& command, Link link = Link::MessageDescriptor);
+    explicit Child(const std::vector<std::string>& command, Link link = Link::MessageDescriptor,
+                   const Environment& environment = std::nullopt);
     ~Child();
     Child(const Child&) = delete;
     Child& operator=(const Child&) = delete;
@@ -34,17 +37,17 @@ public:
                                                const OutputSink& onOutput);
 
     pid_t id() const { return m_id; }
-    /// Of all its lines so far, whole or not.
+    /// Counts the bytes of every line so far, including one that is unfinished.
     size_t bytesReceived() const { return m_bytesReceived; }
 
     bool hasEnded();
-    // Known once it has ended.
+    /// Returns nothing while the child runs, or if a signal ended it.
     std::optional<int> exitCode() const;
-    /// "exited with code 7", or as `describeSignal`.
+    /// Returns "exited with code 7", or the words of `describeSignal`.
     std::string describeEnd() const;
 
 private:
-    /// Moves what it can in every direction, after waiting at most `wait`. False when nothing moved.
+    /// Waits at most `wait`, and then reads and writes whatever is ready. Returns false if nothing was.
     bool exchange(std::chrono::milliseconds wait, const OutputSink& onOutput);
 
     pid_t m_id = 0;
@@ -56,11 +59,10 @@ private:
     LineBuffer m_incoming;
     size_t m_bytesReceived = 0;
     std::optional<siginfo_t> m_end;
+    std::optional<InterruptHook> m_killOnInterrupt;
 };
 
-/// "crashed with SIGABRT (Aborted)"
+/// Returns words such as "crashed with SIGABRT (Aborted)".
 std::string describeSignal(int signal);
-/// The null-terminated array that `exec` takes; it points into `command`.
-std::vector<char*> argumentVector(const std::vector<std::string>& command);
 
 } // namespace fuselens

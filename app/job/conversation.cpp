@@ -4,8 +4,13 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
+
 namespace fuselens {
 namespace {
+
+/// Work that started before this moment has run out of time.
+std::atomic<Clock::time_point> expiredBefore = Clock::time_point::min();
 
 /// Holds a child's output back until it has clearly started, since the loader's complaint about a host that has a
 /// fallback is only noise.
@@ -15,7 +20,7 @@ public:
 
     void append(std::string_view bytes) {
         m_held += bytes;
-        if (m_released || m_held.size() > longestComplaint)
+        if (m_released || m_held.size() > maxHeldBytes)
             release();
     }
     void release() {
@@ -28,7 +33,7 @@ public:
     std::string_view held() const { return std::string_view(m_held).substr(0, m_held.find_last_not_of("\r\n") + 1); }
 
 private:
-    static constexpr size_t longestComplaint = 8192;
+    static constexpr size_t maxHeldBytes = 8192;
 
     const Child::OutputSink& m_sink;
     std::string m_held;
@@ -61,9 +66,15 @@ Outcome explain(Child::Silence silence, const Child& child, std::string_view rol
     return ending(Outcome::End::Lost, fmt::format("the {} {}", role, child.describeEnd()), last);
 }
 
+void expireTimeouts() {
+    expiredBefore = Clock::now();
+}
+
 Clock::time_point Supervision::deadline() const {
-    constexpr double longestSeconds = 1e9; // Far from the clock's overflow.
-    const std::chrono::duration<double> limit(std::min(timeoutSeconds, longestSeconds));
+    if (start < expiredBefore.load())
+        return start;
+    constexpr double maxSeconds = 1e9; // This is far from overflowing the clock.
+    const std::chrono::duration<double> limit(std::min(timeoutSeconds, maxSeconds));
     return start + std::chrono::duration_cast<Clock::duration>(limit);
 }
 
@@ -74,11 +85,11 @@ Outcome converse(Child& child, std::string_view role, std::string phase, const S
         supervision.onPhase(last.phase);
     HeldOutput output(supervision.onOutput);
     const Child::OutputSink hold = [&](std::string_view bytes) { output.append(bytes); };
-    Clock::time_point nextLook = supervision.findExcess ? Clock::now() + watchInterval : Clock::time_point::max();
+    Clock::time_point nextLook = Clock::now() + watchInterval;
     while (true) {
         const auto received = child.receive(std::min(nextLook, supervision.deadline()), supervision.stop, hold);
         const auto* silence = std::get_if<Child::Silence>(&received);
-        if (silence && *silence == Child::Silence::TimedOut && nextLook < supervision.deadline()) {
+        if (silence && *silence == Child::Silence::TimedOut && Clock::now() < supervision.deadline()) {
             if (std::optional<Outcome> stopped = stopIfExcessive(supervision, last))
                 return std::move(*stopped);
             nextLook = Clock::now() + watchInterval;

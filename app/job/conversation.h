@@ -14,18 +14,22 @@ struct Supervision {
     std::stop_token stop;
     std::function<void(const std::string& phase)> onPhase;
     Child::OutputSink onOutput;
-    /// Asked every `watchInterval`. Says what the script did, once it has passed a limit that Linux cannot enforce.
+    /// This is called every `watchInterval`. It says what the script did, once it has passed a limit that Linux cannot
+    /// enforce.
     std::function<std::optional<std::string>()> findExcess;
     Clock::time_point start = Clock::now();
 
     Clock::time_point deadline() const;
 };
 
+/// Makes each reader and runner that is now at work time out, as if its time were up. A signal handler may call it.
+void expireTimeouts();
+
 struct Outcome {
     enum class End {
         Done,
         Failed,     ///< The child said so itself.
-        NotStarted, ///< It could not be executed, or exited before its first word.
+        NotStarted, ///< It could not be executed, or exited before its first message.
         Lost,       ///< It crashed, exited or broke the protocol.
         Stopped,    ///< It went past a limit.
         TimedOut,
@@ -33,11 +37,11 @@ struct Outcome {
     };
     End end = End::Done;
     Done done;
-    Failure failure;   ///< For every end but Done.
-    std::string phase; ///< The last that was heard of, where the child did not end the conversation itself.
+    Failure failure;   ///< This is set for every end but Done.
+    std::string phase; ///< The child's last known phase, if it did not end the conversation itself.
 };
 
-/// The Outcome of a wait for `child` that brought no line.
+/// Returns the Outcome of a wait for `child` that brought no line.
 Outcome explain(Child::Silence silence, const Child& child, std::string_view role, const Progress& last,
                 const Supervision& supervision);
 

@@ -1,7 +1,7 @@
 // Makes one user's Fuselens processes take turns at timing, since two on one GPU would slow each other's kernels.
 #pragma once
 
-#include "app/system/descriptor.h"
+#include "engine/platform/descriptor.h"
 
 #include <string>
 

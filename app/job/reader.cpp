@@ -13,7 +13,7 @@ constexpr std::chrono::seconds exitGrace(2);
 /// Above PyTorch's pools on the largest machines, and far below the system's supply of process numbers.
 constexpr int mostThreads = 2000;
 
-std::optional<std::string> excessOf(const Child& reader, const ReaderScratch& scratch, const Reading& reading) {
+std::optional<std::string> excessOf(const Child& reader, const ScratchFolder& scratch, const Reading& reading) {
     // The folder of a process's threads has a link for each, and two of its own.
     std::error_code error;
     if (std::filesystem::hard_link_count(fmt::format("/proc/{}/task", reader.id()), error) > mostThreads + 2 && !error)
@@ -22,13 +22,13 @@ std::optional<std::string> excessOf(const Child& reader, const ReaderScratch& sc
         return fmt::format("gave more than {} GiB of fusions and inputs", mostReportBytes >> 30);
     if (std::ssize(reading.cases) > mostFusions)
         return fmt::format("gave more than {} fusions and input sets", mostFusions);
-    return scratch.excess();
+    return scratchExcess(scratch);
 }
 
 Reading readWith(Command command, Supervision supervision) {
     Reading reading;
     const Clock::time_point start = Clock::now();
-    const ReaderScratch scratch;
+    const ScratchFolder scratch;
     command.insert(command.end(), {"--scratch", scratch.path()});
     std::optional<Child> child;
     try {

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int sshFailed = 255;
 constexpr int commandNotFound = 127;
-constexpr size_t longestComplaint = 2000;
+constexpr size_t maxComplaintBytes = 2000;
 constexpr std::string_view versionLead = "fuselens ";
 /// Whatever comes before it was printed by the remote shell's start-up files.
 constexpr std::string_view startMark = "--fuselens--";
@@ -92,7 +92,7 @@ std::optional<Outcome> awaitGreeting(Child& ssh, const std::string& remote, cons
     std::string said;
     const Child::OutputSink keep = [&](std::string_view bytes) {
         said += bytes;
-        said.erase(0, said.size() - std::min(said.size(), longestComplaint));
+        said.erase(0, said.size() - std::min(said.size(), maxComplaintBytes));
     };
     for (bool hasStarted = false;;) {
         const auto received = ssh.receive(supervision.deadline(), supervision.stop, keep);

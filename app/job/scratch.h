@@ -1,26 +1,11 @@
-// The one folder in which a reader may write. It is private, and goes with this object.
+// The limits on what a script may put in its reader's scratch folder.
 #pragma once
 
-#include <filesystem>
-#include <optional>
-#include <string>
+#include "engine/platform/files.h"
 
 namespace fuselens {
 
-class ReaderScratch {
-public:
-    /// Throws Error(Missing) when no temporary folder can be made.
-    ReaderScratch();
-    ~ReaderScratch();
-    ReaderScratch(const ReaderScratch&) = delete;
-    ReaderScratch& operator=(const ReaderScratch&) = delete;
-
-    const std::filesystem::path& path() const { return m_path; }
-    /// What the script has done, if it has put more here than it may.
-    std::optional<std::string> excess() const;
-
-private:
-    std::filesystem::path m_path;
-};
+/// Says what the script has done, if it has passed a limit.
+std::optional<std::string> scratchExcess(const ScratchFolder& folder);
 
 } // namespace fuselens

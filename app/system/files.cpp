@@ -1,14 +1,15 @@
 #include "app/system/files.h"
 
-#include "app/system/descriptor.h"
+#include "engine/platform/descriptor.h"
 #include "engine/platform/error.h"
+#include "engine/platform/interruption.h"
 #include "engine/report/limits.h"
 
 #include <fmt/core.h>
 
-#include <array>
 #include <cstring>
 #include <fcntl.h>
+#include <strings.h>
 
 namespace fuselens {
 namespace {
@@ -17,40 +18,6 @@ namespace fs = std::filesystem;
 
 Error cannot(std::string_view verb, const fs::path& path, int cause) {
     return {ErrorKind::BadInput, fmt::format("cannot {} {}: {}", verb, path.string(), std::strerror(cause))};
-}
-
-/// False leaves the reason in errno.
-bool writeAll(const Descriptor& file, std::string_view contents) {
-    while (!contents.empty()) {
-        const ssize_t count = ::write(file.number(), contents.data(), contents.size());
-        if (count >= 0)
-            contents.remove_prefix(count);
-        else if (errno != EINTR)
-            return false;
-    }
-    return true;
-}
-
-/// Reads no more than `limit` bytes.
-std::string readHead(const fs::path& path, size_t limit) {
-    // A pipe could block for ever, a device might never end, and neither can be read a second time by the reader.
-    if (std::error_code ignored; fs::is_other(path, ignored))
-        throw Error(ErrorKind::BadInput, fmt::format("cannot read {}: it is not a regular file", path.string()));
-    const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    if (file.number() < 0)
-        throw cannot("read", path, errno);
-    std::string contents;
-    std::array<char, 65536> chunk;
-    while (contents.size() < limit) {
-        const ssize_t count = ::read(file.number(), chunk.data(), std::min(chunk.size(), limit - contents.size()));
-        if (count == 0)
-            break;
-        if (count > 0)
-            contents.append(chunk.data(), count);
-        else if (errno != EINTR)
-            throw cannot("read", path, errno);
-    }
-    return contents;
 }
 
 std::string readWithin(const fs::path& path, size_t limit) {
@@ -71,20 +38,56 @@ std::string readScriptFile(const fs::path& path) {
     return readWithin(path, mostScriptBytes);
 }
 
+std::string readHead(const fs::path& path, size_t maxBytes) {
+    // A pipe could block for ever, a device might never end, and neither can be read a second time by the reader.
+    if (std::error_code ignored; fs::is_other(path, ignored))
+        throw Error(ErrorKind::BadInput, fmt::format("cannot read {}: it is not a regular file", path.string()));
+    std::optional<std::string> contents = Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC)).read(maxBytes);
+    if (!contents)
+        throw cannot("read", path, errno);
+    return std::move(*contents);
+}
+
+bool isStream(const fs::path& path) {
+    std::error_code ignored;
+    return path == "/dev/stdout" || path == "/dev/stderr" || path.parent_path() == "/dev/fd" ||
+           path.parent_path() == "/proc/self/fd" || fs::is_fifo(path, ignored) || fs::is_character_file(path, ignored);
+}
+
+fs::path linkTarget(fs::path path) {
+    constexpr int maxLinks = 40; // Linux gives up after as many.
+    std::error_code ignored;
+    for (int links = 0; fs::is_symlink(path, ignored); ++links) {
+        if (links == maxLinks)
+            throw cannot("follow", path, ELOOP);
+        path = path.parent_path() / fs::read_symlink(path, ignored);
+    }
+    return path;
+}
+
 void writeFile(const fs::path& path, std::string_view contents) {
+    if (isStream(path)) {
+        // Appending spares the file that a shell's `>>` has put behind /dev/stdout.
+        if (!Descriptor(::open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)).write(contents))
+            throw cannot("write", path, errno);
+        return;
+    }
+    const fs::path target = linkTarget(path);
     std::error_code ignored; // Opening the file gives the better message.
-    fs::create_directories(path.parent_path(), ignored);
-    // A link, a pipe or a device such as /dev/stdout must be written through, not replaced.
-    const fs::file_status status = fs::symlink_status(path, ignored);
-    const bool inPlace = fs::exists(status) && !fs::is_regular_file(status);
-    const fs::path draft = inPlace ? path : fs::path(fmt::format("{}.{}.part", path.string(), ::getpid()));
-    const Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-    if (file.number() >= 0 && writeAll(file, contents) &&
-        (inPlace || (::fsync(file.number()) == 0 && ::rename(draft.c_str(), path.c_str()) == 0)))
+    fs::create_directories(target.parent_path(), ignored);
+    const std::string draft = fmt::format("{}.{}.part", target.string(), ::getpid());
+    Descriptor file;
+    const InterruptHook discard(
+        [&] { file = Descriptor(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666)); },
+        [&] { ::unlink(draft.c_str()); });
+    if (file.number() < 0)
+        throw cannot("write", path, errno);
+    if (const fs::file_status old = fs::status(target, ignored); fs::exists(old))
+        fs::permissions(draft, old.permissions(), ignored);
+    if (file.write(contents) && ::fsync(file.number()) == 0 && ::rename(draft.c_str(), target.c_str()) == 0)
         return;
     const int cause = errno;
-    if (!inPlace)
-        fs::remove(draft, ignored);
+    ::unlink(draft.c_str());
     throw cannot("write", path, cause);
 }
 
@@ -95,11 +98,15 @@ fs::path commonFolder(const fs::path& a, const fs::path& b) {
     return common;
 }
 
+bool hasExtension(const fs::path& path, const char* extension) {
+    return ::strcasecmp(path.extension().c_str(), extension) == 0;
+}
+
 FileKind kindOfFile(const fs::path& path) {
     const std::string head = readHead(path, 256);
-    if (head.starts_with("SQLite format 3") || path.extension() == ".db")
+    if (head.starts_with("SQLite format 3") || hasExtension(path, ".db"))
         return FileKind::Database;
-    if (path.extension() == ".json" || (head.starts_with('{') && head.find("\"schema\"") != std::string::npos))
+    if (hasExtension(path, ".json") || (head.starts_with('{') && head.find("\"schema\"") != std::string::npos))
         return FileKind::Report;
     return FileKind::Script;
 }

@@ -150,6 +150,7 @@ int run(bool hasDisplay) {
 
 int main(int argc, char** argv) {
     using namespace fuselens;
+    cleanUpOnSignals();
     const bool isPlatformChosen = choosePlatform();
     const QtMessageHandler usualHandler = qInstallMessageHandler(exitInsteadOfAborting);
     const QApplication application(argc, argv);

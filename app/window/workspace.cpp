@@ -59,7 +59,7 @@ void Workspace::open(const QString& path) {
     m_files.run([this, whole]() -> Worker::Sequel {
         const FileKind kind = kindOfFile(whole.toStdString());
         return [this, whole, kind] {
-            if (!m_pastes || !whole.startsWith(m_pastes->path()))
+            if (!m_pastes || !whole.startsWith(qt(m_pastes->path())))
                 Q_EMIT fileOpened(whole);
             if (kind != FileKind::Database)
                 return openFile(whole, kind == FileKind::Script ? Source::Script : Source::ReportFile);
@@ -87,11 +87,13 @@ void Workspace::openText(const QString& text) {
     // A script is run when it is opened, and a stray paste should run nothing.
     if (!isReport && !text.contains("FusionDefinition") && !text.contains("fd."))
         return Q_EMIT failed("The pasted text is neither a Report nor a script that uses a FusionDefinition.");
-    if (!m_pastes)
-        m_pastes.emplace();
-    if (!m_pastes->isValid())
-        return Q_EMIT failed("The pasted text could not be kept: " + m_pastes->errorString());
-    const QString path = m_pastes->filePath(QString(isReport ? "pasted-%1.json" : "pasted-%1.py").arg(++m_pasteCount));
+    try {
+        if (!m_pastes)
+            m_pastes.emplace();
+    } catch (const Error& error) {
+        return Q_EMIT failed("The pasted text could not be kept: " + qt(error.what()));
+    }
+    const QString path = qt(m_pastes->file("pasted-" + std::to_string(++m_pasteCount) + (isReport ? ".json" : ".py")));
     m_files.run([this, path, text]() -> Worker::Sequel {
         writeFile(path.toStdString(), text.toStdString());
         return [this, path] { open(path); };

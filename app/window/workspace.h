@@ -8,8 +8,7 @@
 #include "app/window/file_watch.h"
 #include "app/window/job_queue.h"
 #include "app/window/settings.h"
-
-#include <QTemporaryDir>
+#include "engine/platform/files.h"
 
 #include <list>
 
@@ -93,7 +92,7 @@ private:
     std::list<Document> m_documents;
     int m_currentId = 0;
     int m_lastId = 0;
-    std::optional<QTemporaryDir> m_pastes;
+    std::optional<ScratchFolder> m_pastes;
     int m_pasteCount = 0;
     FileWatch m_watcher;
     Archive m_archive;

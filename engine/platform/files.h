@@ -1,24 +1,28 @@
-// Whole files, temporary folders and other programs.
+// Whole files and temporary folders.
 #pragma once
+
+#include "engine/platform/interruption.h"
 
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace fuselens {
 
-/// Nothing when it cannot be read.
+/// Returns nothing when the file cannot be read.
 std::optional<std::string> readWholeFile(const std::string& path);
-/// False when it cannot be written.
+/// Returns false when the file cannot be written.
 bool writeWholeFile(const std::string& path, std::string_view contents);
 
-/// A new private folder, removed with its contents on destruction.
+/// Gives the owner full access to a folder. A script can make one that its owner may not list, which would hide what
+/// is in it and outlast its removal. Anything but a folder is left alone.
+void makeListable(const std::string& path);
+
+/// A new private folder. It is removed with its contents on destruction, or when a signal ends the program.
 class ScratchFolder {
 public:
+    /// Throws Error(Missing) when no temporary folder can be made.
     ScratchFolder();
-    ScratchFolder(const ScratchFolder&) = delete;
-    ScratchFolder& operator=(const ScratchFolder&) = delete;
     ~ScratchFolder();
 
     const std::string& path() const { return m_path; }
@@ -26,14 +30,7 @@ public:
 
 private:
     std::string m_path;
+    InterruptHook m_removal;
 };
-
-struct ProgramResult {
-    bool succeeded = false;
-    std::string output; ///< Standard output and standard error, together.
-};
-
-/// Runs a program from PATH with no shell, and waits for it. Nothing when it cannot be started.
-std::optional<ProgramResult> runToEnd(const std::vector<std::string>& command);
 
 } // namespace fuselens

@@ -1,6 +1,7 @@
 #include "engine/runtime/listings.h"
 
 #include "engine/platform/files.h"
+#include "engine/platform/process.h"
 #include "engine/runtime/shared_library.h"
 
 #include <unordered_map>

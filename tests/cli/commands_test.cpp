@@ -93,6 +93,16 @@ TEST_F(Commands, RunHandsTheScriptItsArgumentsAndSaysHowItEnded) {
     EXPECT_THAT(run("echo 'while 1: pass' > a.py; fuselens run --timeout 0.2 a.py", 4).err, HasSubstr("timed out"));
 }
 
+TEST_F(Commands, AnInterruptionLeavesNoScratchFolder) {
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+        write("a.py", "import itertools\nfor i in itertools.count():\n    Path(sys.argv[-1], str(i % 99)).touch()\n"
+                      "    i == 50 and os.kill(os.getppid(), " +
+                          std::to_string(signal) + ")");
+        EXPECT_EQ(run("env --default-signal fuselens inspect a.py; echo $? fuselens-*").out,
+                  std::to_string(128 + signal) + " fuselens-*\n");
+    }
+}
+
 TEST_F(Commands, TheWindowIsAProgramOfItsOwn) {
     write("a b.py", "");
     EXPECT_THAT(run("fuselens 'a b.py'", 3).err, HasSubstr("without its window"));

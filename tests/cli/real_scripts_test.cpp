@@ -57,8 +57,10 @@ TEST_F(RealScripts, EachKindOfBadScriptGetsItsLineAndExitCode) {
                 AllOf(HasSubstr("bad.py:6: "), HasSubstr("frobnicate")));
     EXPECT_THAT(complaint(scriptWith(adds, "torch.randn(64, 255, device='cuda')"), 2),
                 AllOf(HasSubstr("bad.py:6: "), HasSubstr("255"), HasSubstr("256")));
-    EXPECT_THAT(complaint(scriptWith("while True: pass"), 4, "--timeout 3"),
-                HasSubstr("bad.py:6: timed out after 3 s (phase: import)"));
+    // The reader reports its line five times a second, so it has done so by the time that the script says "ready".
+    EXPECT_THAT(complaint(scriptWith("import time; time.sleep(1); print('ready', flush=True); time.sleep(600)"), 4,
+                          "& until grep -q ready .err; do sleep 0.05; done; kill -ALRM $!; wait $!"),
+                HasSubstr("bad.py:6: timed out after 120 s (phase: import)"));
     EXPECT_THAT(complaint(scriptWith("import os; os.abort()"), 4),
                 HasSubstr("bad.py:6: the reader crashed with SIGABRT (Aborted) (phase: import)"));
 }

@@ -2,6 +2,7 @@
 
 #include "engine/platform/error.h"
 #include "engine/platform/files.h"
+#include "engine/platform/process.h"
 #include "engine/runtime/disk_cache.h"
 
 #include <fmt/core.h>

@@ -80,12 +80,21 @@ TEST_F(JobTest, GathersEveryCaseWithOneRunner) {
 }
 
 TEST_F(JobTest, ATimeOutNamesPhaseAndLineAndLeavesNoProcess) {
-    Job endless = job(startsDaemon + "send('progress', phase='import', line=7)\ntime.sleep(600)");
-    endless.timeoutSeconds = 2;
+    const Job endless = job(startsDaemon + "send('progress', phase='import', line=7)\n"
+                                           "send('progress', phase='ready')\ntime.sleep(600)");
     std::string processIds;
-    EXPECT_THAT(failuresOf(run(endless, {.onOutput = [&](std::string_view bytes) { processIds += bytes; }})),
-                ElementsAre("4, s.py:7: timed out after 2 s (phase: import)"));
+    const JobObserver observer{.onPhase =
+                                   [](const std::string& phase, int, int) {
+                                       if (phase == "ready")
+                                           expireTimeouts();
+                                   },
+                               .onOutput = [&](std::string_view bytes) { processIds += bytes; }};
+    EXPECT_THAT(failuresOf(run(endless, observer)), ElementsAre("4, s.py:7: timed out after 120 s (phase: ready)"));
     EXPECT_TRUE(allEnd(processIds));
+
+    Job hurried = job("import time; time.sleep(600)");
+    hurried.timeoutSeconds = 0.1;
+    EXPECT_THAT(failuresOf(run(hurried)), ElementsAre("4, s.py: timed out after 0.1 s (phase: import)"));
 }
 
 TEST_F(JobTest, ACrashIsNoticedThoughAGrandchildHoldsTheSocket) {

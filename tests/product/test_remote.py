@@ -37,11 +37,11 @@ class RemoteTest(RemoteUserTest):
 
         self.assertTrue(wait_until(lambda: not left() and not children_of(self.server.pid)), left())
 
-    def start_slow_job(self, *options):
+    def start_slow_job(self):
         """Returns once the remote runner is at work, which it would be for a minute."""
         self.install_remotely(PREFIX)
         python = self.write_program("it's a python", "exec sleep 60")
-        job = self.start(*CHECK, "--host", "me@there", "--python", python, *options)
+        job = self.start(*CHECK, "--host", "me@there", "--python", python)
         self.assertTrue(wait_until(lambda: "sleep 60 " in processes_at_home(self.remote_home).values()))
         return job
 
@@ -120,8 +120,9 @@ class RemoteTest(RemoteUserTest):
         self.assert_nothing_is_left()
 
     def test_a_time_out_leaves_no_process(self):
-        # The limit must leave a busy machine time to read the script, log in and start the runner.
-        self.assertIn("timed out after 10 s", self.finish(self.start_slow_job("--timeout", "10"), code=4).stderr)
+        job = self.start_slow_job()
+        job.send_signal(signal.SIGALRM)
+        self.assertIn("timed out after", self.finish(job, code=4).stderr)
         self.assert_nothing_is_left()
 
     def test_a_dropped_connection_is_named_and_leaves_no_process(self):

@@ -139,11 +139,9 @@ TEST_F(Habits, AReloadKeepsTheSelectionAndTheOpenCards) {
 TEST_F(Habits, ScriptsThatAbortHangOrChatterEndInAMessage) {
     open(writeScript("# abort", "a.py"));
     EXPECT_THAT(textOf("Message"), AllOf(Has("a.py:4"), Has("SIGABRT")));
-    settings.timeoutSeconds = 2;
-    window->changeSettings(settings);
-    open(writeScript("# hang", "b.py"));
+    openAndTimeOut(writeScript("# hang", "b.py"));
     EXPECT_THAT(textOf("Message"), Has("b.py:4"));
-    open(writeScript("# chatter", "c.py"));
+    openAndTimeOut(writeScript("# chatter", "c.py"));
     EXPECT_THAT(textOf("Message"), Has("c.py:4"));
     EXPECT_LT(textOf("Output of the script").size(), 100'000);
     open(chainReport());

@@ -63,13 +63,15 @@ TEST_F(Product, EveryKindOfBadScriptEndsInAMessageAtItsLine) {
         {"    T1 = fd.ops.frobnicate(T0)", "frobnicate"},
         {"    T1 = fd.ops.add(T0, fd.ops.permute(T0, dims=[1, 0])); fd.add_output(T1)", "add"},
         {"    import os; os.abort()", "SIGABRT"},
-        {"    while True: pass", "time"}};
+        {"    import time; time.sleep(1); print('ready', flush=True); time.sleep(600)", "timed out"}};
     start();
     int count = 0;
     for (const auto& [ending, cause] : endings) {
-        settings.timeoutSeconds = ending.find("while") == std::string::npos ? 120 : 3;
-        window->changeSettings(settings);
-        open(write(QString("bad%1.py").arg(++count), scriptHead + ending + "\n"));
+        const QString script = write(QString("bad%1.py").arg(++count), scriptHead + ending + "\n");
+        if (ending.find("ready") == std::string::npos)
+            open(script);
+        else
+            openAndTimeOut(script);
         EXPECT_THAT(textOf("Message"), AllOf(Has(QString("bad%1.py:4:").arg(count)), Has(cause)));
         EXPECT_EQ(named<CodeView>("Script")->errorLine(), 4);
     }

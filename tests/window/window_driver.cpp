@@ -66,6 +66,16 @@ void WindowDriver::open(const QString& path) {
     settle();
 }
 
+void WindowDriver::openAndTimeOut(const QString& path) {
+    window->open({path});
+    ASSERT_TRUE(waitFor([&] {
+        const Document* document = window->workspace().current();
+        return document && document->path == path && !document->output.isEmpty();
+    }));
+    expireTimeouts();
+    settle();
+}
+
 void WindowDriver::open(const Report& report, const QString& name) {
     open(write(name, toJson(report)));
 }

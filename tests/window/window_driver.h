@@ -36,6 +36,8 @@ protected:
     /// Gives the file's path.
     QString write(const QString& name, const std::string& contents);
     void open(const QString& path);
+    /// Opens a script that never ends, and lets its time run out once it has printed something.
+    void openAndTimeOut(const QString& path);
     void open(const Report& report, const QString& name = "report.json");
     /// A script whose first line is a cue for pretend_host.
     QString writeScript(const std::string& cue, const QString& name = "script.py");

@@ -1,6 +1,10 @@
-// Ownership of a file descriptor.
+// Owns a file descriptor, and reads or writes all of it despite interruptions.
 #pragma once
 
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
 #include <unistd.h>
 #include <utility>
 
@@ -20,8 +24,12 @@ public:
             ::close(m_number);
     }
 
-    /// -1 when it holds none.
+    /// Returns -1 when it holds none.
     int number() const { return m_number; }
+
+    // When these fail, errno has the reason. If no descriptor is held, that is the reason why none could be opened.
+    std::optional<std::string> read(size_t maxBytes = SIZE_MAX) const;
+    bool write(std::string_view contents) const;
 
 private:
     int m_number = -1;
