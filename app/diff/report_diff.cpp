@@ -139,26 +139,26 @@ Figures figuresOf(const FusionReport& fusion) {
                    {"across cuts", formatBytes(bytesAcrossCuts(fusion))}};
     if (fusion.check)
         figures.emplace_back("verdict", nameOf(fusion.check->verdict));
-    for (const std::string& contender : contendersOf(fusion))
-        figures.emplace_back(labelOfContender(contender), formatTime(*medianUs(fusion, contender)));
+    for (const std::string& contender : timingKeysOf(fusion))
+        figures.emplace_back(nameOfCompiler(contender), formatTime(*medianUs(fusion, contender)));
     return figures;
 }
 
 Figures hostPhasesOf(const FusionReport& fusion) {
     Figures figures;
-    for (const auto& [phase, milliseconds] : hostPhasesInOrder(fusion))
+    for (const auto& [phase, milliseconds] : phasesInOrder(fusion.hostMs))
         figures.emplace_back(phase, formatTime(milliseconds * 1000));
     return figures;
 }
 
 void remarkOnTimes(const FusionReport& before, const FusionReport& after, bool sameDevice, FusionDiff& diff) {
-    for (const std::string& contender : contendersOf(after)) {
+    for (const std::string& contender : timingKeysOf(after)) {
         if (medianUs(before, contender).value_or(0) <= 0)
             continue;
         const std::vector<double>& old = before.timings.at(contender).samplesUs;
         const std::vector<double>& now = after.timings.at(contender).samplesUs;
         const bool isNoise = 2 * std::min(chanceOfRankingAbove(old, now), chanceOfRankingAbove(now, old)) > noiseChance;
-        std::ranges::find(diff.figures, labelOfContender(contender), &FigureDiff::label)->remark =
+        std::ranges::find(diff.figures, nameOfCompiler(contender), &FigureDiff::label)->remark =
             sameDevice
                 ? fmt::format("{:+.1f}%{}", (median(now) / median(old) - 1) * 100, isNoise ? ", within noise" : "")
                 : "different devices: not compared";

@@ -105,10 +105,10 @@ private:
         if (!ours || !theirs)
             return {"", "it has no time to compare. " + joined(fusion.notes, " ")};
         if (*ours <= *theirs * slowerBeyond)
-            return {"", fmt::format("it takes {}, and {} takes {}", formatTime(*ours), labelOfContender(peer),
+            return {"", fmt::format("it takes {}, and {} takes {}", formatTime(*ours), nameOfCompiler(peer),
                                     formatTime(*theirs))};
         return {"slower",
-                fmt::format("it is over {:.0f}% slower than {}", (slowerBeyond - 1) * 100, labelOfContender(peer))};
+                fmt::format("it is over {:.0f}% slower than {}", (slowerBeyond - 1) * 100, nameOfCompiler(peer))};
     }
 
     Behaviour observeCommand(const Case& source) {

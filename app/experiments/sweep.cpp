@@ -196,10 +196,10 @@ private:
     }
 
     void addTimes(const FusionReport& fusion) {
-        for (const std::string& contender : contendersOf(fusion))
-            addTime(labelOfContender(contender), false, *medianUs(fusion, contender));
+        for (const std::string& contender : timingKeysOf(fusion))
+            addTime(nameOfCompiler(contender), false, *medianUs(fusion, contender));
         double planning = 0;
-        for (const auto& [phase, ms] : hostPhasesInOrder(fusion)) {
+        for (const auto& [phase, ms] : phasesInOrder(fusion.hostMs)) {
             addTime(phase, true, ms * 1e3);
             planning += phase == "read" || phase == "compile" ? 0 : ms * 1e3;
         }

@@ -99,7 +99,7 @@ Table sweepTable(const SweepResult& sweep, bool ofHost) {
 std::vector<Span> sweepFindings(const SweepResult& sweep) {
     std::vector<Span> findings;
     for (const Series& series : sweep.series) {
-        const bool isHeadline = series.name == "planning" || series.name == labelOfContender("fuselens");
+        const bool isHeadline = series.name == "planning" || series.name == nameOfCompiler("fuselens");
         if (series.exponent && (isHeadline || isSuperlinear(series)))
             findings.push_back(
                 {fmt::format("The {} time of {} grows with exponent {:.2f}{}.", series.isOnHost ? "host" : "kernel",

@@ -13,7 +13,7 @@ namespace fuselens {
 JobResult Workbench::run(const Report& origin, const std::vector<Case>& cases, Request::Action action) {
     Report earlier{.scriptPath = origin.scriptPath, .scriptText = origin.scriptText};
     for (const Case& source : cases)
-        earlier.fusions.push_back({source.definition.name, source});
+        earlier.fusions.push_back({.name = source.definition.name, .source = source});
     Job step = job;
     step.request.action = action;
     if (action == Request::Action::Inspect)

@@ -35,11 +35,11 @@ std::vector<Span> headlinesOf(const FusionReport& fusion) {
 
 TitledTable timesOf(const FusionReport& fusion) {
     Table table{"lrrrrr", {"Contender", "Time", "Spread", "× copy", "GB/s", "Launches"}};
-    for (const std::string& contender : contendersOf(fusion)) {
+    for (const std::string& contender : timingKeysOf(fusion)) {
         const Timing& timing = fusion.timings.at(contender);
-        const std::optional<double> multiple = multipleOfCopy(fusion, contender);
-        const std::optional<double> bandwidth = gigabytesPerSecond(fusion, contender);
-        table.rows.push_back({{labelOfContender(contender), contender == "fuselens" ? Ink::Strong : Ink::Plain},
+        const std::optional<double> multiple = multipleOfFloor(fusion, contender, medianUs(fusion, contender));
+        const std::optional<double> bandwidth = fusion.compulsoryBytes / *medianUs(fusion, contender) / 1e3;
+        table.rows.push_back({{nameOfCompiler(contender), contender == "fuselens" ? Ink::Strong : Ink::Plain},
                               {formatTime(median(timing.samplesUs))},
                               {fmt::format("{:.1f}%", 100 * spread(timing.samplesUs))},
                               {multiple ? formatMultiple(*multiple) : ""},
@@ -108,7 +108,7 @@ TitledTable verdictsOf(const FusionReport& fusion) {
 
 TitledTable hostOf(const FusionReport& fusion) {
     Table table{"", {}, {Line()}};
-    for (const auto& [phase, ms] : hostPhasesInOrder(fusion)) {
+    for (const auto& [phase, ms] : phasesInOrder(fusion.hostMs)) {
         table.alignment += 'r';
         table.header.push_back(phase);
         table.rows[0].push_back({formatTime(ms * 1e3)});

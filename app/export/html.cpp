@@ -49,14 +49,14 @@ void addBars(xml_node parent, const FusionReport& fusion) {
     constexpr double longestBarPercent = 85; // The rest of the width holds the bar's label.
     constexpr int maxNameColumns = 120;
     double longestUs = 0;
-    for (const std::string& contender : contendersOf(fusion))
+    for (const std::string& contender : timingKeysOf(fusion))
         longestUs = std::max(longestUs, *medianUs(fusion, contender));
     if (longestUs <= 0)
         return;
     const xml_node bars = addElement(parent, "div", {{"class", "bars"}});
-    for (const std::string& contender : contendersOf(fusion)) {
+    for (const std::string& contender : timingKeysOf(fusion)) {
         const double totalUs = *medianUs(fusion, contender);
-        addElement(bars, "span", {}, labelOfContender(contender));
+        addElement(bars, "span", {}, nameOfCompiler(contender));
         const xml_node lane = addElement(bars, "div", {{"class", "lane"}});
         const xml_node bar = addElement(
             lane, "div",

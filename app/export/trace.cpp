@@ -74,15 +74,15 @@ std::string traceOf(const Report& report, const std::vector<int>& fusions) {
     for (const int index : fusions) {
         const FusionReport& fusion = report.fusions[index];
         trace.beginProcess(keys[index]);
-        for (const std::string& contender : contendersOf(fusion)) {
+        for (const std::string& contender : timingKeysOf(fusion)) {
             std::vector<Slice> slices;
             for (const ActivityTiming& activity : fusion.timings.at(contender).activities)
                 if (!activity.samplesUs.empty())
                     slices.push_back(sliceOf(fusion, activity));
-            trace.addTrack("GPU: " + labelOfContender(contender), slices);
+            trace.addTrack("GPU: " + nameOfCompiler(contender), slices);
         }
         std::vector<Slice> phases;
-        for (const auto& [phase, ms] : hostPhasesInOrder(fusion))
+        for (const auto& [phase, ms] : phasesInOrder(fusion.hostMs))
             phases.push_back({phase, ms * 1e3});
         trace.addTrack("host", phases);
     }

@@ -18,10 +18,10 @@ std::optional<std::string> excessOf(const Child& reader, const ScratchFolder& sc
     std::error_code error;
     if (std::filesystem::hard_link_count(fmt::format("/proc/{}/task", reader.id()), error) > mostThreads + 2 && !error)
         return fmt::format("started more than {} threads", mostThreads);
-    if (reader.bytesReceived() > mostReportBytes)
-        return fmt::format("gave more than {} GiB of fusions and inputs", mostReportBytes >> 30);
-    if (std::ssize(reading.cases) > mostFusions)
-        return fmt::format("gave more than {} fusions and input sets", mostFusions);
+    if (reader.bytesReceived() > maxReportBytes)
+        return fmt::format("gave more than {} GiB of fusions and inputs", maxReportBytes >> 30);
+    if (std::ssize(reading.cases) > maxFusions)
+        return fmt::format("gave more than {} fusions and input sets", maxFusions);
     return scratchExcess(scratch);
 }
 

@@ -31,11 +31,11 @@ std::string readWithin(const fs::path& path, size_t limit) {
 } // namespace
 
 std::string readFile(const fs::path& path) {
-    return readWithin(path, mostReportBytes);
+    return readWithin(path, maxReportBytes);
 }
 
 std::string readScriptFile(const fs::path& path) {
-    return readWithin(path, mostScriptBytes);
+    return readWithin(path, maxScriptBytes);
 }
 
 std::string readHead(const fs::path& path, size_t maxBytes) {

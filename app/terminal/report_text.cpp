@@ -71,7 +71,7 @@ void addActivities(Table& table, const Timing& timing, size_t most) {
 }
 
 void printTimes(Page& page, const FusionReport& fusion, const Detail& detail) {
-    const std::vector<std::string> contenders = contendersOf(fusion);
+    const std::vector<std::string> contenders = timingKeysOf(fusion);
     if (contenders.empty())
         return;
     page.blank();
@@ -83,9 +83,9 @@ void printTimes(Page& page, const FusionReport& fusion, const Detail& detail) {
     for (const std::string& contender : contenders) {
         const Timing& timing = fusion.timings.at(contender);
         const bool isOurs = contender == "fuselens";
-        const std::optional<double> multiple = multipleOfCopy(fusion, contender);
-        const std::optional<double> bandwidth = gigabytesPerSecond(fusion, contender);
-        Line row = timeRow({labelOfContender(contender) + (contender == "eager" ? " (op by op)" : ""),
+        const std::optional<double> multiple = multipleOfFloor(fusion, contender, medianUs(fusion, contender));
+        const std::optional<double> bandwidth = fusion.compulsoryBytes / *medianUs(fusion, contender) / 1e3;
+        Line row = timeRow({nameOfCompiler(contender) + (contender == "eager" ? " (op by op)" : ""),
                             isOurs ? Ink::Strong : Ink::Plain},
                            timing.samplesUs);
         row.insert(row.end(), {{multiple ? formatMultiple(*multiple) : ""},
@@ -100,7 +100,7 @@ void printTimes(Page& page, const FusionReport& fusion, const Detail& detail) {
 
 void printHostTimes(Page& page, const FusionReport& fusion, const Detail& detail) {
     std::vector<std::string> phases;
-    for (const auto& [phase, milliseconds] : hostPhasesInOrder(fusion))
+    for (const auto& [phase, milliseconds] : phasesInOrder(fusion.hostMs))
         phases.push_back(phase + " " + formatTime(milliseconds * 1000));
     std::string text = "host: " + joined(phases, ", ");
     if (const std::optional<CompileReport>& compiles = fusion.compiles)

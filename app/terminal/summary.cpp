@@ -41,7 +41,7 @@ void Summary::add(const std::string& workload, const FusionReport& fusion, bool 
     }
     if (fusion.check)
         row.verdict = fusion.check->verdict;
-    for (const std::string& contender : contendersOf(fusion))
+    for (const std::string& contender : timingKeysOf(fusion))
         row.timesUs[contender] = *medianUs(fusion, contender);
     m_rows.push_back(std::move(row));
 }
@@ -61,7 +61,7 @@ Table Summary::table() const {
     const std::vector<std::string> timed = contenders();
     Table table{"lrrl", {"Workload", "MB", "Launches", "Verdict"}};
     for (const std::string& contender : timed) {
-        table.header.push_back((contender == "copy" ? "Copy" : labelOfContender(contender)) + ", µs");
+        table.header.push_back((contender == "copy" ? "Copy" : nameOfCompiler(contender)) + ", µs");
         if (contender == "fuselens")
             table.header.emplace_back("× copy");
     }

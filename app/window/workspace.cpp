@@ -189,7 +189,7 @@ void Workspace::run(Action action) {
         // It starts as the record's Cases alone, so that nothing recorded elsewhere can pass for a result from here.
         Report cases = {.scriptPath = record.report->scriptPath, .scriptText = record.report->scriptText};
         for (const FusionReport& fusion : record.report->fusions)
-            cases.fusions.push_back({fusion.name, fusion.source});
+            cases.fusions.push_back({.name = fusion.name, .source = fusion.source});
         document->report = std::make_shared<Report>(std::move(cases));
         document->fusion = record.fusion;
     }
@@ -282,8 +282,9 @@ void Workspace::fetchListings(const std::function<void(const QString&)>& onEnd) 
         return;
     const std::shared_ptr<const Report> report = document->report;
     const FusionReport& fusion = report->fusions[document->fusion];
-    JobQueue::Order order = {makeJob(Action::Inspect),
-                             std::make_shared<Report>(Report{.fusions = {{fusion.name, fusion.source}}})};
+    JobQueue::Order order = {
+        makeJob(Action::Inspect),
+        std::make_shared<Report>(Report{.fusions = {{.name = fusion.name, .source = fusion.source}}})};
     order.job.request.listings = true;
     if (const auto arch = report->environment.find("arch"); arch != report->environment.end())
         order.job.request.arch = arch->second;

@@ -13,7 +13,7 @@ namespace {
 bool isTooLarge(const ValueInfo& value) {
     std::vector<Extent> axes = value.axes;
     std::erase_if(axes, [](const Extent& axis) { return axis.size <= 0; });
-    return countOf(axes) > mostElements;
+    return countOf(axes) > maxElements;
 }
 
 /// Also for an argument that the op ignores, since what prints or replays a Definition follows every reference.
@@ -29,8 +29,8 @@ void requireDefined(const Call& call, const Argument& argument, std::string_view
 
 void Inference::add(const Statement& statement) {
     Call call(statement, *this);
-    if (std::ssize(m_values) >= mostOps)
-        call.fail("the fusion has more than {} ops, which is the limit", mostOps);
+    if (std::ssize(m_values) >= maxOps)
+        call.fail("the fusion has more than {} ops, which is the limit", maxOps);
     for (const int id : statement.results)
         if (id < 0 || m_values.contains(id) || std::ranges::count(statement.results, id) > 1)
             call.fail("its result cannot be numbered {}", id);
@@ -38,10 +38,10 @@ void Inference::add(const Statement& statement) {
         requireDefined(call, argument, name);
     Values results = meaningOf(call.op()).infer(call);
     for (const ValueInfo& result : results) {
-        if (result.rank() > mostAxes)
-            call.fail("the result has {} axes, and the limit is {}", result.rank(), mostAxes);
+        if (result.rank() > maxAxes)
+            call.fail("the result has {} axes, and the limit is {}", result.rank(), maxAxes);
         if (isTooLarge(result))
-            call.fail("the result {} has too many elements: the limit is 2^{}", describe(result), mostElementsPower);
+            call.fail("the result {} has too many elements: the limit is 2^{}", describe(result), maxElementsPower);
     }
 
     for (size_t i = 0; i < results.size(); ++i) {

@@ -11,7 +11,7 @@ namespace fuselens {
 namespace {
 
 int64_t scaled(int64_t value, int64_t from, int64_t to) {
-    return from == 0 ? value : static_cast<int64_t>(std::min<__int128>(__int128{value} * to / from, mostElements));
+    return from == 0 ? value : static_cast<int64_t>(std::min<__int128>(__int128{value} * to / from, maxElements));
 }
 
 /// Each axis keeps its place in memory, and the gap between it and the axis inside it.
@@ -32,7 +32,7 @@ Shape stridesFor(const InputRecipe& input, const Shape& sizes) {
             continue;
         oldSpan = stride * input.sizes[axis];
         newSpan = scaled(strides[axis], 1, sizes[axis]);
-        if (newSpan >= mostElements)
+        if (newSpan >= maxElements)
             throw Error(ErrorKind::BadInput, "an input would have too many elements");
     }
     return strides;
@@ -197,7 +197,7 @@ private:
 } // namespace
 
 Case resized(const Case& source, int64_t from, int64_t to) {
-    if (from < 2 || to < 1 || to >= mostElements)
+    if (from < 2 || to < 1 || to >= maxElements)
         throw Error(ErrorKind::BadInput, fmt::format("a size of {} cannot be changed to {}", from, to));
     try {
         return Resizer(source, from, to, false).run();

@@ -1,6 +1,6 @@
 // The JSON keys of each struct, listed once for both directions: a new field needs one line here.
-// An archive offers `required` (must be there), `field` (always written, may be missing) and `sparse` (written only
-// when it holds something).
+// An archive offers `required` (must be there), `field` (always written, may be missing), `sparse` (written only when
+// it holds something) and `ifKnown` (a figure that is `notKnown` exactly when it is missing).
 #pragma once
 
 #include "engine/report/messages.h"
@@ -22,6 +22,9 @@ constexpr std::array<std::string_view, 4> namesOf(StorageRecipe::Fill) {
 }
 constexpr std::array<std::string_view, 4> namesOf(Verdict) {
     return {"exact", "rounding", "wrong", "unstable"};
+}
+constexpr std::array<std::string_view, 3> namesOf(OtherCompilation::Origin) {
+    return {"ran", "planned", "imported"};
 }
 constexpr std::array<std::string_view, 3> namesOf(Request::Action) {
     return {"inspect", "check", "profile"};
@@ -125,13 +128,13 @@ void describe(auto& archive, Is<KernelReport> auto& kernel) {
     archive.required("name", kernel.name);
     archive.field("source", kernel.source);
     archive.field("helper_lines", kernel.helperLines);
-    archive.field("grid", kernel.grid);
-    archive.field("block", kernel.block);
-    archive.field("cluster", kernel.cluster);
+    archive.ifKnown("grid", kernel.grid, notKnownDim3);
+    archive.ifKnown("block", kernel.block, notKnownDim3);
+    archive.ifKnown("cluster", kernel.cluster, notKnown);
     archive.sparse("registers", kernel.registers);
     archive.sparse("spill_bytes", kernel.spillBytes);
-    archive.field("shared_bytes", kernel.sharedBytes);
-    archive.field("index_bits", kernel.indexBits);
+    archive.ifKnown("shared_bytes", kernel.sharedBytes, notKnown);
+    archive.ifKnown("index_bits", kernel.indexBits, notKnown);
     archive.sparse("blocks_per_sm", kernel.blocksPerSm);
     archive.sparse("occupancy", kernel.occupancy);
     archive.sparse("occupancy_limit", kernel.occupancyLimit);
@@ -148,20 +151,21 @@ void describe(auto& archive, Is<SegmentReport> auto& segment) {
     archive.field("ops", segment.ops);
     archive.field("reads", segment.reads);
     archive.field("writes", segment.writes);
-    archive.field("bytes", segment.bytes);
+    archive.ifKnown("bytes", segment.bytes, notKnown);
     archive.sparse("library_call", segment.libraryCall);
     archive.field("kernels", segment.kernels);
+    archive.sparse("unmatched_ops", segment.unmatchedOps);
 }
 
 void describe(auto& archive, Is<CutReport> auto& cut) {
     archive.required("from", cut.from);
     archive.required("to", cut.to);
-    archive.field("bytes", cut.bytes);
+    archive.ifKnown("bytes", cut.bytes, notKnown);
     archive.field("reason", cut.reason);
     archive.field("values", cut.values);
     archive.field("blamed", cut.blamed);
     archive.field("line", cut.line);
-    archive.field("estimated_us", cut.estimatedUs);
+    archive.ifKnown("estimated_us", cut.estimatedUs, notKnown);
 }
 
 void describe(auto& archive, Is<OutputCheck> auto& output) {
@@ -174,7 +178,7 @@ void describe(auto& archive, Is<OutputCheck> auto& output) {
 
 void describe(auto& archive, Is<CheckReport> auto& check) {
     archive.required("verdict", check.verdict);
-    archive.required("ran", check.ran);
+    archive.field("ran", check.ran);
     archive.field("outputs", check.outputs);
     archive.sparse("first_bad_segment", check.firstBadSegment);
     archive.sparse("notes", check.notes);
@@ -202,13 +206,27 @@ void describe(auto& archive, Is<CompileReport> auto& compiles) {
     archive.field("misses", compiles.misses);
 }
 
+void describe(auto& archive, Is<OtherCompilation> auto& other) {
+    archive.sparse("version", other.version);
+    archive.field("origin", other.origin);
+    archive.sparse("device", other.device);
+    archive.sparse("failure", other.failure);
+    archive.ifKnown("launches", other.launches, notKnown);
+    archive.field("segments", other.segments);
+    archive.field("cuts", other.cuts);
+    archive.sparse("host_ms", other.hostMs);
+    archive.sparse("check", other.check);
+    archive.sparse("notes", other.notes);
+    archive.sparse("dumps", other.dumps);
+}
+
 void describe(auto& archive, Is<FusionReport> auto& fusion) {
     archive.required("name", fusion.name);
     archive.field("outputs", fusion.outputs);
     archive.field("segments", fusion.segments);
     archive.field("cuts", fusion.cuts);
     if (archive.isReading || isPlanned(fusion)) {
-        archive.field("launches", fusion.launches);
+        archive.ifKnown("launches", fusion.launches, notKnown);
         archive.field("distinct_kernels", fusion.distinctKernels);
         archive.field("compulsory_bytes", fusion.compulsoryBytes);
     }
@@ -219,6 +237,7 @@ void describe(auto& archive, Is<FusionReport> auto& fusion) {
     archive.medians("time_us", fusion.timings);
     archive.sparse("timings", fusion.timings);
     archive.sparse("notes", fusion.notes);
+    archive.sparse("others", fusion.others);
     archive.field("ops", fusion.ops);
     archive.field("source", fusion.source);
 }

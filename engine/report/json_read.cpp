@@ -32,6 +32,10 @@ public:
         field(key, value);
     }
     void sparse(std::string_view key, auto& value) const { field(key, value); }
+    void ifKnown(std::string_view key, auto& value, const auto& unknown) const {
+        value = unknown;
+        field(key, value);
+    }
     void binary(std::string_view key, std::string& bytes) const {
         field(key, bytes);
         std::optional<std::string> decoded = fromBase64(bytes);
@@ -39,7 +43,7 @@ public:
             fail(fmt::format("has \"{}\" that are not base64", key));
         bytes = std::move(*decoded);
     }
-    /// They follow from the samples.
+    /// The medians are not read, because they follow from the samples.
     void medians(std::string_view /*key*/, const std::map<std::string, Timing>& /*timings*/) const {}
 
     void read(bool& value) const {
@@ -112,7 +116,7 @@ public:
     template <class T>
     void read(std::vector<T>& elements) const {
         expect(m_json.is_array(), "an array");
-        // One by one, or a long array of nonsense would take its full room before its first element is refused.
+        // Elements are added one by one, so that a long array of nonsense is refused before it takes much memory.
         elements.clear();
         for (size_t i = 0; i < m_json.size(); ++i)
             Reader(*this, m_json[i], {}, i).read(elements.emplace_back());
@@ -200,7 +204,7 @@ private:
     const Reader* m_parent = nullptr;
 };
 
-/// The library would build a document of any size before anything here could object.
+/// Applies the limits before parsing, because the library would build a document of any size.
 void refuseOversized(std::string_view text) {
     size_t values = 0;
     int64_t depth = 0;
@@ -215,12 +219,12 @@ void refuseOversized(std::string_view text) {
         const bool opens = letter == '[' || letter == '{';
         depth += opens ? 1 : letter == ']' || letter == '}' ? -1 : 0;
         values += opens || letter == ',' ? 1 : 0;
-        if (depth > deepestJsonNesting)
+        if (depth > maxJsonNesting)
             throw Error(ErrorKind::BadInput,
-                        fmt::format("the JSON is nested too deeply: the limit is {} levels", deepestJsonNesting));
-        if (values > mostJsonValues)
+                        fmt::format("the JSON is nested too deeply: the limit is {} levels", maxJsonNesting));
+        if (values > maxJsonValues)
             throw Error(ErrorKind::BadInput,
-                        fmt::format("the JSON has more than {} values, which is the limit", mostJsonValues));
+                        fmt::format("the JSON has more than {} values, which is the limit", maxJsonValues));
     }
 }
 

@@ -31,12 +31,16 @@ public:
         if (value)
             field(key, *value);
     }
+    void ifKnown(std::string_view key, const auto& value, const auto& unknown) {
+        if (value != unknown)
+            field(key, value);
+    }
     void binary(std::string_view key, const std::string& bytes) { sparse(key, toBase64(bytes)); }
     void medians(std::string_view key, const std::map<std::string, Timing>& timings) {
         std::map<std::string, double> times;
-        for (const auto& [contender, timing] : timings)
+        for (const auto& [timingKey, timing] : timings)
             if (!timing.samplesUs.empty())
-                times[contender] = median(timing.samplesUs);
+                times[timingKey] = median(timing.samplesUs);
         sparse(key, times);
     }
 

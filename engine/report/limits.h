@@ -7,21 +7,21 @@
 
 namespace fuselens {
 
-constexpr size_t mostScriptBytes = size_t{32} << 20;
-/// Also of one message, and of all that a reader sends.
-constexpr size_t mostReportBytes = size_t{1} << 30;
-/// In one JSON document. Parsed, a value takes many times the room of its text.
-constexpr size_t mostJsonValues = 50'000'000;
+constexpr size_t maxScriptBytes = size_t{32} << 20;
+/// This also limits one message, and all that a reader sends.
+constexpr size_t maxReportBytes = size_t{1} << 30;
+/// This limits one JSON document, because a parsed value takes many times the memory of its text.
+constexpr size_t maxJsonValues = 50'000'000;
 /// Arguments nest, and reading them recurses; real documents are a dozen levels deep.
-constexpr int deepestJsonNesting = 64;
+constexpr int maxJsonNesting = 64;
 
-/// With their input sets, in one script.
-constexpr int mostFusions = 10'000;
-/// In one fusion, counted by their results, declarations included.
-constexpr int mostOps = 250'000;
-constexpr int mostAxes = 32;
-/// Of a tensor or a storage. It is more than any GPU holds, and keeps sums of sizes and offsets far from overflow.
-constexpr int mostElementsPower = 40;
-constexpr int64_t mostElements = int64_t{1} << mostElementsPower;
+/// This limits one script, in which each set of inputs counts as a fusion.
+constexpr int maxFusions = 10'000;
+/// This limits one fusion. Ops are counted by their results, and declarations count too.
+constexpr int maxOps = 250'000;
+constexpr int maxAxes = 32;
+/// This limits a tensor or a storage. It is more than any GPU holds, and keeps sums of offsets far from overflow.
+constexpr int maxElementsPower = 40;
+constexpr int64_t maxElements = int64_t{1} << maxElementsPower;
 
 } // namespace fuselens

@@ -16,7 +16,12 @@ constexpr int reportSchema = 1;
 
 using Dim3 = std::array<int64_t, 3>;
 
-/// A node of the Graph that was segmented. Its id is its position in FusionReport::ops.
+/// Fuselens knows every size and count of its own kernels, but another compiler's dump may leave any of them out. Such
+/// a figure holds one of these values, and is absent from the JSON. `compilers.h` makes parts that start out unknown.
+constexpr int notKnown = -1;
+constexpr Dim3 notKnownDim3 = {notKnown, notKnown, notKnown};
+
+/// A node of the Graph that was segmented. Its id is its position in FusionReport::ops, which all compilers share.
 struct OpReport {
     std::string name; ///< "add"
     std::string text; ///< Its line of IR.
@@ -42,7 +47,7 @@ struct AccessReport {
     bool isStore = false;
     int vectorWidth = 1; ///< Elements moved by one instruction.
     int vectorBytes = 0;
-    std::string limit; ///< What kept it from being wider.
+    std::string limit; ///< Says what kept the vector from being wider.
 };
 
 /// The lines [first, last] of a kernel's source, from 1, that compute an op.
@@ -54,17 +59,18 @@ struct SourceSpan {
 
 struct KernelReport {
     std::string name;
-    std::string source;  ///< A whole translation unit with no includes.
+    std::string source;  ///< Fuselens's is a whole translation unit with no includes. Inductor's is Triton.
     int helperLines = 0; ///< The source's first lines, which hold the device helpers.
     Dim3 grid = {1, 1, 1};
     Dim3 block = {1, 1, 1};
     int cluster = 1;
-    /// Per block. Kernels use dynamic shared memory only, so this is also the launch's figure.
+    /// The shared memory of one block. Fuselens's kernels use only dynamic shared memory, so they launch with this
+    /// size.
     int64_t sharedBytes = 0;
     int indexBits = 32;
     std::vector<AccessReport> accesses;
     std::vector<SourceSpan> spans;
-    // Known once compiled.
+    // These are known once the kernel has been compiled.
     std::optional<int> registers;
     std::optional<int64_t> spillBytes;
     std::optional<int> blocksPerSm;
@@ -78,12 +84,14 @@ struct SegmentReport {
     std::string scheduler;
     std::string why; ///< Why this schedule was chosen, in sentences.
     std::map<std::string, std::string> schedule;
-    std::vector<int> ops;    ///< Ascending. An op that is recomputed stands in several segments.
+    std::vector<int> ops;    ///< In ascending order. An op that is recomputed appears in several segments.
     std::vector<int> reads;  ///< Ops that it reads from memory: inputs, and other segments' results.
     std::vector<int> writes; ///< Ops that it writes to memory.
-    int64_t bytes = 0;       ///< Read and written, each once.
-    std::string libraryCall; ///< Describes the cuBLASLt call of a segment with no kernels.
+    int64_t bytes = 0;       ///< The bytes that it reads and writes, counting each once.
+    std::string libraryCall; ///< Describes the library call of a segment with no kernels.
     std::vector<KernelReport> kernels;
+    /// Another compiler's ops that have no counterpart in FusionReport::ops, in that compiler's own words.
+    std::vector<std::string> unmatchedOps;
 };
 
 /// Why two segments are not one.
@@ -91,10 +99,10 @@ struct CutReport {
     int from = 0;
     int to = 0;
     int64_t bytes = 0;       ///< Written by `from` for `to` to read.
-    std::string reason;      ///< One plain sentence.
+    std::string reason;      ///< One plain sentence, or another compiler's own words. It is empty if none is known.
     std::vector<int> values; ///< The ops whose results cross.
     std::vector<int> blamed; ///< The ops that forced the cut.
-    int line = 0;            ///< Of the first of those.
+    int line = 0;            ///< The script's line of the first blamed op.
     double estimatedUs = 0;  ///< What the cut costs by the cost model: an estimate.
 };
 
@@ -105,7 +113,7 @@ struct OutputCheck {
     Verdict verdict = Verdict::Exact;
     double error = 0; ///< Relative L2 distance from the reference, over the finite elements.
     std::optional<double> eagerError;
-    std::string detail; ///< For wrong: the first bad element, with both values.
+    std::string detail; ///< For a wrong result, names the first bad element and gives both values.
 };
 
 struct CheckReport {
@@ -119,7 +127,7 @@ struct CheckReport {
 /// One kernel, memset or memcpy of an execution, over all the timed executions.
 struct ActivityTiming {
     std::string name;
-    std::optional<int> segment; ///< For Fuselens's own.
+    std::optional<int> segment; ///< Among the segments of the compiler that was timed.
     std::vector<double> samplesUs;
 };
 
@@ -128,7 +136,7 @@ struct Timing {
     std::vector<ActivityTiming> activities;
 };
 
-/// A kernel that no cache held.
+/// A kernel that had to be compiled because no cache held it.
 struct CacheMiss {
     std::string kernel;
     std::string reason;
@@ -141,25 +149,51 @@ struct CompileReport {
     std::vector<CacheMiss> misses;
 };
 
-struct FusionReport {
+/// What one compiler made of a fusion's ops. Its times are in FusionReport::timings, beside the other compilers'.
+struct Compilation {
+    std::vector<SegmentReport> segments; ///< In launch order.
+    std::vector<CutReport> cuts;
+    int launches = notKnown;              ///< Counts every kernel, library call, memset and memcpy of one execution.
+    std::map<std::string, double> hostMs; ///< The time that each phase of compiling took.
+    std::optional<CheckReport> check;
+};
+
+/// The work of a compiler other than Fuselens, and where it came from. Any part may be missing.
+struct OtherCompilation : Compilation {
+    enum class Origin {
+        Ran,      ///< It ran here, on the same inputs and GPU as Fuselens.
+        Planned,  ///< It planned its kernels here, but ran none.
+        Imported, ///< It was read from a dump or a trace, so its times cannot be compared with this run's.
+    };
+    Origin origin = Origin::Ran;
+    std::string version;
+    std::string device;  ///< The GPU that an imported file names.
+    std::string failure; ///< The message of its crash, hang or refusal. The other fields hold what was known by then.
+    /// The text that it was read from, by the name of the file or log, so that a later Fuselens can read it again.
+    std::map<std::string, std::string> dumps;
+    std::vector<std::string> notes;
+};
+
+/// A fusion and Fuselens's own Compilation of it, with those of any other compilers.
+struct FusionReport : Compilation {
     std::string name;
     Case source;
-    std::vector<OpReport> ops;
+    std::vector<OpReport> ops; ///< For a dump that is opened with no script, these are the dump's own ops, if any.
     std::vector<OutputReport> outputs;
-    std::vector<SegmentReport> segments;
-    std::vector<CutReport> cuts;
-    int launches = 0;
     int distinctKernels = 0;
-    int64_t compulsoryBytes = 0; ///< What the copy moves.
-    std::map<std::string, double> hostMs;
+    int64_t compulsoryBytes =
+        0; ///< Counts each input byte that is read and each output byte once. The copy moves these.
     std::optional<CompileReport> compiles;
     /// The host's time for one call, with CUPTI off: by "first_call", "new_shape" and "steady_state", then by phase.
-    /// A peer's have its name in front, as in "torch_compile_first_call".
+    /// Another compiler's keys start with its timing key, as in "torch_compile_first_call".
     std::map<std::string, std::map<std::string, double>> callUs;
-    std::optional<CheckReport> check;
-    /// By "fuselens", "copy", "eager", "torch_compile" and "script". JSON also holds their medians, as `time_us`.
+    /// By timing key: "fuselens", "copy", "eager", "script", and `timingKeyOf` each of the others. The JSON also holds
+    /// their medians, as `time_us`.
     std::map<std::string, Timing> timings;
     std::vector<std::string> notes;
+    /// By compiler: "nvfuser", "inductor", or any other word. A second recording of one compiler adds a colon and a
+    /// name, as in "nvfuser:old.log".
+    std::map<std::string, OtherCompilation> others;
 };
 
 struct Report {

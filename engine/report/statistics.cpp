@@ -34,30 +34,27 @@ double geometricMean(std::span<const double> values) {
     return std::exp(logarithms / static_cast<double>(values.size()));
 }
 
-std::optional<double> medianUs(const FusionReport& fusion, const std::string& contender) {
-    const auto found = fusion.timings.find(contender);
+std::optional<double> medianUs(const FusionReport& fusion, const std::string& timingKey) {
+    const auto found = fusion.timings.find(timingKey);
     if (found == fusion.timings.end() || found->second.samplesUs.empty())
         return std::nullopt;
     return median(found->second.samplesUs);
 }
 
-std::optional<double> multipleOfCopy(const FusionReport& fusion, const std::string& contender) {
-    const std::optional<double> time = medianUs(fusion, contender);
-    const std::optional<double> copy = medianUs(fusion, "copy");
-    if (!time || !copy || *copy <= 0)
-        return std::nullopt;
-    return *time / *copy;
+std::optional<double> floorUs(const FusionReport& fusion) {
+    return medianUs(fusion, "copy");
 }
 
-std::optional<double> gigabytesPerSecond(const FusionReport& fusion, const std::string& contender) {
-    const std::optional<double> time = medianUs(fusion, contender);
-    if (!time || *time <= 0)
+std::optional<double> multipleOfFloor(const FusionReport& fusion, const std::string& timingKey,
+                                      std::optional<double> us) {
+    const double floor = floorUs(fusion).value_or(0);
+    if (!us || floor <= 0 || !wasTimedHere(fusion, timingKey))
         return std::nullopt;
-    return static_cast<double>(fusion.compulsoryBytes) / *time / 1e3;
+    return *us / floor;
 }
 
-std::optional<double> segmentUs(const FusionReport& fusion, int segment) {
-    const auto found = fusion.timings.find("fuselens");
+std::optional<double> segmentUs(const FusionReport& fusion, int segment, const std::string& compiler) {
+    const auto found = fusion.timings.find(timingKeyOf(compiler));
     if (found == fusion.timings.end())
         return std::nullopt;
     std::optional<double> total;
@@ -67,26 +64,26 @@ std::optional<double> segmentUs(const FusionReport& fusion, int segment) {
     return total;
 }
 
-std::vector<std::string> contendersOf(const FusionReport& fusion) {
-    constexpr std::array<std::string_view, 4> order = {"fuselens", "copy", "eager", "torch_compile"};
-    std::vector<std::string> contenders;
-    for (const auto& [contender, timing] : fusion.timings)
+bool wasTimedHere(const FusionReport& fusion, const std::string& timingKey) {
+    const OtherCompilation* const other = findOther(fusion, compilerOfTiming(timingKey));
+    return other == nullptr || other->origin != OtherCompilation::Origin::Imported;
+}
+
+std::vector<std::string> timingKeysOf(const FusionReport& fusion) {
+    constexpr std::array<std::string_view, 5> order = {ownCompiler, "copy", "eager", "torch_compile", "nvfuser"};
+    std::vector<std::string> keys;
+    for (const auto& [key, timing] : fusion.timings)
         if (!timing.samplesUs.empty())
-            contenders.push_back(contender);
-    std::ranges::stable_sort(contenders, {}, [&](const std::string& name) { return std::ranges::find(order, name); });
-    return contenders;
+            keys.push_back(key);
+    std::ranges::stable_sort(keys, {}, [&](const std::string& key) { return std::ranges::find(order, key); });
+    return keys;
 }
 
-std::vector<std::pair<std::string, double>> hostPhasesInOrder(const FusionReport& fusion) {
-    constexpr std::array<std::string_view, 7> order = {"read",     "import",  "passes", "segment",
-                                                       "schedule", "codegen", "compile"};
-    std::vector<std::pair<std::string, double>> phases(fusion.hostMs.begin(), fusion.hostMs.end());
-    std::ranges::stable_sort(phases, {}, [&](const auto& phase) { return std::ranges::find(order, phase.first); });
+std::vector<std::pair<std::string, double>> phasesInOrder(const std::map<std::string, double>& times) {
+    std::vector<std::pair<std::string, double>> phases(times.begin(), times.end());
+    std::ranges::stable_sort(phases, {},
+                             [](const auto& phase) { return std::ranges::find(hostPhaseOrder, phase.first); });
     return phases;
-}
-
-bool isPlanned(const FusionReport& fusion) {
-    return !fusion.ops.empty() || !fusion.segments.empty() || fusion.hostMs.contains("segment");
 }
 
 int64_t bytesAcrossCuts(const FusionReport& fusion) {

@@ -1,34 +1,40 @@
-// The figures that the terminal and the window derive from a Report's samples.
+// The figures that the terminal, the exports and the window derive from a Report's samples.
 #pragma once
 
-#include "engine/report/report.h"
+#include "engine/report/compilers.h"
 
 #include <span>
 
 namespace fuselens {
 
 // These need at least one value.
-/// The value below which `share` of the samples lie, interpolated between neighbours.
+/// Returns the value below which `share` of the samples lie, interpolated between neighbours.
 double quantile(std::span<const double> samples, double share);
 double median(std::span<const double> samples);
-/// The interquartile range as a share of the median.
+/// Returns the interquartile range as a share of the median.
 double spread(std::span<const double> samples);
 double geometricMean(std::span<const double> values);
 
-// A contender is a key of FusionReport::timings. The result is absent where something was not measured.
-std::optional<double> medianUs(const FusionReport& fusion, const std::string& contender = "fuselens");
-std::optional<double> multipleOfCopy(const FusionReport& fusion, const std::string& contender = "fuselens");
-/// The compulsory bytes over the median time.
-std::optional<double> gigabytesPerSecond(const FusionReport& fusion, const std::string& contender = "fuselens");
-/// The sum of the medians of a segment's activities.
-std::optional<double> segmentUs(const FusionReport& fusion, int segment);
-/// Those that have samples, in the order to show them: Fuselens, the copy, eager, torch.compile, then any others.
-std::vector<std::string> contendersOf(const FusionReport& fusion);
-/// FusionReport::hostMs, in the order in which the phases happen.
-std::vector<std::pair<std::string, double>> hostPhasesInOrder(const FusionReport& fusion);
+// These return nothing for what was not measured.
+std::optional<double> medianUs(const FusionReport& fusion, const std::string& timingKey = ownCompiler);
+/// Returns the time that no kernel can beat, which is that of a plain copy of the fusion's inputs and outputs.
+std::optional<double> floorUs(const FusionReport& fusion);
+/// Returns `us`, a time of that timing key, as a multiple of the floor. An imported time has no such multiple.
+std::optional<double> multipleOfFloor(const FusionReport& fusion, const std::string& timingKey,
+                                      std::optional<double> us);
+/// Returns the sum of the medians of a segment's activities.
+std::optional<double> segmentUs(const FusionReport& fusion, int segment, const std::string& compiler = ownCompiler);
 
-/// False for a fusion that failed before it was segmented, whose counts therefore mean nothing.
-bool isPlanned(const FusionReport& fusion);
+/// Returns false for times that were read from a file, and so may come from another GPU or other inputs.
+bool wasTimedHere(const FusionReport& fusion, const std::string& timingKey);
+/// Lists the timing keys that have samples, in the order in which to show them.
+std::vector<std::string> timingKeysOf(const FusionReport& fusion);
+/// Lists the host's phases and their times in the order in which they happen. Unknown phases come last.
+std::vector<std::pair<std::string, double>> phasesInOrder(const std::map<std::string, double>& times);
+/// These are the phases of compiling, and then those of a call.
+constexpr std::array<std::string_view, 11> hostPhaseOrder = {
+    "read", "import", "passes", "segment", "schedule", "codegen", "compile", "load", "allocate", "arguments", "launch"};
+
 int64_t bytesAcrossCuts(const FusionReport& fusion);
 
 } // namespace fuselens

@@ -1,6 +1,7 @@
 #include "engine/report/validate.h"
 
 #include "engine/platform/error.h"
+#include "engine/report/compilers.h"
 #include "engine/report/limits.h"
 
 #include <fmt/core.h>
@@ -31,13 +32,13 @@ struct Numbered {
     }
 };
 
-/// In floating point, which cannot overflow and is exact up to far beyond the limit.
+/// The count is in floating point, which cannot overflow and is exact up to far beyond the limit.
 void validateCount(double elements, std::string_view holder) {
     if (elements < 0)
         throw Error(ErrorKind::BadInput, fmt::format("{} has a negative size", holder));
-    if (!(elements <= mostElements))
+    if (!(elements <= maxElements))
         throw Error(ErrorKind::BadInput,
-                    fmt::format("{} has too many elements: the limit is 2^{}", holder, mostElementsPower));
+                    fmt::format("{} has too many elements: the limit is 2^{}", holder, maxElementsPower));
 }
 
 /// An empty tensor's other axes count too, since strides multiply them.
@@ -72,9 +73,26 @@ void validateKernel(const KernelReport& kernel, const Numbered& ops) {
     }
 }
 
-void validateSamples(const std::vector<double>& samples, std::string_view contender) {
+void validateSamples(const std::vector<double>& samples, std::string_view timingKey) {
     if (!std::ranges::all_of(samples, [](double sample) { return std::isfinite(sample) && sample >= 0; }))
-        throw Error(ErrorKind::BadInput, fmt::format("a time of {} is negative or not finite", contender));
+        throw Error(ErrorKind::BadInput, fmt::format("a time of {} is negative or not finite", timingKey));
+}
+
+void validateCompilation(const Compilation& compilation, const Numbered& ops) {
+    const Numbered segments{"segment", compilation.segments.size()};
+    for (const SegmentReport& segment : compilation.segments) {
+        for (const std::vector<int>* list : {&segment.ops, &segment.reads, &segment.writes})
+            ops.check(*list, "a segment");
+        for (const KernelReport& kernel : segment.kernels)
+            validateKernel(kernel, ops);
+    }
+    for (const CutReport& cut : compilation.cuts) {
+        segments.check({cut.from, cut.to}, "a cut");
+        ops.check(cut.values, "a cut");
+        ops.check(cut.blamed, "a cut");
+    }
+    if (compilation.check)
+        segments.checkIfSet(compilation.check->firstBadSegment, "the check");
 }
 
 } // namespace
@@ -97,7 +115,6 @@ void validate(const Case& source) {
 void validate(const FusionReport& fusion) {
     validate(fusion.source);
     const Numbered ops{"op", fusion.ops.size()};
-    const Numbered segments{"segment", fusion.segments.size()};
     const Numbered inputs{"input", fusion.source.inputs.size()};
     for (size_t id = 0; id < fusion.ops.size(); ++id)
         Numbered{"earlier op", id}.check(fusion.ops[id].operands, "an op");
@@ -105,24 +122,22 @@ void validate(const FusionReport& fusion) {
         ops.check(output.op, "an output");
         inputs.checkIfSet(output.viewOfInput, "an output");
     }
-    for (const SegmentReport& segment : fusion.segments) {
-        for (const std::vector<int>* list : {&segment.ops, &segment.reads, &segment.writes})
-            ops.check(*list, "a segment");
-        for (const KernelReport& kernel : segment.kernels)
-            validateKernel(kernel, ops);
+    validateCompilation(fusion, ops);
+    for (const auto& [compiler, other] : fusion.others) {
+        if (compiler.empty() || compiler == ownCompiler || compilerOfTiming(compiler) != compiler)
+            throw Error(ErrorKind::BadInput, fmt::format("\"{}\" cannot be the name of another compiler", compiler));
+        try {
+            validateCompilation(other, ops);
+        } catch (const Error& error) {
+            throw Error(error.kind(), fmt::format("for {}, {}", compiler, error.what()));
+        }
     }
-    for (const CutReport& cut : fusion.cuts) {
-        segments.check({cut.from, cut.to}, "a cut");
-        ops.check(cut.values, "a cut");
-        ops.check(cut.blamed, "a cut");
-    }
-    if (fusion.check)
-        segments.checkIfSet(fusion.check->firstBadSegment, "the check");
-    for (const auto& [contender, timing] : fusion.timings) {
-        validateSamples(timing.samplesUs, contender);
+    for (const auto& [key, timing] : fusion.timings) {
+        const Numbered segments{"segment", compilationOf(fusion, compilerOfTiming(key)).segments.size()};
+        validateSamples(timing.samplesUs, key);
         for (const ActivityTiming& activity : timing.activities) {
             segments.checkIfSet(activity.segment, "a timing");
-            validateSamples(activity.samplesUs, contender);
+            validateSamples(activity.samplesUs, key);
         }
     }
 }

@@ -72,14 +72,6 @@ std::string_view nameOf(Verdict verdict) {
     return json::namesOf(verdict)[static_cast<size_t>(verdict)];
 }
 
-std::string labelOfContender(std::string_view contender) {
-    if (contender == "fuselens")
-        return "Fuselens";
-    if (contender == "script")
-        return "your script";
-    return std::string(contender == "torch_compile" ? "torch.compile" : contender);
-}
-
 std::vector<std::string> fusionKeys(const Report& report) {
     std::vector<std::string> keys;
     std::map<std::string, int> uses;
@@ -100,13 +92,13 @@ std::string describeCounts(const FusionReport& fusion) {
 std::string describeStanding(const FusionReport& fusion) {
     const double time = medianUs(fusion).value_or(0);
     std::string text;
-    if (const std::optional<double> multiple = multipleOfCopy(fusion))
+    if (const std::optional<double> multiple = multipleOfFloor(fusion, ownCompiler, medianUs(fusion)))
         text += fmt::format(", {} the copy", formatMultiple(*multiple));
-    for (const std::string& peer : contendersOf(fusion)) {
+    for (const std::string& peer : timingKeysOf(fusion)) {
         const double peerTime = *medianUs(fusion, peer);
         if (peer != "fuselens" && peer != "copy" && peerTime > 0 && time > 0)
             text += fmt::format(", {} {} than {}", formatMultiple(std::max(peerTime / time, time / peerTime)),
-                                peerTime >= time ? "faster" : "slower", labelOfContender(peer));
+                                peerTime >= time ? "faster" : "slower", nameOfCompiler(peer));
     }
     return text;
 }

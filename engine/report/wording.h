@@ -1,7 +1,7 @@
 // How a Report's figures and names are written, the same in the terminal and the window.
 #pragma once
 
-#include "engine/report/report.h"
+#include "engine/report/compilers.h"
 
 #include <string_view>
 
@@ -30,8 +30,6 @@ std::string_view nameOf(Verdict verdict);
 constexpr bool isRight(Verdict verdict) {
     return verdict == Verdict::Exact || verdict == Verdict::Rounding;
 }
-/// "torch.compile" for the contender "torch_compile".
-std::string labelOfContender(std::string_view contender);
 /// "2 launches, 2 segments, 1 cut, 2 distinct kernels; 134 MB of inputs and outputs"
 std::string describeCounts(const FusionReport& fusion);
 /// What follows Fuselens's time, as in ", 1.02× the copy, 3.10× faster than eager".

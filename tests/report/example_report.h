@@ -1,7 +1,7 @@
 // A small Report with every part filled in, for tests that need no engine: a sum whose result feeds a division.
 #pragma once
 
-#include "engine/report/report.h"
+#include "engine/report/compilers.h"
 
 namespace fuselens {
 
@@ -75,6 +75,34 @@ inline FusionReport exampleFusion() {
     fusion.timings = {{"fuselens", exampleTiming(50)}, {"copy", exampleTiming(40)}, {"eager", exampleTiming(400)}};
     fusion.timings["fuselens"].activities = {{"sum", 0, exampleTiming(20).samplesUs},
                                              {"divide", 1, exampleTiming(30).samplesUs}};
+    return fusion;
+}
+
+/// nvFuser ran the same ops as one wrong kernel. Inductor's file gave two kernels and their times, and nothing else.
+inline FusionReport comparedFusion() {
+    FusionReport fusion = exampleFusion();
+    OtherCompilation& nvfuser = fusion.others["nvfuser"];
+    nvfuser.version = "0.2.36";
+    nvfuser.launches = 1;
+    nvfuser.segments = {otherSegment("outer_persistent")};
+    nvfuser.segments[0].ops = {1, 2};
+    nvfuser.segments[0].kernels = {otherKernel("nvfuser_g0")};
+    nvfuser.segments[0].kernels[0].source = "__global__ void nvfuser_g0() {}\n";
+    nvfuser.segments[0].kernels[0].grid = {4, 1, 1};
+    nvfuser.segments[0].unmatchedOps = {"T9 = broadcast(T8)"};
+    nvfuser.check = {Verdict::Wrong, "kernels", {{"output 0", Verdict::Wrong, 0.5, {}, "[0, 3] is 1, not 2"}}};
+    fusion.timings["nvfuser"] = exampleTiming(100);
+    fusion.timings["nvfuser"].activities = {{"nvfuser_g0", 0, exampleTiming(100).samplesUs}};
+
+    OtherCompilation& inductor = fusion.others["inductor"];
+    inductor.origin = OtherCompilation::Origin::Imported;
+    inductor.device = "Far GPU";
+    inductor.dumps = {{"trace.json", "{}"}};
+    inductor.segments = {otherSegment("reduction"), otherSegment("pointwise")};
+    inductor.segments[0].kernels = {otherKernel("triton_red_0")};
+    inductor.segments[1].kernels = {otherKernel("triton_poi_1")};
+    inductor.cuts = {otherCut(0, 1)};
+    fusion.timings["torch_compile"] = {{30}, {{"triton_red_0", 0, {10}}, {"triton_poi_1", 1, {20}}}};
     return fusion;
 }
 

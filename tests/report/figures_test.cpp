@@ -16,11 +16,11 @@ TEST(Statistics, SummariseSamples) {
 
 TEST(Statistics, DeriveOnlyWhatWasMeasured) {
     const FusionReport fusion = exampleFusion();
-    EXPECT_EQ(multipleOfCopy(fusion), 1.25);
-    EXPECT_EQ(multipleOfCopy(fusion, "torch_compile"), std::nullopt);
+    EXPECT_EQ(multipleOfFloor(fusion, ownCompiler, medianUs(fusion)), 1.25);
+    EXPECT_EQ(medianUs(fusion, "torch_compile"), std::nullopt);
     EXPECT_EQ(segmentUs(fusion, 1), 30);
     EXPECT_EQ(segmentUs(fusion, 2), std::nullopt);
-    EXPECT_THAT(contendersOf(fusion), testing::ElementsAre("fuselens", "copy", "eager"));
+    EXPECT_THAT(timingKeysOf(fusion), testing::ElementsAre("fuselens", "copy", "eager"));
 }
 
 TEST(Wording, KeepsThreeDigits) {

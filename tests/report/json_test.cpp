@@ -4,6 +4,7 @@
 #include "tests/report/example_report.h"
 
 #include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
 
 #include <cmath>
 #include <functional>
@@ -59,6 +60,32 @@ TEST(Json, WhatWasNotMeasuredStaysAbsent) {
     const std::string text = toJson(fusionFromJson(toJson(fusion)));
     for (const char* key : {"\"check\"", "time_us", "timings", "registers", "spill_bytes", "occupancy", "ptx"})
         EXPECT_THAT(text, Not(HasSubstr(key)));
+}
+
+TEST(Json, OtherCompilersHaveThePromisedKeysAndOnlyTheFiguresThatAreKnown) {
+    const std::string text = toJson(comparedFusion());
+    EXPECT_EQ(toJson(fusionFromJson(text)), text);
+    const JsonValue others = JsonValue::parse(text).at("others");
+    EXPECT_EQ(others["nvfuser"]["version"], "0.2.36");
+    EXPECT_EQ(others["nvfuser"]["launches"], 1);
+    EXPECT_EQ(others["nvfuser"]["check"]["verdict"], "wrong");
+    EXPECT_EQ(others["nvfuser"]["segments"][0]["kernels"][0]["grid"].dump(), "[4,1,1]");
+    EXPECT_THAT(text, HasSubstr(R"("nvfuser":100.0)"));
+    for (const char* key : {"launches", "grid", "block", "cluster", "bytes", "index_bits", "estimated_us", "-1"})
+        EXPECT_THAT(others["inductor"].dump(), Not(HasSubstr(key)));
+}
+
+TEST(Json, AnotherCompilersIndicesAreCheckedAgainstItsOwnSegments) {
+    const auto complaint = [](void (*damage)(FusionReport&)) {
+        Report report = {.fusions = {comparedFusion()}};
+        damage(report.fusions[0]);
+        return complaintAbout(toJson(report));
+    };
+    EXPECT_THAT(complaint([](FusionReport& f) { f.others["nvfuser"].cuts = {otherCut(0, 1)}; }),
+                HasSubstr("for nvfuser, a cut refers to segment 1, but there are 1"));
+    EXPECT_THAT(complaint([](FusionReport& f) { f.timings["nvfuser"].activities[0].segment = 1; }),
+                HasSubstr("a timing refers to segment 1, but there are 1"));
+    EXPECT_THAT(complaint([](FusionReport& f) { f.others["fuselens"] = {}; }), HasSubstr("cannot be the name"));
 }
 
 TEST(Json, ScalarsKeepTheirKindAndValue) {

@@ -58,7 +58,7 @@ std::array<Figure, 6> figuresOf(const ShownFusion& shown) {
     return {{{shown.isPlanned() ? QString::number(fusion.launches) : "",
               shown.isPlanned() ? launches + ", " + cuts : launches},
              {time ? qt(formatTime(*time)) : "", time ? "kernel time" : "not timed"},
-             {multiple(multipleOfCopy(fusion)), "the copy's time"},
+             {multiple(multipleOfFloor(fusion, ownCompiler, medianUs(fusion))), "the copy's time"},
              {multiple(speedUp), "speed-up over eager", speedUp && *speedUp < 1 ? "warning" : ""},
              verdictOf(fusion),
              deviceOf(shown)}};

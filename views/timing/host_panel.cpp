@@ -93,8 +93,8 @@ std::vector<std::pair<QString, std::map<std::string, double>>> callsOf(const Fus
                 if (own && key == kind)
                     calls.emplace_back(title, phases);
                 else if (!own && key.size() > kind.size() && key.ends_with(kind))
-                    calls.emplace_back(
-                        title + qt(" of " + labelOfContender(key.substr(0, key.size() - kind.size() - 1))), phases);
+                    calls.emplace_back(title + qt(" of " + nameOfCompiler(key.substr(0, key.size() - kind.size() - 1))),
+                                       phases);
     return calls;
 }
 

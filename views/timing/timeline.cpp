@@ -33,7 +33,7 @@ void Timeline::setFusion(const FusionReport& fusion) {
     m_longestUs = m_copyUs.value_or(0);
     m_nameWidth = m_totalWidth = 0;
     QStringList spoken;
-    for (const std::string& contender : contendersOf(fusion)) {
+    for (const std::string& contender : timingKeysOf(fusion)) {
         if (contender == "copy")
             continue;
         const int lane = static_cast<int>(m_lanes.size());
@@ -50,7 +50,7 @@ void Timeline::setFusion(const FusionReport& fusion) {
         if (start == 0)
             m_blocks.push_back({lane, 0, total, "all kernels"});
         m_longestUs = std::max({m_longestUs, start, total});
-        const Lane& added = m_lanes.emplace_back(Lane{qt(labelOfContender(contender)), qt(formatTime(total))});
+        const Lane& added = m_lanes.emplace_back(Lane{qt(nameOfCompiler(contender)), qt(formatTime(total))});
         m_nameWidth = std::max(m_nameWidth, fontMetrics().horizontalAdvance(added.name));
         m_totalWidth = std::max(m_totalWidth, fontMetrics().horizontalAdvance(added.total));
         spoken << added.name + ' ' + added.total;

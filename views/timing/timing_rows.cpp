@@ -47,9 +47,9 @@ TimingRows timingRowsOf(const FusionReport& fusion) {
     const auto addRow = [&](const std::string& contender, Cell name, int segment) -> TableRow& {
         table.segments.push_back(segment);
         const auto key = static_cast<qint64>(table.rows.size());
-        return table.rows.emplace_back(TableRow{{{qt(labelOfContender(contender))}, std::move(name)}, key});
+        return table.rows.emplace_back(TableRow{{{qt(nameOfCompiler(contender))}, std::move(name)}, key});
     };
-    const std::vector<std::string> contenders = contendersOf(fusion);
+    const std::vector<std::string> contenders = timingKeysOf(fusion);
     for (const std::string& contender : contenders) {
         const Timing& timing = fusion.timings.at(contender);
         const size_t launches = timing.activities.size();

@@ -76,7 +76,7 @@ Values inferPad(Call& call) {
         result.axes[axis] = {};
         if (!before || !after || !x.axes[axis].known())
             continue;
-        const auto sane = [](int64_t width) { return width >= -mostElements && width <= mostElements; };
+        const auto sane = [](int64_t width) { return width >= -maxElements && width <= maxElements; };
         if (!sane(*before) || !sane(*after) || x.axes[axis].size + *before + *after < 0)
             call.fail("axis {} of {} cannot be padded by {} and {}", axis, describe(x), *before, *after);
         result.axes[axis] = Extent::made(x.axes[axis].size + *before + *after);
@@ -142,7 +142,7 @@ Values inferCat(Call& call) {
                 merged = given;
         }
         const Extent& length = piece->axes[along];
-        total = total == unknownSize || !length.known() ? unknownSize : std::min(total + length.size, 2 * mostElements);
+        total = total == unknownSize || !length.known() ? unknownSize : std::min(total + length.size, 2 * maxElements);
     }
     result.axes[along] = Extent::made(total);
     if (pieces.size() > 1 && call.flag("manual_padding") && call.values().hasInputs())
