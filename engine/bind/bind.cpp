@@ -1,5 +1,6 @@
 #include "engine/bind/bind.h"
 
+#include "engine/bind/discarded_indices.h"
 #include "engine/bind/meaning.h"
 #include "engine/bind/output_views.h"
 #include "engine/bind/promotion.h"
@@ -61,7 +62,7 @@ Graph bind(const Definition& definition, std::span<const InputDescription> input
     Lowering lowering;
     for (const Statement& statement : definition.statements)
         lowerStatement(statement, values, lowering);
-    Graph graph = lowering.finish();
+    Graph graph = withoutDiscardedIndices(lowering.finish());
     if (graph.outputs.empty())
         throw Error(ErrorKind::BadInput, "the fusion has no output: it never calls add_output",
                     definition.statements.empty() ? 0 : definition.statements.back().line);

@@ -24,7 +24,12 @@ std::string wrappedComment(std::string_view text) {
     return comment;
 }
 
-/// FNV-1a, folded. It tells kernels apart in a profiler's list.
+bool isAddress(Parameter::Source source) {
+    return source == Parameter::Source::Buffer || source == Parameter::Source::GeneratorOffsetAddress ||
+           source == Parameter::Source::IndexFault;
+}
+
+/// This is FNV-1a, folded to 16 bits. It tells kernels apart in a profiler's list.
 unsigned shortHash(std::string_view text) {
     uint32_t hash = 2166136261U;
     for (const char character : text)
@@ -60,6 +65,13 @@ std::string KernelText::scalar(Parameter parameter) {
                        : parameter.source == Batch           ? "batch"
                                                              : "scalar";
     return entryFor(parameter, isReal ? "double" : "long long", stem).name;
+}
+
+std::string KernelText::indexFaultArguments(NodeId op) {
+    Entry& record = entryFor({Parameter::Source::IndexFault}, "IndexFault", "fault");
+    record.written = true;
+    const std::string name = record.name;
+    return name + ", " + entryFor({Parameter::Source::Line, context.graph[op].line}, "long long", "line").name;
 }
 
 std::string KernelText::scratch(int buffer, const std::string& type, const std::string& stem) {
@@ -120,6 +132,16 @@ int KernelText::residentBlocks(const Launch& launch) const {
     return static_cast<int>(std::max<int64_t>(blocks, 1));
 }
 
+std::string KernelText::generatorOffsetText() {
+    const Parameter offset{Parameter::Source::GeneratorOffset};
+    if (std::ranges::count(m_entries, offset, &Entry::parameter) == 0)
+        return "";
+    const std::string address =
+        entryFor({Parameter::Source::GeneratorOffsetAddress}, "long long", "offsetAddress").name;
+    return fmt::format("    if ({0}) // In a CUDA graph, each replay has an offset of its own.\n        {1} = *{0};\n",
+                       address, scalar(offset));
+}
+
 GeneratedKernel KernelText::finish(std::string stem, const std::string& summary, const Launch& launch) {
     const bool isWide = m_largest >= int64_t{1} << 31;
     GeneratedKernel kernel{.report = {.grid = {launch.blocks, 1, 1},
@@ -130,9 +152,10 @@ GeneratedKernel KernelText::finish(std::string stem, const std::string& summary,
                                       .accesses = std::move(accesses),
                                       .spans = out.spans()}};
     kernel.headroom = std::numeric_limits<int32_t>::max() / std::max(isWide ? 0 : m_largest, launch.blocks);
+    const std::string offsetInMemory = generatorOffsetText();
     std::string opening = "(";
     for (const Entry& entry : m_entries) {
-        const bool isPointer = entry.parameter.source == Parameter::Source::Buffer;
+        const bool isPointer = isAddress(entry.parameter.source);
         opening += fmt::format("{}\n    {}{}{} {}", kernel.parameters.empty() ? "" : ",",
                                isPointer && !entry.written ? "const " : "", entry.type,
                                isPointer ? "* __restrict__" : "", entry.name);
@@ -141,6 +164,7 @@ GeneratedKernel KernelText::finish(std::string stem, const std::string& summary,
     opening += fmt::format(") {{\n    using Index = unsigned{};\n", isWide ? " long long" : "");
     if (m_sharedBytes > 0)
         opening += "    extern __shared__ __align__(16) unsigned char shared[];\n";
+    opening += offsetInMemory;
 
     std::string attributes = launch.registers == 0
                                  ? fmt::format("__launch_bounds__({})", launch.threads)

@@ -38,6 +38,9 @@ public:
     std::string tensor(NodeId node, bool written);
     std::string scalar(Parameter parameter);
     std::string scratch(int buffer, const std::string& type, const std::string& stem);
+    /// The two parameters with which `checkedIndex` reports a fault in `op`. Its line is a parameter, not a literal, so
+    /// that equal layers still have equal source.
+    std::string indexFaultArguments(NodeId op);
 
     /// Puts a function's definition in front of the kernel, once.
     void addFunction(const std::string& definition);
@@ -73,6 +76,8 @@ private:
         bool written = false;
     };
     Entry& entryFor(Parameter parameter, std::string_view type, const std::string& stem);
+    /// The statement that reads the generator's offset from memory where a call asks for that; empty with no generator.
+    std::string generatorOffsetText();
     int residentBlocks(const Launch& launch) const;
 
     std::string m_functions;

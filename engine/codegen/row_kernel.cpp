@@ -96,6 +96,7 @@ private:
         } else if (m_program.frame.rows > 1) {
             m_out.line("const Index row = {};", row);
         }
+        values.computeOnlyWhere(m_names.live);
         m_storage.beginRow(values);
         for (size_t number = 0; number < m_part.footprint.sweeps.size(); ++number)
             writeSweep(values, number);

@@ -1,5 +1,6 @@
 #include "engine/codegen/value_writer.h"
 
+#include "engine/ir/indices.h"
 #include "engine/ir/rounding.h"
 #include "engine/platform/error.h"
 #include "engine/schedulers/footprint.h"
@@ -48,6 +49,7 @@ bool standsInline(const Value& value) {
 ValueWriter ValueWriter::withProgram(const Program& program) const {
     ValueWriter inner(m_kernel, program);
     inner.m_defined = m_defined;
+    inner.m_live = m_live;
     return inner;
 }
 
@@ -90,8 +92,13 @@ void ValueWriter::defineOne(ValueId id, const std::string& condition) {
                         guard.empty() ? chosen : fmt::format("{} ? {} : {}", guard, chosen, text(value.operands[1])));
     }
     case Value::Kind::Position: {
-        const int64_t last = m_kernel.context.graph[node.operands[0]].shape[node.axis] - 1;
-        return defineAs(id, fmt::format("{0} < 0 ? 0 : {0} > {1} ? {1} : {0}", text(value.operands[0]), last));
+        const int64_t size = indexedSize(m_kernel.context.graph, node);
+        if (!needsIndexCheck(m_kernel.context.graph, node)) // Only a thread that has no element can be out of range.
+            return defineAs(id, fmt::format("{0} < 0 ? 0 : {0} > {1} ? {1} : {0}", text(value.operands[0]), size - 1));
+        const std::string isElement = allOf({m_live, condition, m_kernel.guardText(value.guard)});
+        return defineAs(id, fmt::format("checkedIndex({}, {}, {}{})", text(value.operands[0]), size,
+                                        m_kernel.indexFaultArguments(value.node),
+                                        isElement.empty() ? "" : ", " + isElement));
     }
     default: ensure(false, "a reduction to be finished before its use");
     }

@@ -21,6 +21,9 @@ public:
     /// For an inner scope that uses the same values under other indices.
     ValueWriter withProgram(const Program& program) const;
 
+    /// From here on, values mean something only where `live` holds, so no index is reported as out of range elsewhere.
+    void computeOnlyWhere(std::string live) { m_live = std::move(live); }
+
     /// Defines the values and whatever they need.
     void define(const std::vector<ValueId>& values);
     /// Defines one value, whose operands are defined. A load happens only where `condition` holds, if one is given.
@@ -55,6 +58,7 @@ private:
     KernelText& m_kernel;
     const Program& m_program;
     std::vector<bool> m_defined;
+    std::string m_live;
 };
 
 } // namespace fuselens

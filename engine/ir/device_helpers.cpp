@@ -28,6 +28,7 @@ const std::vector<HelperFile>& helperFiles() {
          {"wrappingAdd", "wrappingSub", "wrappingMul", "wrappingNeg", "truncatedQuotient", "truncatedRemainder"}},
         {"device/rare_math.cuh",
          {"withDivisorSign", "shiftLeft", "shiftRight", "shiftRightLogical", "integerPower", "greatestCommonDivisor"}},
+        {"device/checked_index.cuh", {"IndexFault", "checkedIndex"}},
         {"device/philox.cuh", {"Draws", "philoxUniform"}},
         {"device/pack.cuh", {"Pack", "loadPack", "storePack"}},
         {"device/edges.cuh", {"lanesWithin", "loadEdge", "storeEdge", "elementAt"}},

@@ -28,12 +28,12 @@ enum class Kind {
     Slice,       ///< Starts at `offsets`.
     Pad,         ///< Operand 0 starts at `offsets`, none negative; the rank-0 operand 1 fills the rest.
     Cat,         ///< Along `axis`.
-    Gather,      ///< Operand 0 with coordinate `axis` taken from operand 1, clamped into range; operand 1's shape.
+    Gather,      ///< Operand 0 with coordinate `axis` taken from operand 1, which must be in range; operand 1's shape.
     Reduce,      ///< `reduction` over `axes`, ascending, which are dropped. Narrow types accumulate in Float.
     Matmul,      ///< [batch…, m, k] × [batch…, k, n], plus an optional bias [n]; one floating type, rounded once.
     Scan,        ///< The inclusive `reduction` along `axis`.
     Sort,        ///< The first or all Int positions that sort `axis`, stably, NaN greatest; `flag` is descending.
-    Scatter,     ///< Operand 0 with operand 2 written where operand 1 (of operand 2's shape, clamped) points along
+    Scatter,     ///< Operand 0 with operand 2 written where operand 1 (of operand 2's shape, in range) points along
                  ///< `axis`. With `flag` repeats add up; without it the last one wins.
     Boundary,    ///< Its operand, which must pass through memory (`segment_set`).
 };

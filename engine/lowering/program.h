@@ -33,7 +33,7 @@ struct Value {
         Random,       ///< Draw number `index`; operands 0 and 1 are the seed and the offset.
         Compute,      ///< `node`'s elementwise op.
         Select,       ///< Operand 0 where `guard` holds, else operand 1.
-        Position,     ///< Operand 0, clamped to the axis that `node` gathers along.
+        Position,     ///< Operand 0, clamped to `node`'s gathered axis. It is checked where `guard` holds.
         RowReduce,    ///< `node`'s reduction of operand 0 over the columns.
         ColumnReduce, ///< The same over the rows.
         Product,      ///< Σ over `term` of operand 0 in column `term`, times operand 1; plus operand 2, if any.

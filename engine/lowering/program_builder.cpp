@@ -1,8 +1,11 @@
 #include "engine/lowering/program_builder.h"
 
+#include "engine/ir/indices.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 namespace fuselens {
 namespace {
@@ -14,6 +17,38 @@ Guard joined(Guard guard, const Guard& more) {
     guard.insert(guard.end(), more.begin(), more.end());
     std::ranges::sort(guard);
     return guard;
+}
+
+/// The conditions of `guard` without which `id` may be no element of its tensor, such as one computed from the 0 of a
+/// masked load. The others are left out because they could make an index that a whole row shares vary along that row.
+Guard whereMeaningful(const Program& program, ValueId id, const Guard& guard) {
+    std::set<Index> masks;
+    std::set<ValueId> seen;
+    for (std::vector<ValueId> pending = {id}; !pending.empty() && !guard.empty();) {
+        const Value& value = program[pending.back()];
+        pending.pop_back();
+        if (value.kind == Value::Kind::Load)
+            masks.insert(value.guard.begin(), value.guard.end());
+        else if (value.kind != Value::Kind::Compute && value.kind != Value::Kind::Select && value.dependence != 0)
+            return guard;
+        else
+            std::ranges::copy_if(value.operands, std::back_inserter(pending),
+                                 [&](ValueId operand) { return seen.insert(operand).second; });
+    }
+    Guard kept = guard;
+    std::erase_if(kept, [&](Index condition) { return !masks.contains(condition); });
+    return kept;
+}
+
+bool isComputedFrom(const Program& program, ValueId id, ValueId source) {
+    std::set<ValueId> seen;
+    for (std::vector<ValueId> pending = {id}; !pending.empty() && !seen.contains(source);) {
+        const Value& value = program[pending.back()];
+        pending.pop_back();
+        std::ranges::copy_if(value.operands, std::back_inserter(pending),
+                             [&](ValueId operand) { return operand >= source && seen.insert(operand).second; });
+    }
+    return seen.contains(source);
 }
 
 Parameter parameterOf(const Node& scalar) {
@@ -252,11 +287,19 @@ ValueId ProgramBuilder::buildGather(NodeId id, int site) {
         return pending;
     const auto [entry, isNew] = m_positions.try_emplace(Demand{id, site}.key());
     if (isNew)
-        entry->second = add({.kind = Value::Kind::Position, .type = DType::Int, .node = id, .operands = {wanted}});
+        entry->second = add({.kind = Value::Kind::Position,
+                             .type = DType::Int,
+                             .node = id,
+                             .operands = {wanted},
+                             .guard = whereMeaningful(m_program, wanted, m_sites[site]->guard)});
     const ValueId position = entry->second;
     at[node.axis] = m_algebra.variable(fmt::format("t{}", position), m_graph[node.operands[0]].shape[node.axis],
                                        m_program[position].dependence | onPosition, position);
-    return need(node.operands[0], siteOf(std::move(at), m_sites[site]->guard));
+    const ValueId value = need(node.operands[0], siteOf(std::move(at), m_sites[site]->guard));
+    if (value == pending || !needsIndexCheck(m_graph, node) || isComputedFrom(m_program, value, position))
+        return value;
+    // Along a broadcast axis every index gives the same value. A choice with no guard has the index checked even so.
+    return add({.kind = Value::Kind::Select, .type = node.type, .node = id, .operands = {value, position}});
 }
 
 ValueId ProgramBuilder::buildReduce(NodeId id, const Site& site) {

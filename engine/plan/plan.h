@@ -16,7 +16,7 @@ struct Buffer {
         Input,    ///< The caller's argument `slot`, from its first element.
         Output,   ///< New for each execution, and handed to the caller.
         Scratch,  ///< Holds anything before its first use, so buffers whose steps do not overlap may share memory.
-        Counters, ///< Zeroed once, when allocated; kernels leave it zeroed.
+        Counters, ///< Zero before each launch that uses it, and left zero by that launch.
     };
     Role role = Role::Scratch;
     int slot = -1;
@@ -35,13 +35,16 @@ struct TensorRef {
 /// Every kernel parameter takes 8 bytes.
 struct Parameter {
     enum class Source {
-        Buffer,          ///< The address of buffer `index`.
-        Integer,         ///< Scalar argument `index`, as long long.
-        Real,            ///< Scalar argument `index`, or its real part, as double.
-        Imaginary,       ///< Its imaginary part, as double.
-        GeneratorSeed,   ///< As long long.
-        GeneratorOffset, ///< As long long.
-        Batch,           ///< The size of an open batch, as long long.
+        Buffer,                 ///< The address of buffer `index`.
+        Integer,                ///< Scalar argument `index`, as long long.
+        Real,                   ///< Scalar argument `index`, or its real part, as double.
+        Imaginary,              ///< Its imaginary part, as double.
+        GeneratorSeed,          ///< As long long.
+        GeneratorOffset,        ///< As long long.
+        GeneratorOffsetAddress, ///< Null, or the address of a long long that replaces GeneratorOffset.
+        Batch,                  ///< The size of an open batch, as long long.
+        IndexFault,             ///< The address of the record in which kernels report an index that is out of range.
+        Line,                   ///< `index` itself, which is a line of the script, as long long.
     };
     Source source = Source::Buffer;
     int index = 0;

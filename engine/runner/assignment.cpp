@@ -99,7 +99,7 @@ void exportFiles(Assignment& assignment) {
     assignment.enter("export");
     ExportedFiles& files = assignment.known.files;
     if (format == "cuda")
-        files = standaloneProject(request.source, assignment.graph, assignment.plan, target);
+        files = standaloneProject(assignment.drawn, assignment.graph, assignment.plan, target);
     else if (format == "ptx" || format == "cubin")
         files = compiledKernels(request.source, assignment.plan, target.arch, format, assignment.compiler);
     else if (format == "repro" && request.exportSegment)

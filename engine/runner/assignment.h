@@ -18,6 +18,7 @@ struct Assignment {
     Graph graph; ///< As bound, before the passes.
     Plan plan;
     Partial known;
+    Case drawn; ///< The request's Case, from which inputs are made. Its random indices are in range.
 
     void enter(const std::string& phase) const { send(Progress{phase}); }
     void note(std::string text) { known.fusion.notes.push_back(std::move(text)); }
@@ -33,6 +34,8 @@ void planFusion(Assignment& assignment);
 void exportFiles(Assignment& assignment);
 /// The host's time for the first call, a new shape and the steady state. It comes before anything else loads a kernel.
 void timeCalls(Assignment& assignment, Device& device);
+/// Throws if the inputs give an index that is out of range. With no Device, it computes them on the host.
+void checkIndices(Assignment& assignment, Device* device);
 /// With no Device, checks the interpreter.
 void checkResults(Assignment& assignment, Device* device);
 void timeKernels(Assignment& assignment, Device& device);

@@ -2,6 +2,7 @@
 
 #include "engine/profiler/kernel_timer.h"
 #include "engine/reference/check.h"
+#include "engine/reference/index_ranges.h"
 #include "engine/reference/input_data.h"
 
 #include <algorithm>
@@ -28,8 +29,20 @@ InputData makeInputs(const Case& source, Device* device) {
 
 } // namespace
 
+void checkIndices(Assignment& assignment, Device* device) {
+    if (indexingNodes(assignment.graph).empty())
+        return;
+    assignment.enter("inputs");
+    if (!device)
+        requireHostMemory(assignment.graph, assignment.plan, inputBytes(assignment.drawn));
+    const InputData inputs = makeInputs(assignment.drawn, device);
+    const std::unique_ptr<Machine> onDevice = device ? deviceMachine(*device) : nullptr;
+    requireIndicesInRange(
+        {onDevice ? *onDevice : hostMachine(), assignment.graph, inputs.arguments(), CheckOptions().generator});
+}
+
 void checkResults(Assignment& assignment, Device* device) {
-    const Case& source = assignment.request.source;
+    const Case& source = assignment.drawn;
     assignment.enter("inputs");
     if (!device)
         requireHostMemory(assignment.graph, assignment.plan, inputBytes(source));
@@ -62,7 +75,7 @@ void compareWithScript(Assignment& assignment, Device* device) {
     assignment.enter("against script");
     if (!assignment.peers)
         throw Error(ErrorKind::Missing, "this runner has no Python to run a script in");
-    const InputData inputs = makeInputs(request.source, device);
+    const InputData inputs = makeInputs(assignment.drawn, device);
     const ScriptPeer script =
         assignment.peers->createFromScript(request.againstScript, request.source, inputs.storages(),
                                            drawsRandomNumbers(assignment.graph), device != nullptr);

@@ -1,5 +1,6 @@
 #include "engine/runner/runner.h"
 
+#include "engine/reference/index_ranges.h"
 #include "engine/report/wording.h"
 #include "engine/runner/assignment.h"
 #include "engine/runtime/targets.h"
@@ -75,6 +76,10 @@ void Runner::answer(const Request& request, const std::function<void(const Messa
         assignment.known.environment.insert({{"device", m_gpu->name()}, {"driver", m_gpu->driverVersion()}});
 
     planFusion(assignment);
+    assignment.drawn = request.source;
+    if (runs || request.exportFormat == "cuda")
+        for (const std::string& note : drawIndicesInRange(assignment.graph, assignment.drawn))
+            assignment.note(note);
     assignment.publish();
     if (!request.exportFormat.empty()) {
         exportFiles(assignment);
@@ -84,6 +89,7 @@ void Runner::answer(const Request& request, const std::function<void(const Messa
         return;
     if (request.action == Action::Profile)
         timeCalls(assignment, *device);
+    checkIndices(assignment, device);
     if (request.check || request.action == Action::Check)
         checkResults(assignment, device);
     assignment.publish();

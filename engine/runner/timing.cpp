@@ -81,7 +81,7 @@ void timeOwnKernels(Assignment& assignment, Device& device) {
     FusionReport& fusion = assignment.known.fusion;
     if (assignment.plan.steps.empty())
         return assignment.note("Fuselens launches nothing for this fusion, so it has no kernel time.");
-    const InputData inputs(device, assignment.request.source);
+    const InputData inputs(device, assignment.drawn);
     Executor executor(device, assignment.plan);
     executor.setArguments(inputs.arguments());
     PlainCopy copy(device, fusion.compulsoryBytes);
@@ -93,7 +93,7 @@ void timeOwnKernels(Assignment& assignment, Device& device) {
 
 void timePeer(Assignment& assignment, Device& device, const std::string& name) {
     FusionReport& fusion = assignment.known.fusion;
-    const InputData inputs(device, assignment.request.source);
+    const InputData inputs(device, assignment.drawn);
     const std::unique_ptr<Peer> peer =
         assignment.peers->create(name, assignment.request.source, inputs.storages(), true);
     const auto execute = [&] { peer->execute(); };
@@ -114,7 +114,7 @@ void timePeer(Assignment& assignment, Device& device, const std::string& name) {
 void timeCalls(Assignment& assignment, Device& device) {
     auto& callUs = assignment.known.fusion.callUs;
     assignment.enter("inputs");
-    const InputData inputs(device, assignment.request.source);
+    const InputData inputs(device, assignment.drawn);
 
     assignment.enter("first call");
     Phases firstUs = inMicroseconds(assignment.known.fusion.hostMs);

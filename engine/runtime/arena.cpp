@@ -7,7 +7,7 @@ namespace {
 
 constexpr int64_t alignment = 256;
 
-/// Best fit, with neighbouring gaps joined.
+/// An allocator that takes the smallest gap that fits, and joins neighbouring gaps.
 class Arena {
 public:
     int64_t take(int64_t bytes) {
@@ -103,7 +103,11 @@ ArenaLayout layOutArena(const Plan& plan) {
                 arena.giveBack(offsets[buffer], sizeOf(buffer));
         }
     }
-    return {std::move(offsets), arena.peak()};
+    Arena counters;
+    for (int buffer = 0; buffer < std::ssize(plan.buffers); ++buffer)
+        if (plan.buffers[buffer].role == Buffer::Role::Counters)
+            offsets[buffer] = counters.take(sizeOf(buffer));
+    return {std::move(offsets), arena.peak(), counters.peak()};
 }
 
 } // namespace fuselens

@@ -8,11 +8,16 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 namespace fuselens {
 namespace {
+
+/// Each stream that is used keeps this much for counters. A Plan that needs more zeroes its own on every call.
+constexpr int64_t counterBytesPerStream = 16 << 10;
 
 struct Module {
     CUmodule handle = nullptr;
@@ -35,17 +40,12 @@ public:
     GraphRecording(CUgraphExec graph, const CUstream& stream) : m_graph(graph), m_stream(stream) {}
     GraphRecording(const GraphRecording&) = delete;
     GraphRecording& operator=(const GraphRecording&) = delete;
-    ~GraphRecording() override { driver().cuGraphExecDestroy(m_graph); }
-
-    bool replay() override {
-        const Driver& api = driver();
-        // A caller who is capturing a graph of their own needs the launches themselves.
-        CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-        if (api.cuStreamIsCapturing(m_stream, &capture) != CUDA_SUCCESS || capture != CU_STREAM_CAPTURE_STATUS_NONE)
-            return false;
-        api.check(api.cuGraphLaunch(m_graph, m_stream), "replay a CUDA graph");
-        return true;
+    ~GraphRecording() override {
+        const OutsideCapture outside; // Python's garbage collector can bring this about at any time.
+        driver().cuGraphExecDestroy(m_graph);
     }
+
+    void replay() override { driver().check(driver().cuGraphLaunch(m_graph, m_stream), "replay a CUDA graph"); }
 
 private:
     CUgraphExec m_graph;
@@ -64,6 +64,8 @@ struct CudaDevice::State {
     std::unordered_map<std::string, Module> modules; ///< By source.
     std::set<ConfiguredKernel> kernels;
     std::unique_ptr<MatmulLibrary> matmul;
+    std::unordered_map<unsigned long long, DevicePointer> counters; ///< By the stream's id, which is never reused.
+    IndexFault* indexFault = nullptr;                               ///< In pinned memory, which kernels can write.
 };
 
 std::optional<std::string> whyNoGpu() {
@@ -73,6 +75,27 @@ std::optional<std::string> whyNoGpu() {
     } catch (const Error& error) {
         return error.what();
     }
+}
+
+CudaEvent::CudaEvent() {
+    CUevent event = nullptr;
+    driver().check(driver().cuEventCreate(&event, CU_EVENT_DISABLE_TIMING), "make an event");
+    m_event = event;
+}
+
+CudaEvent::~CudaEvent() {
+    const OutsideCapture outside;
+    driver().cuEventDestroy(static_cast<CUevent>(m_event));
+}
+
+void CudaEvent::record(void* stream) {
+    driver().check(driver().cuEventRecord(static_cast<CUevent>(m_event), static_cast<CUstream>(stream)),
+                   "record an event");
+}
+
+void CudaEvent::wait() {
+    const OutsideCapture outside;
+    driver().check(driver().cuEventSynchronize(static_cast<CUevent>(m_event)), "finish the GPU's work");
 }
 
 CudaDevice::CudaDevice(KernelCompiler& compiler, int ordinal)
@@ -89,6 +112,10 @@ CudaDevice::~CudaDevice() {
     const Driver& api = m_state->api;
     api.cuCtxSetCurrent(m_state->context);
     m_state->matmul.reset();
+    for (const auto& [stream, counters] : m_state->counters)
+        api.cuMemFree(counters);
+    if (m_state->indexFault)
+        api.cuMemFreeHost(m_state->indexFault);
     for (const auto& [source, module] : m_state->modules)
         api.cuModuleUnload(module.handle);
     api.cuDevicePrimaryCtxRelease(m_state->device);
@@ -100,6 +127,13 @@ void CudaDevice::makeCurrent() {
 
 void CudaDevice::setStream(void* stream) {
     m_state->stream = static_cast<CUstream>(stream);
+}
+
+void CudaDevice::waitForStream() {
+    if (isCapturing())
+        return;
+    const OutsideCapture outside;
+    m_state->api.check(m_state->api.cuStreamSynchronize(m_state->stream), "finish the GPU's work");
 }
 
 std::string CudaDevice::name() const {
@@ -118,6 +152,7 @@ const Target& CudaDevice::target() const {
 
 DevicePointer CudaDevice::allocate(int64_t bytes) {
     const Driver& api = m_state->api;
+    const OutsideCapture outside;
     CUdeviceptr memory = 0;
     const CUresult result = api.cuMemAlloc(&memory, std::max<int64_t>(bytes, 1));
     if (result == CUDA_ERROR_OUT_OF_MEMORY) {
@@ -134,6 +169,7 @@ DevicePointer CudaDevice::allocate(int64_t bytes) {
 }
 
 void CudaDevice::release(DevicePointer memory) noexcept {
+    const OutsideCapture outside;
     m_state->api.cuMemFree(memory);
 }
 
@@ -161,6 +197,7 @@ void CudaDevice::fill(DevicePointer memory, uint8_t byte, int64_t bytes) {
 
 std::vector<KernelHandle> CudaDevice::load(std::span<const KernelReport* const> kernels) {
     const Driver& api = m_state->api;
+    const OutsideCapture outside;
     std::vector<const KernelReport*> fresh(kernels.begin(), kernels.end());
     std::erase_if(fresh, [&](const KernelReport* kernel) { return m_state->modules.contains(kernel->source); });
     const auto compiled = m_state->compiler.compile(fresh, target().arch);
@@ -209,10 +246,15 @@ void CudaDevice::launch(KernelHandle kernel, std::span<const uint64_t> parameter
         m_state->api.check(result, "launch " + name);
 }
 
-void CudaDevice::multiply(const MatmulCall& call, std::span<const DevicePointer> buffers) {
+void CudaDevice::multiply(const MatmulCall& call, std::span<const DevicePointer> buffers, DevicePointer workspace) {
+    const OutsideCapture outside; // cuBLASLt allocates, and loads kernels, when it first needs them.
     if (!m_state->matmul)
-        m_state->matmul = std::make_unique<MatmulLibrary>(*this);
-    m_state->matmul->multiply(call, buffers, m_state->stream);
+        m_state->matmul = std::make_unique<MatmulLibrary>();
+    m_state->matmul->multiply(call, buffers, workspace, m_state->stream);
+}
+
+int64_t CudaDevice::workspaceBytes() const {
+    return MatmulLibrary::workspaceBytes;
 }
 
 void CudaDevice::synchronize() {
@@ -221,7 +263,8 @@ void CudaDevice::synchronize() {
 
 std::unique_ptr<Recording> CudaDevice::record(const std::function<void()>& work) {
     const Driver& api = m_state->api;
-    // The default stream cannot be captured.
+    const OutsideCapture outside;
+    // The work is captured on a stream of its own, because the default stream cannot be captured.
     CUstream side = nullptr;
     api.check(api.cuStreamCreate(&side, CU_STREAM_NON_BLOCKING), "make a stream");
     CUstream const own = std::exchange(m_state->stream, side);
@@ -243,6 +286,44 @@ std::unique_ptr<Recording> CudaDevice::record(const std::function<void()>& work)
         api.cuGraphDestroy(graph);
     api.cuStreamDestroy(side);
     return captured ? std::make_unique<GraphRecording>(executable, m_state->stream) : nullptr;
+}
+
+bool CudaDevice::isCapturing() const {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    return m_state->api.cuStreamIsCapturing(m_state->stream, &status) != CUDA_SUCCESS ||
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+DevicePointer CudaDevice::sharedCounters(int64_t bytes) {
+    // A graph may be replayed on any stream, beside other work on the one that it was captured from.
+    if (bytes > counterBytesPerStream || isCapturing())
+        return 0;
+    unsigned long long stream = 0;
+    m_state->api.check(m_state->api.cuStreamGetId(m_state->stream, &stream), "identify the stream");
+    if (const auto known = m_state->counters.find(stream); known != m_state->counters.end())
+        return known->second;
+    const DevicePointer counters = allocate(counterBytesPerStream);
+    fill(counters, 0, counterBytesPerStream);
+    return m_state->counters[stream] = counters;
+}
+
+DevicePointer CudaDevice::indexFaultRecord() {
+    if (!m_state->indexFault) {
+        const OutsideCapture outside;
+        void* memory = nullptr;
+        m_state->api.check(m_state->api.cuMemHostAlloc(&memory, sizeof(IndexFault), CU_MEMHOSTALLOC_DEVICEMAP),
+                           "allocate pinned memory");
+        m_state->indexFault = new (memory) IndexFault;
+    }
+    // With unified addressing, pinned memory has the same address on the host and on the GPU.
+    return reinterpret_cast<DevicePointer>(m_state->indexFault);
+}
+
+std::optional<IndexFault> CudaDevice::takeIndexFault() {
+    IndexFault* const record = m_state->indexFault;
+    if (!record || std::atomic_ref(record->index).load(std::memory_order_acquire) == 0)
+        return std::nullopt;
+    return std::exchange(*record, {});
 }
 
 } // namespace fuselens

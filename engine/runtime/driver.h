@@ -21,6 +21,8 @@ struct Driver {
     FUSELENS_IMPORT(cuCtxSynchronize);
     FUSELENS_IMPORT(cuMemAlloc);
     FUSELENS_IMPORT(cuMemFree);
+    FUSELENS_IMPORT(cuMemHostAlloc);
+    FUSELENS_IMPORT(cuMemFreeHost);
     FUSELENS_IMPORT(cuMemGetInfo);
     FUSELENS_IMPORT(cuMemcpyHtoDAsync);
     FUSELENS_IMPORT(cuMemcpyDtoHAsync);
@@ -33,10 +35,16 @@ struct Driver {
     FUSELENS_IMPORT(cuLaunchKernel);
     FUSELENS_IMPORT(cuStreamCreate);
     FUSELENS_IMPORT(cuStreamDestroy);
+    FUSELENS_IMPORT(cuStreamGetId);
     FUSELENS_IMPORT(cuStreamSynchronize);
     FUSELENS_IMPORT(cuStreamIsCapturing);
     FUSELENS_IMPORT(cuStreamBeginCapture);
     FUSELENS_IMPORT(cuStreamEndCapture);
+    FUSELENS_IMPORT(cuEventCreate);
+    FUSELENS_IMPORT(cuEventDestroy);
+    FUSELENS_IMPORT(cuEventRecord);
+    FUSELENS_IMPORT(cuEventSynchronize);
+    FUSELENS_IMPORT(cuThreadExchangeStreamCaptureMode);
     FUSELENS_IMPORT(cuGraphInstantiateWithFlags);
     FUSELENS_IMPORT(cuGraphLaunch);
     FUSELENS_IMPORT(cuGraphDestroy);
@@ -50,5 +58,18 @@ struct Driver {
 
 /// Loaded and initialised on the first call. Throws ErrorKind::Missing where there is no driver or no GPU.
 const Driver& driver();
+
+/// While any thread captures a CUDA graph, the driver by default answers a call that allocates, frees or waits by
+/// failing that capture. This lets the calling thread make such calls, on things that no capture holds.
+class OutsideCapture {
+public:
+    OutsideCapture() { driver().cuThreadExchangeStreamCaptureMode(&m_mode); }
+    OutsideCapture(const OutsideCapture&) = delete;
+    OutsideCapture& operator=(const OutsideCapture&) = delete;
+    ~OutsideCapture() { driver().cuThreadExchangeStreamCaptureMode(&m_mode); }
+
+private:
+    CUstreamCaptureMode m_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
 
 } // namespace fuselens

@@ -1,7 +1,6 @@
 #include "engine/runtime/executor.h"
 
 #include "engine/platform/error.h"
-#include "engine/runtime/arena.h"
 
 #include <algorithm>
 #include <bit>
@@ -26,22 +25,6 @@ T realPartOf(const Scalar& scalar) {
     return std::get<bool>(scalar);
 }
 
-uint64_t bitsOf(const Parameter& parameter, std::span<const CallArgument> arguments, GeneratorState generator,
-                int64_t batch) {
-    using enum Parameter::Source;
-    if (parameter.source == Batch)
-        return batch;
-    if (parameter.source == GeneratorSeed || parameter.source == GeneratorOffset)
-        return parameter.source == GeneratorSeed ? generator.seed : generator.offset;
-    const Scalar& scalar = arguments[parameter.index].scalar;
-    if (parameter.source == Integer)
-        return realPartOf<int64_t>(scalar);
-    if (parameter.source == Real)
-        return std::bit_cast<uint64_t>(realPartOf<double>(scalar));
-    const auto* complex = std::get_if<std::complex<double>>(&scalar);
-    return std::bit_cast<uint64_t>(complex ? complex->imag() : 0.0);
-}
-
 } // namespace
 
 /// Recordings of the Plan, each for one set of addresses and scalars that keeps coming back.
@@ -54,11 +37,16 @@ public:
 
     /// False when the caller must launch the steps itself.
     bool replay(Executor& executor) {
+        // A caller who is capturing a graph of their own needs the launches themselves.
+        if (executor.m_device.isCapturing())
+            return false;
         Entry& entry = entryFor(executor.m_values);
         entry.lastCall = ++m_calls;
         if (++entry.calls == callsBeforeRecording)
             entry.recording = executor.m_device.record([&] { executor.runSteps(); });
-        return entry.recording && entry.recording->replay();
+        if (entry.recording)
+            entry.recording->replay();
+        return entry.recording != nullptr;
     }
 
 private:
@@ -87,10 +75,19 @@ private:
 };
 
 Executor::Executor(Device& device, const Plan& plan, ExecutorOptions options)
-    : m_device(device), m_plan(plan), m_batch(plan.batch ? plan.batch->size : 0) {
+    : m_device(device), m_plan(plan), m_batch(plan.batch ? plan.batch->size : 0), m_arena(layOutArena(plan)) {
     loadKernels();
-    m_values.resize(plan.buffers.size() + m_scalars.size() + 1);
-    allocateBuffers(options.keepIntermediates);
+    m_values.resize(plan.buffers.size() + m_scalars.size() + 2);
+    for (int i = 0; i < plan.buffers.size(); ++i) {
+        if (plan.buffers[i].role == Buffer::Role::Input)
+            m_inputBuffers.push_back(i);
+        else if (plan.buffers[i].role == Buffer::Role::Output)
+            m_outputBuffers.push_back(i);
+    }
+    if (std::ranges::count(m_scalars, Parameter::Source::IndexFault, &Parameter::source) > 0)
+        m_indexFaultRecord = device.indexFaultRecord();
+    if (!options.borrowsScratch)
+        allocateScratch(options.keepIntermediates);
     if (options.allowReplay && plan.steps.size() >= stepsWorthReplaying)
         m_replays = std::make_unique<Replays>(m_values.size());
 }
@@ -102,6 +99,8 @@ void Executor::loadKernels() {
     for (const Step& step : m_plan.steps) {
         if (const auto* launch = std::get_if<KernelLaunch>(&step.work))
             kernels.push_back(&m_plan.segments[step.segment].kernels[launch->kernel]);
+        else
+            m_workspaceBytes = m_device.workspaceBytes();
     }
     const std::vector<KernelHandle> handles = m_device.load(kernels);
 
@@ -128,29 +127,37 @@ void Executor::loadKernels() {
     }
 }
 
-void Executor::allocateBuffers(bool keepIntermediates) {
-    const auto allocate = [&](int64_t bytes) { return m_memory.emplace_back(m_device, bytes).address(); };
-    const ArenaLayout layout = keepIntermediates ? ArenaLayout{} : layOutArena(m_plan);
-    const DevicePointer arena = layout.bytes > 0 ? allocate(layout.bytes) : 0;
-    bool hasCounters = false;
-    for (int i = 0; i < m_plan.buffers.size(); ++i) {
-        const Buffer& buffer = m_plan.buffers[i];
-        switch (buffer.role) {
-        case Buffer::Role::Input: m_inputBuffers.push_back(i); break;
-        case Buffer::Role::Output: m_outputBuffers.push_back(i); break;
-        case Buffer::Role::Scratch:
-            m_values[i] = keepIntermediates ? allocate(buffer.bytes) : arena + layout.offsets[i];
-            break;
-        case Buffer::Role::Counters:
-            m_values[i] = allocate(buffer.bytes);
-            m_device.fill(m_values[i], 0, buffer.bytes);
-            hasCounters = true;
-            break;
-        }
+void Executor::placeScratch(DevicePointer scratch, DevicePointer counters) {
+    for (size_t i = 0; i < m_plan.buffers.size(); ++i) {
+        const Buffer::Role role = m_plan.buffers[i].role;
+        if (role == Buffer::Role::Scratch || role == Buffer::Role::Counters)
+            m_values[i] = (role == Buffer::Role::Scratch ? scratch : counters) + m_arena.offsets[i];
     }
-    // The first call may come on another stream.
-    if (hasCounters)
-        m_device.synchronize();
+}
+
+void Executor::allocateScratch(bool keepIntermediates) {
+    const auto allocate = [&](int64_t bytes) {
+        return bytes > 0 ? m_memory.emplace_back(m_device, bytes).address() : 0;
+    };
+    const DevicePointer counters = allocate(m_arena.counterBytes);
+    if (counters)
+        m_device.fill(counters, 0, m_arena.counterBytes);
+    placeScratch(keepIntermediates ? 0 : allocate(m_arena.bytes), counters);
+    for (size_t i = 0; i < m_plan.buffers.size() && keepIntermediates; ++i)
+        if (m_plan.buffers[i].role == Buffer::Role::Scratch)
+            m_values[i] = m_memory.emplace_back(m_device, m_plan.buffers[i].bytes).address();
+    workspace() = allocate(m_workspaceBytes);
+}
+
+void Executor::lendScratch(DevicePointer memory) {
+    // The Device's counters are zero already, which saves the call a memset.
+    DevicePointer counters = m_arena.counterBytes > 0 ? m_device.sharedCounters(m_arena.counterBytes) : 0;
+    if (!counters && m_arena.counterBytes > 0) {
+        counters = memory + m_arena.bytes;
+        m_device.fill(counters, 0, m_arena.counterBytes);
+    }
+    placeScratch(memory, counters);
+    workspace() = memory + m_arena.bytes + m_arena.counterBytes;
 }
 
 void Executor::setBatch(int64_t size) {
@@ -162,6 +169,27 @@ void Executor::setBatch(int64_t size) {
 
 int64_t Executor::roomFor(const Buffer& buffer) const {
     return buffer.grows ? std::max(buffer.bytes, buffer.bytes / m_plan.batch->size * m_batch) : buffer.bytes;
+}
+
+uint64_t Executor::bitsOf(const Parameter& parameter, std::span<const CallArgument> arguments,
+                          GeneratorState generator) const {
+    using Source = Parameter::Source;
+    switch (parameter.source) {
+    case Source::Buffer: return m_values[parameter.index];
+    case Source::Integer: return realPartOf<int64_t>(arguments[parameter.index].scalar);
+    case Source::Real: return std::bit_cast<uint64_t>(realPartOf<double>(arguments[parameter.index].scalar));
+    case Source::Imaginary: {
+        const auto* complex = std::get_if<std::complex<double>>(&arguments[parameter.index].scalar);
+        return std::bit_cast<uint64_t>(complex ? complex->imag() : 0.0);
+    }
+    case Source::GeneratorSeed: return generator.seed;
+    case Source::GeneratorOffset: return generator.offset;
+    case Source::GeneratorOffsetAddress: return generator.offsetAddress;
+    case Source::Batch: return m_batch;
+    case Source::IndexFault: return m_indexFaultRecord;
+    case Source::Line: break;
+    }
+    return parameter.index;
 }
 
 void Executor::setArguments(std::span<const CallArgument> arguments, GeneratorState generator,
@@ -177,7 +205,7 @@ void Executor::setArguments(std::span<const CallArgument> arguments, GeneratorSt
         m_values[buffer] = outputs.empty() ? m_ownOutputs[i].address() : outputs[i];
     }
     for (size_t i = 0; i < m_scalars.size(); ++i)
-        m_values[m_plan.buffers.size() + i] = bitsOf(m_scalars[i], arguments, generator, m_batch);
+        m_values[m_plan.buffers.size() + i] = bitsOf(m_scalars[i], arguments, generator);
     // A recording holds its grids, which may depend on the batch though no parameter does.
     m_values.back() = m_batch;
 }
@@ -195,7 +223,7 @@ void Executor::launch() {
 
 void Executor::runStep(int step) {
     if (const auto* call = std::get_if<MatmulCall>(&m_plan.steps[step].work))
-        return m_device.multiply(*call, m_values);
+        return m_device.multiply(*call, m_values, workspace());
     const auto& [kernel, places, grid] = m_steps[step];
     for (size_t i = 0; i < places.size(); ++i)
         m_launchParameters[i] = m_values[places[i]];

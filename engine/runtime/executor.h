@@ -2,6 +2,7 @@
 // patches parameters and launches, and allocates nothing on the host.
 #pragma once
 
+#include "engine/runtime/arena.h"
 #include "engine/runtime/device_memory.h"
 
 namespace fuselens {
@@ -12,10 +13,12 @@ struct CallArgument {
     Scalar scalar;
 };
 
-/// The state of the random generator at the start of a call. The caller advances it by Graph::generatorDraws.
+/// Where a call's random numbers start. It uses the offsets from `offset` to `offset + Graph::generatorDraws`.
 struct GeneratorState {
     uint64_t seed = 0;
     uint64_t offset = 0;
+    /// Unless this is 0, kernels read the offset from here when they run, so each replay of a graph can have its own.
+    DevicePointer offsetAddress = 0;
 };
 
 struct ExecutorOptions {
@@ -24,12 +27,15 @@ struct ExecutorOptions {
     bool keepIntermediates = false;
     /// Lets a long Plan be replayed as a CUDA graph.
     bool allowReplay = true;
+    /// The caller lends scratch memory for each call, through lendScratch(), and the Executor allocates none.
+    bool borrowsScratch = false;
 };
 
-/// The Device and the Plan must outlive it. Calls share scratch memory, so they must not overlap on the Device.
+/// The Device and the Plan must outlive it. Calls may overlap on the Device only if each was lent its own scratch
+/// memory.
 class Executor {
 public:
-    /// Loads the Plan's kernels, and allocates its scratch memory and counters.
+    /// Loads the Plan's kernels, and allocates its scratch memory unless that is borrowed.
     Executor(Device& device, const Plan& plan, ExecutorOptions options = {});
     Executor(const Executor&) = delete;
     Executor& operator=(const Executor&) = delete;
@@ -38,8 +44,17 @@ public:
     /// The Plan's buffers whose role is Output, ascending.
     const std::vector<int>& outputBuffers() const { return m_outputBuffers; }
 
-    /// For the calls that follow, of a Plan with an open batch.
+    /// Sets the batch size of the calls that follow. The Plan must have an open batch.
     void setBatch(int64_t size);
+
+    /// The memory that a call needs for intermediates, partial results, counters and cuBLASLt's workspace.
+    int64_t scratchBytes() const { return m_arena.bytes + m_arena.counterBytes + m_workspaceBytes; }
+    /// Lends the next call scratchBytes() that are aligned to 256 bytes and may hold anything. It belongs to that call,
+    /// on the same stream. Work that follows the call may use the memory for something else.
+    void lendScratch(DevicePointer memory);
+
+    /// Whether a kernel takes indices from a tensor, and so may report an IndexFault to the Device.
+    bool checksIndices() const { return m_indexFaultRecord != 0; }
 
     /// Starts one execution and does not wait for it. `arguments` has one entry for each of the Graph's inputs.
     /// `outputs` holds an address for each of outputBuffers(); when it is empty, the Executor's own memory is used,
@@ -67,7 +82,11 @@ private:
     class Replays;
 
     void loadKernels();
-    void allocateBuffers(bool keepIntermediates);
+    void placeScratch(DevicePointer scratch, DevicePointer counters);
+    void allocateScratch(bool keepIntermediates);
+    uint64_t bitsOf(const Parameter& parameter, std::span<const CallArgument> arguments,
+                    GeneratorState generator) const;
+    DevicePointer& workspace() { return m_values[m_values.size() - 2]; }
     int64_t roomFor(const Buffer& buffer) const;
     void runSteps();
 
@@ -78,7 +97,12 @@ private:
     std::vector<int> m_inputBuffers;
     std::vector<int> m_outputBuffers;
     std::vector<Parameter> m_scalars; ///< The parameters that are not buffers.
-    std::vector<uint64_t> m_values; ///< The address of each buffer, the bits of each of m_scalars, and the batch size.
+    ArenaLayout m_arena;
+    int64_t m_workspaceBytes = 0;
+    DevicePointer m_indexFaultRecord = 0;
+    /// All that a recording of the steps depends on: the address of each buffer, the bits of each of m_scalars, the
+    /// address of the workspace, and the batch size.
+    std::vector<uint64_t> m_values;
     std::vector<uint64_t> m_launchParameters;
     std::vector<DeviceMemory> m_memory;
     std::vector<DeviceMemory> m_ownOutputs;

@@ -13,9 +13,6 @@
 namespace fuselens {
 namespace {
 
-/// What NVIDIA recommends for Hopper; with less, some of the fastest kernels are not offered.
-constexpr size_t workspaceBytes = 32 << 20;
-
 struct CublasLt {
     SharedLibrary library = SharedLibrary::cuda("cublasLt", "nvidia-cublas");
     FUSELENS_IMPORT(cublasLtCreate);
@@ -118,7 +115,7 @@ cublasLtMatmulPreferenceOpaque_t preferenceFor(const Problem& problem, const Mat
     cublasLtMatmulPreferenceOpaque_t preference{};
     check(api().cublasLtMatmulPreferenceInit_internal(&preference, sizeof preference));
     const auto setter = api().cublasLtMatmulPreferenceSetAttribute;
-    set(setter, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t{workspaceBytes});
+    set(setter, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t{MatmulLibrary::workspaceBytes});
     set(setter, preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
         uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
     set(setter, preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, problem.a.alignment);
@@ -180,12 +177,11 @@ Solution solve(cublasLtHandle_t handle, const Problem& problem, DevicePointer bi
 } // namespace
 
 struct MatmulLibrary::State {
-    DeviceMemory workspace;
     cublasLtHandle_t handle = nullptr;
     std::map<Problem, Solution> solutions;
 };
 
-MatmulLibrary::MatmulLibrary(Device& device) : m_state(new State{DeviceMemory(device, workspaceBytes)}) {
+MatmulLibrary::MatmulLibrary() : m_state(new State) {
     check(api().cublasLtCreate(&m_state->handle));
 }
 
@@ -193,7 +189,8 @@ MatmulLibrary::~MatmulLibrary() {
     api().cublasLtDestroy(m_state->handle);
 }
 
-void MatmulLibrary::multiply(const MatmulCall& call, std::span<const DevicePointer> buffers, void* stream) {
+void MatmulLibrary::multiply(const MatmulCall& call, std::span<const DevicePointer> buffers, DevicePointer workspace,
+                             void* stream) {
     const DType type = call.result.type;
     const auto addressOf = [&](const TensorRef& tensor) {
         return buffers[tensor.buffer] + tensor.offset * bytesOf(type);
@@ -222,11 +219,10 @@ void MatmulLibrary::multiply(const MatmulCall& call, std::span<const DevicePoint
         return type == DType::Double ? static_cast<const void*>(&doubles[one]) : &floats[one];
     };
     const auto pointer = [](DevicePointer address) { return reinterpret_cast<void*>(address); };
-    check(api().cublasLtMatmul(m_state->handle, &solution.operation, scale(true), pointer(a), &solution.a, pointer(b),
-                               &solution.b, scale(solution.biasIsAddend),
-                               pointer(solution.biasIsAddend ? bias : result), &solution.addend, pointer(result),
-                               &solution.result, &solution.algorithm, pointer(m_state->workspace.address()),
-                               workspaceBytes, static_cast<cudaStream_t>(stream)));
+    check(api().cublasLtMatmul(
+        m_state->handle, &solution.operation, scale(true), pointer(a), &solution.a, pointer(b), &solution.b,
+        scale(solution.biasIsAddend), pointer(solution.biasIsAddend ? bias : result), &solution.addend, pointer(result),
+        &solution.result, &solution.algorithm, pointer(workspace), workspaceBytes, static_cast<cudaStream_t>(stream)));
 }
 
 } // namespace fuselens

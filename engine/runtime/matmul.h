@@ -1,18 +1,22 @@
 // Matrix products by cuBLASLt, in full precision: no TF32, and partial sums are never rounded to the result's type.
 #pragma once
 
-#include "engine/runtime/device_memory.h"
+#include "engine/runtime/device.h"
 
 namespace fuselens {
 
-/// Chooses an algorithm once for each layout and alignment. Its calls share a workspace, so they must not overlap.
+/// Chooses an algorithm once for each layout and alignment.
 class MatmulLibrary {
 public:
-    /// The Device's context must be current. Throws ErrorKind::Missing where cuBLASLt is absent.
-    explicit MatmulLibrary(Device& device);
+    /// NVIDIA recommends this much for Hopper; with less, some of the fastest kernels are not offered.
+    static constexpr int64_t workspaceBytes = 32 << 20;
+
+    /// A context must be current. Throws ErrorKind::Missing where cuBLASLt is absent.
+    MatmulLibrary();
     ~MatmulLibrary();
 
-    void multiply(const MatmulCall& call, std::span<const DevicePointer> buffers, void* stream);
+    void multiply(const MatmulCall& call, std::span<const DevicePointer> buffers, DevicePointer workspace,
+                  void* stream);
 
 private:
     struct State;

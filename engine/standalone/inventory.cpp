@@ -22,21 +22,18 @@ Inventory::Inventory(const Plan& plan) {
         kernels[entry->second].sharedBytes = std::max(kernels[entry->second].sharedBytes, report.sharedBytes);
     }
 
-    constexpr int64_t alignment = 256;
     const ArenaLayout arena = layOutArena(plan);
     scratchBytes = arena.bytes;
+    counterBytes = arena.counterBytes;
     for (size_t i = 0; i < plan.buffers.size(); ++i) {
         const Buffer& buffer = plan.buffers[i];
         switch (buffer.role) {
         case Buffer::Role::Input: places.push_back(buffer.slot); break;
-        case Buffer::Role::Scratch: places.push_back(arena.offsets[i]); break;
+        case Buffer::Role::Scratch:
+        case Buffer::Role::Counters: places.push_back(arena.offsets[i]); break;
         case Buffer::Role::Output:
             places.push_back(std::ssize(outputBytes));
             outputBytes.push_back(buffer.bytes);
-            break;
-        case Buffer::Role::Counters:
-            places.push_back(counterBytes);
-            counterBytes += ceilDiv(buffer.bytes, alignment) * alignment;
             break;
         }
     }

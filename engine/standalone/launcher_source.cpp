@@ -77,6 +77,9 @@ private:
         case Imaginary: return fmt::format("gpu::wordOf(in[{}].imaginary)", parameter.index);
         case GeneratorSeed: return "gpu::Word(arguments.seed)";
         case GeneratorOffset: return "gpu::Word(arguments.offset)";
+        case GeneratorOffsetAddress: return "0";
+        case Parameter::Source::IndexFault: return "m_indexFault.address()";
+        case Line: return std::to_string(parameter.index);
         default: return fmt::format("{}", m_plan.batch.value().size);
         }
     }
@@ -92,10 +95,10 @@ private:
     std::string productText(const MatmulCall& call) const {
         static const std::map<DType, std::string_view> types = {
             {DType::Half, "16F"}, {DType::BFloat16, "16BF"}, {DType::Float, "32F"}, {DType::Double, "64F"}};
-        return fmt::format(
-            "    gpu::multiply(CUDA_R_{}, {},\n        {},\n        {},\n        {},\n        {}, stream);\n",
-            types.at(call.result.type), call.result.sizes[0], matrixText(call.right), matrixText(call.left),
-            call.bias ? addressText(*call.bias) : "0", matrixText(call.result));
+        return fmt::format("    gpu::multiply(CUDA_R_{}, {},\n        {},\n        {},\n        {},\n        {},\n     "
+                           "   m_workspace.address(), stream);\n",
+                           types.at(call.result.type), call.result.sizes[0], matrixText(call.right),
+                           matrixText(call.left), call.bias ? addressText(*call.bias) : "0", matrixText(call.result));
     }
 
     const Plan& m_plan;
@@ -141,7 +144,8 @@ std::string launcherSource(const Case& source, const Plan& plan, const Inventory
 #include <cmath>
 #include <stdexcept>
 
-Launcher::Launcher(const std::string& folder) : m_scratch({scratch}, 0xff), m_counters({counters}, 0) {{
+Launcher::Launcher(const std::string& folder)
+    : m_scratch({scratch}, 0xff), m_counters({counters}, 0), m_workspace({workspace}, 0) {{
 {loads}}}
 
 Arguments Launcher::scriptArguments() {{
@@ -163,7 +167,8 @@ void Launcher::run(const Arguments& arguments, CUstream stream) const {{
 )",
         fmt::arg("library", inventory.callsLibrary ? "#include \"matmul.h\"\n" : ""),
         fmt::arg("scratch", inventory.scratchBytes), fmt::arg("counters", inventory.counterBytes),
-        fmt::arg("loads", loads), fmt::arg("inputs", source.inputs.size()), fmt::arg("scalars", scalarsText(source)),
+        fmt::arg("workspace", inventory.callsLibrary ? "gpu::workspaceBytes" : "0"), fmt::arg("loads", loads),
+        fmt::arg("inputs", source.inputs.size()), fmt::arg("scalars", scalarsText(source)),
         fmt::arg("outputBytes", wrapped(outputBytes, 11)), fmt::arg("outputs", outputBytes.size()),
         fmt::arg("steps", steps), fmt::arg("inputCount", formatCount(std::ssize(source.inputs), "input")),
         fmt::arg("outputCount", formatCount(std::ssize(outputBytes), "output buffer")));

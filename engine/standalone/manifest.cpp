@@ -43,6 +43,9 @@ JsonValue parameterEntry(const Parameter& parameter, const Plan& plan) {
     case Imaginary: return {{"imaginary_of_input", parameter.index}};
     case GeneratorSeed: return {{"generator", "seed"}};
     case GeneratorOffset: return {{"generator", "offset"}};
+    case GeneratorOffsetAddress: return {{"integer", 0}};
+    case Parameter::Source::IndexFault: return {{"index_fault_bytes", 16}};
+    case Line: return {{"integer", parameter.index}};
     default: return {{"integer", plan.batch.value().size}};
     }
 }

@@ -46,6 +46,18 @@ private:
     PyObject* m_object = nullptr;
 };
 
+/// Lets other Python threads run while this one waits. No Python object may be touched during its lifetime.
+class WithoutGil {
+public:
+    WithoutGil() = default;
+    WithoutGil(const WithoutGil&) = delete;
+    WithoutGil& operator=(const WithoutGil&) = delete;
+    ~WithoutGil() { PyEval_RestoreThread(m_thread); }
+
+private:
+    PyThreadState* m_thread = PyEval_SaveThread();
+};
+
 Object makeTuple(std::initializer_list<Object> items);
 
 /// Inside a catch block: sets the Python exception for the C++ one. An Error becomes `fuselens.errors.FuselensError`.

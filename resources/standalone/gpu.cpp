@@ -56,6 +56,22 @@ Memory::Memory(long long bytes, unsigned char filling) {
     synchronize();
 }
 
+void IndexFault::throwIfSet() const {
+    struct {
+        long long index;
+        unsigned long long size : 40, line : 24;
+    } fault{};
+    synchronize();
+    check(cuMemcpyDtoH(&fault, address(), sizeof fault), "read from the GPU");
+    if (fault.index == 0)
+        return;
+    check(cuMemsetD8(address(), 0, sizeof fault), "fill memory");
+    synchronize();
+    throw std::out_of_range("index " + std::to_string(fault.index) + " is out of range for an axis of size " +
+                            std::to_string(Word{fault.size}) + ", in the op at line " +
+                            std::to_string(Word{fault.line}) + " of the script");
+}
+
 Kernel::Kernel(const std::string& cubin, const std::string& name, int sharedBytes) : m_name(name) {
     CUmodule module = nullptr;
     check(cuModuleLoad(&module, cubin.c_str()), "load " + cubin);

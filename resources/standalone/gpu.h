@@ -36,6 +36,17 @@ private:
     std::shared_ptr<const Address> m_address;
 };
 
+/// The 16 bytes in which kernels report an index that is out of range; see `checkedIndex` in their source.
+class IndexFault {
+public:
+    Address address() const { return m_record.address(); }
+    /// Waits for the GPU. If a fault was reported, clears it and throws std::out_of_range.
+    void throwIfSet() const;
+
+private:
+    Memory m_record{16, 0};
+};
+
 class Kernel {
 public:
     /// `sharedBytes` is the most dynamic shared memory that a launch will ask for.

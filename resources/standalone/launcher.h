@@ -23,7 +23,7 @@ struct Arguments {
     long long offset = 0;
 };
 
-/// Executions share scratch memory, so they must not overlap.
+/// The executions of one Launcher share its scratch memory, so they must not overlap. Make one for each stream.
 class Launcher {
 public:
     /// A context must be current. `folder` holds the cubins.
@@ -35,9 +35,14 @@ public:
 
     /// Starts one execution, and does not wait for it.
     void run(const Arguments& arguments, CUstream stream = nullptr) const;
+    /// Waits for the GPU, and throws std::out_of_range if an execution met an index that was out of range. The kernels
+    /// clamp such an index, so they touch no other memory, but their results are wrong.
+    void checkIndices() const { m_indexFault.throwIfSet(); }
 
 private:
     std::vector<gpu::Kernel> m_kernels;
     gpu::Memory m_scratch;
-    gpu::Memory m_counters; ///< Kernels leave them at zero.
+    gpu::Memory m_counters;  ///< Kernels leave them at zero.
+    gpu::Memory m_workspace; ///< For cuBLASLt.
+    gpu::IndexFault m_indexFault;
 };

@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <stdexcept>
 #include <unistd.h>
 
 // The driver has these two. Their header, cudaProfiler.h, is in a package that many installations lack.
@@ -16,7 +17,7 @@ constexpr const char* usage = R"(usage: fusion [--check | --time [SAMPLES] | --o
   --check  Only judge the results.
   --time   Only time the kernels: the median of 15 executions, or of SAMPLES.
   --once   Only execute once, as the one range that `ncu --profile-from-start off` profiles.
-Exit codes: 0 right; 1 a wrong result; 2 bad usage; 4 a failure.
+Exit codes: 0 right; 1 a wrong result; 2 bad usage, or an index out of range; 4 a failure.
 )";
 
 /// The build puts the cubins beside the program.
@@ -37,6 +38,7 @@ int run(const std::string& mode, int samples) {
     launcher.run(arguments);
     gpu::synchronize();
     gpu::check(cuProfilerStop(), "mark the range to profile");
+    launcher.checkIndices();
 
     bool isRight = true;
     if (mode.empty() || mode == "--check") {
@@ -60,5 +62,5 @@ int main(int count, char** words) try {
     return mode == "--help" ? 0 : 2;
 } catch (const std::exception& error) {
     std::fprintf(stderr, "fusion: %s\n", error.what());
-    return 4;
+    return dynamic_cast<const std::out_of_range*>(&error) ? 2 : 4;
 }

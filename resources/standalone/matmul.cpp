@@ -8,8 +8,6 @@
 namespace gpu {
 namespace {
 
-constexpr uint64_t workspaceBytes = 32 << 20;
-
 void require(cublasStatus_t status) {
     if (status != CUBLAS_STATUS_SUCCESS)
         throw std::runtime_error(std::string("cuBLASLt failed: ") + cublasLtGetStatusString(status));
@@ -31,9 +29,8 @@ void* pointerTo(Address address) {
 /// The bias goes to the epilogue or, with `asAddend`, stands as a matrix whose columns are all the same memory.
 /// False if cuBLASLt has no algorithm for that.
 bool tryProduct(cudaDataType type, int batch, const Matrix& a, const Matrix& b, Address bias, bool asAddend,
-                const Matrix& result, CUstream stream) {
-    // Never freed: the context may be gone by the time that statics are destroyed.
-    static const Memory* const workspace = new Memory(workspaceBytes, 0);
+                const Matrix& result, Address workspace, CUstream stream) {
+    // It is never destroyed, because the context may be gone by the time that statics are.
     static cublasLtHandle_t handle = nullptr;
     if (!handle)
         require(cublasLtCreate(&handle));
@@ -64,7 +61,7 @@ bool tryProduct(cudaDataType type, int batch, const Matrix& a, const Matrix& b, 
     cublasLtMatmulPreferenceOpaque_t wishes{};
     require(cublasLtMatmulPreferenceInit(&wishes));
     const auto wish = [&](auto key, auto value) { put(cublasLtMatmulPreferenceSetAttribute, wishes, key, value); };
-    wish(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspaceBytes);
+    wish(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t{workspaceBytes});
     wish(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
     wish(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignmentOf(a.address));
     wish(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignmentOf(b.address));
@@ -83,16 +80,16 @@ bool tryProduct(cudaDataType type, int batch, const Matrix& a, const Matrix& b, 
     const auto factor = [&](int i) { return isDouble ? static_cast<const void*>(doubles + i) : singles + i; };
     require(cublasLtMatmul(handle, &product, factor(0), pointerTo(a.address), &layouts[0], pointerTo(b.address),
                            &layouts[1], factor(1), pointerTo(addend.address), &layouts[2], pointerTo(result.address),
-                           &layouts[3], &best.algo, pointerTo(workspace->address()), workspaceBytes, stream));
+                           &layouts[3], &best.algo, pointerTo(workspace), workspaceBytes, stream));
     return true;
 }
 
 } // namespace
 
 void multiply(cudaDataType type, int batch, const Matrix& a, const Matrix& b, Address bias, const Matrix& result,
-              CUstream stream) {
-    if (!tryProduct(type, batch, a, b, bias, false, result, stream) &&
-        !(bias && tryProduct(type, batch, a, b, bias, true, result, stream)))
+              Address workspace, CUstream stream) {
+    if (!tryProduct(type, batch, a, b, bias, false, result, workspace, stream) &&
+        !(bias && tryProduct(type, batch, a, b, bias, true, result, workspace, stream)))
         throw std::runtime_error("cuBLASLt has no algorithm for a product of this fusion");
 }
 

@@ -7,6 +7,8 @@
 
 namespace gpu {
 
+constexpr long long workspaceBytes = 32 << 20;
+
 /// Column-major, as it lies in memory.
 struct Matrix {
     Address address = 0;
@@ -17,8 +19,9 @@ struct Matrix {
     bool transposed = false; ///< The product takes its transpose.
 };
 
-/// result = a × b + bias, where the bias has one value for each row, or is 0. All calls share one workspace.
+/// result = a × b + bias, where the bias has one value for each row, or is 0. Products that overlap need separate
+/// workspaces.
 void multiply(cudaDataType type, int batch, const Matrix& a, const Matrix& b, Address bias, const Matrix& result,
-              CUstream stream);
+              Address workspace, CUstream stream);
 
 } // namespace gpu

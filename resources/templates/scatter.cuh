@@ -3,7 +3,8 @@
 // one thread of each such run writes.
 extern "C" __global__ void __launch_bounds__(THREADS)
     KERNEL(const Target* __restrict__ positions, const Element* __restrict__ values,
-           const long long* __restrict__ order, Element* __restrict__ result) {
+           const long long* __restrict__ order, Element* __restrict__ result, IndexFault* __restrict__ fault,
+           long long line) {
     const Index entry = Index(blockIdx.x) * threads + threadIdx.x;
     if (entry >= entries)
         return;
@@ -13,7 +14,9 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         return length == 1 ? 0 : Index(order[linesAgree ? rank : base + rank * stride]) * stride;
     };
     const auto targetOf = [&](Index rank) {
-        return rank < 0 || rank >= length ? -1 : clamped(positions[(linesAgree ? 0 : base) + placeOf(rank)]);
+        if (rank < 0 || rank >= length)
+            return Index(-1);
+        return Index(checkedIndex(positions[(linesAgree ? 0 : base) + placeOf(rank)], axisSize, fault, line));
     };
 
     const Index target = targetOf(own);

@@ -64,6 +64,7 @@ struct Emulator::State {
     emulator::HostProcess host;
     std::unordered_map<std::string, Entry> entries; ///< By source.
     std::deque<LoadedKernel> kernels;
+    DevicePointer indexFault = 0;
 };
 
 Target smallTarget() {
@@ -112,7 +113,7 @@ void Emulator::fill(DevicePointer memory, uint8_t byte, int64_t bytes) {
 }
 
 std::vector<KernelHandle> Emulator::load(std::span<const KernelReport* const> kernels) {
-    auto& [target, seed, host, entries, loaded] = *m_state;
+    auto& [target, seed, host, entries, loaded, indexFault] = *m_state;
     std::vector<const KernelReport*> fresh;
     std::unordered_map<std::string_view, uint64_t> positions;
     for (const KernelReport* kernel : kernels) {
@@ -149,13 +150,28 @@ void Emulator::launch(KernelHandle kernel, std::span<const uint64_t> parameters,
     m_state->host.send(parameters.data(), parameters.size_bytes());
 }
 
-void Emulator::multiply(const MatmulCall& call, std::span<const DevicePointer> buffers) {
+void Emulator::multiply(const MatmulCall& call, std::span<const DevicePointer> buffers, DevicePointer /*workspace*/) {
     emulator::multiplyOnHost(*this, call, buffers);
 }
 
 void Emulator::synchronize() {
     m_state->host.send({Synchronize});
     m_state->host.receiveAnswer();
+}
+
+DevicePointer Emulator::indexFaultRecord() {
+    if (!m_state->indexFault) {
+        m_state->indexFault = allocate(sizeof(IndexFault));
+        fill(m_state->indexFault, 0, sizeof(IndexFault));
+    }
+    return m_state->indexFault;
+}
+
+std::optional<IndexFault> Emulator::takeIndexFault() {
+    IndexFault fault;
+    download(&fault, indexFaultRecord(), sizeof fault);
+    fill(indexFaultRecord(), 0, sizeof fault);
+    return fault.index != 0 ? std::optional(fault) : std::nullopt;
 }
 
 } // namespace fuselens

@@ -314,6 +314,12 @@ TEST_P(HardCase, ADrawIsTheSameWhereverItIsUsed) {
         EXPECT_FALSE(execution.output(0) == drawn);
         execution.run({5, 0});
         EXPECT_TRUE(execution.output(0) == drawn);
+
+        // An offset in memory, as in a captured call, replaces the one that is passed.
+        const DeviceMemory offset(device(), sizeof(int64_t));
+        device().fill(offset.address(), 0, offset.bytes());
+        execution.run({.seed = 5, .offset = 77, .offsetAddress = offset.address()});
+        EXPECT_TRUE(execution.output(0) == drawn);
     });
 }
 
@@ -337,18 +343,6 @@ TEST_P(HardCase, OnlyWrittenCastsRound) {
         EXPECT_THAT(execution.output(0), Each(0.0035400390625));
         EXPECT_THAT(execution.output(1), Each(0.0035400390625));
         EXPECT_THAT(execution.output(2), Each(0));
-    });
-}
-
-TEST_P(HardCase, StrayIndicesAreClampedAndReported) {
-    Script script;
-    const ValueRef table = script.filled(Float, {4, 2}, {0, 1, 10, 11, 20, 21, 30, 31});
-    script.output(script.op("index_select", {table, script.filled(Int, {5}, {-9, -1, 2, 4, 9}), 0}));
-    bothWays({script.source}, [](Execution& execution) {
-        execution.run();
-        EXPECT_THAT(execution.output(0), ElementsAre(0, 1, 0, 1, 20, 21, 30, 31, 30, 31));
-        EXPECT_THAT(execution.check().notes,
-                    testing::Contains(testing::AllOf(HasSubstr("out of range"), HasSubstr("clamp"))));
     });
 }
 

@@ -1,5 +1,6 @@
 """`fuselens run`. With `--gpu` the same tests run on the kernels, and a few more; that needs PyTorch with CUDA."""
 
+import gc
 import math
 import subprocess
 import sys
@@ -40,6 +41,13 @@ def matrix(fd, dtype=DataType.Float):
 
 def random(*sizes, **options):
     return torch.randn(*sizes, device=DEVICE, **options)
+
+
+def captured(call):
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = call()
+    return graph, result
 
 
 def run_script(text, *arguments, host=sys.executable, device=()):
@@ -166,6 +174,7 @@ class ExecuteTest(unittest.TestCase):
             ([x, None], "neither a tensor nor a number"),
             ([x, x.to("meta")], "input 1 is not on"),
             ([x, x.to(torch.int8)], "torch.int8"),
+            ([x, random(2, 3, dtype=torch.cfloat).conj().imag], "lazily negated"),
             (x, "a list or a tuple"),
         ):
             with self.subTest(cause), self.assertRaisesRegex(FuselensError, cause):
@@ -194,6 +203,55 @@ class ExecuteTest(unittest.TestCase):
         for thread in threads:
             thread.join()
         self.assertEqual(right, [True] * 200)
+
+
+class IndexTest(unittest.TestCase):
+    def setUp(self):
+        self.fd = fusion(lambda fd: [fd.ops.index_select(matrix(fd), fd.define_tensor([-1], dtype=DataType.Int), 0)])
+        self.table = random(4, 8)
+        self.good, self.bad = torch.tensor([[3, 0], [1, 4]], device=DEVICE)
+
+    def test_a_first_call_raises_at_once_and_the_fusion_stays_usable(self):
+        with self.assertRaisesRegex(FuselensError, "index 4 is out of range for an axis of size 4"):
+            self.fd.execute([self.table, self.bad])
+        torch.testing.assert_close(self.fd.execute([self.table, self.good]), [self.table[self.good]])
+
+    def test_a_warm_call_raises_by_the_next_though_the_gpu_is_behind(self):
+        self.fd.execute([self.table, self.good])
+        if ON_GPU:
+            torch.cuda._sleep(100_000_000)
+        with self.assertRaisesRegex(FuselensError, "index 4 is out of range"):
+            self.fd.execute([self.table, self.bad])
+            self.fd.execute([self.table, self.good])
+        self.fd.execute([self.table, self.good])
+
+    def test_a_scalar_index_counts_from_the_end(self):
+        fd = fusion(lambda fd: [fd.ops.select(matrix(fd), fd.define_scalar(None, DataType.Int), 0)])
+        with self.assertRaisesRegex(FuselensError, "index -5 is out of range"):
+            fd.execute([self.table, -5])
+        torch.testing.assert_close(fd.execute([self.table, -4]), [self.table[0]])
+
+    def test_the_last_call_of_a_script_fails_it(self):
+        text = """
+import torch
+from nvfuser import FusionDefinition
+x, i = torch.ones(4, device="cuda"), torch.tensor([1, 3], device="cuda")
+with FusionDefinition() as fd:
+    fd.add_output(fd.ops.gather(fd.from_pytorch(x), fd.from_pytorch(i), 0))
+fd.execute([x, i])
+torch.cuda._sleep(100_000_000) if x.is_cuda else None
+fd.execute([x, i + 1])
+"""
+        result = run_script(text, device=ScriptTest.DEVICE_OPTION)
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("index 4 is out of range for an axis of size 4, in the op at line 6", result.stderr)
+
+    @unittest.skipUnless(ON_GPU, "needs --gpu")
+    def test_a_replay_is_reported_by_the_next_call(self):
+        graph, _ = captured(lambda: self.fd.execute([self.table, self.bad]))
+        graph.replay()
+        torch.cuda.synchronize()
+        self.assertRaisesRegex(FuselensError, "index 4", fusion(lambda fd: [-matrix(fd)]).execute, [self.table])
 
 
 class ValidateTest(unittest.TestCase):
@@ -363,13 +421,57 @@ class StreamTest(unittest.TestCase):
         (out,) = self.fd.execute([self.x])
         self.assertEqual(torch.cuda.memory_allocated() - before, out.nbytes)
 
-    def test_a_warm_call_can_be_captured(self):
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
-            (out,) = self.fd.execute([self.x])
-        self.x.fill_(3)
-        graph.replay()
-        self.assertEqual(out.unique().tolist(), [-3 * 4096])
+    def test_calls_that_overlap_on_two_streams_share_no_memory(self):
+        # The product's long sum is split, with partial sums in cuBLASLt's workspace. The other sum uses counters.
+        def body(fd):
+            a, b = matrix(fd), matrix(fd)
+            return [fd.ops.matmul(fd.ops.segment_set(-a), b), fd.ops.sum(b, [0, 1])]
+
+        fd = fusion(body)
+        inputs = [[random(32, 65536), random(65536, 32)] for _ in range(2)]
+        alone = [fd.execute(pair) for pair in inputs]
+        streams = [torch.cuda.Stream(), torch.cuda.Stream()]
+        for _ in range(2):  # The first round fills the allocator's cache, so that the second never waits.
+            results = []
+            torch.cuda._sleep(60_000_000)
+            for stream in streams:
+                stream.wait_stream(torch.cuda.current_stream())
+            for call in range(60):
+                with torch.cuda.stream(streams[call % 2]):
+                    results.append(fd.execute(inputs[call % 2]))
+            torch.cuda.synchronize()
+            torch.testing.assert_close(results, alone * 30, rtol=0, atol=0)
+
+    def test_a_captured_call_outlives_its_fusion(self):
+        graph, (out,) = captured(lambda: self.fd.execute([self.x]))
+        del self.fd
+        gc.collect()
+        torch.cuda.empty_cache()
+        bystanders = [torch.full_like(self.x, 7) for _ in range(4)]
+        for value in (3, 5):
+            self.x.fill_(value)
+            graph.replay()
+            self.assertEqual(out.unique().tolist(), [-value * 4096])
+        self.assertEqual(torch.cat(bystanders).unique().tolist(), [7])
+
+    def test_a_first_call_can_be_captured_with_its_counters(self):
+        fd = fusion(lambda fd: [fd.ops.sum(matrix(fd), [0, 1])])
+        graph, (total,) = captured(lambda: fd.execute([self.x]))
+        for value in (1, 2):
+            self.x.fill_(value)
+            graph.replay()
+            self.assertEqual(total.item(), value * self.x.numel())
+
+    def test_each_replay_draws_the_random_numbers_that_a_call_would(self):
+        fd = fusion(lambda fd: [fd.ops.uniform(0.0, 1.0, [1000])])
+        torch.manual_seed(1)
+        expected = fd.execute([]) + fd.execute([])
+        self.assertLess(expected[0].eq(expected[1]).sum(), 5)
+        graph, (out,) = captured(lambda: fd.execute([]))
+        torch.manual_seed(1)
+        for numbers in expected:
+            graph.replay()
+            self.assertTrue(torch.equal(out, numbers))
 
 
 class ScriptTest(unittest.TestCase):

@@ -27,6 +27,15 @@ x = torch.randn(2000, device="cuda").as_strided((40, 16), (24, 1), 3)
 fd.execute([x, torch.randn(16, 16, device="cuda") * 0.3, torch.tensor([1.5] * 16, device="cuda"), 0.75])
 """
 
+STRAY_INDEX = """\
+import torch
+from nvfuser import FusionDefinition
+x, i = torch.randn(4, device="cuda"), torch.tensor([1, 9], device="cuda")
+with FusionDefinition() as fd:
+    fd.add_output(fd.ops.gather(fd.from_pytorch(x), fd.from_pytorch(i), 0))
+fd.execute([x, i])
+"""
+
 
 class Standalone(UserTest):
     def setUp(self):
@@ -61,6 +70,11 @@ class Standalone(UserTest):
         (kernel,) = self.home.glob("out/kernels/row_product*")
         kernel.write_text(kernel.read_text().replace("tanhf(", "1.002f * tanhf("))
         self.assertIn("output 1: wrong", self.call(check, code=1).stdout)
+
+    def test_an_export_reports_an_index_that_is_out_of_range(self):
+        self.build(self.write("f.py", STRAY_INDEX))
+        result = self.call(f"LD_LIBRARY_PATH='{PREFIX}/tests/pretend_driver' out/build/fusion --check", code=2)
+        self.assertIn("index 9 is out of range for an axis of size 4, in the op at line 5", result.stderr)
 
 
 if __name__ == "__main__":

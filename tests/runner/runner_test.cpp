@@ -134,6 +134,27 @@ TEST_P(RunnerOn, ChecksKernels) {
     EXPECT_LE(check.verdict, Verdict::Rounding);
 }
 
+TEST_P(RunnerOn, DrawsRandomIndicesInRangeAndRefusesOthersThatAreNot) {
+    Case source;
+    addInput(source, {-1}, {4});
+    addInput(source, {-1}, {50});
+    auto& statements = source.definition.statements;
+    statements[1].arguments["dtype"] = {DType::Int};
+    statements.push_back({"gather", {{"arg", value(0)}, {"index", value(1)}, {"dim", {Scalar{int64_t{0}}}}}, {2}, 3});
+    statements.push_back({"add_output", {{"output", value(2)}}, {}, 4});
+    source.inputs[1].type = DType::Int;
+    device().takeIndexFault(); // The GPU is shared with earlier tests.
+    source.storages[1] = {.type = DType::Int, .count = 50, .first = int64_t{0}, .second = int64_t{1000}};
+    const FusionReport fusion = lastPartial(Runner(nullptr, &device()), requestFor(Action::Check, source)).fusion;
+    EXPECT_EQ(fusion.check.value().verdict, Verdict::Exact);
+    EXPECT_THAT(fusion.notes, ElementsAre(HasSubstr("drawn from [0, 4)")));
+    EXPECT_FALSE(device().takeIndexFault());
+
+    source.storages[1] = {StorageRecipe::Fill::Range, DType::Int, 50, int64_t{0}, int64_t{1}};
+    EXPECT_THAT([&] { lastPartial(Runner(nullptr, &device()), requestFor(Action::Check, source)); },
+                testing::ThrowsMessage<Error>("index 49 is out of range for an axis of size 4, in the op at line 3"));
+}
+
 FUSELENS_ON_EVERY_DEVICE(RunnerOn);
 
 TEST(Runner, ProfilesOnTheGpu) {

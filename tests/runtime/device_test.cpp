@@ -107,7 +107,8 @@ void expectProduct(Device& device, MatmulCall call, const std::vector<double>& v
     call.result = {1, type, sizes, denseStrides(sizes)};
     const DeviceMemory operands = uploaded(device, encoded(type, values));
     const DeviceMemory result(device, expected.size() * bytesOf(type));
-    device.multiply(call, std::array{operands.address(), result.address()});
+    const DeviceMemory workspace(device, device.workspaceBytes());
+    device.multiply(call, std::array{operands.address(), result.address()}, workspace.address());
     EXPECT_TRUE(downloaded<char>(device, result.address(), result.bytes()) == encoded(type, expected));
 }
 

@@ -103,6 +103,31 @@ TEST_P(AnyExecutor, AWarmCallAllocatesNothing) {
     }
 }
 
+TEST_P(AnyExecutor, TwoPlansRunInOneLentArenaThatHoldsGarbage) {
+    const std::array plans = {chain(3), chain(10)};
+    Executor first(device(), plans[0], {.borrowsScratch = true});
+    Executor second(device(), plans[1], {.borrowsScratch = true});
+    const int64_t bytes = std::max(first.scratchBytes(), second.scratchBytes());
+    const std::array arenas = {DeviceMemory(device(), bytes), DeviceMemory(device(), bytes)};
+    const DeviceMemory input = uploaded<double>(device(), {1, 2});
+    const DeviceMemory middle(device(), 16);
+    const DeviceMemory result(device(), 16);
+    // Each arena is used often enough for the longer Plan to be recorded and replayed.
+    for (int call = 0; call < 10; ++call) {
+        const DevicePointer lent = arenas[call / 5].address();
+        const DevicePointer other = arenas[1 - call / 5].address();
+        for (const DeviceMemory& arena : arenas)
+            device().fill(arena.address(), 0x5a, bytes);
+        first.lendScratch(lent);
+        first.run(std::array<CallArgument, 2>{{{input.address()}, {0, 100.0}}}, {}, std::array{middle.address()});
+        second.lendScratch(lent);
+        second.run(std::array<CallArgument, 2>{{{middle.address()}, {0, 1.0}}}, {}, std::array{result.address()});
+        EXPECT_THAT(downloaded<double>(device(), result.address(), 2), ElementsAre(311, 312)) << call;
+        EXPECT_THAT(downloaded<uint8_t>(device(), other, bytes), testing::Each(0x5a)) << call;
+        device().fill(result.address(), 0xff, 16);
+    }
+}
+
 FUSELENS_ON_EVERY_DEVICE(AnyExecutor);
 
 TEST(Arena, AChainNeedsRoomForTwo) {
@@ -121,7 +146,7 @@ TEST(Arena, BuffersThatLiveTogetherNeverOverlap) {
             for (const auto [from, to] = lives.emplace_back(first, first + random() % 6); const int step : {from, to})
                 std::get<KernelLaunch>(plan.steps[step].work).parameters.push_back({Source::Buffer, buffer});
         }
-        const auto [offsets, bytes] = layOutArena(plan);
+        const auto [offsets, bytes, counterBytes] = layOutArena(plan);
         for (int a = 0; a < 30; ++a) {
             ASSERT_EQ(offsets[a] % 256, 0);
             ASSERT_LE(offsets[a] + plan.buffers[a].bytes, bytes);

@@ -171,7 +171,10 @@ private:
             std::vector<uint64_t> parameters;
             parameters.reserve(launch.parameters.size());
             for (const Parameter& parameter : launch.parameters)
-                parameters.push_back(buffers.at(parameter.index).address());
+                parameters.push_back(parameter.source == Parameter::Source::Buffer
+                                         ? buffers.at(parameter.index).address()
+                                     : parameter.source == Parameter::Source::Line ? parameter.index
+                                                                                   : device().indexFaultRecord());
             device().launch(handles[launch.kernel], parameters);
         }
         device().download(bytes.data(), result, bytes.size());

@@ -1,4 +1,4 @@
-// Ops that read or write at positions held in a tensor. The Graph clamps a position that is out of range.
+// Ops that read or write at positions held in a tensor. A position that is out of range is an error when it is met.
 #include "engine/bind/meaning.h"
 #include "engine/bind/ops/checks.h"
 
@@ -45,6 +45,12 @@ Expr positionsAlong(Expr index, const Shape& shape, int axis) {
     return broadcast(reshape(index, {shape[axis]}), shape, {axis});
 }
 
+/// Makes a negative index count from the end. One that would still be out of range is kept, so that the error names it.
+Expr wrapNegative(Expr index, int64_t size) {
+    const Expr wrapped = index + static_cast<double>(size);
+    return where(compute(Op::Lt, index, 0.0), where(compute(Op::Lt, wrapped, 0.0), index, wrapped), index);
+}
+
 Values inferIndexSelect(Call& call) {
     const auto [x, axis] = indexed(call);
     const ValueInfo& index = indexTensor(call, "index");
@@ -87,7 +93,7 @@ Lowered lowerSelect(Call& call, Lowering& lowering) {
         if (call.scalar("index").isConstant())
             return narrow(part, axis, (*call.integer("index") + size) % size, 1);
         const Expr index = lowering.get(call.scalar("index"), DType::Int).re;
-        return gather(part, stretch(where(compute(Op::Lt, index, 0.0), index + double(size), index), shape), axis);
+        return gather(part, stretch(wrapNegative(index, size), shape), axis);
     };
     return {lowering.get(call.tensor("arg")).map([&](Expr x) { return reshape(pick(x), call.result().sizes()); })};
 }
@@ -213,8 +219,9 @@ Values inferAccumulate(Call& call) {
 Lowered lowerAccumulate(Call& call, Lowering& lowering) {
     const ValueInfo& index = call.tensor("index");
     Shape shape = call.result().sizes();
-    shape[0] = countOf(index.axes);
-    const Expr positions = positionsAlong(lowering.get(index).re, shape, 0);
+    const int64_t size = std::exchange(shape[0], countOf(index.axes));
+    const Expr positions =
+        positionsAlong(wrapNegative(lowering.get(index).re, size), shape, 0); // As `index_put_` does.
     const Parts values = lowering.get(call.tensor("value")).map([&](Expr part) { return reshape(part, shape); });
     return {scatter(lowering.get(call.tensor("acc")), positions, values, 0, true)};
 }

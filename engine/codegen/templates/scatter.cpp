@@ -73,12 +73,13 @@ TemplateKernels emitScatter(TemplateWriter& writer) {
         .size("entries", entries)
         .size("length", lines.length)
         .size("stride", lines.stride)
+        .size("axisSize", node.shape[node.axis])
         .flag("linesAgree", agree)
         .flag("accumulates", node.flag)
-        .function("Index clamped(Target position)", clamp)
         .function("Value add(Value a, Value b)", returnOf(Op::Add, computeTypeOf(node.type)))
         .function("Index elementOf(Index entry, Index target)", elementText(node.shape, positions.shape, node.axis));
-    writer.launch("scatter", declarations, ceilDiv(entries, templateThreads), 0, {1, 2, job.result, writer.result()});
+    writer.launch("scatter", declarations, ceilDiv(entries, templateThreads), 0, {1, 2, job.result, writer.result()},
+                  {{Parameter::Source::IndexFault}, {Parameter::Source::Line, node.line}});
     return writer.finish("scatter", why);
 }
 

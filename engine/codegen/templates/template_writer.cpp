@@ -86,7 +86,8 @@ int TemplateWriter::addScratch(int64_t bytes) {
 }
 
 void TemplateWriter::launch(std::string_view file, const Declarations& declarations, int64_t blocks,
-                            int64_t sharedBytes, const std::vector<int>& buffers) {
+                            int64_t sharedBytes, const std::vector<int>& buffers,
+                            const std::vector<Parameter>& others) {
     Declarations common;
     common.type("Index", m_indexBits == 64 ? "long long" : "int").count("threads", templateThreads);
     std::string body = common.text() + declarations.text() + '\n' + templateText(file);
@@ -106,6 +107,7 @@ void TemplateWriter::launch(std::string_view file, const Declarations& declarati
     KernelLaunch& launch = m_emitted.launches.emplace_back(KernelLaunch{static_cast<int>(m_emitted.kernels.size())});
     for (const int buffer : buffers)
         launch.parameters.push_back({Parameter::Source::Buffer, buffer});
+    launch.parameters.insert(launch.parameters.end(), others.begin(), others.end());
     m_emitted.kernels.push_back(std::move(kernel));
 }
 

@@ -54,8 +54,9 @@ public:
 
     int addScratch(int64_t bytes);
     /// `Index` and `threads` are declared for every kernel. A parameter that a launch never uses takes any buffer.
+    /// The `others` follow the buffers.
     void launch(std::string_view file, const Declarations& declarations, int64_t blocks, int64_t sharedBytes,
-                const std::vector<int>& buffers);
+                const std::vector<int>& buffers, const std::vector<Parameter>& others = {});
     TemplateKernels finish(std::string scheduler, std::string why);
 
 private:

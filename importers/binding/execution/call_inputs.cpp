@@ -80,6 +80,9 @@ void CallInputs::add(const TorchBridge& torch, PyObject* value) {
     const bool declaredOnHost = m_count < m_declaredOnHost.size() && m_declaredOnHost[m_count];
     if (description.sizes.empty() && (declaredOnHost || (m_onGpu && place.device == hostDevice)))
         return addScalar(hostValue());
+    if (torch.isLazilyNegated(value))
+        throw Error(ErrorKind::BadInput,
+                    fmt::format("input {} is a lazily negated tensor: pass its resolve_neg() instead", m_count));
     if (m_onGpu ? place.device < 0 : place.device != hostDevice)
         throw Error(ErrorKind::BadInput, fmt::format("input {} is not on {}", m_count, m_onGpu ? "a GPU" : "the CPU"));
     if (m_device != hostDevice && place.device != m_device)

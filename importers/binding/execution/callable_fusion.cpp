@@ -7,8 +7,8 @@
 namespace fuselens {
 namespace {
 
-/// Each entry holds its scratch memory on the GPU, and an entry that is dropped keeps its compiled kernels. So this
-/// trades memory against planning again. It also keeps the search short: most signatures differ in their first words.
+/// An entry that is dropped keeps its compiled kernels, so this trades the host's memory against planning again. It
+/// also keeps the search short, though most signatures differ in their first words.
 constexpr size_t cachedSignatures = 128;
 
 } // namespace
@@ -16,9 +16,8 @@ constexpr size_t cachedSignatures = 128;
 std::unique_lock<std::mutex> CallableFusion::waitForTurn() {
     std::unique_lock turn(m_mutex, std::try_to_lock);
     if (!turn) {
-        PyThreadState* thread = PyEval_SaveThread();
+        const WithoutGil released;
         turn.lock();
-        PyEval_RestoreThread(thread);
     }
     return turn;
 }

@@ -19,7 +19,7 @@ public:
     std::unique_lock<std::mutex> waitForTurn();
     /// Reads the inputs, and finds or makes what serves them.
     PreparedCall& prepare(PyObject* inputs);
-    Object call(PyObject* inputs) { return prepare(inputs).run(m_inputs, inputs); }
+    Object call(PyObject* inputs) { return prepare(inputs).run(m_inputs, inputs, m_lag); }
     /// Throws if there has been none.
     const PreparedCall& latest() const;
     const Definition& definition() const { return m_definition; }
@@ -31,6 +31,7 @@ private:
     Definition m_definition;
     CallInputs m_inputs;
     std::list<PreparedCall> m_entries; ///< The most recently used first.
+    IndexCheckLag m_lag;
     int m_misses = 0;
     std::mutex m_mutex;
 };

@@ -9,6 +9,8 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdio>
+#include <cstdlib>
 
 namespace fuselens {
 namespace {
@@ -33,6 +35,20 @@ Object call(Arguments arguments) {
     auto& fusion = fromCapsule<CallableFusion>(arguments[0]);
     const auto turn = fusion.waitForTurn();
     return fusion.call(arguments[1]);
+}
+
+Object awaitIndexFault(Arguments arguments) {
+    fromCapsule<EngineHandle>(arguments[0]).engine->indexFaults.awaitAndRaise();
+    return Object::none();
+}
+
+/// An exception in one of Python's exit handlers leaves the exit code 0, so it is changed after they have all run.
+Object failAtExit(Arguments /*arguments*/) {
+    Py_AtExit([] {
+        std::fflush(nullptr);
+        std::_Exit(EXIT_FAILURE);
+    });
+    return Object::none();
 }
 
 Object traceCall(Arguments arguments) {
@@ -80,7 +96,8 @@ int64_t reducedExtent(const Graph& graph, const Node& node) {
     }
 }
 
-/// Per returned tensor, the largest product of reduced extents along a path to it, which sets nvFuser's tolerance.
+/// Gives, for each returned tensor, the largest product of reduced extents along a path to it. That sets nvFuser's
+/// tolerance.
 Object reducedExtents(Arguments arguments) {
     auto& fusion = fromCapsule<CallableFusion>(arguments[0]);
     const auto turn = fusion.waitForTurn();
@@ -102,6 +119,8 @@ PyMethodDef* executionFunctions() {
     static PyMethodDef functions[] = {moduleFunction<startEngine, 2>("start_engine"),
                                       moduleFunction<newCallable, 2>("new_callable"),
                                       moduleFunction<call, 2>("call"),
+                                      moduleFunction<awaitIndexFault, 1>("await_index_fault"),
+                                      moduleFunction<failAtExit, 0>("fail_at_exit"),
                                       moduleFunction<traceCall, 2>("trace_call"),
                                       moduleFunction<planReport, 2>("plan_report"),
                                       moduleFunction<cacheMisses, 1>("cache_misses"),

@@ -1,5 +1,6 @@
 #include "importers/binding/execution/interpreted_call.h"
 
+#include "engine/reference/index_ranges.h"
 #include "engine/reference/interpreter.h"
 
 #include <cstring>
@@ -34,6 +35,7 @@ void interpretCall(const Graph& graph, const Plan& plan, std::span<const CallArg
         if (plan.buffers[buffer].role == Buffer::Role::Output)
             addresses.emplace(buffer, outputs[addresses.size()]);
 
+    requireIndicesInRange({hostMachine(), graph, arguments, generator});
     // The other outputs are inputs, which the interpreter has written, or views of them.
     const std::vector<HostTensor> results = evaluate(graph, arguments, generator);
     for (size_t i = 0; i < results.size(); ++i)

@@ -20,12 +20,10 @@ PreparedCall::PreparedCall(Engine& engine, const Definition& definition, const C
     if (engine.onGpu) {
         m_device = &engine.device(inputs.device());
         compile(definition, inputs);
-        m_hasScratch = std::ranges::any_of(m_plan.buffers, [](const Buffer& buffer) {
-            return buffer.role == Buffer::Role::Scratch || buffer.role == Buffer::Role::Counters;
-        });
-        // The Executor zeroes its counters on this stream.
-        useCurrentStream(inputs.device());
-        m_executor = std::make_unique<Executor>(*m_device, m_plan);
+        m_device->makeCurrent();
+        m_executor = std::make_unique<Executor>(*m_device, m_plan, ExecutorOptions{.borrowsScratch = true});
+        if (m_executor->checksIndices())
+            engine.indexFaults.watch(*m_device);
     } else {
         m_plan = makePlan(m_graph, {});
     }
@@ -103,19 +101,26 @@ void PreparedCall::prepareOutputs(int device) {
     m_addresses.resize(m_allocators.size());
 }
 
-void PreparedCall::useCurrentStream(int device) {
-    void* stream = m_engine.torch.currentStream(device);
-    // Calls share their scratch memory, so one on another stream must wait for the last.
-    if (m_hasScratch && m_lastStream && *m_lastStream != stream)
-        m_engine.torch.hooks()
-            .attribute("wait_for_stream")
-            .call({toPython(device), toPython(reinterpret_cast<uintptr_t>(*m_lastStream))});
-    m_lastStream = stream;
+void PreparedCall::launch(const CallInputs& inputs, GeneratorState generator, IndexCheckLag& lag) {
+    void* const stream = m_engine.torch.currentStream(inputs.device());
+    const BorrowedMemory scratch(m_engine.torch, m_executor->scratchBytes(), stream);
+
+    // The GIL is held from here until the launch, so no other thread can change the Device's stream.
     m_device->makeCurrent();
     m_device->setStream(stream);
+    if (m_plan.batch)
+        m_executor->setBatch(m_batch);
+    if (scratch.address())
+        m_executor->lendScratch(scratch.address());
+    m_executor->run(inputs.arguments(), generator, m_addresses);
+
+    // The first call has waited for the planner anyway, so it can afford to report its own indices.
+    if (m_executor->checksIndices() && !m_device->isCapturing())
+        lag.afterLaunch(*m_device, stream, !std::exchange(m_hasRun, true));
+    m_engine.indexFaults.raise();
 }
 
-Object PreparedCall::run(const CallInputs& inputs, PyObject* objects) {
+Object PreparedCall::run(const CallInputs& inputs, PyObject* objects, IndexCheckLag& lag) {
     Object buffers(PyList_New(std::ssize(m_allocators)));
     for (size_t i = 0; i < m_allocators.size(); ++i) {
         Object tensor = m_plan.batch ? m_allocators[i].call({toPython(m_batch)}) : m_allocators[i].call();
@@ -123,16 +128,12 @@ Object PreparedCall::run(const CallInputs& inputs, PyObject* objects) {
         PyList_SetItem(buffers.get(), static_cast<Py_ssize_t>(i), tensor.release());
     }
 
-    const int draws = m_graph.generatorDraws();
-    const GeneratorState generator = draws > 0 ? m_engine.torch.draw(inputs.device(), draws) : GeneratorState{};
-    if (m_executor) {
-        useCurrentStream(inputs.device());
-        if (m_plan.batch)
-            m_executor->setBatch(m_batch);
-        m_executor->run(inputs.arguments(), generator, m_addresses);
-    } else {
-        interpretCall(m_graph, m_plan, inputs.arguments(), generator, m_addresses);
-    }
+    const RandomStart random =
+        m_graph.generatorDraws() > 0 ? m_engine.torch.startRandom(inputs.device()) : RandomStart{};
+    if (m_executor)
+        launch(inputs, random.generator, lag);
+    else
+        interpretCall(m_graph, m_plan, inputs.arguments(), random.generator, m_addresses);
     return m_assemble.isNone() ? buffers : m_assemble.call({Object::borrowed(objects), buffers, toPython(m_batch)});
 }
 

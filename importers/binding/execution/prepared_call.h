@@ -11,21 +11,21 @@ class PreparedCall {
 public:
     PreparedCall(Engine& engine, const Definition& definition, const CallInputs& inputs);
 
-    /// Turns to these inputs' batch size. False if they differ in more, or in a scalar that shaped the Graph.
+    /// Switches to these inputs' batch size. Returns false if they differ in anything else that the Plan depends on.
     bool takeOn(const CallInputs& inputs);
     /// Starts the work on PyTorch's current stream, and gives the list of outputs. `objects` is what `inputs` read.
-    Object run(const CallInputs& inputs, PyObject* objects);
+    Object run(const CallInputs& inputs, PyObject* objects, IndexCheckLag& lag);
 
     /// These two have the sizes of the latest call.
     Graph graph() const;
     Plan plan() const;
-    /// Null on the CPU.
+    /// This is null on the CPU.
     CudaDevice* device() const { return m_device; }
 
 private:
     void compile(const Definition& definition, const CallInputs& inputs);
     void prepareOutputs(int device);
-    void useCurrentStream(int device);
+    void launch(const CallInputs& inputs, GeneratorState generator, IndexCheckLag& lag);
 
     Engine& m_engine;
     CudaDevice* m_device = nullptr;
@@ -34,7 +34,7 @@ private:
     std::unique_ptr<Executor> m_executor;
     std::vector<std::pair<size_t, Scalar>> m_pinned;
     std::vector<int64_t> m_signature;
-    std::vector<size_t> m_batchWords; ///< Of the signature, where the Plan's batch is open.
+    std::vector<size_t> m_batchWords; ///< Where the signature holds the batch size, if the Plan's batch is open.
     int64_t m_batch = 0;
 
     /// Each gives the tensor of one output buffer, from the batch size if that is open.
@@ -43,8 +43,7 @@ private:
     std::vector<DevicePointer> m_addresses;
     InputDescription m_layout;
 
-    bool m_hasScratch = false;
-    std::optional<void*> m_lastStream;
+    bool m_hasRun = false;
 };
 
 } // namespace fuselens

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import atexit
+import sys
 from functools import cache
 
 from fuselens import _native
+from fuselens.errors import BAD_INPUT, FuselensError
 from fuselens.execution.hooks import Hooks
 from fuselens.pytorch import require_torch
 from fuselens.recorder.recording import Recording
@@ -15,10 +18,25 @@ class Engine:
         require_torch(on_gpu)
         self.on_gpu = on_gpu
         self._native = _native.start_engine(Hooks(), on_gpu)
+        atexit.register(self._finish_at_exit)
 
     def callable(self, recording: Recording) -> _native.CallableFusion:
         """What `_native.call` executes. It plans and compiles the definition for each new signature of inputs."""
         return _native.new_callable(self._native, recording.recorder)
+
+    def finish(self) -> None:
+        """Waits for the kernels that take indices from a tensor, and raises if one was out of range."""
+        _native.await_index_fault(self._native)
+
+    def _finish_at_exit(self) -> None:
+        """No call follows the last one, so its indices would go unreported."""
+        try:
+            self.finish()
+        except FuselensError as error:
+            # Other errors mean that the GPU cannot be reached any more, as in a forked child.
+            if error.kind == BAD_INPUT:
+                print(f"fuselens: {error.message}", file=sys.stderr)
+                _native.fail_at_exit()
 
 
 class _Selection:

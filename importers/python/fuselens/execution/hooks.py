@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from typing import Any
 
 import torch
@@ -11,8 +12,8 @@ from fuselens.execution.outputs import prepare_outputs
 from fuselens.pytorch.tensors import type_name
 
 HOST_DEVICE, OTHER_DEVICE = -1, -2
-# PyTorch's offset counts 32-bit words, and Fuselens's counts Philox blocks.
-_WORDS_PER_BLOCK = 4
+# `torch.randint` advances the generator's offset by this much for one integer.
+_OFFSET_OF_ONE_DRAW = 4
 
 
 class Hooks:
@@ -25,6 +26,10 @@ class Hooks:
         self.current_stream = getattr(
             torch._C, "_cuda_getCurrentRawStream", lambda device: torch.cuda.current_stream(device).cuda_stream
         )
+        # These are what `torch.cuda.caching_allocator_alloc` and its twin wrap. A PyTorch without CUDA lacks them.
+        self.allocate = getattr(torch._C, "_cuda_cudaCachingAllocator_raw_alloc", None)
+        self.free = getattr(torch._C, "_cuda_cudaCachingAllocator_raw_delete", None)
+        self._generator_lock = threading.Lock()
 
     def current_device(self) -> int:
         torch.cuda.init()
@@ -36,17 +41,14 @@ class Hooks:
         device = tensor.device.index if tensor.is_cuda else HOST_DEVICE if tensor.is_cpu else OTHER_DEVICE
         return tensor.data_ptr(), device, type_name(tensor), tuple(tensor.shape), tensor.stride()
 
-    def draw(self, device: int, draws: int) -> tuple[int, int]:
-        """A seed and an offset that no later draw of PyTorch's or Fuselens's uses again."""
+    def draw(self, device: int) -> Any:
+        """Draws one integer: as a tensor, or on a GPU outside a capture as the seed and offset that would give it."""
         if device == HOST_DEVICE:
-            return int(torch.randint(2**62, (), device="cpu")), 0
+            return torch.randint(2**62, (1,), device="cpu")
+        if torch.cuda.is_current_stream_capturing():
+            return torch.randint(2**62, (1,), device=torch.device("cuda", device))
         generator = torch.cuda.default_generators[device]
-        offset = generator.get_offset()
-        generator.set_offset(offset + _WORDS_PER_BLOCK * draws)
-        return generator.initial_seed(), offset // _WORDS_PER_BLOCK
-
-    def wait_for_stream(self, device: int, handle: int) -> None:
-        # A capture may not wait for work outside it, and PyTorch synchronises before it begins one.
-        if not torch.cuda.is_current_stream_capturing():
-            earlier = torch.cuda.ExternalStream(handle, device) if handle else torch.cuda.default_stream(device)
-            torch.cuda.current_stream(device).wait_stream(earlier)
+        with self._generator_lock:
+            offset = generator.get_offset()
+            generator.set_offset(offset + _OFFSET_OF_ONE_DRAW)
+        return generator.initial_seed(), offset

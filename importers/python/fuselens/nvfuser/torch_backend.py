@@ -51,6 +51,7 @@ class TorchBackend:
         with self._on_device(inputs, device):
             eager = EagerResults(recording, flatten(inputs), "cuda" if self._on_gpu else "cpu")
             outputs = self.execute(recording, inputs, device, profile=False)
+            self._engine.finish()
             compare(outputs, references, _native.reduced_extents(self._callable(recording)), eager)
         return outputs
 

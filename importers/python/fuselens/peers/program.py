@@ -110,9 +110,11 @@ class Program:
             return f"{self.tensor(operand, dtype)}.item()"
         return literal(None if operand is None else converted(operand, dtype))
 
-    def index(self, positions: Value, size: int) -> str:
+    def index(self, positions: Value, size: int, wraps_negative: bool = False) -> str:
         self.has_indices = True
         text = self.tensor(positions, "Int")
+        if self._clamps and wraps_negative:
+            text = f"torch.where({text} < 0, {text} + {size}, {text})"
         return f"clamp_index({text}, {size})" if self._clamps else text
 
     def source(self) -> str:

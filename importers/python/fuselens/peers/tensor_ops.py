@@ -165,7 +165,7 @@ def _scatter(call: Call) -> str:
 
 
 def _accumulate(call: Call) -> str:
-    index = f"{call.program.index(call['index'], call.result.sizes[0])}.reshape(-1)"
+    index = f"{call.program.index(call['index'], call.result.sizes[0], wraps_negative=True)}.reshape(-1)"
     rows = f"{call.tensor('value')}.reshape({call['index'].name}.numel(), *{literal(call.result.sizes[1:])})"
     return f"torch.index_put({call.tensor('acc')}, [{index}], {rows}, accumulate=True)"
 
