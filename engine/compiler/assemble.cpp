@@ -42,7 +42,7 @@ public:
         }
     }
 
-    void add(Group group, const std::vector<std::string>& remarks) {
+    void add(Segment group) {
         SegmentReport& segment = m_plan.segments.emplace_back(SegmentReport{
             .ops = std::move(group.ops), .reads = std::move(group.reads), .writes = std::move(group.writes)});
         for (const NodeId id : segment.writes) {
@@ -51,18 +51,18 @@ public:
             m_plan.locations[id] = m_tensors.at(id);
             segment.bytes += tensorBytes(m_context, id);
         }
-        countLoads(group.programs, segment);
+        countLoads(group.programs(), segment);
 
         const bool wasReversed = std::exchange(m_reversed, false);
-        if (group.programs.empty()) // Only fused kernels can take the batch size as an argument.
+        if (group.programs().empty()) // Only fused kernels can take the batch size as an argument.
             m_plan.batch.reset();
-        if (!group.programs.empty())
-            addFused(std::move(group.programs), !wasReversed, segment);
-        else if (m_graph[segment.writes[0]].kind == Kind::Matmul)
-            addMatmul(segment.writes[0], segment);
+        if (auto* generated = std::get_if<GeneratedWork>(&group.work))
+            addFused(std::move(generated->programs), !wasReversed, segment);
+        else if (const auto* library = std::get_if<LibraryWork>(&group.work))
+            addMatmul(library->node, segment);
         else
-            addTemplate(segment.writes[0], segment);
-        for (const std::string& remark : remarks)
+            addTemplate(std::get<TemplateWork>(group.work).node, segment);
+        for (const std::string& remark : group.remarks)
             segment.why += " " + remark;
     }
 
@@ -86,7 +86,7 @@ private:
                 isEmpty ? 0 : layout.viewOffset};
     }
 
-    void countLoads(const std::vector<Program>& programs, SegmentReport& segment) {
+    void countLoads(std::span<const Program> programs, SegmentReport& segment) {
         std::map<NodeId, int64_t> loaded;
         for (const Program& program : programs)
             addLoadedBytes(m_context, program, loaded);
@@ -209,8 +209,8 @@ void assemble(const Context& context, const LaidOutGraph& laidOut, Segmentation 
         plan.batch = {options.openBatch, std::numeric_limits<int64_t>::max()};
     Assembler assembler(context, options, plan);
     assembler.placeInputsAndOutputs(laidOut.outputBases);
-    for (size_t number = 0; number < segmentation.segments.size(); ++number)
-        assembler.add(std::move(segmentation.segments[number]), segmentation.remarks[number]);
+    for (Segment& segment : segmentation.segments)
+        assembler.add(std::move(segment));
     assembler.finish();
     plan.cuts = std::move(segmentation.cuts);
 }

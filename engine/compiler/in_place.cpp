@@ -6,8 +6,8 @@ namespace fuselens {
 namespace {
 
 /// Whether every load of the input is by the thread that then overwrites that very element.
-bool readsOnlyWhatItWrites(const Graph& graph, const Group& segment, const GraphOutput& output) {
-    for (const Program& program : segment.programs) {
+bool readsOnlyWhatItWrites(const Graph& graph, const Segment& segment, const GraphOutput& output) {
+    for (const Program& program : segment.programs()) {
         const auto store = std::ranges::find(program.stores, output.node, &TensorStore::node);
         // With reductions, a later sweep might load the element again.
         const bool isOnePass = store != program.stores.end() && !program.reduces();

@@ -46,7 +46,7 @@ Plan makePlan(const Graph& graph, const PlanOptions& options) {
     for (int tries = 0;; ++tries) {
         if (tries == mostTries)
             deferred = overwritesOf(simplified);
-        LaidOutGraph laidOut = addCopies(simplified, deferred);
+        LaidOutGraph laidOut = addCopies(simplified, deferred, options.implementations);
         plan.hostMs["passes"] += watch.lapMs();
 
         IndexAlgebra algebra;

@@ -1,6 +1,7 @@
 // The compiler's entry point: Graph to Plan.
 #pragma once
 
+#include "engine/passes/copies.h"
 #include "engine/plan/plan.h"
 
 namespace fuselens {
@@ -9,6 +10,7 @@ struct PlanOptions {
     Target target;
     bool preciseMath = false;
     bool cutEverywhere = false; ///< Every op that computes gets a segment of its own.
+    ImplementationChoices implementations;
     /// Per segment, how many times its kernels have spilled. Each time, it is scheduled with more registers to spare.
     std::map<int, int> spills;
     /// Per segment, values for the choices of its schedule, by their names in SegmentReport::schedule. Nothing checks

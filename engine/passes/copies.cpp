@@ -2,38 +2,53 @@
 
 #include "engine/passes/rewrite.h"
 
+#include <algorithm>
+
 namespace fuselens {
 namespace {
 
-bool isReadableInPlace(const Graph& graph, const Layouts& layouts, const Node& user, size_t position) {
-    const Shape& shape = graph[user.operands[position]].shape;
-    const Layout& layout = layouts[user.operands[position]];
-    // Both cuBLASLt's fast kernels and the template kernels want an aligned start.
-    const bool isAligned = layouts[layout.base].alignment == 16;
-    if (user.kind == Kind::Matmul && position < 2)
-        return isAligned && layout.viewOffset * bytesOf(user.type) % 16 == 0 &&
-               matrixStrides(shape, layout.viewStrides);
-    return isAligned && layout.viewOffset == 0 && sameStrides(shape, layout.viewStrides, denseStrides(shape));
+/// cuBLASLt's fast kernels and the template kernels both need their tensors to start on a multiple of this many bytes.
+constexpr int operandAlignment = 16;
+
+Implementation chooseImplementation(const Graph& graph, const Node& node, const ImplementationChoices& choices) {
+    const std::span<const Implementation> candidates = candidatesFor(graph, node);
+    const auto choice = choices.find(node.origin);
+    return choice != choices.end() && std::ranges::count(candidates, choice->second) > 0 ? choice->second
+                                                                                         : candidates[0];
+}
+
+bool isReadableInPlace(const Node& operand, const Layouts& layouts, NodeId id, bool isMatrix) {
+    const Layout& layout = layouts[id];
+    if (layouts[layout.base].alignment < operandAlignment)
+        return false;
+    if (isMatrix)
+        return layout.viewOffset * bytesOf(operand.type) % operandAlignment == 0 &&
+               matrixStrides(operand.shape, layout.viewStrides);
+    return layout.viewOffset == 0 && sameStrides(operand.shape, layout.viewStrides, denseStrides(operand.shape));
 }
 
 } // namespace
 
-LaidOutGraph addCopies(const Graph& graph, const std::set<int>& deferred) {
+LaidOutGraph addCopies(const Graph& graph, const std::set<int>& deferred, const ImplementationChoices& choices) {
     LaidOutGraph result;
-    result.layouts.reserve(graph.size() + graph.outputs.size());
+    Layouts& layouts = result.layouts;
+    layouts.reserve(graph.size() + graph.outputs.size());
     result.graph = rewrite(graph, [&](Graph& copy, Node node) {
-        if (standsAlone(copy, node)) {
-            inferLayouts(copy, result.layouts);
-            for (size_t i = 0; i < node.operands.size(); ++i)
-                if (NodeId& operand = node.operands[i]; !isReadableInPlace(copy, result.layouts, node, i))
-                    operand = addCopy(copy, result.layouts, operand, denseStrides(copy[operand].shape));
+        const Implementation implementation = chooseImplementation(copy, node, choices);
+        const OperandLayout needed = infoOf(implementation).operands;
+        for (size_t i = 0; i < node.operands.size() && needed != OperandLayout::Any; ++i) {
+            NodeId& operand = node.operands[i];
+            if (!isReadableInPlace(copy[operand], layouts, operand, needed == OperandLayout::Matrices && i < 2))
+                operand = addCopy(copy, layouts, operand, denseStrides(copy[operand].shape));
         }
-        return copy.add(std::move(node));
+        const NodeId id = copy.add(std::move(node));
+        layouts.push_back(layoutOf(copy, layouts, id, implementation));
+        return id;
     });
-    inferLayouts(result.graph, result.layouts);
-    placeOutputs(result.graph, result.layouts, deferred);
+    inferLayouts(result.graph, layouts);
+    placeOutputs(result.graph, layouts, deferred);
     for (const GraphOutput& output : result.graph.outputs)
-        result.outputBases.push_back(result.layouts[output.node].base);
+        result.outputBases.push_back(layouts[output.node].base);
     return result;
 }
 

@@ -1,9 +1,11 @@
-// Gives every tensor that must be in memory one place and one layout, by adding a copy wherever its natural layout will
-// not do. A copy of a computed value costs nothing: it fuses with its producer and is stored in its stead.
+// Chooses each node's implementation, and gives every tensor that must be in memory one place and one layout, by adding
+// a copy wherever its natural layout will not do. A copy of a computed value costs nothing: it fuses with its producer
+// and is stored in its stead.
 #pragma once
 
 #include "engine/passes/outputs.h"
 
+#include <map>
 #include <set>
 
 namespace fuselens {
@@ -15,7 +17,11 @@ struct LaidOutGraph {
     std::vector<NodeId> outputBases;
 };
 
+/// Overrides the best implementation, by `Node::origin`. A choice holds for each node of that origin that has it among
+/// its candidates.
+using ImplementationChoices = std::map<int, Implementation>;
+
 /// The outputs listed in `deferred` overwrite their inputs from a temporary, in a segment that reads nothing else.
-LaidOutGraph addCopies(const Graph& graph, const std::set<int>& deferred);
+LaidOutGraph addCopies(const Graph& graph, const std::set<int>& deferred, const ImplementationChoices& choices = {});
 
 } // namespace fuselens

@@ -27,9 +27,9 @@ bool isExpanded(const Shape& sizes, const Shape& strides) {
 }
 
 /// The order that a computed node takes over from its operands, if any has one.
-std::optional<Axes> inheritedOrder(const Graph& graph, const Layouts& layouts, const Node& node) {
-    if (node.kind == Kind::Matmul || standsAlone(graph, node) || node.kind == Kind::Gather ||
-        node.kind == Kind::Reshape)
+std::optional<Axes> inheritedOrder(const Graph& graph, const Layouts& layouts, const Node& node,
+                                   Implementation implementation) {
+    if (infoOf(implementation).hasRowMajorResult || node.kind == Kind::Gather || node.kind == Kind::Reshape)
         return identityAxes(node.shape.size());
     for (const NodeId operand : node.operands) {
         if (!layouts[operand].decided || graph[operand].shape.empty())
@@ -45,7 +45,9 @@ std::optional<Axes> inheritedOrder(const Graph& graph, const Layouts& layouts, c
     return std::nullopt;
 }
 
-Layout layoutOf(const Graph& graph, const Layouts& layouts, NodeId id) {
+} // namespace
+
+Layout layoutOf(const Graph& graph, const Layouts& layouts, NodeId id, Implementation implementation) {
     const Node& node = graph[id];
     if (node.kind == Kind::Input) {
         const GraphInput& input = graph.inputs[node.slot];
@@ -65,22 +67,11 @@ Layout layoutOf(const Graph& graph, const Layouts& layouts, NodeId id) {
             return view;
         }
     }
-    const std::optional<Axes> order = inheritedOrder(graph, layouts, node);
+    const std::optional<Axes> order = inheritedOrder(graph, layouts, node, implementation);
     Layout layout = storedLayout(id, node.shape, order ? denseStrides(node.shape, *order) : denseStrides(node.shape));
     layout.decided = order.has_value();
+    layout.implementation = implementation;
     return layout;
-}
-
-} // namespace
-
-bool standsAlone(const Graph& graph, const Node& node) {
-    if (node.kind != Kind::Matmul)
-        return node.kind == Kind::Scan || node.kind == Kind::Sort || node.kind == Kind::Scatter;
-    // Every row reads the weights anew, from L1. Beyond this much arithmetic, that costs more than the launches saved.
-    constexpr int64_t mostMultiplications = 1 << 23;
-    const int64_t terms = graph[node.operands[0]].shape.back();
-    return node.shape.size() > 2 || node.type == DType::Double || std::max(terms, node.shape[1]) > widestRowProduct ||
-           elementCount(node.shape) * terms > mostMultiplications;
 }
 
 Layout storedLayout(NodeId id, const Shape& sizes, const Shape& strides, int alignment) {
@@ -94,7 +85,7 @@ Layout storedLayout(NodeId id, const Shape& sizes, const Shape& strides, int ali
 
 void inferLayouts(const Graph& graph, Layouts& layouts) {
     for (auto id = static_cast<NodeId>(layouts.size()); id < graph.size(); ++id)
-        layouts.push_back(layoutOf(graph, layouts, id));
+        layouts.push_back(layoutOf(graph, layouts, id, candidatesFor(graph, graph[id])[0]));
 }
 
 NodeId addCopy(Graph& graph, Layouts& layouts, NodeId x, const Shape& strides, int alignment) {

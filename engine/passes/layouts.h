@@ -2,7 +2,7 @@
 // channels-last input does not turn every kernel into a transpose.
 #pragma once
 
-#include "engine/ir/graph.h"
+#include "engine/passes/implementations.h"
 
 namespace fuselens {
 
@@ -15,20 +15,18 @@ struct Layout {
     NodeId base = noNode;
     Shape viewStrides;
     int64_t viewOffset = 0;
+    Implementation implementation = Implementation::Fused; ///< The one for which this layout was chosen.
 };
 
 using Layouts = std::vector<Layout>;
 
-/// Ops that read and write whole tensors in memory, through cuBLASLt or a template kernel.
-bool standsAlone(const Graph& graph, const Node& node);
-
-/// The widest matrices whose product is a stage of a generated kernel.
-constexpr int64_t widestRowProduct = 64;
-
 /// The layout of a node of its own, with these strides.
 Layout storedLayout(NodeId id, const Shape& sizes, const Shape& strides, int alignment = 16);
 
-/// Appends the layouts of the graph's newest nodes.
+/// The layout of a node with this implementation. `layouts` holds those of all earlier nodes.
+Layout layoutOf(const Graph& graph, const Layouts& layouts, NodeId id, Implementation implementation);
+
+/// Appends the layouts of the graph's newest nodes, each with its best implementation.
 void inferLayouts(const Graph& graph, Layouts& layouts);
 
 /// Appends a node that stores `x` with these strides.

@@ -207,7 +207,8 @@ private:
         const Layout& layout = m_layouts[root];
         const Node& base = m_graph[layout.base];
         // A fused kernel stores a single view just as well, and then lays its threads out for that.
-        const bool isWorthIt = layout.base == root || outputs > 1 || standsAlone(m_graph, base);
+        const bool isWorthIt =
+            layout.base == root || outputs > 1 || !isGenerated(m_layouts[layout.base].implementation);
         return isWorthIt && base.kind != Kind::Input && elementCount(base.shape) == elementCount(m_graph[root].shape) &&
                sameStrides(m_graph[root].shape, layout.viewStrides, strides) && m_claimed.insert(layout.base).second;
     }

@@ -42,7 +42,7 @@ public:
             for (const int reader : m_tasks[task].readers)
                 if (m_groupOf[task] != m_groupOf[reader])
                     m_order.addEdge(m_groupOf[task], m_groupOf[reader]);
-            if (m_groups[task].tasks.size() == 1 && !standsAlone(m_graph, m_graph[m_tasks[task].root]))
+            if (m_groups[task].tasks.size() == 1 && m_tasks[task].fuses())
                 m_groups[task].trial = tryTask(m_context, regionFor(task, task));
         }
         bool changed = true;
@@ -65,10 +65,12 @@ public:
             number[group] = static_cast<int>(result.groups.size());
             result.us += m_groups[group].trial.us;
             result.groups.push_back(describe(group));
+            result.predecessors.emplace_back();
             for (const int previous : m_order.predecessors(group)) {
-                result.groups.back().predecessors.push_back(number[previous]);
+                result.predecessors.back().push_back(number[previous]);
                 result.refusals[{number[previous], number[group]}] = {std::string(otherwise)};
             }
+            std::ranges::sort(result.predecessors.back());
         }
         for (auto& [pair, record] : m_refusals)
             if (number[pair.first] >= 0 && number[pair.second] >= 0)
@@ -96,8 +98,7 @@ private:
                 if (m_taskOf[read] >= 0)
                     candidates.push_back({2 * bytes, m_taskOf[read], task});
                 // Sharing a small tensor saves nothing that sharing a launch does not.
-                if (standsAlone(m_graph, m_graph[m_tasks[task].root]) ||
-                    8 * elementCount(m_graph[read].shape) < extentOf(task))
+                if (!m_tasks[task].fuses() || 8 * elementCount(m_graph[read].shape) < extentOf(task))
                     continue;
                 std::vector<int>& earlier = readers[read];
                 for (size_t i = earlier.size() - std::min(earlier.size(), siblingsTried); i < earlier.size(); ++i)
@@ -114,7 +115,7 @@ private:
         std::vector<int> stretchOf(m_tasks.size());
         int nodes = 0;
         for (int task = 0, first = 0; task < std::ssize(m_tasks); ++task) {
-            const bool staysOut = standsAlone(m_graph, m_graph[m_tasks[task].root]) || m_tasks[task].runsLast;
+            const bool staysOut = !m_tasks[task].fuses() || m_tasks[task].runsLast;
             nodes += m_tasks[task].nodes;
             if (staysOut || task - first >= mostTasks || nodes > mostNodes) {
                 first = task;
@@ -181,17 +182,15 @@ private:
 
     std::optional<Refusal> refuseOnSight(int a, int b) const {
         for (const int group : {a, b}) {
-            const NodeId root = m_tasks[m_groups[group].tasks[0]].root;
-            if (m_tasks[m_groups[group].tasks[0]].runsLast)
+            const Task& task = m_tasks[m_groups[group].tasks[0]];
+            if (task.runsLast)
                 return Refusal{"The result overwrites an input that other threads may still have to read, so it waits "
                                "in a temporary until they all have.",
-                               {root}};
-            if (standsAlone(m_graph, m_graph[root]))
-                return Refusal{fmt::format("Nothing fuses with {}: {}.", mention(m_graph, root),
-                                           m_graph[root].kind == Kind::Matmul
-                                               ? "cuBLASLt computes it, from memory to memory"
-                                               : "it moves elements between threads, in kernels of its own"),
-                               {root}};
+                               {task.root}};
+            if (!task.fuses())
+                return Refusal{fmt::format("Nothing fuses with {}: {}.", mention(m_graph, task.root),
+                                           infoOf(task.implementation).whyAlone),
+                               {task.root}};
         }
         if (m_groups[a].tasks.size() + m_groups[b].tasks.size() > mostTasks ||
             m_groups[a].nodes + m_groups[b].nodes > mostNodes)
@@ -243,17 +242,23 @@ private:
         return true;
     }
 
-    Group describe(int group) {
+    Segment describe(int group) {
         const Task& first = m_tasks[m_groups[group].tasks[0]];
-        if (standsAlone(m_graph, m_graph[first.root])) {
+        if (!first.fuses()) {
             std::set ops{first.root};
             for (NodeId view : m_graph[first.root].operands)
                 for (; m_context.layouts[view].base != view; view = m_graph[view].operands[0])
                     ops.insert(view);
-            return {.ops = {ops.begin(), ops.end()}, .reads = first.reads, .writes = {first.root}};
+            Segment alone{.ops = {ops.begin(), ops.end()}, .reads = first.reads, .writes = {first.root}};
+            if (first.implementation == Implementation::Library)
+                alone.work = LibraryWork{first.root};
+            else
+                alone.work = TemplateWork{first.root};
+            return alone;
         }
         const Region region = regionFor(group, group);
-        Group result{.writes = region.stored, .programs = std::move(m_groups[group].trial.lowered.programs)};
+        Segment result{.writes = region.stored,
+                       .work = GeneratedWork{std::move(m_groups[group].trial.lowered.programs)}};
         for (const NodeId id : region.nodes)
             (region.members.at(id).isLoaded ? result.reads : result.ops).push_back(id);
         return result;

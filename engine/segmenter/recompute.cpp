@@ -47,14 +47,13 @@ std::set<NodeId> coneOf(const Context& context, const Tasks& tasks, NodeId root)
 
 std::set<NodeId> findWorthRecomputing(const Context& context, const Tasks& tasks, const Grouping& grouping) {
     std::set<NodeId> nodes;
-    for (const Group& group : grouping.groups) {
+    for (const Segment& group : grouping.groups) {
         for (const NodeId id : group.writes) {
             const std::vector<int>& readers = tasks.tasks[tasks.taskOf[id]].readers;
-            const bool feedsLibrary = std::ranges::any_of(readers, [&](int reader) {
-                return standsAlone(context.graph, context.graph[tasks.tasks[reader].root]);
-            });
+            const bool canRecompute =
+                std::ranges::all_of(readers, [&](int reader) { return tasks.tasks[reader].fuses(); });
             const double savedUs = static_cast<double>(tensorBytes(context, id)) / context.target.bytesPerUs;
-            if (!feedsLibrary && savedUs > launchUs / 16)
+            if (canRecompute && savedUs > launchUs / 16)
                 nodes.merge(coneOf(context, tasks, id));
         }
     }

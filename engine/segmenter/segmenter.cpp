@@ -18,21 +18,21 @@ constexpr size_t mostPrograms = 64;
 /// A pointwise Program up to this size costs next to nothing, even in the blocks of a kernel that reduces.
 constexpr int64_t lightElements = 1 << 16;
 
-bool reduces(const Group& group) {
-    return std::ranges::any_of(group.programs, &Program::reduces);
+bool reduces(const Segment& group) {
+    return std::ranges::any_of(group.programs(), &Program::reduces);
 }
 
-bool isLight(const Group& group) {
-    return std::ranges::all_of(group.programs, [](const Program& program) {
+bool isLight(const Segment& group) {
+    return std::ranges::all_of(group.programs(), [](const Program& program) {
         return !program.reduces() && program.frame.columns <= lightElements;
     });
 }
 
-bool canShareLaunch(const Group& host, const Group& guest) {
-    return !host.programs.empty() && !guest.programs.empty() && !reduces(guest) && (!reduces(host) || isLight(guest)) &&
-           host.programs.size() + guest.programs.size() <= mostPrograms &&
+bool canShareLaunch(const Segment& host, const Segment& guest) {
+    return !host.programs().empty() && !guest.programs().empty() && !reduces(guest) &&
+           (!reduces(host) || isLight(guest)) && host.programs().size() + guest.programs().size() <= mostPrograms &&
            host.ops.size() + guest.ops.size() <= mostNodes &&
-           parameterCount(host.programs) + parameterCount(guest.programs) <= mostParameters;
+           parameterCount(host.programs()) + parameterCount(guest.programs()) <= mostParameters;
 }
 
 void unite(std::vector<NodeId>& into, const std::vector<NodeId>& more) {
@@ -43,11 +43,12 @@ void unite(std::vector<NodeId>& into, const std::vector<NodeId>& more) {
 
 /// Groups at the same depth cannot depend on each other, so the pointwise ones among them share launches.
 /// Returns the segment of each group.
-std::vector<int> shareLaunches(std::vector<Group> groups, const std::set<NodeId>& last, bool apart,
-                               std::vector<Group>& segments) {
+std::vector<int> shareLaunches(Grouping& grouping, const std::set<NodeId>& last, bool apart,
+                               std::vector<Segment>& segments) {
+    std::vector<Segment>& groups = grouping.groups;
     std::vector<int> depths(groups.size());
     for (size_t group = 0; group < groups.size(); ++group) {
-        for (const int previous : groups[group].predecessors)
+        for (const int previous : grouping.predecessors[group])
             depths[group] = std::max(depths[group], depths[previous] + 1);
         if (last.contains(groups[group].writes[0]))
             depths[group] = INT_MAX;
@@ -55,20 +56,21 @@ std::vector<int> shareLaunches(std::vector<Group> groups, const std::set<NodeId>
     std::vector<int> order = identityAxes(groups.size());
     // Within a depth: those that take no guests, those that take light ones, then the guests.
     std::ranges::stable_sort(order, {}, [&](int group) {
-        return std::tuple(depths[group], !groups[group].programs.empty(), !reduces(groups[group]),
+        return std::tuple(depths[group], !groups[group].programs().empty(), !reduces(groups[group]),
                           isLight(groups[group]));
     });
 
     std::vector<int> segmentOf(groups.size());
     int depth = -1;
     for (const int number : order) {
-        Group& group = groups[number];
+        Segment& group = groups[number];
         if (std::exchange(depth, depths[number]) == depth && !apart && canShareLaunch(segments.back(), group)) {
-            Group& host = segments.back();
+            Segment& host = segments.back();
             unite(host.ops, group.ops);
             unite(host.reads, group.reads);
             unite(host.writes, group.writes);
-            std::ranges::move(group.programs, std::back_inserter(host.programs));
+            std::ranges::move(std::get<GeneratedWork>(group.work).programs,
+                              std::back_inserter(std::get<GeneratedWork>(host.work).programs));
         } else {
             segments.push_back(std::move(group));
         }
@@ -88,7 +90,7 @@ Grouping findGroups(const Context& context, const LaidOutGraph& laidOut, TaskOpt
     return std::move(other.us < grouping.us ? other : grouping);
 }
 
-std::map<std::pair<int, int>, CutReport> findCuts(const Context& context, const std::vector<Group>& segments) {
+std::map<std::pair<int, int>, CutReport> findCuts(const Context& context, const std::vector<Segment>& segments) {
     std::unordered_map<NodeId, int> writer;
     std::map<std::pair<int, int>, CutReport> cuts;
     for (int to = 0; to < std::ssize(segments); ++to) {
@@ -110,25 +112,19 @@ std::map<std::pair<int, int>, CutReport> findCuts(const Context& context, const 
 
 Segmentation segment(const Context& context, const LaidOutGraph& laidOut, const std::set<NodeId>& last, bool apart) {
     Grouping grouping = findGroups(context, laidOut, {.last = last, .apart = apart});
-    std::set<std::pair<int, int>> edges;
-    for (int group = 0; group < std::ssize(grouping.groups); ++group)
-        for (const int previous : grouping.groups[group].predecessors)
-            edges.emplace(previous, group);
-
     Segmentation result;
-    const std::vector<int> segmentOf = shareLaunches(std::move(grouping.groups), last, apart, result.segments);
-    result.remarks.resize(result.segments.size());
+    const std::vector<int> segmentOf = shareLaunches(grouping, last, apart, result.segments);
     std::map<std::pair<int, int>, CutReport> cuts = findCuts(context, result.segments);
     std::set<std::pair<int, int>> remarked; // Groups that share a launch would each repeat the remark.
     for (auto& [groups, refusal] : grouping.refusals) {
         const std::pair<int, int> pair = std::minmax(segmentOf[groups.first], segmentOf[groups.second]);
-        if (edges.contains(groups)) {
+        if (std::ranges::binary_search(grouping.predecessors[groups.second], groups.first)) {
             CutReport& cut = cuts.at(pair);
             cut.reason = std::move(refusal.reason);
             cut.blamed = refusal.blamed.empty() ? cut.values : refusal.blamed;
             cut.line = context.graph[cut.blamed[0]].line;
         } else if (pair.first != pair.second && !cuts.contains(pair) && remarked.insert(pair).second) {
-            result.remarks[pair.second].push_back(
+            result.segments[pair.second].remarks.push_back(
                 fmt::format("Segment {} reads some of the same data, and stays apart. {}", pair.first, refusal.reason));
         }
     }

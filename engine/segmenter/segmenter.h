@@ -6,10 +6,8 @@
 namespace fuselens {
 
 struct Segmentation {
-    std::vector<Group> segments; ///< In the order in which they run.
+    std::vector<Segment> segments; ///< In the order in which they run.
     std::vector<CutReport> cuts;
-    /// For each segment, why it is not merged with others that read the same tensors.
-    std::vector<std::vector<std::string>> remarks;
 };
 
 /// The copies in `last` run after everything else. With `apart`, every op that computes is a segment.

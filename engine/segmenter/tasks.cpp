@@ -81,7 +81,7 @@ public:
                 m_isRoot[id] = mustBeRoot(id, uses);
             if (m_isRoot[id])
                 uses = {.task = id, .routes = {0}};
-            if (standsAlone(m_graph, node) && m_isRoot[id])
+            if (m_isRoot[id] && !isGenerated(m_layouts[id].implementation))
                 for (const NodeId operand : node.operands)
                     m_isRoot[m_layouts[operand].base] = true;
             else if (uses.task != noNode)
@@ -107,8 +107,8 @@ private:
 
     bool mustBeRoot(NodeId id, const Uses& uses) {
         const Node& node = m_graph[id];
-        if (node.kind == Kind::Reduce || node.kind == Kind::Matmul || node.kind == Kind::Boundary ||
-            standsAlone(m_graph, node) || isWideCat(node))
+        if (node.kind == Kind::Reduce || node.kind == Kind::Boundary || isWideCat(node) ||
+            m_layouts[id].implementation != Implementation::Fused)
             return true;
         if (node.operands.empty() && node.kind != Kind::Random)
             return false;
@@ -185,9 +185,12 @@ Tasks collectTasks(const LaidOutGraph& laidOut, const TaskOptions& options, bool
         if (!isRoot[root])
             continue;
         const int number = result.taskOf[root] = static_cast<int>(result.tasks.size());
-        Task task{.root = root, .nodes = 1, .runsLast = options.last.contains(root)};
+        Task task{.root = root,
+                  .implementation = laidOut.layouts[root].implementation,
+                  .nodes = 1,
+                  .runsLast = options.last.contains(root)};
         std::vector<NodeId> pending = graph[root].operands;
-        if (standsAlone(graph, graph[root]))
+        if (!task.fuses())
             for (NodeId& operand : pending)
                 operand = laidOut.layouts[operand].base;
         while (!pending.empty()) {

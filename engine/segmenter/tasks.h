@@ -9,12 +9,15 @@ namespace fuselens {
 
 struct Task {
     NodeId root = noNode;
-    std::vector<NodeId> reads; ///< The inputs and roots that it needs.
-    std::vector<int> readers;  ///< The tasks that need its root.
+    Implementation implementation = Implementation::Fused; ///< That of its root.
+    std::vector<NodeId> reads;                             ///< The inputs and roots that it needs.
+    std::vector<int> readers;                              ///< The tasks that need its root.
     int nodes = 0;
     int scalars = 0; ///< The scalar arguments that it needs.
     bool isOutput = false;
     bool runsLast = false; ///< It overwrites an input that others must read first.
+
+    bool fuses() const { return isGenerated(implementation); }
 };
 
 struct Tasks {

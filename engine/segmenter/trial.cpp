@@ -91,7 +91,7 @@ Trial tryMerged(const Context& context, const Region& region, double apartUs) {
     return trial;
 }
 
-int parameterCount(const std::vector<Program>& programs) {
+int parameterCount(std::span<const Program> programs) {
     std::set<NodeId> nodes;
     for (const Program& program : programs) {
         for (const Value& value : program.values)

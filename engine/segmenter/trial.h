@@ -19,6 +19,6 @@ Trial tryTask(const Context& context, const Region& region);
 Trial tryMerged(const Context& context, const Region& region, double apartUs);
 
 /// The tensors and scalars that a kernel of these Programs takes.
-int parameterCount(const std::vector<Program>& programs);
+int parameterCount(std::span<const Program> programs);
 
 } // namespace fuselens

@@ -1,0 +1,51 @@
+#include "engine/passes/implementations.h"
+
+#include <algorithm>
+#include <array>
+
+namespace fuselens {
+namespace {
+
+/// Each row of a row product reads the weights again, from L1. Beyond this many multiplications, that costs more than
+/// the launches that fusing saves.
+constexpr int64_t maxRowProductMultiplications = 1 << 23;
+
+/// The rows are in the order of the enum.
+constexpr std::array<ImplementationInfo, 4> implementationTable = {{
+    {"fused", OperandLayout::Any, false, ""},
+    {"row product", OperandLayout::Any, true, ""},
+    {"library", OperandLayout::Matrices, true, "cuBLASLt computes it, from memory to memory"},
+    {"template", OperandLayout::Dense, true, "it moves elements between threads, in kernels of its own"},
+}};
+
+template <Implementation... Candidates>
+constexpr std::array ranked = {Candidates...};
+
+std::span<const Implementation> productCandidates(const Graph& graph, const Node& product) {
+    using enum Implementation;
+    const int64_t terms = graph[product.operands[0]].shape.back();
+    const bool isBatched = product.shape.size() > 2;
+    if (isBatched || product.type == DType::Double || std::max(terms, product.shape[1]) > widestRowProduct)
+        return ranked<Library>;
+    if (elementCount(product.shape) * terms > maxRowProductMultiplications)
+        return ranked<Library, RowProduct>;
+    return ranked<RowProduct, Library>;
+}
+
+} // namespace
+
+const ImplementationInfo& infoOf(Implementation implementation) {
+    return implementationTable[static_cast<size_t>(implementation)];
+}
+
+std::span<const Implementation> candidatesFor(const Graph& graph, const Node& node) {
+    switch (node.kind) {
+    case Kind::Matmul: return productCandidates(graph, node);
+    case Kind::Scan:
+    case Kind::Sort:
+    case Kind::Scatter: return ranked<Implementation::Template>;
+    default: return ranked<Implementation::Fused>;
+    }
+}
+
+} // namespace fuselens

@@ -1,0 +1,45 @@
+// The ways in which a node can be computed. One is chosen for each node before copies are added and the Graph is
+// segmented, since it decides which layouts the node needs and whether it can share a kernel.
+#pragma once
+
+#include "engine/ir/graph.h"
+
+#include <span>
+
+namespace fuselens {
+
+enum class Implementation {
+    Fused,      ///< The node becomes scalar values of a generated kernel.
+    RowProduct, ///< A product of narrow matrices is a stage of a generated kernel, with a thread for each column.
+    Library,    ///< cuBLASLt computes a matrix product.
+    Template,   ///< The kernels of resources/templates compute a scan, a sort or a scatter.
+};
+
+/// How a node's operands must lie in memory. An operand that lies otherwise is copied first.
+enum class OperandLayout {
+    Any,      ///< The kernel computes each address, so any view will do, and the operand need not be stored at all.
+    Matrices, ///< The two matrices have strides that cuBLASLt takes, and the bias is dense.
+    Dense,    ///< Each operand is row-major, with no gaps.
+};
+
+struct ImplementationInfo {
+    std::string_view name;
+    OperandLayout operands;
+    bool hasRowMajorResult;    ///< Otherwise the result follows the order of its operands.
+    std::string_view whyAlone; ///< A clause that says why it shares no kernel. It is empty where the node can.
+};
+
+const ImplementationInfo& infoOf(Implementation implementation);
+
+/// Whether the node is lowered into a generated kernel, which it may share with its neighbours.
+inline bool isGenerated(Implementation implementation) {
+    return infoOf(implementation).whyAlone.empty();
+}
+
+/// The implementations that can compute the node, the best first. There is always one.
+std::span<const Implementation> candidatesFor(const Graph& graph, const Node& node);
+
+/// A row product's matrices have at most this many columns.
+constexpr int64_t widestRowProduct = 64;
+
+} // namespace fuselens

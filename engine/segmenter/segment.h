@@ -1,0 +1,39 @@
+// A segment is the unit of compilation: one generated kernel, one library call, or the kernels of one template.
+#pragma once
+
+#include "engine/lowering/program.h"
+
+#include <variant>
+
+namespace fuselens {
+
+/// One kernel, in which each Program has a range of blocks.
+struct GeneratedWork {
+    std::vector<Program> programs;
+};
+
+struct LibraryWork {
+    NodeId node = noNode;
+};
+
+struct TemplateWork {
+    NodeId node = noNode;
+};
+
+/// Each list of nodes ascends.
+struct Segment {
+    std::vector<NodeId> ops; ///< An op that is recomputed stands in several segments.
+    std::vector<NodeId> reads;
+    std::vector<NodeId> writes;
+    std::variant<GeneratedWork, LibraryWork, TemplateWork> work;
+    /// Each says why the segment stays apart from another that reads some of the same tensors.
+    std::vector<std::string> remarks;
+
+    /// There are none unless the kernel is generated.
+    std::span<const Program> programs() const {
+        const auto* generated = std::get_if<GeneratedWork>(&work);
+        return generated ? std::span(generated->programs) : std::span<const Program>();
+    }
+};
+
+} // namespace fuselens
