@@ -40,8 +40,8 @@ unsigned shortHash(std::string_view text) {
 } // namespace
 
 int KernelMemory::add(Buffer::Role role, int64_t bytes) const {
-    buffers.push_back({.role = role, .bytes = bytes});
-    return static_cast<int>(buffers.size()) - 1;
+    scratch.push_back({.role = role, .bytes = bytes});
+    return static_cast<int>(tensors.size() + scratch.size()) - 1;
 }
 
 KernelText::Entry& KernelText::entryFor(Parameter parameter, std::string_view type, const std::string& stem) {
@@ -51,8 +51,8 @@ KernelText::Entry& KernelText::entryFor(Parameter parameter, std::string_view ty
 }
 
 std::string KernelText::tensor(NodeId node, bool written) {
-    Entry& entry = entryFor({Parameter::Source::Buffer, memory.tensors.at(node).buffer},
-                            cudaNameOf(context.graph[node].type), written ? "out" : "in");
+    Entry& entry = entryFor({Parameter::Source::Buffer, memory.tensors.at(node)}, cudaNameOf(context.graph[node].type),
+                            written ? "out" : "in");
     entry.written |= written;
     return entry.name;
 }

@@ -7,10 +7,10 @@
 
 namespace fuselens {
 
-/// The Plan's memory, as a kernel sees it.
+/// A segment's buffers, by their numbers within that segment.
 struct KernelMemory {
-    std::vector<Buffer>& buffers;
-    const std::map<NodeId, TensorRef>& tensors; ///< Of every node that is loaded or stored.
+    const std::map<NodeId, int>& tensors; ///< It gives the buffer of each node that is loaded or stored.
+    std::vector<Buffer>& scratch;         ///< These are numbered after the tensors.
 
     int add(Buffer::Role role, int64_t bytes) const;
 };

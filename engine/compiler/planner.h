@@ -1,4 +1,5 @@
-// The compiler's entry point: Graph to Plan.
+// The compiler's entry point, from a Graph to a Plan. It runs three steps: `segmentGraph`, `compileSegment` for each
+// segment, and `link`. Whoever tries other schedules calls those steps itself, and so segments the Graph only once.
 #pragma once
 
 #include "engine/passes/copies.h"

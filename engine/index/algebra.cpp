@@ -17,6 +17,12 @@ bool staysInOneStep(Range range, int64_t divisor) {
     return floorOf(range.low, divisor) == floorOf(range.high, divisor);
 }
 
+/// This is one round of a multiplicative hash, with the golden ratio's 64 bits.
+uint64_t mixed(uint64_t hash, int64_t value) {
+    hash = (hash ^ hash >> 32 ^ static_cast<uint64_t>(value)) * 0x9E3779B97F4A7C15ULL;
+    return hash ^ hash >> 29;
+}
+
 } // namespace
 
 IndexAlgebra::IndexAlgebra() {
@@ -26,10 +32,12 @@ IndexAlgebra::IndexAlgebra() {
 Index IndexAlgebra::intern(std::vector<Term> terms, int64_t constant) {
     const auto [entry, isNew] = m_interned.try_emplace({std::move(terms), constant}, Index{int(m_forms.size())});
     if (isNew) {
-        Form form{.terms = entry->first.first, .constant = constant};
+        Form form{.terms = entry->first.first, .constant = constant, .fingerprint = mixed(0, constant)};
         for (const Term& term : form.terms) {
             form.dependence |= m_atoms[term.atom].dependence;
             form.weight += m_atoms[term.atom].weight;
+            // The terms are in the order in which their atoms were made, so only a sum of their hashes will do.
+            form.fingerprint += mixed(m_atoms[term.atom].fingerprint, term.coefficient);
         }
         findDigits(*this, form);
         m_forms.push_back(std::move(form));
@@ -38,6 +46,9 @@ Index IndexAlgebra::intern(std::vector<Term> terms, int64_t constant) {
 }
 
 Index IndexAlgebra::addAtom(Atom atom) {
+    atom.fingerprint = mixed(mixed((*this)[atom.numerator].fingerprint, atom.divisor), atom.range.high);
+    for (const char letter : atom.name)
+        atom.fingerprint = mixed(atom.fingerprint, letter);
     m_atoms.push_back(std::move(atom));
     return m_atoms.back().self = intern({{int(m_atoms.size()) - 1, 1}}, 0);
 }

@@ -51,8 +51,9 @@ struct Atom {
     Index self;
     Range range;
     Dependence dependence = 0;
-    int depth = 0;      ///< Of nested quotients.
-    int64_t weight = 1; ///< Variables in its printed form.
+    int depth = 0;            ///< Of nested quotients.
+    int64_t weight = 1;       ///< Variables in its printed form.
+    uint64_t fingerprint = 0; ///< See Form.
 };
 
 struct Form {
@@ -64,6 +65,8 @@ struct Form {
     Range range;
     Dependence dependence = 0;
     int64_t weight = 0;
+    /// A hash of its structure. Unlike its id, it does not depend on which indices were made before it.
+    uint64_t fingerprint = 0;
 };
 
 class IndexAlgebra {

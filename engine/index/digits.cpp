@@ -88,7 +88,10 @@ void findDigits(const IndexAlgebra& algebra, Form& form) {
         for (const int direction : {-1, 1}) {
             std::ranges::sort(quotients, {}, [&](int id) {
                 const Atom& atom = algebra.atom(id);
-                return std::tuple(direction * atom.depth, atom.numerator, atom.divisor);
+                // Ties go by structure, never by id, so that a kernel's text does not depend on the kernels before it.
+                const Form& numerator = algebra[atom.numerator];
+                return std::tuple(direction * atom.depth, atom.weight, numerator.range.high, numerator.fingerprint,
+                                  atom.divisor);
             });
             Reading reading = read(algebra, form, quotients);
             form.range = {std::max(form.range.low, reading.range.low), std::min(form.range.high, reading.range.high)};

@@ -29,6 +29,13 @@ bool isReadableInPlace(const Node& operand, const Layouts& layouts, NodeId id, b
 
 } // namespace
 
+int LaidOutGraph::inputHolding(NodeId id) const {
+    if (graph[id].kind == Kind::Input)
+        return graph[id].slot;
+    const auto overwritten = overwrittenInputs.find(id);
+    return overwritten == overwrittenInputs.end() ? -1 : overwritten->second;
+}
+
 LaidOutGraph addCopies(const Graph& graph, const std::set<int>& deferred, const ImplementationChoices& choices) {
     LaidOutGraph result;
     Layouts& layouts = result.layouts;
@@ -47,8 +54,11 @@ LaidOutGraph addCopies(const Graph& graph, const std::set<int>& deferred, const 
     });
     inferLayouts(result.graph, layouts);
     placeOutputs(result.graph, layouts, deferred);
-    for (const GraphOutput& output : result.graph.outputs)
+    for (const GraphOutput& output : result.graph.outputs) {
         result.outputBases.push_back(layouts[output.node].base);
+        if (output.overwrites >= 0)
+            result.overwrittenInputs[output.node] = output.overwrites;
+    }
     return result;
 }
 

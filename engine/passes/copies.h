@@ -15,6 +15,10 @@ struct LaidOutGraph {
     Layouts layouts;
     /// For each output, the node whose memory holds it: the output itself, or what it views.
     std::vector<NodeId> outputBases;
+    std::map<NodeId, int> overwrittenInputs; ///< For each node that is stored into an input, that input's slot.
+
+    /// The slot of the input whose memory holds a stored node, or −1 if it has memory of its own.
+    int inputHolding(NodeId id) const;
 };
 
 /// Overrides the best implementation, by `Node::origin`. A choice holds for each node of that origin that has it among

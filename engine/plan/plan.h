@@ -102,6 +102,9 @@ struct Plan {
     std::optional<OpenBatch> batch;
 };
 
+/// Replaces each buffer number `i` in a step with `numbers[i]`.
+void renumberBuffers(Step& step, const std::vector<int>& numbers);
+
 /// The kernels of all segments, in order.
 std::vector<const KernelReport*> kernelsOf(const Plan& plan);
 

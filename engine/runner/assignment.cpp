@@ -15,23 +15,11 @@
 namespace fuselens {
 namespace {
 
-void planOnly(Assignment& assignment) {
-    assignment.enter("segment");
-    assignment.plan = planWithChoices(assignment.graph, assignment.options, assignment.request.source.whatIf.choices);
-    describePlan(assignment.plan, assignment.known.fusion);
-}
-
-void planAndCompile(Assignment& assignment) {
-    const WhatIf& whatIf = assignment.request.source.whatIf;
-    const Planner announcing = [&](const Graph& graph, const PlanOptions& options) {
-        assignment.enter("segment");
-        Plan plan = planWithChoices(graph, options, whatIf.choices);
-        assignment.enter("compile");
-        return plan;
-    };
+void compileMachineCode(Assignment& assignment, const SegmentedGraph& graph, std::vector<CompiledSegment> segments) {
+    assignment.enter("compile");
     CompileReport compiles;
-    assignment.plan = compilePlan(assignment.graph, assignment.options, assignment.compiler, &compiles, announcing);
-    applyEdits(assignment.plan, whatIf.edits, assignment.options.target, assignment.compiler);
+    assignment.plan = compilePlan(graph, std::move(segments), assignment.compiler, &compiles);
+    applyEdits(assignment.plan, assignment.request.source.whatIf.edits, assignment.options.target, assignment.compiler);
     FusionReport& fusion = assignment.known.fusion;
     describePlan(assignment.plan, fusion);
     fusion.compiles = std::move(compiles);
@@ -77,18 +65,23 @@ void planFusion(Assignment& assignment) {
     assignment.graph = bindWithCuts(request.source);
     assignment.known.fusion.hostMs["import"] = stopwatch.lapMs();
 
+    assignment.enter("segment");
+    SegmentedGraph segmented = segmentGraph(assignment.graph, assignment.options);
+    std::vector<CompiledSegment> segments = compileWithChoices(segmented, request.source.whatIf.choices);
+    assignment.plan = link(segmented, segments);
+    describePlan(assignment.plan, assignment.known.fusion);
+
     const bool needsMachineCode = request.action != Request::Action::Inspect && !request.onCpu;
     if (!request.compile && !needsMachineCode && request.source.whatIf.edits.empty())
-        return planOnly(assignment);
+        return;
+    // The segments and their source are worth seeing even if compiling them fails, times out or is cancelled.
+    assignment.publish();
     try {
-        planAndCompile(assignment);
+        compileMachineCode(assignment, segmented, std::move(segments));
     } catch (const Error& error) {
-        // The segments and their source are worth seeing without machine code, most of all when it would not compile.
-        planOnly(assignment);
-        if (error.kind() == ErrorKind::Missing && request.onCpu)
-            return assignment.note(std::string("The kernels were not compiled: ") + error.what() + ".");
-        assignment.publish();
-        throw;
+        if (error.kind() != ErrorKind::Missing || !request.onCpu)
+            throw;
+        assignment.note(std::string("The kernels were not compiled: ") + error.what() + ".");
     }
 }
 

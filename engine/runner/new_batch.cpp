@@ -15,9 +15,11 @@ std::optional<OpenPlan> compileForAnyBatch(const Definition& definition, std::sp
         return std::nullopt;
     options.openBatch = open->batch;
     // Planning alone tells whether compiling is worth while, though a spill may still change the schedule.
-    if (!makePlan(open->graph, options).batch)
+    const SegmentedGraph segmented = segmentGraph(open->graph, options);
+    std::vector<CompiledSegment> segments = compileSegments(segmented);
+    if (!link(segmented, segments).batch)
         return std::nullopt;
-    Plan plan = compilePlan(open->graph, options, compiler);
+    Plan plan = compilePlan(segmented, std::move(segments), compiler);
     return plan.batch ? std::optional(OpenPlan{std::move(plan), std::move(open->inputs)}) : std::nullopt;
 }
 

@@ -53,11 +53,11 @@ std::string choiceText(const ScheduleChoice& choice) {
     return fmt::format("{} = {} in segment {}", choice.field, choice.value, choice.segment);
 }
 
-void requireField(const Plan& natural, const ScheduleChoice& choice) {
-    if (choice.segment < 0 || choice.segment >= std::ssize(natural.segments))
+void requireField(const std::vector<CompiledSegment>& natural, const ScheduleChoice& choice) {
+    if (choice.segment < 0 || choice.segment >= std::ssize(natural))
         refuse(0, "cannot set {}: the fusion has {}, numbered from 0", choiceText(choice),
-               formatCount(std::ssize(natural.segments), "segment"));
-    const SegmentReport& segment = natural.segments[choice.segment];
+               formatCount(std::ssize(natural), "segment"));
+    const SegmentReport& segment = natural[choice.segment].report;
     std::vector<std::string> names;
     for (const ScheduleField& field : choosableFields(segment))
         names.emplace_back(field.name);
@@ -89,8 +89,7 @@ std::string faultOf(const SegmentReport& segment, const Target& target) {
     return "";
 }
 
-void requireTaken(const Plan& plan, const ScheduleChoice& choice, const Target& target) {
-    const SegmentReport& segment = plan.segments[choice.segment];
+void requireTaken(const SegmentReport& segment, const ScheduleChoice& choice, const Target& target) {
     if (const int64_t taken = valueOfField(segment, choice.field); taken != choice.value)
         refuse(0, "cannot set {}: from the sizes and the other fields, the {} scheduler makes it {}",
                choiceText(choice), segment.scheduler, taken);
@@ -155,25 +154,29 @@ Graph bindWithCuts(const Case& source) {
     return fuselens::bind(definition, inputs);
 }
 
-Plan planWithChoices(const Graph& graph, PlanOptions options, const std::vector<ScheduleChoice>& choices) {
-    Plan plan = makePlan(graph, options);
+std::vector<CompiledSegment> compileWithChoices(SegmentedGraph& graph, const std::vector<ScheduleChoice>& choices) {
+    PlanOptions& options = graph.options;
+    std::vector<CompiledSegment> segments = compileSegments(graph);
     if (choices.empty())
-        return plan;
+        return segments;
     for (const ScheduleChoice& choice : choices) {
-        requireField(plan, choice);
+        requireField(segments, choice);
         options.overrides[choice.segment][choice.field] = choice.value;
-        // A retry after a spill would change other fields behind the user's back.
-        options.spills.erase(choice.segment);
     }
     try {
-        plan = makePlan(graph, options);
+        segments = compileSegments(graph);
     } catch (const Error& error) {
         refuse(0, "no kernel can be written with {}{} ({})", choiceText(choices.front()),
                choices.size() > 1 ? " and the other choices" : "", error.what());
     }
     for (const ScheduleChoice& choice : choices)
-        requireTaken(plan, choice, options.target);
-    return plan;
+        requireTaken(segments[choice.segment].report, choice, options.target);
+    return segments;
+}
+
+Plan planWithChoices(const Graph& graph, const PlanOptions& options, const std::vector<ScheduleChoice>& choices) {
+    SegmentedGraph segmented = segmentGraph(graph, options);
+    return link(segmented, compileWithChoices(segmented, choices));
 }
 
 void applyEdits(Plan& plan, const std::vector<KernelEdit>& edits, const Target& target, KernelCompiler& compiler) {

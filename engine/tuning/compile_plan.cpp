@@ -10,73 +10,74 @@ namespace {
 
 using KnownKernels = std::unordered_map<std::string, std::shared_ptr<const CompiledKernel>>;
 
-/// Kernels that an earlier attempt compiled are not asked for again, so that they do not count as cache hits.
-void compileKernels(Plan& plan, const Target& target, KernelCompiler& compiler, KnownKernels& known,
-                    CompileReport* log) {
-    Stopwatch stopwatch;
-    std::vector<const KernelReport*> fresh = kernelsOf(plan);
-    std::erase_if(fresh, [&](const KernelReport* kernel) { return known.contains(kernel->source); });
+/// Kernels that an earlier round compiled are not asked for again, so that they do not count as cache hits.
+void compileRound(std::vector<CompiledSegment>& segments, const Target& target, KernelCompiler& compiler,
+                  KnownKernels& known, CompileReport* log) {
+    std::vector<const KernelReport*> fresh;
+    for (const CompiledSegment& segment : segments)
+        for (const KernelReport& kernel : segment.report.kernels)
+            if (!known.contains(kernel.source))
+                fresh.push_back(&kernel);
     const auto results = compiler.compile(fresh, target.arch, log);
     for (size_t i = 0; i < fresh.size(); ++i)
         known.try_emplace(fresh[i]->source, results[i]);
 
-    for (SegmentReport& segment : plan.segments) {
-        for (KernelReport& kernel : segment.kernels) {
+    for (CompiledSegment& segment : segments) {
+        for (KernelReport& kernel : segment.report.kernels) {
             const CompiledKernel& compiled = *known.at(kernel.source);
             kernel.registers = compiled.registers;
             kernel.spillBytes = compiled.spillBytes;
             fillOccupancy(kernel, target);
         }
     }
-    plan.hostMs["compile"] = stopwatch.lapMs();
 }
 
-int64_t spillBytesOf(const SegmentReport& segment) {
+int64_t spillBytesOf(const CompiledSegment& segment) {
     int64_t bytes = 0;
-    for (const KernelReport& kernel : segment.kernels)
+    for (const KernelReport& kernel : segment.report.kernels)
         bytes += kernel.spillBytes.value();
     return bytes;
 }
 
 } // namespace
 
-Plan compilePlan(const Graph& graph, PlanOptions options, KernelCompiler& compiler, CompileReport* log,
-                 const Planner& planner) {
+void compileKernels(std::vector<CompiledSegment>& segments, const Reschedule& reschedule, const Target& target,
+                    KernelCompiler& compiler, CompileReport* log) {
     KnownKernels known;
-    Plan plan;
-    const auto attempt = [&] {
-        const std::map<std::string, double> earlierMs = std::move(plan.hostMs);
-        plan = planner(graph, options);
-        compileKernels(plan, options.target, compiler, known, log);
-        for (const auto& [phase, ms] : earlierMs)
-            plan.hostMs[phase] += ms;
-    };
-
-    // For each segment that has spilled: its fewest bytes so far, and the earliest value of `spills` that gave them.
-    std::map<int, std::pair<int64_t, int>> best;
-    for (bool again = true; again;) {
-        attempt();
-        again = false;
-        for (int segment = 0; segment < plan.segments.size(); ++segment) {
-            const int64_t bytes = spillBytesOf(plan.segments[segment]);
-            if (bytes == 0 && !best.contains(segment))
+    compileRound(segments, target, compiler, known, log);
+    for (int spills = 1; spills <= spillRetries; ++spills) {
+        std::vector<int> numbers;
+        std::vector<CompiledSegment> retries;
+        for (int number = 0; number < std::ssize(segments); ++number) {
+            ScheduleOptions options = segments[number].options;
+            if (spillBytesOf(segments[number]) == 0 || !options.overrides.empty() || options.spills >= spills)
                 continue;
-            int& spills = options.spills[segment];
-            auto& record = best.try_emplace(segment, bytes, spills).first->second;
-            record = std::min(record, {bytes, spills});
-            if (bytes > 0 && spills < spillRetries) {
-                ++spills;
-                again = true;
-            }
+            options.spills = spills;
+            numbers.push_back(number);
+            retries.push_back(reschedule(number, options));
         }
+        if (retries.empty())
+            continue;
+        compileRound(retries, target, compiler, known, log);
+        for (size_t i = 0; i < retries.size(); ++i)
+            if (CompiledSegment& best = segments[numbers[i]]; spillBytesOf(retries[i]) < spillBytesOf(best))
+                best = std::move(retries[i]);
     }
+}
 
-    const std::map<int, int> latest = options.spills;
-    for (const auto& [segment, record] : best)
-        options.spills[segment] = record.second;
-    if (options.spills != latest)
-        attempt();
+Plan compilePlan(const SegmentedGraph& graph, std::vector<CompiledSegment> segments, KernelCompiler& compiler,
+                 CompileReport* log) {
+    Stopwatch stopwatch;
+    compileKernels(segments, std::bind_front(compileSegment, std::cref(graph)), graph.options.target, compiler, log);
+    const double compileMs = stopwatch.lapMs();
+    Plan plan = link(graph, std::move(segments));
+    plan.hostMs["compile"] = compileMs;
     return plan;
+}
+
+Plan compilePlan(const Graph& graph, const PlanOptions& options, KernelCompiler& compiler) {
+    const SegmentedGraph segmented = segmentGraph(graph, options);
+    return compilePlan(segmented, compileSegments(segmented), compiler);
 }
 
 } // namespace fuselens

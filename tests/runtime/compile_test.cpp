@@ -87,26 +87,28 @@ TEST(Occupancy, NamesItsLimit) {
     EXPECT_EQ(fit(32, 32, 0), "32 by blocks");
 }
 
-TEST(CompilePlan, KeepsEachSegmentsAttemptThatSpilledLeast) {
+TEST(CompilePlan, RetriesOnlyTheSegmentsThatSpillAndKeepsTheAttemptThatSpilledLeast) {
     // By segment and attempt: one that never spills, one that is cured, and one whose second attempt is the best.
     const std::vector<std::vector<int>> values = {{8}, {80, 16}, {96, 80, 88, 88}};
-    const Planner planner = [&](const Graph&, PlanOptions options) {
-        Plan plan{.hostMs = {{"attempts", 1}}};
-        for (int segment = 0; segment < values.size(); ++segment) {
-            const int count = values[segment].at(options.spills[segment]);
-            plan.segments.push_back({.why = std::to_string(count), .kernels = {holding(count)}});
-        }
-        return plan;
+    std::vector<int> compiled;
+    const Reschedule reschedule = [&](int number, const ScheduleOptions& options) {
+        compiled.push_back(number);
+        const int count = values[number].at(options.spills);
+        return CompiledSegment{options, {.why = std::to_string(count), .kernels = {holding(count)}}};
     };
+    std::vector<CompiledSegment> segments{reschedule(0, {}), reschedule(1, {}), reschedule(2, {})};
     KernelCompiler compiler("");
     CompileReport log;
-    Plan plan = compilePlan({}, {}, compiler, &log, planner);
+    compileKernels(segments, reschedule, {}, compiler, &log);
+    EXPECT_THAT(compiled, ElementsAre(0, 1, 2, 1, 2, 2, 2));
+    Plan plan;
+    for (const CompiledSegment& segment : segments)
+        plan.segments.push_back(segment.report);
     const auto chose = [](const char* count) { return testing::Field(&SegmentReport::why, count); };
     EXPECT_THAT(plan.segments, ElementsAre(chose("8"), chose("16"), chose("80")));
     EXPECT_EQ(plan.segments[1].kernels[0].spillBytes, 0);
     EXPECT_GT(plan.segments[2].kernels[0].spillBytes, 0);
     EXPECT_EQ(plan.segments[2].kernels[0].registers, 64);
-    EXPECT_EQ(plan.hostMs["attempts"], spillRetries + 2);
     EXPECT_EQ(log.misses.size(), 5);
     EXPECT_EQ(log.memoryHits, 0);
 

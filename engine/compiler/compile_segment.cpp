@@ -1,0 +1,169 @@
+#include "engine/compiler/compile_segment.h"
+
+#include "engine/codegen/generate.h"
+#include "engine/codegen/templates/template_kernels.h"
+#include "engine/platform/stopwatch.h"
+#include "engine/schedulers/open_batch.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace fuselens {
+namespace {
+
+class SegmentCompiler {
+public:
+    SegmentCompiler(const SegmentedGraph& graph, int number, CompiledSegment& result)
+        : m_source(graph), m_context(graph.context()), m_graph(m_context.graph), m_number(number), m_result(result),
+          m_report(result.report), m_memory{m_buffers, result.scratch} {
+        std::map<int, int> bufferOfInput;
+        for (const auto* tensors : {&m_report.reads, &m_report.writes}) {
+            for (const NodeId id : *tensors) {
+                const int next = static_cast<int>(m_buffers.size());
+                const int slot = graph.laidOut.inputHolding(id);
+                m_buffers[id] = slot < 0 ? next : bufferOfInput.try_emplace(slot, next).first->second;
+            }
+        }
+    }
+
+    void operator()(const GeneratedWork& work) {
+        for (const Program& program : work.programs)
+            addLoadedBytes(m_context, program, m_result.loadedBytes);
+        Stopwatch watch;
+        std::vector<Part> parts = scheduleKernel(m_context, work.programs, m_result.options);
+        std::optional<int64_t>& largestBatch = m_result.largestBatch;
+        if (m_context.batch > 0 && openBatch(m_context, parts))
+            largestBatch = std::numeric_limits<int64_t>::max();
+        m_result.isReversed = parts[0].schedule.reversed;
+        m_report.scheduler = parts[0].scheduler;
+        m_report.schedule = describe(parts[0]);
+        m_report.why = parts[0].why;
+        if (parts.size() == 2)
+            m_report.why += " One more part of other sizes shares the launch, by block range.";
+        else if (parts.size() > 2)
+            m_report.why +=
+                fmt::format(" {} more parts of other sizes share the launch, by block range.", parts.size() - 1);
+        m_result.scheduleMs = watch.lapMs();
+
+        for (GeneratedKernel& kernel : generateKernels(m_context, parts, m_memory, m_source.options.preciseMath)) {
+            KernelLaunch launch{static_cast<int>(m_report.kernels.size()), std::move(kernel.parameters)};
+            if (largestBatch) {
+                launch.grid = m_report.kernels.empty() ? gridRuleOf(m_context, parts[0]) : std::nullopt;
+                largestBatch = std::min(*largestBatch, m_context.batch * kernel.headroom);
+            }
+            m_result.steps.push_back({m_number, std::move(launch)});
+            m_report.kernels.push_back(std::move(kernel.report));
+        }
+        m_result.codegenMs = watch.lapMs();
+    }
+
+    void operator()(const LibraryWork& work) {
+        const Node& node = m_graph[work.node];
+        countWholeOperands(node);
+        MatmulCall call{
+            .left = matrixOf(node.operands[0]), .right = matrixOf(node.operands[1]), .result = matrixOf(work.node)};
+        call.result.strides = denseStrides(call.result.sizes);
+        if (node.operands.size() > 2)
+            call.bias = viewOf(node.operands[2]);
+        const Shape& left = call.left.sizes;
+        m_report.scheduler = "matmul";
+        m_report.why = "A matrix product is bound by arithmetic, and goes to cuBLASLt.";
+        m_report.libraryCall = fmt::format(
+            "cublasLtMatmul: {}, m = {}, n = {}, k = {}{}{}", nameOf(node.type), left[1], node.shape.back(), left[2],
+            left[0] > 1 ? fmt::format(", {} batches", left[0]) : "", call.bias ? ", with bias" : "");
+        m_result.steps.push_back({m_number, std::move(call)});
+    }
+
+    void operator()(const TemplateWork& work) {
+        countWholeOperands(m_graph[work.node]);
+        Stopwatch watch;
+        TemplateKernels emitted = emitTemplateKernels(m_graph, work.node, m_context.target);
+        std::vector<int> buffers;
+        for (const NodeId operand : m_graph[work.node].operands)
+            buffers.push_back(viewOf(operand).buffer);
+        buffers.push_back(m_buffers.at(work.node));
+        for (const int64_t bytes : emitted.scratchBytes)
+            buffers.push_back(m_memory.add(Buffer::Role::Scratch, bytes));
+        for (KernelLaunch& launch : emitted.launches)
+            renumberBuffers(m_result.steps.emplace_back(Step{m_number, std::move(launch)}), buffers);
+        m_report.scheduler = std::move(emitted.scheduler);
+        m_report.why = std::move(emitted.why);
+        m_report.kernels = std::move(emitted.kernels);
+        m_result.codegenMs = watch.lapMs();
+    }
+
+private:
+    void countWholeOperands(const Node& node) {
+        for (const NodeId operand : node.operands)
+            m_result.loadedBytes[m_context.layouts[operand].base] += tensorBytes(m_context, operand);
+    }
+
+    TensorRef viewOf(NodeId id) const {
+        const Layout& layout = m_context.layouts[id];
+        return {m_buffers.at(layout.base), m_graph[id].type, m_graph[id].shape, layout.viewStrides, layout.viewOffset};
+    }
+
+    TensorRef matrixOf(NodeId id) const {
+        TensorRef matrix = viewOf(id);
+        const int64_t rows = matrix.sizes[matrix.sizes.size() - 2];
+        matrix.strides = matrixStrides(matrix.sizes, matrix.strides).value();
+        matrix.sizes = {elementCount(matrix.sizes) / rows / matrix.sizes.back(), rows, matrix.sizes.back()};
+        return matrix;
+    }
+
+    const SegmentedGraph& m_source;
+    const Context m_context;
+    const Graph& m_graph;
+    int m_number;
+    CompiledSegment& m_result;
+    SegmentReport& m_report;
+    std::map<NodeId, int> m_buffers;
+    KernelMemory m_memory;
+};
+
+/// Whether `previous` has just gone through a tensor that `segment` reads, and of which L2 can hold only the end.
+bool followsLargeTensor(const Context& context, const Segment& previous, const Segment& segment) {
+    return std::ranges::any_of(segment.reads, [&](NodeId id) {
+        return 2 * tensorBytes(context, id) > context.target.cacheBytes &&
+               (std::ranges::binary_search(previous.reads, id) || std::ranges::binary_search(previous.writes, id));
+    });
+}
+
+} // namespace
+
+CompiledSegment compileSegment(const SegmentedGraph& graph, int number, const ScheduleOptions& options) {
+    const Segment& segment = graph.segmentation.segments.at(number);
+    CompiledSegment result{.options = options,
+                           .report = {.ops = segment.ops, .reads = segment.reads, .writes = segment.writes}};
+    std::visit(SegmentCompiler(graph, number, result), segment.work);
+    for (const std::string& remark : segment.remarks)
+        result.report.why += " " + remark;
+
+    const Context context = graph.context();
+    for (auto& [id, bytes] : result.loadedBytes) {
+        bytes = std::min(bytes, tensorBytes(context, id));
+        result.report.bytes += bytes;
+    }
+    for (const NodeId id : segment.writes)
+        result.report.bytes += tensorBytes(context, id);
+    return result;
+}
+
+std::vector<CompiledSegment> compileSegments(const SegmentedGraph& graph) {
+    const std::vector<Segment>& segments = graph.segmentation.segments;
+    std::vector<CompiledSegment> compiled;
+    compiled.reserve(segments.size());
+    for (int number = 0; number < std::ssize(segments); ++number) {
+        ScheduleOptions options;
+        options.reversed = number > 0 && !compiled.back().isReversed &&
+                           followsLargeTensor(graph.context(), segments[number - 1], segments[number]);
+        if (const auto spills = graph.options.spills.find(number); spills != graph.options.spills.end())
+            options.spills = spills->second;
+        if (const auto overrides = graph.options.overrides.find(number); overrides != graph.options.overrides.end())
+            options.overrides = overrides->second;
+        compiled.push_back(compileSegment(graph, number, options));
+    }
+    return compiled;
+}
+
+} // namespace fuselens

@@ -1,0 +1,30 @@
+// The second step of planning: one segment's schedule, source and launches. The result depends on no other segment, so
+// a segment can be compiled again, with other options, while the rest stay as they are.
+#pragma once
+
+#include "engine/compiler/segment_graph.h"
+#include "engine/schedulers/schedule.h"
+
+namespace fuselens {
+
+/// Its steps number their buffers locally: first `report.reads`, then `report.writes`, then `scratch`. Where two of
+/// those tensors lie in one input, the steps use the first one's number for both.
+struct CompiledSegment {
+    ScheduleOptions options; ///< It was compiled with these.
+    SegmentReport report;
+    std::vector<Step> steps;
+    std::vector<Buffer> scratch;
+    std::map<NodeId, int64_t> loadedBytes; ///< For each tensor that it reads, the bytes that it touches.
+    bool isReversed = false;               ///< Its blocks start from the end of its tensors.
+    /// The largest batch that its kernels can take as an argument. It is absent if they hold for one size only.
+    std::optional<int64_t> largestBatch;
+    double scheduleMs = 0;
+    double codegenMs = 0;
+};
+
+CompiledSegment compileSegment(const SegmentedGraph& graph, int number, const ScheduleOptions& options);
+
+/// Compiles every segment, with its entries of `graph.options`, and in reverse where that finds its data in L2.
+std::vector<CompiledSegment> compileSegments(const SegmentedGraph& graph);
+
+} // namespace fuselens

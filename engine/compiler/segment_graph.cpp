@@ -1,0 +1,69 @@
+#include "engine/compiler/segment_graph.h"
+
+#include "engine/compiler/in_place.h"
+#include "engine/passes/online_reductions.h"
+#include "engine/passes/simplify.h"
+#include "engine/passes/split_reductions.h"
+#include "engine/platform/stopwatch.h"
+
+namespace fuselens {
+namespace {
+
+/// Deferring one overwrite can reorder segments and so endanger another. After this many tries, all are deferred.
+constexpr int maxOverwriteTries = 3;
+/// An SM reads this many elements in about the time that a kernel takes to start.
+constexpr int64_t elementsWorthALaunch = 16 << 10;
+
+bool hasReduction(const Graph& graph) {
+    for (NodeId id = 0; id < graph.size(); ++id)
+        if (graph[id].kind == Kind::Reduce)
+            return true;
+    return false;
+}
+
+Graph runPasses(const Graph& bound, const PlanOptions& options) {
+    Graph graph = simplify(bound);
+    if (hasReduction(graph)) {
+        graph = useOnlineReductions(graph);
+        graph = splitScatteredReductions(graph, elementsWorthALaunch * options.target.multiprocessors);
+    }
+    return graph;
+}
+
+std::set<int> overwritesOf(const Graph& graph) {
+    std::set<int> outputs;
+    for (int i = 0; i < std::ssize(graph.outputs); ++i)
+        if (graph.outputs[i].overwrites >= 0)
+            outputs.insert(i);
+    return outputs;
+}
+
+} // namespace
+
+SegmentedGraph segmentGraph(const Graph& graph, const PlanOptions& options) {
+    SegmentedGraph result{.options = options};
+    Stopwatch watch;
+    const Graph rewritten = runPasses(graph, options);
+
+    // Whether an input can be overwritten directly shows only once the segments are known.
+    std::set<int> deferred;
+    for (int tries = 0;; ++tries) {
+        if (tries == maxOverwriteTries)
+            deferred = overwritesOf(rewritten);
+        result.laidOut = addCopies(rewritten, deferred, options.implementations);
+        result.hostMs["passes"] += watch.lapMs();
+
+        std::set<NodeId> lastCopies;
+        for (const int output : deferred)
+            lastCopies.insert(result.laidOut.outputBases[output]);
+        result.segmentation = segment(result.context(), result.laidOut, lastCopies, options.cutEverywhere);
+        const size_t known = deferred.size();
+        deferred.merge(findUnsafeOverwrites(result.laidOut.graph, result.segmentation));
+        result.hostMs["segment"] += watch.lapMs();
+        if (deferred.size() == known)
+            return result;
+        result.algebra = {};
+    }
+}
+
+} // namespace fuselens
