@@ -24,13 +24,17 @@ Graph graphOf(uint64_t seed) {
 
 TEST(Repro, AGraphWrittenInNvfusersOpsComputesTheSame) {
     for (uint64_t seed = 0; seed < graphCount(); ++seed) {
-        const Graph graph = graphOf(seed);
+        Graph graph = graphOf(seed);
         SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + graphText(graph));
         // After the passes it also has the one-pass reductions, which no script can write. But they drop unused draws,
         // after which the others would be numbered anew.
         const Case source = unbind(graph.generatorDraws() > 0 ? graph : makePlan(graph, {}).graph);
         const InputData inputs(source);
-        EXPECT_TRUE(isRight(checkOnCpu(graph, makePlan(fuselens::bind(source), {}), inputs.arguments())));
+        const Graph bound = fuselens::bind(source);
+        // Only a script says which outputs view one tensor, and so may share memory.
+        for (size_t i = 0; i < graph.outputs.size(); ++i)
+            graph.outputs[i].viewedTensor = bound.outputs.at(i).viewedTensor;
+        EXPECT_TRUE(isRight(checkOnCpu(graph, makePlan(bound, {}), inputs.arguments())));
     }
 }
 
