@@ -36,7 +36,7 @@ target_compile_definitions(test_fuzz PRIVATE
                            RECORDED_REPORT="${PROJECT_SOURCE_DIR}/samples/recorded/recorded_on_h100.json")
 
 # The compiler.
-fuselens_test(compiler LINKS fuselens_tuning fuselens_test_support)
+fuselens_test(compiler LINKS fuselens_script fuselens_tuning fuselens_test_support)
 target_sources(test_compiler PRIVATE benchmarks/graphs.cpp benchmarks/heap_meter.cpp)
 
 # The runtime and the emulator.

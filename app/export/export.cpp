@@ -18,15 +18,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array<ExportFormat, 9> formats = {{{"cuda", "", "Kernels, as a CUDA project"},
-                                                  {"ptx", "", "Kernels, as PTX"},
-                                                  {"cubin", "", "Kernels, as cubins"},
-                                                  {"svg", ".svg", "The graph, as SVG"},
-                                                  {"dot", ".dot", "The graph, as DOT"},
-                                                  {"html", ".html", "A report, as one HTML file"},
-                                                  {"markdown", ".md", "A summary, as Markdown for an issue"},
-                                                  {"trace", ".json", "A trace, for Perfetto"},
-                                                  {"repro", ".py", "A repro script"}}};
+constexpr std::array<ExportFormat, 10> formats = {{{"cuda", "", "Kernels, as a CUDA project"},
+                                                   {"ptx", "", "Kernels, as PTX"},
+                                                   {"cubin", "", "Kernels, as cubins"},
+                                                   {"stages", "", "Each stage of the compiler, as text"},
+                                                   {"svg", ".svg", "The graph, as SVG"},
+                                                   {"dot", ".dot", "The graph, as DOT"},
+                                                   {"html", ".html", "A report, as one HTML file"},
+                                                   {"markdown", ".md", "A summary, as Markdown for an issue"},
+                                                   {"trace", ".json", "A trace, for Perfetto"},
+                                                   {"repro", ".py", "A repro script"}}};
 
 /// A script's text as one harmless part of a path.
 std::string fileNameOf(std::string text) {

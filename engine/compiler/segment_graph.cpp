@@ -21,11 +21,18 @@ bool hasReduction(const Graph& graph) {
     return false;
 }
 
-Graph runPasses(const Graph& bound, const PlanOptions& options) {
-    Graph graph = simplify(bound);
+Graph runPasses(const Graph& bound, const PlanOptions& options, const PassObserver& observer) {
+    Graph graph;
+    const auto keep = [&](std::string_view pass, Graph result) {
+        graph = std::move(result);
+        if (observer)
+            observer(pass, graph);
+    };
+    keep("simplify", simplify(bound));
     if (hasReduction(graph)) {
-        graph = useOnlineReductions(graph);
-        graph = splitScatteredReductions(graph, elementsWorthALaunch * options.target.multiprocessors);
+        keep("online_reductions", useOnlineReductions(graph));
+        keep("split_reductions",
+             splitScatteredReductions(graph, elementsWorthALaunch * options.target.multiprocessors));
     }
     return graph;
 }
@@ -40,10 +47,10 @@ std::set<int> overwritesOf(const Graph& graph) {
 
 } // namespace
 
-SegmentedGraph segmentGraph(const Graph& graph, const PlanOptions& options) {
+SegmentedGraph segmentGraph(const Graph& graph, const PlanOptions& options, const PassObserver& observer) {
     SegmentedGraph result{.options = options};
     Stopwatch watch;
-    const Graph rewritten = runPasses(graph, options);
+    const Graph rewritten = runPasses(graph, options, observer);
 
     // Whether an input can be overwritten directly shows only once the segments are known.
     std::set<int> deferred;

@@ -4,6 +4,8 @@
 #include "engine/compiler/planner.h"
 #include "engine/segmenter/segmenter.h"
 
+#include <functional>
+
 namespace fuselens {
 
 struct SegmentedGraph {
@@ -18,6 +20,9 @@ struct SegmentedGraph {
     Context context() const { return {laidOut.graph, laidOut.layouts, options.target, algebra, options.openBatch}; }
 };
 
-SegmentedGraph segmentGraph(const Graph& graph, const PlanOptions& options);
+/// It is called with the name and the result of each pass that runs.
+using PassObserver = std::function<void(std::string_view pass, const Graph& result)>;
+
+SegmentedGraph segmentGraph(const Graph& graph, const PlanOptions& options, const PassObserver& observer = {});
 
 } // namespace fuselens

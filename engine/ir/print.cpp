@@ -7,14 +7,6 @@
 namespace fuselens {
 namespace {
 
-std::string constantText(const Scalar& value) {
-    if (const auto* real = std::get_if<double>(&value))
-        return fmt::format("{}", *real);
-    if (const auto* whole = std::get_if<int64_t>(&value))
-        return fmt::format("{}", *whole);
-    return std::get<bool>(value) ? "true" : "false";
-}
-
 std::string attributeText(const Node& node) {
     switch (node.kind) {
     case Kind::Input: return fmt::format("{}", node.slot);
@@ -52,6 +44,14 @@ std::string_view opNameOf(const Node& node) {
                                   "reshape", "permute", "slice",    "pad",     "cat",        "gather", "",
                                   "matmul",  "scan",    "argsort",  "scatter", "segment_set"};
     return names.at(static_cast<size_t>(node.kind));
+}
+
+std::string constantText(const Scalar& value) {
+    if (const auto* real = std::get_if<double>(&value))
+        return fmt::format("{}", *real);
+    if (const auto* whole = std::get_if<int64_t>(&value))
+        return fmt::format("{}", *whole);
+    return std::get<bool>(value) ? "true" : "false";
 }
 
 std::string shapeText(const Shape& shape) {

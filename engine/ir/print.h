@@ -10,6 +10,7 @@ namespace fuselens {
 std::string_view nameOf(Reduction reduction);
 /// "add", "sum", "permute", …
 std::string_view opNameOf(const Node& node);
+std::string constantText(const Scalar& value);
 /// "[64, 197]"
 std::string shapeText(const Shape& shape);
 /// "t7: Float[64] = sum(t6, axes=[1])"

@@ -27,7 +27,7 @@ struct Request {
     /// A user's own PyTorch script, as FILE or FILE:FUNCTION, to compare with and in a profile to time. Having run it,
     /// a runner is fit for no other Request.
     std::string againstScript;
-    /// Files to make from the Plan: "cuda", "ptx" or "cubin"; or "repro", of `exportSegment`. Empty for none.
+    /// Files to make from the Plan: "cuda", "ptx", "cubin" or "stages"; or "repro", of `exportSegment`. Empty for none.
     std::string exportFormat;
     std::optional<int> exportSegment;
 

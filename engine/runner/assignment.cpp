@@ -1,5 +1,6 @@
 #include "engine/runner/assignment.h"
 
+#include "engine/compiler/stages.h"
 #include "engine/export/repro_script.h"
 #include "engine/export/unbind.h"
 #include "engine/platform/stopwatch.h"
@@ -95,6 +96,8 @@ void exportFiles(Assignment& assignment) {
         files = standaloneProject(assignment.drawn, assignment.graph, assignment.plan, target);
     else if (format == "ptx" || format == "cubin")
         files = compiledKernels(request.source, assignment.plan, target.arch, format, assignment.compiler);
+    else if (format == "stages")
+        files = stageFiles(assignment.graph, assignment.options);
     else if (format == "repro" && request.exportSegment)
         files = {{"repro.py", reproScript(caseOfSegment(request.source, assignment.plan, *request.exportSegment))}};
     else

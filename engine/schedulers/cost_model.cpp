@@ -16,19 +16,8 @@ constexpr int64_t sharedReserve = 8 << 10;
 /// Rows that lie across the lanes are read in short pieces, one element per load.
 constexpr double acrossLanesPenalty = 1.3;
 
-} // namespace
-
-int64_t rowCapacity(const Target& target, const Footprint& footprint) {
-    const int64_t block = target.sharedPerBlock - std::min(sharedReserve, target.sharedPerBlock / 4);
-    return footprint.rowsAreContiguous ? block / 64 : block * target.largestCluster;
-}
-
-int64_t accumulatorCapacity(const Target& target) {
-    // In the end they meet in shared memory, rounded up to whole threads.
-    return std::min(int64_t{target.registersPerSm} * 4 * 7 / 16, target.sharedPerBlock / 2);
-}
-
-Estimate estimate(const Context& context, const Program& program) {
+/// The launch is left out.
+Estimate estimateProgram(const Context& context, const Program& program) {
     const Target& target = context.target;
     const Frame& frame = program.frame;
     const Footprint footprint = footprintOf(context, program);
@@ -46,9 +35,9 @@ Estimate estimate(const Context& context, const Program& program) {
         if (frame.columns * footprint.accumulatorBytes > accumulatorCapacity(target) * blocks ||
             2 * frame.columns * std::max(footprint.streamedBytes, footprint.heldBytes) >
                 target.sharedPerBlock * 7 / 8 * blocks)
-            return {.handicap =
+            return {.bottleneck =
                         fmt::format("a row of {} elements and its column sums do not fit on chip", frame.columns),
-                    .impossible = true};
+                    .isImpossible = true};
     }
     if (footprint.isPersistent() || isInnerOuter) {
         const int64_t blocks =
@@ -56,26 +45,59 @@ Estimate estimate(const Context& context, const Program& program) {
         multiprocessors = std::min(multiprocessors, static_cast<double>(blocks));
         if (rowBytes > rowCapacity(target, footprint)) {
             bytes += double(footprint.sweeps.size() - 1) * double(frame.rows) * double(rowBytes);
-            result.handicap = fmt::format("a row of {} bytes does not fit on chip and would be read again", rowBytes);
+            result.bottleneck = fmt::format("a row of {} bytes does not fit on chip and would be read again", rowBytes);
         }
         if (multiprocessors * smShareOfBandwidth < target.multiprocessors)
-            result.handicap = fmt::format("{} would keep only {} of {} multiprocessors busy",
-                                          frame.rows == 1 ? "one row" : fmt::format("{} rows", frame.rows),
-                                          multiprocessors, target.multiprocessors);
+            result.bottleneck = fmt::format("{} would keep only {} of {} multiprocessors busy",
+                                            frame.rows == 1 ? "one row" : fmt::format("{} rows", frame.rows),
+                                            multiprocessors, target.multiprocessors);
     }
     if (footprint.rowsAreContiguous) {
         bytes *= acrossLanesPenalty;
-        if (result.handicap.empty())
-            result.handicap = "its rows run across the grain of memory";
+        if (result.bottleneck.empty())
+            result.bottleneck = "its rows run across the grain of memory";
     }
 
     const double share = std::min(1.0, smShareOfBandwidth * multiprocessors / target.multiprocessors);
-    const double memoryUs = bytes / (target.bytesPerUs * share);
-    const double arithmeticUs = footprint.operations / (operationsPerSmUs * multiprocessors);
-    if (arithmeticUs > memoryUs && result.handicap.empty())
-        result.handicap = "it would repeat too much arithmetic";
-    result.us = std::max(memoryUs, arithmeticUs);
+    result.bytesUs = bytes / (target.bytesPerUs * share);
+    result.arithmeticUs = footprint.operations / (operationsPerSmUs * multiprocessors);
+    if (result.arithmeticUs > result.bytesUs && result.bottleneck.empty())
+        result.bottleneck = "it would repeat too much arithmetic";
+    result.us = std::max(result.bytesUs, result.arithmeticUs);
     return result;
+}
+
+} // namespace
+
+int64_t rowCapacity(const Target& target, const Footprint& footprint) {
+    const int64_t block = target.sharedPerBlock - std::min(sharedReserve, target.sharedPerBlock / 4);
+    return footprint.rowsAreContiguous ? block / 64 : block * target.largestCluster;
+}
+
+int64_t accumulatorCapacity(const Target& target) {
+    // In the end they meet in shared memory, rounded up to whole threads.
+    return std::min(int64_t{target.registersPerSm} * 4 * 7 / 16, target.sharedPerBlock / 2);
+}
+
+Estimate estimate(const Context& context, std::span<const Program> programs) {
+    Estimate total{.us = launchUs, .launchUs = launchUs};
+    for (const Program& program : programs) {
+        Estimate part = estimateProgram(context, program);
+        if (part.isImpossible)
+            return part;
+        total.us += part.us;
+        total.bytesUs += part.bytesUs;
+        total.arithmeticUs += part.arithmeticUs;
+        if (total.bottleneck.empty())
+            total.bottleneck = std::move(part.bottleneck);
+    }
+    return total;
+}
+
+std::string estimateText(const Estimate& estimate) {
+    return fmt::format("{:.1f} µs: bytes {:.1f}, arithmetic {:.1f}, launch {:.1f}{}{}", estimate.us, estimate.bytesUs,
+                       estimate.arithmeticUs, estimate.launchUs, estimate.bottleneck.empty() ? "" : "; ",
+                       estimate.bottleneck);
 }
 
 } // namespace fuselens

@@ -8,16 +8,21 @@ namespace fuselens {
 /// The least that one more kernel adds: its start, its tail, and a first miss in memory.
 constexpr double launchUs = 2.0;
 
+/// One kernel's time. A Program takes as long as the slower of its memory traffic and its arithmetic, which overlap.
 struct Estimate {
-    double us = 0;
-    /// What holds the Program below the memory limit, as a clause; empty if nothing does.
-    std::string handicap;
-    /// No schedule exists, for the reason in `handicap`.
-    bool impossible = false;
+    double us = 0;           ///< This is the launch, plus the time of each Program.
+    double bytesUs = 0;      ///< Moving the bytes would take this long by itself.
+    double arithmeticUs = 0; ///< So would the arithmetic.
+    double launchUs = 0;
+    /// A clause that says what holds the kernel below the memory limit. It is empty if nothing does.
+    std::string bottleneck;
+    bool isImpossible = false; ///< No schedule exists, for the reason in `bottleneck`.
 };
 
-/// Without the launch.
-Estimate estimate(const Context& context, const Program& program);
+Estimate estimate(const Context& context, std::span<const Program> programs);
+
+/// "24.4 µs: bytes 22.4, arithmetic 3.1, launch 2.0", and then any bottleneck.
+std::string estimateText(const Estimate& estimate);
 
 /// The most bytes of one row that the blocks of a cluster can hold between sweeps.
 int64_t rowCapacity(const Target& target, const Footprint& footprint);

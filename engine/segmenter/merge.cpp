@@ -63,7 +63,7 @@ public:
         std::vector<int> number(m_groups.size(), -1);
         for (const int group : order) {
             number[group] = static_cast<int>(result.groups.size());
-            result.us += m_groups[group].trial.us;
+            result.us += m_groups[group].trial.estimate.us;
             result.groups.push_back(describe(group));
             result.predecessors.emplace_back();
             for (const int previous : m_order.predecessors(group)) {
@@ -148,7 +148,7 @@ private:
         }
         std::swap(m_groups[run[0]], whole);
         Trial trial = tryMerged(m_context, regionFor(run[0], run[0]), std::numeric_limits<double>::infinity());
-        if (trial.lowered.refusal || !trial.handicap.empty() || trial.lowered.programs.size() > 1) {
+        if (trial.lowered.refusal || !trial.estimate.bottleneck.empty() || trial.lowered.programs.size() > 1) {
             std::swap(m_groups[run[0]], whole);
             for (const int task : run)
                 m_groupOf[task] = task;
@@ -227,7 +227,8 @@ private:
             record = {refuseGap(gap), 0};
             return false;
         }
-        Trial trial = tryMerged(m_context, regionFor(a, b), m_groups[a].trial.us + m_groups[b].trial.us);
+        Trial trial =
+            tryMerged(m_context, regionFor(a, b), m_groups[a].trial.estimate.us + m_groups[b].trial.estimate.us);
         if (trial.lowered.refusal) {
             record.refusal = std::move(*trial.lowered.refusal);
             return false;

@@ -2,7 +2,6 @@
 
 #include "engine/lowering/placement.h"
 #include "engine/platform/error.h"
-#include "engine/schedulers/cost_model.h"
 #include "engine/segmenter/tasks.h"
 
 #include <fmt/core.h>
@@ -47,17 +46,12 @@ std::optional<Refusal> checkLimits(const Context& context, const Region& region,
 }
 
 Trial attempt(const Context& context, const Region& region, const LoweringOptions& options) {
-    Trial trial{.lowered = lower(context, region, options), .us = launchUs};
+    Trial trial{.lowered = lower(context, region, options)};
     if (trial.lowered.refusal)
         return trial;
-    for (const Program& program : trial.lowered.programs) {
-        const Estimate part = estimate(context, program);
-        trial.us += part.us;
-        if (trial.handicap.empty())
-            trial.handicap = part.handicap;
-        if (part.impossible)
-            trial.lowered.refusal = {fmt::format("In one kernel, {}.", part.handicap), region.reductions};
-    }
+    trial.estimate = estimate(context, trial.lowered.programs);
+    if (trial.estimate.isImpossible)
+        trial.lowered.refusal = {fmt::format("In one kernel, {}.", trial.estimate.bottleneck), region.reductions};
     return trial;
 }
 
@@ -66,10 +60,11 @@ Trial attemptMerged(const Context& context, const Region& region, double apartUs
     std::optional<Refusal>& refusal = trial.lowered.refusal;
     if (!refusal)
         refusal = checkLimits(context, region, trial.lowered.programs);
-    if (!refusal && trial.us > apartUs)
+    if (!refusal && trial.estimate.us > apartUs)
         refusal = {fmt::format("One kernel would be slower than two (an estimated {:.1f} µs against {:.1f}): {}.",
-                               trial.us, apartUs,
-                               trial.handicap.empty() ? "it would read the same data more than once" : trial.handicap),
+                               trial.estimate.us, apartUs,
+                               trial.estimate.bottleneck.empty() ? "it would read the same data more than once"
+                                                                 : trial.estimate.bottleneck),
                    region.reductions};
     return trial;
 }

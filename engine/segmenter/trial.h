@@ -3,13 +3,13 @@
 #pragma once
 
 #include "engine/lowering/lower.h"
+#include "engine/schedulers/cost_model.h"
 
 namespace fuselens {
 
 struct Trial {
     LoweredRegion lowered;
-    double us = 0;        ///< An estimate, with the launch.
-    std::string handicap; ///< See Estimate.
+    Estimate estimate;
 };
 
 /// For a single task, which is never refused.
