@@ -13,9 +13,9 @@ struct LoweringOptions {
     /// Treats a reduction over outer axes as a row reduction, so that elements can use its result.
     bool outerAsRows = false;
     /// Of nodes, each counted once for every place where it is needed.
-    int64_t mostEvaluations = std::numeric_limits<int64_t>::max();
+    int64_t maxEvaluations = std::numeric_limits<int64_t>::max();
     /// Of a coordinate; see Form.
-    int64_t mostWeight = std::numeric_limits<int64_t>::max();
+    int64_t maxWeight = std::numeric_limits<int64_t>::max();
 };
 
 struct LoweredRegion {

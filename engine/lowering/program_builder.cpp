@@ -77,7 +77,7 @@ std::optional<Refusal> ProgramBuilder::store(NodeId tensor, NodeId source, const
             m_values.emplace(demand.key(), value);
         else // Operands are evaluated left to right, as the script has them.
             std::reverse(m_stack.begin() + waiting, m_stack.end());
-        if (std::ssize(m_values) > m_options.mostEvaluations)
+        if (std::ssize(m_values) > m_options.maxEvaluations)
             refuse(fmt::format("One kernel would compute {} over and over, at too many different positions.",
                                mention(m_graph, demand.node)),
                    {demand.node});
@@ -210,7 +210,7 @@ ValueId ProgramBuilder::buildElementwise(NodeId id, int site) {
 ValueId ProgramBuilder::buildView(NodeId id, const Site& site) {
     const Node& node = m_graph[id];
     Coordinates at = operandCoordinates(m_algebra, m_graph, node, site.at);
-    if (weightOf(m_algebra, at) > m_options.mostWeight) {
+    if (weightOf(m_algebra, at) > m_options.maxWeight) {
         m_refusal = refuseTangled(m_graph, node.operands[0], "reshapes");
         return pending;
     }

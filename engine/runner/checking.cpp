@@ -1,4 +1,4 @@
-#include "engine/runner/assignment.h"
+#include "engine/runner/request_state.h"
 
 #include "engine/profiler/kernel_timer.h"
 #include "engine/reference/check.h"
@@ -15,7 +15,7 @@ bool writesInPlace(const Graph& graph) {
                        [](const GraphOutput& output) { return output.overwrites >= 0; });
 }
 
-bool drawsRandomNumbers(const Graph& graph) {
+bool usesRandomNumbers(const Graph& graph) {
     for (NodeId id = 0; id < graph.size(); ++id) {
         if (graph[id].kind == Kind::Random)
             return true;
@@ -29,64 +29,62 @@ InputData makeInputs(const Case& source, Device* device) {
 
 } // namespace
 
-void checkIndices(Assignment& assignment, Device* device) {
-    if (indexingNodes(assignment.graph).empty())
+void checkIndices(RequestState& state, Device* device) {
+    if (indexingNodes(state.graph).empty())
         return;
-    assignment.enter("inputs");
+    state.enter("inputs");
     if (!device)
-        requireHostMemory(assignment.graph, assignment.plan, inputBytes(assignment.drawn));
-    const InputData inputs = makeInputs(assignment.drawn, device);
+        requireHostMemory(state.graph, state.plan, inputBytes(state.drawn));
+    const InputData inputs = makeInputs(state.drawn, device);
     const std::unique_ptr<Machine> onDevice = device ? deviceMachine(*device) : nullptr;
     requireIndicesInRange(
-        {onDevice ? *onDevice : hostMachine(), assignment.graph, inputs.arguments(), CheckOptions().generator});
+        {onDevice ? *onDevice : hostMachine(), state.graph, inputs.arguments(), CheckOptions().generator});
 }
 
-void checkResults(Assignment& assignment, Device* device) {
-    const Case& source = assignment.drawn;
-    assignment.enter("inputs");
+void checkResults(RequestState& state, Device* device) {
+    const Case& source = state.drawn;
+    state.enter("inputs");
     if (!device)
-        requireHostMemory(assignment.graph, assignment.plan, inputBytes(source));
+        requireHostMemory(state.graph, state.plan, inputBytes(source));
     const InputData inputs = makeInputs(source, device);
 
     CheckOptions options;
     std::optional<InputData> ownInputs;
     std::unique_ptr<Peer> eager;
-    assignment.tryPeer("eager", device, [&] {
-        if (drawsRandomNumbers(assignment.graph))
-            return assignment.note("Eager PyTorch draws other random numbers, so its results were not compared.");
-        if (writesInPlace(assignment.graph))
+    state.tryPeer("eager", device, [&] {
+        if (usesRandomNumbers(state.graph))
+            return state.note("Eager PyTorch generates other random numbers, so its results were not compared.");
+        if (writesInPlace(state.graph))
             ownInputs.emplace(makeInputs(source, device));
         auto peer =
-            assignment.peers->create("eager", source, (ownInputs ? *ownInputs : inputs).storages(), device != nullptr);
+            state.peers->create("eager", source, (ownInputs ? *ownInputs : inputs).storages(), device != nullptr);
         peer->execute();
         for (PeerTensor& tensor : peer->outputs())
             options.eager.push_back({tensor.address, tensor.type, std::move(tensor.sizes), std::move(tensor.strides)});
         eager = std::move(peer);
     });
 
-    assignment.enter("check");
-    assignment.known.fusion.check =
-        device ? checkOnDevice(assignment.graph, assignment.plan, *device, inputs.arguments(), options)
-               : checkOnCpu(assignment.graph, assignment.plan, inputs.arguments(), options);
+    state.enter("check");
+    state.known.fusion.check = device ? checkOnDevice(state.graph, state.plan, *device, inputs.arguments(), options)
+                                      : checkOnCpu(state.graph, state.plan, inputs.arguments(), options);
 }
 
-void compareWithScript(Assignment& assignment, Device* device) {
-    const Request& request = assignment.request;
-    assignment.enter("against script");
-    if (!assignment.peers)
+void compareWithScript(RequestState& state, Device* device) {
+    const Request& request = state.request;
+    state.enter("against script");
+    if (!state.peers)
         throw Error(ErrorKind::Missing, "this runner has no Python to run a script in");
-    const InputData inputs = makeInputs(assignment.drawn, device);
-    const ScriptPeer script =
-        assignment.peers->createFromScript(request.againstScript, request.source, inputs.storages(),
-                                           drawsRandomNumbers(assignment.graph), device != nullptr);
+    const InputData inputs = makeInputs(state.drawn, device);
+    const ScriptPeer script = state.peers->createFromScript(request.againstScript, request.source, inputs.storages(),
+                                                            usesRandomNumbers(state.graph), device != nullptr);
     for (const std::string& note : script.notes)
-        assignment.note(note);
+        state.note(note);
     if (request.action != Request::Action::Profile)
         return;
     if (Timing timing = KernelTimer(*device, request.samples).time(script.execute); !timing.activities.empty())
-        assignment.known.fusion.timings["script"] = std::move(timing);
+        state.known.fusion.timings["script"] = std::move(timing);
     else
-        assignment.note("That call launches nothing, so it has no kernel time.");
+        state.note("That call launches nothing, so it has no kernel time.");
 }
 
 } // namespace fuselens

@@ -3,7 +3,7 @@
 namespace fuselens {
 namespace {
 
-/// Enough for every scheduler to choose as it would for any larger batch.
+/// With this many elements for each SM, every scheduler chooses as it would for any larger batch.
 constexpr int64_t elementsPerSm = 32 << 10;
 
 } // namespace
@@ -14,7 +14,7 @@ std::optional<OpenPlan> compileForAnyBatch(const Definition& definition, std::sp
     if (!open)
         return std::nullopt;
     options.openBatch = open->batch;
-    // Planning alone tells whether compiling is worth while, though a spill may still change the schedule.
+    // Planning alone tells whether compiling is worthwhile, though a spill may still change the schedule.
     const SegmentedGraph segmented = segmentGraph(open->graph, options);
     std::vector<CompiledSegment> segments = compileSegments(segmented);
     if (!link(segmented, segments).batch)

@@ -12,7 +12,7 @@ namespace fuselens {
 /// A tensor that a Peer owns, valid until its next call. A complex tensor has a complex type and counts complex
 /// elements.
 struct PeerTensor {
-    DevicePointer address = 0; ///< Of the first element.
+    DevicePointer address = 0; ///< This is the address of the first element.
     DType type = DType::Float;
     Shape sizes;
     Shape strides;
@@ -30,8 +30,8 @@ public:
 
 /// One call of a user's own script.
 struct ScriptPeer {
-    std::function<void()> execute;  ///< As Peer::execute.
-    std::vector<std::string> notes; ///< Which call it is, and how its outputs differ from the fusion's.
+    std::function<void()> execute;  ///< It behaves as Peer::execute does.
+    std::vector<std::string> notes; ///< They say which call it is, and how its outputs differ from the fusion's.
 };
 
 class Peers {
@@ -46,7 +46,7 @@ public:
     virtual std::unique_ptr<Peer> create(const std::string& name, const Case& source,
                                          std::span<const DevicePointer> storages, bool onGpu) = 0;
     /// Runs the script that `spec` names as FILE or FILE:FUNCTION, in this process. It may write to `storages`, which
-    /// are as for `create`. Values are not compared with a fusion's that `isRandom`. A failure here is no mere note.
+    /// are as for `create`. Values are not compared with a fusion's that `isRandom`. A failure here fails the Request.
     virtual ScriptPeer createFromScript(const std::string& /*spec*/, const Case& /*source*/,
                                         std::span<const DevicePointer> /*storages*/, bool /*isRandom*/,
                                         bool /*onGpu*/) {

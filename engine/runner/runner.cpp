@@ -2,7 +2,7 @@
 
 #include "engine/reference/index_ranges.h"
 #include "engine/report/wording.h"
-#include "engine/runner/assignment.h"
+#include "engine/runner/request_state.h"
 #include "engine/runtime/targets.h"
 
 #include <fmt/core.h>
@@ -52,54 +52,53 @@ void Runner::answer(const Request& request, const std::function<void(const Messa
         m_compiler.reset(request.useCache ? KernelCompiler::defaultCacheFolder() : "");
     m_cacheIsOn = request.useCache;
 
-    Assignment assignment{request, send, m_compiler, m_peers, request.against};
-    assignment.known.fusion = {.name =
-                                   request.source.definition.name + (request.source.whatIf.empty() ? "" : " (what-if)"),
-                               .source = request.source,
-                               .notes = describeWhatIf(request.source)};
+    RequestState state{request, send, m_compiler, m_peers, request.against};
+    state.known.fusion = {.name = request.source.definition.name + (request.source.whatIf.empty() ? "" : " (what-if)"),
+                          .source = request.source,
+                          .notes = describeWhatIf(request.source)};
     const bool runs = request.action != Action::Inspect;
     const bool usesDevice = runs && !request.onCpu;
     if (usesDevice && !m_device)
         requireGpu(request.action);
     if (runs && m_peers && request.needsPyTorch()) {
-        assignment.enter("load PyTorch");
+        state.enter("load PyTorch");
         m_peers->prepare();
     }
     if (usesDevice && !m_device) {
-        assignment.enter("open GPU");
+        state.enter("open GPU");
         m_device = &m_gpu.emplace(m_compiler);
     }
     Device* const device = usesDevice ? m_device : nullptr;
-    assignment.options = {.target = targetFor(request, device), .preciseMath = request.preciseMath};
-    assignment.known.environment["arch"] = archName(assignment.options.target.arch);
+    state.options = {.target = targetFor(request, device), .preciseMath = request.preciseMath};
+    state.known.environment["arch"] = archName(state.options.target.arch);
     if (usesDevice && m_gpu)
-        assignment.known.environment.insert({{"device", m_gpu->name()}, {"driver", m_gpu->driverVersion()}});
+        state.known.environment.insert({{"device", m_gpu->name()}, {"driver", m_gpu->driverVersion()}});
 
-    planFusion(assignment);
-    assignment.drawn = request.source;
+    planFusion(state);
+    state.drawn = request.source;
     if (runs || request.exportFormat == "cuda")
-        for (const std::string& note : drawIndicesInRange(assignment.graph, assignment.drawn))
-            assignment.note(note);
-    assignment.publish();
+        for (const std::string& note : drawIndicesInRange(state.graph, state.drawn))
+            state.note(note);
+    state.publish();
     if (!request.exportFormat.empty()) {
-        exportFiles(assignment);
-        assignment.publish();
+        exportFiles(state);
+        state.publish();
     }
     if (!runs)
         return;
     if (request.action == Action::Profile)
-        timeCalls(assignment, *device);
-    checkIndices(assignment, device);
+        timeCalls(state, *device);
+    checkIndices(state, device);
     if (request.check || request.action == Action::Check)
-        checkResults(assignment, device);
-    assignment.publish();
+        checkResults(state, device);
+    state.publish();
     if (request.action == Action::Profile) {
-        timeKernels(assignment, *device);
-        assignment.publish();
+        timeKernels(state, *device);
+        state.publish();
     }
     if (!request.againstScript.empty()) {
-        compareWithScript(assignment, device);
-        assignment.publish();
+        compareWithScript(state, device);
+        state.publish();
     }
 }
 

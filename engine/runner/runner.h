@@ -14,7 +14,7 @@ public:
 
     /// Sends Progress and Partial messages, and returns when the last Partial is complete; a failure is thrown.
     void answer(const Request& request, const std::function<void(const Message&)>& send);
-    /// False once a fault has spoilt the GPU's context, which only a new process can replace.
+    /// It is false once a fault has corrupted the GPU's context, which only a new process can replace.
     bool isUsable();
 
 private:

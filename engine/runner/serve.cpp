@@ -7,7 +7,7 @@
 namespace fuselens {
 namespace {
 
-/// Done or Failure.
+/// Returns the message that ends the answer, which is Done or Failure.
 Message answerLine(Runner& runner, const Channel& channel, const std::string& line) {
     try {
         runner.answer(requestFromJson(line), [&](const Message& message) { channel.send(message); });

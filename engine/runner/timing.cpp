@@ -1,4 +1,4 @@
-#include "engine/runner/assignment.h"
+#include "engine/runner/request_state.h"
 
 #include "engine/bind/bind.h"
 #include "engine/platform/stopwatch.h"
@@ -33,7 +33,7 @@ std::unique_ptr<Executor> callFirst(Device& device, const Plan& plan, const Inpu
     return executor;
 }
 
-/// As `run` would serve it: by the kernels of the first call, which take the batch size as an argument.
+/// Times a new batch size as `run` would serve it: with the kernels of the first call, which take it as an argument.
 Phases timeOpenBatch(Device& device, const Plan& plan, const InputData& inputs, int64_t batch) {
     Executor executor(device, plan);
     executor.setBatch(batch + 1);
@@ -50,14 +50,14 @@ Phases timeOpenBatch(Device& device, const Plan& plan, const InputData& inputs, 
     return us;
 }
 
-std::optional<Phases> timeNewShape(Assignment& assignment, Device& device, const InputData& inputs) {
-    const Case& source = assignment.request.source;
+std::optional<Phases> timeNewShape(RequestState& state, Device& device, const InputData& inputs) {
+    const Case& source = state.request.source;
     const auto smaller = withSmallerBatch(source);
     // A what-if's choices hold for its own sizes only.
     if (!smaller || !source.whatIf.empty())
         return std::nullopt;
-    if (const auto open = compileForAnyBatch(source.definition, describeInputs(source), assignment.graph,
-                                             assignment.options, assignment.compiler))
+    if (const auto open =
+            compileForAnyBatch(source.definition, describeInputs(source), state.graph, state.options, state.compiler))
         return timeOpenBatch(device, open->plan, inputs, (*smaller)[open->inputs[0]].sizes[0]);
     Stopwatch stopwatch;
     Graph graph;
@@ -70,32 +70,31 @@ std::optional<Phases> timeNewShape(Assignment& assignment, Device& device, const
         throw;
     }
     const double importUs = stopwatch.lapUs();
-    const Plan plan = compilePlan(graph, assignment.options, assignment.compiler);
+    const Plan plan = compilePlan(graph, state.options, state.compiler);
     Phases us = inMicroseconds(plan.hostMs);
     us["import"] = importUs;
     callFirst(device, plan, inputs, us);
     return us;
 }
 
-void timeOwnKernels(Assignment& assignment, Device& device) {
-    FusionReport& fusion = assignment.known.fusion;
-    if (assignment.plan.steps.empty())
-        return assignment.note("Fuselens launches nothing for this fusion, so it has no kernel time.");
-    const InputData inputs(device, assignment.drawn);
-    Executor executor(device, assignment.plan);
+void timeOwnKernels(RequestState& state, Device& device) {
+    FusionReport& fusion = state.known.fusion;
+    if (state.plan.steps.empty())
+        return state.note("Fuselens launches nothing for this fusion, so it has no kernel time.");
+    const InputData inputs(device, state.drawn);
+    Executor executor(device, state.plan);
     executor.setArguments(inputs.arguments());
     PlainCopy copy(device, fusion.compulsoryBytes);
-    KernelTimer timer(device, assignment.request.samples);
-    assignment.known.environment["cupti"] = ActivityTrace::version();
-    fusion.timings["fuselens"] = timer.time(executor, assignment.plan);
+    KernelTimer timer(device, state.request.samples);
+    state.known.environment["cupti"] = ActivityTrace::version();
+    fusion.timings["fuselens"] = timer.time(executor, state.plan);
     fusion.timings["copy"] = timer.time([&] { copy.launch(); });
 }
 
-void timePeer(Assignment& assignment, Device& device, const std::string& name) {
-    FusionReport& fusion = assignment.known.fusion;
-    const InputData inputs(device, assignment.drawn);
-    const std::unique_ptr<Peer> peer =
-        assignment.peers->create(name, assignment.request.source, inputs.storages(), true);
+void timePeer(RequestState& state, Device& device, const std::string& name) {
+    FusionReport& fusion = state.known.fusion;
+    const InputData inputs(device, state.drawn);
+    const std::unique_ptr<Peer> peer = state.peers->create(name, state.request.source, inputs.storages(), true);
     const auto execute = [&] { peer->execute(); };
     const std::string key = name == "compile" ? "torch_compile" : name;
 
@@ -105,37 +104,37 @@ void timePeer(Assignment& assignment, Device& device, const std::string& name) {
     if (name == "compile")
         fusion.callUs[key + "_first_call"] = {{"call", stopwatch.lapUs()}};
     fusion.callUs[key + "_steady_state"] = timeWarmCalls(device, {{"call", execute}});
-    if (Timing timing = KernelTimer(device, assignment.request.samples).time(execute); !timing.activities.empty())
+    if (Timing timing = KernelTimer(device, state.request.samples).time(execute); !timing.activities.empty())
         fusion.timings[key] = std::move(timing);
 }
 
 } // namespace
 
-void timeCalls(Assignment& assignment, Device& device) {
-    auto& callUs = assignment.known.fusion.callUs;
-    assignment.enter("inputs");
-    const InputData inputs(device, assignment.drawn);
+void timeCalls(RequestState& state, Device& device) {
+    auto& callUs = state.known.fusion.callUs;
+    state.enter("inputs");
+    const InputData inputs(device, state.drawn);
 
-    assignment.enter("first call");
-    Phases firstUs = inMicroseconds(assignment.known.fusion.hostMs);
-    auto executor = callFirst(device, assignment.plan, inputs, firstUs);
+    state.enter("first call");
+    Phases firstUs = inMicroseconds(state.known.fusion.hostMs);
+    auto executor = callFirst(device, state.plan, inputs, firstUs);
     callUs["first_call"] = std::move(firstUs);
     callUs["steady_state"] = timeWarmCalls(device, {{"arguments", [&] { executor->setArguments(inputs.arguments()); }},
                                                     {"launch", [&] { executor->launch(); }}});
     executor.reset();
 
-    assignment.enter("new shape");
-    if (auto us = timeNewShape(assignment, device, inputs))
+    state.enter("new shape");
+    if (auto us = timeNewShape(state, device, inputs))
         callUs["new_shape"] = std::move(*us);
 }
 
-void timeKernels(Assignment& assignment, Device& device) {
-    assignment.enter("time");
-    timeOwnKernels(assignment, device);
+void timeKernels(RequestState& state, Device& device) {
+    state.enter("time");
+    timeOwnKernels(state, device);
     for (const std::string name : {"eager", "compile"}) {
-        assignment.tryPeer(name, &device, [&] {
-            assignment.publish();
-            timePeer(assignment, device, name);
+        state.tryPeer(name, &device, [&] {
+            state.publish();
+            timePeer(state, device, name);
         });
     }
 }

@@ -9,7 +9,7 @@ namespace fuselens {
 namespace {
 
 /// Edges that one search may follow. It trades a missed merge in a tangled graph for linear time.
-constexpr int mostEdges = 2048;
+constexpr int maxEdges = 2048;
 
 } // namespace
 
@@ -22,7 +22,7 @@ void GroupOrder::addEdge(int from, int to) {
 
 std::vector<int> GroupOrder::search(int start, int end, const std::vector<std::set<int>>& edges, Gap& gap) const {
     std::set<int> found;
-    int budget = mostEdges;
+    int budget = maxEdges;
     for (std::vector<int> pending{start}; !pending.empty();) {
         const int group = pending.back();
         pending.pop_back();

@@ -13,11 +13,11 @@ namespace fuselens {
 namespace {
 
 /// Bounds the work of all the trials that build one group, and so keeps segmentation linear.
-constexpr size_t mostTasks = 128;
+constexpr size_t maxTasks = 128;
 /// Earlier readers of a tensor with which each reader is offered a merge.
 constexpr size_t siblingsTried = 4;
 /// A merge can open the way for one that was refused. Real graphs settle in three or four rounds.
-constexpr int mostRounds = 24;
+constexpr int maxRounds = 24;
 
 struct Candidate {
     int64_t bytes = 0;
@@ -46,7 +46,7 @@ public:
                 m_groups[task].trial = tryTask(m_context, regionFor(task, task));
         }
         bool changed = true;
-        for (int round = 0; changed && round < mostRounds; ++round) {
+        for (int round = 0; changed && round < maxRounds; ++round) {
             changed = false;
             for (const Candidate& candidate : candidates)
                 changed |= tryToMerge(candidate);
@@ -117,9 +117,9 @@ private:
         for (int task = 0, first = 0; task < std::ssize(m_tasks); ++task) {
             const bool staysOut = !m_tasks[task].fuses() || m_tasks[task].runsLast;
             nodes += m_tasks[task].nodes;
-            if (staysOut || task - first >= mostTasks || nodes > mostNodes) {
+            if (staysOut || task - first >= maxTasks || nodes > maxNodes) {
                 first = task;
-                nodes = staysOut ? mostNodes : m_tasks[task].nodes;
+                nodes = staysOut ? maxNodes : m_tasks[task].nodes;
             }
             stretchOf[task] = first;
         }
@@ -192,8 +192,8 @@ private:
                                            infoOf(task.implementation).whyAlone),
                                {task.root}};
         }
-        if (m_groups[a].tasks.size() + m_groups[b].tasks.size() > mostTasks ||
-            m_groups[a].nodes + m_groups[b].nodes > mostNodes)
+        if (m_groups[a].tasks.size() + m_groups[b].tasks.size() > maxTasks ||
+            m_groups[a].nodes + m_groups[b].nodes > maxNodes)
             return Refusal{
                 fmt::format("Together they have {} ops, which is too large a region for one sensible kernel.",
                             m_groups[a].nodes + m_groups[b].nodes)};

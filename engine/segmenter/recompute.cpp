@@ -8,8 +8,8 @@ namespace fuselens {
 namespace {
 
 /// Enough for an activation and a normalisation, and little enough to stay bound by memory.
-constexpr int mostInstructions = 40;
-constexpr size_t mostRecomputedNodes = 48;
+constexpr int maxInstructions = 40;
+constexpr size_t maxRecomputedNodes = 48;
 
 /// The nodes between `root` and what is in memory anyway; none if computing them again would not pay.
 std::set<NodeId> coneOf(const Context& context, const Tasks& tasks, NodeId root) {
@@ -34,7 +34,7 @@ std::set<NodeId> coneOf(const Context& context, const Tasks& tasks, NodeId root)
                 instructions += infoOf(node.op).cost;
             else if (node.kind == Kind::Random)
                 instructions += drawCost;
-            if (instructions > mostInstructions || cone.size() > mostRecomputedNodes)
+            if (instructions > maxInstructions || cone.size() > maxRecomputedNodes)
                 return {};
             pending.insert(pending.end(), node.operands.begin(), node.operands.end());
         }

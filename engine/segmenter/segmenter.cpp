@@ -14,7 +14,7 @@ namespace fuselens {
 namespace {
 
 /// Each Program of a launch adds a test to the start of every block, and its code to the compile time.
-constexpr size_t mostPrograms = 64;
+constexpr size_t maxPrograms = 64;
 /// A pointwise Program up to this size costs next to nothing, even in the blocks of a kernel that reduces.
 constexpr int64_t lightElements = 1 << 16;
 
@@ -30,9 +30,9 @@ bool isLight(const Segment& group) {
 
 bool canShareLaunch(const Segment& host, const Segment& guest) {
     return !host.programs().empty() && !guest.programs().empty() && !reduces(guest) &&
-           (!reduces(host) || isLight(guest)) && host.programs().size() + guest.programs().size() <= mostPrograms &&
-           host.ops.size() + guest.ops.size() <= mostNodes &&
-           parameterCount(host.programs()) + parameterCount(guest.programs()) <= mostParameters;
+           (!reduces(host) || isLight(guest)) && host.programs().size() + guest.programs().size() <= maxPrograms &&
+           host.ops.size() + guest.ops.size() <= maxNodes &&
+           parameterCount(host.programs()) + parameterCount(guest.programs()) <= maxParameters;
 }
 
 void unite(std::vector<NodeId>& into, const std::vector<NodeId>& more) {

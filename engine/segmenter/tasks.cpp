@@ -9,15 +9,15 @@ namespace fuselens {
 namespace {
 
 /// Chains of slices and cats double the positions at which a node is needed with each link.
-constexpr size_t mostRoutes = 8;
+constexpr size_t maxRoutes = 8;
 /// Each reshape that does not cancel nests an index one level deeper, and about triples its text.
-constexpr int mostReshapes = 4;
+constexpr int maxReshapes = 4;
 /// Each pad and cat adds to the guard of every load behind it, so a chain of them has quadratic text.
-constexpr int mostGuards = 12;
+constexpr int maxGuards = 12;
 /// Every task that uses a chain of free nodes goes through all of it.
 constexpr int longestSharedChain = 16;
 /// Half of what a kernel may have, so that a task can still merge.
-constexpr size_t mostOperands = mostParameters / 2;
+constexpr size_t maxOperands = maxParameters / 2;
 
 constexpr NodeId severalTasks = -2;
 
@@ -54,7 +54,7 @@ struct Uses {
 
 class RootFinder {
 public:
-    /// Without `recomputes`, all that tasks compute again is free nodes, so none has more than `mostOperands`.
+    /// Without `recomputes`, all that tasks compute again is free nodes, so none has more than `maxOperands`.
     RootFinder(const LaidOutGraph& laidOut, const TaskOptions& options, bool recomputes)
         : m_graph(laidOut.graph), m_layouts(laidOut.layouts), m_options(options), m_recomputes(recomputes),
           m_uses(m_graph.size()), m_isRoot(m_graph.size()), m_isShallow(m_graph.size()), m_freeChain(m_graph.size()),
@@ -114,8 +114,8 @@ private:
             return false;
         if (m_recomputes && m_hostScalarSize[id])
             return false;
-        if (uses.reshapes > mostReshapes || uses.guards > mostGuards ||
-            (uses.routes.size() > mostRoutes && !m_isShallow[id]))
+        if (uses.reshapes > maxReshapes || uses.guards > maxGuards ||
+            (uses.routes.size() > maxRoutes && !m_isShallow[id]))
             return true;
         if (isFree(m_graph, node))
             return uses.task == severalTasks && m_freeChain[id] % longestSharedChain == 0;
@@ -124,7 +124,7 @@ private:
         if (m_options.apart || uses.task == severalTasks || uses.isRepeated)
             return true;
         const Extent& extent = m_extents[uses.task];
-        return extent.nodes >= mostNodes / 2 || extent.operands.size() + node.operands.size() > mostOperands;
+        return extent.nodes >= maxNodes / 2 || extent.operands.size() + node.operands.size() > maxOperands;
     }
 
     void tellOperands(NodeId id, Uses uses) {
@@ -152,7 +152,7 @@ private:
             for (size_t route : uses.routes) {
                 if (node.kind != Kind::Elementwise)
                     route = (route + position + 1) * 0x9E3779B97F4A7C15ULL + id;
-                if (operand.routes.size() <= mostRoutes && std::ranges::count(operand.routes, route) == 0)
+                if (operand.routes.size() <= maxRoutes && std::ranges::count(operand.routes, route) == 0)
                     operand.routes.push_back(route);
             }
         }
@@ -221,7 +221,7 @@ Tasks collectTasks(const LaidOutGraph& laidOut, const TaskOptions& options, bool
 
 Tasks findTasks(const LaidOutGraph& laidOut, const TaskOptions& options) {
     Tasks tasks = collectTasks(laidOut, options, true);
-    const auto fits = [](const Task& task) { return std::ssize(task.reads) + task.scalars < mostParameters; };
+    const auto fits = [](const Task& task) { return std::ssize(task.reads) + task.scalars < maxParameters; };
     if (!std::ranges::all_of(tasks.tasks, fits))
         tasks = collectTasks(laidOut, options, false);
     return tasks;

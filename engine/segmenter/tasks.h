@@ -26,10 +26,10 @@ struct Tasks {
 };
 
 /// Beyond this many nodes, compiling one kernel takes longer than a cut will ever cost.
-constexpr int mostNodes = 6000;
+constexpr int maxNodes = 6000;
 /// CUDA allows 4096 bytes of parameters, which is 512 pointers; the rest are left for partial results, their
 /// counter and the generator.
-constexpr int mostParameters = 476;
+constexpr int maxParameters = 476;
 
 struct TaskOptions {
     std::set<NodeId> last;       ///< See Task::runsLast.

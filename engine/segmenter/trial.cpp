@@ -16,15 +16,15 @@ constexpr int64_t heaviestIndex = 96;
 /// Conditions on one load.
 constexpr size_t longestGuard = 32;
 /// Positions at which a node is evaluated, on average.
-constexpr int64_t mostRepeats = 8;
+constexpr int64_t maxRepeats = 8;
 /// Every one is a running state in each thread's registers.
-constexpr int mostReductions = 32;
+constexpr int maxReductions = 32;
 
 std::optional<Refusal> checkLimits(const Context& context, const Region& region, const std::vector<Program>& programs) {
-    if (const int count = parameterCount(programs); count > mostParameters)
+    if (const int count = parameterCount(programs); count > maxParameters)
         return Refusal{fmt::format(
             "One kernel would take {} tensors and scalars, and CUDA's limit on parameters leaves room for {}.", count,
-            mostParameters)};
+            maxParameters)};
     for (const Program& program : programs) {
         for (const Value& value : program.values) {
             const auto isHeavy = [&](Index index) { return context.algebra[index].weight > heaviestIndex; };
@@ -38,9 +38,9 @@ std::optional<Refusal> checkLimits(const Context& context, const Region& region,
                 return refuseTangled(context.graph, store.node, "reshapes");
     }
     if (std::ranges::count(region.reductions, Kind::Reduce, [&](NodeId id) { return context.graph[id].kind; }) >
-        mostReductions)
+        maxReductions)
         return Refusal{
-            fmt::format("One kernel would hold more than {} reductions, too many for its registers.", mostReductions),
+            fmt::format("One kernel would hold more than {} reductions, too many for its registers.", maxReductions),
             {region.reductions.back()}};
     return std::nullopt;
 }
@@ -56,7 +56,7 @@ Trial attempt(const Context& context, const Region& region, const LoweringOption
 }
 
 Trial attemptMerged(const Context& context, const Region& region, double apartUs, bool outerAsRows) {
-    Trial trial = attempt(context, region, {outerAsRows, mostRepeats * std::ssize(region.nodes), heaviestCoordinate});
+    Trial trial = attempt(context, region, {outerAsRows, maxRepeats * std::ssize(region.nodes), heaviestCoordinate});
     std::optional<Refusal>& refusal = trial.lowered.refusal;
     if (!refusal)
         refusal = checkLimits(context, region, trial.lowered.programs);

@@ -1,4 +1,4 @@
-// One Request while it is being answered: what the stages of the runner share.
+// What the runner's stages share while they answer one Request.
 #pragma once
 
 #include "engine/compiler/planner.h"
@@ -8,14 +8,14 @@
 
 namespace fuselens {
 
-struct Assignment {
+struct RequestState {
     const Request& request;
     const std::function<void(const Message&)>& send;
     KernelCompiler& compiler;
     Peers* peers = nullptr;
-    std::vector<std::string> against; ///< The peers that were asked for, less those that have failed.
+    std::vector<std::string> against; ///< These peers were asked for, and have not failed yet.
     PlanOptions options;
-    Graph graph; ///< As bound, before the passes.
+    Graph graph; ///< This is the Graph as it was bound, before the passes.
     Plan plan;
     Partial known;
     Case drawn; ///< The request's Case, from which inputs are made. Its random indices are in range.
@@ -29,17 +29,18 @@ struct Assignment {
     void tryPeer(const std::string& name, Device* device, const std::function<void()>& work);
 };
 
-/// The stages, in order. Each adds to `known`.
-void planFusion(Assignment& assignment);
-void exportFiles(Assignment& assignment);
-/// The host's time for the first call, a new shape and the steady state. It comes before anything else loads a kernel.
-void timeCalls(Assignment& assignment, Device& device);
+// The stages follow in the order in which they run. Each adds to `known`.
+
+void planFusion(RequestState& state);
+void exportFiles(RequestState& state);
+/// Times the host in the first call, at a new shape and in the steady state. No kernel may have been loaded before it.
+void timeCalls(RequestState& state, Device& device);
 /// Throws if the inputs give an index that is out of range. With no Device, it computes them on the host.
-void checkIndices(Assignment& assignment, Device* device);
-/// With no Device, checks the interpreter.
-void checkResults(Assignment& assignment, Device* device);
-void timeKernels(Assignment& assignment, Device& device);
-/// Last, since the user's code may leave the process in any state. A profile also times it.
-void compareWithScript(Assignment& assignment, Device* device);
+void checkIndices(RequestState& state, Device* device);
+/// With no Device, it checks the interpreter instead of the kernels.
+void checkResults(RequestState& state, Device* device);
+void timeKernels(RequestState& state, Device& device);
+/// This comes last, since the user's code may leave the process in any state. A profile also times the script.
+void compareWithScript(RequestState& state, Device* device);
 
 } // namespace fuselens

@@ -1,0 +1,106 @@
+#include "engine/runner/request_state.h"
+
+#include "engine/compiler/stages.h"
+#include "engine/export/repro_script.h"
+#include "engine/export/unbind.h"
+#include "engine/platform/stopwatch.h"
+#include "engine/runner/describe.h"
+#include "engine/runner/what_if.h"
+#include "engine/runtime/listings.h"
+#include "engine/runtime/nvrtc.h"
+#include "engine/standalone/project.h"
+#include "engine/tuning/compile_plan.h"
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+void compileMachineCode(RequestState& state, const SegmentedGraph& graph, std::vector<CompiledSegment> segments) {
+    state.enter("compile");
+    CompileReport compiles;
+    state.plan = compilePlan(graph, std::move(segments), state.compiler, &compiles);
+    applyEdits(state.plan, state.request.source.whatIf.edits, state.options.target, state.compiler);
+    FusionReport& fusion = state.known.fusion;
+    describePlan(state.plan, fusion);
+    fusion.compiles = std::move(compiles);
+    if (fusion.distinctKernels > 0)
+        state.known.environment["nvrtc"] = nvrtcVersionText();
+    if (state.request.listings && !addListings(fusion.segments, state.options.target.arch, state.compiler))
+        state.note("There is no SASS: nvdisasm, from the CUDA toolkit, was not found or is too old.");
+}
+
+} // namespace
+
+void RequestState::publish() {
+    if (peers) {
+        for (auto& [key, value] : peers->environment())
+            known.environment[key] = std::move(value);
+    }
+    send(known);
+}
+
+void RequestState::tryPeer(const std::string& name, Device* device, const std::function<void()>& work) {
+    if (std::find(against.begin(), against.end(), name) == against.end())
+        return;
+    const std::string title = name == "eager" ? "Eager PyTorch" : "torch.compile";
+    enter(name == "eager" ? name : title);
+    try {
+        if (!peers)
+            throw Error(ErrorKind::Missing, "this runner has no Python");
+        work();
+    } catch (const std::exception& failure) {
+        std::erase(against, name);
+        note(title + " was left out: " + failure.what());
+        publish();
+        if (device)
+            device->synchronize();
+    }
+}
+
+void planFusion(RequestState& state) {
+    const Request& request = state.request;
+    state.enter("import");
+    Stopwatch stopwatch;
+    state.graph = bindWithCuts(request.source);
+    state.known.fusion.hostMs["import"] = stopwatch.lapMs();
+
+    state.enter("segment");
+    SegmentedGraph segmented = segmentGraph(state.graph, state.options);
+    std::vector<CompiledSegment> segments = compileWithChoices(segmented, request.source.whatIf.choices);
+    state.plan = link(segmented, segments);
+    describePlan(state.plan, state.known.fusion);
+
+    const bool needsMachineCode = request.action != Request::Action::Inspect && !request.onCpu;
+    if (!request.compile && !needsMachineCode && request.source.whatIf.edits.empty())
+        return;
+    // The segments and their source are worth seeing even if compiling them fails, times out or is cancelled.
+    state.publish();
+    try {
+        compileMachineCode(state, segmented, std::move(segments));
+    } catch (const Error& error) {
+        if (error.kind() != ErrorKind::Missing || !request.onCpu)
+            throw;
+        state.note(std::string("The kernels were not compiled: ") + error.what() + ".");
+    }
+}
+
+void exportFiles(RequestState& state) {
+    const Request& request = state.request;
+    const std::string& format = request.exportFormat;
+    const Target& target = state.options.target;
+    state.enter("export");
+    ExportedFiles& files = state.known.files;
+    if (format == "cuda")
+        files = standaloneProject(state.drawn, state.graph, state.plan, target);
+    else if (format == "ptx" || format == "cubin")
+        files = compiledKernels(request.source, state.plan, target.arch, format, state.compiler);
+    else if (format == "stages")
+        files = stageFiles(state.graph, state.options);
+    else if (format == "repro" && request.exportSegment)
+        files = {{"repro.py", reproScript(caseOfSegment(request.source, state.plan, *request.exportSegment))}};
+    else
+        throw Error(ErrorKind::BadInput, "a runner cannot export the format " + format);
+}
+
+} // namespace fuselens
