@@ -34,6 +34,14 @@ foreach(name IN LISTS python_files)
                        COMMAND ${CMAKE_COMMAND} -E copy ${original} ${package_dir}/${name})
     list(APPEND python_copies ${package_dir}/${name})
 endforeach()
+
+# The embedded host has no site packages, so the library that decodes scripts goes beside the package, with its licence.
+set(decoder ${PROJECT_SOURCE_DIR}/.deps/decoder)
+execute_process(COMMAND ${PROJECT_SOURCE_DIR}/packaging/setup.sh decoder COMMAND_ERROR_IS_FATAL ANY)
+file(GLOB decoder_files ${decoder}/charset_normalizer/*.py ${decoder}/charset_normalizer-*.dist-info/licenses/LICENSE)
+file(COPY ${decoder_files} DESTINATION ${package_dir}/charset_normalizer)
+install(FILES ${decoder_files} DESTINATION ${FUSELENS_PYTHON_DIR}/charset_normalizer)
+
 add_custom_target(fuselens_package ALL DEPENDS fuselens_native ${python_copies})
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter Development.Embed GLOBAL)

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Installs whatever Fuselens needs and this machine lacks, saying what. Made for Debian 12 and Ubuntu 24.04.
 #
-#   packaging/setup.sh [test] [lint] [package] | wheel
+#   packaging/setup.sh [test] [lint] [package] | wheel | decoder
 #
 # It always covers building. `test` adds a real PyTorch and an sshd, `lint` the linters, and `package` the tools that make
 # packages. `wheel` is for a build that pip starts: it leaves out the window, and only names missing system packages.
+# `decoder` fetches only the library that decodes scripts, for a build that was started without this script.
 # What is not a system package goes into the user's cache folder, where every checkout shares it, and is linked from .deps.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -27,6 +28,7 @@ cuda_wheels=(
     'nvidia-cublas>=13.0,<13.2' 'nvidia-cuda-cccl==13.0.*' 'nvidia-cuda-crt==13.0.*' 'nvidia-cuda-cupti==13.0.*'
     'nvidia-cuda-nvrtc==13.0.*' 'nvidia-cuda-runtime==13.0.*'
 )
+decoder_wheel=charset-normalizer==3.5.3
 torch_packages=(python=3.12 'pytorch-cpu>=2.11' numpy)
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/fuselens-build
@@ -87,10 +89,15 @@ make_venv() {
     "$python" -m venv --clear "$1" && "$1/bin/pip" install --quiet "${@:2}"
 }
 
-make_cuda() {
+make_wheels() {
     make_venv "$1/pip" pip
     "$1/pip/bin/pip" install --quiet --no-deps --only-binary :all: --target "$1" "${@:2}"
     rm -rf "$1/pip"
+}
+
+# The wheel with no compiled code, since any Python from 3.10 on may import it.
+make_decoder() {
+    make_wheels "$1" --platform any "${@:2}"
 }
 
 # conda-forge's CPU build is a tenth of the size of pip's, which brings all of CUDA along.
@@ -117,6 +124,10 @@ make_sshd() {
     (cd "$folder" && apt-get download -qq -o APT::Sandbox::User=root "$2" && dpkg-deb --extract ./*.deb . && rm ./*.deb)
 }
 
+provide_decoder() {
+    provide decoder "charset_normalizer, which the build copies beside the Python package," make_decoder "$decoder_wheel"
+}
+
 has_torch() {
     .deps/torch/bin/python -c 'import importlib.util as u; exit(u.find_spec("torch") is None)' 2>/dev/null
 }
@@ -130,9 +141,10 @@ for part; do
     test) wants_test=true wants_package=true ;;
     package) wants_package=true ;;
     wheel) wants_wheel=true ;;
+    decoder) provide_decoder; exit ;;
     lint) wants_lint=true ;;
     *)
-        say "usage: packaging/setup.sh [test] [lint] [package] | wheel"
+        say "usage: packaging/setup.sh [test] [lint] [package] | wheel | decoder"
         exit 2
         ;;
     esac
@@ -154,7 +166,10 @@ fi
 install_packages "${packages[@]}"
 
 if ! cmake -P cmake/Cuda.cmake 2>/dev/null; then
-    provide cuda "NVIDIA's wheels (600 MB), as there is no CUDA toolkit," make_cuda "${cuda_wheels[@]}"
+    provide cuda "NVIDIA's wheels (600 MB), as there is no CUDA toolkit," make_wheels "${cuda_wheels[@]}"
+fi
+if ! $wants_wheel; then
+    provide_decoder
 fi
 if $wants_test && ! has_torch; then
     provide torch "PyTorch for the tests" make_torch "${torch_packages[@]}"

@@ -4,6 +4,7 @@
 #include "app/job/gpu_lock.h"
 #include "app/job/scripts.h"
 #include "app/store/store.h"
+#include "app/system/files.h"
 #include "app/terminal/report_text.h"
 #include "app/terminal/summary.h"
 #include "app/text/escape.h"
@@ -97,8 +98,12 @@ private:
             (failure.fusion ? result.report.fusions[*failure.fusion].notes : result.report.notes)
                 .push_back(describe(failure, script.name));
         if (m_options.json && hasPlan)
-            m_console.result(toJson(result.report, m_scripts.size() > 1 ? JsonStyle::OneLine : JsonStyle::Indented) +
-                             "\n");
+            m_console.result(
+                toJson(sharedReport(result.report, m_options, m_console,
+                                    m_scripts.size() > 1 && kindOfFile(script.path) == FileKind::Script ? script.name
+                                                                                                        : ""),
+                       m_scripts.size() > 1 ? JsonStyle::OneLine : JsonStyle::Indented) +
+                "\n");
         m_exitCode = std::max(m_exitCode, reportFailures(result, script.path, m_console));
         if (std::ranges::any_of(records, isBad, &CaseRecord::status))
             m_exitCode = std::max(m_exitCode, findingExitCode);

@@ -33,6 +33,7 @@ public:
                   {.onPhase = [&console](const std::string& phase, int, int) { console.setStatus(phase + "…"); },
                    .onOutput = [&console](std::string_view bytes) { console.relay(bytes); }}) {
         m_bench.job.request.against = options.against.value_or(std::vector<std::string>{"eager"});
+        m_bench.keepValues = options.keepValues;
         if (options.noGpu)
             m_bench.whyNoGpu = options.job.request.compile ? "--no-gpu was given" : "--no-compile was given";
     }
@@ -187,7 +188,8 @@ int tryWhatIf(const Options& options, Console& console) {
     Page page = console.resultPage();
     printDiff(page, options.paths.front(), run.diff, options.detail.everything);
     printFooter(page, run.report.environment);
-    console.result(options.json ? toJson(run.report, JsonStyle::Indented) + "\n" : page.text());
+    console.result(options.json ? toJson(sharedReport(run.report, options, console), JsonStyle::Indented) + "\n"
+                                : page.text());
 
     if (!store)
         store.emplace(databasePath(options), Store::Mode::CreateIfMissing);

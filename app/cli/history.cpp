@@ -49,7 +49,7 @@ void listRuns(const std::vector<RunRecord>& runs, const Options& options, Consol
 
 void showReport(const Report& report, const std::string& script, const Options& options, Console& console) {
     if (options.json) {
-        console.result(toJson(report) + "\n");
+        console.result(toJson(sharedReport(report, options, console, script)) + "\n");
         return;
     }
     Page page = console.resultPage();

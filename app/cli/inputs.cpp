@@ -1,5 +1,6 @@
 #include "app/cli/inputs.h"
 
+#include "app/job/sharing.h"
 #include "app/store/store.h"
 #include "app/system/files.h"
 #include "engine/report/json.h"
@@ -41,6 +42,13 @@ JobResult examineFile(const Job& job, RunnerClient& runner, Console& console, co
     }
     console.setStatus("");
     return result;
+}
+
+Report sharedReport(const Report& report, const Options& options, Console& console, const std::string& scriptName) {
+    SharedReport shared = forSharing(report, options.keepValues, scriptName);
+    for (const std::string& note : shared.notes)
+        console.remark(shared.report.scriptPath + ": note: " + note, Ink::Warning);
+    return std::move(shared.report);
 }
 
 int reportFailures(const JobResult& result, const std::string& file, Console& console) {

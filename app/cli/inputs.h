@@ -12,6 +12,9 @@ std::filesystem::path databasePath(const Options& options);
 /// gives it as it is. Whatever is wrong with the file is among the failures.
 JobResult examineFile(const Job& job, RunnerClient& runner, Console& console, const std::string& status = "");
 
+/// Gives the Report as it may be printed or saved, and remarks on any values that were replaced. See `forSharing`.
+Report sharedReport(const Report& report, const Options& options, Console& console, const std::string& scriptName = "");
+
 /// Prints each failure, and gives the exit code of the gravest.
 int reportFailures(const JobResult& result, const std::string& file, Console& console);
 

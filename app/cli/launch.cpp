@@ -1,6 +1,6 @@
 // The commands that hand over to another program: `run`, and the window.
 #include "app/cli/commands.h"
-#include "app/system/files.h"
+#include "app/job/binary_formats.h"
 
 #include <fmt/core.h>
 
@@ -58,7 +58,7 @@ std::optional<int> runInForeground(const Command& command, Clock::time_point dea
 
 int runScript(const Options& options) {
     const std::string& script = options.paths.front();
-    readScriptFile(script); // Names a missing file before Python and PyTorch take their time to load.
+    requireScriptFile(script); // This names a bad file before Python and PyTorch take their time to load.
     Command arguments = {"run"};
     if (options.job.request.onCpu)
         arguments.insert(arguments.end(), {"--device", "cpu"});
@@ -108,6 +108,14 @@ int openWindow(const Options& options) {
     pass("--timeout", options.hasTimeout ? fmt::format("{}", job.timeoutSeconds) : "");
     for (const std::string& shape : job.shapes)
         pass("--shape", shape);
+    for (const std::string& path : job.access.paths)
+        pass("--allow-read", path);
+    for (const std::string& name : job.access.variables)
+        pass("--allow-env", name);
+    if (job.access.isTrusted)
+        command.emplace_back("--trust");
+    if (options.keepValues)
+        command.emplace_back("--keep-values");
     if (!job.request.useCache)
         command.emplace_back("--no-cache");
     command.emplace_back("--");

@@ -1,11 +1,13 @@
 #include "app/cli/commands.h"
+#include "app/cli/consent.h"
 
 namespace fuselens {
 namespace {
 
-int dispatch(const Options& options, Console& console) {
+int dispatch(Options options, Console& console) {
     if (options.job.hosts.remote.empty() && !options.job.hosts.python.empty() && options.verb != Verb::Serve)
         findUserPython(options.job.hosts.python); // A bad --python is reported now, not once for every script.
+    obtainConsent(options, console);
     switch (options.verb) {
     case Verb::Window: return openWindow(options);
     case Verb::Inspect:

@@ -129,6 +129,25 @@ private:
         app.add_option("--shape", job.shapes, "Sizes that a script leaves open, as in T0=8x1024; may be repeated")
             ->type_name("SPEC")
             ->allow_extra_args(false);
+        addScriptAccess(app);
+        addKeepValues(app);
+    }
+
+    void addScriptAccess(CLI::App& app) {
+        ScriptAccess& access = m_options.job.access;
+        app.add_option("--allow-read", access.paths, "Let scripts also read this file or folder; may be repeated")
+            ->type_name("PATH")
+            ->check(CLI::Validator(CLI::ExistingPath).description(""))
+            ->allow_extra_args(false);
+        app.add_option("--allow-env", access.variables, "Let scripts see these environment variables")
+            ->type_name("NAME,...")
+            ->delimiter(',')
+            ->allow_extra_args(false);
+        app.add_flag("--trust", access.isTrusted, "Run scripts even where the system cannot confine them");
+    }
+
+    void addKeepValues(CLI::App& app) {
+        app.add_flag("--keep-values", m_options.keepValues, "Keep real tensor values in Reports and exports");
     }
 
     CLI::Option* addNoCompile(CLI::App& app) {
@@ -362,6 +381,7 @@ private:
         CLI::Option* runs = history.add_option("RUN", m_options.paths, "Names or numbers of runs whose cases to show");
         addDatabase(history);
         addJson(history);
+        addKeepValues(history);
         history.add_flag("--reports", m_options.reports, "Print the runs' Reports in full")->needs(runs);
         for (CLI::Option* file : addCaseFiles(history))
             file->needs(runs);

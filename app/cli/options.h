@@ -44,6 +44,7 @@ struct Options {
     std::optional<std::vector<std::string>> against; ///< Absent for the command's default.
     std::string database;                            ///< Empty for the default.
     bool json = false;
+    bool keepValues = false; ///< Whether Reports and exports keep real tensor values.
     bool table = false;
     Detail detail;
     std::string screenshot;

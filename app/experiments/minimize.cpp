@@ -1,6 +1,7 @@
 #include "app/experiments/minimize.h"
 
 #include "app/experiments/program.h"
+#include "app/job/sharing.h"
 #include "engine/export/repro_script.h"
 #include "engine/report/json.h"
 #include "engine/report/statistics.h"
@@ -153,7 +154,15 @@ Minimized minimize(Workbench& bench, const Report& origin, int fusion, const Con
     const Clock::time_point start = Clock::now();
     Case source = origin.fusions.at(fusion).source;
     source.whatIf = {}; // Its choices name values and segments that are about to go.
-    Minimized result{.script = reproScript(source), .before = sizeOf(source), .after = sizeOf(source)};
+    Minimized result{.before = sizeOf(source)};
+    Case written;
+    const auto keep = [&](const Case& smallest) {
+        written = smallest;
+        result.valuesNote = bench.keepValues ? "" : replaceRealValues(written, origin.scriptText).value_or("");
+        result.script = (result.valuesNote.empty() ? "" : "# " + result.valuesNote + "\n") + reproScript(written);
+        result.after = sizeOf(smallest);
+    };
+    keep(source);
     Observer observer(bench, origin, condition);
     const auto observe = [&](const Case& candidate) {
         bench.enter(fmt::format("trial {}, down to {}", ++result.trials, formatCount(result.after.ops, "op")));
@@ -172,12 +181,13 @@ Minimized minimize(Workbench& bench, const Report& origin, int fusion, const Con
         shrink(source, [&](const Case& candidate) {
             if (observe(candidate).signature != original.signature)
                 return false;
-            result.script = reproScript(candidate);
-            result.after = sizeOf(candidate);
+            keep(candidate);
             if (onSmaller)
                 onSmaller(result);
             return true;
         });
+        if (!result.valuesNote.empty() && observe(written).signature != original.signature)
+            result.valuesNote += " The condition holds only with the real values.";
     } catch (const Cancelled&) {
         result.cancelled = true;
     }
@@ -199,7 +209,7 @@ std::string describe(const Minimized& result) {
         text += fmt::format(", of which {} in the command", formatTime(result.commandSeconds * 1e6));
     if (result.after.ops == 0 || (result.after.ops == 1 && result.commandSeconds > 0))
         text += ".\nSo little is left that the condition may hold of any fusion: check that it singles out the fault";
-    return text + ".";
+    return text + "." + (result.valuesNote.empty() ? "" : "\n" + result.valuesNote);
 }
 
 std::string toJson(const Minimized& result) {

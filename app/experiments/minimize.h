@@ -23,7 +23,8 @@ struct Condition {
 
 struct Minimized {
     std::string script;
-    std::string condition; ///< What held throughout, as in "it takes more than 2 launches".
+    std::string condition;  ///< What held throughout, as in "it takes more than 2 launches".
+    std::string valuesNote; ///< Says which real values the script lacks, if any.
     CaseSize before;
     CaseSize after;
     int trials = 0;

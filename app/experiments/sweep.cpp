@@ -1,5 +1,6 @@
 #include "app/experiments/sweep.h"
 
+#include "app/job/sharing.h"
 #include "engine/bind/signatures.h"
 #include "engine/export/python_text.h"
 #include "engine/export/resize.h"
@@ -89,7 +90,7 @@ public:
     Sweeper(Workbench& bench, const Report& origin, int fusion, const Variation& variation)
         : m_bench(bench), m_origin(origin), m_fusion(fusion), m_variation(variation),
           m_source(origin.fusions.at(fusion).source), m_size(sizeNamed(m_source, variation.name)),
-          m_sweep{origin.scriptPath, m_source.definition.name, variation.name} {
+          m_sweep{std::filesystem::path(origin.scriptPath).filename(), m_source.definition.name, variation.name} {
         m_source.whatIf = {};
         // A kernel that an earlier point left in the cache would make this one's compile look free.
         bench.job.request.useCache = false;
@@ -135,8 +136,10 @@ public:
         char* end = nullptr;
         if (const double number = std::strtod(value.c_str(), &end); *end == '\0' && std::isfinite(number))
             point.number = number;
-        if (!result.failures.empty())
+        if (!result.failures.empty()) {
             point.failure = result.failures.front();
+            point.failure->message = withoutFolders(point.failure->message);
+        }
         m_sweep.environment.insert(result.report.environment.begin(), result.report.environment.end());
         if (result.report.fusions.empty() || !isPlanned(result.report.fusions[0]))
             return;

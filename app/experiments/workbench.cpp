@@ -46,6 +46,7 @@ JobResult Workbench::read(const std::vector<std::string>& variables) {
 }
 
 Partial Workbench::ask(const Request& request) {
+    requireSelfContained(request.source.whatIf, job.access);
     Partial last;
     const Outcome outcome =
         m_runner.serve(request, job.hosts, supervision(), [&](Partial&& partial) { last = std::move(partial); });

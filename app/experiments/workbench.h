@@ -12,6 +12,8 @@ public:
         : job(std::move(job)), m_runner(runner), m_observer(std::move(observer)), m_stop(std::move(stop)) {}
 
     Job job;
+    /// Whether exports and minimized scripts keep real tensor values.
+    bool keepValues = false;
     /// While this is not empty, `tryOnGpu` stays off the GPU. It fills this in itself when it finds none.
     std::string whyNoGpu;
 

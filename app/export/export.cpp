@@ -3,6 +3,7 @@
 #include "app/export/document.h"
 #include "app/export/graph_formats.h"
 #include "app/export/trace.h"
+#include "app/job/sharing.h"
 #include "app/system/files.h"
 #include "engine/export/repro_script.h"
 #include "engine/report/statistics.h"
@@ -99,7 +100,15 @@ private:
     }
 
     void addFusion(int index) {
-        const FusionReport& fusion = m_report.fusions[index];
+        FusionReport fusion = m_report.fusions[index];
+        std::string comment;
+        const bool holdsInputs = m_order.format != "svg" && m_order.format != "dot";
+        if (holdsInputs && !m_bench.keepValues) {
+            if (const std::optional<std::string> note = replaceRealValues(fusion.source, m_report.scriptText)) {
+                m_export.notes.push_back(m_fusions.size() > 1 ? m_keys[index] + ": " + *note : *note);
+                comment = "# " + *note + "\n";
+            }
+        }
         // The number keeps apart two names that differ only in what a path cannot hold.
         const std::string own = m_fusions.size() > 1 ? fmt::format("{}_{}", index, fileNameOf(m_keys[index])) : "";
         const std::string suffix = own.empty() ? "" : "_" + own;
@@ -110,9 +119,9 @@ private:
         } else if (m_order.format == "dot") {
             addFile(suffix, dotOf(fusion));
         } else if (m_order.segment) {
-            addFile(fmt::format("_segment_{}", *m_order.segment), askRunner(fusion).at("repro.py"));
+            addFile(fmt::format("_segment_{}", *m_order.segment), comment + askRunner(fusion).at("repro.py"));
         } else if (m_order.format == "repro") {
-            addFile(suffix + "_repro", reproScript(fusion.source));
+            addFile(suffix + "_repro", comment + reproScript(fusion.source));
             if (!fusion.source.whatIf.empty())
                 m_export.notes.emplace_back("A repro script holds the fusion, but not a what-if's choices.");
         } else {
@@ -177,7 +186,9 @@ std::span<const ExportFormat> exportFormats() {
 }
 
 Export makeExport(Workbench& bench, const Report& report, const ExportOrder& order) {
-    return Exporter(bench, report, order).run();
+    // The values are replaced later, in the formats that hold them.
+    const SharedReport shared = forSharing(report, true);
+    return Exporter(bench, shared.report, order).run();
 }
 
 Export exportInto(const fs::path& folder, const std::map<std::string, std::string>& files) {

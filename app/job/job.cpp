@@ -1,7 +1,7 @@
 #include "app/job/job.h"
 
+#include "app/job/binary_formats.h"
 #include "app/job/reader.h"
-#include "app/system/files.h"
 #include "app/system/machine.h"
 
 #include <fmt/core.h>
@@ -43,10 +43,13 @@ public:
     /// False when there is no point in going on.
     bool read() {
         report().scriptPath = std::filesystem::absolute(m_job.script).lexically_normal();
-        report().scriptText = readScriptFile(m_job.script);
+        requireScriptFile(m_job.script);
         m_runner.prepare(m_job.request, m_job.hosts); // It starts up while the script is read.
         const bool valuesMatter = m_job.needsValues || m_job.request.action != Request::Action::Inspect;
-        Reading reading = readScript(report().scriptPath, readerOptions(), valuesMatter, m_job.hosts, m_supervision);
+        Reading reading =
+            readScript(report().scriptPath, readerOptions(), m_job.access, valuesMatter, m_job.hosts, m_supervision);
+        report().scriptText = std::move(reading.text).value_or("");
+        m_result.refusedPath = reading.outcome.failure.refusedPath;
         for (Case& source : reading.cases)
             add(std::move(source), reading.milliseconds / static_cast<double>(reading.cases.size()));
         report().notes = reading.outcome.done.notes;
@@ -92,6 +95,7 @@ private:
     }
 
     bool serve(FusionReport& fusion) {
+        requireSelfContained(fusion.source.whatIf, m_job.access);
         Request request = m_job.request;
         request.source = fusion.source;
         const std::map<std::string, double> readTime = fusion.hostMs;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "app/job/runner_client.h"
+#include "app/job/script_access.h"
 
 namespace fuselens {
 
@@ -13,6 +14,7 @@ struct Job {
     double timeoutSeconds = 120;        ///< For the whole script.
     bool needsValues = false;           ///< Reads as for a check even to inspect, because the Cases will be run later.
     std::vector<std::string> variables; ///< NAME=VALUE, each in place of the first value that the script gives it.
+    ScriptAccess access;
 };
 
 /// Each is called on the job's thread, and may be empty.
@@ -38,6 +40,7 @@ struct JobResult {
     Report report;
     std::vector<JobFailure> failures;
     bool cancelled = false;
+    std::string refusedPath; ///< See Failure::refusedPath.
 };
 
 /// Blocks until the job ends or `stop` is requested. It does not throw for anything that a script or a child does, and

@@ -1,6 +1,7 @@
 #include "app/job/reader.h"
 
 #include "app/job/scratch.h"
+#include "engine/confinement/confinement.h"
 #include "engine/report/limits.h"
 
 #include <fmt/core.h>
@@ -8,9 +9,9 @@
 namespace fuselens {
 namespace {
 
-/// How long a reader may take to flush the script's output and tidy up after its last word.
+/// After its last message, a reader has this long to flush the script's output and exit.
 constexpr std::chrono::seconds exitGrace(2);
-/// Above PyTorch's pools on the largest machines, and far below the system's supply of process numbers.
+/// This is above PyTorch's pools on the largest machines, and far below the system's supply of process numbers.
 constexpr int mostThreads = 2000;
 
 std::optional<std::string> excessOf(const Child& reader, const ScratchFolder& scratch, const Reading& reading) {
@@ -25,14 +26,14 @@ std::optional<std::string> excessOf(const Child& reader, const ScratchFolder& sc
     return scratchExcess(scratch);
 }
 
-Reading readWith(Command command, Supervision supervision) {
+Reading readWith(Command command, const ScriptAccess& access, Supervision supervision) {
     Reading reading;
     const Clock::time_point start = Clock::now();
     const ScratchFolder scratch;
     command.insert(command.end(), {"--scratch", scratch.path()});
     std::optional<Child> child;
     try {
-        child.emplace(command);
+        child.emplace(command, Child::Link::MessageDescriptor, readerEnvironment(access));
     } catch (const Error& error) {
         return {.outcome = {.end = Outcome::End::NotStarted, .failure = {error.kind(), error.what()}}};
     }
@@ -42,11 +43,14 @@ Reading readWith(Command command, Supervision supervision) {
             // A script can forge the message, and an edited kernel would run outside its confinement.
             found->source.whatIf = {};
             reading.cases.push_back(std::move(found->source));
+        } else if (auto* script = std::get_if<ScriptFound>(&message); script != nullptr && !reading.text) {
+            // Only the first comes from before the script ran, and so cannot be forged.
+            reading.text = std::move(script->text);
         }
     });
     reading.milliseconds = std::chrono::duration<double, std::milli>(Clock::now() - start).count();
     if (reading.outcome.end == Outcome::End::Done || reading.outcome.end == Outcome::End::Failed) {
-        // It stays watched, since a script can send a last word of its own and carry on.
+        // It stays watched, since a script can send a last message of its own and carry on.
         const Clock::time_point deadline = Clock::now() + exitGrace;
         const Child::OutputSink onOutput = supervision.onOutput ? supervision.onOutput : [](std::string_view) {};
         while (Clock::now() < deadline && !supervision.stop.stop_requested() && !supervision.findExcess()) {
@@ -58,10 +62,11 @@ Reading readWith(Command command, Supervision supervision) {
     return reading;
 }
 
-Reading readWithFirstThatStarts(const std::vector<Command>& commands, const Supervision& supervision) {
+Reading readWithFirstThatStarts(const std::vector<Command>& commands, const ScriptAccess& access,
+                                const Supervision& supervision) {
     Reading reading{.outcome = {.end = Outcome::End::NotStarted}};
     for (const Command& command : commands) {
-        reading = readWith(command, supervision);
+        reading = readWith(command, access, supervision);
         if (reading.outcome.end != Outcome::End::NotStarted)
             return reading;
     }
@@ -69,19 +74,16 @@ Reading readWithFirstThatStarts(const std::vector<Command>& commands, const Supe
     return reading;
 }
 
-} // namespace
-
-Reading readScript(const std::filesystem::path& script, const Command& options, bool valuesMatter, const Hosts& hosts,
-                   const Supervision& supervision) {
-    Command arguments = {"read", script};
-    arguments.insert(arguments.end(), options.begin(), options.end());
-    Reading first = readWithFirstThatStarts(hostCommands(hosts, HostOrder::EmbeddedFirst, arguments), supervision);
+Reading readWithTorchIfNeeded(Command arguments, const ScriptAccess& access, bool valuesMatter, const Hosts& hosts,
+                              const Supervision& supervision) {
+    Reading first =
+        readWithFirstThatStarts(hostCommands(hosts, HostOrder::EmbeddedFirst, arguments), access, supervision);
     const bool needsTorch = first.outcome.failure.needsTorch;
     if (!needsTorch && !(first.outcome.done.wantsTorch && valuesMatter))
         return first;
 
     arguments.emplace_back("--real-torch");
-    Reading second = readWithFirstThatStarts(hostCommands(hosts, HostOrder::UsersOnly, arguments), supervision);
+    Reading second = readWithFirstThatStarts(hostCommands(hosts, HostOrder::UsersOnly, arguments), access, supervision);
     const Outcome& outcome = second.outcome;
     if (outcome.end == Outcome::End::NotStarted ||
         (outcome.end != Outcome::End::Done && outcome.failure.kind == ErrorKind::Missing))
@@ -90,7 +92,24 @@ Reading readScript(const std::filesystem::path& script, const Command& options, 
         return second;
     first.outcome.done.notes.push_back("Reading with real PyTorch failed, so the stand-in's inputs were kept: " +
                                        outcome.failure.message);
+    first.outcome.failure.refusedPath = outcome.failure.refusedPath;
     return first;
+}
+
+} // namespace
+
+Reading readScript(const std::filesystem::path& script, const Command& options, const ScriptAccess& access,
+                   bool valuesMatter, const Hosts& hosts, const Supervision& supervision) {
+    if (const auto reason = whyNoConfinement(); reason && !access.isTrusted && !isSample(script, hosts.installation))
+        throw Error(ErrorKind::Missing, describeUnconfined(*reason));
+    Command arguments = {"read", script};
+    arguments.insert(arguments.end(), options.begin(), options.end());
+    for (const std::string& path : access.paths)
+        arguments.insert(arguments.end(), {"--allow-read", path});
+    Reading reading = readWithTorchIfNeeded(arguments, access, valuesMatter, hosts, supervision);
+    if (const std::optional<std::string> note = noteOnWithheldVariables(reading.text.value_or(""), access))
+        reading.outcome.done.notes.push_back(*note);
+    return reading;
 }
 
 } // namespace fuselens

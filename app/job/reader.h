@@ -3,18 +3,21 @@
 
 #include "app/job/conversation.h"
 #include "app/job/hosts.h"
+#include "app/job/script_access.h"
 
 namespace fuselens {
 
 struct Reading {
-    std::vector<Case> cases; ///< After a failure, those that came before it.
-    double milliseconds = 0; ///< From starting the reader to its last word.
+    std::optional<std::string> text; ///< See ScriptFound.
+    std::vector<Case> cases;         ///< After a failure, these are the ones that came before it.
+    double milliseconds = 0;         ///< The time from starting the reader to its last message.
     Outcome outcome;
 };
 
 /// Tries the embedded host, then the user's Python if that cannot start. Reads again with real PyTorch when the script
-/// needs it, or when it computes its inputs and `valuesMatter`.
-Reading readScript(const std::filesystem::path& script, const Command& options, bool valuesMatter, const Hosts& hosts,
-                   const Supervision& supervision);
+/// needs it, or when it computes its inputs and `valuesMatter`. Throws Error(Missing) if the script can be neither
+/// confined nor trusted.
+Reading readScript(const std::filesystem::path& script, const Command& options, const ScriptAccess& access,
+                   bool valuesMatter, const Hosts& hosts, const Supervision& supervision);
 
 } // namespace fuselens

@@ -50,7 +50,9 @@ Finding findWindow(const Installation& installation) {
 
 Finding findConfinement() {
     if (const std::optional<std::string> reason = whyNoConfinement())
-        return {"confinement", false, "this system cannot confine scripts: " + *reason};
+        return {"confinement", false, "this system cannot confine scripts: " + *reason + ". They need --trust"};
+    if (const std::optional<std::string> reason = whyNoReadLimits())
+        return {"confinement", true, "seccomp alone: a hostile script could read your files, since " + *reason};
     return {"confinement", true, "Landlock and seccomp"};
 }
 

@@ -33,7 +33,7 @@ struct Document {
     std::vector<JobFailure> failures;
     QString output; ///< The end of what its last job printed.
     bool isWaiting = false;
-    bool mayRunUnconfined = false;
+    ScriptAccess access;   ///< What the user has granted the script. It holds while the Document stays open.
     std::stop_source stop; ///< Of its last job.
 
     /// The failure of that fusion, or else of the script as a whole; null if there is none.

@@ -18,15 +18,15 @@ ExperimentDialog::ExperimentDialog(Workspace& workspace, const QString& title, c
       m_fusion(std::clamp(workspace.current()->fusion, 0, static_cast<int>(m_report->fusions.size()) - 1)),
       m_form(new QFormLayout), m_body(new QVBoxLayout),
       m_script(workspace.current()->source == Document::Source::Script ? workspace.current()->path : QString()),
-      m_status(makeLabel()), m_buttons(new QDialogButtonBox(QDialogButtonBox::Close)),
-      m_begin(addButton(verb,
-                        [this] {
-                            try {
-                                begin();
-                            } catch (const Error& error) {
-                                say(qt(error.what()), "bad");
-                            }
-                        })),
+      m_access(workspace.current()->access), m_status(makeLabel()),
+      m_buttons(new QDialogButtonBox(QDialogButtonBox::Close)), m_begin(addButton(verb,
+                                                                                  [this] {
+                                                                                      try {
+                                                                                          begin();
+                                                                                      } catch (const Error& error) {
+                                                                                          say(qt(error.what()), "bad");
+                                                                                      }
+                                                                                  })),
       m_cancel(addButton("S&top", [this] { m_stop.request_stop(); })) {
     setWindowTitle(title + " – " + qt(fusion().name));
     setAttribute(Qt::WA_DeleteOnClose);
@@ -55,13 +55,16 @@ void ExperimentDialog::start(const std::function<Worker::Sequel(Workbench&)>& wo
     const bool hasGpu = m_workspace.hasGpu();
     Job job = m_workspace.makeJob(hasGpu ? Request::Action::Profile : Request::Action::Inspect);
     job.script = m_script.toStdString();
+    job.access = m_access;
+    const bool keepValues = m_workspace.settings().keepValues;
     job.request.preciseMath = factOf(m_report->environment, "math") == "precise";
     m_workspace.jobs().submitExperiment(
-        job, m_stop, [work, hasGpu, self = QPointer(this)](Workbench& bench) -> Worker::Sequel {
+        job, m_stop, [work, hasGpu, keepValues, self = QPointer(this)](Workbench& bench) -> Worker::Sequel {
             Worker::Sequel sequel;
             QString failure;
             try {
                 bench.whyNoGpu = hasGpu ? "" : "this machine has no GPU";
+                bench.keepValues = keepValues;
                 sequel = work(bench);
             } catch (const std::exception& error) {
                 failure = qt(error.what());

@@ -47,6 +47,7 @@ private:
     void setRunning(bool isRunning);
 
     QString m_script; ///< Empty for a Report.
+    ScriptAccess m_access;
     QLabel* m_status;
     QDialogButtonBox* m_buttons;
     QPushButton* m_begin;

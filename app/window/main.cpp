@@ -34,6 +34,10 @@ void parse(QCommandLineParser& options) {
         {"host", "Runs on another machine, over ssh.", "USER@HOST"},
         {"timeout", "The time limit for a script.", "SECONDS"},
         {"shape", "Sizes for an input that the script leaves open.", "SPEC"},
+        {"allow-read", "Lets scripts also read this file or folder.", "PATH"},
+        {"allow-env", "Lets scripts see this environment variable.", "NAME"},
+        {"trust", "Runs scripts even where the system cannot confine them."},
+        {"keep-values", "Keeps real tensor values in saved Reports and exports."},
         {"no-cache", "Compiles every kernel afresh."},
         {"theme", "light or dark.", "NAME"},
         {"size", "The window's size, such as 1366x768.", "WxH"},
@@ -64,6 +68,12 @@ Settings settingsOf(const QCommandLineParser& options) {
         refuse("--theme is light or dark");
     settings.shapes = options.values("shape");
     settings.useCache = !options.isSet("no-cache");
+    for (const QString& path : options.values("allow-read"))
+        settings.access.paths.push_back(path.toStdString());
+    for (const QString& name : options.values("allow-env"))
+        settings.access.variables.push_back(name.toStdString());
+    settings.access.isTrusted = options.isSet("trust");
+    settings.keepValues = options.isSet("keep-values");
     return settings;
 }
 

@@ -4,6 +4,7 @@
 #include "app/window/inspector.h"
 #include "app/window/lists.h"
 #include "app/window/menus.h"
+#include "app/window/script_questions.h"
 #include "views/code/code_panel.h"
 #include "views/code/script_panel.h"
 #include "views/graph/graph_panel.h"
@@ -20,11 +21,9 @@
 #include <QClipboard>
 #include <QDropEvent>
 #include <QFileDialog>
-#include <QMessageBox>
 #include <QMimeData>
 #include <QPlainTextEdit>
 #include <QProgressBar>
-#include <QPushButton>
 #include <QScreen>
 #include <QSettings>
 #include <QStackedWidget>
@@ -126,7 +125,11 @@ void MainWindow::connectWorkspace() {
     connect(&m_workspace, &Workspace::changed, this, &MainWindow::showCurrent);
     connect(&m_workspace, &Workspace::outputChanged, this, &MainWindow::showOutput);
     connect(&m_workspace, &Workspace::failed, this, [this](const QString& message) { m_banner->showError(message); });
-    connect(&m_workspace, &Workspace::consentWanted, this, &MainWindow::askConsent);
+    connectScriptQuestions(m_workspace, this);
+    connect(&m_workspace, &Workspace::valuesReplaced, this, [this] {
+        m_banner->showNotice("The saved Report has made-up values in place of the inputs' real ones. To keep them, "
+                             "choose that in Edit > Settings and save it again.");
+    });
     connect(&m_workspace, &Workspace::compared, this,
             [this](const ReportDiff& diff, const QString& before, const QString& after) {
                 (new Comparison(diff, before, after, this))->show();
@@ -182,20 +185,6 @@ void MainWindow::connectPanels() {
         if (selection.cut >= 0)
             m_inspector->raisePanel("details", Inspector::Focus::Stays);
     });
-}
-
-void MainWindow::askConsent(const Document& document, Request::Action action) {
-    auto* question = new QMessageBox(QMessageBox::Warning, "Run the script unconfined?", {}, QMessageBox::Cancel, this);
-    question->setAttribute(Qt::WA_DeleteOnClose);
-    question->setTextFormat(Qt::PlainText);
-    question->setText(
-        QString("Opening %1 runs it, and this system cannot confine it: %2.\n\nThe script could change or "
-                "delete any file of yours. Run it only if you trust it.")
-            .arg(document.title, m_workspace.surroundings().whyNoConfinement));
-    question->setDefaultButton(QMessageBox::Cancel);
-    connect(question->addButton("&Run unconfined", QMessageBox::DestructiveRole), &QPushButton::clicked, this,
-            [this, id = document.id, action] { m_workspace.runUnconfined(id, action); });
-    question->open();
 }
 
 bool MainWindow::isSettled() const {

@@ -51,7 +51,6 @@ private:
     void makeStatusBar();
     void connectWorkspace();
     void connectPanels();
-    void askConsent(const Document& document, Request::Action action);
     void openData(const QMimeData* data);
     void showCurrent();
     void showFailure(const Document* document);

@@ -95,6 +95,8 @@ std::optional<Settings> editSettings(const Settings& settings, QWidget* parent) 
     timeout->setSuffix(" s a script");
     timeout->setValue(settings.timeoutSeconds);
     QCheckBox* reload = makeCheckBox("Re&load a file when it changes", settings.reloadOnChange);
+    QCheckBox* values =
+        makeCheckBox("&Keep real tensor values in saved Reports and exports, until I quit", settings.keepValues);
     auto* buttons = new QDialogButtonBox(QDialogButtonBox::Ok | QDialogButtonBox::Cancel);
     auto* complaint = new QLabel;
     complaint->setProperty("role", "bad");
@@ -117,6 +119,7 @@ std::optional<Settings> editSettings(const Settings& settings, QWidget* parent) 
     form->addRow("", compile);
     addRow("&Time limit", timeout);
     form->addRow("", reload);
+    form->addRow("", values);
     form->addRow(complaint);
     form->addRow(buttons);
 
@@ -146,6 +149,7 @@ std::optional<Settings> editSettings(const Settings& settings, QWidget* parent) 
     edited.againstCompile = compile->isChecked();
     edited.timeoutSeconds = timeout->value();
     edited.reloadOnChange = reload->isChecked();
+    edited.keepValues = values->isChecked();
     return edited;
 }
 

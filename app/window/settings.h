@@ -1,6 +1,7 @@
 // The user's choices: where they are kept, and the dialog that changes them.
 #pragma once
 
+#include "app/job/script_access.h"
 #include "views/style/theme.h"
 
 #include <QStringList>
@@ -23,6 +24,9 @@ struct Settings {
     // Set on the command line only, and never kept.
     bool useCache = true;
     QStringList shapes;
+    ScriptAccess access;
+    /// The dialog changes this too, but only for the session.
+    bool keepValues = false;
 };
 
 Settings loadSettings();

@@ -1,6 +1,8 @@
 #include "app/window/workspace.h"
 
+#include "app/job/sharing.h"
 #include "app/system/files.h"
+#include "engine/confinement/confinement.h"
 #include "engine/report/json.h"
 #include "views/model/text.h"
 
@@ -51,7 +53,8 @@ qint64 Workspace::currentStoredId() const {
 
 Document& Workspace::add(Source source, const QString& path, const QString& title) {
     m_currentId = ++m_lastId;
-    return m_documents.emplace_back(Document{.id = m_currentId, .source = source, .path = path, .title = title});
+    return m_documents.emplace_back(
+        Document{.id = m_currentId, .source = source, .path = path, .title = title, .access = m_settings.access});
 }
 
 void Workspace::open(const QString& path) {
@@ -198,7 +201,8 @@ void Workspace::run(Action action) {
 
 Job Workspace::makeJob(Action action) const {
     Job job = {.hosts = {m_surroundings.installation, m_settings.python.toStdString(), m_settings.remote.toStdString()},
-               .timeoutSeconds = m_settings.timeoutSeconds};
+               .timeoutSeconds = m_settings.timeoutSeconds,
+               .access = m_settings.access};
     for (const QString& shape : m_settings.shapes)
         job.shapes.push_back(shape.toStdString());
     job.request.action = action;
@@ -216,15 +220,22 @@ Job Workspace::makeJob(Action action) const {
 
 void Workspace::runUnconfined(int documentId, Action action) {
     if (Document* document = find(documentId)) {
-        document->mayRunUnconfined = true;
+        document->access.isTrusted = true;
+        start(*document, action);
+    }
+}
+
+void Workspace::allowReading(int documentId, const QString& path, Action action) {
+    if (Document* document = find(documentId)) {
+        document->access.paths.push_back(path.toStdString());
         start(*document, action);
     }
 }
 
 void Workspace::start(Document& document, Action action) {
-    if (document.source == Source::Script && !m_surroundings.whyNoConfinement.isEmpty() && !document.mayRunUnconfined) {
-        document.failures = {{ErrorKind::Missing, "the script was not run, since this system cannot confine it: " +
-                                                      m_surroundings.whyNoConfinement.toStdString()}};
+    if (document.source == Source::Script && !m_surroundings.whyNoConfinement.isEmpty() && !document.access.isTrusted &&
+        !isSample(document.path.toStdString(), m_surroundings.installation)) {
+        document.failures = {{ErrorKind::Missing, describeUnconfined(m_surroundings.whyNoConfinement.toStdString())}};
         Q_EMIT changed();
         return Q_EMIT consentWanted(document, action);
     }
@@ -232,6 +243,8 @@ void Workspace::start(Document& document, Action action) {
     document.isWaiting = true;
     document.failures.clear();
     document.output.clear();
+    if (const auto reason = whyNoReadLimits(); reason && document.source == Source::Script)
+        document.output = qt("Warning: a hostile script could read your files, since " + *reason + ".\n");
     // What comes from a job that a later one has replaced, or whose Document was closed, is dropped.
     const auto ifWanted = [this, id = document.id, stop = document.stop](auto use) {
         return [this, id, stop, use](auto&& value) {
@@ -242,6 +255,7 @@ void Workspace::start(Document& document, Action action) {
     JobQueue::Order order = {makeJob(action), document.source == Source::Script ? nullptr : document.report,
                              document.stop};
     order.job.script = document.path.toStdString();
+    order.job.access = document.access;
     order.onReport = ifWanted([this](Document& owner, const std::shared_ptr<const Report>& report) {
         if (losesNothing(*report, *owner.report)) {
             owner.report = report;
@@ -274,6 +288,10 @@ void Workspace::finish(Document& document, Action action, JobResult& result) {
     Q_EMIT changed();
     if (result.cancelled)
         Q_EMIT jobCancelled();
+    // The script names the path, so the question shows where its links lead.
+    const QString refused = QFileInfo(qt(result.refusedPath)).canonicalFilePath();
+    if (!refused.isEmpty() && std::ranges::count(document.access.paths, refused.toStdString()) == 0)
+        Q_EMIT readingWanted(document, refused, action);
 }
 
 void Workspace::fetchListings(const std::function<void(const QString&)>& onEnd) {
@@ -304,9 +322,10 @@ void Workspace::fetchListings(const std::function<void(const QString&)>& onEnd) 
 
 void Workspace::saveReport(const QString& path) {
     if (const Document* document = current())
-        m_files.run([path, report = document->report]() -> Worker::Sequel {
-            writeFile(path.toStdString(), toJson(*report, JsonStyle::Indented));
-            return nullptr;
+        m_files.run([this, path, report = document->report, keepValues = m_settings.keepValues]() -> Worker::Sequel {
+            const SharedReport shared = forSharing(*report, keepValues);
+            writeFile(path.toStdString(), toJson(shared.report, JsonStyle::Indented));
+            return shared.notes.empty() ? Worker::Sequel() : [this] { Q_EMIT valuesReplaced(); };
         });
 }
 

@@ -37,6 +37,8 @@ public:
     void choose(int documentId, int fusion);
     /// The user's yes to `consentWanted`. It holds while the Document stays open.
     void runUnconfined(int documentId, Request::Action action);
+    /// The user's yes to `readingWanted`, which holds likewise.
+    void allowReading(int documentId, const QString& path, Request::Action action);
 
     // These act on the current Document.
     void close();
@@ -74,6 +76,10 @@ Q_SIGNALS:
     void jobCancelled();
     /// A script was not run, because it cannot be confined.
     void consentWanted(const fuselens::Document& document, fuselens::Request::Action action);
+    /// A script stopped, because it was not allowed to read that file or folder.
+    void readingWanted(const fuselens::Document& document, const QString& path, fuselens::Request::Action action);
+    /// A Report was saved without its real tensor values.
+    void valuesReplaced();
     void compared(const fuselens::ReportDiff& diff, const QString& beforeTitle, const QString& afterTitle);
     /// Of work that belongs to no Document.
     void failed(const QString& message);

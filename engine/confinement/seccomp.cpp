@@ -15,13 +15,12 @@
 namespace fuselens {
 namespace {
 
-/// They reach no further than this process and its descriptors, or only read, or Landlock judges their paths.
+/// These calls only read, or reach no further than this process and its descriptors.
 constexpr const char* harmlessCalls =
     "read write readv writev pread64 pwrite64 preadv pwritev sendfile lseek close close_range dup dup2 dup3 pipe pipe2 "
     "sendto recvfrom getsockname ftruncate fsync fdatasync fadvise64 "
     "stat lstat fstat newfstatat statx statfs fstatfs access faccessat faccessat2 readlink readlinkat getdents64 "
     "getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr getcwd chdir fchdir umask "
-    "mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 "
     "brk mmap munmap mremap mprotect madvise msync mincore get_mempolicy membarrier "
     "futex set_robust_list set_tid_address rseq sched_yield sched_getaffinity sched_getparam sched_getscheduler "
     "sched_get_priority_min sched_get_priority_max getpriority getcpu "
@@ -30,6 +29,8 @@ constexpr const char* harmlessCalls =
     "pause alarm getitimer setitimer nanosleep clock_nanosleep clock_gettime clock_getres gettimeofday time times "
     "getpid gettid getppid getpgrp getpgid getsid getuid geteuid getgid getegid getresuid getresgid getgroups "
     "getrlimit getrusage getrandom uname sysinfo wait4 exit exit_group";
+/// These calls are safe only where Landlock judges their paths.
+constexpr const char* folderChanges = "mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2";
 
 using Conditions = std::initializer_list<scmp_arg_cmp>;
 
@@ -37,7 +38,7 @@ scmp_arg_cmp hasBits(unsigned argument, scmp_datum_t mask, scmp_datum_t bits) {
     return {argument, SCMP_CMP_MASKED_EQ, mask, bits};
 }
 
-/// For an argument of 32 bits, whose register may hold anything above them.
+/// Compares an argument of 32 bits, whose register may hold anything in its upper half.
 scmp_arg_cmp equals(unsigned argument, uint32_t value) {
     return hasBits(argument, UINT32_MAX, value);
 }
@@ -52,6 +53,11 @@ public:
             check(::seccomp_rule_add_array(m_rules.get(), action, number, conditions.size(), conditions.begin()), call);
     }
     void allow(const std::string& call, Conditions conditions = {}) { add(SCMP_ACT_ALLOW, call, conditions); }
+    void allowEach(const char* names) {
+        std::istringstream calls(names);
+        for (std::string call; calls >> call;)
+            allow(call);
+    }
     void load() { check(::seccomp_load(m_rules.get()), "seccomp_load"); }
 
 private:
@@ -63,8 +69,10 @@ private:
     std::unique_ptr<void, void (*)(void*)> m_rules{::seccomp_init(SCMP_ACT_ERRNO(EPERM)), ::seccomp_release};
 };
 
-/// O_TRUNC empties even a file that is opened only to read, which Landlock does not see before its third version.
-void allowOpening(Filter& filter, const std::string& call, unsigned flags) {
+void allowOpening(Filter& filter, const std::string& call, unsigned flags, FileChanges changes) {
+    if (changes == FileChanges::Refused)
+        return filter.allow(call, {hasBits(flags, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY)});
+    // O_TRUNC empties even a file that is opened only to read, which Landlock does not see before its third version.
     filter.allow(call, {hasBits(flags, O_TRUNC, 0)});
     for (const int mode : {O_WRONLY, O_RDWR})
         filter.allow(call, {hasBits(flags, O_ACCMODE, mode)});
@@ -76,22 +84,23 @@ bool hasSeccomp() {
     return ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, nullptr) != 0 && errno == EFAULT;
 }
 
-void restrictSystemCalls() {
+void restrictSystemCalls(FileChanges changes) {
     Filter filter;
-    std::istringstream calls(harmlessCalls);
-    for (std::string call; calls >> call;)
-        filter.allow(call);
-    allowOpening(filter, "open", 1);
-    allowOpening(filter, "openat", 2);
+    filter.allowEach(harmlessCalls);
+    if (changes == FileChanges::LeftToLandlock)
+        filter.allowEach(folderChanges);
+    allowOpening(filter, "open", 1, changes);
+    allowOpening(filter, "openat", 2, changes);
 
-    // Threads, but no processes. A filter cannot see clone3's flags, and on ENOSYS the C library falls back on clone.
+    // A script may start threads, but no processes. A filter cannot see clone3's flags, so that call fails with ENOSYS,
+    // on which the C library falls back on clone.
     filter.allow("clone", {hasBits(0, CLONE_THREAD, CLONE_THREAD)});
     filter.add(SCMP_ACT_ERRNO(ENOSYS), "clone3");
     for (const char* call : {"kill", "tgkill"})
         filter.allow(call, {equals(0, ::getpid())});
     for (const char* call : {"prlimit64", "sched_setaffinity"})
         filter.allow(call, {equals(0, 0)});
-    // For asyncio. A pair of datagram sockets could send to any local server.
+    // asyncio needs a pair of stream sockets. A pair of datagram sockets could send to any local server.
     filter.allow("socketpair", {equals(0, AF_UNIX), hasBits(1, ~uint32_t{SOCK_CLOEXEC | SOCK_NONBLOCK}, SOCK_STREAM)});
 
     // Among the rest, F_SETOWN aims signals at any process, locks hold others up, and TIOCSTI types at a terminal.

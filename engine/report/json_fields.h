@@ -29,8 +29,8 @@ constexpr std::array<std::string_view, 3> namesOf(OtherCompilation::Origin) {
 constexpr std::array<std::string_view, 3> namesOf(Request::Action) {
     return {"inspect", "check", "profile"};
 }
-constexpr std::array<std::string_view, std::variant_size_v<Message>> messageTypes = {"progress", "case", "partial",
-                                                                                     "done", "failure"};
+constexpr std::array<std::string_view, std::variant_size_v<Message>> messageTypes = {"progress", "case",    "partial",
+                                                                                     "done",     "failure", "script"};
 
 void describe(auto& archive, Is<Statement> auto& statement) {
     archive.required("op", statement.op);
@@ -274,6 +274,10 @@ void describe(auto& archive, Is<Progress> auto& progress) {
     archive.field("line", progress.line);
 }
 
+void describe(auto& archive, Is<ScriptFound> auto& found) {
+    archive.required("text", found.text);
+}
+
 void describe(auto& archive, Is<CaseFound> auto& found) {
     archive.required("source", found.source);
 }
@@ -294,6 +298,7 @@ void describe(auto& archive, Is<Failure> auto& failure) {
     archive.required("message", failure.message);
     archive.field("line", failure.line);
     archive.field("needs_torch", failure.needsTorch);
+    archive.sparse("refused_path", failure.refusedPath);
 }
 
 } // namespace fuselens::json

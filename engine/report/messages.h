@@ -1,7 +1,7 @@
 // What the application, a reader and a runner say to each other: one JSON object a line, on descriptor 3, a socket.
-// A reader sends a CaseFound per Case, then Done or Failure. A runner answers each Request with Progress and Partial
-// messages, then Done or Failure, and exits when the socket closes. In JSON, "type" is "progress", "case", "partial",
-// "done" or "failure", beside the struct's own keys.
+// A reader sends ScriptFound, a CaseFound per Case, then Done or Failure. A runner answers each Request with Progress
+// and Partial messages, then Done or Failure, and exits when the socket closes. In JSON, "type" is "progress", "case",
+// "partial", "done", "failure" or "script", beside the struct's own keys.
 #pragma once
 
 #include "engine/platform/error.h"
@@ -41,6 +41,11 @@ struct Progress {
     int line = 0;
 };
 
+struct ScriptFound {
+    /// The script's own lines, decoded, each at its number in the file. The lines of any log around it are empty.
+    std::string text;
+};
+
 struct CaseFound {
     Case source;
 };
@@ -66,8 +71,10 @@ struct Failure {
     /// From a reader: the stand-in `torch` or the embedded host's packages were not enough. Drop the Cases so far, and
     /// read again with the user's Python and `--real-torch`. Where there is no such Python, this Failure stands.
     bool needsTorch = false;
+    /// From a reader: the script failed because it was not allowed to read this file or folder.
+    std::string refusedPath;
 };
 
-using Message = std::variant<Progress, CaseFound, Partial, Done, Failure>;
+using Message = std::variant<Progress, CaseFound, Partial, Done, Failure, ScriptFound>;
 
 } // namespace fuselens

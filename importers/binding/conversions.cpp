@@ -5,14 +5,6 @@
 namespace fuselens {
 namespace {
 
-std::string toBytes(PyObject* object) {
-    char* bytes = nullptr;
-    Py_ssize_t size = 0;
-    if (PyBytes_AsStringAndSize(object, &bytes, &size) != 0)
-        throw PythonError();
-    return {bytes, static_cast<size_t>(size)};
-}
-
 /// Beyond 64 bits it saturates, and is then refused like any other that is too large.
 int64_t toCount(PyObject* object) {
     int overflow = 0;
@@ -36,6 +28,14 @@ bool toFlag(PyObject* object) {
     if (truth < 0)
         throw PythonError();
     return truth != 0;
+}
+
+std::string toBytes(PyObject* object) {
+    char* bytes = nullptr;
+    Py_ssize_t size = 0;
+    if (PyBytes_AsStringAndSize(object, &bytes, &size) != 0)
+        throw PythonError();
+    return {bytes, static_cast<size_t>(size)};
 }
 
 std::string toString(PyObject* object) {

@@ -12,6 +12,7 @@ namespace fuselens {
 
 int64_t toInteger(PyObject* object);
 bool toFlag(PyObject* object);
+std::string toBytes(PyObject* object);
 std::string toString(PyObject* object);
 /// Nothing for an object that is not a bool, an int, a float or a complex.
 std::optional<Scalar> asScalar(PyObject* object);

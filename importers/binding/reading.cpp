@@ -23,6 +23,10 @@ Object sendProgress(Arguments arguments) {
     return send(Progress{toString(arguments[0]), static_cast<int>(toInteger(arguments[1]))});
 }
 
+Object sendScript(Arguments arguments) {
+    return send(ScriptFound{toString(arguments[0])});
+}
+
 Object sendCase(Arguments arguments) {
     Case source = toCase(arguments);
     source.line = static_cast<int>(toInteger(arguments[3]));
@@ -38,7 +42,7 @@ Object sendDone(Arguments arguments) {
 
 Object sendFailure(Arguments arguments) {
     return send(Failure{static_cast<ErrorKind>(toInteger(arguments[0])), toString(arguments[1]),
-                        static_cast<int>(toInteger(arguments[2])), toFlag(arguments[3])});
+                        static_cast<int>(toInteger(arguments[2])), toFlag(arguments[3]), toString(arguments[4])});
 }
 
 Object listResultValues(Arguments arguments) {
@@ -60,12 +64,12 @@ Object armLastWords(Arguments arguments) {
     return Object::none();
 }
 
-Object explainNoConfinement(Arguments) {
-    return toPython(whyNoConfinement().value_or(""));
+Object hasLandlock(Arguments) {
+    return toPython(!whyNoReadLimits().has_value());
 }
 
 Object confineProcess(Arguments arguments) {
-    confine(toString(arguments[0]));
+    confine({toString(arguments[0]), toVector(arguments[1], toBytes), toVector(arguments[2], toBytes)});
     return Object::none();
 }
 
@@ -78,14 +82,15 @@ Object limitMemory(Arguments arguments) {
 
 PyMethodDef* readingFunctions() {
     static PyMethodDef functions[] = {moduleFunction<sendProgress, 2>("send_progress"),
+                                      moduleFunction<sendScript, 1>("send_script"),
                                       moduleFunction<sendCase, 6>("send_case"),
                                       moduleFunction<sendDone, 2>("send_done"),
-                                      moduleFunction<sendFailure, 4>("send_failure"),
+                                      moduleFunction<sendFailure, 5>("send_failure"),
                                       moduleFunction<listResultValues, 3>("result_values"),
                                       moduleFunction<memoryFile, 0>("memory_file"),
                                       moduleFunction<armLastWords, 3>("send_line_on_signals"),
-                                      moduleFunction<explainNoConfinement, 0>("why_no_confinement"),
-                                      moduleFunction<confineProcess, 1>("confine"),
+                                      moduleFunction<hasLandlock, 0>("has_landlock"),
+                                      moduleFunction<confineProcess, 3>("confine"),
                                       moduleFunction<limitMemory, 1>("limit_memory_growth"),
                                       {}};
     return functions;

@@ -3,7 +3,7 @@
 import os
 import sys
 
-USAGE = """usage: host.py read FILE --scratch FOLDER [--shape SPEC]... [--real-torch]
+USAGE = """usage: host.py read FILE --scratch FOLDER [--shape SPEC]... [--allow-read PATH]... [--real-torch]
        host.py serve
        host.py run [--device cpu] FILE [ARGS...]
        host.py survey engine|pytorch"""

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import socket
 import subprocess
 import tempfile
@@ -38,6 +37,10 @@ class Reading:
     @property
     def cases(self):
         return [message["source"] for message in self.messages if message["type"] == "case"]
+
+    @property
+    def text(self):
+        return next(message["text"] for message in self.messages if message["type"] == "script")
 
     @property
     def end(self):
@@ -77,10 +80,7 @@ def read_file(path, *options, host=EMBEDDED, cwd=None):
             messages = [json.loads(line) for line in lines]
         child.wait()
         errors.seek(0)
-        output = re.sub(
-            r"^fuselens: warning: the script runs unconfined.*\n", "", errors.read().decode(errors="replace")
-        )
-        return Reading(messages, output, child.returncode)
+        return Reading(messages, errors.read().decode(errors="replace"), child.returncode)
 
 
 def read(text, *options, host=EMBEDDED):

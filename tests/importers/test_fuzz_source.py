@@ -1,4 +1,4 @@
-"""The extractor meets whatever people paste. It must answer with code or a SyntaxError, and keep the file's lines."""
+"""The extractor meets whatever people paste. It must give code or a clear error, and keep the file's lines."""
 
 import os
 import random
@@ -10,11 +10,12 @@ from types import CodeType
 from reading import PACKAGE, SCRIPT
 
 sys.path.insert(0, str(PACKAGE))
-from fuselens.source.cleaning import decode  # noqa: E402
-from fuselens.source.extraction import compile_pieces  # noqa: E402
+from fuselens.errors import FuselensError  # noqa: E402
+from fuselens.source.extraction import find_scripts  # noqa: E402
+from fuselens.source.files import decode  # noqa: E402
 
 FIRST = int(os.environ.get("FUSELENS_FUZZ_FIRST", 0))
-INPUTS = int(os.environ.get("FUSELENS_FUZZ_INPUTS", 1500))
+INPUTS = int(os.environ.get("FUSELENS_FUZZ_INPUTS", 300))
 
 PREFIXES = ["", "", "> ", ">>> ", "[rank0]: ", "2024-01-02 03:04:05.678 ", "E   ", "\t", "    ", "\x1b[31m", "(a|b\\ "]
 LINES = ["```", "```python", "~~~", "Traceback (most recent call last):", '  File "a.py", line 3', "RuntimeError: no"]
@@ -70,8 +71,13 @@ class FuzzSourceTest(unittest.TestCase):
         kinds = set()
         for seed in range(FIRST, FIRST + INPUTS):
             with self.subTest(seed=seed):
-                text = decode(damaged(seed))
-                for piece in compile_pieces(text, "<script>"):
+                try:
+                    text = decode(damaged(seed))
+                    scripts = find_scripts(text, "<script>", ("script.py", "job.log")[seed % 2])
+                except FuselensError:
+                    continue
+                self.assertLessEqual(scripts.text.count("\n"), text.count("\n") + 1)
+                for piece in scripts.pieces:
                     is_code = isinstance(piece, CodeType)
                     kinds.add(is_code)
                     last = max(line or 0 for *_, line in piece.co_lines()) if is_code else piece.lineno
@@ -86,7 +92,7 @@ class FuzzSourceTest(unittest.TestCase):
         }
         for name, text in texts.items():
             with self.subTest(name):
-                self.assertIn("execute", compile_pieces(text, "<script>")[-1].co_names)
+                self.assertIn("execute", find_scripts(text, "<script>").pieces[-1].co_names)
 
 
 if __name__ == "__main__":

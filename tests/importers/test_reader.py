@@ -231,7 +231,7 @@ print(thunder.jit(Model().cuda())(torch.ones(4, device="cuda")))
                 self.assertEqual((reading.end["type"], reading.end["line"], reading.exit_code), ("progress", 10, code))
 
     def test_a_loop_names_its_line_and_ends_with_the_parent(self):
-        with tempfile.NamedTemporaryFile("w") as script, tempfile.TemporaryDirectory() as scratch:
+        with tempfile.NamedTemporaryFile("w", suffix=".py") as script, tempfile.TemporaryDirectory() as scratch:
             print("x = 0\nwhile True: x += 1", file=script, flush=True)
             child, channel = start(["read", script.name, "--scratch", scratch], stderr=subprocess.DEVNULL)
             self.addCleanup(child.kill)

@@ -43,6 +43,7 @@ def case(name="f", code=""):
 def read(path):
     log(f"read by {HOST}")
     send("progress", phase="import")
+    send("script", text=Path(path).read_text())
     scope = {**globals(), "real_torch": "--real-torch" in sys.argv, "wants_torch": False}
     exec(Path(path).read_text(), scope)
     send("done", wants_torch=scope["wants_torch"])

@@ -3,8 +3,11 @@
 import ctypes
 import errno
 import json
+import os
+import pty
 import select
 import socket
+import struct
 import subprocess
 import unittest
 from textwrap import dedent
@@ -14,14 +17,24 @@ from user import FUSION, PREFIX, TORCH_PYTHON, UserTest, needs_torch, processes_
 REFUSAL = "cannot change files, use the network or start processes"
 
 
-def hide_landlock():
+def hide_landlock(and_seccomp=False):
     """Makes this process and its children meet a kernel that has none."""
     allow, fail_with = 0x7FFF0000, 0x00050000
     library = ctypes.CDLL("libseccomp.so.2")
     library.seccomp_init.restype = ctypes.c_void_p
     rules = ctypes.c_void_p(library.seccomp_init(allow))
     call = library.seccomp_syscall_resolve_name(b"landlock_create_ruleset")
-    assert library.seccomp_rule_add(rules, fail_with | errno.ENOSYS, call, 0) == library.seccomp_load(rules) == 0
+    assert library.seccomp_rule_add(rules, fail_with | errno.ENOSYS, call, 0) == 0
+    if and_seccomp:
+        equal, set_seccomp = 4, 22
+        condition = struct.pack("IIQQ", 0, equal, set_seccomp, 0)
+        call = library.seccomp_syscall_resolve_name(b"prctl")
+        assert library.seccomp_rule_add_array(rules, fail_with | errno.EINVAL, call, 1, condition) == 0
+    assert library.seccomp_load(rules) == 0
+
+
+def hide_both():
+    hide_landlock(and_seccomp=True)
 
 
 class ConfinementTest(UserTest):
@@ -39,14 +52,17 @@ class ConfinementTest(UserTest):
         states = {path: path.lstat() for path in self.home.rglob("*")}
         return {path: (state.st_size, state.st_mode, state.st_ctime_ns) for path, state in states.items()}
 
-    def assert_each_refused(self, *statements):
+    def assert_each_refused(self, *statements, **choices):
         lines = "".join(f"attempt({statement!r})\n" for statement in statements)
         opening = "def attempt(text):\n  try: exec(text)\n  except OSError as error: print(text, error.strerror)\n"
-        said = self.inspect(opening + lines).stderr
+        said = self.inspect(opening + lines, **choices).stderr
         for statement in statements:
             self.assertRegex(said.partition(statement)[2], "^ (Permission denied|Operation not permitted)", said)
 
     def test_no_file_of_the_users_can_be_changed(self):
+        self.assert_no_file_changes()
+
+    def assert_no_file_changes(self, **choices):
         for name in ("kept", ".cache/fuselens/kernels/kept", ".local/share/fuselens/runs.db"):
             self.write(name, "precious")
         (self.home / "empty").mkdir()
@@ -71,7 +87,40 @@ class ConfinementTest(UserTest):
             "os.utime('kept', (0, 0))",
             "os.setxattr('kept', 'user.mark', b'1')",
             "__import__('fcntl').flock(os.open('kept', os.O_RDONLY), 2)",
+            **choices,
         )
+
+    def test_only_the_visible_files_of_its_own_folder_can_be_read(self):
+        hidden = (".env", ".ssh/key", "data/deep/.token", "../elsewhere/key")
+        for name in (*hidden, "sizes.txt", "data/deep/rows.txt", "plain/rows.txt"):
+            self.write(name, "made up")
+        (self.home / "link").symlink_to(".ssh/key")
+        for choices in ({}, {"preexec_fn": hide_landlock}):
+            self.assert_each_refused(*(f"os.open('{name}', os.O_RDONLY)" for name in (*hidden, "link")), **choices)
+            self.inspect("for name in ('sizes.txt', 'data/deep/rows.txt', 'plain/rows.txt'): open(name)", **choices)
+        native = "assert ctypes.CDLL(None).open(b'.ssh/key', 0) == -1"
+        self.inspect(f"{native}\nassert ctypes.CDLL(None).open(b'sizes.txt', 0) > 0")
+        self.assert_each_refused("os.listdir('../elsewhere')", "open(f'/proc/{os.getppid()}/environ')")
+
+    def test_allow_read_widens_that(self):
+        rows = self.write("../elsewhere/rows.txt", "12").resolve()
+        self.write("../elsewhere/sizes.py", "ROWS = 12")
+        reading = "print(open('../elsewhere/rows.txt').read(), 'rows')"
+        self.assertRegex(self.inspect(reading, code=2).stderr, f"repro.py:2: PermissionError.*--allow-read {rows}\n")
+        for path in (rows, "../elsewhere"):
+            self.assertIn("12 rows", self.inspect(reading, "--allow-read", path).stderr)
+        importing = "import sys; sys.path.append('../elsewhere'); import sizes"
+        self.assertIn(f"--allow-read {rows.parent}\n", self.inspect(importing, code=2).stderr)
+        self.inspect(importing, "--allow-read", rows.parent)
+        self.assertIn("Line 2 was not allowed to read", self.inspect(f"try: {reading}\nexcept OSError: pass").stderr)
+        self.inspect("", "--allow-read", "absent", code=2)
+
+    def test_the_environment_is_scrubbed(self):
+        self.environment.update(HF_TOKEN="made-up", ROWS="12")
+        said = self.inspect("print(os.environ, open('/proc/self/environ').read(), os.getenv('ROWS', 4), 'rows')").stderr
+        self.assertNotIn("made-up", said)
+        self.assertRegex(said, r"(?s) 4 rows.*did not get ROWS from your environment.*--allow-env ROWS")
+        self.assertEqual(self.inspect("print(os.environ['ROWS'])", "--allow-env", "ROWS").stderr, "12\n")
 
     def test_a_refusal_names_its_line_and_the_way_round(self):
         said = self.inspect("os.open(os.path.expanduser('~/.profile'), os.O_WRONLY | os.O_CREAT)", code=2).stderr
@@ -179,6 +228,27 @@ class ConfinementTest(UserTest):
         """
         self.assertRegex(self.inspect(opening, "--python", TORCH_PYTHON, code=2).stderr, f"rank 3\n.*:5: .*{REFUSAL}")
 
+    @needs_torch
+    def test_pytorch_runs_from_a_hidden_environment_with_and_without_landlock(self):
+        self.call(TORCH_PYTHON, "-m", "venv", "--system-site-packages", "--without-pip", ".venv")
+        self.write(".venv/pip.conf", "made up")
+        self.write("../checkout/.env", "made up")
+        self.write("../checkout/models/__init__.py", "WIDTH = 3")
+        self.environment["PYTHONPATH"] = str(self.home.parent / "checkout")
+        packages = self.call(TORCH_PYTHON, "-c", "import site; print(site.getsitepackages()[0])").stdout
+        (next(self.home.glob(".venv/lib/*/site-packages")) / "more.pth").write_text(packages)
+        opening = """
+            import models, torch
+            print('rank', int(torch.linalg.matrix_rank(torch.ones(500, 500).exp()[: models.WIDTH])))
+            for name in ('.venv/pip.conf', '../checkout/.env'):
+                try: print(open(name).read())
+                except PermissionError: print('refused')
+        """
+        for choices in ({}, {"preexec_fn": hide_landlock}):
+            said = self.inspect(opening, "--python", ".venv/bin/python", **choices).stderr
+            self.assertIn("rank 1\nrefused\nrefused\n", said)
+            self.assertNotIn("OMP", said)
+
     def test_a_report_runs_nothing(self):
         report = self.inspect("print('the script ran')", "--json")
         self.assertIn("the script ran", report.stderr)
@@ -186,18 +256,46 @@ class ConfinementTest(UserTest):
         for command in ("inspect report.json", "check report.json --device cpu --against none"):
             self.assertNotIn("the script ran", self.call(f"fuselens {command}").stderr)
 
-    def test_a_system_that_cannot_confine_says_so(self):
-        self.assertNotIn("unconfined", self.inspect("").stderr)
-        said = self.inspect("print('the script ran')", preexec_fn=hide_landlock).stderr
-        self.assertRegex(said, "runs unconfined.* no Landlock.*\nthe script ran")
+    def test_seccomp_alone_stops_writing_and_the_network(self):
+        self.assert_no_file_changes(preexec_fn=hide_landlock)
+        self.assert_each_refused("socket.socket()", "subprocess.run(['/bin/true'])", preexec_fn=hide_landlock)
+        saving = """
+            os.makedirs('results/today')
+            for mode in 'wwa':
+                with open('results/today/times.txt', mode) as file: file.write('4 us ')
+            for name in range(40): open(str(name), 'w').write('more')
+            print(open('results/today/times.txt').read(), file=open('/dev/stderr', 'w'), flush=True)
+        """
+        self.assertRegex(
+            self.inspect(saving, preexec_fn=hide_landlock).stderr, "could read.* no Landlock.*\n4 us 4 us \n"
+        )
+        self.assertNotIn("warning", self.inspect("").stderr)
+
+    def test_with_neither_a_strangers_script_needs_a_yes(self):
+        said = self.inspect("print('the script ran')", preexec_fn=hide_both, code=3).stderr
+        self.assertRegex(said, "^fuselens: the script was not run.* neither seccomp.*--trust")
+        self.call("fuselens --batch . --no-compile", preexec_fn=hide_both, code=3)
+        self.assertIn("the script ran", self.inspect("print('the script ran')", "--trust", preexec_fn=hide_both).stderr)
+        sample = PREFIX / "share/fuselens/samples/benchmarks/layer_norm.py"
+        self.call("fuselens", "inspect", sample, "--no-compile", preexec_fn=hide_both)
+        for answer, code in {b"y\n": 0, b"\n": 3}.items():
+            keyboard, terminal = pty.openpty()
+            self.addCleanup(os.close, keyboard)
+            self.addCleanup(os.close, terminal)
+            os.write(keyboard, answer)
+            process = self.start(
+                "fuselens inspect repro.py --no-compile", preexec_fn=hide_both, stdin=terminal, stderr=terminal
+            )
+            process.communicate()
+            self.assertEqual(process.returncode, code)
         if (PREFIX / "bin/fuselens-gui").exists():
-            said = self.call("fuselens repro.py --screenshot out.png", preexec_fn=hide_landlock).stderr
+            said = self.call("fuselens repro.py --screenshot out.png", preexec_fn=hide_both).stderr
             self.assertIn("the script was not run", said)
 
 
 if __name__ == "__main__":
     survey = subprocess.run([PREFIX / "bin/fuselens", "doctor", "--json"], stdout=subprocess.PIPE)
     confinement = json.loads(survey.stdout)["parts"]["confinement"]
-    if not confinement["usable"]:
+    if confinement["text"] != "Landlock and seccomp":
         skip_all(confinement["text"])
     unittest.main()

@@ -39,6 +39,7 @@ class PackagesTest(UserTest):
         self.call(pages.installing_command(".tar.gz"))
         prefix = next(self.home.glob("fuselens-*")).rename(self.home / "moved é")
         self.assertEqual(os.listdir(prefix / "bin"), ["fuselens"])
+        self.assertIn("MIT License", next(prefix.rglob("charset_normalizer/LICENSE")).read_text())
         self.assert_inspects_a_sample(prefix / "bin/fuselens", prefix)
         for binary in (prefix / "bin/fuselens", *prefix.rglob("_native*.so")):
             needed = [line for line in self.call("ldd", binary).stdout.splitlines() if "=>" in line]
@@ -92,6 +93,8 @@ class PackagesTest(UserTest):
         self.assertEqual({path.name.split("-")[0] for path in packages.iterdir()}, {"fuselens"})
         if (ROOT / ".deps/cuda").exists():
             (packages / "nvidia").symlink_to((ROOT / ".deps/cuda/nvidia").resolve())
+        self.assertIn("Requires-Dist: charset-normalizer", next(packages.glob("fuselens-*/METADATA")).read_text())
+        (packages / "charset_normalizer").symlink_to((ROOT / ".deps/decoder/charset_normalizer").resolve())
         self.assert_inspects_a_sample(self.home / "venv/bin/fuselens", packages / "fuselens")
         survey = json.loads(self.call_alone(self.home / "venv/bin/fuselens", "doctor", "--json").stdout)["parts"]
         self.assertIn(f"{self.home}/venv/bin/python", survey["Python"]["text"])

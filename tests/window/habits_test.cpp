@@ -229,6 +229,25 @@ TEST_F(Habits, AScriptThatCannotBeConfinedRunsOnlyAfterAYes) {
     EXPECT_EQ(QApplication::activeModalWidget(), nullptr);
 }
 
+TEST_F(Habits, AScriptReadsBeyondItsFolderOnlyAfterAYes) {
+    const auto answer = [&](const QKeySequence& keys) {
+        ASSERT_TRUE(waitFor([] { return QApplication::activeModalWidget(); }));
+        ASSERT_TRUE(QTest::qWaitForWindowActive(QApplication::activeModalWidget()));
+        EXPECT_TRUE(says("wants to read this file:\n\n/dev/zero"));
+        press(keys);
+        ASSERT_TRUE(waitFor([] { return !QApplication::activeModalWidget(); }));
+        settle();
+    };
+    open(writeScript("# read /dev/../dev/zero"));
+    answer(Qt::Key_Return);
+    EXPECT_THAT(textOf("Message"), Has("PermissionError"));
+
+    window->workspace().reload();
+    answer(QKeySequence("Alt+A"));
+    EXPECT_EQ(window->workspace().current()->report->fusions.size(), 1);
+    EXPECT_TRUE(window->workspace().settings().access.paths.empty()) << "the yes is for this script alone";
+}
+
 TEST_F(Habits, TheLayoutIsRememberedAndCanBeReset) {
     open(chainReport());
     const auto dock = [&] { return window->findChild<QDockWidget*>("script"); };

@@ -4,16 +4,18 @@
 #include "engine/report/channel.h"
 #include "tests/window/made_reports.h"
 
+#include <algorithm>
 #include <iostream>
 #include <unistd.h>
 
 namespace fuselens {
 namespace {
 
-void readScript(const Channel& channel, const std::string& path) {
+void readScript(const Channel& channel, const std::string& path, bool isAllowed) {
     const std::string text = readFile(path);
     const std::string cue = text.substr(0, text.find('\n'));
     std::cout << "printed by the script\n" << std::flush;
+    channel.send(ScriptFound{text});
     channel.send(Progress{"read", 4});
     if (cue == "# hang")
         pause();
@@ -23,6 +25,8 @@ void readScript(const Channel& channel, const std::string& path) {
         std::cout << "more output\n";
     if (cue == "# error")
         return channel.send(Failure{ErrorKind::BadInput, "unknown op <b>frobnicate</b>", 5});
+    if (cue.starts_with("# read ") && !isAllowed)
+        return channel.send(Failure{ErrorKind::BadInput, "PermissionError", 5, false, cue.substr(cue.find('/'))});
     channel.send(CaseFound{{.definition = {"chain"}, .notes = {cue}}});
     if (cue == "# twice")
         channel.send(CaseFound{{.definition = {"second"}, .notes = {"# short"}}});
@@ -61,7 +65,7 @@ void answer(const Channel& channel, const Request& request) {
 int main(int argc, char** argv) {
     fuselens::Channel channel;
     if (argc > 3 && std::string_view(argv[2]) == "read")
-        fuselens::readScript(channel, argv[3]);
+        fuselens::readScript(channel, argv[3], std::count(argv, argv + argc, std::string_view("--allow-read")) > 0);
     else
         while (const auto request = channel.receiveRequest())
             fuselens::answer(channel, *request);

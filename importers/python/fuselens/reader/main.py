@@ -10,11 +10,10 @@ from fuselens import MESSAGE_DESCRIPTOR, _native
 from fuselens.errors import BAD_INPUT, FuselensError, as_fuselens_error
 from fuselens.nvfuser.backend import Current
 from fuselens.nvfuser.modules import install_modules
-from fuselens.pytorch import require_torch
 from fuselens.reader.collector import Collector
-from fuselens.reader.confinement import confine, memory_allowance
+from fuselens.reader.confinement import confine, memory_allowance, start_confined_torch
+from fuselens.reader.lone_process import supply_launchers_variables
 from fuselens.reader.problems import Problem
-from fuselens.reader.scratch_files import divert_writes
 from fuselens.reader.script import ScriptReading
 from fuselens.reader.shape_option import ShapeOption
 from fuselens.reader.tensors import StandInTensors, Tensors
@@ -40,14 +39,15 @@ def read(arguments: list[str]) -> int:
     if os.getpid() != process:
         _leave(0)  # The script forked, and only its first process reports.
     if isinstance(outcome, Problem):
-        _native.send_failure(outcome.error.kind, outcome.error.message, outcome.error.line, outcome.needs_torch)
-        _leave(outcome.error.kind)
+        failure = outcome.error
+        _native.send_failure(failure.kind, failure.message, failure.line, outcome.needs_torch, outcome.refused_path)
+        _leave(failure.kind)
     _native.send_done(list(dict.fromkeys(outcome.notes)), outcome.wants_torch)
     _leave(0)
 
 
 def _read(path: str, options: list[str]) -> Collector | Problem:
-    shapes, variables, real_torch, scratch = [], [], False, ""
+    shapes, variables, allowed, real_torch, scratch = [], [], [], False, ""
     while options:
         option = options.pop(0)
         if option == "--real-torch":
@@ -56,6 +56,8 @@ def _read(path: str, options: list[str]) -> Collector | Problem:
             variables.append(options.pop(0))
         elif option == "--shape" and options:
             shapes.append(ShapeOption(options.pop(0)))
+        elif option == "--allow-read" and options:
+            allowed.append(options.pop(0))
         elif option == "--scratch" and options:
             scratch = options.pop(0)
         else:
@@ -63,30 +65,34 @@ def _read(path: str, options: list[str]) -> Collector | Problem:
     if not scratch:
         raise FuselensError("the reader needs --scratch FOLDER")
 
-    # A fixed name, which `faulthandler` prints as it is, whatever the path holds.
+    # The script is compiled under a fixed name, which `faulthandler` prints as it is, whatever the path holds.
     Script.file_name = "<script>"
     report_crashes(Script.file_name)
-    confine(scratch)
+    notes: list[str] = []
+    held_output = _native.memory_file()
+    confine(path, scratch, allowed, notes)
     report_lines()
     tensors: Tensors
     if real_torch:
-        require_torch(on_gpu=False)
+        start_confined_torch(held_output)
         from fuselens.reader.real_tensors import RealTensors
 
         tensors = RealTensors()
     else:
+        os.close(held_output)
         tensors = StandInTensors()
     collector = Current.backend = Collector(tensors, shapes)
+    collector.notes = notes
     tensors.install(collector.skip_comparison, collector.note_seed)
     install_modules()
-    install_companions()
-    divert_writes(scratch, collector.notes)
+    install_companions(notes)
+    supply_launchers_variables()
     _native.limit_memory_growth(memory_allowance(real_torch))
     return ScriptReading(path, Script.file_name, collector, real_torch, variables).read() or collector
 
 
 def _leave(code: int) -> NoReturn:
-    """At once: the script's threads and exit handlers have nothing more to tell."""
+    """Exits at once, without waiting for the script's threads or running its exit handlers."""
     for stream in (sys.stderr, sys.__stdout__):
         if stream is not None and not stream.closed:
             stream.flush()

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from fuselens.errors import BAD_INPUT, MISSING, FuselensError, describe, with_line
 from fuselens.nvfuser.backend import Current
-from fuselens.reader.confinement import refusal
+from fuselens.reader.confinement import read_refusal, refusal, refused_path
 from fuselens.script_lines import line_of_traceback
-from fuselens.standin.modules import SIBLINGS
+from fuselens.source.package import SIBLINGS
 from fuselens.standin.unknown import ValueNeeded
 
 NO_FUSION = (
@@ -17,10 +17,12 @@ NO_FUSION = (
 
 
 class Problem:
-    def __init__(self, error: FuselensError, needs_torch: bool = False) -> None:
+    def __init__(self, error: FuselensError, needs_torch: bool = False, refused_path: str = "") -> None:
         self.error = error
         # Another reader, in the user's Python and with real PyTorch, might get further.
         self.needs_torch = needs_torch
+        # The script might get further if it were allowed to read this.
+        self.refused_path = refused_path
 
     def as_note(self, lead: str) -> str:
         return (
@@ -40,7 +42,7 @@ def problem_of(error: BaseException, real_torch: bool) -> Problem:
         return Problem(FuselensError(f"the script exited with {error.code!r}", BAD_INPUT, line))
     if isinstance(error, ValueNeeded) and error.origin.startswith(f"{SIBLINGS}."):
         name = error.origin.removeprefix(SIBLINGS)
-        message = f"the script needs {name} from its own package, which is not imported; write the value in the script"
+        message = f"the script needs {name} from its own package. Put that module beside it, or write the value in it"
         return Problem(FuselensError(message, BAD_INPUT, line))
     if isinstance(error, ValueNeeded):
         advice = (
@@ -50,6 +52,8 @@ def problem_of(error: BaseException, real_torch: bool) -> Problem:
         )
         message = f"the script needs the value of {error.origin}, which the reader does not compute; {advice}"
         return Problem(FuselensError(message, MISSING, line), needs_torch=not real_torch)
+    if path := refused_path(error):
+        return Problem(FuselensError(f"{describe(error)}. {read_refusal(path)}", BAD_INPUT, line), refused_path=path)
     if reason := refusal(error, real_torch):
         return Problem(FuselensError(f"{describe(error)}. {reason}", BAD_INPUT, line))
     return Problem(FuselensError(describe(error), BAD_INPUT, line), not real_torch and _may_be_the_stand_ins(error))
@@ -58,5 +62,5 @@ def problem_of(error: BaseException, real_torch: bool) -> Problem:
 def _may_be_the_stand_ins(error: BaseException) -> bool:
     if isinstance(error, ImportError):
         return not (error.name or "").startswith(("nvfuser", "fuselens"))
-    # These are how a difference between a stand-in and the real thing shows.
+    # A difference between a stand-in and the real package shows as one of these errors.
     return isinstance(error, TypeError | AttributeError | KeyError) and error is not Current.interruption

@@ -8,17 +8,19 @@ from functools import partial, reduce
 from types import CodeType, FunctionType
 from typing import Any
 
+from fuselens import _native
 from fuselens.errors import FuselensError
 from fuselens.nvfuser import FusionDefinition
 from fuselens.nvfuser.backend import Current
 from fuselens.reader.collector import Collector
 from fuselens.reader.problems import NO_FUSION, Problem, problem_of
 from fuselens.script_lines import line_of_traceback
-from fuselens.source.extraction import compile_pieces
-from fuselens.source.namespace import functions_of, main_namespace, read_text
+from fuselens.source.extraction import find_scripts
+from fuselens.source.files import read_text
+from fuselens.source.namespace import functions_of, main_namespace
+from fuselens.source.notebooks import place_in_notebook
 from fuselens.source.short_buffers import with_grown_buffers
 from fuselens.source.variables import with_variable
-from fuselens.standin.modules import SIBLINGS
 from fuselens.standin.testing import Harness, Skipped, fixture
 from fuselens.standin.unknown import ValueNeeded, returning
 
@@ -26,20 +28,20 @@ from fuselens.standin.unknown import ValueNeeded, returning
 class ScriptReading:
     def __init__(self, path: str, file_name: str, collector: Collector, real_torch: bool, variables: list[str]) -> None:
         self._text = reduce(with_variable, variables, read_text(path))
-        if real_torch:
-            self._text = with_grown_buffers(self._text)
-        self._file_name = file_name
+        self._pieces, own_text = find_scripts(self._text, file_name, path)
+        _native.send_script(own_text)
+        if real_torch and (grown := with_grown_buffers(self._text)) != self._text:
+            self._pieces = find_scripts(grown, file_name, path).pieces
         self._collector = collector
         self._real_torch = real_torch
-        self._names = main_namespace(path, [], companions=("pytest",))
+        self._names = main_namespace(path, self._text, [], companions=("pytest",))
         # A test's body is often pasted without its `def`, and the embedded host has no `site` to add `exit`.
         self._names["__builtins__"].update(NVFuserTest=Harness, self=Harness(), nvfuser_direct_test=Harness())
         self._names["__builtins__"].update(exit=sys.exit, quit=sys.exit, breakpoint=returning(None))
-        self._names["__package__"] = SIBLINGS
         self._problems: list[Problem] = []
 
     def read(self) -> Problem | None:
-        pieces = compile_pieces(self._text, self._file_name)
+        pieces = self._pieces
         if "unittest" in self._text:
             import unittest
 
@@ -74,6 +76,8 @@ class ScriptReading:
         is_other_program = not speaks and not Current.definitions
         if problem is None or (is_other_program and (problem.needs_torch or "thunder" in sys.modules)):
             return Problem(FuselensError(NO_FUSION))
+        if place := place_in_notebook(self._text, problem.error.line):
+            problem.error.message += f" (in {place})"
         return problem
 
     def _run(self, piece: CodeType) -> None:

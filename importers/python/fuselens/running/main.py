@@ -11,8 +11,9 @@ from fuselens.nvfuser.backend import Current
 from fuselens.nvfuser.modules import install_modules
 from fuselens.pytorch import require_torch
 from fuselens.script_lines import Script, is_script, line_of_traceback
-from fuselens.source.extraction import Piece, compile_pieces
-from fuselens.source.namespace import main_namespace, read_text
+from fuselens.source.extraction import Piece, find_scripts
+from fuselens.source.files import read_text
+from fuselens.source.namespace import main_namespace
 from fuselens.source.short_buffers import with_grown_buffers
 from fuselens.standin.modules import install_for_missing
 
@@ -28,7 +29,7 @@ def run(arguments: list[str]) -> int:
         if device not in ("gpu", "cpu"):
             raise FuselensError(f"--device takes gpu or cpu, not {device}")
         text = with_grown_buffers(read_text(path))
-        pieces = [_parsed(piece) for piece in compile_pieces(text, path)]
+        pieces = [_parsed(piece) for piece in find_scripts(text, path, path).pieces]
         if not pieces:
             raise FuselensError("it holds no script")
         _prepare(text, on_gpu=device == "gpu")
@@ -36,7 +37,7 @@ def run(arguments: list[str]) -> int:
         return _fail(path, error)
 
     Script.file_name = path
-    names = main_namespace(path, script_arguments)
+    names = main_namespace(path, text, script_arguments)
     try:
         for piece in pieces:
             exec(piece, names)

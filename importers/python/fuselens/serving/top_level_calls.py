@@ -9,7 +9,8 @@ from typing import Any
 
 import torch
 
-from fuselens.source.namespace import install_main_module, read_text
+from fuselens.source.files import read_text
+from fuselens.source.namespace import install_main_module
 
 _WATCHER = "__fuselens_watch__"
 

@@ -1,14 +1,21 @@
-"""Undoes what editors, terminals, log collectors and web pages do to a script. No line is added or removed."""
+"""Undoes what editors, terminals, log collectors and web pages do to a script. Each line keeps its number."""
 
 from __future__ import annotations
 
-import codecs
 import re
+from collections import Counter
+from typing import NamedTuple
+
+from fuselens.source.notebooks import without_commands
 
 # The start of a line that only a script or a dump has.
 _LANDMARK = r"import torch\b|from nvfuser\w* import\b|def \w+\(\s*fd\b|with FusionDefinition\("
-# Of a timed line, the statement is kept.
-_NOTEBOOK_COMMAND = re.compile(r"^( *)(?:%time(?:it)?(?: -\w ?\d*)* |(?:%%time|%env |%load_ext |![a-z]|Out\[\d+\]:).*)")
+# The tags by which mpirun, torchrun, srun, Ray and Docker Compose say which process printed a line.
+_PROCESS_TAG = re.compile(r"\[\d+,\d+\]<\w+>|\b(?:rank|default)[ _]?\d+|\bpid=\d+|^ *\d+: |^\[\d+\]|^[\w.-]+ +\| ")
+# A tag on fewer lines than this is rather a line number or a counter.
+_MIN_TAGGED_LINES = 4
+# A prefix is looked for only in this many characters, so that a very long line takes no longer than others.
+_MAX_PREFIX_LENGTH = 300
 _ENTITY = re.compile(r"&#?\w{1,32};")
 _LOOKALIKES = {
     **dict.fromkeys(map(ord, "\u00a0\u2002\u2003\u2007\u2009\u202f\u3000"), " "),
@@ -19,31 +26,44 @@ _LOOKALIKES = {
 }
 
 
-def decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        text = data.decode("utf-32", "replace")
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", "replace")
-    elif len(data) > 3 and 0 in (data[0] | data[2], data[1] | data[3]):
-        text = data.decode("utf-16-le" if data[0] else "utf-16-be", "replace")
-    else:
-        try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+class Stream(NamedTuple):
+    """The lines that one process printed, and the position of each in the file, from 0."""
+
+    lines: list[str]
+    positions: list[int]
 
 
 def indentation(line: str) -> int:
     return len(line) - len(line.lstrip(" "))
 
 
-def clean_lines(text: str, tab_width: int) -> list[str]:
-    text = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", text).translate(_LOOKALIKES)
+def clean_streams(text: str, tab_width: int) -> list[Stream]:
+    text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text).translate(_LOOKALIKES)
     if "-&gt;" in text:
         text = _ENTITY.sub(_unescaped, text)
-    lines = [line.expandtabs(tab_width).rstrip() for line in _without_prefixes(text.split("\n"))]
-    return _with_first_line_indented([_NOTEBOOK_COMMAND.sub(r"\1", line) for line in lines])
+    lines = text.split("\n")
+    streams = []
+    for positions in _positions_by_process(lines):
+        bare = _without_prefixes([lines[position] for position in positions])
+        tidy = without_commands([line.expandtabs(tab_width).rstrip() for line in bare])
+        streams.append(Stream(_with_first_line_indented(tidy), positions))
+    return streams
+
+
+def _positions_by_process(lines: list[str]) -> list[list[int]]:
+    """When several ranks fail at once, the lines of their scripts are interleaved."""
+    tags = [found[0] if (found := _PROCESS_TAG.search(line, 0, _MAX_PREFIX_LENGTH)) else "" for line in lines]
+    counts = Counter(tags)
+    landmark = re.compile(_LANDMARK)
+    printers = {
+        tag
+        for tag, line in zip(tags, lines, strict=True)
+        if tag and counts[tag] >= _MIN_TAGGED_LINES and landmark.search(line, line.index(tag))
+    }
+    positions: dict[str, list[int]] = {}
+    for position, tag in enumerate(tags):
+        positions.setdefault(tag if tag in printers else "", []).append(position)
+    return list(positions.values())
 
 
 def _unescaped(entity: re.Match[str]) -> str:
@@ -55,12 +75,14 @@ def _unescaped(entity: re.Match[str]) -> str:
 
 def _without_prefixes(lines: list[str]) -> list[str]:
     """What stands before a landmark stands before its neighbours too: a time stamp, a rank, a prompt or a quote."""
-    landmark = re.compile(rf"([^#\"'`]*?\S)\s+(?:{_LANDMARK})|(\[[^#\"'`]*?\]:?)(?:{_LANDMARK})")
-    prefixes = {found[1] or found[2] for found in map(landmark.match, (line[:300] for line in lines)) if found}
+    landmark = re.compile(rf"([^#\"'`]*?(?:\S(?=\s)|[]:>|)]))\s*(?:{_LANDMARK})")
+    prefixes = {found[1] for line in lines if (found := landmark.match(line, 0, _MAX_PREFIX_LENGTH))}
     if not prefixes:
         return lines
     if ">>>" in prefixes:
         prefixes.add("...")
+    if any(prefix.startswith("In [") for prefix in prefixes):
+        return [re.sub(r"^(In \[[\d ]*\]| *\.\.\.+):", "", line) for line in lines]
     patterns = {re.sub(r"(?:\\ )*\d+", r" *\\d+(?!\\d)", re.escape(prefix)) for prefix in prefixes}
     # A prefix that ends in a letter, such as pytest's "E", is not the start of a longer word.
     prefix = re.compile(rf"^(?:{'|'.join(sorted(patterns, key=len, reverse=True))})(?:(?<!\w)|(?!\w))")

@@ -11,32 +11,17 @@ from collections.abc import Sequence
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from fuselens.errors import FuselensError
-from fuselens.source.cleaning import decode
+from fuselens.source.notebooks import Shell
+from fuselens.source.package import enter_package
 
-# Inputs that nvFuser printed and PyTorch refuses to make, and what stands for each.
-_REFUSED_INPUTS = {
-    r"(torch\.randint\(0, )10(, \([\d, ]*\), dtype=torch\.bool)": r"\g<1>2\2",
-    r"torch\.randint\(0, 10, (\([\d, ]*\), dtype=torch\.complex)": r"torch.randn(\1",
-    r"(torch\.randn\([\d, ()]+), dtype=(torch\.float8\w+)(, device=['\"][\w:]+['\"]\))": r"\1\3.to(\2)",
-}
-
-
-def read_text(path: str) -> str:
-    try:
-        with open(path, "rb") as file:
-            text = decode(file.read())
-    except OSError as error:
-        raise FuselensError(f"cannot be read: {error.strerror}") from None
-    for printed, accepted in _REFUSED_INPUTS.items():
-        text = re.sub(printed, accepted, text)
-    return text
+_CALLS_THE_SHELL = re.compile(r"get_ipython\(\)\.(run_\w+|magic|system|getoutput)\(")
 
 
 def install_main_module(path: str, arguments: Sequence[str]) -> dict[str, Any]:
     """Sets the process up as `python PATH ARGUMENTS` would, and gives the variables of its new `__main__`."""
     module = ModuleType("__main__")
     module.__file__ = path
+    module.__package__ = enter_package(path)
     # The host's own module is kept, since its functions are still running.
     sys.modules["__host__"], sys.modules["__main__"] = sys.modules["__main__"], module
     sys.argv = [path, *arguments]
@@ -45,12 +30,12 @@ def install_main_module(path: str, arguments: Sequence[str]) -> dict[str, Any]:
     return vars(module)
 
 
-def main_namespace(path: str, arguments: Sequence[str], companions: Sequence[str] = ()) -> dict[str, Any]:
+def main_namespace(path: str, text: str, arguments: Sequence[str], companions: Sequence[str] = ()) -> dict[str, Any]:
     """`companions` are further modules that the script may use without importing them."""
     nvfuser = sys.modules["nvfuser"]
 
     def nvfuser_fusion_idNone(fd: object) -> None:
-        """What a script calls that was printed while its definition failed."""
+        """nvFuser prints a call of this name when it prints a script whose definition failed."""
         names["nvfuser_incomplete_fusion"](fd)
 
     # As built-in names they stay out of the script's own variables, and give way to them.
@@ -60,18 +45,22 @@ def main_namespace(path: str, arguments: Sequence[str], companions: Sequence[str
         "DataType": nvfuser.DataType,
         "torch_dtype_to_nvfuser_dtype": nvfuser.pytorch_utils.torch_dtype_to_nvfuser_dtype,
         "nvfuser_fusion_idNone": nvfuser_fusion_idNone,
+        "display": print,
         "inf": math.inf,
         "nan": math.nan,
         "infj": complex(0, math.inf),
         "nanj": complex(0, math.nan),
     }
+    # A script that only asks whether it runs in a notebook must still learn that it does not.
+    if _CALLS_THE_SHELL.search(text):
+        unannounced["get_ipython"] = Shell
     names = install_main_module(path, arguments)
     names["__builtins__"] = {**vars(builtins), **unannounced}
     return names
 
 
 def functions_of(piece: CodeType, names: dict[str, Any]) -> list[FunctionType]:
-    """The functions that a piece defined at its top level, with those that a later one of the same name replaced."""
+    """Gives the functions that a piece defined at its top level, even those that a later namesake replaced."""
     defined = {id(value.__code__): value for value in names.values() if isinstance(value, FunctionType)}
     is_function = 0x2  # CO_NEWLOCALS, which the body of a class lacks.
     return [

@@ -75,7 +75,7 @@ def _elementwise(name: str, rule: str, arity: int, /, *args: Any, dtype: DType |
 
 
 for _rule, _arity, _names in (
-    ("same", 1, "abs relu sign floor ceil round trunc frac square clamp clip clamp_min clamp_max bitwise_not flip"),
+    ("same", 1, "abs relu sign floor ceil round trunc frac bitwise_not flip"),
     ("same", 1, "gelu silu softplus leaky_relu dropout nan_to_num batch_norm"),
     ("row-major", 1, "softmax log_softmax layer_norm rms_norm group_norm tril triu roll masked_fill"),
     ("floating", 1, "exp exp2 expm1 log log2 log10 log1p sqrt rsqrt reciprocal sigmoid sin cos tan tanh erf bernoulli"),
@@ -85,6 +85,17 @@ for _rule, _arity, _names in (
     ("same", 3, "where lerp addcmul"),
 ):
     FUNCTIONS.update({name: partial(_elementwise, name, _rule, _arity) for name in _names.split()})
+
+
+def _clamp(name: str, x: Tensor, *bounds: Any, **options: Any) -> Tensor:
+    """The bounds take part in promotion and broadcasting, so a Bool tensor clamped to integers is int64."""
+    operands = [x, *bounds, options.pop("min", None), options.pop("max", None)]
+    given = [operand for operand in operands if operand is not None]
+    return _elementwise(name, "same", len(given), *given, **options)
+
+
+FUNCTIONS.update({name: partial(_clamp, name) for name in ("clamp", "clip", "clamp_min", "clamp_max")})
+FUNCTIONS["square"] = lambda x: _elementwise("square", "same", 2, x, 2)
 
 
 def _scale_and_shift(name: str, number: Number, number_first: bool) -> tuple[Number, Number] | None:

@@ -1,4 +1,4 @@
-"""The little of `torch.nn` and `torch.autograd` through which scripts make weights and call fusions."""
+"""The little of `torch.nn` through which scripts make weights and call fusions."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import Any
 
 from fuselens.standin.attributes import DTYPES
 from fuselens.standin.tensor import Tensor, call
-from fuselens.standin.unknown import Unknown, UnknownBase
+from fuselens.standin.unknown import UnknownBase
 
 
 class Module(UnknownBase):
@@ -59,11 +59,3 @@ class Embedding(Module):
 
     def forward(self, x: Any) -> Any:
         return call("embedding", x, self.weight)
-
-
-class Function:
-    """`torch.autograd.Function`. Only its forward pass is ever run."""
-
-    @classmethod
-    def apply(cls: Any, *args: Any) -> Any:
-        return cls.forward(Unknown("ctx"), *args)

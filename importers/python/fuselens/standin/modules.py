@@ -6,17 +6,20 @@ import math
 import sys
 import time
 from collections.abc import Callable, Collection
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
 from fuselens.nvfuser import DataType, pytorch_utils
+from fuselens.source.notebooks import Shell
+from fuselens.source.package import SIBLINGS
 from fuselens.standin import testing, timers
+from fuselens.standin.triton_kernels import triton_names
 from fuselens.standin.unknown import Unknown, returning
 from fuselens.version import Version
 
-# The package that a script from a test suite finds its relative imports in.
-SIBLINGS = "the_scripts_package"
+# A stand-in passes any check for a recent enough version, and shows what it is when the version is printed.
+_STAND_IN_VERSION = Version("999.0.0+standin")
 
 _HARNESS = {
     "NVFuserTest": testing.Harness,
@@ -31,14 +34,19 @@ _HARNESS_MODULES = (
     "python.utils",
     "python.direct_utils",
     "core",
-    f"{SIBLINGS}.core",
-    f"{SIBLINGS}.utils",
 )
+# The modules beside nvFuser's own tests and benchmarks need the real nvFuser and a GPU. Each is known by a phrase, so
+# that a user's module of the same name is still imported.
+_HARNESS_SIBLINGS: dict[str, tuple[bytes, dict[str, Any]]] = {
+    "core": (b"class NVFBenchmark", _HARNESS),
+    "utils": (b"class NVFuserTest", _HARNESS),
+    "global_params": (b"PROMOTE_DTYPES", {"PROMOTE_DTYPES": [DataType.BFloat16, DataType.Half]}),
+}
 
 _CONTENTS: dict[str, dict[str, Any]] = {
     **dict.fromkeys(_HARNESS_MODULES, _HARNESS),
     "torch.testing._internal.common_utils": _HARNESS,
-    f"{SIBLINGS}.global_params": {"PROMOTE_DTYPES": [DataType.BFloat16, DataType.Half]},
+    "IPython": {"get_ipython": Shell},
     "looseversion": {"LooseVersion": Version},
     "distutils.version": {"LooseVersion": Version},
     "packaging.version": {"Version": Version, "parse": Version},
@@ -65,7 +73,7 @@ _CONTENTS: dict[str, dict[str, Any]] = {
 }
 
 # These would time a statement for minutes, start a test run or a prompt, or want a GPU.
-_ALWAYS = ("timeit", "pytest", "triton", "thunder", "nvtx", "IPython", "ipdb", SIBLINGS)
+_ALWAYS = ("timeit", "pytest", "triton", "thunder", "nvtx", "IPython", "ipdb")
 # Bug reports import these around the fusion: to print, to plot, or to build the model that it came from.
 _WHERE_MISSING = [
     "nvfuser",
@@ -101,6 +109,8 @@ _WHERE_MISSING = [
 
 class StandInModule(ModuleType):
     def __getattr__(self, name: str) -> Any:
+        if name == "__version__":
+            return _STAND_IN_VERSION
         if name.startswith("__"):
             raise AttributeError(name)
         full_name = f"{self.__name__}.{name}"
@@ -134,12 +144,34 @@ class StandInFinder:
         vars(module).update(_CONTENTS.get(module.__name__, {}))
 
 
+class _SiblingFinder(StandInFinder):
+    """Stands in for a module of the script's package that is absent, or that is nvFuser's harness."""
+
+    def find_spec(self, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
+        package, _, module = name.rpartition(".")
+        if package.partition(".")[0] not in self._packages:
+            return None
+        phrase, contents = _HARNESS_SIBLINGS.get(module, (None, {}))
+        real = PathFinder.find_spec(name, path)
+        if real is not None and not (phrase and real.origin and _holds(real.origin, phrase)):
+            return real
+        _CONTENTS[name] = contents
+        return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+
+
+def _holds(path: str, phrase: bytes) -> bool:
+    with open(path, "rb") as file:
+        return phrase in file.read()
+
+
 def install_for_missing(packages: Collection[str]) -> None:
     sys.meta_path.append(StandInFinder(packages))
 
 
-def install_companions() -> None:
-    """Everything but `torch`."""
+def install_companions(notes: list[str]) -> None:
+    """Installs every stand-in but `torch`. `notes` is told of work that they leave undone."""
+    _CONTENTS["triton"] = triton_names(notes)
+    sys.meta_path.insert(0, _SiblingFinder((SIBLINGS,)))
     for name in [name for name in sys.modules if name.partition(".")[0] in _ALWAYS]:
         del sys.modules[name]
     sys.meta_path.insert(0, StandInFinder(_ALWAYS))

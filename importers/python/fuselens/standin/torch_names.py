@@ -6,12 +6,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from fuselens.standin import arithmetic, factories, layers, selections, timers  # noqa: F401 (they register their functions)
+from fuselens.standin import arithmetic, autograd, factories, layers, selections, timers  # noqa: F401 (they fill FUNCTIONS)
 from fuselens.standin.attributes import DTYPES, Defaults, Device, DType, FloatLimits, IntegerLimits, Size, promote_types
 from fuselens.standin.conversions import MEMORY_FORMATS, TensorClass
 from fuselens.standin.gpu import GPU_ANSWERS
 from fuselens.standin.tensor import FUNCTIONS, Tensor, call
-from fuselens.standin.unknown import Unknown
+from fuselens.standin.unknown import Unknown, returning
 from fuselens.version import Version
 
 # Methods of a tensor whose names, in `torch`, are those of modules.
@@ -42,6 +42,7 @@ def torch_modules(on_comparison: Callable[..., bool], on_seed: Callable[[Any], N
         on_seed(seed)
         return Unknown("torch.manual_seed", called=True)
 
+    autograd.install_backward()
     return {
         "torch": {
             **{name: partial(call, name) for name in FUNCTIONS.keys() - _SUBMODULES},
@@ -76,7 +77,19 @@ def torch_modules(on_comparison: Callable[..., bool], on_seed: Callable[[Any], N
             "LayerNorm": layers.LayerNorm,
             "Embedding": layers.Embedding,
         },
-        "torch.autograd": {"Function": layers.Function, **_calls("Variable")},
+        "torch.autograd": {
+            **_calls("Variable"),
+            "Function": autograd.Function,
+            "backward": autograd.backward,
+            "grad": autograd.grad,
+        },
+        "torch.autograd.function": {"Function": autograd.Function},
+        "torch.distributed": {
+            **dict.fromkeys(("is_available", "is_nccl_available"), returning(True)),
+            "is_initialized": returning(False),
+            "get_rank": returning(0),
+            "get_world_size": returning(1),
+        },
         "torch.nn.parameter": _calls("Parameter"),
         "torch.nn.init": _calls("normal_ uniform_"),
         "torch.nn.functional": _calls(
