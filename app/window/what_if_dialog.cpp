@@ -1,7 +1,6 @@
 #include "app/experiments/what_if.h"
 #include "app/window/comparison.h"
 #include "app/window/experiment_dialog.h"
-#include "engine/report/schedule_fields.h"
 #include "views/model/selection.h"
 #include "views/model/text.h"
 #include "views/style/theme.h"
@@ -90,8 +89,15 @@ private:
         while (m_fields->rowCount() > 0)
             m_fields->removeRow(0);
         const SegmentReport& segment = fusion().segments[number];
-        for (const ScheduleField& field : choosableFields(segment)) {
-            const std::string name(field.name);
+        // A Report that names no knobs gets all its fields, and the scheduler refuses those that it does not choose.
+        std::vector<std::pair<std::string, std::string>> ranges;
+        for (const Knob& knob : segment.knobs)
+            ranges.emplace_back(knob.name, knob.rangeText());
+        if (ranges.empty())
+            for (const auto& field : segment.schedule)
+                ranges.emplace_back(field.first, "");
+        for (const auto& range : ranges) {
+            const std::string& name = range.first;
             const auto isThis = [number, name](const ScheduleChoice& choice) {
                 return choice.segment == number && choice.field == name;
             };
@@ -108,7 +114,7 @@ private:
             });
             auto* row = new QHBoxLayout;
             row->addWidget(edit);
-            row->addWidget(makeLabel(qt(field.range), "muted"), 1);
+            row->addWidget(makeLabel(qt(range.second), "muted"), 1);
             m_fields->addRow(qt(name), row);
         }
         if (m_fields->rowCount() == 0)

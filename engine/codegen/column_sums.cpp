@@ -6,16 +6,10 @@
 namespace fuselens {
 namespace {
 
-constexpr int warp = 32;
-/// Partial results that one thread of the second kernel merges, if the block is large enough. All are in flight at
-/// once.
+/// A thread of the second kernel merges about this many partial results, which are all in flight at once.
 constexpr int64_t partialsPerThread = 12;
 
-int stateBytes(const KernelText& kernel, const Program& program, ValueId id) {
-    return accumulatorBytes(kernel.context.graph[program[id].node]);
-}
-
-/// With `column` defined, and `state(number, id)` an expression for each finished state.
+/// The variable `column` is defined, and `state(number, id)` gives an expression for each finished state.
 template <typename State>
 void storeColumnResults(ValueWriter values, const Program& program, State state) {
     for (size_t number = 0; number < program.columnReductions.size(); ++number)
@@ -26,123 +20,17 @@ void storeColumnResults(ValueWriter values, const Program& program, State state)
             values.store(store);
 }
 
-class ColumnSumWriter {
-public:
-    ColumnSumWriter(KernelText& kernel, const Part& part, const RowNames& names, const ValueWriter& values)
-        : m_kernel(kernel), m_out(kernel.out), m_part(part), m_program(part.program), m_schedule(part.schedule),
-          m_names(names), m_values(values), m_width(part.along.lanes.width),
-          m_tile(int64_t{m_schedule.threadsPerRow} * m_schedule.vectorsPerThread * m_width),
-          m_layers(m_schedule.threads() / std::max(m_schedule.threadsPerRow, warp)) {}
-
-    std::optional<ColumnPartials> write() {
-        layOutInShared();
-        const int depth = m_out.depth();
-        const auto ofBlock = [&](size_t, ValueId id) {
-            return fmt::format("mergeStates<{}>(layers{} + place, {})", m_layers, id, m_tile);
-        };
-        openColumns();
-        if (m_schedule.rowBlocks == 1) {
-            storeColumnResults(m_values, m_program, ofBlock);
-            m_out.closeTo(depth);
-            return std::nullopt;
-        }
-
-        const int64_t columns = m_program.frame.columns;
-        m_kernel.reach(m_schedule.rowBlocks * columns);
-        ColumnPartials buffers;
-        std::vector<std::string> names;
-        for (const ValueId id : m_program.columnReductions) {
-            buffers.push_back(m_kernel.memory.add(Buffer::Role::Scratch, m_schedule.rowBlocks * columns *
-                                                                             stateBytes(m_kernel, m_program, id)));
-            names.push_back(m_kernel.scratch(buffers.back(), m_values.stateType(id), "partials"));
-            m_out.line("{}[rowBlock * {} + column] = {};", names.back(), columns, ofBlock(0, id));
-            m_out.credit(m_program[id].node);
-        }
-        m_out.closeTo(depth);
-        if (m_schedule.finishKernel)
-            return buffers;
-
-        m_out.heading(fmt::format("{} blocks share these columns, and the last to arrive merges their sums.",
-                                  m_schedule.rowBlocks));
-        writeLastArrival(m_kernel, m_schedule.columnBlocks, m_names.columnBlock, m_schedule.rowBlocks);
-        openColumns();
-        storeColumnResults(m_values, m_program, [&](size_t number, ValueId) {
-            return fmt::format("mergePartials<{}, 1>({} + column, 0, Index({}))", m_schedule.rowBlocks, names[number],
-                               columns);
-        });
-        m_out.closeTo(depth);
-        return std::nullopt;
-    }
-
-private:
-    /// One layer of states for each team, or for each warp where teams are smaller.
-    void layOutInShared() {
-        const int members = m_schedule.threadsPerRow;
-        const int depth = m_out.depth();
-        m_out.heading("The block's column sums meet in shared memory, which the rows no longer need.");
-        m_out.line("__syncthreads();");
-        m_kernel.reuseShared();
-        for (const ValueId id : m_program.columnReductions)
-            m_kernel.declareShared(m_values.stateType(id), fmt::format("layers{}", id),
-                                   m_layers * m_tile * stateBytes(m_kernel, m_program, id));
-        m_out.openLoop("k", m_schedule.vectorsPerThread);
-        m_out.openLoop("lane", m_width);
-        if (members < warp) {
-            for (const ValueId id : m_program.columnReductions)
-                m_out.line("sums{}[k][lane].combine<{}, {}>();", id, warp / members, members);
-            m_out.open("if (threadIdx.x % 32 < {})", members);
-        }
-        m_out.line("const Index place = {};",
-                   sumOf({times(members < warp ? "threadIdx.x / 32" : m_names.team, m_tile),
-                          times("k", int64_t{members} * m_width), times(m_names.member, m_width), "lane"}));
-        for (const ValueId id : m_program.columnReductions)
-            m_out.line("layers{0}[place] = sums{0}[k][lane];", id);
-        m_out.closeTo(depth);
-        m_out.line("__syncthreads();");
-    }
-
-    void openColumns() {
-        m_out.open("for (Index place = threadIdx.x; place < {}; place += {})", m_tile, m_schedule.threads());
-        m_out.line("const Index column = {}{};", sumOf({times(m_names.columnBlock, m_tile), "place"}),
-                   m_part.along.lanes.shifted() ? " - phase" : "");
-        m_out.open("if (column < {})", m_program.frame.columns);
-    }
-
-    KernelText& m_kernel;
-    SourceWriter& m_out;
-    const Part& m_part;
-    const Program& m_program;
-    const Schedule& m_schedule;
-    const RowNames& m_names;
-    const ValueWriter& m_values;
-    int m_width;
-    int64_t m_tile; ///< The block's columns.
-    int m_layers;
-};
-
-} // namespace
-
-void writeLastArrival(KernelText& kernel, int64_t groups, const std::string& group, int64_t blocks) {
-    const std::string counters =
-        kernel.scratch(kernel.memory.add(Buffer::Role::Counters, groups * 4), "unsigned", "arrivals");
-    kernel.declareShared("bool", "isLast", 1);
-    kernel.out.line("if (!arrivesLast({}, {}, isLast)) return;", sumOf({counters, group}), blocks);
-}
-
-std::optional<ColumnPartials> writeColumnSums(KernelText& kernel, const Part& part, const RowNames& names,
-                                              const ValueWriter& values) {
-    return ColumnSumWriter(kernel, part, names, values).write();
-}
-
-GeneratedKernel writeFinishKernel(KernelText& kernel, const Part& part, const ColumnPartials& partials) {
-    const Program& program = part.program;
+/// `partials` names the buffer of each column reduction's partial states, which are row blocks × columns.
+GeneratedKernel writeFinishKernel(const RowCode& code, const std::vector<int>& partials) {
+    KernelText kernel(code.m_kernel.context, code.m_kernel.memory, code.m_kernel.precise);
+    const Program& program = code.m_program;
     const int64_t columns = program.frame.columns;
-    const int64_t count = part.schedule.rowBlocks;
-    const int64_t mostThreads = kernel.context.target.sharedPerBlock / part.footprint.accumulatorBytes;
-    const auto layers = static_cast<int>(std::bit_floor<uint64_t>(
-        std::clamp<int64_t>(std::min(ceilDiv(2 * count, partialsPerThread) - 1, mostThreads / warp), 1, warp)));
-    const int tile = static_cast<int>(
-        std::clamp<int64_t>(std::bit_floor<uint64_t>(mostThreads / layers), warp, std::max(warp, 256 / layers)));
+    const int64_t count = code.m_schedule.rowBlocks;
+    const int64_t maxThreads = kernel.context.target.sharedPerBlock / code.m_part.footprint.accumulatorBytes;
+    const auto layers = static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(
+        std::min(ceilDiv(2 * count, partialsPerThread) - 1, maxThreads / warpThreads), 1, warpThreads)));
+    const int tile = static_cast<int>(std::clamp<int64_t>(std::bit_floor<uint64_t>(maxThreads / layers), warpThreads,
+                                                          std::max(warpThreads, 256 / layers)));
     SourceWriter& out = kernel.out;
     const ValueWriter values(kernel, program);
     kernel.reach(count * columns + tile);
@@ -150,7 +38,7 @@ GeneratedKernel writeFinishKernel(KernelText& kernel, const Part& part, const Co
     out.line("const Index column = Index(blockIdx.x) * {0} + threadIdx.x % {0};", tile);
     for (const ValueId id : program.columnReductions)
         kernel.declareShared(values.stateType(id), fmt::format("layers{}", id),
-                             int64_t{layers} * tile * stateBytes(kernel, program, id));
+                             int64_t{layers} * tile * code.stateBytes(id));
     out.open("if (column < {})", columns);
     for (size_t number = 0; number < partials.size(); ++number) {
         const ValueId id = program.columnReductions[number];
@@ -171,6 +59,104 @@ GeneratedKernel writeFinishKernel(KernelText& kernel, const Part& part, const Co
         "finish columns",
         fmt::format("Merges the {} partial results of each of {} columns, in a fixed order.", count, columns),
         {.blocks = ceilDiv(columns, tile), .threads = layers * tile});
+}
+
+class ColumnSumWriter : RowCode {
+public:
+    ColumnSumWriter(const RowCode& code, const ValueWriter& values)
+        : RowCode(code), m_values(values), m_width(m_part.along.lanes.width),
+          m_tile(int64_t{m_schedule.threadsPerRow} * m_schedule.vectorsPerThread * m_width),
+          m_layers(m_schedule.threads() / std::max(m_schedule.threadsPerRow, warpThreads)) {}
+
+    void write() {
+        layOutInShared();
+        const int depth = m_out.depth();
+        const auto ofBlock = [&](size_t, ValueId id) {
+            return fmt::format("mergeStates<{}>(layers{} + place, {})", m_layers, id, m_tile);
+        };
+        openColumns();
+        if (m_schedule.rowBlocks == 1) {
+            storeColumnResults(m_values, m_program, ofBlock);
+            return m_out.closeTo(depth);
+        }
+
+        const int64_t columns = m_program.frame.columns;
+        m_kernel.reach(m_schedule.rowBlocks * columns);
+        std::vector<int> buffers;
+        std::vector<std::string> names;
+        for (const ValueId id : m_program.columnReductions) {
+            buffers.push_back(
+                m_kernel.memory.add(Buffer::Role::Scratch, m_schedule.rowBlocks * columns * stateBytes(id)));
+            names.push_back(m_kernel.scratch(buffers.back(), m_values.stateType(id), "partials"));
+            m_out.line("{}[rowBlock * {} + column] = {};", names.back(), columns, ofBlock(0, id));
+            m_out.credit(m_program[id].node);
+        }
+        m_out.closeTo(depth);
+        if (m_schedule.finishKernel)
+            return m_kernel.laterKernels.push_back(writeFinishKernel(*this, buffers));
+
+        m_out.heading(fmt::format("{} blocks share these columns, and the last to arrive merges their sums.",
+                                  m_schedule.rowBlocks));
+        writeLastArrival(m_kernel, m_schedule.columnBlocks, m_names.columnBlock, m_schedule.rowBlocks);
+        openColumns();
+        storeColumnResults(m_values, m_program, [&](size_t number, ValueId) {
+            return fmt::format("mergePartials<{}, 1>({} + column, 0, Index({}))", m_schedule.rowBlocks, names[number],
+                               columns);
+        });
+        m_out.closeTo(depth);
+    }
+
+private:
+    /// Writes one layer of states for each team, or for each warp where teams are smaller.
+    void layOutInShared() {
+        const int members = m_schedule.threadsPerRow;
+        const int depth = m_out.depth();
+        m_out.heading("The block's column sums meet in shared memory, which the rows no longer need.");
+        m_out.line("__syncthreads();");
+        m_kernel.reuseShared();
+        for (const ValueId id : m_program.columnReductions)
+            m_kernel.declareShared(m_values.stateType(id), fmt::format("layers{}", id),
+                                   m_layers * m_tile * stateBytes(id));
+        m_out.openLoop("k", m_schedule.vectorsPerThread);
+        m_out.openLoop("lane", m_width);
+        if (members < warpThreads) {
+            for (const ValueId id : m_program.columnReductions)
+                m_out.line("sums{}[k][lane].combine<{}, {}>();", id, warpThreads / members, members);
+            m_out.open("if (threadIdx.x % 32 < {})", members);
+        }
+        m_out.line("const Index place = {};",
+                   sumOf({times(members < warpThreads ? "threadIdx.x / 32" : m_names.team, m_tile),
+                          times("k", int64_t{members} * m_width), times(m_names.member, m_width), "lane"}));
+        for (const ValueId id : m_program.columnReductions)
+            m_out.line("layers{0}[place] = sums{0}[k][lane];", id);
+        m_out.closeTo(depth);
+        m_out.line("__syncthreads();");
+    }
+
+    void openColumns() {
+        m_out.open("for (Index place = threadIdx.x; place < {}; place += {})", m_tile, m_schedule.threads());
+        m_out.line("const Index column = {}{};", sumOf({times(m_names.columnBlock, m_tile), "place"}),
+                   m_part.along.lanes.shifted() ? " - phase" : "");
+        m_out.open("if (column < {})", m_program.frame.columns);
+    }
+
+    const ValueWriter& m_values;
+    int m_width;
+    int64_t m_tile; ///< The block has this many columns.
+    int m_layers;
+};
+
+} // namespace
+
+void writeLastArrival(KernelText& kernel, int64_t groups, const std::string& group, int64_t blocks) {
+    const std::string counters =
+        kernel.scratch(kernel.memory.add(Buffer::Role::Counters, groups * 4), "unsigned", "arrivals");
+    kernel.declareShared("bool", "isLast", 1);
+    kernel.out.line("if (!arrivesLast({}, {}, isLast)) return;", sumOf({counters, group}), blocks);
+}
+
+void writeColumnSums(const RowCode& code, const ValueWriter& values) {
+    ColumnSumWriter(code, values).write();
 }
 
 } // namespace fuselens

@@ -6,14 +6,8 @@
 
 namespace fuselens {
 
-/// The buffer of each column reduction's partial states, which are row blocks × columns.
-using ColumnPartials = std::vector<int>;
-
-/// Column reduction n's states are in sumsn[vector][lane]. Returns what a second kernel must finish, if anything.
-std::optional<ColumnPartials> writeColumnSums(KernelText& kernel, const Part& part, const RowNames& names,
-                                              const ValueWriter& values);
-
-GeneratedKernel writeFinishKernel(KernelText& kernel, const Part& part, const ColumnPartials& partials);
+/// The states of column reduction 7 are in `sums7[vector][lane]`. This may add a later kernel.
+void writeColumnSums(const RowCode& code, const ValueWriter& values);
 
 /// Lets only the last of `blocks` blocks go on. There are `groups` such sets, and `group` names this block's.
 void writeLastArrival(KernelText& kernel, int64_t groups, const std::string& group, int64_t blocks);

@@ -87,7 +87,7 @@ void KernelText::addFunction(const std::string& definition) {
 
 void KernelText::declareShared(const std::string& type, const std::string& name, int64_t bytes) {
     out.line("auto* const {} = reinterpret_cast<{}*>(shared + {});", name, type, m_sharedUsed);
-    m_sharedUsed += ceilDiv(bytes, 16) * 16;
+    m_sharedUsed += roundUp(bytes, 16);
     m_sharedBytes = std::max(m_sharedBytes, m_sharedUsed);
 }
 
@@ -123,12 +123,11 @@ std::string KernelText::guardText(const Guard& guard) {
     return allOf(conditions);
 }
 
-int KernelText::residentBlocks(const Launch& launch) const {
+int KernelText::residentBlocks(const LaunchShape& launch) const {
     const Target& target = context.target;
-    const int64_t blocks =
-        std::min<int64_t>({target.registersPerSm / (launch.threads * ceilDiv(launch.registers, 8) * 8),
-                           target.threadsPerSm / launch.threads, target.blocksPerSm,
-                           target.sharedPerSm / (m_sharedBytes + sharedOverhead)});
+    const int64_t blocks = std::min<int64_t>({target.registersPerSm / (launch.threads * roundUp(launch.registers, 8)),
+                                              target.threadsPerSm / launch.threads, target.blocksPerSm,
+                                              target.sharedPerSm / (m_sharedBytes + sharedOverhead)});
     return static_cast<int>(std::max<int64_t>(blocks, 1));
 }
 
@@ -142,7 +141,7 @@ std::string KernelText::generatorOffsetText() {
                        address, scalar(offset));
 }
 
-GeneratedKernel KernelText::finish(std::string stem, const std::string& summary, const Launch& launch) {
+GeneratedKernel KernelText::finish(std::string stem, const std::string& summary, const LaunchShape& launch) {
     const bool isWide = m_largest >= int64_t{1} << 31;
     GeneratedKernel kernel{.report = {.grid = {launch.blocks, 1, 1},
                                       .block = {launch.threads, 1, 1},

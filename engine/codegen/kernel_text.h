@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/codegen/source_writer.h"
-#include "engine/lowering/program.h"
+#include "engine/schedulers/schedule.h"
 
 namespace fuselens {
 
@@ -18,7 +18,7 @@ struct KernelMemory {
 struct GeneratedKernel {
     KernelReport report;
     std::vector<Parameter> parameters;
-    int64_t headroom = 1; ///< By how much its sizes could be multiplied before an index or the grid overflows.
+    int64_t headroom = 1; ///< Its sizes could grow by this factor before an index or the grid overflows.
 };
 
 class KernelText {
@@ -29,10 +29,11 @@ public:
     const Context& context;
     const KernelMemory& memory;
     const bool precise;
-    /// Costly ops are calls. A kernel with many of them would otherwise take minutes to compile.
+    /// Costly ops are written as calls. A kernel with many of them would otherwise take minutes to compile.
     bool callsCostlyOps = false;
     SourceWriter out;
     std::vector<AccessReport> accesses;
+    std::vector<GeneratedKernel> laterKernels; ///< These finish its work, and are launched after it.
 
     // Each returns the parameter's name.
     std::string tensor(NodeId node, bool written);
@@ -52,21 +53,15 @@ public:
 
     /// Notes a number that the index type must hold.
     void reach(int64_t magnitude) { m_largest = std::max(m_largest, magnitude); }
-    /// A frame's rows or columns, or a multiple or a whole share of them, which may grow with an open batch.
+    /// Spells a count of rows or columns, in terms of the batch size if it grows with an open batch.
     std::string extentText(int64_t extent);
-    /// The elements from a tensor's first to its last.
+    /// Spells the number of elements from a tensor's first to its last.
     std::string spanText(NodeId node);
     std::string indexText(Index index);
     std::string guardText(const Guard& guard);
 
-    struct Launch {
-        int64_t blocks = 1;
-        int threads = 1;
-        int cluster = 1;
-        int registers = 0; ///< See Schedule.
-    };
     /// `stem` begins the kernel's name, and `summary` is its comment.
-    GeneratedKernel finish(std::string stem, const std::string& summary, const Launch& launch);
+    GeneratedKernel finish(std::string stem, const std::string& summary, const LaunchShape& launch);
 
 private:
     struct Entry {
@@ -78,7 +73,7 @@ private:
     Entry& entryFor(Parameter parameter, std::string_view type, const std::string& stem);
     /// The statement that reads the generator's offset from memory where a call asks for that; empty with no generator.
     std::string generatorOffsetText();
-    int residentBlocks(const Launch& launch) const;
+    int residentBlocks(const LaunchShape& launch) const;
 
     std::string m_functions;
     std::vector<Entry> m_entries;

@@ -1,5 +1,6 @@
-#include "engine/codegen/product_kernel.h"
-
+// The skeleton of a chain of narrow matrix products. Each thread holds one column of a row, and the weights for it. The
+// row passes from one product to the next through shared memory.
+#include "engine/codegen/generate.h"
 #include "engine/codegen/value_writer.h"
 
 #include <algorithm>
@@ -15,19 +16,19 @@ constexpr int64_t termsAhead = 64;
 
 class ProductWriter {
 public:
-    ProductWriter(KernelText& kernel, const Part& part)
-        : m_kernel(kernel), m_out(kernel.out), m_context(kernel.context), m_program(part.program),
-          m_schedule(part.schedule), m_values(kernel, m_program), m_stored(m_program.stores.size()) {}
+    ProductWriter(KernelText& kernel, const ScheduledProgram& part, const ProductSchedule& schedule)
+        : m_kernel(kernel), m_out(kernel.out), m_context(kernel.context), m_program(part.program), m_schedule(schedule),
+          m_values(kernel, m_program), m_stored(m_program.stores.size()) {}
 
     void write() {
         const int team = m_schedule.threadsPerRow;
-        m_kernel.reach(m_schedule.rowBlocks * m_schedule.rowsPerBlock);
+        m_kernel.reach(m_schedule.blocks * m_schedule.rowsPerBlock);
         m_out.line("const Index column = threadIdx.x % {};", team);
         m_out.line("const Index wantedRow = block * {} + threadIdx.x / {};", m_schedule.rowsPerBlock, team);
         m_out.line("const bool live = wantedRow < {}; // A team with no row still takes part in barriers.",
                    m_program.frame.rows);
         m_out.line("[[maybe_unused]] const Index row = live ? wantedRow : 0;");
-        m_kernel.declareShared("float", "rows", int64_t{2} * m_schedule.threads() * 4);
+        m_kernel.declareShared("float", "rows", int64_t{2} * m_schedule.launch().threads * 4);
         prefetchWeights();
 
         const std::vector<ValueId>& products = m_program.products;
@@ -58,12 +59,12 @@ private:
                 continue;
             if (const int64_t span = storageSpan(node.shape, m_context.layouts[value.node].strides);
                 span <= widestRowProduct * widestRowProduct)
-                m_out.line("prefetchTensor<{}, {}>({});", span, m_schedule.threads(),
+                m_out.line("prefetchTensor<{}, {}>({});", span, m_schedule.launch().threads,
                            m_kernel.tensor(value.node, false));
         }
     }
 
-    /// The elements of a plain load of weights that one instruction can take; 0 where they are not adjacent.
+    /// The number of a column's weights that one instruction can load, or 0 if they are not adjacent in memory.
     int vectorWidthOf(ValueId product) const {
         const Value& weight = m_program[m_program[product].operands[1]];
         const Index base = m_context.algebra.add(weight.index, m_program[product].index, -1);
@@ -81,7 +82,7 @@ private:
         const Value& weight = m_program[operands[1]];
         const int64_t terms = termsOf(product);
         const int width = vectorWidthOf(product);
-        const std::string pack = fmt::format("Pack<{}, {}>", cudaNameOf(weight.type), powerAbove(terms));
+        const std::string pack = fmt::format("Pack<{}, {}>", cudaNameOf(weight.type), nextPowerOfTwo(terms));
         if (operands.size() > 2 && m_program[operands[2]].kind == Value::Kind::Load &&
             m_program[operands[2]].operands.empty())
             m_values.define({operands[2]});
@@ -110,12 +111,12 @@ private:
         const ValueId id = m_program.products[number];
         const std::vector<ValueId>& operands = m_program[id].operands;
         // Products alternate between two rows in shared memory, so that one barrier each is enough.
-        const std::string row = sumOf({number % 2 ? std::to_string(m_schedule.threads()) : "", "threadIdx.x"});
+        const std::string row = sumOf({number % 2 ? std::to_string(m_schedule.launch().threads) : "", "threadIdx.x"});
         m_values.define({operands[0]});
         if (operands.size() > 2)
             m_values.define({operands[2]});
         m_out.line("rows[{}] = {};", row, m_values.text(operands[0], DType::Float));
-        m_out.line("{}();", m_schedule.threadsPerRow > 32 ? "__syncthreads" : "__syncwarp");
+        m_out.line("{}();", m_schedule.threadsPerRow > warpThreads ? "__syncthreads" : "__syncwarp");
         const std::string bias = operands.size() > 2 ? " + " + m_values.text(operands[2], DType::Float) : "";
         m_values.defineResult(id,
                               fmt::format("dotRow<{}>(&rows[{} - column], weights{}){}", termsOf(id), row, id, bias));
@@ -141,15 +142,15 @@ private:
     SourceWriter& m_out;
     const Context& m_context;
     const Program& m_program;
-    const Schedule& m_schedule;
+    const ProductSchedule& m_schedule;
     ValueWriter m_values;
     std::vector<bool> m_stored;
 };
 
 } // namespace
 
-void writeProductKernel(KernelText& kernel, const Part& part) {
-    ProductWriter(kernel, part).write();
+void writeSkeleton(KernelText& kernel, const ScheduledProgram& part, const ProductSchedule& schedule) {
+    ProductWriter(kernel, part, schedule).write();
 }
 
 } // namespace fuselens

@@ -1,5 +1,7 @@
-#include "engine/codegen/row_kernel.h"
-
+// The skeleton of every fused kernel but a transpose or a row product. Teams of threads make passes over rows, reduce
+// between the passes, and add up columns on the way. A pointwise kernel is one row with one pass.
+#include "engine/codegen/column_sums.h"
+#include "engine/codegen/generate.h"
 #include "engine/codegen/row_reductions.h"
 #include "engine/ir/batch.h"
 
@@ -8,13 +10,12 @@
 namespace fuselens {
 namespace {
 
-class RowKernelWriter {
+class RowKernelWriter : RowCode {
 public:
-    RowKernelWriter(KernelText& kernel, const Part& part)
-        : m_kernel(kernel), m_out(kernel.out), m_part(part), m_program(part.program), m_schedule(part.schedule),
-          m_storage(kernel, part, m_names), m_reductions(kernel, part, m_names), m_vectors(kernel, part.along) {}
+    explicit RowKernelWriter(const RowCode& code)
+        : RowCode(code), m_storage(code), m_reductions(code), m_vectors(m_kernel, m_part.along) {}
 
-    std::optional<ColumnPartials> write() {
+    void write() {
         ValueWriter values(m_kernel, m_program);
         writePlace();
         m_reductions.prepare(values);
@@ -25,18 +26,19 @@ public:
                        m_part.along.lanes.width);
 
         const int depth = m_out.depth();
-        if (m_schedule.turns > 1) {
+        if (m_schedule.loopsOverRows()) {
             m_out.heading("One row a turn.");
             m_out.line("#pragma unroll 1");
-            m_out.open("for (Index turn = 0; {}; ++turn)", rowsGrow()
-                                                               ? m_storage.hasRow(times("turn", m_storage.rowStride()))
-                                                               : fmt::format("turn < {}", m_schedule.turns));
+            m_out.open("for (Index turn = 0; {}; ++turn)",
+                       rowsGrow() ? m_storage.hasRow(times("turn", m_storage.rowStride()))
+                                  : fmt::format("turn < {}", m_schedule.gridStrideIterations));
         } else if (!m_program.columnReductions.empty()) {
             m_out.open("");
         }
         writeRow(values);
         m_out.closeTo(depth);
-        return m_program.columnReductions.empty() ? std::nullopt : writeColumnSums(m_kernel, m_part, m_names, values);
+        if (!m_program.columnReductions.empty())
+            writeColumnSums(*this, values);
     }
 
 private:
@@ -73,11 +75,11 @@ private:
         if (m_program.frame.rows == 1)
             return;
 
-        const int64_t covered = m_storage.rowStride() * m_schedule.turns;
-        m_kernel.reach(covered + m_storage.rowStride() * (m_schedule.sharedRows + 1));
-        const bool hasIdleTeams = rowsGrow() ? teams > 1 || m_schedule.turns > 1 : covered > m_program.frame.rows;
+        const int64_t covered = m_storage.rowStride() * m_schedule.gridStrideIterations;
+        m_kernel.reach(covered + m_storage.rowStride() * (std::max(m_schedule.ringSlots, 1) + 1));
+        const bool hasIdleTeams = rowsGrow() ? teams > 1 || m_schedule.loopsOverRows() : covered > m_program.frame.rows;
         m_names.live = hasIdleTeams ? "live" : "";
-        // Column sums can be shared only by rows with one phase, so those go to one block.
+        // Only rows that start in the same lane can share column sums, so a block takes rows of one phase.
         const bool byPhase = m_part.along.lanes.shifted() && !m_program.columnReductions.empty();
         m_out.line("const Index firstRow = {};",
                    byPhase ? sumOf({times(m_names.team, m_schedule.rowBlocks), m_names.rowBlock})
@@ -88,7 +90,8 @@ private:
     }
 
     void writeRow(ValueWriter values) {
-        const std::string row = sumOf({"firstRow", times(m_schedule.turns > 1 ? "turn" : "", m_storage.rowStride())});
+        const std::string row =
+            sumOf({"firstRow", times(m_schedule.loopsOverRows() ? "turn" : "", m_storage.rowStride())});
         if (!m_names.live.empty()) {
             m_out.line("const bool live = {}; // A team with no row still takes part in barriers.",
                        m_storage.hasRow(row));
@@ -98,8 +101,8 @@ private:
         }
         values.computeOnlyWhere(m_names.live);
         m_storage.beginRow(values);
-        for (size_t number = 0; number < m_part.footprint.sweeps.size(); ++number)
-            writeSweep(values, number);
+        for (size_t number = 0; number < m_part.footprint.passes.size(); ++number)
+            writePass(values, number);
 
         const auto isPerRow = [](const TensorStore& store) { return store.level == Level::Row; };
         if (std::ranges::none_of(m_program.stores, isPerRow))
@@ -114,14 +117,14 @@ private:
         m_out.closeTo(depth);
     }
 
-    /// The per-row values that a sweep's elements use.
-    std::vector<ValueId> rowValuesOf(const Sweep& sweep) const {
+    /// The per-row values that a pass's elements use.
+    std::vector<ValueId> rowValuesOf(const RowPass& pass) const {
         std::vector<ValueId> used;
-        for (const ValueId id : sweep.values)
+        for (const ValueId id : pass.values)
             used.insert(used.end(), m_program[id].operands.begin(), m_program[id].operands.end());
-        for (const ValueId id : sweep.reductions)
+        for (const ValueId id : pass.reductions)
             used.push_back(m_program[id].operands[0]);
-        for (const int store : sweep.stores)
+        for (const int store : pass.stores)
             used.push_back(m_program.stores[store].value);
         std::erase_if(used, [&](ValueId id) { return m_program[id].dependence != onRow; });
         return used;
@@ -130,51 +133,45 @@ private:
     VectorWork::Use columnTerm(ValueId id) const {
         const Value& sum = m_program[id];
         const bool counts =
-            m_kernel.context.graph[sum.node].reduction == Reduction::SquaredDeviations && m_schedule.turns > 1;
+            m_kernel.context.graph[sum.node].reduction == Reduction::SquaredDeviations && m_schedule.loopsOverRows();
         return {sum.operands[0], accumulatorType(sum.type),
                 fmt::format("sums{}[{}][{}].add({{}}{});", id, m_storage.vectorNumber(), m_vectors.lane(),
                             counts ? ", turn + 1" : ""),
                 sum.node};
     }
 
-    void writeSweep(ValueWriter& values, size_t number) {
-        const Sweep& sweep = m_part.footprint.sweeps[number];
-        if (const size_t sweeps = m_part.footprint.sweeps.size(); sweeps > 1)
-            m_out.heading(fmt::format("Sweep {} of {}.", number + 1, sweeps));
+    void writePass(ValueWriter& values, size_t number) {
+        const RowPass& pass = m_part.footprint.passes[number];
+        if (const size_t passes = m_part.footprint.passes.size(); passes > 1)
+            m_out.heading(fmt::format("Sweep {} of {}.", number + 1, passes));
         if (number > 0)
             m_storage.keepPacked();
-        else // Early, so that they arrive with the row.
+        else // Per-row loads are issued first, so that they arrive with the row.
             values.define(select([](const Value& value) {
                 return value.kind == Value::Kind::Load && value.dependence == onRow && value.stage == 0;
             }));
-        VectorWork work{.stores = sweep.stores};
-        m_reductions.declare(values, sweep);
+        VectorWork work{.stores = pass.stores};
+        m_reductions.declare(values, pass);
 
         const int depth = m_out.depth();
         if (m_schedule.steps > 1) {
-            values.define(rowValuesOf(sweep));
+            values.define(rowValuesOf(pass));
             m_out.line("#pragma unroll 1");
             m_out.open("for (Index step = 0; step < {}; ++step)", m_schedule.steps);
         }
-        m_storage.loadSweep(values, number, work);
-        values.define(rowValuesOf(sweep));
+        m_storage.loadPass(values, number, work);
+        values.define(rowValuesOf(pass));
         m_storage.openVector(m_names.live);
-        m_reductions.beginVector(sweep, m_vectors.lane(), work);
-        for (const ValueId id : sweep.reductions)
+        m_reductions.beginVector(pass, m_vectors.lane(), work);
+        for (const ValueId id : pass.reductions)
             if (m_program[id].kind == Value::Kind::ColumnReduce)
                 work.uses.push_back(columnTerm(id));
         m_vectors.write(values, work);
-        m_reductions.endVector(sweep);
+        m_reductions.endVector(pass);
         m_out.closeTo(depth);
-        m_reductions.combine(values, sweep, number == 0);
+        m_reductions.combine(values, pass, number == 0);
     }
 
-    KernelText& m_kernel;
-    SourceWriter& m_out;
-    const Part& m_part;
-    const Program& m_program;
-    const Schedule& m_schedule;
-    RowNames m_names;
     RowStorage m_storage;
     RowReductions m_reductions;
     VectorWriter m_vectors;
@@ -182,8 +179,9 @@ private:
 
 } // namespace
 
-std::optional<ColumnPartials> writeRowKernel(KernelText& kernel, const Part& part) {
-    return RowKernelWriter(kernel, part).write();
+void writeSkeleton(KernelText& kernel, const ScheduledProgram& part, const RowSchedule& schedule) {
+    RowNames names;
+    RowKernelWriter({kernel, part, schedule, names}).write();
 }
 
 } // namespace fuselens

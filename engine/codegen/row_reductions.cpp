@@ -4,10 +4,8 @@
 
 namespace fuselens {
 
-RowReductions::RowReductions(KernelText& kernel, const Part& part, const RowNames& names)
-    : m_kernel(kernel), m_out(kernel.out), m_part(part), m_program(part.program), m_schedule(part.schedule),
-      m_names(names) {
-    const auto kindOf = [&](ValueId id) { return kernel.context.graph[m_program[id].node].reduction; };
+RowReductions::RowReductions(const RowCode& code) : RowCode(code) {
+    const auto kindOf = [&](ValueId id) { return m_kernel.context.graph[m_program[id].node].reduction; };
     for (const ValueId peak : m_program.rowReductions)
         for (const ValueId sum : m_program.rowReductions)
             if (kindOf(peak) == Reduction::Max && kindOf(sum) == Reduction::SumExp &&
@@ -15,8 +13,8 @@ RowReductions::RowReductions(KernelText& kernel, const Part& part, const RowName
                 m_peaks[peak] = sum;
 }
 
-std::vector<ValueId> RowReductions::statesOf(const Sweep& sweep) const {
-    std::vector<ValueId> states = sweep.reductions;
+std::vector<ValueId> RowReductions::statesOf(const RowPass& pass) const {
+    std::vector<ValueId> states = pass.reductions;
     std::erase_if(states,
                   [&](ValueId id) { return m_program[id].kind != Value::Kind::RowReduce || m_peaks.contains(id); });
     return states;
@@ -26,29 +24,28 @@ int RowReductions::slotsPerTeam() const {
     const int members = m_schedule.threadsPerRow;
     if (m_schedule.rowsAcrossLanes)
         return members > 1 ? members : 0;
-    const int warps = members / 32 * (m_schedule.cluster ? static_cast<int>(m_schedule.columnBlocks) : 1);
+    const int warps = members / warpThreads * (m_schedule.cluster ? static_cast<int>(m_schedule.columnBlocks) : 1);
     return warps > 1 ? warps : 0;
 }
 
 void RowReductions::prepare(const ValueWriter& values) {
-    // In a row loop, turns alternate between two sets of slots, so that one barrier for each exchange is enough.
-    const int64_t slots = int64_t{slotsPerTeam()} * m_schedule.rowsPerBlock * (m_schedule.turns > 1 ? 2 : 1);
+    // In a row loop, iterations alternate between two sets of slots, so that one barrier for each exchange is enough.
+    const int64_t slots = int64_t{slotsPerTeam()} * m_schedule.rowsPerBlock * (m_schedule.loopsOverRows() ? 2 : 1);
     for (const ValueId id : m_program.rowReductions)
         if (slots > 0 && !m_peaks.contains(id))
-            m_kernel.declareShared(values.stateType(id), fmt::format("slots{}", id),
-                                   slots * accumulatorBytes(m_kernel.context.graph[m_program[id].node]));
+            m_kernel.declareShared(values.stateType(id), fmt::format("slots{}", id), slots * stateBytes(id));
     if (m_schedule.cluster)
-        m_out.line("{}();", m_schedule.turns > 1 ? "syncCluster" : "announceStart");
+        m_out.line("{}();", m_schedule.loopsOverRows() ? "syncCluster" : "announceStart");
 }
 
-void RowReductions::declare(const ValueWriter& values, const Sweep& sweep) {
-    for (const ValueId id : statesOf(sweep))
+void RowReductions::declare(const ValueWriter& values, const RowPass& pass) {
+    for (const ValueId id : statesOf(pass))
         m_out.line("{} r{};", values.stateType(id), id);
 }
 
-void RowReductions::beginVector(const Sweep& sweep, const std::string& lane, VectorWork& work) {
+void RowReductions::beginVector(const RowPass& pass, const std::string& lane, VectorWork& work) {
     const int width = m_part.along.lanes.width;
-    for (const ValueId id : statesOf(sweep)) {
+    for (const ValueId id : statesOf(pass)) {
         const DType type = accumulatorType(m_program[id].type);
         if (width > 1)
             m_out.line("{} terms{}[{}];", cudaNameOf(type), id, width);
@@ -59,10 +56,10 @@ void RowReductions::beginVector(const Sweep& sweep, const std::string& lane, Vec
     }
 }
 
-void RowReductions::endVector(const Sweep& sweep) {
+void RowReductions::endVector(const RowPass& pass) {
     if (m_part.along.lanes.width == 1)
         return;
-    for (const ValueId id : statesOf(sweep)) {
+    for (const ValueId id : statesOf(pass)) {
         m_out.line("r{0}.add(terms{0}{1});", id, m_part.along.ragged ? ", mask" : "");
         m_out.credit(m_program[id].node);
     }
@@ -72,7 +69,7 @@ void RowReductions::exchange(const std::vector<ValueId>& states) {
     const int slots = slotsPerTeam();
     const int members = m_schedule.threadsPerRow;
     const int teams = m_schedule.rowsPerBlock;
-    const std::string turn = times(m_schedule.turns > 1 ? "turn % 2" : "", int64_t{slots} * teams);
+    const std::string turn = times(m_schedule.loopsOverRows() ? "turn % 2" : "", int64_t{slots} * teams);
     const std::string teamSlots = times(m_names.team, m_schedule.rowsAcrossLanes ? 1 : slots);
     for (const ValueId id : states) {
         const std::string own = sumOf({fmt::format("slots{}", id), turn, teamSlots});
@@ -108,7 +105,7 @@ void RowReductions::gatherBlocks(const ValueWriter& values, const std::vector<Va
     std::vector<std::string> partials;
     m_out.open("if (member == 0)");
     for (const ValueId id : states) {
-        const int64_t bytes = m_schedule.blocks() * accumulatorBytes(m_kernel.context.graph[m_program[id].node]);
+        const int64_t bytes = m_schedule.blocks() * stateBytes(id);
         partials.push_back(
             m_kernel.scratch(m_kernel.memory.add(Buffer::Role::Scratch, bytes), values.stateType(id), "partials"));
         m_out.line("{}[block] = r{};", partials.back(), id);
@@ -121,16 +118,16 @@ void RowReductions::gatherBlocks(const ValueWriter& values, const std::vector<Va
     exchange(states);
 }
 
-void RowReductions::combine(ValueWriter& values, const Sweep& sweep, bool isFirst) {
-    const std::vector<ValueId> states = statesOf(sweep);
+void RowReductions::combine(ValueWriter& values, const RowPass& pass, bool isFirst) {
+    const std::vector<ValueId> states = statesOf(pass);
     if (states.empty())
         return;
-    if (m_schedule.cluster && isFirst && m_schedule.turns == 1)
+    if (m_schedule.cluster && isFirst && !m_schedule.loopsOverRows())
         m_out.line("awaitCluster();");
     exchange(states);
     if (m_schedule.columnBlocks > 1 && !m_schedule.cluster)
         gatherBlocks(values, states);
-    for (const ValueId id : sweep.reductions) {
+    for (const ValueId id : pass.reductions) {
         if (const auto peak = m_peaks.find(id); peak != m_peaks.end())
             values.defineResult(id, fmt::format("r{}.largest()", peak->second));
         else if (m_program[id].kind == Value::Kind::RowReduce)

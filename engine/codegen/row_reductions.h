@@ -6,34 +6,28 @@
 
 namespace fuselens {
 
-class RowReductions {
+class RowReductions : RowCode {
 public:
-    RowReductions(KernelText& kernel, const Part& part, const RowNames& names);
+    explicit RowReductions(const RowCode& code);
 
-    /// Before any row.
+    /// Declares the slots in shared memory, before any row.
     void prepare(const ValueWriter& values);
-    /// Before a sweep.
-    void declare(const ValueWriter& values, const Sweep& sweep);
-    void beginVector(const Sweep& sweep, const std::string& lane, VectorWork& work);
-    void endVector(const Sweep& sweep);
-    /// After a sweep: defines its results in every thread of the team. Of a split row, only the last block goes on.
-    void combine(ValueWriter& values, const Sweep& sweep, bool isFirst);
+    /// Declares a pass's running states.
+    void declare(const ValueWriter& values, const RowPass& pass);
+    void beginVector(const RowPass& pass, const std::string& lane, VectorWork& work);
+    void endVector(const RowPass& pass);
+    /// Defines a pass's results in every thread of the team. Where a row is split, only its last block goes on.
+    void combine(ValueWriter& values, const RowPass& pass, bool isFirst);
 
 private:
-    /// The sweep's row reductions that have a state of their own.
-    std::vector<ValueId> statesOf(const Sweep& sweep) const;
-    /// Slots that each team needs for each state; 0 if shuffles do.
+    /// The pass's row reductions that have a state of their own.
+    std::vector<ValueId> statesOf(const RowPass& pass) const;
+    /// The slots that each team needs for each state, or 0 if shuffles are enough.
     int slotsPerTeam() const;
     void exchange(const std::vector<ValueId>& states);
     void gatherBlocks(const ValueWriter& values, const std::vector<ValueId>& states);
 
-    KernelText& m_kernel;
-    SourceWriter& m_out;
-    const Part& m_part;
-    const Program& m_program;
-    const Schedule& m_schedule;
-    const RowNames& m_names;
-    std::map<ValueId, ValueId> m_peaks; ///< A maximum, and the sum of exponentials whose state already has it.
+    std::map<ValueId, ValueId> m_peaks; ///< It maps a maximum to the sum of exponentials whose state already holds it.
 };
 
 } // namespace fuselens

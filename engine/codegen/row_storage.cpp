@@ -8,27 +8,25 @@ namespace fuselens {
 namespace {
 
 /// Weights that take more of a thread's registers than this are loaded from L1 for each row instead.
-constexpr int mostHoistedBytes = 64;
+constexpr int maxHoistedBytes = 64;
 /// A row in shared memory has too many vectors to unroll whole.
 constexpr int sharedUnroll = 4;
 
 } // namespace
 
-RowStorage::RowStorage(KernelText& kernel, const Part& part, const RowNames& names)
-    : m_kernel(kernel), m_out(kernel.out), m_part(part), m_program(part.program), m_schedule(part.schedule),
-      m_names(names), m_vectors(kernel, part.along) {
-    for (const ValueId id : part.footprint.held)
+RowStorage::RowStorage(const RowCode& code) : RowCode(code), m_vectors(m_kernel, m_part.along) {
+    for (const ValueId id : m_part.footprint.held)
         m_filled[id] = false;
     int hoistedBytes = 0;
     for (ValueId id = 0; id < std::ssize(m_program.values); ++id) {
         const std::optional<Home> home = homeOf(id);
         if (home == Home::Hoisted)
             hoistedBytes += m_schedule.vectorsPerThread * m_vectors.packBytes(id);
-        if (home && (home != Home::Hoisted || hoistedBytes <= mostHoistedBytes))
+        if (home && (home != Home::Hoisted || hoistedBytes <= maxHoistedBytes))
             m_homes[id] = *home;
     }
     m_hasRing = !valuesAt(Home::Ring).empty();
-    for (ValueId id = 0; id < std::ssize(m_program.values) && m_schedule.turns > 1; ++id)
+    for (ValueId id = 0; id < std::ssize(m_program.values) && m_schedule.loopsOverRows(); ++id)
         if (const Value& value = m_program[id];
             value.kind == Value::Kind::Load && value.dependence == onRow && value.operands.empty())
             (m_hasRing && travelsWithRow(value) ? m_ringRowLoads : m_rowLoads).push_back(id);
@@ -37,18 +35,19 @@ RowStorage::RowStorage(KernelText& kernel, const Part& part, const RowNames& nam
 std::optional<RowStorage::Home> RowStorage::homeOf(ValueId id) const {
     const Value& value = m_program[id];
     const bool isPlainLoad = value.kind == Value::Kind::Load && value.operands.empty();
-    const bool isSwept = std::ranges::any_of(
-        m_part.footprint.sweeps, [&](const Sweep& sweep) { return std::ranges::binary_search(sweep.values, id); });
-    if (!isSwept)
+    const bool isUsed = std::ranges::any_of(
+        m_part.footprint.passes, [&](const RowPass& pass) { return std::ranges::binary_search(pass.values, id); });
+    if (!isUsed)
         return std::nullopt;
     if (!isPerElement(m_program, value))
-        return isPlainLoad && m_schedule.turns > 1 ? std::optional(Home::Hoisted) : std::nullopt;
+        return isPlainLoad && m_schedule.loopsOverRows() ? std::optional(Home::Hoisted) : std::nullopt;
     const bool isStreamed = std::ranges::binary_search(m_part.footprint.streamed, id);
-    if (m_schedule.sharedRows > 1 && isStreamed && isPlainLoad && m_vectors.canCopyAsync(id))
+    if (m_schedule.ringSlots > 0 && isStreamed && isPlainLoad && m_vectors.canCopyAsync(id))
         return Home::Ring;
     if (m_filled.contains(id))
-        return m_schedule.sharedRows == 1 ? Home::Shared : Home::Registers;
-    if (isStreamed && isPrefetchable(m_program, value) && m_schedule.vectorsPerThread > 1 && m_schedule.sharedRows != 1)
+        return m_schedule.holdsRowInShared() ? Home::Shared : Home::Registers;
+    if (isStreamed && isPrefetchable(m_program, value) && m_schedule.vectorsPerThread > 1 &&
+        !m_schedule.holdsRowInShared())
         return Home::Registers;
     return std::nullopt;
 }
@@ -62,8 +61,8 @@ std::vector<ValueId> RowStorage::valuesAt(Home home) const {
 }
 
 std::string RowStorage::registersOf(ValueId id) const {
-    const bool isLoadedAgain = m_sweep > 0 && m_homes.at(id) == Home::Registers && !m_filled.contains(id);
-    return isLoadedAgain ? fmt::format("p{}Sweep{}", id, m_sweep + 1) : fmt::format("p{}", id);
+    const bool isLoadedAgain = m_pass > 0 && m_homes.at(id) == Home::Registers && !m_filled.contains(id);
+    return isLoadedAgain ? fmt::format("p{}Sweep{}", id, m_pass + 1) : fmt::format("p{}", id);
 }
 
 std::string RowStorage::packOf(ValueId id) const {
@@ -93,7 +92,7 @@ void RowStorage::openVector(const std::string& live) {
     const int64_t covered = step * m_schedule.steps * m_schedule.columnBlocks;
     m_kernel.reach(covered * along.lanes.width);
     if (each > 1)
-        m_out.openLoop("k", each, m_schedule.sharedRows == 1 ? sharedUnroll : 0);
+        m_out.openLoop("k", each, m_schedule.holdsRowInShared() ? sharedUnroll : 0);
     else
         m_out.open("");
     m_out.line(
@@ -142,7 +141,7 @@ void RowStorage::loadAll(const ValueWriter& values, const std::vector<ValueId>& 
 }
 
 void RowStorage::prepare(ValueWriter& values) {
-    const int64_t slots = int64_t{m_schedule.sharedRows} * m_schedule.threads();
+    const int64_t slots = int64_t{std::max(m_schedule.ringSlots, 1)} * m_schedule.threads();
     for (const auto& [id, home] : m_homes)
         if (home == Home::Shared || home == Home::Ring)
             m_kernel.declareShared(m_vectors.packType(values, id), fmt::format("p{}", id),
@@ -174,7 +173,7 @@ void RowStorage::prepare(ValueWriter& values) {
 
 void RowStorage::writePrefetch() {
     m_out.heading(fmt::format("A ring of {} rows in shared memory keeps loads in flight while a row is worked on.",
-                              m_schedule.sharedRows));
+                              m_schedule.ringSlots));
     m_out.open("const auto prefetch = [&](Index row, int slot)");
     const int depth = m_out.depth();
     openVector(hasRow());
@@ -191,7 +190,7 @@ void RowStorage::writePrefetch() {
     m_out.closeTo(depth);
     m_out.line("commitCopies();");
     m_out.close(";");
-    m_out.openLoop("slot", m_schedule.sharedRows - 1);
+    m_out.openLoop("slot", m_schedule.ringSlots - 1);
     m_out.line("prefetch(firstRow + Index(slot) * {}, slot);", rowStride());
     m_out.close();
 }
@@ -202,7 +201,7 @@ void RowStorage::beginRow(ValueWriter& values) {
         m_out.line("next{0} = load{0}(firstRow + (turn + 1) * {1});", id, rowStride());
     }
     if (m_hasRing) {
-        const int ahead = m_schedule.sharedRows - 1;
+        const int ahead = m_schedule.ringSlots - 1;
         m_out.line("prefetch(firstRow + (turn + {0}) * {1}, (turn + {0}) % {2});", ahead, rowStride(), ahead + 1);
         m_out.line("waitForCopies<{}>();", ahead);
         m_out.line("const int slot = turn % {};", ahead + 1);
@@ -220,15 +219,15 @@ void RowStorage::beginRow(ValueWriter& values) {
             declareRegisters(values, id);
 }
 
-void RowStorage::loadSweep(ValueWriter& values, size_t number, VectorWork& work) {
-    const Sweep& sweep = m_part.footprint.sweeps[m_sweep = number];
+void RowStorage::loadPass(ValueWriter& values, size_t number, VectorWork& work) {
+    const RowPass& pass = m_part.footprint.passes[m_pass = number];
     std::vector<ValueId> loads;
     for (const auto& [id, home] : m_homes) {
         const auto filled = m_filled.find(id);
         const bool isHeld = filled != m_filled.end();
         if (home == Home::Hoisted || home == Home::Ring || (isHeld && filled->second)) {
             work.packs[id] = packOf(id);
-        } else if (std::ranges::binary_search(sweep.values, id)) {
+        } else if (std::ranges::binary_search(pass.values, id)) {
             const bool isLoaded = isPrefetchable(m_program, m_program[id]);
             (isLoaded ? work.packs : work.captures)[id] = packOf(id);
             if (isLoaded) {

@@ -1,37 +1,49 @@
-// Where a thread keeps its share of a row, and the loads that bring it there. Every load of a sweep is issued before
+// Where a thread keeps its share of a row, and the loads that bring it there. Every load of a pass is issued before
 // any is used. Slots in shared memory are private to their thread, so they need no barrier.
 #pragma once
 
 #include "engine/codegen/vector_writer.h"
-#include "engine/schedulers/schedule.h"
 
 namespace fuselens {
 
-/// The names by which a row kernel's code knows its place; one that is always 0 is empty.
+/// The variables that tell a thread its place. A name is empty where the variable would always be 0.
 struct RowNames {
-    std::string member;      ///< The thread within its team.
-    std::string team;        ///< The team within its block.
-    std::string columnBlock; ///< The block within its row.
+    std::string member;      ///< The thread's number within its team.
+    std::string team;        ///< The team's number within its block.
+    std::string columnBlock; ///< The block's number among those that share a row.
     std::string rowBlock;
     std::string live; ///< The condition that the team has a row.
 };
 
-class RowStorage {
-public:
-    RowStorage(KernelText& kernel, const Part& part, const RowNames& names);
+/// What the writers of a row kernel's parts share.
+struct RowCode {
+    KernelText& m_kernel;
+    const ScheduledProgram& m_part;
+    const RowSchedule& m_schedule;
+    RowNames& m_names;
+    SourceWriter& m_out = m_kernel.out;
+    const Program& m_program = m_part.program;
 
-    /// Before any row: shared memory, and for a row loop the loads that no row changes and the first rows' prefetches.
+    /// The bytes of a reduction's running state.
+    int stateBytes(ValueId id) const { return accumulatorBytes(m_kernel.context.graph[m_program[id].node]); }
+};
+
+class RowStorage : RowCode {
+public:
+    explicit RowStorage(const RowCode& code);
+
+    /// Declares shared memory. Ahead of a row loop, it also loads what all rows share, and prefetches the first rows.
     void prepare(ValueWriter& values);
-    /// At the top of a row: defines what was prefetched for it, and the registers that hold it.
+    /// Defines what was prefetched for this row, and the registers that hold it.
     void beginRow(ValueWriter& values);
-    /// Issues a sweep's loads, and tells `work` where its values are and which to keep.
-    void loadSweep(ValueWriter& values, size_t number, VectorWork& work);
-    /// Between sweeps.
+    /// Issues a pass's loads, and tells `work` where its values are and which to keep.
+    void loadPass(ValueWriter& values, size_t number, VectorWork& work);
+    /// Keeps the CUDA compiler from holding the row in a wider form between passes.
     void keepPacked();
 
     /// Opens the scope of one of this thread's vectors, in a row that it has if `live` holds.
     void openVector(const std::string& live);
-    /// Rows from one turn to the next.
+    /// The distance from a team's row to its next one.
     int64_t rowStride() const { return m_schedule.rowBlocks * m_schedule.rowsPerBlock; }
     /// The condition that `row` is one of the frame's.
     std::string hasRow(std::string_view row = "row");
@@ -47,25 +59,19 @@ private:
     std::string packOf(ValueId id) const;
     void declareRegisters(const ValueWriter& values, ValueId id);
     void loadAll(const ValueWriter& values, const std::vector<ValueId>& loads, const std::string& live);
-    /// The threads for which one of them copies a per-row value: a team, or a warp of it.
-    int rowSharers() const { return std::min(m_schedule.threadsPerRow, 32); }
+    /// One thread copies a per-row value for this many, which are its team or its warp.
+    int rowSharers() const { return std::min(m_schedule.threadsPerRow, warpThreads); }
     std::string rowPackOf(ValueId id) const;
     void writePrefetch();
 
-    KernelText& m_kernel;
-    SourceWriter& m_out;
-    const Part& m_part;
-    const Program& m_program;
-    const Schedule& m_schedule;
-    const RowNames& m_names;
     VectorWriter m_vectors;
     std::map<ValueId, Home> m_homes;
     std::vector<ValueId> m_rowLoads; ///< Per-row loads that are prefetched into registers.
-    /// Those that go through the ring. Waiting for a load into a register would mean waiting for the ring's newest row
+    /// These go through the ring instead, since waiting for a register would mean waiting for the ring's newest row
     /// too.
     std::vector<ValueId> m_ringRowLoads;
-    std::map<ValueId, bool> m_filled; ///< For each held value, whether a sweep has produced it.
-    size_t m_sweep = 0;
+    std::map<ValueId, bool> m_filled; ///< For each held value, whether a pass has produced it.
+    size_t m_pass = 0;
     bool m_hasRing = false;
 };
 

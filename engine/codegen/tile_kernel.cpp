@@ -1,22 +1,23 @@
-#include "engine/codegen/tile_kernel.h"
-
+// The skeleton of a transpose. The staged tensors enter and leave through a tile in shared memory, and are read and
+// written along the rows. In between, the element code runs along the columns.
+#include "engine/codegen/generate.h"
 #include "engine/codegen/vector_writer.h"
 
 namespace fuselens {
 namespace {
 
 /// A thread asks for up to this much before the first barrier; beyond it, loads would cost too many registers.
-constexpr int mostPrefetchedBytes = 64;
+constexpr int maxPrefetchedBytes = 64;
 
 /// One of the two ways in which a block's threads cover the tile.
 struct Direction {
     const Vectorised& vectorised;
     VectorWriter vectors;
     bool alongRows;
-    int lineVectors; ///< In one line of the tile.
+    int lineVectors; ///< One line of the tile has this many vectors.
     int lines;
-    int each;       ///< Vectors per thread, in one round.
-    int rounds = 1; ///< Each loads, computes and stores before the next begins.
+    int each;       ///< A thread takes this many vectors in one round.
+    int rounds = 1; ///< Each round loads, computes and stores before the next begins.
 };
 
 /// Where the tile starts on one axis, and whether the last tile reaches past the end.
@@ -27,9 +28,9 @@ struct Corner {
 
 class TileWriter {
 public:
-    TileWriter(KernelText& kernel, const Part& part)
-        : m_kernel(kernel), m_out(kernel.out), m_program(part.program), m_schedule(part.schedule),
-          m_values(kernel, m_program), m_along(directionOf(part.along)), m_across(directionOf(part.across)) {}
+    TileWriter(KernelText& kernel, const ScheduledProgram& part, const TileSchedule& schedule)
+        : m_kernel(kernel), m_out(kernel.out), m_program(part.program), m_schedule(schedule),
+          m_values(kernel, m_program), m_along(directionOf(part.along)), m_across(directionOf(schedule.across)) {}
 
     void write() {
         m_kernel.reach(m_schedule.rowBlocks * m_schedule.tileRows);
@@ -87,11 +88,12 @@ private:
         const int lineVectors = m_schedule.tileRows * m_schedule.tileColumns / lines / vectorised.lanes.width;
         return {vectorised, VectorWriter(m_kernel, vectorised),
                 alongRows,  lineVectors,
-                lines,      static_cast<int>(ceilDiv(int64_t{lineVectors} * lines, m_schedule.threads()))};
+                lines,      static_cast<int>(ceilDiv(int64_t{lineVectors} * lines, m_schedule.threads))};
     }
 
-    /// Loads that are left to the compiler wait for the stores before them, so with no barrier to cross, they are
-    /// made in rounds. Those that still do not fit are dropped from the list.
+    /// Fits the prefetched loads in a thread's registers. The CUDA compiler does not move a load above a store, so it
+    /// is better to prefetch in several rounds, where no barrier is in the way. Loads that still do not fit leave the
+    /// list.
     void fitInRegisters(std::vector<ValueId>& loads, bool mayTakeRounds) {
         const auto bytes = [&] {
             int sum = 0;
@@ -99,15 +101,16 @@ private:
                 sum += m_along.each * m_along.vectors.packBytes(id);
             return sum;
         };
-        for (const int all = m_along.each; mayTakeRounds && m_along.each > 1 && bytes() > mostPrefetchedBytes;)
+        for (const int all = m_along.each; mayTakeRounds && m_along.each > 1 && bytes() > maxPrefetchedBytes;)
             m_along.each = static_cast<int>(ceilDiv(all, ++m_along.rounds));
-        while (bytes() > mostPrefetchedBytes)
+        while (bytes() > maxPrefetchedBytes)
             loads.pop_back();
     }
 
     bool staged(Index offset) const { return runsAlongRows(m_kernel.context.algebra, m_program.frame, offset); }
 
-    /// An odd number of 4-byte words, so that a walk across the lines meets every bank. Joined runs are odd already.
+    /// A line takes an odd number of words, so that a walk across the lines meets every bank. Joined runs are odd
+    /// already.
     int pitchOf(DType type) const {
         if (m_schedule.joinsRuns)
             return m_schedule.tileRows;
@@ -130,7 +133,7 @@ private:
     void open(const Direction& direction) {
         const Frame& frame = direction.vectorised.program.frame;
         const int width = direction.vectorised.lanes.width;
-        const int threads = m_schedule.threads();
+        const int threads = m_schedule.threads;
         const bool alongRows = direction.alongRows;
         m_out.openLoop("k", direction.each);
         const std::string before = direction.rounds > 1 ? fmt::format("round * {} + ", direction.each * threads) : "";
@@ -219,7 +222,7 @@ private:
     KernelText& m_kernel;
     SourceWriter& m_out;
     const Program& m_program;
-    const Schedule& m_schedule;
+    const TileSchedule& m_schedule;
     ValueWriter m_values;
     Direction m_along;
     Direction m_across;
@@ -227,8 +230,8 @@ private:
 
 } // namespace
 
-void writeTileKernel(KernelText& kernel, const Part& part) {
-    TileWriter(kernel, part).write();
+void writeSkeleton(KernelText& kernel, const ScheduledProgram& part, const TileSchedule& schedule) {
+    TileWriter(kernel, part, schedule).write();
 }
 
 } // namespace fuselens

@@ -1,7 +1,5 @@
 #include "engine/codegen/vector_writer.h"
 
-#include "engine/schedulers/footprint.h"
-
 #include <algorithm>
 
 namespace fuselens {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "engine/codegen/value_writer.h"
-#include "engine/schedulers/vectorise.h"
 
 namespace fuselens {
 
@@ -12,7 +11,7 @@ struct VectorWork {
     std::map<ValueId, std::string> elements; ///< Values that an expression gives lane by lane.
     std::map<ValueId, std::string> captures; ///< Packs that receive values.
     std::vector<int> stores;                 ///< Positions in Program::stores.
-    /// Statements for each lane, in which {} stands for the value, converted to the type.
+    /// A statement that runs for each lane. In it, {} stands for the value, converted to the type.
     struct Use {
         ValueId value;
         DType type;
@@ -40,7 +39,7 @@ public:
     /// "lane", or "0" where there is only one.
     std::string lane() const { return m_width > 1 ? "lane" : "0"; }
     void openLanes(bool needsColumn = false);
-    /// Of a value as it is held: an invariant one has a single lane.
+    /// These describe the Pack that holds a value. It has a single lane if all lanes are equal.
     std::string packType(const ValueWriter& values, ValueId id) const;
     int packBytes(ValueId id) const;
     std::string laneOf(ValueId id, const std::string& pack) const;

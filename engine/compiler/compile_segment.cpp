@@ -30,19 +30,12 @@ public:
         for (const Program& program : work.programs)
             addLoadedBytes(m_context, program, m_result.loadedBytes);
         Stopwatch watch;
-        std::vector<Part> parts = scheduleKernel(m_context, work.programs, m_result.options);
+        std::vector<ScheduledProgram> parts = scheduleKernel(m_context, work.programs, m_result.options);
         std::optional<int64_t>& largestBatch = m_result.largestBatch;
         if (m_context.batch > 0 && openBatch(m_context, parts))
             largestBatch = std::numeric_limits<int64_t>::max();
-        m_result.isReversed = parts[0].schedule.reversed;
-        m_report.scheduler = parts[0].scheduler;
-        m_report.schedule = describe(parts[0]);
-        m_report.why = parts[0].why;
-        if (parts.size() == 2)
-            m_report.why += " One more part of other sizes shares the launch, by block range.";
-        else if (parts.size() > 2)
-            m_report.why +=
-                fmt::format(" {} more parts of other sizes share the launch, by block range.", parts.size() - 1);
+        m_result.isReversed = parts[0].isReversed();
+        describe(parts, m_report);
         m_result.scheduleMs = watch.lapMs();
 
         for (GeneratedKernel& kernel : generateKernels(m_context, parts, m_memory, m_source.options.preciseMath)) {

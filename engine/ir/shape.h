@@ -15,8 +15,16 @@ constexpr int64_t ceilDiv(int64_t a, int64_t b) {
     return (a + b - 1) / b;
 }
 
+constexpr int64_t roundUp(int64_t value, int64_t step) {
+    return ceilDiv(value, step) * step;
+}
+
+constexpr int64_t roundDown(int64_t value, int64_t step) {
+    return value / step * step;
+}
+
 /// The smallest power of two that is not below `value`, nor below 1.
-constexpr int64_t powerAbove(int64_t value) {
+constexpr int64_t nextPowerOfTwo(int64_t value) {
     return value < 1 ? 1 : static_cast<int64_t>(std::bit_ceil<uint64_t>(value));
 }
 

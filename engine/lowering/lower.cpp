@@ -84,7 +84,7 @@ private:
                 return refuseMismatch(id, anchor);
             columns = std::max({columns, node.shape[1], m_graph[node.operands[0]].shape[1]});
         }
-        const Placement placement{.frame = makeFrame(m_context.algebra, rows, powerAbove(columns))};
+        const Placement placement{.frame = makeFrame(m_context.algebra, rows, nextPowerOfTwo(columns))};
         ProgramBuilder builder(m_context, m_region, placement, m_options);
         std::erase_if(m_waiting, [&](NodeId id) {
             const Shape& shape = m_graph[id].shape;

@@ -26,6 +26,9 @@ constexpr std::array<std::string_view, 4> namesOf(Verdict) {
 constexpr std::array<std::string_view, 3> namesOf(OtherCompilation::Origin) {
     return {"ran", "planned", "imported"};
 }
+constexpr std::array<std::string_view, 4> namesOf(Knob::Values) {
+    return {"all", "powers_of_two", "whole_warps", "part_or_whole_warps"};
+}
 constexpr std::array<std::string_view, 3> namesOf(Request::Action) {
     return {"inspect", "check", "profile"};
 }
@@ -144,10 +147,18 @@ void describe(auto& archive, Is<KernelReport> auto& kernel) {
     archive.sparse("sass", kernel.sass);
 }
 
+void describe(auto& archive, Is<Knob> auto& knob) {
+    archive.required("name", knob.name);
+    archive.field("min", knob.min);
+    archive.field("max", knob.max);
+    archive.field("values", knob.values);
+}
+
 void describe(auto& archive, Is<SegmentReport> auto& segment) {
     archive.required("scheduler", segment.scheduler);
     archive.field("why", segment.why);
     archive.field("schedule", segment.schedule);
+    archive.sparse("knobs", segment.knobs);
     archive.field("ops", segment.ops);
     archive.field("reads", segment.reads);
     archive.field("writes", segment.writes);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/report/definition.h"
+#include "engine/report/knob.h"
 
 #include <array>
 #include <map>
@@ -92,6 +93,7 @@ struct SegmentReport {
     std::vector<KernelReport> kernels;
     /// Another compiler's ops that have no counterpart in FusionReport::ops, in that compiler's own words.
     std::vector<std::string> unmatchedOps;
+    std::vector<Knob> knobs; ///< The fields of `schedule` that a what-if may set.
 };
 
 /// Why two segments are not one.

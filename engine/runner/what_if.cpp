@@ -4,9 +4,9 @@
 #include "engine/bind/inference.h"
 #include "engine/export/case_parts.h"
 #include "engine/platform/error.h"
-#include "engine/report/schedule_fields.h"
 #include "engine/report/wording.h"
 #include "engine/runtime/occupancy.h"
+#include "engine/schedulers/choices.h"
 
 #include <fmt/core.h>
 
@@ -53,48 +53,13 @@ std::string choiceText(const ScheduleChoice& choice) {
     return fmt::format("{} = {} in segment {}", choice.field, choice.value, choice.segment);
 }
 
-void requireField(const std::vector<CompiledSegment>& natural, const ScheduleChoice& choice) {
-    if (choice.segment < 0 || choice.segment >= std::ssize(natural))
+void requireTaken(const std::vector<CompiledSegment>& segments, const ScheduleChoice& choice, const Target& target) {
+    if (choice.segment < 0 || choice.segment >= std::ssize(segments))
         refuse(0, "cannot set {}: the fusion has {}, numbered from 0", choiceText(choice),
-               formatCount(std::ssize(natural), "segment"));
-    const SegmentReport& segment = natural[choice.segment].report;
-    std::vector<std::string> names;
-    for (const ScheduleField& field : choosableFields(segment))
-        names.emplace_back(field.name);
-    if (names.empty())
-        refuse(0, "cannot set {}: a {} segment has no schedule to choose", choiceText(choice), segment.scheduler);
-    const auto known = std::ranges::find(names, choice.field);
-    if (known == names.end())
-        refuse(0, "cannot set {}: the {} scheduler's choices are {}", choiceText(choice), segment.scheduler,
-               joined(names, ", "));
-    if (const ScheduleField field = choosableFields(segment)[known - names.begin()]; !field.admits(choice.value))
-        refuse(0, "cannot set {}: it must be {}", choiceText(choice), field.range);
-}
-
-/// Empty if the GPU can launch the segment's kernels, and they are sound.
-std::string faultOf(const SegmentReport& segment, const Target& target) {
-    for (const KernelReport& kernel : segment.kernels) {
-        if (kernel.block[0] > 1024 || kernel.block[0] % 32 != 0)
-            return fmt::format("a block would have {} threads, and needs whole warps of 32, up to 1024",
-                               kernel.block[0]);
-        if (kernel.sharedBytes > target.sharedPerBlock)
-            return fmt::format("a block would need {} bytes of shared memory, and this GPU gives it at most {}",
-                               kernel.sharedBytes, target.sharedPerBlock);
-        if (kernel.cluster > target.largestCluster || (kernel.cluster & (kernel.cluster - 1)) != 0)
-            return fmt::format("a cluster would have {} blocks, and this GPU takes a power of two up to {}",
-                               kernel.cluster, target.largestCluster);
-        if (kernel.grid[0] < 1 || kernel.grid[0] > INT32_MAX)
-            return fmt::format("the grid would have {} blocks", kernel.grid[0]);
-    }
-    return "";
-}
-
-void requireTaken(const SegmentReport& segment, const ScheduleChoice& choice, const Target& target) {
-    if (const int64_t taken = valueOfField(segment, choice.field); taken != choice.value)
-        refuse(0, "cannot set {}: from the sizes and the other fields, the {} scheduler makes it {}",
-               choiceText(choice), segment.scheduler, taken);
-    if (const std::string fault = faultOf(segment, target); !fault.empty())
-        refuse(0, "cannot set {}: {}", choiceText(choice), fault);
+               formatCount(std::ssize(segments), "segment"));
+    const std::string reason = refusalOf(segments[choice.segment].report, choice.field, choice.value, target);
+    if (!reason.empty())
+        refuse(0, "cannot set {}: {}", choiceText(choice), reason);
 }
 
 /// The declaration of a kernel in PTX, from its name up to its body; empty if there is none.
@@ -156,13 +121,11 @@ Graph bindWithCuts(const Case& source) {
 
 std::vector<CompiledSegment> compileWithChoices(SegmentedGraph& graph, const std::vector<ScheduleChoice>& choices) {
     PlanOptions& options = graph.options;
-    std::vector<CompiledSegment> segments = compileSegments(graph);
     if (choices.empty())
-        return segments;
-    for (const ScheduleChoice& choice : choices) {
-        requireField(segments, choice);
+        return compileSegments(graph);
+    for (const ScheduleChoice& choice : choices)
         options.overrides[choice.segment][choice.field] = choice.value;
-    }
+    std::vector<CompiledSegment> segments;
     try {
         segments = compileSegments(graph);
     } catch (const Error& error) {
@@ -170,7 +133,7 @@ std::vector<CompiledSegment> compileWithChoices(SegmentedGraph& graph, const std
                choices.size() > 1 ? " and the other choices" : "", error.what());
     }
     for (const ScheduleChoice& choice : choices)
-        requireTaken(segments[choice.segment].report, choice, options.target);
+        requireTaken(segments, choice, options.target);
     return segments;
 }
 

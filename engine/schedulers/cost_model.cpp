@@ -1,5 +1,7 @@
 #include "engine/schedulers/cost_model.h"
 
+#include "engine/schedulers/schedule.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,13 +9,13 @@
 namespace fuselens {
 namespace {
 
-/// 128 lanes at about 1.5 GHz, three quarters of them busy.
+/// An SM has 128 lanes at about 1.5 GHz, and keeps three quarters of them busy.
 constexpr double operationsPerSmUs = 128 * 1500 * 0.75;
 /// One SM can draw about this many times its even share of the memory bandwidth.
 constexpr double smShareOfBandwidth = 2;
-/// Left to the exchanges between warps.
+/// This much shared memory is left to the exchanges between warps.
 constexpr int64_t sharedReserve = 8 << 10;
-/// Rows that lie across the lanes are read in short pieces, one element per load.
+/// Column-major rows are read in short pieces, one element per load.
 constexpr double acrossLanesPenalty = 1.3;
 
 /// The launch is left out.
@@ -30,21 +32,20 @@ Estimate estimateProgram(const Context& context, const Program& program) {
     if (isInnerOuter) {
         // Clusters come in too few sizes to share out odd rows, or a handful of them, evenly.
         const int blocks =
-            frame.columns % 8 == 0 && frame.rows >= 2 * target.multiprocessors ? target.largestCluster : 1;
+            frame.columns % maxLanes == 0 && frame.rows >= 2 * target.multiprocessors ? target.largestCluster : 1;
         // Two rows must fit: the one in use and the next.
         if (frame.columns * footprint.accumulatorBytes > accumulatorCapacity(target) * blocks ||
-            2 * frame.columns * std::max(footprint.streamedBytes, footprint.heldBytes) >
-                target.sharedPerBlock * 7 / 8 * blocks)
+            2 * frame.columns * std::max(footprint.streamedBytes, footprint.heldBytes) > ringCapacity(target) * blocks)
             return {.bottleneck =
                         fmt::format("a row of {} elements and its column sums do not fit on chip", frame.columns),
                     .isImpossible = true};
     }
     if (footprint.isPersistent() || isInnerOuter) {
         const int64_t blocks =
-            footprint.rowsAreContiguous ? ceilDiv(frame.rows, 32) : frame.rows * target.largestCluster;
+            footprint.isColumnMajor ? ceilDiv(frame.rows, warpThreads) : frame.rows * target.largestCluster;
         multiprocessors = std::min(multiprocessors, static_cast<double>(blocks));
         if (rowBytes > rowCapacity(target, footprint)) {
-            bytes += double(footprint.sweeps.size() - 1) * double(frame.rows) * double(rowBytes);
+            bytes += double(footprint.passes.size() - 1) * double(frame.rows) * double(rowBytes);
             result.bottleneck = fmt::format("a row of {} bytes does not fit on chip and would be read again", rowBytes);
         }
         if (multiprocessors * smShareOfBandwidth < target.multiprocessors)
@@ -52,7 +53,7 @@ Estimate estimateProgram(const Context& context, const Program& program) {
                                             frame.rows == 1 ? "one row" : fmt::format("{} rows", frame.rows),
                                             multiprocessors, target.multiprocessors);
     }
-    if (footprint.rowsAreContiguous) {
+    if (footprint.isColumnMajor) {
         bytes *= acrossLanesPenalty;
         if (result.bottleneck.empty())
             result.bottleneck = "its rows run across the grain of memory";
@@ -70,13 +71,21 @@ Estimate estimateProgram(const Context& context, const Program& program) {
 } // namespace
 
 int64_t rowCapacity(const Target& target, const Footprint& footprint) {
+    // A block of column-major rows holds 32 of them, and two such blocks should fit on an SM.
     const int64_t block = target.sharedPerBlock - std::min(sharedReserve, target.sharedPerBlock / 4);
-    return footprint.rowsAreContiguous ? block / 64 : block * target.largestCluster;
+    return footprint.isColumnMajor ? block / (2 * warpThreads) : block * target.largestCluster;
+}
+
+int64_t ringCapacity(const Target& target) {
+    constexpr int reservedFraction = 8; // This fraction is left to the exchanges between warps.
+    return target.sharedPerBlock * (reservedFraction - 1) / reservedFraction;
 }
 
 int64_t accumulatorCapacity(const Target& target) {
-    // In the end they meet in shared memory, rounded up to whole threads.
-    return std::min(int64_t{target.registersPerSm} * 4 * 7 / 16, target.sharedPerBlock / 2);
+    constexpr double registerShare = 0.4375; // The row in work and the indices need the rest.
+    // In the end the sums meet in shared memory, rounded up to whole threads.
+    return std::min(static_cast<int64_t>(target.registersPerSm * sizeof(float) * registerShare),
+                    target.sharedPerBlock / 2);
 }
 
 Estimate estimate(const Context& context, std::span<const Program> programs) {

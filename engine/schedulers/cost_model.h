@@ -24,8 +24,10 @@ Estimate estimate(const Context& context, std::span<const Program> programs);
 /// "24.4 µs: bytes 22.4, arithmetic 3.1, launch 2.0", and then any bottleneck.
 std::string estimateText(const Estimate& estimate);
 
-/// The most bytes of one row that the blocks of a cluster can hold between sweeps.
+/// The most bytes of one row that the blocks of a cluster can hold between passes.
 int64_t rowCapacity(const Target& target, const Footprint& footprint);
+/// The most bytes of shared memory that a ring of prefetched rows may take.
+int64_t ringCapacity(const Target& target);
 /// The most bytes of column accumulators that one block keeps in registers.
 int64_t accumulatorCapacity(const Target& target);
 

@@ -7,14 +7,16 @@ namespace fuselens {
 namespace {
 
 /// Beyond this many instructions, holding a value beats computing it again, though it takes more room.
-constexpr int dearestRecomputation = 48;
-/// How much more a byte costs when a warp reads it against the grain than when one thread reads its vector alone.
-constexpr int crossingPenalty = 4;
+constexpr int maxRecomputationCost = 48;
+/// A tensor that is smaller than this fraction of the frame is assumed to come from a cache.
+constexpr int cachedFraction = 16;
+/// A byte costs this many times more in an uncoalesced scalar access than in an uncoalesced vector.
+constexpr int uncoalescedPenalty = 4;
 
 int costOf(const Graph& graph, const Value& value) {
     switch (value.kind) {
     case Value::Kind::Compute: return infoOf(graph[value.node].op).cost;
-    case Value::Kind::Random: return drawCost;
+    case Value::Kind::Random: return randomNumberCost;
     case Value::Kind::Constant:
     case Value::Kind::Parameter: return 0;
     default: return 1;
@@ -36,7 +38,7 @@ bool isWorthHolding(const Graph& graph, const Program& program, ValueId id) {
         const Value& value = program[pending.back()];
         pending.pop_back();
         cost += costOf(graph, value);
-        if (value.kind == Value::Kind::Random || cost > dearestRecomputation)
+        if (value.kind == Value::Kind::Random || cost > maxRecomputationCost)
             return true;
         if (value.kind == Value::Kind::Load) {
             sourceBytes += bytesOf(value.type);
@@ -49,55 +51,56 @@ bool isWorthHolding(const Graph& graph, const Program& program, ValueId id) {
     return program[id].kind == Value::Kind::Load || bytesOf(program[id].type) < sourceBytes;
 }
 
-std::vector<Sweep> assignToSweeps(const Program& program) {
-    std::vector<Sweep> sweeps(std::max(program.stages, 1));
-    const auto sweepOf = [&](ValueId value) -> Sweep& {
-        sweeps.resize(std::max<size_t>(sweeps.size(), program[value].stage + 1));
-        return sweeps[program[value].stage];
+std::vector<RowPass> assignToPasses(const Program& program) {
+    std::vector<RowPass> passes(std::max(program.stages, 1));
+    const auto passOf = [&](ValueId value) -> RowPass& {
+        passes.resize(std::max<size_t>(passes.size(), program[value].stage + 1));
+        return passes[program[value].stage];
     };
     for (const auto* reductions : {&program.rowReductions, &program.columnReductions})
         for (const ValueId id : *reductions)
-            sweepOf(program[id].operands[0]).reductions.push_back(id);
+            passOf(program[id].operands[0]).reductions.push_back(id);
     for (int i = 0; i < std::ssize(program.stores); ++i)
         if (program.stores[i].level == Level::Element)
-            sweepOf(program.stores[i].value).stores.push_back(i);
-    return sweeps;
+            passOf(program.stores[i].value).stores.push_back(i);
+    return passes;
 }
 
-void findSweepValues(const Graph& graph, const Program& program, bool hold, Footprint& footprint) {
-    std::vector<int> lastSweep(program.values.size(), -1);
+void findPassValues(const Graph& graph, const Program& program, bool hold, Footprint& footprint) {
+    std::vector<int> lastPass(program.values.size(), -1);
     std::set<ValueId> held;
-    for (int number = 0; number < std::ssize(footprint.sweeps); ++number) {
-        Sweep& sweep = footprint.sweeps[number];
+    for (int number = 0; number < std::ssize(footprint.passes); ++number) {
+        RowPass& pass = footprint.passes[number];
         std::vector<ValueId> pending;
-        pending.reserve(sweep.reductions.size() + sweep.stores.size());
-        for (const ValueId id : sweep.reductions)
+        pending.reserve(pass.reductions.size() + pass.stores.size());
+        for (const ValueId id : pass.reductions)
             pending.push_back(program[id].operands[0]);
-        for (const int store : sweep.stores)
+        for (const int store : pass.stores)
             pending.push_back(program.stores[store].value);
         while (!pending.empty()) {
             const ValueId id = pending.back();
             pending.pop_back();
-            if (lastSweep[id] == number || !(program[id].dependence & onColumn) || held.contains(id))
+            if (lastPass[id] == number || !(program[id].dependence & onColumn) || held.contains(id))
                 continue;
-            if (hold && lastSweep[id] >= 0 && isWorthHolding(graph, program, id)) {
+            if (hold && lastPass[id] >= 0 && isWorthHolding(graph, program, id)) {
                 held.insert(id);
                 footprint.heldBytes += bytesOf(program[id].type);
                 continue;
             }
-            lastSweep[id] = number;
-            sweep.values.push_back(id);
+            lastPass[id] = number;
+            pass.values.push_back(id);
             pending.insert(pending.end(), program[id].operands.begin(), program[id].operands.end());
         }
-        std::ranges::sort(sweep.values);
+        std::ranges::sort(pass.values);
     }
     footprint.held.assign(held.begin(), held.end());
 }
 
-/// A thread that takes a whole row can still move vectors along it, which fill half a sector each. One that takes part
-/// of a row fills a sector with a single element of a tensor that lies the other way. So a few such bytes decide, if
-/// there are rows for half of the SMs, which can draw most of the bandwidth.
-bool hasContiguousRows(const Context& context, const Program& program) {
+/// Whether a warp should take 32 rows. A thread can then still move vectors along its row, which use half a sector
+/// each. The other way round, each element of a column-major tensor takes a whole sector. So a few column-major bytes
+/// decide, as long as there are enough rows to keep the memory busy.
+bool prefersColumnMajor(const Context& context, const Program& program) {
+    constexpr int64_t minRowsPerSm = 16; // Half of the SMs then get a warp, and they can draw most of the bandwidth.
     const Frame& frame = program.frame;
     if (!program.reduces() || !program.columnReductions.empty() || !program.products.empty())
         return false;
@@ -108,7 +111,7 @@ bool hasContiguousRows(const Context& context, const Program& program) {
                          : runsAlongRows(context.algebra, frame, offset)    ? 1
                                                                             : 0;
         loadVotes += isLoad ? side * bytes : 0;
-        votes += staysInCache(context.algebra, frame, offset) ? 0 : side * bytes * (side > 0 ? crossingPenalty : 1);
+        votes += staysInCache(context.algebra, frame, offset) ? 0 : side * bytes * (side > 0 ? uncoalescedPenalty : 1);
     };
     for (const Value& value : program.values)
         if (value.kind == Value::Kind::Load && isPerElement(program, value))
@@ -116,7 +119,7 @@ bool hasContiguousRows(const Context& context, const Program& program) {
     for (const TensorStore& store : program.stores)
         if (store.level == Level::Element)
             vote(store.offset, bytesOf(context.graph[store.node].type), false);
-    return loadVotes > 0 || (votes > 0 && frame.rows >= 16 * int64_t{context.target.multiprocessors});
+    return loadVotes > 0 || (votes > 0 && frame.rows >= minRowsPerSm * context.target.multiprocessors);
 }
 
 } // namespace
@@ -164,7 +167,7 @@ std::vector<int64_t> periodsOf(const IndexAlgebra& algebra, const Frame& frame, 
 
 bool staysInCache(const IndexAlgebra& algebra, const Frame& frame, Index offset) {
     const Range reach = algebra[offset].range;
-    return 16 * (reach.high - reach.low) < frame.rows * frame.columns;
+    return cachedFraction * (reach.high - reach.low) < frame.rows * frame.columns;
 }
 
 int64_t tensorBytes(const Context& context, NodeId id) {
@@ -186,8 +189,8 @@ void addLoadedBytes(const Context& context, const Program& program, std::map<Nod
 
 Footprint footprintOf(const Context& context, const Program& program, bool hold) {
     const Frame& frame = program.frame;
-    Footprint footprint{.sweeps = assignToSweeps(program)};
-    findSweepValues(context.graph, program, hold, footprint);
+    Footprint footprint{.passes = assignToPasses(program)};
+    findPassValues(context.graph, program, hold, footprint);
     for (const ValueId id : program.columnReductions)
         footprint.accumulatorBytes += accumulatorBytes(context.graph[program[id].node]);
 
@@ -201,7 +204,7 @@ Footprint footprintOf(const Context& context, const Program& program, bool hold)
             footprint.streamedBytes += bytesOf(value.type);
         }
     }
-    footprint.rowsAreContiguous = hasContiguousRows(context, program);
+    footprint.isColumnMajor = prefersColumnMajor(context, program);
 
     std::map<NodeId, int64_t> loaded;
     addLoadedBytes(context, program, loaded);

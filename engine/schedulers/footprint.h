@@ -5,43 +5,43 @@
 
 namespace fuselens {
 
-/// The instructions of one random draw, as in OpInfo::cost: a quarter of a Philox call.
-constexpr int drawCost = 16;
+/// A random number takes this many instructions, as in OpInfo::cost. That is a quarter of a Philox call.
+constexpr int randomNumberCost = 16;
 
-/// One pass over a row's elements. Row reductions end a sweep, and the next may use their results.
-struct Sweep {
-    std::vector<ValueId> reductions; ///< Of rows and of columns, whose terms it computes.
+/// One pass over a row's elements. Row reductions end a pass, and the next may use their results.
+struct RowPass {
+    std::vector<ValueId> reductions; ///< The row and column reductions whose terms it computes.
     std::vector<int> stores;         ///< Positions in Program::stores.
-    std::vector<ValueId> values;     ///< Ascending: those that vary along the row and that it computes or loads.
+    std::vector<ValueId> values;     ///< What it computes or loads that varies along the row, ascending.
 };
 
 struct Footprint {
-    std::vector<Sweep> sweeps; ///< One per stage, and one more if any element needs the last stage's results.
-    /// Kept from the sweep that computes them for later ones, in their narrowest form; all else is computed again.
+    std::vector<RowPass> passes; ///< Each stage has one, and one more follows if elements need the last results.
+    /// These values are kept for later passes, in their narrowest form. All others are computed again.
     std::vector<ValueId> held;
-    /// Ascending: the per-element loads that come from memory, not from a cache.
+    /// The per-element loads that come from memory rather than from a cache, ascending.
     std::vector<ValueId> streamed;
     int heldBytes = 0;        ///< Per element.
     int streamedBytes = 0;    ///< Per element.
     int storedBytes = 0;      ///< Per element.
     int accumulatorBytes = 0; ///< Per column.
-    int rowValueBytes = 0;    ///< Per row, of the loads that can go through a ring.
-    int64_t bytes = 0;        ///< Loaded and stored, each once.
+    int rowValueBytes = 0;    ///< Per row, counting only the loads that can go through a ring.
+    int64_t bytes = 0;        ///< All that is loaded or stored, counted once.
     double operations = 0;
     /// Enough of its tensors have neighbouring rows side by side in memory that a warp should take 32 rows.
-    bool rowsAreContiguous = false;
+    bool isColumnMajor = false;
 
-    bool isPersistent() const { return sweeps.size() > 1; }
+    bool isPersistent() const { return passes.size() > 1; }
 };
 
-/// Without `hold`, every sweep loads the row again.
+/// Without `hold`, every pass loads the row again.
 Footprint footprintOf(const Context& context, const Program& program, bool hold = true);
 
 /// Whether the value is different for each element of the frame.
 bool isPerElement(const Program& program, const Value& value);
-/// A load whose address a thread knows before it has loaded anything else of the row.
+/// Whether it is a load whose address a thread knows before it has loaded anything else of the row.
 bool isPrefetchable(const Program& program, const Value& value);
-/// A per-row load that can be copied into shared memory along with its row.
+/// Whether it is a per-row load that can be copied into shared memory along with its row.
 bool travelsWithRow(const Value& value);
 /// The type that a reduction adds up in, and the bytes of its running state.
 DType accumulatorType(DType type);
@@ -50,7 +50,7 @@ int accumulatorBytes(const Node& reduction);
 int64_t stepOf(const IndexAlgebra& algebra, Index offset, Index variable, int64_t to = 1);
 /// Whether an offset moves by one from row to row, and by more from column to column.
 bool runsAlongRows(const IndexAlgebra& algebra, const Frame& frame, Index offset);
-/// Of a flat run: ascending, the periods with which the digits of an offset change, and last the run's length.
+/// The periods with which the digits of an offset change along a flat run, ascending, and last the run's length.
 std::vector<int64_t> periodsOf(const IndexAlgebra& algebra, const Frame& frame, Index offset);
 /// Whether an offset stays within a small part of the frame's size, like that of a bias.
 bool staysInCache(const IndexAlgebra& algebra, const Frame& frame, Index offset);

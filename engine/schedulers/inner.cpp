@@ -1,4 +1,6 @@
-#include "engine/schedulers/inner.h"
+// Schedules the Programs that reduce along rows only.
+#include "engine/schedulers/cost_model.h"
+#include "engine/schedulers/thread_mapping.h"
 
 #include <fmt/core.h>
 
@@ -8,167 +10,240 @@
 namespace fuselens {
 namespace {
 
-/// A longer row goes to shared memory, where it leaves room for more blocks than it would in registers.
+/// A longer row, in bytes, goes to shared memory, where it leaves room for more blocks than it would in registers.
 constexpr int64_t longestRegisterRow = 16 << 10;
-/// Teams smaller than a warp are gathered into blocks of this size. Larger ones would wait at each other's barriers.
-constexpr int smallTeamsBlock = 128;
-/// A thread of a small team that loads less than this of a row takes several rows, and asks for them all at once.
-constexpr int fewestLoadedBytes = 24;
+/// Teams of up to a warp are gathered into blocks of this size. Larger teams would wait at each other's barriers.
+constexpr int smallTeamsBlockThreads = 128;
+/// A streamed row is loaded at most this many vectors at a time, or twice as many where one thread takes it whole.
+constexpr int maxStreamedVectors = 8;
+/// A row that is streamed once, or held in registers, gets at most this many threads, so that two blocks fit on an SM.
+constexpr int halfBlockThreads = maxBlockThreads / 2;
+
+const Knob turnsKnob{"turns", 1, 64};
+const Knob warpsPerRowKnob{"threads_per_row", 1, warpThreads};
+const Knob laneRowsKnob{"rows_per_block", warpThreads, maxBlockThreads, Knob::Values::WholeWarps};
 
 std::string threadsText(int threads) {
     return threads == 1 ? "one thread" : fmt::format("{} threads", threads);
 }
 
-void fillWithSmallTeams(Teams& teams) {
-    teams.fillBlock(teams.schedule.threadsPerRow <= warpThreads ? smallTeamsBlock : 1);
+bool canHoldRow(const Scheduling& scheduling) {
+    const Footprint& footprint = scheduling.result.footprint;
+    const int64_t rowBytes = scheduling.result.program.frame.columns * footprint.heldBytes;
+    return footprint.isPersistent() && rowBytes <= rowCapacity(scheduling.context.target, footprint);
 }
 
-void batchShortRows(Teams& teams) {
-    Schedule& schedule = teams.schedule;
-    const int bytes = teams.loadedBytes();
+void fillWithSmallTeams(ThreadMapping& mapping) {
+    mapping.fillBlock(mapping.schedule.threadsPerRow <= warpThreads ? smallTeamsBlockThreads : 1);
+}
+
+/// A thread that moves few bytes of a row takes several rows, and asks for them all at once.
+void batchShortRows(ThreadMapping& mapping) {
+    constexpr int minMovedBytes = 24;
+    constexpr int minBlocksPerSm = 16; // With fewer, batching would leave SMs idle.
+    constexpr int blocksSharingRing = 4;
+    const RowSchedule& schedule = mapping.schedule;
+    const int loaded = mapping.loadedBytes();
     // A thread with a whole row to itself has its stores in flight as well.
-    const int moved = bytes + (schedule.threadsPerRow == 1 ? teams.frame.columns * teams.footprint.storedBytes : 0);
-    const int wanted = moved < fewestLoadedBytes && schedule.threadsPerRow < warpThreads
-                           ? std::min(8, 2 * fewestLoadedBytes / bytes)
-                           : 1;
-    const bool hasEnoughRows = schedule.rowBlocks >= int64_t{16} * wanted * teams.target.multiprocessors;
-    const int rows = teams.pick("turns", hasEnoughRows ? wanted : 1);
-    if (rows < 2)
-        return;
-    teams.loopOverRows(ceilDiv(schedule.rowBlocks, rows));
-    teams.prefetchRows(rows - 1, 4);
+    const int stored = schedule.threadsPerRow == 1 ? mapping.frame.columns * mapping.footprint.storedBytes : 0;
+    const bool isShort = loaded + stored < minMovedBytes && schedule.threadsPerRow < warpThreads;
+    const int64_t wanted = isShort ? std::min<int64_t>(knobs::sharedRows.max, 2 * minMovedBytes / loaded) : 1;
+    const bool hasEnoughRows = schedule.rowBlocks >= minBlocksPerSm * wanted * mapping.target.multiprocessors;
+    if (const int rows = mapping.choose(turnsKnob, hasEnoughRows ? wanted : 1); rows > 1) {
+        mapping.loopOverRows(ceilDiv(schedule.rowBlocks, rows));
+        mapping.prefetchRows(rows - 1, blocksSharingRing);
+    }
 }
 
-/// Few rows are split until the blocks fill the GPU twice over, so that no SM ends long after the others.
-int64_t splitRow(const Teams& teams, int64_t steps) {
-    const Target& target = teams.target;
-    if (teams.schedule.rowsPerBlock > 1 || teams.schedule.threadsPerRow < warpThreads)
+/// The number of blocks that share each streamed row. Few rows are split until the blocks fill the GPU twice over, so
+/// that no SM ends long after the others.
+int64_t blocksPerStreamedRow(const ThreadMapping& mapping, int64_t steps) {
+    // Merging the blocks' results takes about two steps, so a block gets fewer than this only if SMs would be idle.
+    constexpr int minStepsPerBlock = 4;
+    const Target& target = mapping.target;
+    if (mapping.schedule.rowsPerBlock > 1 || mapping.schedule.threadsPerRow < warpThreads)
         return 1;
-    if (teams.footprint.isPersistent())
-        return std::min<int64_t>(target.largestCluster, std::bit_floor<uint64_t>(std::clamp<int64_t>(
-                                                            target.sharedPerBlock / teams.exchangeBytes(1), 1, steps)));
-    // Merging costs about two steps' time, which only idle SMs can repay to blocks of fewer than four.
-    const int64_t most =
-        steps < 4 ? 1 : std::clamp<int64_t>(target.multiprocessors / teams.frame.rows, ceilDiv(steps, 4), steps);
-    return std::clamp<int64_t>(int64_t{2} * teams.residentBlocks() * target.multiprocessors / teams.frame.rows, 1,
-                               most);
+    if (mapping.footprint.isPersistent()) {
+        const int64_t bySharedMemory = std::clamp<int64_t>(target.sharedPerBlock / mapping.exchangeBytes(1), 1, steps);
+        return std::min<int64_t>(target.largestCluster, std::bit_floor<uint64_t>(bySharedMemory));
+    }
+    if (steps < minStepsPerBlock)
+        return 1;
+    const int64_t rows = mapping.frame.rows;
+    const int64_t maxBlocks = std::clamp(target.multiprocessors / rows, ceilDiv(steps, minStepsPerBlock), steps);
+    return std::clamp<int64_t>(int64_t{2} * mapping.residentBlocks() * target.multiprocessors / rows, 1, maxBlocks);
+}
+
+/// The size of the cluster that holds a row. Two blocks should fit on an SM, so that one loads while the other reduces.
+int blocksPerHeldRow(const ThreadMapping& mapping, int64_t rowBytes, int64_t registerRowBytes) {
+    constexpr int64_t maxReserveBytes = 8 << 10;
+    constexpr int reserveFraction = 8;
+    const Target& target = mapping.target;
+    const int64_t reserve = std::min(maxReserveBytes, target.sharedPerSm / reserveFraction);
+    int blocks = mapping.clusterFor(rowBytes, target.sharedPerSm / 2 - reserve);
+    while (blocks < target.largestCluster && mapping.frame.rows * blocks < target.multiprocessors &&
+           rowBytes / blocks > registerRowBytes)
+        blocks *= 2;
+    return blocks;
+}
+
+void holdInSharedMemory(ThreadMapping& mapping, int64_t vectors, int64_t bytes) {
+    constexpr int64_t blockOverheadBytes = 2 << 10;
+    constexpr int threadsPerSm = 768; // These keep the memory busy, and leave each thread enough registers.
+    constexpr int minThreads = 128;
+    constexpr int registers = 64;
+    const int64_t resident = std::max<int64_t>(mapping.target.sharedPerSm / (bytes + blockOverheadBytes), 1);
+    const int64_t threads = nextPowerOfTwo(threadsPerSm / resident);
+    mapping.fitTeam(vectors, 1, std::clamp<int>(threads, minThreads, mapping.limits.sharedRowThreads));
+    mapping.schedule.storage = RowSchedule::Storage::SharedMemory;
+    mapping.schedule.registers = mapping.choose(knobs::registers, mapping.budgetAfterSpills(registers));
 }
 
 } // namespace
 
-void scheduleStreamed(Teams& teams) {
-    Schedule& schedule = teams.schedule;
-    Part& part = teams.part;
-    const bool rereads = teams.footprint.isPersistent();
-    const int each = teams.pick("vectors_per_thread", std::min(teams.vectorsFor(teams.footprint.streamedBytes), 8));
-    teams.fitTeam(teams.vectors(), each, rereads ? 1024 : 512);
-    if (schedule.vectorsPerThread > (schedule.threadsPerRow == 1 ? 16 : each + 1))
-        schedule.vectorsPerThread = schedule.threadsPerRow == 1 ? 16 : each;
-    teams.budgetRegisters(teams.footprint.streamedBytes);
-    fillWithSmallTeams(teams);
-    const int64_t steps = ceilDiv(teams.vectors(), int64_t{schedule.threadsPerRow} * schedule.vectorsPerThread);
-    const int64_t blocks = teams.options.pick("column_blocks", splitRow(teams, steps));
+/// The row passes through registers in steps, once for each pass.
+///
+/// For example, 4 rows of 1,048,576 floats have 262,144 vectors each. A block of 512 threads takes 4 vectors a thread
+/// in each step, so a row needs 128 steps. To fill the GPU, 32 blocks share each row, with 4 steps each.
+bool scheduleStreamedRows(const Scheduling& scheduling) {
+    if (!scheduling.result.program.reduces())
+        return false;
+    ThreadMapping mapping(scheduling, false);
+    RowSchedule& schedule = mapping.schedule;
+    const int elementBytes = mapping.footprint.streamedBytes;
+    const bool rereads = mapping.footprint.isPersistent();
+    const int each =
+        mapping.choose(knobs::vectorsPerThread, std::min(mapping.vectorsFor(elementBytes), maxStreamedVectors));
+    mapping.fitTeam(mapping.vectors(), each, rereads ? maxBlockThreads : halfBlockThreads);
+    if (schedule.threadsPerRow == 1)
+        schedule.vectorsPerThread = std::min(schedule.vectorsPerThread, 2 * maxStreamedVectors);
+    else if (schedule.vectorsPerThread > each + 1)
+        schedule.vectorsPerThread = each;
+    schedule.registers = mapping.choose(knobs::registers, mapping.registersFor(elementBytes));
+    fillWithSmallTeams(mapping);
+
+    const int64_t steps = ceilDiv(mapping.vectors(), int64_t{schedule.threadsPerRow} * schedule.vectorsPerThread);
+    const int64_t blocks = mapping.choose(knobs::columnBlocks, blocksPerStreamedRow(mapping, steps));
     schedule.steps = ceilDiv(steps, blocks);
     schedule.columnBlocks = rereads ? blocks : ceilDiv(steps, schedule.steps);
     schedule.cluster = rereads && blocks > 1;
-    teams.alignRows();
+    mapping.alignRows();
     if (steps == 1)
-        batchShortRows(teams);
+        batchShortRows(mapping);
 
-    const int64_t columns = teams.frame.columns;
+    const int64_t columns = mapping.frame.columns;
     if (rereads) {
-        part.scheduler = "inner persistent";
-        part.why = fmt::format("Elements need their row's results, but a row of {} does not fit on chip, so it is read "
-                               "once for each stage.",
-                               columns);
-        return;
+        mapping.explain("inner persistent", fmt::format("Elements need their row's results, but a row of {} does not "
+                                                        "fit on chip, so it is read once for each stage.",
+                                                        columns));
+        return true;
     }
-    part.scheduler = teams.frame.rows == 1 ? "full reduction" : "inner reduction";
-    part.why = fmt::format("No element needs its row's result, so each row of {} streams through {}.", columns,
-                           threadsText(schedule.threadsPerRow));
+    std::string why = fmt::format("No element needs its row's result, so each row of {} streams through {}.", columns,
+                                  threadsText(schedule.threadsPerRow));
     if (schedule.columnBlocks > 1)
-        part.why += fmt::format(" Rows are too few to fill the GPU, so each is split over {} blocks, and the last to "
-                                "finish adds up their results in a fixed order.",
-                                schedule.columnBlocks);
+        why += fmt::format(" Rows are too few to fill the GPU, so each is split over {} blocks, and the last to "
+                           "finish adds up their results in a fixed order.",
+                           schedule.columnBlocks);
+    mapping.explain(mapping.frame.rows == 1 ? "full reduction" : "inner reduction", why);
+    return true;
 }
 
-void schedulePersistent(Teams& teams) {
-    Schedule& schedule = teams.schedule;
-    const Target& target = teams.target;
-    const Footprint& footprint = teams.footprint;
-    const int64_t rowBytes = teams.vectors() * teams.width() * std::max(footprint.heldBytes, 1);
-    const int64_t registerRow = std::min(longestRegisterRow, target.sharedPerSm / 4) >> teams.options.spills;
-    // At least two blocks to an SM: while one reduces, another keeps the memory busy.
-    int blocks =
-        teams.clusterFor(rowBytes, target.sharedPerSm / 2 - std::min<int64_t>(8 << 10, target.sharedPerSm / 8));
-    while (blocks < target.largestCluster && teams.frame.rows * blocks < target.multiprocessors &&
-           rowBytes / blocks > registerRow)
-        blocks *= 2;
-    schedule.columnBlocks = blocks = teams.pick("column_blocks", blocks);
+/// The row is read once, and stays in registers, in a block's shared memory, or in that of a cluster.
+///
+/// For example, a row of 4,096 bfloat16 is 8 KB, and stays in the registers of 128 threads, 4 vectors each. A row of
+/// 131,072 is 256 KB, so a cluster of 4 blocks holds it in shared memory, 64 KB each.
+bool scheduleInnerPersistent(const Scheduling& scheduling) {
+    if (!canHoldRow(scheduling))
+        return false;
+    ThreadMapping mapping(scheduling, true);
+    RowSchedule& schedule = mapping.schedule;
+    const Footprint& footprint = mapping.footprint;
+    const int64_t rowBytes = mapping.vectors() * mapping.width() * std::max(footprint.heldBytes, 1);
+    const int64_t registerRowBytes =
+        std::min(longestRegisterRow, mapping.target.sharedPerSm / 4) / mapping.limits.registerRowDivisor;
+    const int blocks = mapping.choose(knobs::columnBlocks, blocksPerHeldRow(mapping, rowBytes, registerRowBytes));
+    schedule.columnBlocks = blocks;
     schedule.cluster = blocks > 1;
 
-    const int64_t share = ceilDiv(teams.vectors(), blocks);
-    const int64_t shareBytes = rowBytes / blocks;
-    const int loaded = std::max(footprint.heldBytes, footprint.streamedBytes);
-    const int each = teams.pick("vectors_per_thread", teams.vectorsFor(std::max(loaded, footprint.storedBytes)));
-    const bool inShared = teams.pick("shared_rows", shareBytes > registerRow || share > 512 * int64_t{each}) == 1;
-    if (inShared) {
-        const int64_t resident = std::max<int64_t>(target.sharedPerSm / (shareBytes + (2 << 10)), 1);
-        teams.fitTeam(share, 1,
-                      static_cast<int>(std::clamp<int64_t>(powerAbove(768 / resident), 128,
-                                                           1024 >> std::min(teams.options.spills, 2))));
-        schedule.sharedRows = 1;
-        schedule.registers = teams.pick("registers", 64 * (2 + teams.options.spills) / 2);
+    const int64_t blockVectors = ceilDiv(mapping.vectors(), blocks);
+    const int loadedBytes = std::max(footprint.heldBytes, footprint.streamedBytes);
+    const int each =
+        mapping.choose(knobs::vectorsPerThread, mapping.vectorsFor(std::max(loadedBytes, footprint.storedBytes)));
+    const bool isLong = rowBytes / blocks > registerRowBytes || blockVectors > int64_t{halfBlockThreads} * each;
+    if (mapping.choose(knobs::sharedRows, isLong ? 1 : 0) == 1) {
+        holdInSharedMemory(mapping, blockVectors, rowBytes / blocks);
     } else {
-        teams.fitTeam(share, each, 1024);
-        teams.budgetRegisters(loaded + footprint.heldBytes / 2);
+        mapping.fitTeam(blockVectors, each, maxBlockThreads);
+        schedule.registers =
+            mapping.choose(knobs::registers, mapping.registersFor(loadedBytes + footprint.heldBytes / 2));
     }
-    if (schedule.cluster || inShared)
-        teams.fillBlock(1);
+    const bool hasBlockToItself = schedule.cluster || schedule.holdsRowInShared();
+    if (hasBlockToItself)
+        mapping.fillBlock(1);
     else
-        fillWithSmallTeams(teams);
-    teams.alignRows();
-    if (!schedule.cluster && !inShared)
-        batchShortRows(teams);
+        fillWithSmallTeams(mapping);
+    mapping.alignRows();
+    if (!hasBlockToItself)
+        batchShortRows(mapping);
 
-    const std::string owner = schedule.cluster ? fmt::format("a cluster of {} blocks", blocks)
-                              : inShared       ? "one block"
-                                               : threadsText(schedule.threadsPerRow);
-    teams.part.scheduler = "inner persistent";
-    teams.part.why =
-        footprint.heldBytes == 0
-            ? fmt::format("Elements need their row's results, so {} will reduce each row and then write it.", owner)
-            : fmt::format(
-                  "Elements need their row's results, so each row ({} bytes) is read once and stays in the {} of {}.",
-                  teams.frame.columns * footprint.heldBytes, inShared ? "shared memory" : "registers", owner);
+    // A row that only just fits may not, once each thread's share is rounded up and the warps have their slots.
+    const int64_t sharedElements =
+        schedule.holdsRowInShared() ? int64_t{schedule.threads()} * schedule.vectorsPerThread * mapping.width() : 0;
+    if (sharedElements * footprint.heldBytes + mapping.exchangeBytes(blocks) > mapping.target.sharedPerBlock)
+        return false;
+
+    const std::string owner = schedule.cluster              ? fmt::format("a cluster of {} blocks", blocks)
+                              : schedule.holdsRowInShared() ? "one block"
+                                                            : threadsText(schedule.threadsPerRow);
+    const std::string plan = footprint.heldBytes == 0
+                                 ? fmt::format("{} will reduce each row and then write it", owner)
+                                 : fmt::format("each row ({} bytes) is read once and stays in the {} of {}",
+                                               mapping.frame.columns * footprint.heldBytes,
+                                               schedule.holdsRowInShared() ? "shared memory" : "registers", owner);
+    mapping.explain("inner persistent", fmt::format("Elements need their row's results, so {}.", plan));
+    return true;
 }
 
-void scheduleAcrossLanes(Teams& teams, bool holds) {
-    Schedule& schedule = teams.schedule;
-    const int each = holds ? 2 * teams.vectorsFor(teams.footprint.heldBytes)
-                           : std::min(teams.vectorsFor(teams.footprint.streamedBytes), 8);
-    // Every thread passes its states through shared memory, half of which the rows may need.
-    const auto mostWarps = static_cast<int>(
-        std::clamp<int64_t>(teams.target.sharedPerBlock * 3 / 8 / (warpThreads * teams.stateBytes()), 1, warpThreads));
+/// Neighbouring rows are neighbours in memory, so the 32 threads of a warp take 32 rows, and a row has one thread in
+/// each of several warps.
+///
+/// For example, a norm over the 192 channels of an NCHW tensor has a row for each pixel. A block takes 32 pixels with 6
+/// warps. Each thread holds 32 channels of one pixel, and the 6 threads of a pixel meet in shared memory.
+bool scheduleOuterPersistent(const Scheduling& scheduling) {
+    constexpr double stateShareOfShared = 0.375; // The rows themselves may need half of the shared memory.
+    constexpr int warpsPerBlock = 8;
+    if (!scheduling.result.footprint.isColumnMajor)
+        return false;
+    const bool holds = canHoldRow(scheduling);
+    ThreadMapping mapping(scheduling, holds);
+    RowSchedule& schedule = mapping.schedule;
+    const Footprint& footprint = mapping.footprint;
+    const int each = holds ? 2 * mapping.vectorsFor(footprint.heldBytes)
+                           : std::min(mapping.vectorsFor(footprint.streamedBytes), maxStreamedVectors);
+    const auto stateRoom = static_cast<int64_t>(mapping.target.sharedPerBlock * stateShareOfShared);
+    const int maxWarps = std::clamp<int>(stateRoom / (warpThreads * mapping.stateBytes()), 1, warpThreads);
     schedule.rowsAcrossLanes = true;
     schedule.threadsPerRow =
-        teams.pick("threads_per_row", std::min<int64_t>(ceilDiv(teams.vectors(), each), mostWarps));
-    const int64_t count = ceilDiv(teams.vectors(), schedule.threadsPerRow);
+        mapping.choose(warpsPerRowKnob, std::min<int64_t>(ceilDiv(mapping.vectors(), each), maxWarps));
+
+    const int64_t count = ceilDiv(mapping.vectors(), schedule.threadsPerRow);
     schedule.vectorsPerThread = static_cast<int>(holds ? count : std::min<int64_t>(count, each));
     schedule.steps = ceilDiv(count, schedule.vectorsPerThread);
-    schedule.sharedRows = holds && count > each ? 1 : 0;
-    schedule.rowsPerBlock = teams.pick(
-        "rows_per_block",
-        warpThreads * (schedule.sharedRows ? 1 : std::max(std::min(8, mostWarps) / schedule.threadsPerRow, 1)));
-    schedule.rowBlocks = ceilDiv(teams.frame.rows, schedule.rowsPerBlock);
-    schedule.registers = teams.pick("registers", teams.options.spills > 0 ? 255 : 0);
-    teams.part.scheduler = "outer persistent";
-    teams.part.why = fmt::format("Its rows of {} run across the grain of some or all of its tensors. Neighbouring "
-                                 "threads take neighbouring rows, so those accesses stay coalesced{}.",
-                                 teams.frame.columns,
-                                 holds                            ? ", and each row stays on chip"
-                                 : teams.footprint.isPersistent() ? ", and each row is read once for each stage"
-                                                                  : "");
+    if (holds && count > each)
+        schedule.storage = RowSchedule::Storage::SharedMemory;
+    const int rowGroups = std::max(std::min(warpsPerBlock, maxWarps) / schedule.threadsPerRow, 1);
+    schedule.rowsPerBlock = mapping.choose(laneRowsKnob, warpThreads * (schedule.holdsRowInShared() ? 1 : rowGroups));
+    schedule.rowBlocks = ceilDiv(mapping.frame.rows, schedule.rowsPerBlock);
+    schedule.registers = mapping.choose(knobs::registers, mapping.limits.registerCap);
+
+    const char* const storage = holds                      ? ", and each row stays on chip"
+                                : footprint.isPersistent() ? ", and each row is read once for each stage"
+                                                           : "";
+    mapping.explain("outer persistent",
+                    fmt::format("Its rows of {} run across the grain of some or all of its tensors. Neighbouring "
+                                "threads take neighbouring rows, so those accesses stay coalesced{}.",
+                                mapping.frame.columns, storage));
+    return true;
 }
 
 } // namespace fuselens

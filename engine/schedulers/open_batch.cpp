@@ -7,19 +7,20 @@
 namespace fuselens {
 namespace {
 
-bool grows(const Context& context, const Part& part) {
+bool grows(const Context& context, const ScheduledProgram& part) {
     return growsWith(context.batch, part.program.frame.rows * part.program.frame.columns);
 }
 
 } // namespace
 
-bool openBatch(const Context& context, std::vector<Part>& parts) {
-    if (std::ranges::none_of(parts, [&](const Part& part) { return grows(context, part); }))
+bool openBatch(const Context& context, std::vector<ScheduledProgram>& parts) {
+    if (std::ranges::none_of(parts, [&](const ScheduledProgram& part) { return grows(context, part); }))
         return true;
     const Program& program = parts[0].program;
-    Schedule& schedule = parts[0].schedule;
-    if (parts.size() > 1 || schedule.tileRows > 0 || schedule.repeats > 1)
+    auto* rows = std::get_if<RowSchedule>(&parts[0].schedule);
+    if (parts.size() > 1 || rows == nullptr || rows->repeats > 1)
         return false;
+    RowSchedule& schedule = *rows;
     // Code generation leaves out a count of 1, so each count that grows is made at least 2.
     if (!program.reduces()) {
         schedule.reversed = false;
@@ -27,16 +28,18 @@ bool openBatch(const Context& context, std::vector<Part>& parts) {
         return program.frame.columns / context.batch % parts[0].along.lanes.width == 0;
     }
     if (!program.columnReductions.empty())
-        schedule.turns = std::max<int64_t>(schedule.turns, 2);
-    else if (schedule.turns == 1)
+        schedule.gridStrideIterations = std::max<int64_t>(schedule.gridStrideIterations, 2);
+    else if (!schedule.loopsOverRows())
         schedule.rowBlocks = std::max<int64_t>(schedule.rowBlocks, 2);
     const bool hasScratchPerRow = program.stages > 0 && schedule.columnBlocks > 1 && !schedule.cluster;
     return !growsWith(context.batch, program.frame.columns) && !hasScratchPerRow;
 }
 
-std::optional<GridRule> gridRuleOf(const Context& context, const Part& part) {
-    const Schedule& schedule = part.schedule;
-    if (!grows(context, part) || schedule.turns > 1)
+std::optional<GridRule> gridRuleOf(const Context& context, const ScheduledProgram& part) {
+    if (!grows(context, part))
+        return std::nullopt;
+    const auto& schedule = std::get<RowSchedule>(part.schedule);
+    if (schedule.loopsOverRows())
         return std::nullopt;
     if (!part.program.reduces())
         return GridRule{part.along.vectors / context.batch, int64_t{schedule.threads()} * schedule.vectorsPerThread, 1};

@@ -5,10 +5,10 @@
 
 namespace fuselens {
 
-/// Fits the Parts of one kernel to any batch size. False if their schedule holds for one size only.
-bool openBatch(const Context& context, std::vector<Part>& parts);
+/// Fits the Programs of one kernel to any batch size. It returns false if their schedule holds for one size only.
+bool openBatch(const Context& context, std::vector<ScheduledProgram>& parts);
 
-/// Of a Part that has been fitted: absent where the grid stays as it is.
-std::optional<GridRule> gridRuleOf(const Context& context, const Part& part);
+/// Says how the grid of a fitted Program grows with the batch. It is absent where the grid stays as it is.
+std::optional<GridRule> gridRuleOf(const Context& context, const ScheduledProgram& part);
 
 } // namespace fuselens

@@ -1,6 +1,7 @@
-#include "engine/schedulers/outer.h"
-
+// Schedules the Programs that reduce down columns. Resident blocks loop over the rows, and each thread keeps the sums
+// of its own columns in registers.
 #include "engine/schedulers/cost_model.h"
+#include "engine/schedulers/thread_mapping.h"
 
 #include <fmt/core.h>
 
@@ -11,104 +12,154 @@ namespace fuselens {
 namespace {
 
 /// The last block of a tile adds up this many partial sums sooner than a second kernel could start.
-constexpr int64_t mostPartialsForLastBlock = 48;
-/// Loads in flight on an SM. Less leaves the memory idle, and more was measured to be slower.
+constexpr int64_t maxPartialsForLastBlock = 48;
+/// An SM should have this many bytes of loads in flight. Fewer leave the memory idle, and more were measured to be
+/// slower.
 constexpr int64_t bytesInFlightPerSm = 32 << 10;
-/// Column sums in one thread. More of them spread each row's shuffles over more elements, but leave fewer threads.
-constexpr int sumBytesPerThread = 192;
+/// One row is in use while the next one loads.
+constexpr int minRingSlots = 2;
 
-void prefetch(Teams& teams, int blocks) {
-    teams.prefetchRows(ceilDiv(bytesInFlightPerSm, int64_t{blocks} * teams.schedule.threads() * teams.loadedBytes()),
-                       blocks);
+const Knob finishKernelKnob{"finish_kernel", 0, 1};
+
+void prefetchForColumnSums(ThreadMapping& mapping, int blocksPerSm) {
+    const int64_t bytesPerIteration = int64_t{blocksPerSm} * mapping.schedule.threads() * mapping.loadedBytes();
+    mapping.prefetchRows(ceilDiv(bytesInFlightPerSm, bytesPerIteration), blocksPerSm);
 }
 
-std::string finishText(const Schedule& schedule) {
+std::string finishText(const RowSchedule& schedule) {
     if (schedule.finishKernel)
         return " A second kernel adds up the blocks' sums in a fixed order.";
     return schedule.rowBlocks > 1 ? " The last block of each tile of columns adds up the others' sums in a fixed order."
                                   : "";
 }
 
-} // namespace
-
-void scheduleOuter(Teams& teams) {
-    Schedule& schedule = teams.schedule;
-    const Footprint& footprint = teams.footprint;
-    const int64_t rows = teams.frame.rows;
-    const int64_t vectors = teams.vectors();
-    const bool isTiny = vectors <= 4 && teams.frame.columns <= 8;
-    const int each = teams.pick(
-        "vectors_per_thread",
-        isTiny ? vectors : std::clamp<int64_t>(std::min<int64_t>(4 / teams.width(), vectors / warpThreads), 1, 4));
-    schedule.vectorsPerThread = each;
-    teams.budgetRegisters(footprint.accumulatorBytes);
-    const int64_t room = teams.target.sharedPerBlock / 2 / (int64_t{each} * teams.width() * footprint.accumulatorBytes);
-    const int threads = teams.pick("threads", std::clamp<int64_t>(std::bit_floor<uint64_t>(room), warpThreads,
-                                                                  rows < 64 || schedule.registers > 128 ? 256 : 512));
-
-    // A tile is one warp wide, unless the rows are too few to give the other warps any. Shifted rows are best read
-    // whole, since a block's rows are not neighbours.
-    const int64_t needed = ceilDiv(vectors, each);
-    int64_t team = std::min(std::max<int64_t>(warpThreads, threads / powerAbove(rows / 8)), powerAbove(needed));
-    if (teams.part.along.lanes.shifted() && needed > team && needed <= threads / 2)
-        team = ceilDiv(needed, warpThreads) * warpThreads;
-    schedule.threadsPerRow = teams.pick("threads_per_row", team);
-    schedule.columnBlocks = ceilDiv(needed, schedule.threadsPerRow);
-    teams.fillBlock(threads);
-    const int resident = teams.residentBlocks();
-    teams.loopOverRows(
-        std::min(int64_t{resident} * teams.target.multiprocessors / schedule.columnBlocks, schedule.rowBlocks / 4));
-    prefetch(teams,
-             static_cast<int>(std::clamp<int64_t>(schedule.blocks() / teams.target.multiprocessors, 1, resident)));
-    schedule.finishKernel =
-        teams.part.along.lanes.shifted() || teams.pick("finish_kernel", schedule.rowBlocks > mostPartialsForLastBlock);
-
-    teams.part.scheduler = "outer reduction";
-    teams.part.why =
-        fmt::format("It reduces down {} rows. Each thread keeps the sums of its own columns while {} the rows.{}", rows,
-                    schedule.rowBlocks == 1 ? "one block walks" : fmt::format("{} blocks share", schedule.rowBlocks),
-                    finishText(schedule));
+/// A thread takes at least four columns if there are enough for a warp, and takes a tiny row whole.
+int64_t vectorsPerColumnThread(const ThreadMapping& mapping) {
+    constexpr int minColumns = 4;
+    if (mapping.vectors() <= minColumns && mapping.frame.columns <= maxLanes)
+        return mapping.vectors();
+    return std::max<int64_t>(std::min<int64_t>(minColumns / mapping.width(), mapping.vectors() / warpThreads), 1);
 }
 
-void scheduleInnerOuter(Teams& teams) {
-    Schedule& schedule = teams.schedule;
-    const Target& target = teams.target;
-    const Footprint& footprint = teams.footprint;
-    const int spills = teams.options.spills;
-    const int64_t columns = teams.vectors() * teams.width();
-    const int blocks =
-        teams.pick("column_blocks",
-                   std::max(teams.clusterFor(columns * footprint.accumulatorBytes, accumulatorCapacity(target)),
-                            teams.clusterFor(2 * columns * footprint.streamedBytes, target.sharedPerBlock * 7 / 8)));
+/// The sums of a block's threads meet in shared memory, of which they may take half.
+int64_t outerBlockThreads(const ThreadMapping& mapping) {
+    constexpr int usualThreads = 512;
+    constexpr int fewRows = 64;        // Fewer rows than this give a smaller block enough to do.
+    constexpr int manyRegisters = 128; // With more registers than this, the usual block would not fit on an SM.
+    const RowSchedule& schedule = mapping.schedule;
+    const int64_t sumBytes = int64_t{schedule.vectorsPerThread} * mapping.width() * mapping.footprint.accumulatorBytes;
+    const int64_t bySharedMemory = std::bit_floor<uint64_t>(mapping.target.sharedPerBlock / 2 / sumBytes);
+    const bool isSmaller = mapping.frame.rows < fewRows || schedule.registers > manyRegisters;
+    return std::clamp<int64_t>(bySharedMemory, warpThreads, isSmaller ? usualThreads / 2 : usualThreads);
+}
+
+/// The threads of the one block that an SM holds, as far as its registers and shared memory go.
+int64_t innerOuterBlockThreads(const ThreadMapping& mapping) {
+    constexpr int64_t maxThreads = 768;
+    constexpr int64_t allocationThreads = 4 * warpThreads; // Registers are allocated to four warps at a time.
+    constexpr int workingBytes =
+        8; // The row waits in the ring, and about two floats of each element are live at a time.
+    const Footprint& footprint = mapping.footprint;
+    const int registers = mapping.registersFor(footprint.accumulatorBytes + workingBytes);
+    const int64_t byRegisters =
+        std::max(roundDown(mapping.target.registersPerSm / registers, allocationThreads), allocationThreads);
+    const int sumBytes = mapping.schedule.vectorsPerThread * mapping.width() * footprint.accumulatorBytes;
+    const int ringBytes = minRingSlots * (mapping.loadedBytes() + footprint.rowValueBytes);
+    return std::min({maxThreads, byRegisters, ringCapacity(mapping.target) / std::max(sumBytes, ringBytes)});
+}
+
+} // namespace
+
+/// With no row reduction, the columns are cut into tiles.
+///
+/// For example, 16,384 rows of 768 bfloat16 make 3 tiles of 256 columns, each one warp wide. A block of 16 warps takes
+/// 16 rows at a time. An H100 holds 264 such blocks, so 88 share each tile, and each loops 12 times.
+bool scheduleOuterReduction(const Scheduling& scheduling) {
+    constexpr int minRowsPerTeam = 8;
+    constexpr int minIterations = 4; // With fewer, the partial sums would be too large a share of the traffic.
+    if (const Program& program = scheduling.result.program; program.columnReductions.empty() || program.stages > 0)
+        return false;
+    ThreadMapping mapping(scheduling, false);
+    RowSchedule& schedule = mapping.schedule;
+    const int64_t rows = mapping.frame.rows;
+    const int multiprocessors = mapping.target.multiprocessors;
+    schedule.vectorsPerThread = mapping.choose(knobs::vectorsPerThread, vectorsPerColumnThread(mapping));
+    schedule.registers = mapping.choose(knobs::registers, mapping.registersFor(mapping.footprint.accumulatorBytes));
+    const int threads = mapping.choose(knobs::threads, outerBlockThreads(mapping));
+
+    // A tile is one warp wide, unless the rows are too few to give the other warps any. Shifted rows are best read
+    // whole, since a block's rows are then not neighbours.
+    const int64_t wholeRow = ceilDiv(mapping.vectors(), schedule.vectorsPerThread);
+    int64_t team = std::max<int64_t>(warpThreads, threads / nextPowerOfTwo(rows / minRowsPerTeam));
+    team = std::min(team, nextPowerOfTwo(wholeRow));
+    if (mapping.isShifted() && wholeRow > team && wholeRow <= threads / 2)
+        team = roundUp(wholeRow, warpThreads);
+    schedule.threadsPerRow = mapping.choose(knobs::threadsPerRow, team);
+    schedule.columnBlocks = ceilDiv(wholeRow, schedule.threadsPerRow);
+    mapping.fillBlock(threads);
+
+    const int resident = mapping.residentBlocks();
+    mapping.loopOverRows(
+        std::min(resident * multiprocessors / schedule.columnBlocks, schedule.rowBlocks / minIterations));
+    prefetchForColumnSums(mapping,
+                          static_cast<int>(std::clamp<int64_t>(schedule.blocks() / multiprocessors, 1, resident)));
+    schedule.finishKernel =
+        mapping.isShifted() || mapping.choose(finishKernelKnob, schedule.rowBlocks > maxPartialsForLastBlock);
+
+    const std::string blocks =
+        schedule.rowBlocks == 1 ? "one block walks" : fmt::format("{} blocks share", schedule.rowBlocks);
+    mapping.explain(
+        "outer reduction",
+        fmt::format("It reduces down {} rows. Each thread keeps the sums of its own columns while {} the rows.{}", rows,
+                    blocks, finishText(schedule)));
+    return true;
+}
+
+/// With row reductions too, each block or cluster has whole rows, and each SM holds one block.
+///
+/// For example, a layer norm's gradient over 16,384 rows of 768 gives a warp to each row, with 3 vectors and 48 column
+/// sums a thread. The registers allow 12 warps, so on an H100 132 blocks take 12 rows at a time, and loop 11 times.
+bool scheduleInnerOuter(const Scheduling& scheduling) {
+    // More column sums in a thread spread each row's shuffles over more elements, but leave room for fewer threads.
+    constexpr int sumBytesPerThread = 192;
+    constexpr int minSumBytesPerColumn = 8; // Even a single sum comes with an element that must be held.
+    constexpr int minTeam = 8;
+    // Clusters do not straddle the groups in which SMs come, so with larger ones about one SM in this many stays idle.
+    constexpr int smsPerIdleSm = 11;
+    if (scheduling.result.program.columnReductions.empty())
+        return false;
+    ThreadMapping mapping(scheduling, true);
+    RowSchedule& schedule = mapping.schedule;
+    const Target& target = mapping.target;
+    const Footprint& footprint = mapping.footprint;
+    const int64_t columns = mapping.vectors() * mapping.width();
+    const int forSums = mapping.clusterFor(columns * footprint.accumulatorBytes, accumulatorCapacity(target));
+    const int forRing = mapping.clusterFor(minRingSlots * columns * footprint.streamedBytes, ringCapacity(target));
+    const int blocks = mapping.choose(knobs::columnBlocks, std::max(forSums, forRing));
     schedule.columnBlocks = blocks;
     schedule.cluster = blocks > 1;
 
-    const int64_t share = ceilDiv(teams.vectors(), blocks);
-    const int vectorSumBytes = teams.width() * std::max(footprint.accumulatorBytes, 8);
-    const auto most = static_cast<int>(std::bit_floor<unsigned>(std::max(sumBytesPerThread / vectorSumBytes, 1)));
-    const auto each = static_cast<int>(std::clamp<int64_t>(share / 8, std::min(most, 8 / teams.width()), most));
-    teams.fitTeam(share, teams.pick("vectors_per_thread", each), spills > 1 ? 256 : 512);
-    // The row itself waits in the ring, and about two floats of each element are in work at a time.
-    teams.budgetRegisters(footprint.accumulatorBytes + 8);
+    const int64_t blockVectors = ceilDiv(mapping.vectors(), blocks);
+    const int vectorSumBytes = mapping.width() * std::max(footprint.accumulatorBytes, minSumBytesPerColumn);
+    const int maxEach = static_cast<int>(std::bit_floor<unsigned>(std::max(sumBytesPerThread / vectorSumBytes, 1)));
+    const int64_t each =
+        std::clamp<int64_t>(blockVectors / minTeam, std::min(maxEach, maxLanes / mapping.width()), maxEach);
+    mapping.fitTeam(blockVectors, mapping.choose(knobs::vectorsPerThread, each), mapping.limits.innerOuterThreads);
+    mapping.fillBlock(schedule.cluster ? 1 : mapping.choose(knobs::threads, innerOuterBlockThreads(mapping)));
+    schedule.registers = std::min(maxRegistersPerThread, target.registersPerSm / schedule.threads());
 
-    const int64_t sumBytes = int64_t{schedule.vectorsPerThread} * teams.width() * footprint.accumulatorBytes;
-    // Registers are handed out to four warps at a time.
-    const int64_t threads =
-        std::min<int64_t>({768, std::max(target.registersPerSm / schedule.registers / 128, 1) * 128,
-                           target.sharedPerBlock * 7 / 8 /
-                               std::max<int64_t>(sumBytes, 2 * (teams.loadedBytes() + footprint.rowValueBytes))});
-    teams.fillBlock(schedule.cluster ? 1 : teams.pick("threads", threads));
-    schedule.registers = std::min(255, target.registersPerSm / schedule.threads());
-    // Clusters do not straddle the groups in which SMs come, so a few SMs go without.
-    teams.loopOverRows((blocks > 2 ? target.multiprocessors * 10 / 11 : target.multiprocessors) / blocks);
-    prefetch(teams, 1);
+    const int idleSms = blocks > 2 ? static_cast<int>(ceilDiv(target.multiprocessors, smsPerIdleSm)) : 0;
+    mapping.loopOverRows((target.multiprocessors - idleSms) / blocks);
+    prefetchForColumnSums(mapping, 1);
     schedule.finishKernel = schedule.rowBlocks > 1;
 
-    teams.part.scheduler = "inner-outer persistent";
-    teams.part.why = fmt::format(
-        "It reduces along rows and down columns of the same data. Resident {} ({}) take the {} rows in "
-        "turn, each row read once, while each thread keeps the sums of its own columns.{}",
-        schedule.cluster ? "clusters" : "blocks", schedule.rowBlocks, teams.frame.rows, finishText(schedule));
+    mapping.explain(
+        "inner-outer persistent",
+        fmt::format("It reduces along rows and down columns of the same data. Resident {} ({}) take the {} rows in "
+                    "turn, each row read once, while each thread keeps the sums of its own columns.{}",
+                    schedule.cluster ? "clusters" : "blocks", schedule.rowBlocks, mapping.frame.rows,
+                    finishText(schedule)));
+    return true;
 }
 
 } // namespace fuselens

@@ -1,86 +1,127 @@
-#include "engine/schedulers/schedule.h"
+#include "engine/platform/error.h"
+#include "engine/schedulers/scheduling.h"
 
-#include "engine/schedulers/pointwise.h"
-#include "engine/schedulers/reduction.h"
-#include "engine/schedulers/row_product.h"
-#include "engine/schedulers/transpose.h"
+#include <fmt/core.h>
 
 #include <algorithm>
 
 namespace fuselens {
 namespace {
 
-/// From 128 to 512 makes no difference.
+/// The first that accepts a Program schedules it.
+constexpr std::array schedulers = {scheduleRowProducts,     scheduleOuterReduction,  scheduleInnerOuter,
+                                   scheduleOuterPersistent, scheduleInnerPersistent, scheduleStreamedRows,
+                                   scheduleTranspose,       schedulePointwise};
+
+/// Blocks of 128 to 512 threads were measured to be equally fast.
 constexpr int pointwiseThreads = 256;
+
+void runSchedulers(const Scheduling& scheduling) {
+    ScheduledProgram& result = scheduling.result;
+    result.footprint = footprintOf(scheduling.context, result.program);
+    for (const auto scheduler : schedulers) {
+        if (scheduler(scheduling))
+            return;
+        result.knobs.clear();
+        result.knobValues.clear();
+    }
+    ensure(false, "a scheduler to accept the Program");
+}
 
 } // namespace
 
-int64_t ScheduleOptions::pick(const std::string& name, int64_t natural) const {
-    const auto found = overrides.find(name);
-    return found == overrides.end() ? natural : found->second;
+std::optional<int> Scheduling::overrideOf(const Knob& knob) const {
+    if (std::ranges::count(result.knobs, knob.name, &Knob::name) == 0)
+        result.knobs.push_back(knob);
+    const auto found = options.overrides.find(knob.name);
+    if (found == options.overrides.end() || !knob.admits(found->second))
+        return std::nullopt;
+    return static_cast<int>(found->second);
 }
 
-std::vector<Part> scheduleKernel(const Context& context, std::vector<Program> programs,
-                                 const ScheduleOptions& options) {
+int Scheduling::choose(const Knob& knob, int64_t byDefault) const {
+    const int value = overrideOf(knob).value_or(static_cast<int>(byDefault));
+    result.knobValues[knob.name] = value;
+    return value;
+}
+
+std::vector<ScheduledProgram> scheduleKernel(const Context& context, std::vector<Program> programs,
+                                             const ScheduleOptions& options) {
     std::ranges::stable_sort(programs, std::greater<>(), [](const Program& program) {
         return std::pair(program.reduces(), program.frame.columns);
     });
-    const bool reduces = programs[0].reduces();
-    std::vector<std::optional<Transposition>> transpositions(programs.size());
+    const SpillLimits& limits = limitsAfterSpills.at(std::min<size_t>(options.spills, limitsAfterSpills.size() - 1));
+    const bool mayTranspose = !programs[0].reduces();
     int threads = pointwiseThreads;
-    for (size_t i = 0; i < programs.size() && !reduces; ++i) {
-        transpositions[i] = findTransposition(context, programs[i]);
-        if (const auto& transposition = transpositions[i])
-            threads = std::max(threads, transposeThreads(context, programs[i], *transposition, options.spills));
-    }
-    threads = static_cast<int>(options.pick("threads", threads));
+    for (size_t i = 1; i < programs.size() && mayTranspose; ++i)
+        threads = std::max(threads, transposeThreads(context, programs[i], limits));
 
-    std::vector<Part> parts;
-    const ScheduleOptions guestOptions{.spills = options.spills};
-    for (size_t i = 0; i < programs.size(); ++i) {
-        const ScheduleOptions& own = i == 0 ? options : guestOptions;
-        if (!programs[i].products.empty())
-            parts.push_back(scheduleRowProducts(std::move(programs[i]), own));
-        else if (programs[i].reduces())
-            parts.push_back(scheduleReduction(context, std::move(programs[i]), own));
-        else if (transpositions[i])
-            parts.push_back(scheduleTranspose(context, programs[i], *transpositions[i], threads, own));
-        else
-            parts.push_back(schedulePointwise(context, std::move(programs[i]), threads, own));
-        threads = parts[0].schedule.threads();
+    std::vector<ScheduledProgram> parts;
+    ScheduleOptions own = options;
+    for (Program& program : programs) {
+        parts.push_back({.program = std::move(program)});
+        runSchedulers({context, own, limits, parts.back(), threads, mayTranspose});
+        threads = parts[0].launch().threads;
+        own = {.overrides = {{knobs::threads.name, threads}}, .spills = options.spills};
     }
     return parts;
 }
 
-std::map<std::string, std::string> describe(const Part& part) {
-    const Schedule& schedule = part.schedule;
-    std::map<std::string, std::string> fields;
-    const auto put = [&](const char* name, int64_t value, bool applies = true) {
-        if (applies)
-            fields[name] = std::to_string(value);
-    };
-    const bool isTiled = schedule.tileRows > 0;
-    const bool reduces = part.program.reduces();
-    put("rows", part.program.frame.rows);
-    put("columns", part.program.frame.columns);
-    put("threads", schedule.threads());
-    put("vector_width", part.along.lanes.width);
-    put("shift", part.along.lanes.shift, part.along.lanes.shifted());
-    put("repeats", schedule.repeats, schedule.repeats > 1);
-    put("reversed", 1, schedule.reversed);
-    put("registers", schedule.registers, schedule.registers > 0);
-    put("tile_rows", schedule.tileRows, isTiled);
-    put("tile_columns", schedule.tileColumns, isTiled);
-    put("vectors_per_thread", schedule.vectorsPerThread, !isTiled);
-    put("threads_per_row", schedule.threadsPerRow, reduces);
-    put("rows_per_block", schedule.rowsPerBlock, reduces);
-    put("column_blocks", schedule.columnBlocks, reduces);
-    put("row_blocks", schedule.rowBlocks, reduces);
-    put("steps", schedule.steps, reduces);
-    put("turns", schedule.turns, reduces);
-    put("shared_rows", schedule.sharedRows, reduces);
-    put("finish_kernel", schedule.finishKernel, !part.program.columnReductions.empty());
+LaunchShape ScheduledProgram::launch() const {
+    return std::visit([](const auto& own) { return own.launch(); }, schedule);
+}
+
+bool ScheduledProgram::isReversed() const {
+    const auto* rows = std::get_if<RowSchedule>(&schedule);
+    return rows != nullptr && rows->reversed;
+}
+
+ScheduleFields RowSchedule::fields(const Program& program) const {
+    ScheduleFields fields = {{"vectors_per_thread", vectorsPerThread}};
+    if (program.reduces())
+        fields.insert({{"threads_per_row", threadsPerRow},
+                       {"rows_per_block", rowsPerBlock},
+                       {"column_blocks", columnBlocks},
+                       {"row_blocks", rowBlocks},
+                       {"steps", steps},
+                       {"turns", gridStrideIterations},
+                       {"shared_rows", holdsRowInShared() ? 1 : ringSlots}});
+    if (!program.columnReductions.empty())
+        fields["finish_kernel"] = finishKernel;
+    if (repeats > 1)
+        fields["repeats"] = repeats;
     return fields;
+}
+
+ScheduleFields ProductSchedule::fields(const Program& program) const {
+    return RowSchedule{.threadsPerRow = threadsPerRow, .rowsPerBlock = rowsPerBlock, .rowBlocks = blocks}.fields(
+        program);
+}
+
+void describe(const std::vector<ScheduledProgram>& parts, SegmentReport& segment) {
+    const ScheduledProgram& main = parts[0];
+    ScheduleFields fields = std::visit([&](const auto& own) { return own.fields(main.program); }, main.schedule);
+    fields.insert({{"rows", main.program.frame.rows},
+                   {"columns", main.program.frame.columns},
+                   {"threads", main.launch().threads},
+                   {"vector_width", main.along.lanes.width}});
+    if (main.along.lanes.shifted())
+        fields["shift"] = main.along.lanes.shift;
+    if (const int registers = main.launch().registers; registers != noRegisterCap)
+        fields["registers"] = registers;
+    for (const auto& [name, value] : main.knobValues)
+        if (value != 0)
+            fields.try_emplace(name, value);
+
+    segment.scheduler = main.scheduler;
+    segment.knobs = main.knobs;
+    for (const auto& [name, value] : fields)
+        segment.schedule[name] = std::to_string(value);
+    segment.why = main.why;
+    if (parts.size() == 2)
+        segment.why += " One more part of other sizes shares the launch, by block range.";
+    else if (parts.size() > 2)
+        segment.why += fmt::format(" {} more parts of other sizes share the launch, by block range.", parts.size() - 1);
 }
 
 } // namespace fuselens

@@ -1,5 +1,5 @@
-// How a Program is spread over threads. A schedule is a plain struct chosen from the device's properties, with no
-// tuning at first use, so it prints, and its fields can be overridden.
+// How a Program is spread over threads. A schedule is plain data, chosen from the sizes and the GPU's properties with
+// no measurement. Each kernel skeleton in engine/codegen has a schedule type of its own.
 #pragma once
 
 #include "engine/schedulers/footprint.h"
@@ -7,62 +7,110 @@
 
 namespace fuselens {
 
-/// A team of `threadsPerRow` threads takes a row, or a block's share of one, in `steps` steps of `vectorsPerThread`
-/// vectors each. A block has `rowsPerBlock` teams, and the grid comes back for more rows `turns` times.
-struct Schedule {
+constexpr int warpThreads = 32;
+
+/// A schedule's fields, or values for its knobs, by the names that a Report gives them.
+using ScheduleFields = std::map<std::string, int64_t>;
+
+struct LaunchShape {
+    int64_t blocks = 1;
+    int threads = 1;
+    int cluster = 1;
+    int registers = 0; ///< The budget of a thread. With 0, the CUDA compiler decides.
+};
+
+/// A team is the `threadsPerRow` threads that work on one row, or on their block's share of it. In each of `steps`
+/// steps, each of them takes `vectorsPerThread` vectors. A pointwise kernel is a single row that all blocks share.
+///
+/// For example, 8,192 rows of 768 bfloat16 have 96 vectors of 8 each. A team of 32 threads takes a row in one step of
+/// 3 vectors a thread. With 4 rows to a block, 2,048 blocks cover the rows at once, or 128 do so in 16 iterations.
+struct RowSchedule {
+    enum class Storage { Registers, SharedMemory };
     int threadsPerRow = 1;
     int rowsPerBlock = 1;
     int vectorsPerThread = 1;
     int64_t steps = 1;
-    int64_t turns = 1;
-    int64_t columnBlocks = 1; ///< That share a row.
+    int64_t gridStrideIterations = 1; ///< A team takes this many rows, one after another.
+    int64_t columnBlocks = 1;         ///< This many blocks share a row.
     int64_t rowBlocks = 1;
-    bool cluster = false;         ///< The blocks of a row are a cluster.
-    bool rowsAcrossLanes = false; ///< Neighbouring threads take neighbouring rows.
-    bool reversed = false;        ///< Blocks start from the end, which the kernel before left in L2.
-    /// Rows that a team keeps in shared memory: 0 holds its row in registers, and 2 or more prefetch the next ones.
-    int sharedRows = 0;
+    bool cluster = false;                 ///< The blocks that share a row form a cluster.
+    bool rowsAcrossLanes = false;         ///< Neighbouring threads take neighbouring rows.
+    bool reversed = false;                ///< Blocks start from the end, which the previous kernel left in L2.
+    Storage storage = Storage::Registers; ///< Where a row stays between passes.
+    /// The slots of a ring in shared memory, one for the row in use and the rest for prefetched rows. 0 means no ring.
+    int ringSlots = 0;
     bool finishKernel = false; ///< A second kernel adds up the column sums, rather than each tile's last block.
-    int registers = 0;         ///< A thread's budget; 0 leaves it to the compiler.
-    /// Of a flat run in which a large tensor comes round `repeats` times, every `repeatBlocks` blocks. The blocks that
-    /// read the same part of it are started side by side, so that it comes from memory once.
+    int registers = 0;
+    /// A large broadcast tensor is read `repeats` times, once every `repeatBlocks` blocks. The blocks that read the
+    /// same part of it are started side by side, so that it comes from memory only once.
     int64_t repeats = 1;
     int64_t repeatBlocks = 1;
-    // Of a transpose, which uses only these and the block counts.
-    int tileRows = 0;
-    int tileColumns = 0;
-    /// The tile is one run in the staged layout. In Part::across, a column is then a whole matrix of the batch.
-    bool joinsRuns = false;
 
     int threads() const { return threadsPerRow * rowsPerBlock; }
     int64_t blocks() const { return rowBlocks * columnBlocks; }
+    bool loopsOverRows() const { return gridStrideIterations > 1; }
+    bool holdsRowInShared() const { return storage == Storage::SharedMemory; }
+    LaunchShape launch() const {
+        return {blocks(), threads(), cluster ? static_cast<int>(columnBlocks) : 1, registers};
+    }
+    ScheduleFields fields(const Program& program) const;
 };
 
-/// A Program, ready for code generation.
-struct Part {
+/// A block takes a tile, and the accesses that are contiguous along the rows pass through shared memory.
+struct TileSchedule {
+    int threads = 1;
+    int tileRows = 1;
+    int tileColumns = 1;
+    int64_t rowBlocks = 1;
+    int64_t columnBlocks = 1;
+    int registers = 0;
+    /// The tile is one contiguous run of the staged tensors. In `across`, a column is then a whole matrix of the batch.
+    bool joinsRuns = false;
+    Vectorised across; ///< The Program with lanes along the rows, for the staged accesses.
+
+    LaunchShape launch() const { return {rowBlocks * columnBlocks, threads, 1, registers}; }
+    ScheduleFields fields(const Program&) const { return {{"tile_rows", tileRows}, {"tile_columns", tileColumns}}; }
+};
+
+/// A chain of narrow matrix products, with one thread for each column of each row.
+struct ProductSchedule {
+    int threadsPerRow = 1;
+    int rowsPerBlock = 1;
+    int64_t blocks = 1;
+    int registers = 0;
+
+    LaunchShape launch() const { return {blocks, threadsPerRow * rowsPerBlock, 1, registers}; }
+    ScheduleFields fields(const Program& program) const;
+};
+
+/// A Program that is ready for code generation.
+struct ScheduledProgram {
     Program program;
     Footprint footprint;
-    Vectorised along;  ///< With lanes along the columns.
-    Vectorised across; ///< Of a transpose: with lanes along the rows, for the accesses that go through the tile.
-    Schedule schedule;
+    Vectorised along; ///< The Program with lanes along the columns.
+    std::variant<RowSchedule, TileSchedule, ProductSchedule> schedule;
     std::string scheduler;
     std::string why;
-};
+    std::vector<Knob> knobs;   ///< Those that the scheduler consulted, in order.
+    ScheduleFields knobValues; ///< What it took for them, before it rounded or limited any.
 
-/// Values for a schedule's choices, by the names that `describe` gives them.
-using Overrides = std::map<std::string, int64_t>;
+    LaunchShape launch() const;
+    bool isReversed() const;
+};
 
 struct ScheduleOptions {
-    Overrides overrides;
-    int spills = 0;        ///< See PlanOptions.
-    bool reversed = false; ///< See Schedule.
-
-    int64_t pick(const std::string& name, int64_t natural) const;
+    /// A value that its knob does not admit is ignored. `refusalOf` tells whether a value was taken.
+    ScheduleFields overrides;
+    int spills = 0;        ///< How many earlier schedules of this kernel have spilled registers.
+    bool reversed = false; ///< See RowSchedule.
 };
 
-/// The Parts of one kernel, which agree on the size of a block. The one that matters most comes first.
-std::vector<Part> scheduleKernel(const Context& context, std::vector<Program> programs, const ScheduleOptions& options);
+/// Schedules the Programs that share one kernel, and so one block size. The main one comes first in the result, and the
+/// overrides apply to it alone.
+std::vector<ScheduledProgram> scheduleKernel(const Context& context, std::vector<Program> programs,
+                                             const ScheduleOptions& options);
 
-std::map<std::string, std::string> describe(const Part& part);
+/// Fills in the segment's scheduler, reason, schedule fields and knobs.
+void describe(const std::vector<ScheduledProgram>& parts, SegmentReport& segment);
 
 } // namespace fuselens

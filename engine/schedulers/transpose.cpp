@@ -1,4 +1,10 @@
-#include "engine/schedulers/transpose.h"
+// Schedules the Programs with no reduction whose tensors mix row-major and column-major layouts. A block takes a tile.
+// The element code runs along one axis, and the accesses of the other layout are staged: they pass through shared
+// memory.
+//
+// For example, a + transpose(b) on [4096, 4096] floats has tiles of 64 × 64. A block of 512 threads reads 64 runs of b,
+// 256 bytes each, into shared memory. It then reads a and writes the result in runs of 64 along the other axis.
+#include "engine/schedulers/scheduling.h"
 
 #include <fmt/core.h>
 
@@ -12,21 +18,31 @@ namespace {
 
 /// Runs of 64 fill whole cache lines in both layouts, and the tile leaves room for several blocks on an SM.
 constexpr int64_t smallSide = 64;
-/// Where runs start inside a sector, neighbouring tiles both pay for it, so they are made larger.
+/// Where runs start inside a sector, both neighbouring tiles pay for that sector, so tiles are made larger.
 constexpr int64_t largeSide = 128;
-constexpr int largeTileThreads = 1024;
 /// An axis up to this long is taken whole, so that the tile is one flat run in that layout.
 constexpr int64_t longestWholeSide = 96;
-/// An odd one has more to gain, so it may be longer.
+/// An odd axis gains more from being taken whole, so it may be longer.
 constexpr int64_t longestJoinedRun = 320;
-/// Up to so many bytes of an element are staged for that gain, though the other layout has fewer.
-constexpr int mostJoinedBytes = 4;
-/// Each staged tensor needs a tile of its own.
-constexpr int mostStagedBytes = 32;
+/// For that gain, up to this many bytes of each element are staged, even though the other layout has fewer.
+constexpr int maxJoinedBytes = 4;
+/// Each staged tensor needs a tile of its own, so beyond this many bytes of each element there is no transpose.
+constexpr int maxStagedBytes = 32;
 
-int64_t roundUp(int64_t value, int64_t step) {
-    return ceilDiv(value, step) * step;
-}
+const Knob tileRowsKnob{"tile_rows", 1, 1024};
+const Knob tileColumnsKnob{"tile_columns", 1, 4096};
+
+/// In the flat run, some tensors are contiguous along a digit that has `extent` values and changes every `period`.
+struct Transposition {
+    int64_t period = 1;
+    int64_t extent = 1;
+    bool stagesFlat = false; ///< The tensors that are contiguous along the flat run are staged, rather than these.
+    bool joinsRuns = false;  ///< See TileSchedule.
+
+    /// This many consecutive elements are contiguous in the staged tensors, and this many in the others.
+    int64_t stagedRun() const { return stagesFlat ? period : extent; }
+    int64_t directRun() const { return stagesFlat ? extent : period; }
+};
 
 /// The digit of the flat run along which `offset` moves by one.
 std::optional<Transposition> contiguousDigit(const IndexAlgebra& algebra, const Frame& frame, Index offset) {
@@ -37,9 +53,11 @@ std::optional<Transposition> contiguousDigit(const IndexAlgebra& algebra, const 
     return std::nullopt;
 }
 
-/// The elements of a tile, at so many staged bytes each, that a block of `threads` has shared memory for.
+/// The largest tile, in elements of this many staged bytes, for which a block of `threads` has shared memory.
 int64_t roomOf(const Target& target, int threads, int bytes) {
-    return std::min<int64_t>(target.sharedPerBlock / 2, int64_t{80} * std::max(threads, 512)) / std::max(bytes, 1);
+    constexpr int64_t bytesPerThread = 80; // This leaves room for all the threads that an SM can hold.
+    const int64_t blockBytes = bytesPerThread * std::max(threads, limitsAfterSpills[0].transposeThreads);
+    return std::min(target.sharedPerBlock / 2, blockBytes) / std::max(bytes, 1);
 }
 
 /// An odd run has no aligned vectors. But if it is short, a tile can take it whole, and its runs then join up.
@@ -48,7 +66,7 @@ bool canJoin(const Target& target, int64_t run, int64_t otherRun, int bytes) {
            run * otherRun >= smallSide * smallSide / 2 && run * smallSide / 2 <= roomOf(target, 0, bytes);
 }
 
-/// Puts `position`, which is in terms of `frame`, in the place of a flat Program's column.
+/// Moves a flat Program into `frame`, by substituting `position` for its column.
 Program reframed(IndexAlgebra& algebra, Program program, const Frame& frame, Index position) {
     const Frame flat = std::exchange(program.frame, frame);
     for (Value& value : program.values) {
@@ -66,7 +84,7 @@ Program reframed(IndexAlgebra& algebra, Program program, const Frame& frame, Ind
     return program;
 }
 
-/// With rows and columns, such that the tensors that are not staged are contiguous along the columns.
+/// Gives the Program rows and columns such that the tensors that are not staged are contiguous along the columns.
 Program inRowsAndColumns(IndexAlgebra& algebra, const Program& flat, const Transposition& digit) {
     const Frame frame = makeFrame(algebra, flat.frame.columns / digit.directRun(), digit.directRun());
     Index position = algebra.add(frame.column, frame.row, frame.columns);
@@ -76,7 +94,7 @@ Program inRowsAndColumns(IndexAlgebra& algebra, const Program& flat, const Trans
     return reframed(algebra, flat, frame, position);
 }
 
-/// With a column for each matrix of the batch, and rows that run through the matrix in the staged tensors' order.
+/// Gives the Program a column for each matrix of the batch, and rows that follow the staged tensors' order.
 Program inJoinedRuns(IndexAlgebra& algebra, const Program& flat, const Transposition& digit) {
     const int64_t area = digit.period * digit.extent;
     const Frame frame = makeFrame(algebra, area, flat.frame.columns / area);
@@ -86,25 +104,23 @@ Program inJoinedRuns(IndexAlgebra& algebra, const Program& flat, const Transposi
     return reframed(algebra, flat, frame, algebra.add(place, frame.column, area));
 }
 
-/// Of a tile whose runs do not join, as rows and columns.
+/// The rows and columns of a tile whose runs do not join.
 std::pair<int64_t, int64_t> tileShape(const Transposition& digit, int64_t tileSide, int64_t area) {
     const int64_t run = digit.stagedRun();
     const int64_t side = area >= tileSide * tileSide / 2 ? tileSide : tileSide / 2;
     const int64_t columns = digit.directRun() <= longestWholeSide ? digit.directRun() : side;
-    if (const int64_t rows = std::max<int64_t>(area / columns / 8 * 8, 8); run > rows)
+    if (const int64_t rows = std::max<int64_t>(roundDown(area / columns, maxLanes), maxLanes); run > rows)
         return {rows, columns};
-    // A short run in the other layout: take it whole, and make up the area along the columns first.
-    const int64_t wider = std::min(digit.directRun(), std::max(columns, area / run / side * side));
+    // The staged run is short, so the tile takes it whole, and makes up its area along the columns first.
+    const int64_t wider = std::min(digit.directRun(), std::max(columns, roundDown(area / run, side)));
     return {run * std::max<int64_t>(area / wider / run, 1), wider};
 }
-
-} // namespace
 
 std::optional<Transposition> findTransposition(const Context& context, const Program& program) {
     const Frame& frame = program.frame;
     const bool gathers = std::ranges::count(program.values, Value::Kind::Position, &Value::kind) > 0;
     // With less than a warp's work for each SM, latency is all that counts.
-    if (gathers || frame.columns < 32 * int64_t{context.target.multiprocessors})
+    if (gathers || frame.columns < warpThreads * int64_t{context.target.multiprocessors})
         return std::nullopt;
     std::map<std::pair<int64_t, int64_t>, int> votes;
     int flatBytes = 0;
@@ -125,71 +141,96 @@ std::optional<Transposition> findTransposition(const Context& context, const Pro
     // The layout with fewer bytes is staged, unless only the other gains by it.
     const bool flatJoins = canJoin(context.target, digit.first, digit.second, flatBytes);
     const bool otherJoins = canJoin(context.target, digit.second, digit.first, otherBytes);
-    const bool onlyOneGains = flatJoins != otherJoins && (flatJoins ? flatBytes : otherBytes) <= mostJoinedBytes;
+    const bool onlyOneGains = flatJoins != otherJoins && (flatJoins ? flatBytes : otherBytes) <= maxJoinedBytes;
     const bool stagesFlat = onlyOneGains ? flatJoins : bytes > flatBytes;
-    if ((stagesFlat ? flatBytes : otherBytes) > mostStagedBytes)
+    if ((stagesFlat ? flatBytes : otherBytes) > maxStagedBytes)
         return std::nullopt;
     return Transposition{digit.first, digit.second, stagesFlat, stagesFlat ? flatJoins : otherJoins};
 }
 
-int transposeThreads(const Context& context, const Program& program, const Transposition& transposition, int spills) {
-    const bool isRagged =
-        transposition.directRun() % 16 != 0 || (transposition.stagedRun() % 16 != 0 && !transposition.joinsRuns);
-    const bool isLarge = std::min(transposition.period, transposition.extent) >= largeSide &&
-                         program.frame.columns >= 4 * largeSide * largeSide * context.target.multiprocessors;
-    return spills > 1 ? 256 : spills == 0 && isRagged && isLarge ? largeTileThreads : 512;
+int threadsForTile(const Context& context, const Program& program, const Transposition& transposition,
+                   const SpillLimits& limits) {
+    constexpr int sectorElements = 16; // A 32-byte sector holds this many 16-bit elements.
+    constexpr int minLargeTilesPerSm = 4;
+    const bool isRagged = transposition.directRun() % sectorElements != 0 ||
+                          (transposition.stagedRun() % sectorElements != 0 && !transposition.joinsRuns);
+    const bool isLarge =
+        std::min(transposition.period, transposition.extent) >= largeSide &&
+        program.frame.columns >= minLargeTilesPerSm * largeSide * largeSide * context.target.multiprocessors;
+    return limits.tileDivisor == 1 && isRagged && isLarge ? maxBlockThreads : limits.transposeThreads;
 }
 
-Part scheduleTranspose(const Context& context, const Program& flat, const Transposition& transposition, int threads,
-                       const ScheduleOptions& options) {
-    Part part{.program = inRowsAndColumns(context.algebra, flat, transposition), .scheduler = "transpose"};
-    const Frame& frame = part.program.frame;
-    const auto staged = [&](Index offset) { return runsAlongRows(context.algebra, frame, offset); };
-    part.footprint = footprintOf(context, part.program);
-    part.along = chooseLanes(context, part.program, {mostLanes}, [&](Index offset, Dependence dependence) {
-        return (dependence & onColumn) && !staged(offset) ? 1.0 : 0.0;
+} // namespace
+
+int transposeThreads(const Context& context, const Program& program, const SpillLimits& limits) {
+    const std::optional<Transposition> transposition = findTransposition(context, program);
+    return transposition ? threadsForTile(context, program, *transposition, limits) : 0;
+}
+
+bool scheduleTranspose(const Scheduling& scheduling) {
+    const Context& context = scheduling.context;
+    const SpillLimits& limits = scheduling.limits;
+    ScheduledProgram& result = scheduling.result;
+    const auto found = scheduling.mayTranspose ? findTransposition(context, result.program) : std::nullopt;
+    if (!found)
+        return false;
+    const Transposition& transposition = *found;
+    const int threads =
+        scheduling.choose(knobs::threads, std::max(scheduling.defaultThreads,
+                                                   threadsForTile(context, result.program, transposition, limits)));
+    const Program flat =
+        std::exchange(result.program, inRowsAndColumns(context.algebra, result.program, transposition));
+    const Frame& frame = result.program.frame;
+    const auto isStaged = [&](Index offset) { return runsAlongRows(context.algebra, frame, offset); };
+    result.footprint = footprintOf(context, result.program);
+    result.along = chooseLanes(context, result.program, {maxLanes}, [&](Index offset, Dependence dependence) {
+        return (dependence & onColumn) && !isStaged(offset) ? 1.0 : 0.0;
     });
 
     int stagedBytes = 0;
-    forEachAccess(part.program, [&](Index offset, NodeId node) {
-        stagedBytes += staged(offset) ? bytesOf(context.graph[node].type) : 0;
+    forEachAccess(result.program, [&](Index offset, NodeId node) {
+        stagedBytes += isStaged(offset) ? bytesOf(context.graph[node].type) : 0;
     });
-    const int64_t tileSide = threads == largeTileThreads ? largeSide : smallSide;
+    const int64_t tileSide = threads == maxBlockThreads ? largeSide : smallSide;
     const int64_t room = roomOf(context.target, threads, stagedBytes);
-    const int64_t area = std::min(room, tileSide * tileSide) >> std::min(options.spills, 2);
+    const int64_t area = std::min(room, tileSide * tileSide) / limits.tileDivisor;
     const int64_t run = transposition.stagedRun();
-    const bool joins = transposition.joinsRuns && options.spills == 0 && options.pick("tile_rows", run) == run;
+    auto& schedule = result.schedule.emplace<TileSchedule>();
+    schedule.joinsRuns =
+        transposition.joinsRuns && limits.tileDivisor == 1 && scheduling.choose(tileRowsKnob, run) == run;
     int64_t rows = run;
     int64_t columns = 0;
-    if (joins) {
-        columns = std::min({std::clamp(powerAbove(area / run), smallSide, smallSide * smallSide),
-                            powerAbove(room / run + 1) / 2, frame.columns});
+    if (schedule.joinsRuns) {
+        const int64_t byArea = std::clamp(nextPowerOfTwo(area / run), smallSide, smallSide * smallSide);
+        const int64_t bySharedMemory = nextPowerOfTwo(room / run + 1) / 2;
+        columns = std::min({byArea, bySharedMemory, frame.columns});
         const Program joined = inJoinedRuns(context.algebra, flat, transposition);
-        part.across = chooseLanes(context, joined, {mostLanes, true}, [&](Index offset, Dependence) {
+        schedule.across = chooseLanes(context, joined, {maxLanes, true}, [&](Index offset, Dependence) {
             return stepOf(context.algebra, offset, joined.frame.row) == 1 ? 1.0 : 0.0;
         });
     } else {
         std::tie(rows, columns) = tileShape(transposition, tileSide, area);
-        part.across = chooseLanes(context, part.program, {static_cast<int>(std::gcd(run, mostLanes)), true},
-                                  [&](Index offset, Dependence) { return staged(offset) ? 1.0 : 0.0; });
-        rows = roundUp(options.pick("tile_rows", rows), part.across.lanes.width);
+        schedule.across = chooseLanes(context, result.program, {static_cast<int>(std::gcd(run, maxLanes)), true},
+                                      [&](Index offset, Dependence) { return isStaged(offset) ? 1.0 : 0.0; });
+        rows = roundUp(scheduling.choose(tileRowsKnob, rows), schedule.across.lanes.width);
     }
-    columns = roundUp(options.pick("tile_columns", columns), joins ? mostLanes : part.along.lanes.width);
+    columns =
+        roundUp(scheduling.choose(tileColumnsKnob, columns), schedule.joinsRuns ? maxLanes : result.along.lanes.width);
+    schedule.threads = threads;
+    schedule.tileRows = static_cast<int>(rows);
+    schedule.tileColumns = static_cast<int>(columns);
+    schedule.rowBlocks = ceilDiv(frame.rows, rows);
+    schedule.columnBlocks = ceilDiv(frame.columns, columns);
+    schedule.registers = scheduling.choose(knobs::registers, limits.registerCap);
 
-    part.schedule = {.threadsPerRow = threads,
-                     .columnBlocks = ceilDiv(frame.columns, columns),
-                     .rowBlocks = ceilDiv(frame.rows, rows),
-                     .registers = static_cast<int>(options.pick("registers", options.spills > 0 ? 255 : 0)),
-                     .tileRows = static_cast<int>(rows),
-                     .tileColumns = static_cast<int>(columns),
-                     .joinsRuns = joins};
-    part.why =
+    result.scheduler = "transpose";
+    result.why =
         fmt::format("Its tensors are contiguous along two different axes. A block takes a tile of {} × {}, and one "
                     "layout passes through shared memory, so every access is coalesced.",
                     rows, columns);
-    if (joins)
-        part.why += " The tile spans that layout's odd axis, so it is one run there, and moves in aligned vectors.";
-    return part;
+    if (schedule.joinsRuns)
+        result.why += " The tile spans that layout's odd axis, so it is one run there, and moves in aligned vectors.";
+    return true;
 }
 
 } // namespace fuselens

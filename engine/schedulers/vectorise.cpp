@@ -11,6 +11,9 @@ namespace fuselens {
 namespace {
 
 constexpr int widestBytes = 16;
+constexpr int sectorBytes = 32;
+/// One Philox call gives this many random numbers.
+constexpr int philoxWidth = 4;
 
 class Vectoriser {
 public:
@@ -80,7 +83,7 @@ private:
         return operandsVary || guardVaries || hasLane(substituted);
     }
 
-    Access classify(Index& index, NodeId tensor, bool isDraw, std::string_view obstacle) {
+    Access classify(Index& index, NodeId tensor, bool isRandom, std::string_view obstacle) {
         const int lanes = m_result.lanes.width;
         const Node& node = m_context.graph[tensor];
         const Layout& layout = m_context.layouts[tensor];
@@ -92,7 +95,7 @@ private:
         }
         const int aligned = static_cast<int>(std::gcd<int64_t>(m_algebra.commonFactor(base), lanes));
         if (obstacle.empty() &&
-            (hasLane(base) || (isDraw && aligned < 4) || storageSpan(node.shape, layout.strides) < lanes))
+            (hasLane(base) || (isRandom && aligned < philoxWidth) || storageSpan(node.shape, layout.strides) < lanes))
             obstacle = "neighbouring elements are not neighbours in memory";
         if (!obstacle.empty()) {
             index = perLane(index, substituted);
@@ -122,27 +125,30 @@ private:
     Index m_replacement;
 };
 
-/// Per element, in instructions. A warp's access also pays for each 32-byte sector that it touches: a load a little, in
-/// L1, and a store in full, since it goes on to L2.
+/// Estimates an access's instructions per element. A warp also pays for each sector that it touches. A load pays a
+/// little, since L1 serves it, and a store pays in full, since it goes on to L2.
 double costOf(const Access& access, int lanes, int bytes, bool isStore) {
+    constexpr double accessCost = 2; // One instruction finds the address, and one moves the data.
     if (access.form == Access::Form::Invariant)
-        return 2.0 / lanes;
-    const double sectors = std::min(32, lanes * bytes);
-    // Filling a sector in pieces costs L2 more than the pieces' number says.
-    const bool isPiecemeal = access.width < lanes && access.width * bytes < 8;
-    return (2 + (!isStore ? sectors / 4 : isPiecemeal ? 2 * sectors : sectors)) / access.width;
+        return accessCost / lanes;
+    const double sectors = std::min(sectorBytes, lanes * bytes);
+    // L2 is slower still to fill a sector in pieces of less than a quarter.
+    const bool isPiecemeal = access.width < lanes && access.width * bytes < sectorBytes / 4;
+    return (accessCost + (!isStore ? sectors / 4 : isPiecemeal ? 2 * sectors : sectors)) / access.width;
 }
 
 double costOf(const Context& context, const Program& program, const Vectorised& candidate, const AccessWeight& weight) {
     const int lanes = candidate.lanes.width;
-    double cost = (candidate.ragged ? 8.0 : 4.0) / lanes;
+    constexpr double vectorCost = 4;  // A vector's own index and bounds take this, and twice as much with a mask.
+    constexpr double philoxCost = 40; // An element pays this for a Philox call of its own.
+    double cost = (candidate.ragged ? 2 * vectorCost : vectorCost) / lanes;
     for (size_t id = 0; id < program.values.size(); ++id) {
         const Value& value = program.values[id];
         if (value.kind == Value::Kind::Load)
             cost +=
                 weight(value.index, value.dependence) * costOf(candidate.loads[id], lanes, bytesOf(value.type), false);
         else if (value.kind == Value::Kind::Random && candidate.loads[id].form == Access::Form::Scattered)
-            cost += 40;
+            cost += philoxCost;
     }
     for (size_t i = 0; i < program.stores.size(); ++i)
         if (const TensorStore& store = program.stores[i]; store.level == Level::Element)
@@ -160,12 +166,14 @@ Vectorised vectorise(const Context& context, const Program& program, Lanes lanes
 
 Vectorised chooseLanes(const Context& context, const Program& program, Lanes limits, const AccessWeight& weight) {
     const int64_t extent = limits.alongRows ? program.frame.rows : program.frame.columns;
+    constexpr int minShiftedVectors = 8; // A shorter row would waste too many lanes at its ends.
     Vectorised best;
     double lowest = std::numeric_limits<double>::infinity();
     for (int width = static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(limits.width, 1, extent)));
          width >= 1; width /= 2) {
         for (const bool shifted : {false, true}) {
-            if (shifted && (!limits.shifted() || extent % width == 0 || program.frame.rows == 1 || extent < 8 * width))
+            if (shifted && (!limits.shifted() || extent % width == 0 || program.frame.rows == 1 ||
+                            extent < minShiftedVectors * width))
                 continue;
             Vectorised candidate = vectorise(context, program, {width, limits.alongRows, shifted ? width : 0});
             if (const double cost = costOf(context, program, candidate, weight); cost < lowest) {

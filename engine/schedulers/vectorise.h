@@ -32,11 +32,11 @@ struct Lanes {
 struct Vectorised {
     Lanes lanes;
     Program program;           ///< Its indices are in terms of `vector` and `lane`.
-    int64_t vectors = 0;       ///< To cover the axis.
+    int64_t vectors = 0;       ///< This many cover the axis.
     bool ragged = false;       ///< Some vectors have lanes outside the axis.
-    std::vector<Access> loads; ///< By value: of a Load or a Random.
+    std::vector<Access> loads; ///< Indexed by value, and filled in for each Load and Random.
     std::vector<Access> stores;
-    std::vector<bool> varies; ///< By value: from lane to lane.
+    std::vector<bool> varies; ///< Indexed by value. It says whether the value differs from lane to lane.
 };
 
 Vectorised vectorise(const Context& context, const Program& program, Lanes lanes);
@@ -45,10 +45,10 @@ Vectorised vectorise(const Context& context, const Program& program, Lanes lanes
 using AccessWeight = std::function<double(Index offset, Dependence dependence)>;
 
 /// More lanes only cost registers.
-constexpr int mostLanes = 8;
+constexpr int maxLanes = 8;
 
-/// The lanes that take the fewest instructions and memory transactions: no wider than `limits`, and shifted only if it
-/// is.
+/// Finds the lanes that take the fewest instructions and memory transactions. They are no wider than `limits`, and are
+/// shifted only if `limits` is.
 Vectorised chooseLanes(const Context& context, const Program& program, Lanes limits, const AccessWeight& weight);
 
 } // namespace fuselens

@@ -33,7 +33,7 @@ std::set<NodeId> coneOf(const Context& context, const Tasks& tasks, NodeId root)
             if (node.kind == Kind::Elementwise)
                 instructions += infoOf(node.op).cost;
             else if (node.kind == Kind::Random)
-                instructions += drawCost;
+                instructions += randomNumberCost;
             if (instructions > maxInstructions || cone.size() > maxRecomputedNodes)
                 return {};
             pending.insert(pending.end(), node.operands.begin(), node.operands.end());

@@ -1,4 +1,5 @@
 #include "engine/runtime/targets.h"
+#include "engine/schedulers/choices.h"
 #include "tests/compiler/check_all.h"
 #include "tests/emulator/device_test.h"
 #include "tests/support/row_fusions.h"
@@ -138,6 +139,31 @@ TEST(SchedulerCoverage, TheFusionsAboveReachEverySchedule) {
               "(firstColumn * 37 + start)"})
             EXPECT_NE(bodies.find(feature), std::string::npos) << feature << " at scale " << scale;
     }
+}
+
+TEST(Knobs, EachOfEachSchedulerCanBeSetToACandidateAndReadBack) {
+    const Target target = smallTarget();
+    std::set<std::string> declared;
+    std::set<std::string> taken;
+    for (const Subject& subject : everySchedule(target, 1)) {
+        const SegmentReport& natural = subject.plan.segments.at(0);
+        for (const Knob& knob : natural.knobs)
+            declared.insert(natural.scheduler + ": " + knob.name);
+        for (const ScheduleFields& candidate : candidatesOf(natural)) {
+            const auto& [field, value] = *candidate.begin();
+            if (taken.contains(natural.scheduler + ": " + field))
+                continue;
+            const Plan plan = makePlan(subject.graph, {.target = target, .overrides = {{0, candidate}}});
+            const SegmentReport& changed = plan.segments[0];
+            if (!refusalOf(changed, field, value, target).empty())
+                continue;
+            taken.insert(natural.scheduler + ": " + field);
+            EXPECT_EQ(changed.schedule.contains(field) ? changed.schedule.at(field) : "0", std::to_string(value));
+            EXPECT_NE(changed.schedule, natural.schedule) << subject.name << ", " << field;
+        }
+    }
+    EXPECT_EQ(taken, declared);
+    EXPECT_GE(declared.size(), 50);
 }
 
 TEST(Transposes, AnOddAxisIsTakenWholeOnlyWhereItFits) {

@@ -1,7 +1,6 @@
 #include "app/experiments/what_if.h"
 #include "engine/export/unbind.h"
 #include "engine/report/json.h"
-#include "engine/report/schedule_fields.h"
 #include "engine/runner/runner.h"
 #include "engine/runner/what_if.h"
 #include "tests/compiler/check_all.h"
@@ -91,7 +90,8 @@ TEST_F(WhatIfTest, AnImpossibleChoiceIsRefusedWithItsReason) {
     EXPECT_THAT(refusal({.choices = {{1, "threads", 64}}}), HasSubstr("the fusion has 1 segment"));
     EXPECT_THAT(refusal({.choices = {{0, "tile_rows", 8}}}), HasSubstr("choices are threads, vector_width"));
     EXPECT_THAT(refusal({.choices = {{0, "threads", 100}}}), HasSubstr("a multiple of 32"));
-    EXPECT_THAT(refusal({.choices = {{0, "vector_width", 0}}}), HasSubstr("1, 2, 4 or 8"));
+    EXPECT_THAT(refusal({.choices = {{0, "vector_width", 0}}}), HasSubstr("a power of two up to 8"));
+    EXPECT_THAT(refusal({.choices = {{0, "columns", 8}}}), HasSubstr("it follows from the sizes"));
 
     const Graph softmax = rowFusion("softmax", DType::Float, 64, 4096);
     const auto refusalFor = [&](const std::vector<ScheduleChoice>& choices) {
@@ -147,12 +147,12 @@ TEST(WhatIfFuzz, EveryChoiceThatIsAcceptedGivesRightResults) {
         for (const Graph& graph : oneGraphForEachScheduler(random)) {
             const PlanOptions options{.target = emulator.target()};
             const SegmentReport natural = makePlan(graph, options).segments.at(0);
-            const std::vector<ScheduleField> fields = choosableFields(natural);
+            const std::vector<Knob>& fields = natural.knobs;
             ASSERT_FALSE(fields.empty()) << natural.scheduler;
             for (int attempt = 0; attempt < 200; ++attempt) {
                 std::map<std::string, int64_t> chosen;
                 for (int count = 1 + static_cast<int>(random() % 3); count > 0; --count)
-                    chosen[std::string(fields[random() % fields.size()].name)] = values[random() % values.size()];
+                    chosen[fields[random() % fields.size()].name] = values[random() % values.size()];
                 std::vector<ScheduleChoice> choices;
                 choices.reserve(chosen.size());
                 for (const auto& [field, value] : chosen)

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <numeric>
 
 namespace fuselens {
 namespace {
@@ -29,7 +30,8 @@ uint32_t schedulerRgb(std::string_view scheduler) {
     for (const auto& [name, colour] : schedulerColours)
         if (name == scheduler)
             return colour;
-    return 0x9aa0a8;
+    // Any other scheduler, such as another compiler's, gets a colour from its name.
+    return scheduler.empty() ? 0x9aa0a8 : seriesRgb(std::accumulate(scheduler.begin(), scheduler.end(), size_t{0}));
 }
 
 uint32_t seriesRgb(size_t index) {

@@ -29,7 +29,7 @@ Lines linesAlong(const Shape& shape, int axis) {
 }
 
 int powerOfTwoFor(int64_t count, int most) {
-    return static_cast<int>(powerAbove(std::min<int64_t>(count, most)));
+    return static_cast<int>(nextPowerOfTwo(std::min<int64_t>(count, most)));
 }
 
 std::string returnOf(Op op, DType type) {
