@@ -1,5 +1,7 @@
 #include "importers/binding/functions.h"
 
+#include "engine/bind/bind.h"
+#include "engine/compiler/planner.h"
 #include "engine/profiler/activity_trace.h"
 #include "engine/report/json.h"
 #include "engine/runner/describe.h"
@@ -8,6 +10,7 @@
 #include "importers/binding/recorder.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -29,6 +32,25 @@ Object startEngine(Arguments arguments) {
 Object newCallable(Arguments arguments) {
     return makeCapsule<CallableFusion>(*fromCapsule<EngineHandle>(arguments[0]).engine,
                                        fromCapsule<Recorder>(arguments[1]).definition);
+}
+
+/// Plans each fusion and compiles all their kernels at once, so that their first calls find them in the cache.
+Object compileAhead(Arguments arguments) {
+    Engine& engine = *fromCapsule<EngineHandle>(arguments[0]).engine;
+    if (!engine.onGpu)
+        return Object::none();
+    const PlanOptions options{.target = engine.device(engine.torch.currentDevice()).target()};
+    std::vector<Plan> plans;
+    for (const Object& entry : toVector(arguments[1], Object::borrowed)) {
+        const std::vector<Object> parts = unpack(entry.get(), 3);
+        const Case source = toCase(std::array{parts[0].get(), parts[1].get(), parts[2].get()});
+        plans.push_back(makePlan(fuselens::bind(source.definition, describeInputs(source)), options));
+    }
+    std::vector<const KernelReport*> kernels;
+    for (const Plan& plan : plans)
+        std::ranges::copy(kernelsOf(plan), std::back_inserter(kernels));
+    engine.compiler.compile(kernels, options.target.arch);
+    return Object::none();
 }
 
 Object call(Arguments arguments) {
@@ -118,6 +140,7 @@ Object reducedExtents(Arguments arguments) {
 PyMethodDef* executionFunctions() {
     static PyMethodDef functions[] = {moduleFunction<startEngine, 2>("start_engine"),
                                       moduleFunction<newCallable, 2>("new_callable"),
+                                      moduleFunction<compileAhead, 2>("compile_ahead"),
                                       moduleFunction<call, 2>("call"),
                                       moduleFunction<awaitIndexFault, 1>("await_index_fault"),
                                       moduleFunction<failAtExit, 0>("fail_at_exit"),

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import atexit
 import sys
+from collections.abc import Sequence
 from functools import cache
 
 from fuselens import _native
 from fuselens.errors import BAD_INPUT, FuselensError
 from fuselens.execution.hooks import Hooks
 from fuselens.pytorch import require_torch
+from fuselens.recipes import InputSet
 from fuselens.recorder.recording import Recording
 
 
@@ -23,6 +25,11 @@ class Engine:
     def callable(self, recording: Recording) -> _native.CallableFusion:
         """What `_native.call` executes. It plans and compiles the definition for each new signature of inputs."""
         return _native.new_callable(self._native, recording.recorder)
+
+    def compile_ahead(self, fusions: Sequence[tuple[Recording, InputSet]]) -> None:
+        """Compiles these fusions' kernels side by side, for the current GPU, so that their first calls need not."""
+        cases = [(recording.recorder, described.storages, described.inputs) for recording, described in fusions]
+        _native.compile_ahead(self._native, cases)
 
     def finish(self) -> None:
         """Waits for the kernels that take indices from a tensor, and raises if one was out of range."""

@@ -62,12 +62,14 @@ def _prepare(text: str, on_gpu: bool) -> None:
     require_torch(on_gpu)
     from fuselens.nvfuser.torch_backend import TorchBackend
     from fuselens.running import benchmark_utils
+    from fuselens.running.entry_point import offer_backend
     from fuselens.standin.cuda_on_cpu import map_cuda_to_cpu
 
     if not on_gpu:
         map_cuda_to_cpu()
     Current.backend = TorchBackend(on_gpu)
     install_modules(benchmark_utils=benchmark_utils)
+    offer_backend()
     # This package was installed with nvFuser, so scripts import it without asking.
     install_for_missing(("looseversion",))
     if "from thunder.dynamo.benchmark_utils import" in text:

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._device import DeviceContext
+from torch.utils._device import DeviceContext, _device_constructors
 
 from fuselens.standin.gpu import GPU_ANSWERS
 from fuselens.standin.unknown import Unknown, returning
@@ -91,6 +91,13 @@ def map_cuda_to_cpu() -> None:
     start_context = DeviceContext.__init__
     DeviceContext.__init__ = lambda self, device: start_context(self, _mapped(device))
     _CudaOnCpu().__enter__()
+
+
+def map_cuda_in_dynamo() -> None:
+    """In PyTorch 2.11, Dynamo traces most factories, such as `torch.arange`, without asking the function mode."""
+    from torch._dynamo.variables.torch import get_overridable_functions
+
+    get_overridable_functions().update(_device_constructors())
 
 
 def _made_by(real: Any, pretence: Callable[..., Any]) -> Any:

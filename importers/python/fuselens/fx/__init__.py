@@ -1,0 +1,6 @@
+"""The front end for PyTorch's ATen graphs. Its modules import `torch`; this file does not.
+
+`tracing` gets forward and backward graphs from AOTAutograd. `partition` cuts one into regions and calls that are left
+to PyTorch, and `translation` records a region as a Definition. None of these needs a GPU or a tensor's values.
+`execution` and `backend` run the result.
+"""

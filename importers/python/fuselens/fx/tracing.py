@@ -1,0 +1,73 @@
+"""Turns a graph of Dynamo's into ATen graphs for forward and backward, with AOTAutograd and PyTorch's partitioner."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+
+from fuselens.fx.decompositions import decompositions
+from fuselens.fx.nodes import Node, value_of
+from fuselens.fx.rewrites import rewrite
+
+
+@dataclass
+class Pass:
+    """One functional ATen graph. Writes to its inputs are `copy_` nodes at its end."""
+
+    # It is "forward" or "backward". Inference has only the first.
+    kind: str
+    module: Any
+    # The inputs that nothing reads once the graph has run.
+    donated: list[Node]
+
+
+# It takes the graph's arguments in a list, which it may empty so that saved tensors are freed early.
+PassFunction = Callable[[list[Any]], Sequence[Any]]
+
+
+def trace(module: Any, inputs: Sequence[Any], device_type: str, compile_pass: Callable[[Pass], PassFunction]) -> Any:
+    """Returns what a Dynamo backend must. `compile_pass` is called for the backward only when that first runs."""
+
+    def compile_as(kind: str, traced: Any, _: Any) -> PassFunction:
+        function = partial(compile_pass(Pass(kind, traced, _donated(traced) if kind == "backward" else [])))
+        vars(function)["_boxed_call"] = True
+        return function
+
+    def compile_inference(traced: Any, examples: Any) -> PassFunction:
+        rewrite(traced.graph)
+        return compile_as("forward", traced, examples)
+
+    return aot_autograd(
+        fw_compiler=partial(compile_as, "forward"),
+        bw_compiler=partial(compile_as, "backward"),
+        inference_compiler=compile_inference,
+        decompositions=decompositions(device_type),
+        partition_fn=_separate_forward_and_backward,
+        keep_inference_input_mutations=True,
+    )(module, inputs)
+
+
+def _separate_forward_and_backward(joint: Any, inputs: Any, **options: Any) -> Any:
+    rewrite(joint.graph)
+    return min_cut_rematerialization_partition(joint, inputs, **options)
+
+
+def _donated(backward: Any) -> list[Node]:
+    """AOTAutograd lists the saved tensors that the user cannot reach. It lists none under `retain_graph`."""
+    context = torch._guards.TracingContext.try_get()
+    slots = context.fw_metadata.bw_donated_idxs if context and context.fw_metadata else None
+    inputs = backward.graph.find_nodes(op="placeholder")
+    storages = {
+        node: value_of(node).untyped_storage()._cdata
+        for node in inputs
+        if isinstance(value_of(node), torch.Tensor) and value_of(node).layout == torch.strided
+    }
+    sharers = Counter(storages.values())
+    return [inputs[slot] for slot in slots or () if sharers[storages.get(inputs[slot])] == 1]

@@ -1,0 +1,172 @@
+"""Records the nodes of a region as one Definition."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from fuselens.fx.builder import Builder, Translator, Unsupported
+from fuselens.fx.elementwise import ELEMENTWISE
+from fuselens.fx.indexing import INDEXING
+from fuselens.fx.nodes import TYPE_NAMES, Node, is_aten_call, is_item, op_name, origin_of, value_of
+from fuselens.fx.reductions import REDUCTIONS
+from fuselens.fx.symbols import Symbols
+from fuselens.fx.views import COPIES, VIEWS
+from fuselens.recipes import InputRecipe, InputSet, dense_strides
+from fuselens.recorder.layout import compute_tensor_descriptor
+from fuselens.recorder.recording import Recording, Value
+
+COPY_INTO_INPUT = "aten.copy_.default"
+
+RANDOM: dict[str, Translator] = {
+    "aten.rand.default": lambda builder, _, **__: builder.record(
+        "uniform", 0.0, 1.0, builder.result_sizes, builder.result_type
+    ),
+    "aten.randn.default": lambda builder, _, **__: builder.record(
+        "normal", 0.0, 1.0, builder.result_sizes, builder.result_type
+    ),
+}
+_TRANSLATORS: dict[str, Translator] = {
+    **VIEWS,
+    **COPIES,
+    **REDUCTIONS,
+    **INDEXING,
+    **RANDOM,
+    COPY_INTO_INPUT: COPIES["aten.copy.default"],
+    "prims.iota.default": lambda builder, length, *, start, step, **_: builder.record(
+        "iota", length, start, step, builder.result_type
+    ),
+}
+_SCALAR_TYPES = {torch.SymBool: "Bool", torch.SymInt: "Int", torch.SymFloat: "Double"}
+
+
+@dataclass(eq=False)
+class Region:
+    """Nodes that run as one fusion. Views and cheap nodes may be in several regions, each of which computes them."""
+
+    # These are in the graph's order.
+    nodes: list[Node]
+    inputs: list[Node]
+    # Each of these gets new memory, with the strides that it was traced with.
+    outputs: list[Node]
+    # Each key is written into the memory of an input. It is a `copy_`, or a result that reuses a dead tensor.
+    overwrites: dict[Node, Node] = field(default_factory=dict)
+
+
+@dataclass
+class Translation:
+    recording: Recording
+    # Recipes for random inputs of the traced layouts.
+    inputs: InputSet
+    # For each of the recording's values, the node that it stands for or helps to compute.
+    nodes_of_values: list[Node]
+
+
+def is_elementwise(node: Node) -> bool:
+    return is_aten_call(node) and op_name(node).rpartition(".")[0] in ELEMENTWISE
+
+
+def translator_of(node: Node) -> Translator | None:
+    name = op_name(node)
+    return ELEMENTWISE[name.rpartition(".")[0]] if is_elementwise(node) else _TRANSLATORS.get(name)
+
+
+def operands_of(node: Node) -> list[Node]:
+    """The nodes whose values this one needs. A functional `copy` takes only its layout from its first operand."""
+    return [node.args[1]] if op_name(node) == "aten.copy.default" else list(node.all_input_nodes)
+
+
+def memory_order_of(sizes: Sequence[int], strides: Sequence[int]) -> list[int]:
+    """The axes from the outermost to the innermost."""
+    return sorted(range(len(sizes)), key=lambda axis: (-strides[axis], -sizes[axis]))
+
+
+def stored_strides(sizes: Sequence[int], traced_strides: Sequence[int]) -> list[int]:
+    """The strides with which a fusion stores a result: those that it was traced with, less any gaps."""
+    return list(dense_strides(tuple(sizes), memory_order_of(sizes, traced_strides)))
+
+
+def translate(region: Region, symbols: Symbols, device_type: str) -> Translation:
+    """Raises Unsupported or FuselensError for a node that cannot be recorded; `support` finds those beforehand."""
+    return _Translating(symbols, device_type).run(region)
+
+
+class _Translating:
+    def __init__(self, symbols: Symbols, device_type: str) -> None:
+        self._symbols = symbols
+        self._device_type = device_type
+        self._builder = Builder()
+        self._result = Translation(self._builder.recording, InputSet(), [])
+        self._values: dict[Node, Any] = {}
+
+    def run(self, region: Region) -> Translation:
+        for node in region.inputs:
+            self._finish(node, self._declare(value_of(node)))
+        for node in region.nodes:
+            self._builder.line = origin_of(node).line
+            self._finish(node, self._values[node.args[0]][node.args[1]] if is_item(node) else self._compute(node))
+        for node in region.outputs:
+            self._builder.line = origin_of(node).line
+            self._add_output(node)
+        for node, target in region.overwrites.items():
+            destination = self._values[target]
+            written = self._builder.reshape(self._values[node], self._builder.sizes(destination))
+            self._builder.record_all("add_output", written, alias_input=destination)
+            self._finish(node, written)
+        self._builder.recording.set_names("fusion", [""] * len(self._result.nodes_of_values))
+        return self._result
+
+    def _finish(self, node: Node, value: Any) -> None:
+        self._values[node] = value
+        nodes = self._result.nodes_of_values
+        nodes += [node] * (len(self._builder.recording.values) - len(nodes))
+
+    def _declare(self, traced: Any) -> Value:
+        inputs = self._result.inputs
+        if not isinstance(traced, torch.Tensor):
+            inputs.add_scalar(traced.node.pytype(1), "a number")
+            return self._builder.record("define_scalar", None, _SCALAR_TYPES[type(traced)])
+        type_name = TYPE_NAMES[traced.dtype]
+        if traced.device.type != self._device_type:
+            inputs.inputs.append(InputRecipe(1.0 if traced.is_floating_point() else True, type_name))
+            return self._builder.record("define_tensor", [], [], type_name, is_cpu=True)
+        sizes, strides = self._symbols.sizes(traced), self._symbols.strides(traced)
+        inputs.add_random(type_name, tuple(sizes), tuple(strides))
+        contiguity, stride_order = compute_tensor_descriptor(sizes, strides)
+        return self._builder.record("define_tensor", sizes, contiguity, type_name, stride_order=stride_order)
+
+    def _argument(self, node: Node) -> Any:
+        if self._symbols.is_constant(node):
+            return self._symbols.resolve(value_of(node))
+        # An operand that gives only a layout has no value.
+        return self._values.get(node)
+
+    def _compute(self, node: Node) -> Any:
+        builder, traced = self._builder, value_of(node)
+        results = [traced] if isinstance(traced, torch.Tensor) else list(traced)
+        builder.node = node
+        builder.result_sizes, builder.result_type = self._symbols.sizes(results[0]), TYPE_NAMES[results[0].dtype]
+        args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), self._argument)
+        translator = translator_of(node)
+        assert translator is not None
+        values = translator(builder, *args, **kwargs)
+        if isinstance(values, Value):
+            return self._conform(values, traced)
+        return [self._conform(value, result) for value, result in zip(values, results, strict=True)]
+
+    def _conform(self, value: Value, traced: Any) -> Value:
+        if value.rank is None or self._builder.sizes(value) != self._symbols.sizes(traced):
+            raise Unsupported("Fuselens does not take this op with these shapes.")
+        return self._builder.cast(value, TYPE_NAMES[traced.dtype])
+
+    def _add_output(self, node: Node) -> None:
+        builder, value, traced = self._builder, self._values[node], value_of(node)
+        # The engine lets views share memory, but a `clone` must have its own. An empty pad asks for that.
+        if builder.is_view(value) or value in builder.recording.outputs:
+            value = builder.record("pad", value, [])
+        order = memory_order_of(self._symbols.sizes(traced), self._symbols.strides(traced))
+        builder.record_all("add_output", value, [len(order) - 1 - order.index(axis) for axis in range(len(order))])
+        self._finish(node, value)

@@ -1,0 +1,431 @@
+"""`torch.compile(backend="fuselens")` beside eager. With `--gpu` the same tests run on the kernels, and a few more."""
+
+import contextlib
+import copy
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+from unittest import mock
+
+import torch
+import torch.nn.functional as F
+from reading import PACKAGE, SKIPPED
+from torch import nn
+from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
+
+sys.path.insert(0, str(PACKAGE))
+from fuselens.errors import FuselensError
+from fuselens.execution.engine import select_engine, selected_engine
+from fuselens.fx import execution, memory_reuse, rewrites
+from fuselens.fx.backend import compile_graph
+from fuselens.fx.nodes import op_name, origin_of, value_of
+from fuselens.fx.partition import PyTorchCall, partition
+from fuselens.fx.translation import Region
+
+ON_GPU = "--gpu" in sys.argv
+DEVICE = "cuda" if ON_GPU else "cpu"
+
+
+def random(*sizes, **options):
+    return torch.randn(*sizes, device=DEVICE, **options)
+
+
+def integers(end, *sizes):
+    return torch.randint(end, sizes, device=DEVICE)
+
+
+def gradients(function, *inputs):
+    """The function's result, and the gradients of a weighted sum of it."""
+    inputs = [x.detach().clone().requires_grad_(x.is_floating_point()) for x in inputs]
+    result = function(*inputs)
+    result.backward(torch.linspace(1, 2, result.numel(), device=DEVICE).view(result.shape).to(result.dtype))
+    return result, [x.grad for x in inputs]
+
+
+class BackendTest(unittest.TestCase):
+    def setUp(self):
+        torch.compiler.reset()
+        torch.manual_seed(0)
+        # The steps of each pass, in the order in which the passes were compiled.
+        self.passes = []
+        self.enter(mock.patch.object(execution, "partition", self.partition))
+
+    def enter(self, context):
+        stack = contextlib.ExitStack()
+        self.addCleanup(stack.close)
+        return stack.enter_context(context)
+
+    def partition(self, *arguments):
+        self.passes.append(partition(*arguments))
+        return self.passes[-1]
+
+    def compile(self, function, **options):
+        return torch.compile(function, backend=compile_graph, fullgraph=True, **options)
+
+    def regions(self, number):
+        return [step for step in self.passes[number] if isinstance(step, Region)]
+
+    def fused_ops(self, number):
+        return [op_name(node) for region in self.regions(number) for node in region.nodes]
+
+    def left(self, number):
+        calls = (step for step in self.passes[number] if isinstance(step, PyTorchCall))
+        return {op_name(call.node): call.reason for call in calls if call.reason}
+
+    def assert_like_eager(self, function, *inputs, **tolerances):
+        assert_close(gradients(self.compile(function), *inputs), gradients(function, *inputs), **tolerances)
+
+
+class MeaningTest(BackendTest):
+    def test_every_op_rounds_and_promotes_as_in_eager(self):
+        def function(narrow, whole, wide):
+            return (narrow + 256) - 256, narrow > 0.1, whole * 0.5, whole // -3, whole + narrow, wide.half(), whole / 2
+
+        narrow = torch.tensor([0.1, 0.3, 1.5, -2.25], device=DEVICE).bfloat16()
+        wide = torch.tensor([1 + 2**-11 + 2**-30], dtype=torch.float64, device=DEVICE)
+        inputs = narrow, torch.tensor([257, -7, 6, 0], device=DEVICE), wide
+        assert_close(self.compile(function)(*inputs), function(*inputs), rtol=0, atol=0)
+        self.assertEqual(self.left(0), {})
+
+    def test_outputs_have_eagers_strides_and_share_memory_as_eagers_do(self):
+        def function(x):
+            y = x.permute(2, 0, 1).exp()
+            return (
+                y,
+                y[1:, ::2],
+                y.clone(),
+                y.contiguous(),
+                x.clone(),
+                x[0],
+                (x + 0).sum(0, True).expand(5, 3, 4),
+                x * 1,
+            )
+
+        def layouts(x, outputs):
+            storages = [tensor.untyped_storage().data_ptr() for tensor in (x, *outputs)]
+            return [(y.stride(), y.storage_offset(), storages.index(storages[i + 1])) for i, y in enumerate(outputs)]
+
+        x = random(2, 3, 4)
+        ours, eager = self.compile(function)(x), function(x)
+        assert_close(ours, eager)
+        self.assertEqual(layouts(x, ours), layouts(x, eager))
+
+    def test_inputs_are_written_after_their_old_values_are_read(self):
+        def function(a, b, c):
+            old = a.t() * 2
+            product = b @ b
+            a.add_(old)
+            b.mul_(3)
+            c[1:, ::2] = a[0, 0]
+            return old, product + b, a
+
+        ours = [random(4, 4), random(4, 4), random(3, 6)]
+        eager = copy.deepcopy(ours)
+        outputs = self.compile(function)(*ours)
+        assert_close((outputs, ours), (function(*eager), eager))
+        self.assertIs(outputs[2], ours[0])
+        self.assertNotIn("aten.copy_.default", self.left(0))
+
+    def test_inputs_that_are_swapped_or_overlap(self):
+        def swap(a, b):
+            kept = a.clone()
+            a.copy_(b)
+            b.copy_(kept * 2)
+            return a + b
+
+        for views in (
+            lambda x: (x[:4], x[4:]),
+            lambda x: (x[:4], x[4:].view(2, 2).t().reshape(4)),
+            lambda x: (x[:4],) * 2,
+        ):
+            torch.compiler.reset()
+            ours = random(8)
+            eager = ours.clone()
+            assert_close((self.compile(swap)(*views(ours)), ours), (swap(*views(eager)), eager))
+
+    def test_a_write_that_is_left_to_pytorch_waits_for_fused_reads(self):
+        def function(a, b):
+            doubled = a.as_strided((2, 2), (1, 2)) * 2
+            a.add_(1)
+            return doubled, (b @ b) + a.sum()
+
+        ours = [random(6), random(3, 3)]
+        eager = copy.deepcopy(ours)
+        assert_close((self.compile(function)(*ours), ours), (function(*eager), eager))
+        self.assertIn("aten.copy_.default", self.left(0))
+
+    def test_negative_indices_wrap_and_others_out_of_range_raise(self):
+        index = self.compile(lambda x, rows, columns: x[rows, columns] * 2)
+        x = random(3, 4)
+        rows, columns = torch.tensor([[-3, 2], [-1, 1]], device=DEVICE)
+        assert_close(index(x, rows, columns), x[rows, columns] * 2)
+        # The first would land inside the tensor if the two indices were merged without a check.
+        for bad in ((rows * 0, columns + 4), (rows - 1, columns)):
+            with self.assertRaisesRegex(FuselensError, "out of range"):
+                index(x, bad[0], bad[1])
+                selected_engine().finish()
+
+    def test_dropout_follows_the_seed_and_its_gradient_follows_its_mask(self):
+        for dropout in (lambda x: F.dropout(x, 0.25), lambda x: checkpoint(F.dropout, x, 0.25, use_reentrant=False)):
+            compiled, results = self.compile(dropout), []
+            for seed in (1, 1, 2):
+                torch.manual_seed(seed)
+                x = torch.ones(4000, device=DEVICE, requires_grad=True)
+                results.append(compiled(x))
+                results[-1].sum().backward()
+                assert_close(x.grad, results[-1])
+            self.assertEqual([torch.equal(results[0], other) for other in results], [True, True, False])
+            self.assertAlmostEqual(float((results[0] == 0).float().mean()), 0.25, delta=0.03)
+
+    def test_autocast(self):
+        def function(x, weight):
+            with torch.autocast(DEVICE, torch.bfloat16):
+                return F.gelu(x @ weight).float().softmax(-1)
+
+        self.assert_like_eager(function, random(4, 8), random(8, 8), rtol=2e-2, atol=2e-3)
+        product = next(step.node for step in self.passes[0] if isinstance(step, PyTorchCall) and step.reason)
+        self.assertEqual(value_of(product).dtype, torch.bfloat16)
+
+    def test_sizes_may_change_and_a_changing_number_compiles_nothing(self):
+        def function(x, number, scale):
+            return (x.flatten()[1:] * number).softmax(0) * scale + x.shape[0]
+
+        compiled = self.compile(function, dynamic=True)
+        for rows, number, scale, programs in ((3, 2, 0.5, 2), (3, 5, 0.25, 2), (6, 2, 0.5, 4), (3, 7, 1.5, 4)):
+            x = random(rows, 4)
+            assert_close(*(gradients(lambda x, f=f, n=number, s=scale: f(x, n, s), x) for f in (compiled, function)))
+            self.assertEqual(len(self.passes), programs)
+
+    def test_what_is_left_to_pytorch_has_a_reason(self):
+        @torch.library.custom_op("fuselens_test::triple", mutates_args=())
+        def triple(x: torch.Tensor) -> torch.Tensor:
+            return x * 3
+
+        triple.register_fake(torch.empty_like)
+
+        def function(x):
+            return triple(x.sin() @ x).cos().to(torch.int8).sort().values
+
+        x = random(4, 4)
+        assert_close(self.compile(function)(x), function(x))
+        expected = {"aten.mm.default": "cuBLAS", "fuselens_test.triple": "custom op", "aten._to_copy": "torch.int8"}
+        for op, words in expected.items():
+            self.assertTrue(any(name.startswith(op) and words in why for name, why in self.left(0).items()), op)
+
+    def test_an_unknown_option_is_refused(self):
+        assert_close(self.compile(torch.neg, mode="reduce-overhead")(torch.ones(2, device=DEVICE)).tolist(), [-1.0] * 2)
+        with self.assertRaisesRegex(Exception, "no option 'triton.cudagraphs'"):
+            self.compile(lambda x: x + 1, options={"triton.cudagraphs": True})(random(2))
+
+
+class FusionTest(BackendTest):
+    def test_cross_entropy_has_an_elementwise_backward(self):
+        labels = integers(11, 6)
+        labels[2] = -100
+        self.assert_like_eager(
+            lambda x, y, w: F.cross_entropy(x, y, w.detach().abs()), random(6, 11), labels, random(11)
+        )
+        self.assertEqual((self.left(0), self.left(1)), ({}, {}))
+        self.assertNotIn("aten.sum.dim_IntList", self.fused_ops(1))
+
+    def test_max_pooling_with_ties_and_nan_in_both_layouts(self):
+        x = random(2, 3, 7, 8).round()
+        x[0, 0, 3, 3], x[1, 1, :3, :3] = torch.nan, -torch.inf
+        for layout, options in ((torch.channels_last, (3, 2, 1)), (torch.contiguous_format, ((2, 3), (3, 1), (1, 0)))):
+            torch.compiler.reset()
+            image = x.contiguous(memory_format=layout)
+            self.assert_like_eager(lambda x, options=options: F.max_pool2d(x, *options), image, equal_nan=True)
+            self.assertEqual((self.left(-2), self.left(-1)), ({}, {}))
+
+    def test_misaligned_products_are_padded(self):
+        self.enter(mock.patch.object(rewrites, "_MIN_PADDED_SIDE", 4))
+        inputs = [random(*sizes).mul(2).round().bfloat16() for sizes in ((5, 6), (11, 6), (11,))]
+        self.assert_like_eager(F.linear, *inputs)
+        products = [
+            step.node for steps in self.passes for step in steps if isinstance(step, PyTorchCall) and step.reason
+        ]
+        self.assertEqual(len(products), 3)
+        for product in products:
+            self.assertEqual([max(value_of(x).stride()) % 8 for x in (product, *product.args[-2:])], [0, 0, 0])
+
+    def test_a_bias_gradient_joins_the_fusion_that_computes_its_operand(self):
+        self.assert_like_eager(lambda x, w, b: F.gelu(F.linear(x, w, b)), random(6, 4), random(5, 4), random(5))
+        self.assertEqual(len(self.regions(1)), 1)
+
+    def test_a_wide_intermediate_is_computed_again_and_a_residual_is_stored(self):
+        def function(x, weight):
+            residual = x + x @ weight
+            wide = residual.float() * 2
+            return (wide.sin().bfloat16() @ weight) * wide + residual
+
+        inputs = random(8, 8).bfloat16(), torch.eye(8, device=DEVICE).bfloat16()
+        assert_close(self.compile(function)(*inputs), function(*inputs), rtol=1e-2, atol=1e-2)
+        self.assertEqual([value_of(node).dtype for node in self.regions(0)[0].outputs], [torch.bfloat16] * 2)
+
+    def test_a_long_sum_does_not_keep_all_its_terms(self):
+        def function(x):
+            total = x
+            for _ in range(20):
+                x = x @ x.t().softmax(0)
+                total = total + x
+            return total
+
+        x = random(4, 4)
+        assert_close(self.compile(function)(x), function(x))
+        self.assertLessEqual(max(len(region.inputs) for region in self.regions(0)), 8)
+
+    def test_logits_are_overwritten_unless_they_are_needed_again(self):
+        self.enter(mock.patch.object(memory_reuse, "MIN_REUSED_BYTES", 1))
+        inputs = random(6, 4), random(9, 4), integers(9, 6)
+
+        def loss(x, weight, labels):
+            return F.cross_entropy(F.linear(x, weight), labels)
+
+        self.assert_like_eager(loss, *inputs)
+        self.assertEqual([len(region.overwrites) for region in self.regions(1)], [1])
+
+        torch.compiler.reset()
+        x = inputs[0].requires_grad_()
+        result = self.compile(loss)(*inputs)
+        (expected,) = torch.autograd.grad(loss(*inputs), x)
+        assert_close([torch.autograd.grad(result, x, retain_graph=True)[0] for _ in range(2)], [expected] * 2)
+
+    def test_nodes_know_their_line_and_module_in_both_passes(self):
+        class Block(nn.Module):
+            def forward(self, x):
+                return x.sin()
+
+        class Model(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.layers = nn.ModuleList([nn.Identity(), Block()])
+
+            def forward(self, x):
+                return self.layers[1](x)
+
+        gradients(self.compile(Model()), random(3))
+        expected = (__file__, Block.forward.__code__.co_firstlineno + 1, "layers.1")
+        self.assertEqual([origin_of(self.regions(number)[0].nodes[-1]) for number in (0, 1)], [expected] * 2)
+
+
+class Network(nn.Module):
+    """It has one of each kind of layer that fuses."""
+
+    def __init__(self):
+        super().__init__()
+        self.stem = nn.Sequential(nn.Conv2d(1, 4, 3, padding=1), nn.BatchNorm2d(4), nn.ReLU(), nn.MaxPool2d(2))
+        self.head = nn.Sequential(nn.Flatten(), nn.Linear(16, 12), nn.LayerNorm(12), nn.GELU(), nn.Linear(12, 4))
+
+    def forward(self, images, labels):
+        return F.cross_entropy(self.head(self.stem(images)), labels)
+
+
+class TrainingTest(BackendTest):
+    def setUp(self):
+        super().setUp()
+        self.eager = Network().to(DEVICE)
+        self.ours = copy.deepcopy(self.eager)
+        self.batch = random(8, 1, 4, 4), integers(4, 8)
+
+    def assert_same_gradients(self):
+        assert_close(*([x.grad for x in model.parameters()] for model in (self.ours, self.eager)), rtol=1e-4, atol=1e-5)
+
+    def test_200_steps_reach_eagers_loss(self):
+        images = random(200, 8, 1, 4, 4)
+        labels = (images[:, :, 0, :2].mean((2, 3)) > 0) * 2 + (images[:, :, 0, 2:].mean((2, 3)) > 0)
+
+        def train(model, forward):
+            optimizer, losses = torch.optim.SGD(model.parameters(), lr=0.05), []
+            for batch in zip(images, labels, strict=True):
+                losses.append(forward(*batch))
+                losses[-1].backward()
+                optimizer.step()
+                optimizer.zero_grad()
+            return torch.stack(losses).detach()
+
+        ours, eager = train(self.ours, self.compile(self.ours)), train(self.eager, self.eager)
+        assert_close(ours, eager, rtol=1e-3, atol=1e-3)
+        self.assertLess(ours[-20:].mean(), 0.8 * ours[:20].mean())
+        assert_close(self.ours.state_dict(), self.eager.state_dict(), rtol=1e-3, atol=1e-3)
+        self.assertEqual(self.left(0).keys(), {"aten.convolution.default", "aten.addmm.default"})
+
+    def test_a_compiled_optimizer_is_one_fusion(self):
+        for model, compiled in ((self.eager, False), (self.ours, True)):
+            layer = model.head[1]
+            optimizer = torch.optim.AdamW(layer.parameters(), lr=0.01, foreach=True)
+            step = torch.compile(optimizer.step, backend=compile_graph) if compiled else optimizer.step
+            for _ in range(2):
+                layer(self.batch[0].flatten(1)).square().sum().backward()
+                step()
+        assert_close(self.ours.state_dict(), self.eager.state_dict())
+        self.assertEqual(len(self.regions(0)), 1)
+
+    @unittest.skipUnless(torch.distributed.is_available(), "needs torch.distributed")
+    def test_distributed_data_parallel(self):
+        from torch.distributed.algorithms.ddp_comm_hooks.debugging_hooks import noop_hook
+        from torch.testing._internal.distributed.fake_pg import FakeStore
+
+        # One rank needs no communication. Dynamo still cuts the graph at each bucket of gradients.
+        torch.distributed.init_process_group("fake", store=FakeStore(), rank=0, world_size=1)
+        self.addCleanup(torch.distributed.destroy_process_group)
+        self.eager.head = nn.Sequential(self.eager.head[:2], nn.Linear(12, 30000), nn.GELU(), nn.Linear(30000, 12))
+        self.ours = copy.deepcopy(self.eager.to(DEVICE))
+        parallel = nn.parallel.DistributedDataParallel(self.ours, bucket_cap_mb=1)
+        parallel.register_comm_hook(None, noop_hook)
+        torch.compile(parallel, backend=compile_graph)(*self.batch).backward()
+        self.eager(*self.batch).backward()
+        self.assert_same_gradients()
+        self.assertGreaterEqual(len(self.passes), 4)
+
+    @unittest.skipUnless(ON_GPU, "needs --gpu")
+    def test_a_step_on_a_side_stream_can_be_captured(self):
+        compiled, graph, stream = self.compile(self.ours), torch.cuda.CUDAGraph(), torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            compiled(*self.batch).backward()
+        torch.cuda.current_stream().wait_stream(stream)
+        self.ours.zero_grad()
+        with torch.cuda.graph(graph):
+            loss = compiled(*self.batch)
+            loss.backward()
+        self.batch[0].normal_()
+        graph.replay()
+        expected = self.eager(*self.batch)
+        expected.backward()
+        assert_close(loss, expected)
+        self.assert_same_gradients()
+
+
+class ScriptTest(unittest.TestCase):
+    def test_run_knows_the_backend_by_name(self):
+        script = """
+import torch
+x = torch.ones(3, device="cuda")
+print(torch.compile(lambda x: x * 2 + torch.arange(3, device="cuda"), backend="fuselens")(x).tolist())
+from fuselens.fx.execution import _fusions
+print(len(_fusions))
+"""
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "script.py").write_text(script)
+            command = [
+                sys.executable,
+                PACKAGE / "host.py",
+                "run",
+                *(() if ON_GPU else ("--device", "cpu")),
+                "script.py",
+            ]
+            result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        self.assertEqual((result.stdout, result.returncode), ("[2.0, 3.0, 4.0]\n1\n", 0), result.stderr)
+
+
+if __name__ == "__main__":
+    if ON_GPU and not torch.cuda.is_available():
+        sys.exit(SKIPPED)
+    torch.set_num_threads(1)
+    # Convolutions are compared at float32's precision.
+    torch.backends.cudnn.allow_tf32 = False
+    select_engine(ON_GPU)
+    unittest.main(argv=[argument for argument in sys.argv if argument != "--gpu"])
