@@ -35,7 +35,8 @@ JobResult examineFile(const Job& job, RunnerClient& runner, Console& console, co
                 result = rerunJob(result.report, job, runner, observer);
             break;
         case FileKind::Database:
-            throw Error(ErrorKind::BadInput, "this is a database: list its runs with `fuselens history --db FILE`");
+            throw Error(ErrorKind::BadInput, "this is an SQLite database, not a repro script. If Fuselens made it, "
+                                             "list its runs with `fuselens history --db FILE`");
         }
     } catch (const Error& error) {
         result.failures.push_back({error.kind(), error.what()});

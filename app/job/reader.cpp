@@ -88,10 +88,12 @@ Reading readWithTorchIfNeeded(Command arguments, const ScriptAccess& access, boo
     if (outcome.end == Outcome::End::NotStarted ||
         (outcome.end != Outcome::End::Done && outcome.failure.kind == ErrorKind::Missing))
         return first;
-    if (needsTorch || (outcome.end != Outcome::End::Failed && outcome.end != Outcome::End::Lost))
+    // Better values for some fusions are not worth the loss of others.
+    const bool endedEarly = outcome.end == Outcome::End::Done && second.cases.size() < first.cases.size();
+    if (needsTorch || (outcome.end != Outcome::End::Failed && outcome.end != Outcome::End::Lost && !endedEarly))
         return second;
     first.outcome.done.notes.push_back("Reading with real PyTorch failed, so the stand-in's inputs were kept: " +
-                                       outcome.failure.message);
+                                       (endedEarly ? "it reached fewer fusions" : outcome.failure.message));
     first.outcome.failure.refusedPath = outcome.failure.refusedPath;
     return first;
 }

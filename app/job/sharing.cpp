@@ -198,6 +198,10 @@ SharedReport forSharing(Report report, bool keepValues, const std::string& scrip
         removeFolders(fusion.source.notes);
         if (fusion.check)
             removeFolders(fusion.check->notes);
+        for (auto& [name, other] : fusion.others) {
+            removeFolders(other.notes);
+            other.failure = withoutFolders(other.failure);
+        }
         const auto note = keepValues ? std::nullopt : replaceRealValues(fusion.source, report.scriptText);
         if (note && std::ranges::find(notes, *note) == notes.end())
             notes.push_back(*note);

@@ -273,7 +273,8 @@ void MainWindow::open(const QStringList& paths) {
 
 void MainWindow::chooseFiles() {
     const QString folder = m_recentFiles.isEmpty() ? QString() : QFileInfo(m_recentFiles.front()).path();
-    const QString kinds = "Scripts, Reports and databases (*.py *.json *.db *.sqlite);;All files (*)";
+    const QString kinds =
+        "Scripts, Reports and databases (*.py *.ipynb *.log *.txt *.md *.json *.db *.sqlite);;All files (*)";
     if (const QStringList paths = QFileDialog::getOpenFileNames(this, "Open", folder, kinds); !paths.isEmpty())
         open(paths);
 }

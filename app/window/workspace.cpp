@@ -86,7 +86,7 @@ void Workspace::openFile(const QString& path, Source source) {
 }
 
 void Workspace::openText(const QString& text) {
-    const bool isReport = text.trimmed().startsWith('{');
+    const bool isReport = text.trimmed().startsWith('{') && !text.contains("\"cell_type\": ");
     // A script is run when it is opened, and a stray paste should run nothing.
     if (!isReport && !text.contains("FusionDefinition") && !text.contains("fd."))
         return Q_EMIT failed("The pasted text is neither a Report nor a script that uses a FusionDefinition.");

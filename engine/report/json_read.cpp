@@ -247,6 +247,15 @@ T readValidated(const Json& root, std::string_view name) {
     return value;
 }
 
+/// Names a document that is not a Report, and says what to do.
+std::string describeOtherJson(const Json& root) {
+    if (root.contains("traceEvents"))
+        return "this is a profiler's trace, not a Report. Open it in Perfetto, or open the script that it came from";
+    if (root.contains("cells"))
+        return "this is a Jupyter notebook, not a Report. Give its name the ending .ipynb";
+    return "this JSON is not a Report, as it lacks \"schema\". `fuselens inspect SCRIPT --json` makes one";
+}
+
 } // namespace
 
 Definition definitionFromJson(std::string_view text) {
@@ -263,6 +272,8 @@ FusionReport fusionFromJson(std::string_view text) {
 
 Report reportFromJson(std::string_view text) {
     const Json root = parse(text);
+    if (!root.is_object() || !root.contains("schema"))
+        throw Error(ErrorKind::BadInput, describeOtherJson(root));
     // A newer Report may differ anywhere, so its version is the only complaint worth making.
     int schema = 0;
     Reader(root, "report").required("schema", schema);

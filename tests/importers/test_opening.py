@@ -125,6 +125,11 @@ class OpeningTest(unittest.TestCase):
             with self.subTest(call):
                 self.assertEqual(read_after_definition(function + call).sizes, [[2, 3]])
 
+    def test_a_call_that_differs_only_in_its_values_is_noted(self):
+        calls = "for _ in range(3): fd.execute([torch.randn(2, 2).cuda()])\nfd.execute([torch.zeros(2, 2).cuda()])"
+        (note,) = read_after_definition(calls).end["notes"]
+        self.assertIn("Line 10 repeats an earlier call with other values", note)
+
     def test_a_script_for_a_launcher_is_read_as_its_only_process(self):
         reading = read_after_definition("""
             import os, torch.distributed as dist

@@ -192,6 +192,18 @@ class StandInTest(unittest.TestCase):
         self.assertEqual((large["storages"][0]["first"], large["storages"][0]["second"]), (0, 4999999))
         self.assertIn("line 16, which uses the value of a result", reading.end["notes"][-1])
 
+    def test_with_real_pytorch_a_backward_may_use_the_gpu(self):
+        script = """
+            class Fused(torch.autograd.Function):
+                forward = staticmethod(lambda ctx, x: x + 1)
+                @staticmethod
+                def backward(ctx, gradient):
+                    fd.execute([torch.ones(2, 3, device="cuda")])
+                    return gradient
+            Fused.apply(torch.ones(1, requires_grad=True)).backward()
+        """
+        self.assertEqual(read_after_definition(script, "--real-torch", host=sys.executable).sizes, [[2, 3]])
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -175,6 +175,11 @@ TEST_F(JobTest, RealPyTorchIsTriedOnlyWhenItIsNeeded) {
     computesInputs.request = {.action = Request::Action::Check, .onCpu = true, .against = {"eager"}};
     EXPECT_EQ(nameOfCase(computesInputs), "users-python");
     EXPECT_EQ(events().back(), "served by users-python");
+
+    write("script.py", "case(HOST); real_torch or case('second'); wants_torch = True");
+    const Report kept = run(computesInputs).report;
+    EXPECT_EQ(kept.fusions.size(), 2);
+    EXPECT_THAT(kept.notes, ElementsAre(HasSubstr("it reached fewer fusions")));
 }
 
 TEST_F(JobTest, WhatIsMissingIsAFailureAndNoException) {

@@ -16,6 +16,20 @@ class LimitsTest(UserTest):
                 sparse.truncate(size + 1)
             self.assertIn(f"{name}: it has {size + 1} bytes, and the limit is {limit}", self.refusal(name))
 
+    def test_a_file_in_another_format_is_named_whatever_its_size(self):
+        files = {
+            "model.pt": (b"PK\3\4", 1 << 30, "a PyTorch checkpoint"),
+            "run.nsys-rep": (b"NVIDIA", 1 << 26, "an Nsight Systems report"),
+            "repro.py": (b"\x1f\x8b\x08", 100, "a gzip file"),
+            "trace.json": (b'{"traceEvents": []}', None, "a profiler's trace"),
+            "output_code.py": (b"from torch._inductor import async_compile", None, "code that torch.compile generated"),
+        }
+        for name, (head, size, kind) in files.items():
+            with open(self.home / name, "wb") as sparse:
+                sparse.write(head)
+                sparse.truncate(size)
+            self.assertIn(f"{name}: this is {kind}, not a ", self.refusal(name))
+
     def test_rank(self):
         def write_with_rank(rank):
             ones = [1] * (rank - 2)

@@ -123,7 +123,7 @@ TEST(Json, AnyBytesSurviveInTextAndInLiterals) {
 
 TEST(Json, MalformedInputNamesPlaceAndCause) {
     EXPECT_THAT(complaintAbout("{\n\"schema\": 1,"), HasSubstr("not valid JSON: parse error at line 2"));
-    EXPECT_EQ(complaintAbout("[]"), "report should be an object");
+    EXPECT_TRUE(complaintAbout("[]").starts_with("this JSON is not a Report"));
     EXPECT_EQ(complaintAbout(R"({"schema": 1})"), "report lacks \"fusions\"");
     EXPECT_THAT(complaintAbout(R"({"schema": 2, "fusions": 5})"), HasSubstr("use a newer Fuselens"));
     EXPECT_EQ(complaintAbout(R"({"schema": 1, "fusions": [{"name": "f", "launches": "two"}]})"),

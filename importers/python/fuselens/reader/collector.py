@@ -12,7 +12,7 @@ from fuselens import _native
 from fuselens.errors import FuselensError, with_line
 from fuselens.reader.problems import Problem
 from fuselens.reader.shape_option import ShapeOption
-from fuselens.reader.tensors import Tensors
+from fuselens.reader.tensors import StandInTensors, Tensors
 from fuselens.recipes import InputSet, flatten
 from fuselens.recorder.recording import Recording
 from fuselens.script_lines import line_of, script_frame
@@ -24,6 +24,7 @@ class _Results:
 
     def __init__(self, recording: Recording, described: InputSet) -> None:
         self.recording = recording
+        self.described = described
         self._case = (recording.recorder, described.storages, described.inputs)
         self.layouts = _native.returned_tensors(*self._case)
 
@@ -199,6 +200,7 @@ class Collector:
         alike = self._seen.setdefault(described.identity(), [])
         for results in alike:
             if self._same(recording, results.recording):
+                self._note_other_values(results, described, line)
                 return results
         results = _Results(recording, described)
         for step in described.deferred:
@@ -208,6 +210,14 @@ class Collector:
         self.cases += 1
         self.wants_torch |= described.wants_torch
         return results
+
+    def _note_other_values(self, listed: _Results, described: InputSet, line: int) -> None:
+        """Real tensors and computed ones differ on every call of a loop, so only plain recipes are compared."""
+        is_plain = not any(each.notes or each.deferred for each in (described, listed.described))
+        if line and is_plain and isinstance(self._tensors, StandInTensors):
+            note = f"Line {line} repeats an earlier call with other values. Only the earlier values are checked."
+            if note not in self.notes and repr(described.storages) != repr(listed.described.storages):
+                self.notes.append(note)
 
     def _same(self, a: Recording, b: Recording) -> bool:
         return a is b or self._body(a) == self._body(b)

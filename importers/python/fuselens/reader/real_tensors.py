@@ -15,7 +15,7 @@ from fuselens.pytorch.tensors import DTYPES, describe_inputs, type_name
 from fuselens.reader.tensors import defer_result, note_computed
 from fuselens.recipes import LITERAL, RANGE, UNIFORM, InputSet, ResultValues, StorageRecipe, random_storage
 from fuselens.recorder.recording import Recording
-from fuselens.standin.cuda_on_cpu import map_cuda_to_cpu
+from fuselens.standin.cuda_on_cpu import enter_for_good, map_cuda_to_cpu
 from fuselens.standin.timers import BenchmarkTimer
 from fuselens.standin.unknown import Unknown, ValueNeeded
 
@@ -48,7 +48,7 @@ class _ValuelessResults(TorchFunctionMode):  # type: ignore[misc]
 class RealTensors:
     def install(self, on_comparison: Callable[..., bool], on_seed: Callable[[Any], None]) -> None:
         map_cuda_to_cpu()
-        _ValuelessResults().__enter__()
+        enter_for_good(_ValuelessResults())
         torch.testing.assert_close = _unless_valueless(torch.testing.assert_close, on_comparison)
         torch.allclose = _unless_valueless(torch.allclose, on_comparison)
         torch.equal = _unless_valueless(torch.equal, on_comparison)

@@ -19,6 +19,7 @@ from fuselens.source.extraction import find_scripts
 from fuselens.source.files import read_text
 from fuselens.source.namespace import functions_of, main_namespace
 from fuselens.source.notebooks import place_in_notebook
+from fuselens.source.other_formats import generated_program
 from fuselens.source.short_buffers import with_grown_buffers
 from fuselens.source.variables import with_variable
 from fuselens.standin.testing import Harness, Skipped, fixture
@@ -75,7 +76,7 @@ class ScriptReading:
         speaks = any(word in self._text for word in ("FusionDefinition(", "define_tensor", "add_output"))
         is_other_program = not speaks and not Current.definitions
         if problem is None or (is_other_program and (problem.needs_torch or "thunder" in sys.modules)):
-            return Problem(FuselensError(NO_FUSION))
+            return Problem(FuselensError(generated_program(self._text) or NO_FUSION))
         if place := place_in_notebook(self._text, problem.error.line):
             problem.error.message += f" (in {place})"
         return problem

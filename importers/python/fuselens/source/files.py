@@ -14,15 +14,12 @@ import charset_normalizer  # noqa: E402
 
 del sys.path[0]
 
-# The share of unlikely characters at which an encoding is ruled out. At the library's default, twice this, some UTF-8
-# texts are taken for a legacy code page; far below it, real legacy texts are refused.
-_MAX_CHAOS = 0.1
 # These two read ASCII's backslash and tilde as other characters, which would change a script's meaning.
 _EXCLUDED_ENCODINGS = ["shift_jis_2004", "shift_jisx0213"]
 
 
 def decode(data: bytes) -> str:
-    match = charset_normalizer.from_bytes(data, threshold=_MAX_CHAOS, cp_exclusion=_EXCLUDED_ENCODINGS).best()
+    match = charset_normalizer.from_bytes(data, cp_exclusion=_EXCLUDED_ENCODINGS).best()
     if match is None:
         raise FuselensError("this is not text in any known encoding. Open a repro script, saved as UTF-8")
     return str(match).replace("\r\n", "\n").replace("\r", "\n")

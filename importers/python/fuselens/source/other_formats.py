@@ -34,9 +34,17 @@ _FORMATS = (
     (r"\A(diff --git |From [0-9a-f]{40} |--- \S+.*\n\+\+\+ )", "a patch", "Apply it, and open the script"),
     (r"\Aversion https://git-lfs", "a Git LFS pointer", "Fetch the file itself with `git lfs pull`"),
     (r"\A#!.*\b(ba|z|da)?sh\b", "a shell script", "Open the Python script that it runs"),
-    (r"\A\s*(\{\s*\"|\[\s*[{\[\"])", "JSON, but neither a Report nor a notebook", "Open a repro script or a Report"),
+    (r"\A\s*(\{\s*\"|\[\s*[{\[\"])", "a JSON document", "Open a repro script or a Report"),
     (r"\A(\"?[\w (%)/]{1,80}\"?[,;\t]){2,}.*\n.*[,;\t]", "a table, such as a profiler's CSV", HOW_TO_GET_A_REPRO),
+    (r"^( +[\d.,]+){6,}", "a table, such as a profiler's statistics", HOW_TO_GET_A_REPRO),
 )
+
+
+def generated_program(text: str) -> str | None:
+    """Gives the message for valid Python that another compiler wrote."""
+    if "async_compile" in text and "torch._inductor" in text and "FusionDefinition" not in text:
+        return f"this is code that torch.compile generated, not a repro script. {HOW_TO_GET_A_REPRO}"
+    return None
 
 
 def other_format(text: str) -> str | None:

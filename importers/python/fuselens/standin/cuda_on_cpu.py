@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.autograd.function import BackwardCFunction
 from torch.overrides import TorchFunctionMode
 from torch.utils._device import DeviceContext, _device_constructors
 
@@ -90,7 +91,20 @@ def map_cuda_to_cpu() -> None:
 
     start_context = DeviceContext.__init__
     DeviceContext.__init__ = lambda self, device: start_context(self, _mapped(device))
-    _CudaOnCpu().__enter__()
+    enter_for_good(_CudaOnCpu())
+
+
+def enter_for_good(mode: Any) -> None:
+    """PyTorch leaves a mode while it handles `backward`, so a custom Function's backward enters it again."""
+    mode.__enter__()
+    backward = BackwardCFunction.apply
+
+    @functools.wraps(backward)
+    def backward_in_mode(*args: Any) -> Any:
+        with mode:
+            return backward(*args)
+
+    BackwardCFunction.apply = backward_in_mode
 
 
 def map_cuda_in_dynamo() -> None:
