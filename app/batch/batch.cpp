@@ -1,7 +1,10 @@
 #include "app/batch/batch.h"
 
 #include "app/batch/job_records.h"
+#include "app/diff/matching.h"
+#include "app/system/files.h"
 #include "app/system/machine.h"
+#include "engine/report/json.h"
 
 #include <algorithm>
 #include <thread>
@@ -9,20 +12,20 @@
 namespace fuselens {
 namespace {
 
-/// The shard's share of the scripts, and of those that only the baseline has, which get no path. Dealing them out in
-/// order of name needs no agreement between shards, and spreads a folder of heavy ones.
+/// Returns the shard's share of the scripts, and of those that only the baseline has, which get no path. Dealing them
+/// out in order of name needs no agreement between shards, and spreads a folder of heavy ones.
 std::vector<ScriptFile> shareOf(const Batch& batch) {
-    std::map<std::string, std::filesystem::path> all;
+    std::map<std::string, ScriptFile> all;
     for (const ScriptFile& script : batch.scripts)
-        all[script.name] = script.path;
+        all[script.name] = script;
     if (batch.baseline)
         for (const auto& [name, digests] : *batch.baseline)
-            all.try_emplace(name);
+            all.try_emplace(name, ScriptFile{.name = name});
     std::vector<ScriptFile> share;
     int turn = 0;
-    for (const auto& [name, path] : all)
+    for (const auto& [name, script] : all)
         if (turn++ % batch.shard.count == batch.shard.index - 1)
-            share.push_back({path, name});
+            share.push_back(script);
     return share;
 }
 
@@ -31,6 +34,7 @@ public:
     BatchRun(const Batch& batch, const BatchObserver& observer)
         : m_batch(batch), m_observer(observer), m_share(shareOf(batch)), m_rules(batch.rules),
           m_measurer(batch.job, batch.depth, {.onOutput = observer.onOutput}) {
+        m_rules.expectsTimes = batch.depth >= Depth::GpuIfPresent;
         m_rules.comparisons = 0;
         if (batch.baseline)
             for (const auto& [name, digests] : *batch.baseline)
@@ -68,7 +72,7 @@ private:
         ScriptResult result{script.name, {.createdAt = timestamp()}};
         const Clock::time_point start = Clock::now();
         if (!script.path.empty()) {
-            JobResult measured = m_measurer.measure(script.path, runner, m_stop.get_token());
+            JobResult measured = m_measurer.measure(script, runner, m_stop.get_token());
             result.records = recordsOf(measured, script.name);
             result.report = std::move(measured.report);
         }
@@ -82,19 +86,28 @@ private:
 
     void compare(ScriptResult& result, const ScriptFile& script, RunnerClient& runner) {
         const auto found = m_batch.baseline->find(script.name);
-        const ScriptDigests earlier = found == m_batch.baseline->end() ? ScriptDigests() : found->second;
+        ScriptDigests earlier = found == m_batch.baseline->end() ? ScriptDigests() : found->second;
+        // Failed fusions are matched too, so that they are not also reported as missing.
+        ScriptDigests current;
+        for (const CaseRecord& record : result.records)
+            if (record.position)
+                current[record.fusion] = digestOf(result.report.fusions[*record.position], result.report.environment);
+        const std::map<std::string, std::string> partners = matchFusions(earlier, current);
+
         std::vector<ScriptDigests> rounds; // One fresh measurement serves all of the script's suspects.
         for (CaseRecord& record : result.records) {
             if (record.status == CaseStatus::Failed)
                 continue;
-            if (!earlier.contains(record.fusion)) {
+            const auto partner = partners.find(record.fusion);
+            if (partner == partners.end()) {
                 record.status = CaseStatus::New;
                 continue;
             }
-            const Digest now = digestOf(result.report.fusions[*record.position], result.report.environment);
-            applyGate(record, earlier.at(record.fusion), now, m_rules, [&](int round) {
+            if (partner->second != record.fusion)
+                record.notes.push_back("it is " + partner->second + " in the baseline");
+            applyGate(record, earlier.at(partner->second), current.at(record.fusion), m_rules, [&](int round) {
                 while (std::ssize(rounds) <= round) {
-                    const JobResult again = m_measurer.measure(script.path, runner, m_stop.get_token(), true);
+                    const JobResult again = m_measurer.measure(script, runner, m_stop.get_token(), true);
                     rounds.push_back(digestsOf(again.report, recordsOf(again, script.name)));
                 }
                 const auto digest = rounds[round].find(record.fusion);
@@ -102,16 +115,16 @@ private:
             });
         }
         // A script that failed as a whole has been reported once already.
-        const auto has = [&](const std::string& key) {
-            return std::ranges::find(result.records, key, &CaseRecord::fusion) != result.records.end();
-        };
+        if (std::ranges::count(result.records, std::string(), &CaseRecord::fusion) > 0)
+            return;
+        for (const auto& [key, earlierKey] : partners)
+            earlier.erase(earlierKey);
         for (const auto& [key, digest] : earlier)
-            if (!has(key) && !has(""))
-                result.records.push_back({.script = script.name,
-                                          .fusion = key,
-                                          .status = CaseStatus::Missing,
-                                          .findings = {script.path.empty() ? "the baseline's script is gone"
-                                                                           : "the script no longer has this fusion"}});
+            result.records.push_back({.script = script.name,
+                                      .fusion = key,
+                                      .status = CaseStatus::Missing,
+                                      .findings = {script.path.empty() ? "the baseline's script is gone"
+                                                                       : "the script no longer has this fusion"}});
     }
 
     void handOn(const ScriptResult& result) {
@@ -138,6 +151,21 @@ private:
 };
 
 } // namespace
+
+std::string suiteHashOf(const Batch& batch) {
+    std::map<std::string, std::string> hashes;
+    for (const ScriptFile& script : batch.scripts) {
+        try {
+            hashes[script.name] = stableHash(script.report ? toJson(*script.report) : readScriptFile(script.path));
+        } catch (const Error&) {
+            hashes[script.name] = "unreadable"; // It fails when its turn comes.
+        }
+    }
+    std::string all = std::string(fuselensVersion()) + baselineToJson(batch.baseline.value_or(Baseline()));
+    for (const auto& [name, hash] : hashes)
+        all.append(name).append(hash);
+    return stableHash(all);
+}
 
 BatchResult runBatch(const Batch& batch, const BatchObserver& observer) {
     return BatchRun(batch, observer).run();

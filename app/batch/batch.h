@@ -9,23 +9,24 @@
 namespace fuselens {
 
 struct Batch {
-    std::vector<ScriptFile> scripts; ///< Of all shards.
-    Job job;                         ///< For each script in turn.
+    std::vector<ScriptFile> scripts; ///< The scripts of all shards.
+    Job job;                         ///< It is applied to each script in turn.
     Depth depth = Depth::GpuIfPresent;
     std::optional<Baseline> baseline;
-    GateRules rules; ///< Its `comparisons` is worked out from the baseline.
+    GateRules rules; ///< Only its thresholds are read.
     Shard shard;
     int jobs = 1;
 };
 
 struct ScriptResult {
     std::string script;
-    Report report; ///< With no fusions, for a script that is gone or did not open.
+    Report report; ///< It has no fusions for a script that is gone or did not open.
     std::vector<CaseRecord> records;
 };
 
 struct BatchObserver {
-    /// Called one at a time, as each script ends. `done` of `total` includes it. If it throws, so does the batch.
+    /// It is called as each script ends, one call at a time. `done` of `total` includes it. If it throws, so does the
+    /// batch.
     std::function<void(const ScriptResult&, size_t done, size_t total)> onScript;
     std::function<void(std::string_view)> onOutput;
 };
@@ -35,7 +36,10 @@ struct BatchResult {
     std::vector<std::string> notes;
 };
 
-/// Throws Error(Missing) when a required GPU is.
+/// Returns a hash of what the shards of one batch have in common: the scripts, the baseline and Fuselens's version.
+std::string suiteHashOf(const Batch& batch);
+
+/// Throws Error(Missing) when a GPU is required and there is none.
 BatchResult runBatch(const Batch& batch, const BatchObserver& observer);
 
 } // namespace fuselens

@@ -1,6 +1,7 @@
 #include "app/batch/formats.h"
 
 #include "app/text/escape.h"
+#include "app/text/xml.h"
 #include "engine/report/wording.h"
 
 #include <fmt/core.h>
@@ -12,8 +13,8 @@ namespace fuselens {
 namespace {
 
 /// Keeps a summary within what a pull request's comment may hold, 65,536 characters on GitHub.
-constexpr size_t mostMarkdownFindings = 50;
-constexpr size_t mostMarkdownRows = 200;
+constexpr size_t maxMarkdownFindings = 50;
+constexpr size_t maxMarkdownRows = 200;
 
 std::ptrdiff_t countOf(const std::vector<CaseRecord>& records, CaseStatus status) {
     return std::ranges::count(records, status, &CaseRecord::status);
@@ -24,54 +25,68 @@ std::string textOf(const std::optional<T>& value) {
     return value ? fmt::format("{}", *value) : "";
 }
 
-std::string junitCase(const CaseRecord& record) {
-    std::string body;
+void addJunitNotes(pugi::xml_node parent, const std::vector<std::string>& notes) {
+    if (!notes.empty())
+        addElement(parent, "system-out", {}, joined(notes, "\n"));
+}
+
+void addJunitCase(pugi::xml_node suite, const CaseRecord& record) {
+    const pugi::xml_node test = addElement(suite, "testcase",
+                                           {{"classname", record.script},
+                                            {"name", titleOf(record)},
+                                            {"file", record.script},
+                                            {"time", fmt::format("{:.3f}", record.seconds)}});
     if (isBad(record.status))
-        body += fmt::format("      <failure type=\"{}\" message=\"{}\">{}</failure>\n", nameOf(record.status),
-                            forXml(record.findings.empty() ? "" : record.findings.front()),
-                            forXml(joined(record.findings, "\n")));
-    if (!record.notes.empty())
-        body += fmt::format("      <system-out>{}</system-out>\n", forXml(joined(record.notes, "\n")));
-    return fmt::format("    <testcase classname=\"{0}\" name=\"{1}\" file=\"{0}\" time=\"{2:.3f}\"{3}\n",
-                       forXml(record.script), forXml(titleOf(record)), record.seconds,
-                       body.empty() ? "/>" : ">\n" + body + "    </testcase>");
+        addElement(test, "failure",
+                   {{"type", nameOf(record.status)}, {"message", record.findings.empty() ? "" : record.findings[0]}},
+                   joined(record.findings, "\n"));
+    addJunitNotes(test, record.notes);
 }
 
 std::string markdownList(const std::vector<std::string>& items, std::string_view indent = "") {
     std::string text;
-    for (size_t i = 0; i < std::min(items.size(), mostMarkdownFindings); ++i)
+    for (size_t i = 0; i < std::min(items.size(), maxMarkdownFindings); ++i)
         text += fmt::format("{}- {}\n", indent, forMarkdown(items[i]));
-    if (items.size() > mostMarkdownFindings)
-        text += fmt::format("{}- … and {} more\n", indent, items.size() - mostMarkdownFindings);
+    if (items.size() > maxMarkdownFindings)
+        text += fmt::format("{}- … and {} more\n", indent, items.size() - maxMarkdownFindings);
     return text;
 }
 
 } // namespace
 
-std::string casesToJunit(const std::vector<CaseRecord>& records) {
-    std::string cases;
+std::string casesToJunit(const std::vector<CaseRecord>& records, const std::vector<std::string>& notes) {
     double seconds = 0;
-    for (const CaseRecord& record : records) {
-        cases += junitCase(record);
+    for (const CaseRecord& record : records)
         seconds += record.seconds;
-    }
-    const std::string totals =
-        fmt::format(R"(name="fuselens" tests="{}" failures="{}" errors="0" time="{:.3f}")", records.size(),
-                    std::ranges::count_if(records, isBad, &CaseRecord::status), seconds);
-    return fmt::format("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n  <testsuite {0}>\n{1}"
-                       "  </testsuite>\n</testsuites>\n",
-                       totals, cases);
+    const std::initializer_list<XmlAttribute> totals = {
+        {"name", "fuselens"},
+        {"tests", std::to_string(records.size())},
+        {"failures", std::to_string(std::ranges::count_if(records, isBad, &CaseRecord::status))},
+        {"errors", "0"},
+        {"time", fmt::format("{:.3f}", seconds)}};
+    pugi::xml_document document;
+    pugi::xml_node declaration = document.append_child(pugi::node_declaration);
+    declaration.append_attribute("version") = "1.0";
+    declaration.append_attribute("encoding") = "UTF-8";
+    const pugi::xml_node suite = addElement(addElement(document, "testsuites", totals), "testsuite", totals);
+    for (const CaseRecord& record : records)
+        addJunitCase(suite, record);
+    addJunitNotes(suite, notes);
+    return xmlTextOf(document);
 }
 
-std::string casesToCsv(const std::vector<CaseRecord>& records) {
+std::string casesToCsv(const std::vector<CaseRecord>& records, const std::vector<std::string>& notes) {
     std::string text = "script,fusion,status,launches,verdict,time_us,baseline_us,copy_us,eager_us,findings,notes\n";
-    for (const CaseRecord& record : records)
+    for (const CaseRecord& record : records) {
+        std::vector<std::string> allNotes = record.notes;
+        allNotes.insert(allNotes.end(), notes.begin(), notes.end());
         text += joined({forCsv(record.script), forCsv(record.fusion), std::string(nameOf(record.status)),
                         textOf(record.launches), forCsv(record.verdict), textOf(record.timeUs),
                         textOf(record.baselineUs), textOf(record.copyUs), textOf(record.eagerUs),
-                        forCsv(joined(record.findings, "\n")), forCsv(joined(record.notes, "\n"))},
+                        forCsv(joined(record.findings, "\n")), forCsv(joined(allNotes, "\n"))},
                        ",") +
                 "\n";
+    }
     return text;
 }
 
@@ -79,16 +94,16 @@ std::string casesToMarkdown(const std::vector<CaseRecord>& records, const std::v
     std::string text = fmt::format("### Fuselens: {}\n\n", tally(records));
     size_t bad = 0;
     for (const CaseRecord& record : records)
-        if (isBad(record.status) && ++bad <= mostMarkdownFindings)
+        if (isBad(record.status) && ++bad <= maxMarkdownFindings)
             text += fmt::format("- **{}** {}\n{}", nameOf(record.status), forMarkdown(titleOf(record)),
                                 markdownList(record.findings, "  "));
-    if (bad > mostMarkdownFindings)
-        text += fmt::format("- … and {} more\n", bad - mostMarkdownFindings);
+    if (bad > maxMarkdownFindings)
+        text += fmt::format("- … and {} more\n", bad - maxMarkdownFindings);
     if (const std::vector<std::string> all = gatherNotes(records, notes); !all.empty())
         text += "\nNotes:\n\n" + markdownList(all);
     if (!records.empty()) {
         Table table = caseTable(records);
-        table.rows.resize(std::min(table.rows.size(), mostMarkdownRows));
+        table.rows.resize(std::min(table.rows.size(), maxMarkdownRows));
         text += fmt::format("\n<details><summary>{}</summary>\n\n{}\n</details>\n",
                             table.rows.size() < records.size() ? fmt::format("The first {} cases", table.rows.size())
                                                                : "All cases",
@@ -126,14 +141,21 @@ Table caseTable(const std::vector<CaseRecord>& records) {
 }
 
 std::vector<std::string> gatherNotes(const std::vector<CaseRecord>& records, std::vector<std::string> notes) {
-    std::map<std::string_view, int> holders;
+    std::map<std::string_view, std::vector<const CaseRecord*>> holders;
     for (const CaseRecord& record : records)
         for (const std::string& note : record.notes)
-            ++holders[note];
-    for (const CaseRecord& record : records)
-        for (const std::string& note : record.notes)
-            if (const int count = std::exchange(holders[note], 0); count > 0)
-                notes.push_back((count == 1 ? titleOf(record) : formatCount(count, "case")) + ": " + note);
+            holders[note].push_back(&record);
+    for (const CaseRecord& record : records) {
+        for (const std::string& note : record.notes) {
+            const std::vector<const CaseRecord*> sharing = std::exchange(holders[note], {});
+            if (sharing.size() == 1)
+                notes.push_back(titleOf(record) + ": " + note);
+            else if (!sharing.empty())
+                notes.push_back((sharing.back()->script == record.script ? record.script
+                                                                         : formatCount(std::ssize(sharing), "case")) +
+                                ": " + note);
+        }
+    }
     return notes;
 }
 

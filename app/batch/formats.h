@@ -8,22 +8,23 @@
 
 namespace fuselens {
 
-std::string casesToJunit(const std::vector<CaseRecord>& records);
-std::string casesToCsv(const std::vector<CaseRecord>& records);
+std::string casesToJunit(const std::vector<CaseRecord>& records, const std::vector<std::string>& notes);
+/// CSV has no place for the batch's notes, so each row repeats them.
+std::string casesToCsv(const std::vector<CaseRecord>& records, const std::vector<std::string>& notes);
 std::string casesToJson(const std::vector<CaseRecord>& records, const std::vector<std::string>& notes);
-/// For a pull request: the counts, what went wrong and why, and the rest folded away.
+/// Writes a summary for a pull request: the counts, what went wrong and why, and the rest folded away.
 std::string casesToMarkdown(const std::vector<CaseRecord>& records, const std::vector<std::string>& notes);
 std::string runsToJson(const std::vector<RunRecord>& runs);
-/// One line.
+/// The result is one line.
 std::string diffToJson(const std::string& script, const ReportDiff& diff);
 
-/// "norms/layer.py::nvfuser_fusion_id0"
+/// Returns a title such as "norms/layer.py::nvfuser_fusion_id0"
 std::string titleOf(const CaseRecord& record);
 Span statusSpan(CaseStatus status);
 Table caseTable(const std::vector<CaseRecord>& records);
-/// `notes`, then the cases' own; one that several share stands once, with their number.
+/// Returns `notes` and then the cases' own. A note that several cases share is given once.
 std::vector<std::string> gatherNotes(const std::vector<CaseRecord>& records, std::vector<std::string> notes);
-/// "24 cases: 22 passed, 1 regressed, 1 failed"
+/// Returns counts such as "24 cases: 22 passed, 1 regressed, 1 failed"
 std::string tally(const std::vector<CaseRecord>& records);
 
 } // namespace fuselens

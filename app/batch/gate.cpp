@@ -12,7 +12,7 @@ namespace {
 
 /// The chance that noise alone makes any case of a batch significant; Bonferroni's rule divides it among them.
 constexpr double falseAlarmChance = 0.05;
-/// Each costs a new runner process, and only a suspect pays it.
+/// Each further measurement costs a new runner process, and only a suspect pays it.
 constexpr int remeasurements = 2;
 /// A host phase must also grow by this much, which a scheduler's hiccup on a shared CI machine seldom does.
 constexpr double hostMarginMs = 250;
@@ -32,10 +32,12 @@ Confirmation confirm(const Remeasure& remeasure, const std::function<std::option
     return Confirmation::Held;
 }
 
-/// Records the suspicion as a finding or as a note. True when it held.
+/// Records the suspicion as a finding or as a note. Returns true if it held.
 bool settle(CaseRecord& record, Confirmation confirmation, const std::string& suspicion) {
     switch (confirmation) {
-    case Confirmation::Held: record.findings.push_back(suspicion + ", and so when measured again"); return true;
+    case Confirmation::Held:
+        record.findings.push_back(suspicion + ", and two further measurements confirm it");
+        return true;
     case Confirmation::Vanished: record.notes.push_back(suspicion + ", but not when measured again"); return false;
     case Confirmation::Unmeasurable: break;
     }
@@ -44,35 +46,45 @@ bool settle(CaseRecord& record, Confirmation confirmation, const std::string& su
     return false;
 }
 
-/// Empty when they can be compared, or neither has any.
+/// Returns an empty string if the time can be compared with the baseline's, which must have one.
 std::string whyTimesDoNotCompare(const Digest& baseline, const Digest& now, double allowedChance) {
-    if (baseline.samplesUs.empty() != now.samplesUs.empty())
-        return now.samplesUs.empty() ? "this run has none" : "the baseline has none";
     if (now.samplesUs.empty())
-        return "";
+        return "the baseline has a time, but there is no GPU to measure this run on. To make only the exact checks, "
+               "pass --no-gpu";
     if (baseline.fact("device") != now.fact("device"))
-        return fmt::format("they are from different devices ({}, was {})", now.fact("device"), baseline.fact("device"));
-    if (smallestChance(baseline.samplesUs.size(), now.samplesUs.size()) > allowedChance)
-        return "there are too few samples for any change to be significant; raise --samples";
+        return fmt::format("they are from different devices ({}, was {}). Keep a baseline for each kind of GPU, or "
+                           "pass --no-gpu",
+                           now.fact("device"), baseline.fact("device"));
+    if (minPValue(baseline.samplesUs.size(), now.samplesUs.size()) > allowedChance)
+        return "there are too few samples for any change to be significant. Raise --samples";
     return "";
 }
 
 void gateTime(CaseRecord& record, const Digest& baseline, const Digest& now, const GateRules& rules,
               const Remeasure& remeasure) {
-    const double allowedChance = falseAlarmChance / static_cast<double>(rules.comparisons);
-    if (const std::string obstacle = whyTimesDoNotCompare(baseline, now, allowedChance); !obstacle.empty()) {
-        record.notes.push_back("times were not compared: " + obstacle);
+    const std::string lead = "times were not compared: ";
+    if (baseline.samplesUs.empty() && !now.samplesUs.empty())
+        record.notes.push_back(lead + "the baseline has none");
+    if (baseline.samplesUs.empty() || now.launches == 0)
+        return;
+    if (!rules.expectsTimes) {
+        record.notes.push_back(lead + "this run has none");
         return;
     }
-    if (now.samplesUs.empty())
+    const double allowedChance = falseAlarmChance / static_cast<double>(rules.comparisons);
+    if (const std::string obstacle = whyTimesDoNotCompare(baseline, now, allowedChance); !obstacle.empty()) {
+        record.findings.push_back(lead + obstacle);
+        // A case that has regressed keeps that status, which says more.
+        record.status = record.findings.size() == 1 ? CaseStatus::Failed : CaseStatus::Regressed;
         return;
+    }
     const double baselineUs = median(baseline.samplesUs);
     record.baselineUs = baselineUs;
     const auto isSlow = [&](const Digest& measured) -> std::optional<bool> {
         if (measured.samplesUs.empty())
             return std::nullopt;
         return median(measured.samplesUs) > baselineUs * (1 + rules.timeThreshold) &&
-               chanceOfRankingAbove(baseline.samplesUs, measured.samplesUs) <= allowedChance;
+               mannWhitneyPValue(baseline.samplesUs, measured.samplesUs) <= allowedChance;
     };
     if (!*isSlow(now) || !settle(record, confirm(remeasure, isSlow), timeChange(baselineUs, median(now.samplesUs))))
         return;
@@ -118,6 +130,10 @@ void applyGate(CaseRecord& record, const Digest& baseline, const Digest& now, co
         record.findings.push_back("the environment differs: " + joined(environment, "; "));
     for (const std::string& improvement : exact.better)
         record.notes.push_back("better: " + improvement);
+    if (baseline.spillBytes.has_value() != now.spillBytes.has_value() && baseline.distinctKernels > 0 &&
+        now.distinctKernels > 0)
+        record.notes.push_back(
+            fmt::format("spills were not compared: {} was not compiled", now.spillBytes ? "the baseline" : "this run"));
     gateTime(record, baseline, now, rules, remeasure);
     gateHostPhases(record, baseline, now, rules, remeasure);
     if (!record.findings.empty() && record.status != CaseStatus::Failed)

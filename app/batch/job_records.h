@@ -1,4 +1,4 @@
-// From how a job went to the records that the store keeps and a batch reports.
+// Turns the result of a job into the records that the store keeps and a batch reports.
 #pragma once
 
 #include "app/job/job.h"
@@ -6,7 +6,8 @@
 
 namespace fuselens {
 
-/// A record for each fusion, and one for the script if that failed as a whole. Each is passed or failed.
+/// Returns a record for each fusion, which has passed or failed. One more, which has failed, stands for the script if
+/// that failed as a whole or was read only in part.
 std::vector<CaseRecord> recordsOf(const JobResult& result, const std::string& script);
 
 } // namespace fuselens

@@ -1,8 +1,10 @@
-// The JSON forms of baselines, cases, runs and diffs, together because the library is slow to compile.
+// The JSON forms of baselines, cases, runs and diffs. They share a file because the library is slow to compile.
+#include "engine/report/json.h"
 #include "app/batch/baseline.h"
 #include "app/batch/formats.h"
 #include "engine/platform/error.h"
 #include "engine/report/encoding.h"
+#include "engine/report/wording.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -12,7 +14,7 @@
 namespace fuselens {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Json = JsonValue;
 
 constexpr int baselineSchema = 1;
 constexpr int casesSchema = 1;
@@ -28,21 +30,13 @@ std::optional<T> getIfKnown(const Json& object, const char* key) {
     return object.contains(key) ? std::optional(object.at(key).get<T>()) : std::nullopt;
 }
 
-Json sentences(const std::vector<std::string>& texts) {
-    Json array = Json::array();
-    for (const std::string& text : texts)
-        array.push_back(escapeStrayBytes(text));
-    return array;
-}
-
-std::string dump(const Json& value, int indent = -1) {
-    return value.dump(indent, ' ', false, Json::error_handler_t::replace);
-}
-
 Json jsonOf(const std::string& script, const std::string& fusion, const Digest& digest) {
-    Json entry = {{"script", escapeStrayBytes(script)}, {"fusion", escapeStrayBytes(fusion)},
-                  {"launches", digest.launches},        {"distinct_kernels", digest.distinctKernels},
-                  {"cut_bytes", digest.cutBytes},       {"compulsory_bytes", digest.compulsoryBytes}};
+    Json entry = {{"script", script},
+                  {"fusion", fusion},
+                  {"launches", digest.launches},
+                  {"distinct_kernels", digest.distinctKernels},
+                  {"cut_bytes", digest.cutBytes},
+                  {"compulsory_bytes", digest.compulsoryBytes}};
     setIfKnown(entry, "spill_bytes", digest.spillBytes);
     for (const KernelDigest& kernel : digest.kernels) {
         Json object = {{"scheduler", kernel.scheduler},
@@ -55,7 +49,7 @@ Json jsonOf(const std::string& script, const std::string& fusion, const Digest& 
     }
     for (const CutDigest& cut : digest.cuts)
         entry["cuts"].push_back({{"line", cut.line}, {"reason", cut.reason}});
-    // What limited an access matters only of the newer run.
+    // What limited an access is left out, since only the newer run's limit is ever shown.
     for (const auto& [name, access] : digest.accesses)
         entry["vectors"][name] = {access.width, access.bytes};
     if (!digest.samplesUs.empty())
@@ -65,11 +59,16 @@ Json jsonOf(const std::string& script, const std::string& fusion, const Digest& 
         entry["host_ms"][phase] = std::round(milliseconds * 1000) / 1000;
     entry["compiles"] = digest.compiles;
     entry["environment"] = digest.environment;
+    if (!digest.definitionHash.empty())
+        entry.update({{"definition", digest.definitionHash}, {"inputs", digest.inputsHash}, {"ops", digest.opCounts}});
     return entry;
 }
 
 Digest digestFrom(const Json& entry) {
-    Digest digest{.launches = entry.at("launches"),
+    Digest digest{.definitionHash = entry.value("definition", ""),
+                  .inputsHash = entry.value("inputs", ""),
+                  .opCounts = entry.value("ops", std::map<std::string, int>()),
+                  .launches = entry.at("launches"),
                   .distinctKernels = entry.at("distinct_kernels"),
                   .cutBytes = entry.at("cut_bytes"),
                   .compulsoryBytes = entry.at("compulsory_bytes"),
@@ -91,9 +90,7 @@ Digest digestFrom(const Json& entry) {
 }
 
 Json jsonOf(const CaseRecord& record) {
-    Json entry = {{"script", escapeStrayBytes(record.script)},
-                  {"fusion", escapeStrayBytes(record.fusion)},
-                  {"status", nameOf(record.status)}};
+    Json entry = {{"script", record.script}, {"fusion", record.fusion}, {"status", nameOf(record.status)}};
     setIfKnown(entry, "launches", record.launches);
     if (!record.verdict.empty())
         entry["verdict"] = record.verdict;
@@ -101,8 +98,8 @@ Json jsonOf(const CaseRecord& record) {
     setIfKnown(entry, "baseline_us", record.baselineUs);
     setIfKnown(entry, "copy_us", record.copyUs);
     setIfKnown(entry, "eager_us", record.eagerUs);
-    entry["findings"] = sentences(record.findings);
-    entry["notes"] = sentences(record.notes);
+    entry["findings"] = record.findings;
+    entry["notes"] = record.notes;
     return entry;
 }
 
@@ -124,7 +121,7 @@ Json jsonOf(const Match& match) {
     return entry;
 }
 
-/// Only the rows that differ.
+/// Lists only the rows that differ.
 Json jsonOf(const std::vector<LineDiff>& rows) {
     Json array = Json::array();
     for (const LineDiff& row : rows) {
@@ -142,11 +139,11 @@ Json jsonOf(const FusionDiff& fusion) {
         segments.push_back(jsonOf(segment.match));
         segments.back().update({{"figures", jsonOf(segment.figures)}, {"cuda", jsonOf(segment.cuda)}});
     }
-    Json entry = {{"name", escapeStrayBytes(fusion.name)}};
+    Json entry = {{"name", fusion.name}};
     entry.update(jsonOf(fusion.match));
-    entry.update({{"worse", sentences(fusion.worse)},
-                  {"better", sentences(fusion.better)},
-                  {"remarks", sentences(fusion.remarks)},
+    entry.update({{"worse", fusion.worse},
+                  {"better", fusion.better},
+                  {"remarks", fusion.remarks},
                   {"figures", jsonOf(fusion.figures)},
                   {"host_phases", jsonOf(fusion.hostPhases)},
                   {"ops", jsonOf(fusion.ops)},
@@ -157,11 +154,15 @@ Json jsonOf(const FusionDiff& fusion) {
 } // namespace
 
 std::string baselineToJson(const Baseline& baseline) {
-    std::string cases;
+    // The library has no layout with one element to a line, so the line breaks between its documents are ours.
+    std::vector<std::string> lines;
     for (const auto& [script, digests] : baseline)
         for (const auto& [fusion, digest] : digests)
-            cases += (cases.empty() ? "" : ",\n") + dump(jsonOf(script, fusion, digest));
-    return fmt::format("{{\"baseline_schema\": {}, \"cases\": [\n{}\n]}}\n", baselineSchema, cases);
+            lines.push_back(jsonTextOf(jsonOf(script, fusion, digest), JsonStyle::OneLine));
+    for (std::string& line : lines)
+        line.pop_back();
+    std::string text = jsonTextOf({{"baseline_schema", baselineSchema}, {"cases", Json::array()}}, JsonStyle::OneLine);
+    return text.insert(text.rfind(']'), "\n" + joined(lines, ",\n") + "\n");
 }
 
 Baseline baselineFromJson(std::string_view text) {
@@ -175,7 +176,10 @@ Baseline baselineFromJson(std::string_view text) {
         Baseline baseline;
         for (const Json& entry : root.at("cases")) {
             const auto name = [&](const char* key) { return restoreStrayBytes(entry.at(key).get<std::string>()); };
-            baseline[name("script")][name("fusion")] = digestFrom(entry);
+            if (!baseline[name("script")].emplace(name("fusion"), digestFrom(entry)).second)
+                throw Error(ErrorKind::BadInput, fmt::format("it lists {}::{} twice, as a careless merge may leave it. "
+                                                             "Delete one of the lines, or save the baseline again",
+                                                             name("script"), name("fusion")));
         }
         return baseline;
     } catch (const Json::exception& error) {
@@ -189,11 +193,11 @@ std::string casesToJson(const std::vector<CaseRecord>& records, const std::vecto
     Json root = {{"schema", casesSchema}};
     for (const CaseStatus status : caseStatuses)
         root["counts"][std::string(nameOf(status))] = std::ranges::count(records, status, &CaseRecord::status);
-    root["notes"] = sentences(notes);
+    root["notes"] = notes;
     root["cases"] = Json::array();
     for (const CaseRecord& record : records)
         root["cases"].push_back(jsonOf(record));
-    return dump(root, 1) + "\n";
+    return jsonTextOf(std::move(root));
 }
 
 std::string runsToJson(const std::vector<RunRecord>& runs) {
@@ -205,24 +209,24 @@ std::string runsToJson(const std::vector<RunRecord>& runs) {
                       {"cases", run.cases},
                       {"bad_cases", run.badCases}};
         if (!run.name.empty())
-            entry["name"] = escapeStrayBytes(run.name);
+            entry["name"] = run.name;
         if (!run.devices.empty())
             entry["devices"] = run.devices;
         if (run.shard.count > 1)
             entry["shard"] = {run.shard.index, run.shard.count};
         root["runs"].push_back(std::move(entry));
     }
-    return dump(root, 1) + "\n";
+    return jsonTextOf(std::move(root));
 }
 
 std::string diffToJson(const std::string& script, const ReportDiff& diff) {
     Json root = {{"schema", casesSchema},
-                 {"script", escapeStrayBytes(script)},
+                 {"script", script},
                  {"environment", jsonOf(diff.environment)},
                  {"fusions", Json::array()}};
     for (const FusionDiff& fusion : diff.fusions)
         root["fusions"].push_back(jsonOf(fusion));
-    return dump(root) + "\n";
+    return jsonTextOf(std::move(root), JsonStyle::OneLine);
 }
 
 } // namespace fuselens

@@ -28,16 +28,14 @@ void requireTimes(JobResult& result) {
 Measurer::Measurer(Job job, Depth depth, JobObserver observer)
     : m_job(std::move(job)), m_depth(depth), m_observer(std::move(observer)) {}
 
-JobResult Measurer::measure(const std::filesystem::path& script, RunnerClient& runner, const std::stop_token& stop,
-                            bool afresh) {
+JobResult Measurer::measure(const ScriptFile& script, RunnerClient& runner, const std::stop_token& stop, bool afresh) {
     const bool mayTime = m_depth >= Depth::GpuIfPresent && !m_lacksGpu;
     Job job = m_job;
-    job.script = script;
     job.request.against.clear();
     job.request.onCpu = m_depth == Depth::Interpreter;
     job.request.action = job.request.onCpu ? Request::Action::Check : Request::Action::Inspect;
     job.needsValues = mayTime;
-    JobResult inspected = runJob(job, runner, m_observer, stop);
+    JobResult inspected = runOnInput(script, job, runner, m_observer, stop);
     if (!mayTime || inspected.cancelled || std::ranges::none_of(inspected.report.fusions, isPlanned))
         return inspected;
     return measureOnGpu(std::move(inspected), stop, afresh);
@@ -54,7 +52,8 @@ JobResult Measurer::measureOnGpu(JobResult inspected, const std::stop_token& sto
     const GpuLock lock(job.hosts.remote);
     JobResult timed = rerunJob(inspected.report, job, m_gpuRunner, m_observer, stop);
 
-    // Once a GPU has been opened it is named, and whatever else is missing, CUPTI say, fails the case.
+    // Once a GPU has been opened, the environment names it. Anything else that is missing, such as CUPTI, fails the
+    // case.
     const auto missing = std::ranges::find(timed.failures, ErrorKind::Missing, &JobFailure::kind);
     m_hasSeenGpu = m_hasSeenGpu || timed.report.environment.contains("device");
     if (missing != timed.failures.end() && !m_hasSeenGpu) {

@@ -2,7 +2,7 @@
 // has one runner of its own, and serves one script at a time.
 #pragma once
 
-#include "app/job/job.h"
+#include "app/job/report_files.h"
 
 #include <atomic>
 #include <mutex>
@@ -13,20 +13,19 @@ enum class Depth {
     Exact,        ///< Open and compile.
     Interpreter,  ///< Also check on the CPU.
     GpuIfPresent, ///< Also check and time, where there is a GPU.
-    Gpu,          ///< The same, and having none is an error.
+    Gpu,          ///< Also check and time; having no GPU is an error.
 };
 
 class Measurer {
 public:
-    /// Of `job`, the script and the action are ignored.
+    /// The script and the action of `job` are ignored.
     Measurer(Job job, Depth depth, JobObserver observer);
 
     /// Each thread brings its own `runner`. With `afresh`, the GPU's process is replaced first, so that where its
     /// memory happens to lie cannot bias two measurements alike. Throws Error(Missing) for a required GPU.
-    JobResult measure(const std::filesystem::path& script, RunnerClient& runner, const std::stop_token& stop,
-                      bool afresh = false);
+    JobResult measure(const ScriptFile& script, RunnerClient& runner, const std::stop_token& stop, bool afresh = false);
 
-    /// Why nothing was timed; empty while a GPU may yet be.
+    /// Says why nothing was timed. It is empty until a GPU has been sought and not found.
     std::string whyNotTimed() const { return m_lacksGpu ? m_whyNoGpu : ""; }
 
 private:

@@ -5,6 +5,7 @@
 #include "app/cli/inputs.h"
 #include "app/system/files.h"
 #include "app/system/machine.h"
+#include "app/system/output_files.h"
 #include "app/terminal/case_text.h"
 
 #include <fmt/core.h>
@@ -15,20 +16,26 @@ namespace fuselens {
 namespace {
 
 bool namesFile(const std::string& name) {
-    return name.ends_with(".json");
+    return hasExtension(name, ".json");
 }
 
-Baseline loadBaseline(const Options& options) {
-    if (!namesFile(options.baseline)) {
-        const Store store(databasePath(options));
-        return baselineOf(store, store.findRun(options.baseline).id);
-    }
-    const std::string text = readFile(options.baseline);
+Baseline readBaselineFile(const std::string& path) {
+    const std::string text = readFile(path);
     try {
         return baselineFromJson(text);
     } catch (const Error& error) {
-        throw Error(error.kind(), fmt::format("{}: {}", options.baseline, error.what()));
+        throw Error(error.kind(), fmt::format("{}: {}", path, error.what()));
     }
+}
+
+Baseline loadBaseline(const Options& options) {
+    Baseline baseline = namesFile(options.baseline) ? readBaselineFile(options.baseline)
+                                                    : baselineOf(Store(databasePath(options)), options.baseline);
+    if (baseline.empty())
+        throw Error(ErrorKind::BadInput,
+                    options.baseline + ": the baseline has no good case, so nothing could regress against it. Make it "
+                                       "again with --save");
+    return baseline;
 }
 
 Depth depthOf(const Options& options) {
@@ -40,7 +47,7 @@ Depth depthOf(const Options& options) {
 }
 
 Batch batchOf(const Options& options) {
-    Batch batch{.scripts = findScripts(options.paths),
+    Batch batch{.scripts = findInputs(options.paths),
                 .job = options.job,
                 .depth = depthOf(options),
                 .rules = {options.thresholdPercent / 100, options.hostThresholdPercent / 100},
@@ -55,47 +62,75 @@ Batch batchOf(const Options& options) {
 /// Keeps a batch's results as they come: in the database, in a baseline file, in both or nowhere.
 class Keeper {
 public:
-    explicit Keeper(const Options& options) : m_options(options), m_toFile(namesFile(options.save)) {
+    /// The run is begun at once, so that one which is killed early still shows that the older verdict is stale.
+    Keeper(const Options& options, const Batch& batch) : m_options(options), m_toFile(namesFile(options.save)) {
         if (m_toFile && options.shard.count > 1)
             throw Error(ErrorKind::BadInput, "shards are joined in a database: give --save a name, not a JSON file");
-        if (!options.database.empty() || (!options.save.empty() && !m_toFile))
-            m_store.emplace(databasePath(options), Store::Mode::CreateIfMissing);
+        if (m_toFile)
+            requireWritable(options.save, OutputKind::Baseline);
+        if (options.database.empty() && (options.save.empty() || m_toFile))
+            return;
+        m_store.emplace(databasePath(options), Store::Mode::CreateIfMissing);
+        m_run = m_store->beginRun({.name = m_toFile ? "" : options.save,
+                                   .shard = options.shard,
+                                   .suite = options.shard.count > 1 ? suiteHashOf(batch) : "",
+                                   .baseline = namesFile(options.baseline) ? "" : options.baseline});
     }
 
     void keep(const ScriptResult& result) {
         if (m_store)
-            m_store->save(run(), result.script, result.report, result.records);
-        if (m_toFile)
-            m_baseline[result.script] = digestsOf(result.report, result.records);
+            m_store->save(m_run, result.script, result.report, result.records);
+        if (!m_toFile)
+            return;
+        if (ScriptDigests digests = digestsOf(result.report, result.records); !digests.empty())
+            m_baseline[result.script] = std::move(digests);
     }
 
-    void finish(Console& console) {
+    void finish(const BatchResult& result, Console& console) {
+        const bool isRejected = std::ranges::any_of(result.records, isBad, &CaseRecord::status) && savesOverBaseline();
         if (m_store) {
-            m_store->finishRun(run());
+            m_store->finishRun(m_run, result.notes);
             console.remark(
                 fmt::format("Saved as {} in {}",
-                            m_toFile || m_options.save.empty() ? fmt::format("run {}", run()) : m_options.save,
+                            m_toFile || m_options.save.empty() ? fmt::format("run {}", m_run) : m_options.save,
                             databasePath(m_options).string()),
                 Ink::Faint);
         }
-        if (m_toFile) {
-            writeFile(m_options.save, baselineToJson(m_baseline));
-            console.remark("Saved the baseline as " + m_options.save, Ink::Faint);
-        }
+        if (isRejected)
+            console.remark("This run has bad cases, so the baseline " + m_options.save +
+                               " stays as it was. To accept the changes, use --save without --baseline.",
+                           Ink::Warning);
+        else if (m_toFile && m_baseline.empty())
+            console.remark("No case is good, so " + m_options.save + " was not written.", Ink::Warning);
+        else if (m_toFile)
+            writeBaseline(result.records, console);
     }
 
 private:
-    /// Begun on first use, so that a batch that cannot start leaves no run.
-    int64_t run() {
-        if (!m_run)
-            m_run = m_store->beginRun(m_toFile ? "" : m_options.save, m_options.shard);
-        return *m_run;
+    bool savesOverBaseline() const {
+        std::error_code ignored;
+        return m_toFile ? std::filesystem::equivalent(m_options.save, m_options.baseline, ignored)
+                        : !m_options.save.empty() && m_options.save == m_options.baseline;
+    }
+
+    void writeBaseline(const std::vector<CaseRecord>& records, Console& console) {
+        Baseline earlier;
+        try {
+            earlier = readBaselineFile(m_options.save);
+        } catch (const Error&) {
+            earlier.clear(); // Saving is also how a baseline is first made, and how a damaged one is mended.
+        }
+        for (const CaseRecord& record : records)
+            if (record.status == CaseStatus::Failed && earlier.contains(record.script))
+                carryOver(earlier.extract(record.script).mapped(), m_baseline[record.script]);
+        writeOutput(m_options.save, OutputKind::Baseline, baselineToJson(m_baseline));
+        console.remark("Saved the baseline as " + m_options.save, Ink::Faint);
     }
 
     const Options& m_options;
     const bool m_toFile;
     std::optional<Store> m_store;
-    std::optional<int64_t> m_run;
+    int64_t m_run = 0;
     Baseline m_baseline;
 };
 
@@ -103,11 +138,11 @@ private:
 
 int gateBatch(const Options& options, Console& console) {
     const Batch batch = batchOf(options);
-    Keeper keeper(options);
+    Keeper keeper(options, batch);
     const bool listsAsItGoes = !console.resultPage().medium().isTerminal;
     std::ptrdiff_t bad = 0;
     const auto onScript = [&](const ScriptResult& result, size_t done, size_t total) {
-        keeper.keep(result); // First, so that a case that has been listed has been saved.
+        keeper.keep(result); // This comes first, so that a case that has been listed has been saved.
         bad += std::ranges::count_if(result.records, isBad, &CaseRecord::status);
         console.setStatus(fmt::format("{}{}  {}", progressBar(done, total), bad > 0 ? fmt::format(", {} bad", bad) : "",
                                       result.script));
@@ -124,7 +159,7 @@ int gateBatch(const Options& options, Console& console) {
     console.setStatus("");
     // An empty batch must not displace a real baseline.
     if (!batch.scripts.empty())
-        keeper.finish(console);
+        keeper.finish(result, console);
     outputCases(result.records, result.notes, listsAsItGoes, options, console);
     if (batch.scripts.empty())
         console.remark("The batch has no cases: there is no *.py file to gate.", Ink::Bad);

@@ -1,7 +1,7 @@
 #include "app/cli/case_output.h"
 
 #include "app/batch/formats.h"
-#include "app/system/files.h"
+#include "app/system/output_files.h"
 #include "app/terminal/case_text.h"
 
 namespace fuselens {
@@ -21,11 +21,11 @@ void outputCases(const std::vector<CaseRecord>& records, const std::vector<std::
 void writeCaseFiles(const std::vector<CaseRecord>& records, const std::vector<std::string>& notes,
                     const CaseFiles& files) {
     if (!files.junit.empty())
-        writeFile(files.junit, casesToJunit(records));
+        writeOutput(files.junit, OutputKind::CasesJunit, casesToJunit(records, notes));
     if (!files.csv.empty())
-        writeFile(files.csv, casesToCsv(records));
+        writeOutput(files.csv, OutputKind::CasesCsv, casesToCsv(records, notes));
     if (!files.markdown.empty())
-        writeFile(files.markdown, casesToMarkdown(records, notes));
+        writeOutput(files.markdown, OutputKind::CasesMarkdown, casesToMarkdown(records, notes));
 }
 
 } // namespace fuselens

@@ -10,7 +10,7 @@ namespace fuselens {
 void outputCases(const std::vector<CaseRecord>& records, const std::vector<std::string>& notes, bool alreadyListed,
                  const Options& options, Console& console);
 
-/// The files alone.
+/// Writes only the files.
 void writeCaseFiles(const std::vector<CaseRecord>& records, const std::vector<std::string>& notes,
                     const CaseFiles& files);
 

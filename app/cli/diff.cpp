@@ -17,12 +17,16 @@ namespace {
 using Side = std::map<std::string, std::function<Report()>>;
 
 Side sideOfFile(const std::string& file, const Options& options, RunnerClient& runner, Console& console) {
-    Job job = options.job;
-    job.script = file;
-    JobResult result = examineFile(job, runner, console);
-    if (!result.failures.empty())
-        throw Error(result.failures.front().kind, describe(result.failures.front(), file));
-    return {{job.script.filename(), [report = std::move(result.report)] { return report; }}};
+    Side side;
+    for (const ScriptFile& input : findInputs({file})) {
+        JobResult result = examineInput(input, options.job, runner, console);
+        if (!result.failures.empty())
+            throw Error(result.failures.front().kind, describe(result.failures.front(), file));
+        for (const std::string& omission : result.report.omissions)
+            console.remark(input.path.string() + ": note: " + omission, Ink::Warning);
+        side[input.name] = [report = std::move(result.report)] { return report; };
+    }
+    return side;
 }
 
 Side sideOfRun(const std::string& name, const Options& options, std::optional<Store>& store) {
@@ -64,11 +68,13 @@ int showDiff(const Options& options, Console& console) {
         for (const auto& [script, load] : *side)
             scripts.insert(script);
 
-    bool worse = false;
+    bool worse = scripts.empty(); // With nothing to compare, nothing may pass.
     for (const std::string& script : scripts) {
         const auto reportIn = [&](const Side& side) { return side.contains(script) ? side.at(script)() : Report(); };
-        const ReportDiff diff = diffReports(reportIn(before), reportIn(after));
-        worse = worse || std::ranges::any_of(diff.fusions, isWorse);
+        const Report old = reportIn(before);
+        const Report now = reportIn(after);
+        const ReportDiff diff = diffReports(old, now);
+        worse = worse || now.omissions.size() > old.omissions.size() || std::ranges::any_of(diff.fusions, isWorse);
         Page page = console.resultPage();
         printDiff(page, script, diff, options.detail.everything);
         console.result(options.json ? diffToJson(script, diff) : page.text());

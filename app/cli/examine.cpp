@@ -4,7 +4,6 @@
 #include "app/job/gpu_lock.h"
 #include "app/job/scripts.h"
 #include "app/store/store.h"
-#include "app/system/files.h"
 #include "app/terminal/report_text.h"
 #include "app/terminal/summary.h"
 #include "app/text/escape.h"
@@ -36,17 +35,17 @@ bool hasRun(const FusionReport& fusion) {
     return fusion.check || !fusion.timings.empty();
 }
 
-/// With no GPU, say, every other script would fail alike, and a plan is not what was asked for.
+/// Whether something is missing, such as the GPU, for which every other script would fail too.
 bool cannotRunAnything(const JobResult& result) {
     const auto missing = std::ranges::find(result.failures, ErrorKind::Missing, &JobFailure::kind);
     return missing != result.failures.end() && missing->fusion && std::ranges::none_of(result.report.fusions, hasRun);
 }
 
-/// `inspect`, `check` or `profile` over its scripts, with one runner for them all.
+/// Carries out `inspect`, `check` or `profile` on its scripts, with one runner for them all.
 class Examination {
 public:
     Examination(const Options& options, Console& console)
-        : m_options(options), m_console(console), m_scripts(findScripts(options.paths)),
+        : m_options(options), m_console(console), m_scripts(findInputs(options.paths)),
           m_isRecording(options.verb == Verb::Profile || !options.database.empty()) {
         if (m_scripts.empty())
             throw Error(ErrorKind::BadInput, fmt::format("{}: it holds no *.py files", options.paths.front()));
@@ -56,19 +55,18 @@ public:
     }
 
     int run() {
-        Job job = jobOf(m_options);
+        const Job job = jobOf(m_options);
         for (size_t i = 0; i < m_scripts.size(); ++i) {
-            job.script = m_scripts[i].path;
             std::optional<GpuLock> turn;
             if (m_options.verb == Verb::Profile) {
                 m_console.setStatus("waiting for another Fuselens to finish timing…");
                 turn.emplace(job.hosts.remote);
             }
-            JobResult result = examineFile(job, m_runner, m_console,
-                                           m_scripts.size() > 1 ? progressBar(i, m_scripts.size()) + " " : "");
+            JobResult result = examineInput(m_scripts[i], job, m_runner, m_console,
+                                            m_scripts.size() > 1 ? progressBar(i, m_scripts.size()) + " " : "");
             turn.reset();
             if (!m_hasRun && m_options.verb != Verb::Inspect && cannotRunAnything(result))
-                return reportFailures(result, job.script, m_console);
+                return reportFailures(result, m_scripts[i].path, m_console);
             take(m_scripts[i], result);
         }
         conclude();
@@ -97,20 +95,21 @@ private:
         for (const JobFailure& failure : result.failures)
             (failure.fusion ? result.report.fusions[*failure.fusion].notes : result.report.notes)
                 .push_back(describe(failure, script.name));
-        if (m_options.json && hasPlan)
-            m_console.result(
-                toJson(sharedReport(result.report, m_options, m_console,
-                                    m_scripts.size() > 1 && kindOfFile(script.path) == FileKind::Script ? script.name
-                                                                                                        : ""),
-                       m_scripts.size() > 1 ? JsonStyle::OneLine : JsonStyle::Indented) +
-                "\n");
+        if (m_options.json && hasPlan) {
+            const bool isOneOfSeveral = m_scripts.size() > 1;
+            const Report shared =
+                sharedReport(result.report, m_options, m_console, isOneOfSeveral && !script.report ? script.name : "");
+            m_console.result(toJson(shared, isOneOfSeveral ? JsonStyle::OneLine : JsonStyle::Indented) + "\n");
+        }
         m_exitCode = std::max(m_exitCode, reportFailures(result, script.path, m_console));
-        if (std::ranges::any_of(records, isBad, &CaseRecord::status))
+        // A part that was left out fails the stored run, but here it is only a note.
+        if (std::ranges::any_of(records,
+                                [](const CaseRecord& record) { return record.position && isBad(record.status); }))
             m_exitCode = std::max(m_exitCode, findingExitCode);
         if (m_isRecording && (hasPlan || m_scripts.size() > 1)) {
             openStore();
             if (!m_run)
-                m_run = m_store->beginRun(m_options.save);
+                m_run = m_store->beginRun({m_options.save});
             m_store->save(*m_run, script.name, result.report, records);
         }
     }
@@ -119,7 +118,8 @@ private:
         const std::string workload = std::filesystem::path(script.name).replace_extension();
         for (const CaseRecord& record : records) {
             if (!record.position) {
-                m_summary.addFailure(workload);
+                if (!result.failures.empty())
+                    m_summary.addFailure(workload);
                 continue;
             }
             const FusionReport& fusion = result.report.fusions[*record.position];
@@ -136,7 +136,7 @@ private:
             if (isPlanned(report.fusions[i]))
                 printFusion(page, script.path.string() + ": " + keys[i], report.fusions[i], m_options.detail);
         m_hasShown = m_hasShown || !page.text().empty();
-        // Beside a table, the details are messages.
+        // With --table, standard output holds only the table, so the details go to standard error.
         if (m_options.table)
             m_console.relay(page.text());
         else

@@ -1,4 +1,4 @@
-// `export`, `what-if`, `sweep` and `minimize`.
+// The commands `export`, `what-if`, `sweep` and `minimize`.
 #include "app/batch/job_records.h"
 #include "app/cli/commands.h"
 #include "app/cli/inputs.h"
@@ -28,7 +28,7 @@ namespace fs = std::filesystem;
 class Session {
 public:
     Session(const Options& options, Console& console)
-        : m_options(options), m_console(console), m_file(options.paths.front()),
+        : m_options(options), m_console(console),
           m_bench(options.job, m_runner,
                   {.onPhase = [&console](const std::string& phase, int, int) { console.setStatus(phase + "…"); },
                    .onOutput = [&console](std::string_view bytes) { console.relay(bytes); }}) {
@@ -38,34 +38,80 @@ public:
             m_bench.whyNoGpu = options.job.request.compile ? "--no-gpu was given" : "--no-compile was given";
     }
 
+    /// Lists the file's scripts, or the one that --fusion picks: as SCRIPT or SCRIPT::NAME, or by a name or a number
+    /// that is counted through a whole file of Reports.
+    std::vector<ScriptFile> inputs() {
+        const std::string& path = m_options.paths.front();
+        std::vector<ScriptFile> all = findInputs({path});
+        if (all.empty())
+            throw Error(ErrorKind::BadInput, path + ": it holds no *.py files");
+        m_fusion = m_options.fusion;
+        if (m_fusion.empty())
+            return all;
+        std::vector<std::pair<const ScriptFile*, std::string>> matches;
+        std::vector<std::string> titles;
+        for (const ScriptFile& input : all) {
+            if (m_fusion == input.name || m_fusion.starts_with(input.name + "::")) {
+                m_fusion.erase(0, input.name.size() + 2);
+                return {input};
+            }
+            if (!input.report)
+                titles.push_back(input.name);
+            for (const std::string& key : input.report ? fusionKeys(*input.report) : std::vector<std::string>()) {
+                if (m_fusion == key || m_fusion == std::to_string(titles.size()))
+                    matches.emplace_back(&input, key);
+                titles.push_back(input.name + "::" + key);
+            }
+        }
+        if (all.size() == 1)
+            return all;
+        if (matches.size() != 1)
+            throw Error(ErrorKind::BadInput, fmt::format("{}: --fusion {} does not pick one fusion; choose among {}",
+                                                         path, m_fusion, joined(titles, ", ")));
+        m_fusion = matches.front().second;
+        return {*matches.front().first};
+    }
+
+    /// Loads the script that --fusion picks, or else the first, without compiling it.
+    Report loadOne(bool mayFail) {
+        const std::vector<ScriptFile> all = inputs();
+        if (all.size() > 1)
+            m_console.remark(fmt::format("{} has {} scripts. This is the first, {}; --fusion SCRIPT picks another.",
+                                         m_options.paths.front(), all.size(), all.front().name),
+                             Ink::Warning);
+        return load(all.front(), false, mayFail);
+    }
+
     /// Inspects a script, and takes a Report as it is. A fusion that cannot be planned is no failure if `mayFail`.
-    Report load(bool compile, bool mayFail = false) {
+    Report load(const ScriptFile& input, bool compile, bool mayFail) {
+        m_input = input;
         Job job = m_options.job;
-        job.script = m_file;
         job.request = {.arch = job.request.arch,
                        .compile = compile,
                        .useCache = job.request.useCache,
                        .preciseMath = job.request.preciseMath};
         job.needsValues = true;
-        JobResult result = examineFile(job, m_runner, m_console);
+        JobResult result = examineInput(input, job, m_runner, m_console);
         for (const JobFailure& failure : result.failures)
             if (!failure.fusion || !mayFail)
-                throw Error(failure.kind, describe(failure, m_file));
-        if (kindOfFile(m_file) == FileKind::Script)
-            m_bench.job.script = m_file;
+                throw Error(failure.kind, describe(failure, input.path));
+        m_bench.job.script = input.report ? fs::path() : input.path;
         return std::move(result.report);
     }
 
+    bool namesFusion() const { return !m_fusion.empty(); }
+
     int chooseFusion(const Report& report) {
-        const int fusion = fusionNamed(report, m_options.fusion);
-        if (m_options.fusion.empty() && report.fusions.size() > 1)
-            m_console.remark(fmt::format("{} has {} fusions. This is the first, {}; --fusion picks another.", m_file,
-                                         report.fusions.size(), report.fusions[0].name),
+        const int fusion = fusionNamed(report, m_fusion);
+        if (!namesFusion() && report.fusions.size() > 1)
+            m_console.remark(fmt::format("{} has {} fusions. This is the first, {}; --fusion picks another.",
+                                         m_input.path.string(), report.fusions.size(), report.fusions[0].name),
                              Ink::Warning);
         return fusion;
     }
 
-    /// Throws Error(BadInput) for files in the way, unless --force or the user at the terminal lets them be replaced.
+    /// Throws Error(BadInput) for files in the way. Only earlier outputs may be replaced, and only with --force or a
+    /// yes.
     void requireRoom(const Export& made) {
         const std::vector<fs::path> existing = filesInTheWay(made);
         if (existing.empty() || m_options.force)
@@ -93,7 +139,8 @@ public:
 private:
     const Options& m_options;
     Console& m_console;
-    std::string m_file;
+    std::string m_fusion; ///< What --fusion names within the chosen script.
+    ScriptFile m_input;
     RunnerClient m_runner;
     Workbench m_bench;
 };
@@ -140,14 +187,11 @@ void printSweep(Page& page, const SweepResult& sweep) {
     printFooter(page, sweep.environment);
 }
 
-} // namespace
-
-int exportFusions(const Options& options, Console& console) {
-    Session session(options, console);
+Export exportOf(Session& session, const ScriptFile& input, const fs::path& destination, const Options& options) {
     const bool isRepro = options.format == "repro" && !options.segment;
-    Report report = session.load(!isRepro, isRepro);
-    ExportOrder order{.format = options.format, .segment = options.segment, .destination = options.output};
-    if (!options.fusion.empty() || options.segment)
+    Report report = session.load(input, !isRepro, isRepro);
+    ExportOrder order{.format = options.format, .segment = options.segment, .destination = destination};
+    if (session.namesFusion() || options.segment)
         order.fusion = session.chooseFusion(report);
     if (options.profileFirst) {
         std::vector<Case> cases;
@@ -159,7 +203,33 @@ int exportFusions(const Options& options, Console& console) {
         report = std::move(result.report);
         order.fusion.reset();
     }
-    const Export made = makeExport(session.bench(), report, order);
+    return makeExport(session.bench(), report, order);
+}
+
+/// Several scripts get a folder each. A Report's path is a stranger's text, so the number keeps the folders apart.
+fs::path folderFor(const ScriptFile& input, size_t position) {
+    return fmt::format("{}_{}", position, fileNameOf(fs::path(input.name).stem()));
+}
+
+} // namespace
+
+int exportFusions(const Options& options, Console& console) {
+    Session session(options, console);
+    const std::vector<ScriptFile> inputs = session.inputs();
+    const fs::path output = options.output;
+    if (inputs.size() > 1 && output.has_extension() &&
+        std::ranges::count(exportFormats(), output.extension().string(), &ExportFormat::extension) > 0)
+        throw Error(ErrorKind::BadInput, fmt::format("{} names one file, but there are {} scripts; choose one with "
+                                                     "--fusion, or name a folder",
+                                                     options.output, inputs.size()));
+    Export made;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+        Export part =
+            exportOf(session, inputs[i], inputs.size() > 1 ? output / folderFor(inputs[i], i) : output, options);
+        made.kind = part.kind;
+        made.files.merge(part.files);
+        made.notes.insert(made.notes.end(), part.notes.begin(), part.notes.end());
+    }
     session.requireRoom(made);
     writeExport(made);
     console.setStatus("");
@@ -178,10 +248,10 @@ int exportFusions(const Options& options, Console& console) {
 int tryWhatIf(const Options& options, Console& console) {
     Session session(options, console);
     std::optional<Store> store = session.openStore();
-    const Report report = session.load(false);
+    const Report report = session.loadOne(/*mayFail=*/false);
     // A stored what-if is carried further, rather than its original.
     const bool goesOn =
-        options.fusion.empty() && report.fusions.size() == 2 && !report.fusions[1].source.whatIf.empty();
+        !session.namesFusion() && report.fusions.size() == 2 && !report.fusions[1].source.whatIf.empty();
     const int fusion = goesOn ? 1 : session.chooseFusion(report);
     const WhatIfRun run = runWhatIf(session.bench(), report, fusion, whatIfOf(options, report.fusions[fusion].source));
     console.setStatus("");
@@ -194,7 +264,7 @@ int tryWhatIf(const Options& options, Console& console) {
     if (!store)
         store.emplace(databasePath(options), Store::Mode::CreateIfMissing);
     const std::string script = fs::path(run.report.scriptPath).filename();
-    const int64_t number = store->beginRun(options.save);
+    const int64_t number = store->beginRun({options.save});
     store->save(number, script, run.report, recordsOf(run.report, script));
     store->finishRun(number);
     console.remark(fmt::format("Recorded as run {} in {}", number, databasePath(options).string()), Ink::Faint);
@@ -206,14 +276,14 @@ int sweepFusion(const Options& options, Console& console) {
     const Variation variation = variationFrom(options.variation);
     Session session(options, console);
     if (!options.output.empty())
-        session.requireRoom(exportInto(options.output, sweepFiles({})));
+        session.requireRoom(exportInto(OutputKind::Sweep, options.output, sweepFiles({})));
     std::optional<Store> store = options.database.empty() ? std::nullopt : session.openStore();
-    const Report report = session.load(false, true);
+    const Report report = session.loadOne(/*mayFail=*/true);
     std::optional<int64_t> run;
     const auto record = [&](const std::string& label, const JobResult& result) {
         if (!store || result.report.fusions.empty())
             return;
-        run = run ? run : store->beginRun("");
+        run = run ? run : store->beginRun({});
         const std::string script = fmt::format("{} [{}]", fs::path(report.scriptPath).filename().string(), label);
         store->save(*run, script, result.report, recordsOf(result, script));
     };
@@ -225,7 +295,7 @@ int sweepFusion(const Options& options, Console& console) {
     printSweep(page, sweep);
     console.result(options.json ? toJson(sweep) : page.text());
     if (!options.output.empty()) {
-        writeExport(exportInto(options.output, sweepFiles(sweep)));
+        writeExport(exportInto(OutputKind::Sweep, options.output, sweepFiles(sweep)));
         console.remark("Wrote sweep.svg, sweep.csv and sweep.json in " + options.output, Ink::Faint);
     }
     int exitCode = 0;
@@ -239,13 +309,13 @@ int sweepFusion(const Options& options, Console& console) {
 int minimizeFusion(const Options& options, Console& console) {
     Session session(options, console);
     if (!options.output.empty())
-        session.requireRoom({{{options.output, ""}}});
-    const Report report = session.load(false, true);
+        session.requireRoom({OutputKind::Repro, {{options.output, ""}}});
+    const Report report = session.loadOne(/*mayFail=*/true);
     const int fusion = session.chooseFusion(report);
     const Minimized result = minimize(session.bench(), report, fusion, options.condition, [&](const Minimized& soFar) {
         // Each step is kept, so that an interruption loses little.
         if (!options.output.empty())
-            writeFile(options.output, soFar.script);
+            writeOutput(options.output, OutputKind::Repro, soFar.script);
     });
     console.setStatus("");
     if (options.json)

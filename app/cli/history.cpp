@@ -1,4 +1,4 @@
-// `history` and `merge`.
+// The commands `history` and `merge`.
 #include "app/batch/formats.h"
 #include "app/cli/case_output.h"
 #include "app/cli/commands.h"
@@ -25,6 +25,10 @@ std::string stateOf(const RunRecord& run) {
         remarks.push_back(fmt::format("shard {}/{}", run.shard.index, run.shard.count));
     if (!run.finished)
         remarks.emplace_back("unfinished");
+    if (run.isSuperseded)
+        remarks.emplace_back("run again");
+    if (run.isRejected())
+        remarks.emplace_back("not a baseline");
     return joined(remarks, ", ");
 }
 
@@ -61,22 +65,59 @@ void showReport(const Report& report, const std::string& script, const Options& 
     console.result(page.text());
 }
 
-/// False when they hold a bad case, or none.
-bool showRuns(const Store& store, const std::vector<int64_t>& runs, const Options& options, Console& console) {
+/// A run that the user named, and the reason why its cases do not give a verdict, if there is one.
+struct NamedRun {
+    RunRecord run;
+    std::string doubt;
+};
+
+NamedRun findNamedRun(const Store& store, const std::string& name, const Options& options) {
+    const RunRecord found = store.findRun(name);
+    if (!found.isWhole())
+        return {found, fmt::format("run {} is incomplete ({})", found.id, stateOf(found))};
+    if (found.name != name)
+        return {found};
+    const std::vector<RunRecord> runs = store.runs();
+    // Version 0.1.0 let a name look like a number.
+    for (const RunRecord& run : runs)
+        if (options.remove && run.id != found.id && name == std::to_string(run.id))
+            throw Error(ErrorKind::BadInput, fmt::format("{0} is both the name of run #{1} and the number of run #{0}. "
+                                                         "Write '#{1}' or '#{0}'",
+                                                         name, found.id));
+    const RunRecord& newest =
+        *std::ranges::find_if(runs, [&](const RunRecord& run) { return run.name == name && !run.isSuperseded; });
+    if (newest.id == found.id)
+        return {found};
+    return {found, fmt::format("the newest run of {}, number {}, is incomplete ({}). The other cases here are from "
+                               "the older run {}",
+                               name, newest.id, stateOf(newest), found.id)};
+}
+
+/// Returns false if the runs hold a bad case or none. A doubt is shown as a failed case, so that every format has it.
+bool showRuns(const Store& store, const std::vector<NamedRun>& runs, const Options& options, Console& console) {
     std::vector<CaseRecord> records;
+    std::vector<std::string> notes;
     std::set<int64_t> shown;
-    for (const int64_t run : runs) {
-        for (StoredCase& stored : store.cases(run)) {
+    bool hasEmptyRun = false;
+    for (const auto& [run, doubt] : runs) {
+        std::vector<StoredCase> cases = store.cases(run.id);
+        hasEmptyRun = hasEmptyRun || cases.empty();
+        for (StoredCase& stored : cases) {
             if (options.reports && stored.record.position && shown.insert(stored.report).second)
                 showReport(store.report(stored.report), stored.record.script, options, console);
             records.push_back(std::move(stored.record));
         }
+        notes.insert(notes.end(), run.notes.begin(), run.notes.end());
+        if (!doubt.empty())
+            records.push_back({.script = "(the whole run)", .status = CaseStatus::Failed, .findings = {doubt}});
+        if (!doubt.empty() && options.reports)
+            console.remark("note: " + doubt, Ink::Warning);
     }
     if (options.reports)
-        writeCaseFiles(records, {}, options.caseFiles);
+        writeCaseFiles(records, notes, options.caseFiles);
     else
-        outputCases(records, {}, false, options, console);
-    return !records.empty() && std::ranges::none_of(records, isBad, &CaseRecord::status);
+        outputCases(records, notes, false, options, console);
+    return !hasEmptyRun && std::ranges::none_of(records, isBad, &CaseRecord::status);
 }
 
 void removeRuns(Store& store, const std::vector<int64_t>& runs, Console& console) {
@@ -95,11 +136,14 @@ int showHistory(const Options& options, Console& console) {
         return 0;
     }
     Store store(databasePath(options));
-    std::vector<int64_t> named;
-    named.reserve(options.paths.size());
-    for (const std::string& name : options.paths)
-        if (const int64_t run = store.findRun(name).id; std::ranges::count(named, run) == 0)
-            named.push_back(run);
+    std::vector<NamedRun> named;
+    std::vector<int64_t> numbers;
+    for (const std::string& name : options.paths) {
+        if (NamedRun found = findNamedRun(store, name, options); std::ranges::count(numbers, found.run.id) == 0) {
+            numbers.push_back(found.run.id);
+            named.push_back(std::move(found));
+        }
+    }
     constexpr double secondsPerDay = 86'400;
     if (options.prune)
         removeRuns(store,
@@ -108,7 +152,7 @@ int showHistory(const Options& options, Console& console) {
                                                      : std::nullopt),
                    console);
     if (options.remove)
-        removeRuns(store, named, console);
+        removeRuns(store, numbers, console);
     if (named.empty() || options.remove)
         listRuns(store.runs(), options, console);
     else if (!showRuns(store, named, options, console) && options.exitCode)
@@ -140,11 +184,12 @@ int mergeDatabases(const Options& options, Console& console) {
     // Only a name's newest run counts: an older batch that lost a shard has been superseded.
     int exitCode = 0;
     for (const RunRecord& run : runs) {
-        if (names.erase(run.name) == 0 || run.name.empty() || run.shard.count == 1)
+        if (run.isSuperseded || names.erase(run.name) == 0 || run.name.empty() || run.shard.count == 1)
             continue;
-        console.remark(fmt::format("The run \"{}\" is not whole: it needs {} finished shards that share no script",
-                                   run.name, run.shard.count),
-                       Ink::Bad);
+        console.remark(
+            fmt::format("The run \"{}\" is not whole: it needs {} finished shards of the same scripts and baseline",
+                        run.name, run.shard.count),
+            Ink::Bad);
         exitCode = findingExitCode;
     }
     return exitCode;

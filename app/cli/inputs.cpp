@@ -2,8 +2,6 @@
 
 #include "app/job/sharing.h"
 #include "app/store/store.h"
-#include "app/system/files.h"
-#include "engine/report/json.h"
 #include "engine/report/wording.h"
 
 #include <fmt/core.h>
@@ -16,31 +14,19 @@ std::filesystem::path databasePath(const Options& options) {
     return options.database.empty() ? defaultDatabasePath() : std::filesystem::path(options.database);
 }
 
-JobResult examineFile(const Job& job, RunnerClient& runner, Console& console, const std::string& status) {
+JobResult examineInput(const ScriptFile& input, const Job& job, RunnerClient& runner, Console& console,
+                       const std::string& status) {
+    if (input.report && job.request.action == Request::Action::Inspect)
+        return {*input.report};
     const JobObserver observer{
         .onPhase =
             [&](const std::string& phase, int fusion, int fusions) {
-                console.setStatus(fmt::format("{}{}{}: {}…", status, job.script.filename().string(),
+                console.setStatus(fmt::format("{}{}{}: {}…", status, input.path.filename().string(),
                                               fusions > 1 ? fmt::format(", fusion {} of {}", fusion + 1, fusions) : "",
                                               phase));
             },
         .onOutput = [&](std::string_view bytes) { console.relay(bytes); }};
-    JobResult result;
-    try {
-        switch (kindOfFile(job.script)) {
-        case FileKind::Script: result = runJob(job, runner, observer); break;
-        case FileKind::Report:
-            result.report = reportFromJson(readFile(job.script));
-            if (job.request.action != Request::Action::Inspect)
-                result = rerunJob(result.report, job, runner, observer);
-            break;
-        case FileKind::Database:
-            throw Error(ErrorKind::BadInput, "this is an SQLite database, not a repro script. If Fuselens made it, "
-                                             "list its runs with `fuselens history --db FILE`");
-        }
-    } catch (const Error& error) {
-        result.failures.push_back({error.kind(), error.what()});
-    }
+    JobResult result = runOnInput(input, job, runner, observer);
     console.setStatus("");
     return result;
 }

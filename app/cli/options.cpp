@@ -1,7 +1,9 @@
 #include "app/cli/options.h"
 
 #include "app/export/export.h"
+#include "app/store/store.h"
 #include "app/system/machine.h"
+#include "app/system/output_files.h"
 
 #include <CLI/CLI.hpp>
 
@@ -10,13 +12,13 @@
 namespace fuselens {
 namespace {
 
-/// Numbers from `least` to `most`. The library's own range lets NaN through.
-CLI::Validator within(double least, double most) {
+/// Accepts numbers from `min` to `max`. The library's own range lets NaN through.
+CLI::Validator within(double min, double max) {
     return {[=](const std::string& text) {
                 const double value = std::strtod(text.c_str(), nullptr);
                 std::ostringstream complaint;
-                if (!(value >= least && value <= most))
-                    complaint << text << " is not a number from " << least << " to " << most;
+                if (!(value >= min && value <= max))
+                    complaint << text << " is not a number from " << min << " to " << max;
                 return complaint.str();
             },
             ""};
@@ -34,6 +36,24 @@ Shard parseShard(const std::string& text) {
         throw CLI::ValidationError("--shard", text + " is not I/N, such as 2/8");
     // Schedulers number their tasks from 0 or from 1; either way, N of them cover the batch.
     return {shard.index == 0 ? shard.count : shard.index, shard.count};
+}
+
+/// Runs before any work. An export is checked once its files are known, and a database when it is opened.
+void refuseBadOutputs(const Options& options) {
+    if (isRunNumber(options.save))
+        throw Error(ErrorKind::BadInput, "--save " + options.save +
+                                             ": a run's name may not look like a run's number. " +
+                                             "Give it a prefix, as in build-7");
+    for (const std::string& name : {options.save, options.database})
+        if (!name.empty())
+            requireOutputName(name);
+    if (!options.output.empty())
+        requireOutputName(options.output, /*isScript=*/true);
+    for (const auto& [path, kind] : {std::pair(options.caseFiles.junit, OutputKind::CasesJunit),
+                                     {options.caseFiles.csv, OutputKind::CasesCsv},
+                                     {options.caseFiles.markdown, OutputKind::CasesMarkdown}})
+        if (!path.empty())
+            requireWritable(path, kind);
 }
 
 /// Shows only the kind of value after an option's name. Which options need or exclude which is left to the errors.
@@ -75,6 +95,7 @@ public:
 
     void parse(std::vector<std::string> arguments) {
         setScriptArgumentsAside(arguments);
+        refuseEmptyArguments(arguments);
         std::reverse(arguments.begin(), arguments.end());
         m_app.parse(arguments);
         if (m_batch->count() > 0 && m_options.verb != Verb::Window)
@@ -120,7 +141,7 @@ private:
         addJson(app);
         addDatabase(app);
         addPython(app);
-        addTimeout(app, "For each script (default: 120)");
+        addTimeout(app, "The time limit for each script (default: 120)");
         addHost(app, "Compile and run there, over ssh");
         app.add_flag_callback("--no-cache", [&job] { job.request.useCache = false; }, "Compile every kernel anew");
         app.add_option("--arch", job.request.arch, "The GPU to plan for (default: this machine's, or sm_90)")
@@ -206,8 +227,8 @@ private:
                       ->description("Gate the scripts and folders given as FILE, with no window")
                       ->group(group);
         const auto addNumber = [&](const char* name, auto& value, const char* unit, const char* description,
-                                   double least) {
-            return m_app.add_option(name, value, description)->type_name(unit)->check(within(least, 1e6));
+                                   double min) {
+            return m_app.add_option(name, value, description)->type_name(unit)->check(within(min, 1e6));
         };
         CLI::Option* requireGpu =
             m_app.add_flag("--require-gpu", m_options.requireGpu, "Exit with 3 where there is no GPU");
@@ -218,7 +239,7 @@ private:
                 ->type_name("NAME"),
             addNumber("--threshold", m_options.thresholdPercent, "PERCENT", "Allowed growth of a time (default: 5)", 0),
             addNumber("--host-threshold", m_options.hostThresholdPercent, "PERCENT",
-                      "The same for a host phase (default: 200)", 0),
+                      "Allowed growth of a host phase (default: 200)", 0),
             addNumber("-j,--jobs", m_options.jobs, "N", "Scripts to read and compile at once (default: the cores)", 1),
             m_app
                 .add_option_function<std::string>(
@@ -247,7 +268,7 @@ private:
         app.add_flag("--ptx", detail.ptx, "Print its PTX");
         app.add_flag("--sass", detail.sass, "Print its SASS, where nvdisasm exists");
         app.add_flag("--ir", detail.ir, "Print the graph that was segmented");
-        app.add_flag("-v,--verbose", detail.everything, "Cut no list short");
+        app.add_flag("-v,--verbose", detail.everything, "Show every list in full");
         app.add_flag("--table", m_options.table, "Print only the summary, as a Markdown table")->excludes("--json");
         return app;
     }
@@ -258,7 +279,7 @@ private:
 
         CLI::App& check = scriptCommand(Verb::Check, "check", "Run the fusion and judge its results");
         addDevice(check, "With cpu, the reference interpreter runs the segments (default: gpu)");
-        addAgainst(check, "Whose error to show too (default: eager, where PyTorch is)");
+        addAgainst(check, "Peers whose error to show too (default: eager, where PyTorch is)");
         addAgainstScript(check, "A PyTorch script of yours, whose outputs to compare");
 
         CLI::App& profile = scriptCommand(Verb::Profile, "profile", "Check, time and record");
@@ -273,13 +294,13 @@ private:
         CLI::App& app = *command(verb, name, description);
         app.add_option("FILE", m_options.paths, "A script or a Report")->required()->expected(1);
         addCommon(app);
-        app.add_option("--fusion", m_options.fusion, "One of several, by its name or its number from 0")
+        app.add_option("--fusion", m_options.fusion, "One of several: NAME, SCRIPT::NAME, or a number from 0")
             ->type_name("NAME");
         return app;
     }
 
     CLI::Option* addOutput(CLI::App& app, const std::string& kind, const std::string& description) {
-        app.add_flag("-f,--force", m_options.force, "Overwrite files without asking");
+        app.add_flag("-f,--force", m_options.force, "Replace an earlier output without asking");
         return app.add_option("-o,--output", m_options.output, description)->type_name(kind);
     }
 
@@ -364,7 +385,7 @@ private:
             ->expected(1);
         addDevice(*m_run, "With cpu, `cuda` means the CPU (default: gpu)");
         addPython(*m_run);
-        addTimeout(*m_run, "For the script (default: none)");
+        addTimeout(*m_run, "The time limit for the script (default: none)");
     }
 
     void addStoreCommands() {
@@ -385,23 +406,26 @@ private:
         history.add_flag("--reports", m_options.reports, "Print the runs' Reports in full")->needs(runs);
         for (CLI::Option* file : addCaseFiles(history))
             file->needs(runs);
-        history.add_flag("--exit-code", m_options.exitCode, "Exit with 1 if they have a bad case, or none")
+        history
+            .add_flag("--exit-code", m_options.exitCode,
+                      "Exit with 1 if a run has a bad case or none, or is incomplete")
             ->needs(runs);
         history.add_flag("--delete", m_options.remove, "Delete these runs")->needs(runs);
         CLI::Option* prune =
-            history.add_flag("--prune", m_options.prune, "Delete old runs, but no name's newest")->excludes(runs);
-        history.add_option("--keep", m_options.keep, "Spare the newest N")
+            history.add_flag("--prune", m_options.prune, "Delete old runs, except those that a name stands for")
+                ->excludes(runs);
+        history.add_option("--keep", m_options.keep, "Keep the newest N runs")
             ->type_name("N")
             ->check(within(0, 1e9))
             ->needs(prune);
-        history.add_option("--older-than", m_options.olderThanDays, "Spare those younger than this")
+        history.add_option("--older-than", m_options.olderThanDays, "Keep the runs that are younger than this")
             ->type_name("DAYS")
             ->check(within(0, 1e5))
             ->needs(prune);
 
         CLI::App& merge = *command(Verb::Merge, "merge", "Copy databases' runs into one, and join shards");
-        merge.add_option("DATABASE", m_options.paths, "Those to copy from")->required();
-        merge.add_option("-o,--db", m_options.database, "The one to copy into (default: the user's own)")
+        merge.add_option("DATABASE", m_options.paths, "The databases to copy from")->required();
+        merge.add_option("-o,--db", m_options.database, "The database to copy into (default: the user's own)")
             ->type_name("FILE");
     }
 
@@ -409,7 +433,7 @@ private:
         CLI::App& app = *command(Verb::Doctor, "doctor", "Show what is installed, and how to get what is missing");
         addJson(app);
         addPython(app);
-        addTimeout(app, "For the whole survey (default: 120)");
+        addTimeout(app, "The time limit for the whole survey (default: 120)");
         addHost(app, "Look at that machine, over ssh");
     }
 
@@ -465,6 +489,7 @@ std::variant<Options, int> parseCommandLine(std::vector<std::string> arguments) 
         throw Error(ErrorKind::BadInput, "--ptx and --sass need the compiler that --no-compile leaves out");
     if (options.requireGpu && options.job.request.onCpu)
         throw Error(ErrorKind::BadInput, "--require-gpu excludes --device cpu");
+    refuseBadOutputs(options);
     return options;
 }
 

@@ -9,7 +9,7 @@ namespace fuselens {
 namespace {
 
 /// A connection that dies silently is never closed, and an idle runner holds GPU memory. A live client starts another.
-constexpr int longestIdleMs = 10 * 60 * 1000;
+constexpr int maxIdleMs = 10 * 60 * 1000;
 /// How long the end of the service may wait for the thread that watches the connection.
 constexpr int watchIntervalMs = 100;
 
@@ -36,7 +36,7 @@ int serveRemotely(const Options& options, Console& console) {
                                   .stop = hangUp.get_token(),
                                   .onPhase = [&](const std::string& phase) { answers.send(Progress{phase}); },
                                   .onOutput = [&](std::string_view bytes) { console.relay(bytes); }};
-    while (awaitInput(POLLIN, longestIdleMs)) {
+    while (awaitInput(POLLIN, maxIdleMs)) {
         const std::optional<Request> request = requests.receiveRequest();
         if (!request)
             break;

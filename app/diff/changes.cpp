@@ -12,7 +12,7 @@ namespace fuselens {
 namespace {
 
 /// A sentence lists this many causes, and counts the rest.
-constexpr size_t mostCauses = 3;
+constexpr size_t maxCauses = 3;
 
 /// A sentence made fit to follow "because".
 std::string asClause(std::string sentence) {
@@ -24,9 +24,9 @@ std::string asClause(std::string sentence) {
 }
 
 std::string listed(std::vector<std::string> causes) {
-    if (causes.size() > mostCauses + 1) {
-        causes[mostCauses] = fmt::format("and {} more", causes.size() - mostCauses);
-        causes.resize(mostCauses + 1);
+    if (causes.size() > maxCauses + 1) {
+        causes[maxCauses] = fmt::format("and {} more", causes.size() - maxCauses);
+        causes.resize(maxCauses + 1);
     }
     return joined(causes, "; ");
 }

@@ -1,5 +1,6 @@
 #include "app/diff/digest.h"
 
+#include "engine/report/json.h"
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
 
@@ -11,17 +12,27 @@
 namespace fuselens {
 namespace {
 
-/// FNV-1a, which unlike std::hash is the same in every build. Comments are left out: they quote the script's lines and
-/// variables, which an edit moves without changing what runs.
+/// Comments are left out: they quote the script's lines and variables, which an edit moves without changing what runs.
 std::string codeHash(std::string_view source) {
-    uint64_t hash = 0xCBF29CE484222325;
+    std::string code;
     for (size_t i = 0; i < source.size(); ++i) {
         if (source.substr(i, 2) == "//")
             i = std::min(source.find('\n', i), source.size());
         else if (source[i] != ' ' && source[i] != '\n')
-            hash = (hash ^ static_cast<uint8_t>(source[i])) * 0x100000001B3;
+            code += source[i];
     }
-    return fmt::format("{:016x}", hash);
+    return stableHash(code);
+}
+
+/// Names, lines and the inputs' values are left out, since they do not change the kernels.
+void addIdentity(const Case& source, Digest& digest) {
+    Definition anonymous{.statements = source.definition.statements};
+    for (Statement& statement : anonymous.statements) {
+        statement.line = 0;
+        ++digest.opCounts[statement.op];
+    }
+    digest.definitionHash = stableHash(toJson(anonymous));
+    digest.inputsHash = stableHash(toJson(Case{.inputs = source.inputs}));
 }
 
 /// Names inputs and outputs by their place in the signature.
@@ -89,6 +100,7 @@ Digest digestOf(const FusionReport& fusion, const std::map<std::string, std::str
                   .hostMs = fusion.hostMs,
                   .compiles = fusion.compiles ? static_cast<int>(fusion.compiles->misses.size()) : 0,
                   .environment = environment};
+    addIdentity(fusion.source, digest);
     addKernels(fusion, digest);
     std::set<std::string> reasons;
     for (const CutReport& cut : fusion.cuts)
@@ -97,6 +109,13 @@ Digest digestOf(const FusionReport& fusion, const std::map<std::string, std::str
     if (const auto timing = fusion.timings.find("fuselens"); timing != fusion.timings.end())
         digest.samplesUs = timing->second.samplesUs;
     return digest;
+}
+
+std::string stableHash(std::string_view text) {
+    uint64_t hash = 0xCBF29CE484222325;
+    for (const char byte : text)
+        hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001B3;
+    return fmt::format("{:016x}", hash);
 }
 
 std::string withoutNumbers(std::string_view text) {

@@ -29,14 +29,19 @@ struct AccessDigest {
 };
 
 struct Digest {
+    // These three recognise a fusion after it has moved in its script. A baseline from version 0.1.0 lacks them.
+    std::string definitionHash;
+    std::string inputsHash;
+    std::map<std::string, int> opCounts;
+
     int launches = 0;
     int distinctKernels = 0;
     int64_t cutBytes = 0;
     int64_t compulsoryBytes = 0;
-    std::optional<int64_t> spillBytes; ///< Over the distinct kernels, where they were compiled.
-    std::vector<KernelDigest> kernels; ///< Equal ones stand once. A library call is one, with its description as code.
-    std::vector<CutDigest> cuts;       ///< The first for each reason.
-    /// The narrowest access under each name, such as "load of input 0": one that survives edits to the script.
+    std::optional<int64_t> spillBytes; ///< The sum over the distinct kernels, if they were compiled.
+    std::vector<KernelDigest> kernels; ///< Each distinct kernel or library call is listed once.
+    std::vector<CutDigest> cuts;       ///< The first cut for each reason.
+    /// The narrowest access under each name. A name, such as "load of input 0", survives edits to the script.
     std::map<std::string, AccessDigest> accesses;
     std::vector<double> samplesUs;
     std::optional<double> copyUs;
@@ -45,13 +50,19 @@ struct Digest {
     std::map<std::string, std::string> environment;
     bool operator==(const Digest&) const = default;
 
-    /// The environment's entry; empty where it has none.
+    /// Returns the environment's entry, or an empty string if it has none.
     std::string fact(const std::string& key) const;
 };
 
+/// One script's fusions, by the keys of `fusionKeys`.
+using ScriptDigests = std::map<std::string, Digest>;
+
 Digest digestOf(const FusionReport& fusion, const std::map<std::string, std::string>& environment);
 
-/// The text without its digits, so that a reason or an op reads the same after an edit has renumbered things.
+/// Returns the FNV-1a hash of the text, which unlike std::hash is the same in every build.
+std::string stableHash(std::string_view text);
+
+/// Returns the text without its digits, so that a reason or an op reads the same after an edit has renumbered things.
 std::string withoutNumbers(std::string_view text);
 
 } // namespace fuselens

@@ -1,6 +1,7 @@
 #include "app/diff/report_diff.h"
 
 #include "app/diff/changes.h"
+#include "app/diff/matching.h"
 #include "app/diff/significance.h"
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
@@ -157,7 +158,7 @@ void remarkOnTimes(const FusionReport& before, const FusionReport& after, bool s
             continue;
         const std::vector<double>& old = before.timings.at(contender).samplesUs;
         const std::vector<double>& now = after.timings.at(contender).samplesUs;
-        const bool isNoise = 2 * std::min(chanceOfRankingAbove(old, now), chanceOfRankingAbove(now, old)) > noiseChance;
+        const bool isNoise = 2 * std::min(mannWhitneyPValue(old, now), mannWhitneyPValue(now, old)) > noiseChance;
         std::ranges::find(diff.figures, nameOfCompiler(contender), &FigureDiff::label)->remark =
             sameDevice
                 ? fmt::format("{:+.1f}%{}", (median(now) / median(old) - 1) * 100, isNoise ? ", within noise" : "")
@@ -165,17 +166,29 @@ void remarkOnTimes(const FusionReport& before, const FusionReport& after, bool s
     }
 }
 
-void compare(const Report& beforeReport, const Report& afterReport, FusionDiff& diff) {
-    const FusionReport& before = beforeReport.fusions[*diff.match.before];
-    const FusionReport& after = afterReport.fusions[*diff.match.after];
-    const Digest old = digestOf(before, beforeReport.environment);
-    const Digest now = digestOf(after, afterReport.environment);
+bool isWrong(const FusionReport& fusion) {
+    return fusion.check && !isRight(fusion.check->verdict);
+}
+
+ScriptDigests digestsByKey(const Report& report, const Lines& keys) {
+    ScriptDigests digests;
+    for (size_t i = 0; i < keys.size(); ++i)
+        digests[keys[i]] = digestOf(report.fusions[i], report.environment);
+    return digests;
+}
+
+void compare(const FusionReport& before, const Digest& old, const FusionReport& after, const Digest& now,
+             FusionDiff& diff) {
     if (isPlanned(before) && isPlanned(after)) {
         ExactChanges changes = exactChanges(old, now);
         diff.worse = std::move(changes.worse);
         diff.better = std::move(changes.better);
         diff.remarks = otherChanges(old, now);
+    } else if (isPlanned(before)) {
+        diff.worse.emplace_back("it could no longer be planned");
     }
+    if (isWrong(after) && !isWrong(before))
+        diff.worse.push_back(fmt::format("the result is {}", nameOf(after.check->verdict)));
     diff.figures = diffFigures(figuresOf(before), figuresOf(after));
     remarkOnTimes(before, after, old.fact("device") == now.fact("device"), diff);
     diff.hostPhases = diffFigures(hostPhasesOf(before), hostPhasesOf(after));
@@ -192,21 +205,27 @@ ReportDiff diffReports(const Report& before, const Report& after) {
                                 {after.environment.begin(), after.environment.end()})};
     const Lines oldKeys = fusionKeys(before);
     const Lines newKeys = fusionKeys(after);
+    const ScriptDigests olds = digestsByKey(before, oldKeys);
+    const ScriptDigests news = digestsByKey(after, newKeys);
+    const std::map<std::string, std::string> partners = matchFusions(olds, news);
     std::vector<int> leftOver;
     for (int i = static_cast<int>(oldKeys.size()) - 1; i >= 0; --i)
-        if (std::ranges::find(newKeys, oldKeys[i]) == newKeys.end())
+        if (std::ranges::none_of(partners, [&](const auto& pair) { return pair.second == oldKeys[i]; }))
             leftOver.push_back(i);
     for (int i = 0; i < std::ssize(newKeys); ++i) {
         FusionDiff& fusion = diff.fusions.emplace_back(FusionDiff{newKeys[i], {Change::Added, std::nullopt, i}});
-        if (const auto named = std::ranges::find(oldKeys, newKeys[i]); named != oldKeys.end()) {
-            fusion.match.before = static_cast<int>(named - oldKeys.begin());
+        if (const auto partner = partners.find(newKeys[i]); partner != partners.end()) {
+            fusion.match.before = static_cast<int>(std::ranges::find(oldKeys, partner->second) - oldKeys.begin());
         } else if (!leftOver.empty()) {
             fusion.match.before = leftOver.back();
-            fusion.name = oldKeys[leftOver.back()] + " → " + fusion.name;
             leftOver.pop_back();
+        } else {
+            continue;
         }
-        if (fusion.match.before)
-            compare(before, after, fusion);
+        const std::string& oldKey = oldKeys[*fusion.match.before];
+        if (oldKey != newKeys[i])
+            fusion.name = oldKey + " → " + newKeys[i];
+        compare(before.fusions[*fusion.match.before], olds.at(oldKey), after.fusions[i], news.at(newKeys[i]), fusion);
     }
     for (auto old = leftOver.rbegin(); old != leftOver.rend(); ++old)
         diff.fusions.push_back({oldKeys[*old], {Change::Removed, *old, std::nullopt}});

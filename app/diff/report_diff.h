@@ -31,8 +31,8 @@ struct SegmentDiff {
 struct FusionDiff {
     std::string name;
     Match match;                      ///< Positions in Report::fusions. Same means the same ops, schedules and code.
-    std::vector<std::string> worse;   ///< Sentences, by the exact checks of `--batch`.
-    std::vector<std::string> better;  ///< The same.
+    std::vector<std::string> worse;   ///< What got worse by the gate's exact checks, in sentences.
+    std::vector<std::string> better;  ///< What got better by the same checks.
     std::vector<std::string> remarks; ///< What else changed, or that the code is identical.
     std::vector<FigureDiff> figures;  ///< Counts, the verdict and times.
     std::vector<FigureDiff> hostPhases;
@@ -42,7 +42,7 @@ struct FusionDiff {
 
 struct ReportDiff {
     std::vector<FigureDiff> environment;
-    /// Paired by name, and those left over in order. One with no partner has only its name and match.
+    /// Fusions are paired by `matchFusions`, and the rest in order. One with no partner has only its name and match.
     std::vector<FusionDiff> fusions;
 };
 

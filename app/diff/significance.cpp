@@ -10,12 +10,12 @@ namespace {
 
 /// The exact count takes time in the square of the pairs. Past this many, the normal curve is close and errs towards
 /// caution in the far tail.
-constexpr size_t mostExactPairs = 2500;
+constexpr size_t maxExactPairs = 2500;
 
 /// The share of all orderings of the two sets in which at most `losses` pairs have `after` below `before`.
 double chanceOfAtMost(size_t losses, size_t beforeCount, size_t afterCount) {
     const auto pairs = static_cast<double>(beforeCount * afterCount);
-    if (beforeCount * afterCount > mostExactPairs) {
+    if (beforeCount * afterCount > maxExactPairs) {
         const double deviation = std::sqrt(pairs * static_cast<double>(beforeCount + afterCount + 1) / 12);
         return std::erfc((pairs / 2 - static_cast<double>(losses) - 0.5) / deviation / std::sqrt(2.0)) / 2;
     }
@@ -37,7 +37,7 @@ double chanceOfAtMost(size_t losses, size_t beforeCount, size_t afterCount) {
 
 } // namespace
 
-double chanceOfRankingAbove(std::span<const double> before, std::span<const double> after) {
+double mannWhitneyPValue(std::span<const double> before, std::span<const double> after) {
     std::vector<double> sorted(before.begin(), before.end());
     std::ranges::sort(sorted);
     size_t halfLosses = 0;
@@ -48,7 +48,7 @@ double chanceOfRankingAbove(std::span<const double> before, std::span<const doub
     return chanceOfAtMost((halfLosses + 1) / 2, before.size(), after.size());
 }
 
-double smallestChance(size_t beforeCount, size_t afterCount) {
+double minPValue(size_t beforeCount, size_t afterCount) {
     return chanceOfAtMost(0, beforeCount, afterCount);
 }
 

@@ -6,11 +6,11 @@
 namespace fuselens {
 
 /// The one-sided Mann-Whitney p-value: the chance that `after` would rank this far above `before` if both came from
-/// one distribution. It assumes no shape, so outliers do no harm. Exact for small sets; a tie, which a coarse timer
-/// makes common, counts as half a win.
-double chanceOfRankingAbove(std::span<const double> before, std::span<const double> after);
+/// one distribution. It assumes no shape, so outliers do no harm. It is exact for small sets. A tie, which a coarse
+/// timer makes common, counts as half a win.
+double mannWhitneyPValue(std::span<const double> before, std::span<const double> after);
 
-/// The least that `chanceOfRankingAbove` can give for sets of these sizes.
-double smallestChance(size_t beforeCount, size_t afterCount);
+/// Returns the least that `mannWhitneyPValue` can give for sets of these sizes.
+double minPValue(size_t beforeCount, size_t afterCount);
 
 } // namespace fuselens

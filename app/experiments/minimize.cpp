@@ -2,6 +2,7 @@
 
 #include "app/experiments/program.h"
 #include "app/job/sharing.h"
+#include "app/system/output_files.h"
 #include "engine/export/repro_script.h"
 #include "engine/report/json.h"
 #include "engine/report/statistics.h"
@@ -160,6 +161,7 @@ Minimized minimize(Workbench& bench, const Report& origin, int fusion, const Con
         written = smallest;
         result.valuesNote = bench.keepValues ? "" : replaceRealValues(written, origin.scriptText).value_or("");
         result.script = (result.valuesNote.empty() ? "" : "# " + result.valuesNote + "\n") + reproScript(written);
+        result.script += reproSignature;
         result.after = sizeOf(smallest);
     };
     keep(source);

@@ -19,25 +19,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array<ExportFormat, 10> formats = {{{"cuda", "", "Kernels, as a CUDA project"},
-                                                   {"ptx", "", "Kernels, as PTX"},
-                                                   {"cubin", "", "Kernels, as cubins"},
-                                                   {"stages", "", "Each stage of the compiler, as text"},
-                                                   {"svg", ".svg", "The graph, as SVG"},
-                                                   {"dot", ".dot", "The graph, as DOT"},
-                                                   {"html", ".html", "A report, as one HTML file"},
-                                                   {"markdown", ".md", "A summary, as Markdown for an issue"},
-                                                   {"trace", ".json", "A trace, for Perfetto"},
-                                                   {"repro", ".py", "A repro script"}}};
-
-/// A script's text as one harmless part of a path.
-std::string fileNameOf(std::string text) {
-    constexpr size_t longest = 80;
-    std::ranges::replace_if(
-        text, [](unsigned char character) { return std::isalnum(character) == 0 && character != '-'; }, '_');
-    text.erase(0, text.find_first_not_of('-'));
-    return text.empty() ? "fusion" : text.substr(0, longest);
-}
+constexpr std::array<ExportFormat, 10> formats = {
+    {{"cuda", "", "Kernels, as a CUDA project", OutputKind::Kernels},
+     {"ptx", "", "Kernels, as PTX", OutputKind::Kernels},
+     {"cubin", "", "Kernels, as cubins", OutputKind::Kernels},
+     {"stages", "", "Each stage of the compiler, as text", OutputKind::Stages},
+     {"svg", ".svg", "The graph, as SVG", OutputKind::Svg},
+     {"dot", ".dot", "The graph, as DOT", OutputKind::Dot},
+     {"html", ".html", "A report, as one HTML file", OutputKind::Html},
+     {"markdown", ".md", "A summary, as Markdown for an issue", OutputKind::Markdown},
+     {"trace", ".json", "A trace, for Perfetto", OutputKind::Trace},
+     {"repro", ".py", "A repro script", OutputKind::Repro}}};
 
 bool haveSameKernels(const FusionReport& a, const FusionReport& b) {
     return std::ranges::equal(a.segments, b.segments, [](const SegmentReport& x, const SegmentReport& y) {
@@ -56,6 +48,7 @@ public:
         if (format == formats.end())
             throw Error(ErrorKind::BadInput, "there is no format " + order.format);
         m_extension = format->extension;
+        m_export.kind = format->kind;
         for (int i = 0; i < std::ssize(report.fusions); ++i)
             if (order.fusion.value_or(i) == i &&
                 (isPlanned(report.fusions[i]) || (order.format == "repro" && !order.segment)))
@@ -83,8 +76,6 @@ public:
 private:
     void requireFolderWasMeant() const {
         const fs::path& path = m_order.destination;
-        if (path == "-")
-            throw Error(ErrorKind::BadInput, "an export is not printed; name a file or a folder");
         const auto* const meant = std::ranges::find(formats, path.extension().string(), &ExportFormat::extension);
         std::error_code ignored;
         if (!path.has_extension() || meant == formats.end() || m_export.files.contains(path) ||
@@ -135,6 +126,8 @@ private:
     }
 
     void addFile(const std::string& suffix, std::string contents) {
+        if (m_export.kind == OutputKind::Repro)
+            contents += reproSignature;
         const bool isOneFile = m_fusions.size() == 1 || suffix.empty() || m_order.format == "trace";
         std::error_code ignored;
         const bool isNamed = isOneFile && m_order.destination.extension() == m_extension &&
@@ -185,14 +178,22 @@ std::span<const ExportFormat> exportFormats() {
     return formats;
 }
 
+std::string fileNameOf(std::string text) {
+    constexpr size_t longest = 80;
+    std::ranges::replace_if(
+        text, [](unsigned char character) { return std::isalnum(character) == 0 && character != '-'; }, '_');
+    text.erase(0, text.find_first_not_of('-'));
+    return text.empty() ? "fusion" : text.substr(0, longest);
+}
+
 Export makeExport(Workbench& bench, const Report& report, const ExportOrder& order) {
     // The values are replaced later, in the formats that hold them.
     const SharedReport shared = forSharing(report, true);
     return Exporter(bench, shared.report, order).run();
 }
 
-Export exportInto(const fs::path& folder, const std::map<std::string, std::string>& files) {
-    Export made;
+Export exportInto(OutputKind kind, const fs::path& folder, const std::map<std::string, std::string>& files) {
+    Export made{kind};
     for (const auto& [name, contents] : files)
         made.files[folder / name] = contents;
     return made;
@@ -200,9 +201,11 @@ Export exportInto(const fs::path& folder, const std::map<std::string, std::strin
 
 std::vector<fs::path> filesInTheWay(const Export& made) {
     std::vector<fs::path> existing;
-    for (const auto& [path, contents] : made.files)
-        if (std::error_code ignored; fs::exists(fs::symlink_status(path, ignored)))
+    for (const auto& [path, contents] : made.files) {
+        requireWritable(path, made.kind);
+        if (std::error_code ignored; !isStream(path) && fs::exists(fs::symlink_status(path, ignored)))
             existing.push_back(path);
+    }
     return existing;
 }
 
@@ -213,6 +216,8 @@ std::string describeInTheWay(const std::vector<fs::path>& files) {
 }
 
 void writeExport(const Export& made) {
+    for (const auto& [path, contents] : made.files)
+        requireWritable(path, made.kind);
     for (const auto& [path, contents] : made.files)
         writeFile(path, contents);
 }

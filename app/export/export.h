@@ -2,6 +2,7 @@
 #pragma once
 
 #include "app/experiments/workbench.h"
+#include "app/system/output_files.h"
 
 #include <span>
 
@@ -11,6 +12,7 @@ struct ExportFormat {
     std::string_view name;      ///< As after `--format`.
     std::string_view extension; ///< Of its one file; empty for a folder of kernels.
     std::string_view title;
+    OutputKind kind;
 };
 
 /// The first is the default.
@@ -25,21 +27,26 @@ struct ExportOrder {
 };
 
 struct Export {
+    OutputKind kind = OutputKind::Kernels;
     std::map<std::filesystem::path, std::string> files;
     std::vector<std::string> notes;
 };
 
+/// Turns a script's text into one harmless part of a path.
+std::string fileNameOf(std::string text);
+
 /// Writes nothing. Kernels and segments are planned again by the runner; all else comes from the Report alone.
 Export makeExport(Workbench& bench, const Report& report, const ExportOrder& order);
 
-/// Files that are named relative to a folder.
-Export exportInto(const std::filesystem::path& folder, const std::map<std::string, std::string>& files);
+/// Places files that are named relative to a folder.
+Export exportInto(OutputKind kind, const std::filesystem::path& folder,
+                  const std::map<std::string, std::string>& files);
 
-/// Those of its files that exist, and that writing would therefore replace.
+/// Lists the earlier outputs that writing would replace. Throws Error(BadInput) if anything else is in the way.
 std::vector<std::filesystem::path> filesInTheWay(const Export& made);
 /// "a/b.svg exists", or "a/b.cu and 7 more files exist".
 std::string describeInTheWay(const std::vector<std::filesystem::path>& files);
-/// Replaces what is in the way, so ask first.
+/// Replaces earlier outputs, which the user may have edited, so ask first. It writes nothing if any file is refused.
 void writeExport(const Export& made);
 /// "Wrote a/b.svg", or "Wrote 17 files in a".
 std::string describeWritten(const Export& made);

@@ -53,6 +53,7 @@ public:
         for (Case& source : reading.cases)
             add(std::move(source), reading.milliseconds / static_cast<double>(reading.cases.size()));
         report().notes = reading.outcome.done.notes;
+        report().omissions = reading.outcome.done.omissions;
         if (reading.outcome.end == Outcome::End::Done && reading.cases.empty())
             throw Error(ErrorKind::BadInput, "the script defines no fusion");
         return record(reading.outcome, std::nullopt);
@@ -62,6 +63,7 @@ public:
         report().scriptPath = earlier.scriptPath;
         report().scriptText = earlier.scriptText;
         report().notes = earlier.notes;
+        report().omissions = earlier.omissions;
         for (const FusionReport& fusion : earlier.fusions) {
             const auto read = fusion.hostMs.find(readPhase);
             add(fusion.source, read == fusion.hostMs.end() ? std::nullopt : std::optional(read->second));

@@ -79,7 +79,8 @@ Reading readWithTorchIfNeeded(Command arguments, const ScriptAccess& access, boo
     Reading first =
         readWithFirstThatStarts(hostCommands(hosts, HostOrder::EmbeddedFirst, arguments), access, supervision);
     const bool needsTorch = first.outcome.failure.needsTorch;
-    if (!needsTorch && !(first.outcome.done.wantsTorch && valuesMatter))
+    const Done& done = first.outcome.done;
+    if (!needsTorch && !(done.wantsTorch && (valuesMatter || !done.omissions.empty())))
         return first;
 
     arguments.emplace_back("--real-torch");

@@ -13,15 +13,32 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<fs::path> scriptsBelow(const fs::path& folder) {
+/// A link that leads nowhere counts, so that a script or a folder that has gone fails instead of going unnoticed.
+bool isScriptOfSuite(const fs::path& path) {
+    if (std::error_code ignored; !fs::exists(path, ignored))
+        return hasExtension(path, ".py") || !path.has_extension();
+    if (path.filename() == "__init__.py" || hasExtension(path, ".ipynb"))
+        return readFile(path).find("add_output") != std::string::npos;
+    return hasExtension(path, ".py");
+}
+
+std::vector<fs::path> scriptsBelow(const fs::path& root) {
     std::vector<fs::path> scripts;
-    for (fs::recursive_directory_iterator entry(folder), end; entry != end; ++entry) {
-        const std::string name = entry->path().filename();
-        std::error_code ignored; // A dangling link is a script that fails, not one that goes unnoticed.
-        if (name.starts_with('.'))
-            entry.disable_recursion_pending();
-        else if (name.ends_with(".py") && name != "__init__.py" && !entry->is_directory(ignored))
-            scripts.push_back(entry->path().lexically_normal());
+    std::set<fs::path> visited;
+    // Links are entered last, so a folder that is also reached by its own name goes by that name.
+    std::set<std::pair<bool, fs::path>> pending = {{false, root}};
+    while (!pending.empty()) {
+        const auto [isLinked, folder] = pending.extract(pending.begin()).value();
+        if (!visited.insert(fs::canonical(folder)).second)
+            continue;
+        for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+            if (entry.path().filename().native().starts_with('.'))
+                continue;
+            if (std::error_code ignored; entry.is_directory(ignored))
+                pending.emplace(isLinked || entry.is_symlink(), entry.path());
+            else if (isScriptOfSuite(entry.path()))
+                scripts.push_back(entry.path().lexically_normal());
+        }
     }
     std::ranges::sort(scripts);
     return scripts;

@@ -192,6 +192,7 @@ SharedReport forSharing(Report report, bool keepValues, const std::string& scrip
     if (report.fusions.empty())
         report.scriptText.clear();
     removeFolders(report.notes);
+    removeFolders(report.omissions);
     std::vector<std::string> notes;
     for (FusionReport& fusion : report.fusions) {
         removeFolders(fusion.notes);

@@ -2,6 +2,7 @@
 
 #include "resources/resource.h"
 
+#include <SQLiteCpp/Backup.h>
 #include <fmt/core.h>
 #include <sqlite3.h>
 
@@ -10,14 +11,16 @@
 namespace fuselens {
 namespace {
 
-/// The Nth brings a database to version N.
-constexpr std::array<std::string_view, 1> migrations = {"sql/001_runs.sql"};
+/// The Nth migration brings a database to version N.
+constexpr std::array<std::string_view, 2> migrations = {"sql/001_runs.sql", "sql/002_batches.sql"};
 constexpr int currentVersion = migrations.size();
 
-/// "FLns" in the header's application id.
+/// The header's application id spells "FLns".
 constexpr int applicationId = 0x464C6E73;
-/// Far longer than any one transaction, since SQLite's waiting is not fair among many writers.
+/// The wait for a lock is far longer than any one transaction, since SQLite's waiting is not fair among many writers.
 constexpr int busyTimeoutMs = 120'000;
+
+constexpr const char* inMemory = ":memory:";
 
 Error refusal(const std::string& name, std::string_view cause) {
     return {ErrorKind::BadInput, fmt::format("{} {}; it was left untouched", name, cause)};
@@ -33,7 +36,7 @@ void checkVersion(const std::string& name, int version) {
 
 Error translated(const std::string& name, const SQLite::Exception& exception) {
     switch (exception.getErrorCode() & 0xFF) {
-    case SQLITE_ERROR: // Our own statements fail so only where the tables have been altered.
+    case SQLITE_ERROR: // Our own statements fail in this way only if the tables have been altered.
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB: return refusal(name, fmt::format("is damaged: {}", exception.what()));
     case SQLITE_CANTOPEN:
@@ -58,12 +61,20 @@ Database::Database(const std::filesystem::path& path, bool create) : m_name(path
         open(std::filesystem::absolute(path), create);
         if (checkIdentity())
             checkSoundness();
-        // A writer that was killed at birth leaves an empty file, which holds no runs; only a writer fills it.
-        if (!create && version() == 0)
-            open(":memory:", true);
+        // Looking at an older file must not make it unreadable to the Fuselens that wrote it, and it may be read-only.
+        if (version() < currentVersion && !create)
+            useCopyInMemory();
         if (version() < currentVersion)
             migrate();
     });
+    m_isCopy = m_connection->getFilename() == inMemory;
+}
+
+void Database::useCopyInMemory() {
+    SQLite::Database file = std::move(*m_connection);
+    open(inMemory, true);
+    if (const int result = SQLite::Backup(*m_connection, file).executeStep(); result != SQLITE_DONE)
+        throw SQLite::Exception("the database is locked", result);
 }
 
 void Database::open(const std::string& file, bool create) {
@@ -116,7 +127,7 @@ void Database::migrate() {
     // The journal stays the default rollback journal: a write-ahead log would be a second file to copy, and does not
     // work on the network file systems of clusters.
     write([&] {
-        // Asked again under the lock, as another process may have been quicker.
+        // The version is read again under the lock, as another process may have been quicker.
         for (int step = version(); step < currentVersion; ++step)
             m_connection->exec(std::string(resource(migrations[step])));
         m_connection->exec(
@@ -133,6 +144,8 @@ void Database::read(const std::function<void()>& work) const {
 }
 
 void Database::write(const std::function<void()>& work) {
+    if (m_isCopy)
+        *this = Database(m_name, true);
     read([&] {
         // A deferred transaction that later wants to write fails at once if another writer is waiting.
         m_connection->exec("BEGIN IMMEDIATE");

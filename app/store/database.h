@@ -14,16 +14,17 @@ namespace fuselens {
 
 class Database {
 public:
+    /// An older file is migrated at once if `create` is set, and otherwise at the first write.
     Database(const std::filesystem::path& path, bool create);
 
     const std::string& name() const { return m_name; }
 
     /// Runs `work`, turning SQLite's exceptions into Errors.
     void read(const std::function<void()>& work) const;
-    /// The same in one transaction, which waits for other writers.
+    /// Does the same in one transaction, which waits for other writers.
     void write(const std::function<void()>& work);
 
-    // For use inside `read` and `write`. An empty optional binds as NULL.
+    // These are for use inside `read` and `write`. An empty optional binds as NULL.
     SQLite::Statement query(const std::string& sql, const auto&... values) const {
         SQLite::Statement statement(*m_connection, sql);
         [[maybe_unused]] int index = 0;
@@ -35,7 +36,7 @@ public:
         query(sql, values...).exec();
         return m_connection->getLastInsertRowid();
     }
-    /// The first column of every row.
+    /// Returns the first column of every row.
     std::vector<int64_t> integers(const std::string& sql, const auto&... values) const {
         std::vector<int64_t> column;
         for (SQLite::Statement rows = query(sql, values...); rows.executeStep();)
@@ -54,13 +55,15 @@ private:
     }
 
     void open(const std::string& file, bool create);
-    /// False for an empty file.
+    /// Returns false for an empty file, which a writer leaves if it is killed at once.
     bool checkIdentity() const;
     void checkSoundness() const;
     int version() const;
+    void useCopyInMemory();
     void migrate();
 
     std::string m_name;
+    bool m_isCopy = false; ///< The connection is to a migrated copy of an older file.
     std::optional<SQLite::Database> m_connection;
 };
 

@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace fuselens {
 namespace {
 
@@ -16,6 +18,13 @@ std::string describeBadCheck(const CheckReport& check) {
         if (!isRight(output.verdict))
             return fmt::format("{}: {}{}{}", finding, output.label, output.detail.empty() ? "" : ", ", output.detail);
     return finding;
+}
+
+/// An omission is left out, since it is a finding of the script's own record.
+void addNotes(CaseRecord& record, const std::vector<std::string>& notes, const Report& report) {
+    for (const std::string& note : notes)
+        if (std::ranges::count(record.notes, note) == 0 && std::ranges::count(report.omissions, note) == 0)
+            record.notes.push_back(note);
 }
 
 } // namespace
@@ -37,7 +46,10 @@ std::vector<CaseRecord> recordsOf(const Report& report, const std::string& scrip
                           .timeUs = medianUs(fusion),
                           .copyUs = medianUs(fusion, "copy"),
                           .eagerUs = medianUs(fusion, "eager")};
+        for (const std::vector<std::string>* notes : {&report.notes, &fusion.source.notes, &fusion.notes})
+            addNotes(record, *notes, report);
         if (fusion.check) {
+            addNotes(record, fusion.check->notes, report);
             record.verdict = nameOf(fusion.check->verdict);
             if (!isRight(fusion.check->verdict)) {
                 record.status = CaseStatus::Failed;

@@ -14,6 +14,14 @@ struct Shard {
     bool operator==(const Shard&) const = default;
 };
 
+/// What is known of a run when it begins. resources/sql describes each member.
+struct RunSetting {
+    std::string name; ///< May be empty.
+    Shard shard;
+    std::string suite;
+    std::string baseline;
+};
+
 struct RunRecord {
     int64_t id = 0;
     std::string name; ///< May be empty.
@@ -23,8 +31,13 @@ struct RunRecord {
     int cases = 0;
     int badCases = 0;
     std::string devices; ///< Separated by commas; empty where no GPU took part.
+    std::string baseline;
+    bool isSuperseded = false;
+    std::vector<std::string> notes;
 
     bool isWhole() const { return finished && shard.count == 1; }
+    /// Whether it failed against an earlier run of its own name, which then stays the baseline.
+    bool isRejected() const { return badCases > 0 && !name.empty() && baseline == name; }
 };
 
 enum class CaseStatus { Passed, New, Regressed, Failed, Missing };
@@ -41,7 +54,7 @@ struct CaseRecord {
     std::string fusion;          ///< See `fusionKeys`; empty when the record is of the script as a whole.
     std::optional<int> position; ///< In Report::fusions.
     CaseStatus status = CaseStatus::Passed;
-    std::vector<std::string> findings; ///< Why it did not pass.
+    std::vector<std::string> findings; ///< These say why it did not pass.
     std::vector<std::string> notes;
     std::optional<int> launches;
     std::string verdict; ///< Empty when it was not checked.
@@ -62,7 +75,8 @@ struct StoredCase {
     CaseRecord record;
 };
 
-/// A record for each fusion: failed where its check is wrong or unstable, else passed.
+/// Returns a record for each fusion, with the notes of the script, the fusion and its check. It has failed if its check
+/// is wrong or unstable, and passed otherwise.
 std::vector<CaseRecord> recordsOf(const Report& report, const std::string& script);
 
 } // namespace fuselens

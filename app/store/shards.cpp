@@ -7,8 +7,13 @@
 namespace fuselens {
 namespace {
 
+/// A condition that holds for the runs in the same set of shards as the run ?1.
+constexpr std::string_view inSameSet =
+    "NOT superseded AND (name, shard_count, suite) IS (SELECT name, shard_count, suite FROM runs WHERE id = ?1)";
+
 void join(Database& database, const std::vector<int64_t>& shards) {
     const int64_t whole = shards.front();
+    database.execute(fmt::format("UPDATE runs SET superseded = 1 WHERE {}", inSameSet), whole);
     for (const int64_t shard : shards) {
         if (shard == whole)
             continue;
@@ -23,8 +28,10 @@ void join(Database& database, const std::vector<int64_t>& shards) {
         }
         database.execute("UPDATE scripts SET run_id = ? WHERE run_id = ?", whole, shard);
         database.execute("UPDATE origins SET run_id = ? WHERE run_id = ?", whole, shard);
-        database.execute("UPDATE runs SET shard = NULL, shard_count = NULL, (started_at, finished_at) = "
-                         "(SELECT min(started_at), max(finished_at) FROM runs WHERE id IN (?1, ?2)) WHERE id = ?1",
+        database.execute("UPDATE runs SET shard = NULL, shard_count = NULL, superseded = 0, "
+                         "(started_at, finished_at, notes) = (SELECT min(started_at), max(finished_at), "
+                         "json_group_array(DISTINCT value) FILTER (WHERE value IS NOT NULL) "
+                         "FROM runs AS part LEFT JOIN json_each(part.notes) WHERE part.id IN (?1, ?2)) WHERE id = ?1",
                          whole, shard);
         database.execute("DELETE FROM runs WHERE id = ?", shard);
     }
@@ -59,18 +66,16 @@ int64_t insertCopy(Database& into, std::string_view table, SQLite::Statement& ro
 } // namespace
 
 void joinShards(Database& database) {
-    std::vector<std::vector<int64_t>> sets;
-    for (auto groups =
-             database.query("SELECT name, shard_count FROM runs WHERE finished_at IS NOT NULL AND name IS NOT "
-                            "NULL GROUP BY name, shard_count HAVING count(DISTINCT shard) = shard_count");
-         groups.executeStep();) {
-        sets.push_back(database.integers(
-            "SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY shard ORDER BY started_at DESC, id DESC) "
-            "AS age FROM runs WHERE name = ? AND shard_count = ? AND finished_at IS NOT NULL) "
-            "WHERE age = 1 ORDER BY id DESC",
-            groups.getColumn(0).getString(), groups.getColumn(1).getInt()));
-    }
-    for (const std::vector<int64_t>& shards : sets) {
+    const std::string finishedShards =
+        fmt::format("SELECT id FROM (SELECT id, finished_at, row_number() OVER (PARTITION BY shard ORDER BY "
+                    "started_at DESC, id DESC) AS age FROM runs WHERE {}) "
+                    "WHERE age = 1 AND finished_at IS NOT NULL ORDER BY id DESC",
+                    inSameSet);
+    for (const int64_t member : database.integers("SELECT max(id) FROM runs WHERE name IS NOT NULL AND shard_count > 1 "
+                                                  "AND NOT superseded GROUP BY name, shard_count, suite")) {
+        const std::vector<int64_t> shards = database.integers(finishedShards, member);
+        if (std::ssize(shards) != database.integers("SELECT shard_count FROM runs WHERE id = ?", member).front())
+            continue;
         database.execute("SAVEPOINT joining");
         join(database, shards);
         database.execute("RELEASE joining");

@@ -5,10 +5,12 @@
 
 namespace fuselens {
 
-/// Makes one run of every complete set of finished shards that share a name and a count, taking the newest of each.
+/// Joins each complete set of shards into one run. A set shares a name, a count and a suite. It holds the newest
+/// attempt at each shard, and is complete when all of those have finished.
 void joinShards(Database& database);
 
-/// Copies the run unless `into` holds all of it already; an earlier, partial copy is replaced. True when it copied.
+/// Copies the run unless `into` holds all of it already; an earlier, partial copy is replaced. Returns whether it
+/// copied.
 bool copyRun(const Database& from, int64_t run, Database& into);
 
 } // namespace fuselens

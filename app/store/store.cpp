@@ -13,8 +13,8 @@ namespace {
 /// `clauses` follow the join of runs, scripts and cases.
 std::string caseQuery(std::string_view clauses) {
     return fmt::format("SELECT run_id, name, script_id, created_at, device, path, fusion, position, status, "
-                       "findings, notes, launches, verdict, time_us, copy_us, eager_us, baseline_us, seconds "
-                       "FROM runs JOIN scripts ON runs.id = run_id JOIN cases ON scripts.id = script_id {}",
+                       "findings, cases.notes AS notes, launches, verdict, time_us, copy_us, eager_us, baseline_us, "
+                       "seconds FROM runs JOIN scripts ON runs.id = run_id JOIN cases ON scripts.id = script_id {}",
                        clauses);
 }
 
@@ -79,9 +79,14 @@ std::vector<StoredCase> selectCases(const Database& database, std::string_view c
 
 std::filesystem::path defaultDatabasePath() {
     std::filesystem::path data = environmentValue("XDG_DATA_HOME");
-    if (!data.is_absolute()) // The specification has a relative path ignored.
+    if (!data.is_absolute()) // The XDG specification says to ignore a relative path.
         data = std::filesystem::path(environmentValue("HOME")) / ".local/share";
     return data / "fuselens/runs.db";
+}
+
+bool isRunNumber(std::string_view text) {
+    text.remove_prefix(text.starts_with('#') ? 1 : 0);
+    return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
 Store::Store(const std::filesystem::path& path, Mode mode)
@@ -90,12 +95,14 @@ Store::Store(Store&&) noexcept = default;
 Store& Store::operator=(Store&&) noexcept = default;
 Store::~Store() = default;
 
-int64_t Store::beginRun(const std::string& name, Shard shard) {
-    const auto ifSharded = [&](int value) { return shard.count > 1 ? std::optional(value) : std::nullopt; };
+int64_t Store::beginRun(const RunSetting& setting) {
+    const auto ifSharded = [&](int value) { return setting.shard.count > 1 ? std::optional(value) : std::nullopt; };
     int64_t run = 0;
     m_database->write([&] {
-        run = m_database->execute("INSERT INTO runs (name, started_at, shard, shard_count) VALUES (?, ?, ?, ?)",
-                                  nullIfEmpty(name), timestamp(), ifSharded(shard.index), ifSharded(shard.count));
+        run = m_database->execute(
+            "INSERT INTO runs (name, started_at, shard, shard_count, suite, baseline) VALUES (?, ?, ?, ?, ?, ?)",
+            nullIfEmpty(setting.name), timestamp(), ifSharded(setting.shard.index), ifSharded(setting.shard.count),
+            nullIfEmpty(setting.suite), nullIfEmpty(setting.baseline));
         m_database->execute("INSERT INTO origins VALUES (lower(hex(randomblob(16))), ?)", run);
     });
     return run;
@@ -123,16 +130,16 @@ int64_t Store::save(int64_t run, const std::string& script, const Report& report
     return id;
 }
 
-void Store::finishRun(int64_t run) {
+void Store::finishRun(int64_t run, const std::vector<std::string>& notes) {
     m_database->write([&] {
-        m_database->execute("UPDATE runs SET finished_at = ? WHERE id = ?", timestamp(), run);
+        m_database->execute("UPDATE runs SET finished_at = ?, notes = ? WHERE id = ?", timestamp(), toJson(notes), run);
         joinShards(*m_database);
     });
 }
 
 int64_t Store::saveAsRun(const Report& report) {
     const std::string script = std::filesystem::path(report.scriptPath).filename();
-    const int64_t run = beginRun("");
+    const int64_t run = beginRun({});
     const int64_t id = save(run, script, report, recordsOf(report, script));
     finishRun(run);
     return id;
@@ -144,7 +151,8 @@ std::vector<RunRecord> Store::runs() const {
         for (auto rows = m_database->query(
                  "SELECT runs.id, name, started_at, finished_at IS NOT NULL, coalesce(shard, 1), "
                  "coalesce(shard_count, 1), count(cases.id), total(status NOT IN ('passed', 'new')), "
-                 "group_concat(DISTINCT device) FROM runs LEFT JOIN scripts ON runs.id = run_id "
+                 "group_concat(DISTINCT device), baseline, superseded, runs.notes "
+                 "FROM runs LEFT JOIN scripts ON runs.id = run_id "
                  "LEFT JOIN cases ON scripts.id = script_id GROUP BY runs.id ORDER BY started_at DESC, runs.id DESC");
              rows.executeStep();) {
             runs.push_back({.id = rows.getColumn(0).getInt64(),
@@ -154,7 +162,10 @@ std::vector<RunRecord> Store::runs() const {
                             .shard = {rows.getColumn(4).getInt(), rows.getColumn(5).getInt()},
                             .cases = rows.getColumn(6).getInt(),
                             .badCases = rows.getColumn(7).getInt(),
-                            .devices = rows.getColumn(8).getString()});
+                            .devices = rows.getColumn(8).getString(),
+                            .baseline = rows.getColumn(9).getString(),
+                            .isSuperseded = rows.getColumn(10).getInt() != 0,
+                            .notes = parseStored(*m_database, sentencesFromJson, rows.getColumn(11))});
         }
     });
     return runs;
@@ -171,9 +182,10 @@ RunRecord Store::findRun(const std::string& nameOrId) const {
         named = true;
     }
     if (named)
-        throw Error(ErrorKind::BadInput, fmt::format("the run \"{}\" in {} is not whole: it never finished, or lacks a "
-                                                     "shard (see `fuselens history`)",
-                                                     nameOrId, m_database->name()));
+        throw Error(ErrorKind::BadInput,
+                    fmt::format("the run \"{}\" in {} is not whole: it never finished, lacks a "
+                                "shard, or has shards of different suites (see `fuselens history`)",
+                                nameOrId, m_database->name()));
     for (const RunRecord& run : all)
         if (nameOrId == std::to_string(run.id) || nameOrId == fmt::format("#{}", run.id))
             return run;

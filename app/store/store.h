@@ -12,8 +12,11 @@ namespace fuselens {
 
 class Database;
 
-/// fuselens/runs.db in the user's XDG data folder.
+/// Returns fuselens/runs.db in the user's XDG data folder.
 std::filesystem::path defaultDatabasePath();
+
+/// Whether `text` has the form of a run's number, "7" or "#7". A new run may not have such a name.
+bool isRunNumber(std::string_view text);
 
 class Store {
 public:
@@ -25,23 +28,23 @@ public:
     Store& operator=(Store&&) noexcept;
     ~Store();
 
-    int64_t beginRun(const std::string& name, Shard shard = {});
-    /// One transaction; once it returns, the cases are on disk. Gives the id of the Report.
+    int64_t beginRun(const RunSetting& setting);
+    /// Saves in one transaction, so the cases are on disk once it returns. Gives the id of the Report.
     int64_t save(int64_t run, const std::string& script, const Report& report, const std::vector<CaseRecord>& cases);
     /// A shard that completes its set is joined with the others into one run.
-    void finishRun(int64_t run);
-    /// All three, for a run of one script with no name.
+    void finishRun(int64_t run, const std::vector<std::string>& notes = {});
+    /// Begins, saves and finishes a nameless run of one script.
     int64_t saveAsRun(const Report& report);
 
-    /// Newest first.
+    /// Lists the runs, newest first.
     std::vector<RunRecord> runs() const;
-    /// The newest finished, whole run of that name; failing that, the run of that number, written "7" or "#7".
+    /// Finds the newest whole run of that name, or else the run of that number, written "7" or "#7".
     RunRecord findRun(const std::string& nameOrId) const;
-    /// By script, then in the order in which they were saved.
+    /// Lists a run's cases by script, and then in the order in which they were saved.
     std::vector<StoredCase> cases(int64_t run) const;
-    /// Newest first, of those that have a fusion to show.
+    /// Lists the cases that have a fusion to show, newest first.
     std::vector<StoredCase> recentCases(int limit) const;
-    /// Oldest first: every stored case of the fusion `key` (see `fusionKeys`) of the script at Report::scriptPath.
+    /// Lists every stored case of one fusion, oldest first. `scriptPath` is the Report's; for `key`, see `fusionKeys`.
     std::vector<StoredCase> history(const std::string& scriptPath, const std::string& key) const;
     Report report(int64_t id) const;
 

@@ -47,16 +47,6 @@ std::string forOneLine(std::string_view text) {
     return replaced(forTerminal(text), "\n", " ");
 }
 
-std::string forXml(std::string_view text) {
-    constexpr std::pair<std::string_view, std::string_view> entities[] = {
-        {"&", "&amp;"},  {"<", "&lt;"},        {">", "&gt;"},       {"\"", "&quot;"},
-        {"\n", "&#10;"}, {"\uFFFE", "\uFFFD"}, {"\uFFFF", "\uFFFD"}};
-    std::string safe = forTerminal(text);
-    for (const auto& [character, entity] : entities)
-        safe = replaced(safe, character, entity);
-    return safe;
-}
-
 std::string forMarkdown(std::string_view text) {
     const std::string line = forOneLine(text);
     std::string safe;

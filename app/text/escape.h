@@ -10,8 +10,6 @@ namespace fuselens {
 std::string forTerminal(std::string_view text);
 /// The same, on one line.
 std::string forOneLine(std::string_view text);
-/// For an element's content or an attribute's value.
-std::string forXml(std::string_view text);
 /// For running text or a table's cell.
 std::string forMarkdown(std::string_view text);
 /// A whole field, quoted if need be, that no spreadsheet takes for a formula.

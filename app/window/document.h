@@ -27,6 +27,7 @@ struct Document {
     Source source = Source::Script;
     QString path; ///< Of the script, the Report file or the database.
     QString title;
+    std::string part; ///< The script that it shows, in a file of several Reports.
     StoredAt stored;
     std::shared_ptr<const Report> report = std::make_shared<Report>(); ///< Never null.
     int fusion = 0;                                                    ///< The one last looked at.

@@ -81,7 +81,13 @@ void ExperimentDialog::start(const std::function<Worker::Sequel(Workbench&)>& wo
 }
 
 void ExperimentDialog::save(const Export& made) {
-    if (const std::vector<std::filesystem::path> existing = filesInTheWay(made); !existing.empty()) {
+    std::vector<std::filesystem::path> existing;
+    try {
+        existing = filesInTheWay(made);
+    } catch (const Error& error) {
+        return say(qt(error.what()), "bad");
+    }
+    if (!existing.empty()) {
         QMessageBox question(QMessageBox::Warning, "Overwrite?", qt(describeInTheWay(existing)) + ". Overwrite?",
                              QMessageBox::Yes | QMessageBox::No, this);
         question.setTextFormat(Qt::PlainText);

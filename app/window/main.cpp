@@ -1,5 +1,6 @@
 // fuselens-gui: the window. `fuselens [FILE…]` starts it, so that the command line itself needs no Qt.
 #include "app/system/machine.h"
+#include "app/system/output_files.h"
 #include "app/window/main_window.h"
 #include "app/window/screenshot.h"
 #include "engine/confinement/confinement.h"
@@ -44,6 +45,10 @@ void parse(QCommandLineParser& options) {
         {"screenshot", "Saves the window once it has loaded, and exits.", "OUT.png"},
         {"show", "What to bring up before the screenshot, such as history or cut=0,ir.", "LIST"},
     });
+    std::vector<std::string> arguments;
+    for (const QString& argument : QApplication::arguments())
+        arguments.push_back(argument.toStdString());
+    refuseEmptyArguments(arguments);
     if (!options.parse(QApplication::arguments()))
         refuse(options.errorText());
     if (options.isSet(help))
@@ -137,8 +142,10 @@ int run(bool hasDisplay) {
     if (!hasDisplay && !isScreenshot)
         throw Error(ErrorKind::Missing, "there is no display: use `fuselens inspect FILE`, or --screenshot OUT.png");
     const Settings settings = settingsOf(options);
-    if (isScreenshot)
+    if (isScreenshot) {
+        requireWritable(options.value("screenshot").toStdString(), OutputKind::Screenshot);
         prepareForScreenshot();
+    }
     applyTheme(settings.appearance);
 
     const QString database = options.isSet("db") ? options.value("db") : qt(defaultDatabasePath().native());

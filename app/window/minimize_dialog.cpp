@@ -75,7 +75,7 @@ private:
         const QString path = QFileDialog::getSaveFileName(this, "Save the repro", "minimal.py", "Scripts (*.py)",
                                                           nullptr, QFileDialog::DontConfirmOverwrite);
         if (!path.isEmpty())
-            save({{{path.toStdString(), m_repro->code().toStdString()}}});
+            save({OutputKind::Repro, {{path.toStdString(), m_repro->code().toStdString()}}});
     }
 
     QComboBox* m_kind;

@@ -1,6 +1,6 @@
 #include "app/window/screenshot.h"
 
-#include "app/system/files.h"
+#include "app/system/output_files.h"
 #include "app/window/inspector.h"
 #include "app/window/main_window.h"
 #include "views/code/code_panel.h"
@@ -66,8 +66,10 @@ void saveScreenshot(MainWindow& window, const QStringList& poses, const QString&
     }
     QWidget* const dialog = window.findChild<QDialog*>();
     QBuffer png;
-    ensure((dialog ? dialog : &window)->grab().save(&png, "PNG"), "a picture of the window can be encoded");
-    writeFile(path.toStdString(), png.data().toStdString());
+    QImage picture = (dialog ? dialog : &window)->grab().toImage();
+    picture.setText("Software", screenshotSignature);
+    ensure(picture.save(&png, "PNG"), "a picture of the window can be encoded");
+    writeOutput(path.toStdString(), OutputKind::Screenshot, png.data().toStdString());
 }
 
 } // namespace fuselens

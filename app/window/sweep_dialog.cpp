@@ -138,7 +138,7 @@ private:
 
     void chooseFolder() {
         if (const QString folder = QFileDialog::getExistingDirectory(this, "Save the sweep into"); !folder.isEmpty())
-            save(exportInto(folder.toStdString(), sweepFiles(m_sweep)));
+            save(exportInto(OutputKind::Sweep, folder.toStdString(), sweepFiles(m_sweep)));
     }
 
     SweepResult m_sweep;

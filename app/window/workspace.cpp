@@ -2,6 +2,7 @@
 
 #include "app/job/sharing.h"
 #include "app/system/files.h"
+#include "app/system/output_files.h"
 #include "engine/confinement/confinement.h"
 #include "engine/report/json.h"
 #include "views/model/text.h"
@@ -30,9 +31,10 @@ Workspace::Workspace(Surroundings surroundings, Settings settings)
     connect(&m_files, &Worker::failed, this, &Workspace::failed);
     connect(&m_jobs, &JobQueue::failed, this, &Workspace::failed);
     connect(&m_watcher, &FileWatch::changed, this, [this](const QString& path) {
-        for (Document& document : m_documents)
-            if (m_settings.reloadOnChange && document.path == path)
-                load(document);
+        // Loading one Document of a file of Reports loads the others too.
+        const auto document = std::ranges::find(m_documents, path, &Document::path);
+        if (m_settings.reloadOnChange && document != m_documents.end())
+            load(*document);
     });
 }
 
@@ -144,7 +146,8 @@ void Workspace::close() {
     if (closed == m_documents.end())
         return;
     closed->stop.request_stop();
-    m_watcher.forget(closed->path);
+    if (std::ranges::count(m_documents, closed->path, &Document::path) == 1)
+        m_watcher.forget(closed->path);
     const auto next = m_documents.erase(closed);
     m_currentId = next != m_documents.end() ? next->id : m_documents.empty() ? 0 : m_documents.back().id;
     Q_EMIT changed();
@@ -164,22 +167,45 @@ void Workspace::load(Document& document) {
         return start(document, Action::Inspect);
     document.isWaiting = true;
     Q_EMIT changed();
-    m_files.run([this, id = document.id, path = document.path, report = document.report]() mutable -> Worker::Sequel {
+    m_files.run([this, id = document.id, path = document.path]() -> Worker::Sequel {
+        std::vector<NamedReport> reports;
         std::vector<JobFailure> failures;
         try {
-            report = std::make_shared<Report>(reportFromJson(readFile(path.toStdString())));
+            reports = readReports(path.toStdString());
         } catch (const Error& error) {
-            failures.push_back({error.kind(), error.what()});
+            failures.push_back({error.kind(), error.what(), error.line()});
         }
-        return [this, id, report, failures] {
-            if (Document* loaded = find(id)) {
-                loaded->report = report;
-                loaded->failures = failures;
-                loaded->isWaiting = false;
-                Q_EMIT changed();
-            }
-        };
+        return [this, id, reports = std::move(reports), failures] { showReports(id, reports, failures); };
     });
+}
+
+void Workspace::showReports(int documentId, const std::vector<NamedReport>& reports,
+                            const std::vector<JobFailure>& failures) {
+    Document* const loaded = find(documentId);
+    if (!loaded)
+        return;
+    if (loaded->part.empty() && reports.size() > 1) {
+        const int currentId = m_currentId;
+        for (const NamedReport& named : reports) {
+            Document& document = loaded->part.empty() ? *loaded : add(Source::ReportFile, loaded->path, {});
+            document.part = named.name;
+            document.title = qt(named.name) + ", in " + QFileInfo(loaded->path).fileName();
+        }
+        m_currentId = currentId;
+    }
+    for (Document& document : m_documents) {
+        if (document.source != Source::ReportFile || document.path != loaded->path)
+            continue;
+        const auto named =
+            document.part.empty() ? reports.begin() : std::ranges::find(reports, document.part, &NamedReport::name);
+        document.isWaiting = false;
+        document.failures = failures;
+        if (named != reports.end())
+            document.report = named->report;
+        else if (failures.empty())
+            document.failures = {{ErrorKind::BadInput, "the file no longer holds a Report of this script"}};
+    }
+    Q_EMIT changed();
 }
 
 void Workspace::run(Action action) {
@@ -324,7 +350,7 @@ void Workspace::saveReport(const QString& path) {
     if (const Document* document = current())
         m_files.run([this, path, report = document->report, keepValues = m_settings.keepValues]() -> Worker::Sequel {
             const SharedReport shared = forSharing(*report, keepValues);
-            writeFile(path.toStdString(), toJson(shared.report, JsonStyle::Indented));
+            writeOutput(path.toStdString(), OutputKind::Report, toJson(shared.report, JsonStyle::Indented));
             return shared.notes.empty() ? Worker::Sequel() : [this] { Q_EMIT valuesReplaced(); };
         });
 }

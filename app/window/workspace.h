@@ -3,6 +3,7 @@
 #pragma once
 
 #include "app/diff/report_diff.h"
+#include "app/job/report_files.h"
 #include "app/window/archive.h"
 #include "app/window/document.h"
 #include "app/window/file_watch.h"
@@ -89,6 +90,8 @@ private:
     Document& add(Document::Source source, const QString& path, const QString& title);
     void openFile(const QString& path, Document::Source source);
     void load(Document& document);
+    /// Gives each Report of a file a Document of its own.
+    void showReports(int documentId, const std::vector<NamedReport>& reports, const std::vector<JobFailure>& failures);
     void store(int documentId, const std::shared_ptr<const Report>& report);
     void start(Document& document, Request::Action action);
     void finish(Document& document, Request::Action action, JobResult& result);

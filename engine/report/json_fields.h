@@ -259,6 +259,7 @@ void describe(auto& archive, Is<Report> auto& report) {
     archive.field("script_path", report.scriptPath);
     archive.field("environment", report.environment);
     archive.sparse("notes", report.notes);
+    archive.sparse("omissions", report.omissions);
     archive.required("fusions", report.fusions);
     archive.field("script_text", report.scriptText);
 }
@@ -302,6 +303,7 @@ void describe(auto& archive, Is<Partial> auto& partial) {
 void describe(auto& archive, Is<Done> auto& done) {
     archive.field("notes", done.notes);
     archive.field("wants_torch", done.wantsTorch);
+    archive.sparse("omissions", done.omissions);
 }
 
 void describe(auto& archive, Is<Failure> auto& failure) {

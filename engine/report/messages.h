@@ -62,6 +62,7 @@ struct Done {
     /// From a reader: random values stand in for an input that the script computes, as its Case's notes say. Where
     /// values matter (check, profile) and PyTorch is at hand, read again as for Failure::needsTorch.
     bool wantsTorch = false;
+    std::vector<std::string> omissions; ///< From a reader: see Report::omissions.
 };
 
 struct Failure {

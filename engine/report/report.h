@@ -207,6 +207,8 @@ struct Report {
     std::map<std::string, std::string> environment;
     std::vector<FusionReport> fusions;
     std::vector<std::string> notes;
+    /// Those of the notes which say that part of the script was not read, so that a fusion may be absent.
+    std::vector<std::string> omissions;
 };
 
 } // namespace fuselens

@@ -37,7 +37,7 @@ Object sendCase(Arguments arguments) {
 }
 
 Object sendDone(Arguments arguments) {
-    return send(Done{toVector(arguments[0], toString), toFlag(arguments[1])});
+    return send(Done{toVector(arguments[0], toString), toFlag(arguments[1]), toVector(arguments[2], toString)});
 }
 
 Object sendFailure(Arguments arguments) {
@@ -84,7 +84,7 @@ PyMethodDef* readingFunctions() {
     static PyMethodDef functions[] = {moduleFunction<sendProgress, 2>("send_progress"),
                                       moduleFunction<sendScript, 1>("send_script"),
                                       moduleFunction<sendCase, 6>("send_case"),
-                                      moduleFunction<sendDone, 2>("send_done"),
+                                      moduleFunction<sendDone, 3>("send_done"),
                                       moduleFunction<sendFailure, 5>("send_failure"),
                                       moduleFunction<listResultValues, 3>("result_values"),
                                       moduleFunction<memoryFile, 0>("memory_file"),

@@ -1,6 +1,7 @@
 #include "app/batch/gate.h"
 
 #include "engine/platform/error.h"
+#include "engine/report/wording.h"
 #include "tests/report/example_report.h"
 
 #include <gmock/gmock.h>
@@ -32,8 +33,9 @@ TEST(Gate, ATimeMustPassTheThreshold) {
     EXPECT_EQ(gate({timed(55)}, {.timeThreshold = 0.2}).status, CaseStatus::Passed);
     const CaseRecord slow = gate({timed(55), timed(55), timed(54)});
     EXPECT_EQ(slow.status, CaseStatus::Regressed);
-    EXPECT_THAT(slow.findings, ElementsAre("55.0 µs, was 50.0 µs (+10.0%), and so when measured again: the code is "
-                                           "identical, and so is the recorded environment"));
+    EXPECT_THAT(slow.findings,
+                ElementsAre("55.0 µs, was 50.0 µs (+10.0%), and two further measurements confirm it: the code is "
+                            "identical, and so is the recorded environment"));
 }
 
 TEST(Gate, ATimeMustBeSignificantAmongAllTheCases) {
@@ -42,7 +44,7 @@ TEST(Gate, ATimeMustBeSignificantAmongAllTheCases) {
     EXPECT_EQ(gate({noisy, noisy, noisy}).status, CaseStatus::Regressed);
     EXPECT_EQ(gate({noisy}, {.comparisons = 100}).status, CaseStatus::Passed);
     noisy.samplesUs = {90};
-    EXPECT_THAT(gate({noisy}).notes, ElementsAre(HasSubstr("too few samples")));
+    EXPECT_THAT(gate({noisy}).findings, ElementsAre(HasSubstr("too few samples")));
 }
 
 TEST(Gate, ATimeMustHoldWhenMeasuredAgain) {
@@ -63,12 +65,19 @@ TEST(Gate, ARegressionNamesItsCause) {
     EXPECT_THAT(gate({now, now, now}).findings, ElementsAre(HasSubstr("kernel 1: block 256×1×1 to 32×1×1")));
 }
 
-TEST(Gate, OtherDevicesTimesAreNotComparedButTheirCountsAre) {
+TEST(Gate, WhatCannotBeComparedDoesNotPassUnlessTheUserLeftItOut) {
+    Digest untimed = timed(50);
+    untimed.samplesUs.clear();
+    untimed.spillBytes.reset();
+    EXPECT_EQ(gate({untimed}).status, CaseStatus::Failed);
+    const CaseRecord exactOnly = gate({untimed}, {.expectsTimes = false});
+    EXPECT_EQ(exactOnly.status, CaseStatus::Passed);
+    EXPECT_THAT(exactOnly.notes, ElementsAre(HasSubstr("spills were not"), HasSubstr("times were not")));
+
     Digest now = timed(500);
     now.environment["device"] = "Slow GPU";
-    EXPECT_THAT(gate({now}).notes,
-                ElementsAre("times were not compared: they are from different devices (Slow GPU, was Test GPU)"));
-    EXPECT_EQ(gate({now}).status, CaseStatus::Passed);
+    EXPECT_THAT(gate({now}).findings, ElementsAre(HasSubstr("different devices (Slow GPU, was Test GPU)")));
+    EXPECT_EQ(gate({now}).status, CaseStatus::Failed);
     ++now.launches;
     EXPECT_EQ(gate({now}).status, CaseStatus::Regressed);
 }
@@ -92,25 +101,34 @@ TEST(Gate, SimulatedNoiseRaisesNoAlarmAndHidesNoRegression) {
     const auto measure = [&](double medianUs) {
         Digest digest = timed(medianUs);
         const double bias = 1 + (noise(random) - 1) / 2;
-        for (double& sample : digest.samplesUs)
-            sample = medianUs * bias * noise(random) * (random() % 50 == 0 ? 3 : 1);
+        for (double& sample : digest.samplesUs) {
+            sample = medianUs * bias * noise(random);
+            sample *= random() % 50 == 0 ? 3 : 1;
+        }
         return digest;
     };
     for (int trial = 0; trial < 100; ++trial) {
-        EXPECT_EQ(gate({measure(50), measure(50), measure(50)}, {.comparisons = 24}, measure(50)).status,
-                  CaseStatus::Passed);
-        EXPECT_EQ(gate({measure(55), measure(55), measure(55)}, {.comparisons = 24}, measure(50)).status,
-                  CaseStatus::Regressed);
+        for (const double us : {50, 55}) {
+            // The baseline is drawn first, since compilers evaluate arguments in different orders.
+            const Digest baseline = measure(50);
+            EXPECT_EQ(gate({measure(us), measure(us), measure(us)}, {.comparisons = 24}, baseline).status,
+                      us == 50 ? CaseStatus::Passed : CaseStatus::Regressed);
+        }
     }
 }
 
 TEST(Baseline, SurvivesItsFile) {
     const Baseline baseline = {{"a \"b\"\xFF.py", {{"f", timed(50)}, {"f#2", Digest()}}}};
     EXPECT_EQ(baselineFromJson(baselineToJson(baseline)), baseline);
-    EXPECT_LT(baselineToJson(baseline).size(), 1500);
+    EXPECT_LT(baselineToJson(baseline).size(), 1700);
     for (const char* text : {"", "[]", R"({"schema": 1, "fusions": []})", R"({"baseline_schema": 2, "cases": []})",
                              R"({"baseline_schema": 1, "cases": [{"script": "a.py", "fusion": "f"}]})"})
         EXPECT_THROW(baselineFromJson(text), Error) << text;
+
+    std::vector<std::string> lines = splitLines(baselineToJson(baseline));
+    ASSERT_EQ(lines.size(), 4);
+    lines[1] += lines[1];
+    EXPECT_THAT([&] { baselineFromJson(joined(lines, "")); }, testing::ThrowsMessage<Error>(HasSubstr("twice")));
 }
 
 } // namespace

@@ -17,7 +17,7 @@ TEST_F(BatchMode, ExactChecksNeedNoGpuAndFollowAMovedSuite) {
     run("fuselens --batch suite --save main.json && mv suite moved && fuselens --batch moved --baseline main");
 
     write("moved/deep/a.py", "case('f'); case('f', 'fusion[\"launches\"] = 3')");
-    write("moved/b.py", "case('f'); case('h')");
+    write("moved/b.py", "case('f'); case('h', op='other')");
     std::filesystem::remove(path("moved/c.py"));
     for (const std::string baseline : {"main", "main.json"})
         EXPECT_THAT(run("fuselens --batch moved --baseline " + baseline, 1).out,
@@ -47,7 +47,62 @@ TEST_F(BatchMode, NoCasesIsAFailureThatDisplacesNoBaseline) {
     write("suite/a.py", "case()");
     run("fuselens --batch suite --save main && rm suite/a.py");
     EXPECT_THAT(run("fuselens --batch suite --save main", 1).err, HasSubstr("has no cases"));
-    EXPECT_THAT(run("fuselens history main").out, EndsWith("1 case: 1 passed\n"));
+    run("fuselens history main --exit-code", 1);
+    EXPECT_THAT(run("fuselens --batch suite --baseline main", 1).out, EndsWith("1 case: 1 missing\n"));
+}
+
+TEST_F(BatchMode, NeitherARetryNorAFailureErasesTheStandard) {
+    const std::string regressed = "case('f', 'fusion[\"launches\"] = 3')";
+    for (const std::string name : {"main", "MAIN.JSON"}) {
+        const std::string save = "fuselens --batch suite --no-gpu --save " + name;
+        const std::string compare = "fuselens --batch suite --no-gpu --baseline " + name;
+        write("suite/a.py", "case()");
+        write("suite/b.py", "case()");
+        run(save);
+        write("suite/a.py", "fail(2, 'broken')");
+        run(save, 1);
+        write("suite/a.py", regressed);
+        for (int attempt = 0; attempt < 2; ++attempt)
+            run(compare + " --save " + name, 1);
+        run("fuselens history --prune --keep 0");
+        EXPECT_THAT(run(compare, 1).out, HasSubstr("regressed a.py"));
+        run(save + " && " + compare);
+    }
+    EXPECT_TRUE(std::filesystem::exists(path("MAIN.JSON")));
+}
+
+TEST_F(BatchMode, NothingToCompareWithIsRefused) {
+    write("a.py", "fail(2, 'broken')");
+    run("fuselens --batch a.py --save main.json; fuselens --batch a.py --save main", 1);
+    EXPECT_FALSE(std::filesystem::exists(path("main.json")));
+    write("a.py", "case()");
+    write("empty.json", R"({"baseline_schema": 1, "cases": null})");
+    run("fuselens --batch a.py --save part --shard 1/2");
+    for (const std::string baseline : {"main", "empty.json", "part", "2", "''"})
+        run("fuselens --batch a.py --baseline " + baseline, 2);
+}
+
+TEST_F(BatchMode, AKilledRunSpoilsItsNamesVerdict) {
+    write("a.py", "case()");
+    run("fuselens --batch a.py --save nightly && fuselens history nightly --exit-code");
+    write("a.py", "os.kill(os.getppid(), 9)");
+    run("fuselens --batch a.py --save nightly || true");
+    EXPECT_THAT(run("fuselens history nightly --exit-code", 1).out, HasSubstr("number 2, is incomplete"));
+    run("fuselens history 2 --exit-code", 1);
+}
+
+TEST_F(BatchMode, OmissionsFailAndNotesReachEveryOutput) {
+    write("a.py", "case(); omissions = ['left out']; notes = ['remarkable', *omissions]");
+    const std::string files = " --junit j.xml --csv c.csv --markdown m.md --json > j.json";
+    for (const std::string command : {"fuselens --batch a.py --save main", "fuselens history main --exit-code"}) {
+        const std::string shown = run(command + files, 1).err;
+        for (const std::string& text :
+             {readFile(path("j.xml")), readFile(path("c.csv")), readFile(path("m.md")), readFile(path("j.json"))})
+            EXPECT_THAT(text, AllOf(HasSubstr("left out"), HasSubstr("remarkable"), HasSubstr("there is no GPU")));
+        EXPECT_THAT(shown, HasSubstr("remarkable"));
+    }
+    run("fuselens inspect a.py --json > report.json");
+    run("fuselens --batch report.json", 1);
 }
 
 TEST_F(BatchMode, OnlyASlowdownThatHoldsRegresses) {
@@ -64,8 +119,9 @@ TEST_F(BatchMode, OnlyASlowdownThatHoldsRegresses) {
     EXPECT_THAT(run("fuselens diff main next").out, testing::ContainsRegex("Fuselens +50.0 µs +55.0 µs +\\+10.0%"));
 
     installGpu("Other GPU");
-    EXPECT_THAT(run("fuselens --batch suite --baseline main").out,
-                HasSubstr("2 cases: times were not compared: they are from different devices"));
+    EXPECT_THAT(run("fuselens --batch suite --baseline main", 1).out, HasSubstr("from different devices"));
+    EXPECT_THAT(run("rm gpu; fuselens --batch suite --baseline main", 1).out, HasSubstr("there is no GPU to measure"));
+    run("fuselens --batch suite --baseline main --no-gpu");
 }
 
 TEST_F(BatchMode, HostileNamesStayTextInEveryFormat) {

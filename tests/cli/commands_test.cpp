@@ -1,5 +1,7 @@
 #include "tests/cli/fake_machine.h"
 
+#include <fmt/core.h>
+
 namespace fuselens {
 namespace {
 
@@ -24,9 +26,15 @@ TEST_F(Commands, BadUsageExitsWithTwoAndSaysWhy) {
         {"--batch a.py --shard 3/2", "3/2 is not I/N"},
         {"--batch a.py --baseline absent", "there is no database"},
         {"a.py --save main", "requires --batch"},
+        {"--batch a.py --save 2", "may not look like a run's number"},
+        {"--batch --save b.py a.py", "name of a script"},
+        {"--batch --csv= a.py", "after --csv= is empty"},
+        {"export a.py -o ''", "after -o is empty"},
+        {"inspect ''", "an argument is empty"},
+        {"minimize a.py --crash -o -", "not printed"},
         {"history --prune", "--keep"},
         {"diff a.py absent", "absent is not a file, nor a run"},
-        {"profile a.py --db a.py", "a.py is not a Fuselens database"}};
+        {"profile a.py --db example_fusion.json", "example_fusion.json is not a Fuselens database"}};
     for (const auto& [arguments, complaint] : mistakes)
         EXPECT_THAT(run(std::string("fuselens ") + arguments, 2).err, HasSubstr(complaint));
     EXPECT_THAT(run("fuselens inspect a.py --python ./absent", 3).err, HasSubstr("no Python at ./absent"));
@@ -44,6 +52,46 @@ TEST_F(Commands, JsonStandsAloneOnStandardOutputAndOpensAgain) {
                       HasSubstr("40 registers, no spills"), HasSubstr("cut 0 → 1 at line 4"),
                       HasSubstr("__global__ void divide"), Not(HasSubstr("// helpers")), HasSubstr("not nvFuser's")));
     EXPECT_FALSE(std::filesystem::exists(path("data")));
+}
+
+TEST_F(Commands, TheJsonOfSeveralScriptsOpensInEveryCommand) {
+    write("suite/a.py", "case('f')");
+    write("suite/deep/b.py", "case('f'); case('g')");
+    run("fuselens --batch suite --save main && fuselens inspect suite --json > all.json && rm -r suite");
+    EXPECT_THAT(run("fuselens inspect all.json").out, HasSubstr("all.json:deep/b.py: g"));
+    EXPECT_EQ(run("fuselens check all.json --device cpu --json | wc -l").out, "2\n");
+    EXPECT_THAT(run("fuselens --batch all.json --baseline main").out, HasSubstr("3 passed"));
+    EXPECT_EQ(run("fuselens diff main all.json --exit-code --json | wc -l").out, "2\n");
+    EXPECT_EQ(run("fuselens export all.json --format dot -o all >/dev/null; ls all/*/* | wc -l").out, "3\n");
+    for (const std::string fusion : {"g", "2", "deep/b.py::g"})
+        EXPECT_THAT(run("fuselens export all.json --format dot -f -o g.dot --fusion " + fusion + "; cat g.dot").out,
+                    HasSubstr("\"g\\n"));
+    EXPECT_THAT(run("fuselens what-if all.json --fusion f", 2).err, HasSubstr("a.py::f, deep/b.py::f"));
+    EXPECT_THAT(run("head -c -9 all.json > cut.json; fuselens inspect cut.json", 2).err, HasSubstr("cut.json:2: "));
+}
+
+TEST_F(Commands, AnOutputReplacesOnlyItsOwnKind) {
+    write("a.py", "case()");
+    write("notes.txt", "mine");
+    const std::map<std::string, std::string> outputs = {
+        {"--junit", "j.xml"}, {"--csv", "c.csv"}, {"--markdown", "m.md"}, {"--save", "main.json"}};
+    const std::string batch = "fuselens --batch a.py --no-gpu ";
+    run(batch + "--db runs.db; fuselens inspect a.py --json > report.json; ln -s notes.txt link.json");
+    for (const auto& [option, own] : outputs)
+        run(fmt::format("{0}{1} {2} && chmod 600 {2} && {0}{1} {2} && [ $(stat -c %a {2}) = 600 ]", batch, option,
+                        own));
+    for (const auto& [option, own] : outputs) {
+        for (const std::string name : {"a.py", "runs.db", "report.json", "link.json", "j.xml", "m.md", "main.json"}) {
+            if (name == own || (option == "--save" && !name.ends_with(".json")))
+                continue;
+            const std::string before = readFile(path(name));
+            run(fmt::format("{}{} {}", batch, option, name), 2);
+            EXPECT_EQ(readFile(path(name)), before) << option << ' ' << name;
+        }
+    }
+    EXPECT_THAT(run("chmod 444 main.json; " + batch + "--save main.json", 2).err, HasSubstr("read-only"));
+    EXPECT_THAT(run(batch + "--csv /dev/stdout >> notes.txt; cat notes.txt").out,
+                AllOf(testing::StartsWith("mine"), HasSubstr("script,fusion")));
 }
 
 TEST_F(Commands, ProfileWithNoGpuSaysSoOnceAndRecordsNothing) {

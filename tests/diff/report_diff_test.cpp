@@ -94,6 +94,7 @@ TEST(ReportDiff, FusionsPairByNameThenInOrderAndDevicesDoNotCompare) {
     Report after = exampleReport();
     before.fusions = {{.name = "old"}, exampleFusion(), {.name = "gone"}};
     after.fusions = {exampleFusion(), {.name = "new"}};
+    after.fusions[1].source.definition.statements.emplace_back();
     after.environment["device"] = "Other GPU";
     const ReportDiff diff = diffReports(before, after);
     EXPECT_EQ(diff.fusions.at(0).match, (Match{Change::Same, 1, 0}));

@@ -25,7 +25,7 @@ TEST(Significance, AgreesWithCountingEveryOrdering) {
         std::vector<double> after;
         for (int rank = 0; rank < 10; ++rank)
             ((mask >> rank & 1) != 0 ? after : before).push_back(rank);
-        outcomes.emplace_back(std::accumulate(after.begin(), after.end(), 0.0), chanceOfRankingAbove(before, after));
+        outcomes.emplace_back(std::accumulate(after.begin(), after.end(), 0.0), mannWhitneyPValue(before, after));
     }
     for (const auto& outcome : outcomes) {
         const auto asHigh =
@@ -35,19 +35,19 @@ TEST(Significance, AgreesWithCountingEveryOrdering) {
 }
 
 TEST(Significance, FifteenSamplesApartAreOneOrderingInAllOfThem) {
-    EXPECT_NEAR(chanceOfRankingAbove(run(15, 0), run(15, 20)) * 155'117'520, 1, 1e-9);
-    EXPECT_NEAR(smallestChance(15, 15) * 155'117'520, 1, 1e-9);
-    EXPECT_NEAR(chanceOfRankingAbove(run(15, 20), run(15, 0)), 1, 1e-9);
+    EXPECT_NEAR(mannWhitneyPValue(run(15, 0), run(15, 20)) * 155'117'520, 1, 1e-9);
+    EXPECT_NEAR(minPValue(15, 15) * 155'117'520, 1, 1e-9);
+    EXPECT_NEAR(mannWhitneyPValue(run(15, 20), run(15, 0)), 1, 1e-9);
 }
 
 TEST(Significance, TiesAreNoEvidence) {
     const std::vector<double> equal(15, 2.0);
-    EXPECT_GE(chanceOfRankingAbove(equal, equal), 0.5);
+    EXPECT_GE(mannWhitneyPValue(equal, equal), 0.5);
 }
 
 TEST(Significance, TheNormalCurveTakesOverSmoothly) {
-    EXPECT_NEAR(chanceOfRankingAbove(run(50, 0), run(50, 5.5)), chanceOfRankingAbove(run(51, 0), run(51, 5.5)), 0.003);
-    EXPECT_LT(chanceOfRankingAbove(run(1000, 0), run(1000, 200)), 1e-20);
+    EXPECT_NEAR(mannWhitneyPValue(run(50, 0), run(50, 5.5)), mannWhitneyPValue(run(51, 0), run(51, 5.5)), 0.003);
+    EXPECT_LT(mannWhitneyPValue(run(1000, 0), run(1000, 200)), 1e-20);
 }
 
 } // namespace

@@ -127,6 +127,33 @@ if __name__ == "__main__":
         self.assertIn("line 13: ZeroDivisionError", read(SCRIPT + "1 / 0").end["notes"][0])
         self.assertEqual(read(SCRIPT + "with FusionDefinition() as fd:\n    1 / 0").end["line"], 14)
 
+    def test_an_early_end_is_an_omission_only_if_a_fusion_may_follow(self):
+        second = "fd.execute([torch.randn(2, 2, device='cuda')])\n"
+        broken = "with FusionDefinition() as other:\n        other.ops.no_such_op()\n"
+        for tail, is_omission in (
+            ("assert False\nprint('done')", False),
+            ("raise SystemExit(1)", False),
+            (f"misspelt\n{second}", True),
+            (f"import sys; sys.exit(0)\n{second}", True),
+            (f"def more():\n    {second}misspelt\nmore()", True),
+            (f"for _ in range(2):\n    {second}    misspelt", True),
+            (f"float(fd.execute(inputs)[0].sum())\n{second}", True),
+            (f"try:\n    {broken}except Exception:\n    pass", True),
+            ("try:\n    fd.execute([])\nexcept Exception:\n    pass", True),
+            (f"import pytest\nwith pytest.raises(Exception):\n    {broken}", False),
+            (f"def test_broken():\n    {broken}", True),
+            (f"import pytest\ndef test_skipped():\n    pytest.skip()\n    {second}", True),
+        ):
+            with self.subTest(tail):
+                end = read(SCRIPT + tail).end
+                self.assertEqual(end["type"], "done")
+                self.assertEqual(len(end.get("omissions", [])), is_omission, end)
+
+    def test_a_variable_takes_numbers_and_the_scripts_own_names(self):
+        script = f"ROWS = 4\n{DEFINED}fd.execute([torch.randn(ROWS, 6, device='cuda')])"
+        self.assertEqual(read(script, "--set", "ROWS=1e3").sizes, [[1000, 6]])
+        self.assertIn("abc is not a number", read(script, "--set", "ROWS=abc").end["message"])
+
     def test_an_error_of_execute_stands_though_the_script_catches_it(self):
         end = read_after_definition("try:\n    fd.execute([])\nexcept Exception as error:\n    print(error)").end
         self.assertEqual((end["type"], end["kind"]), ("failure", 2))

@@ -34,9 +34,11 @@ def fail(kind, message, **fields):
     raise Refusal
 
 
-def case(name="f", code=""):
+def case(name="f", code="", op=None):
     source = json.loads(EXAMPLE)["source"]
     source["definition"]["name"] = name
+    if op:
+        source["definition"]["statements"][1]["op"] = op
     send("case", source={**source, "notes": [code] if code else []})
 
 
@@ -44,9 +46,9 @@ def read(path):
     log(f"read by {HOST}")
     send("progress", phase="import")
     send("script", text=Path(path).read_text())
-    scope = {**globals(), "real_torch": "--real-torch" in sys.argv, "wants_torch": False}
+    scope = {**globals(), "real_torch": "--real-torch" in sys.argv, "wants_torch": False, "omissions": [], "notes": []}
     exec(Path(path).read_text(), scope)
-    send("done", wants_torch=scope["wants_torch"])
+    send("done", **{key: scope[key] for key in ("wants_torch", "omissions", "notes")})
 
 
 def answer(request):

@@ -28,6 +28,12 @@ TEST(Scripts, AreNamedFromTheFolderThatHoldsThemAll) {
     EXPECT_THAT(namesIn({"a/notes.txt"}), ElementsAre("notes.txt"));
     EXPECT_THAT(namesIn({"ab", "a/z.py"}), ElementsAre("ab/x.py", "a/z.py"));
     EXPECT_THROW(namesIn({"absent"}), Error);
+
+    writeFile(folder.file("a/deep/__init__.py"), "fd.add_output(T1)");
+    for (const auto& [link, target] :
+         {std::pair("a/again", "deep"), {"a/deep/loop", ".."}, {"a/linked", "../ab"}, {"a/gone", "../absent"}})
+        std::filesystem::create_symlink(target, folder.file(link));
+    EXPECT_THAT(namesIn({"a"}), ElementsAre("deep/__init__.py", "deep/y.py", "gone", "linked/x.py", "z.py"));
 }
 
 } // namespace

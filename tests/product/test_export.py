@@ -109,13 +109,17 @@ class Exports(UserTest):
             self.assertIn(reason, self.call(f"fuselens export {words}", code=2).stderr)
         self.assertEqual([*self.home.glob("x.*"), *self.home.glob("-")], [])
 
-    def test_nothing_is_overwritten_without_force(self):
+    def test_only_an_earlier_export_is_replaced_and_only_with_force(self):
         self.write("f.py", FUSION)
         mine = self.write("out/main.cpp", "mine")
-        self.assertIn("--force", self.call("fuselens export f.py -o out", code=2).stderr)
+        self.assertIn("main.cpp: it exists", self.call("fuselens export f.py -o out --force", code=2).stderr)
         self.assertEqual([path.read_text() for path in mine.parent.iterdir()], ["mine"])
-        self.call("fuselens export f.py -o out --force")
-        self.assertIn("int main", mine.read_text())
+        self.call("fuselens export f.py --format repro -o f.py --force", code=2)
+        self.assertEqual((self.home / "f.py").read_text(), FUSION)
+        for form in ("cuda", "ptx", "stages", "svg", "dot", "html", "markdown", "trace", "repro"):
+            with self.subTest(form):
+                self.assertEqual(self.export("f.py", form), self.export("f.py", form))
+        self.assertIn("--force", self.call("fuselens export f.py -o cuda", code=2).stderr)
 
     def test_ptx_and_cubins_come_with_a_manifest(self):
         self.write("f.py", FUSION)

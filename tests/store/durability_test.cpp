@@ -32,7 +32,7 @@ protected:
         setrlimit(RLIMIT_FSIZE, &limit);
         try {
             Store store(m_folder.file("runs.db"), Store::Mode::CreateIfMissing);
-            const int64_t run = store.beginRun(name);
+            const int64_t run = store.beginRun({name});
             for (int i = 0; i < count; ++i) {
                 const std::string script = name + "/" + std::to_string(i);
                 store.save(run, script, exampleReport(), recordsOf(exampleReport(), script));

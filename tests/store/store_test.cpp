@@ -22,7 +22,7 @@ protected:
     }
     static int64_t addRun(Store& store, const std::string& name, const std::vector<std::string>& scripts,
                           Shard shard = {}) {
-        const int64_t run = store.beginRun(name, shard);
+        const int64_t run = store.beginRun({name, shard});
         for (const std::string& script : scripts)
             store.save(run, script, exampleReport(), recordsOf(exampleReport(), script));
         store.finishRun(run);
@@ -64,7 +64,7 @@ TEST_F(StoreTest, OneFileCopiedWhileOpenHoldsEverything) {
     records[0].findings = {hostile, "two"};
     records.push_back({.script = hostile, .status = CaseStatus::Missing});
     Store store = create("new folder/runs.db");
-    const int64_t run = store.beginRun(hostile);
+    const int64_t run = store.beginRun({hostile});
     store.save(run, hostile, report, records);
     store.finishRun(run);
 
@@ -82,13 +82,16 @@ TEST_F(StoreTest, OneFileCopiedWhileOpenHoldsEverything) {
 
 TEST_F(StoreTest, AVersionOneDatabaseStillOpens) {
     std::filesystem::copy(VERSION_1_DATABASE, m_folder.file("runs.db"));
-    Store store = create();
+    Store store(m_folder.file("runs.db"));
     const StoredCase stored = store.cases(store.findRun("main").id).at(0);
     EXPECT_EQ(stored.record.fusion, "normalise");
     EXPECT_EQ(stored.record.timeUs, 50);
     EXPECT_EQ(store.report(stored.report).fusions.at(0).timings.at("fuselens").samplesUs.size(), 15);
+    EXPECT_TRUE(readFile(m_folder.file("runs.db")) == readFile(VERSION_1_DATABASE)) << "reading migrates nothing";
     addRun(store, "next", {"a.py"});
-    EXPECT_EQ(store.runs().size(), 2);
+    const Store migrated = create();
+    EXPECT_EQ(migrated.runs().size(), 2);
+    EXPECT_EQ(migrated.cases(migrated.findRun("main").id).at(0).record, stored.record);
 }
 
 TEST_F(StoreTest, WhatIsNewerDamagedOrForeignIsRefusedUntouched) {
@@ -109,18 +112,18 @@ TEST_F(StoreTest, ANameMeansItsNewestWholeRun) {
     Store store = create();
     const int64_t first = addRun(store, "main", {"old.py"});
     addRun(store, "main", {"new.py"});
-    store.beginRun("main");
+    store.beginRun({"main"});
     addRun(store, "main", {"part.py"}, {1, 2});
-    store.beginRun("killed");
+    store.beginRun({"killed"});
     EXPECT_THAT(scriptsOf(store, "main"), ElementsAre("new.py"));
     EXPECT_THAT(scriptsOf(store, "#" + std::to_string(first)), ElementsAre("old.py"));
     EXPECT_THROW(store.findRun("killed"), Error);
     EXPECT_THROW(store.findRun("unknown"), Error);
 
     store.remove(runsToPrune(store.runs(), 1, std::nullopt));
-    EXPECT_EQ(store.runs().size(), 2);
+    EXPECT_EQ(store.runs().size(), 3) << "the newest run of each name stays, whole or not";
     EXPECT_THAT(scriptsOf(store, "main"), ElementsAre("new.py"));
-    EXPECT_EQ(store.recentCases(9).size(), 1);
+    EXPECT_EQ(store.recentCases(9).size(), 2);
     EXPECT_THAT(runsToPrune(store.runs(), 0, "2000"), ElementsAre());
 }
 
@@ -129,7 +132,7 @@ TEST_F(StoreTest, MergingJoinsShardsAndRepeatsNothing) {
     Store two = create("2.db");
     Store all = create();
     addRun(one, "main", {"a.py", "c.py"}, {1, 2});
-    const int64_t slow = two.beginRun("main", {2, 2});
+    const int64_t slow = two.beginRun({"main", {2, 2}});
     EXPECT_EQ(all.merge(one) + all.merge(two), 2);
     EXPECT_THROW(all.findRun("main"), Error);
 
@@ -143,6 +146,23 @@ TEST_F(StoreTest, MergingJoinsShardsAndRepeatsNothing) {
         EXPECT_THAT(scriptsOf(*store, "main"), ElementsAre("a.py", "b.py", "c.py"));
         EXPECT_EQ(toJson(store->report(store->recentCases(1).at(0).report)), toJson(exampleReport()));
     }
+}
+
+TEST_F(StoreTest, AStaleShardIsNeverJoined) {
+    Store store = create();
+    const auto addShard = [&](int index, const std::string& suite, const std::string& script) {
+        const int64_t run = store.beginRun({"main", {index, 2}, suite});
+        store.save(run, script, exampleReport(), recordsOf(exampleReport(), script));
+        store.finishRun(run, {"shared", script});
+    };
+    addShard(1, "yesterday's", "stale.py");
+    addShard(2, "today's", "first try.py");
+    EXPECT_THROW(store.findRun("main"), Error);
+    addShard(2, "today's", "b.py");
+    addShard(1, "today's", "a.py");
+    EXPECT_THAT(store.findRun("main").notes, testing::UnorderedElementsAre("shared", "a.py", "b.py"));
+    addShard(1, "today's", "tomorrow.py");
+    EXPECT_THAT(scriptsOf(store, "main"), ElementsAre("a.py", "b.py"));
 }
 
 TEST_F(StoreTest, ShardsThatOverlapStayApart) {

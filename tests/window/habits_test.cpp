@@ -136,6 +136,17 @@ TEST_F(Habits, AReloadKeepsTheSelectionAndTheOpenCards) {
     EXPECT_EQ(titles(SceneNode::Kind::Op).size(), 4);
 }
 
+TEST_F(Habits, AFileOfSeveralReportsOpensAsADocumentForEach) {
+    Report other = chainReport({.segments = 2});
+    other.scriptPath += ".other";
+    open(write("all.json", toJson(chainReport()) + "\n" + toJson(other) + "\n"));
+    EXPECT_EQ(cards(), 3);
+    window->workspace().reload();
+    settle();
+    ASSERT_EQ(window->workspace().documents().size(), 2);
+    EXPECT_EQ(window->workspace().documents().back().report->fusions.at(0).segments.size(), 2);
+}
+
 TEST_F(Habits, ScriptsThatAbortHangOrChatterEndInAMessage) {
     open(writeScript("# abort", "a.py"));
     EXPECT_THAT(textOf("Message"), AllOf(Has("a.py:4"), Has("SIGABRT")));

@@ -86,6 +86,17 @@ TEST_F(Product, AScreenshotIsSavedWithNoDisplayEvenWhenLoadingFails) {
     EXPECT_EQ(QImage(home.filePath("out.png")).size(), QSize(1366, 768));
 }
 
+TEST_F(Product, AScreenshotReplacesOnlyAScreenshot) {
+    QImage(8, 8, QImage::Format_Mono).save(home.filePath("photo.png"));
+    for (const QString& path : {write("a.py", "mine"), home.filePath("photo.png")}) {
+        const std::string before = readFile(path.toStdString());
+        EXPECT_EQ(runProgram({"--screenshot", path}).first, 2);
+        EXPECT_EQ(readFile(path.toStdString()), before);
+    }
+    for (int take = 0; take < 2; ++take)
+        EXPECT_EQ(runProgram({"--screenshot", "out.png"}).first, 0);
+}
+
 TEST_F(Product, WrongUseGivesItsExitCode) {
     EXPECT_EQ(runProgram({}).first, 3);
     EXPECT_EQ(runProgram({"--frobnicate"}).first, 2);

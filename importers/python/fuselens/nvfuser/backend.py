@@ -15,6 +15,9 @@ class Backend(Protocol):
     def defined(self, recording: ScriptRecording) -> None:
         """Called when a definition has been completed."""
 
+    def abandoned(self, error: Exception) -> None:
+        """Called when an exception ends a definition early. The script may yet catch it."""
+
     def execute(self, recording: ScriptRecording, inputs: Sequence[Any], device: Any, profile: bool) -> list[Any]: ...
 
     def validate(

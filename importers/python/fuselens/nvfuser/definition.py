@@ -67,6 +67,8 @@ class FusionDefinition:
         Current.definition, Current.interruption = None, error
         if self._recording.is_open:
             self._close(complete=error is None)
+        if isinstance(error, Exception) and Current.backend is not None:
+            Current.backend.abandoned(error)
 
     def _close(self, complete: bool) -> None:
         self._recording.close(complete)

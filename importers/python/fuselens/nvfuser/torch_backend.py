@@ -32,6 +32,9 @@ class TorchBackend:
     def defined(self, recording: ScriptRecording) -> None:
         """Nothing can be planned before the inputs are known."""
 
+    def abandoned(self, error: Exception) -> None:
+        """The exception reaches the script, which is all that is needed."""
+
     def execute(self, recording: ScriptRecording, inputs: Sequence[Any], device: Any, profile: bool) -> list[Any]:
         fusion = self._callable(recording)
         with self._on_device(inputs, device):

@@ -59,6 +59,10 @@ class Collector:
         self.cases = 0
         self.executions = 0
         self.notes: list[str] = []
+        # Those of the notes which say that a fusion may have gone unread. They fail the gate.
+        self.omissions: list[str] = []
+        # The errors that ended a definition or an execution, and that the script may have caught.
+        self.fusion_errors: list[Exception] = []
         self.wants_torch = False
         self._tensors = tensors
         self._shapes = shapes
@@ -77,6 +81,9 @@ class Collector:
     def defined(self, recording: Recording) -> None:
         self._settle_latest()
         self._unexecuted.append(_Unexecuted(recording, script_frame()))
+
+    def abandoned(self, error: Exception) -> None:
+        self.fusion_errors.append(error)
 
     def execute(
         self, recording: Recording, inputs: Sequence[Any], device: Any = None, profile: bool = False
@@ -97,6 +104,7 @@ class Collector:
             results = self._collect(recording, self.describe(recording, inputs), line)
         except FuselensError as error:
             self._refusals.setdefault(recording, with_line(error, line))
+            self.fusion_errors.append(error)
             raise
         if recording not in self._executed:
             self._executed.add(recording)
@@ -133,6 +141,11 @@ class Collector:
     def skip_comparison(self, *args: Any, **options: Any) -> bool:
         self.notes.append(f"The comparison at line {line_of(script_frame())} was skipped: a reader computes no values.")
         return True
+
+    def note(self, text: str, is_omission: bool) -> None:
+        self.notes.append(text)
+        if is_omission:
+            self.omissions.append(text)
 
     def note_seed(self, seed: Any) -> None:
         if isinstance(seed, int):

@@ -42,7 +42,7 @@ def read(arguments: list[str]) -> int:
         failure = outcome.error
         _native.send_failure(failure.kind, failure.message, failure.line, outcome.needs_torch, outcome.refused_path)
         _leave(failure.kind)
-    _native.send_done(list(dict.fromkeys(outcome.notes)), outcome.wants_torch)
+    _native.send_done(list(dict.fromkeys(outcome.notes)), outcome.wants_torch, list(dict.fromkeys(outcome.omissions)))
     _leave(0)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
@@ -14,7 +15,7 @@ from fuselens.nvfuser import FusionDefinition
 from fuselens.nvfuser.backend import Current
 from fuselens.reader.collector import Collector
 from fuselens.reader.problems import NO_FUSION, Problem, problem_of
-from fuselens.script_lines import line_of_traceback
+from fuselens.reader.unreached import may_hide_fusions
 from fuselens.source.extraction import find_scripts
 from fuselens.source.files import read_text
 from fuselens.source.namespace import functions_of, main_namespace
@@ -22,7 +23,7 @@ from fuselens.source.notebooks import place_in_notebook
 from fuselens.source.other_formats import generated_program
 from fuselens.source.short_buffers import with_grown_buffers
 from fuselens.source.variables import with_variable
-from fuselens.standin.testing import Harness, Skipped, fixture
+from fuselens.standin.testing import ExpectedError, Harness, Skipped, fixture
 from fuselens.standin.unknown import ValueNeeded, returning
 
 
@@ -60,16 +61,30 @@ class ScriptReading:
                 if "inputs" in piece.co_names and not functions_of(piece, self._names):
                     self._collector.offer_inputs(self._names)
                 self._call_uncalled(piece)
+            else:
+                self._call_unmentioned_tests(piece)
         # One fusion's mistake does not hide the others of a log or of a file of tests.
         for finish in self._collector.unexecuted():
             self._attempt(finish)
         if not self._collector.cases:
             return self._verdict(next(iter(self._problems), None))
-        self._collector.notes += [
-            problem.as_note("Part of the file was left out for a mistake") for problem in self._problems
-        ]
+        self._note_what_was_left_out()
         self._collector.wants_torch |= any(problem.needs_torch for problem in self._problems)
         return self._collector.unused_shape()
+
+    def _note_what_was_left_out(self) -> None:
+        """An error that the script caught has left a fusion out as well, unless a test expected that error."""
+
+        def note_of(problem: Problem) -> str:
+            return problem.as_note("Part of the file was left out for a mistake")
+
+        expected = {note_of(problem_of(error, self._real_torch)) for error in ExpectedError.caught}
+        caught = [problem_of(error, self._real_torch) for error in self._collector.fusion_errors]
+        for note in map(note_of, self._problems):
+            self._collector.note(note, is_omission=note not in expected)
+        for note in map(note_of, caught):
+            if note not in expected:
+                self._collector.note(note, is_omission=True)
 
     def _verdict(self, problem: Problem | None) -> Problem:
         """A program that never speaks of a fusion is not helped by real PyTorch."""
@@ -94,22 +109,28 @@ class ScriptReading:
         executions, definitions = collector.executions, Current.definitions
         try:
             action()
-        except Skipped as reason:
-            collector.notes.append(f"A test skipped itself at line {line_of_traceback(reason.__traceback__)}: {reason}")
         except BaseException as error:
+            collector.fusion_errors = [other for other in collector.fusion_errors if other is not error]
             problem = problem_of(error, self._real_torch)
-            if isinstance(error, ValueNeeded) and error.from_result:
-                collector.notes.append(f"Reading ended at line {problem.error.line}, which uses the value of a result.")
+            line = problem.error.line
+            is_omission = error is Current.interruption or may_hide_fusions(error.__traceback__)
+            if isinstance(error, Skipped):
+                note = f"A test skipped itself at line {line}: {error}"
+            elif isinstance(error, ValueNeeded) and error.from_result:
+                note = f"Reading ended at line {line}, which uses the value of a result."
             elif isinstance(error, SystemExit) and not error.code:
-                pass
+                if not is_omission:
+                    return True
+                note = f"The script exits at line {line}, before the rest of its fusions."
             elif isinstance(error, NameError) and error.name == "inputs" and Current.definitions > definitions:
-                collector.notes.append(f"Line {problem.error.line} uses `inputs`, which the script never makes.")
+                note = f"Line {line} uses `inputs`, which the script never makes."
             elif collector.executions > executions and not _is_about_a_fusion(error):
-                collector.notes.append(problem.as_note("Reading ended after `execute`,"))
+                note = problem.as_note("Reading ended after `execute`,")
                 collector.wants_torch |= problem.needs_torch
             else:
                 self._problems.append(problem)
                 return False
+            collector.note(note, is_omission)
         return True
 
     def _call_uncalled(self, piece: CodeType) -> None:
@@ -125,6 +146,14 @@ class ScriptReading:
                 )
                 if parameters == ["fd"] or (len(parameters) == 1 and takes_fd):
                     self._attempt(partial(self._define, function))
+
+    def _call_unmentioned_tests(self, piece: CodeType) -> None:
+        """pytest would run a test that stands beside a fusion at the top level, though the script never calls it."""
+        for function in functions_of(piece, self._names):
+            name = function.__name__
+            if name.startswith("test_") and len(re.findall(rf"\b{name}\b", self._text)) == 1:
+                for test in _calls(function, {}):
+                    self._attempt(test)
 
     def _define(self, function: FunctionType) -> None:
         with FusionDefinition() as fd:

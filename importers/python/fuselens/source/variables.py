@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import re
 from collections.abc import Iterator
 
@@ -14,7 +15,7 @@ def with_variable(text: str, setting: str) -> str:
     numbers."""
     name, _, value = setting.partition("=")
     try:
-        ast.parse(value, mode="eval")
+        new = ast.parse(value, mode="eval").body
     except (SyntaxError, ValueError):
         raise FuselensError(f"{value} is not a Python expression, so {name} cannot be set to it") from None
     try:
@@ -27,6 +28,12 @@ def with_variable(text: str, setting: str) -> str:
         numbers = dict.fromkeys(bound for bound, expression in bindings if isinstance(expression, ast.Constant))
         hint = f"; it sets {', '.join(list(numbers)[:8])}" if numbers else ""
         raise FuselensError(f"the script gives no value to a variable {name}{hint}")
+    for node in ast.walk(new):
+        if isinstance(node, ast.Name) and node.id not in _known_names(tree, new):
+            raise FuselensError(f"{name} cannot be set to {value}: {node.id} is not a number, nor a name in the script")
+    if isinstance(new, ast.Constant) and isinstance(new.value, float) and new.value.is_integer():
+        # A size that is written as 1e3 must stay an integer.
+        value = str(int(new.value)) if isinstance(old, ast.Constant) and isinstance(old.value, int) else value
 
     # Columns count bytes.
     lines = re.split(rb"(?<=\n)|(?<=\r)(?!\n)", text.encode())
@@ -34,6 +41,20 @@ def with_variable(text: str, setting: str) -> str:
     after = lines[old.end_lineno - 1][old.end_col_offset :] + b"".join(lines[old.end_lineno :])
     padding = "\n" * (old.end_lineno - old.lineno)
     return f"{before.decode()}({value}{padding}){after.decode()}"
+
+
+def _known_names(script: ast.AST, value: ast.AST) -> set[str]:
+    """The names that a new value may use: Python's own, the script's, and those that the value itself binds."""
+    names = set(dir(builtins))
+    for node in ast.walk(script):
+        if isinstance(node, ast.Name):
+            names.add(node.id)
+        elif isinstance(node, ast.alias):
+            names.add(node.asname or node.name.partition(".")[0])
+        elif isinstance(node, ast.FunctionDef | ast.ClassDef):
+            names.add(node.name)
+    bound = (node for node in ast.walk(value) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
+    return names | {node.id for node in bound}
 
 
 def _bindings(tree: ast.AST) -> Iterator[tuple[str, ast.expr]]:

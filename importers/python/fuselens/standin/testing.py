@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from fuselens.errors import FuselensError
 from fuselens.nvfuser import FusionDefinition
@@ -17,6 +17,9 @@ class Skipped(BaseException):
 class ExpectedError:
     """`pytest.raises`. The error that a test expected of nvFuser may not come from Fuselens, which is no failure."""
 
+    # Every error that a test expected, and so is no mistake of the script's.
+    caught: ClassVar[list[BaseException]] = []
+
     def __init__(self, *args: Any, **options: Any) -> None:
         self.value: BaseException | None = None
 
@@ -25,6 +28,8 @@ class ExpectedError:
 
     def __exit__(self, error_type: type[BaseException] | None, error: BaseException | None, traceback: object) -> bool:
         self.value = error
+        if error is not None:
+            self.caught.append(error)
         return isinstance(error, Exception)
 
 
