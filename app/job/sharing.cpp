@@ -130,11 +130,6 @@ void drawFloats(StorageRecipe& storage, std::vector<double> values) {
     storage.second = tidy(first < last ? last : towardsZero + (high > 0 ? 0 : 1));
 }
 
-void removeFolders(std::vector<std::string>& notes) {
-    for (std::string& note : notes)
-        note = withoutFolders(note);
-}
-
 } // namespace
 
 std::string withoutFolders(std::string_view text) {
@@ -154,6 +149,12 @@ std::string withoutFolders(std::string_view text) {
         result += text[start++];
     }
     return result;
+}
+
+std::vector<std::string> withoutFolders(std::vector<std::string> texts) {
+    for (std::string& text : texts)
+        text = withoutFolders(text);
+    return texts;
 }
 
 std::optional<std::string> replaceRealValues(Case& source, std::string_view scriptText) {
@@ -191,16 +192,16 @@ SharedReport forSharing(Report report, bool keepValues, const std::string& scrip
     // Past a syntax error, the script could not be told from the log around it.
     if (report.fusions.empty())
         report.scriptText.clear();
-    removeFolders(report.notes);
-    removeFolders(report.omissions);
+    report.notes = withoutFolders(report.notes);
+    report.omissions = withoutFolders(report.omissions);
     std::vector<std::string> notes;
     for (FusionReport& fusion : report.fusions) {
-        removeFolders(fusion.notes);
-        removeFolders(fusion.source.notes);
+        fusion.notes = withoutFolders(fusion.notes);
+        fusion.source.notes = withoutFolders(fusion.source.notes);
         if (fusion.check)
-            removeFolders(fusion.check->notes);
+            fusion.check->notes = withoutFolders(fusion.check->notes);
         for (auto& [name, other] : fusion.others) {
-            removeFolders(other.notes);
+            other.notes = withoutFolders(other.notes);
             other.failure = withoutFolders(other.failure);
         }
         const auto note = keepValues ? std::nullopt : replaceRealValues(fusion.source, report.scriptText);

@@ -8,6 +8,7 @@ namespace fuselens {
 
 /// Gives the text with only the last part of each absolute path.
 std::string withoutFolders(std::string_view text);
+std::vector<std::string> withoutFolders(std::vector<std::string> texts);
 
 /// Replaces each input whose values are not written in the script by a recipe for random values of a similar range.
 /// Gives the note that says so, which the Case gets too; nothing if no values were replaced.

@@ -51,6 +51,13 @@ class SharingTest(UserTest):
         self.assertEqual((report["script_path"], report["script_text"]), ("job.log", f"\n\n{script}"))
         self.assertEqual(report["fusions"][0]["source"]["line"], 8)
 
+    def test_the_gates_files_name_no_folder_of_a_failure(self):
+        self.write("suite/a.py", f"open(__file__ + '.absent')\n{FUSION}")
+        result = self.call("fuselens --batch suite --json --csv c.csv --junit j.xml --markdown m.md", code=1)
+        for text in (result.stdout, *((self.home / name).read_text() for name in ("c.csv", "j.xml", "m.md"))):
+            self.assertIn("a.py.absent", text)
+            self.assertNotIn(str(self.home), text)
+
     def test_replaced_values_are_announced_and_can_be_kept(self):
         self.write("values.txt", repr(VALUES))
         self.write("repro.py", LOADING)
