@@ -14,36 +14,34 @@
 namespace fuselens {
 namespace {
 
-using Json = JsonValue;
-
 constexpr int baselineSchema = 1;
 constexpr int casesSchema = 1;
 
 template <class T>
-void setIfKnown(Json& object, const char* key, const std::optional<T>& value) {
+void setIfKnown(JsonValue& object, const char* key, const std::optional<T>& value) {
     if (value)
         object[key] = *value;
 }
 
 template <class T>
-std::optional<T> getIfKnown(const Json& object, const char* key) {
+std::optional<T> getIfKnown(const JsonValue& object, const char* key) {
     return object.contains(key) ? std::optional(object.at(key).get<T>()) : std::nullopt;
 }
 
-Json jsonOf(const std::string& script, const std::string& fusion, const Digest& digest) {
-    Json entry = {{"script", script},
-                  {"fusion", fusion},
-                  {"launches", digest.launches},
-                  {"distinct_kernels", digest.distinctKernels},
-                  {"cut_bytes", digest.cutBytes},
-                  {"compulsory_bytes", digest.compulsoryBytes}};
+JsonValue jsonOf(const std::string& script, const std::string& fusion, const Digest& digest) {
+    JsonValue entry = {{"script", script},
+                       {"fusion", fusion},
+                       {"launches", digest.launches},
+                       {"distinct_kernels", digest.distinctKernels},
+                       {"cut_bytes", digest.cutBytes},
+                       {"compulsory_bytes", digest.compulsoryBytes}};
     setIfKnown(entry, "spill_bytes", digest.spillBytes);
     for (const KernelDigest& kernel : digest.kernels) {
-        Json object = {{"scheduler", kernel.scheduler},
-                       {"code", kernel.code},
-                       {"grid", kernel.grid},
-                       {"block", kernel.block},
-                       {"shared_bytes", kernel.sharedBytes}};
+        JsonValue object = {{"scheduler", kernel.scheduler},
+                            {"code", kernel.code},
+                            {"grid", kernel.grid},
+                            {"block", kernel.block},
+                            {"shared_bytes", kernel.sharedBytes}};
         setIfKnown(object, "registers", kernel.registers);
         entry["kernels"].push_back(std::move(object));
     }
@@ -64,7 +62,7 @@ Json jsonOf(const std::string& script, const std::string& fusion, const Digest& 
     return entry;
 }
 
-Digest digestFrom(const Json& entry) {
+Digest digestFrom(const JsonValue& entry) {
     Digest digest{.definitionHash = entry.value("definition", ""),
                   .inputsHash = entry.value("inputs", ""),
                   .opCounts = entry.value("ops", std::map<std::string, int>()),
@@ -78,19 +76,19 @@ Digest digestFrom(const Json& entry) {
                   .hostMs = entry.value("host_ms", std::map<std::string, double>()),
                   .compiles = entry.value("compiles", 0),
                   .environment = entry.value("environment", std::map<std::string, std::string>())};
-    for (const Json& kernel : entry.value("kernels", Json::array()))
+    for (const JsonValue& kernel : entry.value("kernels", JsonValue::array()))
         digest.kernels.push_back({kernel.at("scheduler"), kernel.at("code"), kernel.at("grid").get<Dim3>(),
                                   kernel.at("block").get<Dim3>(), kernel.at("shared_bytes"),
                                   getIfKnown<int>(kernel, "registers")});
-    for (const Json& cut : entry.value("cuts", Json::array()))
+    for (const JsonValue& cut : entry.value("cuts", JsonValue::array()))
         digest.cuts.push_back({cut.at("line"), cut.at("reason")});
     for (const auto& [name, access] : entry.value("vectors", std::map<std::string, std::array<int, 2>>()))
         digest.accesses[name] = {access[0], access[1]};
     return digest;
 }
 
-Json jsonOf(const CaseRecord& record) {
-    Json entry = {{"script", record.script}, {"fusion", record.fusion}, {"status", nameOf(record.status)}};
+JsonValue jsonOf(const CaseRecord& record) {
+    JsonValue entry = {{"script", record.script}, {"fusion", record.fusion}, {"status", nameOf(record.status)}};
     setIfKnown(entry, "launches", record.launches);
     if (!record.verdict.empty())
         entry["verdict"] = record.verdict;
@@ -103,27 +101,27 @@ Json jsonOf(const CaseRecord& record) {
     return entry;
 }
 
-Json jsonOf(const std::vector<FigureDiff>& figures) {
-    Json object = Json::object();
+JsonValue jsonOf(const std::vector<FigureDiff>& figures) {
+    JsonValue object = JsonValue::object();
     for (const FigureDiff& figure : figures) {
-        Json& entry = object[figure.label] = {{"before", figure.before}, {"after", figure.after}};
+        JsonValue& entry = object[figure.label] = {{"before", figure.before}, {"after", figure.after}};
         if (!figure.remark.empty())
             entry["remark"] = figure.remark;
     }
     return object;
 }
 
-Json jsonOf(const Match& match) {
+JsonValue jsonOf(const Match& match) {
     constexpr std::array names = {"same", "changed", "removed", "added"}; // In the order of Change.
-    Json entry = {{"change", names[static_cast<size_t>(match.change)]}};
+    JsonValue entry = {{"change", names[static_cast<size_t>(match.change)]}};
     setIfKnown(entry, "before", match.before);
     setIfKnown(entry, "after", match.after);
     return entry;
 }
 
 /// Lists only the rows that differ.
-Json jsonOf(const std::vector<LineDiff>& rows) {
-    Json array = Json::array();
+JsonValue jsonOf(const std::vector<LineDiff>& rows) {
+    JsonValue array = JsonValue::array();
     for (const LineDiff& row : rows) {
         if (row.match.change == Change::Same)
             continue;
@@ -133,13 +131,13 @@ Json jsonOf(const std::vector<LineDiff>& rows) {
     return array;
 }
 
-Json jsonOf(const FusionDiff& fusion) {
-    Json segments = Json::array();
+JsonValue jsonOf(const FusionDiff& fusion) {
+    JsonValue segments = JsonValue::array();
     for (const SegmentDiff& segment : fusion.segments) {
         segments.push_back(jsonOf(segment.match));
         segments.back().update({{"figures", jsonOf(segment.figures)}, {"cuda", jsonOf(segment.cuda)}});
     }
-    Json entry = {{"name", fusion.name}};
+    JsonValue entry = {{"name", fusion.name}};
     entry.update(jsonOf(fusion.match));
     entry.update({{"worse", fusion.worse},
                   {"better", fusion.better},
@@ -161,20 +159,21 @@ std::string baselineToJson(const Baseline& baseline) {
             lines.push_back(jsonTextOf(jsonOf(script, fusion, digest), JsonStyle::OneLine));
     for (std::string& line : lines)
         line.pop_back();
-    std::string text = jsonTextOf({{"baseline_schema", baselineSchema}, {"cases", Json::array()}}, JsonStyle::OneLine);
+    std::string text =
+        jsonTextOf({{"baseline_schema", baselineSchema}, {"cases", JsonValue::array()}}, JsonStyle::OneLine);
     return text.insert(text.rfind(']'), "\n" + joined(lines, ",\n") + "\n");
 }
 
 Baseline baselineFromJson(std::string_view text) {
     try {
-        const Json root = Json::parse(text);
+        const JsonValue root = JsonValue::parse(text);
         if (!root.contains("baseline_schema"))
             throw Error(ErrorKind::BadInput, "it is not a baseline: make one with --batch PATH --save FILE.json");
         if (const int schema = root.at("baseline_schema"); schema != baselineSchema)
             throw Error(ErrorKind::BadInput,
                         fmt::format("its baseline schema is {}, and this Fuselens reads {}", schema, baselineSchema));
         Baseline baseline;
-        for (const Json& entry : root.at("cases")) {
+        for (const JsonValue& entry : root.at("cases")) {
             const auto name = [&](const char* key) { return restoreStrayBytes(entry.at(key).get<std::string>()); };
             if (!baseline[name("script")].emplace(name("fusion"), digestFrom(entry)).second)
                 throw Error(ErrorKind::BadInput, fmt::format("it lists {}::{} twice, as a careless merge may leave it. "
@@ -182,7 +181,7 @@ Baseline baselineFromJson(std::string_view text) {
                                                              name("script"), name("fusion")));
         }
         return baseline;
-    } catch (const Json::exception& error) {
+    } catch (const JsonValue::exception& error) {
         const std::string_view cause = error.what();
         throw Error(ErrorKind::BadInput,
                     fmt::format("it is not a sound baseline: {}", cause.substr(cause.find("] ") + 2)));
@@ -190,24 +189,24 @@ Baseline baselineFromJson(std::string_view text) {
 }
 
 std::string casesToJson(const std::vector<CaseRecord>& records, const std::vector<std::string>& notes) {
-    Json root = {{"schema", casesSchema}};
+    JsonValue root = {{"schema", casesSchema}};
     for (const CaseStatus status : caseStatuses)
         root["counts"][std::string(nameOf(status))] = std::ranges::count(records, status, &CaseRecord::status);
     root["notes"] = notes;
-    root["cases"] = Json::array();
+    root["cases"] = JsonValue::array();
     for (const CaseRecord& record : records)
         root["cases"].push_back(jsonOf(record));
     return jsonTextOf(std::move(root));
 }
 
 std::string runsToJson(const std::vector<RunRecord>& runs) {
-    Json root = {{"schema", casesSchema}, {"runs", Json::array()}};
+    JsonValue root = {{"schema", casesSchema}, {"runs", JsonValue::array()}};
     for (const RunRecord& run : runs) {
-        Json entry = {{"id", run.id},
-                      {"started_at", run.startedAt},
-                      {"finished", run.finished},
-                      {"cases", run.cases},
-                      {"bad_cases", run.badCases}};
+        JsonValue entry = {{"id", run.id},
+                           {"started_at", run.startedAt},
+                           {"finished", run.finished},
+                           {"cases", run.cases},
+                           {"bad_cases", run.badCases}};
         if (!run.name.empty())
             entry["name"] = run.name;
         if (!run.devices.empty())
@@ -220,10 +219,10 @@ std::string runsToJson(const std::vector<RunRecord>& runs) {
 }
 
 std::string diffToJson(const std::string& script, const ReportDiff& diff) {
-    Json root = {{"schema", casesSchema},
-                 {"script", script},
-                 {"environment", jsonOf(diff.environment)},
-                 {"fusions", Json::array()}};
+    JsonValue root = {{"schema", casesSchema},
+                      {"script", script},
+                      {"environment", jsonOf(diff.environment)},
+                      {"fusions", JsonValue::array()}};
     for (const FusionDiff& fusion : diff.fusions)
         root["fusions"].push_back(jsonOf(fusion));
     return jsonTextOf(std::move(root), JsonStyle::OneLine);

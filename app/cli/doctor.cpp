@@ -3,6 +3,7 @@
 #include "app/job/survey.h"
 #include "app/system/machine.h"
 #include "engine/report/encoding.h"
+#include "engine/report/json.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -12,14 +13,12 @@
 namespace fuselens {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 std::string toJson(const std::vector<Finding>& findings) {
-    Json parts = Json::object();
+    JsonValue parts = JsonValue::object();
     for (const Finding& finding : findings)
         parts[finding.part] = {
-            {"usable", finding.isUsable}, {"essential", finding.isEssential}, {"text", escapeStrayBytes(finding.text)}};
-    return Json{{"fuselens", fuselensVersion()}, {"parts", parts}}.dump();
+            {"usable", finding.isUsable}, {"essential", finding.isEssential}, {"text", finding.text}};
+    return jsonTextOf({{"fuselens", fuselensVersion()}, {"parts", parts}}, JsonStyle::OneLine);
 }
 
 std::vector<Finding> surveyRemotely(const Hosts& hosts, const Supervision& supervision) {
@@ -29,7 +28,7 @@ std::vector<Finding> surveyRemotely(const Hosts& hosts, const Supervision& super
     const auto answer = ssh.receive(supervision.deadline(), supervision.stop, supervision.onOutput);
     if (!std::holds_alternative<std::string>(answer))
         throw Error(ErrorKind::Missing, fmt::format("the Fuselens on {} gave no answer", machineOf(hosts.remote)));
-    const Json parts = Json::parse(std::get<std::string>(answer)).at("parts");
+    const JsonValue parts = JsonValue::parse(std::get<std::string>(answer)).at("parts");
     std::vector<Finding> findings;
     for (const auto& [part, state] : parts.items())
         findings.push_back(
@@ -69,7 +68,7 @@ int showInstalledParts(const Options& options, Console& console) {
                                hosts.remote.empty() ? "this machine" : machineOf(hosts.remote)),
                    Ink::Strong}});
     print(page, findings);
-    console.result(options.json ? toJson(findings) + "\n" : page.text());
+    console.result(options.json ? toJson(findings) : page.text());
     const bool canInspect =
         std::ranges::none_of(findings, [](const Finding& finding) { return finding.isEssential && !finding.isUsable; });
     return canInspect ? 0 : static_cast<int>(ErrorKind::Missing);

@@ -26,10 +26,10 @@ enum class Verb {
     Serve
 };
 
-/// 0 is success, and the rest are the values of ErrorKind.
+/// The exit code for a wrong result, a regression or a failed case. The higher codes are the values of ErrorKind.
 constexpr int findingExitCode = 1;
 
-/// Files to write a batch's cases to; empty for none.
+/// The files to which a batch's cases are written. An empty name means none.
 struct CaseFiles {
     std::string junit;
     std::string csv;
@@ -39,7 +39,7 @@ struct CaseFiles {
 struct Options {
     Verb verb = Verb::Window;
     std::vector<std::string> paths;
-    Job job; ///< All but its script and its action.
+    Job job; ///< Each command fills in the script and the action.
     bool hasTimeout = false;
     std::optional<std::vector<std::string>> against; ///< Absent for the command's default.
     std::string database;                            ///< Empty for the default.
@@ -50,7 +50,7 @@ struct Options {
     std::string screenshot;
     std::vector<std::string> scriptArguments;
 
-    // `--batch`. Other commands share `save`, `caseFiles` and `noGpu`.
+    // These belong to `--batch`. Other commands share `save`, `caseFiles` and `noGpu`.
     std::string save;
     std::string baseline;
     CaseFiles caseFiles;
@@ -63,14 +63,14 @@ struct Options {
 
     bool exitCode = false; ///< `--exit-code`, of `diff` and `history`.
 
-    // `history`.
+    // These belong to `history`.
     bool reports = false;
     bool prune = false;
     std::optional<int> keep;
     std::optional<double> olderThanDays;
     bool remove = false;
 
-    // `export`, `what-if`, `sweep` and `minimize`.
+    // These belong to `export`, `what-if`, `sweep` and `minimize`.
     std::string fusion; ///< A name or a number; empty for the command's default.
     std::string output;
     bool force = false;

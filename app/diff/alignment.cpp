@@ -6,7 +6,7 @@ namespace fuselens {
 namespace {
 
 /// Memory grows with the square of the edits; 2,000 take 8 MB.
-constexpr int mostEdits = 2000;
+constexpr int maxEdits = 2000;
 
 using Sequence = std::vector<std::string>;
 using Pair = std::pair<int, int>;
@@ -33,7 +33,7 @@ std::vector<Pair> commonSubsequence(const Sequence& before, const Sequence& afte
         std::ranges::reverse(pairs);
         return pairs;
     };
-    for (int edits = 0; edits <= mostEdits; ++edits) {
+    for (int edits = 0; edits <= maxEdits; ++edits) {
         reach.emplace_back();
         for (int removals = 0; removals <= edits; ++removals) {
             int x = runStart(edits, removals);

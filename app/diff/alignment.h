@@ -17,8 +17,8 @@ struct Match {
     bool operator==(const Match&) const = default;
 };
 
-/// Names every element of both once, in order. It keeps as many the Same as can be, unless they differ in thousands of
-/// places; between those, elements are paired off as Changed while both sides have some.
+/// Lists every element of both sequences once, in order. The Same elements are a longest common subsequence, unless the
+/// two differ in thousands of places. Between them, elements are paired as Changed until one side runs out.
 std::vector<Match> align(const std::vector<std::string>& before, const std::vector<std::string>& after);
 
 } // namespace fuselens

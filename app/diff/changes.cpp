@@ -14,7 +14,7 @@ namespace {
 /// A sentence lists this many causes, and counts the rest.
 constexpr size_t maxCauses = 3;
 
-/// A sentence made fit to follow "because".
+/// Turns a sentence into a clause that can follow "because".
 std::string asClause(std::string sentence) {
     if (sentence.ends_with('.'))
         sentence.pop_back();
@@ -31,7 +31,7 @@ std::string listed(std::vector<std::string> causes) {
     return joined(causes, "; ");
 }
 
-/// The cuts whose reasons are new; where none is, any of them may be the one that grew.
+/// Lists the cuts whose reasons are new. If there are none, it lists all cuts, since any may be the one that grew.
 std::string cutCauses(const Digest& before, const Digest& after) {
     std::vector<std::string> all;
     std::vector<std::string> added;
@@ -87,7 +87,7 @@ void compareAccesses(const Digest& before, const Digest& after, ExactChanges& ch
         const auto found = before.accesses.find(name);
         if (found == before.accesses.end())
             continue;
-        // Both must move: a change of type alone trades elements for bytes.
+        // Both the width and the bytes must change, since a change of type alone trades one for the other.
         const AccessDigest& old = found->second;
         const std::string change = fmt::format("vector width {} to {} for the {}", old.width, now.width, name);
         if (now.width < old.width && now.bytes < old.bytes)
@@ -97,7 +97,7 @@ void compareAccesses(const Digest& before, const Digest& after, ExactChanges& ch
     }
 }
 
-/// Exact where three digits would hide the difference.
+/// Gives exact byte counts where three digits would hide the difference.
 std::pair<std::string, std::string> formatBoth(int64_t before, int64_t after) {
     if (formatBytes(before) == formatBytes(after))
         return {fmt::format("{} B", before), fmt::format("{} B", after)};

@@ -13,13 +13,13 @@ struct ExactChanges {
 /// Compares what needs no GPU: launches, distinct kernels, bytes across cuts, vector widths and spills.
 ExactChanges exactChanges(const Digest& before, const Digest& after);
 
-/// What else might move a time: how the kernels differ, or that they do not, and how the environment does. Never empty.
+/// Says what else might have changed a time: whether and how the kernels and the environment differ. It is never empty.
 std::vector<std::string> otherChanges(const Digest& before, const Digest& after);
 
-/// "driver 13.1, was 13.0", for each key that both have.
+/// Returns words such as "driver 13.1, was 13.0" for each key that both have and that differs.
 std::vector<std::string> environmentChanges(const Digest& before, const Digest& after);
 
-/// "45.3 µs, was 41.0 µs (+10.5%)"
+/// Returns words such as "45.3 µs, was 41.0 µs (+10.5%)".
 std::string timeChange(double beforeUs, double afterUs);
 
 } // namespace fuselens

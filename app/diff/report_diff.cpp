@@ -17,8 +17,8 @@ using Lines = std::vector<std::string>;
 /// Labels and values, in the order to show them.
 using Figures = std::vector<std::pair<std::string, std::string>>;
 
-/// A single pair of runs is called different at this chance. The gate, with many cases, asks for less.
-constexpr double noiseChance = 0.01;
+/// Two runs' times are called different at this p-value. The gate has many cases, and so asks for a smaller one.
+constexpr double maxPValue = 0.01;
 
 std::vector<FigureDiff> diffFigures(const Figures& before, const Figures& after) {
     std::vector<FigureDiff> figures;
@@ -43,7 +43,7 @@ bool allSame(const auto& rows) {
     return std::ranges::all_of(rows, [](const auto& row) { return row.match.change == Change::Same; });
 }
 
-/// An op's line of IR without the numbers of its values, as in "t: Float[8] = add(t, t)".
+/// Returns an op's line of IR without the numbers of its values, as in "t: Float[8] = add(t, t)".
 std::string opKey(const OpReport& op) {
     std::string key;
     for (const char character : op.text)
@@ -158,7 +158,7 @@ void remarkOnTimes(const FusionReport& before, const FusionReport& after, bool s
             continue;
         const std::vector<double>& old = before.timings.at(contender).samplesUs;
         const std::vector<double>& now = after.timings.at(contender).samplesUs;
-        const bool isNoise = 2 * std::min(mannWhitneyPValue(old, now), mannWhitneyPValue(now, old)) > noiseChance;
+        const bool isNoise = 2 * std::min(mannWhitneyPValue(old, now), mannWhitneyPValue(now, old)) > maxPValue;
         std::ranges::find(diff.figures, nameOfCompiler(contender), &FigureDiff::label)->remark =
             sameDevice
                 ? fmt::format("{:+.1f}%{}", (median(now) / median(old) - 1) * 100, isNoise ? ", within noise" : "")

@@ -12,7 +12,7 @@ namespace {
 /// caution in the far tail.
 constexpr size_t maxExactPairs = 2500;
 
-/// The share of all orderings of the two sets in which at most `losses` pairs have `after` below `before`.
+/// Returns the share of all orderings of the two sets in which at most `losses` pairs have `after` below `before`.
 double chanceOfAtMost(size_t losses, size_t beforeCount, size_t afterCount) {
     const auto pairs = static_cast<double>(beforeCount * afterCount);
     if (beforeCount * afterCount > maxExactPairs) {

@@ -5,7 +5,7 @@
 
 namespace fuselens {
 
-/// The one-sided Mann-Whitney p-value: the chance that `after` would rank this far above `before` if both came from
+/// Returns the one-sided p-value: the chance that `after` would rank this far above `before` if both came from
 /// one distribution. It assumes no shape, so outliers do no harm. It is exact for small sets. A tie, which a coarse
 /// timer makes common, counts as half a win.
 double mannWhitneyPValue(std::span<const double> before, std::span<const double> after);

@@ -18,8 +18,8 @@ using Command = std::vector<std::string>;
 
 enum class HostOrder { EmbeddedFirst, UsersFirst, UsersOnly };
 
-/// The commands that run host.py with `arguments`, to try in turn until one starts. Throws Error(Missing) when the
-/// chosen Python does not exist.
+/// Lists the commands that run host.py with `arguments`, to try in turn until one starts. Throws Error(Missing) when
+/// the chosen Python does not exist.
 std::vector<Command> hostCommands(const Hosts& hosts, HostOrder order, const Command& arguments);
 
 } // namespace fuselens

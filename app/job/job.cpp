@@ -40,7 +40,7 @@ public:
         return std::move(m_result);
     }
 
-    /// False when there is no point in going on.
+    /// Returns false when the job cannot go on.
     bool read() {
         report().scriptPath = std::filesystem::absolute(m_job.script).lexically_normal();
         requireScriptFile(m_job.script);
@@ -113,7 +113,7 @@ private:
         return record(outcome, m_fusion);
     }
 
-    /// False when the job cannot go on.
+    /// Adds the outcome's failure, if it has one. Returns false when the job cannot go on.
     bool record(const Outcome& outcome, std::optional<int> fusion) {
         if (outcome.end == Outcome::End::Done)
             return true;
@@ -122,7 +122,7 @@ private:
             return false;
         }
         const Failure& failure = outcome.failure;
-        // A reader that binds a Case at `execute` has met the runner's complaint already.
+        // The reader binds a Case at `execute`, so it may have reported this same error already.
         std::erase_if(m_result.failures, [&](const JobFailure& earlier) {
             return !earlier.fusion && earlier.line == failure.line && earlier.message == failure.message;
         });

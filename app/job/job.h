@@ -8,11 +8,11 @@ namespace fuselens {
 
 struct Job {
     std::filesystem::path script;
-    Request request;                 ///< Made of each Case in turn; its own `source` is ignored.
-    std::vector<std::string> shapes; ///< For a script that leaves sizes open; see `--shape`.
+    Request request;                 ///< It is sent for each Case in turn, with that Case as `source`.
+    std::vector<std::string> shapes; ///< The sizes for a script that leaves them open; see `--shape`.
     Hosts hosts;
-    double timeoutSeconds = 120;        ///< For the whole script.
-    bool needsValues = false;           ///< Reads as for a check even to inspect, because the Cases will be run later.
+    double timeoutSeconds = 120;        ///< The limit for the whole script.
+    bool needsValues = false;           ///< Real input values are read even to inspect, as the Cases will be run.
     std::vector<std::string> variables; ///< NAME=VALUE, each in place of the first value that the script gives it.
     ScriptAccess access;
 };
@@ -23,14 +23,14 @@ struct JobObserver {
     std::function<void(const std::string& phase, int fusion, int fusions)> onPhase;
     /// What the script or a child prints, in arbitrary pieces.
     std::function<void(std::string_view)> onOutput;
-    /// All that is known so far.
+    /// It receives all that is known so far.
     std::function<void(const Report&)> onReport;
 };
 
 struct JobFailure {
     ErrorKind kind = ErrorKind::Internal;
     std::string message;
-    int line = 0;              ///< Of the script; 0 when none is to blame.
+    int line = 0;              ///< The script's line, or 0 when no line is to blame.
     std::optional<int> fusion; ///< Its place in the Report; absent when the script as a whole failed.
 };
 
@@ -48,11 +48,11 @@ struct JobResult {
 JobResult runJob(const Job& job, RunnerClient& runner, const JobObserver& observer = {},
                  const std::stop_token& stop = {});
 
-/// The same for the Cases of an earlier Report, with no reading. `job.script` and `job.shapes` are ignored.
+/// Does the same for the Cases of an earlier Report, and reads nothing. `job.script` and `job.shapes` are ignored.
 JobResult rerunJob(const Report& earlier, const Job& job, RunnerClient& runner, const JobObserver& observer = {},
                    const std::stop_token& stop = {});
 
-/// "FILE:LINE: message"
+/// Returns "FILE:LINE: message".
 std::string describe(const JobFailure& failure, const std::string& file);
 
 } // namespace fuselens

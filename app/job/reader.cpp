@@ -12,13 +12,13 @@ namespace {
 /// After its last message, a reader has this long to flush the script's output and exit.
 constexpr std::chrono::seconds exitGrace(2);
 /// This is above PyTorch's pools on the largest machines, and far below the system's supply of process numbers.
-constexpr int mostThreads = 2000;
+constexpr int maxThreads = 2000;
 
 std::optional<std::string> excessOf(const Child& reader, const ScratchFolder& scratch, const Reading& reading) {
     // The folder of a process's threads has a link for each, and two of its own.
     std::error_code error;
-    if (std::filesystem::hard_link_count(fmt::format("/proc/{}/task", reader.id()), error) > mostThreads + 2 && !error)
-        return fmt::format("started more than {} threads", mostThreads);
+    if (std::filesystem::hard_link_count(fmt::format("/proc/{}/task", reader.id()), error) > maxThreads + 2 && !error)
+        return fmt::format("started more than {} threads", maxThreads);
     if (reader.bytesReceived() > maxReportBytes)
         return fmt::format("gave more than {} GiB of fusions and inputs", maxReportBytes >> 30);
     if (std::ssize(reading.cases) > maxFusions)

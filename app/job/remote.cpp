@@ -14,7 +14,7 @@ constexpr std::string_view versionLead = "fuselens ";
 /// Whatever comes before it was printed by the remote shell's start-up files.
 constexpr std::string_view startMark = "--fuselens--";
 
-/// One word for a POSIX shell, and for csh and fish.
+/// Quotes one word so that a POSIX shell, csh and fish all read it alike.
 std::string shellQuoted(std::string_view word) {
     std::string quoted = "'";
     for (const char character : word)
@@ -22,14 +22,14 @@ std::string shellQuoted(std::string_view word) {
     return quoted + "'";
 }
 
-/// The colons of an IPv6 address and of ssh://HOST:PORT start no prefix.
+/// Finds the colon before PREFIX, and passes over those of an IPv6 address and of ssh://HOST:PORT.
 size_t prefixColon(const std::string& remote) {
     const size_t scheme = remote.find("://");
     const size_t start = scheme == std::string::npos ? 0 : scheme + 1;
     return std::min(remote.find(":/", start), remote.find(":~/", start));
 }
 
-/// As a word for the remote shell.
+/// Returns the remote program's path, quoted for the remote shell.
 std::string programOf(const std::string& remote) {
     const size_t colon = prefixColon(remote);
     if (colon == std::string::npos)

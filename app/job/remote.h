@@ -1,4 +1,4 @@
-// Fuselens on another machine, through the user's own ssh.
+// Reaches Fuselens on another machine through the user's own ssh.
 #pragma once
 
 #include "app/job/conversation.h"
@@ -6,14 +6,14 @@
 
 namespace fuselens {
 
-/// The machine in USER@HOST or USER@HOST:PREFIX.
+/// Returns the machine in USER@HOST or USER@HOST:PREFIX.
 std::string machineOf(const std::string& remote);
 
 /// Prints the version of the Fuselens on `hosts.remote`, and then runs its `verb` on the standard streams.
 /// Throws Error(Missing) where there is no ssh.
 Command remoteCommand(const Hosts& hosts, const std::string& verb);
 
-/// Waits for that version. Gives nothing if it is ours, and else why the machine is of no use.
+/// Waits for that version. Returns nothing if it matches ours, and otherwise the reason why the machine is unusable.
 std::optional<Outcome> awaitGreeting(Child& ssh, const std::string& remote, const Supervision& supervision);
 
 /// Says that the connection was lost, if that is how a conversation ended.

@@ -59,7 +59,7 @@ Outcome RunnerClient::serve(const Request& request, const Hosts& hosts, const Su
             m_startFailure = outcome.failure;
             continue;
         }
-        listCommands(); // Should it be gone by the next request, that is no sign that its host cannot start.
+        listCommands(); // This host has started once, so it is tried first again if its runner exits.
         // An internal error may be a GPU fault, which spoils the context for good.
         const bool mayHaveFaulted = outcome.end != Outcome::End::Done && outcome.failure.kind == ErrorKind::Internal;
         if (mayHaveFaulted || !request.againstScript.empty())

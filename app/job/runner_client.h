@@ -24,7 +24,7 @@ private:
     void startNext();
 
     std::unique_ptr<Child> m_child;
-    std::vector<Command> m_fallbacks; ///< To try if m_child proves unable to start.
+    std::vector<Command> m_fallbacks; ///< These are tried if m_child turns out unable to start.
     Failure m_startFailure;
     Hosts m_hosts;
     bool m_hasPeers = false;

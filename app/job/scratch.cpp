@@ -30,8 +30,8 @@ std::optional<std::string> scratchExcess(const ScratchFolder& folder) {
             return fmt::format("made more than {} files", maxScratchEntries);
         if (entry.depth() >= maxScratchDepth)
             return fmt::format("nested folders more than {} deep", maxScratchDepth);
-        if (bytes > mostScratchBytes)
-            return fmt::format("wrote more than {} GiB", mostScratchBytes >> 30);
+        if (bytes > maxScratchBytes)
+            return fmt::format("wrote more than {} GiB", maxScratchBytes >> 30);
     }
     return std::nullopt;
 }

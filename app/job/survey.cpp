@@ -8,7 +8,7 @@
 namespace fuselens {
 namespace {
 
-/// The lines of `host.py survey`, each an array of a part, a state and a text.
+/// Reads the lines of `host.py survey`. Each is an array of a part, a state and a text.
 std::vector<Finding> probe(const Command& command, const Supervision& supervision) {
     Child child(command);
     std::vector<Finding> findings;
@@ -28,7 +28,7 @@ std::vector<Finding> probe(const Command& command, const Supervision& supervisio
     return findings;
 }
 
-/// By the first of `commands` that works. `host` is the part to blame when none does.
+/// Probes with the first of `commands` that works. `host` is the part to blame when none does.
 std::vector<Finding> probeFirst(const std::vector<Command>& commands, Finding host, const Supervision& supervision) {
     std::string cause = "no Python was found";
     for (const Command& command : commands) {

@@ -1,4 +1,4 @@
-// What a machine has of all that Fuselens uses, as its own readers and runners would find it.
+// Finds which of Fuselens's dependencies a machine has, by looking as its own readers and runners would.
 #pragma once
 
 #include "app/job/conversation.h"
@@ -7,14 +7,14 @@
 namespace fuselens {
 
 struct Finding {
-    std::string part; ///< "driver", "NVRTC"
+    std::string part; ///< A name such as "driver" or "NVRTC".
     bool isUsable = false;
     std::string text; ///< Its version and place; or what is wrong, and how to mend that.
     /// Nothing can be inspected without it.
     bool isEssential = false;
 };
 
-/// Of this machine. A probe that crashes or hangs becomes a Finding too.
+/// Surveys this machine. A probe that crashes or hangs becomes a Finding too.
 std::vector<Finding> surveyMachine(const Hosts& hosts, const Supervision& supervision);
 
 } // namespace fuselens

@@ -16,15 +16,15 @@ struct Installation {
     std::filesystem::path samples;
 
     static Installation under(const std::filesystem::path& prefix);
-    /// The tree that holds the running program.
+    /// Finds the tree that holds the running program.
     static Installation current();
 };
 
 /// A name with no slash is looked up on PATH.
 std::optional<std::filesystem::path> findProgram(const std::string& name);
 
-/// `chosen` if it is given, else the active virtual or conda environment's, else the wheel's, else the first on PATH.
-/// Throws Error(Missing) when `chosen` is no program.
+/// Returns `chosen` if it is given. Otherwise it tries the active virtual or conda environment's Python, the wheel's,
+/// and then the first on PATH. Throws Error(Missing) when `chosen` is not a program.
 std::optional<std::filesystem::path> findUserPython(const std::string& chosen);
 
 } // namespace fuselens

@@ -21,13 +21,13 @@ struct Signature {
     std::string_view mark;
 };
 
-/// These words end the notice of whose kernels are shown, which every exported page and graph carries.
-constexpr std::string_view provenance = "not nvFuser";
+/// These words begin the notice of whose kernels are shown, which every exported page and graph carries.
+constexpr std::string_view provenance = "Segments and kernels are Fuselens";
 
 Signature signatureOf(OutputKind kind) {
     switch (kind) {
     case OutputKind::Report: return {"a Report", "{", "\"script_text\""};
-    case OutputKind::Baseline: return {"a baseline", "{", "\"baseline_schema\""};
+    case OutputKind::Baseline: return {"a baseline", "", "\"baseline_schema\""};
     case OutputKind::CasesJunit: return {"a JUnit file", "<?xml", "<testsuites name=\"fuselens\""};
     case OutputKind::CasesCsv: return {"a CSV file of cases", "script,fusion,status,", ""};
     case OutputKind::CasesMarkdown: return {"a summary of cases", "### Fuselens: ", ""};

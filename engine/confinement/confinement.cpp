@@ -68,7 +68,7 @@ void confine(const FileAccess& access) {
         throw Error(ErrorKind::Missing, "the script was not run, as this Python starts threads of its own, which "
                                         "cannot be confined: name another with --python");
     lowerLimit(RLIMIT_CORE, 0);
-    lowerLimit(RLIMIT_FSIZE, mostScratchBytes);
+    lowerLimit(RLIMIT_FSIZE, maxScratchBytes);
     lowerLimit(RLIMIT_NOFILE, maxOpenFiles);
     dropCapabilities();
     // Unlike a descriptor, the script cannot close this tie to its parent.

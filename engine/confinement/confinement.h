@@ -10,7 +10,7 @@
 namespace fuselens {
 
 /// The most that the scratch folder may hold, and so any one file in it.
-constexpr int64_t mostScratchBytes = int64_t{1} << 30;
+constexpr int64_t maxScratchBytes = int64_t{1} << 30;
 
 /// Each path stands for all that lies below it. One that does not exist is passed over.
 struct FileAccess {

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 namespace fuselens {
@@ -45,15 +46,16 @@ pid_t startProcess(const std::vector<std::string>& command, const ProcessOptions
     return id;
 }
 
-std::optional<ProgramResult> runToEnd(const std::vector<std::string>& command) {
+std::optional<ProgramResult> runToEnd(const std::vector<std::string>& command, std::string_view input) {
+    const Descriptor file(::memfd_create("input", MFD_CLOEXEC));
     std::array<int, 2> ends{};
-    if (::pipe2(ends.data(), O_CLOEXEC) != 0)
+    if (!file.write(input) || ::lseek(file.number(), 0, SEEK_SET) != 0 || ::pipe2(ends.data(), O_CLOEXEC) != 0)
         return std::nullopt;
     const Descriptor reading(ends[0]);
     pid_t child = 0;
     try {
         const Descriptor writing(ends[1]);
-        child = startProcess(command, {.descriptors = {-1, writing.number(), writing.number()}});
+        child = startProcess(command, {.descriptors = {file.number(), writing.number(), writing.number()}});
     } catch (const Error&) {
         return std::nullopt;
     }

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <sys/types.h>
 #include <vector>
 
@@ -28,10 +29,12 @@ struct ProgramResult {
     std::string output; ///< Standard output and standard error, together.
 };
 
-/// Starts a program and waits for it. Gives nothing when it cannot be started.
-std::optional<ProgramResult> runToEnd(const std::vector<std::string>& command);
+/// Starts a program and waits for it. Its standard input is a file in memory that holds `input`, so a program that
+/// needs a path may be given /dev/stdin, and nothing is left on disk after a kill. Gives nothing when it cannot be
+/// started.
+std::optional<ProgramResult> runToEnd(const std::vector<std::string>& command, std::string_view input = {});
 
-/// The null-terminated array that `exec` takes. It points into `words`.
+/// Returns the null-terminated array that `exec` takes. It points into `words`.
 std::vector<char*> argumentVector(const std::vector<std::string>& words);
 
 } // namespace fuselens

@@ -1,6 +1,5 @@
 #include "engine/runtime/listings.h"
 
-#include "engine/platform/files.h"
 #include "engine/platform/process.h"
 #include "engine/runtime/shared_library.h"
 
@@ -10,16 +9,12 @@ namespace fuselens {
 namespace {
 
 std::string disassemble(const std::string& cubin) {
-    const ScratchFolder folder;
-    const std::string file = folder.file("kernel.cubin");
-    if (!writeWholeFile(file, cubin))
-        return "";
     std::vector<std::string> programs;
     for (const std::string& toolkit : toolkitFolders())
         programs.push_back(toolkit + "/bin/nvdisasm");
     programs.emplace_back("nvdisasm");
     for (const std::string& program : programs) {
-        if (auto result = runToEnd({program, "--print-code", file}); result && result->succeeded)
+        if (auto result = runToEnd({program, "--print-code", "/dev/stdin"}, cubin); result && result->succeeded)
             return std::move(result->output);
     }
     return "";

@@ -1,5 +1,6 @@
 #include "app/batch/gate.h"
 
+#include "app/diff/matching.h"
 #include "engine/platform/error.h"
 #include "engine/report/wording.h"
 #include "tests/report/example_report.h"
@@ -115,6 +116,19 @@ TEST(Gate, SimulatedNoiseRaisesNoAlarmAndHidesNoRegression) {
                       us == 50 ? CaseStatus::Passed : CaseStatus::Regressed);
         }
     }
+}
+
+TEST(Baseline, OneFromTheFirstReleaseOpensAndMatchesByItsKernels) {
+    const Baseline baseline = baselineFromJson(R"({"baseline_schema": 1, "cases": [
+{"script":"a.py","fusion":"f","launches":1,"distinct_kernels":1,"cut_bytes":0,"compulsory_bytes":4096,"spill_bytes":0,
+ "kernels":[{"scheduler":"pointwise","code":"5f","grid":[1,1,1],"block":[128,1,1],"shared_bytes":0,"registers":14}],
+ "vectors":{"load of input 0":[4,16]},"host_ms":{"read":90.5},"compiles":1,"environment":{"arch":"sm_90"}}
+]})");
+    const ScriptDigests& old = baseline.at("a.py");
+    EXPECT_EQ(old.at("f").accesses.at("load of input 0").bytes, 16);
+    Digest moved = old.at("f");
+    moved.definitionHash = "known now";
+    EXPECT_THAT(matchFusions(old, {{"f", timed(50)}, {"f#2", moved}}), ElementsAre(testing::Pair("f#2", "f")));
 }
 
 TEST(Baseline, SurvivesItsFile) {

@@ -65,6 +65,18 @@ TEST_F(RealScripts, EachKindOfBadScriptGetsItsLineAndExitCode) {
                 HasSubstr("bad.py:6: the reader crashed with SIGABRT (Aborted) (phase: import)"));
 }
 
+TEST_F(RealScripts, ATimeOutDuringACompileKeepsThePlan) {
+    // The cache entry of the kernel becomes a pipe. Opening it tells the test that the compile has begun, and stalls
+    // it.
+    write("a.py", scriptWith(adds));
+    const Transcript transcript = run("fuselens inspect a.py >/dev/null; entry=$(find cache -type f | head -1); "
+                                      "rm $entry; mkfifo $entry; fuselens inspect a.py --json & "
+                                      "exec 5>$entry; kill -ALRM $!; wait $!",
+                                      4);
+    EXPECT_THAT(transcript.err, HasSubstr("(phase: compile)"));
+    EXPECT_EQ(reportFromJson(transcript.out).fusions.at(0).segments.size(), 1);
+}
+
 TEST_F(RealScripts, WhatIsMissingExitsWithThree) {
     write("a.py", scriptWith(adds));
     EXPECT_THAT(run("CUDA_VISIBLE_DEVICES= fuselens profile a.py", 3).err, HasSubstr("needs an NVIDIA GPU"));
