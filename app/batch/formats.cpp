@@ -123,7 +123,15 @@ Span statusSpan(CaseStatus status) {
 }
 
 Table caseTable(const std::vector<CaseRecord>& records) {
-    Table table{"llrlrrrr", {"Status", "Case", "Launches", "Verdict", "Time", "Baseline", "Change", "× copy"}};
+    constexpr Holds figures = Holds::Figures;
+    Table table = {{{"Status"},
+                    {"Case"},
+                    {"Launches", figures},
+                    {"Verdict"},
+                    {"Time", figures},
+                    {"Baseline", figures},
+                    {"Change", figures},
+                    {"× copy", figures}}};
     for (const CaseRecord& record : records) {
         const auto over = [&](std::optional<double> other) { return record.timeUs && other > 0.0; };
         table.rows.push_back(

@@ -37,7 +37,7 @@ std::vector<Finding> surveyRemotely(const Hosts& hosts, const Supervision& super
 }
 
 void print(Page& page, const std::vector<Finding>& findings) {
-    Table table{"lll"};
+    Table table = {.columns = std::vector<TableColumn>(3)};
     for (const Finding& finding : findings)
         table.rows.push_back(
             {{finding.part, Ink::Strong},

@@ -8,6 +8,7 @@
 #include "app/terminal/summary.h"
 #include "app/text/escape.h"
 #include "engine/report/json.h"
+#include "engine/report/sentences.h"
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
 
@@ -133,8 +134,8 @@ private:
         const std::vector<std::string> keys = fusionKeys(report);
         Page page = m_options.table ? Page() : m_console.resultPage();
         for (size_t i = 0; i < keys.size(); ++i)
-            if (isPlanned(report.fusions[i]))
-                printFusion(page, script.path.string() + ": " + keys[i], report.fusions[i], m_options.detail);
+            printFusion(page, script.path.string() + ": " + keys[i], report.fusions[i], m_options.detail);
+        m_showsOthers = m_showsOthers || hasOtherCompilers(report);
         m_hasShown = m_hasShown || !page.text().empty();
         // With --table, standard output holds only the table, so the details go to standard error.
         if (m_options.table)
@@ -155,7 +156,7 @@ private:
                 page.table(0, m_summary.table());
                 page.blank();
             }
-            printFooter(page, m_environment);
+            printFooter(page, m_environment, m_showsOthers);
             m_console.result(page.text());
         }
         if (m_run) {
@@ -175,6 +176,7 @@ private:
     Summary m_summary;
     std::map<std::string, std::string> m_environment;
     bool m_hasShown = false;
+    bool m_showsOthers = false;
     bool m_hasRun = false;
     int m_exitCode = 0;
 };

@@ -8,7 +8,7 @@
 #include "app/system/machine.h"
 #include "app/terminal/report_text.h"
 #include "engine/report/json.h"
-#include "engine/report/statistics.h"
+#include "engine/report/sentences.h"
 #include "engine/report/wording.h"
 
 #include <fmt/core.h>
@@ -33,7 +33,8 @@ std::string stateOf(const RunRecord& run) {
 }
 
 void listRuns(const std::vector<RunRecord>& runs, const Options& options, Console& console) {
-    Table table{"rllrrll", {"Run", "Name", "Started", "Cases", "Bad", "Device", ""}};
+    constexpr Holds figures = Holds::Figures;
+    Table table = {{{"Run", figures}, {"Name"}, {"Started"}, {"Cases", figures}, {"Bad", figures}, {"Device"}, {""}}};
     for (const RunRecord& run : runs)
         table.rows.push_back({{std::to_string(run.id)},
                               {run.name, Ink::Strong},
@@ -59,9 +60,8 @@ void showReport(const Report& report, const std::string& script, const Options& 
     Page page = console.resultPage();
     const std::vector<std::string> keys = fusionKeys(report);
     for (size_t i = 0; i < keys.size(); ++i)
-        if (isPlanned(report.fusions[i]))
-            printFusion(page, script + ": " + keys[i], report.fusions[i], options.detail);
-    printFooter(page, report.environment);
+        printFusion(page, script + ": " + keys[i], report.fusions[i], options.detail);
+    printFooter(page, report.environment, hasOtherCompilers(report));
     console.result(page.text());
 }
 

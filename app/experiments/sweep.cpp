@@ -199,8 +199,8 @@ private:
     }
 
     void addTimes(const FusionReport& fusion) {
-        for (const std::string& contender : timingKeysOf(fusion))
-            addTime(nameOfCompiler(contender), false, *medianUs(fusion, contender));
+        for (const std::string& timingKey : timingKeysOf(fusion))
+            addTime(nameOfCompiler(timingKey), false, *medianUs(fusion, timingKey));
         double planning = 0;
         for (const auto& [phase, ms] : phasesInOrder(fusion.hostMs)) {
             addTime(phase, true, ms * 1e3);

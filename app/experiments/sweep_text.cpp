@@ -2,25 +2,33 @@
 
 #include "app/experiments/sweep_plot.h"
 #include "app/text/escape.h"
+#include "engine/report/cells.h"
 #include "engine/report/json.h"
 #include "engine/report/wording.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include <numeric>
+
 namespace fuselens {
 namespace {
 
-Line planCells(const SweepPoint& point) {
-    const bool isBad = point.failure || (point.verdict && !isRight(*point.verdict));
-    return {{point.isPlanned ? std::to_string(point.launches) : ""},
-            {point.schedulers},
-            {point.vectorWidths},
-            {point.change.empty() ? "" : "← " + point.change, Ink::Warning},
-            {point.failure   ? "failed"
-             : point.verdict ? std::string(nameOf(*point.verdict))
-                             : "",
-             isBad ? Ink::Bad : Ink::Good}};
+/// A row is the position of a point.
+std::vector<ColumnRule<size_t>> planColumns(const std::vector<SweepPoint>& points) {
+    return {
+        {{"Launches", Holds::Figures},
+         [&](size_t row) { return points[row].isPlanned ? numberCell(points[row].launches) : Span(); }},
+        {{"Schedulers"}, [&](size_t row) { return Span{points[row].schedulers}; }},
+        {{"Vector widths"}, [&](size_t row) { return Span{points[row].vectorWidths}; }},
+        {{"Changes"},
+         [&](size_t row) { return Span{points[row].change.empty() ? "" : "← " + points[row].change, Ink::Warning}; }},
+        {{"Verdict"}, [&](size_t row) {
+             const SweepPoint& point = points[row];
+             if (point.failure)
+                 return Span{"failed", Ink::Bad};
+             return point.verdict ? verdictCell(*point.verdict) : Span();
+         }}};
 }
 
 std::string toCsv(const SweepResult& sweep) {
@@ -70,28 +78,26 @@ JsonValue jsonOfPoint(const SweepResult& sweep, size_t index) {
 } // namespace
 
 Table sweepTable(const SweepResult& sweep, bool ofHost) {
-    Table table =
-        ofHost ? Table{"r", {sweep.varied}}
-               : Table{"rrllll", {sweep.varied, "launches", "schedulers", "vector widths", "changes", "verdict"}};
-    Line exponents(table.header.size());
-    for (const SweepPoint& point : sweep.points) {
-        table.rows.push_back(ofHost ? Line() : planCells(point));
-        table.rows.back().insert(table.rows.back().begin(), {point.value, Ink::Strong});
-    }
+    std::vector<ColumnRule<size_t>> columns = ofHost ? std::vector<ColumnRule<size_t>>() : planColumns(sweep.points);
+    columns.insert(columns.begin(), {{sweep.varied, Holds::Figures},
+                                     [&](size_t row) { return Span{sweep.points[row].value, Ink::Strong}; }});
+    std::vector<size_t> rows(sweep.points.size());
+    std::iota(rows.begin(), rows.end(), 0);
+    Table table = tabulate("", rows, columns);
+    Line exponents(table.columns.size());
     for (const Series& series : sweep.series) {
         if (series.isOnHost != ofHost)
             continue;
-        table.alignment += 'r';
-        table.header.push_back(series.name);
+        table.columns.push_back({series.name, Holds::Figures});
         for (size_t i = 0; i < series.us.size(); ++i)
-            table.rows[i].push_back({series.us[i] ? formatTime(*series.us[i]) : ""});
+            table.rows[i].push_back(timeCell(series.us[i]));
         exponents.push_back({series.exponent ? fmt::format("{:.2f}", *series.exponent) : "",
                              isSuperlinear(series) ? Ink::Bad : Ink::Strong});
-        if (series.exponent)
-            exponents[0] = {"exponent", Ink::Strong};
     }
-    if (!exponents[0].text.empty())
+    if (!textOf(exponents).empty()) {
+        exponents[0] = {"exponent", Ink::Strong};
         table.rows.push_back(std::move(exponents));
+    }
     table.dropEmptyColumns();
     return table;
 }
@@ -107,8 +113,9 @@ std::vector<Span> sweepFindings(const SweepResult& sweep) {
                  isSuperlinear(series) ? Ink::Bad : Ink::Strong});
     }
     if (!findings.empty())
-        findings.push_back(
-            {"Exponents are fitted to the larger half of the points. Planning is import to codegen.", Ink::Faint});
+        findings.push_back({"Exponents are fitted to the larger half of the points. Planning covers the phases from "
+                            "import to codegen.",
+                            Ink::Faint});
     for (const SweepPoint& point : sweep.points)
         if (point.failure)
             findings.push_back(

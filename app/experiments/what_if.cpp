@@ -16,17 +16,17 @@ struct NamedValue {
     int id = 0;
     int line = 0;
     std::string name;
-    int turn = 1; ///< Among those of its name.
+    int assignment = 1; ///< Counts the values that the script has given this name so far.
 };
 
 std::vector<NamedValue> valuesOf(const Definition& definition) {
     std::vector<NamedValue> values;
-    std::map<std::string, int> turns;
+    std::map<std::string, int> assignments;
     for (const Statement& statement : definition.statements) {
         for (const int id : statement.results) {
             const bool isNamed = id >= 0 && id < std::ssize(definition.valueNames);
             const std::string name = isNamed ? definition.valueNames[id] : "";
-            values.push_back({id, statement.line, name, ++turns[name]});
+            values.push_back({id, statement.line, name, ++assignments[name]});
         }
     }
     return values;
@@ -40,6 +40,10 @@ Report withOnly(Report report, int fusion) {
 } // namespace
 
 int valueNamed(const Definition& definition, const std::string& text) {
+    // The runner refuses a number that the fusion does not have.
+    if (const auto id = text.starts_with('%') ? wholeNumber(text.substr(1)) : std::nullopt;
+        id && std::in_range<int>(*id))
+        return static_cast<int>(*id);
     const size_t mark = std::min(text.find_first_of("@#"), text.size());
     const std::string name = text.substr(0, mark);
     const std::optional<int64_t> number = wholeNumber(mark < text.size() ? text.substr(mark + 1) : text);
@@ -55,7 +59,7 @@ int valueNamed(const Definition& definition, const std::string& text) {
     } else {
         std::erase_if(values, [&](const NamedValue& value) {
             return value.name != name ||
-                   (mark < text.size() && number != (text[mark] == '@' ? value.line : value.turn));
+                   (mark < text.size() && number != (text[mark] == '@' ? value.line : value.assignment));
         });
     }
     if (values.empty() || name.empty())
@@ -64,7 +68,8 @@ int valueNamed(const Definition& definition, const std::string& text) {
     if (values.size() > 1)
         throw Error(ErrorKind::BadInput,
                     fmt::format("cannot cut after {0}: it stands for {1} values. Name one, from {2}#{3} to {2}#{4}",
-                                text, values.size(), values[0].name, values.front().turn, values.back().turn));
+                                text, values.size(), values[0].name, values.front().assignment,
+                                values.back().assignment));
     return values[0].id;
 }
 
@@ -79,13 +84,14 @@ std::map<int, std::string> namesToCutAfter(const Definition& definition) {
             used.insert(operand);
     }
     const std::vector<NamedValue> values = valuesOf(definition);
-    std::map<std::string, int> turns;
+    std::map<std::string, int> assignments;
     for (const NamedValue& value : values)
-        turns[value.name] = value.turn;
+        assignments[value.name] = value.assignment;
     std::map<int, std::string> names;
     for (const NamedValue& value : values)
         if (made.contains(value.id) && used.contains(value.id) && !value.name.empty())
-            names[value.id] = turns[value.name] > 1 ? fmt::format("{}#{}", value.name, value.turn) : value.name;
+            names[value.id] =
+                assignments[value.name] > 1 ? fmt::format("{}#{}", value.name, value.assignment) : value.name;
     return names;
 }
 

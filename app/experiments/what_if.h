@@ -6,14 +6,15 @@
 
 namespace fuselens {
 
-// From the user's words. Each throws Error(BadInput), saying how to write them.
-/// A variable, as `T7`; with its line, as `x@12`; with its turn of a loop, from 1, as `x#3`; or a line alone, as `12`.
+// These parse the user's words. Each throws Error(BadInput) with the way to write them.
+/// Reads a variable, as `T7`; a variable and its line, as `x@12`; a variable and its iteration of a loop, from 1, as
+/// `x#3`; a line alone, as `12`; or a value's number in the Definition, as `%7`.
 int valueNamed(const Definition& definition, const std::string& text);
-/// Such a name for each value that an op makes and another uses, where the script gives it one.
+/// Returns such a name for each value that an op makes and another uses, where the script gives it one.
 std::map<int, std::string> namesToCutAfter(const Definition& definition);
-/// `FIELD=VALUE`, for segment 0, or `SEGMENT.FIELD=VALUE`.
+/// Reads `FIELD=VALUE`, for segment 0, or `SEGMENT.FIELD=VALUE`.
 ScheduleChoice choiceFrom(const std::string& text);
-/// The kernel that the source defines.
+/// Returns an edit of the kernel that the source defines.
 KernelEdit editFrom(std::string source);
 
 struct WhatIfRun {

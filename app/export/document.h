@@ -10,8 +10,8 @@
 namespace fuselens {
 
 std::string markdownOf(const Report& report, const std::vector<int>& fusions);
-/// Appends a fusion's graph to `parent`, as an SVG element.
-using GraphDrawer = std::function<void(pugi::xml_node parent, const FusionReport&)>;
+/// Appends a fusion's graph, grouped by one compiler's segments, to `parent` as an SVG element.
+using GraphDrawer = std::function<void(pugi::xml_node parent, const FusionReport&, const std::string& compiler)>;
 std::string htmlOf(const Report& report, const std::vector<int>& fusions, const GraphDrawer& drawGraph);
 
 } // namespace fuselens

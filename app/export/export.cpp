@@ -49,9 +49,11 @@ public:
             throw Error(ErrorKind::BadInput, "there is no format " + order.format);
         m_extension = format->extension;
         m_export.kind = format->kind;
+        const bool showsAnyCompiler = order.format == "html" || order.format == "markdown" || order.format == "trace";
         for (int i = 0; i < std::ssize(report.fusions); ++i)
             if (order.fusion.value_or(i) == i &&
-                (isPlanned(report.fusions[i]) || (order.format == "repro" && !order.segment)))
+                (isPlanned(report.fusions[i]) || (order.format == "repro" && !order.segment) ||
+                 (showsAnyCompiler && !report.fusions[i].others.empty())))
                 m_fusions.push_back(i);
         if (m_fusions.empty())
             throw Error(ErrorKind::BadInput, "there is no planned fusion to export");
@@ -105,7 +107,7 @@ private:
         const std::string suffix = own.empty() ? "" : "_" + own;
         if (m_order.format == "svg") {
             pugi::xml_document picture;
-            drawGraph(picture, fusion);
+            drawGraph(picture, fusion, ownCompiler);
             addFile(suffix, xmlTextOf(picture));
         } else if (m_order.format == "dot") {
             addFile(suffix, dotOf(fusion));
@@ -136,9 +138,10 @@ private:
         m_export.files[isNamed ? m_order.destination : m_order.destination / name] = std::move(contents);
     }
 
-    void drawGraph(pugi::xml_node parent, const FusionReport& fusion) {
+    void drawGraph(pugi::xml_node parent, const FusionReport& fusion, const std::string& compiler) {
         m_bench.enter("layout");
-        addGraphSvg(parent, fusion, m_bench.job.hosts.installation.layout, m_bench.supervision());
+        addGraphSvg(parent, fusion, compiler, m_pictures++, m_bench.job.hosts.installation.layout,
+                    m_bench.supervision());
     }
 
     std::string recorded(const std::string& key) const { return factOf(m_report.environment, key); }
@@ -170,6 +173,7 @@ private:
     std::string_view m_extension;
     std::vector<int> m_fusions;
     Export m_export;
+    int m_pictures = 0;
 };
 
 } // namespace

@@ -9,8 +9,8 @@
 namespace fuselens {
 
 struct ExportFormat {
-    std::string_view name;      ///< As after `--format`.
-    std::string_view extension; ///< Of its one file; empty for a folder of kernels.
+    std::string_view name;      ///< This is the word that follows `--format`.
+    std::string_view extension; ///< This is empty for a format that is a folder of kernels.
     std::string_view title;
     OutputKind kind;
 };
@@ -20,8 +20,8 @@ std::span<const ExportFormat> exportFormats();
 
 struct ExportOrder {
     std::string format = "cuda";
-    std::optional<int> fusion;  ///< Absent for all.
-    std::optional<int> segment; ///< For a repro of that segment alone.
+    std::optional<int> fusion;  ///< If this is absent, all fusions are exported.
+    std::optional<int> segment; ///< If this is set, the repro holds only that segment.
     /// A folder; or the file itself, if it has the format's extension and there is only one.
     std::filesystem::path destination;
 };

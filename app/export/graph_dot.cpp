@@ -12,7 +12,7 @@
 namespace fuselens {
 namespace {
 
-/// A quoted string, in whose lines Graphviz finds neither escapes nor entities.
+/// Quotes lines so that Graphviz finds neither escapes nor entities in them.
 std::string quoted(const std::vector<std::string>& lines) {
     std::string text;
     for (const std::string& line : lines) {
@@ -27,8 +27,7 @@ std::string quoted(const std::vector<std::string>& lines) {
 }
 
 std::string labelOf(const FusionReport& fusion, int id) {
-    const OpReport& op = fusion.ops[id];
-    return quoted({nameOfOp(fusion, id) + " = " + op.name, formatTensor(op.dtype, op.shape)});
+    return quoted({titleOfOp(fusion, id), typeOfOp(fusion, id)});
 }
 
 } // namespace
@@ -50,7 +49,7 @@ std::string dotOf(const FusionReport& fusion) {
             text += fmt::format("  t{} [label={}, style=dashed];\n", op, labelOf(fusion, op));
         return home->second;
     };
-    // A view that no kernel computes stands outside, between what it views and who uses it.
+    // A view that no kernel computes is drawn outside the clusters, between its operand and its users.
     const auto linkOutside = [&](int op) {
         for (std::vector<int> pending = {op}; !pending.empty();) {
             const int user = pending.back();
@@ -74,10 +73,9 @@ std::string dotOf(const FusionReport& fusion) {
         const SegmentReport& segment = fusion.segments[number];
         std::set<int> ops(segment.ops.begin(), segment.ops.end());
         ops.insert(segment.writes.begin(), segment.writes.end());
-        std::string cluster =
-            fmt::format("  subgraph cluster_{} {{\n    label={};\n    color=\"{}\";\n    penwidth=2;\n", number,
-                        quoted({fmt::format("segment {}: {}", number, segment.scheduler)}),
-                        hexColour(schedulerRgb(segment.scheduler)));
+        std::string cluster = fmt::format(
+            "  subgraph cluster_{} {{\n    label={};\n    color=\"{}\";\n    penwidth=2;\n", number,
+            quoted({titleOfSegment(fusion, static_cast<int>(number))}), hexColour(schedulerRgb(segment.scheduler)));
         for (const int op : ops) {
             cluster += fmt::format("    s{}_t{} [label={}];\n", number, op, labelOf(fusion, op));
             for (const int operand : fusion.ops[op].operands) {

@@ -8,10 +8,11 @@
 
 namespace fuselens {
 
-/// Laid out by `layoutProgram`, or plainly where that is missing or slow. A large graph shows its segments alone.
-void addGraphSvg(pugi::xml_node parent, const FusionReport& fusion, const std::filesystem::path& layoutProgram,
-                 Supervision supervision);
-/// Every op, with a cluster for each segment.
+/// `layoutProgram` lays the graph out; a simple layout stands in where it is missing or slow. A large graph shows only
+/// its segments. `number` must differ between the pictures of one document.
+void addGraphSvg(pugi::xml_node parent, const FusionReport& fusion, const std::string& compiler, int number,
+                 const std::filesystem::path& layoutProgram, Supervision supervision);
+/// Writes every op, with a cluster for each of Fuselens's segments.
 std::string dotOf(const FusionReport& fusion);
 
 } // namespace fuselens

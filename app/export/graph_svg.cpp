@@ -2,7 +2,8 @@
 #include "app/export/graph_formats.h"
 #include "app/text/escape.h"
 #include "engine/report/encoding.h"
-#include "engine/report/statistics.h"
+#include "engine/report/fusion_tables.h"
+#include "engine/report/sentences.h"
 #include "engine/report/wording.h"
 #include "views/layout/layers.h"
 #include "views/layout/palette.h"
@@ -16,11 +17,11 @@ namespace fuselens {
 namespace {
 
 /// Beyond this many, ops are too small to read in a picture of the whole.
-constexpr size_t mostOps = 150;
-constexpr size_t mostPortLines = 5;
-constexpr int longestLine = 56;
+constexpr size_t maxDrawnOps = 150;
+constexpr size_t maxPortLines = 5;
+constexpr int maxLineColumns = 56;
 constexpr double layoutSeconds = 15;
-// Of the fixed-pitch font, which needs no measuring.
+// These describe the fixed-pitch font, whose text needs no measuring.
 constexpr double characterWidth = 7.3;
 constexpr double lineHeight = 15;
 constexpr double ascent = 11.5;
@@ -36,12 +37,12 @@ constexpr const char* cutColour = "#bf2f1c";
 struct Caption {
     std::vector<std::string> lines;
     std::string toolTip;
-    std::string colour; ///< Of a segment; empty for an op or a port.
+    std::string colour; ///< Only a segment has a colour.
 
     Rect size() const {
         int widest = 0;
         for (const std::string& line : lines)
-            widest = std::max(widest, std::min(widthOf(forOneLine(line)), longestLine));
+            widest = std::max(widest, std::min(widthOf(forOneLine(line)), maxLineColumns));
         if (lines.empty())
             return {};
         return {0, 0, widest * characterWidth + 2 * padding,
@@ -52,26 +53,32 @@ struct Caption {
 /// A Diagram, with a Caption for each box and each link.
 class Picture {
 public:
-    explicit Picture(const FusionReport& fusion) : m_fusion(fusion) {
+    Picture(const FusionReport& fusion, const std::string& compiler, int number)
+        : m_fusion(fusion), m_compiler(compiler), m_segments(compilationOf(fusion, compiler).segments),
+          m_arrowId(fmt::format("arrow{}", number)) {
         size_t ops = 0;
-        for (size_t number = 0; number < fusion.segments.size(); ++number) {
-            addBox(segmentCaption(static_cast<int>(number)));
-            ops += fusion.segments[number].ops.size();
-            for (const int op : fusion.segments[number].writes)
-                m_writers[op] = static_cast<int>(number);
+        for (int segment = 0; segment < std::ssize(m_segments); ++segment) {
+            addBox(segmentCaption(segment));
+            ops += m_segments[segment].ops.size();
+            for (const int op : m_segments[segment].writes)
+                m_writers[op] = segment;
         }
-        for (int number = 0; number < std::ssize(fusion.segments); ++number) {
-            addReads(number);
-            if (ops <= mostOps)
-                addOps(number);
+        const std::vector<ComparedCut> cuts = compareCuts(fusion, compiler);
+        for (int segment = 0; segment < std::ssize(m_segments); ++segment) {
+            addReads(segment, cuts);
+            if (ops <= maxDrawnOps)
+                addOps(segment);
         }
         addOutputs();
+        if (const std::vector<int> unmatched = unmatchedOpsOf(fusion, compiler); !unmatched.empty())
+            addBox({{formatCount(std::ssize(unmatched), "unmatched op"), listOps(fusion, unmatched)}});
     }
 
     Diagram diagram;
 
     void draw(pugi::xml_node parent) const {
-        double width = static_cast<double>(provenanceNotice.size()) * characterWidth;
+        const std::string notice = describeProvenance(m_fusion, m_compiler);
+        double width = widthOf(notice) * characterWidth;
         double height = 0;
         const auto include = [&](const Rect& rect) {
             width = std::max(width, rect.right());
@@ -97,7 +104,7 @@ public:
                                                {"fill", textColour}});
         addElement(svg, "title", {}, m_fusion.name);
         const pugi::xml_node arrow = addElement(svg, "marker",
-                                                {{"id", "arrow"},
+                                                {{"id", m_arrowId},
                                                  {"viewBox", "0 0 8 8"},
                                                  {"refX", "8"},
                                                  {"refY", "4"},
@@ -112,7 +119,7 @@ public:
             drawBox(addGroup(svg, m_boxes[i]), diagram.boxes[i], m_boxes[i]);
         for (size_t i = 0; i < diagram.links.size(); ++i)
             drawLink(addGroup(svg, m_links[i]), diagram.links[i], m_links[i]);
-        addElement(svg, "text", {{"y", noticeY}, {"fill", mutedColour}}, provenanceNotice);
+        addElement(svg, "text", {{"y", noticeY}, {"fill", mutedColour}}, notice);
     }
 
 private:
@@ -127,51 +134,54 @@ private:
         m_links.push_back(std::move(caption));
     }
 
-    std::string tensorText(int op) const {
-        return nameOfOp(m_fusion, op) + ": " + formatTensor(m_fusion.ops[op].dtype, m_fusion.ops[op].shape);
-    }
-
     static Caption listCaption(std::vector<std::string> lines) {
-        if (const size_t count = lines.size(); count > mostPortLines) {
-            lines.resize(mostPortLines);
-            lines.back() = fmt::format("… and {} more", count - mostPortLines + 1);
+        if (const size_t count = lines.size(); count > maxPortLines) {
+            lines.resize(maxPortLines);
+            lines.back() = fmt::format("… and {} more", count - maxPortLines + 1);
         }
         return {std::move(lines)};
     }
 
     Caption segmentCaption(int number) const {
-        const SegmentReport& segment = m_fusion.segments[number];
-        std::string figures =
-            fmt::format("{}, {}", formatCount(std::ssize(segment.ops), "op"), formatBytes(segment.bytes));
-        if (const std::optional<double> us = segmentUs(m_fusion, number))
-            figures += ", " + formatTime(*us);
-        return {{fmt::format("segment {}: {}", number, segment.scheduler), figures},
+        const SegmentReport& segment = m_segments[number];
+        return {{titleOfSegment(compilationOf(m_fusion, m_compiler), number),
+                 textOf(inlineFacts(segmentFacts(m_fusion, m_compiler, number)))},
                 segment.why,
                 hexColour(schedulerRgb(segment.scheduler))};
     }
 
-    void addReads(int number) {
-        std::map<int, std::vector<std::string>> tensorsFrom;
-        for (const int op : m_fusion.segments[number].reads)
-            tensorsFrom[m_writers.contains(op) ? m_writers.at(op) : -1].push_back(tensorText(op));
-        for (auto& [writer, tensors] : tensorsFrom) {
+    void addReads(int number, const std::vector<ComparedCut>& cuts) {
+        std::map<int, std::set<int>> opsFrom;
+        for (const int op : m_segments[number].reads)
+            opsFrom[m_writers.contains(op) ? m_writers.at(op) : -1].insert(op);
+        std::map<int, const ComparedCut*> cutFrom;
+        for (const ComparedCut& compared : cuts) {
+            if (compared.cut->to == number) {
+                cutFrom[compared.cut->from] = &compared;
+                opsFrom[compared.cut->from].insert(compared.cut->values.begin(), compared.cut->values.end());
+            }
+        }
+        for (const auto& [writer, ops] : opsFrom) {
+            std::vector<std::string> tensors;
+            for (const int op : ops)
+                tensors.push_back(nameOfOp(m_fusion, op) + ": " + typeOfOp(m_fusion, op));
             Caption caption = listCaption(std::move(tensors));
             if (writer < 0) {
                 addLink(addBox(std::move(caption)), number);
                 continue;
             }
-            for (const CutReport& cut : m_fusion.cuts) {
-                if (cut.from == writer && cut.to == number) {
-                    caption.lines.insert(caption.lines.begin(), "cut, " + formatBytes(cut.bytes));
-                    caption.toolTip = cut.reason;
-                }
+            if (const ComparedCut* const cut = cutFrom[writer]) {
+                const std::string summary = describeCut(m_fusion, *cut);
+                caption.lines.insert(caption.lines.begin(), summary.empty() ? "cut" : "cut, " + summary);
+                caption.toolTip = reasonOfCut(*cut->cut);
             }
-            addLink(writer, number, std::move(caption));
+            if (writer != number)
+                addLink(writer, number, std::move(caption));
         }
     }
 
     void addOps(int number) {
-        const SegmentReport& segment = m_fusion.segments[number];
+        const SegmentReport& segment = m_segments[number];
         std::set<int> ops(segment.ops.begin(), segment.ops.end());
         ops.insert(segment.reads.begin(), segment.reads.end());
         std::map<int, int> boxes;
@@ -180,9 +190,8 @@ private:
             const bool isRead = std::ranges::count(segment.reads, id) > 0;
             if (op.name == "constant")
                 continue;
-            boxes[id] = addBox(
-                {{isRead ? "load " + nameOfOp(m_fusion, id) : nameOfOp(m_fusion, id) + " = " + op.name}, op.text},
-                number);
+            boxes[id] =
+                addBox({{isRead ? "load " + nameOfOp(m_fusion, id) : titleOfOp(m_fusion, id)}, op.text}, number);
             for (const int operand : std::set(op.operands.begin(), op.operands.end()))
                 if (!isRead && boxes.contains(operand))
                     addLink(boxes[operand], boxes[id]);
@@ -196,6 +205,9 @@ private:
             int base = output.op;
             while (!m_writers.contains(base) && !m_fusion.ops[base].operands.empty())
                 base = m_fusion.ops[base].operands[0];
+            // Another compiler's recording may not say which segment writes an output.
+            if (!m_writers.contains(base) && m_compiler != ownCompiler)
+                continue;
             outputsOf[m_writers.contains(base) ? m_writers.at(base) : -1].push_back(
                 fmt::format("output {}: {}{}", i, formatTensor(output.dtype, output.shape),
                             m_writers.contains(base) ? "" : ", a view"));
@@ -219,7 +231,7 @@ private:
                        {{"x", rect.x + padding},
                         {"y", rect.y + padding + static_cast<double>(i) * lineHeight + ascent},
                         {ofFirstLine.name, i == 0 ? ofFirstLine.value : ""}},
-                       clipped(forOneLine(caption.lines[i]), longestLine));
+                       clipped(forOneLine(caption.lines[i]), maxLineColumns));
     }
 
     static void drawBox(pugi::xml_node group, const Box& box, const Caption& caption) {
@@ -241,18 +253,23 @@ private:
         drawLines(group, box.rect, caption, {"font-weight", isSegment ? "bold" : ""});
     }
 
-    static void drawLink(pugi::xml_node group, const Link& link, const Caption& caption) {
+    void drawLink(pugi::xml_node group, const Link& link, const Caption& caption) const {
         std::string path;
         for (size_t i = 0; i < link.path.size(); ++i)
             path += fmt::format("{}{:.1f} {:.1f}", i == 0 ? "M" : i == 1 ? "C" : " ", link.path[i].x, link.path[i].y);
         const bool isCut = !caption.toolTip.empty();
-        addElement(
-            group, "path",
-            {{"d", path}, {"fill", "none"}, {"stroke", isCut ? cutColour : lineColour}, {"marker-end", "url(#arrow)"}});
+        addElement(group, "path",
+                   {{"d", path},
+                    {"fill", "none"},
+                    {"stroke", isCut ? cutColour : lineColour},
+                    {"marker-end", fmt::format("url(#{})", m_arrowId)}});
         drawLines(group, link.label, caption, {"fill", isCut ? cutColour : ""});
     }
 
     const FusionReport& m_fusion;
+    const std::string& m_compiler;
+    const std::vector<SegmentReport>& m_segments;
+    std::string m_arrowId;
     std::map<int, int> m_writers;
     std::vector<Caption> m_boxes;
     std::vector<Caption> m_links;
@@ -269,9 +286,9 @@ std::optional<Diagram> laidOutBy(const std::filesystem::path& program, const Dia
 
 } // namespace
 
-void addGraphSvg(pugi::xml_node parent, const FusionReport& fusion, const std::filesystem::path& layoutProgram,
-                 Supervision supervision) {
-    Picture picture(fusion);
+void addGraphSvg(pugi::xml_node parent, const FusionReport& fusion, const std::string& compiler, int number,
+                 const std::filesystem::path& layoutProgram, Supervision supervision) {
+    Picture picture(fusion, compiler, number);
     supervision.timeoutSeconds = layoutSeconds;
     if (std::optional<Diagram> laidOut = laidOutBy(layoutProgram, picture.diagram, supervision))
         picture.diagram = std::move(*laidOut);

@@ -1,8 +1,8 @@
 #include "app/export/document.h"
 #include "app/export/findings.h"
-#include "app/text/escape.h"
 #include "engine/export/repro_script.h"
-#include "engine/report/encoding.h"
+#include "engine/report/fusion_tables.h"
+#include "engine/report/sentences.h"
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
 #include "resources/resource.h"
@@ -10,6 +10,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 
@@ -28,86 +29,145 @@ void addParagraph(xml_node parent, const Span& sentence) {
         addElement(parent, "p", {{"class", classOf(sentence.ink)}}, sentence.text);
 }
 
-void addTable(xml_node parent, const TitledTable& titled) {
-    const Table& table = titled.table;
-    const auto side = [&](size_t column) { return table.alignment[column] == 'r' ? "figure " : "words "; };
-    addElement(parent, "h3", {}, titled.title);
+void addTable(xml_node parent, const Table& table) {
+    const auto side = [&](size_t column) {
+        return table.columns[column].holds == Holds::Figures ? "figure " : "words ";
+    };
+    addElement(parent, "h3", {}, table.title);
     const xml_node element = addElement(addElement(parent, "div", {{"class", "scrolls"}}), "table");
     const xml_node header = addElement(addElement(element, "thead"), "tr");
-    for (size_t column = 0; column < table.header.size(); ++column)
-        addElement(header, "th", {{"class", side(column)}}, table.header[column]);
+    for (size_t column = 0; column < table.columns.size(); ++column)
+        addElement(header, "th", {{"class", side(column)}, {"title", table.columns[column].meaning}},
+                   table.columns[column].title);
     for (const Line& cells : table.rows) {
         const xml_node row = addElement(element, "tr");
-        for (size_t column = 0; column < cells.size(); ++column)
-            addElement(row, "td", {{"class", side(column) + classOf(cells[column].ink)}}, cells[column].text);
+        for (size_t column = 0; const Span& cell : cells)
+            addElement(row, "td", {{"class", side(column++) + classOf(cell.ink)}, {"title", cell.detail}}, cell.text);
     }
-    addParagraph(parent, {titled.caption, Ink::Faint});
+    addParagraph(parent, {table.caption, Ink::Faint});
 }
 
-/// Draws a bar for each timing, with a piece for each launch.
-void addBars(xml_node parent, const FusionReport& fusion) {
-    constexpr double longestBarPercent = 85; // The rest of the width holds the bar's label.
-    constexpr int maxNameColumns = 120;
-    double longestUs = 0;
-    for (const std::string& contender : timingKeysOf(fusion))
-        longestUs = std::max(longestUs, *medianUs(fusion, contender));
-    if (longestUs <= 0)
+/// Returns the id of the radio button that switches a fusion's section to a compiler, or nothing if it has none.
+std::string switchOf(xml_node section, const FusionReport& fusion, const std::string& compiler) {
+    const std::vector<std::string> compilers = compilersOf(fusion);
+    const auto found = std::ranges::find(compilers, compiler);
+    if (found == compilers.end() || compilers.size() == 1)
+        return "";
+    return fmt::format("{}-{}", section.attribute("id").value(), found - compilers.begin());
+}
+
+/// Draws a bar for each timing, with a piece for each launch. A click on a compiler's bar switches to that compiler.
+void addBars(xml_node section, const FusionReport& fusion) {
+    constexpr double maxBarPercent = 75; // The rest of the width holds the bar's label.
+    double maxUs = 0;
+    for (const std::string& key : timingKeysOf(fusion))
+        maxUs = std::max(maxUs, *medianUs(fusion, key));
+    if (maxUs <= 0)
         return;
-    const xml_node bars = addElement(parent, "div", {{"class", "bars"}});
-    for (const std::string& contender : timingKeysOf(fusion)) {
-        const double totalUs = *medianUs(fusion, contender);
-        addElement(bars, "span", {}, nameOfCompiler(contender));
-        const xml_node lane = addElement(bars, "div", {{"class", "lane"}});
+    const std::vector<TimingRow> rows = timingRows(fusion);
+    const xml_node bars = addElement(section, "div", {{"class", "bars"}});
+    for (const std::string& key : timingKeysOf(fusion)) {
+        const std::string compiler = compilerOfTiming(key);
+        const double totalUs = *medianUs(fusion, key);
+        addElement(bars, "label", {{"for", switchOf(section, fusion, compiler)}}, labelOfCompiler(key));
+        const xml_node lane =
+            addElement(bars, "label", {{"class", "lane"}, {"for", switchOf(section, fusion, compiler)}});
         const xml_node bar = addElement(
-            lane, "div",
-            {{"class", "bar"}, {"style", fmt::format("width:{:.2f}%", longestBarPercent * totalUs / longestUs)}});
-        for (const ActivityTiming& activity : fusion.timings.at(contender).activities) {
-            if (activity.samplesUs.empty())
+            lane, "span", {{"class", "bar"}, {"style", fmt::format("width:{:.2f}%", maxBarPercent * totalUs / maxUs)}});
+        for (const TimingRow& row : rows) {
+            if (row.timingKey != key || row.launch == nullptr)
                 continue;
-            const double us = median(activity.samplesUs);
-            const uint32_t colour = schedulerRgb(activity.segment ? fusion.segments[*activity.segment].scheduler : "");
+            const double us = median(row.launch->samplesUs);
+            const uint32_t colour =
+                schedulerRgb(row.segment < 0 ? "" : compilationOf(fusion, compiler).segments[row.segment].scheduler);
             addElement(bar, "i",
                        {{"style", fmt::format("flex:{:.3f};background:{}", 1e3 * us, hexColour(colour))},
-                        {"title", clipped(forOneLine(activity.name), maxNameColumns) + ": " + formatTime(us)}});
+                        {"title", shortKernelName(row.launch->name) + ": " + formatTime(us)}});
         }
-        addText(lane, formatTime(totalUs));
+        addText(lane, formatTime(totalUs) + whereTimed(fusion, compiler));
     }
 }
 
-void addListing(xml_node parent, const std::string& title, std::string_view code) {
-    const xml_node details = addElement(parent, "details");
-    addElement(details, "summary", {}, title);
-    const xml_node listing = addElement(details, "pre");
+void addLines(xml_node parent, std::string_view code) {
+    const xml_node listing = addElement(parent, "pre");
     for (const std::string& line : splitLines(code)) {
         addElement(listing, "i"); // The style sheet puts the line's number here.
         addText(listing, line + "\n");
     }
 }
 
-void addCode(xml_node parent, const FusionReport& fusion) {
-    addElement(parent, "h3", {}, "Code");
-    std::set<std::string_view> shown;
-    for (const SegmentReport& segment : fusion.segments)
-        for (const KernelReport& kernel : segment.kernels)
-            if (shown.insert(kernel.source).second)
-                addListing(parent, "CUDA of " + kernel.name + ", without its device helpers", bodyOf(kernel));
-    std::string ir;
-    for (const OpReport& op : fusion.ops)
-        ir += forOneLine(op.text) + "\n";
-    addListing(parent, "IR", ir);
-    addListing(parent, "Repro", reproScript(fusion.source));
+xml_node addFold(xml_node parent, const std::string& title) {
+    const xml_node details = addElement(parent, "details");
+    addElement(details, "summary", {}, title);
+    return details;
 }
 
+void addSide(xml_node sides, const FusionReport& fusion, const std::string& compiler, int segment,
+             const KernelReport& kernel) {
+    const xml_node side = addElement(sides, "div");
+    addParagraph(side, {titleOfKernel(fusion, compiler, segment, kernel), Ink::Faint});
+    addLines(side, bodyOf(kernel));
+}
+
+/// Another compiler's kernel is set beside the kernel of Fuselens's that shares most ops with it.
+void addCode(xml_node parent, const FusionReport& fusion, const std::string& compiler) {
+    const std::vector<SegmentReport>& segments = compilationOf(fusion, compiler).segments;
+    std::set<std::string_view> shown;
+    for (int segment = 0; segment < std::ssize(segments); ++segment) {
+        const std::optional<int> own =
+            compiler == ownCompiler ? std::nullopt : closestSegment(fusion, segments[segment].ops);
+        for (const KernelReport& kernel : segments[segment].kernels) {
+            if (kernel.source.empty() || !shown.insert(kernel.source).second)
+                continue;
+            if (shown.size() == 1)
+                addElement(parent, "h3", {}, "Code");
+            const xml_node fold =
+                addFold(parent, fmt::format("{} of {}{}", languageOf(compiler), kernel.name,
+                                            kernel.helperLines > 0 ? ", without its device helpers" : ""));
+            const xml_node sides = addElement(fold, "div", {{"class", "sides"}});
+            if (own && !fusion.segments[*own].kernels.empty())
+                addSide(sides, fusion, ownCompiler, *own, fusion.segments[*own].kernels.front());
+            addSide(sides, fusion, compiler, segment, kernel);
+        }
+    }
+}
+
+/// Each compiler has a radio button, its label and a pane. The style sheet shows the pane of the checked button.
 void addFusion(xml_node section, const FusionReport& fusion, const GraphDrawer& drawGraph) {
-    const Findings findings = findingsOf(fusion);
-    for (const Span& headline : findings.headlines)
+    const std::vector<std::string> compilers = compilersOf(fusion);
+    for (const Span& headline : findingsOf(fusion, compilers.front()).headlines)
         addParagraph(section, headline);
     addBars(section, fusion);
-    for (const TitledTable& table : findings.tables)
+    for (const Table& table : timeTablesOf(fusion))
         addTable(section, table);
-    addElement(section, "h3", {}, "Graph");
-    drawGraph(addElement(section, "div", {{"class", "graph"}}), fusion);
-    addCode(section, fusion);
+    const xml_node panes = addElement(section, "div", {{"class", compilers.size() > 1 ? "switch" : ""}});
+    for (const std::string& compiler : compilers) {
+        const bool isFirst = compiler == compilers.front();
+        if (const std::string id = switchOf(section, fusion, compiler); !id.empty()) {
+            addElement(panes, "input",
+                       {{"type", "radio"},
+                        {"id", id},
+                        {"name", section.attribute("id").value()},
+                        {"checked", isFirst ? "checked" : ""}});
+            addElement(panes, "label", {{"for", id}}, labelOfCompiler(compiler));
+        }
+        const xml_node pane = addElement(panes, "div", {{"class", "pane"}});
+        const Findings findings = findingsOf(fusion, compiler);
+        if (!isFirst)
+            for (const Span& headline : findings.headlines)
+                addParagraph(pane, headline);
+        for (const Table& table : findings.tables)
+            addTable(pane, table);
+        if (compiler == ownCompiler || !compilationOf(fusion, compiler).segments.empty()) {
+            addElement(pane, "h3", {}, "Graph");
+            drawGraph(addElement(pane, "div", {{"class", "graph"}}), fusion, compiler);
+        }
+        addCode(pane, fusion, compiler);
+    }
+    if (!fusion.ops.empty())
+        addLines(addFold(section, "IR"), irListing(fusion));
+    if (!fusion.source.definition.statements.empty())
+        addLines(addFold(section, "Repro"), reproScript(fusion.source));
 }
 
 void addHead(xml_node html, const std::string& title) {
@@ -146,7 +206,7 @@ std::string htmlOf(const Report& report, const std::vector<int>& fusions, const 
     if (!report.scriptText.empty()) {
         const xml_node section = addElement(body, "section");
         addElement(section, "h2", {}, "Script");
-        addListing(section, report.scriptPath, report.scriptText);
+        addLines(addFold(section, report.scriptPath), report.scriptText);
     }
     // HTML reads <td/> as a cell that is never closed. With an empty text inside, it is written as <td></td>.
     for (const pugi::xpath_node& empty : body.select_nodes(".//*[not(node() or self::input)]"))

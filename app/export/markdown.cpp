@@ -1,28 +1,37 @@
 #include "app/export/document.h"
 #include "app/export/findings.h"
 #include "app/text/escape.h"
+#include "app/text/page.h"
 #include "engine/export/repro_script.h"
 #include "engine/report/wording.h"
 
 #include <fmt/core.h>
 
 #include <filesystem>
+#include <utility>
 
 namespace fuselens {
 namespace {
 
-// GitHub takes 65,536 characters in an issue.
-constexpr size_t mostRows = 12;
-constexpr size_t mostScriptBytes = 40'000;
+// These keep a summary within the 65,536 characters that GitHub allows in an issue.
+constexpr size_t maxMarkdownRows = 12;
+constexpr size_t maxReproBytes = 40'000;
 
-std::string tableText(TitledTable titled) {
-    std::vector<Line>& rows = titled.table.rows;
-    if (rows.size() > mostRows + 1) {
-        titled.caption = fmt::format("… and {} more. {}", rows.size() - mostRows, titled.caption);
-        rows.resize(mostRows);
+std::string tablesText(std::vector<Table> tables) {
+    std::string text;
+    for (Table& table : tables) {
+        table.shorten(maxMarkdownRows);
+        text += fmt::format("\n### {}\n\n{}{}", table.title, markdownOf(table),
+                            table.caption.empty() ? "" : "\n" + forMarkdown(table.caption) + "\n");
     }
-    return fmt::format("\n### {}\n\n{}{}", titled.title, markdownOf(titled.table),
-                       titled.caption.empty() ? "" : "\n" + titled.caption + "\n");
+    return text;
+}
+
+std::string headlinesText(const std::vector<Span>& headlines) {
+    std::string text;
+    for (const Span& headline : headlines)
+        text += "- " + forMarkdown(headline.text) + "\n";
+    return text;
 }
 
 } // namespace
@@ -33,16 +42,26 @@ std::string markdownOf(const Report& report, const std::vector<int>& fusions) {
     std::string text;
     size_t scriptBytes = 0;
     for (const int index : fusions) {
-        const Findings findings = findingsOf(report.fusions[index]);
+        const FusionReport& fusion = report.fusions[index];
         text += fmt::format("## Fusion {} of {}\n\n", forMarkdown(keys[index]), forMarkdown(file));
-        for (const Span& headline : findings.headlines)
-            text += "- " + forMarkdown(headline.text) + "\n";
-        for (const TitledTable& table : findings.tables)
-            text += tableText(table);
+        std::vector<Table> times = timeTablesOf(fusion);
+        for (const std::string& compiler : compilersOf(fusion)) {
+            if (compiler != ownCompiler)
+                text +=
+                    fmt::format("\n## {}, on {}\n\n", forMarkdown(labelOfCompiler(compiler)), forMarkdown(keys[index]));
+            const Findings findings = findingsOf(fusion, compiler);
+            // The times cover all compilers, and follow the first one's headlines.
+            text +=
+                headlinesText(findings.headlines) + tablesText(std::exchange(times, {})) + tablesText(findings.tables);
+        }
+        if (fusion.source.definition.statements.empty()) {
+            text += "\n";
+            continue;
+        }
         // A repro holds none of the script's own text, so nothing in it can close the fence.
-        const std::string repro = reproScript(report.fusions[index].source);
+        const std::string repro = reproScript(fusion.source);
         scriptBytes += repro.size();
-        text += scriptBytes > mostScriptBytes
+        text += scriptBytes > maxReproBytes
                     ? "\nThe repro is too long to show: `fuselens export --format repro` writes it, and `fuselens "
                       "minimize` shrinks it.\n\n"
                     : "\n<details><summary>Repro</summary>\n\n```python\n" + repro + "```\n\n</details>\n\n";

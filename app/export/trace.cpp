@@ -1,11 +1,13 @@
 #include "app/export/trace.h"
 
 #include "engine/report/json.h"
+#include "engine/report/sentences.h"
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <cmath>
 
 namespace fuselens {
@@ -51,17 +53,21 @@ private:
     int m_process = 0;
 };
 
-Slice sliceOf(const FusionReport& fusion, const ActivityTiming& activity) {
+Slice sliceOf(const Compilation& compilation, const ActivityTiming& activity) {
     JsonValue details = {{"samples", activity.samplesUs.size()}};
     if (activity.segment) {
-        const SegmentReport& segment = fusion.segments[*activity.segment];
-        details.update(
-            {{"segment", *activity.segment}, {"scheduler", segment.scheduler}, {"segment_bytes", segment.bytes}});
-        for (const KernelReport& kernel : segment.kernels)
-            if (kernel.name == activity.name)
-                details.update({{"grid", formatDim3(kernel.grid)},
-                                {"block", formatDim3(kernel.block)},
-                                {"shared_bytes", kernel.sharedBytes}});
+        const SegmentReport& segment = compilation.segments[*activity.segment];
+        details.update({{"segment", *activity.segment}, {"scheduler", segment.scheduler}});
+        if (segment.bytes != notKnown)
+            details["segment_bytes"] = segment.bytes;
+        const auto kernel = std::ranges::find(segment.kernels, activity.name, &KernelReport::name);
+        if (kernel != segment.kernels.end()) {
+            for (const auto& [key, extents] : {std::pair("grid", kernel->grid), {"block", kernel->block}})
+                if (extents != notKnownDim3)
+                    details[key] = formatDim3(extents);
+            if (kernel->sharedBytes != notKnown)
+                details["shared_bytes"] = kernel->sharedBytes;
+        }
     }
     return {activity.name, median(activity.samplesUs), details};
 }
@@ -74,20 +80,20 @@ std::string traceOf(const Report& report, const std::vector<int>& fusions) {
     for (const int index : fusions) {
         const FusionReport& fusion = report.fusions[index];
         trace.beginProcess(keys[index]);
-        for (const std::string& contender : timingKeysOf(fusion)) {
+        for (const std::string& timingKey : timingKeysOf(fusion)) {
             std::vector<Slice> slices;
-            for (const ActivityTiming& activity : fusion.timings.at(contender).activities)
+            for (const ActivityTiming& activity : fusion.timings.at(timingKey).activities)
                 if (!activity.samplesUs.empty())
-                    slices.push_back(sliceOf(fusion, activity));
-            trace.addTrack("GPU: " + nameOfCompiler(contender), slices);
+                    slices.push_back(sliceOf(compilationOf(fusion, compilerOfTiming(timingKey)), activity));
+            trace.addTrack("GPU: " + nameOfCompiler(timingKey), slices);
         }
         std::vector<Slice> phases;
         for (const auto& [phase, ms] : phasesInOrder(fusion.hostMs))
             phases.push_back({phase, ms * 1e3});
         trace.addTrack("host", phases);
     }
-    const std::string note =
-        "Durations are measured, but not starts: slices are laid end to end. " + std::string(provenanceNotice);
+    const std::string note = "Durations are measured, but not starts: slices are laid end to end. " +
+                             std::string(provenanceOfDocument(hasOtherCompilers(report)));
     return jsonTextOf({{"traceEvents", trace.events()},
                        {"displayTimeUnit", "ns"},
                        {"metadata", {{"script", report.scriptPath}, {"note", note}}}},

@@ -5,7 +5,7 @@
 
 namespace fuselens {
 
-/// A process for each fusion, with a track for the host's phases and one for each contender. A Report holds durations
+/// Each fusion is a process, with a track for the host's phases and one for each timing. A Report holds durations
 /// and no timestamps, so each track's slices are laid end to end from 0, and kernels have their median durations.
 std::string traceOf(const Report& report, const std::vector<int>& fusions);
 

@@ -13,7 +13,7 @@ namespace fuselens {
 void printCase(Page& page, const CaseRecord& record) {
     std::vector<std::string> figures;
     if (record.launches)
-        figures.push_back(formatCount(*record.launches, "launch", "launches"));
+        figures.push_back(formatLaunches(*record.launches));
     if (!record.verdict.empty())
         figures.push_back(record.verdict);
     if (record.timeUs)

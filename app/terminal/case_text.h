@@ -6,9 +6,9 @@
 
 namespace fuselens {
 
-/// One line, with its findings below it.
+/// Prints one line, with the case's findings below it.
 void printCase(Page& page, const CaseRecord& record);
-/// A table, with the findings below it.
+/// Prints a table, with the findings below it.
 void printCases(Page& page, const std::vector<CaseRecord>& records);
 /// Notes that many cases share are given once. The last line holds the counts.
 void printConclusion(Page& page, const std::vector<CaseRecord>& records, const std::vector<std::string>& notes);

@@ -13,18 +13,18 @@ public:
     ~Console() { setStatus(""); }
 
     Page resultPage() const { return Page(m_results); }
-    /// Flushed at once. Throws Error(Internal) when standard output cannot take it.
+    /// The text is flushed at once. Throws Error(Internal) when standard output cannot take it.
     void result(std::string_view text);
 
-    /// What a script printed. A terminal gets it without its control characters.
+    /// Passes on what a script printed. A terminal gets it without its control characters.
     void relay(std::string_view bytes);
     void remark(std::string_view sentence, Ink ink = Ink::Plain);
-    /// Empty to take it away. Nothing is shown away from a terminal.
+    /// An empty status removes the line. Only a terminal shows it.
     void setStatus(const std::string& status);
     bool showsStatus() const { return m_messages.isTerminal; }
 
 private:
-    /// False when the stream failed.
+    /// Returns false if the stream failed.
     bool write(std::FILE* stream, std::string_view text);
 
     const Medium m_results = Medium::of(stdout);

@@ -1,5 +1,6 @@
 #include "app/terminal/diff_text.h"
 
+#include "app/diff/diff_tables.h"
 #include "app/text/escape.h"
 #include "engine/report/encoding.h"
 
@@ -11,23 +12,14 @@
 namespace fuselens {
 namespace {
 
-/// Unchanged lines kept on each side of a change.
+/// This many unchanged lines are kept on each side of a change.
 constexpr std::ptrdiff_t contextLines = 2;
-constexpr size_t longestListing = 60;
-constexpr size_t mostSegments = 8;
+constexpr size_t maxListingLines = 60;
+constexpr size_t maxSegments = 8;
 
-void printFigures(Page& page, int indent, const std::vector<FigureDiff>& figures, bool withEqual) {
-    Table table{"lrrl", {"", "before", "after", ""}};
-    for (const FigureDiff& figure : figures) {
-        const Ink ink = figure.differs() ? Ink::Strong : Ink::Plain;
-        if (withEqual || figure.differs())
-            table.rows.push_back({{figure.label},
-                                  {figure.before.empty() ? "-" : figure.before, ink},
-                                  {figure.after.empty() ? "-" : figure.after, ink},
-                                  {figure.remark}});
-    }
-    if (!table.rows.empty())
-        page.table(indent, table);
+void printFigures(Page& page, int indent, std::vector<FigureDiff> figures, bool withEqual) {
+    std::erase_if(figures, [&](const FigureDiff& figure) { return !withEqual && !figure.differs(); });
+    page.table(indent, figureTable(figures));
 }
 
 bool isChange(const LineDiff& row) {
@@ -41,7 +33,7 @@ void printSideBySide(Page& page, const std::vector<LineDiff>& rows, bool everyth
         return page.medium().isTerminal ? clipped(forOneLine(text), std::max((page.medium().columns - margins) / 2, 20))
                                         : text;
     };
-    Table table{"lll"};
+    Table table = {.columns = std::vector<TableColumn>(3)};
     bool skipping = false;
     for (std::ptrdiff_t i = 0; i < std::ssize(rows); ++i) {
         const bool nearChange = std::any_of(rows.begin() + std::max<std::ptrdiff_t>(i - contextLines, 0),
@@ -50,7 +42,7 @@ void printSideBySide(Page& page, const std::vector<LineDiff>& rows, bool everyth
             skipping = !table.rows.empty();
             continue;
         }
-        if (!everything && table.rows.size() >= longestListing) {
+        if (!everything && table.rows.size() >= maxListingLines) {
             table.rows.push_back({{"… (--verbose shows all)", Ink::Faint}});
             break;
         }
@@ -64,44 +56,28 @@ void printSideBySide(Page& page, const std::vector<LineDiff>& rows, bool everyth
     page.table(4, table);
 }
 
-std::string headingOf(const Match& match) {
-    if (!match.before)
-        return fmt::format("segment {} is new", *match.after);
-    if (!match.after)
-        return fmt::format("segment {} is gone", *match.before);
-    return match.before == match.after ? fmt::format("segment {}", *match.after)
-                                       : fmt::format("segment {}, was {}", *match.after, *match.before);
-}
-
 void printSegments(Page& page, const std::vector<SegmentDiff>& segments, bool everything) {
     size_t changed = 0;
     for (const SegmentDiff& segment : segments) {
-        if (!everything && (segment.match.change == Change::Same || ++changed > mostSegments))
+        if (!everything && (segment.match.change == Change::Same || ++changed > maxSegments))
             continue;
         page.blank();
-        page.line(2, {{headingOf(segment.match), Ink::Strong}});
+        page.line(2, {{titleOfSegment(segment.match) + ": ", Ink::Strong}, changeCell(segment.match.change)});
         printFigures(page, 4, segment.figures, everything);
         if (everything || (segment.match.change == Change::Changed && std::ranges::any_of(segment.cuda, isChange))) {
             page.blank();
             printSideBySide(page, segment.cuda, everything);
         }
     }
-    if (changed > mostSegments)
-        page.line(2, {{fmt::format("… and {} more segments differ (--verbose shows all)", changed - mostSegments),
+    if (changed > maxSegments)
+        page.line(2, {{fmt::format("… and {} more segments differ (--verbose shows all)", changed - maxSegments),
                        Ink::Faint}});
 }
 
 void printFusion(Page& page, const std::string& title, const FusionDiff& fusion, bool everything) {
-    constexpr std::array<const char*, 4> verdicts = {"same ops, schedules and code", "changed", "only before",
-                                                     "only after"};
-    page.line(0, {{fmt::format("{}: {}: ", title, fusion.name), Ink::Strong},
-                  {verdicts[static_cast<size_t>(fusion.match.change)]}});
-    for (const std::string& sentence : fusion.worse)
-        page.paragraph(2, "worse: " + sentence, Ink::Bad);
-    for (const std::string& sentence : fusion.better)
-        page.paragraph(2, "better: " + sentence, Ink::Good);
-    for (const std::string& sentence : fusion.remarks)
-        page.paragraph(2, sentence);
+    page.line(0, {{fmt::format("{}: {}: ", title, fusion.name), Ink::Strong}, changeCell(fusion.match.change)});
+    for (const Span& sentence : sentencesOf(fusion))
+        page.paragraph(2, sentence.text, sentence.ink);
     printFigures(page, 2, fusion.figures, true);
     if (everything && !fusion.hostPhases.empty()) {
         page.blank();

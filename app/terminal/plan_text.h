@@ -2,11 +2,11 @@
 #pragma once
 
 #include "app/text/page.h"
-#include "engine/report/report.h"
+#include "engine/report/compilers.h"
 
 namespace fuselens {
 
-/// What to print beyond the usual.
+/// Says what to print beyond the usual.
 struct Detail {
     bool everything = false; ///< No list is cut short, equal segments are not folded, and CUDA keeps its helpers.
     bool ir = false;
@@ -15,9 +15,11 @@ struct Detail {
     bool sass = false;
 };
 
-/// The inputs and outputs, each segment with its kernels, and each cut with its reason.
-void printPlan(Page& page, const FusionReport& fusion, const Detail& detail);
-/// The IR and each distinct kernel's code, as far as `detail` asks.
+/// Prints the types of the fusion's inputs and outputs.
+void printSignature(Page& page, const FusionReport& fusion, const Detail& detail);
+/// Prints each of a compiler's segments with its kernels, and each cut with its reason.
+void printPlan(Page& page, const FusionReport& fusion, const std::string& compiler, const Detail& detail);
+/// Prints the IR and the code of every compiler's distinct kernels, as far as `detail` asks for them.
 void printListings(Page& page, const FusionReport& fusion, const Detail& detail);
 
 } // namespace fuselens

@@ -12,7 +12,7 @@ public:
     void addFailure(const std::string& workload) { m_rows.push_back({.workload = workload, .failed = true}); }
 
     size_t size() const { return m_rows.size(); }
-    /// The means cover only the workloads that are right and that every contender ran, so that they compare.
+    /// The means cover only the workloads that are right and that every compiler ran, so that they compare.
     Table table() const;
 
 private:
@@ -25,8 +25,8 @@ private:
         std::map<std::string, double> timesUs;
     };
 
-    /// Those that some row has.
-    std::vector<std::string> contenders() const;
+    /// Lists the timing keys that any row has.
+    std::vector<std::string> timingKeys() const;
     void addMeans(Table& table) const;
 
     std::vector<Row> m_rows;

@@ -6,13 +6,13 @@
 
 namespace fuselens {
 
-/// Control characters but the newline are spelt out, so that none can drive the terminal.
+/// Spells out every control character except the newline, so that none can drive the terminal.
 std::string forTerminal(std::string_view text);
-/// The same, on one line.
+/// Does the same, and also turns each newline into a space.
 std::string forOneLine(std::string_view text);
-/// For running text or a table's cell.
+/// Escapes running text or a table's cell.
 std::string forMarkdown(std::string_view text);
-/// A whole field, quoted if need be, that no spreadsheet takes for a formula.
+/// Returns a whole field, quoted where necessary, that no spreadsheet takes for a formula.
 std::string forCsv(std::string_view text);
 
 } // namespace fuselens

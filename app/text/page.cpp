@@ -17,39 +17,24 @@ namespace {
 
 Line headerRow(const Table& table) {
     Line row;
-    for (const std::string& title : table.header)
-        row.push_back({title, Ink::Faint});
+    for (const TableColumn& column : table.columns)
+        row.push_back({column.title, Ink::Faint});
     return row;
 }
 
 } // namespace
 
-void Table::dropEmptyColumns() {
-    for (size_t column = alignment.size(); column-- > 0;) {
-        if (std::ranges::any_of(rows,
-                                [&](const Line& row) { return column < row.size() && !row[column].text.empty(); }))
-            continue;
-        const auto erase = [&](auto& cells) {
-            if (column < cells.size())
-                cells.erase(cells.begin() + static_cast<std::ptrdiff_t>(column));
-        };
-        erase(alignment);
-        erase(header);
-        std::ranges::for_each(rows, erase);
-    }
-}
-
 std::string markdownOf(const Table& table) {
     const auto rowText = [&](const Line& row) {
         std::string text;
-        for (size_t column = 0; column < table.alignment.size(); ++column)
+        for (size_t column = 0; column < table.columns.size(); ++column)
             text +=
                 column < row.size() && !row[column].text.empty() ? "| " + forMarkdown(row[column].text) + " " : "| ";
         return text + "|\n";
     };
     std::string text = rowText(headerRow(table));
-    for (const char side : table.alignment)
-        text += side == 'r' ? "|--:" : "|---";
+    for (const TableColumn& column : table.columns)
+        text += column.holds == Holds::Figures ? "|--:" : "|---";
     text += "|\n";
     for (const Line& row : table.rows)
         text += rowText(row);
@@ -79,9 +64,9 @@ void Page::line(int indent, const Line& spans) {
 }
 
 void Page::paragraph(int indent, std::string_view text, Ink ink) {
-    constexpr int narrowest = 30;
-    constexpr int widestReadable = 120;
-    const size_t room = std::clamp(m_medium.columns, indent + narrowest, indent + widestReadable) - indent;
+    constexpr int minColumns = 30;  // On a narrower terminal, wrapping would leave a word or two on each line.
+    constexpr int maxColumns = 120; // Longer lines are hard to read.
+    const size_t room = std::clamp(m_medium.columns, indent + minColumns, indent + maxColumns) - indent;
     for (const std::string& whole : splitLines(text)) {
         std::string_view rest = whole;
         while (m_medium.isTerminal && rest.size() > room) {
@@ -102,9 +87,9 @@ void Page::listing(int indent, std::string_view text) {
 
 void Page::table(int indent, const Table& table) {
     std::vector<Line> rows = table.rows;
-    if (!table.header.empty())
-        rows.insert(rows.begin(), headerRow(table));
-    std::vector<int> widths(table.alignment.size());
+    if (Line header = headerRow(table); !textOf(header).empty())
+        rows.insert(rows.begin(), std::move(header));
+    std::vector<int> widths(table.columns.size());
     for (const Line& row : rows)
         for (size_t column = 0; column < row.size(); ++column)
             widths.at(column) = std::max(widths.at(column), widthOf(forOneLine(row[column].text)));
@@ -112,11 +97,12 @@ void Page::table(int indent, const Table& table) {
         Line spans;
         for (size_t column = 0; column < row.size(); ++column) {
             const Span padding{std::string(widths[column] - widthOf(forOneLine(row[column].text)), ' ')};
-            const bool keepsRight = table.alignment[column] == 'r';
+            const bool keepsRight = table.columns[column].holds == Holds::Figures;
             spans.insert(spans.end(), {keepsRight ? padding : row[column], keepsRight ? row[column] : padding, {"  "}});
         }
         line(indent, spans);
     }
+    paragraph(indent, table.caption, Ink::Faint);
 }
 
 } // namespace fuselens

@@ -14,7 +14,7 @@ Archive::Archive(const QString& path) : m_path(path), m_storePath(path.toStdStri
     refresh();
 }
 
-Worker::Sequel Archive::listRecent() {
+Worker::Continuation Archive::listRecent() {
     return [this, recent = m_store->recentCases(recentLimit)] {
         m_recent = recent;
         Q_EMIT recentChanged();
@@ -22,7 +22,7 @@ Worker::Sequel Archive::listRecent() {
 }
 
 void Archive::open(const QString& path, std::function<void()> onOpen) {
-    m_worker.run([this, path, onOpen = std::move(onOpen)]() -> Worker::Sequel {
+    m_worker.run([this, path, onOpen = std::move(onOpen)]() -> Worker::Continuation {
         m_store = Store(path.toStdString());
         m_storePath = path.toStdString();
         return [this, path, onOpen, showRecent = listRecent()] {
@@ -34,7 +34,7 @@ void Archive::open(const QString& path, std::function<void()> onOpen) {
 }
 
 void Archive::refresh() {
-    m_worker.run([this]() -> Worker::Sequel {
+    m_worker.run([this]() -> Worker::Continuation {
         if (!m_store && std::filesystem::exists(m_storePath))
             m_store = Store(m_storePath);
         return m_store ? listRecent() : nullptr;
@@ -42,7 +42,7 @@ void Archive::refresh() {
 }
 
 void Archive::save(const std::shared_ptr<const Report>& report, std::function<void(qint64)> onSaved) {
-    m_worker.run([this, report, onSaved = std::move(onSaved)]() -> Worker::Sequel {
+    m_worker.run([this, report, onSaved = std::move(onSaved)]() -> Worker::Continuation {
         if (!m_store)
             m_store = Store(m_storePath, Store::Mode::CreateIfMissing);
         const qint64 id = m_store->saveAsRun(*report);
@@ -54,7 +54,7 @@ void Archive::save(const std::shared_ptr<const Report>& report, std::function<vo
 }
 
 void Archive::load(qint64 id, std::function<void(std::shared_ptr<const Report>)> onLoaded) {
-    m_worker.run([this, id, onLoaded = std::move(onLoaded)]() -> Worker::Sequel {
+    m_worker.run([this, id, onLoaded = std::move(onLoaded)]() -> Worker::Continuation {
         ensure(m_store.has_value(), "a stored run comes from an open database");
         return [onLoaded, report = std::make_shared<Report>(m_store->report(id))] { onLoaded(report); };
     });
@@ -62,7 +62,7 @@ void Archive::load(qint64 id, std::function<void(std::shared_ptr<const Report>)>
 
 void Archive::loadHistory(const std::string& scriptPath, const std::string& key,
                           std::function<void(const std::vector<StoredCase>&)> onLoaded) {
-    m_worker.run([this, scriptPath, key, onLoaded = std::move(onLoaded)]() -> Worker::Sequel {
+    m_worker.run([this, scriptPath, key, onLoaded = std::move(onLoaded)]() -> Worker::Continuation {
         return [onLoaded, cases = m_store ? m_store->history(scriptPath, key) : std::vector<StoredCase>()] {
             onLoaded(cases);
         };

@@ -32,7 +32,7 @@ Q_SIGNALS:
     void failed(const QString& message);
 
 private:
-    Worker::Sequel listRecent();
+    Worker::Continuation listRecent();
 
     QString m_path;
     std::vector<StoredCase> m_recent;

@@ -1,7 +1,7 @@
 // Two Reports side by side, in a window of their own: figures, ops, and each segment's configuration and CUDA.
 #pragma once
 
-#include "app/diff/report_diff.h"
+#include "app/diff/diff_tables.h"
 #include "views/code/syntax.h"
 
 #include <QDialog>
@@ -20,9 +20,9 @@ public:
 private:
     /// One entry of the list on the left.
     struct Page {
-        QString title;
-        std::optional<Change> change; ///< Absent for figures that always differ.
-        QStringList sentences;
+        std::string title;
+        Span state;
+        std::vector<Span> sentences;
         std::vector<FigureDiff> figures;
         std::vector<LineDiff> lines;
         Language language = Language::Cuda;

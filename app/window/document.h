@@ -25,7 +25,7 @@ struct Document {
     };
     int id = 0;
     Source source = Source::Script;
-    QString path; ///< Of the script, the Report file or the database.
+    QString path; ///< The path of the script, the Report file or the database.
     QString title;
     std::string part; ///< The script that it shows, in a file of several Reports.
     StoredAt stored;
@@ -35,9 +35,9 @@ struct Document {
     QString output; ///< The end of what its last job printed.
     bool isWaiting = false;
     ScriptAccess access;   ///< What the user has granted the script. It holds while the Document stays open.
-    std::stop_source stop; ///< Of its last job.
+    std::stop_source stop; ///< This stops its last job.
 
-    /// The failure of that fusion, or else of the script as a whole; null if there is none.
+    /// Returns the failure of that fusion, or else that of the script as a whole, or else null.
     const JobFailure* failureOf(int index) const;
 };
 
@@ -48,7 +48,7 @@ QString messageOf(const Document& document, const JobFailure& failure);
 /// It may not if the user would lose something.
 bool losesNothing(const Report& unfinished, const Report& shown);
 
-/// `report`, with the PTX and SASS that `listed` has for kernels of the same source.
+/// Returns `report` with the PTX and SASS that `listed` has for kernels of the same source.
 Report withListings(Report report, const Report& listed);
 
 } // namespace fuselens

@@ -48,7 +48,7 @@ ExperimentDialog::ExperimentDialog(Workspace& workspace, const QString& title, c
     setRunning(false);
 }
 
-void ExperimentDialog::start(const std::function<Worker::Sequel(Workbench&)>& work) {
+void ExperimentDialog::start(const std::function<Worker::Continuation(Workbench&)>& work) {
     m_stop = {};
     setRunning(true);
     say("Starting…");
@@ -59,23 +59,23 @@ void ExperimentDialog::start(const std::function<Worker::Sequel(Workbench&)>& wo
     const bool keepValues = m_workspace.settings().keepValues;
     job.request.preciseMath = factOf(m_report->environment, "math") == "precise";
     m_workspace.jobs().submitExperiment(
-        job, m_stop, [work, hasGpu, keepValues, self = QPointer(this)](Workbench& bench) -> Worker::Sequel {
-            Worker::Sequel sequel;
+        job, m_stop, [work, hasGpu, keepValues, self = QPointer(this)](Workbench& bench) -> Worker::Continuation {
+            Worker::Continuation continuation;
             QString failure;
             try {
                 bench.whyNoGpu = hasGpu ? "" : "this machine has no GPU";
                 bench.keepValues = keepValues;
-                sequel = work(bench);
+                continuation = work(bench);
             } catch (const std::exception& error) {
                 failure = qt(error.what());
             }
-            return [self, sequel, failure, wasCancelled = bench.isCancelled()] {
+            return [self, continuation, failure, wasCancelled = bench.isCancelled()] {
                 if (!self)
                     return;
                 self->setRunning(false);
                 self->say(wasCancelled ? "Cancelled." : failure, wasCancelled ? "muted" : "bad");
-                if (sequel)
-                    sequel();
+                if (continuation)
+                    continuation();
             };
         });
 }
@@ -95,7 +95,7 @@ void ExperimentDialog::save(const Export& made) {
         if (question.exec() != QMessageBox::Yes)
             return say("Nothing was written.");
     }
-    start([this, made](Workbench&) -> Worker::Sequel {
+    start([this, made](Workbench&) -> Worker::Continuation {
         writeExport(made);
         return [this, text = qt(describeWritten(made) + ". " + joined(made.notes, " "))] { say(text.trimmed()); };
     });
@@ -103,8 +103,8 @@ void ExperimentDialog::save(const Export& made) {
 
 void ExperimentDialog::say(const QString& text, const char* role) {
     // A compiler's log can be longer than the screen.
-    constexpr int mostLines = 12;
-    m_status->setText(text.section('\n', 0, mostLines - 1));
+    constexpr int maxLines = 12;
+    m_status->setText(text.section('\n', 0, maxLines - 1));
     setRole(m_status, role);
 }
 

@@ -21,13 +21,14 @@ public:
     ~ExperimentDialog() override { m_stop.request_stop(); }
 
 protected:
-    /// Is about the Workspace's current fusion, as it is now. `verb` names the button that calls `begin`.
+    /// The dialog is about the Workspace's current fusion, as it is now. `verb` names the button that calls `begin`.
     ExperimentDialog(Workspace& workspace, const QString& title, const QString& verb, QWidget* parent);
 
     virtual void begin() = 0;
 
-    /// `work` runs on another thread, and may outlive the dialog: only its Sequel, which is then dropped, may use it.
-    void start(const std::function<Worker::Sequel(Workbench&)>& work);
+    /// `work` runs on another thread, and may outlive the dialog: only its Continuation, which is then dropped, may use
+    /// it.
+    void start(const std::function<Worker::Continuation(Workbench&)>& work);
     /// Asks before it replaces a file.
     void save(const Export& made);
     void say(const QString& text, const char* role = "muted");
@@ -41,12 +42,12 @@ protected:
     const std::shared_ptr<const Report> m_report;
     const int m_fusion;
     QFormLayout* const m_form;
-    QVBoxLayout* const m_body; ///< Below the form.
+    QVBoxLayout* const m_body; ///< This lies below the form.
 
 private:
     void setRunning(bool isRunning);
 
-    QString m_script; ///< Empty for a Report.
+    QString m_script; ///< This is empty for a Report.
     ScriptAccess m_access;
     QLabel* m_status;
     QDialogButtonBox* m_buttons;
@@ -58,6 +59,8 @@ private:
 // Each opens beside the window, and deletes itself when it is closed. `segment` is the selected one, or -1.
 void showExportDialog(Workspace& workspace, int segment, QWidget* parent);
 void showWhatIfDialog(Workspace& workspace, const Selection& selection, QWidget* parent);
+/// Opens the what-if dialog with only these cuts ticked, and runs it at once.
+void tryCuts(Workspace& workspace, const std::vector<int>& values, QWidget* parent);
 void showSweepDialog(Workspace& workspace, QWidget* parent);
 void showMinimizeDialog(Workspace& workspace, QWidget* parent);
 

@@ -43,9 +43,7 @@ private:
         if (m_report->fusions.size() > 1)
             m_scope->addItem("All " + counted(m_report->fusions.size(), "fusion"), allFusions);
         for (int i = 0; m_format->currentData() == "repro" && i < std::ssize(fusion().segments); ++i)
-            m_scope->addItem(QString("Segment %1: ").arg(i) + qt(fusion().segments[i].scheduler) +
-                                 (i == selected ? " (selected)" : ""),
-                             i);
+            m_scope->addItem(qt("Only " + titleOfSegment(fusion(), i)) + (i == selected ? " (selected)" : ""), i);
     }
 
     void begin() override {
@@ -56,9 +54,9 @@ private:
                                 .fusion = scope == allFusions ? std::nullopt : std::optional(m_fusion),
                                 .segment = scope < 0 ? std::nullopt : std::optional(scope),
                                 .destination = m_folder->text().toStdString()};
-        start([this, order, report = m_report](Workbench& bench) -> Worker::Sequel {
+        start([this, order, report = m_report](Workbench& bench) -> Worker::Continuation {
             const Export made = makeExport(bench, *report, order);
-            return bench.isCancelled() ? Worker::Sequel() : [this, made] { save(made); };
+            return bench.isCancelled() ? Worker::Continuation() : [this, made] { save(made); };
         });
     }
 

@@ -4,6 +4,7 @@
 #include "views/code/script_panel.h"
 #include "views/graph/graph_panel.h"
 #include "views/panels/check_panel.h"
+#include "views/panels/compiler_bar.h"
 #include "views/panels/details_panel.h"
 #include "views/style/theme.h"
 #include "views/timing/history_panel.h"
@@ -20,16 +21,20 @@ namespace fuselens {
 
 Inspector::Inspector(PanelGroup& group, const QString& layoutProgram)
     : fusions(new TableView("Fusions", "Nothing is open.")),
-      runs(new TableView("Recent runs", "Runs that you profile appear here.")), graph(new GraphPanel(layoutProgram)),
-      script(new ScriptPanel), code(new CodePanel), timing(new TimingPanel), check(new CheckPanel),
-      history(new HistoryPanel), output(new QPlainTextEdit), m_centre(new QStackedWidget), m_notice(new Placeholder) {
+      runs(new TableView("Recent runs", "Runs that you profile appear here.")), compilers(new CompilerBar),
+      graph(new GraphPanel(layoutProgram)), script(new ScriptPanel), code(new CodePanel), timing(new TimingPanel),
+      check(new CheckPanel), history(new HistoryPanel), output(new QPlainTextEdit), m_centre(new QStackedWidget),
+      m_notice(new Placeholder) {
     setWindowFlags(Qt::Widget);
     setDockOptions(AllowNestedDocks | AllowTabbedDocks);
     setCorner(Qt::BottomLeftCorner, Qt::LeftDockWidgetArea);
     setCorner(Qt::BottomRightCorner, Qt::RightDockWidgetArea);
     m_centre->addWidget(graph);
     m_centre->addWidget(m_notice);
-    setCentralWidget(m_centre);
+    setCentralWidget(new QWidget);
+    QVBoxLayout* column = makeColumn(centralWidget());
+    column->addWidget(compilers);
+    column->addWidget(m_centre, 1);
 
     output->setAccessibleName("Output of the script");
     output->setPlaceholderText("What the script prints appears here.");
@@ -40,7 +45,7 @@ Inspector::Inspector(PanelGroup& group, const QString& layoutProgram)
 
     auto* details = new DetailsPanel;
     auto* host = new HostPanel;
-    for (Panel* panel : std::initializer_list<Panel*>{graph, details, script, code, timing, check, host})
+    for (Panel* panel : std::initializer_list<Panel*>{compilers, graph, details, script, code, timing, check, host})
         group.add(panel);
     const std::initializer_list<std::tuple<const char*, const char*, QWidget*>> docks = {
         {"fusions", "Fusions", fusions}, {"runs", "Recent runs", runs}, {"details", "Details", details},
@@ -89,6 +94,16 @@ void Inspector::resetLayout() {
     resizeDocks({dock("timing")}, {std::max(share(height(), 0.32), 250)}, Qt::Vertical);
     resizeDocks({dock("details"), dock("code")}, {std::max(share(width(), 0.18), 280), share(width(), 0.33)},
                 Qt::Horizontal);
+}
+
+void Inspector::setCodeIsPaired(bool paired) {
+    constexpr double pairedShare = 0.45; // More would leave the graph and the timing table too narrow to read.
+    if (!m_arranged || paired == (m_unpairedCodeWidth > 0))
+        return;
+    const int present = dock("code")->width();
+    const int wanted = paired ? std::max(present, static_cast<int>(width() * pairedShare)) : m_unpairedCodeWidth;
+    m_unpairedCodeWidth = paired ? present : 0;
+    resizeDocks({dock("code")}, {wanted}, Qt::Horizontal);
 }
 
 void Inspector::showEvent(QShowEvent* event) {

@@ -12,6 +12,7 @@ namespace fuselens {
 
 class CheckPanel;
 class CodePanel;
+class CompilerBar;
 class GraphPanel;
 class HistoryPanel;
 class Placeholder;
@@ -31,12 +32,15 @@ public:
     void setSavedLayout(const QByteArray& state) { m_savedLayout = state; }
     QByteArray currentLayout() const { return m_arranged ? saveState() : m_savedLayout; }
     void resetLayout();
-    /// Brings a dock to the front by its object name, such as "history". False if there is none.
+    /// Widens the Code panel for two listings side by side, or gives that width back.
+    void setCodeIsPaired(bool paired);
+    /// Brings a dock to the front by its object name, such as "history". Returns false if there is none.
     bool raisePanel(const QString& name, Focus focus = Focus::Follows);
     const QList<QDockWidget*>& docks() const { return m_docks; }
 
     TableView* const fusions;
     TableView* const runs;
+    CompilerBar* const compilers;
     GraphPanel* const graph;
     ScriptPanel* const script;
     CodePanel* const code;
@@ -55,8 +59,9 @@ private:
     Placeholder* m_notice;
     QList<QDockWidget*> m_docks;
     QByteArray m_savedLayout;
-    QString m_raisedEarly; ///< Before the first arrangement, which would undo it.
+    QString m_raisedEarly; ///< A dock that was raised before the first arrangement, which would undo that.
     bool m_arranged = false;
+    int m_unpairedCodeWidth = 0; ///< This is 0 unless the Code panel has been widened.
 };
 
 } // namespace fuselens

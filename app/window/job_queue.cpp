@@ -35,7 +35,7 @@ JobQueue::~JobQueue() {
 
 void JobQueue::submit(const Order& order) {
     m_stops.push_back(order.stop);
-    m_worker.run([this, order]() -> Worker::Sequel {
+    m_worker.run([this, order]() -> Worker::Continuation {
         auto result = std::make_shared<JobResult>(JobResult{.cancelled = true});
         const std::stop_token stop = order.stop.get_token();
         if (!stop.stop_requested())
@@ -52,7 +52,7 @@ void JobQueue::submit(const Order& order) {
 }
 
 void JobQueue::submitExperiment(const Job& job, const std::stop_source& stop,
-                                const std::function<Worker::Sequel(Workbench&)>& work) {
+                                const std::function<Worker::Continuation(Workbench&)>& work) {
     m_stops.push_back(stop);
     m_worker.run([this, order = Order{job, nullptr, stop}, work] {
         Workbench bench(order.job, m_runner, {.onPhase = observerOf(order).onPhase}, order.stop.get_token());

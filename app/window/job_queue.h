@@ -30,7 +30,7 @@ public:
     void submit(const Order& order);
     /// `work` takes its turn among the jobs, with their runner.
     void submitExperiment(const Job& job, const std::stop_source& stop,
-                          const std::function<Worker::Sequel(Workbench&)>& work);
+                          const std::function<Worker::Continuation(Workbench&)>& work);
     /// Each job still ends through its `onEnd`, with what it had.
     void cancelAll();
     bool isBusy() const { return m_worker.isBusy(); }

@@ -1,67 +1,76 @@
 #include "app/window/lists.h"
 
+#include "engine/report/cells.h"
 #include "engine/report/statistics.h"
 #include "views/model/text.h"
-#include "views/style/theme.h"
 
-#include <QFileInfo>
+#include <fmt/core.h>
+
+#include <filesystem>
 
 namespace fuselens {
 namespace {
 
-const QString dot = " · ";
+constexpr const char* dot = " · ";
 
-Cell stateOf(const Document& document, int index) {
+Span stateOf(const Document& document, int index) {
     if (const JobFailure* failure = document.failureOf(index))
-        return {.text = qt(failure->message).simplified(), .colour = theme().bad};
+        return {qt(failure->message).simplified().toStdString(), Ink::Bad};
     const std::vector<FusionReport>& fusions = document.report->fusions;
-    if (index >= fusions.size() || fusions[index].ops.empty())
+    if (index >= fusions.size() || compilersOf(fusions[index]).empty())
         return {document.isWaiting ? "working…" : "not planned"};
     const FusionReport& fusion = fusions[index];
-    QStringList figures = {counted(fusion.launches, "launch", "launches")};
+    std::vector<std::string> figures = {isPlanned(fusion) ? formatLaunches(fusion.launches)
+                                                          : listCompilers(compilersOf(fusion))};
     if (const auto time = medianUs(fusion))
-        figures << qt(formatTime(*time));
+        figures.push_back(formatTime(*time));
     if (fusion.check)
-        figures << qt(nameOf(fusion.check->verdict));
+        figures.push_back(verdictCell(fusion.check->verdict).text);
     if (document.isWaiting)
-        figures << "working…";
-    return {.text = figures.join(dot),
-            .colour = fusion.check && !isRight(fusion.check->verdict) ? theme().bad : QColor()};
+        figures.emplace_back("working…");
+    return {joined(figures, dot), fusion.check && !isRight(fusion.check->verdict) ? Ink::Bad : Ink::Plain};
 }
 
 } // namespace
 
-std::vector<TableRow> fusionRows(const std::list<Document>& documents) {
-    std::vector<TableRow> rows;
-    for (const Document& document : documents) {
-        const std::vector<std::string> names = fusionKeys(*document.report);
-        for (int index = 0; index < std::max<size_t>(names.size(), 1); ++index) {
-            const QString name = names.empty() ? QString() : qt(names[index]);
-            const Cell title = {.text = names.size() > 1 ? name + dot + document.title : document.title,
-                                .toolTip = (name + '\n' + document.path).trimmed()};
-            rows.push_back({{title, stateOf(document, index)}, FusionKey{document.id, index}.packed()});
-        }
+std::vector<ListedFusion> listFusions(const std::list<Document>& documents) {
+    std::vector<ListedFusion> listed;
+    for (const Document& document : documents)
+        for (int index = 0; index < std::max<size_t>(document.report->fusions.size(), 1); ++index)
+            listed.push_back({&document, index});
+    return listed;
+}
+
+std::vector<Line> fusionRows(const std::list<Document>& documents) {
+    std::vector<Line> rows;
+    std::vector<std::string> names;
+    for (const auto& [document, index] : listFusions(documents)) {
+        if (index == 0)
+            names = fusionKeys(*document->report);
+        const std::string title = document->title.toStdString();
+        const Span heading = {.text = names.size() > 1 ? names[index] + dot + title : title,
+                              .detail = (names.empty() ? "" : names[index] + '\n') + document->path.toStdString()};
+        rows.push_back({heading, stateOf(*document, index)});
     }
     return rows;
 }
 
-std::vector<TableRow> runRows(const std::vector<StoredCase>& cases) {
-    std::vector<TableRow> rows;
+std::vector<Line> runRows(const std::vector<StoredCase>& cases) {
+    std::vector<Line> rows;
     for (const StoredCase& stored : cases) {
         const CaseRecord& record = stored.record;
-        QStringList figures;
+        std::vector<std::string> figures;
         if (isBad(record.status))
-            figures << qt(nameOf(record.status));
+            figures.emplace_back(nameOf(record.status));
         if (record.timeUs)
-            figures << qt(formatTime(*record.timeUs));
+            figures.push_back(formatTime(*record.timeUs));
         else if (record.launches)
-            figures << counted(*record.launches, "launch", "launches");
-        figures << localTime(stored.createdAt);
-        const QString run = QString("run %1 ").arg(stored.run) + qt(stored.runName);
-        const QStringList facts = {qt(record.script), qt(record.fusion), run, qt(stored.device)};
-        rows.push_back({{{.text = QFileInfo(qt(record.script)).fileName(), .toolTip = facts.join('\n').trimmed()},
-                         {.text = figures.join(dot), .colour = isBad(record.status) ? theme().bad : QColor()}},
-                        std::ssize(rows)});
+            figures.push_back(formatLaunches(*record.launches));
+        figures.push_back(localTime(stored.createdAt).toStdString());
+        const Span heading = {.text = std::filesystem::path(record.script).filename(),
+                              .detail = fmt::format("{}\n{}\nrun {} {}\n{}", record.script, record.fusion, stored.run,
+                                                    stored.runName, stored.device)};
+        rows.push_back({heading, {joined(figures, dot), isBad(record.status) ? Ink::Bad : Ink::Plain}});
     }
     return rows;
 }

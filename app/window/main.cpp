@@ -17,7 +17,7 @@ namespace fuselens {
 namespace {
 
 constexpr QSize screenshotSize = {1600, 900};
-constexpr int longestSide = 8192;
+constexpr int maxSide = 8192;
 
 [[noreturn]] void refuse(const QString& message) {
     throw Error(ErrorKind::BadInput, message.toStdString());
@@ -84,8 +84,8 @@ Settings settingsOf(const QCommandLineParser& options) {
 
 QSize sizeOf(const QString& text) {
     const QSize size(text.section('x', 0, 0).toInt(), text.section('x', 1).toInt());
-    if (size.isEmpty() || size.width() > longestSide || size.height() > longestSide)
-        refuse(QString("--size needs a width and a height of at most %1, such as 1366x768").arg(longestSide));
+    if (size.isEmpty() || size.width() > maxSide || size.height() > maxSide)
+        refuse(QString("--size needs a width and a height of at most %1, such as 1366x768").arg(maxSide));
     return size;
 }
 

@@ -1,16 +1,19 @@
 #include "app/window/main_window.h"
 
 #include "app/window/comparison.h"
+#include "app/window/experiment_dialog.h"
 #include "app/window/inspector.h"
 #include "app/window/lists.h"
 #include "app/window/menus.h"
 #include "app/window/script_questions.h"
+#include "engine/report/sentences.h"
 #include "views/code/code_panel.h"
 #include "views/code/script_panel.h"
 #include "views/graph/graph_panel.h"
 #include "views/model/text.h"
 #include "views/panels/banner.h"
 #include "views/panels/check_panel.h"
+#include "views/panels/compiler_bar.h"
 #include "views/panels/summary_strip.h"
 #include "views/panels/welcome_page.h"
 #include "views/timing/timing_panel.h"
@@ -35,14 +38,20 @@
 namespace fuselens {
 namespace {
 
-constexpr int mostRecentFiles = 12;
+constexpr int maxRecentFiles = 12;
 
 QString pathText(const std::filesystem::path& path) {
     return qt(path.native());
 }
 
-/// A title and an explanation for a Document that has no graph to show.
-std::pair<QString, QString> whyNoGraph(const Document& document) {
+/// Returns a title and an explanation for a Document that has no graph to show.
+std::pair<QString, QString> whyNoGraph(const Document& document, const ShownFusion& shown) {
+    if (!shown.isOwn())
+        return {qt("No kernels of " + labelOfCompiler(shown.compiler()) + " were recorded"),
+                qt(howToRecord(shown.compiler()))};
+    if (!shown.fusion().others.empty())
+        return {"Fuselens has not planned this fusion",
+                "A dump holds only its own compiler's kernels. Open the script, and pass the dump to --compare."};
     if (document.isWaiting)
         return {"Working…", "The status bar shows the phase. Esc cancels."};
     if (const JobFailure* failure = document.failureOf(document.fusion))
@@ -57,7 +66,8 @@ std::pair<QString, QString> whyNoGraph(const Document& document) {
 MainWindow::MainWindow(const Surroundings& surroundings, const Settings& settings, Memory memory)
     : m_memory(memory), m_workspace(surroundings, settings), m_banner(new Banner), m_pages(new QStackedWidget),
       m_welcome(new WelcomePage(pathText(surroundings.installation.samples))),
-      m_inspector(new Inspector(m_panels, pathText(surroundings.installation.layout))) {
+      m_inspector(new Inspector(m_panels, pathText(surroundings.installation.layout))),
+      m_provenance(new ElidedLabel("muted")) {
     setWindowIcon(QIcon(":/icons/fuselens.svg"));
     setAcceptDrops(true);
     setContextMenuPolicy(Qt::NoContextMenu);
@@ -105,13 +115,12 @@ void MainWindow::makeStatusBar() {
     activity->hide();
     auto* phase = new ElidedLabel;
     phase->setAccessibleName("Phase");
-    auto* notice = new ElidedLabel("muted");
-    notice->setText(qt(provenanceNotice));
+    m_provenance->setAccessibleName("Whose kernels");
     statusBar()->setSizeGripEnabled(false);
     statusBar()->setContentsMargins(6, 0, 6, 0);
     statusBar()->addWidget(activity);
     statusBar()->addWidget(phase, 1);
-    statusBar()->addPermanentWidget(notice);
+    statusBar()->addPermanentWidget(m_provenance);
 
     JobQueue* const jobs = &m_workspace.jobs();
     connect(jobs, &JobQueue::phaseChanged, phase, [phase](const QString& text) { phase->setText("Phase: " + text); });
@@ -146,7 +155,7 @@ void MainWindow::connectWorkspace() {
         QStringList paths = m_recentFiles;
         paths.removeAll(path);
         paths.prepend(path);
-        setRecentFiles(paths.mid(0, mostRecentFiles));
+        setRecentFiles(paths.mid(0, maxRecentFiles));
     });
     connect(&m_workspace.archive(), &Archive::recentChanged, this, [this] {
         showRecentRuns();
@@ -162,8 +171,8 @@ void MainWindow::connectPanels() {
     connect(m_welcome, &WelcomePage::runChosen, this, openRecentRun);
     connect(m_inspector->runs, &TableView::rowOpened, this, openRecentRun);
     connect(m_inspector->fusions, &TableView::rowPicked, this, [this](qint64 row) {
-        const FusionKey key = FusionKey::unpacked(row);
-        m_workspace.choose(key.document, key.fusion);
+        const ListedFusion picked = listFusions(m_workspace.documents()).at(row);
+        m_workspace.choose(picked.document->id, picked.fusion);
     });
     connect(m_inspector->history, &HistoryPanel::runOpened, this, [this](qint64 report) {
         if (const auto stored = std::ranges::find(m_history, report, &StoredCase::report); stored != m_history.end())
@@ -180,11 +189,20 @@ void MainWindow::connectPanels() {
         m_inspector->raisePanel("script");
         m_inspector->script->setErrorLine(line);
     });
+    connect(&m_panels, &PanelGroup::regrouped, this, &MainWindow::showCurrent);
+    connect(m_inspector->compilers, &CompilerBar::cutsWanted, this,
+            [this](const std::vector<int>& values) { tryCuts(m_workspace, values, this); });
     connect(&m_panels, &PanelGroup::selected, this, [this](const Selection& selection) {
         // A cut's reason is shown nowhere else.
         if (selection.cut >= 0)
             m_inspector->raisePanel("details", Inspector::Focus::Stays);
     });
+}
+
+Selection MainWindow::ownSelection() const {
+    const ShownFusion& shown = *m_panels.shown();
+    return shown.isOwn() ? m_panels.selection()
+                         : carryOver(shown, m_panels.selection(), *shown.regroupedBy(ownCompiler));
 }
 
 bool MainWindow::isSettled() const {
@@ -199,15 +217,23 @@ void MainWindow::showCurrent() {
         m_panels.show(nothingShown());
     } else if (document->report.get() != &m_panels.shown()->report() || index != m_shownIndex) {
         m_shownIndex = index;
-        m_panels.show(std::make_shared<ShownFusion>(document->report, index));
+        // The switch stays where it is, if the new fusion has that compiler too.
+        const std::string& compiler = m_panels.shown()->compiler();
+        const bool staysOnOther = count > 0 && document->report->fusions[index].others.contains(compiler);
+        m_panels.show(std::make_shared<ShownFusion>(document->report, index, staysOnOther ? compiler : ""));
         showHistory();
     }
     const ShownFusion& shown = *m_panels.shown();
     const auto [title, explanation] =
-        document && !shown.isPlanned() ? whyNoGraph(*document) : std::pair<QString, QString>();
+        document && !shown.isPlanned() ? whyNoGraph(*document, shown) : std::pair<QString, QString>();
     m_inspector->setGraphNotice(title, explanation);
+    const bool isPaired = !shown.isOwn() && shown.isPlanned() && isPlanned(shown.fusion());
+    m_inspector->setCodeIsPaired(isPaired);
+    m_provenance->setText(qt(describeProvenance(shown.fusion(), shown.compiler())) +
+                          (isPaired ? " Code shows Fuselens's on the left." : ""));
     m_inspector->fusions->setRows(fusionRows(m_workspace.documents()));
-    m_inspector->fusions->selectKey(document ? FusionKey{document->id, index}.packed() : -1);
+    const std::vector<ListedFusion> listed = listFusions(m_workspace.documents());
+    m_inspector->fusions->selectKey(std::ranges::find(listed, ListedFusion{document, index}) - listed.begin());
     markRecentRun();
     showFailure(document);
     showOutput();
@@ -221,7 +247,7 @@ void MainWindow::showCurrent() {
 void MainWindow::showFailure(const Document* document) {
     const JobFailure* const failure = document ? document->failureOf(m_shownIndex) : nullptr;
     const QString message = failure ? messageOf(*document, *failure) : QString();
-    // One that the user has dismissed stays away.
+    // A failure that the user has dismissed is not shown again.
     if (std::exchange(m_shownFailure, message) == message)
         return;
     m_inspector->script->setErrorLine(failure ? failure->line : 0);
@@ -232,7 +258,7 @@ void MainWindow::showFailure(const Document* document) {
 }
 
 void MainWindow::showRecentRuns() {
-    const std::vector<TableRow> rows = runRows(m_workspace.archive().recent());
+    const std::vector<Line> rows = runRows(m_workspace.archive().recent());
     m_inspector->runs->setRows(rows);
     m_welcome->setRecentRuns(rows);
     markRecentRun();

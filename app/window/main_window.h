@@ -6,6 +6,7 @@
 
 #include <QMainWindow>
 
+class QLabel;
 class QMimeData;
 class QStackedWidget;
 
@@ -27,8 +28,10 @@ public:
 
     Workspace& workspace() { return m_workspace; }
     PanelGroup& panels() { return m_panels; }
+    /// Returns the Selection as experiments and exports need it, in Fuselens's own segments.
+    Selection ownSelection() const;
     Inspector& inspector() { return *m_inspector; }
-    /// Nothing is being read, run, laid out or drawn.
+    /// Returns true if nothing is being read, run, laid out or drawn.
     bool isSettled() const;
 
     // Commands of the menus.
@@ -66,6 +69,7 @@ private:
     QStackedWidget* m_pages;
     WelcomePage* m_welcome;
     Inspector* m_inspector;
+    QLabel* m_provenance; ///< The status line, which says whose kernels are on screen.
     QStringList m_recentFiles;
     std::vector<StoredCase> m_history;
     int m_shownIndex = -1;

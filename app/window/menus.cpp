@@ -4,9 +4,11 @@
 #include "app/window/experiment_dialog.h"
 #include "app/window/inspector.h"
 #include "app/window/main_window.h"
+#include "engine/report/sentences.h"
 #include "views/graph/graph_panel.h"
 #include "views/graph/graph_view.h"
 #include "views/model/text.h"
+#include "views/panels/compiler_bar.h"
 
 #include <QActionGroup>
 #include <QApplication>
@@ -48,7 +50,7 @@ public:
         needsDocument(reload);
         needsFusion(add(menu, "&Save the Report as…", QKeySequence::Save, [=] { window->chooseReportFile(); }));
         needsFusion(add(menu, "&Export…", QKeySequence("Ctrl+E"),
-                        [=] { showExportDialog(window->workspace(), window->panels().selection().segment, window); }));
+                        [=] { showExportDialog(window->workspace(), window->ownSelection().segment, window); }));
         needsDocument(add(menu, "&Close", QKeySequence("Ctrl+W"), [=] { window->workspace().close(); }));
         menu->addSeparator();
         add(menu, "&Quit", QKeySequence("Ctrl+Q"), [=] { window->close(); });
@@ -78,6 +80,7 @@ public:
         Inspector* const inspector = &m_window->inspector();
         GraphView* const graph = inspector->graph->view();
         needsDocument(add(menu, "&Graph", QKeySequence("Ctrl+G"), [=] { graph->setFocus(); }));
+        needsFusion(add(menu, "Next &compiler", QKeySequence("Ctrl+K"), [=] { inspector->compilers->showNext(); }));
         int number = 0;
         for (const QDockWidget* dock : inspector->docks())
             needsDocument(add(menu, dock->windowTitle(), QKeySequence(QString("Alt+%1").arg(++number % 10)),
@@ -126,7 +129,8 @@ public:
         add(menu, "&About Fuselens", {}, [=] {
             QMessageBox::about(window, "About Fuselens",
                                "<b>Fuselens " + qt(fuselensVersion()) + "</b><p>A fusion inspector and profiler. " +
-                                   qt(provenanceNotice) + "</p><p>MIT licence. Built on Qt and Graphviz.</p>");
+                                   qt(provenanceOfDocument(true)) +
+                                   "</p><p>MIT licence. Built on Qt and Graphviz.</p>");
         });
     }
 
@@ -174,7 +178,7 @@ private:
     void addExperiments(QMenu* menu) {
         MainWindow* const window = m_window;
         needsFusion(add(menu, "&What if…", Qt::Key_F8,
-                        [=] { showWhatIfDialog(window->workspace(), window->panels().selection(), window); }));
+                        [=] { showWhatIfDialog(window->workspace(), window->ownSelection(), window); }));
         needsFusion(add(menu, "&Sweep…", Qt::Key_F9, [=] { showSweepDialog(window->workspace(), window); }));
         needsFusion(add(menu, "&Minimize…", QKeySequence("Shift+F9"),
                         [=] { showMinimizeDialog(window->workspace(), window); }));

@@ -25,17 +25,17 @@ public:
           m_save(addButton("&Save…", [this] { chooseFile(); })) {
         // In the order of Kind.
         m_kind->addItems({"the result is wrong", "Fuselens crashes, in the same words", "there are too many launches",
-                          "the kernels are slower than a peer's", "a command ends as it does now"});
+                          "the kernels are slower than another compiler's", "a command ends as it does now"});
         m_launches->setRange(0, 1'000'000);
         m_launches->setValue(std::max(fusion().launches - 1, 0));
-        m_peer->addItem("Eager PyTorch", "eager");
+        m_peer->addItem("The op-by-op replay", "eager");
         m_peer->addItem("torch.compile", "compile");
         m_command->setPlaceholderText("python {}");
         m_command->setToolTip("A shell command, in which {} stands for the script. It runs unconfined.");
         m_expected->setPlaceholderText("Anything");
         addRow("Shrink &while", m_kind);
         addRow("&More launches than", m_launches);
-        addRow("&Peer", m_peer);
+        addRow("Com&piler", m_peer);
         addRow("Comm&and", m_command);
         addRow("It must pr&int", m_expected);
         m_body->addWidget(m_repro);
@@ -59,10 +59,10 @@ private:
     void begin() override {
         const Condition condition{kind(), m_launches->value(), m_peer->currentData().toString().toStdString(),
                                   m_command->text().toStdString(), m_expected->text().toStdString()};
-        start([this, condition, report = m_report, index = m_fusion](Workbench& bench) -> Worker::Sequel {
+        start([this, condition, report = m_report, index = m_fusion](Workbench& bench) -> Worker::Continuation {
             bench.job.request.onCpu = condition.kind == Kind::Wrong && !bench.whyNoGpu.empty();
             const Minimized result = minimize(bench, *report, index, condition);
-            return result.condition.empty() ? Worker::Sequel() : [this, result] {
+            return result.condition.empty() ? Worker::Continuation() : [this, result] {
                 m_repro->setCode(qt(result.script), Language::Python);
                 m_open->setEnabled(true);
                 m_save->setEnabled(true);

@@ -17,7 +17,7 @@ namespace {
 void waitUntilSettled(const MainWindow& window) {
     QEventLoop loop;
     QTimer poll;
-    // Twice running, so that the layouts and repaints that the last change asked for have had their turn.
+    // It must be settled twice in a row, so that the layouts and repaints that the last change asked for are done.
     bool wasSettled = false;
     QObject::connect(&poll, &QTimer::timeout, [&] {
         if (std::exchange(wasSettled, window.isSettled()) && wasSettled)
@@ -33,17 +33,19 @@ std::optional<Selection> selectionNamed(const ShownFusion& shown, const QString&
     const int number = pose.section('=', 1).toInt(&isNumber);
     if (!isNumber || number < 0)
         return std::nullopt;
-    if (kind == "segment" && number < shown.fusion().segments.size())
+    if (kind == "segment" && number < shown.segments().size())
         return Selection{number};
-    if (kind == "cut" && number < shown.fusion().cuts.size())
+    if (kind == "cut" && number < shown.cuts().size())
         return selectCut(shown, number);
     return kind == "line" ? selectScriptLine(shown, number) : std::nullopt;
 }
 
-void strike(MainWindow& window, const QString& pose) {
+void applyPose(MainWindow& window, const QString& pose) {
     Inspector& inspector = window.inspector();
     if (const qsizetype listing = QStringList{"cuda", "ir", "ptx", "sass"}.indexOf(pose); listing >= 0)
         inspector.code->showListing(static_cast<CodePanel::Listing>(listing));
+    else if (pose.startsWith("compiler="))
+        window.panels().regroup(pose.section('=', 1).toStdString());
     else if (pose == "open")
         inspector.graph->openSelectedCard();
     else if (pose == "compare" && window.workspace().documents().size() > 1)
@@ -61,7 +63,7 @@ void strike(MainWindow& window, const QString& pose) {
 void saveScreenshot(MainWindow& window, const QStringList& poses, const QString& path) {
     waitUntilSettled(window);
     for (const QString& pose : poses) {
-        strike(window, pose);
+        applyPose(window, pose);
         waitUntilSettled(window);
     }
     QWidget* const dialog = window.findChild<QDialog*>();

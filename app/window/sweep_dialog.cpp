@@ -20,7 +20,7 @@
 namespace fuselens {
 namespace {
 
-/// The same picture that is saved, in the theme's colours.
+/// Shows the same picture that is saved, in the theme's colours.
 class SweepPlot final : public QWidget {
 public:
     explicit SweepPlot(const SweepResult& sweep) {
@@ -43,25 +43,10 @@ private:
     QSvgRenderer m_picture;
 };
 
-TableView* viewOf(const QString& name, const Table& table) {
-    std::vector<Column> columns;
-    columns.reserve(table.header.size() + 1);
-    for (size_t i = 0; i < table.header.size(); ++i)
-        columns.push_back({.title = qt(table.header[i]), .holdsFigures = table.alignment[i] == 'r'});
-    columns.emplace_back(); // It takes the spare room.
-    std::vector<TableRow> rows;
-    for (const Line& line : table.rows) {
-        TableRow& row = rows.emplace_back(TableRow{.key = std::ssize(rows)});
-        for (const Span& span : line)
-            row.cells.push_back({.text = qt(span.text),
-                                 .figure = static_cast<double>(row.key),
-                                 .colour = span.ink == Ink::Bad       ? theme().bad
-                                           : span.ink == Ink::Warning ? theme().warning
-                                                                      : QColor()});
-    }
-    auto* view = new TableView(name, columns, static_cast<int>(table.header.size()));
+TableView* viewOf(const QString& name, Table table) {
+    auto* view = new TableView(name);
     view->setSortingEnabled(false);
-    view->setRows(std::move(rows));
+    view->setTable(std::move(table));
     return view;
 }
 
@@ -92,7 +77,7 @@ public:
     }
 
 private:
-    /// The first of each size, since equal sizes vary together.
+    /// Lists the first axis of each size, since equal sizes vary together.
     void listAxes() {
         const Case& source = fusion().source;
         std::set<int64_t> seen = {0, 1};
@@ -116,7 +101,7 @@ private:
     void begin() override {
         const Variation variation =
             variationFrom((m_name->currentText().trimmed() + '=' + m_values->text()).toStdString());
-        start([this, variation, report = m_report, index = m_fusion](Workbench& bench) -> Worker::Sequel {
+        start([this, variation, report = m_report, index = m_fusion](Workbench& bench) -> Worker::Continuation {
             return [this, sweep = runSweep(bench, *report, index, variation)] { present(sweep); };
         });
     }
@@ -128,11 +113,11 @@ private:
         m_results->addTab(new SweepPlot(sweep), "Plot");
         m_results->addTab(viewOf("Plans of the sweep", sweepTable(sweep, false)), "Plans and kernel time");
         m_results->addTab(viewOf("Host times of the sweep", sweepTable(sweep, true)), "Host time");
-        constexpr int mostFindings = 8;
+        constexpr int maxFindings = 8;
         QStringList findings;
         for (const Span& finding : sweepFindings(sweep))
             findings << qt(finding.text);
-        m_findings->setText(findings.mid(0, mostFindings).join('\n'));
+        m_findings->setText(findings.mid(0, maxFindings).join('\n'));
         m_save->setEnabled(true);
     }
 

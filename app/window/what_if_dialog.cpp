@@ -19,11 +19,11 @@
 namespace fuselens {
 namespace {
 
-/// It starts from the choices of the fusion on show, so a what-if can be carried further.
+/// It starts from the choices of the fusion on show, so that a what-if can be carried further; or it runs `toRun`.
 class WhatIfDialog final : public ExperimentDialog {
 public:
-    WhatIfDialog(Workspace& workspace, const Selection& selection, QWidget* parent)
-        : ExperimentDialog(workspace, "What if", "&Run", parent), m_whatIf(fusion().source.whatIf),
+    WhatIfDialog(Workspace& workspace, const Selection& selection, const std::optional<WhatIf>& toRun, QWidget* parent)
+        : ExperimentDialog(workspace, "What if", "&Run", parent), m_whatIf(toRun.value_or(fusion().source.whatIf)),
           m_cuts(new QListWidget), m_segments(new QComboBox), m_fields(new QFormLayout), m_kernels(new QComboBox),
           m_editor(new QPlainTextEdit) {
         auto* tabs = new QTabWidget;
@@ -46,6 +46,8 @@ public:
                    selection);
         m_body->addWidget(tabs);
         resize(920, 640);
+        if (toRun)
+            WhatIfDialog::begin();
     }
 
 private:
@@ -74,8 +76,8 @@ private:
 
     void fillSchedule(QVBoxLayout& column, const Selection& selection) {
         m_segments->setAccessibleName("Segment");
-        for (const SegmentReport& segment : fusion().segments)
-            m_segments->addItem(QString("Segment %1: ").arg(m_segments->count()) + qt(segment.scheduler));
+        for (int segment = 0; segment < std::ssize(fusion().segments); ++segment)
+            m_segments->addItem(qt(titleOfSegment(fusion(), segment)));
         m_segments->setCurrentIndex(std::max(selection.segment, 0));
         column.addWidget(m_segments);
         column.addLayout(m_fields);
@@ -165,9 +167,9 @@ private:
         for (int row = 0; row < m_cuts->count(); ++row)
             if (m_cuts->item(row)->checkState() == Qt::Checked)
                 m_whatIf.cuts.push_back(m_cuts->item(row)->data(Qt::UserRole).toInt());
-        start([this, whatIf = m_whatIf, report = m_report, index = m_fusion](Workbench& bench) -> Worker::Sequel {
+        start([this, whatIf = m_whatIf, report = m_report, index = m_fusion](Workbench& bench) -> Worker::Continuation {
             const WhatIfRun run = runWhatIf(bench, *report, index, whatIf);
-            return run.cancelled ? Worker::Sequel() : [this, run] {
+            return run.cancelled ? Worker::Continuation() : [this, run] {
                 m_workspace.addWhatIf(run.report);
                 (new Comparison(run.diff, "the original", "the what-if", parentWidget()))->show();
                 say("Both are now in the list of fusions, and stored as one run.");
@@ -188,7 +190,11 @@ private:
 } // namespace
 
 void showWhatIfDialog(Workspace& workspace, const Selection& selection, QWidget* parent) {
-    (new WhatIfDialog(workspace, selection, parent))->show();
+    (new WhatIfDialog(workspace, selection, std::nullopt, parent))->show();
+}
+
+void tryCuts(Workspace& workspace, const std::vector<int>& values, QWidget* parent) {
+    (new WhatIfDialog(workspace, {}, WhatIf{.cuts = values}, parent))->show();
 }
 
 } // namespace fuselens

@@ -11,17 +11,17 @@ Worker::~Worker() {
     m_thread.waitForDone();
 }
 
-void Worker::run(std::function<Sequel()> task) {
+void Worker::run(std::function<Continuation()> task) {
     m_thread.start([this, task = std::move(task)] {
-        Sequel sequel;
+        Continuation continuation;
         try {
-            sequel = task();
+            continuation = task();
         } catch (const std::exception& error) {
-            sequel = [this, message = QString::fromUtf8(error.what())] { Q_EMIT failed(message); };
+            continuation = [this, message = QString::fromUtf8(error.what())] { Q_EMIT failed(message); };
         }
-        post([this, sequel = std::move(sequel)] {
-            if (sequel)
-                sequel();
+        post([this, continuation = std::move(continuation)] {
+            if (continuation)
+                continuation();
             if (--m_pending == 0)
                 Q_EMIT busyChanged();
         });
@@ -30,8 +30,8 @@ void Worker::run(std::function<Sequel()> task) {
         Q_EMIT busyChanged();
 }
 
-void Worker::post(Sequel sequel) {
-    QMetaObject::invokeMethod(this, std::move(sequel), Qt::QueuedConnection);
+void Worker::post(Continuation continuation) {
+    QMetaObject::invokeMethod(this, std::move(continuation), Qt::QueuedConnection);
 }
 
 } // namespace fuselens

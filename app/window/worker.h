@@ -13,16 +13,16 @@ class Worker final : public QObject {
     Q_OBJECT
 
 public:
-    /// What a task leaves for the window's thread to do; may be empty.
-    using Sequel = std::function<void()>;
+    /// A task returns what is left for the window's thread to do. It may be empty.
+    using Continuation = std::function<void()>;
 
     Worker();
     ~Worker() override;
 
     /// An exception from the task becomes the signal `failed`.
-    void run(std::function<Sequel()> task);
-    /// For a task: has the window's thread do something before the task ends.
-    void post(Sequel sequel);
+    void run(std::function<Continuation()> task);
+    /// Lets a task have the window's thread do something before the task ends.
+    void post(Continuation continuation);
     bool isBusy() const { return m_pending > 0; }
 
 Q_SIGNALS:

@@ -61,7 +61,7 @@ Document& Workspace::add(Source source, const QString& path, const QString& titl
 
 void Workspace::open(const QString& path) {
     const QString whole = QFileInfo(path).absoluteFilePath();
-    m_files.run([this, whole]() -> Worker::Sequel {
+    m_files.run([this, whole]() -> Worker::Continuation {
         const FileKind kind = kindOfFile(whole.toStdString());
         return [this, whole, kind] {
             if (!m_pastes || !whole.startsWith(qt(m_pastes->path())))
@@ -99,7 +99,7 @@ void Workspace::openText(const QString& text) {
         return Q_EMIT failed("The pasted text could not be kept: " + qt(error.what()));
     }
     const QString path = qt(m_pastes->file("pasted-" + std::to_string(++m_pasteCount) + (isReport ? ".json" : ".py")));
-    m_files.run([this, path, text]() -> Worker::Sequel {
+    m_files.run([this, path, text]() -> Worker::Continuation {
         writeFile(path.toStdString(), text.toStdString());
         return [this, path] { open(path); };
     });
@@ -167,7 +167,7 @@ void Workspace::load(Document& document) {
         return start(document, Action::Inspect);
     document.isWaiting = true;
     Q_EMIT changed();
-    m_files.run([this, id = document.id, path = document.path]() -> Worker::Sequel {
+    m_files.run([this, id = document.id, path = document.path]() -> Worker::Continuation {
         std::vector<NamedReport> reports;
         std::vector<JobFailure> failures;
         try {
@@ -348,16 +348,16 @@ void Workspace::fetchListings(const std::function<void(const QString&)>& onEnd) 
 
 void Workspace::saveReport(const QString& path) {
     if (const Document* document = current())
-        m_files.run([this, path, report = document->report, keepValues = m_settings.keepValues]() -> Worker::Sequel {
+        m_files.run([this, path, report = document->report, keepValues = m_settings.keepValues]() -> Worker::Continuation {
             const SharedReport shared = forSharing(*report, keepValues);
             writeOutput(path.toStdString(), OutputKind::Report, toJson(shared.report, JsonStyle::Indented));
-            return shared.notes.empty() ? Worker::Sequel() : [this] { Q_EMIT valuesReplaced(); };
+            return shared.notes.empty() ? Worker::Continuation() : [this] { Q_EMIT valuesReplaced(); };
         });
 }
 
 void Workspace::compareWith(const Document& other) {
     if (const Document* document = current())
-        m_files.run([this, before = other, after = *document]() -> Worker::Sequel {
+        m_files.run([this, before = other, after = *document]() -> Worker::Continuation {
             return [this, before, after, diff = diffReports(*before.report, *after.report)] {
                 Q_EMIT compared(diff, before.title, after.title);
             };

@@ -1,9 +1,11 @@
 #include "engine/report/statistics.h"
 
 #include "engine/platform/error.h"
+#include "engine/report/wording.h"
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace fuselens {
 
@@ -91,6 +93,35 @@ int64_t bytesAcrossCuts(const FusionReport& fusion) {
     for (const CutReport& cut : fusion.cuts)
         bytes += cut.bytes;
     return bytes;
+}
+
+int64_t bytesOfOps(const FusionReport& fusion, const std::vector<int>& ops) {
+    // An op may be a broadcast of any size, so the sum is made in floating point, where it cannot overflow.
+    constexpr double maxBytes = 1e18;
+    double total = 0;
+    for (const int op : ops) {
+        const Shape& shape = fusion.ops[op].shape;
+        total += std::accumulate(shape.begin(), shape.end(), static_cast<double>(bytesOf(fusion.ops[op].dtype)),
+                                 std::multiplies<>());
+    }
+    return static_cast<int64_t>(std::fmax(std::fmin(total, maxBytes), 0));
+}
+
+int64_t bytesOfCut(const FusionReport& fusion, const CutReport& cut) {
+    return cut.bytes >= 0 || cut.values.empty() ? cut.bytes : bytesOfOps(fusion, cut.values);
+}
+
+size_t signatureOf(const SegmentReport& segment) {
+    std::string key = segment.scheduler + segment.libraryCall + std::to_string(segment.bytes);
+    for (const KernelReport& kernel : segment.kernels)
+        key.append(formatDim3(kernel.grid))
+            .append(formatDim3(kernel.block))
+            .append(kernel.source.empty() ? std::string_view(kernel.name) : bodyOf(kernel));
+    // Of a segment with neither kernels nor a library call, only the ops are known.
+    if (segment.kernels.empty() && segment.libraryCall.empty())
+        for (const int op : segment.ops)
+            key += " " + std::to_string(op);
+    return std::hash<std::string>()(key);
 }
 
 } // namespace fuselens

@@ -36,5 +36,11 @@ constexpr std::array<std::string_view, 11> hostPhaseOrder = {
     "read", "import", "passes", "segment", "schedule", "codegen", "compile", "load", "allocate", "arguments", "launch"};
 
 int64_t bytesAcrossCuts(const FusionReport& fusion);
+/// Returns the summed size of the ops' results.
+int64_t bytesOfOps(const FusionReport& fusion, const std::vector<int>& ops);
+/// Returns the cut's own figure, or else the size of its values. It is `notKnown` if the cut has neither.
+int64_t bytesOfCut(const FusionReport& fusion, const CutReport& cut);
+/// Segments with equal signatures differ only in their tensors, as those of repeated layers do, and are shown once.
+size_t signatureOf(const SegmentReport& segment);
 
 } // namespace fuselens

@@ -4,19 +4,38 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <span>
 
 namespace fuselens {
 namespace {
 
-/// Three digits, in the first of `units`, each 1000 times the last, that keeps the figure under 1000.
+/// Writes three digits, in the first unit that keeps the figure under 1000. Each unit is 1000 times the one before.
 std::string formatScaled(double value, std::span<const std::string_view> units) {
     size_t unit = 0;
     for (; std::abs(value) >= 999.5 && unit + 1 < units.size(); ++unit)
         value /= 1000;
     const int decimals = std::abs(value) >= 99.95 ? 0 : std::abs(value) >= 9.995 ? 1 : 2;
     return fmt::format("{:.{}f} {}", value, decimals, units[unit]);
+}
+
+/// Finds the functor that does the work among the template arguments of one of PyTorch's kernels.
+std::string_view operationIn(std::string_view arguments) {
+    for (size_t scope = arguments.find("::"); scope != std::string_view::npos;
+         scope = arguments.find("::", scope + 2)) {
+        const std::string_view rest = arguments.substr(scope + 2);
+        const std::string_view word = rest.substr(0, rest.find_first_of("<>(){}:,&* "));
+        const auto has = [&](std::string_view part) { return word.find(part) != std::string_view::npos; };
+        // These only wrap the one that does the work.
+        if (has("UnaryFunctor") || has("BinaryFunctor") || word.starts_with("gpu_kernel"))
+            continue;
+        if (has("Functor") || has("functor") || word.ends_with("Ops"))
+            return word;
+        if (word.ends_with("_kernel_cuda") || word.ends_with("_kernel_impl"))
+            return word.substr(0, word.rfind("_kernel_"));
+    }
+    return {};
 }
 
 } // namespace
@@ -52,6 +71,15 @@ std::string formatCount(int64_t count, std::string_view singular, std::string_vi
     return plural.empty() ? fmt::format("{} {}s", count, singular) : fmt::format("{} {}", count, plural);
 }
 
+std::string formatVector(const AccessReport& access) {
+    return fmt::format("{}, {}", access.vectorWidth == 1 ? "scalar" : fmt::format("{} wide", access.vectorWidth),
+                       formatCount(access.vectorBytes, "byte"));
+}
+
+std::string formatLaunches(int64_t count) {
+    return formatCount(count, "launch", "launches");
+}
+
 std::string joined(const std::vector<std::string>& parts, std::string_view separator) {
     std::string text;
     for (size_t i = 0; i < parts.size(); ++i)
@@ -83,26 +111,6 @@ std::vector<std::string> fusionKeys(const Report& report) {
     return keys;
 }
 
-std::string describeCounts(const FusionReport& fusion) {
-    return fmt::format("{}, {}, {}, {}; {} of inputs and outputs", formatCount(fusion.launches, "launch", "launches"),
-                       formatCount(std::ssize(fusion.segments), "segment"), formatCount(std::ssize(fusion.cuts), "cut"),
-                       formatCount(fusion.distinctKernels, "distinct kernel"), formatBytes(fusion.compulsoryBytes));
-}
-
-std::string describeStanding(const FusionReport& fusion) {
-    const double time = medianUs(fusion).value_or(0);
-    std::string text;
-    if (const std::optional<double> multiple = multipleOfFloor(fusion, ownCompiler, medianUs(fusion)))
-        text += fmt::format(", {} the copy", formatMultiple(*multiple));
-    for (const std::string& peer : timingKeysOf(fusion)) {
-        const double peerTime = *medianUs(fusion, peer);
-        if (peer != "fuselens" && peer != "copy" && peerTime > 0 && time > 0)
-            text += fmt::format(", {} {} than {}", formatMultiple(std::max(peerTime / time, time / peerTime)),
-                                peerTime >= time ? "faster" : "slower", nameOfCompiler(peer));
-    }
-    return text;
-}
-
 std::string factOf(const std::map<std::string, std::string>& environment, const std::string& key) {
     const auto found = environment.find(key);
     return found == environment.end() ? "" : found->second;
@@ -128,6 +136,68 @@ std::string nameOfOp(const FusionReport& fusion, int op) {
     return fusion.ops[op].variable.empty() ? fmt::format("t{}", op) : fusion.ops[op].variable;
 }
 
+std::string titleOfOp(const FusionReport& fusion, int op) {
+    return nameOfOp(fusion, op) + " = " + fusion.ops[op].name;
+}
+
+std::string typeOfOp(const FusionReport& fusion, int op) {
+    return formatTensor(fusion.ops[op].dtype, fusion.ops[op].shape);
+}
+
+std::string listOps(const FusionReport& fusion, const std::vector<int>& ops) {
+    constexpr size_t maxNames = 4; // More would crowd the sentence or the cell that holds the list.
+    std::vector<std::string> names;
+    for (size_t i = 0; i < std::min(ops.size(), maxNames); ++i)
+        names.push_back(nameOfOp(fusion, ops[i]));
+    if (ops.size() > maxNames)
+        names.push_back(fmt::format("{} more", ops.size() - maxNames));
+    if (names.size() < 2)
+        return joined(names, "");
+    return joined({names.begin(), names.end() - 1}, ", ") + " and " + names.back();
+}
+
+std::string listCompilers(const std::vector<std::string>& compilers) {
+    std::vector<std::string> labels(compilers.size());
+    std::ranges::transform(compilers, labels.begin(), labelOfCompiler);
+    return joined(labels, ", ");
+}
+
+std::string labelOfScheduler(const std::string& scheduler) {
+    return scheduler == "row product" ? "chain of small matmuls" : scheduler;
+}
+
+std::string titleOfSegment(const Compilation& compilation, int segment) {
+    const std::string& scheduler = compilation.segments[segment].scheduler;
+    return fmt::format("segment {}{}{}", segment, scheduler.empty() ? "" : ": ", labelOfScheduler(scheduler));
+}
+
+std::string titleOfKernel(const FusionReport& fusion, const std::string& compiler, int segment,
+                          const KernelReport& kernel) {
+    return fmt::format("{}'s {}, of {}", labelOfCompiler(compiler), shortKernelName(kernel.name),
+                       titleOfSegment(compilationOf(fusion, compiler), segment));
+}
+
+std::string titleOfCut(const CutReport& cut) {
+    return fmt::format("{} → {}", cut.from, cut.to);
+}
+
+std::string reasonOfCut(const CutReport& cut) {
+    return cut.reason.empty() ? "No reason was recorded." : cut.reason;
+}
+
+std::string shortKernelName(std::string_view name) {
+    constexpr std::string_view anonymous = "(anonymous namespace)::";
+    size_t open = name.find_first_of("<(");
+    while (open != std::string_view::npos && name.substr(open).starts_with(anonymous))
+        open = name.find_first_of("<(", open + anonymous.size());
+    const size_t separator = name.substr(0, open).find_last_of(": ");
+    if (open == std::string_view::npos || separator == std::string_view::npos || separator + 1 == open)
+        return std::string(name);
+    const std::string_view function = name.substr(separator + 1, open - separator - 1);
+    const std::string_view operation = operationIn(name.substr(open));
+    return operation.empty() ? std::string(function) : fmt::format("{} ({})", operation, function);
+}
+
 std::vector<std::string> describeWhatIf(const Case& source) {
     const auto& [cuts, choices, edits] = source.whatIf;
     std::vector<std::string> sentences;
@@ -146,6 +216,20 @@ std::string_view bodyOf(const KernelReport& kernel) {
     for (int line = 0; line < kernel.helperLines; ++line)
         body.remove_prefix(body.find('\n') + 1);
     return body;
+}
+
+std::string irListing(const FusionReport& fusion) {
+    std::string listing;
+    for (const OpReport& op : fusion.ops) {
+        std::string line = op.text;
+        if (!op.variable.empty() || op.line > 0)
+            line += "  // " + op.variable;
+        if (op.line > 0)
+            line += fmt::format("{}line {}", op.variable.empty() ? "" : ", ", op.line);
+        std::ranges::replace_if(line, [](char letter) { return letter == '\n' || letter == '\r'; }, ' ');
+        listing += line + '\n';
+    }
+    return listing;
 }
 
 } // namespace fuselens

@@ -48,9 +48,10 @@ TEST_F(Commands, JsonStandsAloneOnStandardOutputAndOpensAgain) {
     EXPECT_EQ(transcript.err, "chatter\n");
     EXPECT_THAT(run("fuselens inspect report.json --ptx").out, HasSubstr("Not in this Report"));
     EXPECT_THAT(run("rm a.py; fuselens inspect report.json --cuda").out,
-                AllOf(HasSubstr("f\\x1b[2J\n  2 launches, 2 segments, 1 cut"), HasSubstr("grid 75×8×1, block 256×1×1"),
-                      HasSubstr("40 registers, no spills"), HasSubstr("cut 0 → 1 at line 4"),
-                      HasSubstr("__global__ void divide"), Not(HasSubstr("// helpers")), HasSubstr("not nvFuser's")));
+                AllOf(HasSubstr("f\\x1b[2J\n  2 launches, 2 segments, 1 cut"),
+                      HasSubstr("grid 75×8×1 (600 blocks), block 256×1×1"), HasSubstr("registers 40, spills none"),
+                      HasSubstr("cut 0 → 1 at line 4"), HasSubstr("__global__ void divide"),
+                      Not(HasSubstr("// helpers")), HasSubstr("not nvFuser's")));
     EXPECT_FALSE(std::filesystem::exists(path("data")));
 }
 
@@ -120,7 +121,8 @@ TEST_F(Commands, ProfileCarriesOnAndEndsWithItsTable) {
                             "| As a multiple of the copy | | | | 1.00 | 2.50 | | 10.00 |\n"));
     EXPECT_THAT(transcript.err, AllOf(HasSubstr("suite/b.py:9: invalid syntax"), HasSubstr("Recorded as run 1")));
     EXPECT_THAT(events(), testing::Contains(testing::StartsWith("served")).Times(1));
-    EXPECT_THAT(run("fuselens history 1 --reports").out, HasSubstr("50.0 µs, 1.25× the copy, 8.00× faster than eager"));
+    EXPECT_THAT(run("fuselens history 1 --reports").out,
+                HasSubstr("50.0 µs, 1.25× the floor, 8.00× faster than op-by-op replay"));
 }
 
 TEST_F(Commands, AWrongResultIsAFinding) {

@@ -42,7 +42,7 @@ TEST_F(RealScripts, InspectShowsAndCheckJudges) {
     EXPECT_THAT(run("fuselens inspect 'a b é.py' --no-compile --arch sm_80 --cuda").out,
                 AllOf(HasSubstr("__global__"), HasSubstr("sm_80"), testing::Not(HasSubstr("registers"))));
     EXPECT_THAT(run("fuselens check 'a b é.py' --device cpu --against none").out,
-                testing::ContainsRegex("check: (exact|rounding) \\(the interpreter"));
+                testing::ContainsRegex("check: (exact|correct).*The CPU interpreter"));
 }
 
 TEST_F(RealScripts, EachKindOfBadScriptGetsItsLineAndExitCode) {
@@ -100,7 +100,7 @@ TEST_F(RealScripts, TheGateNamesWhatAnEditChanged) {
                       HasSubstr("vector width 4 to 1 for the load of input 0"), HasSubstr("passed    moved.py")));
     EXPECT_THAT(run("fuselens diff old.py suite/moved.py --exit-code").out, HasSubstr("the code is identical"));
     EXPECT_THAT(run("fuselens diff old.py suite/cut.py --exit-code", 1).out,
-                AllOf(HasSubstr("worse: 2 launches, was 1"), HasSubstr("exp("), HasSubstr("is new")));
+                AllOf(HasSubstr("worse: 2 launches, was 1"), HasSubstr("exp("), HasSubstr("only after")));
 }
 
 TEST_F(RealScripts, AUsersScriptIsComparedWithTheFusion) {

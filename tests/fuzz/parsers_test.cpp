@@ -51,6 +51,7 @@ TEST(FuzzParsers, AReportIsRefusedOrCanBeShownComparedAndStored) {
     // The real one is twenty times as slow to try.
     std::vector<std::string> reports(12, toJson(exampleReport()));
     reports.push_back(readFile(RECORDED_REPORT));
+    reports.resize(reports.size() + 6, toJson(Report{.fusions = {comparedFusion()}}));
     fuzz(reports, "/fusions/0/segments", [](const std::string& text) {
         const Report report = reportFromJson(text);
         EXPECT_EQ(toJson(reportFromJson(toJson(report))), toJson(report));

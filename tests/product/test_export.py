@@ -141,6 +141,21 @@ class Exports(UserTest):
             self.assertAlmostEqual(earlier["ts"] + earlier["dur"], later["ts"])
         self.assertAlmostEqual(sum(s["dur"] for s in slices) / fusion["time_us"]["eager"], 1, delta=0.05)
 
+    def test_another_compilers_work_is_shown_under_its_name(self):
+        report = json.loads(RECORDED.read_text())
+        fusion = report["fusions"][0]
+        kernel = {"name": "nvfuser_g0", "source": "__global__ void nvfuser_g0() { /* <b> */ }"}
+        segment = {"scheduler": "resize", "ops": list(range(len(fusion["ops"]))), "kernels": [kernel]}
+        fusion["others"] = {"nvfuser": {"launches": 1, "segments": [segment], "check": {"verdict": "wrong"}}}
+        source = self.write("report.json", json.dumps(report))
+        page = Page(self.export(source, "html")[0].read_text())
+        self.assertIn("checked", page.attributes)
+        for text in (page.text, self.call("fuselens inspect report.json --cuda").stdout):
+            for part in ("nvFuser: 1 launch, wrong results.", "Only Fuselens cuts after", kernel["source"]):
+                self.assertIn(part, text)
+            self.assertIn("except under another compiler's name", text)
+        self.assertIn("| Fused by |", self.export(source, "markdown")[0].read_text())
+
     def test_awkward_names_and_paths_stay_text_in_every_format(self):
         report = json.loads(RECORDED.read_text())
         fusion = report["fusions"][0]

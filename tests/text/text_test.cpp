@@ -28,7 +28,8 @@ TEST(Xml, TextStaysText) {
 }
 
 TEST(Page, AlignsTablesByCharacters) {
-    Table table{"lrl", {"name", "time", "unused"}, {{{"é"}, {"1.00 µs", Ink::Bad}}, {{"longer"}, {"2 s"}}}};
+    Table table{{{"name"}, {"time", Holds::Figures}, {"unused"}},
+                {{{"é"}, {"1.00 µs", Ink::Bad}}, {{"longer"}, {"2 s"}}}};
     table.dropEmptyColumns();
     Page page;
     page.table(1, table);

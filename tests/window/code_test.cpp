@@ -54,9 +54,10 @@ TEST_F(Code, ACardACudaLineAndAnIrLineSelectScriptLines) {
 TEST_F(Code, DetailsGiveTheLaunchConfigurationAndLinkToOps) {
     open(chainReport());
     EXPECT_THAT(textOf("Details"),
-                AllOf(Has("Grid 75×8×1 · 600 blocks Block 256×1×1"), Has("Cluster 2 blocks Registers 40 per thread"),
-                      Has("Spills none Shared 8.32 kB"), Has("Occupancy 75% · 6 blocks per SM Limited by registers"),
-                      Has("32-bit"), Has("Store T4: 2 wide, 8 B the row length"), Has("The rows fit in registers.")));
+                AllOf(Has("Grid 75×8×1 · 600 blocks Block 256×1×1"), Has("Cluster 2 blocks Shared memory 8.32 kB"),
+                      Has("Registers 40 Spills none"),
+                      Has("Theoretical occupancy 75% · 6 blocks per SM, limited by registers"), Has("32-bit"),
+                      Has("Store T4: 2 wide, 8 bytes the row length"), Has("The rows fit in registers.")));
     press(QKeySequence("Alt+3, Tab, Return"));
     EXPECT_THAT(selection().ops, ElementsAre(0));
 }

@@ -54,7 +54,7 @@ TEST_F(Experiments, AnExportAsksBeforeItOverwrites) {
     }
 
     named<QComboBox>("Format")->setCurrentText("A repro script");
-    named<QComboBox>("Of")->setCurrentText("Segment 1: pointwise");
+    named<QComboBox>("Of")->setCurrentText("Only segment 1: pointwise");
     run("&Export");
     EXPECT_THAT(readFile(home.filePath("out/cut_and_reason_segment_1.py").toStdString()), Has("fd.ops.sub("));
 }
@@ -77,6 +77,26 @@ TEST_F(Experiments, ARefusedWhatIfKeepsItsDialogAndAnAcceptedOneIsShownAndStored
     EXPECT_EQ(shown.segments.at(0).kernels.at(0).block[0], 256);
     EXPECT_EQ(shown.source.whatIf.cuts.size(), 1);
     EXPECT_GE(window->workspace().currentStoredId(), 0);
+}
+
+TEST_F(Experiments, AnotherCompilersCutsAreTried) {
+    // The other compiler is made to cut after the first op of Fuselens's first segment that is used within it.
+    Report report = window->panels().shown()->report();
+    FusionReport& fusion = report.fusions.at(0);
+    const std::vector<int>& ops = fusion.segments.at(0).ops;
+    const auto last = std::ranges::find_if(ops, [&](int op) { return computes(fusion.ops[op]); });
+    OtherCompilation& other = fusion.others["nvfuser"];
+    other.segments = {otherSegment("reduction"), otherSegment("pointwise")};
+    other.segments[0].ops = {ops.begin(), last + 1};
+    other.segments[1].ops = {last + 1, ops.end()};
+    other.cuts = {otherCut(0, 1)};
+    other.cuts[0].values = {*last};
+    open(report);
+
+    run("Try these cuts");
+    const FusionReport& tried = window->panels().shown()->fusion();
+    EXPECT_THAT(tried.source.whatIf.cuts, testing::ElementsAre(fusion.ops[*last].value.value()));
+    EXPECT_THAT(textOf("What changed"), Has("a cut is forced after"));
 }
 
 TEST_F(Experiments, AKernelIsEditedInPlace) {

@@ -33,7 +33,7 @@ TEST_F(Graph, CardsShowOpsTimeAndMultipleOfTheCopyAndEdgesWhatTheyCarry) {
     EXPECT_THAT(titles(Kind::Card), ElementsAre("0 pointwise", "1 inner persistent", "2 outer reduction"));
     EXPECT_THAT(titles(Kind::Port), ElementsAre("input T0", "input T5", "input T10", "output 0"));
     EXPECT_EQ(card(2).detail, "4 ops: add, mul, tanh, sub");
-    EXPECT_EQ(card(2).figures, "30.0 µs · 1.50× copy · 786 kB");
+    EXPECT_EQ(card(2).figures, "30.0 µs · 1.50× floor · 786 kB");
     ASSERT_EQ(graph()->scene().edges.size(), 6);
     for (const SceneEdge& edge : graph()->scene().edges)
         EXPECT_EQ(edge.type + ' ' + edge.bytes, "Float[64, 1024] 262 kB");
@@ -50,7 +50,7 @@ TEST_F(Graph, ClickingACutGivesItsReasonItsOpsAndItsCost) {
     click(graph(), pointOf({.cut = 1}));
     EXPECT_EQ(selection().cut, 1);
     EXPECT_THAT(textOf("Details"), AllOf(Has("T11 needs a whole column of T9."), Has("Ops responsible T11 = add"),
-                                         Has("262 kB"), Has("2.50 µs, an estimate")));
+                                         Has("262 kB"), Has("Estimated cost 2.50 µs")));
     EXPECT_THAT(named<CodeView>("Script")->markedLines(), ElementsAre(14));
 }
 

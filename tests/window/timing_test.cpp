@@ -1,7 +1,6 @@
 #include "app/window/inspector.h"
 #include "tests/window/window_driver.h"
 #include "views/timing/history_plot.h"
-#include "views/timing/kernel_name.h"
 #include "views/timing/timeline.h"
 
 #include <QAbstractItemModelTester>
@@ -29,7 +28,7 @@ protected:
     QStringList strip() {
         QStringList values;
         for (const char* name :
-             {"Launches", "Time", "Multiple of the copy", "Speed-up over eager", "Verdict", "Device"})
+             {"Launches", "Time", "Multiple of the floor", "Speed-up over the replay", "Verdict", "Device"})
             values << textOf(name);
         return values;
     }
@@ -44,7 +43,7 @@ protected:
 
 TEST_F(Times, TheStripGivesTheAnswerAndNothingThatWasNotMeasured) {
     open(timedReport());
-    EXPECT_THAT(strip(), ElementsAre("3", "60.0 µs", "3.00×", "5.00×", "✓ rounding", "Pretend GPU"));
+    EXPECT_THAT(strip(), ElementsAre("3", "60.0 µs", "3.00×", "5.00×", "✓ correct, within rounding", "Pretend GPU"));
     open(chainReport(), "untimed.json");
     EXPECT_THAT(strip(), ElementsAre("3", "–", "–", "–", "–", "sm_90"));
 }
@@ -55,7 +54,7 @@ TEST_F(Times, TheTableSortsByFiguresAndItsRowsStillSelect) {
                                                        "kernel_2", "elementwise", "reduce<float>"));
     EXPECT_EQ(column("Kernel times", 3)[3], "3.0%");
     EXPECT_EQ(column("Kernel times", 6)[3], "79");
-    EXPECT_EQ(column("Kernel times", 6)[6], "") << "a peer's bytes are not known";
+    EXPECT_EQ(column("Kernel times", 6)[6], "") << "the replay's bytes are not known";
 
     press(QKeySequence("Alt+6, Ctrl+C"));
     EXPECT_THAT(QApplication::clipboard()->text(), Has("kernel_0\t10.0 µs\t3.0%"));
@@ -91,7 +90,7 @@ TEST_F(Times, HostPhasesAndEachOutputsVerdictAreShown) {
     press(QKeySequence("Alt+7"));
     settle();
     EXPECT_TRUE(says("CPU interpreter"));
-    EXPECT_THAT(column("Verdicts", 4), ElementsAre("[3, 7] is 1, not 2"));
+    EXPECT_THAT(column("Verdicts", 5), ElementsAre("[3, 7] is 1, not 2"));
     clickRow("Verdicts", 0);
     EXPECT_EQ(selection(), (Selection{.segment = 2, .ops = {14}}));
 }
@@ -149,28 +148,17 @@ TEST_F(Times, WithNoGpuThePanelOffersTheRecordedRun) {
     settle();
     EXPECT_THAT(textOf("Device"), Has("H100"));
     EXPECT_TRUE(says("recorded 20"));
-    EXPECT_THAT(column("Kernel times", 0).mid(0, 3), ElementsAre("Fuselens", "copy", "eager"));
+    EXPECT_THAT(column("Kernel times", 0).mid(0, 3), ElementsAre("Fuselens", "copy", "op-by-op replay"));
     press(QKeySequence("Alt+8"));
     settle();
     EXPECT_TRUE(says("The first call: "));
-}
-
-TEST(KernelName, PyTorchsAreShortenedToTheirOperation) {
-    const std::string at = "at::native::";
-    EXPECT_EQ(shortKernelName("pointwise_1f2e"), "pointwise_1f2e");
-    EXPECT_EQ(shortKernelName("void " + at + "(anonymous namespace)::Cat<int, 4>(int)"), "Cat");
-    EXPECT_EQ(shortKernelName("void " + at + "each<4, " + at + "exp_kernel_cuda(at::Iterator&)::{lambda()#2}>(int)"),
-              "exp (each)");
-    EXPECT_EQ(
-        shortKernelName("void each<" + at + "gpu_kernel_impl<" + at + "AUnaryFunctor<" + at + "MulFunctor<float>>>>()"),
-        "MulFunctor (each)");
 }
 
 TEST_F(Times, RunningARecordAgainLeavesTheRecordAlone) {
     open(timedReport(2, "Far GPU"));
     press(Qt::Key_F6);
     settle();
-    EXPECT_THAT(strip(), ElementsAre("3", "–", "–", "–", "✓ rounding", "sm_90"));
+    EXPECT_THAT(strip(), ElementsAre("3", "–", "–", "–", "✓ correct, within rounding", "sm_90"));
     clickRow("Fusions", 0);
     settle();
     EXPECT_EQ(textOf("Time"), "120 µs");

@@ -1,6 +1,8 @@
 #include "views/code/code_panel.h"
 
+#include "engine/report/sentences.h"
 #include "views/code/code_view.h"
+#include "views/code/counterpart_view.h"
 #include "views/code/find_bar.h"
 #include "views/model/text.h"
 #include "views/widgets/controls.h"
@@ -8,22 +10,31 @@
 #include <QApplication>
 #include <QClipboard>
 #include <QComboBox>
+#include <QSplitter>
 #include <QStackedWidget>
 #include <QTabBar>
-
-#include <algorithm>
 
 namespace fuselens {
 
 CodePanel::CodePanel()
     : m_tabs(new QTabBar), m_kernels(new QComboBox), m_helpers(makeButton("braces", "Show the device helpers")),
       m_pages(new QStackedWidget), m_code(new CodeView("Code")), m_placeholder(new Placeholder),
-      m_find(new FindBar(m_code)) {
+      m_find(new FindBar(m_code)), m_title(makeKernelTitle("Kernel on show")), m_counterpart(new CounterpartView) {
     m_pages->addWidget(m_code);
     m_pages->addWidget(m_placeholder);
+    auto* shownSide = new QWidget;
+    QVBoxLayout* side = makeColumn(shownSide);
+    side->addWidget(m_title);
+    side->addWidget(m_pages, 1);
+    auto* sides = new QSplitter;
+    sides->addWidget(m_counterpart);
+    sides->addWidget(shownSide);
+    // Equal sizes that are larger than any window share the width equally.
+    sides->setSizes({QWIDGETSIZE_MAX / 1024, QWIDGETSIZE_MAX / 1024});
+    sides->setChildrenCollapsible(false);
     QVBoxLayout* column = makeColumn(this);
     column->addLayout(makeToolBar());
-    column->addWidget(m_pages, 1);
+    column->addWidget(sides, 1);
     column->addWidget(m_find);
     setFocusProxy(m_code);
     connect(m_code, &CodeView::linePicked, this, &CodePanel::pickLine);
@@ -78,6 +89,7 @@ void CodePanel::setListingsNote(const QString& note) {
 
 void CodePanel::showFusion(bool continued) {
     m_ir.clear();
+    m_tabs->setTabText(static_cast<int>(Listing::Cuda), qt(languageOf(shown().compiler())));
     // A request that has failed is not repeated on the Report that it brought back.
     if (!continued || shown().report().createdAt != m_createdAt)
         m_askedForListings = false;
@@ -86,17 +98,24 @@ void CodePanel::showFusion(bool continued) {
 
 void CodePanel::showSelection() {
     const KernelReport* const kernel = kernelOf(shown(), selection());
-    const SegmentReport* const segment =
-        selection().segment < 0 ? nullptr : &shown().fusion().segments[selection().segment];
+    const SegmentReport* const segment = selection().segment < 0 ? nullptr : &shown().segments()[selection().segment];
     m_kernels->clear();
     if (kernel) {
         for (const KernelReport& each : segment->kernels)
-            m_kernels->addItem(qt(each.name));
+            m_kernels->addItem(qt(shortKernelName(each.name)));
         m_kernels->setCurrentIndex(selection().kernel);
     }
     m_kernels->setVisible(m_kernels->count() > 1 && listing() != Listing::Ir);
     m_helpers->setEnabled(kernel && kernel->helperLines > 0 && listing() == Listing::Cuda);
     m_pages->setCurrentWidget(m_code);
+    const bool isOthersKernel = kernel && !shown().isOwn() && listing() != Listing::Ir;
+    m_title->setVisible(isOthersKernel);
+    if (isOthersKernel)
+        m_title->setText(qt(titleOfKernel(shown().fusion(), shown().compiler(), selection().segment, *kernel)));
+    if (isOthersKernel && listing() == Listing::Cuda)
+        m_counterpart->present(shown(), selection());
+    else
+        m_counterpart->hide();
 
     if (!shown().isPlanned())
         explain("No code", "The kernels appear here once a fusion has been planned.");
@@ -104,46 +123,48 @@ void CodePanel::showSelection() {
         showIr();
     else if (kernel)
         showKernel(*kernel);
-    else if (segment)
+    else if (segment && !segment->libraryCall.empty())
         explain("A library call, with no source", qt(segment->libraryCall));
+    else if (!shown().isOwn())
+        explain("No kernel was recorded for this", qt(howToRecord(shown().compiler())));
     else
         explain("No kernel", "What is selected needs no kernel of its own.");
 }
 
 void CodePanel::showIr() {
-    if (m_ir.isEmpty()) {
-        std::string text;
-        for (const OpReport& op : shown().fusion().ops) {
-            const auto start = std::ssize(text);
-            text.append(op.text).append(op.variable.empty() ? "" : "  // ").append(op.variable);
-            // An op's number is that of its line.
-            std::replace_if(text.begin() + start, text.end(), [](char c) { return c == '\n' || c == '\r'; }, ' ');
-            text += '\n';
-        }
-        m_ir = qt(text);
-    }
+    if (m_ir.isEmpty())
+        m_ir = qt(irListing(shown().fusion()));
     m_code->setCode(m_ir, Language::Ir);
     const bool wholeSegment = selection().ops.empty() && selection().segment >= 0;
-    std::vector<int> lines = wholeSegment ? shown().fusion().segments[selection().segment].ops : selection().ops;
+    std::vector<int> lines = wholeSegment ? shown().segments()[selection().segment].ops : selection().ops;
     for (int& line : lines)
         ++line;
     m_code->markLines(lines, wholeSegment ? CodeView::Emphasis::Faint : CodeView::Emphasis::Strong);
 }
 
 void CodePanel::showKernel(const KernelReport& kernel) {
-    if (listing() == Listing::Cuda) {
-        m_code->setCode(qt(kernel.source), Language::Cuda, kernel.helperLines);
+    const std::string& text = listing() == Listing::Cuda  ? kernel.source
+                              : listing() == Listing::Ptx ? kernel.ptx
+                                                          : kernel.sass;
+    if (!text.empty() && listing() == Listing::Cuda) {
+        m_code->setCode(qt(text), languageOf(shown().compiler()) == "Triton" ? Language::Python : Language::Cuda,
+                        kernel.helperLines);
         return m_code->markLines(kernelLinesOf(kernel, selection().ops), CodeView::Emphasis::Strong);
     }
-    if (const std::string& text = listing() == Listing::Ptx ? kernel.ptx : kernel.sass; !text.empty())
+    if (!text.empty())
         return m_code->setCode(qt(text), Language::Assembly);
+    const QString missing = "No " + m_tabs->tabText(m_tabs->currentIndex()) + " in this Report";
+    if (listing() == Listing::Cuda)
+        return explain(missing, qt(howToRecord(shown().compiler())));
+    if (!shown().isOwn())
+        return explain(missing, "Fuselens compiles only its own kernels to PTX and SASS.");
     if (!kernel.ptx.empty())
-        return explain("No SASS", "SASS comes from nvdisasm, which is part of the CUDA toolkit and was not found.");
+        return explain("No SASS", qt(whyNoSass));
     if (!std::exchange(m_askedForListings, true)) {
         m_listingsNote = "Compiling it…";
         Q_EMIT listingsWanted();
     }
-    explain("No " + m_tabs->tabText(m_tabs->currentIndex()) + " in this Report", m_listingsNote);
+    explain(missing, m_listingsNote);
 }
 
 void CodePanel::explain(const QString& title, const QString& explanation) {

@@ -1,9 +1,11 @@
-// What Fuselens made of the script: the selected kernel as CUDA, PTX or SASS, and the fusion as IR.
+// What the compiler on show made of the script: the selected kernel as source, PTX or SASS, and the fusion as IR.
+// Another compiler's source has Fuselens's beside it.
 #pragma once
 
 #include "views/widgets/panel.h"
 
 class QComboBox;
+class QLabel;
 class QStackedWidget;
 class QTabBar;
 class QToolButton;
@@ -11,6 +13,7 @@ class QToolButton;
 namespace fuselens {
 
 class CodeView;
+class CounterpartView;
 class FindBar;
 class Placeholder;
 
@@ -29,7 +32,7 @@ public:
     void setListingsNote(const QString& note);
 
 Q_SIGNALS:
-    /// The user asked for PTX or SASS that the Report does not hold. Sent once for each fusion shown.
+    /// The user asked for PTX or SASS that the Report does not hold. This is sent once for each fusion.
     void listingsWanted();
 
 protected:
@@ -51,7 +54,9 @@ private:
     CodeView* m_code;
     Placeholder* m_placeholder;
     FindBar* m_find;
-    QString m_ir; ///< Built when it is first shown.
+    QLabel* m_title;
+    CounterpartView* m_counterpart;
+    QString m_ir; ///< This is built when it is first shown.
     bool m_askedForListings = false;
     std::string m_createdAt;
     QString m_listingsNote;

@@ -21,20 +21,22 @@ public:
 
     /// The first `helperLines` lines are folded into one. The same text again keeps its scroll position.
     void setCode(const QString& text, Language language, int helperLines = 0);
-    /// As it was given; on screen, very long lines are cut short.
+    /// Returns the text as it was given. On screen, very long lines are cut short.
     const QString& code() const { return m_text; }
     void setHelpersShown(bool shown);
     /// Scrolls to the first of the lines, unless one of them is in sight.
     void markLines(const std::vector<int>& lines, Emphasis emphasis);
+    /// Scrolls sideways past the indentation of the first marked line, which a narrow view has no room for.
+    void skipIndentation();
     const std::set<int>& markedLines() const { return m_marked; }
-    /// 0 for none.
+    /// Line 0 removes the mark.
     void setErrorLine(int line);
     int errorLine() const { return m_errorLine; }
-    /// A stripe beside a line's number.
+    /// Draws a stripe of that colour beside each line's number.
     void setLineColours(std::map<int, QColor> colours);
-    /// Selects the next occurrence, going round the end, and tints the others. False if there is none.
+    /// Selects the next occurrence, going round the end, and tints the others. Returns false if there is none.
     bool findText(const QString& text, bool backwards, bool stayIfMatching);
-    /// In the viewport's coordinates.
+    /// Returns a rectangle in the viewport's coordinates.
     QRect rectOfLine(int line) const;
 
 Q_SIGNALS:

@@ -32,7 +32,7 @@ void ScriptPanel::showFusion(bool) {
     m_code->setCode(qt(shown().report().scriptText), Language::Python);
     m_code->setErrorLine(m_code->errorLine());
     std::map<int, QColor> colours;
-    for (const SegmentReport& segment : shown().fusion().segments) {
+    for (const SegmentReport& segment : shown().segments()) {
         const QColor colour = colourOfScheduler(segment.scheduler);
         for (const int line : scriptLinesOf(shown(), segment.ops))
             colours.emplace(line, colour);
@@ -43,8 +43,7 @@ void ScriptPanel::showFusion(bool) {
 void ScriptPanel::showSelection() {
     const Selection& chosen = selection();
     if (chosen.ops.empty() && chosen.segment >= 0)
-        m_code->markLines(scriptLinesOf(shown(), shown().fusion().segments[chosen.segment].ops),
-                          CodeView::Emphasis::Faint);
+        m_code->markLines(scriptLinesOf(shown(), shown().segments()[chosen.segment].ops), CodeView::Emphasis::Faint);
     else
         m_code->markLines(scriptLinesOf(shown(), chosen.ops), CodeView::Emphasis::Strong);
 }

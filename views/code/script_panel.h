@@ -1,4 +1,4 @@
-// The user's script. Each line that made an op wears the colour of that op's segment.
+// The user's script. Each line that made an op is marked with the colour of that op's segment.
 #pragma once
 
 #include "views/widgets/panel.h"
@@ -14,7 +14,7 @@ class ScriptPanel final : public Panel {
 public:
     ScriptPanel();
 
-    /// 0 for none.
+    /// Line 0 removes the mark.
     void setErrorLine(int line);
     void startSearch() override;
 

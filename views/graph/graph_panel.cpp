@@ -15,32 +15,38 @@
 namespace fuselens {
 namespace {
 
-/// A lone segment says more with its card open, if its ops fit on screen. Beyond this many it is not worth a try.
-constexpr size_t mostOpsOnTrial = 600;
+/// A lone segment is opened to see whether its ops fit on screen. More ops than this never fit, and are slow to lay
+/// out.
+constexpr size_t maxOpsOnTrial = 600;
 /// A larger graph takes long enough to lay out again that only the user should set that off.
-constexpr size_t mostNodesToOpenUnasked = 300;
+constexpr size_t maxNodesToOpenUnasked = 300;
 
 std::vector<Legend::Entry> legendOf(const Scene& scene) {
     std::vector<Legend::Entry> entries;
     std::set<std::string_view> seen;
-    for (const SegmentReport& segment : scene.shown->fusion().segments)
-        if (seen.insert(segment.scheduler).second)
-            entries.push_back({qt(segment.scheduler), Legend::swatch(colourOfScheduler(segment.scheduler))});
+    for (const SegmentReport& segment : scene.shown->segments())
+        if (!segment.scheduler.empty() && seen.insert(segment.scheduler).second)
+            entries.push_back(
+                {qt(labelOfScheduler(segment.scheduler)), Legend::swatch(colourOfScheduler(segment.scheduler))});
     if (std::ranges::any_of(scene.edges, [](const SceneEdge& edge) { return edge.cut >= 0; }))
         entries.push_back({"cut: click for the reason", icon("cut")});
+    if (std::ranges::any_of(scene.edges, [](const SceneEdge& edge) { return !edge.reason.isEmpty(); }) ||
+        std::ranges::any_of(scene.nodes, &SceneNode::isMarked))
+        entries.push_back({"outlined: the compilers differ", Legend::swatch(theme().warning)});
     if (std::ranges::any_of(scene.nodes, [](const SceneNode& node) { return node.repeats > 1; }))
         entries.push_back({"repeated layers: double-click to unfold", icon("layers")});
     return entries;
 }
 
-/// Segments by scheduler or kernel name, then ops by variable or IR text.
+/// Finds segments by scheduler or kernel name, and then ops by variable or IR text.
 std::vector<Selection> matchesOf(const ShownFusion& shown, const QString& text) {
     const auto matches = [&](std::string_view name) { return qt(name).contains(text, Qt::CaseInsensitive); };
     const FusionReport& fusion = shown.fusion();
     std::vector<Selection> found;
-    for (int index = 0; index < fusion.segments.size(); ++index) {
-        const SegmentReport& segment = fusion.segments[index];
-        if (matches(segment.scheduler) || std::ranges::any_of(segment.kernels, matches, &KernelReport::name))
+    for (int index = 0; index < shown.segments().size(); ++index) {
+        const SegmentReport& segment = shown.segments()[index];
+        if (matches(labelOfScheduler(segment.scheduler)) ||
+            std::ranges::any_of(segment.kernels, matches, &KernelReport::name))
             found.push_back({index});
     }
     for (int op = 0; op < fusion.ops.size(); ++op) {
@@ -127,8 +133,8 @@ void GraphPanel::openSelectedCard() {
 void GraphPanel::showFusion(bool continued) {
     if (!continued) {
         m_folds = {m_folds.foldRepeats};
-        const std::vector<SegmentReport>& segments = shown().fusion().segments;
-        m_openOnTrial = segments.size() == 1 && segments.front().ops.size() <= mostOpsOnTrial;
+        const std::vector<SegmentReport>& segments = shown().segments();
+        m_openOnTrial = segments.size() == 1 && segments.front().ops.size() <= maxOpsOnTrial;
         if (m_openOnTrial)
             m_folds.openSegments = {0};
         m_keepView = false;
@@ -143,7 +149,7 @@ void GraphPanel::showSelection() {
         m_view->setSelection(selection());
     // An op that was picked in another panel is shown as itself, and not just by its card.
     const int node = selection().cut < 0 && !selection().ops.empty() ? itemOf(m_unplaced, selection()).node : -1;
-    if (node >= 0 && m_unplaced.nodes.size() <= mostNodesToOpenUnasked &&
+    if (node >= 0 && m_unplaced.nodes.size() <= maxNodesToOpenUnasked &&
         m_unplaced.nodes[node].kind == SceneNode::Kind::Card && m_unplaced.nodes[node].repeats == 1 &&
         !m_unplaced.nodes[node].isOpen)
         openSelectedCard();

@@ -19,10 +19,10 @@ namespace {
 
 constexpr double margin = 14;
 constexpr double zoomStep = 1.25;
-constexpr double largestZoom = 3;
-constexpr double largestFittingZoom = 1.15;
+constexpr double maxZoom = 3;
+constexpr double maxFittingZoom = 1.15;
 /// A graph that would be smaller when fitted opens at this zoom instead, showing its top.
-constexpr double smallestOpeningZoom = 0.7;
+constexpr double minOpeningZoom = 0.7;
 constexpr double keyPanPixels = 80;
 
 } // namespace
@@ -51,7 +51,7 @@ void GraphView::setScene(Scene scene, bool keepView) {
     update();
     m_framed = !keepView || (m_framed && (!wasToggled || fitsLegibly(m_scene.bounds)));
     if (m_framed)
-        return frame(std::max(fittingZoom(), smallestOpeningZoom));
+        return frame(std::max(fittingZoom(), minOpeningZoom));
     const QRectF after = rectOf(m_scene, itemOf(m_scene, anchored));
     setView(m_zoom, m_origin + (before - topOf(after)) * m_zoom);
     if (wasToggled)
@@ -86,11 +86,11 @@ double GraphView::fittingZoom(const QRectF& sceneRect) const {
     if (sceneRect.isEmpty())
         return 1;
     return std::min(
-        {largestFittingZoom, (width() - 2 * margin) / sceneRect.width(), (height() - 2 * margin) / sceneRect.height()});
+        {maxFittingZoom, (width() - 2 * margin) / sceneRect.width(), (height() - 2 * margin) / sceneRect.height()});
 }
 
 bool GraphView::fitsLegibly(const QRectF& sceneRect) const {
-    return fittingZoom(sceneRect) >= smallestOpeningZoom;
+    return fittingZoom(sceneRect) >= minOpeningZoom;
 }
 
 void GraphView::frame(double zoom) {
@@ -138,7 +138,7 @@ void GraphView::panBy(QPointF pixels) {
 }
 
 void GraphView::zoomAbout(double factor, QPointF fixed) {
-    const double zoom = std::clamp(m_zoom * factor, std::min(0.25, fittingZoom()), largestZoom);
+    const double zoom = std::clamp(m_zoom * factor, std::min(0.25, fittingZoom()), maxZoom);
     m_framed = false;
     setView(zoom, fixed - (fixed - m_origin) * (zoom / m_zoom));
 }
@@ -149,7 +149,7 @@ void GraphView::reveal(const QRectF& sceneRect) {
     const auto shift = [](double low, double high, double roomLow, double roomHigh) {
         return std::max(roomLow - low, std::min(0.0, roomHigh - high));
     };
-    // Of a card that is too wide the middle is shown, and of one that is too tall the top.
+    // A card that is too wide shows its middle, and one that is too tall shows its top.
     const QPointF needed = {target.width() > room.width()
                                 ? room.center().x() - target.center().x()
                                 : shift(target.left(), target.right(), room.left(), room.right()),
@@ -225,7 +225,7 @@ void GraphView::paintEvent(QPaintEvent* event) {
 
 void GraphView::resizeEvent(QResizeEvent*) {
     if (m_framed)
-        frame(std::max(fittingZoom(), smallestOpeningZoom));
+        frame(std::max(fittingZoom(), minOpeningZoom));
     else
         setView(m_zoom, m_origin);
 }
@@ -259,7 +259,7 @@ void GraphView::mouseReleaseEvent(QMouseEvent* event) {
 }
 
 void GraphView::mouseDoubleClickEvent(QMouseEvent* event) {
-    // The release that follows is no click: the graph may have moved under it.
+    // The release that follows must not count as a click, because the graph may have moved under it.
     m_dragging = true;
     m_lastPosition = event->position();
     const SceneItem item = itemUnder(event->position());

@@ -10,7 +10,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// How long the user looks at no graph before a plain one stands in.
+/// If Graphviz takes longer than this, a simple layout stands in, so that the user does not wait at an empty view.
 constexpr auto patience = 750ms;
 /// After this long the user has settled into the plain layout, and a better one would only disturb.
 constexpr auto deadline = 15s;

@@ -133,11 +133,11 @@ QString describe(const Scene& scene, SceneItem item) {
     const FusionReport& fusion = scene.shown->fusion();
     if (item.edge >= 0) {
         const SceneEdge& edge = scene.edges[item.edge];
-        QStringList lines = {edge.cut >= 0 ? "Cut: " + qt(fusion.cuts[edge.cut].reason) : edge.bytes};
-        constexpr size_t mostListed = 12;
-        for (const int op : std::span(edge.values).first(std::min(edge.values.size(), mostListed)))
+        QStringList lines = {edge.cut >= 0 ? "Cut: " + qt(reasonOfCut(scene.shown->cuts()[edge.cut])) : edge.bytes};
+        constexpr size_t maxValues = 12;
+        for (const int op : std::span(edge.values).first(std::min(edge.values.size(), maxValues)))
             lines << scene.shown->nameOf(op) + ": " + scene.shown->typeOf(op);
-        return lines.join('\n') + (edge.values.size() > mostListed ? "\n…" : "");
+        return lines.join('\n') + (edge.values.size() > maxValues ? "\n…" : "");
     }
     if (item.node < 0)
         return {};

@@ -38,6 +38,8 @@ struct SceneNode {
     int repeats = 1;
     int parent = -1;
     bool isOpen = false;
+    bool isMarked =
+        false; ///< It shows a difference between compilers: an op that another cuts after, or unmatched ops.
     QRectF rect;
 };
 
@@ -46,8 +48,9 @@ struct SceneEdge {
     int to = 0;
     std::vector<int> values; ///< The ops whose results it carries.
     int cut = -1;
-    QString type;  ///< The label's first line; empty for no label.
-    QString bytes; ///< Its second line.
+    QString type;   ///< The label's first line; empty for no label.
+    QString bytes;  ///< Its second line.
+    QString reason; ///< Its third line. Only a cut that another compiler does not make has one, and is marked by it.
     QRectF label;
     QPainterPath path;
     QRectF bounds;
@@ -71,22 +74,23 @@ struct Scene {
 namespace sceneStyle {
 constexpr double cardHeading = 24;
 constexpr double cardHeight = 66;
+constexpr double smallLineHeight = 13;
 QFont titleFont();
 QFont textFont();
-QFont smallFont(); ///< Of fixed pitch, so that thousands of labels are measured by counting.
+QFont smallFont(); ///< It has a fixed pitch, so that thousands of labels are measured by counting.
 double smallTextWidth(const QString& text);
 } // namespace sceneStyle
 
 Diagram diagramOf(const Scene& scene);
 void place(Scene& scene, const Diagram& laidOut);
 
-/// What lies under a point; an edge is hit within `reach` of its line.
+/// Returns what lies under a point. An edge is hit within `reach` of its line.
 SceneItem itemAt(const Scene& scene, QPointF point, double reach);
 QRectF rectOf(const Scene& scene, SceneItem item);
 Selection selectionOf(const Scene& scene, SceneItem item);
-/// The innermost item that stands for a Selection.
+/// Returns the innermost item that stands for a Selection.
 SceneItem itemOf(const Scene& scene, const Selection& selection);
-/// Plain text, for a tool tip or a screen reader.
+/// Returns plain text, for a tool tip or a screen reader.
 QString describe(const Scene& scene, SceneItem item);
 
 } // namespace fuselens

@@ -1,5 +1,6 @@
 #include "views/graph/scene_builder.h"
 
+#include "engine/report/sentences.h"
 #include "engine/report/statistics.h"
 #include "views/layout/repeats.h"
 #include "views/model/text.h"
@@ -18,29 +19,25 @@ namespace {
 using Kind = SceneNode::Kind;
 
 constexpr double cardWidth = 264;
-constexpr int longestSmallText = 40;
+constexpr int maxSmallTextLength = 40;
 /// A card with more inputs, or more outputs, than this shows them as one port.
-constexpr size_t mostPortsOfCard = 3;
+constexpr size_t maxPortsOfCard = 3;
 /// Ports would triple the nodes to lay out, so a graph with more cards shows them only inside open ones.
-constexpr size_t mostCardsWithPorts = 60;
-/// Three casts in a row are not a layer.
-constexpr int fewestFoldedOps = 12;
+constexpr size_t maxCardsWithPorts = 60;
+/// A shorter run of repeated ops, such as three casts in a row, is not a layer, and stays unfolded.
+constexpr int minFoldedOps = 12;
 
 QString shortened(const QString& text) {
-    return text.size() <= longestSmallText ? text : text.left(longestSmallText - 1) + u'…';
+    return text.size() <= maxSmallTextLength ? text : text.left(maxSmallTextLength - 1) + u'…';
 }
 
-QSizeF sizeOfLines(const QString& first, const QString& second, double margin) {
-    const double width = std::max(sceneStyle::smallTextWidth(first), sceneStyle::smallTextWidth(second));
-    return {std::ceil(width + margin), second.isEmpty() ? 22.0 : 34.0};
-}
-
-size_t signatureOf(const SegmentReport& segment) {
-    const std::hash<std::string_view> hash;
-    size_t signature = qHashMulti(0, hash(segment.scheduler), hash(segment.libraryCall), segment.bytes);
-    for (const KernelReport& kernel : segment.kernels)
-        signature = qHashMulti(signature, hash(bodyOf(kernel)));
-    return signature;
+QSizeF sizeOfLines(const QStringList& lines, double margin) {
+    constexpr double padding = 9;
+    double width = 0;
+    for (const QString& line : lines)
+        width = std::max(width, sceneStyle::smallTextWidth(line));
+    const auto filled = std::max<qsizetype>(lines.size() - lines.count(QString()), 1);
+    return {std::ceil(width + margin), padding + sceneStyle::smallLineHeight * static_cast<double>(filled)};
 }
 
 size_t signatureOf(const OpReport& op) {
@@ -48,7 +45,7 @@ size_t signatureOf(const OpReport& op) {
                       qHashMulti(0, std::hash<std::string>()(op.name), static_cast<int>(op.dtype)));
 }
 
-/// The pieces of a sequence, with the runs that are not to be folded broken into single items.
+/// Splits a sequence into runs of repeats, and breaks those that are not to be folded into single items.
 template <class IsFolded>
 std::vector<Repeat> piecesOf(const std::vector<size_t>& signatures, int shortest, IsFolded isFolded) {
     std::vector<Repeat> pieces;
@@ -72,15 +69,16 @@ public:
 
     Scene build() && {
         std::vector<size_t> signatures;
-        signatures.reserve(m_fusion.segments.size());
-        for (const SegmentReport& segment : m_fusion.segments)
+        signatures.reserve(m_segments.size());
+        for (const SegmentReport& segment : m_segments)
             signatures.push_back(signatureOf(segment));
         const auto isFolded = [&](int first) { return m_folds.foldRepeats && !m_folds.unfoldedSegments.count(first); };
         const std::vector<Repeat> pieces = piecesOf(signatures, 1, isFolded);
         for (const Repeat& piece : pieces)
-            addCard(piece, pieces.size() <= mostCardsWithPorts);
+            addCard(piece, pieces.size() <= maxCardsWithPorts);
         joinCards();
         addViewOutputs();
+        addUnmatchedOps();
         for (SceneEdge& edge : m_scene.edges)
             if (m_scene.nodes[edge.from].parent < 0)
                 label(edge);
@@ -93,13 +91,13 @@ private:
             node.title = shortened(node.title);
             node.detail = shortened(node.detail);
             const QString heading = node.badge.isEmpty() ? node.title : node.title + "   " + node.badge;
-            node.rect.setSize(sizeOfLines(heading, node.detail, 16));
+            node.rect.setSize(sizeOfLines({heading, node.detail}, 16));
         }
         m_scene.nodes.push_back(std::move(node));
         return static_cast<int>(m_scene.nodes.size()) - 1;
     }
 
-    /// The one edge between two nodes, now carrying `values` too.
+    /// Returns the one edge between two nodes, after adding `values` to those that it carries.
     SceneEdge& join(int from, int to, const std::vector<int>& values) {
         const auto [found, isNew] = m_edgeBetween.emplace(std::pair(from, to), m_scene.edges.size());
         if (isNew)
@@ -121,12 +119,12 @@ private:
     void label(SceneEdge& edge) const {
         std::ranges::sort(edge.values);
         edge.values.erase(std::unique(edge.values.begin(), edge.values.end()), edge.values.end());
-        int64_t bytes = 0;
-        for (const int op : edge.values)
-            bytes += m_shown.bytesOf(op);
-        edge.type = shortened(typesOf(edge.values));
-        edge.bytes = qt(formatBytes(edge.cut >= 0 ? m_fusion.cuts[edge.cut].bytes : bytes));
-        edge.label.setSize(sizeOfLines(edge.type, edge.bytes, edge.cut >= 0 ? 42 : 12));
+        const ComparedCut* const cut = edge.cut >= 0 ? &m_shown.comparedCut(edge.cut) : nullptr;
+        edge.type = shortened(edge.values.empty() && !m_shown.isOwn() ? "cut" : typesOf(edge.values));
+        edge.bytes = shortened(qt(cut ? describeCut(m_fusion, *cut) : formatBytes(bytesOfOps(m_fusion, edge.values))));
+        if (cut && !cut->fusedBy.empty())
+            edge.reason = shortened(qt(reasonOfCut(*cut->cut)).simplified());
+        edge.label.setSize(sizeOfLines({edge.type, edge.bytes, edge.reason}, cut ? 42 : 12));
     }
 
     /// "cast, add, sum": each name once, as many as a line can hold.
@@ -138,13 +136,10 @@ private:
         return names.join(", ");
     }
 
-    /// A segment's ops but for its inputs and constants, which would only clutter a drawing.
+    /// Lists a segment's ops except its inputs and constants, which would only clutter a drawing.
     std::vector<int> workOf(int segment) const {
-        std::vector<int> ops = m_fusion.segments[segment].ops;
-        std::erase_if(ops, [&](int op) {
-            const std::string& name = m_fusion.ops[op].name;
-            return (name == "input" || name == "constant") && m_shown.writerOf(op) < 0;
-        });
+        std::vector<int> ops = m_segments[segment].ops;
+        std::erase_if(ops, [&](int op) { return isLeaf(m_fusion.ops[op]) && m_shown.writerOf(op) < 0; });
         return ops;
     }
 
@@ -155,17 +150,33 @@ private:
         for (const int segment : segments) {
             if (const auto own = m_shown.segmentUs(segment))
                 time = time.value_or(0) + *own;
-            bytes += m_fusion.segments[segment].bytes;
-            kernels += m_fusion.segments[segment].kernels.size();
+            bytes = bytes < 0 || m_segments[segment].bytes < 0 ? notKnown : bytes + m_segments[segment].bytes;
+            kernels += m_segments[segment].kernels.size();
         }
-        QString lead = kernels > 0 ? counted(kernels, "kernel") : "library call";
-        if (segments.size() > 1)
-            lead = counted(segments.size(), "segment");
-        QStringList figures = {time ? qt(formatTime(*time)) : lead};
-        if (time && m_copyUs > 0)
-            figures << qt(formatMultiple(*time / *m_copyUs)) + " copy";
-        figures << qt(formatBytes(bytes));
+        QStringList figures;
+        if (time)
+            figures << qt(formatTime(*time));
+        else if (segments.size() > 1)
+            figures << counted(segments.size(), "segment");
+        else if (kernels > 0)
+            figures << counted(kernels, "kernel");
+        else if (!m_segments[segments.front()].libraryCall.empty())
+            figures << "library call";
+        if (const auto multiple = multipleOfFloor(m_fusion, timingKeyOf(m_shown.compiler()), time))
+            figures << qt(formatMultiple(*multiple)) + " floor";
+        if (bytes >= 0)
+            figures << qt(formatBytes(bytes));
         return figures.join(" · ");
+    }
+
+    /// A segment of which no op is known is described by its kernel or its library call.
+    QString contentsOf(const Repeat& piece, const std::vector<int>& ops) const {
+        const SegmentReport& first = m_segments[piece.first];
+        if (ops.empty() && !m_shown.isOwn())
+            return qt(first.kernels.empty() ? first.libraryCall : shortKernelName(first.kernels.front().name));
+        const QString unmatched =
+            first.unmatchedOps.empty() ? "" : QString(" and %1 unmatched").arg(first.unmatchedOps.size());
+        return counted(ops.size(), "op") + unmatched + (piece.count > 1 ? " each: " : ": ") + opNames(ops);
     }
 
     void addCard(const Repeat& piece, bool withPorts) {
@@ -175,8 +186,8 @@ private:
         QStringList schedulers;
         std::vector<int> ops;
         for (int segment = piece.first; segment < piece.first + piece.period; ++segment) {
-            schedulers << qt(m_fusion.segments[segment].scheduler);
-            card.colours.push_back(colourOfScheduler(m_fusion.segments[segment].scheduler));
+            schedulers << qt(labelOfScheduler(m_segments[segment].scheduler));
+            card.colours.push_back(colourOfScheduler(m_segments[segment].scheduler));
             std::ranges::copy(workOf(segment), std::back_inserter(ops));
         }
         card.title = QString::number(piece.first);
@@ -185,9 +196,9 @@ private:
             card.badge = QString("×%1").arg(piece.count);
         }
         card.title += "  " + schedulers.join(" + ");
-        card.detail = counted(ops.size(), "op") + (piece.count > 1 ? " each: " : ": ") + opNames(ops);
+        card.detail = contentsOf(piece, ops);
         card.figures = figuresOf(card.segments);
-        card.isOpen = piece.count == 1 && m_folds.openSegments.count(piece.first);
+        card.isOpen = piece.count == 1 && !ops.empty() && m_folds.openSegments.count(piece.first);
         card.rect.setSize({cardWidth, sceneStyle::cardHeight});
 
         const int node = add(card);
@@ -204,9 +215,9 @@ private:
         std::set<int> inputs;
         std::set<int> outputs;
         for (const int segment : segments) {
-            std::ranges::copy_if(m_fusion.segments[segment].reads, std::inserter(inputs, inputs.end()),
+            std::ranges::copy_if(m_segments[segment].reads, std::inserter(inputs, inputs.end()),
                                  [&](int op) { return m_shown.writerOf(op) < 0; });
-            std::ranges::copy_if(m_fusion.segments[segment].writes, std::inserter(outputs, outputs.end()),
+            std::ranges::copy_if(m_segments[segment].writes, std::inserter(outputs, outputs.end()),
                                  [&](int op) { return m_outputOfOp.contains(op); });
         }
         const auto addPort = [&](const QString& title, const std::vector<int>& ops, bool isInput) {
@@ -215,7 +226,7 @@ private:
         };
         for (const bool isInput : {true, false}) {
             const std::set<int>& ops = isInput ? inputs : outputs;
-            if (ops.size() > mostPortsOfCard)
+            if (ops.size() > maxPortsOfCard)
                 addPort(counted(ops.size(), isInput ? "input" : "output"), {ops.begin(), ops.end()}, isInput);
             else
                 for (const int op : ops)
@@ -229,7 +240,7 @@ private:
         for (const int op : ops)
             signatures.push_back(signatureOf(m_fusion.ops[op]));
         const auto isFolded = [&](int first) { return m_folds.foldRepeats && !m_folds.unfoldedOps.count(ops[first]); };
-        const std::vector<int>& reads = m_fusion.segments[segment].reads;
+        const std::vector<int>& reads = m_segments[segment].reads;
         const std::set<int> isRead(reads.begin(), reads.end());
         std::map<int, int> nodeOfOp;
         const auto addNode = [&](SceneNode node) {
@@ -240,7 +251,7 @@ private:
             return add(std::move(node));
         };
 
-        for (const Repeat& piece : piecesOf(signatures, fewestFoldedOps, isFolded)) {
+        for (const Repeat& piece : piecesOf(signatures, minFoldedOps, isFolded)) {
             const std::span<const int> members = std::span(ops).subspan(piece.first, piece.length());
             std::set<int> operands;
             for (const int op : members)
@@ -248,7 +259,7 @@ private:
             std::vector<int> unseen;
             std::ranges::copy_if(operands, std::back_inserter(unseen),
                                  [&](int op) { return isRead.contains(op) && !nodeOfOp.contains(op); });
-            if (unseen.size() > mostPortsOfCard && piece.count > 1)
+            if (unseen.size() > maxPortsOfCard && piece.count > 1)
                 addNode({.kind = Kind::Port, .title = "reads " + counted(unseen.size(), "tensor"), .ops = unseen});
             else
                 for (const int op : unseen)
@@ -265,7 +276,7 @@ private:
         const QString title =
             writer < 0 ? "input " + m_shown.nameOf(op) : m_shown.nameOf(op) + QString(" from segment %1").arg(writer);
         return {.kind = Kind::Port,
-                .title = title + " · " + qt(formatBytes(m_shown.bytesOf(op))),
+                .title = title + " · " + qt(formatBytes(bytesOfOps(m_fusion, {op}))),
                 .detail = m_shown.typeOf(op),
                 .ops = {op}};
     }
@@ -280,46 +291,59 @@ private:
             if (const auto outputs = std::ranges::count_if(members, [&](int op) { return m_outputOfOp.contains(op); }))
                 node.detail += ", " + counted(outputs, "output");
         } else {
-            node.title = m_shown.nameOf(last) + " = " + qt(m_fusion.ops[last].name);
+            node.title = qt(titleOfOp(m_fusion, last));
             if (m_shown.writerOf(last) == segment) {
                 node.badge = m_outputOfOp.contains(last) ? outputName(last) : "stored";
-                node.detail += " · " + qt(formatBytes(m_shown.bytesOf(last)));
+                node.detail += " · " + qt(formatBytes(bytesOfOps(m_fusion, {last})));
+            }
+            if (const ShownFusion::RivalCut* const rival = m_shown.rivalCutAfter(last)) {
+                node.badge = qt(labelOfCompiler(rival->compiler)) + " cuts";
+                node.isMarked = true;
             }
         }
         return node;
     }
 
     void joinCards() {
-        for (int segment = 0; segment < m_fusion.segments.size(); ++segment)
-            for (const int op : m_fusion.segments[segment].reads)
+        for (int segment = 0; segment < m_segments.size(); ++segment)
+            for (const int op : m_segments[segment].reads)
                 if (const int writer = m_shown.writerOf(op);
                     writer >= 0 && m_cardOfSegment[writer] != m_cardOfSegment[segment])
                     join(m_cardOfSegment[writer], m_cardOfSegment[segment], {op});
-        for (int index = 0; index < m_fusion.cuts.size(); ++index) {
-            const CutReport& cut = m_fusion.cuts[index];
+        for (int index = 0; index < m_shown.cuts().size(); ++index) {
+            const CutReport& cut = m_shown.cuts()[index];
             if (m_cardOfSegment[cut.from] == m_cardOfSegment[cut.to])
                 continue;
             SceneEdge& edge = join(m_cardOfSegment[cut.from], m_cardOfSegment[cut.to], cut.values);
-            if (edge.cut < 0)
+            if (edge.cut < 0 || !m_shown.comparedCut(index).fusedBy.empty())
                 edge.cut = index;
         }
     }
 
-    /// Outputs that only view an input, and so belong to no card.
+    /// Adds the outputs that only view an input, and so belong to no card.
     void addViewOutputs() {
         for (int index = 0; index < m_fusion.outputs.size(); ++index)
             if (const OutputReport& output = m_fusion.outputs[index];
-                output.viewOfInput && m_shown.writerOf(output.op) < 0)
+                m_shown.isOwn() && output.viewOfInput && m_shown.writerOf(output.op) < 0)
                 add({.kind = Kind::Port,
                      .title = QString("output %1 views input %2: no kernel").arg(index).arg(*output.viewOfInput),
                      .detail = m_shown.typeOf(output.op),
                      .ops = {output.op}});
     }
 
+    void addUnmatchedOps() {
+        if (const std::vector<int> ops = unmatchedOpsOf(m_fusion, m_shown.compiler()); !ops.empty())
+            add({.kind = Kind::Port,
+                 .title = counted(ops.size(), "unmatched op"),
+                 .detail = opNames(ops),
+                 .ops = ops,
+                 .isMarked = true});
+    }
+
     const ShownFusion& m_shown;
     const FusionReport& m_fusion;
     const Folds& m_folds;
-    const std::optional<double> m_copyUs = medianUs(m_fusion, "copy");
+    const std::vector<SegmentReport>& m_segments = m_shown.segments();
     Scene m_scene;
     std::map<int, int> m_outputOfOp;
     std::vector<int> m_cardOfSegment;

@@ -48,6 +48,12 @@ private:
     }
     bool isSelected(const SceneEdge& edge) const { return edge.cut >= 0 && edge.cut == m_selection.cut; }
 
+    static QColor outlineOf(bool selected, bool marked, const QColor& usual) {
+        if (selected)
+            return theme().accent;
+        return marked ? theme().warning : usual;
+    }
+
     void box(const QRectF& rect, const QColor& fill, const QColor& outline, double radius = corner) {
         // A hairline takes Qt's fast path; a wider pen would be stroked as a polygon.
         m_painter.setPen(outline.isValid() ? QPen(outline, 0) : QPen(Qt::NoPen));
@@ -66,7 +72,7 @@ private:
     void twoLines(const QRectF& rect, const QString& first, const QString& second, const QColor& firstColour) {
         const QRectF top(rect.left(), rect.top() + 4, rect.width(), 14);
         text(top, first, m_small, firstColour);
-        text(top.translated(0, 13), second, m_small, theme().muted);
+        text(top.translated(0, sceneStyle::smallLineHeight), second, m_small, theme().muted);
     }
 
     /// Returns the width that it took from the right end of `line`.
@@ -81,8 +87,8 @@ private:
     }
 
     void paintEdge(const SceneEdge& edge) {
-        const QColor colour = isSelected(edge) ? theme().accent : theme().line;
-        m_painter.strokePath(edge.path, QPen(colour, m_detailed && isSelected(edge) ? 2.5 : 0));
+        const QColor colour = outlineOf(isSelected(edge), !edge.reason.isEmpty(), theme().line);
+        m_painter.strokePath(edge.path, QPen(colour, m_detailed && colour != theme().line ? 2.5 : 0));
         const int count = edge.path.elementCount();
         if (!m_detailed || count < 4)
             return;
@@ -101,9 +107,10 @@ private:
             return twoLines(edge.label.adjusted(6, 0, 0, 0), edge.type, edge.bytes, theme().muted);
         const QRectF pill = edge.label.adjusted(5, 0, 0, 0);
         box(pill, isSelected(edge) ? theme().mark : theme().surface,
-            isSelected(edge) ? theme().accent : theme().border);
+            outlineOf(isSelected(edge), !edge.reason.isEmpty(), theme().border));
         m_painter.drawPixmap(QRectF(pill.left() + 7, pill.center().y() - 8, 16, 16), scissors(), scissors().rect());
         twoLines(pill.adjusted(29, 0, 0, 0), edge.type, edge.bytes, theme().text);
+        twoLines(pill.adjusted(29, 2 * sceneStyle::smallLineHeight, 0, 0), edge.reason, {}, theme().warning);
     }
 
     const QPixmap& scissors() {
@@ -126,13 +133,10 @@ private:
         const bool isPort = node.kind == Kind::Port;
         const QColor fill = isPort ? theme().window : theme().canvas;
         box(node.rect, selected ? theme().mark : fill,
-            selected ? theme().accent
-            : isPort ? theme().border
-                     : theme().line,
-            isPort ? 11 : 4);
+            outlineOf(selected, node.isMarked, isPort ? theme().border : theme().line), isPort ? 11 : 4);
         twoLines(node.rect.adjusted(8, 0, 0, 0), node.title, node.detail, theme().text);
-        badge(QRectF(node.rect.left(), node.rect.top() + 3, node.rect.width() - 5, 14), node.badge, theme().muted,
-              theme().surface);
+        badge(QRectF(node.rect.left(), node.rect.top() + 3, node.rect.width() - 5, 14), node.badge,
+              node.isMarked ? theme().warning : theme().muted, theme().surface);
     }
 
     void paintBlock(const SceneNode& node, bool selected) {

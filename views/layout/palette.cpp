@@ -24,9 +24,23 @@ constexpr std::array<std::pair<std::string_view, uint32_t>, 13> schedulerColours
     {"outer persistent", 0x225522},
 }};
 
+/// Each of these schedulers of other compilers takes the colour of the nearest one of Fuselens's.
+constexpr std::pair<std::string_view, std::string_view> nearestSchedulers[] = {
+    {"reduction", "inner reduction"},
+    {"persistent", "inner persistent"},
+    {"inner_persistent", "inner persistent"},
+    {"outer_persistent", "outer persistent"},
+    {"inner_outer_persistent", "inner-outer persistent"},
+    {"resize", "transpose"},
+    {"expr_eval", "matmul"},
+    {"extern", "matmul"}};
+
 } // namespace
 
 uint32_t schedulerRgb(std::string_view scheduler) {
+    for (const auto& [other, nearest] : nearestSchedulers)
+        if (other == scheduler)
+            scheduler = nearest;
     for (const auto& [name, colour] : schedulerColours)
         if (name == scheduler)
             return colour;

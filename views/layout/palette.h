@@ -8,7 +8,7 @@
 
 namespace fuselens {
 
-/// Grey if unknown.
+/// Returns grey for a scheduler that it does not know.
 uint32_t schedulerRgb(std::string_view scheduler);
 uint32_t seriesRgb(size_t index);
 /// "#56b4e9"

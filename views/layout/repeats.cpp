@@ -3,9 +3,9 @@
 namespace fuselens {
 namespace {
 
-/// Longer layers are not found; the search costs this much per item.
-constexpr int longestPeriod = 128;
-constexpr int fewestCopies = 3;
+/// Layers that are longer than this are not found. The search takes this many steps for each item.
+constexpr int maxPeriod = 128;
+constexpr int minCopies = 3;
 
 } // namespace
 
@@ -14,12 +14,12 @@ std::vector<Repeat> splitIntoRepeats(const std::vector<size_t>& signatures, int 
     std::vector<Repeat> pieces;
     for (int first = 0; first < size; first += pieces.back().length()) {
         Repeat best = {first, 1, 1};
-        for (int period = 1; period <= longestPeriod && first + fewestCopies * period <= size; ++period) {
+        for (int period = 1; period <= maxPeriod && first + minCopies * period <= size; ++period) {
             int end = first + period;
             while (end < size && signatures[end] == signatures[end - period])
                 ++end;
             const Repeat run = {first, period, (end - first) / period};
-            if (run.count >= fewestCopies && run.length() >= shortest && run.length() > best.length())
+            if (run.count >= minCopies && run.length() >= shortest && run.length() > best.length())
                 best = run;
         }
         pieces.push_back(best);

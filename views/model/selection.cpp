@@ -6,7 +6,7 @@
 namespace fuselens {
 
 Selection firstSelection(const ShownFusion& shown) {
-    const std::vector<SegmentReport>& segments = shown.fusion().segments;
+    const std::vector<SegmentReport>& segments = shown.segments();
     const auto interest = [&](int segment) {
         return std::pair(!segments[segment].kernels.empty(), shown.segmentUs(segment));
     };
@@ -25,12 +25,12 @@ Selection selectOps(const ShownFusion& shown, std::vector<int> ops, int near) {
             selection.segment = near;
             break;
         }
-        // Of a line's ops the last is its result, so that one decides.
+        // The last op of a script line is that line's result, so its segment is the one to select.
         if (!segments.empty())
             selection.segment = segments.front();
     }
     if (selection.segment >= 0) {
-        const std::vector<KernelReport>& kernels = shown.fusion().segments[selection.segment].kernels;
+        const std::vector<KernelReport>& kernels = shown.segments()[selection.segment].kernels;
         const auto computing = std::ranges::find_if(
             kernels, [&](const KernelReport& kernel) { return !kernelLinesOf(kernel, selection.ops).empty(); });
         selection.kernel = computing == kernels.end() ? 0 : static_cast<int>(computing - kernels.begin());
@@ -39,7 +39,7 @@ Selection selectOps(const ShownFusion& shown, std::vector<int> ops, int near) {
 }
 
 Selection selectCut(const ShownFusion& shown, int cut) {
-    const CutReport& report = shown.fusion().cuts[cut];
+    const CutReport& report = shown.cuts()[cut];
     Selection selection = selectOps(shown, report.blamed.empty() ? report.values : report.blamed, report.to);
     if (selection.segment < 0)
         selection.segment = report.to;
@@ -59,16 +59,25 @@ std::optional<Selection> selectScriptLine(const ShownFusion& shown, int line, in
 
 Selection selectKernelLine(const ShownFusion& shown, int segment, int kernel, int line) {
     Selection selection = {segment, kernel};
-    for (const SourceSpan& span : shown.fusion().segments[segment].kernels[kernel].spans)
+    for (const SourceSpan& span : shown.segments()[segment].kernels[kernel].spans)
         if (span.first <= line && line <= span.last && std::ranges::count(selection.ops, span.op) == 0)
             selection.ops.push_back(span.op);
     return selection;
 }
 
+Selection carryOver(const ShownFusion& from, const Selection& selection, const ShownFusion& to) {
+    if (Selection same = selectOps(to, selection.ops); same.segment >= 0)
+        return same;
+    if (selection.segment >= 0)
+        if (const std::optional<int> closest = closestSegment(to.compilation(), from.segments()[selection.segment].ops))
+            return {*closest};
+    return firstSelection(to);
+}
+
 const KernelReport* kernelOf(const ShownFusion& shown, const Selection& selection) {
     if (selection.segment < 0)
         return nullptr;
-    const std::vector<KernelReport>& kernels = shown.fusion().segments[selection.segment].kernels;
+    const std::vector<KernelReport>& kernels = shown.segments()[selection.segment].kernels;
     return selection.kernel < kernels.size() ? &kernels[selection.kernel] : nullptr;
 }
 

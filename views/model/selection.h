@@ -8,23 +8,25 @@ namespace fuselens {
 
 struct Selection {
     int segment = -1;
-    int kernel = 0; ///< Among the segment's.
+    int kernel = 0; ///< This is a position among the segment's kernels.
     int cut = -1;
-    std::vector<int> ops; ///< Empty when the whole segment is meant; for a cut, the ops to blame.
+    std::vector<int> ops; ///< This is empty when the whole segment is meant. For a cut, it holds the ops to blame.
     bool operator==(const Selection&) const = default;
 };
 
-/// Of the segments that have code to show, the one that took longest, or the first where nothing was timed.
+/// Selects the slowest of the segments that have kernels, or the first of them where nothing was timed.
 Selection firstSelection(const ShownFusion& shown);
 /// Stays in the segment `near` if one of the ops is computed there.
 Selection selectOps(const ShownFusion& shown, std::vector<int> ops, int near = -1);
 Selection selectCut(const ShownFusion& shown, int cut);
-/// Absent for a line that made no op.
+/// Returns nothing for a line that made no op.
 std::optional<Selection> selectScriptLine(const ShownFusion& shown, int line, int near = -1);
-/// The ops that a line of a kernel's source computes, or the whole segment if it computes none.
+/// Selects the ops that a line of a kernel's source computes, or the whole segment if it computes none.
 Selection selectKernelLine(const ShownFusion& shown, int segment, int kernel, int line);
+/// Selects, in another compiler's grouping of the same fusion, the same ops or the segment that holds most of them.
+Selection carryOver(const ShownFusion& from, const Selection& selection, const ShownFusion& to);
 
-/// Null when no segment is selected, or when it calls a library.
+/// Returns null when no segment is selected, or when it calls a library.
 const KernelReport* kernelOf(const ShownFusion& shown, const Selection& selection);
 // Lines count from 1.
 std::vector<int> scriptLinesOf(const ShownFusion& shown, const std::vector<int>& ops);

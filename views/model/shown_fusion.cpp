@@ -8,14 +8,20 @@ namespace {
 
 const FusionReport noFusion;
 
+std::string firstCompilerOf(const FusionReport& fusion) {
+    const std::vector<std::string> compilers = compilersOf(fusion);
+    return compilers.empty() ? ownCompiler : compilers.front();
+}
+
 } // namespace
 
-ShownFusion::ShownFusion(std::shared_ptr<const Report> report, int index)
-    : m_report(std::move(report)),
+ShownFusion::ShownFusion(std::shared_ptr<const Report> report, int index, std::string compiler)
+    : m_report(std::move(report)), m_index(index),
       m_fusion(index >= 0 && index < m_report->fusions.size() ? &m_report->fusions[index] : &noFusion),
-      m_segmentsOfOp(m_fusion->ops.size()), m_writers(m_fusion->ops.size(), -1),
-      m_segmentUs(m_fusion->segments.size()) {
-    const std::vector<SegmentReport>& segments = m_fusion->segments;
+      m_compiler(compiler.empty() ? firstCompilerOf(*m_fusion) : std::move(compiler)),
+      m_compilation(&compilationOf(*m_fusion, m_compiler)), m_segmentsOfOp(m_fusion->ops.size()),
+      m_writers(m_fusion->ops.size(), -1), m_comparedCuts(compareCuts(*m_fusion, m_compiler)) {
+    const std::vector<SegmentReport>& segments = m_compilation->segments;
     for (int segment = 0; segment < segments.size(); ++segment) {
         for (const int op : segments[segment].ops)
             m_segmentsOfOp[op].push_back(segment);
@@ -28,27 +34,37 @@ ShownFusion::ShownFusion(std::shared_ptr<const Report> report, int index)
                 m_writers[op] < 0 && (users.empty() || users.back() < segment))
                 users.push_back(segment);
 
-    // As `fuselens::segmentUs`, but for all segments in one pass.
-    if (const auto own = m_fusion->timings.find("fuselens"); own != m_fusion->timings.end())
-        for (const ActivityTiming& activity : own->second.activities)
-            if (activity.segment && !activity.samplesUs.empty()) {
-                std::optional<double>& total = m_segmentUs[*activity.segment];
-                total = total.value_or(0) + median(activity.samplesUs);
-            }
+    for (const std::string& rival : compilersOf(*m_fusion))
+        for (const ComparedCut& compared : compareCuts(*m_fusion, rival))
+            if (compared.isFusedBy(m_compiler))
+                for (const int op : compared.cut->values)
+                    m_rivalCuts.emplace(op, RivalCut{rival, compared.cut});
+}
+
+Shown ShownFusion::regroupedBy(const std::string& compiler) const {
+    return std::make_shared<ShownFusion>(m_report, m_index, compiler);
+}
+
+bool ShownFusion::isPlanned() const {
+    return isOwn() ? fuselens::isPlanned(*m_fusion) && !m_fusion->ops.empty() : !segments().empty();
 }
 
 bool ShownFusion::continues(const ShownFusion& earlier) const {
-    const FusionReport& before = earlier.fusion();
     const auto alike = [](const SegmentReport& a, const SegmentReport& b) {
         return a.ops == b.ops && a.kernels.size() == b.kernels.size();
     };
-    return report().scriptPath == earlier.report().scriptPath && m_fusion->name == before.name &&
-           m_fusion->ops.size() == before.ops.size() && m_fusion->cuts.size() == before.cuts.size() &&
-           std::ranges::equal(m_fusion->segments, before.segments, alike);
+    return report().scriptPath == earlier.report().scriptPath && m_fusion->name == earlier.fusion().name &&
+           m_compiler == earlier.compiler() && m_fusion->ops.size() == earlier.fusion().ops.size() &&
+           cuts().size() == earlier.cuts().size() && std::ranges::equal(segments(), earlier.segments(), alike);
 }
 
-int64_t ShownFusion::bytesOf(int op) const {
-    return elementCount(m_fusion->ops[op].shape) * fuselens::bytesOf(m_fusion->ops[op].dtype);
+const ShownFusion::RivalCut* ShownFusion::rivalCutAfter(int op) const {
+    const auto found = m_rivalCuts.find(op);
+    return found == m_rivalCuts.end() ? nullptr : &found->second;
+}
+
+std::optional<double> ShownFusion::segmentUs(int segment) const {
+    return fuselens::segmentUs(*m_fusion, segment, m_compiler);
 }
 
 QString ShownFusion::nameOf(int op) const {
@@ -56,7 +72,7 @@ QString ShownFusion::nameOf(int op) const {
 }
 
 QString ShownFusion::typeOf(int op) const {
-    return qt(formatTensor(m_fusion->ops[op].dtype, m_fusion->ops[op].shape));
+    return qt(typeOfOp(*m_fusion, op));
 }
 
 QString ShownFusion::environment(const std::string& key) const {

@@ -1,6 +1,7 @@
 #include "views/model/table_model.h"
 
 #include "views/model/text.h"
+#include "views/style/theme.h"
 
 #include <QFont>
 
@@ -10,12 +11,8 @@
 namespace fuselens {
 namespace {
 
-QVariant alignmentOf(const Column& column) {
-    return static_cast<int>((column.holdsFigures ? Qt::AlignRight : Qt::AlignLeft) | Qt::AlignVCenter);
-}
-
-QVariant ifValid(const QColor& colour) {
-    return colour.isValid() ? QVariant(colour) : QVariant();
+QVariant alignmentOf(const TableColumn& column) {
+    return static_cast<int>((column.holds == Holds::Figures ? Qt::AlignRight : Qt::AlignLeft) | Qt::AlignVCenter);
 }
 
 QFont boldFont() {
@@ -26,55 +23,51 @@ QFont boldFont() {
 
 } // namespace
 
-TableModel::TableModel(std::vector<Column> columns, QObject* parent)
-    : QAbstractTableModel(parent), m_columns(std::move(columns)) {}
-
-void TableModel::setRows(std::vector<TableRow> rows) {
+void TableModel::setTable(Table table) {
     beginResetModel();
-    m_rows = std::move(rows);
-    for (TableRow& row : m_rows)
-        row.cells.resize(m_columns.size());
+    m_table = std::move(table);
+    for (Line& row : m_table.rows)
+        row.resize(m_table.columns.size());
     orderRows();
     endResetModel();
 }
 
 QModelIndex TableModel::indexOfKey(qint64 key) const {
-    const auto found = std::ranges::find_if(m_order, [&](int row) { return m_rows[row].key == key; });
+    const auto found = std::ranges::find(m_order, key);
     return found == m_order.end() ? QModelIndex() : index(static_cast<int>(found - m_order.begin()), 0);
 }
 
 int TableModel::rowCount(const QModelIndex& parent) const {
-    return parent.isValid() ? 0 : static_cast<int>(m_rows.size());
+    return parent.isValid() ? 0 : static_cast<int>(m_table.rows.size());
 }
 
 int TableModel::columnCount(const QModelIndex& parent) const {
-    return parent.isValid() ? 0 : static_cast<int>(m_columns.size());
+    return parent.isValid() ? 0 : static_cast<int>(m_table.columns.size());
 }
 
 QVariant TableModel::data(const QModelIndex& index, int role) const {
     if (!index.isValid())
         return {};
-    const TableRow& row = m_rows[m_order[index.row()]];
-    const Cell& cell = row.cells[index.column()];
+    const Span& cell = m_table.rows[m_order[index.row()]][index.column()];
     switch (role) {
-    case Qt::DisplayRole: return cell.text;
-    case Qt::ToolTipRole: return plainToolTip(cell.toolTip.isEmpty() ? cell.text : cell.toolTip);
-    case Qt::ForegroundRole: return ifValid(cell.colour);
-    case Qt::DecorationRole: return ifValid(cell.swatch);
-    case Qt::FontRole: return row.isBold ? QVariant(boldFont()) : QVariant();
-    case Qt::TextAlignmentRole: return alignmentOf(m_columns[index.column()]);
-    case keyRole: return row.key;
+    case Qt::DisplayRole: return qt(cell.text);
+    case Qt::ToolTipRole: return plainToolTip(qt(cell.detail.empty() ? cell.text : cell.detail));
+    case Qt::ForegroundRole: return cell.ink == Ink::Plain ? QVariant() : QVariant(colourOfInk(cell.ink));
+    case Qt::DecorationRole: return cell.scheduler.empty() ? QVariant() : QVariant(colourOfScheduler(cell.scheduler));
+    case Qt::FontRole: return cell.ink == Ink::Strong ? QVariant(boldFont()) : QVariant();
+    case Qt::TextAlignmentRole: return alignmentOf(m_table.columns[index.column()]);
+    case keyRole: return m_order[index.row()];
     default: return {};
     }
 }
 
 QVariant TableModel::headerData(int section, Qt::Orientation orientation, int role) const {
-    if (orientation != Qt::Horizontal || section < 0 || section >= m_columns.size())
+    if (orientation != Qt::Horizontal || section < 0 || section >= m_table.columns.size())
         return {};
     switch (role) {
-    case Qt::DisplayRole: return m_columns[section].title;
-    case Qt::ToolTipRole: return m_columns[section].toolTip;
-    case Qt::TextAlignmentRole: return alignmentOf(m_columns[section]);
+    case Qt::DisplayRole: return qt(m_table.columns[section].title);
+    case Qt::ToolTipRole: return plainToolTip(qt(m_table.columns[section].meaning));
+    case Qt::TextAlignmentRole: return alignmentOf(m_table.columns[section]);
     default: return {};
     }
 }
@@ -82,7 +75,7 @@ QVariant TableModel::headerData(int section, Qt::Orientation orientation, int ro
 void TableModel::sort(int column, Qt::SortOrder order) {
     Q_EMIT layoutAboutToBeChanged();
     const std::vector<int> before = m_order;
-    m_sortColumn = column < m_columns.size() ? column : -1;
+    m_sortColumn = column;
     m_sortOrder = order;
     orderRows();
     std::vector<int> placeOf(m_order.size());
@@ -94,15 +87,15 @@ void TableModel::sort(int column, Qt::SortOrder order) {
 }
 
 void TableModel::orderRows() {
-    m_order.resize(m_rows.size());
+    m_order.resize(m_table.rows.size());
     std::iota(m_order.begin(), m_order.end(), 0);
-    if (m_sortColumn < 0)
+    if (m_sortColumn < 0 || m_sortColumn >= columnCount())
         return;
     std::ranges::stable_sort(m_order, [&](int first, int second) {
         if (m_sortOrder == Qt::DescendingOrder)
             std::swap(first, second);
-        const Cell& a = m_rows[first].cells[m_sortColumn];
-        const Cell& b = m_rows[second].cells[m_sortColumn];
+        const Span& a = m_table.rows[first][m_sortColumn];
+        const Span& b = m_table.rows[second][m_sortColumn];
         return a.figure || b.figure ? a.figure < b.figure : a.text < b.text;
     });
 }

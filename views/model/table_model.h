@@ -1,43 +1,23 @@
-// The one item model: rows of ready-made cells. What a table holds is a plain function of a Report that returns rows.
+// The one item model: it shows any Table. What a table holds is computed elsewhere, mostly in engine/report.
 #pragma once
 
-#include <QAbstractTableModel>
-#include <QColor>
+#include "engine/report/table.h"
 
-#include <optional>
-#include <vector>
+#include <QAbstractTableModel>
 
 namespace fuselens {
 
-struct Cell {
-    QString text;
-    std::optional<double> figure; ///< What it sorts by, in place of its text.
-    QString toolTip;              ///< Plain text; the cell's own text if empty.
-    QColor colour;                ///< Of the text.
-    QColor swatch;                ///< Of a small square before the text.
-};
-
-struct TableRow {
-    std::vector<Cell> cells; ///< May be fewer than the columns.
-    qint64 key = -1;         ///< Names the row for its owner, whatever the order.
-    bool isBold = false;
-};
-
-struct Column {
-    QString title;
-    QString toolTip;
-    bool holdsFigures = false;
-};
-
 class TableModel final : public QAbstractTableModel {
 public:
+    /// Gives a row's position in the Table, however the rows are sorted.
     static constexpr int keyRole = Qt::UserRole;
 
-    explicit TableModel(std::vector<Column> columns, QObject* parent = nullptr);
+    using QAbstractTableModel::QAbstractTableModel;
 
     /// The rows take the order that was last asked for.
-    void setRows(std::vector<TableRow> rows);
-    /// Invalid if no row has that key.
+    void setTable(Table table);
+    const Table& table() const { return m_table; }
+    /// Returns an invalid index if no row has that key.
     QModelIndex indexOfKey(qint64 key) const;
 
     int rowCount(const QModelIndex& parent = {}) const override;
@@ -50,9 +30,8 @@ public:
 private:
     void orderRows();
 
-    std::vector<Column> m_columns;
-    std::vector<TableRow> m_rows;
-    std::vector<int> m_order; ///< The position in m_rows of each row shown.
+    Table m_table;
+    std::vector<int> m_order; ///< Holds the key of each row, in the order shown.
     int m_sortColumn = -1;
     Qt::SortOrder m_sortOrder = Qt::AscendingOrder;
 };

@@ -9,8 +9,8 @@ namespace fuselens {
 namespace {
 
 // A script's error can be of any length, and must not push the window off the screen.
-constexpr int mostLines = 6;
-constexpr int mostCharacters = 600;
+constexpr int maxBannerLines = 6;
+constexpr int maxBannerCharacters = 600;
 
 } // namespace
 
@@ -44,10 +44,10 @@ void Banner::dismissNotice() {
 }
 
 void Banner::display(const QString& message, const char* role, int line) {
-    const QString head = message.section('\n', 0, mostLines - 1).left(mostCharacters);
+    const QString head = message.section('\n', 0, maxBannerLines - 1).left(maxBannerCharacters);
     const bool isCut = head.size() < message.size();
     m_message->setText(isCut ? head + u'…' : head);
-    m_message->setToolTip(isCut ? plainToolTip(message.left(10 * mostCharacters)) : QString());
+    m_message->setToolTip(isCut ? plainToolTip(message.left(10 * maxBannerCharacters)) : QString());
     m_line = line;
     m_goToLine->setText(QString("Go to line %1").arg(line));
     m_goToLine->setVisible(line > 0);

@@ -1,9 +1,10 @@
 #include "views/panels/details.h"
 
+#include "engine/report/fusion_tables.h"
+#include "engine/report/sentences.h"
+#include "engine/report/statistics.h"
 #include "views/model/text.h"
 #include "views/style/theme.h"
-
-#include <QLocale>
 
 #include <algorithm>
 #include <map>
@@ -12,7 +13,7 @@ namespace fuselens {
 namespace {
 
 /// Longer lists end in "and N more": rich text is slow to lay out, and nobody reads that far.
-constexpr size_t longestList = 12;
+constexpr size_t maxListed = 12;
 
 QString coloured(const QColor& colour, const QString& html) {
     return "<span style='color:" + colour.name() + "'>" + html + "</span>";
@@ -39,7 +40,7 @@ QString paragraph(const QString& html) {
 }
 
 QString row(const QString& name, const QString& html) {
-    return "<tr><td style='padding-right:10px; white-space:nowrap'>" + muted(name) + "</td><td>" + html + "</td></tr>";
+    return "<tr><td style='padding-right:10px'>" + muted(name) + "</td><td>" + html + "</td></tr>";
 }
 
 QString table(const QString& rows) {
@@ -50,8 +51,8 @@ template <class Items, class Format>
 QString listOf(const Items& items, const QString& separator, Format format) {
     QStringList parts;
     for (const auto& item : items) {
-        if (parts.size() == longestList) {
-            parts << muted(QString("and %1 more").arg(items.size() - longestList));
+        if (parts.size() == maxListed) {
+            parts << muted(QString("and %1 more").arg(items.size() - maxListed));
             break;
         }
         parts << format(item);
@@ -59,8 +60,20 @@ QString listOf(const Items& items, const QString& separator, Format format) {
     return parts.join(separator);
 }
 
-QString segmentName(const ShownFusion& shown, int segment) {
-    return QString::number(segment) + " " + escaped(shown.fusion().segments[segment].scheduler);
+/// Turns a table of facts on its side: each column becomes a row.
+QString factRows(const Table& facts) {
+    QString rows;
+    for (size_t column = 0; column < facts.columns.size(); ++column) {
+        const Span& cell = facts.rows.front()[column];
+        rows += row(escaped(facts.columns[column].title),
+                    coloured(colourOfInk(cell.ink), escaped(cell.text)) +
+                        (cell.detail.empty() ? "" : muted(" · " + escaped(cell.detail))));
+    }
+    return rows;
+}
+
+QString segmentLink(const ShownFusion& shown, int segment) {
+    return link("segment", segment, escaped(titleOfSegment(shown.compilation(), segment)));
 }
 
 QString opLink(const ShownFusion& shown, int op) {
@@ -77,12 +90,12 @@ QString opLines(const ShownFusion& shown, const std::vector<int>& ops) {
     return paragraph(listOf(ops, "<br>", [&](int op) { return opLine(shown, op); }));
 }
 
-QString cutDetails(const ShownFusion& shown, const CutReport& cut) {
-    QString html = title("Cut") + paragraph(escaped(cut.reason)) +
-                   table(row("From", link("segment", cut.from, "segment " + segmentName(shown, cut.from))) +
-                         row("To", link("segment", cut.to, "segment " + segmentName(shown, cut.to))) +
-                         row("Crosses", qt(formatBytes(cut.bytes)) + muted(", written and read again")) +
-                         row("Cost", qt(formatTime(cut.estimatedUs)) + muted(", an estimate")));
+QString cutDetails(const ShownFusion& shown, const ComparedCut& compared) {
+    const CutReport& cut = *compared.cut;
+    QString html = title(shown.isOwn() ? "Cut" : escaped(labelOfCompiler(shown.compiler())) + "'s cut") +
+                   paragraph(escaped(reasonOfCut(cut))) +
+                   table(row("From", segmentLink(shown, cut.from)) + row("To", segmentLink(shown, cut.to)) +
+                         factRows(cutFacts(shown.fusion(), compared)));
     if (!cut.blamed.empty())
         html += heading("Ops responsible") + opLines(shown, cut.blamed);
     if (!cut.values.empty())
@@ -90,52 +103,38 @@ QString cutDetails(const ShownFusion& shown, const CutReport& cut) {
     return html;
 }
 
-QString launchTable(const KernelReport& kernel) {
-    const auto extents = [](const Dim3& sizes, std::string_view noun) {
-        const QString total = QLocale(QLocale::English).toString(1.0 * sizes[0] * sizes[1] * sizes[2], 'f', 0);
-        return qt(formatDim3(sizes)) + muted(" · " + total + " " + qt(noun) + (total == "1" ? "" : "s"));
-    };
-    const QString uncompiled = muted("not compiled");
-    QString spills = uncompiled;
-    if (kernel.spillBytes)
-        spills = *kernel.spillBytes == 0 ? "none" : coloured(theme().warning, qt(formatBytes(*kernel.spillBytes)));
-    QString occupancy = uncompiled;
-    if (kernel.occupancy) {
-        occupancy = QString("%1%").arg(100 * *kernel.occupancy, 0, 'f', 0);
-        if (kernel.blocksPerSm)
-            occupancy += muted(" · " + counted(*kernel.blocksPerSm, "block") + " per SM");
+/// Describes the ops that are selected, and what other compilers make of them.
+QString opDetails(const ShownFusion& shown, const std::vector<int>& ops) {
+    QString html = opLines(shown, ops);
+    const auto isCutAfter = [&](int op) { return shown.rivalCutAfter(op) != nullptr; };
+    if (const auto op = std::ranges::find_if(ops, isCutAfter); op != ops.end()) {
+        const auto& [compiler, cut] = *shown.rivalCutAfter(*op);
+        const std::string lead =
+            labelOfCompiler(compiler) + " cuts here (" + formatBytes(bytesOfCut(shown.fusion(), *cut)) + "): ";
+        html += paragraph(coloured(theme().warning, escaped(lead)) + escaped(reasonOfCut(*cut)));
     }
-    return table(
-        row("Grid", extents(kernel.grid, "block")) + row("Block", extents(kernel.block, "thread")) +
-        row("Cluster", kernel.cluster > 1 ? counted(kernel.cluster, "block") : "none") +
-        row("Registers", kernel.registers ? QString::number(*kernel.registers) + muted(" per thread") : uncompiled) +
-        row("Spills", spills) +
-        row("Shared", kernel.sharedBytes > 0 ? qt(formatBytes(kernel.sharedBytes)) + muted(" per block") : "none") +
-        row("Occupancy", occupancy) +
-        (kernel.occupancyLimit.empty() ? "" : row("Limited by", escaped(kernel.occupancyLimit))) +
-        row("Indices", QString("%1-bit").arg(kernel.indexBits)));
+    return html;
 }
 
 /// Accesses that are alike share a line.
 QString accessList(const ShownFusion& shown, const KernelReport& kernel) {
-    std::map<std::tuple<bool, int, int, std::string>, std::vector<int>> groups;
+    std::map<std::tuple<bool, std::string, std::string>, std::vector<int>> groups;
     for (const AccessReport& access : kernel.accesses) {
-        std::vector<int>& ops = groups[{access.isStore, access.vectorWidth, access.vectorBytes, access.limit}];
+        std::vector<int>& ops = groups[{access.isStore, formatVector(access), access.limit}];
         if (std::ranges::find(ops, access.op) == ops.end())
             ops.push_back(access.op);
     }
     QString rows;
     for (const auto& [kind, ops] : groups) {
-        const auto& [isStore, width, bytes, limit] = kind;
+        const auto& [isStore, vector, limit] = kind;
         rows += row(isStore ? "Store" : "Load", listOf(ops, ", ", [&](int op) { return opLink(shown, op); }) + ": " +
-                                                    QString("%1&nbsp;wide, %2&nbsp;B").arg(width).arg(bytes) +
-                                                    (limit.empty() ? "" : "<br>" + muted(escaped(limit))));
+                                                    qt(vector) + (limit.empty() ? "" : "<br>" + muted(escaped(limit))));
     }
     return rows.isEmpty() ? rows : heading("Vector widths") + table(rows);
 }
 
 QString cutList(const ShownFusion& shown, int segment) {
-    const std::vector<CutReport>& cuts = shown.fusion().cuts;
+    const std::vector<CutReport>& cuts = shown.cuts();
     std::vector<int> own;
     for (int cut = 0; cut < cuts.size(); ++cut)
         if (cuts[cut].from == segment || cuts[cut].to == segment)
@@ -145,25 +144,27 @@ QString cutList(const ShownFusion& shown, int segment) {
     return heading("Cuts") + listOf(own, "", [&](int index) {
                const CutReport& cut = cuts[index];
                const QString name = cut.to == segment ? QString("From %1").arg(cut.from) : QString("To %1").arg(cut.to);
-               return paragraph(link("cut", index, name) + ": " + escaped(cut.reason));
+               return paragraph(link("cut", index, name) + ": " + escaped(reasonOfCut(cut)));
            });
 }
 
 QString segmentDetails(const ShownFusion& shown, const Selection& selection) {
-    const SegmentReport& segment = shown.fusion().segments[selection.segment];
+    const SegmentReport& segment = shown.segments()[selection.segment];
     const KernelReport* const kernel = kernelOf(shown, selection);
-    QStringList figures = {qt(formatBytes(segment.bytes)) + " moved"};
-    if (const auto time = shown.segmentUs(selection.segment))
-        figures.prepend(qt(formatTime(*time)));
-    QString names;
+    QStringList names;
     for (int index = 0; index < segment.kernels.size(); ++index) {
-        const QString name = escaped(segment.kernels[index].name);
-        names += (index == selection.kernel ? name : link("kernel", index, name)) + "<br>";
+        const QString name = escaped(shortKernelName(segment.kernels[index].name));
+        names << (index == selection.kernel ? name : link("kernel", index, name));
     }
 
-    QString html = title(coloured(colourOfScheduler(segment.scheduler), "■ ") + segmentName(shown, selection.segment));
-    html += paragraph(names + muted(figures.join(" · ")));
-    html += kernel ? launchTable(*kernel) : paragraph(escaped(segment.libraryCall));
+    const QString whose = shown.isOwn() ? "" : escaped(labelOfCompiler(shown.compiler())) + "'s ";
+    QString html = title(coloured(colourOfScheduler(segment.scheduler), "■ ") + whose +
+                         escaped(titleOfSegment(shown.compilation(), selection.segment)));
+    html += paragraph(names.join("<br>")) + paragraph(escaped(segment.libraryCall));
+    html += table(factRows(segmentFacts(shown.fusion(), shown.compiler(), selection.segment)) +
+                  (kernel ? factRows(kernelFacts(*kernel)) : ""));
+    if (!segment.unmatchedOps.empty())
+        html += heading("Ops with no match in the script") + paragraph(listOf(segment.unmatchedOps, "<br>", escaped));
     if (!segment.why.empty())
         html += heading("Why this schedule") + paragraph(escaped(segment.why));
     if (kernel)
@@ -174,12 +175,20 @@ QString segmentDetails(const ShownFusion& shown, const Selection& selection) {
     return html + cutList(shown, selection.segment) + (rows.isEmpty() ? rows : heading("Schedule") + table(rows));
 }
 
-QString notesOf(const ShownFusion& shown) {
+QString noteList(const ShownFusion& shown) {
     QString html;
-    for (const auto* notes : {&shown.report().notes, &shown.fusion().source.notes, &shown.fusion().notes})
-        for (const std::string& note : *notes)
+    for (const std::vector<std::string>& notes : {shown.report().notes, notesOf(shown.fusion(), shown.compiler())})
+        for (const std::string& note : notes)
             html += paragraph(escaped(note));
     return html.isEmpty() ? html : heading("Notes") + html;
+}
+
+QString whyNoSegment(const ShownFusion& shown, const Selection& selection) {
+    if (!shown.isPlanned())
+        return "A segment's launch configuration, or a cut's reason, appears here.";
+    if (shown.isOwn() || selection.ops.empty())
+        return "No kernel is needed here.";
+    return "This could not be matched with any of " + escaped(labelOfCompiler(shown.compiler())) + "'s segments.";
 }
 
 QString environmentOf(const ShownFusion& shown) {
@@ -193,15 +202,11 @@ QString environmentOf(const ShownFusion& shown) {
 
 QString detailsOf(const ShownFusion& shown, const Selection& selection) {
     if (selection.cut >= 0)
-        return cutDetails(shown, shown.fusion().cuts[selection.cut]);
-    QString html = opLines(shown, selection.ops);
-    if (selection.segment >= 0)
-        html += segmentDetails(shown, selection);
-    else
-        html +=
-            paragraph(muted(shown.isPlanned() ? "No kernel is needed here."
-                                              : "A segment's launch configuration, or a cut's reason, appears here."));
-    return html + notesOf(shown) + environmentOf(shown);
+        return cutDetails(shown, shown.comparedCut(selection.cut));
+    return opDetails(shown, selection.ops) +
+           (selection.segment >= 0 ? segmentDetails(shown, selection)
+                                   : paragraph(muted(whyNoSegment(shown, selection)))) +
+           noteList(shown) + environmentOf(shown);
 }
 
 Selection followLink(const ShownFusion& shown, const QUrl& link, int near) {

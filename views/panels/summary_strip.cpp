@@ -1,5 +1,7 @@
 #include "views/panels/summary_strip.h"
 
+#include "engine/report/cells.h"
+#include "engine/report/sentences.h"
 #include "engine/report/statistics.h"
 #include "views/model/text.h"
 #include "views/widgets/controls.h"
@@ -8,39 +10,52 @@ namespace fuselens {
 namespace {
 
 struct Figure {
-    QString value; ///< Empty for what was not measured.
+    QString value; ///< This is empty for what was not measured.
     QString caption;
     const char* role = "";
 };
 
-struct Meaning {
+struct TileName {
     const char* name;
-    const char* explanation;
+    std::string_view explanation;
 };
 
-constexpr std::array<Meaning, 6> meanings = {{
-    {"Launches", "Every kernel, library call, memset and memcpy of one execution."},
-    {"Time", "The median, over the timed executions, of the sum of the kernels' durations."},
-    {"Multiple of the copy", "The time over that of a plain copy of the same bytes. 1× is the practical limit."},
-    {"Speed-up over eager", "Eager PyTorch replays the definition op by op, casts included."},
-    {"Verdict", "The results against a float64 reference. Exact and rounding are both right."},
-    {"Device", "Where the figures were measured, or the GPU that the kernels were planned for."},
+constexpr std::array<TileName, 6> tileNames = {{
+    {"Launches", "This counts every kernel, library call, memset and memcpy of one execution."},
+    {"Time", "This is the median, over the timed executions, of the sum of the kernels' durations."},
+    {"Multiple of the floor", floorMeaning},
+    {"Speed-up over the replay", "PyTorch replays the definition op by op, casts included."},
+    {"Verdict", verdictMeaning},
+    {"Device", "This is where the figures were measured, or the GPU that the kernels were planned for."},
 }};
 
-QString multiple(std::optional<double> value) {
-    return value ? qt(formatMultiple(*value)) : QString();
-}
-
-Figure verdictOf(const FusionReport& fusion) {
-    if (!fusion.check)
+Figure verdictOf(const std::optional<CheckReport>& check) {
+    if (!check)
         return {{}, "not checked"};
-    const bool right = isRight(fusion.check->verdict);
-    return {(right ? "✓ " : "✗ ") + qt(nameOf(fusion.check->verdict)),
-            fusion.check->ran == "kernels" ? "verdict on the kernels" : "verdict on the interpreter",
+    const bool right = isRight(check->verdict);
+    return {(right ? "✓ " : "✗ ") + qt(verdictCell(check->verdict).text),
+            check->ran == "interpreter" ? "verdict on the interpreter" : "verdict on the kernels",
             right ? "good" : "bad"};
 }
 
+Figure launchesOf(const ShownFusion& shown) {
+    const int launches = shown.compilation().launches;
+    // The strip says whose figures it shows wherever they could be another compiler's.
+    const bool isAlone = shown.isOwn() && shown.fusion().others.empty();
+    const QString noun =
+        (launches == 1 ? "launch" : "launches") + qt(isAlone ? "" : " by " + labelOfCompiler(shown.compiler()));
+    if (!shown.isPlanned() || launches < 0)
+        return {{}, noun};
+    // A recording that lists no cuts between its segments has left them out.
+    if (shown.cuts().empty() && !shown.isOwn() && shown.segments().size() > 1)
+        return {QString::number(launches), noun};
+    return {QString::number(launches),
+            noun + ", " + (shown.cuts().empty() ? "no cuts" : counted(shown.cuts().size(), "cut"))};
+}
+
 Figure deviceOf(const ShownFusion& shown) {
+    if (!wasTimedHere(shown.fusion(), timingKeyOf(shown.compiler())))
+        return {qt(shown.fusion().others.at(shown.compiler()).device), "GPU of the imported run"};
     const QString device = shown.environment("device");
     const QString arch = shown.environment("arch");
     if (device.isEmpty() || shown.fusion().timings.empty())
@@ -50,17 +65,16 @@ Figure deviceOf(const ShownFusion& shown) {
 
 std::array<Figure, 6> figuresOf(const ShownFusion& shown) {
     const FusionReport& fusion = shown.fusion();
-    const auto time = medianUs(fusion);
-    const auto eager = medianUs(fusion, "eager");
-    const auto speedUp = time > 0 && eager ? std::optional(*eager / *time) : std::nullopt;
-    const QString cuts = fusion.cuts.empty() ? "no cuts" : counted(fusion.cuts.size(), "cut");
-    const QString launches = fusion.launches == 1 ? "launch" : "launches";
-    return {{{shown.isPlanned() ? QString::number(fusion.launches) : "",
-              shown.isPlanned() ? launches + ", " + cuts : launches},
-             {time ? qt(formatTime(*time)) : "", time ? "kernel time" : "not timed"},
-             {multiple(multipleOfFloor(fusion, ownCompiler, medianUs(fusion))), "the copy's time"},
-             {multiple(speedUp), "speed-up over eager", speedUp && *speedUp < 1 ? "warning" : ""},
-             verdictOf(fusion),
+    const std::string key = timingKeyOf(shown.compiler());
+    const auto time = medianUs(fusion, key);
+    const auto replay = medianUs(fusion, "eager");
+    const auto speedUp =
+        time > 0 && replay && wasTimedHere(fusion, key) ? std::optional(*replay / *time) : std::nullopt;
+    return {{launchesOf(shown),
+             {qt(timeCell(time).text), time ? "kernel time" : "not timed"},
+             {qt(multipleCell(multipleOfFloor(fusion, key, time)).text), "multiple of the floor"},
+             {qt(multipleCell(speedUp).text), "speed-up over replay", speedUp && *speedUp < 1 ? "warning" : ""},
+             verdictOf(shown.compilation().check),
              deviceOf(shown)}};
 }
 
@@ -70,15 +84,15 @@ SummaryStrip::SummaryStrip() {
     setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
     auto* row = new QHBoxLayout(this);
     row->setContentsMargins(8, 1, 8, 1);
-    row->setSpacing(26);
+    row->setSpacing(20);
     for (size_t i = 0; i < m_tiles.size(); ++i) {
         Tile& tile = m_tiles[i] = {new ElidedLabel, new ElidedLabel("muted")};
         emphasise(tile.value, 1.45);
-        tile.value->setAccessibleName(meanings[i].name);
+        tile.value->setAccessibleName(tileNames[i].name);
         auto* column = new QVBoxLayout;
         column->setSpacing(0);
         for (QLabel* label : {tile.value, tile.caption}) {
-            label->setToolTip(meanings[i].explanation);
+            label->setToolTip(qt(tileNames[i].explanation));
             column->addWidget(label);
         }
         row->addLayout(column);

@@ -1,4 +1,4 @@
-// The answer first: launches, time, multiple of the copy, speed-up over eager, verdict and device.
+// The answer first, for the compiler on show: launches, time, multiple of the floor, speed-up, verdict and device.
 #pragma once
 
 #include "views/widgets/panel.h"

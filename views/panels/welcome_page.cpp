@@ -10,7 +10,7 @@
 namespace fuselens {
 namespace {
 
-/// A sample's opening comment or docstring, or else the folder that it is in.
+/// Returns a sample's opening comment or docstring, or else the folder that it is in.
 QString descriptionOf(const QString& path) {
     QFile file(path);
     QString line = file.open(QFile::ReadOnly) ? QString::fromUtf8(file.readLine()) : QString();
@@ -28,10 +28,11 @@ QStringList samplesIn(const QString& folder) {
     return paths;
 }
 
-std::vector<TableRow> rowsOf(const QStringList& paths, QString (*describe)(const QString& path)) {
-    std::vector<TableRow> rows;
+std::vector<Line> rowsOf(const QStringList& paths, QString (*describe)(const QString& path)) {
+    std::vector<Line> rows;
     for (const QString& path : paths)
-        rows.push_back({{{.text = QFileInfo(path).fileName(), .toolTip = path}, {describe(path)}}, std::ssize(rows)});
+        rows.push_back({{.text = QFileInfo(path).fileName().toStdString(), .detail = path.toStdString()},
+                        {describe(path).toStdString()}});
     return rows;
 }
 
@@ -112,7 +113,7 @@ WelcomePage::WelcomePage(const QString& samplesFolder)
             [this](qint64 row) { Q_EMIT fileChosen(QString(m_recentFiles[row])); });
 }
 
-void WelcomePage::setRecentRuns(std::vector<TableRow> rows) {
+void WelcomePage::setRecentRuns(std::vector<Line> rows) {
     m_runList->setRows(std::move(rows));
 }
 

@@ -1,7 +1,7 @@
 // What the window shows while nothing is open: how to begin, the samples, and recent files and runs.
 #pragma once
 
-#include "views/model/table_model.h"
+#include "engine/report/table.h"
 
 #include <QFrame>
 
@@ -15,7 +15,7 @@ class WelcomePage final : public QFrame {
 public:
     explicit WelcomePage(const QString& samplesFolder);
     void setRecentFiles(const QStringList& paths);
-    void setRecentRuns(std::vector<TableRow> rows);
+    void setRecentRuns(std::vector<Line> rows);
 
 Q_SIGNALS:
     void openWanted();

@@ -93,6 +93,17 @@ void applyTheme(Appearance appearance) {
     qApp->setStyleSheet(styleSheetOf(colours));
 }
 
+QColor colourOfInk(Ink ink) {
+    switch (ink) {
+    case Ink::Faint: return theme().muted;
+    case Ink::Accent: return theme().accent;
+    case Ink::Good: return theme().good;
+    case Ink::Warning: return theme().warning;
+    case Ink::Bad: return theme().bad;
+    default: return theme().text;
+    }
+}
+
 QColor colourOfScheduler(std::string_view scheduler) {
     return schedulerRgb(scheduler);
 }

@@ -1,6 +1,8 @@
 // The window's colours, fonts and icons, light or dark. Widgets read them when they paint and keep no copy.
 #pragma once
 
+#include "engine/report/table.h"
+
 #include <QColor>
 #include <QFont>
 #include <QIcon>
@@ -24,15 +26,16 @@ const Theme& theme();
 /// Sets the application's style, palette and style sheet. Call it before making any widget.
 void applyTheme(Appearance appearance);
 
-/// From Okabe and Ito's and Tol's palettes for colour-blind readers, and always shown with the name. Grey if unknown.
+QColor colourOfInk(Ink ink);
+/// Returns a colour of views/layout/palette.h. It must always be shown together with the scheduler's name.
 QColor colourOfScheduler(std::string_view scheduler);
-/// The same palette, for the series of a chart.
+/// Returns a colour of the same palette, for a series of a chart.
 QColor seriesColour(int index);
-/// Black or white, whichever reads better on `background`.
+/// Returns black or white, whichever reads better on `background`.
 QColor textColourOn(const QColor& background);
 
 QFont codeFont();
-/// resources/icons/NAME.svg in the colour of the text, sharp at any size and pixel ratio.
+/// Draws resources/icons/NAME.svg in the colour of the text, sharply at any size and pixel ratio.
 QIcon icon(const QString& name);
 
 } // namespace fuselens

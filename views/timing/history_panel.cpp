@@ -23,7 +23,7 @@ struct Measure {
 
 const std::array<Measure, 3> measures = {{
     {"Time", [](const HistoryEntry& entry) { return entry.us; }, [](double us) { return qt(formatTime(us)); }},
-    {"Multiple of the copy",
+    {"× floor",
      [](const HistoryEntry& entry) {
          return entry.us && entry.copyUs > 0 ? std::optional(*entry.us / *entry.copyUs) : std::nullopt;
      },

@@ -1,5 +1,8 @@
 #include "views/timing/host_panel.h"
 
+#include "engine/report/fusion_tables.h"
+#include "engine/report/sentences.h"
+#include "engine/report/statistics.h"
 #include "views/model/text.h"
 #include "views/style/theme.h"
 #include "views/widgets/controls.h"
@@ -9,7 +12,6 @@
 #include <QScrollArea>
 
 #include <algorithm>
-#include <array>
 
 namespace fuselens {
 namespace {
@@ -20,19 +22,15 @@ struct Phase {
     QColor colour;
 };
 
-/// In the order in which they happen. A phase has the same colour in every bar; any others follow.
-std::vector<Phase> phasesOf(const std::map<std::string, double>& times, double usPerUnit) {
-    QStringList order = {"read",    "import", "passes",   "segment",   "schedule", "codegen",
-                         "compile", "load",   "allocate", "arguments", "launch"};
+/// A phase has the same colour in every bar.
+std::vector<Phase> phasesOf(const HostTime& time) {
     std::vector<Phase> phases;
-    for (const auto& [key, time] : times) {
-        const QString name = qt(key).replace('_', ' ');
-        if (!order.contains(name))
-            order << name;
-        if (std::isfinite(time) && time >= 0)
-            phases.push_back({name, time * usPerUnit, seriesColour(static_cast<int>(order.indexOf(name)))});
+    size_t nextSeries = hostPhaseOrder.size();
+    for (const auto& [name, us] : time.phasesUs) {
+        const size_t known = std::ranges::find(hostPhaseOrder, name) - hostPhaseOrder.begin();
+        phases.push_back(
+            {qt(name), us, seriesColour(static_cast<int>(known < hostPhaseOrder.size() ? known : nextSeries++))});
     }
-    std::ranges::sort(phases, {}, [&](const Phase& phase) { return order.indexOf(phase.name); });
     return phases;
 }
 
@@ -61,53 +59,24 @@ private:
     double m_totalUs;
 };
 
-void addBar(QVBoxLayout* column, const QString& title, std::vector<Phase> phases) {
-    double total = 0;
+void addBar(QVBoxLayout* column, const HostTime& time) {
+    std::vector<Phase> phases = phasesOf(time);
     std::vector<Legend::Entry> entries;
-    for (const Phase& phase : phases) {
-        total += phase.us;
+    entries.reserve(phases.size());
+    for (const Phase& phase : phases)
         entries.push_back({phase.name + ' ' + qt(formatTime(phase.us)), Legend::swatch(phase.colour)});
-    }
-    QLabel* heading = makeLabel(title + ": " + qt(formatTime(total)));
+    QLabel* heading = makeLabel(qt(time.title + ": " + formatTime(time.totalUs)));
     heading->setContentsMargins(8, 8, 8, 4);
     emphasise(heading);
     column->addWidget(heading);
     if (phases.size() < 2)
         return;
-    auto* bar = new StackedBar(std::move(phases), total);
-    bar->setAccessibleName(title);
+    auto* bar = new StackedBar(std::move(phases), time.totalUs);
+    bar->setAccessibleName(qt(time.title));
     auto* legend = new Legend;
     legend->setEntries(std::move(entries));
     column->addWidget(bar);
     column->addWidget(legend);
-}
-
-/// Fuselens's own calls under their titles, then the peers'.
-std::vector<std::pair<QString, std::map<std::string, double>>> callsOf(const FusionReport& fusion) {
-    constexpr std::array<std::pair<std::string_view, const char*>, 3> kinds = {
-        {{"first_call", "The first call"}, {"new_shape", "A call with a new shape"}, {"steady_state", "A warm call"}}};
-    std::vector<std::pair<QString, std::map<std::string, double>>> calls;
-    for (const bool own : {true, false})
-        for (const auto& [key, phases] : fusion.callUs)
-            for (const auto& [kind, title] : kinds)
-                if (own && key == kind)
-                    calls.emplace_back(title, phases);
-                else if (!own && key.size() > kind.size() && key.ends_with(kind))
-                    calls.emplace_back(title + qt(" of " + nameOfCompiler(key.substr(0, key.size() - kind.size() - 1))),
-                                       phases);
-    return calls;
-}
-
-QString compilesText(const CompileReport& compiles) {
-    std::map<std::string, int> reasons;
-    for (const CacheMiss& miss : compiles.misses)
-        ++reasons[miss.reason];
-    QString text =
-        counted(compiles.misses.size(), "kernel") +
-        QString(" compiled; %1 found in memory, %2 on disk.").arg(compiles.memoryHits).arg(compiles.diskHits);
-    for (const auto& [reason, count] : reasons)
-        text += "\n" + counted(count, "miss", "misses") + ": " + qt(reason);
-    return text;
 }
 
 } // namespace
@@ -121,7 +90,8 @@ HostPanel::HostPanel() : m_area(new QScrollArea) {
 
 void HostPanel::showFusion(bool) {
     const FusionReport& fusion = shown().fusion();
-    if (fusion.hostMs.empty() && fusion.callUs.empty()) {
+    const std::vector<HostTime> times = hostTimes(fusion);
+    if (times.empty()) {
         auto* placeholder = new Placeholder;
         placeholder->setText("No host times", "The time to import, plan and compile a fusion appears here.");
         return m_area->setWidget(placeholder);
@@ -129,15 +99,14 @@ void HostPanel::showFusion(bool) {
     auto* page = new QFrame;
     page->setProperty("role", "page");
     QVBoxLayout* column = makeColumn(page);
-    addBar(column, "From script to kernels", phasesOf(fusion.hostMs, 1000));
+    for (const HostTime& time : times)
+        addBar(column, time);
     if (fusion.compiles) {
-        QLabel* compiles = makeLabel(compilesText(*fusion.compiles), "muted");
-        compiles->setContentsMargins(8, 2, 8, 0);
+        QLabel* compiles = makeLabel(qt(describeCompiles(*fusion.compiles)), "muted");
+        compiles->setContentsMargins(8, 8, 8, 0);
         compiles->setWordWrap(true);
         column->addWidget(compiles);
     }
-    for (const auto& [title, phases] : callsOf(fusion))
-        addBar(column, title, phasesOf(phases, 1));
     column->addStretch();
     m_area->setWidget(page);
 }

@@ -4,7 +4,6 @@
 #include "views/model/text.h"
 #include "views/style/theme.h"
 #include "views/timing/axis.h"
-#include "views/timing/kernel_name.h"
 
 #include <QMouseEvent>
 #include <QPainter>
@@ -17,7 +16,7 @@ namespace {
 
 constexpr int timelineMargin = 8;
 constexpr double magnification = 1.5;
-constexpr double largestMagnification = 1000;
+constexpr double maxMagnification = 1000;
 
 } // namespace
 
@@ -26,31 +25,35 @@ Timeline::Timeline() {
     setFocusPolicy(Qt::StrongFocus);
 }
 
-void Timeline::setFusion(const FusionReport& fusion) {
+void Timeline::setRows(const FusionReport& fusion, const std::vector<TimingRow>& rows) {
     m_lanes.clear();
     m_blocks.clear();
-    m_copyUs = medianUs(fusion, "copy");
-    m_longestUs = m_copyUs.value_or(0);
+    m_floorUs = floorUs(fusion);
+    m_longestUs = m_floorUs.value_or(0);
     m_nameWidth = m_totalWidth = 0;
     QStringList spoken;
-    for (const std::string& contender : timingKeysOf(fusion)) {
-        if (contender == "copy")
+    for (const std::string& key : timingKeysOf(fusion)) {
+        if (key == "copy")
             continue;
         const int lane = static_cast<int>(m_lanes.size());
-        const double total = *medianUs(fusion, contender);
+        const std::string compiler = compilerOfTiming(key);
+        const std::vector<SegmentReport>& segments = compilationOf(fusion, compiler).segments;
+        const double total = *medianUs(fusion, key);
         double start = 0;
-        for (const ActivityTiming& activity : fusion.timings.at(contender).activities) {
-            if (activity.samplesUs.empty())
+        for (int index = 0; index < rows.size(); ++index) {
+            const TimingRow& row = rows[index];
+            if (row.timingKey != key || row.launch == nullptr)
                 continue;
-            const int segment = activity.segment.value_or(-1);
-            m_blocks.push_back({lane, start, median(activity.samplesUs), shortKernelName(activity.name), segment,
-                                segment < 0 ? QColor() : colourOfScheduler(fusion.segments[segment].scheduler)});
+            m_blocks.push_back(
+                {lane, start, median(row.launch->samplesUs), qt(shortKernelName(row.launch->name)), row.segment,
+                 row.segment < 0 ? QColor() : colourOfScheduler(segments[row.segment].scheduler), index});
             start += m_blocks.back().lengthUs;
         }
         if (start == 0)
             m_blocks.push_back({lane, 0, total, "all kernels"});
         m_longestUs = std::max({m_longestUs, start, total});
-        const Lane& added = m_lanes.emplace_back(Lane{qt(nameOfCompiler(contender)), qt(formatTime(total))});
+        const QString name = qt(labelOfCompiler(key)) + (wasTimedHere(fusion, key) ? "" : ", imported");
+        const Lane& added = m_lanes.emplace_back(Lane{name, qt(formatTime(total)), compiler});
         m_nameWidth = std::max(m_nameWidth, fontMetrics().horizontalAdvance(added.name));
         m_totalWidth = std::max(m_totalWidth, fontMetrics().horizontalAdvance(added.total));
         spoken << added.name + ' ' + added.total;
@@ -61,9 +64,14 @@ void Timeline::setFusion(const FusionReport& fusion) {
     update();
 }
 
-void Timeline::setSelectedSegment(int segment) {
-    m_selected = segment;
+void Timeline::setSelectedSegment(const std::string& compiler, int segment) {
+    m_selectedCompiler = compiler;
+    m_selectedSegment = segment;
     update();
+}
+
+bool Timeline::isOfSegment(const Block& block, const std::string& compiler, int segment) const {
+    return segment >= 0 && block.segment == segment && m_lanes[block.lane].compiler == compiler;
 }
 
 QRectF Timeline::plotRect() const {
@@ -83,8 +91,9 @@ QRectF Timeline::rectOf(const Block& block) const {
             std::max(1.0, block.lengthUs * scale), laneHeight() - 4.0};
 }
 
-QRectF Timeline::rectOfSegment(int segment) const {
-    const auto found = std::ranges::find(m_blocks, segment, &Block::segment);
+QRectF Timeline::rectOfSegment(int segment, const std::string& compiler) const {
+    const auto found =
+        std::ranges::find_if(m_blocks, [&](const Block& block) { return isOfSegment(block, compiler, segment); });
     return found == m_blocks.end() ? QRectF() : rectOf(*found);
 }
 
@@ -95,7 +104,7 @@ const Timeline::Block* Timeline::blockAt(QPointF position) const {
 }
 
 void Timeline::magnify(double factor) {
-    m_spanUs = std::clamp(m_spanUs / factor, m_longestUs / largestMagnification, m_longestUs);
+    m_spanUs = std::clamp(m_spanUs / factor, m_longestUs / maxMagnification, m_longestUs);
     update();
 }
 
@@ -121,7 +130,7 @@ void Timeline::paintAxis(QPainter& painter) const {
 }
 
 void Timeline::paintBlocks(QPainter& painter) const {
-    constexpr double narrowestNamed = 56;
+    constexpr double minNamedWidth = 56;
     const QRectF plot = plotRect();
     for (const Block& block : m_blocks) {
         QRectF rect = rectOf(block) & plot;
@@ -131,14 +140,14 @@ void Timeline::paintBlocks(QPainter& painter) const {
             rect.adjust(0, 0, -1, 0);
         const QColor fill = block.colour.isValid() ? block.colour : theme().border;
         painter.fillRect(rect, fill);
-        if (block.segment >= 0 && block.segment == m_selected)
+        if (isOfSegment(block, m_selectedCompiler, m_selectedSegment))
             painter.fillRect(QRectF(rect.left(), rect.bottom(), rect.width(), 2), theme().text);
-        // The copy's line is not to run through a name.
-        if (const double copy = xOf(m_copyUs.value_or(0)); rect.left() < copy && copy < rect.center().x())
-            rect.setLeft(copy);
-        else if (rect.left() < copy && copy < rect.right())
-            rect.setRight(copy);
-        if (rect.width() >= narrowestNamed) {
+        // A name is moved aside, so that the floor's line does not run through it.
+        if (const double floor = xOf(m_floorUs.value_or(0)); rect.left() < floor && floor < rect.center().x())
+            rect.setLeft(floor);
+        else if (rect.left() < floor && floor < rect.right())
+            rect.setRight(floor);
+        if (rect.width() >= minNamedWidth) {
             painter.setPen(textColourOn(fill));
             painter.drawText(rect.adjusted(4, 0, -2, 0), Qt::AlignVCenter | Qt::TextSingleLine,
                              fontMetrics().elidedText(block.name, Qt::ElideRight, static_cast<int>(rect.width()) - 6));
@@ -153,9 +162,9 @@ void Timeline::paintEvent(QPaintEvent*) {
     paintBlocks(painter);
     const QRectF plot = plotRect();
     double captionLeft = plot.left();
-    if (m_copyUs && *m_copyUs <= m_spanUs) {
-        const double x = std::round(xOf(*m_copyUs));
-        const QString label = "copy " + qt(formatTime(*m_copyUs));
+    if (m_floorUs && *m_floorUs <= m_spanUs) {
+        const double x = std::round(xOf(*m_floorUs));
+        const QString label = "floor " + qt(formatTime(*m_floorUs));
         const int length = fontMetrics().horizontalAdvance(label) + 4;
         const bool fitsAfter = x + length < width();
         painter.setPen(QPen(theme().text, 1, Qt::DashLine));
@@ -182,11 +191,11 @@ bool Timeline::event(QEvent* event) {
 
 void Timeline::mousePressEvent(QMouseEvent* event) {
     if (const Block* block = blockAt(event->position()); block && block->segment >= 0)
-        Q_EMIT segmentPicked(block->segment);
+        Q_EMIT rowPicked(block->row);
 }
 
 void Timeline::mouseDoubleClickEvent(QMouseEvent*) {
-    magnify(1 / largestMagnification);
+    magnify(1 / maxMagnification);
 }
 
 void Timeline::wheelEvent(QWheelEvent* event) {

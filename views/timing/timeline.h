@@ -1,8 +1,8 @@
-// Each contender's kernels end to end, on one scale, with the copy as a line across them. Gaps between launches are
+// Each compiler's kernels end to end, on one scale, with the floor as a line across them. Gaps between launches are
 // left out, as they are from the times. The wheel magnifies the start of the scale.
 #pragma once
 
-#include "views/model/selection.h"
+#include "engine/report/fusion_tables.h"
 
 #include <QWidget>
 
@@ -14,14 +14,14 @@ class Timeline final : public QWidget {
 public:
     Timeline();
 
-    void setFusion(const FusionReport& fusion);
-    void setSelectedSegment(int segment);
-    /// Of the segment's first kernel; empty if it has none.
-    QRectF rectOfSegment(int segment) const;
+    void setRows(const FusionReport& fusion, const std::vector<TimingRow>& rows);
+    void setSelectedSegment(const std::string& compiler, int segment);
+    /// Returns the place of the segment's first launch, or an empty rectangle if it has none.
+    QRectF rectOfSegment(int segment, const std::string& compiler = ownCompiler) const;
     double spanUs() const { return m_spanUs; }
 
 Q_SIGNALS:
-    void segmentPicked(int segment);
+    void rowPicked(qint64 row);
 
 protected:
     bool event(QEvent* event) override;
@@ -38,11 +38,13 @@ private:
         double lengthUs = 0;
         QString name;
         int segment = -1;
-        QColor colour; ///< Invalid for a peer's kernel.
+        QColor colour; ///< This is invalid for a launch that belongs to no segment.
+        int row = -1;
     };
     struct Lane {
         QString name;
         QString total;
+        std::string compiler;
     };
 
     int laneHeight() const { return fontMetrics().height() + 6; }
@@ -50,16 +52,18 @@ private:
     double xOf(double us) const;
     QRectF rectOf(const Block& block) const;
     const Block* blockAt(QPointF position) const;
+    bool isOfSegment(const Block& block, const std::string& compiler, int segment) const;
     void magnify(double factor);
     void paintAxis(QPainter& painter) const;
     void paintBlocks(QPainter& painter) const;
 
     std::vector<Lane> m_lanes;
     std::vector<Block> m_blocks;
-    std::optional<double> m_copyUs;
+    std::optional<double> m_floorUs;
     double m_longestUs = 0;
     double m_spanUs = 1;
-    int m_selected = -1;
+    std::string m_selectedCompiler;
+    int m_selectedSegment = -1;
     int m_nameWidth = 0;
     int m_totalWidth = 0;
 };

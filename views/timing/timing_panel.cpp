@@ -1,7 +1,6 @@
 #include "views/timing/timing_panel.h"
 
 #include "views/timing/timeline.h"
-#include "views/timing/timing_rows.h"
 #include "views/widgets/controls.h"
 #include "views/widgets/table_view.h"
 
@@ -13,7 +12,7 @@ namespace fuselens {
 
 TimingPanel::TimingPanel()
     : m_pages(new QStackedWidget), m_placeholder(new Placeholder), m_profile(m_placeholder->addButton("Profile")),
-      m_timeline(new Timeline), m_table(new TableView("Kernel times", timingColumns(), timingNameColumn)) {
+      m_timeline(new Timeline), m_table(new TableView("Kernel times")) {
     QAbstractButton* sample = m_placeholder->addButton("Open a sample run recorded on an H100");
 
     auto* results = new QWidget;
@@ -27,16 +26,17 @@ TimingPanel::TimingPanel()
 
     connect(m_profile, &QAbstractButton::clicked, this, &TimingPanel::profileWanted);
     connect(sample, &QAbstractButton::clicked, this, &TimingPanel::sampleRunWanted);
-    connect(m_timeline, &Timeline::segmentPicked, this, [this](int segment) { Q_EMIT picked({segment}); });
-    connect(m_table, &TableView::rowPicked, this, [this](qint64 row) {
-        const int segment = m_segmentOfRow[row];
-        if (segment < 0)
-            return;
-        // A segment's launches are listed in the order of its kernels.
-        const auto earlier = std::count(m_segmentOfRow.begin(), m_segmentOfRow.begin() + row, segment);
-        const bool isKernel = earlier < shown().fusion().segments[segment].kernels.size();
-        Q_EMIT picked({segment, isKernel ? static_cast<int>(earlier) : 0});
-    });
+    connect(m_timeline, &Timeline::rowPicked, this, &TimingPanel::pickRow);
+    connect(m_table, &TableView::rowPicked, this, &TimingPanel::pickRow);
+}
+
+void TimingPanel::pickRow(qint64 index) {
+    const TimingRow& row = m_rows[index];
+    const std::string compiler = compilerOfTiming(row.timingKey);
+    if (row.segment >= 0)
+        Q_EMIT compilerPicked(compiler, Selection{row.segment, row.kernel});
+    else if (!compilationOf(shown().fusion(), compiler).segments.empty())
+        Q_EMIT compilerPicked(compiler, std::nullopt);
 }
 
 void TimingPanel::setHasGpu(bool hasGpu) {
@@ -46,26 +46,35 @@ void TimingPanel::setHasGpu(bool hasGpu) {
     else
         m_placeholder->setText("Timing needs an NVIDIA GPU and its driver",
                                "This machine has none. Run “fuselens profile” on one that has, and open its database "
-                               "or Report here. Timing eager needs PyTorch there too.");
+                               "or Report here. The op-by-op replay needs PyTorch there too.");
     m_profile->setVisible(hasGpu);
 }
 
 void TimingPanel::showFusion(bool) {
-    TimingRows table = timingRowsOf(shown().fusion());
-    m_pages->setCurrentIndex(table.rows.empty() ? 0 : 1);
-    m_profile->setEnabled(shown().isPlanned());
-    m_segmentOfRow = std::move(table.segments);
-    m_table->setRows(std::move(table.rows));
-    m_timeline->setFusion(shown().fusion());
+    const FusionReport& fusion = shown().fusion();
+    m_profile->setEnabled(isPlanned(fusion));
+    // The table holds every compiler, so a switch between them leaves it as it is, with its scroll position.
+    if (std::exchange(m_tabulated, &fusion) == &fusion)
+        return;
+    m_rows = timingRows(fusion);
+    m_pages->setCurrentIndex(m_rows.empty() ? 0 : 1);
+    m_table->setTable(timingTable(fusion, m_rows));
+    m_timeline->setRows(fusion, m_rows);
 }
 
 void TimingPanel::showSelection() {
+    const std::string key = timingKeyOf(shown().compiler());
     const int segment = selection().segment;
-    m_timeline->setSelectedSegment(segment);
-    if (const qint64 row = m_table->selectedKey(); row >= 0 && m_segmentOfRow[row] == segment)
+    m_timeline->setSelectedSegment(shown().compiler(), segment);
+    const auto isSelected = [&](const TimingRow& row) {
+        return row.timingKey == key && segment >= 0 && row.segment == segment;
+    };
+    // A total that the user has just picked keeps the mark, so that the arrow keys can go on from it.
+    if (const qint64 index = m_table->selectedKey();
+        index >= 0 && (isSelected(m_rows[index]) || (m_table->hasFocus() && m_rows[index].segment < 0)))
         return;
-    const auto first = std::ranges::find(m_segmentOfRow, segment);
-    m_table->selectKey(segment < 0 || first == m_segmentOfRow.end() ? -1 : first - m_segmentOfRow.begin());
+    const auto first = std::ranges::find_if(m_rows, isSelected);
+    m_table->selectKey(first == m_rows.end() ? -1 : first - m_rows.begin());
 }
 
 } // namespace fuselens

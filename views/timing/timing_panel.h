@@ -1,7 +1,8 @@
-// Where the time goes: Fuselens beside its peers, as timelines and as a table. With nothing timed, it says what is
-// needed.
+// Where the time goes: Fuselens beside the other compilers, as timelines and as a table. With nothing timed, it says
+// what is needed.
 #pragma once
 
+#include "engine/report/fusion_tables.h"
 #include "views/widgets/panel.h"
 
 class QAbstractButton;
@@ -18,7 +19,7 @@ class TimingPanel final : public Panel {
 
 public:
     TimingPanel();
-    /// Whether there is a GPU to profile on, here or over ssh.
+    /// Says whether there is a GPU to profile on, here or over ssh.
     void setHasGpu(bool hasGpu);
 
 Q_SIGNALS:
@@ -30,12 +31,15 @@ protected:
     void showSelection() override;
 
 private:
+    void pickRow(qint64 index);
+
     QStackedWidget* m_pages;
     Placeholder* m_placeholder;
     QAbstractButton* m_profile;
     Timeline* m_timeline;
     TableView* m_table;
-    std::vector<int> m_segmentOfRow;
+    const FusionReport* m_tabulated = nullptr; ///< The rows point into this.
+    std::vector<TimingRow> m_rows;
 };
 
 } // namespace fuselens

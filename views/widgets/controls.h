@@ -1,4 +1,4 @@
-// Small widgets in the window's manner: labels that never take their text for HTML, and controls that have a name.
+// Small widgets in the window's style: labels that never take their text for HTML, and controls that have a name.
 #pragma once
 
 #include <QBoxLayout>
@@ -13,15 +13,15 @@ void setRole(QWidget* widget, const char* role);
 /// Scales a widget's font, and makes it bold.
 void emphasise(QWidget* widget, double scale = 1);
 
-/// An icon alone; `name` is its tool tip and its accessible name.
+/// Makes a button that shows only an icon. `name` is its tool tip and its accessible name.
 QToolButton* makeButton(const QString& iconName, const QString& name);
 
-/// A layout for `owner` with no margins and no spacing.
+/// Makes a layout for `owner` with no margins and no spacing.
 QVBoxLayout* makeColumn(QWidget* owner);
-/// A row of controls, with the margins of a panel's tool bar.
+/// Makes a row for controls, with the margins of a panel's tool bar.
 QHBoxLayout* makeBar(QWidget* owner = nullptr);
 
-/// A label of one line that gives way: it ends in an ellipsis when it is short of room.
+/// A label of one line, which ends in an ellipsis when it is short of room.
 class ElidedLabel final : public QLabel {
 public:
     explicit ElidedLabel(const char* role = nullptr);

@@ -29,6 +29,12 @@ void PanelGroup::add(Panel* panel) {
         if (isCurrent(panel))
             select(selection);
     });
+    connect(panel, &Panel::compilerPicked, this,
+            [this, panel](const std::string& compiler, const std::optional<Selection>& selection) {
+                // A panel that still shows the last grouping may ask too, as long as the fusion is the same.
+                if (&panel->shown().fusion() == &m_shown->fusion())
+                    regroup(compiler, selection);
+            });
 }
 
 void PanelGroup::show(const Shown& shown) {
@@ -44,6 +50,15 @@ void PanelGroup::select(const Selection& selection) {
         if (isCurrent(panel) && panel->isVisible())
             panel->present(m_shown, m_selection);
     Q_EMIT selected(m_selection);
+}
+
+void PanelGroup::regroup(const std::string& compiler, const std::optional<Selection>& selection) {
+    if (compiler == m_shown->compiler())
+        return select(selection.value_or(m_selection));
+    const Shown earlier = std::exchange(m_shown, m_shown->regroupedBy(compiler));
+    m_selection = selection ? *selection : carryOver(*earlier, m_selection, *m_shown);
+    m_turns.start(0);
+    Q_EMIT regrouped();
 }
 
 void PanelGroup::redraw() {

@@ -23,6 +23,8 @@ public:
 
 Q_SIGNALS:
     void picked(const fuselens::Selection& selection);
+    /// Asks for another compiler's grouping. With no Selection, which counts in that grouping, the present one is kept.
+    void compilerPicked(const std::string& compiler, const std::optional<fuselens::Selection>& selection);
     void appeared();
 
 protected:
@@ -50,6 +52,8 @@ public:
     /// Keeps the Selection if the fusion continues the last one.
     void show(const Shown& shown);
     void select(const Selection& selection);
+    /// Shows the same fusion as `compiler` grouped it. With no Selection, the present one is carried over.
+    void regroup(const std::string& compiler, const std::optional<Selection>& selection = std::nullopt);
     void redraw();
 
     const Shown& shown() const { return m_shown; }
@@ -58,6 +62,7 @@ public:
 
 Q_SIGNALS:
     void selected(const fuselens::Selection& selection);
+    void regrouped();
 
 private:
     bool isCurrent(const Panel* panel) const { return &panel->shown() == m_shown.get(); }

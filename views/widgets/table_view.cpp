@@ -1,5 +1,6 @@
 #include "views/widgets/table_view.h"
 
+#include "views/model/text.h"
 #include "views/style/theme.h"
 
 #include <QApplication>
@@ -15,6 +16,8 @@ namespace {
 /// Columns are as wide as this many rows need; measuring every row of a long table would stall the window.
 constexpr int measuredRows = 40;
 constexpr int cellPadding = 3;
+/// This leaves room for a sort arrow. Qt's own allowance is so wide that it squeezes the kernels' names.
+constexpr int headerPadding = 24;
 
 /// Marks the selected row with a tint, on which coloured text stays legible.
 class RowDelegate final : public QStyledItemDelegate {
@@ -60,8 +63,9 @@ public:
 
 } // namespace
 
-TableView::TableView(const QString& name, std::vector<Column> columns)
-    : m_model(new TableModel(std::move(columns), this)) {
+TableView::TableView(const QString& name, QAbstractItemDelegate* delegate) : m_model(new TableModel(this)) {
+    delegate->setParent(this);
+    setItemDelegate(delegate);
     setAccessibleName(name);
     setModel(m_model);
     setRootIsDecorated(false);
@@ -74,33 +78,34 @@ TableView::TableView(const QString& name, std::vector<Column> columns)
     });
 }
 
-TableView::TableView(const QString& name, std::vector<Column> columns, int stretched)
-    : TableView(name, std::move(columns)) {
-    m_stretched = stretched;
-    setItemDelegate(new RowDelegate(this));
+TableView::TableView(const QString& name) : TableView(name, new RowDelegate) {
     header()->setStretchLastSection(false);
-    header()->setSectionResizeMode(stretched, QHeaderView::Stretch);
     header()->setResizeContentsPrecision(measuredRows);
     header()->setSortIndicatorClearable(true);
     header()->setSortIndicator(-1, Qt::AscendingOrder);
     setSortingEnabled(true);
 }
 
-TableView::TableView(const QString& name, QString emptyText) : TableView(name, std::vector<Column>(2)) {
+TableView::TableView(const QString& name, QString emptyText) : TableView(name, new TwoLineDelegate) {
     m_emptyText = std::move(emptyText);
-    setItemDelegate(new TwoLineDelegate(this));
     setHeaderHidden(true);
-    hideColumn(1);
     setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
 }
 
-void TableView::setRows(std::vector<TableRow> rows) {
-    m_model->setRows(std::move(rows));
-    if (isHeaderHidden())
-        return;
-    for (int column = 0; column < m_model->columnCount(); ++column)
-        if (column != m_stretched)
-            resizeColumnToContents(column);
+void TableView::setTable(Table table) {
+    m_model->setTable(std::move(table));
+    for (int column = 0; column < m_model->columnCount(); ++column) {
+        const bool stretches = m_model->table().columns[column].holds == Holds::Prose;
+        header()->setSectionResizeMode(column, stretches ? QHeaderView::Stretch : QHeaderView::Interactive);
+        const int titleWidth = fontMetrics().horizontalAdvance(qt(m_model->table().columns[column].title));
+        if (!stretches)
+            setColumnWidth(column, std::max(sizeHintForColumn(column), titleWidth + headerPadding));
+    }
+}
+
+void TableView::setRows(std::vector<Line> rows) {
+    m_model->setTable({std::vector<TableColumn>(2), std::move(rows)});
+    hideColumn(1);
 }
 
 void TableView::selectKey(qint64 key) {

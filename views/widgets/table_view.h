@@ -11,15 +11,17 @@ class TableView final : public QTreeView {
     Q_OBJECT
 
 public:
-    /// A table, in which the column `stretched` takes the room that the others leave.
-    TableView(const QString& name, std::vector<Column> columns, int stretched);
-    /// A list, which shows `emptyText` while it has no rows.
+    /// Makes a table, whose content comes from `setTable`.
+    explicit TableView(const QString& name);
+    /// Makes a list, which shows `emptyText` while it has no rows.
     TableView(const QString& name, QString emptyText);
 
-    void setRows(std::vector<TableRow> rows);
+    void setTable(Table table);
+    /// Fills a list. A row has two cells, and its key is its position.
+    void setRows(std::vector<Line> rows);
     /// Selects a row, or none if no row has the key, without a signal.
     void selectKey(qint64 key);
-    /// -1 if no row is selected.
+    /// Returns -1 if no row is selected.
     qint64 selectedKey() const;
     /// Puts the whole table on the clipboard, with tabs between its columns.
     Q_INVOKABLE void copy() const;
@@ -35,11 +37,10 @@ protected:
     void paintEvent(QPaintEvent* event) override;
 
 private:
-    TableView(const QString& name, std::vector<Column> columns);
+    TableView(const QString& name, QAbstractItemDelegate* delegate);
 
     TableModel* m_model;
     QString m_emptyText;
-    int m_stretched = 0;
 };
 
 } // namespace fuselens

@@ -1,0 +1,172 @@
+// The tables of what a compiler planned: its segments, kernels, accesses and cuts.
+#include "engine/report/cells.h"
+#include "engine/report/fusion_tables.h"
+#include "engine/report/sentences.h"
+#include "engine/report/statistics.h"
+#include "engine/report/wording.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+namespace fuselens {
+namespace {
+
+/// Joins the columns that name a row, those of its facts, and those that explain it.
+template <class Row>
+std::vector<ColumnRule<Row>> around(std::vector<ColumnRule<Row>> names, const std::vector<ColumnRule<Row>>& facts,
+                                    const std::vector<ColumnRule<Row>>& explanations = {}) {
+    names.insert(names.end(), facts.begin(), facts.end());
+    names.insert(names.end(), explanations.begin(), explanations.end());
+    return names;
+}
+
+/// Returns "10-24", or nothing where no op knows its line.
+Span scriptLinesCell(const FusionReport& fusion, const std::vector<int>& ops) {
+    std::set<int> lines;
+    for (const int op : ops)
+        if (fusion.ops[op].line > 0)
+            lines.insert(fusion.ops[op].line);
+    if (lines.size() <= 1)
+        return lines.empty() ? Span() : numberCell(*lines.begin());
+    return {fmt::format("{}-{}", *lines.begin(), *lines.rbegin())};
+}
+
+Span countIfAny(size_t count, Ink ink = Ink::Plain) {
+    return count == 0 ? Span() : Span{std::to_string(count), ink};
+}
+
+/// A row is a segment's number.
+std::vector<ColumnRule<int>> segmentColumns(const FusionReport& fusion, const std::string& compiler) {
+    const std::vector<SegmentReport>& segments = compilationOf(fusion, compiler).segments;
+    return {{{"Ops", Holds::Figures},
+             [&](int row) {
+                 return countIfAny(
+                     std::ranges::count_if(segments[row].ops, [&](int op) { return !isLeaf(fusion.ops[op]); }));
+             }},
+            {{"Unmatched ops", Holds::Figures},
+             [&](int row) { return countIfAny(segments[row].unmatchedOps.size(), Ink::Warning); }},
+            {{"Lines", Holds::Figures}, [&](int row) { return scriptLinesCell(fusion, segments[row].ops); }},
+            {{"Moves", Holds::Figures}, [&](int row) { return bytesCell(segments[row].bytes); }},
+            {{"Time", Holds::Figures}, [&](int row) { return timeCell(segmentUs(fusion, row, compiler)); }}};
+}
+
+struct KernelRow {
+    const KernelReport* kernel = nullptr;
+    int segment = 0;
+};
+
+Span extentsCell(const Dim3& extents, std::string_view noun) {
+    if (extents == notKnownDim3)
+        return {};
+    const double total = std::accumulate(extents.begin(), extents.end(), 1.0, std::multiplies<>());
+    const bool isFlat = extents[1] == 1 && extents[2] == 1;
+    return {formatDim3(extents), Ink::Plain, total, isFlat ? "" : fmt::format("{:.0f} {}", total, noun)};
+}
+
+Span spillsCell(const KernelReport& kernel) {
+    if (!kernel.spillBytes)
+        return {};
+    return *kernel.spillBytes == 0 ? Span{"none"}
+                                   : Span{formatBytes(*kernel.spillBytes), Ink::Warning, {}, "by each thread"};
+}
+
+Span occupancyCell(const KernelReport& kernel) {
+    if (!kernel.occupancy)
+        return {};
+    std::vector<std::string> details;
+    if (kernel.blocksPerSm)
+        details.push_back(formatCount(*kernel.blocksPerSm, "block") + " per SM");
+    if (!kernel.occupancyLimit.empty())
+        details.push_back("limited by " + kernel.occupancyLimit);
+    return {fmt::format("{:.0f}%", 100 * *kernel.occupancy), Ink::Plain, kernel.occupancy, joined(details, ", ")};
+}
+
+std::vector<ColumnRule<KernelRow>> kernelColumns() {
+    using Row = const KernelRow&;
+    return {{{"Grid", Holds::Figures}, [](Row row) { return extentsCell(row.kernel->grid, "blocks"); }},
+            {{"Block", Holds::Figures}, [](Row row) { return extentsCell(row.kernel->block, "threads"); }},
+            {{"Cluster", Holds::Figures},
+             [](Row row) { return Span{row.kernel->cluster > 1 ? formatCount(row.kernel->cluster, "block") : ""}; }},
+            {{"Shared memory", Holds::Figures}, [](Row row) { return bytesCell(row.kernel->sharedBytes); }},
+            {{"Registers", Holds::Figures}, [](Row row) { return numberCell(row.kernel->registers); }},
+            {{"Spills", Holds::Figures}, [](Row row) { return spillsCell(*row.kernel); }},
+            {{"Theoretical occupancy", Holds::Figures}, [](Row row) { return occupancyCell(*row.kernel); }},
+            {{"Offsets", Holds::Figures}, [](Row row) {
+                 return Span{row.kernel->indexBits > 0 ? fmt::format("{}-bit", row.kernel->indexBits) : ""};
+             }}};
+}
+
+std::vector<ColumnRule<ComparedCut>> cutColumns(const FusionReport& fusion) {
+    using Row = const ComparedCut&;
+    return {{{"Carries"}, [&](Row row) { return Span{listOps(fusion, row.cut->values)}; }},
+            {{"Size", Holds::Figures}, [&](Row row) { return bytesCell(bytesOfCut(fusion, *row.cut)); }},
+            {{"Estimated cost", Holds::Figures}, [](Row row) { return timeCell(row.cut->estimatedUs); }},
+            {{"Fused by"}, [](Row row) { return Span{listCompilers(row.fusedBy), Ink::Warning}; }}};
+}
+
+} // namespace
+
+Table segmentFacts(const FusionReport& fusion, const std::string& compiler, int segment) {
+    return tabulate<int>("", {segment}, segmentColumns(fusion, compiler));
+}
+
+Table segmentTable(const FusionReport& fusion, const std::string& compiler) {
+    const std::vector<SegmentReport>& segments = compilationOf(fusion, compiler).segments;
+    std::vector<int> rows(segments.size());
+    std::iota(rows.begin(), rows.end(), 0);
+    return tabulate(
+        "Segments", rows,
+        around<int>({{{"Segment", Holds::Figures}, [](int row) { return numberCell(row); }},
+                     {{"Scheduler"}, [&](int row) { return Span{labelOfScheduler(segments[row].scheduler)}; }}},
+                    segmentColumns(fusion, compiler),
+                    {{{"Why", Holds::Prose}, [&](int row) { return Span{segments[row].why}; }},
+                     {{"Library call", Holds::Prose}, [&](int row) { return Span{segments[row].libraryCall}; }}}));
+}
+
+Table kernelFacts(const KernelReport& kernel) {
+    return tabulate<KernelRow>("", {KernelRow{&kernel}}, kernelColumns());
+}
+
+Table kernelTable(const Compilation& compilation) {
+    std::vector<KernelRow> rows;
+    for (int segment = 0; segment < std::ssize(compilation.segments); ++segment)
+        for (const KernelReport& kernel : compilation.segments[segment].kernels)
+            rows.push_back({&kernel, segment});
+    return tabulate(
+        "Kernels", rows,
+        around<KernelRow>({{{"Segment", Holds::Figures}, [](const KernelRow& row) { return numberCell(row.segment); }},
+                           {{"Kernel"}, [](const KernelRow& row) { return Span{shortKernelName(row.kernel->name)}; }}},
+                          kernelColumns()));
+}
+
+Table accessTable(const FusionReport& fusion, const KernelReport& kernel) {
+    using Row = const AccessReport&;
+    return tabulate<AccessReport>(
+        "Vector widths", kernel.accesses,
+        {{{"Access"}, [](Row access) { return Span{access.isStore ? "store" : "load"}; }},
+         {{"Tensor"}, [&](Row access) { return Span{nameOfOp(fusion, access.op)}; }},
+         {{"Type"}, [&](Row access) { return Span{typeOfOp(fusion, access.op)}; }},
+         {{"Vector"}, [](Row access) { return Span{formatVector(access)}; }},
+         {{"Why not wider", Holds::Prose}, [](Row access) { return Span{access.limit, Ink::Faint}; }}});
+}
+
+Table cutFacts(const FusionReport& fusion, const ComparedCut& cut) {
+    return tabulate<ComparedCut>("", {cut}, cutColumns(fusion));
+}
+
+Table cutTable(const FusionReport& fusion, const std::string& compiler) {
+    using Row = const ComparedCut&;
+    return tabulate(
+        "Cuts", compareCuts(fusion, compiler),
+        around<ComparedCut>(
+            {{{"Cut", Holds::Figures},
+              [](Row row) { return Span{titleOfCut(*row.cut), row.fusedBy.empty() ? Ink::Plain : Ink::Warning}; }},
+             {{"Line", Holds::Figures},
+              [](Row row) { return row.cut->line > 0 ? numberCell(row.cut->line) : Span(); }}},
+            cutColumns(fusion), {{{"Reason", Holds::Prose}, [](Row row) { return Span{reasonOfCut(*row.cut)}; }}}));
+}
+
+} // namespace fuselens

@@ -1,0 +1,130 @@
+#include "engine/report/fusion_tables.h"
+#include "engine/report/sentences.h"
+#include "engine/report/wording.h"
+#include "tests/report/example_report.h"
+
+#include <gmock/gmock.h>
+
+namespace fuselens {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+std::vector<std::string> textsOf(const std::vector<Span>& spans) {
+    std::vector<std::string> texts(spans.size());
+    std::ranges::transform(spans, texts.begin(), &Span::text);
+    return texts;
+}
+
+/// Gives the header and then each row, with "|" between the cells.
+std::vector<std::string> linesOf(const Table& table) {
+    std::vector<std::string> titles(table.columns.size());
+    std::ranges::transform(table.columns, titles.begin(), &TableColumn::title);
+    std::vector<std::string> lines = {joined(titles, "|")};
+    for (const Line& row : table.rows)
+        lines.push_back(joined(textsOf(row), "|"));
+    return lines;
+}
+
+/// x → exp → cast → sum, which Fuselens fuses and nvFuser cuts after the cast.
+FusionReport cutAfterCast() {
+    FusionReport fusion;
+    fusion.source.definition.valueNames = {"x", "y", "y", "total"};
+    fusion.ops = {{"input", "", {}, {250}, DType::Float, 1, "x", 0},
+                  {"exp", "", {0}, {250}, DType::Float, 2, "y", 1},
+                  {"cast", "", {1}, {250}, DType::Half, 3, "y", 2},
+                  {"sum", "", {2}, {}, DType::Half, 4, "total", 3}};
+    fusion.segments = {{.scheduler = "full reduction", .ops = {1, 2, 3}}};
+    fusion.launches = 1;
+    OtherCompilation& nvfuser = fusion.others["nvfuser"];
+    nvfuser.segments = {otherSegment("pointwise"), otherSegment("reduction")};
+    nvfuser.segments[0].ops = {1, 2};
+    nvfuser.segments[1].ops = {3};
+    nvfuser.cuts = {otherCut(0, 1)};
+    nvfuser.cuts[0].values = {2};
+    return fusion;
+}
+
+TEST(Tables, TimesThatWereImportedAreNotSetAgainstThisRun) {
+    const FusionReport fusion = comparedFusion();
+    EXPECT_THAT(
+        linesOf(timingTable(fusion, timingRows(fusion))),
+        ElementsAre("Run by|Kernel|Time|Spread|× floor|Bytes|GB/s",
+                    "Fuselens|2 launches|50.0 µs|1.0%|1.25×|3.07 kB|0.1", "copy|total|40.0 µs|1.0%|1.00×|3.07 kB|0.1",
+                    "op-by-op replay|total|400 µs|1.0%|10.00×|3.07 kB|0.0",
+                    "torch.compile|2 launches on Far GPU|30.0 µs||||", "nvFuser|1 launch|100 µs|1.0%|2.50×|3.07 kB|0.0",
+                    "Fuselens|sum|20.0 µs|1.0%|0.50×|1.28 kB|0.1", "Fuselens|divide|30.0 µs|1.0%|0.75×|3.33 kB|0.1",
+                    "torch.compile|triton_red_0|10.0 µs||||", "torch.compile|triton_poi_1|20.0 µs||||",
+                    "nvFuser|nvfuser_g0|100 µs|1.0%|2.50×||"));
+    EXPECT_THAT(textsOf(headlinesOf(fusion, ownCompiler)),
+                ElementsAre(testing::StartsWith("2 launches, 2 segments"),
+                            "50.0 µs, 1.25× the floor, 8.00× faster than op-by-op replay, 2.00× faster than nvFuser",
+                            "nvFuser: 1 launch, 100 µs, wrong results. Fuselens: 2 launches, 50.0 µs. Only Fuselens "
+                            "cuts after T1 (256 B).",
+                            "nvFuser's output 0 is wrong: [0, 3] is 1, not 2",
+                            "Inductor: 2 segments, 30.0 µs on Far GPU. Fuselens: 2 launches, 50.0 µs."));
+}
+
+TEST(Tables, FiguresThatAreNotKnownHaveNoColumn) {
+    const FusionReport fusion = comparedFusion();
+    EXPECT_THAT(linesOf(kernelTable(fusion.others.at("nvfuser"))),
+                ElementsAre("Segment|Kernel|Grid", "0|nvfuser_g0|4×1×1"));
+    EXPECT_THAT(linesOf(cutTable(fusion, "inductor")), ElementsAre("Cut|Reason", "0 → 1|No reason was recorded."));
+    EXPECT_EQ(textOf(inlineFacts(segmentFacts(fusion, "nvfuser", 0))),
+              "ops 2, unmatched ops 1, lines 4-5, time 100 µs");
+}
+
+TEST(Tables, AShortenedCheckKeepsItsBadResults) {
+    CheckReport check = {.outputs = std::vector<OutputCheck>(5, {"output 0"})};
+    check.outputs.back() = {"input 7", Verdict::Wrong};
+    Table table = checkTable(exampleFusion(), check);
+    table.shorten(2);
+    EXPECT_THAT(linesOf(table),
+                ElementsAre("Result|Type|Verdict|Relative error", "input 7||wrong|0", "output 0|Float[8, 64]|exact|0"));
+    EXPECT_THAT(table.caption, testing::StartsWith("… and 3 more."));
+}
+
+TEST(Comparison, ACutThatOnlyTheOtherCompilerMakesCanBeTried) {
+    FusionReport fusion = cutAfterCast();
+    EXPECT_EQ(describeDifference(fusion, "nvfuser"),
+              "nvFuser: 2 segments. Fuselens: 1 launch. Only nvFuser cuts after y (500 B).");
+    EXPECT_THAT(cutsToTry(fusion, "nvfuser"), ElementsAre(2));
+    EXPECT_THAT(textsOf(headlinesOf(fusion, "nvfuser")), Contains("Try these cuts: fuselens what-if FILE --cut y#2"));
+    fusion.source.definition.valueNames[2] = "$(y)";
+    EXPECT_THAT(textsOf(headlinesOf(fusion, "nvfuser")), Contains("Try these cuts: fuselens what-if FILE --cut %2"));
+}
+
+TEST(Comparison, CutsOnEitherSideOfACastAreTheSameCut) {
+    FusionReport fusion = cutAfterCast();
+    fusion.segments = {{.ops = {1}}, {.ops = {2, 3}}};
+    fusion.cuts = {{.from = 0, .to = 1, .values = {1}}};
+    EXPECT_THAT(compareCuts(fusion, ownCompiler).at(0).fusedBy, IsEmpty());
+    EXPECT_THAT(compareCuts(fusion, "nvfuser").at(0).fusedBy, IsEmpty());
+    EXPECT_THAT(cutsToTry(fusion, "nvfuser"), IsEmpty());
+}
+
+TEST(Comparison, UnmatchedOpsAreListedAndProveNoDifference) {
+    const FusionReport fusion = comparedFusion();
+    EXPECT_THAT(unmatchedOpsOf(fusion, "inductor"), ElementsAre(1, 2));
+    EXPECT_THAT(unmatchedOpsOf(fusion, "nvfuser"), IsEmpty());
+    EXPECT_THAT(compareCuts(fusion, ownCompiler).at(0).fusedBy, ElementsAre("nvfuser"));
+}
+
+TEST(Wording, ShortensSignaturesToTheirOperation) {
+    const std::string at = "at::native::";
+    EXPECT_EQ(shortKernelName("pointwise_1f2e"), "pointwise_1f2e");
+    EXPECT_EQ(shortKernelName("Memset (Device)"), "Memset (Device)");
+    EXPECT_EQ(shortKernelName("CudaCodeGen::kernel1(CudaCodeGen::Tensor<float, (int)4>, CudaCodeGen::Tenso…"),
+              "kernel1");
+    EXPECT_EQ(shortKernelName("void " + at + "(anonymous namespace)::Cat<int, 4>(int)"), "Cat");
+    EXPECT_EQ(shortKernelName("void " + at + "each<4, " + at + "exp_kernel_cuda(at::Iterator&)::{lambda()#2}>(int)"),
+              "exp (each)");
+    EXPECT_EQ(
+        shortKernelName("void each<" + at + "gpu_kernel_impl<" + at + "AUnaryFunctor<" + at + "MulFunctor<float>>>>()"),
+        "MulFunctor (each)");
+}
+
+} // namespace
+} // namespace fuselens
