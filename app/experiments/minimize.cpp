@@ -19,7 +19,7 @@ namespace {
 using Action = Request::Action;
 using Kind = Condition::Kind;
 
-/// Two runs of one kernel differ by less.
+/// A kernel must be this much slower to count, because two runs of one kernel differ by less.
 constexpr double slowerBeyond = 1.05;
 
 struct Cancelled {};
@@ -28,7 +28,8 @@ double secondsSince(Clock::time_point start) {
     return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
-/// A failure's first line, less the words that hold a digit: sizes, addresses and kernels' names change as it shrinks.
+/// Returns a failure's first line without the words that hold a digit, because sizes, addresses and kernel names change
+/// as the fusion shrinks.
 std::string signatureOf(const std::string& message) {
     const std::string line = message.substr(0, message.find('\n')) + " ";
     std::string signature;
@@ -41,7 +42,7 @@ std::string signatureOf(const std::string& message) {
 
 /// What a Case does, as far as a Condition cares.
 struct Behaviour {
-    std::string signature; ///< Empty where the Condition does not hold; else the same for Cases that behave alike.
+    std::string signature; ///< Cases that fail alike share this. It is empty if the Condition does not hold.
     std::string words;
 };
 
@@ -59,7 +60,7 @@ public:
 
     double commandSeconds = 0;
 
-    /// Something that is missing, such as a GPU, is thrown.
+    /// Throws if something is missing, such as a GPU.
     Behaviour observe(const Case& source) {
         if (m_condition.kind == Kind::Command)
             return observeCommand(source);

@@ -11,13 +11,13 @@ struct Condition {
         Wrong,    ///< The verdict is wrong or unstable.
         Crash,    ///< The runner crashes, times out or has an internal error, and in the same words.
         Launches, ///< There are more than `launches`.
-        Slower,   ///< Than `peer`, by more than the noise.
+        Slower,   ///< The kernels are slower than `peer`'s, by more than the noise.
         Command,  ///< `command` ends as it does for the whole fusion, and prints `expected`.
     };
     Kind kind = Kind::Wrong;
     int launches = 1;
-    std::string peer = "eager"; ///< Or "compile".
-    std::string command;        ///< For a shell. `{}` stands for the script; without it, the script is the last word.
+    std::string peer = "eager"; ///< This is "eager" or "compile".
+    std::string command;        ///< A shell command. The script's path replaces `{}`, or else is appended.
     std::string expected;
 };
 
@@ -39,7 +39,7 @@ Minimized minimize(Workbench& bench, const Report& origin, int fusion, const Con
 
 /// "3 ops, 1 output, 2 inputs of 8 elements"
 std::string describe(const CaseSize& size);
-/// A few sentences on what was kept, and what that took.
+/// Says what was kept, and how many trials and seconds that took.
 std::string describe(const Minimized& result);
 std::string toJson(const Minimized& result);
 

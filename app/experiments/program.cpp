@@ -6,7 +6,7 @@
 namespace fuselens {
 namespace {
 
-constexpr size_t mostOutput = 64 << 20;
+constexpr size_t maxOutput = 64 << 20;
 
 } // namespace
 
@@ -19,8 +19,8 @@ ProgramEnd runOnFile(std::vector<std::string> command, const std::string& name, 
     ProgramEnd end;
     const auto keep = [&](std::string_view bytes) {
         end.output += bytes;
-        if (end.output.size() > mostOutput)
-            end.output.erase(mostOutput / 4, mostOutput / 2);
+        if (end.output.size() > maxOutput)
+            end.output.erase(maxOutput / 4, maxOutput / 2);
     };
     while (true) {
         const auto received = child.receive(supervision.deadline(), supervision.stop, keep);

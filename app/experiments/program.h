@@ -8,7 +8,7 @@ namespace fuselens {
 struct ProgramEnd {
     std::string how; ///< "exited with code 1", "timed out", or as `describeSignal`.
     std::optional<int> exitCode;
-    std::string output; ///< Both streams; of a very long one, the start and the end.
+    std::string output; ///< This holds both streams. Very long output keeps only its start and its end.
 };
 
 /// Writes `contents` to a temporary file of that name, and runs the command with the file's path as its last word.

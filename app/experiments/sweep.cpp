@@ -17,9 +17,9 @@
 namespace fuselens {
 namespace {
 
-constexpr size_t mostPoints = 1000;
-/// A range that doubling would cover in more steps takes larger ones.
-constexpr int mostDoublings = 10;
+constexpr size_t maxPoints = 1000;
+/// If doubling would give a range more points than this, it grows by a larger factor.
+constexpr int maxDoublings = 10;
 
 [[noreturn]] void refuse(const std::string& reason) {
     throw Error(ErrorKind::BadInput, reason);
@@ -34,14 +34,14 @@ void appendRange(const std::string& text, std::vector<std::string>& values) {
     if (first < 1 || last < first || step < 1 || std::max(last, step) > int64_t{1} << 48)
         refuse(text + " is not a rising range of positive numbers, such as 64..4096 or 100..200+10");
     const auto factor = static_cast<int64_t>(std::exp2(
-        std::max(std::ceil(std::log2(static_cast<double>(last) / static_cast<double>(first)) / mostDoublings), 1.0)));
-    for (int64_t value = first; value < last && values.size() <= mostPoints;
+        std::max(std::ceil(std::log2(static_cast<double>(last) / static_cast<double>(first)) / maxDoublings), 1.0)));
+    for (int64_t value = first; value < last && values.size() <= maxPoints;
          value = plus < text.size() ? value + step : value * factor)
         values.push_back(std::to_string(value));
     values.push_back(std::to_string(last));
 }
 
-/// By nvFuser's name or PyTorch's.
+/// Accepts nvFuser's name for the type, or PyTorch's.
 DType floatingTypeNamed(const std::string& name) {
     for (const DType type :
          {DType::Float8E4M3, DType::Float8E5M2, DType::Half, DType::BFloat16, DType::Float, DType::Double})
@@ -50,7 +50,7 @@ DType floatingTypeNamed(const std::string& name) {
     refuse(name + " is not a floating type, such as Half, BFloat16, Float or Double");
 }
 
-/// The size of the axis that `name` means; nothing for a name that is not an axis's.
+/// Returns the size of the axis that `name` means, or nothing if it names no axis.
 std::optional<int64_t> sizeNamed(const Case& source, const std::string& name) {
     if (const std::optional<int64_t> size = wholeNumber(name)) {
         if (std::ranges::none_of(source.inputs,
@@ -236,7 +236,7 @@ private:
     Case m_source;
     std::optional<int64_t> m_size;
     SweepResult m_sweep;
-    std::optional<SweepPoint> m_last; ///< That was planned.
+    std::optional<SweepPoint> m_last; ///< This is the last point that could be planned.
 };
 
 } // namespace
@@ -256,8 +256,8 @@ Variation variationFrom(const std::string& text) {
             appendRange(entry, variation.values);
         else
             variation.values.push_back(entry);
-        if (variation.values.size() > mostPoints)
-            refuse(fmt::format("{} has more than {} values", text, mostPoints));
+        if (variation.values.size() > maxPoints)
+            refuse(fmt::format("{} has more than {} values", text, maxPoints));
     }
     return variation;
 }

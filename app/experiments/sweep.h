@@ -11,13 +11,13 @@ struct Variation {
     std::vector<std::string> values;
 };
 
-/// `NAME=A,B,C`, where an entry may be `FIRST..LAST`, which doubles or more, or `FIRST..LAST+STEP`.
+/// Reads `NAME=A,B,C`. An entry may also be `FIRST..LAST`, which grows geometrically, or `FIRST..LAST+STEP`.
 /// Throws Error(BadInput), saying how to write it.
 Variation variationFrom(const std::string& text);
 
 struct SweepPoint {
     std::string value;
-    std::optional<double> number; ///< Absent for a dtype.
+    std::optional<double> number; ///< This is absent for a dtype.
     std::optional<JobFailure> failure;
     int launches = 0; ///< This and the next two are known if `isPlanned`.
     std::string schedulers;
@@ -30,7 +30,7 @@ struct SweepPoint {
 struct Series {
     std::string name;
     bool isOnHost = false;
-    std::vector<std::optional<double>> us; ///< For each point.
+    std::vector<std::optional<double>> us; ///< This has an entry for each point.
     std::optional<double> exponent;
 };
 
@@ -44,14 +44,14 @@ struct SweepResult {
     std::vector<std::string> notes;
 };
 
-/// Whether its time grows clearly faster than the work does.
+/// Returns true if the time grows clearly faster than the work does.
 inline bool isSuperlinear(const Series& series) {
-    constexpr double largestLinearExponent = 1.4;
-    return series.exponent > largestLinearExponent;
+    constexpr double maxLinearExponent = 1.4;
+    return series.exponent > maxLinearExponent;
 }
 
-/// The slope of log y on log x by least squares, over the half of the points with the largest x, where fixed costs
-/// matter least. Nothing with fewer than two different x at which both are positive.
+/// Fits the slope of log y on log x by least squares, over the half of the points with the largest x, where fixed costs
+/// matter least. It needs two different x at which both x and y are positive.
 std::optional<double> growthExponent(std::vector<std::pair<double, double>> points);
 
 /// Profiles each point where there is a GPU, and else times only the host. A point's failure does not stop the others,

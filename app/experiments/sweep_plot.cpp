@@ -16,7 +16,7 @@ namespace {
 /// Where points and times fall, as shares of a chart's width and height.
 struct Chart {
     std::vector<const Series*> series;
-    std::vector<double> across; ///< For each point.
+    std::vector<double> across; ///< This holds each point's horizontal position.
     int lowest = 0;             ///< These two are powers of ten.
     int highest = 0;
 

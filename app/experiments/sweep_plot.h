@@ -11,11 +11,11 @@ struct PlotColours {
     std::string background = "#ffffff";
     std::string text = "#1c2330";
     std::string grid = "#d0d5dd";
-    std::string mark = "#955800"; ///< Of a change of schedule.
+    std::string mark = "#955800"; ///< This marks a change of schedule.
 };
 
 std::string sweepSvg(const SweepResult& sweep, const PlotColours& colours = {});
-/// In characters. Prints nothing where there are no such times.
+/// Draws the chart in characters. It prints nothing where there are no such times.
 void printPlot(Page& page, const SweepResult& sweep, bool ofHost);
 
 } // namespace fuselens

@@ -6,12 +6,12 @@
 
 namespace fuselens {
 
-/// A row for each point and one for the exponents: of the plans and kernel times, or of the host's times.
+/// Tabulates the plans and kernel times, or the host's times, with a row for each point and one for the exponents.
 Table sweepTable(const SweepResult& sweep, bool ofHost);
-/// How the kernel time and the planning grow, each time that grows faster than linearly, each failure, and the notes.
+/// Says how the kernel time and the planning grow, and lists superlinear times, failures and notes.
 std::vector<Span> sweepFindings(const SweepResult& sweep);
 
-/// sweep.svg, sweep.csv and sweep.json.
+/// Returns the contents of sweep.svg, sweep.csv and sweep.json.
 std::map<std::string, std::string> sweepFiles(const SweepResult& sweep);
 std::string toJson(const SweepResult& sweep);
 

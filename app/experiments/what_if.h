@@ -18,13 +18,13 @@ ScheduleChoice choiceFrom(const std::string& text);
 KernelEdit editFrom(std::string source);
 
 struct WhatIfRun {
-    /// The original and then the what-if, whose Case holds the choices: one Report, so that they are stored together.
+    /// This holds the original and then the what-if, whose Case has the choices, so that they are stored together.
     Report report;
     ReportDiff diff;
     bool cancelled = false;
 };
 
-/// Compiles both; checks and times them where there is a GPU. A choice that is refused is thrown, as is any failure.
+/// Compiles both, and checks and times them where there is a GPU. It throws if a choice is refused or a step fails.
 WhatIfRun runWhatIf(Workbench& bench, const Report& origin, int fusion, const WhatIf& whatIf);
 
 } // namespace fuselens

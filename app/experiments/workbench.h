@@ -7,7 +7,7 @@ namespace fuselens {
 
 class Workbench {
 public:
-    /// The runner must outlive it. Of `job`, the action is ignored.
+    /// The runner must outlive the Workbench. The action of `job` is ignored.
     Workbench(Job job, RunnerClient& runner, JobObserver observer = {}, std::stop_token stop = {})
         : job(std::move(job)), m_runner(runner), m_observer(std::move(observer)), m_stop(std::move(stop)) {}
 
@@ -19,15 +19,15 @@ public:
 
     /// Does `action` to these Cases, as fusions of the script that `origin` was made from.
     JobResult run(const Report& origin, const std::vector<Case>& cases, Request::Action action);
-    /// The same where there is a GPU. Elsewhere they are only inspected.
+    /// Does the same where there is a GPU. Elsewhere it only inspects the Cases.
     JobResult tryOnGpu(const Report& origin, const std::vector<Case>& cases, Request::Action action);
     /// Reads `job.script`, and plans its fusions without compiling them.
     JobResult read(const std::vector<std::string>& variables = {});
-    /// One exchange with the runner, for its last Partial. A failure is thrown.
+    /// Sends one Request to the runner, and returns its last Partial. It throws on failure.
     Partial ask(const Request& request);
 
     bool isCancelled() const { return m_stop.stop_requested(); }
-    /// For a child process of the experiment's own.
+    /// Returns the time limit and the callbacks for a process that the experiment starts itself.
     Supervision supervision() const;
     /// Names the step under way, in front of each phase.
     void enter(const std::string& step);
@@ -42,13 +42,14 @@ private:
     bool m_hasSeenGpu = false;
 };
 
-/// The first failure as an Error, with the script's name and line in its message.
+/// Throws the first failure as an Error, with the script's name and line in its message.
 void throwIfFailed(const JobResult& result);
 
-/// The fusion of that key (see `fusionKeys`) or number, from 0; the first for an empty name. Throws Error(BadInput).
+/// Finds a fusion by its key (see `fusionKeys`) or its number, or throws Error(BadInput). An empty name means the
+/// first.
 int fusionNamed(const Report& report, const std::string& name);
 
-/// The whole of `text` as a number; nothing otherwise.
+/// Returns nothing unless all of `text` is one integer.
 std::optional<int64_t> wholeNumber(std::string_view text);
 
 } // namespace fuselens

@@ -22,7 +22,7 @@ struct ExportOrder {
     std::string format = "cuda";
     std::optional<int> fusion;  ///< If this is absent, all fusions are exported.
     std::optional<int> segment; ///< If this is set, the repro holds only that segment.
-    /// A folder; or the file itself, if it has the format's extension and there is only one.
+    /// This is a folder, or the file itself if there is only one and this has the format's extension.
     std::filesystem::path destination;
 };
 

@@ -23,7 +23,7 @@ public:
                      std::function<void(const std::vector<StoredCase>&)> onLoaded);
 
     const QString& path() const { return m_path; }
-    /// Newest first.
+    /// Lists the newest first.
     const std::vector<StoredCase>& recent() const { return m_recent; }
     bool isBusy() const { return m_worker.isBusy(); }
 

@@ -29,8 +29,8 @@ struct Document {
     QString title;
     std::string part; ///< The script that it shows, in a file of several Reports.
     StoredAt stored;
-    std::shared_ptr<const Report> report = std::make_shared<Report>(); ///< Never null.
-    int fusion = 0;                                                    ///< The one last looked at.
+    std::shared_ptr<const Report> report = std::make_shared<Report>(); ///< This is never null.
+    int fusion = 0;                                                    ///< The user looked at this one last.
     std::vector<JobFailure> failures;
     QString output; ///< The end of what its last job printed.
     bool isWaiting = false;
@@ -44,7 +44,7 @@ struct Document {
 /// Names the file, the line and the cause.
 QString messageOf(const Document& document, const JobFailure& failure);
 
-/// Whether the Report of a job that is unfinished, cancelled or failed may take the place of the one on show.
+/// Returns true if the Report of a job that is unfinished, cancelled or failed may take the place of the one on show.
 /// It may not if the user would lose something.
 bool losesNothing(const Report& unfinished, const Report& shown);
 

@@ -8,7 +8,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto outputInterval = 200ms;
-constexpr size_t mostOutputBytes = 32 << 10;
+constexpr size_t maxOutputBytes = 32 << 10;
 /// Each partial Report is a copy of the whole, so beyond a script's first fusions they are sent no oftener than this.
 constexpr auto reportInterval = 500ms;
 constexpr int eagerlyReportedFusions = 4;
@@ -81,8 +81,8 @@ JobObserver JobQueue::observerOf(const Order& order) {
         const std::lock_guard lock(m_outputMutex);
         m_outputSink = order.onOutput;
         m_output += text;
-        if (m_output.size() > 2 * mostOutputBytes)
-            m_output.erase(0, m_output.size() - mostOutputBytes);
+        if (m_output.size() > 2 * maxOutputBytes)
+            m_output.erase(0, m_output.size() - maxOutputBytes);
     };
     observer.onReport = [this, &order, pace](const Report& report) {
         if (!order.onReport ||

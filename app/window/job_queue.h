@@ -14,7 +14,7 @@ class JobQueue final : public QObject {
     Q_OBJECT
 
 public:
-    /// The callbacks come on the window's thread, and may be empty but for the last.
+    /// The callbacks come on the window's thread, and all except the last may be empty.
     struct Order {
         Job job;
         std::shared_ptr<const Report> earlier; ///< If set, its Cases are run again and no script is read.
@@ -28,7 +28,7 @@ public:
     ~JobQueue() override;
 
     void submit(const Order& order);
-    /// `work` takes its turn among the jobs, with their runner.
+    /// Queues `work` among the jobs. It shares their runner.
     void submitExperiment(const Job& job, const std::stop_source& stop,
                           const std::function<Worker::Continuation(Workbench&)>& work);
     /// Each job still ends through its `onEnd`, with what it had.

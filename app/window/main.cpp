@@ -89,12 +89,12 @@ QSize sizeOf(const QString& text) {
     return size;
 }
 
-/// The driver's device file, on Linux and under WSL. The window never loads the driver itself.
+/// Looks for the driver's device file, on Linux and under WSL. The window never loads the driver itself.
 bool hasGpu() {
     return QFileInfo::exists("/dev/nvidiactl") || QFileInfo::exists("/dev/dxg");
 }
 
-/// True if the user chose one. Otherwise Qt falls back on drawing off screen, where a screenshot still works.
+/// Returns true if the user chose a platform. Otherwise Qt may fall back on drawing off screen, where screenshots work.
 bool choosePlatform() {
     if (!qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM"))
         return true;
@@ -107,7 +107,7 @@ bool choosePlatform() {
     return false;
 }
 
-/// Qt aborts when it cannot start, which is something missing and no crash.
+/// Qt aborts when it cannot start. That means something is missing, so it must not look like a crash.
 void exitInsteadOfAborting(QtMsgType type, const QMessageLogContext&, const QString& message) {
     std::cerr << message.toStdString() << '\n';
     if (type == QtFatalMsg)

@@ -16,7 +16,7 @@
 namespace fuselens {
 namespace {
 
-constexpr double longestTimeoutSeconds = 86400;
+constexpr double maxTimeoutSeconds = 86400;
 
 /// Calls `visit(key, member)` for each setting that is kept.
 void forEachSetting(const auto& visit) {
@@ -91,7 +91,7 @@ std::optional<Settings> editSettings(const Settings& settings, QWidget* parent) 
     QCheckBox* compile = makeCheckBox("torch.&compile", settings.againstCompile);
     auto* timeout = new QDoubleSpinBox;
     timeout->setDecimals(0);
-    timeout->setRange(1, longestTimeoutSeconds);
+    timeout->setRange(1, maxTimeoutSeconds);
     timeout->setSuffix(" s a script");
     timeout->setValue(settings.timeoutSeconds);
     QCheckBox* reload = makeCheckBox("Re&load a file when it changes", settings.reloadOnChange);

@@ -13,8 +13,8 @@ class QWidget;
 namespace fuselens {
 
 struct Settings {
-    QString python; ///< Empty for the active environment's.
-    QString arch;   ///< Empty for the GPU's own.
+    QString python; ///< If this is empty, the active environment's Python is used.
+    QString arch;   ///< If this is empty, kernels are planned for the GPU at hand.
     QString remote; ///< USER@HOST, to run on another machine's GPU.
     bool againstEager = true;
     bool againstCompile = false;
@@ -33,7 +33,7 @@ Settings loadSettings();
 /// Keeps what differs from `before`, so that what the command line chose for this session alone is not kept.
 void saveSettings(const Settings& settings, const Settings& before);
 
-/// Absent if the user cancels.
+/// Returns nothing if the user cancels.
 std::optional<Settings> editSettings(const Settings& settings, QWidget* parent);
 
 } // namespace fuselens

@@ -348,11 +348,12 @@ void Workspace::fetchListings(const std::function<void(const QString&)>& onEnd) 
 
 void Workspace::saveReport(const QString& path) {
     if (const Document* document = current())
-        m_files.run([this, path, report = document->report, keepValues = m_settings.keepValues]() -> Worker::Continuation {
-            const SharedReport shared = forSharing(*report, keepValues);
-            writeOutput(path.toStdString(), OutputKind::Report, toJson(shared.report, JsonStyle::Indented));
-            return shared.notes.empty() ? Worker::Continuation() : [this] { Q_EMIT valuesReplaced(); };
-        });
+        m_files.run(
+            [this, path, report = document->report, keepValues = m_settings.keepValues]() -> Worker::Continuation {
+                const SharedReport shared = forSharing(*report, keepValues);
+                writeOutput(path.toStdString(), OutputKind::Report, toJson(shared.report, JsonStyle::Indented));
+                return shared.notes.empty() ? Worker::Continuation() : [this] { Q_EMIT valuesReplaced(); };
+            });
 }
 
 void Workspace::compareWith(const Document& other) {

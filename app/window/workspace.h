@@ -19,7 +19,7 @@ struct Surroundings {
     Installation installation;
     QString database;
     bool hasGpu = false;
-    QString whyNoConfinement; ///< Empty where scripts can be confined.
+    QString whyNoConfinement; ///< This is empty where scripts can be confined.
 };
 
 class Workspace final : public QObject {
@@ -28,17 +28,17 @@ class Workspace final : public QObject {
 public:
     Workspace(Surroundings surroundings, Settings settings);
 
-    /// A script, a Report file or a database.
+    /// Opens a script, a Report file or a database.
     void open(const QString& path);
-    /// A script or a Report, as pasted.
+    /// Opens a script or a Report that was pasted.
     void openText(const QString& text);
     void openStoredRun(const StoredCase& stored);
     /// Stores the Report of an original and its what-if, and shows the what-if.
     void addWhatIf(const Report& report);
     void choose(int documentId, int fusion);
-    /// The user's yes to `consentWanted`. It holds while the Document stays open.
+    /// Records the user's yes to `consentWanted`. It holds while the Document stays open.
     void runUnconfined(int documentId, Request::Action action);
-    /// The user's yes to `readingWanted`, which holds likewise.
+    /// Records the user's yes to `readingWanted`, which holds likewise.
     void allowReading(int documentId, const QString& path, Request::Action action);
 
     // These act on the current Document.
@@ -55,14 +55,14 @@ public:
     void setSettings(const Settings& settings);
 
     const std::list<Document>& documents() const { return m_documents; }
-    /// Null while nothing is open.
+    /// Returns null while nothing is open.
     const Document* current() const;
-    /// The id of the current Report in the Archive's database; -1 if it is not there.
+    /// Returns the id of the current Report in the Archive's database, or -1 if it is not there.
     qint64 currentStoredId() const;
     const Settings& settings() const { return m_settings; }
     const Surroundings& surroundings() const { return m_surroundings; }
     bool hasGpu() const { return m_surroundings.hasGpu || !m_settings.remote.isEmpty(); }
-    /// With no script, and the user's settings.
+    /// Makes a Job with the user's settings, but with no script yet.
     Job makeJob(Request::Action action) const;
     Archive& archive() { return m_archive; }
     JobQueue& jobs() { return m_jobs; }
@@ -82,7 +82,7 @@ Q_SIGNALS:
     /// A Report was saved without its real tensor values.
     void valuesReplaced();
     void compared(const fuselens::ReportDiff& diff, const QString& beforeTitle, const QString& afterTitle);
-    /// Of work that belongs to no Document.
+    /// Work that belongs to no Document has failed.
     void failed(const QString& message);
 
 private:

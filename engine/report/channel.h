@@ -13,9 +13,9 @@ namespace fuselens {
 class LineBuffer {
 public:
     void append(std::string_view bytes) { m_bytes += bytes; }
-    /// The next whole line, without its newline.
+    /// Returns the next whole line, without its newline.
     std::optional<std::string> takeLine();
-    /// Bytes that no `takeLine` has given out yet.
+    /// Counts the bytes that `takeLine` has not yet returned.
     size_t pending() const { return m_bytes.size() - m_taken; }
 
 private:

@@ -47,10 +47,10 @@ struct Definition {
 /// A flat run of elements, made as `type` and then converted through `casts` in turn.
 struct StorageRecipe {
     enum class Fill {
-        Uniform, ///< In [first, second); whole numbers for integer types and Bool.
-        Normal,  ///< Mean `first`, deviation `second`.
-        Range,   ///< first + i · second; with a step of 0, a constant.
-        Literal, ///< `bytes`: the elements as they lie in memory; base64 in JSON.
+        Uniform, ///< Elements lie in [first, second), and are whole for integer types and Bool.
+        Normal,  ///< The mean is `first`, and the standard deviation is `second`.
+        Range,   ///< Element i is first + i · second, so a step of 0 gives a constant.
+        Literal, ///< `bytes` holds the elements as they lie in memory. The JSON has them in Base64.
     };
     Fill fill = Fill::Uniform;
     DType type = DType::Float;
@@ -64,7 +64,7 @@ struct StorageRecipe {
 
 /// One argument of `execute`: a host scalar, or a view of a storage.
 struct InputRecipe {
-    std::optional<Scalar> scalar; ///< Also the value of a CPU tensor of rank 0.
+    std::optional<Scalar> scalar; ///< This also holds the value of a CPU tensor of rank 0.
     DType type = DType::Float;
     int storage = -1;
     Shape sizes;
@@ -75,7 +75,7 @@ struct InputRecipe {
 
 /// A value for one field of SegmentReport::schedule.
 struct ScheduleChoice {
-    int segment = 0; ///< As numbered once the forced cuts are made.
+    int segment = 0; ///< Segments are numbered after the forced cuts are made.
     std::string field;
     int64_t value = 0;
     bool operator==(const ScheduleChoice&) const = default;
@@ -88,7 +88,7 @@ struct KernelEdit {
     bool operator==(const KernelEdit&) const = default;
 };
 
-/// What the user has chosen in the compiler's stead.
+/// The choices that the user has made instead of the compiler.
 struct WhatIf {
     std::vector<int> cuts; ///< Values of the Definition that must pass through memory.
     std::vector<ScheduleChoice> choices;
@@ -103,7 +103,7 @@ struct Case {
     Definition definition;
     std::vector<StorageRecipe> storages;
     std::vector<InputRecipe> inputs;
-    int line = 0;                   ///< Of the `execute` call, if there was one.
+    int line = 0;                   ///< The line of the `execute` call, if there was one.
     std::vector<std::string> notes; ///< Guesses that the reader made, for the user to see.
     WhatIf whatIf;
     std::optional<int64_t> seed; ///< The script's last `torch.manual_seed`, which only an exported repro uses.

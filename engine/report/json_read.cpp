@@ -134,7 +134,7 @@ public:
         for (const auto& [key, value] : m_json.get_ref<const Json::object_t&>())
             Reader(*this, value, key).read(entries[restoreStrayBytes(key)]);
     }
-    /// Enumerations, and the structs of json_fields.h.
+    /// Reads enumerations, and the structs of json_fields.h.
     template <class T>
     void read(T& value) const {
         if constexpr (std::is_enum_v<T>)

@@ -80,7 +80,7 @@ public:
             writer.field(escapeStrayBytes(key), value);
         return std::move(writer.m_object);
     }
-    /// Enumerations, sequences, and the structs of json_fields.h.
+    /// Writes enumerations, sequences, and the structs of json_fields.h.
     template <class T>
         requires(!std::integral<T>)
     static OrderedJson write(const T& value) {

@@ -24,8 +24,8 @@ struct Request {
     std::vector<std::string> against; ///< "eager", "compile".
     int samples = 15;
     bool check = true; ///< False leaves the check out of a profile.
-    /// A user's own PyTorch script, as FILE or FILE:FUNCTION, to compare with and in a profile to time. Having run it,
-    /// a runner is fit for no other Request.
+    /// A user's own PyTorch script, as FILE or FILE:FUNCTION, which is compared and, in a profile, timed. After it has
+    /// run, the runner must serve no other Request.
     std::string againstScript;
     /// Files to make from the Plan: "cuda", "ptx", "cubin" or "stages"; or "repro", of `exportSegment`. Empty for none.
     std::string exportFormat;
@@ -54,7 +54,7 @@ struct CaseFound {
 struct Partial {
     FusionReport fusion;
     std::map<std::string, std::string> environment;
-    std::map<std::string, std::string> files; ///< Of an export, by relative path.
+    std::map<std::string, std::string> files; ///< An export's files, by relative path.
 };
 
 struct Done {

@@ -65,8 +65,7 @@ struct KernelReport {
     Dim3 grid = {1, 1, 1};
     Dim3 block = {1, 1, 1};
     int cluster = 1;
-    /// The shared memory of one block. Fuselens's kernels use only dynamic shared memory, so they launch with this
-    /// size.
+    /// This is one block's shared memory. Fuselens's kernels use only the dynamic kind, so they launch with this size.
     int64_t sharedBytes = 0;
     int indexBits = 32;
     std::vector<AccessReport> accesses;
@@ -77,8 +76,8 @@ struct KernelReport {
     std::optional<int> blocksPerSm;
     std::optional<double> occupancy; ///< A share of the SM's warps, from 0 to 1.
     std::string occupancyLimit;
-    std::string ptx;  ///< On request.
-    std::string sass; ///< On request, where nvdisasm exists.
+    std::string ptx;  ///< This is filled in on request.
+    std::string sass; ///< This is filled in on request, where nvdisasm exists.
 };
 
 struct SegmentReport {
@@ -100,7 +99,7 @@ struct SegmentReport {
 struct CutReport {
     int from = 0;
     int to = 0;
-    int64_t bytes = 0;       ///< Written by `from` for `to` to read.
+    int64_t bytes = 0;       ///< `from` writes these bytes, and `to` reads them.
     std::string reason;      ///< One plain sentence, or another compiler's own words. It is empty if none is known.
     std::vector<int> values; ///< The ops whose results cross.
     std::vector<int> blamed; ///< The ops that forced the cut.
@@ -129,12 +128,12 @@ struct CheckReport {
 /// One kernel, memset or memcpy of an execution, over all the timed executions.
 struct ActivityTiming {
     std::string name;
-    std::optional<int> segment; ///< Among the segments of the compiler that was timed.
+    std::optional<int> segment; ///< This is a segment of the compiler that was timed.
     std::vector<double> samplesUs;
 };
 
 struct Timing {
-    std::vector<double> samplesUs; ///< Per execution, the sum of its activities' durations.
+    std::vector<double> samplesUs; ///< Each is the sum of one execution's activities.
     std::vector<ActivityTiming> activities;
 };
 
@@ -183,8 +182,7 @@ struct FusionReport : Compilation {
     std::vector<OpReport> ops; ///< For a dump that is opened with no script, these are the dump's own ops, if any.
     std::vector<OutputReport> outputs;
     int distinctKernels = 0;
-    int64_t compulsoryBytes =
-        0; ///< Counts each input byte that is read and each output byte once. The copy moves these.
+    int64_t compulsoryBytes = 0; ///< Each input byte that is read and each output byte, counted once.
     std::optional<CompileReport> compiles;
     /// The host's time for one call, with CUPTI off: by "first_call", "new_shape" and "steady_state", then by phase.
     /// Another compiler's keys start with its timing key, as in "torch_compile_first_call".

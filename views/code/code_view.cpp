@@ -14,14 +14,14 @@ namespace {
 constexpr int stripeWidth = 3;
 constexpr int gutterPadding = 6;
 
-/// Qt lays out a line whole, so a tensor's values written out on one would stall the window.
-constexpr qsizetype longestLine = 2000;
+/// Longer lines are cut short. Qt lays out a line whole, so a tensor's values on one line would stall the window.
+constexpr qsizetype maxLineLength = 2000;
 
 QString displayable(const QString& text) {
     QString shown;
     shown.reserve(text.size());
     for (const QStringView line : qTokenize(text, u'\n'))
-        shown.append(line.left(longestLine)).append(line.size() > longestLine ? "…\n" : "\n");
+        shown.append(line.left(maxLineLength)).append(line.size() > maxLineLength ? "…\n" : "\n");
     shown.chop(text.endsWith('\n') ? 2 : 1);
     // Qt would break lines at these too, and the numbers would no longer be the script's.
     return shown.replace(QChar::ParagraphSeparator, ' ').replace(QChar::LineSeparator, ' ');

@@ -66,7 +66,7 @@ private:
     QWidget* m_gutter;
     QString m_text;
     Language m_language = Language::Python;
-    std::vector<Carried> m_carriedInto; ///< For each line up to the last that was coloured.
+    std::vector<Carried> m_carriedInto; ///< This has an entry for each line up to the last that was coloured.
     int m_colouring = 0;                ///< A block whose user state equals this has its colours.
     int m_helperLines = 0;
     bool m_helpersShown = false;

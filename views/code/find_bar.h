@@ -12,7 +12,7 @@ class CodeView;
 
 class FindBar final : public QWidget {
 public:
-    /// Hidden until `start`.
+    /// The bar is hidden until `start` is called.
     explicit FindBar(CodeView* code);
     void start();
 

@@ -15,8 +15,7 @@
 namespace fuselens {
 namespace {
 
-/// A lone segment is opened to see whether its ops fit on screen. More ops than this never fit, and are slow to lay
-/// out.
+/// A lone segment is opened to see whether its ops fit on screen. With more ops, that trial takes too long.
 constexpr size_t maxOpsOnTrial = 600;
 /// A larger graph takes long enough to lay out again that only the user should set that off.
 constexpr size_t maxNodesToOpenUnasked = 300;

@@ -22,7 +22,7 @@ public:
     GraphView* view() const { return m_view; }
     bool isLayingOut() const { return m_layout.isRunning(); }
     void startSearch() override;
-    /// Unfolds the card instead, if it stands for repeated layers.
+    /// Opens the selected card, or unfolds it if it stands for repeated layers.
     void openSelectedCard();
 
 protected:

@@ -32,9 +32,9 @@ struct SceneNode {
     QString detail;
     QString figures;             ///< A card's last line.
     QString badge;               ///< "×30", or "output 1".
-    std::vector<QColor> colours; ///< Of a card's schedulers.
-    std::vector<int> segments;   ///< For a node inside a card, that card's.
-    std::vector<int> ops;        ///< Empty for a card.
+    std::vector<QColor> colours; ///< A card has the colour of each of its schedulers.
+    std::vector<int> segments;   ///< A node inside a card has that card's segment.
+    std::vector<int> ops;        ///< This is empty for a card.
     int repeats = 1;
     int parent = -1;
     bool isOpen = false;

@@ -10,7 +10,7 @@ namespace fuselens {
 /// The painter's transform maps the scene to the screen; `visible` is in the scene's coordinates.
 void paintScene(QPainter& painter, const Scene& scene, const QRectF& visible, const Selection& selection);
 
-/// The part of a card that opens, closes or unfolds it with one click.
+/// Returns the part of a card that opens, closes or unfolds it with one click.
 QRectF handleOf(const SceneNode& card);
 
 } // namespace fuselens

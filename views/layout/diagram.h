@@ -30,7 +30,7 @@ struct Rect {
 };
 
 struct Box {
-    Rect rect;       ///< Before layout, only a size; for a box with others inside, the size of its heading.
+    Rect rect;       ///< Before layout this is only a size. A box with others inside gives its heading's size.
     int parent = -1; ///< The box that holds this one, which itself has no parent.
     bool operator==(const Box&) const = default;
 };
@@ -39,7 +39,7 @@ struct Box {
 struct Link {
     int from = 0;
     int to = 0;
-    Rect label;              ///< Empty for a link with no label.
+    Rect label;              ///< This is empty for a link with no label.
     std::vector<Point> path; ///< A start, then three points for each cubic Bézier curve.
     bool operator==(const Link&) const = default;
 };
@@ -50,11 +50,11 @@ struct Diagram {
     bool operator==(const Diagram&) const = default;
 };
 
-/// The form in which fuselens-layout reads and writes a Diagram: numbers and white space.
+/// Returns the numbers and white space in which fuselens-layout reads and writes a Diagram.
 std::string diagramText(const Diagram& diagram);
 /// Throws an internal Error unless `text` is a whole Diagram whose references hold.
 Diagram parseDiagram(const std::string& text);
-/// The same for fuselens-layout's answer to `asked`, which must have as many boxes and links.
+/// Does the same for fuselens-layout's answer to `asked`, which must have as many boxes and links.
 Diagram parseLayoutOf(const Diagram& asked, const std::string& text);
 
 } // namespace fuselens

@@ -8,7 +8,7 @@
 
 namespace fuselens {
 
-/// Returns grey for a scheduler that it does not know.
+/// A scheduler that is not listed takes a colour from its name, and an empty name gives grey.
 uint32_t schedulerRgb(std::string_view scheduler);
 uint32_t seriesRgb(size_t index);
 /// "#56b4e9"

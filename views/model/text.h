@@ -20,9 +20,9 @@ inline QString counted(size_t count, std::string_view singular, std::string_view
     return qt(formatCount(static_cast<int64_t>(count), singular, plural));
 }
 
-/// Qt guesses whether a tool tip is rich text; this one always shows as it is written.
+/// Qt guesses whether a tool tip is rich text. This makes one that always shows as it is written.
 QString plainToolTip(const QString& text);
-/// A Report's `createdAt` in the user's time zone, or as it stands if it is no date.
+/// Converts a Report's `createdAt` to the user's time zone. Text that is not a date stays as it is.
 QString localTime(std::string_view isoTime);
 
 } // namespace fuselens

@@ -13,13 +13,13 @@ class Banner final : public QFrame {
     Q_OBJECT
 
 public:
-    /// Hidden while it has nothing to say.
+    /// The banner is hidden while it has nothing to say.
     Banner();
 
-    /// `line` is the script's, or 0.
+    /// `line` is the script's line, or 0 if no line is to blame.
     void showError(const QString& message, int line = 0);
     void showNotice(const QString& message);
-    /// Leaves an error standing.
+    /// Hides a notice, but not an error.
     void dismissNotice();
 
 Q_SIGNALS:

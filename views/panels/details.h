@@ -7,7 +7,7 @@
 
 namespace fuselens {
 
-/// Links in it name ops, cuts, segments and kernels.
+/// Returns rich text, whose links name ops, cuts, segments and kernels.
 QString detailsOf(const ShownFusion& shown, const Selection& selection);
 /// `link` is one that `detailsOf` wrote for the same fusion, with the segment `near` selected.
 Selection followLink(const ShownFusion& shown, const QUrl& link, int near);

@@ -7,7 +7,8 @@
 
 namespace fuselens {
 
-/// 0 and the multiples of a round step up to `largest`: at least one step, and at most `most` or 3, whichever is more.
+/// Returns 0 and the multiples of a round step up to `largest`. There is at least one step, and there are at most
+/// `most` or 3, whichever is more.
 inline std::vector<double> ticksUpTo(double largest, int most) {
     if (!std::isfinite(largest) || largest <= 0)
         return {0};

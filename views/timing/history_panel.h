@@ -28,7 +28,7 @@ class HistoryPanel final : public QWidget {
 
 public:
     HistoryPanel();
-    /// Oldest first.
+    /// The entries come oldest first.
     void setHistory(std::vector<HistoryEntry> entries, qint64 currentRun);
 
 Q_SIGNALS:

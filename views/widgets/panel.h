@@ -23,7 +23,8 @@ public:
 
 Q_SIGNALS:
     void picked(const fuselens::Selection& selection);
-    /// Asks for another compiler's grouping. With no Selection, which counts in that grouping, the present one is kept.
+    /// Asks for another compiler's grouping. The Selection is in its terms; without one, the present one is carried
+    /// over.
     void compilerPicked(const std::string& compiler, const std::optional<fuselens::Selection>& selection);
     void appeared();
 

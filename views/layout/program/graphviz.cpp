@@ -12,7 +12,7 @@ namespace fuselens {
 namespace {
 
 constexpr double pointsPerInch = 72;
-/// Beyond this many boxes, dot's searches are cut short: a few more crossings for a layout several times sooner.
+/// Beyond this many boxes, dot's searches are cut short. That adds a few crossings, but is several times faster.
 constexpr size_t thoroughBoxes = 200;
 /// dot adds a node for each layer that a link passes. Beyond this many in all, long links are drawn without it.
 constexpr int64_t passedLayerBudget = 1500;
@@ -42,7 +42,7 @@ void reserveLabel(Agraph_t* graph, Agedge_t* edge, const Rect& label) {
     agsafeset(edge, name.data(), agstrdup_html(graph, table.data()), unset.data());
 }
 
-/// The links from box to box down the middle of a graph, which are to run straight while inputs and outputs give way.
+/// Finds the links down the middle of a graph. They are kept straight, and inputs and outputs are moved aside.
 std::vector<bool> findSpine(const Diagram& flat, const std::vector<int>& layers) {
     std::vector<bool> isFed(flat.boxes.size());
     std::vector<bool> feeds(flat.boxes.size());
