@@ -68,11 +68,14 @@ public:
     }
 
     void operator()(const TemplateWork& work) {
-        countWholeOperands(m_graph[work.node]);
+        const Node& node = m_graph[work.node];
+        countWholeOperands(node);
+        if (node.kind == Kind::Scatter)
+            m_result.loadedBytes[node.operands[0]] = node.flag ? storedBytes(m_context, work.node) : 0;
         Stopwatch watch;
-        TemplateKernels emitted = emitTemplateKernels(m_graph, work.node, m_context.target);
+        TemplateKernels emitted = emitTemplateKernels(m_graph, m_context.layouts, work.node, m_context.target);
         std::vector<int> buffers;
-        for (const NodeId operand : m_graph[work.node].operands)
+        for (const NodeId operand : node.operands)
             buffers.push_back(viewOf(operand).buffer);
         buffers.push_back(m_buffers.at(work.node));
         for (const int64_t bytes : emitted.scratchBytes)
@@ -124,6 +127,14 @@ bool followsLargeTensor(const Context& context, const Segment& previous, const S
 
 } // namespace
 
+int64_t storedBytes(const Context& context, NodeId id) {
+    const Node& node = context.graph[id];
+    const int64_t whole = tensorBytes(context, id);
+    return node.kind == Kind::Scatter
+               ? std::min(whole, elementCount(context.graph[node.operands[2]].shape) * bytesOf(node.type))
+               : whole;
+}
+
 CompiledSegment compileSegment(const SegmentedGraph& graph, int number, const ScheduleOptions& options) {
     const Segment& segment = graph.segmentation.segments.at(number);
     CompiledSegment result{.options = options,
@@ -138,7 +149,7 @@ CompiledSegment compileSegment(const SegmentedGraph& graph, int number, const Sc
         result.report.bytes += bytes;
     }
     for (const NodeId id : segment.writes)
-        result.report.bytes += tensorBytes(context, id);
+        result.report.bytes += storedBytes(context, id);
     return result;
 }
 

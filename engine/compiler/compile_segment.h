@@ -22,6 +22,9 @@ struct CompiledSegment {
     double codegenMs = 0;
 };
 
+/// The bytes that a segment writes to store a node. A scatter writes only the elements that it has values for.
+int64_t storedBytes(const Context& context, NodeId id);
+
 CompiledSegment compileSegment(const SegmentedGraph& graph, int number, const ScheduleOptions& options);
 
 /// Compiles every segment, with its entries of `graph.options`, and in reverse where that finds its data in L2.

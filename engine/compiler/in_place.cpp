@@ -6,10 +6,14 @@ namespace fuselens {
 namespace {
 
 /// Whether every load of the input is by the thread that then overwrites that very element.
-bool readsOnlyWhatItWrites(const Graph& graph, const Segment& segment, const GraphOutput& output) {
+bool readsOnlyWhatItWrites(const LaidOutGraph& laidOut, const Segment& segment, const GraphOutput& output) {
+    const Graph& graph = laidOut.graph;
+    if (const Node& node = graph[output.node]; node.kind == Kind::Scatter)
+        return laidOut.layouts[node.operands[1]].base != node.operands[0] &&
+               laidOut.layouts[node.operands[2]].base != node.operands[0];
     for (const Program& program : segment.programs()) {
         const auto store = std::ranges::find(program.stores, output.node, &TensorStore::node);
-        // With reductions, a later sweep might load the element again.
+        // With reductions, a later pass might load the element again.
         const bool isOnePass = store != program.stores.end() && !program.reduces();
         for (const Value& value : program.values) {
             const Node& node = graph[value.node];
@@ -25,7 +29,8 @@ bool readsOnlyWhatItWrites(const Graph& graph, const Segment& segment, const Gra
 
 } // namespace
 
-std::set<int> findUnsafeOverwrites(const Graph& graph, const Segmentation& segmentation) {
+std::set<int> findUnsafeOverwrites(const LaidOutGraph& laidOut, const Segmentation& segmentation) {
+    const Graph& graph = laidOut.graph;
     std::map<int, size_t> lastReader;
     std::map<NodeId, size_t> writer;
     for (size_t number = 0; number < segmentation.segments.size(); ++number) {
@@ -42,7 +47,7 @@ std::set<int> findUnsafeOverwrites(const Graph& graph, const Segmentation& segme
         const auto written = writer.find(output.node);
         if (output.overwrites >= 0 && written != writer.end() &&
             (lastReader[memoryOf(graph, output.overwrites)] > written->second ||
-             !readsOnlyWhatItWrites(graph, segmentation.segments[written->second], output)))
+             !readsOnlyWhatItWrites(laidOut, segmentation.segments[written->second], output)))
             unsafe.insert(i);
     }
     return unsafe;

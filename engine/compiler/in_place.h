@@ -6,6 +6,6 @@
 namespace fuselens {
 
 /// The outputs, by position, for which that does not hold in this order of segments.
-std::set<int> findUnsafeOverwrites(const Graph& graph, const Segmentation& segmentation);
+std::set<int> findUnsafeOverwrites(const LaidOutGraph& laidOut, const Segmentation& segmentation);
 
 } // namespace fuselens

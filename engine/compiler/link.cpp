@@ -68,6 +68,11 @@ private:
     bool place(NodeId id, Buffer::Role role) {
         if (m_bufferOf[id] >= 0)
             return false;
+        if (const NodeId owner = m_laidOut.ownerOf(id); owner != id) {
+            place(owner, role);
+            m_bufferOf[id] = m_bufferOf[owner];
+            return true;
+        }
         const int slot = m_laidOut.inputHolding(id);
         m_bufferOf[id] =
             slot >= 0 ? m_inputBuffers[slot] : addBuffer({.role = role, .bytes = tensorBytes(m_context, id)});
@@ -91,7 +96,8 @@ private:
             const Node& node = m_graph[output.node];
             const Layout& layout = m_context.layouts[output.node];
             if (place(layout.base, Buffer::Role::Output))
-                m_plan.compulsoryBytes += tensorBytes(m_context, layout.base);
+                m_plan.compulsoryBytes +=
+                    output.overwrites >= 0 ? storedBytes(m_context, layout.base) : tensorBytes(m_context, layout.base);
             const int64_t offset = elementCount(node.shape) == 0 ? 0 : layout.viewOffset;
             m_plan.outputs.push_back({m_bufferOf[layout.base], node.type, node.shape, layout.viewStrides, offset});
         }

@@ -2,6 +2,7 @@
 
 #include "engine/compiler/in_place.h"
 #include "engine/passes/online_reductions.h"
+#include "engine/passes/scatter_sums.h"
 #include "engine/passes/simplify.h"
 #include "engine/passes/split_reductions.h"
 #include "engine/platform/stopwatch.h"
@@ -14,9 +15,9 @@ constexpr int maxOverwriteTries = 3;
 /// An SM reads this many elements in about the time that a kernel takes to start.
 constexpr int64_t elementsWorthALaunch = 16 << 10;
 
-bool hasReduction(const Graph& graph) {
+bool hasNodeOf(Kind kind, const Graph& graph) {
     for (NodeId id = 0; id < graph.size(); ++id)
-        if (graph[id].kind == Kind::Reduce)
+        if (graph[id].kind == kind)
             return true;
     return false;
 }
@@ -29,7 +30,9 @@ Graph runPasses(const Graph& bound, const PlanOptions& options, const PassObserv
             observer(pass, graph);
     };
     keep("simplify", simplify(bound));
-    if (hasReduction(graph)) {
+    if (hasNodeOf(Kind::Scatter, graph))
+        keep("scatter_sums", turnScattersIntoSums(graph));
+    if (hasNodeOf(Kind::Reduce, graph)) {
         keep("online_reductions", useOnlineReductions(graph));
         keep("split_reductions",
              splitScatteredReductions(graph, elementsWorthALaunch * options.target.multiprocessors));
@@ -65,7 +68,7 @@ SegmentedGraph segmentGraph(const Graph& graph, const PlanOptions& options, cons
             lastCopies.insert(result.laidOut.outputBases[output]);
         result.segmentation = segment(result.context(), result.laidOut, lastCopies, options.cutEverywhere);
         const size_t known = deferred.size();
-        deferred.merge(findUnsafeOverwrites(result.laidOut.graph, result.segmentation));
+        deferred.merge(findUnsafeOverwrites(result.laidOut, result.segmentation));
         result.hostMs["segment"] += watch.lapMs();
         if (deferred.size() == known)
             return result;

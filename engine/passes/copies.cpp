@@ -3,12 +3,14 @@
 #include "engine/passes/rewrite.h"
 
 #include <algorithm>
+#include <limits>
+#include <utility>
 
 namespace fuselens {
 namespace {
 
-/// cuBLASLt's fast kernels and the template kernels both need their tensors to start on a multiple of this many bytes.
-constexpr int operandAlignment = 16;
+/// cuBLASLt's fast kernels need their tensors to start on a multiple of this many bytes.
+constexpr int matrixAlignment = 16;
 
 Implementation chooseImplementation(const Graph& graph, const Node& node, const ImplementationChoices& choices) {
     const std::span<const Implementation> candidates = candidatesFor(graph, node);
@@ -17,17 +19,60 @@ Implementation chooseImplementation(const Graph& graph, const Node& node, const 
                                                                                          : candidates[0];
 }
 
-bool isReadableInPlace(const Node& operand, const Layouts& layouts, NodeId id, bool isMatrix) {
+bool isRowMajor(const Shape& sizes, const Shape& strides) {
+    int64_t outerStride = std::numeric_limits<int64_t>::max();
+    for (size_t axis = 0; axis < sizes.size(); ++axis)
+        if (sizes[axis] > 1 && strides[axis] != 0 && strides[axis] > std::exchange(outerStride, strides[axis]))
+            return false;
+    return true;
+}
+
+bool isReadableInPlace(const Graph& graph, const Layouts& layouts, NodeId id, OperandLayout needed, bool isBias) {
+    const Node& operand = graph[id];
     const Layout& layout = layouts[id];
-    if (layouts[layout.base].alignment < operandAlignment)
+    if (needed == OperandLayout::RowMajor) {
+        // Storing a slice is cheaper than storing the whole of the result that it views.
+        const Node& base = graph[layout.base];
+        return isRowMajor(operand.shape, layout.viewStrides) &&
+               (base.kind == Kind::Input || elementCount(base.shape) <= elementCount(operand.shape));
+    }
+    if (layouts[layout.base].alignment < matrixAlignment)
         return false;
-    if (isMatrix)
-        return layout.viewOffset * bytesOf(operand.type) % operandAlignment == 0 &&
-               matrixStrides(operand.shape, layout.viewStrides);
-    return layout.viewOffset == 0 && sameStrides(operand.shape, layout.viewStrides, denseStrides(operand.shape));
+    if (isBias)
+        return layout.viewOffset == 0 && sameStrides(operand.shape, layout.viewStrides, denseStrides(operand.shape));
+    return layout.viewOffset * bytesOf(operand.type) % matrixAlignment == 0 &&
+           matrixStrides(operand.shape, layout.viewStrides);
+}
+
+/// The scatters that update an input, and whose result then replaces that input. They need no copy of it.
+std::set<NodeId> findScattersIntoInputs(const Graph& graph, const std::set<int>& deferred) {
+    std::set<NodeId> scatters;
+    for (int position = 0; position < std::ssize(graph.outputs); ++position) {
+        const GraphOutput& output = graph.outputs[position];
+        const Node& node = graph[output.node];
+        if (output.overwrites < 0 || node.kind != Kind::Scatter)
+            continue;
+        const Node& tensor = graph[node.operands[0]];
+        const GraphInput& input = graph.inputs[output.overwrites];
+        if (tensor.kind == Kind::Input && tensor.slot == output.overwrites && input.storage < 0 &&
+            sameStrides(input.sizes, input.strides, denseStrides(input.sizes)))
+            scatters.insert(output.node);
+    }
+    for (int position = 0; position < std::ssize(graph.outputs) && !scatters.empty(); ++position) {
+        const GraphOutput& output = graph.outputs[position];
+        std::erase_if(scatters, [&](NodeId id) {
+            return graph[graph[id].operands[0]].slot == output.overwrites &&
+                   (id != output.node || deferred.contains(position));
+        });
+    }
+    return scatters;
 }
 
 } // namespace
+
+NodeId LaidOutGraph::ownerOf(NodeId id) const {
+    return graph[id].kind == Kind::Scatter ? graph[id].operands[0] : id;
+}
 
 int LaidOutGraph::inputHolding(NodeId id) const {
     if (graph[id].kind == Kind::Input)
@@ -40,12 +85,16 @@ LaidOutGraph addCopies(const Graph& graph, const std::set<int>& deferred, const 
     LaidOutGraph result;
     Layouts& layouts = result.layouts;
     layouts.reserve(graph.size() + graph.outputs.size());
-    result.graph = rewrite(graph, [&](Graph& copy, Node node) {
+    const std::set<NodeId> scattersIntoInputs = findScattersIntoInputs(graph, deferred);
+    result.graph = rewrite(graph, [&](Graph& copy, Node node, NodeId original) {
         const Implementation implementation = chooseImplementation(copy, node, choices);
         const OperandLayout needed = infoOf(implementation).operands;
         for (size_t i = 0; i < node.operands.size() && needed != OperandLayout::Any; ++i) {
             NodeId& operand = node.operands[i];
-            if (!isReadableInPlace(copy[operand], layouts, operand, needed == OperandLayout::Matrices && i < 2))
+            // A scatter writes into its first operand, which must therefore be its own.
+            const bool isOverwritten = node.kind == Kind::Scatter && i == 0;
+            if (isOverwritten ? !scattersIntoInputs.contains(original)
+                              : !isReadableInPlace(copy, layouts, operand, needed, i == 2))
                 operand = addCopy(copy, layouts, operand, denseStrides(copy[operand].shape));
         }
         const NodeId id = copy.add(std::move(node));

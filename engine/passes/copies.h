@@ -17,6 +17,8 @@ struct LaidOutGraph {
     std::vector<NodeId> outputBases;
     std::map<NodeId, int> overwrittenInputs; ///< For each node that is stored into an input, that input's slot.
 
+    /// The node whose memory a stored node lies in. That is the node itself, but for a scatter, which works in place.
+    NodeId ownerOf(NodeId id) const;
     /// The slot of the input whose memory holds a stored node, or −1 if it has memory of its own.
     int inputHolding(NodeId id) const;
 };
@@ -25,7 +27,7 @@ struct LaidOutGraph {
 /// its candidates.
 using ImplementationChoices = std::map<int, Implementation>;
 
-/// The outputs listed in `deferred` overwrite their inputs from a temporary, in a segment that reads nothing else.
+/// The outputs listed in `deferred` overwrite their inputs from a temporary, once all have read those.
 LaidOutGraph addCopies(const Graph& graph, const std::set<int>& deferred, const ImplementationChoices& choices = {});
 
 } // namespace fuselens

@@ -15,7 +15,7 @@ constexpr std::array<ImplementationInfo, 4> implementationTable = {{
     {"fused", OperandLayout::Any, false, ""},
     {"row product", OperandLayout::Any, true, ""},
     {"library", OperandLayout::Matrices, true, "cuBLASLt computes it, from memory to memory"},
-    {"template", OperandLayout::Dense, true, "it moves elements between threads, in kernels of its own"},
+    {"template", OperandLayout::RowMajor, true, "it moves elements between threads, in kernels of its own"},
 }};
 
 template <Implementation... Candidates>

@@ -19,7 +19,7 @@ enum class Implementation {
 enum class OperandLayout {
     Any,      ///< The kernel computes each address, so any view will do, and the operand need not be stored at all.
     Matrices, ///< The two matrices have strides that cuBLASLt takes, and the bias is dense.
-    Dense,    ///< Each operand is row-major, with no gaps.
+    RowMajor, ///< Each operand is a view whose axes are in row-major order. It may have gaps and expanded axes.
 };
 
 struct ImplementationInfo {

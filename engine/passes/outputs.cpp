@@ -26,6 +26,10 @@ public:
         for (const GraphOutput& output : graph.outputs) {
             if (output.overwrites >= 0)
                 m_overwrittenMemory.insert(memoryOf(graph, output.overwrites));
+            if (const Node& node = graph[output.node]; scattersIntoInput(graph, node)) {
+                m_writes[{graph[node.operands[0]].slot, output.node}] = output.node;
+                m_claimed.insert(output.node);
+            }
             if (!output.expandedAxes.empty() && m_varyingShapes.empty())
                 m_varyingShapes = findVaryingShapes(graph);
         }
@@ -90,7 +94,8 @@ private:
         if (isNew) {
             const GraphInput& input = m_graph.inputs[output.overwrites];
             takeSourceOf(output.node);
-            const NodeId source = deferred ? m_graph.boundary(output.node) : output.node;
+            const bool needsTemporary = deferred && isGenerated(m_layouts[output.node].implementation);
+            const NodeId source = needsTemporary ? m_graph.boundary(output.node) : output.node;
             write->second = addCopy(m_graph, m_layouts, source, input.strides, input.alignment);
         }
         output.node = write->second;
@@ -266,6 +271,10 @@ private:
 int memoryOf(const Graph& graph, int slot) {
     const int storage = graph.inputs[slot].storage;
     return storage >= 0 ? storage : -1 - slot;
+}
+
+bool scattersIntoInput(const Graph& graph, const Node& node) {
+    return node.kind == Kind::Scatter && graph[node.operands[0]].kind == Kind::Input;
 }
 
 void placeOutputs(Graph& graph, Layouts& layouts, const std::set<int>& deferred) {

@@ -13,8 +13,11 @@
 namespace fuselens {
 
 /// Appends the copies and views that the outputs need. Afterwards the `base` of an output's layout holds its memory.
-/// The outputs listed in `deferred` overwrite their inputs from a temporary, in a segment that reads nothing else.
+/// The outputs listed in `deferred` overwrite their inputs from a temporary, once all have read those.
 void placeOutputs(Graph& graph, Layouts& layouts, const std::set<int>& deferred);
+
+/// Whether the node is a scatter that `addCopies` has left to write straight into an input.
+bool scattersIntoInput(const Graph& graph, const Node& node);
 
 /// A number that two inputs share if writing one may change the other.
 int memoryOf(const Graph& graph, int slot);

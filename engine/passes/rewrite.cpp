@@ -2,27 +2,35 @@
 
 namespace fuselens {
 
-Graph rewrite(const Graph& graph, const NodeRewrite& replace) {
-    std::vector<bool> used(graph.size());
+std::vector<int> countUses(const Graph& graph) {
+    std::vector<int> uses(graph.size());
     for (const GraphOutput& output : graph.outputs)
-        used[output.node] = true;
+        ++uses[output.node];
     for (NodeId id = graph.size() - 1; id >= 0; --id)
-        if (used[id])
+        if (uses[id] > 0)
             for (const NodeId operand : graph[id].operands)
-                used[operand] = true;
+                ++uses[operand];
+    return uses;
+}
 
+Graph rewrite(const Graph& graph, const NodeRewrite& replace) {
+    return rewrite(graph, [&](Graph& result, Node node, NodeId) { return replace(result, std::move(node)); });
+}
+
+Graph rewrite(const Graph& graph, const NodeRewriteById& replace) {
+    const std::vector<int> uses = countUses(graph);
     Graph result;
     result.inputs = graph.inputs;
     result.outputs = graph.outputs;
     std::vector<NodeId> replacement(graph.size(), noNode);
     for (NodeId id = 0; id < graph.size(); ++id) {
-        if (!used[id])
+        if (uses[id] == 0)
             continue;
         Node node = graph[id];
         for (NodeId& operand : node.operands)
             operand = replacement[operand];
         result.setSource(node.line, node.origin);
-        replacement[id] = replace(result, std::move(node));
+        replacement[id] = replace(result, std::move(node), id);
     }
     for (GraphOutput& output : result.outputs) {
         const Node& original = graph[output.node];

@@ -13,8 +13,8 @@ namespace {
 
 /// A longer cat becomes a cat of cats, so that no kernel needs more parameters than CUDA allows.
 constexpr size_t mostPieces = 128;
-/// Picking out more positions than this, or over a quarter of them, one by one takes longer than sorting the line.
-constexpr int64_t mostSelected = 128;
+/// Selecting pays where a line is at least this many times as long as the part of its sort that is used.
+constexpr int64_t minSelectionRatio = 4;
 
 bool isEmpty(const Node& node) {
     return elementCount(node.shape) == 0;
@@ -60,8 +60,7 @@ void shortenSort(const Graph& graph, Node& slice) {
     const int64_t kept = slice.shape[sort.axis];
     Shape shape = sort.shape;
     shape[sort.axis] = kept;
-    if (slice.shape != shape || slice.offsets[sort.axis] != 0 ||
-        kept > std::min(mostSelected, sort.shape[sort.axis] / 4))
+    if (slice.shape != shape || slice.offsets[sort.axis] != 0 || kept > sort.shape[sort.axis] / minSelectionRatio)
         return;
     slice = sort;
     slice.shape = std::move(shape);

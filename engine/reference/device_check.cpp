@@ -82,6 +82,10 @@ void blameSegment(TestBench& bench, const Plan& plan, Device& device, CheckRepor
             const auto location = plan.locations.find(id);
             if (location == plan.locations.end() || location->second.sizes != plan.graph[id].shape)
                 continue;
+            // A scatter has since written into the tensor that it starts from.
+            if (std::any_of(std::next(location), plan.locations.end(),
+                            [&](const auto& later) { return later.second.buffer == location->second.buffer; }))
+                continue;
             claims.push_back({id, bench.fetch(executor, location->second)});
             segments.push_back(step.segment);
         }

@@ -7,7 +7,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <climits>
 #include <utility>
 
 namespace fuselens {
@@ -41,18 +40,40 @@ void unite(std::vector<NodeId>& into, const std::vector<NodeId>& more) {
     into = std::move(both);
 }
 
-/// Groups at the same depth cannot depend on each other, so the pointwise ones among them share launches.
-/// Returns the segment of each group.
-std::vector<int> shareLaunches(Grouping& grouping, const std::set<NodeId>& last, bool apart,
-                               std::vector<Segment>& segments) {
-    std::vector<Segment>& groups = grouping.groups;
-    std::vector<int> depths(groups.size());
-    for (size_t group = 0; group < groups.size(); ++group) {
+/// A group's depth is the length of the longest chain of groups that must run before it. A copy in `last` must also
+/// wait for every reader of the input that it overwrites.
+std::vector<int> depthsOf(const LaidOutGraph& laidOut, const Grouping& grouping, const std::set<NodeId>& last) {
+    const Graph& graph = laidOut.graph;
+    std::vector<int> depths(grouping.groups.size());
+    std::map<int, int> firstFreeDepth;
+    for (size_t group = 0; group < depths.size(); ++group) {
         for (const int previous : grouping.predecessors[group])
             depths[group] = std::max(depths[group], depths[previous] + 1);
-        if (last.contains(groups[group].writes[0]))
-            depths[group] = INT_MAX;
+        for (const NodeId id : grouping.groups[group].reads) {
+            if (!last.empty() && graph[id].kind == Kind::Input) {
+                int& depth = firstFreeDepth[memoryOf(graph, graph[id].slot)];
+                depth = std::max(depth, depths[group] + 1);
+            }
+        }
     }
+    // The copies all wait for the latest of them, so that they share one launch.
+    const auto isLast = [&](size_t group) { return last.contains(grouping.groups[group].writes[0]); };
+    int lastDepth = 0;
+    for (size_t group = 0; group < depths.size(); ++group)
+        if (isLast(group))
+            lastDepth =
+                std::max({lastDepth, depths[group],
+                          firstFreeDepth[memoryOf(graph, laidOut.inputHolding(grouping.groups[group].writes[0]))]});
+    for (size_t group = 0; group < depths.size(); ++group)
+        if (isLast(group))
+            depths[group] = lastDepth;
+    return depths;
+}
+
+/// Groups at the same depth cannot depend on each other, so the pointwise ones among them share launches.
+/// Returns the segment of each group.
+std::vector<int> shareLaunches(std::vector<Segment>& groups, const std::vector<int>& depths, bool apart,
+                               std::vector<Segment>& segments) {
     std::vector<int> order = identityAxes(groups.size());
     // Within a depth: those that take no guests, those that take light ones, then the guests.
     std::ranges::stable_sort(order, {}, [&](int group) {
@@ -113,7 +134,8 @@ std::map<std::pair<int, int>, CutReport> findCuts(const Context& context, const 
 Segmentation segment(const Context& context, const LaidOutGraph& laidOut, const std::set<NodeId>& last, bool apart) {
     Grouping grouping = findGroups(context, laidOut, {.last = last, .apart = apart});
     Segmentation result;
-    const std::vector<int> segmentOf = shareLaunches(grouping, last, apart, result.segments);
+    const std::vector<int> segmentOf =
+        shareLaunches(grouping.groups, depthsOf(laidOut, grouping, last), apart, result.segments);
     std::map<std::pair<int, int>, CutReport> cuts = findCuts(context, result.segments);
     std::set<std::pair<int, int>> remarked; // Groups that share a launch would each repeat the remark.
     for (auto& [groups, refusal] : grouping.refusals) {

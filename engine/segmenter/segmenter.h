@@ -10,7 +10,8 @@ struct Segmentation {
     std::vector<CutReport> cuts;
 };
 
-/// The copies in `last` run after everything else. With `apart`, every op that computes is a segment.
+/// The copies in `last` run after every reader of the inputs that they overwrite. With `apart`, every op that computes
+/// is a segment.
 Segmentation segment(const Context& context, const LaidOutGraph& laidOut, const std::set<NodeId>& last, bool apart);
 
 } // namespace fuselens

@@ -24,7 +24,9 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     }
 
     const Index rank = element % length - (isLeft ? 0 : runLength) + (low - otherStart);
-    const Index to = (line / sortedStride * length + rank) * sortedStride + line % sortedStride;
+    if (rank >= kept)
+        return;
+    const Index to = (line / sortedStride * kept + rank) * sortedStride + line % sortedStride;
     sortedPositions[to] = positions[element];
     if (!isLast)
         sortedKeys[to] = key;

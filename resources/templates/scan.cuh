@@ -26,7 +26,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         Value values[run];
 #pragma unroll
         for (int i = 0; i < run; ++i) {
-            values[i] = line < lines && first + i < end ? convert<Value>(x[base + (first + i) * stride]) : identity();
+            values[i] =
+                line < lines && first + i < end ? convert<Value>(x[offsetOf(base + (first + i) * stride)]) : identity();
             if (i > 0)
                 values[i] = combine(values[i - 1], values[i]);
         }

@@ -6,7 +6,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
            const long long* __restrict__ order, Element* __restrict__ result, IndexFault* __restrict__ fault,
            long long line) {
     const Index entry = Index(blockIdx.x) * threads + threadIdx.x;
-    if (entry >= entries)
+    if (entry >= lines * length)
         return;
     const Index own = entry / stride % length;
     const Index base = entry - own * stride;
@@ -16,7 +16,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const auto targetOf = [&](Index rank) {
         if (rank < 0 || rank >= length)
             return Index(-1);
-        return Index(checkedIndex(positions[(linesAgree ? 0 : base) + placeOf(rank)], axisSize, fault, line));
+        return Index(
+            checkedIndex(positions[positionOffset((linesAgree ? 0 : base) + placeOf(rank))], axisSize, fault, line));
     };
 
     const Index target = targetOf(own);
@@ -26,9 +27,9 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     if (accumulates) {
         Value sum = convert<Value>(element);
         for (Index rank = own; targetOf(rank) == target; ++rank)
-            sum = add(sum, convert<Value>(values[base + placeOf(rank)]));
+            sum = add(sum, convert<Value>(values[valueOffset(base + placeOf(rank))]));
         element = convert<Element>(sum);
     } else {
-        element = values[base + placeOf(own)];
+        element = values[valueOffset(base + placeOf(own))];
     }
 }

@@ -30,7 +30,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     for (int i = 0; i < each; ++i) {
         const Index place = start + i * team + member;
         const bool exists = line < lines && place < length;
-        keys[i] = exists ? keyOf(x[(line / stride * length + place) * stride + line % stride]) : 0;
+        keys[i] = exists ? keyOf(x[offsetOf((line / stride * length + place) * stride + line % stride)]) : 0;
         waiting |= unsigned(exists) << i;
     }
 

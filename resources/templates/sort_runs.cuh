@@ -39,9 +39,10 @@ __device__ __forceinline__ void exchangeEight(Key* keys, int* places, int group,
 }
 
 // A block sorts runs of `runLength` elements with a bitonic network in shared memory. Equal keys are ordered by their
-// positions, which makes the sort stable and leaves the slots past a line's end last.
+// positions, which makes the sort stable and leaves the slots past a line's end last. After a selection, `positions`
+// says where each key began. Only the first `kept` of each line are written.
 extern "C" __global__ void __launch_bounds__(THREADS)
-    KERNEL(const Element* __restrict__ x, Key* sortedKeys, Position* sortedPositions) {
+    KERNEL(const Element* __restrict__ x, const Index* positions, Key* sortedKeys, Position* sortedPositions) {
     extern __shared__ __align__(16) unsigned char shared[];
     Key* const keys = reinterpret_cast<Key*>(shared);
     int* const places = reinterpret_cast<int*>(keys + slots);
@@ -54,7 +55,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         const Index position = run % runsPerLine * runLength + slot % runLength;
         const bool exists = line < lines && position < length;
         keys[swizzled(slot)] =
-            exists ? keyOf(x[(line / stride * length + position) * stride + line % stride]) : ~Key(0);
+            exists ? keyOf(x[offsetOf((line / stride * length + position) * stride + line % stride)]) : ~Key(0);
         places[swizzled(slot)] = slot % runLength;
     }
     __syncthreads();
@@ -74,10 +75,11 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         const Index line = run / runsPerLine;
         const Index start = run % runsPerLine * runLength;
         const Index rank = start + slot % runLength;
-        if (line >= lines || rank >= length)
+        if (line >= lines || rank >= length || rank >= kept)
             continue;
-        const Index to = (line / sortedStride * length + rank) * sortedStride + line % sortedStride;
-        sortedPositions[to] = start + places[swizzled(slot)];
+        const Index to = (line / sortedStride * kept + rank) * sortedStride + line % sortedStride;
+        const Index place = start + places[swizzled(slot)];
+        sortedPositions[to] = isFirst ? place : positions[line * length + place];
         if (!isLast)
             sortedKeys[to] = keys[swizzled(slot)];
     }

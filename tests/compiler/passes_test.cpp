@@ -94,7 +94,8 @@ TEST(Simplify, ASortEndsAfterTheFewPositionsThatAreUsed) {
         return last.kind == Kind::Sort ? last.shape : result[last.operands[0]].shape;
     };
     EXPECT_EQ(sortedShape({0, 0}, {6, 8}), (Shape{6, 8}));
-    EXPECT_EQ(sortedShape({0, 0}, {6, 200}), (Shape{6, 1000}));
+    EXPECT_EQ(sortedShape({0, 0}, {6, 200}), (Shape{6, 200}));
+    EXPECT_EQ(sortedShape({0, 0}, {6, 300}), (Shape{6, 1000}));
     EXPECT_EQ(sortedShape({0, 1}, {6, 8}), (Shape{6, 1000}));
     EXPECT_EQ(sortedShape({0, 0}, {5, 8}), (Shape{6, 1000}));
 }

@@ -130,6 +130,13 @@ Example scatter(DType type, const Shape& shape, const Shape& given, int axis, bo
     return example;
 }
 
+Layouts denseLayouts(const Graph& graph) {
+    Layouts layouts;
+    for (NodeId id = 0; id < graph.size(); ++id)
+        layouts.push_back(storedLayout(id, graph[id].shape, denseStrides(graph[id].shape)));
+    return layouts;
+}
+
 class Templates : public DeviceTest {
 protected:
     /// Gives the number of launches of each example.
@@ -138,7 +145,8 @@ protected:
         emitted.reserve(examples.size());
         std::vector<const KernelReport*> kernels;
         for (const Example& example : examples) {
-            emitted.push_back(emitTemplateKernels(example.graph, example.graph.size() - 1, device().target()));
+            emitted.push_back(emitTemplateKernels(example.graph, denseLayouts(example.graph), example.graph.size() - 1,
+                                                  device().target()));
             for (const KernelReport& kernel : emitted.back().kernels)
                 kernels.push_back(&kernel);
         }
@@ -165,6 +173,10 @@ private:
         }
         std::vector<std::byte> bytes(example.expected.size() * bytesOf(example.node().type));
         const DevicePointer result = buffers.emplace_back(device(), bytes.size()).address();
+        if (example.node().kind == Kind::Scatter) {
+            device().download(bytes.data(), buffers[0].address(), bytes.size());
+            device().upload(result, bytes.data(), bytes.size());
+        }
         for (const int64_t size : emitted.scratchBytes)
             buffers.emplace_back(device(), size);
         for (const KernelLaunch& launch : emitted.launches) {
@@ -226,6 +238,27 @@ TEST_P(Templates, SelectTheFirstPositionsOfAStableSort) {
     EXPECT_EQ(launches[2], 1);
 }
 
+TEST_P(Templates, SelectManyPositionsByAThresholdAndSortOnlyThose) {
+    const std::vector<size_t> launches = check({
+        selection(DType::Float, {2, 20'000}, 1, true, 300),
+        selection(DType::Bool, {4200, 2}, 0, false, 1000),
+        selection(DType::Int, {2100}, 0, false, 129),
+        selection(DType::Half, {3, 900}, 1, true, 200),
+        selection(DType::Double, {9000}, 0, true, 2200),
+    });
+    EXPECT_LE(launches[0], 3) << "a whole sort takes five";
+    EXPECT_EQ(launches[3], 1);
+}
+
+TEST_P(Templates, AddManyValuesToFewTargetsInTwoLaunches) {
+    EXPECT_THAT(check({
+                    scatter(DType::Float, {11}, {9000}, 0, true),
+                    scatter(DType::BFloat16, {3, 37}, {120, 37}, 0, true, true),
+                    scatter(DType::Int, {2, 25, 3}, {2, 3300, 3}, 1, true),
+                }),
+                testing::Each(2));
+}
+
 TEST_P(Templates, ScatterRepeatedAndStrayPositionsInOrder) {
     check({
         scatter(DType::Float, {4, 9, 5}, {3, 20, 4}, 1, false),
@@ -243,7 +276,7 @@ TEST(TemplateSource, HugeTensorsGetWideIndicesAndCompile) {
     const NodeId order = graph.sort(x, 1, true);
     std::vector<KernelReport> kernels;
     for (const NodeId node : {order, graph.scan(Reduction::Max, x, 0), graph.scatter(x, order, x, 1, true)})
-        for (const KernelReport& kernel : emitTemplateKernels(graph, node, Target{}).kernels)
+        for (const KernelReport& kernel : emitTemplateKernels(graph, denseLayouts(graph), node, Target{}).kernels)
             kernels.push_back(kernel);
     std::vector<const KernelReport*> all;
     for (const KernelReport& kernel : kernels) {

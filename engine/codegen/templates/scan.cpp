@@ -7,10 +7,10 @@
 namespace fuselens {
 namespace {
 
-/// The neighbours that a thread scans alone: more of them mean fewer barriers, but wider gaps between threads' reads.
+/// A thread scans this many neighbours alone. More of them mean fewer barriers, but wider gaps between threads' reads.
 constexpr int scanRun = 8;
 /// Each chunk of a line combines the totals of all earlier ones, so their number bounds that serial work.
-constexpr int64_t mostChunks = 512;
+constexpr int64_t maxChunks = 512;
 
 /// The op of a scan, and its identity as a float. An infinity converts to an integer type's extreme.
 std::pair<Op, std::string_view> stepOf(Reduction reduction, DType type) {
@@ -36,7 +36,7 @@ TemplateKernels emitScan(TemplateWriter& writer) {
     // Splitting reads the input twice, so it is for lines that would leave most of the GPU idle.
     const int multiprocessors = writer.target().multiprocessors;
     const bool splits = groups < multiprocessors && lines.length > 4 * tile;
-    const int64_t wanted = splits ? std::min(ceilDiv(4 * multiprocessors, groups), mostChunks) : 1;
+    const int64_t wanted = splits ? std::min(ceilDiv(4 * multiprocessors, groups), maxChunks) : 1;
     const int64_t chunkLength = ceilDiv(ceilDiv(lines.length, wanted), tile) * tile;
     const int64_t chunks = ceilDiv(lines.length, chunkLength);
 
@@ -59,6 +59,7 @@ TemplateKernels emitScan(TemplateWriter& writer) {
             .count("run", scanRun)
             .flag("totalsOnly", totalsOnly)
             .flag("passesOn", passesOn)
+            .add(writer.offsetFunction("offsetOf", 0))
             .function("Value identity()", fmt::format("return convert<Value>({});", identity))
             .function("Value combine(Value a, Value b)", returnOf(op, valueType));
         writer.launch("scan", declarations, groups * chunks,

@@ -11,55 +11,90 @@
 namespace fuselens {
 namespace {
 
-/// The elements that a block sorts in shared memory, eight to a thread.
-constexpr int mostSortSlots = 8 * templateThreads;
-/// The keys in a thread's registers during a selection: more of them mean fewer passes, but longer rounds.
-constexpr int mostHeldKeys = 32;
+/// A block sorts this many elements in shared memory, eight to a thread.
+constexpr int maxSortSlots = 8 * templateThreads;
+/// A thread holds this many keys during a selection. More of them mean fewer passes, but longer rounds.
+constexpr int maxHeldKeys = 32;
+/// Picking out more positions than this one by one takes longer than searching for a threshold.
+constexpr int64_t maxPickedOneByOne = 128;
 
-std::string_view keyTypeOf(const SortJob& job) {
-    return job.keyBytes == 8 ? "unsigned long long" : "unsigned";
+/// Declares what every pass over the job's lines needs.
+Declarations declarationsFor(const SortJob& job) {
+    Declarations declarations;
+    declarations.type("Key", job.keyBytes == 8 ? "unsigned long long" : "unsigned")
+        .size("lines", job.lines.count)
+        .size("length", job.lines.length)
+        .size("stride", job.lines.stride)
+        .flag("isFirst", !job.positions);
+    return declarations;
 }
 
-/// Writes the first `kept` of the positions that sort each line, and describes how.
-std::string launchSelection(TemplateWriter& writer, const SortJob& job, int kept) {
-    std::array from{job.source, job.source};
-    int passes = 0;
-    for (Lines lines = job.lines;;) {
+int64_t keptLengthOf(const SortJob& job, int runLength) {
+    return job.lines.length / runLength * job.kept + std::min(job.kept, job.lines.length % runLength);
+}
+
+/// The job that is left once each run of `runLength` has been cut down to its least keys, which lie in new buffers.
+SortJob afterSelection(TemplateWriter& writer, const SortJob& job, int runLength) {
+    SortJob next = job;
+    next.lines = {job.lines.count, keptLengthOf(job, runLength)};
+    ensure(next.lines.length < job.lines.length, "each pass of a selection to shorten its lines");
+    next.source = writer.addScratch(next.lines.count * next.lines.length * job.keyBytes);
+    next.positions = writer.addScratch(next.lines.count * next.lines.length * writer.indexBytes());
+    next.keys = Declarations()
+                    .type("Element", "Key")
+                    .function("Key keyOf(Key key)", "return key;")
+                    .function("Index offsetOf(Index element)", "return element;");
+    return next;
+}
+
+std::string passesText(int passes) {
+    return fmt::format("{} pass{}", passes, passes == 1 ? "" : "es");
+}
+
+std::string pickOneByOne(TemplateWriter& writer, SortJob job) {
+    for (int passes = 1;; ++passes) {
+        const Lines& lines = job.lines;
         const int team = powerOfTwoFor(ceilDiv(lines.length, 8), 32);
-        const auto each = static_cast<int>(std::min<int64_t>(ceilDiv(lines.length, team), mostHeldKeys));
-        const int runLength = team * each;
-        const int64_t runs = ceilDiv(lines.length, runLength);
-        const int64_t keptLength = (runs - 1) * kept + std::min<int64_t>(kept, lines.length - (runs - 1) * runLength);
+        const auto each = static_cast<int>(std::min<int64_t>(ceilDiv(lines.length, team), maxHeldKeys));
+        const int64_t runs = ceilDiv(lines.length, team * each);
         const bool isLast = runs == 1;
-        ensure(isLast || kept < runLength, "each pass of a selection to shorten its lines");
-        const std::array to = isLast ? std::array{job.result, job.result}
-                                     : std::array{writer.addScratch(lines.count * keptLength * job.keyBytes),
-                                                  writer.addScratch(lines.count * keptLength * writer.indexBytes())};
-        Declarations declarations;
-        declarations.type("Key", keyTypeOf(job))
-            .type("Position", isLast ? "long long" : "Index")
-            .size("lines", lines.count)
-            .size("length", lines.length)
-            .size("stride", lines.stride)
-            .size("keptLength", keptLength)
+        SortJob next =
+            isLast ? SortJob{.source = job.result, .positions = job.result} : afterSelection(writer, job, team * each);
+        Declarations declarations = declarationsFor(job);
+        declarations.type("Position", isLast ? "long long" : "Index")
+            .size("keptLength", keptLengthOf(job, team * each))
             .size("keptStride", isLast ? job.resultStride : 1)
-            .count("kept", kept)
+            .size("kept", job.kept)
             .count("team", team)
             .count("each", each)
-            .flag("isFirst", passes == 0);
-        if (passes++ == 0)
-            declarations.add(job.keys);
-        else
-            declarations.type("Element", "Key").function("Key keyOf(Key key)", "return key;");
+            .add(job.keys);
         writer.launch("select_least", declarations, ceilDiv(lines.count * runs, templateThreads / team), 0,
-                      {from[0], from[1], to[0], to[1]});
+                      {job.source, job.positions.value_or(job.source), next.source, *next.positions});
         if (isLast)
-            break;
-        from = to;
-        lines = {lines.count, keptLength};
+            return fmt::format("They are picked out one by one, in {}.", passesText(passes));
+        job = std::move(next);
     }
-    return fmt::format("Only the first {} of {} are used, so they are picked out one by one, in {} pass{}.", kept,
-                       job.lines.length, passes, passes == 1 ? "" : "es");
+}
+
+std::string selectAndSort(TemplateWriter& writer, SortJob job) {
+    // The keys pass through shared memory, which also holds a key of padding for each thread, and the warps' sums.
+    const int64_t room = writer.target().sharedPerBlock / (templateThreads * job.keyBytes) - 2;
+    const auto each =
+        static_cast<int>(std::min<uint64_t>(maxHeldKeys * 4 / job.keyBytes, std::bit_floor<uint64_t>(room)));
+    const int runLength = templateThreads * each;
+    int passes = 0;
+    for (; job.lines.length > std::max<int64_t>(maxSortSlots, job.kept) && 2 * job.kept <= runLength; ++passes) {
+        SortJob next = afterSelection(writer, job, runLength);
+        Declarations declarations = declarationsFor(job);
+        declarations.size("keptLength", next.lines.length).size("kept", job.kept).count("each", each).add(job.keys);
+        writer.launch("select_by_bits", declarations, job.lines.count * ceilDiv(job.lines.length, runLength),
+                      int64_t{templateThreads} * (each + 2) * job.keyBytes,
+                      {job.source, job.positions.value_or(job.source), next.source, *next.positions});
+        job = std::move(next);
+    }
+    const std::string selection =
+        fmt::format("In {}, each block keeps that many of its {}. ", passesText(passes), runLength);
+    return (passes > 0 ? selection : "") + launchSort(writer, job);
 }
 
 } // namespace
@@ -69,7 +104,7 @@ std::string launchSort(TemplateWriter& writer, const SortJob& job) {
     const int64_t elements = lines.count * lines.length;
     const int slotBytes = job.keyBytes + static_cast<int>(sizeof(int));
     const int slots =
-        std::min<int64_t>(mostSortSlots, std::bit_floor<uint64_t>(writer.target().sharedPerBlock / slotBytes));
+        std::min<int64_t>(maxSortSlots, std::bit_floor<uint64_t>(writer.target().sharedPerBlock / slotBytes));
     const int firstRun = powerOfTwoFor(lines.length, slots);
 
     // Merges go back and forth between two pairs of buffers, for keys and positions.
@@ -82,18 +117,16 @@ std::string launchSort(TemplateWriter& writer, const SortJob& job) {
             spares.push_back(
                 {writer.addScratch(elements * job.keyBytes), writer.addScratch(elements * writer.indexBytes())});
         const std::array<int, 2> to = isLast ? std::array{job.result, job.result} : spares[merges % 2];
-        Declarations declarations;
-        declarations.type("Key", keyTypeOf(job))
-            .type("Position", isLast ? "long long" : "Index")
-            .size("lines", lines.count)
-            .size("length", lines.length)
+        Declarations declarations = declarationsFor(job);
+        declarations.type("Position", isLast ? "long long" : "Index")
+            .size("kept", isLast ? job.kept : lines.length)
             .size("sortedStride", isLast ? job.resultStride : 1)
             .flag("isLast", isLast);
         if (merges == 0) {
-            declarations.size("stride", lines.stride).count("runLength", firstRun).count("slots", slots).add(job.keys);
+            declarations.count("runLength", firstRun).count("slots", slots).add(job.keys);
             const int64_t runs = lines.count * ceilDiv(lines.length, firstRun);
             writer.launch("sort_runs", declarations, ceilDiv(runs, slots / firstRun), slots * slotBytes,
-                          {job.source, to[0], to[1]});
+                          {job.source, job.positions.value_or(job.source), to[0], to[1]});
         } else {
             writer.launch("merge_runs", declarations.size("runLength", sorted / 2), ceilDiv(elements, templateThreads),
                           0, {from[0], from[1], to[0], to[1]});
@@ -113,15 +146,18 @@ TemplateKernels emitSort(TemplateWriter& writer) {
     const Node& x = writer.graph()[node.operands[0]];
     const DType compared = x.type == DType::Bool ? DType::Int32 : computeTypeOf(x.type);
     const Lines lines = linesAlong(x.shape, node.axis);
-    SortJob job{0, writer.result(), lines, lines.stride, bytesOf(compared)};
+    SortJob job{0, writer.result(), lines, node.shape[node.axis], lines.stride, bytesOf(compared)};
     job.keys.type("Element", cudaNameOf(x.type))
+        .add(writer.offsetFunction("offsetOf", 0))
         .file("sort_keys")
         .function("Key keyOf(Element x)",
                   fmt::format("return {}orderedBits(convert<{}>(x));", node.flag ? "~" : "", cudaNameOf(compared)));
-    const int64_t kept = node.shape[node.axis];
-    const std::string how =
-        kept < lines.length ? launchSelection(writer, job, static_cast<int>(kept)) : launchSort(writer, job);
-    return writer.finish("sort", "An element's place depends on its whole line. " + how);
+    std::string why = "An element's place depends on its whole line. ";
+    if (job.kept == lines.length)
+        return writer.finish("sort", why + launchSort(writer, job));
+    why += fmt::format("Only the first {} of {} are used. ", job.kept, lines.length);
+    why += job.kept <= maxPickedOneByOne ? pickOneByOne(writer, job) : selectAndSort(writer, job);
+    return writer.finish("sort", why);
 }
 
 } // namespace fuselens

@@ -1,4 +1,4 @@
-// The kernels that order lines stably: whole, or only as far as their first few positions.
+// The kernels that order lines stably: whole, or only as far as their first positions.
 #pragma once
 
 #include "engine/codegen/templates/template_writer.h"
@@ -9,9 +9,12 @@ struct SortJob {
     int source = 0;
     int result = 0;
     Lines lines;
+    int64_t kept = 0; ///< Only this many positions of each line are written.
     int64_t resultStride = 1;
     int keyBytes = 4;
-    Declarations keys; ///< Declares Element, and keyOf for it.
+    Declarations keys; ///< It declares the source's type Element, `keyOf` for that, and the source's `offsetOf`.
+    /// After a selection, this buffer says where in its line each key began.
+    std::optional<int> positions;
 };
 
 /// Writes the positions that sort each line, and describes how.

@@ -7,8 +7,8 @@
 
 namespace fuselens {
 
-TemplateKernels emitTemplateKernels(const Graph& graph, NodeId node, const Target& target) {
-    TemplateWriter writer(graph, node, target);
+TemplateKernels emitTemplateKernels(const Graph& graph, const Layouts& layouts, NodeId node, const Target& target) {
+    TemplateWriter writer(graph, layouts, node, target);
     switch (graph[node].kind) {
     case Kind::Scan: return emitScan(writer);
     case Kind::Sort: return emitSort(writer);

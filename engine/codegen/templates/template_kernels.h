@@ -1,12 +1,14 @@
 // Kernels for the ops that fit no fused skeleton: scan, sort and scatter. Each is a segment of its own.
 #pragma once
 
+#include "engine/passes/layouts.h"
 #include "engine/plan/plan.h"
 
 namespace fuselens {
 
-/// Launches in order; `launches[i].kernel` indexes `kernels`. Buffers are numbered locally: the node's operands, then
-/// its result, all dense and row-major, then `scratchBytes`.
+/// The launches are in order, and `launches[i].kernel` indexes `kernels`. Buffers are numbered locally: first those
+/// that the node's operands view, then its result, which is dense and row-major, and then `scratchBytes`. A scatter
+/// works in place, so its result must already hold its first operand.
 struct TemplateKernels {
     std::string scheduler; ///< "scan", "sort" or "scatter".
     std::string why;
@@ -15,7 +17,7 @@ struct TemplateKernels {
     std::vector<int64_t> scratchBytes;
 };
 
-/// For a Scan, Sort or Scatter node with at least one element.
-TemplateKernels emitTemplateKernels(const Graph& graph, NodeId node, const Target& target);
+/// The node is a Scan, a Sort or a Scatter, and has at least one element.
+TemplateKernels emitTemplateKernels(const Graph& graph, const Layouts& layouts, NodeId node, const Target& target);
 
 } // namespace fuselens

@@ -11,7 +11,7 @@
 namespace fuselens {
 namespace {
 
-/// A quarter of what fits an int, since a merge looks up to two runs past the start of a line's last one.
+/// This is a quarter of what fits an int, since a merge looks up to two runs past the start of a line's last one.
 constexpr int64_t largestNarrowCount = int64_t{1} << 29;
 
 std::string templateText(std::string_view name) {
@@ -28,8 +28,8 @@ Lines linesAlong(const Shape& shape, int axis) {
     return {elementCount(shape) / shape[axis], shape[axis], denseStrides(shape)[axis]};
 }
 
-int powerOfTwoFor(int64_t count, int most) {
-    return static_cast<int>(nextPowerOfTwo(std::min<int64_t>(count, most)));
+int powerOfTwoFor(int64_t count, int limit) {
+    return static_cast<int>(nextPowerOfTwo(std::min<int64_t>(count, limit)));
 }
 
 std::string returnOf(Op op, DType type) {
@@ -72,12 +72,32 @@ Declarations& Declarations::add(const Declarations& others) {
     return *this;
 }
 
-TemplateWriter::TemplateWriter(const Graph& graph, NodeId node, const Target& target)
-    : m_graph(graph), m_node(node), m_target(target) {
+TemplateWriter::TemplateWriter(const Graph& graph, const Layouts& layouts, NodeId node, const Target& target)
+    : m_graph(graph), m_layouts(layouts), m_node(node), m_target(target) {
     // The result is no larger than the first operand.
-    for (const NodeId operand : graph[node].operands)
-        if (elementCount(graph[operand].shape) > largestNarrowCount)
+    for (const NodeId operand : graph[node].operands) {
+        const Shape& shape = graph[operand].shape;
+        const int64_t reach = layouts[operand].viewOffset + storageSpan(shape, layouts[operand].viewStrides);
+        if (std::max(elementCount(shape), reach) > largestNarrowCount)
             m_indexBits = 64;
+    }
+}
+
+Declarations TemplateWriter::offsetFunction(std::string_view name, int operand) const {
+    const Shape& shape = m_graph[node().operands[operand]].shape;
+    const Layout& layout = m_layouts[node().operands[operand]];
+    std::string offset = "element";
+    if (!sameStrides(shape, layout.viewStrides, denseStrides(shape))) {
+        offset = "Index(0)";
+        for (int axis = 0; axis < std::ssize(shape); ++axis)
+            if (shape[axis] > 1 && layout.viewStrides[axis] != 0)
+                offset += fmt::format(" + element / {} % {} * {}", denseStrides(shape)[axis], shape[axis],
+                                      layout.viewStrides[axis]);
+    }
+    if (layout.viewOffset > 0)
+        offset += fmt::format(" + {}", layout.viewOffset);
+    return Declarations().function(fmt::format("Index {}([[maybe_unused]] Index element)", name),
+                                   fmt::format("return {};", offset));
 }
 
 int TemplateWriter::addScratch(int64_t bytes) {

@@ -5,20 +5,20 @@
 
 namespace fuselens {
 
-/// Enough warps to hide latency, and few enough that several blocks share an SM.
+/// A block has enough warps to hide latency, and few enough that several blocks share an SM.
 constexpr int templateThreads = 256;
 
 /// A dense tensor as the lines that run along one of its axes.
 struct Lines {
     int64_t count = 1;
     int64_t length = 1;
-    int64_t stride = 1; ///< Between a line's elements.
+    int64_t stride = 1; ///< A line's elements lie this far apart.
 };
 
 Lines linesAlong(const Shape& shape, int axis);
 
-/// The smallest power of two that covers `count`, or else `most`.
-int powerOfTwoFor(int64_t count, int most);
+/// The smallest power of two that covers `count`, or else `limit`.
+int powerOfTwoFor(int64_t count, int limit);
 
 /// The statement that returns `op` of `a` and `b`.
 std::string returnOf(Op op, DType type);
@@ -43,7 +43,7 @@ private:
 
 class TemplateWriter {
 public:
-    TemplateWriter(const Graph& graph, NodeId node, const Target& target);
+    TemplateWriter(const Graph& graph, const Layouts& layouts, NodeId node, const Target& target);
 
     const Graph& graph() const { return m_graph; }
     const Node& node() const { return m_graph[m_node]; }
@@ -51,6 +51,9 @@ public:
     /// The buffer of the node's result. Those of its operands are numbered from 0.
     int result() const { return static_cast<int>(node().operands.size()); }
     int indexBytes() const { return m_indexBits / 8; }
+
+    /// Declares a function of this name from the row-major number of an operand's element to its offset in memory.
+    Declarations offsetFunction(std::string_view name, int operand) const;
 
     int addScratch(int64_t bytes);
     /// `Index` and `threads` are declared for every kernel. A parameter that a launch never uses takes any buffer.
@@ -61,6 +64,7 @@ public:
 
 private:
     const Graph& m_graph;
+    const Layouts& m_layouts;
     NodeId m_node;
     const Target& m_target;
     int m_indexBits = 32;
