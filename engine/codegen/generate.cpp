@@ -10,10 +10,10 @@ namespace {
 /// A kernel inlines at most this many copies of costly ops, since the compiler's time grows faster than their number.
 constexpr int maxInlinedOps = 64;
 
-bool hasManyCostlyOps(const Graph& graph, const ScheduledProgram& part) {
+bool hasManyCostlyOps(const ScheduledProgram& part) {
     constexpr int fewOps = 8; // A few ops, unrolled many times, are the kernel's hot spot and stay inline.
     const auto count = std::ranges::count_if(part.program.values, [&](const Value& value) {
-        return value.kind == Value::Kind::Compute && isCostly(graph[value.node].op);
+        return value.kind == Value::Kind::Compute && isCostly(value.op);
     });
     const auto* rows = std::get_if<RowSchedule>(&part.schedule);
     const int copies = part.along.lanes.width * (rows != nullptr ? std::min(rows->vectorsPerThread, 4) : 1);
@@ -55,7 +55,7 @@ std::vector<GeneratedKernel> generateKernels(const Context& context, const std::
         }
         writeBlockNumber(out, *part, first);
         kernel.reuseShared();
-        kernel.callsCostlyOps = hasManyCostlyOps(context.graph, *part);
+        kernel.callsCostlyOps = hasManyCostlyOps(*part);
         std::visit([&](const auto& schedule) { writeSkeleton(kernel, *part, schedule); }, part->schedule);
         if (&*part != &main)
             out.line("return;");

@@ -125,7 +125,7 @@ void RowStorage::loadAll(const ValueWriter& values, const std::vector<ValueId>& 
         if (m_homes.at(id) != Home::Shared) {
             m_vectors.load(values, id, packOf(id));
         } else if (m_vectors.canCopyAsync(id)) {
-            m_vectors.copyAsync(id, "&" + packOf(id));
+            m_vectors.copyAsync(id, packOf(id));
             copies = true;
         } else {
             m_out.line("{} v{} = {{}};", m_vectors.packType(values, id), id);
@@ -178,7 +178,7 @@ void RowStorage::writePrefetch() {
     const int depth = m_out.depth();
     openVector(hasRow());
     for (const ValueId id : valuesAt(Home::Ring))
-        m_vectors.copyAsync(id, "&" + packOf(id));
+        m_vectors.copyAsync(id, packOf(id));
     m_out.closeTo(depth);
     if (!m_ringRowLoads.empty())
         m_out.openIf(allOf({hasRow(), rowSharers() > 1 ? fmt::format("member % {} == 0", rowSharers()) : ""}));

@@ -105,7 +105,7 @@ void ValueWriter::defineOne(ValueId id, const std::string& condition) {
 }
 
 std::string ValueWriter::computeText(const Value& value) const {
-    const Op op = m_kernel.context.graph[value.node].op;
+    const Op op = value.op;
     const std::vector<ValueId>& operands = value.operands;
     if (op == Op::Cast)
         return text(operands[0], value.type);

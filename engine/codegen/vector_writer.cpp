@@ -89,12 +89,17 @@ bool VectorWriter::canCopyAsync(ValueId id) const {
            m_vectorised.loads[id].width * bytesOf(m_program[id].type) >= 4;
 }
 
-void VectorWriter::copyAsync(ValueId id, const std::string& address) {
+void VectorWriter::copyAsync(ValueId id, const std::string& pack) {
+    const std::string address = "&" + pack;
     const Value& value = m_program[id];
     const Access& access = m_vectorised.loads[id];
     const int depth = m_out.depth();
     report(value.node, false, access);
-    m_out.openIf(m_kernel.guardText(value.guard));
+    if (const std::string guard = m_kernel.guardText(value.guard); !guard.empty()) {
+        m_out.line("if (!({}))", guard);
+        m_out.line("    {} = {{}};", pack);
+        m_out.open("else");
+    }
     if (m_vectorised.ragged)
         m_out.line("copyEdgeAsync<{}>({}, {}, mask);", access.width, address, edgeArguments(id));
     else

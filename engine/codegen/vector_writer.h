@@ -30,8 +30,8 @@ public:
     void write(const ValueWriter& outer, const VectorWork& work);
     /// Loads into `pack`, a variable that starts as zeros.
     void load(const ValueWriter& outer, ValueId id, const std::string& pack);
-    /// Starts a copy into the shared Pack at `address`.
-    void copyAsync(ValueId id, const std::string& address);
+    /// Starts a copy into a Pack in shared memory. A masked load fills it with zeros instead.
+    void copyAsync(ValueId id, const std::string& pack);
     bool canCopyAsync(ValueId id) const;
     /// Stores elements that an expression gives lane by lane.
     void store(int number, const std::string& element);

@@ -6,6 +6,7 @@
 #include "engine/passes/simplify.h"
 #include "engine/passes/split_reductions.h"
 #include "engine/platform/stopwatch.h"
+#include "engine/segmenter/temporaries.h"
 
 namespace fuselens {
 namespace {
@@ -67,6 +68,8 @@ SegmentedGraph segmentGraph(const Graph& graph, const PlanOptions& options, cons
         for (const int output : deferred)
             lastCopies.insert(result.laidOut.outputBases[output]);
         result.segmentation = segment(result.context(), result.laidOut, lastCopies, options.cutEverywhere);
+        if (layOutTemporariesForReaders(result.context(), result.segmentation, result.laidOut))
+            result.segmentation = segment(result.context(), result.laidOut, lastCopies, options.cutEverywhere);
         const size_t known = deferred.size();
         deferred.merge(findUnsafeOverwrites(result.laidOut, result.segmentation));
         result.hostMs["segment"] += watch.lapMs();

@@ -31,6 +31,8 @@ public:
                 m_waiting.push_back(id);
         if (!m_region.reductions.empty() && !m_result.refusal)
             lowerReductions();
+        if (m_options.tiles > 0 && !m_result.refusal)
+            lowerTiles();
         std::ranges::stable_sort(m_waiting, std::greater<>(),
                                  [&](NodeId id) { return elementCount(m_graph[id].shape); });
         while (!m_waiting.empty() && !m_result.refusal) {
@@ -98,6 +100,27 @@ private:
         });
         if (m_result.programs.emplace_back(builder.take()).products.empty() && !m_result.refusal)
             refuseUnplaced(m_region.stored.back());
+    }
+
+    /// Each column stands for one tile, and has a store for each of the tile's elements.
+    void lowerTiles() {
+        IndexAlgebra& algebra = m_context.algebra;
+        const Placement placement{.frame = makeFrame(algebra, 1, m_options.tiles)};
+        ProgramBuilder builder(m_context, m_region, placement, m_options);
+        const size_t stored = std::erase_if(m_waiting, [&](NodeId id) {
+            const Shape& shape = m_graph[id].shape;
+            const int64_t size = elementCount(shape) / m_options.tiles;
+            if (elementCount(shape) % m_options.tiles != 0 || size > maxTileElements)
+                return false;
+            for (int64_t element = 0; element < size && !m_result.refusal; ++element) {
+                const Coordinates inTile = {placement.frame.column, algebra.constant(element)};
+                m_result.refusal =
+                    builder.store(id, sourceOf(id), {.at = reshaped(algebra, inTile, {m_options.tiles, size}, shape)});
+            }
+            return true;
+        });
+        if (stored > 0)
+            m_result.programs.push_back(builder.take());
     }
 
     NodeId sourceOf(NodeId stored) const {

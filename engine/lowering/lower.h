@@ -9,12 +9,18 @@
 
 namespace fuselens {
 
+/// A thread keeps a whole tile in registers, and the kernel has code for each of its elements.
+constexpr int64_t maxTileElements = 32;
+
 struct LoweringOptions {
     /// Treats a reduction over outer axes as a row reduction, so that elements can use its result.
     bool outerAsRows = false;
-    /// Of nodes, each counted once for every place where it is needed.
+    /// Unless it is 0, the tensors consist of this many small tiles, and one thread computes all of a tile. That suits
+    /// unrolled reductions whose results several elements need. The region must have no other reductions.
+    int64_t tiles = 0;
+    /// It limits the nodes that are evaluated, each counted once for every place where it is needed.
     int64_t maxEvaluations = std::numeric_limits<int64_t>::max();
-    /// Of a coordinate; see Form.
+    /// It limits the weight of a coordinate; see Form.
     int64_t maxWeight = std::numeric_limits<int64_t>::max();
 };
 

@@ -26,12 +26,12 @@ using Guard = std::vector<Index>;
 
 struct Value {
     enum class Kind {
-        Load,         ///< `node`'s memory at `index`, touched only where `guard` holds.
+        Load,         ///< `node`'s memory at `index` where `guard` holds. Elsewhere it is 0, and touches no memory.
         Parameter,    ///< A scalar argument of the kernel.
         Constant,     ///< `node`'s.
         Count,        ///< `index` itself.
         Random,       ///< Draw number `index`; operands 0 and 1 are the seed and the offset.
-        Compute,      ///< `node`'s elementwise op.
+        Compute,      ///< `op` of the operands, for `node`: an elementwise op, or a step of an unrolled reduction.
         Select,       ///< Operand 0 where `guard` holds, else operand 1.
         Position,     ///< Operand 0, clamped to `node`'s gathered axis. It is checked where `guard` holds.
         RowReduce,    ///< `node`'s reduction of operand 0 over the columns.
@@ -42,6 +42,7 @@ struct Value {
     DType type = DType::Float;
     NodeId node = noNode;
     std::vector<ValueId> operands; ///< Ends with the Positions that `index` and `guard` use.
+    Op op = Op::Set;
     Index index;
     Guard guard;
     Parameter parameter;

@@ -2,9 +2,13 @@
 
 #include "engine/ir/indices.h"
 
+#include "engine/ir/rounding.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <set>
 
 namespace fuselens {
@@ -49,6 +53,10 @@ bool isComputedFrom(const Program& program, ValueId id, ValueId source) {
                              [&](ValueId operand) { return operand >= source && seen.insert(operand).second; });
     }
     return seen.contains(source);
+}
+
+bool isPositiveZero(const Node& node) {
+    return node.kind == Kind::Constant && realOf(node.constant) == 0 && !std::signbit(realOf(node.constant));
 }
 
 Parameter parameterOf(const Node& scalar) {
@@ -177,7 +185,7 @@ ValueId ProgramBuilder::build(Demand demand) {
     case Kind::Pad: return buildPad(id, site);
     case Kind::Cat: return buildCat(id, site);
     case Kind::Gather: return buildGather(id, demand.site);
-    case Kind::Reduce: return buildReduce(id, site);
+    case Kind::Reduce: return m_region.members.at(id).isUnrolled ? buildUnrolled(id, site) : buildReduce(id, site);
     case Kind::Matmul: return buildProduct(id, site);
     case Kind::Boundary: return refuse(fmt::format("{} asks for a cut here.", mention(m_graph, id)), {id});
     default: return buildView(id, site);
@@ -201,7 +209,7 @@ ValueId ProgramBuilder::buildRandom(NodeId id, const Site& site) {
 
 ValueId ProgramBuilder::buildElementwise(NodeId id, int site) {
     const Node& node = m_graph[id];
-    Value value{.kind = Value::Kind::Compute, .type = node.type, .node = id};
+    Value value{.kind = Value::Kind::Compute, .type = node.type, .node = id, .op = node.op};
     for (const NodeId operand : node.operands)
         value.operands.push_back(need(operand, site));
     return node.op == Op::Set ? value.operands[0] : add(std::move(value));
@@ -223,6 +231,18 @@ ValueId ProgramBuilder::buildView(NodeId id, const Site& site) {
     return need(node.operands[0], siteOf(std::move(at), isSafe ? Guard{} : site.guard));
 }
 
+/// Whether the value is a load that these conditions mask, or a cast of one. Then it needs no choice to pad it with 0.
+bool ProgramBuilder::isZeroOutside(ValueId id, const Guard& inside) const {
+    for (; m_program[id].type != DType::Float8E8M0; id = m_program[id].operands[0]) { // That type has no 0.
+        const Value& value = m_program[id];
+        if (value.kind != Value::Kind::Compute || value.op != Op::Cast)
+            return value.kind == Value::Kind::Load && std::ranges::all_of(inside, [&](Index condition) {
+                       return std::ranges::binary_search(value.guard, condition);
+                   });
+    }
+    return false;
+}
+
 ValueId ProgramBuilder::buildPad(NodeId id, const Site& site) {
     const Node& node = m_graph[id];
     const Shape& inner = m_graph[node.operands[0]].shape;
@@ -235,7 +255,8 @@ ValueId ProgramBuilder::buildPad(NodeId id, const Site& site) {
             return need(node.operands[1], scalarSite);
     }
     const ValueId value = need(node.operands[0], siteOf(std::move(at), joined(site.guard, inside)));
-    if (inside.empty())
+    if (inside.empty() || value == pending ||
+        (isPositiveZero(m_graph[node.operands[1]]) && isZeroOutside(value, inside)))
         return value;
     return add({.kind = Value::Kind::Select,
                 .type = node.type,
@@ -329,6 +350,28 @@ ValueId ProgramBuilder::buildReduce(NodeId id, const Site& site) {
     m_program.stages = std::max(m_program.stages, value.stage);
     (isRow ? m_program.rowReductions : m_program.columnReductions).push_back(result);
     return m_reductions[id] = result;
+}
+
+ValueId ProgramBuilder::buildUnrolled(NodeId id, const Site& site) {
+    const Node& node = m_graph[id];
+    Coordinates at = site.at;
+    for (const int axis : node.axes)
+        at.insert(at.begin() + axis, Index{});
+    std::vector<ValueId> terms;
+    for (int64_t term = 0; term < termCount(m_graph, id); ++term) {
+        spread(m_algebra, m_algebra.constant(term), m_graph[node.operands[0]].shape, node.axes, at);
+        terms.push_back(need(node.operands[0], siteOf(at, site.guard)));
+    }
+    if (std::ranges::count(terms, pending) > 0)
+        return pending;
+    constexpr std::array joiningOps = {Op::Add, Op::Mul, Op::Maximum,
+                                       Op::Minimum}; // They are in the order of Reduction.
+    const Op op = joiningOps.at(static_cast<size_t>(node.reduction));
+    ValueId result = terms[0];
+    for (const ValueId term : std::span(terms).subspan(1))
+        result =
+            add({.kind = Value::Kind::Compute, .type = node.type, .node = id, .operands = {result, term}, .op = op});
+    return result;
 }
 
 ValueId ProgramBuilder::buildProduct(NodeId id, const Site& site) {

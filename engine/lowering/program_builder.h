@@ -46,7 +46,9 @@ private:
     ValueId buildCat(NodeId id, const Site& site);
     ValueId buildGather(NodeId id, int site);
     ValueId buildReduce(NodeId id, const Site& site);
+    ValueId buildUnrolled(NodeId id, const Site& site);
     ValueId buildProduct(NodeId id, const Site& site);
+    bool isZeroOutside(ValueId id, const Guard& inside) const;
     ValueId refuseEarlyUse(ValueId value, NodeId user);
 
     const Context& m_context;

@@ -71,7 +71,7 @@ private:
         case Value::Kind::Count: return indexText(value.index);
         case Value::Kind::Random:
             return fmt::format("uniform(t{}, t{}, {})", operands[0], operands[1], indexText(value.index));
-        case Value::Kind::Compute: return fmt::format("{}(t{})", opNameOf(node), fmt::join(operands, ", t"));
+        case Value::Kind::Compute: return fmt::format("{}(t{})", infoOf(value.op).name, fmt::join(operands, ", t"));
         case Value::Kind::Select:
             return fmt::format("t{}{} else t{}", operands[0], guardText(value.guard), operands[1]);
         case Value::Kind::Position:

@@ -1,8 +1,32 @@
 #include "engine/lowering/region.h"
 
+#include "engine/ir/batch.h"
+
 #include <algorithm>
 
 namespace fuselens {
+namespace {
+
+/// This covers the heads that share a key in grouped attention. Each term is a load and an op in the kernel's text.
+constexpr int64_t maxUnrolledTerms = 8;
+/// Every element of a fused cat tests the bounds of all its pieces.
+constexpr size_t maxChosenPieces = 6;
+
+void findReductions(const Graph& graph, Region& region) {
+    for (const NodeId id : region.nodes) {
+        Region::Member& member = region.members[id];
+        if ((graph[id].kind == Kind::Reduce || graph[id].kind == Kind::Matmul) && !member.isLoaded &&
+            !member.isUnrolled) {
+            member.needsReduction = true;
+            region.reductions.push_back(id);
+        }
+        if (member.needsReduction)
+            for (const NodeId user : member.users)
+                region.members[user].needsReduction = true;
+    }
+}
+
+} // namespace
 
 Region regionOf(const Graph& graph, std::vector<NodeId> stored, const std::function<bool(NodeId)>& isLoaded) {
     Region region{.stored = std::move(stored)};
@@ -21,21 +45,37 @@ Region regionOf(const Graph& graph, std::vector<NodeId> stored, const std::funct
         }
     }
     std::ranges::sort(region.nodes);
-    for (const NodeId id : region.nodes) {
-        Region::Member& member = region.members[id];
-        if ((graph[id].kind == Kind::Reduce || graph[id].kind == Kind::Matmul) && !member.isLoaded) {
-            member.needsReduction = true;
-            region.reductions.push_back(id);
-        }
-        if (member.needsReduction)
-            for (const NodeId user : member.users)
-                region.members[user].needsReduction = true;
-    }
+    findReductions(graph, region);
     return region;
 }
 
+int64_t termCount(const Graph& graph, NodeId reduction) {
+    return elementCount(graph[graph[reduction].operands[0]].shape) / elementCount(graph[reduction].shape);
+}
+
+std::optional<Region> withShortReductionsUnrolled(const Graph& graph, const Region& region, int64_t batch) {
+    const auto isShort = [&](NodeId id) {
+        const Node& node = graph[id];
+        // A narrow type would be rounded after every term.
+        return node.kind == Kind::Reduce && node.reduction <= Reduction::Min && !isNarrow(node.type) &&
+               node.type != DType::Bool && termCount(graph, id) <= maxUnrolledTerms &&
+               !growsWith(batch, termCount(graph, id));
+    };
+    if (std::ranges::none_of(region.reductions, isShort))
+        return std::nullopt;
+    Region result = region;
+    result.reductions.clear();
+    for (auto& [id, member] : result.members)
+        member.needsReduction = false;
+    std::ranges::copy_if(region.reductions, std::back_inserter(result.unrolled), isShort);
+    for (const NodeId id : result.unrolled)
+        result.members[id].isUnrolled = true;
+    findReductions(graph, result);
+    return result;
+}
+
 bool isWideCat(const Node& node) {
-    return node.kind == Kind::Cat && node.operands.size() > 6;
+    return node.kind == Kind::Cat && node.operands.size() > maxChosenPieces;
 }
 
 } // namespace fuselens

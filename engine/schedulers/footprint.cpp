@@ -12,10 +12,12 @@ constexpr int maxRecomputationCost = 48;
 constexpr int cachedFraction = 16;
 /// A byte costs this many times more in an uncoalesced scalar access than in an uncoalesced vector.
 constexpr int uncoalescedPenalty = 4;
+/// This estimates the instructions that check and clamp a 64-bit index, and the uncoalesced load that follows.
+constexpr int gatherCost = 16;
 
-int costOf(const Graph& graph, const Value& value) {
+int costOf(const Value& value) {
     switch (value.kind) {
-    case Value::Kind::Compute: return infoOf(graph[value.node].op).cost;
+    case Value::Kind::Compute: return infoOf(value.op).cost;
     case Value::Kind::Random: return randomNumberCost;
     case Value::Kind::Constant:
     case Value::Kind::Parameter: return 0;
@@ -28,7 +30,7 @@ int64_t countOf(const Frame& frame, Dependence dependence) {
 }
 
 /// Whether keeping the value takes less than keeping the loads that it comes from and computing it again.
-bool isWorthHolding(const Graph& graph, const Program& program, ValueId id) {
+bool isWorthHolding(const Program& program, ValueId id) {
     if (!isPerElement(program, program[id]))
         return false;
     int sourceBytes = 0;
@@ -37,7 +39,7 @@ bool isWorthHolding(const Graph& graph, const Program& program, ValueId id) {
     for (std::vector<ValueId> pending{id}; !pending.empty();) {
         const Value& value = program[pending.back()];
         pending.pop_back();
-        cost += costOf(graph, value);
+        cost += costOf(value);
         if (value.kind == Value::Kind::Random || cost > maxRecomputationCost)
             return true;
         if (value.kind == Value::Kind::Load) {
@@ -66,7 +68,7 @@ std::vector<RowPass> assignToPasses(const Program& program) {
     return passes;
 }
 
-void findPassValues(const Graph& graph, const Program& program, bool hold, Footprint& footprint) {
+void findPassValues(const Program& program, bool hold, Footprint& footprint) {
     std::vector<int> lastPass(program.values.size(), -1);
     std::set<ValueId> held;
     for (int number = 0; number < std::ssize(footprint.passes); ++number) {
@@ -82,7 +84,7 @@ void findPassValues(const Graph& graph, const Program& program, bool hold, Footp
             pending.pop_back();
             if (lastPass[id] == number || !(program[id].dependence & onColumn) || held.contains(id))
                 continue;
-            if (hold && lastPass[id] >= 0 && isWorthHolding(graph, program, id)) {
+            if (hold && lastPass[id] >= 0 && isWorthHolding(program, id)) {
                 held.insert(id);
                 footprint.heldBytes += bytesOf(program[id].type);
                 continue;
@@ -190,13 +192,17 @@ void addLoadedBytes(const Context& context, const Program& program, std::map<Nod
 Footprint footprintOf(const Context& context, const Program& program, bool hold) {
     const Frame& frame = program.frame;
     Footprint footprint{.passes = assignToPasses(program)};
-    findPassValues(context.graph, program, hold, footprint);
+    findPassValues(program, hold, footprint);
     for (const ValueId id : program.columnReductions)
         footprint.accumulatorBytes += accumulatorBytes(context.graph[program[id].node]);
 
     for (ValueId id = 0; id < std::ssize(program.values); ++id) {
         const Value& value = program[id];
-        footprint.operations += double(costOf(context.graph, value)) * double(countOf(frame, value.dependence));
+        const bool gathersElements = value.kind == Value::Kind::Load &&
+                                     (context.algebra[value.index].dependence & onPosition) &&
+                                     stepOf(context.algebra, value.index, frame.column) != 1;
+        footprint.operations +=
+            double(gathersElements ? gatherCost : costOf(value)) * double(countOf(frame, value.dependence));
         footprint.rowValueBytes += travelsWithRow(value) ? bytesOf(value.type) : 0;
         if (value.kind == Value::Kind::Load && isPerElement(program, value) &&
             !staysInCache(context.algebra, frame, value.index)) {

@@ -260,6 +260,11 @@ private:
         const Region region = regionFor(group, group);
         Segment result{.writes = region.stored,
                        .work = GeneratedWork{std::move(m_groups[group].trial.lowered.programs)}};
+        if (const std::vector<NodeId>& unrolled = m_groups[group].trial.unrolled; !unrolled.empty())
+            result.remarks.push_back(
+                fmt::format("One thread takes all {} terms of {}{}.", termCount(m_graph, unrolled[0]),
+                            mention(m_graph, unrolled[0]),
+                            unrolled.size() > 1 ? ", and likewise for the other short reductions" : ""));
         for (const NodeId id : region.nodes)
             (region.members.at(id).isLoaded ? result.reads : result.ops).push_back(id);
         return result;

@@ -26,7 +26,7 @@ struct Segment {
     std::vector<NodeId> reads;
     std::vector<NodeId> writes;
     std::variant<GeneratedWork, LibraryWork, TemplateWork> work;
-    /// Each says why the segment stays apart from another that reads some of the same tensors.
+    /// These sentences say what was unrolled, and why the segment stays apart from others that read the same tensors.
     std::vector<std::string> remarks;
 
     /// There are none unless the kernel is generated.

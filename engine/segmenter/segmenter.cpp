@@ -90,6 +90,8 @@ std::vector<int> shareLaunches(std::vector<Segment>& groups, const std::vector<i
             unite(host.ops, group.ops);
             unite(host.reads, group.reads);
             unite(host.writes, group.writes);
+            if (host.remarks.empty())
+                host.remarks = std::move(group.remarks);
             std::ranges::move(std::get<GeneratedWork>(group.work).programs,
                               std::back_inserter(std::get<GeneratedWork>(host.work).programs));
         } else {

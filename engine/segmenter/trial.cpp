@@ -11,14 +11,16 @@
 namespace fuselens {
 namespace {
 
-/// Variables in one printed index.
+/// One printed index has at most this many variables.
 constexpr int64_t heaviestIndex = 96;
-/// Conditions on one load.
+/// One load has at most this many conditions.
 constexpr size_t longestGuard = 32;
-/// Positions at which a node is evaluated, on average.
+/// On average, a node is evaluated at no more than this many positions.
 constexpr int64_t maxRepeats = 8;
-/// Every one is a running state in each thread's registers.
+/// Each reduction keeps a running state in every thread's registers.
 constexpr int maxReductions = 32;
+/// Bytes take this many times as long where each thread moves a tile element by element. It is an estimate.
+constexpr double tilePenalty = 2;
 
 std::optional<Refusal> checkLimits(const Context& context, const Region& region, const std::vector<Program>& programs) {
     if (const int count = parameterCount(programs); count > maxParameters)
@@ -55,18 +57,68 @@ Trial attempt(const Context& context, const Region& region, const LoweringOption
     return trial;
 }
 
-Trial attemptMerged(const Context& context, const Region& region, double apartUs, bool outerAsRows) {
-    Trial trial = attempt(context, region, {outerAsRows, maxRepeats * std::ssize(region.nodes), heaviestCoordinate});
+Trial attemptMerged(const Context& context, const Region& region, double apartUs, bool outerAsRows, int64_t tiles = 0) {
+    const int64_t repeats = tiles > 0 ? maxTileElements : maxRepeats;
+    const int64_t evaluations = std::min(repeats * std::ssize(region.nodes), maxRepeats * maxNodes);
+    Trial trial = attempt(context, region, {outerAsRows, tiles, evaluations, heaviestCoordinate});
+    trial.unrolled = region.unrolled;
+    Estimate& estimate = trial.estimate;
+    if (tiles > 0) {
+        estimate.us += std::max(0.0, tilePenalty * estimate.bytesUs - (estimate.us - estimate.launchUs));
+        estimate.bottleneck = "each thread would move a whole tile, in uncoalesced accesses";
+    }
     std::optional<Refusal>& refusal = trial.lowered.refusal;
     if (!refusal)
         refusal = checkLimits(context, region, trial.lowered.programs);
-    if (!refusal && trial.estimate.us > apartUs)
+    if (!refusal && estimate.us > apartUs)
         refusal = {fmt::format("One kernel would be slower than two (an estimated {:.1f} µs against {:.1f}): {}.",
-                               trial.estimate.us, apartUs,
-                               trial.estimate.bottleneck.empty() ? "it would read the same data more than once"
-                                                                 : trial.estimate.bottleneck),
+                               estimate.us, apartUs,
+                               estimate.bottleneck.empty() ? "it would read the same data more than once"
+                                                           : estimate.bottleneck),
                    region.reductions};
     return trial;
+}
+
+/// A reduction over outer axes is first tried as a column reduction, and then as a row reduction.
+Trial attemptEitherWay(const Context& context, const Region& region, double apartUs) {
+    Trial trial = attemptMerged(context, region, apartUs, false);
+    const auto isOuter = [&](NodeId id) { return !reducesInnermostAxis(context, id); };
+    if (trial.lowered.refusal && std::ranges::any_of(region.reductions, isOuter))
+        if (Trial turned = attemptMerged(context, region, apartUs, true); !turned.lowered.refusal)
+            return turned;
+    return trial;
+}
+
+/// The number of tiles, where a tile is the trailing axes that hold all the unrolled reductions. It is 0 if they are
+/// large.
+int64_t tileCount(const Context& context, const Region& region) {
+    int64_t tiles = std::numeric_limits<int64_t>::max();
+    int64_t elements = 0;
+    for (const NodeId id : region.unrolled) {
+        const Shape& shape = context.graph[context.graph[id].operands[0]].shape;
+        tiles = std::min(tiles, elementCount(Shape(shape.begin(), shape.begin() + context.graph[id].axes[0])));
+        elements = std::max(elements, elementCount(shape));
+    }
+    return region.reductions.empty() && context.batch == 0 && elements <= tiles * maxTileElements ? tiles : 0;
+}
+
+/// Unrolls short reductions where they would otherwise cut the region. Those over outer axes are also unrolled where
+/// that leaves a pointwise kernel, which makes the same accesses with no exchange between threads.
+Trial unrolledIfBetter(const Context& context, const Region& region, Trial best, double apartUs) {
+    const auto isInner = [&](NodeId id) { return reducesInnermostAxis(context, id); };
+    const bool isRefused = best.lowered.refusal.has_value();
+    if (!isRefused && std::ranges::any_of(region.reductions, isInner))
+        return best;
+    const std::optional<Region> unrolled = withShortReductionsUnrolled(context.graph, region, context.batch);
+    if (!unrolled || (!isRefused && !unrolled->reductions.empty()))
+        return best;
+    const auto toBeat = [&] { return best.lowered.refusal ? apartUs : best.estimate.us; };
+    if (Trial trial = attemptEitherWay(context, *unrolled, toBeat()); !trial.lowered.refusal)
+        best = std::move(trial);
+    if (const int64_t tiles = tileCount(context, *unrolled); tiles > 0 && isRefused)
+        if (Trial trial = attemptMerged(context, *unrolled, toBeat(), false, tiles); !trial.lowered.refusal)
+            best = std::move(trial);
+    return best;
 }
 
 } // namespace
@@ -74,16 +126,11 @@ Trial attemptMerged(const Context& context, const Region& region, double apartUs
 Trial tryTask(const Context& context, const Region& region) {
     Trial trial = attempt(context, region, {});
     ensure(!trial.lowered.refusal, "a single task to lower");
-    return trial;
+    return unrolledIfBetter(context, region, std::move(trial), 0);
 }
 
 Trial tryMerged(const Context& context, const Region& region, double apartUs) {
-    Trial trial = attemptMerged(context, region, apartUs, false);
-    const auto isOuter = [&](NodeId id) { return !reducesInnermostAxis(context, id); };
-    if (trial.lowered.refusal && std::ranges::any_of(region.reductions, isOuter))
-        if (Trial turned = attemptMerged(context, region, apartUs, true); !turned.lowered.refusal)
-            return turned;
-    return trial;
+    return unrolledIfBetter(context, region, attemptEitherWay(context, region, apartUs), apartUs);
 }
 
 int parameterCount(std::span<const Program> programs) {

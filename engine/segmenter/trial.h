@@ -10,12 +10,13 @@ namespace fuselens {
 struct Trial {
     LoweredRegion lowered;
     Estimate estimate;
+    std::vector<NodeId> unrolled; ///< See Region.
 };
 
-/// For a single task, which is never refused.
+/// Lowers a single task, which is never refused.
 Trial tryTask(const Context& context, const Region& region);
 
-/// For merged tasks, which must beat `apartUs`.
+/// Lowers merged tasks, and refuses them unless their estimate beats `apartUs`.
 Trial tryMerged(const Context& context, const Region& region, double apartUs);
 
 /// The tensors and scalars that a kernel of these Programs takes.

@@ -32,6 +32,21 @@ estimated 2.0 µs: bytes 0.0, arithmetic 0.0, launch 2.0
 )");
 }
 
+TEST(Stages, AShortSumIsUnrolledAndAMaskedLoadNeedsNoChoiceToPadItWithZeros) {
+    Script script;
+    script.output(script.op("sum", {script.op("pad", {script.tensor(DType::Float, {2, 6}), {0, 2}}), {0}}));
+    EXPECT_EQ(onlySegmentOf(script), R"(
+rows 1, columns 8
+in0: Float[2, 6], strides [6, 1], aligned to 16
+out0: Float[8], strides [1], aligned to 16
+t0: Float = in0[column] if column <= 5
+t1: Float = in0[column + 6] if column <= 5
+t2: Float = add(t0, t1)
+out0[column] = t2
+estimated 2.0 µs: bytes 0.0, arithmetic 0.0, launch 2.0
+)");
+}
+
 TEST(Stages, SumsAlongBothAxesShareOneReadingOfTheirOperand) {
     Script script;
     const ValueRef x = script.tensor(DType::Float, {8192, 1024});

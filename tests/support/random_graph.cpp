@@ -277,7 +277,7 @@ private:
         switch (below(3)) {
         case 0: return m_graph.scan(Reduction::Max, x, axis);
         case 1: return m_graph.gather(x, m_graph.sort(rawInput(DType::Int32, sizes), axis, below(2) == 0), axis);
-        default: return m_graph.scatter(x, rawInput(DType::Int, sizes), partner(sizes), axis, false);
+        default: return m_graph.scatter(x, rawInput(DType::Int, sizes), partner(sizes), axis, sizes[axis] % 2 == 0);
         }
     }
 

@@ -1,0 +1,175 @@
+// Fusions with a plan that is much better than the obvious one: its launches and bytes, and that its values are right.
+#include "tests/emulator/device_test.h"
+#include "tests/fusions/execution.h"
+#include "tests/script/script.h"
+
+#include <gmock/gmock.h>
+
+#include <functional>
+
+namespace fuselens {
+namespace {
+
+using enum DType;
+
+/// The same fusion is planned at a `scale` of 64 for the default GPU, and run at a scale of 1.
+struct GoodPlan {
+    const char* name;
+    size_t launches;
+    double maxTraffic; ///< The segments' bytes are at most this multiple of the compulsory bytes.
+    std::function<void(Script&, int64_t scale)> define;
+};
+
+Case caseOf(const GoodPlan& example, int64_t scale) {
+    Script script;
+    example.define(script, scale);
+    return script.source;
+}
+
+/// Positions below `size`, which repeat in no short cycle.
+ValueRef positionsBelow(Script& script, int size, const Shape& shape) {
+    std::vector<double> numbers(101);
+    for (size_t i = 0; i < numbers.size(); ++i)
+        numbers[i] = static_cast<double>(i * i * 7 % 101 % size);
+    return script.filled(Int, shape, numbers);
+}
+
+void updateCache(Script& s, int64_t scale) {
+    const ValueRef cache = s.tensor(BFloat16, {3, 40 * scale, 8});
+    const ValueRef index = s.op("broadcast_in_dim", {positionsBelow(s, 40, {3}), {3, 1, 8}, {0}});
+    s.overwrite(cache, s.op("scatter", {cache, index, s.tensor(BFloat16, {3, 1, 8}), 1}));
+}
+
+void updateCacheAndSumIt(Script& s, int64_t scale) {
+    const ValueRef cache = s.tensor(Float, {40 * scale, 8});
+    const ValueRef updated = s.op("scatter", {cache, positionsBelow(s, 40, {1, 8}), s.tensor(Float, {1, 8}), 0});
+    s.overwrite(cache, updated);
+    s.output(s.op("sum", {updated, {1}}));
+}
+
+void updateCacheFromItself(Script& s, int64_t scale) {
+    const ValueRef cache = s.tensor(Float, {40 * scale, 8});
+    const ValueRef firstRow = s.op("slice", {cache, {0, 0}, {1, 8}});
+    s.overwrite(cache, s.op("scatter", {cache, positionsBelow(s, 40, {1, 8}), firstRow, 0}));
+}
+
+void scatterIntoZeros(Script& s, int64_t scale) {
+    const ValueRef zeros = s.op("full", {Shape{30 * scale, 50}, 0.0, Float});
+    s.output(s.op("scatter", {zeros, positionsBelow(s, 50, {30 * scale, 1}), s.tensor(Float, {30 * scale, 1}), 1}));
+}
+
+void addToRows(Script& s, int64_t scale, int rows) {
+    const ValueRef totals = s.tensor(BFloat16, {rows, 1});
+    const ValueRef index = positionsBelow(s, rows, {2000 * scale});
+    s.output(s.op("index_put_accumulate", {totals, index, s.tensor(BFloat16, {2000 * scale, 1})}));
+}
+
+void topOfLastToken(Script& s, int64_t scale) {
+    const int64_t words = 2048 * scale;
+    const ValueRef last = s.op("slice", {s.tensor(Float, {2, 3, words}), {0, 2, 0}, {2, 3, words}});
+    const ValueRef values = s.op("topk", {last, 200, 2});
+    s.output(values);
+    s.output({values.id + 1});
+}
+
+void centreAndUpdateMean(Script& s, int64_t scale) {
+    const Shape shape = {512 * scale, 64};
+    const ValueRef x = s.tensor(Float, shape);
+    const ValueRef running = s.tensor(Float, {64});
+    const ValueRef total = s.op("sum", {x, {0}});
+    s.overwrite(running, s.op("add", {running, total}));
+    s.output(s.op("sub", {x, s.op("broadcast_in_dim", {total, shape, {1}})}));
+}
+
+void sumUpsampledGradient(Script& s, int64_t scale) {
+    const ValueRef blocks = s.op("reshape", {s.tensor(Float, {scale, 6, 16, 16}), Shape{scale, 6, 8, 2, 8, 2}});
+    const ValueRef gradient = s.op("sum", {s.op("sum", {blocks, {5}}), {3}});
+    s.output(gradient);
+    s.output(s.op("sum", {s.op("mul", {gradient, s.tensor(Float, {scale, 6, 8, 8})}), {0, 2, 3}}));
+}
+
+void sumGroupedHeadsAndSwapHalves(Script& s, int64_t scale) {
+    const ValueRef sum = s.op("sum", {s.tensor(Float, {8 * scale, 4, 16}), {1}});
+    const ValueRef low = s.op("slice", {sum, {0, 0}, {8 * scale, 8}});
+    const ValueRef high = s.op("slice", {sum, {0, 8}, {8 * scale, 16}});
+    s.output(s.op("sub", {s.op("pad", {high, {0, 8}}), s.op("pad", {low, {8, 0}})}));
+}
+
+void normaliseTinyMatrices(Script& s, int64_t scale) {
+    ValueRef m = s.op("exp", {s.tensor(Float, {300 * scale, 3, 3})});
+    for (int round = 0; round < 8; ++round)
+        m = s.op("div", {m, s.op("sum", {m, {2 - round % 2}, true})});
+    s.output(m);
+}
+
+/// The angles are transposed, and are too costly to compute again for every element.
+void rotateByTable(Script& s, int64_t scale) {
+    const Shape shape = {16 * scale, 256, 16};
+    const ValueRef angles = s.op("permute", {s.tensor(Float, {16, 256}), {1, 0}});
+    const ValueRef table = s.op("mul", {s.op("tan", {angles}), s.op("lgamma", {angles})});
+    s.output(s.op("mul", {s.tensor(Float, shape), s.op("broadcast_in_dim", {table, shape, {1, 2}})}));
+}
+
+void sumPaddedRows(Script& s, int64_t scale) {
+    const ValueRef padded = s.op("pad", {s.tensor(Float, {20 * scale, 13, 64}), {0, 0, 2, 1}});
+    s.output(s.op("sum", {s.op("add", {padded, s.tensor(Float, {20 * scale, 16, 64})}), {0, 1}}));
+}
+
+const std::vector<GoodPlan> goodPlans = {
+    {"a scatter in place", 1, 1, updateCache},
+    {"a scatter in place whose result is read", 2, 10, updateCacheAndSumIt},
+    {"a scatter that reads the input that it replaces", 3, 2.1, updateCacheFromItself},
+    {"a scatter into a new tensor", 2, 1.1, scatterIntoZeros},
+    {"a scatter-add to four rows", 2, 1.01, [](Script& s, int64_t scale) { addToRows(s, scale, 4); }},
+    {"a scatter-add to twenty rows", 3, 2.7, [](Script& s, int64_t scale) { addToRows(s, scale, 20); }},
+    {"a long top-k of a slice", 4, 1.1, topOfLastToken},
+    {"running statistics", 3, 1.6, centreAndUpdateMean},
+    {"sums over 2 before a channel's sum", 1, 1, sumUpsampledGradient},
+    {"a sum over grouped heads whose halves swap", 1, 1, sumGroupedHeadsAndSwapHalves},
+    {"alternating sums of tiny matrices", 1, 1, normaliseTinyMatrices},
+    {"a table that is read again and again", 2, 1.01, rotateByTable},
+    {"a pad before a column sum", 2, 1, sumPaddedRows},
+};
+
+TEST(GoodPlans, HaveFewLaunchesAndMoveFewBytes) {
+    for (const GoodPlan& example : goodPlans) {
+        SCOPED_TRACE(example.name);
+        const Plan plan = planOf(caseOf(example, 64));
+        int64_t bytes = 0;
+        for (const SegmentReport& segment : plan.segments)
+            bytes += segment.bytes;
+        EXPECT_LE(plan.steps.size(), example.launches);
+        EXPECT_LE(bytes, example.maxTraffic * plan.compulsoryBytes);
+    }
+}
+
+TEST(GoodPlans, AScatterInPlaceCountsOnlyTheElementsThatItWrites) {
+    EXPECT_EQ(planOf(caseOf(goodPlans[0], 64)).compulsoryBytes, 3 * 8 + 2 * 3 * 8 * 2);
+}
+
+TEST(GoodPlans, ATemporaryIsLaidOutForTheKernelThatReadsItMost) {
+    Script script;
+    rotateByTable(script, 64);
+    const Plan plan = planOf(script.source);
+    ASSERT_EQ(plan.cuts.size(), 1);
+    EXPECT_EQ(plan.locations.at(plan.cuts[0].values[0]).strides, (Shape{16, 1}));
+}
+
+class GoodPlanValues : public DeviceTest {};
+
+TEST_P(GoodPlanValues, AreRight) {
+    std::vector<Case> sources;
+    sources.reserve(goodPlans.size());
+    for (const GoodPlan& example : goodPlans)
+        sources.push_back(caseOf(example, GetParam() == Backend::Gpu ? 64 : 1));
+    auto example = goodPlans.begin();
+    for (Execution& execution : prepare(device(), sources, {false})) {
+        SCOPED_TRACE(example++->name);
+        EXPECT_LE(execution.check().verdict, Verdict::Rounding);
+    }
+}
+
+FUSELENS_ON_EVERY_DEVICE(GoodPlanValues);
+
+} // namespace
+} // namespace fuselens
