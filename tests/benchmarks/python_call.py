@@ -40,6 +40,13 @@ def measure(count):
     )
 
 
+def measure_small(name, body):
+    x, index = torch.randn(64, 256, device="cuda"), torch.arange(64, device="cuda")
+    with FusionDefinition() as fd:
+        fd.add_output(body(fd.ops, fd.from_pytorch(x), fd.from_pytorch(index)))
+    print(f"{name}: Fuselens {microseconds(lambda: fd.execute([x, index])):.1f} us")
+
+
 def layers(ops, x, *weights):
     """As in samples/benchmarks/linear_relu_30.py, for either `fd.ops` or PyTorch."""
     outputs = []
@@ -113,6 +120,9 @@ def measure_new_batches(body, count, rows=2048, columns=1024):
 
 measure(2)
 measure(128)
+measure_small("a gather", lambda ops, x, index: ops.index_select(x, index, 0))
+measure_small("random numbers", lambda ops, x, _: x * ops.rand_like(x))
+measure_small("two kernels with an intermediate", lambda ops, x, _: ops.neg(ops.segment_set(-x)))
 measure_layers()
 measure_new_batches(layer_norm, 2)
 measure_new_batches(layer_norm_backward, 5)

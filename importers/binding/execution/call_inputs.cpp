@@ -80,7 +80,7 @@ void CallInputs::add(const TorchBridge& torch, PyObject* value) {
     const bool declaredOnHost = m_count < m_declaredOnHost.size() && m_declaredOnHost[m_count];
     if (description.sizes.empty() && (declaredOnHost || (m_onGpu && place.device == hostDevice)))
         return addScalar(hostValue());
-    if (torch.isLazilyNegated(value))
+    if (torch.isLazilyNegated(value, description))
         throw Error(ErrorKind::BadInput,
                     fmt::format("input {} is a lazily negated tensor: pass its resolve_neg() instead", m_count));
     if (m_onGpu ? place.device < 0 : place.device != hostDevice)
