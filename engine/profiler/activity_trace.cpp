@@ -48,7 +48,7 @@ void check(CUptiResult result) {
                             name, cupti().library.path()));
 }
 
-/// CUPTI's callbacks take no argument of ours, and may come on a thread of its own.
+/// This is global and locked, because CUPTI's callbacks take no user data and may run on CUPTI's own thread.
 struct Inbox {
     std::mutex mutex;
     std::vector<Activity> activities;
@@ -75,10 +75,10 @@ void deliver(const CUpti_Activity* record) {
     }
 }
 
-void CUPTIAPI lendBuffer(uint8_t** buffer, size_t* bytes, size_t* mostRecords) {
+void CUPTIAPI lendBuffer(uint8_t** buffer, size_t* bytes, size_t* maxRecords) {
     *buffer = static_cast<uint8_t*>(std::calloc(bufferBytes, 1));
     *bytes = *buffer ? bufferBytes : 0;
-    *mostRecords = 0;
+    *maxRecords = 0;
 }
 
 void CUPTIAPI readBuffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t validBytes) {
@@ -89,7 +89,7 @@ void CUPTIAPI readBuffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t va
     std::free(buffer);
 }
 
-/// Merely disabling the records would leave CUPTI's hooks in every later launch.
+/// Finalises CUPTI. If the activities were only disabled, its hooks would slow every later launch.
 void detach() {
     driver().cuCtxSynchronize();
     for (const CUpti_ActivityKind kind : kinds)
@@ -128,10 +128,9 @@ std::vector<Activity> ActivityTrace::take() {
     const auto isUntimed = [](const Activity& activity) {
         return activity.startNs == 0 || activity.endNs < activity.startNs;
     };
-    if (dropped > 0 || std::any_of(activities.begin(), activities.end(), isUntimed))
+    if (dropped > 0 || std::ranges::any_of(activities, isUntimed))
         throw Error(ErrorKind::Internal, "CUPTI lost some of its records, so the time would be too low");
-    std::stable_sort(activities.begin(), activities.end(),
-                     [](const Activity& a, const Activity& b) { return a.startNs < b.startNs; });
+    std::ranges::stable_sort(activities, {}, &Activity::startNs);
     return activities;
 }
 

@@ -1,5 +1,5 @@
-// What ran on the GPU and for how long, from CUPTI's activity records.
-// CUPTI serves one client in a process: no two traces may exist at once, nor one beside torch.profiler or Nsight.
+// Reads what ran on the GPU, and for how long, from CUPTI's activity records.
+// CUPTI serves one client in a process, so a trace cannot coexist with another trace, torch.profiler or Nsight.
 #pragma once
 
 #include "engine/runtime/device.h"
@@ -7,7 +7,7 @@
 namespace fuselens {
 
 struct Activity {
-    std::string name; ///< A kernel's, demangled; or "memset" or "memcpy".
+    std::string name; ///< It is a kernel's demangled name, "memset" or "memcpy".
     uint64_t startNs = 0;
     uint64_t endNs = 0;
 };
@@ -15,7 +15,7 @@ struct Activity {
 /// Records the work of every library in the process. Launches cost the host more while it lives.
 class ActivityTrace {
 public:
-    /// Throws ErrorKind::Missing where CUPTI is absent or refuses.
+    /// Throws ErrorKind::Missing where CUPTI is absent, or cannot attach.
     explicit ActivityTrace(Device& device);
     ActivityTrace(const ActivityTrace&) = delete;
     ActivityTrace& operator=(const ActivityTrace&) = delete;
@@ -24,7 +24,7 @@ public:
     /// Waits for the GPU, and gives what has run since the last call, in the order in which it started.
     std::vector<Activity> take();
 
-    /// CUPTI's API version, as in "130001".
+    /// Returns CUPTI's API version, as in "130001".
     static std::string version();
 
 private:

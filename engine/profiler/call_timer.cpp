@@ -6,9 +6,10 @@
 namespace fuselens {
 namespace {
 
-/// Enough that a long Plan's recording, which is made in one of the first calls, cannot be the median.
-constexpr size_t fewestCalls = 11;
-constexpr size_t mostCalls = 201;
+/// One of the first calls records a long Plan as a CUDA graph. With this many calls, that one cannot be the median.
+constexpr size_t minCalls = 11;
+/// More calls steady the median, until they have taken budgetUs.
+constexpr size_t maxCalls = 201;
 constexpr double budgetUs = 100e3;
 
 } // namespace
@@ -17,7 +18,7 @@ std::map<std::string, double> timeWarmCalls(Device& device, const std::vector<Ca
     std::vector<std::vector<double>> samples(phases.size());
     Stopwatch total;
     double spentUs = 0;
-    for (size_t call = 0; call < (spentUs < budgetUs ? mostCalls : fewestCalls); ++call) {
+    for (size_t call = 0; call < (spentUs < budgetUs ? maxCalls : minCalls); ++call) {
         // With a full queue, a launch would wait for the GPU.
         device.synchronize();
         for (size_t i = 0; i < phases.size(); ++i) {

@@ -1,4 +1,4 @@
-// What a warm call costs the host. No ActivityTrace may be alive, since CUPTI slows every launch.
+// Measures the host's time for a warm call. No ActivityTrace may be alive, since CUPTI slows every launch.
 #pragma once
 
 #include "engine/runtime/device.h"
@@ -10,7 +10,7 @@ struct CallPhase {
     std::function<void()> work;
 };
 
-/// The median microseconds of each phase of a call, which do not include waiting for the Device.
+/// Returns the median microseconds of each phase of a call. Waiting for the Device is not included.
 std::map<std::string, double> timeWarmCalls(Device& device, const std::vector<CallPhase>& phases);
 
 } // namespace fuselens

@@ -7,16 +7,15 @@
 namespace fuselens {
 namespace {
 
-/// Untimed executions, in which a peer may compile and tune and its allocator settles.
+/// These executions are not timed, so that a peer can compile and tune, and its allocator can fill its cache.
 constexpr int warmUps = 3;
-/// Some milliseconds of work, for a GPU that sat idle during a compile to raise its clocks.
+/// These take some milliseconds, in which a GPU that was idle during the compile raises its clocks.
 constexpr int warmingFlushes = 100;
 
 using Execution = std::vector<const Activity*>;
 
 bool ranTheSame(const Execution& a, const Execution& b) {
-    return std::equal(a.begin(), a.end(), b.begin(), b.end(),
-                      [](const Activity* x, const Activity* y) { return x->name == y->name; });
+    return std::ranges::equal(a, b, {}, &Activity::name, &Activity::name);
 }
 
 } // namespace
@@ -29,8 +28,8 @@ Timing timingOf(std::span<const Activity> activities) {
         else if (!executions.empty())
             executions.back().push_back(&activity);
     }
-    const bool regular = std::all_of(executions.begin(), executions.end(),
-                                     [&](const Execution& execution) { return ranTheSame(execution, executions[0]); });
+    const bool regular = std::ranges::all_of(
+        executions, [&](const Execution& execution) { return ranTheSame(execution, executions[0]); });
 
     Timing timing{.samplesUs = std::vector<double>(executions.size())};
     std::map<std::string_view, size_t> placeByName;
@@ -64,7 +63,7 @@ Timing KernelTimer::time(const std::function<void()>& execute) {
 }
 
 Timing KernelTimer::time(Executor& executor, const Plan& plan) {
-    // Launch by launch, as the peers are run: a replayed graph may turn a memset into a kernel.
+    // The steps are launched one by one, as the peers' are. A CUDA graph could turn a memset into a kernel.
     Timing timing = time([&] {
         for (int step = 0; step < plan.steps.size(); ++step)
             executor.runStep(step);

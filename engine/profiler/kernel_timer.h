@@ -1,9 +1,9 @@
-// Kernel time: the sum of the durations of one execution's kernels, memsets and memcpys, with L2 flushed before it.
+// Kernel time is the total duration of one execution's kernels, memsets and memcpys, with L2 flushed beforehand.
 // Fuselens, the copy and the peers are all timed by this one piece of code.
 #pragma once
 
 #include "engine/profiler/activity_trace.h"
-#include "engine/profiler/yardsticks.h"
+#include "engine/profiler/flush_and_copy.h"
 #include "engine/runtime/executor.h"
 
 namespace fuselens {
@@ -15,7 +15,7 @@ public:
 
     /// `execute` starts one execution, on the Device's stream.
     Timing time(const std::function<void()>& execute);
-    /// The same for an Executor whose arguments are set, with each activity given its segment.
+    /// Times an Executor whose arguments are set, and attributes each activity to its segment.
     Timing time(Executor& executor, const Plan& plan);
 
 private:
@@ -24,8 +24,8 @@ private:
     int m_samples;
 };
 
-/// Each flush in `activities` opens an execution. When these all ran the same list, the Timing's activities are that
-/// list; otherwise there is one for each name.
+/// Each flush in `activities` starts an execution. If all executions launched the same sequence, the Timing has one
+/// activity for each launch. Otherwise it has one for each distinct name.
 Timing timingOf(std::span<const Activity> activities);
 
 } // namespace fuselens

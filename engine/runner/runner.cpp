@@ -49,7 +49,7 @@ Target targetFor(const Request& request, const Device* device) {
 void Runner::answer(const Request& request, const std::function<void(const Message&)>& send) {
     refuseBadOptions(request);
     if (!request.useCache || !m_cacheIsOn)
-        m_compiler.reset(request.useCache ? KernelCompiler::defaultCacheFolder() : "");
+        m_compiler = KernelCompiler(request.useCache ? KernelCompiler::defaultCacheFolder() : "");
     m_cacheIsOn = request.useCache;
 
     RequestState state{request, send, m_compiler, m_peers, request.against};

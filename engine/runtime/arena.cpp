@@ -10,7 +10,7 @@ constexpr int64_t alignment = 256;
 /// An allocator that takes the smallest gap that fits, and joins neighbouring gaps.
 class Arena {
 public:
-    int64_t take(int64_t bytes) {
+    int64_t allocate(int64_t bytes) {
         const auto fit = m_bySize.lower_bound({bytes, 0});
         if (fit == m_bySize.end()) {
             m_end += bytes;
@@ -24,7 +24,7 @@ public:
         return offset;
     }
 
-    void giveBack(int64_t offset, int64_t bytes) {
+    void release(int64_t offset, int64_t bytes) {
         if (m_byOffset.contains(offset + bytes))
             bytes += removeGap(offset + bytes);
         if (const auto after = m_byOffset.lower_bound(offset); after != m_byOffset.begin()) {
@@ -95,18 +95,18 @@ ArenaLayout layOutArena(const Plan& plan) {
     for (const std::set<int>& buffers : used) {
         for (const int buffer : buffers) {
             if (!placed[buffer])
-                offsets[buffer] = arena.take(sizeOf(buffer));
+                offsets[buffer] = arena.allocate(sizeOf(buffer));
             placed[buffer] = true;
         }
         for (const int buffer : buffers) {
             if (--usesLeft[buffer] == 0)
-                arena.giveBack(offsets[buffer], sizeOf(buffer));
+                arena.release(offsets[buffer], sizeOf(buffer));
         }
     }
     Arena counters;
     for (int buffer = 0; buffer < std::ssize(plan.buffers); ++buffer)
         if (plan.buffers[buffer].role == Buffer::Role::Counters)
-            offsets[buffer] = counters.take(sizeOf(buffer));
+            offsets[buffer] = counters.allocate(sizeOf(buffer));
     return {std::move(offsets), arena.peak(), counters.peak()};
 }
 

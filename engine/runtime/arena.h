@@ -1,4 +1,4 @@
-// Places a Plan's scratch buffers in one allocation. Two share memory only when no step lies in both their lifetimes.
+// Places a Plan's scratch buffers in one allocation. Two buffers share memory only if their lifetimes do not overlap.
 // Counters are placed apart from them, because counters must start as zeros.
 #pragma once
 
@@ -7,8 +7,8 @@
 namespace fuselens {
 
 struct ArenaLayout {
-    std::vector<int64_t> offsets; ///< For each of the Plan's buffers, within the scratch memory or the counters.
-    int64_t bytes = 0;            ///< Of the scratch memory. Like the next, it is a multiple of 256.
+    std::vector<int64_t> offsets; ///< Each buffer's offset within the scratch memory, or within the counters.
+    int64_t bytes = 0;            ///< The size of the scratch memory. Both sizes are multiples of 256.
     int64_t counterBytes = 0;
 };
 

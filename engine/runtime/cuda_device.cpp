@@ -41,7 +41,7 @@ public:
     GraphRecording(const GraphRecording&) = delete;
     GraphRecording& operator=(const GraphRecording&) = delete;
     ~GraphRecording() override {
-        const OutsideCapture outside; // Python's garbage collector can bring this about at any time.
+        const OutsideCapture outside; // Python's garbage collector can free a fusion during a capture.
         driver().cuGraphExecDestroy(m_graph);
     }
 
@@ -63,7 +63,7 @@ struct CudaDevice::State {
     CUstream stream = nullptr;
     std::unordered_map<std::string, Module> modules; ///< By source.
     std::set<ConfiguredKernel> kernels;
-    std::unique_ptr<MatmulLibrary> matmul;
+    std::optional<MatmulLibrary> matmul{std::in_place};             ///< It is reset while the context still exists.
     std::unordered_map<unsigned long long, DevicePointer> counters; ///< By the stream's id, which is never reused.
     IndexFault* indexFault = nullptr;                               ///< In pinned memory, which kernels can write.
 };
@@ -104,7 +104,7 @@ CudaDevice::CudaDevice(KernelCompiler& compiler, int ordinal)
     api.check(api.cuDeviceGet(&m_state->device, ordinal), "open the GPU");
     if (const CUresult result = api.cuDevicePrimaryCtxRetain(&m_state->context, m_state->device);
         result != CUDA_SUCCESS)
-        throw Error(ErrorKind::Missing, "the GPU cannot be used just now: " + api.describe(result));
+        throw Error(ErrorKind::Missing, "the GPU is not available: " + api.describe(result));
     makeCurrent();
 }
 
@@ -235,7 +235,7 @@ std::vector<KernelHandle> CudaDevice::load(std::span<const KernelReport* const> 
 
 void CudaDevice::launch(KernelHandle kernel, std::span<const uint64_t> parameters, int64_t blocks) {
     const auto& [name, function, grid, block, sharedBytes] = *static_cast<const ConfiguredKernel*>(kernel);
-    // Parameters of 8 bytes each already lie as the kernel expects them, so the driver can take them in one piece.
+    // Every parameter takes 8 bytes, so the array already has the layout of the kernel's parameter buffer.
     size_t bytes = parameters.size_bytes();
     std::array<void*, 5> packed = {CU_LAUNCH_PARAM_BUFFER_POINTER, const_cast<uint64_t*>(parameters.data()),
                                    CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, CU_LAUNCH_PARAM_END};
@@ -248,13 +248,11 @@ void CudaDevice::launch(KernelHandle kernel, std::span<const uint64_t> parameter
 
 void CudaDevice::multiply(const MatmulCall& call, std::span<const DevicePointer> buffers, DevicePointer workspace) {
     const OutsideCapture outside; // cuBLASLt allocates, and loads kernels, when it first needs them.
-    if (!m_state->matmul)
-        m_state->matmul = std::make_unique<MatmulLibrary>();
     m_state->matmul->multiply(call, buffers, workspace, m_state->stream);
 }
 
 int64_t CudaDevice::workspaceBytes() const {
-    return MatmulLibrary::workspaceBytes;
+    return gpu::workspaceBytes;
 }
 
 void CudaDevice::synchronize() {
@@ -273,7 +271,7 @@ std::unique_ptr<Recording> CudaDevice::record(const std::function<void()>& work)
         if (captured)
             work();
     } catch (const Error&) {
-        // The caller goes on to launch the same work itself, and meets any real error there.
+        // The caller then launches the same work without a graph, and any real error recurs there.
         captured = false;
     }
     m_state->stream = own;

@@ -6,7 +6,7 @@
 
 namespace fuselens {
 
-/// Why no GPU can be used here; nothing when one can.
+/// Returns the reason why no GPU can be used here, or nothing when one can.
 std::optional<std::string> whyNoGpu();
 
 /// A point in a stream that the host can wait for. It belongs to the context that was current when it was made.
@@ -35,14 +35,13 @@ public:
 
     /// Call this on another thread, or after other code has changed the current device.
     void makeCurrent();
-    /// The CUstream for all later work. At first it is null: the legacy default stream, which is also PyTorch's
-    /// default.
+    /// Sets the CUstream for all later work. It starts as the legacy default stream, which is also PyTorch's default.
     void setStream(void* stream);
     /// Waits for the work on the stream, unless that is being captured.
     void waitForStream();
-    /// "NVIDIA H100 80GB HBM3"
+    /// Returns a name such as "NVIDIA H100 80GB HBM3".
     std::string name() const;
-    /// The newest CUDA version that the driver supports, as in "13.0".
+    /// Returns the newest CUDA version that the driver supports, as in "13.0".
     std::string driverVersion() const;
 
     const Target& target() const override;

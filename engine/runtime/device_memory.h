@@ -1,4 +1,4 @@
-// The owner of one allocation on a Device, which must outlive it.
+// Owns one allocation on a Device. The Device must outlive it.
 #pragma once
 
 #include "engine/runtime/device.h"

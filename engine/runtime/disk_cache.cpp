@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Entries are spread by the first digit of their names, and each shard is bounded alone, so a store scans only one.
+/// Entries are sharded by the first digit of their names. Each shard has its own size limit, so a store scans only one.
 constexpr int shardCount = 16;
 constexpr size_t digestLength = 16;
 
@@ -40,7 +40,7 @@ bool hasOtherVariant(const fs::path& entry) {
                        [&](const fs::path& file) { return file.filename().string().starts_with(subject); });
 }
 
-/// Files that a killed writer left behind count too, and so age out.
+/// Removes the oldest files of a shard until it fits. Drafts that a killed writer left behind are removed in turn too.
 void trim(const fs::path& shard, int64_t limitBytes) {
     struct File {
         std::pair<int64_t, int64_t> usedAt;

@@ -1,6 +1,6 @@
 // A bounded cache of byte strings in a folder, which any number of processes may share without locks.
 // An entry appears by an atomic rename and holds its whole key and a checksum, so a reader gets the right value or
-// none. Trouble with the disk only ever costs a miss.
+// none. A disk error only causes a cache miss.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,7 @@ namespace fuselens {
 
 class DiskCache {
 public:
-    /// A source, say, and the settings that it was compiled with.
+    /// For a kernel, the subject is its source, and the variant is the compiler's settings.
     struct Key {
         std::string_view subject;
         std::string_view variant;
@@ -24,11 +24,11 @@ public:
         Miss miss = Miss::Absent; ///< Why there is no value.
     };
 
-    /// The entries used longest ago are removed to keep within `limitBytes`.
+    /// The least recently used entries are removed to stay within `limitBytes`.
     DiskCache(std::string folder, int64_t limitBytes) : m_folder(std::move(folder)), m_limitBytes(limitBytes) {}
 
     Lookup find(Key key) const;
-    /// False when it was not stored: the folder cannot be written, or the entry is over a sixteenth of the limit.
+    /// Returns false if the folder cannot be written, or the entry is larger than a sixteenth of the limit.
     bool store(Key key, std::string_view value) const;
 
 private:
@@ -38,9 +38,9 @@ private:
     int64_t m_limitBytes;
 };
 
-/// Appends a string with its length, so that several can be told apart again.
+/// Appends a string with its length, so that a record of several can be split again.
 void appendField(std::string& record, std::string_view field);
-/// Takes the first such string off `record`; nothing when it is cut short.
+/// Removes the first such string from `record` and returns it. Returns nothing if the record is truncated.
 std::optional<std::string_view> takeField(std::string_view& record);
 
 } // namespace fuselens

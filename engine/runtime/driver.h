@@ -56,11 +56,11 @@ struct Driver {
     void check(CUresult result, std::string_view action) const;
 };
 
-/// Loaded and initialised on the first call. Throws ErrorKind::Missing where there is no driver or no GPU.
+/// Loads and initialises the driver on the first call. Throws ErrorKind::Missing where there is no driver or no GPU.
 const Driver& driver();
 
-/// While any thread captures a CUDA graph, the driver by default answers a call that allocates, frees or waits by
-/// failing that capture. This lets the calling thread make such calls, on things that no capture holds.
+/// By default, a call that allocates, frees or waits invalidates any CUDA graph capture that is in progress. While this
+/// object lives, the calling thread may make such calls on resources that no capture uses.
 class OutsideCapture {
 public:
     OutsideCapture() { driver().cuThreadExchangeStreamCaptureMode(&m_mode); }

@@ -1,5 +1,6 @@
 #include "engine/runtime/executor.h"
 
+#include "engine/ir/rounding.h"
 #include "engine/platform/error.h"
 
 #include <algorithm>
@@ -14,20 +15,9 @@ constexpr int callsBeforeRecording = 3;
 /// A caching allocator soon cycles through a few sets of addresses; each needs a recording of its own.
 constexpr size_t recordingsKept = 4;
 
-template <class T>
-T realPartOf(const Scalar& scalar) {
-    if (const auto* complex = std::get_if<std::complex<double>>(&scalar))
-        return static_cast<T>(complex->real());
-    if (const auto* real = std::get_if<double>(&scalar))
-        return static_cast<T>(*real);
-    if (const auto* integer = std::get_if<int64_t>(&scalar))
-        return static_cast<T>(*integer);
-    return std::get<bool>(scalar);
-}
-
 } // namespace
 
-/// Recordings of the Plan, each for one set of addresses and scalars that keeps coming back.
+/// Holds CUDA graphs of the Plan. Each is recorded for one set of addresses and scalars, once that set has recurred.
 class Executor::Replays {
 public:
     explicit Replays(size_t valueCount) {
@@ -35,7 +25,7 @@ public:
             entry.values.resize(valueCount);
     }
 
-    /// False when the caller must launch the steps itself.
+    /// Returns false when the caller must launch the steps itself.
     bool replay(Executor& executor) {
         // A caller who is capturing a graph of their own needs the launches themselves.
         if (executor.m_device.isCapturing())
@@ -176,8 +166,8 @@ uint64_t Executor::bitsOf(const Parameter& parameter, std::span<const CallArgume
     using Source = Parameter::Source;
     switch (parameter.source) {
     case Source::Buffer: return m_values[parameter.index];
-    case Source::Integer: return realPartOf<int64_t>(arguments[parameter.index].scalar);
-    case Source::Real: return std::bit_cast<uint64_t>(realPartOf<double>(arguments[parameter.index].scalar));
+    case Source::Integer: return integerOf(arguments[parameter.index].scalar);
+    case Source::Real: return std::bit_cast<uint64_t>(realOf(arguments[parameter.index].scalar));
     case Source::Imaginary: {
         const auto* complex = std::get_if<std::complex<double>>(&arguments[parameter.index].scalar);
         return std::bit_cast<uint64_t>(complex ? complex->imag() : 0.0);
@@ -206,7 +196,7 @@ void Executor::setArguments(std::span<const CallArgument> arguments, GeneratorSt
     }
     for (size_t i = 0; i < m_scalars.size(); ++i)
         m_values[m_plan.buffers.size() + i] = bitsOf(m_scalars[i], arguments, generator);
-    // A recording holds its grids, which may depend on the batch though no parameter does.
+    // A recording fixes the grids, which may depend on the batch size even where no parameter does.
     m_values.back() = m_batch;
 }
 

@@ -13,7 +13,7 @@ struct CallArgument {
     Scalar scalar;
 };
 
-/// Where a call's random numbers start. It uses the offsets from `offset` to `offset + Graph::generatorDraws`.
+/// The Philox state at which a call's random numbers start. The call uses Graph::generatorDraws() offsets.
 struct GeneratorState {
     uint64_t seed = 0;
     uint64_t offset = 0;
@@ -41,16 +41,16 @@ public:
     Executor& operator=(const Executor&) = delete;
     ~Executor();
 
-    /// The Plan's buffers whose role is Output, ascending.
+    /// Lists the Plan's buffers whose role is Output, in ascending order.
     const std::vector<int>& outputBuffers() const { return m_outputBuffers; }
 
     /// Sets the batch size of the calls that follow. The Plan must have an open batch.
     void setBatch(int64_t size);
 
-    /// The memory that a call needs for intermediates, partial results, counters and cuBLASLt's workspace.
+    /// A call needs this much memory for intermediates, partial results, counters and cuBLASLt's workspace.
     int64_t scratchBytes() const { return m_arena.bytes + m_arena.counterBytes + m_workspaceBytes; }
-    /// Lends the next call scratchBytes() that are aligned to 256 bytes and may hold anything. It belongs to that call,
-    /// on the same stream. Work that follows the call may use the memory for something else.
+    /// Lends the next call scratchBytes() of memory, aligned to 256 bytes and with any contents. The Device's stream
+    /// must not change before that call. Later work on that stream may use the memory for something else.
     void lendScratch(DevicePointer memory);
 
     /// Whether a kernel takes indices from a tensor, and so may report an IndexFault to the Device.
@@ -62,18 +62,18 @@ public:
     void run(std::span<const CallArgument> arguments, GeneratorState generator = {},
              std::span<const DevicePointer> outputs = {});
 
-    /// run() is setArguments(), then launch(); or, for callers that look at the steps one by one, each runStep().
+    /// run() is setArguments() followed by launch(). A caller who times each step calls runStep() instead of launch().
     void setArguments(std::span<const CallArgument> arguments, GeneratorState generator = {},
                       std::span<const DevicePointer> outputs = {});
     void launch();
     void runStep(int step);
 
-    /// Where a buffer began, and where a tensor's first element was, in the latest call.
+    /// These give the address that a buffer, or a tensor's first element, had in the latest call.
     DevicePointer addressOf(int buffer) const { return m_values[buffer]; }
     DevicePointer addressOf(const TensorRef& tensor) const;
 
 private:
-    /// A step with its kernel loaded, and for each parameter its place in m_values.
+    /// `parameters` holds the position in m_values of each of the kernel's parameters.
     struct LoadedStep {
         KernelHandle kernel = nullptr;
         std::vector<int> parameters;

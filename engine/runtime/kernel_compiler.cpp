@@ -1,18 +1,16 @@
 #include "engine/runtime/kernel_compiler.h"
 
-#include "engine/runtime/disk_cache.h"
 #include "engine/runtime/nvrtc.h"
 
 #include <atomic>
 #include <functional>
 #include <thread>
-#include <unordered_map>
 #include <unordered_set>
 
 namespace fuselens {
 namespace {
 
-/// A kernel's entry is some tens of kilobytes, so each of these holds thousands.
+/// A kernel's entry takes some tens of kilobytes, so each cache holds thousands of kernels.
 constexpr int64_t diskBytes = 512 << 20;
 constexpr int64_t memoryBytes = 128 << 20;
 
@@ -27,7 +25,7 @@ std::string encode(const CompiledKernel& kernel) {
     return record;
 }
 
-/// The cache has checked the record, and its key names this layout.
+/// The record needs no validation: the cache has verified its checksum, and its key names this layout.
 CompiledKernel decode(std::string_view record) {
     const auto next = [&] { return std::string(takeField(record).value()); };
     return {next(), next(), std::stoi(next()), std::stoll(next())};
@@ -71,7 +69,7 @@ void forEachInParallel(size_t count, const std::function<void(size_t)>& work) {
 struct Job {
     const KernelReport* kernel = nullptr;
     Result result;
-    const char* missReason = nullptr; ///< Null after a hit on disk.
+    const char* missReason = nullptr; ///< It is null after a hit in the disk cache.
 };
 
 void fetchOrCompile(Job& job, int arch, const std::optional<DiskCache>& disk, const std::string& settings) {
@@ -92,26 +90,13 @@ void fetchOrCompile(Job& job, int arch, const std::optional<DiskCache>& disk, co
 
 } // namespace
 
-struct KernelCompiler::Caches {
-    std::optional<DiskCache> disk;
-    std::map<int, std::unordered_map<std::string, Result>> memory; ///< By architecture, then source.
-    int64_t bytesInMemory = 0;
-};
-
 KernelCompiler::KernelCompiler(const std::string& cacheFolder) {
-    reset(cacheFolder);
-}
-
-void KernelCompiler::reset(const std::string& cacheFolder) {
-    m_caches = std::make_unique<Caches>();
     if (!cacheFolder.empty())
-        m_caches->disk.emplace(cacheFolder, diskBytes);
+        m_disk.emplace(cacheFolder, diskBytes);
 }
-
-KernelCompiler::~KernelCompiler() = default;
 
 std::string KernelCompiler::defaultCacheFolder() {
-    // The XDG specification has relative paths ignored.
+    // The XDG specification says to ignore a relative path.
     if (const char* cache = std::getenv("XDG_CACHE_HOME"); cache && cache[0] == '/')
         return std::string(cache) + "/fuselens/kernels";
     if (const char* home = std::getenv("HOME"); home && home[0] == '/')
@@ -121,10 +106,12 @@ std::string KernelCompiler::defaultCacheFolder() {
 
 std::vector<Result> KernelCompiler::compile(std::span<const KernelReport* const> kernels, int arch,
                                             CompileReport* log) {
-    // Starting afresh costs only reads from disk, and spares every hit the bookkeeping of a finer policy.
-    if (m_caches->bytesInMemory > memoryBytes)
-        *m_caches = {.disk = m_caches->disk};
-    auto& memory = m_caches->memory[arch];
+    // Emptying the whole memory cache costs only some reads from disk, and saves tracking the use of each entry.
+    if (m_bytesInMemory > memoryBytes) {
+        m_memory.clear();
+        m_bytesInMemory = 0;
+    }
+    auto& memory = m_memory[arch];
     CompileReport unread;
     CompileReport& counts = log ? *log : unread;
 
@@ -140,11 +127,11 @@ std::vector<Result> KernelCompiler::compile(std::span<const KernelReport* const>
     }
     if (!jobs.empty()) {
         const std::string settings = nvrtcSettings(arch) + ", layout 1";
-        forEachInParallel(jobs.size(), [&](size_t i) { fetchOrCompile(jobs[i], arch, m_caches->disk, settings); });
+        forEachInParallel(jobs.size(), [&](size_t i) { fetchOrCompile(jobs[i], arch, m_disk, settings); });
     }
     for (const auto& [kernel, result, missReason] : jobs) {
         memory.emplace(kernel->source, result);
-        m_caches->bytesInMemory += kernel->source.size() + result->cubin.size() + result->ptx.size();
+        m_bytesInMemory += kernel->source.size() + result->cubin.size() + result->ptx.size();
         if (missReason)
             counts.misses.push_back({kernel->name, missReason});
         else

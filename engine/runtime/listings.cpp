@@ -28,9 +28,9 @@ bool addListings(std::vector<SegmentReport>& segments, int arch, KernelCompiler&
     for (SegmentReport& segment : segments) {
         for (KernelReport& kernel : segment.kernels) {
             const auto compiled = compiler.compile(std::array{static_cast<const KernelReport*>(&kernel)}, arch).front();
-            const auto [twin, isFirst] = listed.emplace(kernel.source, &kernel);
+            const auto [earlier, isFirst] = listed.emplace(kernel.source, &kernel);
             kernel.ptx = compiled->ptx;
-            kernel.sass = isFirst ? disassemble(compiled->cubin) : twin->second->sass;
+            kernel.sass = isFirst ? disassemble(compiled->cubin) : earlier->second->sass;
             complete = complete && !kernel.sass.empty();
         }
     }

@@ -1,26 +1,29 @@
-// Matrix products by cuBLASLt, in full precision: no TF32, and partial sums are never rounded to the result's type.
+// A Plan's MatmulCall as a call of cuBLASLt, which is loaded on first use.
 #pragma once
 
 #include "engine/runtime/device.h"
+#include "engine/runtime/shared_library.h"
+#include "resources/standalone/matmul.h"
 
 namespace fuselens {
 
-/// Chooses an algorithm once for each layout and alignment.
+/// Describes a tensor of sizes [batch, m, n] to cuBLASLt, whose matrices are column-major. To it, a row-major matrix is
+/// its own transpose. So it is asked for resultᵀ = rightᵀ × leftᵀ, which also puts the bias on its epilogue's axis.
+gpu::Matrix transposedMatrixOf(const TensorRef& tensor, DevicePointer address = 0);
+
+struct LoadedCublasLt {
+    SharedLibrary library = SharedLibrary::cuda("cublasLt", "nvidia-cublas");
+    FOR_EACH_CUBLASLT_FUNCTION(FUSELENS_IMPORT);
+};
+
 class MatmulLibrary {
 public:
-    /// NVIDIA recommends this much for Hopper; with less, some of the fastest kernels are not offered.
-    static constexpr int64_t workspaceBytes = 32 << 20;
-
     /// A context must be current. Throws ErrorKind::Missing where cuBLASLt is absent.
-    MatmulLibrary();
-    ~MatmulLibrary();
-
     void multiply(const MatmulCall& call, std::span<const DevicePointer> buffers, DevicePointer workspace,
                   void* stream);
 
 private:
-    struct State;
-    std::unique_ptr<State> m_state;
+    std::optional<gpu::Multiplier<LoadedCublasLt>> m_multiplier;
 };
 
 } // namespace fuselens

@@ -61,7 +61,7 @@ std::vector<std::string> optionsFor(int arch) {
     // Textures and the device run-time are not used, and their declarations take time to parse.
     if (version() >= std::pair(12, 4))
         options.emplace_back("--minimal");
-    // A hit in NVRTC's own cache gives no log, and so no registers.
+    // A hit in NVRTC's own cache prints no ptxas log, which is where the register count comes from.
     if (version() >= std::pair(12, 9))
         options.emplace_back("--no-cache");
     return options;
@@ -102,7 +102,7 @@ private:
     nvrtcProgram m_handle = nullptr;
 };
 
-/// The sum of the numbers that stand before `unit` in ptxas's log, as in "24 bytes spill stores".
+/// Adds up the numbers that precede `unit` in ptxas's log, as in "24 bytes spill stores".
 int64_t totalOf(const std::string& log, std::string_view unit) {
     int64_t total = 0;
     for (size_t end = log.find(unit); end != std::string::npos; end = log.find(unit, end + 1))
@@ -117,7 +117,7 @@ std::string nvrtcVersionText() {
 }
 
 std::string nvrtcSettings(int arch) {
-    // NVRTC does not tell its patch level, but the size of its file does.
+    // NVRTC does not report its patch level, so the size of its file stands in for that.
     struct stat file{};
     stat(nvrtc().library.path().c_str(), &file);
     std::string settings = fmt::format("NVRTC {} of {} bytes", nvrtcVersionText(), file.st_size);

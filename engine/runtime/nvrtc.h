@@ -1,17 +1,17 @@
-// One source through NVRTC, from any thread. These calls throw ErrorKind::Missing where NVRTC is absent.
+// Compiles one source with NVRTC. These calls are thread-safe, and throw ErrorKind::Missing if NVRTC is absent.
 #pragma once
 
 #include "engine/runtime/kernel_compiler.h"
 
 namespace fuselens {
 
-/// "13.0"
+/// Returns a version such as "13.0".
 std::string nvrtcVersionText();
 
-/// Everything but the source that decides what compileWithNvrtc() gives.
+/// Describes everything, apart from the source, that the result of compileWithNvrtc() depends on.
 std::string nvrtcSettings(int arch);
 
-/// A source that does not compile is an internal Error, with the compiler's log.
+/// Throws an internal Error with the compiler's log if the source does not compile.
 CompiledKernel compileWithNvrtc(const std::string& name, const std::string& source, int arch);
 
 } // namespace fuselens

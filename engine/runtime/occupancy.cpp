@@ -25,7 +25,7 @@ cudaOccDeviceProp propertiesOf(const Target& target) {
     return properties;
 }
 
-/// When the warps are all in use, nothing else is worth naming.
+/// Names what limits the occupancy. Once an SM holds as many warps as it can, the other limits do not matter.
 std::string limitOf(unsigned factors) {
     if (factors & OCC_LIMIT_WARPS)
         return "warps";

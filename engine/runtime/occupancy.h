@@ -1,4 +1,4 @@
-// How many blocks of a compiled kernel fit on a multiprocessor, by NVIDIA's own calculator. It needs no GPU.
+// Computes a compiled kernel's theoretical occupancy with NVIDIA's calculator. It needs no GPU.
 #pragma once
 
 #include "engine/plan/target.h"

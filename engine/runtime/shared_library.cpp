@@ -18,10 +18,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The CUDA versions whose interfaces agree in all that Fuselens calls, newest first.
+/// These CUDA versions, newest first, declare every function that Fuselens calls in the same way.
 constexpr std::array majorVersions = {13, 12};
 
-/// The paths under `root` that match `pattern`. The root is taken literally; an empty one has none.
+/// Lists the paths under `root` that match the glob `pattern`. The root is literal, and if empty has no match.
 std::vector<std::string> matches(const std::string& root, std::string_view pattern) {
     if (root.empty())
         return {};
@@ -41,26 +41,26 @@ std::string variable(const char* name) {
     return value ? value : "";
 }
 
-/// The prefix of the running program by the name it was started with: for Python, its environment, not its base.
+/// Returns the prefix of the running program without resolving links, which for Python is its virtual environment.
 std::string programPrefix() {
     return fs::path(reinterpret_cast<const char*>(getauxval(AT_EXECFN))).parent_path().parent_path();
 }
 
-/// The folders above the file that holds this code, be it a program or the Python extension, nearest first.
+/// Lists the folders above the program or Python extension that holds this code, nearest first.
 std::vector<std::string> foldersAboveFuselens() {
     Dl_info info{};
     link_map* module = nullptr;
     dladdr1(reinterpret_cast<void*>(&programPrefix), &info, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP);
     std::error_code ignored;
     fs::path folder = fs::canonical(module && *module->l_name ? module->l_name : "/proc/self/exe", ignored);
-    // Far enough to get from build/default/lib/fuselens/python/fuselens to the checkout.
+    // Seven levels lead from build/default/lib/fuselens/python/fuselens to the checkout.
     std::vector<std::string> folders(7);
     for (std::string& entry : folders)
         entry = folder = folder.parent_path();
     return folders;
 }
 
-/// Those above Fuselens include shared ones such as /tmp, where anyone could have left a library.
+/// The folders above Fuselens include shared ones such as /tmp, where anyone could have planted a library.
 bool isProjectFolder(const std::string& folder) {
     return !matches(folder, "{cmake/Cuda.cmake,libexec/fuselens}").empty() &&
            (fs::status(folder).permissions() & fs::perms::others_write) == fs::perms::none;
@@ -121,7 +121,7 @@ std::vector<std::string> cudaLibraryFolders() {
             folders.push_back(std::move(folder));
     };
     constexpr std::string_view wheels = "{,.local/}lib/python3*/{site,dist}-packages/nvidia/*/lib";
-    // A PyTorch that this process imports later is given whichever library has the name, so its own must come first.
+    // If this process imports PyTorch later, it gets whichever copy is already loaded. So its own come first.
     add(programPrefix(), wheels);
     for (const std::string& toolkit : toolkitFolders())
         add(toolkit, "{lib64,lib,extras/CUPTI/lib64}");
@@ -155,7 +155,7 @@ SharedLibrary SharedLibrary::cuda(std::string_view name, std::string_view wheel)
                                 "where it is, or run `pip install {}` in the active Python environment",
                                 name, wheel));
     const SharedLibrary library(handle);
-    // NVRTC opens its other half by bare name, which outside the system's path works only once that is loaded.
+    // NVRTC opens libnvrtc-builtins by bare name, which fails outside the system's path unless it is loaded already.
     for (const std::string& part :
          matches(fs::path(library.path()).parent_path(), fmt::format("lib{}-builtins.so.*", name)))
         open(part);

@@ -1,4 +1,4 @@
-// NVIDIA's libraries, found and loaded on first use, so that Fuselens starts and inspects on a machine that has none.
+// Finds and loads NVIDIA's libraries on first use, so that Fuselens can start and inspect on a machine without them.
 #pragma once
 
 #include <optional>
@@ -12,21 +12,21 @@ struct CudaVersion {
     int major = 0;
     int minor = 0;
 
-    /// "13.0"
+    /// Returns a version such as "13.0".
     std::string text() const;
 };
 
-/// The newest that the driver supports, found without starting it; nothing where there is no driver.
+/// Returns the newest version that the driver supports, without initialising it, or nothing if there is no driver.
 std::optional<CudaVersion> driverCudaVersion();
 
 /// A library stays loaded for the life of the process.
 class SharedLibrary {
 public:
-    /// The GPU driver. Throws ErrorKind::Missing.
+    /// Loads the GPU driver. Throws ErrorKind::Missing if there is none.
     static SharedLibrary driver();
-    /// "nvrtc", "cupti" or "cublasLt": the one already in the process, or else the first in cudaLibraryFolders() or on
-    /// the system's path; but one that is too new for the driver only if there is no other. Throws ErrorKind::Missing,
-    /// naming `wheel` as a way to get it.
+    /// Loads "nvrtc", "cupti" or "cublasLt". It prefers a copy that is already in the process, then
+    /// cudaLibraryFolders(), then the system's path. A copy that is too new for the driver is the last resort. If there
+    /// is none, it throws ErrorKind::Missing, and suggests installing `wheel`.
     static SharedLibrary cuda(std::string_view name, std::string_view wheel);
 
     /// Throws ErrorKind::Missing where the library is too old to have it.
@@ -41,16 +41,16 @@ private:
     void* m_handle;
 };
 
-/// Where CUDA toolkits may be, most wanted first.
+/// Lists the folders where a CUDA toolkit may be, in order of preference.
 std::vector<std::string> toolkitFolders();
-/// The existing folders that may hold CUDA's libraries, most wanted first.
+/// Lists the existing folders that may hold CUDA's libraries, in order of preference.
 std::vector<std::string> cudaLibraryFolders();
 
 } // namespace fuselens
 
 #define FUSELENS_QUOTE(text) #text
 /// Declares a function pointer in a struct whose first member is the SharedLibrary `library`. Where CUDA's header
-/// renames the function, as with cuMemAlloc_v2, the member and the symbol follow.
+/// renames the function, as with cuMemAlloc_v2, the member and the symbol are renamed with it.
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name, not an expression.
 #define FUSELENS_IMPORT(function)                                                                                      \
     decltype(&::function) function = reinterpret_cast<decltype(&::function)>(library.symbol(FUSELENS_QUOTE(function)))

@@ -3,7 +3,7 @@
 #include "engine/platform/error.h"
 #include "engine/runtime/driver.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cmath>
@@ -15,8 +15,8 @@ constexpr int64_t kilobyte = 1 << 10;
 constexpr int64_t megabyte = 1 << 20;
 constexpr int portableCluster = 8;
 
-/// What a copy reaches is about nine tenths of the datasheet's figure. Two digits are all that this guess deserves,
-/// and keep a GPU's own Target equal to its entry below.
+/// A copy reaches about 90% of the datasheet's bandwidth. The estimate is rounded to two digits, which also makes the
+/// Target read from a GPU equal to that GPU's entry below.
 double practicalBytesPerUs(double peakGigabytesPerSecond) {
     const double rate = 0.9 * peakGigabytesPerSecond * 1e3;
     const double unit = std::pow(10, std::floor(std::log10(rate)) - 1);
@@ -75,15 +75,13 @@ std::vector<std::string> targetNames() {
 }
 
 Target targetNamed(std::string_view name) {
-    // As in sm_90a, a letter only unlocks instructions that Fuselens does not use.
+    // A suffix, as in sm_90a, only enables instructions that Fuselens does not use.
     const std::string_view plain = name.ends_with('a') || name.ends_with('f') ? name.substr(0, name.size() - 1) : name;
-    std::string known;
-    for (const Model& model : models) {
+    for (const Model& model : models)
         if (plain == archName(model.arch))
             return targetOf(model);
-        known += (known.empty() ? "" : ", ") + archName(model.arch);
-    }
-    throw Error(ErrorKind::BadInput, fmt::format("unknown architecture '{}'; choose one of {}", name, known));
+    throw Error(ErrorKind::BadInput,
+                fmt::format("unknown architecture '{}'; choose one of {}", name, fmt::join(targetNames(), ", ")));
 }
 
 Target targetOfGpu(int ordinal) {
@@ -109,7 +107,7 @@ Target targetOfGpu(int ordinal) {
     if (target.arch < models.front().arch)
         throw Error(ErrorKind::Missing, fmt::format("the GPU is an {}, and Fuselens needs {} or newer",
                                                     archName(target.arch), archName(models.front().arch)));
-    // The clock is in kHz, with two transfers a cycle. GPUs that share the host's memory may give none.
+    // The clock is in kHz, with two transfers a cycle. A GPU that shares the host's memory may report no clock.
     const double peak =
         2e-6 * read(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) * read(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
     target.bytesPerUs = practicalBytesPerUs(peak > 0 ? peak : models.back().gigabytesPerSecond);

@@ -1,4 +1,4 @@
-// The GPUs that can be planned for by name, with none present, and the one that is.
+// Gives the Target to plan for, either from an architecture's name or from a GPU of this machine.
 #pragma once
 
 #include "engine/plan/target.h"
@@ -8,14 +8,14 @@
 
 namespace fuselens {
 
-/// A typical GPU of an architecture such as "sm_90". An unknown name is bad input.
+/// Returns a typical GPU of an architecture such as "sm_90". An unknown name is bad input.
 Target targetNamed(std::string_view name);
-/// Those that targetNamed() knows, oldest first.
+/// Lists the names that targetNamed() knows, oldest first.
 std::vector<std::string> targetNames();
-/// "sm_90"
+/// Returns a name such as "sm_90".
 std::string archName(int arch);
 
-/// The properties of a GPU of this machine, read without making a context. Throws ErrorKind::Missing where there is no
+/// Reads the properties of a GPU of this machine, without making a context. Throws ErrorKind::Missing where there is no
 /// such GPU, or it is too old.
 Target targetOfGpu(int ordinal = 0);
 

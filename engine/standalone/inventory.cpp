@@ -7,7 +7,7 @@
 namespace fuselens {
 
 Inventory::Inventory(const Plan& plan) {
-    std::map<std::string, int> namesakes;
+    std::map<std::string, int> kernelsNamed;
     for (const Step& step : plan.steps) {
         const auto* launch = std::get_if<KernelLaunch>(&step.work);
         callsLibrary = callsLibrary || launch == nullptr;
@@ -16,7 +16,7 @@ Inventory::Inventory(const Plan& plan) {
         const KernelReport& report = plan.segments[step.segment].kernels[launch->kernel];
         const auto [entry, isNew] = kernelOfSource.try_emplace(report.source, kernels.size());
         if (isNew) {
-            const int count = ++namesakes[report.name];
+            const int count = ++kernelsNamed[report.name];
             kernels.push_back({&report, count == 1 ? report.name : report.name + "-" + std::to_string(count)});
         }
         kernels[entry->second].sharedBytes = std::max(kernels[entry->second].sharedBytes, report.sharedBytes);

@@ -1,4 +1,4 @@
-// What an export calls a Plan's kernels, and where it keeps the Plan's buffers.
+// Assigns an export's file names to a Plan's kernels, and places to its buffers.
 #pragma once
 
 #include "engine/plan/plan.h"
@@ -12,17 +12,17 @@ struct Inventory {
     struct Kernel {
         const KernelReport* report = nullptr;
         std::string stem;        ///< The kernel's name, with a number if another source has that name too.
-        int64_t sharedBytes = 0; ///< The most of any launch.
+        int64_t sharedBytes = 0; ///< The most dynamic shared memory that any of its launches uses.
 
         std::string path(const std::string& extension) const { return "kernels/" + stem + "." + extension; }
     };
 
     explicit Inventory(const Plan& plan);
 
-    std::vector<Kernel> kernels; ///< One for each distinct source, in the order of their first launches.
+    std::vector<Kernel> kernels; ///< There is one for each distinct source, in order of first launch.
     std::unordered_map<std::string_view, int> kernelOfSource;
     bool callsLibrary = false;
-    /// For each buffer: an input's slot, an output's number, or its offset in the scratch memory or the counters.
+    /// A buffer's place is an input's slot, an output's number, or an offset in the scratch memory or the counters.
     std::vector<int64_t> places;
     std::vector<int64_t> outputBytes;
     int64_t scratchBytes = 0;

@@ -2,6 +2,7 @@
 
 #include "engine/ir/rounding.h"
 #include "engine/report/wording.h"
+#include "engine/runtime/matmul.h"
 
 #include <fmt/format.h>
 
@@ -12,7 +13,7 @@ namespace {
 
 constexpr size_t lineWidth = 120;
 
-/// A braced list, filled into lines that start with `indent` spaces.
+/// Writes a braced list, wrapped into lines that start with `indent` spaces.
 std::string wrapped(const std::vector<std::string>& items, size_t indent) {
     std::string text = "{";
     size_t column = indent + 1;
@@ -84,19 +85,17 @@ private:
         }
     }
 
-    /// A row-major matrix is its own transpose to cuBLASLt.
     std::string matrixText(const TensorRef& tensor) const {
-        const Shape &sizes = tensor.sizes, &strides = tensor.strides;
-        const int inner = strides[2] == 1 && strides[1] >= sizes[2] ? 2 : 1;
-        return fmt::format("{{{}, {}, {}, {}, {}, {}}}", addressText(tensor), sizes[inner], sizes[3 - inner],
-                           strides[3 - inner], sizes[0] > 1 ? strides[0] : 0, inner == 1);
+        const gpu::Matrix matrix = transposedMatrixOf(tensor);
+        return fmt::format("{{{}, {}, {}, {}, {}, {}}}", addressText(tensor), matrix.rows, matrix.columns,
+                           matrix.leading, matrix.batchStride, matrix.transposed);
     }
 
     std::string productText(const MatmulCall& call) const {
         static const std::map<DType, std::string_view> types = {
             {DType::Half, "16F"}, {DType::BFloat16, "16BF"}, {DType::Float, "32F"}, {DType::Double, "64F"}};
-        return fmt::format("    gpu::multiply(CUDA_R_{}, {},\n        {},\n        {},\n        {},\n        {},\n     "
-                           "   m_workspace.address(), stream);\n",
+        return fmt::format("    gpu::multiply({{CUDA_R_{}, {},\n        {},\n        {},\n        {},\n        {}}},\n"
+                           "        m_workspace.address(), stream);\n",
                            types.at(call.result.type), call.result.sizes[0], matrixText(call.right),
                            matrixText(call.left), call.bias ? addressText(*call.bias) : "0", matrixText(call.result));
     }
@@ -111,7 +110,7 @@ std::string scalarsText(const Case& source) {
         if (const std::optional<Scalar>& scalar = source.inputs[slot].scalar) {
             const auto number = std::get<std::complex<double>>(convert(*scalar, DType::ComplexDouble));
             const int64_t integer = integerOf(*scalar);
-            // The least integer has no literal of its own.
+            // The smallest integer has no literal, because its magnitude is out of range.
             text += fmt::format("    arguments.inputs[{}] = {{0, {}, {}, {}}};\n", slot,
                                 integer == INT64_MIN ? "LLONG_MIN" : std::to_string(integer),
                                 realLiteral(number.real()), realLiteral(number.imag()));

@@ -1,4 +1,4 @@
-// The launcher.cpp of an export: a Plan's steps, written out as calls on resources/standalone/gpu.h.
+// Writes an export's launcher.cpp, in which each step of the Plan is a call of resources/standalone/gpu.h or matmul.h.
 #pragma once
 
 #include "engine/standalone/inventory.h"

@@ -1,4 +1,4 @@
-// The manifest.json of an export: all that a program needs to launch the kernels. docs/export.md lists its keys.
+// Writes an export's manifest.json, which holds all that a program needs to launch the kernels.
 #pragma once
 
 #include "engine/standalone/inventory.h"

@@ -32,7 +32,7 @@ ExportedFiles standaloneProject(const Case& source, const Graph& graph, const Pl
     std::vector<std::string> fixed = {"README.md",   "main.cpp",      "launcher.h", "gpu.h",     "gpu.cpp",
                                       "reference.h", "reference.cpp", "timing.h",   "timing.cpp"};
     if (inventory.callsLibrary)
-        fixed.insert(fixed.end(), {"matmul.h", "matmul.cpp"});
+        fixed.emplace_back("matmul.h");
     for (const std::string& name : fixed)
         files[name] = resource("standalone/" + name);
 
@@ -41,8 +41,7 @@ ExportedFiles standaloneProject(const Case& source, const Graph& graph, const Pl
         files[kernel.path("cu")] = kernel.report->source;
         cubins += fmt::format("add_cubin({} ${{NVCC_FLAGS}})\n", kernel.path("cu"));
     }
-    const char* const library =
-        "target_sources(fusion PRIVATE matmul.cpp)\ntarget_link_libraries(fusion PRIVATE CUDA::cublasLt)\n";
+    const char* const library = "target_link_libraries(fusion PRIVATE CUDA::cublasLt)\n";
     files["CMakeLists.txt"] = filledIn(std::string(resource("standalone/CMakeLists.txt.in")),
                                        {{"@ARCH@", archName(target.arch)},
                                         {"@LIBRARIES@", inventory.callsLibrary ? library : ""},

@@ -5,6 +5,7 @@
 #include "engine/reference/input_data.h"
 #include "engine/reference/judge.h"
 #include "engine/report/wording.h"
+#include "engine/standalone/padding.h"
 
 #include <fmt/core.h>
 
@@ -23,12 +24,12 @@ constexpr std::string_view preface =
 # The first section makes the inputs, and the second evaluates in float64. The others are trials, for wide bounds.
 )";
 
-/// A pretended address is a block's number, from 1, above this many bits of offset.
+/// A recorded address has its block's number, from 1, in the high bits, and an offset in this many low bits.
 constexpr int offsetBits = 40;
 
 using Addresses = std::vector<const unsigned long long*>;
 
-/// The members of a job that hold addresses.
+/// Lists the members of a job that hold addresses.
 struct AddressesOf {
     static Addresses of(std::initializer_list<const portable::Planes*> tensors, Addresses others = {}) {
         for (const portable::Planes* planes : tensors)
@@ -65,11 +66,11 @@ std::string addressText(DevicePointer address) {
     return fmt::format("@{}+{}", address >> offsetBits, address & ((DevicePointer{1} << offsetBits) - 1));
 }
 
-/// Padding goes along as it is, since GCC 12's __builtin_clear_padding also clears members of these structs.
+/// A job's padding is left out, because it holds whatever was on the stack.
 template <class Job>
 std::string wordsOf(const Job& job) {
     std::array<uint64_t, sizeof job / sizeof(uint64_t)> words{};
-    std::memcpy(words.data(), &job, sizeof job);
+    copyWithoutPadding(job, reinterpret_cast<std::byte*>(words.data()));
     std::vector<bool> isAddress(words.size());
     for (const unsigned long long* member : AddressesOf()(job))
         isAddress[member - reinterpret_cast<const unsigned long long*>(&job)] = true;
@@ -80,7 +81,7 @@ std::string wordsOf(const Job& job) {
     return text;
 }
 
-/// Writes down what it is asked to do, and downloads zeros. It must outlive its Blocks.
+/// Records each request instead of running it, so every download gives zeros. It must outlive its Blocks.
 class Recorder final : public Machine {
 public:
     explicit Recorder(const Target& target) : m_kernels(referenceKernels(target)) {}
@@ -141,10 +142,10 @@ private:
     std::set<size_t> m_launched;
     std::string m_steps{preface};
     uint64_t m_blocks = 0;
-    std::optional<size_t> m_claim; ///< While it is being compared.
+    std::optional<size_t> m_claim; ///< It is set during that claim's comparison.
 };
 
-/// Inputs that no output may change must still equal their twins.
+/// Claims that each input that no output overwrites still equals a fresh copy of it.
 void claimUnchanged(Recorder& recorder, const Graph& graph, const InputData& used, const InputData& pristine) {
     std::set<int> overwritten;
     std::set<int> writtenStorages;

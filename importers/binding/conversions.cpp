@@ -5,7 +5,7 @@
 namespace fuselens {
 namespace {
 
-/// Beyond 64 bits it saturates, and is then refused like any other that is too large.
+/// A count beyond 64 bits saturates, so validation refuses it like any other count that is too large.
 int64_t toCount(PyObject* object) {
     int overflow = 0;
     const int64_t count = PyLong_AsLongLongAndOverflow(object, &overflow);
@@ -50,7 +50,7 @@ std::optional<Scalar> asScalar(PyObject* object) {
         const int64_t value = PyLong_AsLongLongAndOverflow(object, &overflow);
         if (overflow == 0)
             return Scalar{value};
-        // Seeds come as unsigned 64-bit numbers, of which the bits matter.
+        // A seed may be any unsigned 64-bit number, and only its bits matter.
         const unsigned long long bits = PyLong_AsUnsignedLongLong(object);
         if (PyErr_Occurred()) {
             PyErr_Clear();

@@ -1,5 +1,5 @@
-// Python values to the engine's and back. A DType is its name, a ValueRef is a tuple of one id, and a recipe is the
-// tuple of its fields, as `fuselens/recipes.py` declares them.
+// Converts between Python's values and the engine's. In Python a DType is its name, a ValueRef is a tuple of one id,
+// and a recipe is the tuple of its fields, as `fuselens/recipes.py` declares them.
 #pragma once
 
 #include "importers/binding/object.h"
@@ -14,7 +14,7 @@ int64_t toInteger(PyObject* object);
 bool toFlag(PyObject* object);
 std::string toBytes(PyObject* object);
 std::string toString(PyObject* object);
-/// Nothing for an object that is not a bool, an int, a float or a complex.
+/// Returns nothing for an object that is not a bool, an int, a float or a complex.
 std::optional<Scalar> asScalar(PyObject* object);
 Scalar toScalar(PyObject* object);
 DType toDType(PyObject* object);
@@ -34,7 +34,7 @@ std::vector<Item> toVector(PyObject* items, Item (*convert)(PyObject*)) {
     return result;
 }
 
-/// The items of a sequence that must have exactly `count`.
+/// Returns the items of a sequence, which must have exactly `count` of them.
 std::vector<Object> unpack(PyObject* sequence, size_t count);
 
 template <std::integral Integer>
@@ -53,7 +53,7 @@ Object toPython(const Shape& sizes);
 Object scalarToPython(const Scalar& value);
 Object argumentToPython(const Argument& argument);
 
-/// A list of what `convert` gives for each item.
+/// Makes a Python list by converting each item.
 template <typename Items, typename Convert>
 Object makeList(const Items& items, Convert convert) {
     Object list(PyList_New(std::ssize(items)));

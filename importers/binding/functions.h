@@ -1,4 +1,4 @@
-// The functions of the module `fuselens._native`, a table per job, each ending in an empty entry.
+// Lists the functions of the module `fuselens._native`, in one table for each job. A table ends in an empty entry.
 // `fuselens/_native.pyi` gives their Python signatures.
 #pragma once
 

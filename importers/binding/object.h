@@ -16,7 +16,7 @@ struct PythonError : std::exception {};
 class Object {
 public:
     Object() = default;
-    /// Takes the new reference that a Python call gave. Null means that the call failed, and throws.
+    /// Takes over the new reference that a Python call returned. Null means that the call failed, so it throws.
     explicit Object(PyObject* owned) : m_object(owned) {
         if (!owned)
             throw PythonError();
@@ -60,14 +60,14 @@ private:
 
 Object makeTuple(std::initializer_list<Object> items);
 
-/// Inside a catch block: sets the Python exception for the C++ one. An Error becomes `fuselens.errors.FuselensError`.
+/// Call this in a catch block, to raise the C++ exception in Python. An Error becomes `fuselens.errors.FuselensError`.
 void raiseInPython() noexcept;
 /// Clears the Python exception that is set, and throws it as an Error.
 [[noreturn]] void rethrowFromPython();
 
 using Arguments = std::span<PyObject* const>;
 
-/// The entry in a module's table for a function of `Count` positional arguments.
+/// Makes the entry in a module's table for a function of `Count` positional arguments.
 template <Object (*Function)(Arguments), size_t Count>
 PyMethodDef moduleFunction(const char* name) {
     PyObject* (*entry)(PyObject*, PyObject* const*, Py_ssize_t) = [](PyObject*, PyObject* const* arguments,
@@ -84,7 +84,7 @@ PyMethodDef moduleFunction(const char* name) {
     return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(entry)), METH_FASTCALL, nullptr};
 }
 
-/// Hands a C++ object to Python, which only holds it and passes it back. `T::capsuleName` guards against a mix-up.
+/// Hands a C++ object to Python, which only holds it and passes it back. `T::capsuleName` identifies its type.
 template <typename T, typename... Parts>
 Object makeCapsule(Parts&&... parts) {
     T* owned = new T(std::forward<Parts>(parts)...);

@@ -4,9 +4,9 @@
 #include "engine/confinement/confinement.h"
 #include "engine/report/channel.h"
 #include "importers/binding/conversions.h"
-#include "importers/binding/last_words.h"
 #include "importers/binding/recorder.h"
 #include "importers/binding/result_values.h"
+#include "importers/binding/signal_line.h"
 
 #include <sys/mman.h>
 
@@ -14,7 +14,7 @@ namespace fuselens {
 namespace {
 
 Object send(const Message& message) {
-    const LastWordsHeld held;
+    const SignalLinePause held;
     Channel().send(message);
     return Object::none();
 }
@@ -59,7 +59,7 @@ Object memoryFile(Arguments) {
     return descriptor < 0 ? Object(PyErr_SetFromErrno(PyExc_OSError)) : toPython(descriptor);
 }
 
-Object armLastWords(Arguments arguments) {
+Object armSignalLine(Arguments arguments) {
     sendLineOnSignals(static_cast<int>(toInteger(arguments[0])), toString(arguments[1]), toString(arguments[2]));
     return Object::none();
 }
@@ -88,7 +88,7 @@ PyMethodDef* readingFunctions() {
                                       moduleFunction<sendFailure, 5>("send_failure"),
                                       moduleFunction<listResultValues, 3>("result_values"),
                                       moduleFunction<memoryFile, 0>("memory_file"),
-                                      moduleFunction<armLastWords, 3>("send_line_on_signals"),
+                                      moduleFunction<armSignalLine, 3>("send_line_on_signals"),
                                       moduleFunction<hasLandlock, 0>("has_landlock"),
                                       moduleFunction<confineProcess, 3>("confine"),
                                       moduleFunction<limitMemory, 1>("limit_memory_growth"),

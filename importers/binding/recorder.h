@@ -1,4 +1,4 @@
-// A Definition as a script records it. Each statement is checked as it arrives, so a mistake is raised on its own line.
+// Builds a Definition while a script runs. Each statement is checked at once, so an error is raised on its own line.
 #pragma once
 
 #include "importers/binding/object.h"
@@ -15,7 +15,7 @@ struct Recorder {
     int valueCount = 0;
 };
 
-/// The Case for three Python arguments: a Recorder, its storage recipes and its input recipes.
+/// Makes a Case from three Python arguments: a Recorder, its storage recipes and its input recipes.
 Case toCase(Arguments arguments);
 
 } // namespace fuselens

@@ -9,8 +9,8 @@
 namespace fuselens {
 namespace {
 
-/// Elements made and products summed. More would serve larger chains of fusions, and make `inspect` wait for them.
-constexpr double mostSteps = 1 << 23;
+/// A step computes one element, or one term of a matmul. A higher limit serves larger fusions, but slows `inspect`.
+constexpr double maxSteps = 1 << 23;
 
 double stepsOf(const Case& source, const Graph& graph) {
     double steps = 0;
@@ -28,7 +28,7 @@ double stepsOf(const Case& source, const Graph& graph) {
 
 std::map<int, std::vector<std::byte>> resultValues(const Case& source) {
     const Graph graph = fuselens::bind(source);
-    if (stepsOf(source, graph) > mostSteps)
+    if (stepsOf(source, graph) > maxSteps)
         return {};
     const InputData inputs(source);
     std::vector<HostTensor> tensors = evaluate(graph, inputs.arguments());

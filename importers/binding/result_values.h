@@ -1,11 +1,11 @@
-// What a fusion returns, for a reader whose script feeds that to another fusion.
+// Computes a fusion's results in the reader, for a script that passes them to another fusion.
 #pragma once
 
 #include "engine/report/definition.h"
 
 namespace fuselens {
 
-/// By its position among the results, the memory of each that is dense. Empty for a fusion that would take long.
+/// Maps the position of each dense result to its bytes. It is empty for a fusion that would take long to compute.
 std::map<int, std::vector<std::byte>> resultValues(const Case& source);
 
 } // namespace fuselens

@@ -1,4 +1,4 @@
-// The runner's Peers, answered by the Python object that `fuselens/serving/main.py` passes in.
+// Implements the runner's Peers by calling the Python object that `fuselens/serving/main.py` passes in.
 #include "importers/binding/functions.h"
 
 #include "engine/bind/replay.h"
@@ -9,7 +9,7 @@
 namespace fuselens {
 namespace {
 
-/// The engine knows only its own errors.
+/// Runs `work`, and turns a Python exception into an Error, which is all that the engine catches.
 template <typename Work>
 auto inPython(Work work) {
     try {

@@ -1,4 +1,4 @@
-// NVIDIA's parts, found as a runner in this process would find them.
+// Reports which of NVIDIA's components a runner in this process would find.
 #include "importers/binding/functions.h"
 
 #include "engine/platform/error.h"
@@ -18,7 +18,7 @@ namespace {
 struct Part {
     std::string_view name;
     std::string (*describe)();
-    std::string_view advice; ///< Beyond what the Error says.
+    std::string_view advice; ///< It is appended to the Error's message.
 };
 
 std::string describeDriver() {
@@ -32,12 +32,6 @@ std::string describeGpu() {
     return fmt::format("{}, {}", device.name(), archName(device.target().arch));
 }
 
-std::string describeNvrtc() {
-    const SharedLibrary library = SharedLibrary::cuda("nvrtc", "nvidia-cuda-nvrtc");
-    library.requireDriverSupport();
-    return fmt::format("{}, {}", nvrtcVersionText(), library.path());
-}
-
 std::string describeLibrary(std::string_view name, std::string_view wheel) {
     const SharedLibrary library = SharedLibrary::cuda(name, wheel);
     library.requireDriverSupport();
@@ -47,7 +41,7 @@ std::string describeLibrary(std::string_view name, std::string_view wheel) {
 constexpr std::array<Part, 5> parts = {{
     {"driver", describeDriver, ". Only running on a GPU needs it: install NVIDIA's driver for CUDA 12 or later"},
     {"GPU", describeGpu, ". `inspect` and `check --device cpu` need none, and --host uses another machine's"},
-    {"NVRTC", describeNvrtc, ""},
+    {"NVRTC", [] { return nvrtcVersionText() + ", " + describeLibrary("nvrtc", "nvidia-cuda-nvrtc"); }, ""},
     {"CUPTI", [] { return describeLibrary("cupti", "nvidia-cuda-cupti"); }, ". Only timing needs it"},
     {"cuBLASLt", [] { return describeLibrary("cublasLt", "nvidia-cublas"); }, ". Only large matrix products need it"},
 }};

@@ -44,7 +44,7 @@ void planAndCompile(benchmark::State& state, Graph (*make)(int64_t, int64_t), Ca
     compilePlan(graph, {}, compiler);
     for ([[maybe_unused]] auto iteration : state) {
         if (cache != Cache::Memory)
-            compiler.reset(cache == Cache::Disk ? folder.path() : "");
+            compiler = KernelCompiler(cache == Cache::Disk ? folder.path() : "");
         compilePlan(graph, {}, compiler);
     }
 }

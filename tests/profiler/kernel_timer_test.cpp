@@ -37,7 +37,7 @@ TEST(Timing, GroupsByNameWhenExecutionsDiffer) {
                                                FieldsAre("b", std::nullopt, ElementsAre(0, 4))));
 }
 
-TEST(YardstickKernels, CompileToWholeVectorLoads) {
+TEST(FlushAndCopyKernels, CompileToWholeVectorLoads) {
     const auto ptxOf = [](const std::string& name) {
         const KernelReport kernel{.name = name, .source = std::string(resource("profiler/" + name + ".cuh"))};
         return KernelCompiler("").compile(std::array{&kernel}, 90).front()->ptx;
@@ -47,9 +47,9 @@ TEST(YardstickKernels, CompileToWholeVectorLoads) {
     EXPECT_THAT(ptxOf("scramble"), ContainsRegex("st.global"));
 }
 
-class Yardsticks : public DeviceTest {};
+class FlushAndCopy : public DeviceTest {};
 
-TEST_P(Yardsticks, TheCopyMovesHalfTheBytesEachWay) {
+TEST_P(FlushAndCopy, TheCopyMovesHalfTheBytesEachWay) {
     CacheFlush(device(), 1000).launch();
     PlainCopy copy(device(), 2 * 4800);
     copy.launch();
@@ -61,7 +61,7 @@ TEST_P(Yardsticks, TheCopyMovesHalfTheBytesEachWay) {
     EXPECT_EQ(downloaded<float>(device(), copy.result().address(), 1200), values);
 }
 
-FUSELENS_ON_EVERY_DEVICE(Yardsticks);
+FUSELENS_ON_EVERY_DEVICE(FlushAndCopy);
 
 class GpuTimer : public DeviceTest {};
 

@@ -70,7 +70,7 @@ void CallInputs::add(const TorchBridge& torch, PyObject* value) {
     if (!torch.isTensor(value)) {
         if (const std::optional<Scalar> scalar = asScalar(value))
             return addScalar(*scalar);
-        if (PyObject_HasAttrString(value, "item")) // One of NumPy's.
+        if (PyObject_HasAttrString(value, "item")) // NumPy's scalars have this method.
             return addScalar(hostValue());
         throw Error(ErrorKind::BadInput, fmt::format("input {} is neither a tensor nor a number", m_count));
     }

@@ -1,4 +1,4 @@
-// The arguments of one `execute`, read into memory that the next call uses again, so a warm call allocates nothing.
+// Reads the arguments of one `execute`. The next call reuses the memory, so a warm call allocates nothing.
 #pragma once
 
 #include "importers/binding/execution/torch_bridge.h"
@@ -15,11 +15,11 @@ public:
     /// The scalars' values are those of this call.
     std::span<const InputDescription> descriptions() const { return {m_descriptions.data(), m_count}; }
     std::span<const CallArgument> arguments() const { return {m_arguments.data(), m_count}; }
-    /// Equal for calls that one Plan can serve, but for the values of scalars.
+    /// It encodes all that a Plan depends on, apart from the values of scalars.
     const std::vector<int64_t>& signature() const { return m_signature; }
-    /// Where in the signature a tensor's first size stands.
+    /// Returns the position in the signature of a tensor's first size.
     size_t leadingSizeWord(int slot) const;
-    /// A GPU's ordinal, or hostDevice.
+    /// Returns a GPU's ordinal, or hostDevice.
     int device() const { return m_device; }
 
 private:

@@ -24,7 +24,7 @@ std::unique_lock<std::mutex> CallableFusion::waitForTurn() {
 
 PreparedCall& CallableFusion::prepare(PyObject* inputs) {
     m_inputs.read(m_engine.torch, inputs);
-    const auto found = std::ranges::find_if(m_entries, [&](PreparedCall& entry) { return entry.takeOn(m_inputs); });
+    const auto found = std::ranges::find_if(m_entries, [&](PreparedCall& entry) { return entry.switchTo(m_inputs); });
     if (found != m_entries.end()) {
         m_entries.splice(m_entries.begin(), m_entries, found);
     } else {

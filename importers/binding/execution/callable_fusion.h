@@ -1,4 +1,4 @@
-// A Definition that Python can call: the cache from a signature of inputs to a PreparedCall.
+// A Definition that Python can call. It caches a PreparedCall for each signature of inputs.
 #pragma once
 
 #include "importers/binding/execution/prepared_call.h"
@@ -15,12 +15,12 @@ public:
     CallableFusion(Engine& engine, Definition definition)
         : m_engine(engine), m_definition(std::move(definition)), m_inputs(m_definition, engine.onGpu) {}
 
-    /// Hold this around any other call: PyTorch lets go of the GIL while it allocates, so the GIL is not enough.
+    /// Hold this around any other call: PyTorch releases the GIL while it allocates, so the GIL is not enough.
     std::unique_lock<std::mutex> waitForTurn();
-    /// Reads the inputs, and finds or makes what serves them.
+    /// Reads the inputs, and finds or makes the PreparedCall for them.
     PreparedCall& prepare(PyObject* inputs);
     Object call(PyObject* inputs) { return prepare(inputs).run(m_inputs, inputs, m_lag); }
-    /// Throws if there has been none.
+    /// Throws if the fusion has never been called.
     const PreparedCall& latest() const;
     const Definition& definition() const { return m_definition; }
     /// How many calls have missed the cache.
@@ -30,7 +30,7 @@ private:
     Engine& m_engine;
     Definition m_definition;
     CallInputs m_inputs;
-    std::list<PreparedCall> m_entries; ///< The most recently used first.
+    std::list<PreparedCall> m_entries; ///< The most recently used comes first.
     IndexCheckLag m_lag;
     int m_misses = 0;
     std::mutex m_mutex;

@@ -2,6 +2,7 @@
 
 #include "engine/bind/bind.h"
 #include "engine/compiler/planner.h"
+#include "engine/platform/stopwatch.h"
 #include "engine/profiler/activity_trace.h"
 #include "engine/report/json.h"
 #include "engine/runner/describe.h"
@@ -11,7 +12,6 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 
@@ -81,9 +81,9 @@ Object traceCall(Arguments arguments) {
         device->makeCurrent();
         trace.emplace(*device).take();
     }
-    const auto start = std::chrono::steady_clock::now();
+    Stopwatch stopwatch;
     const Object outputs = fusion.call(arguments[1]);
-    const std::chrono::duration<double, std::milli> hostTime = std::chrono::steady_clock::now() - start;
+    const double hostMs = stopwatch.lapMs();
     const std::vector<Activity> ran = trace ? trace->take() : std::vector<Activity>();
     const auto milliseconds = [&](uint64_t time) {
         return toPython(1e-6 * static_cast<double>(time - ran[0].startNs));
@@ -91,7 +91,7 @@ Object traceCall(Arguments arguments) {
     const Object activities = makeList(ran, [&](const Activity& activity) {
         return makeTuple({toPython(activity.name), milliseconds(activity.startNs), milliseconds(activity.endNs)});
     });
-    return makeTuple({outputs, activities, toPython(hostTime.count())});
+    return makeTuple({outputs, activities, toPython(hostMs)});
 }
 
 Object planReport(Arguments arguments) {
@@ -107,7 +107,7 @@ Object cacheMisses(Arguments arguments) {
     return toPython(fromCapsule<CallableFusion>(arguments[0]).misses());
 }
 
-/// How many elements one node combines into each of its own.
+/// Returns how many elements of its operand a node combines into each element of its result.
 int64_t reducedExtent(const Graph& graph, const Node& node) {
     switch (node.kind) {
     case Kind::Reduce:

@@ -1,5 +1,4 @@
-// A call on the CPU: the reference interpreter computes what the kernels would, into the memory where they would put
-// it.
+// Executes a call on the CPU. The reference interpreter writes its results where the kernels would write theirs.
 #pragma once
 
 #include "engine/runtime/executor.h"

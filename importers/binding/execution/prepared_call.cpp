@@ -51,7 +51,7 @@ Plan PreparedCall::plan() const {
     return m_plan.batch ? atBatch(m_plan, m_batch) : m_plan;
 }
 
-bool PreparedCall::takeOn(const CallInputs& inputs) {
+bool PreparedCall::switchTo(const CallInputs& inputs) {
     const std::vector<int64_t>& signature = inputs.signature();
     if (signature.size() != m_signature.size())
         return false;

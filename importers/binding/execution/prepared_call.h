@@ -1,5 +1,5 @@
-// One fusion made ready for one signature of inputs, at any batch size if it can be: its Plan, its loaded kernels, and
-// how to make its outputs.
+// Holds a fusion's Plan, loaded kernels and output allocators for one signature of inputs. Where the Plan's batch is
+// open, they serve every batch size.
 #pragma once
 
 #include "importers/binding/execution/call_inputs.h"
@@ -12,7 +12,7 @@ public:
     PreparedCall(Engine& engine, const Definition& definition, const CallInputs& inputs);
 
     /// Switches to these inputs' batch size. Returns false if they differ in anything else that the Plan depends on.
-    bool takeOn(const CallInputs& inputs);
+    bool switchTo(const CallInputs& inputs);
     /// Starts the work on PyTorch's current stream, and gives the list of outputs. `objects` is what `inputs` read.
     Object run(const CallInputs& inputs, PyObject* objects, IndexCheckLag& lag);
 
@@ -37,9 +37,9 @@ private:
     std::vector<size_t> m_batchWords; ///< Where the signature holds the batch size, if the Plan's batch is open.
     int64_t m_batch = 0;
 
-    /// Each gives the tensor of one output buffer, from the batch size if that is open.
+    /// Each allocates the tensor of one output buffer. It takes the batch size if the batch is open.
     std::vector<Object> m_allocators;
-    Object m_assemble; ///< Makes the outputs from those and the inputs; None when they are the outputs.
+    Object m_assemble; ///< It makes the outputs from the buffers and inputs, or is None if the buffers are the outputs.
     std::vector<DevicePointer> m_addresses;
     InputDescription m_layout;
 

@@ -5,7 +5,7 @@
 namespace fuselens {
 namespace {
 
-/// Knows the common types. The rest go through Python, which also sees a complex tensor's lazy conjugation.
+/// Converts the common types. Others are read through Python, which also checks a complex tensor for lazy conjugation.
 std::optional<DType> plainType(const dlpack::Tensor& tensor) {
     if (tensor.lanes != 1)
         return std::nullopt;
@@ -25,7 +25,7 @@ uint64_t toBits(PyObject* object) {
     return std::get<int64_t>(toScalar(object));
 }
 
-/// What `torch.randint(2**62, (1,))` gives on a GPU whose generator is in this state: the first two words of
+/// Computes what `torch.randint(2**62, (1,))` gives on a GPU whose generator is in this state: the first two words of
 /// Philox4x32-10, with the seed as its key and the offset, in blocks of four words, as its counter.
 uint64_t firstRandomInteger(uint64_t seed, uint64_t offset) {
     std::array<uint32_t, 4> words = {static_cast<uint32_t>(offset >> 2), static_cast<uint32_t>(offset >> 34), 0, 0};
@@ -64,7 +64,7 @@ TensorPlace TorchBridge::read(PyObject* tensor, InputDescription& layout) const 
         PyErr_Clear();
     } else if (const std::optional<DType> type = plainType(view); type && (view.strides || view.rank == 0)) {
         layout.type = *type;
-        // For so few numbers, calls to memmove would cost more than the copying.
+        // For so few numbers, a loop is faster than a call to memmove.
         layout.sizes.resize(view.rank);
         layout.strides.resize(view.rank);
         for (int axis = 0; axis < view.rank; ++axis) {
@@ -84,8 +84,8 @@ TensorPlace TorchBridge::read(PyObject* tensor, InputDescription& layout) const 
 }
 
 bool TorchBridge::isLazilyNegated(PyObject* tensor, const InputDescription& layout) const {
-    // Asking PyTorch costs 80 ns a tensor. PyTorch negates lazily only the imaginary parts of complex numbers, which lie
-    // an even number of elements apart.
+    // Asking PyTorch costs 80 ns a tensor. PyTorch negates lazily only the imaginary parts of complex numbers, which
+    // lie an even number of elements apart.
     for (size_t axis = 0; axis < layout.sizes.size(); ++axis)
         if (layout.sizes[axis] > 1 && layout.strides[axis] % 2 != 0)
             return false;

@@ -1,4 +1,4 @@
-#include "importers/binding/last_words.h"
+#include "importers/binding/signal_line.h"
 
 #include "engine/report/json.h"
 
@@ -15,8 +15,8 @@ namespace {
 // A handler may not allocate, so all that it needs is made beforehand.
 struct Prepared {
     int tracebackDescriptor = -1;
-    std::string frameMarker; ///< What stands before a line number in a traceback.
-    std::string messageHead; ///< The message's text before its line number, and after.
+    std::string frameMarker; ///< The text that precedes a line number in a traceback.
+    std::string messageHead; ///< The message is the head, the line number and the tail.
     std::string messageTail;
     std::array<char, 1 << 16> traceback;
 };
@@ -66,11 +66,11 @@ void sendLineOnSignals(int tracebackDescriptor, const std::string& fileName, con
         sigaction(signal, &action, nullptr);
 }
 
-LastWordsHeld::LastWordsHeld() {
+SignalLinePause::SignalLinePause() {
     held = 1;
 }
 
-LastWordsHeld::~LastWordsHeld() {
+SignalLinePause::~SignalLinePause() {
     held = 0;
 }
 

@@ -1,4 +1,4 @@
-// The two pieces of GPU work that every measurement needs beside its subject. The Device must outlive them.
+// The L2 flush that precedes each timed execution, and the copy that it is compared with. The Device must outlive both.
 #pragma once
 
 #include "engine/runtime/device_memory.h"
@@ -20,7 +20,7 @@ private:
     KernelHandle m_kernel;
 };
 
-/// The practical limit for a fusion that must move `bytes`: one kernel that reads half of them and writes half.
+/// One kernel that reads half of `bytes` and writes the other half. It is the floor for a fusion that moves as many.
 class PlainCopy {
 public:
     PlainCopy(Device& device, int64_t bytes);

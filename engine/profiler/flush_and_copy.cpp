@@ -1,4 +1,4 @@
-#include "engine/profiler/yardsticks.h"
+#include "engine/profiler/flush_and_copy.h"
 
 #include "resources/resource.h"
 
@@ -6,7 +6,7 @@ namespace fuselens {
 namespace {
 
 constexpr int64_t vectorBytes = 16;
-/// As the kernels in resources/profiler expect.
+/// The kernels in resources/profiler are written for this block size.
 constexpr int64_t threadsPerBlock = 256;
 
 KernelHandle loadKernel(Device& device, const std::string& name, int64_t threads) {
