@@ -43,7 +43,7 @@ std::vector<NamedReport> readReports(const fs::path& path) {
         try {
             reports.push_back({.report = std::make_shared<Report>(reportFromJson(document))});
         } catch (const Error& error) {
-            const auto line = static_cast<int>(std::count(text.data(), document.data(), '\n')) + 1;
+            const auto line = static_cast<int>(std::ranges::count(std::string_view(text).substr(0, start), '\n')) + 1;
             throw Error(error.kind(), error.what(), document.size() < text.size() ? line : 0);
         }
         start += document.size();
