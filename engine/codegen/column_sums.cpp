@@ -6,9 +6,6 @@
 namespace fuselens {
 namespace {
 
-/// A thread of the second kernel merges about this many partial results, which are all in flight at once.
-constexpr int64_t partialsPerThread = 12;
-
 /// The variable `column` is defined, and `state(number, id)` gives an expression for each finished state.
 template <typename State>
 void storeColumnResults(ValueWriter values, const Program& program, State state) {
@@ -20,37 +17,75 @@ void storeColumnResults(ValueWriter values, const Program& program, State state)
             values.store(store);
 }
 
+/// A block of the second kernel takes `tile` columns. Each column has `layers` threads, which share its partial
+/// results.
+struct FinishShape {
+    int tile;
+    int layers;
+};
+
+/// The kernel is bound by latency, so each thread gets few partial results, and has them all in flight at once.
+FinishShape finishShapeOf(const RowCode& code) {
+    constexpr int partialsPerThread = 5;
+    constexpr int sectorColumns = 8; // A narrow tile fills one sector, and spreads few columns over many SMs.
+    constexpr int narrowBlocksPerSm = 4;
+    constexpr int minThreads = 256;
+    constexpr int maxThreads = 512;
+    const Target& target = code.m_kernel.context.target;
+    const int64_t wanted = nextPowerOfTwo(ceilDiv(code.m_schedule.rowBlocks, partialsPerThread));
+    const int64_t states = std::bit_floor<uint64_t>(target.sharedPerBlock / code.m_part.footprint.accumulatorBytes);
+    const int threads = std::clamp<int>(std::min<int64_t>(states, maxThreads), warpThreads, maxThreads);
+    const bool isNarrow = code.m_program.frame.columns <= sectorColumns * narrowBlocksPerSm * target.multiprocessors;
+    const int minTile = isNarrow ? sectorColumns : warpThreads;
+    const auto layers = static_cast<int>(std::min<int64_t>(wanted, threads / minTile));
+    return {std::max(minTile, (isNarrow ? warpThreads : std::min(threads, minThreads)) / layers), layers};
+}
+
 /// `partials` names the buffer of each column reduction's partial states, which are row blocks × columns.
 GeneratedKernel writeFinishKernel(const RowCode& code, const std::vector<int>& partials) {
     KernelText kernel(code.m_kernel.context, code.m_kernel.memory, code.m_kernel.precise);
     const Program& program = code.m_program;
     const int64_t columns = program.frame.columns;
     const int64_t count = code.m_schedule.rowBlocks;
-    const int64_t maxThreads = kernel.context.target.sharedPerBlock / code.m_part.footprint.accumulatorBytes;
-    const auto layers = static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(
-        std::min(ceilDiv(2 * count, partialsPerThread) - 1, maxThreads / warpThreads), 1, warpThreads)));
-    const int tile = static_cast<int>(std::clamp<int64_t>(std::bit_floor<uint64_t>(maxThreads / layers), warpThreads,
-                                                          std::max(warpThreads, 256 / layers)));
+    const FinishShape shape = finishShapeOf(code);
+    const int tile = shape.tile;
+    const int layersPerWarp = std::max(warpThreads / tile, 1);
+    const int layers = shape.layers / layersPerWarp; // This many remain after the shuffles.
     SourceWriter& out = kernel.out;
-    const ValueWriter values(kernel, program);
+    ValueWriter values(kernel, program);
     kernel.reach(count * columns + tile);
 
-    out.line("const Index column = Index(blockIdx.x) * {0} + threadIdx.x % {0};", tile);
-    for (const ValueId id : program.columnReductions)
-        kernel.declareShared(values.stateType(id), fmt::format("layers{}", id),
-                             int64_t{layers} * tile * code.stateBytes(id));
-    out.open("if (column < {})", columns);
+    out.line("const Index wanted = Index(blockIdx.x) * {0} + threadIdx.x % {0};", tile);
+    out.line(
+        "const Index column = wanted < {0} ? wanted : {1}; // A thread with no column still takes part in shuffles.",
+        columns, columns - 1);
+    // What the results need besides the sums is loaded first, so that it arrives with them.
+    for (const TensorStore& store : program.stores) {
+        const auto isSum = [&](ValueId id) { return program[id].kind == Value::Kind::ColumnReduce; };
+        for (const ValueId id :
+             store.level == Level::Column ? values.missing({store.value}, isSum) : std::vector<ValueId>())
+            if (program[id].kind == Value::Kind::Load && program[id].operands.empty())
+                values.define({id});
+    }
     for (size_t number = 0; number < partials.size(); ++number) {
         const ValueId id = program.columnReductions[number];
-        out.line("const auto sum{} = mergePartials<{}, {}>({} + column, threadIdx.x / {}, Index({}));", id, count,
-                 layers, kernel.scratch(partials[number], values.stateType(id), "partials"), tile, columns);
+        out.line("auto sum{} = mergePartials<{}, {}>({} + column, threadIdx.x / {}, Index({}));", id, count,
+                 shape.layers, kernel.scratch(partials[number], values.stateType(id), "partials"), tile, columns);
         out.credit(program[id].node);
     }
-    for (const ValueId id : program.columnReductions)
-        out.line("layers{0}[threadIdx.x] = sum{0};", id);
-    out.close();
+    for (const ValueId id : program.columnReductions) {
+        kernel.declareShared(values.stateType(id), fmt::format("layers{}", id),
+                             int64_t{layers} * tile * code.stateBytes(id));
+        if (layersPerWarp == 1) {
+            out.line("layers{0}[threadIdx.x] = sum{0};", id);
+        } else {
+            out.line("sum{}.combine<{}, {}>();", id, layersPerWarp, tile);
+            out.line("if (threadIdx.x % 32 < {1}) layers{0}[threadIdx.x / 32 * {1} + threadIdx.x % 32] = sum{0};", id,
+                     tile);
+        }
+    }
     out.line("__syncthreads();");
-    out.open("if (threadIdx.x < {} && column < {})", tile, columns);
+    out.open("if (threadIdx.x < {} && wanted < {})", tile, columns);
     storeColumnResults(values, program, [&](size_t, ValueId id) {
         return fmt::format("mergeStates<{}>(layers{} + threadIdx.x, {})", layers, id, tile);
     });
@@ -58,7 +93,7 @@ GeneratedKernel writeFinishKernel(const RowCode& code, const std::vector<int>& p
     return kernel.finish(
         "finish columns",
         fmt::format("Merges the {} partial results of each of {} columns, in a fixed order.", count, columns),
-        {.blocks = ceilDiv(columns, tile), .threads = layers * tile});
+        {.blocks = ceilDiv(columns, tile), .threads = shape.layers * tile});
 }
 
 class ColumnSumWriter : RowCode {

@@ -43,8 +43,14 @@ std::vector<GeneratedKernel> generateKernels(const Context& context, const std::
     SourceWriter& out = kernel.out;
     LaunchShape launch = main.launch();
     launch.blocks = 0;
-    // The small Programs take the first blocks, so that they do not trail behind the main one.
-    for (auto part = parts.rbegin(); part != parts.rend(); ++part) {
+    // The small Programs take the first blocks, so that they do not trail behind the main one. But column sums have
+    // exactly one wave of blocks, which is spread evenly over the SMs only if it starts first.
+    std::vector<const ScheduledProgram*> order;
+    for (auto part = parts.rbegin(); part != parts.rend(); ++part)
+        order.push_back(&*part);
+    if (!main.program.columnReductions.empty())
+        std::ranges::reverse(order);
+    for (const ScheduledProgram* part : order) {
         const int64_t first = launch.blocks;
         const int64_t blocks = part->launch().blocks;
         launch.blocks = roundUp(first + blocks, launch.cluster);
@@ -57,7 +63,7 @@ std::vector<GeneratedKernel> generateKernels(const Context& context, const std::
         kernel.reuseShared();
         kernel.callsCostlyOps = hasManyCostlyOps(*part);
         std::visit([&](const auto& schedule) { writeSkeleton(kernel, *part, schedule); }, part->schedule);
-        if (&*part != &main)
+        if (part != order.back())
             out.line("return;");
         out.closeTo(1);
     }

@@ -3,6 +3,7 @@
 #include "engine/codegen/column_sums.h"
 #include "engine/codegen/generate.h"
 #include "engine/codegen/row_reductions.h"
+#include "engine/codegen/row_staging.h"
 #include "engine/ir/batch.h"
 
 #include <algorithm>
@@ -13,12 +14,13 @@ namespace {
 class RowKernelWriter : RowCode {
 public:
     explicit RowKernelWriter(const RowCode& code)
-        : RowCode(code), m_storage(code), m_reductions(code), m_vectors(m_kernel, m_part.along) {}
+        : RowCode(code), m_storage(code), m_staging(code), m_reductions(code), m_vectors(m_kernel, m_part.along) {}
 
     void write() {
         ValueWriter values(m_kernel, m_program);
         writePlace();
         m_reductions.prepare(values);
+        m_staging.prepare(values);
         m_storage.prepare(values);
         values.define(select([](const Value& value) { return value.dependence == 0; }));
         for (const ValueId id : m_program.columnReductions)
@@ -28,7 +30,8 @@ public:
         const int depth = m_out.depth();
         if (m_schedule.loopsOverRows()) {
             m_out.heading("One row a turn.");
-            m_out.line("#pragma unroll 1");
+            // A pointwise loop is short, and unrolling it lets the loads of its small tensors overlap.
+            m_out.line("#pragma unroll{}", m_program.reduces() || m_schedule.ringSlots > 0 ? " 1" : "");
             m_out.open("for (Index turn = 0; {}; ++turn)",
                        rowsGrow() ? m_storage.hasRow(times("turn", m_storage.rowStride()))
                                   : fmt::format("turn < {}", m_schedule.gridStrideIterations));
@@ -103,6 +106,7 @@ private:
         m_storage.beginRow(values);
         for (size_t number = 0; number < m_part.footprint.passes.size(); ++number)
             writePass(values, number);
+        m_staging.stageOut();
 
         const auto isPerRow = [](const TensorStore& store) { return store.level == Level::Row; };
         if (std::ranges::none_of(m_program.stores, isPerRow))
@@ -160,19 +164,24 @@ private:
             m_out.open("for (Index step = 0; step < {}; ++step)", m_schedule.steps);
         }
         m_storage.loadPass(values, number, work);
+        if (number == 0)
+            m_staging.stageIn(values);
         values.define(rowValuesOf(pass));
         m_storage.openVector(m_names.live);
+        m_staging.beginVector(m_vectors.lane(), work);
         m_reductions.beginVector(pass, m_vectors.lane(), work);
         for (const ValueId id : pass.reductions)
             if (m_program[id].kind == Value::Kind::ColumnReduce)
                 work.uses.push_back(columnTerm(id));
         m_vectors.write(values, work);
+        m_staging.endVector(pass);
         m_reductions.endVector(pass);
         m_out.closeTo(depth);
         m_reductions.combine(values, pass, number == 0);
     }
 
     RowStorage m_storage;
+    RowStaging m_staging;
     RowReductions m_reductions;
     VectorWriter m_vectors;
 };

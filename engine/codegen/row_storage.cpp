@@ -7,7 +7,8 @@
 namespace fuselens {
 namespace {
 
-/// Weights that take more of a thread's registers than this are loaded from L1 for each row instead.
+/// Weights that take more of a thread's registers than this are loaded from L1 for each row instead. A pointwise
+/// kernel holds nothing else, and may keep three times as much.
 constexpr int maxHoistedBytes = 64;
 /// A row in shared memory has too many vectors to unroll whole.
 constexpr int sharedUnroll = 4;
@@ -22,7 +23,7 @@ RowStorage::RowStorage(const RowCode& code) : RowCode(code), m_vectors(m_kernel,
         const std::optional<Home> home = homeOf(id);
         if (home == Home::Hoisted)
             hoistedBytes += m_schedule.vectorsPerThread * m_vectors.packBytes(id);
-        if (home && (home != Home::Hoisted || hoistedBytes <= maxHoistedBytes))
+        if (home && (home != Home::Hoisted || hoistedBytes <= maxHoistedBytes * (m_program.reduces() ? 1 : 3)))
             m_homes[id] = *home;
     }
     m_hasRing = !valuesAt(Home::Ring).empty();
@@ -37,7 +38,7 @@ std::optional<RowStorage::Home> RowStorage::homeOf(ValueId id) const {
     const bool isPlainLoad = value.kind == Value::Kind::Load && value.operands.empty();
     const bool isUsed = std::ranges::any_of(
         m_part.footprint.passes, [&](const RowPass& pass) { return std::ranges::binary_search(pass.values, id); });
-    if (!isUsed)
+    if (!isUsed || std::ranges::binary_search(m_schedule.staging.loads, id))
         return std::nullopt;
     if (!isPerElement(m_program, value))
         return isPlainLoad && m_schedule.loopsOverRows() ? std::optional(Home::Hoisted) : std::nullopt;

@@ -152,6 +152,12 @@ void VectorWriter::store(int number, const std::string& element) {
     storeVector(number);
 }
 
+void VectorWriter::storePack(int number, const std::string& pack) {
+    report(m_program.stores[number].node, true, m_vectorised.stores[number]);
+    m_out.line("const auto result{} = {};", number, pack);
+    storeVector(number);
+}
+
 void VectorWriter::write(const ValueWriter& outer, const VectorWork& work) {
     ValueWriter values = outer.withProgram(m_program);
     std::vector<ValueId> wanted;

@@ -35,6 +35,8 @@ public:
     bool canCopyAsync(ValueId id) const;
     /// Stores elements that an expression gives lane by lane.
     void store(int number, const std::string& element);
+    /// Stores a whole Pack, where the store is a vector access.
+    void storePack(int number, const std::string& pack);
 
     /// "lane", or "0" where there is only one.
     std::string lane() const { return m_width > 1 ? "lane" : "0"; }

@@ -117,12 +117,13 @@ private:
     KernelMemory m_memory;
 };
 
-/// Whether `previous` has just gone through a tensor that `segment` reads, and of which L2 can hold only the end.
+/// Whether `previous` has just gone through tensors that `segment` reads, and of which L2 can hold only the end.
 bool followsLargeTensor(const Context& context, const Segment& previous, const Segment& segment) {
-    return std::ranges::any_of(segment.reads, [&](NodeId id) {
-        return 2 * tensorBytes(context, id) > context.target.cacheBytes &&
-               (std::ranges::binary_search(previous.reads, id) || std::ranges::binary_search(previous.writes, id));
-    });
+    int64_t bytes = 0;
+    for (const NodeId id : segment.reads)
+        if (std::ranges::binary_search(previous.reads, id) || std::ranges::binary_search(previous.writes, id))
+            bytes += tensorBytes(context, id);
+    return 2 * bytes > context.target.cacheBytes;
 }
 
 } // namespace

@@ -56,7 +56,15 @@ Estimate estimateProgram(const Context& context, const Program& program) {
     if (footprint.isColumnMajor) {
         bytes *= acrossLanesPenalty;
         if (result.bottleneck.empty())
-            result.bottleneck = "its rows run across the grain of memory";
+            result.bottleneck = "its tensors are column-major, and are read in short pieces";
+    } else if (footprint.isPersistent() || isInnerOuter) {
+        if (const Staging mixed = columnMajorAccesses(context, program); mixed && !findStaging(context, program)) {
+            // An uncoalesced load moves a whole sector for each element, and a store costs twice as much.
+            const auto sectors = static_cast<double>(mixed.loads.size() + 2 * mixed.stores.size());
+            bytes += sectors * sectorBytes * double(frame.rows) * double(frame.columns);
+            result.bottleneck = "its tensors mix row-major and column-major layouts, in rows that are too long for a "
+                                "tile, so some accesses would be uncoalesced";
+        }
     }
 
     const double share = std::min(1.0, smShareOfBandwidth * multiprocessors / target.multiprocessors);

@@ -140,6 +140,13 @@ bool travelsWithRow(const Value& value) {
            value.guard.empty() && bytesOf(value.type) >= 4;
 }
 
+int columnLoadBytes(const Program& program) {
+    int bytes = 0;
+    for (const Value& value : program.values)
+        bytes += value.kind == Value::Kind::Load && value.dependence == onColumn ? bytesOf(value.type) : 0;
+    return bytes;
+}
+
 DType accumulatorType(DType type) {
     return type == DType::Bool ? DType::Int32 : computeTypeOf(type);
 }

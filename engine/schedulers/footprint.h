@@ -43,6 +43,8 @@ bool isPerElement(const Program& program, const Value& value);
 bool isPrefetchable(const Program& program, const Value& value);
 /// Whether it is a per-row load that can be copied into shared memory along with its row.
 bool travelsWithRow(const Value& value);
+/// The bytes of the loads that vary along the columns alone, such as a norm's weights, for one column.
+int columnLoadBytes(const Program& program);
 /// The type that a reduction adds up in, and the bytes of its running state.
 DType accumulatorType(DType type);
 int accumulatorBytes(const Node& reduction);

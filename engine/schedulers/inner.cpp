@@ -19,7 +19,6 @@ constexpr int maxStreamedVectors = 8;
 /// A row that is streamed once, or held in registers, gets at most this many threads, so that two blocks fit on an SM.
 constexpr int halfBlockThreads = maxBlockThreads / 2;
 
-const Knob turnsKnob{"turns", 1, 64};
 const Knob warpsPerRowKnob{"threads_per_row", 1, warpThreads};
 const Knob laneRowsKnob{"rows_per_block", warpThreads, maxBlockThreads, Knob::Values::WholeWarps};
 
@@ -34,7 +33,13 @@ bool canHoldRow(const Scheduling& scheduling) {
 }
 
 void fillWithSmallTeams(ThreadMapping& mapping) {
-    mapping.fillBlock(mapping.schedule.threadsPerRow <= warpThreads ? smallTeamsBlockThreads : 1);
+    constexpr int transposedRows = 32; // The runs of a transposed tile then fill two sectors or more.
+    const RowSchedule& schedule = mapping.schedule;
+    const int stagedRows = schedule.staging.kind == Staging::Kind::Flat ? maxLanes : transposedRows;
+    if (schedule.staging)
+        mapping.fillBlock(std::clamp(stagedRows * schedule.threadsPerRow, smallTeamsBlockThreads, halfBlockThreads));
+    else
+        mapping.fillBlock(schedule.threadsPerRow <= warpThreads ? smallTeamsBlockThreads : 1);
 }
 
 /// A thread that moves few bytes of a row takes several rows, and asks for them all at once.
@@ -46,10 +51,13 @@ void batchShortRows(ThreadMapping& mapping) {
     const int loaded = mapping.loadedBytes();
     // A thread with a whole row to itself has its stores in flight as well.
     const int stored = schedule.threadsPerRow == 1 ? mapping.frame.columns * mapping.footprint.storedBytes : 0;
-    const bool isShort = loaded + stored < minMovedBytes && schedule.threadsPerRow < warpThreads;
-    const int64_t wanted = isShort ? std::min<int64_t>(knobs::sharedRows.max, 2 * minMovedBytes / loaded) : 1;
+    const bool isShort = !schedule.staging && loaded + stored < minMovedBytes && schedule.threadsPerRow < warpThreads;
+    int64_t wanted = isShort ? std::min<int64_t>(knobs::sharedRows.max, 2 * minMovedBytes / loaded) : 1;
+    // In a flat run, weights are loaded an element at a time, so it pays to keep them for several rows.
+    if (schedule.staging.kind == Staging::Kind::Flat && columnLoadBytes(mapping.result.program) > 0)
+        wanted = 4;
     const bool hasEnoughRows = schedule.rowBlocks >= minBlocksPerSm * wanted * mapping.target.multiprocessors;
-    if (const int rows = mapping.choose(turnsKnob, hasEnoughRows ? wanted : 1); rows > 1) {
+    if (const int rows = mapping.choose(knobs::turns, hasEnoughRows ? wanted : 1); rows > 1) {
         mapping.loopOverRows(ceilDiv(schedule.rowBlocks, rows));
         mapping.prefetchRows(rows - 1, blocksSharingRing);
     }
@@ -91,10 +99,13 @@ void holdInSharedMemory(ThreadMapping& mapping, int64_t vectors, int64_t bytes) 
     constexpr int64_t blockOverheadBytes = 2 << 10;
     constexpr int threadsPerSm = 768; // These keep the memory busy, and leave each thread enough registers.
     constexpr int minThreads = 128;
+    constexpr int manyVectorsPerThread = 15; // With so many, twice the threads were measured to be 5% faster.
     constexpr int registers = 64;
     const int64_t resident = std::max<int64_t>(mapping.target.sharedPerSm / (bytes + blockOverheadBytes), 1);
-    const int64_t threads = nextPowerOfTwo(threadsPerSm / resident);
-    mapping.fitTeam(vectors, 1, std::clamp<int>(threads, minThreads, mapping.limits.sharedRowThreads));
+    int64_t threads = std::max<int64_t>(nextPowerOfTwo(threadsPerSm / resident), minThreads);
+    if (!mapping.schedule.cluster && threads < halfBlockThreads && vectors >= threads * manyVectorsPerThread)
+        threads *= 2;
+    mapping.fitTeam(vectors, 1, static_cast<int>(std::min<int64_t>(threads, mapping.limits.sharedRowThreads)));
     mapping.schedule.storage = RowSchedule::Storage::SharedMemory;
     mapping.schedule.registers = mapping.choose(knobs::registers, mapping.budgetAfterSpills(registers));
 }
@@ -112,13 +123,13 @@ bool scheduleStreamedRows(const Scheduling& scheduling) {
     RowSchedule& schedule = mapping.schedule;
     const int elementBytes = mapping.footprint.streamedBytes;
     const bool rereads = mapping.footprint.isPersistent();
-    const int each =
-        mapping.choose(knobs::vectorsPerThread, std::min(mapping.vectorsFor(elementBytes), maxStreamedVectors));
+    const int each = mapping.choose(knobs::vectorsPerThread, std::min(mapping.vectorsFor(elementBytes),
+                                                                      (schedule.staging ? 2 : 1) * maxStreamedVectors));
     mapping.fitTeam(mapping.vectors(), each, rereads ? maxBlockThreads : halfBlockThreads);
-    if (schedule.threadsPerRow == 1)
-        schedule.vectorsPerThread = std::min(schedule.vectorsPerThread, 2 * maxStreamedVectors);
-    else if (schedule.vectorsPerThread > each + 1)
-        schedule.vectorsPerThread = each;
+    // A staged row is in its tile as a whole, and so takes a single step.
+    const bool isAlone = schedule.threadsPerRow == 1;
+    if (!schedule.staging && schedule.vectorsPerThread > (isAlone ? 2 * maxStreamedVectors : each + 1))
+        schedule.vectorsPerThread = isAlone ? 2 * maxStreamedVectors : each;
     schedule.registers = mapping.choose(knobs::registers, mapping.registersFor(elementBytes));
     fillWithSmallTeams(mapping);
 
@@ -127,6 +138,7 @@ bool scheduleStreamedRows(const Scheduling& scheduling) {
     schedule.steps = ceilDiv(steps, blocks);
     schedule.columnBlocks = rereads ? blocks : ceilDiv(steps, schedule.steps);
     schedule.cluster = rereads && blocks > 1;
+    mapping.fitTiles();
     mapping.alignRows();
     if (steps == 1)
         batchShortRows(mapping);
@@ -182,6 +194,7 @@ bool scheduleInnerPersistent(const Scheduling& scheduling) {
         mapping.fillBlock(1);
     else
         fillWithSmallTeams(mapping);
+    mapping.fitTiles();
     mapping.alignRows();
     if (!hasBlockToItself)
         batchShortRows(mapping);
@@ -212,7 +225,10 @@ bool scheduleInnerPersistent(const Scheduling& scheduling) {
 bool scheduleOuterPersistent(const Scheduling& scheduling) {
     constexpr double stateShareOfShared = 0.375; // The rows themselves may need half of the shared memory.
     constexpr int warpsPerBlock = 8;
-    if (!scheduling.result.footprint.isColumnMajor)
+    // With its column-major accesses staged, the Program is as good as row-major for the schedulers that follow.
+    bool& isColumnMajor = scheduling.result.footprint.isColumnMajor;
+    isColumnMajor = isColumnMajor && !chooseStaging(scheduling);
+    if (!isColumnMajor)
         return false;
     const bool holds = canHoldRow(scheduling);
     ThreadMapping mapping(scheduling, holds);
@@ -240,7 +256,7 @@ bool scheduleOuterPersistent(const Scheduling& scheduling) {
                                 : footprint.isPersistent() ? ", and each row is read once for each stage"
                                                            : "";
     mapping.explain("outer persistent",
-                    fmt::format("Its rows of {} run across the grain of some or all of its tensors. Neighbouring "
+                    fmt::format("Some or all of its tensors are column-major across its rows of {}. Neighbouring "
                                 "threads take neighbouring rows, so those accesses stay coalesced{}.",
                                 mapping.frame.columns, storage));
     return true;

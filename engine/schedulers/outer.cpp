@@ -1,29 +1,46 @@
 // Schedules the Programs that reduce down columns. Resident blocks loop over the rows, and each thread keeps the sums
 // of its own columns in registers.
+#include "engine/ir/batch.h"
 #include "engine/schedulers/cost_model.h"
+#include "engine/schedulers/reframe.h"
 #include "engine/schedulers/thread_mapping.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 namespace fuselens {
 namespace {
 
-/// The last block of a tile adds up this many partial sums sooner than a second kernel could start.
-constexpr int64_t maxPartialsForLastBlock = 48;
+/// The last block of a tile adds up this many bytes of a column's partial sums sooner than a second kernel could start.
+constexpr int64_t maxPartialBytesForLastBlock = 192;
 /// An SM should have this many bytes of loads in flight. Fewer leave the memory idle, and more were measured to be
 /// slower.
 constexpr int64_t bytesInFlightPerSm = 32 << 10;
 /// One row is in use while the next one loads.
 constexpr int minRingSlots = 2;
 
+const Knob rowBlocksKnob{"row_blocks", 1, 65536};
 const Knob finishKernelKnob{"finish_kernel", 0, 1};
 
+/// Whether some accesses are column-major, and rely on L1 to serve a block's other rows from the same sectors.
+bool gathersSectors(const ThreadMapping& mapping) {
+    return !mapping.schedule.staging && columnMajorAccesses(mapping.scheduling.context, mapping.result.program);
+}
+
 void prefetchForColumnSums(ThreadMapping& mapping, int blocksPerSm) {
+    constexpr int readOnlySlots = 4; // Where no element is stored, this was measured to be best at every row length.
     const int64_t bytesPerIteration = int64_t{blocksPerSm} * mapping.schedule.threads() * mapping.loadedBytes();
-    mapping.prefetchRows(ceilDiv(bytesInFlightPerSm, bytesPerIteration), blocksPerSm);
+    int64_t rowsAhead = ceilDiv(bytesInFlightPerSm, bytesPerIteration);
+    // A load into a register waits for all of the ring's earlier loads, so such loads go best with a short ring or
+    // none.
+    if (mapping.schedule.staging || gathersSectors(mapping))
+        rowsAhead = mapping.schedule.staging ? 1 : 0;
+    else if (mapping.footprint.storedBytes == 0 && mapping.result.program.rowReductions.empty())
+        rowsAhead = rowsAhead <= readOnlySlots ? readOnlySlots - 1 : rowsAhead;
+    mapping.prefetchRows(rowsAhead, blocksPerSm);
 }
 
 std::string finishText(const RowSchedule& schedule) {
@@ -31,6 +48,16 @@ std::string finishText(const RowSchedule& schedule) {
         return " A second kernel adds up the blocks' sums in a fixed order.";
     return schedule.rowBlocks > 1 ? " The last block of each tile of columns adds up the others' sums in a fixed order."
                                   : "";
+}
+
+/// Whether a plain reduction along rows mixes layouts, in rows that are too long for a tile. Seen as a reduction down
+/// columns, it can have tiles of any size.
+bool hasLongMixedRows(const Scheduling& scheduling) {
+    const Context& context = scheduling.context;
+    const Program& program = scheduling.result.program;
+    return program.stages == 1 && program.columnReductions.empty() && !scheduling.result.footprint.isPersistent() &&
+           program.frame.rows > 1 && !growsWith(context.batch, program.frame.rows) && !gathers(program) &&
+           columnMajorAccesses(context, program) && !findStaging(context, program);
 }
 
 /// A thread takes at least four columns if there are enough for a warp, and takes a tiny row whole.
@@ -49,8 +76,26 @@ int64_t outerBlockThreads(const ThreadMapping& mapping) {
     const RowSchedule& schedule = mapping.schedule;
     const int64_t sumBytes = int64_t{schedule.vectorsPerThread} * mapping.width() * mapping.footprint.accumulatorBytes;
     const int64_t bySharedMemory = std::bit_floor<uint64_t>(mapping.target.sharedPerBlock / 2 / sumBytes);
-    const bool isSmaller = mapping.frame.rows < fewRows || schedule.registers > manyRegisters;
+    // Where the tiles alone fill the GPU, smaller blocks leave a shorter tail.
+    const bool hasManyTiles = mapping.vectors() / warpThreads >= 2 * mapping.target.multiprocessors;
+    const bool isSmaller = mapping.frame.rows < fewRows || schedule.registers > manyRegisters || hasManyTiles;
     return std::clamp<int64_t>(bySharedMemory, warpThreads, isSmaller ? usualThreads / 2 : usualThreads);
+}
+
+/// The threads across a tile, where `wholeRow` of them would cover all columns.
+int64_t outerTeam(const ThreadMapping& mapping, int threads, int64_t wholeRow) {
+    constexpr int minRowsPerTeam = 8;
+    // With mixed layouts, a narrow tile gives a warp several rows, whose column-major elements share their sectors.
+    constexpr int64_t mixedTeam = 8;
+    if (mapping.schedule.staging || gathersSectors(mapping))
+        return wholeRow % 2 == 0 ? std::gcd(wholeRow, mixedTeam) : std::min(nextPowerOfTwo(wholeRow), mixedTeam);
+    // A tile is one warp wide, unless the rows are too few to give the other warps any.
+    int64_t team = std::max<int64_t>(warpThreads, threads / nextPowerOfTwo(mapping.frame.rows / minRowsPerTeam));
+    team = std::min(team, nextPowerOfTwo(wholeRow));
+    // Shifted rows are best read whole, since a block's rows are then not neighbours.
+    if (mapping.isShifted() && wholeRow > team && wholeRow <= threads / 2)
+        return roundUp(wholeRow, warpThreads);
+    return team;
 }
 
 /// The threads of the one block that an SM holds, as far as its registers and shared memory go.
@@ -64,7 +109,8 @@ int64_t innerOuterBlockThreads(const ThreadMapping& mapping) {
     const int64_t byRegisters =
         std::max(roundDown(mapping.target.registersPerSm / registers, allocationThreads), allocationThreads);
     const int sumBytes = mapping.schedule.vectorsPerThread * mapping.width() * footprint.accumulatorBytes;
-    const int ringBytes = minRingSlots * (mapping.loadedBytes() + footprint.rowValueBytes);
+    const int ringBytes = minRingSlots * (mapping.loadedBytes() + footprint.rowValueBytes) +
+                          mapping.elementsPerThread() * mapping.schedule.staging.bytes;
     return std::min({maxThreads, byRegisters, ringCapacity(mapping.target) / std::max(sumBytes, ringBytes)});
 }
 
@@ -75,9 +121,13 @@ int64_t innerOuterBlockThreads(const ThreadMapping& mapping) {
 /// For example, 16,384 rows of 768 bfloat16 make 3 tiles of 256 columns, each one warp wide. A block of 16 warps takes
 /// 16 rows at a time. An H100 holds 264 such blocks, so 88 share each tile, and each loops 12 times.
 bool scheduleOuterReduction(const Scheduling& scheduling) {
-    constexpr int minRowsPerTeam = 8;
     constexpr int minIterations = 4; // With fewer, the partial sums would be too large a share of the traffic.
-    if (const Program& program = scheduling.result.program; program.columnReductions.empty() || program.stages > 0)
+    ScheduledProgram& result = scheduling.result;
+    if (hasLongMixedRows(scheduling)) {
+        result.program = withRowsAsColumns(scheduling.context.algebra, std::move(result.program));
+        result.footprint = footprintOf(scheduling.context, result.program);
+    }
+    if (result.program.columnReductions.empty() || result.program.stages > 0)
         return false;
     ThreadMapping mapping(scheduling, false);
     RowSchedule& schedule = mapping.schedule;
@@ -87,24 +137,20 @@ bool scheduleOuterReduction(const Scheduling& scheduling) {
     schedule.registers = mapping.choose(knobs::registers, mapping.registersFor(mapping.footprint.accumulatorBytes));
     const int threads = mapping.choose(knobs::threads, outerBlockThreads(mapping));
 
-    // A tile is one warp wide, unless the rows are too few to give the other warps any. Shifted rows are best read
-    // whole, since a block's rows are then not neighbours.
     const int64_t wholeRow = ceilDiv(mapping.vectors(), schedule.vectorsPerThread);
-    int64_t team = std::max<int64_t>(warpThreads, threads / nextPowerOfTwo(rows / minRowsPerTeam));
-    team = std::min(team, nextPowerOfTwo(wholeRow));
-    if (mapping.isShifted() && wholeRow > team && wholeRow <= threads / 2)
-        team = roundUp(wholeRow, warpThreads);
-    schedule.threadsPerRow = mapping.choose(knobs::threadsPerRow, team);
+    schedule.threadsPerRow = mapping.choose(knobs::threadsPerRow, outerTeam(mapping, threads, wholeRow));
     schedule.columnBlocks = ceilDiv(wholeRow, schedule.threadsPerRow);
     mapping.fillBlock(threads);
+    mapping.fitTiles();
 
     const int resident = mapping.residentBlocks();
-    mapping.loopOverRows(
-        std::min(resident * multiprocessors / schedule.columnBlocks, schedule.rowBlocks / minIterations));
+    const int64_t oneWave = resident * multiprocessors / schedule.columnBlocks;
+    mapping.loopOverRows(mapping.choose(rowBlocksKnob, std::min(oneWave, schedule.rowBlocks / minIterations)));
     prefetchForColumnSums(mapping,
                           static_cast<int>(std::clamp<int64_t>(schedule.blocks() / multiprocessors, 1, resident)));
+    const int64_t partialBytes = schedule.rowBlocks > 1 ? schedule.rowBlocks * mapping.footprint.accumulatorBytes : 0;
     schedule.finishKernel =
-        mapping.isShifted() || mapping.choose(finishKernelKnob, schedule.rowBlocks > maxPartialsForLastBlock);
+        mapping.isShifted() || mapping.choose(finishKernelKnob, partialBytes > maxPartialBytesForLastBlock);
 
     const std::string blocks =
         schedule.rowBlocks == 1 ? "one block walks" : fmt::format("{} blocks share", schedule.rowBlocks);
@@ -142,14 +188,15 @@ bool scheduleInnerOuter(const Scheduling& scheduling) {
     const int64_t blockVectors = ceilDiv(mapping.vectors(), blocks);
     const int vectorSumBytes = mapping.width() * std::max(footprint.accumulatorBytes, minSumBytesPerColumn);
     const int maxEach = static_cast<int>(std::bit_floor<unsigned>(std::max(sumBytesPerThread / vectorSumBytes, 1)));
-    const int64_t each =
-        std::clamp<int64_t>(blockVectors / minTeam, std::min(maxEach, maxLanes / mapping.width()), maxEach);
+    const int64_t byTeam = schedule.staging.kind == Staging::Kind::Flat ? maxEach : blockVectors / minTeam;
+    const int64_t each = std::clamp<int64_t>(byTeam, std::min(maxEach, maxLanes / mapping.width()), maxEach);
     mapping.fitTeam(blockVectors, mapping.choose(knobs::vectorsPerThread, each), mapping.limits.innerOuterThreads);
     mapping.fillBlock(schedule.cluster ? 1 : mapping.choose(knobs::threads, innerOuterBlockThreads(mapping)));
+    mapping.fitTiles();
     schedule.registers = std::min(maxRegistersPerThread, target.registersPerSm / schedule.threads());
 
     const int idleSms = blocks > 2 ? static_cast<int>(ceilDiv(target.multiprocessors, smsPerIdleSm)) : 0;
-    mapping.loopOverRows((target.multiprocessors - idleSms) / blocks);
+    mapping.loopOverRows(mapping.choose(rowBlocksKnob, (target.multiprocessors - idleSms) / blocks));
     prefetchForColumnSums(mapping, 1);
     schedule.finishKernel = schedule.rowBlocks > 1;
 

@@ -1,13 +1,24 @@
-// Schedules a Program with no reduction as one flat run of vectors, with no loop.
+// Schedules a Program with no reduction as one flat run of vectors. It has no loop, unless a short one lets each
+// thread keep its broadcast operands in registers.
+#include "engine/schedulers/reframe.h"
 #include "engine/schedulers/scheduling.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
+#include <set>
 
 namespace fuselens {
 namespace {
 
+/// Blocks of 128 to 512 threads were measured to be equally fast. Threads that loop do better in small ones.
+constexpr int pointwiseThreads = 256;
+constexpr int loopingThreads = 128;
+/// A thread that would load and store no more than this takes a second vector, which loads while the first is computed.
+constexpr int fewMovedBytes = 32;
+/// That gains nothing where an element takes no more instructions than this.
+constexpr int fewOperations = 4;
 /// A full SM then has 32 KB of loads in flight, which covers the memory's latency. More only costs registers.
 constexpr int bytesInFlightPerThread = 16;
 /// Beyond this many values, a second copy of the element code slows the compiler more than it helps the kernel.
@@ -54,13 +65,97 @@ void interleaveRepeats(const Scheduling& scheduling, RowSchedule& schedule) {
         schedule.repeats = 1;
 }
 
+/// An axis of the flat run, with `extent` steps of `period` elements, along which some operands are broadcast.
+struct BroadcastAxis {
+    int64_t period = 1;
+    int64_t extent = 1;
+    int bytes = 0; ///< Each element loads this much of those operands, from L1.
+};
+
+BroadcastAxis widestBroadcast(const Context& context, const Program& program) {
+    const Frame& frame = program.frame;
+    std::vector<const Value*> operands;
+    std::set periods{frame.columns};
+    for (const Value& value : program.values) {
+        if (value.kind == Value::Kind::Load && staysInCache(context.algebra, frame, value.index) &&
+            stepOf(context.algebra, value.index, frame.column) != 0) {
+            operands.push_back(&value);
+            std::ranges::copy(periodsOf(context.algebra, frame, value.index), std::inserter(periods, periods.end()));
+        }
+    }
+    BroadcastAxis widest;
+    for (auto period = periods.begin(), next = std::next(period); next != periods.end(); period = next++) {
+        BroadcastAxis axis{*period, *next / *period};
+        for (const Value* operand : operands)
+            if (stepOf(context.algebra, operand->index, frame.column, *period) == 0)
+                axis.bytes += bytesOf(operand->type);
+        if (*next % *period == 0 && frame.columns % *next == 0 && axis.bytes > widest.bytes)
+            widest = axis;
+    }
+    return widest;
+}
+
+/// Gives the Program a few rows along an axis on which wide operands are broadcast. A thread then loads those operands
+/// once, and loops over the rows.
+///
+/// For example, a mask of [16, 1024, 1024] Booleans compares two int64 tensors that vary along the last axis, so each
+/// byte that is stored would load 16. With 16 rows, a thread takes the same 8 columns of each, and loads 1 per byte.
+void loopOverBroadcast(const Scheduling& scheduling) {
+    constexpr int streamingRows = 4;      // With more, a ring could not have all of a thread's loads in flight.
+    constexpr int storingRows = 16;       // This is for a kernel that loads nothing else.
+    constexpr double minBytesRatio = 1.5; // The loop pays once the operands are this much wider than the other tensors.
+    constexpr int64_t minRunElements = 2048;       // A block should take one contiguous run of each row.
+    constexpr int64_t minElementsPerSm = 16 << 10; // With less work, the longer threads would leave SMs idle.
+    const Context& context = scheduling.context;
+    ScheduledProgram& result = scheduling.result;
+    const int64_t elements = result.program.frame.columns;
+    if (gathers(result.program) || context.batch > 0)
+        return;
+    const BroadcastAxis axis = widestBroadcast(context, result.program);
+    if (axis.bytes == 0)
+        return;
+    const bool gains = axis.bytes >= minBytesRatio * (result.footprint.streamedBytes + result.footprint.storedBytes) &&
+                       elements >= minElementsPerSm * context.target.multiprocessors;
+    const int defaultRows = result.footprint.streamedBytes > 0 ? streamingRows : storingRows;
+    const int64_t rows =
+        std::gcd<int64_t>(scheduling.overrideOf(knobs::turns).value_or(gains ? defaultRows : 1), axis.extent);
+    result.knobValues[knobs::turns.name] = rows;
+    if (rows == 1)
+        return;
+    // The rows lie `run` apart. That is as close as it can be, so that the order of the blocks still follows memory.
+    int64_t periods = 1;
+    const auto isGoodRun = [&](int64_t run) { return run >= minRunElements && run % (2 * warpThreads) == 0; };
+    while (periods < minRunElements && (axis.extent / rows % periods != 0 || !isGoodRun(periods * axis.period)))
+        ++periods;
+    const int64_t run = axis.period * (axis.extent / rows % periods == 0 ? periods : axis.extent / rows);
+    IndexAlgebra& algebra = context.algebra;
+    const Frame frame = makeFrame(algebra, rows, elements / rows);
+    const Index start = algebra.add(frame.column, algebra.floorDiv(frame.column, run), run * (rows - 1));
+    result.program = reframed(algebra, std::move(result.program), frame, algebra.add(start, frame.row, run));
+    result.footprint = footprintOf(context, result.program);
+}
+
+/// The loop's streamed loads go through a ring, as far as several resident blocks have room for one.
+int pointwiseRingSlots(const Scheduling& scheduling, const RowSchedule& schedule) {
+    constexpr int64_t maxSlots = 5;
+    constexpr int residentBlocks = 4;
+    const ScheduledProgram& result = scheduling.result;
+    const int64_t slotBytes = int64_t{schedule.threads()} * schedule.vectorsPerThread * result.along.lanes.width *
+                              result.footprint.streamedBytes;
+    if (!schedule.loopsOverRows() || slotBytes == 0)
+        return 0;
+    const int64_t room = scheduling.context.target.sharedPerBlock / residentBlocks;
+    const int slots = scheduling.choose(knobs::sharedRows, std::min(maxSlots, room / slotBytes));
+    return slots < 2 ? 0 : slots;
+}
+
 Vectorised pointwiseLanes(const Scheduling& scheduling, bool isLong) {
     const Context& context = scheduling.context;
     const Program& program = scheduling.result.program;
     if (const std::optional<int> width = scheduling.overrideOf(knobs::vectorWidth); width || isLong)
         return vectorise(context, program, {width.value_or(1)});
     return chooseLanes(context, program, {maxLanes}, [&](Index offset, Dependence dependence) {
-        if (!(dependence & onColumn))
+        if (!(dependence & onColumn) || (program.frame.rows > 1 && !(dependence & onRow)))
             return 0.0;
         return staysInCache(context.algebra, program.frame, offset) ? cachedAccessWeight : 1.0;
     });
@@ -74,6 +169,11 @@ int pointwiseVectors(const Scheduling& scheduling, int threads) {
     const auto distinctBytes = static_cast<int>(std::min<int64_t>(
         footprint.streamedBytes, footprint.bytes / result.program.frame.columns - footprint.storedBytes));
     int vectors = std::clamp(bytesInFlightPerThread / std::max(width * distinctBytes, 2), 1, maxLanes / width);
+    const bool isLight = distinctBytes > 0 && width * (distinctBytes + footprint.storedBytes) <= fewMovedBytes;
+    const auto isVector = [&](ValueId id) { return result.along.loads[id].form == Access::Form::Vector; };
+    const bool computes = footprint.operations > fewOperations * static_cast<double>(result.program.frame.columns);
+    if (width == maxLanes && isLight && computes && std::ranges::all_of(footprint.streamed, isVector))
+        vectors = 2;
     while (vectors > 1 && result.along.vectors < int64_t{vectors} * threads * scheduling.context.target.multiprocessors)
         vectors /= 2;
     return vectors;
@@ -84,20 +184,31 @@ int pointwiseVectors(const Scheduling& scheduling, int threads) {
 bool schedulePointwise(const Scheduling& scheduling) {
     ScheduledProgram& result = scheduling.result;
     const bool isLong = result.program.values.size() > maxUnrolledValues;
-    const int threads = scheduling.choose(knobs::threads, scheduling.defaultThreads);
+    if (!isLong && scheduling.mayUseSharedMemory)
+        loopOverBroadcast(scheduling);
+    const int64_t rows = result.program.frame.rows;
+    const int threads = scheduling.choose(knobs::threads, rows > 1 ? loopingThreads : pointwiseThreads);
     result.along = pointwiseLanes(scheduling, isLong);
-    const int vectors = scheduling.choose(knobs::vectorsPerThread, isLong ? 1 : pointwiseVectors(scheduling, threads));
+    const int vectors =
+        scheduling.choose(knobs::vectorsPerThread, isLong || rows > 1 ? 1 : pointwiseVectors(scheduling, threads));
     RowSchedule schedule{.threadsPerRow = threads,
                          .vectorsPerThread = vectors,
+                         .gridStrideIterations = rows,
                          .columnBlocks = ceilDiv(result.along.vectors, int64_t{threads} * vectors),
                          .reversed = scheduling.choose(reversedKnob, scheduling.options.reversed) != 0,
                          .registers = scheduling.choose(knobs::registers, scheduling.limits.registerCap)};
-    interleaveRepeats(scheduling, schedule);
+    schedule.ringSlots = pointwiseRingSlots(scheduling, schedule);
+    if (rows == 1)
+        interleaveRepeats(scheduling, schedule);
 
     result.schedule = schedule;
     result.scheduler = "pointwise";
     result.why = fmt::format("Nothing is reduced, so its {} elements are one flat run, {} to a thread, with no loop.",
                              result.program.frame.columns, vectors * result.along.lanes.width);
+    if (rows > 1)
+        result.why = fmt::format("Nothing is reduced. Each thread loads its broadcast operands once, and keeps them in "
+                                 "registers for {} rows of {} elements.",
+                                 rows, vectors * result.along.lanes.width);
     if (schedule.repeats > 1)
         result.why += fmt::format(" The {} blocks that read the same piece of a broadcast tensor run side by side.",
                                   schedule.repeats);

@@ -13,9 +13,6 @@ constexpr std::array schedulers = {scheduleRowProducts,     scheduleOuterReducti
                                    scheduleOuterPersistent, scheduleInnerPersistent, scheduleStreamedRows,
                                    scheduleTranspose,       schedulePointwise};
 
-/// Blocks of 128 to 512 threads were measured to be equally fast.
-constexpr int pointwiseThreads = 256;
-
 void runSchedulers(const Scheduling& scheduling) {
     ScheduledProgram& result = scheduling.result;
     result.footprint = footprintOf(scheduling.context, result.program);
@@ -51,18 +48,12 @@ std::vector<ScheduledProgram> scheduleKernel(const Context& context, std::vector
         return std::pair(program.reduces(), program.frame.columns);
     });
     const SpillLimits& limits = limitsAfterSpills.at(std::min<size_t>(options.spills, limitsAfterSpills.size() - 1));
-    const bool mayTranspose = !programs[0].reduces();
-    int threads = pointwiseThreads;
-    for (size_t i = 1; i < programs.size() && mayTranspose; ++i)
-        threads = std::max(threads, transposeThreads(context, programs[i], limits));
-
     std::vector<ScheduledProgram> parts;
     ScheduleOptions own = options;
     for (Program& program : programs) {
         parts.push_back({.program = std::move(program)});
-        runSchedulers({context, own, limits, parts.back(), threads, mayTranspose});
-        threads = parts[0].launch().threads;
-        own = {.overrides = {{knobs::threads.name, threads}}, .spills = options.spills};
+        runSchedulers({context, own, limits, parts.back(), parts.size() == 1 || !parts[0].program.reduces()});
+        own = {.overrides = {{knobs::threads.name, parts[0].launch().threads}}, .spills = options.spills};
     }
     return parts;
 }
@@ -86,8 +77,12 @@ ScheduleFields RowSchedule::fields(const Program& program) const {
                        {"steps", steps},
                        {"turns", gridStrideIterations},
                        {"shared_rows", holdsRowInShared() ? 1 : ringSlots}});
+    else if (loopsOverRows())
+        fields["shared_rows"] = ringSlots;
     if (!program.columnReductions.empty())
         fields["finish_kernel"] = finishKernel;
+    if (staging)
+        fields["staged"] = 1;
     if (repeats > 1)
         fields["repeats"] = repeats;
     return fields;

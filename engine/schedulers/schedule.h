@@ -2,12 +2,9 @@
 // no measurement. Each kernel skeleton in engine/codegen has a schedule type of its own.
 #pragma once
 
-#include "engine/schedulers/footprint.h"
-#include "engine/schedulers/vectorise.h"
+#include "engine/schedulers/staging.h"
 
 namespace fuselens {
-
-constexpr int warpThreads = 32;
 
 /// A schedule's fields, or values for its knobs, by the names that a Report gives them.
 using ScheduleFields = std::map<std::string, int64_t>;
@@ -45,6 +42,7 @@ struct RowSchedule {
     /// same part of it are started side by side, so that it comes from memory only once.
     int64_t repeats = 1;
     int64_t repeatBlocks = 1;
+    Staging staging;
 
     int threads() const { return threadsPerRow * rowsPerBlock; }
     int64_t blocks() const { return rowBlocks * columnBlocks; }

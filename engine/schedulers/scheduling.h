@@ -21,16 +21,15 @@ struct SpillLimits {
     int sharedRowThreads;     ///< The largest team for a row in shared memory.
     int innerOuterThreads;    ///< The largest team that keeps column sums beside its row.
     int columnMajorLanes;     ///< The widest vector where neighbouring threads take neighbouring rows.
-    int transposeThreads;     ///< The block of a transpose whose tile is of the ordinary size.
     int tileDivisor;          ///< A transpose's tile shrinks by this factor. Above 1, it no longer joins runs.
 };
 
 /// Indexed by the number of spills so far.
 constexpr std::array<SpillLimits, 4> limitsAfterSpills = {{
-    {64, 2, noRegisterCap, 1, 1024, 512, 8, 512, 1},
-    {32, 3, maxRegistersPerThread, 2, 512, 512, 4, 512, 2},
-    {16, 4, maxRegistersPerThread, 4, 256, 256, 2, 256, 4},
-    {16, 5, maxRegistersPerThread, 8, 256, 256, 1, 256, 4},
+    {64, 2, noRegisterCap, 1, 1024, 512, 8, 1},
+    {32, 3, maxRegistersPerThread, 2, 512, 512, 4, 2},
+    {16, 4, maxRegistersPerThread, 4, 256, 256, 2, 4},
+    {16, 5, maxRegistersPerThread, 8, 256, 256, 1, 4},
 }};
 
 /// The knobs that several schedulers share. The others stand in their scheduler's file.
@@ -44,6 +43,10 @@ inline const Knob columnBlocks{"column_blocks", 1, 65536};
 inline const Knob registers{"registers", 24, maxRegistersPerThread};
 /// 0 keeps a row in registers, 1 keeps it in shared memory, and more make a ring with that many slots.
 inline const Knob sharedRows{"shared_rows", 0, 8};
+/// See RowSchedule::gridStrideIterations.
+inline const Knob turns{"turns", 1, 64};
+/// See Staging.
+inline const Knob staged{"staged", 0, 1};
 } // namespace knobs
 
 /// One scheduler's attempt at one Program.
@@ -53,8 +56,8 @@ struct Scheduling {
     const SpillLimits& limits;
     /// It arrives with its Program and Footprint. A scheduler that declines must leave the Program as it was.
     ScheduledProgram& result;
-    int defaultThreads = 0;   ///< A block size that suits the Programs without reductions that share the kernel.
-    bool mayTranspose = true; ///< A Program that shares a reduction's kernel gets no tile.
+    /// A small Program in a reduction's kernel takes no shared memory, which would cost the reduction resident blocks.
+    bool mayUseSharedMemory = true;
 
     /// Declares the knob, and returns the value that the user has given it, if any.
     std::optional<int> overrideOf(const Knob& knob) const;
@@ -71,8 +74,5 @@ bool scheduleInnerPersistent(const Scheduling& scheduling);
 bool scheduleStreamedRows(const Scheduling& scheduling);
 bool scheduleTranspose(const Scheduling& scheduling);
 bool schedulePointwise(const Scheduling& scheduling);
-
-/// The block size that would suit the Program's tile, or 0 if it is no transpose.
-int transposeThreads(const Context& context, const Program& program, const SpillLimits& limits);
 
 } // namespace fuselens

@@ -1,6 +1,7 @@
 #include "engine/schedulers/thread_mapping.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace fuselens {
 namespace {
@@ -25,7 +26,6 @@ constexpr int64_t blockReserveBytes = 1 << 10;
 
 /// See Lanes::shift. Its largest value is one cache line of 16-bit elements.
 const Knob shiftKnob{"shift", 0, 64, Knob::Values::PowersOfTwo};
-const Knob rowBlocksKnob{"row_blocks", 1, 65536};
 
 /// Where a warp takes 32 rows, vectors serve only the tensors that are contiguous along a row. They are never shifted,
 /// since that would put neighbouring threads in different columns.
@@ -40,43 +40,94 @@ Vectorised columnMajorVectors(const Context& context, const Program& program, in
                        [&](Index offset, Dependence) { return isRowMajor(offset) ? 1.0 : 0.0; });
 }
 
+/// Whether a Program with column sums does better with vectors of half the usual width.
+bool wantsHalfVectors(const Scheduling& scheduling, bool isStaged) {
+    constexpr int64_t tileColumns = warpThreads * maxLanes;
+    constexpr int manySumBytes = 12;
+    const Program& program = scheduling.result.program;
+    const int64_t columns = program.frame.columns;
+    if (!program.rowReductions.empty()) {
+        // A row such as 96 or 384 then fills a team of up to one warp, with three vectors a thread and no idle lane.
+        const int64_t team = columns / (3 * maxLanes / 2);
+        return columns % (3 * maxLanes / 2) == 0 && team == nextPowerOfTwo(team) && team <= warpThreads;
+    }
+    // Half the sums in a thread allow twice the warps, which hide the latency of uncoalesced loads.
+    if (!isStaged && columnMajorAccesses(scheduling.context, program))
+        return true;
+    const bool hasHalfEmptyTile = columns % tileColumns == tileColumns / 2 && columns / tileColumns == 1;
+    const bool hasManySums = scheduling.result.footprint.accumulatorBytes >= manySumBytes && columns >= tileColumns;
+    return !isStaged && (hasHalfEmptyTile || (hasManySums && columns <= 2 * tileColumns));
+}
+
+bool stagingPays(const Scheduling& scheduling, const Staging& staging) {
+    constexpr int64_t minElementsPerSm = 1024; // With less work, the barriers cost more than the accesses.
+    constexpr int64_t minFlatColumns = 7;      // A thread moves a shorter row well enough by itself.
+    constexpr int64_t maxFlatColumns = 256;    // In a longer row, the masked ends are a small share of the work.
+    constexpr int64_t minLongColumns = 512;    // Unstaged, 32 such rows would need a block that has its SM to itself.
+    const Program& program = scheduling.result.program;
+    const Footprint& footprint = scheduling.result.footprint;
+    const int64_t columns = program.frame.columns;
+    if (program.frame.rows * columns < minElementsPerSm * scheduling.context.target.multiprocessors)
+        return false;
+    // Masked ends cost more where weights must be loaded for them too.
+    if (staging.kind == Staging::Kind::Flat)
+        return columns >= minFlatColumns && columns <= maxFlatColumns * (columnLoadBytes(program) > 0 ? 2 : 1);
+    // Unless the tile moves in the widest vectors, L1 serves the column-major loads of a narrow team just as well.
+    if (program.rowReductions.empty())
+        return !staging.stores.empty() || staging.vectors.lanes.width == maxLanes;
+    const bool isMixed = staging.bytes < footprint.streamedBytes + footprint.storedBytes;
+    return isMixed || !footprint.isColumnMajor || columns >= minLongColumns;
+}
+
 } // namespace
+
+Staging chooseStaging(const Scheduling& scheduling) {
+    Staging staging = findStaging(scheduling.context, scheduling.result.program);
+    if (staging)
+        chooseStagedVectors(scheduling.context, scheduling.result.program, maxLanes, staging);
+    return staging && scheduling.overrideOf(knobs::staged).value_or(stagingPays(scheduling, staging)) ? staging
+                                                                                                      : Staging{};
+}
 
 ThreadMapping::ThreadMapping(const Scheduling& scheduling, bool holdsRow)
     : scheduling(scheduling), target(scheduling.context.target), limits(scheduling.limits), result(scheduling.result),
       frame(result.program.frame), footprint(result.footprint), schedule(result.schedule.emplace<RowSchedule>()) {
     if (!holdsRow && footprint.isPersistent())
         result.footprint = footprintOf(scheduling.context, result.program, false);
+    schedule.staging = chooseStaging(scheduling);
     result.along = chooseVectors();
 }
 
 Vectorised ThreadMapping::chooseVectors() const {
     const Context& context = scheduling.context;
     const Program& program = result.program;
+    const Staging& staging = schedule.staging;
+    if (staging.kind == Staging::Kind::Flat)
+        return vectorise(context, program, {1});
     const std::optional<int> forcedWidth = scheduling.overrideOf(knobs::vectorWidth);
     const bool isRagged = frame.rows > 1 && frame.columns % maxLanes != 0;
-    const bool mayShift = isRagged && !footprint.isColumnMajor && scheduling.overrideOf(shiftKnob) != 0;
+    const bool mayShift = isRagged && !footprint.isColumnMajor && !staging && scheduling.overrideOf(shiftKnob) != 0;
     if (const int width = forcedWidth.value_or(0); width > 0)
         return vectorise(context, program, {width, false, mayShift && frame.columns % width != 0 ? width : 0});
-    if (footprint.isColumnMajor)
+    if (footprint.isColumnMajor && !staging)
         return columnMajorVectors(context, program, limits.columnMajorLanes);
 
     const bool sumsColumns = !program.columnReductions.empty();
-    const auto isWeight = [](const Value& value) {
-        return value.kind == Value::Kind::Load && value.dependence == onColumn;
-    };
-    const bool hasOddWeights = frame.rows > 1 && frame.columns % 2 != 0 && frame.columns < shortOddRowColumns &&
-                               std::ranges::any_of(program.values, isWeight);
-    const int widest =
-        std::min(hasOddWeights ? maxLanes / 2 : maxLanes, maxVectorSumBytes / std::max(footprint.accumulatorBytes, 1));
+    const bool hasOddWeights =
+        frame.rows > 1 && frame.columns % 2 != 0 && frame.columns < shortOddRowColumns && columnLoadBytes(program) > 0;
+    int byShape = staging ? static_cast<int>(std::gcd(frame.columns, maxLanes)) : maxLanes;
+    if (hasOddWeights || (sumsColumns && wantsHalfVectors(scheduling, static_cast<bool>(staging))))
+        byShape = std::min(byShape, maxLanes / 2);
+    const int widest = std::min(byShape, maxVectorSumBytes / std::max(footprint.accumulatorBytes, 1));
     const bool shifts = mayShift && (!sumsColumns || frame.rows >= minRowsToShiftColumnSums);
-    return chooseLanes(context, program, {widest, false, shifts ? maxLanes : 0}, [&](Index, Dependence dependence) {
-        if (!(dependence & onColumn))
-            return 0.0;
-        if ((dependence & onRow) || frame.rows == 1)
-            return 1.0;
-        return sumsColumns ? 0.0 : columnLoadWeight; // The loop of a column sum loads its weights only once.
-    });
+    return chooseLanes(
+        context, program, {widest, false, shifts ? maxLanes : 0}, [&](Index offset, Dependence dependence) {
+            if (!(dependence & onColumn) || (staging && runsAlongRows(context.algebra, frame, offset)))
+                return 0.0;
+            if ((dependence & onRow) || frame.rows == 1)
+                return 1.0;
+            return sumsColumns ? 0.0 : columnLoadWeight; // The loop of a column sum loads its weights only once.
+        });
 }
 
 int ThreadMapping::vectorsFor(int elementBytes) const {
@@ -84,25 +135,46 @@ int ThreadMapping::vectorsFor(int elementBytes) const {
 }
 
 void ThreadMapping::fitTeam(int64_t count, int each, int maxThreads) {
-    constexpr int minTeam = 4; // Four threads side by side fill a sector or two at a time.
-    const bool isTiny = frame.columns <= (width() <= 2 ? 2 : 1) * tinyRowColumns && count <= int64_t{minTeam} * each;
+    // Four threads side by side fill a sector or two at a time, which does not matter to those that read a tile.
+    constexpr int sectorTeam = 4;
+    const int minTeam = schedule.staging.kind == Staging::Kind::Flat ? 1 : sectorTeam;
+    const bool isTiny = frame.columns <= (width() <= 2 ? 2 : 1) * tinyRowColumns && count <= int64_t{sectorTeam} * each;
     const int64_t wanted = std::max(ceilDiv(count, each), std::min<int64_t>(count, minTeam));
     int64_t threads = isTiny ? 1 : std::min<int64_t>(wanted, maxThreads);
-    // A single warp needs no barrier, which is worth one more vector for each thread.
-    if (count <= int64_t{warpThreads} * (each + 1))
+    // A single warp needs no barrier, which is worth one more vector for each thread, or three in all.
+    // A staged row stays within a warp too, so that the block has many rows.
+    if (count <= int64_t{warpThreads} * std::max(each + 1, 3) || schedule.staging)
         threads = std::min<int64_t>(threads, warpThreads);
     // A team is a whole number of warps, or a fraction of one that shuffles can span.
     threads = threads <= warpThreads ? nextPowerOfTwo(threads) : roundUp(threads, warpThreads);
+    // Half the team may leave fewer lanes idle. For example, 12 vectors fill 4 × 3 slots, but only 12 of 8 × 2.
+    if (threads > minTeam && threads <= warpThreads && ceilDiv(count, threads / 2) == 3 && each >= 2)
+        threads /= 2;
     schedule.threadsPerRow = std::max(choose(knobs::threadsPerRow, threads), schedule.cluster ? warpThreads : 1);
     schedule.vectorsPerThread = static_cast<int>(ceilDiv(count, schedule.threadsPerRow));
 }
 
 void ThreadMapping::fillBlock(int threads) {
-    const int teamsPerWarp = std::max(warpThreads / schedule.threadsPerRow, 1);
     const int64_t teams = std::min<int64_t>(threads / schedule.threadsPerRow, nextPowerOfTwo(frame.rows));
-    schedule.rowsPerBlock =
-        choose(knobs::rowsPerBlock, std::max<int64_t>(roundDown(teams, teamsPerWarp), teamsPerWarp));
+    const int stagedRows = teams >= schedule.staging.vectors.lanes.width ? schedule.staging.vectors.lanes.width : 1;
+    const int step = std::max(warpThreads / schedule.threadsPerRow, stagedRows);
+    schedule.rowsPerBlock = choose(knobs::rowsPerBlock, std::max<int64_t>(roundDown(teams, step), step));
     schedule.rowBlocks = ceilDiv(frame.rows, schedule.rowsPerBlock);
+}
+
+void ThreadMapping::fitTiles() {
+    Staging& staging = schedule.staging;
+    if (!staging)
+        return;
+    staging.tileRows = schedule.rowsPerBlock;
+    staging.tileColumns = std::min<int64_t>(schedule.threadsPerRow * elementsPerThread(), frame.columns);
+    if (staging.tileRows % staging.vectors.lanes.width != 0)
+        chooseStagedVectors(scheduling.context, result.program, staging.tileRows, staging);
+    const bool splitsRows = schedule.steps > 1 || (schedule.columnBlocks > 1 && !result.program.rowReductions.empty());
+    const int64_t exchanges = 2 * schedule.rowsPerBlock * exchangeBytes(1);
+    if (splitsRows || schedule.holdsRowInShared() || result.along.ragged ||
+        stagedSharedBytes(result.program, staging) + exchanges > target.sharedPerBlock)
+        staging = {};
 }
 
 void ThreadMapping::alignRows() {
@@ -119,7 +191,7 @@ void ThreadMapping::alignRows() {
 }
 
 void ThreadMapping::loopOverRows(int64_t rowBlocks) {
-    rowBlocks = scheduling.overrideOf(rowBlocksKnob).value_or(std::clamp<int64_t>(rowBlocks, 1, schedule.rowBlocks));
+    rowBlocks = std::clamp<int64_t>(rowBlocks, 1, schedule.rowBlocks);
     // With shifted lanes, every iteration must give a thread the same columns.
     if (const int shift = result.along.lanes.shift; shift > 0)
         rowBlocks = std::max<int64_t>(roundDown(rowBlocks, shift), shift);
@@ -130,7 +202,8 @@ void ThreadMapping::loopOverRows(int64_t rowBlocks) {
 void ThreadMapping::prefetchRows(int64_t rows, int blocks) {
     if (!schedule.loopsOverRows())
         return;
-    const int64_t room = (target.sharedPerBlock - smReserveBytes) / blocks - blockReserveBytes;
+    const int64_t room = (target.sharedPerBlock - smReserveBytes) / blocks - blockReserveBytes -
+                         stagedSharedBytes(result.program, schedule.staging);
     const int64_t slotBytes = int64_t{schedule.threads()} * (loadedBytes() + footprint.rowValueBytes);
     const int64_t slots =
         std::min({rows + 1, room / slotBytes, schedule.gridStrideIterations + 1, knobs::sharedRows.max});
@@ -141,8 +214,12 @@ void ThreadMapping::prefetchRows(int64_t rows, int blocks) {
 int ThreadMapping::registersFor(int elementBytes) const {
     constexpr int registerBytes = 4;
     const int data = schedule.vectorsPerThread * std::max(width() * elementBytes, registerBytes) / registerBytes;
+    // A staged vector takes a whole register while it is in flight, however narrow it is.
+    const Staging& staging = schedule.staging;
+    const int staged =
+        elementsPerThread() * static_cast<int>(staging.loads.size()) / std::max(staging.vectors.lanes.width, 1);
     const int states = 2 * static_cast<int>(result.program.rowReductions.size());
-    return budgetAfterSpills(workingRegisters + data + states);
+    return budgetAfterSpills(workingRegisters + data + staged + states);
 }
 
 int ThreadMapping::residentBlocks() const {
@@ -168,6 +245,10 @@ int ThreadMapping::clusterFor(int64_t bytes, int64_t limit) const {
 void ThreadMapping::explain(std::string scheduler, std::string why) const {
     if (isShifted())
         why += " Rows do not start on a vector boundary, so each is read in aligned vectors with its ends masked.";
+    if (schedule.staging.kind == Staging::Kind::Transposed)
+        why += " Its column-major tensors pass through tiles in shared memory, so every access is coalesced.";
+    if (schedule.staging.kind == Staging::Kind::Flat)
+        why += " A block's rows pass through shared memory as one flat run, so that they move in aligned vectors.";
     result.scheduler = std::move(scheduler);
     result.why = std::move(why);
 }

@@ -6,6 +6,9 @@
 
 namespace fuselens {
 
+/// The accesses that a reduction stages, by default or by the user's choice.
+Staging chooseStaging(const Scheduling& scheduling);
+
 class ThreadMapping {
 public:
     /// Chooses the vectors, and starts an empty RowSchedule. Unless `holdsRow`, each pass loads the row again.
@@ -23,8 +26,11 @@ public:
     int width() const { return result.along.lanes.width; }
     int64_t vectors() const { return result.along.vectors; }
     bool isShifted() const { return result.along.lanes.shifted(); }
-    /// The bytes that a thread loads of one row, in one step.
-    int loadedBytes() const { return schedule.vectorsPerThread * width() * std::max(footprint.streamedBytes, 1); }
+    int elementsPerThread() const { return schedule.vectorsPerThread * width(); }
+    /// The bytes that a thread loads of its own row in one step, which leaves out the staged ones.
+    int loadedBytes() const {
+        return elementsPerThread() * std::max(footprint.streamedBytes - schedule.staging.loadedBytes, 1);
+    }
 
     /// The number of vectors that a thread should load before it waits, given the bytes of an element.
     int vectorsFor(int elementBytes) const;
@@ -32,6 +38,8 @@ public:
     void fitTeam(int64_t count, int each, int maxThreads);
     /// Adds teams until the block has about `threads`, in whole warps.
     void fillBlock(int threads);
+    /// Fits the staged accesses to the block. It gives up on them if the schedule has no place for tiles.
+    void fitTiles();
     /// Starts shifted rows on a coarser boundary, so that warps touch whole sectors, as far as idle threads allow.
     void alignRows();
     /// Makes about `rowBlocks` blocks loop over the rows.

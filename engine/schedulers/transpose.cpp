@@ -2,8 +2,9 @@
 // The element code runs along one axis, and the accesses of the other layout are staged: they pass through shared
 // memory.
 //
-// For example, a + transpose(b) on [4096, 4096] floats has tiles of 64 × 64. A block of 512 threads reads 64 runs of b,
+// For example, a + transpose(b) on [4096, 4096] floats has tiles of 64 × 64. A block of 256 threads reads 64 runs of b,
 // 256 bytes each, into shared memory. It then reads a and writes the result in runs of 64 along the other axis.
+#include "engine/schedulers/reframe.h"
 #include "engine/schedulers/scheduling.h"
 
 #include <fmt/core.h>
@@ -18,8 +19,14 @@ namespace {
 
 /// Runs of 64 fill whole cache lines in both layouts, and the tile leaves room for several blocks on an SM.
 constexpr int64_t smallSide = 64;
+/// A thread of a small tile then has 16 elements, and spreads its index arithmetic over them.
+constexpr int smallTileThreads = 256;
+/// A thread keeps its columns, so with this many bytes of per-column operands, half as many threads were faster still.
+constexpr int manyOperandBytes = 8;
 /// Where runs start inside a sector, both neighbouring tiles pay for that sector, so tiles are made larger.
 constexpr int64_t largeSide = 128;
+/// The threads of a small tile would otherwise take so many registers that too few blocks are resident.
+constexpr int halfOccupancyRegisters = 64;
 /// An axis up to this long is taken whole, so that the tile is one flat run in that layout.
 constexpr int64_t longestWholeSide = 96;
 /// An odd axis gains more from being taken whole, so it may be longer.
@@ -56,7 +63,7 @@ std::optional<Transposition> contiguousDigit(const IndexAlgebra& algebra, const 
 /// The largest tile, in elements of this many staged bytes, for which a block of `threads` has shared memory.
 int64_t roomOf(const Target& target, int threads, int bytes) {
     constexpr int64_t bytesPerThread = 80; // This leaves room for all the threads that an SM can hold.
-    const int64_t blockBytes = bytesPerThread * std::max(threads, limitsAfterSpills[0].transposeThreads);
+    const int64_t blockBytes = bytesPerThread * std::max(threads, 2 * smallTileThreads);
     return std::min(target.sharedPerBlock / 2, blockBytes) / std::max(bytes, 1);
 }
 
@@ -64,24 +71,6 @@ int64_t roomOf(const Target& target, int threads, int bytes) {
 bool canJoin(const Target& target, int64_t run, int64_t otherRun, int bytes) {
     return run % 2 != 0 && run <= longestJoinedRun && otherRun >= smallSide &&
            run * otherRun >= smallSide * smallSide / 2 && run * smallSide / 2 <= roomOf(target, 0, bytes);
-}
-
-/// Moves a flat Program into `frame`, by substituting `position` for its column.
-Program reframed(IndexAlgebra& algebra, Program program, const Frame& frame, Index position) {
-    const Frame flat = std::exchange(program.frame, frame);
-    for (Value& value : program.values) {
-        value.index = algebra.substitute(value.index, flat.column, position);
-        value.dependence = algebra[value.index].dependence;
-        for (Index& condition : value.guard) {
-            condition = algebra.substitute(condition, flat.column, position);
-            value.dependence |= algebra[condition].dependence;
-        }
-        for (const ValueId operand : value.operands)
-            value.dependence |= program[operand].dependence;
-    }
-    for (TensorStore& store : program.stores)
-        store.offset = algebra.substitute(store.offset, flat.column, position);
-    return program;
 }
 
 /// Gives the Program rows and columns such that the tensors that are not staged are contiguous along the columns.
@@ -105,22 +94,27 @@ Program inJoinedRuns(IndexAlgebra& algebra, const Program& flat, const Transposi
 }
 
 /// The rows and columns of a tile whose runs do not join.
-std::pair<int64_t, int64_t> tileShape(const Transposition& digit, int64_t tileSide, int64_t area) {
+std::pair<int64_t, int64_t> tileShape(const Transposition& digit, int64_t tileSide, int64_t area, int64_t room) {
     const int64_t run = digit.stagedRun();
     const int64_t side = area >= tileSide * tileSide / 2 ? tileSide : tileSide / 2;
     const int64_t columns = digit.directRun() <= longestWholeSide ? digit.directRun() : side;
-    if (const int64_t rows = std::max<int64_t>(roundDown(area / columns, maxLanes), maxLanes); run > rows)
+    const int64_t rows = std::max<int64_t>(roundDown(area / columns, maxLanes), maxLanes);
+    // A run that is only a little longer would leave its second tile half empty, so it is taken whole.
+    if (run > rows && run <= longestWholeSide && 2 * run <= 3 * rows && run * columns <= room)
+        return {run, columns};
+    if (run > rows)
         return {rows, columns};
-    // The staged run is short, so the tile takes it whole, and makes up its area along the columns first.
-    const int64_t wider = std::min(digit.directRun(), std::max(columns, roundDown(area / run, side)));
+    // The staged run is short, so the tile takes it whole. It makes up its area along the columns, and then with
+    // further runs, which often follow closely in memory.
+    const int64_t widest = run < maxLanes / 2 ? area : largeSide;
+    const int64_t wider = std::min({digit.directRun(), std::max(columns, roundDown(area / run, side)), widest});
     return {run * std::max<int64_t>(area / wider / run, 1), wider};
 }
 
 std::optional<Transposition> findTransposition(const Context& context, const Program& program) {
     const Frame& frame = program.frame;
-    const bool gathers = std::ranges::count(program.values, Value::Kind::Position, &Value::kind) > 0;
     // With less than a warp's work for each SM, latency is all that counts.
-    if (gathers || frame.columns < warpThreads * int64_t{context.target.multiprocessors})
+    if (gathers(program) || frame.columns < warpThreads * int64_t{context.target.multiprocessors})
         return std::nullopt;
     std::map<std::pair<int64_t, int64_t>, int> votes;
     int flatBytes = 0;
@@ -148,56 +142,53 @@ std::optional<Transposition> findTransposition(const Context& context, const Pro
     return Transposition{digit.first, digit.second, stagesFlat, stagesFlat ? flatJoins : otherJoins};
 }
 
-int threadsForTile(const Context& context, const Program& program, const Transposition& transposition,
-                   const SpillLimits& limits) {
+/// A large tile pays where runs start inside a sector, and there are enough tiles to fill the GPU.
+bool wantsLargeTile(const Context& context, const Frame& frame, const Transposition& transposition) {
     constexpr int sectorElements = 16; // A 32-byte sector holds this many 16-bit elements.
     constexpr int minLargeTilesPerSm = 4;
     const bool isRagged = transposition.directRun() % sectorElements != 0 ||
                           (transposition.stagedRun() % sectorElements != 0 && !transposition.joinsRuns);
-    const bool isLarge =
-        std::min(transposition.period, transposition.extent) >= largeSide &&
-        program.frame.columns >= minLargeTilesPerSm * largeSide * largeSide * context.target.multiprocessors;
-    return limits.tileDivisor == 1 && isRagged && isLarge ? maxBlockThreads : limits.transposeThreads;
+    return isRagged && std::min(transposition.period, transposition.extent) >= largeSide &&
+           frame.rows * frame.columns >= minLargeTilesPerSm * largeSide * largeSide * context.target.multiprocessors;
 }
 
 } // namespace
-
-int transposeThreads(const Context& context, const Program& program, const SpillLimits& limits) {
-    const std::optional<Transposition> transposition = findTransposition(context, program);
-    return transposition ? threadsForTile(context, program, *transposition, limits) : 0;
-}
 
 bool scheduleTranspose(const Scheduling& scheduling) {
     const Context& context = scheduling.context;
     const SpillLimits& limits = scheduling.limits;
     ScheduledProgram& result = scheduling.result;
-    const auto found = scheduling.mayTranspose ? findTransposition(context, result.program) : std::nullopt;
+    const auto found = scheduling.mayUseSharedMemory ? findTransposition(context, result.program) : std::nullopt;
     if (!found)
         return false;
     const Transposition& transposition = *found;
-    const int threads =
-        scheduling.choose(knobs::threads, std::max(scheduling.defaultThreads,
-                                                   threadsForTile(context, result.program, transposition, limits)));
     const Program flat =
         std::exchange(result.program, inRowsAndColumns(context.algebra, result.program, transposition));
     const Frame& frame = result.program.frame;
+    const bool isLarge = limits.tileDivisor == 1 && wantsLargeTile(context, frame, transposition);
+    const bool hasWeights = limits.tileDivisor == 1 && columnLoadBytes(result.program) >= manyOperandBytes;
+    const int64_t run = transposition.stagedRun();
+    const int usualThreads = transposition.joinsRuns && run >= largeSide ? 2 * smallTileThreads : smallTileThreads;
+    const int threads =
+        scheduling.choose(knobs::threads, isLarge ? maxBlockThreads : usualThreads / (hasWeights ? 2 : 1));
     const auto isStaged = [&](Index offset) { return runsAlongRows(context.algebra, frame, offset); };
     result.footprint = footprintOf(context, result.program);
-    result.along = chooseLanes(context, result.program, {maxLanes}, [&](Index offset, Dependence dependence) {
-        return (dependence & onColumn) && !isStaged(offset) ? 1.0 : 0.0;
-    });
+    result.along = chooseLanes(
+        context, result.program, {hasWeights ? maxLanes / 2 : maxLanes},
+        [&](Index offset, Dependence dependence) { return (dependence & onColumn) && !isStaged(offset) ? 1.0 : 0.0; });
 
     int stagedBytes = 0;
+    bool runsTouch = true;
     forEachAccess(result.program, [&](Index offset, NodeId node) {
         stagedBytes += isStaged(offset) ? bytesOf(context.graph[node].type) : 0;
+        runsTouch = runsTouch && (!isStaged(offset) || stepOf(context.algebra, offset, frame.column) <= run + 1);
     });
     const int64_t tileSide = threads == maxBlockThreads ? largeSide : smallSide;
     const int64_t room = roomOf(context.target, threads, stagedBytes);
     const int64_t area = std::min(room, tileSide * tileSide) / limits.tileDivisor;
-    const int64_t run = transposition.stagedRun();
     auto& schedule = result.schedule.emplace<TileSchedule>();
     schedule.joinsRuns =
-        transposition.joinsRuns && limits.tileDivisor == 1 && scheduling.choose(tileRowsKnob, run) == run;
+        transposition.joinsRuns && runsTouch && limits.tileDivisor == 1 && scheduling.choose(tileRowsKnob, run) == run;
     int64_t rows = run;
     int64_t columns = 0;
     if (schedule.joinsRuns) {
@@ -209,7 +200,7 @@ bool scheduleTranspose(const Scheduling& scheduling) {
             return stepOf(context.algebra, offset, joined.frame.row) == 1 ? 1.0 : 0.0;
         });
     } else {
-        std::tie(rows, columns) = tileShape(transposition, tileSide, area);
+        std::tie(rows, columns) = tileShape(transposition, tileSide, area, room / limits.tileDivisor);
         schedule.across = chooseLanes(context, result.program, {static_cast<int>(std::gcd(run, maxLanes)), true},
                                       [&](Index offset, Dependence) { return isStaged(offset) ? 1.0 : 0.0; });
         rows = roundUp(scheduling.choose(tileRowsKnob, rows), schedule.across.lanes.width);
@@ -221,7 +212,9 @@ bool scheduleTranspose(const Scheduling& scheduling) {
     schedule.tileColumns = static_cast<int>(columns);
     schedule.rowBlocks = ceilDiv(frame.rows, rows);
     schedule.columnBlocks = ceilDiv(frame.columns, columns);
-    schedule.registers = scheduling.choose(knobs::registers, limits.registerCap);
+    schedule.registers = scheduling.choose(knobs::registers, threads <= smallTileThreads && limits.tileDivisor == 1
+                                                                 ? halfOccupancyRegisters
+                                                                 : limits.registerCap);
 
     result.scheduler = "transpose";
     result.why =

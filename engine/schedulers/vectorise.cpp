@@ -11,7 +11,6 @@ namespace fuselens {
 namespace {
 
 constexpr int widestBytes = 16;
-constexpr int sectorBytes = 32;
 /// One Philox call gives this many random numbers.
 constexpr int philoxWidth = 4;
 
@@ -129,12 +128,16 @@ private:
 /// little, since L1 serves it, and a store pays in full, since it goes on to L2.
 double costOf(const Access& access, int lanes, int bytes, bool isStore) {
     constexpr double accessCost = 2; // One instruction finds the address, and one moves the data.
+    constexpr int sectorsPerLoadCost = 4;
     if (access.form == Access::Form::Invariant)
         return accessCost / lanes;
     const double sectors = std::min(sectorBytes, lanes * bytes);
     // L2 is slower still to fill a sector in pieces of less than a quarter.
     const bool isPiecemeal = access.width < lanes && access.width * bytes < sectorBytes / 4;
-    return (accessCost + (!isStore ? sectors / 4 : isPiecemeal ? 2 * sectors : sectors)) / access.width;
+    return (accessCost + (!isStore      ? sectors / sectorsPerLoadCost
+                          : isPiecemeal ? 2 * sectors
+                                        : sectors)) /
+           access.width;
 }
 
 double costOf(const Context& context, const Program& program, const Vectorised& candidate, const AccessWeight& weight) {

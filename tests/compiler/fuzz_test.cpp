@@ -40,7 +40,11 @@ TEST_P(Fuzz, KernelsAgreeWithTheReference) {
                                       {.mostSteps = seed % 20 == 17 ? 40 : 10, .rareOps = seed % 3 == 2});
             if (seed % 5 == 3)
                 returnViews(graph);
-            Plan plan = makePlan(graph, {.target = device().target(), .cutEverywhere = seed % 16 == 15});
+            PlanOptions options{.target = device().target(), .cutEverywhere = seed % 16 == 15};
+            // Tiles and short loops are the default only at sizes that few of these Graphs have.
+            for (int segment = 0; segment < 10 && seed % 7 < 3; ++segment)
+                options.overrides[segment] = {{"staged", 1}, {"turns", 1 + seed / 7 % 4}};
+            Plan plan = makePlan(graph, options);
             subjects.push_back({"seed " + std::to_string(seed), std::move(graph), std::move(plan)});
         }
         expectAllRight(subjects, device());

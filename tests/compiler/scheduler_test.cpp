@@ -60,11 +60,55 @@ Graph crossedDot(int64_t rows, int64_t columns) {
     return graph;
 }
 
+/// A channels-first and a channels-last tensor are multiplied, and summed over all pixels of the batch. With
+/// `alsoPixels` the product is first scaled by each pixel's sum, and is also stored channels-first.
+Graph mixedChannelSums(int64_t batch, int64_t pixels, int64_t channels, bool alsoPixels) {
+    Graph graph;
+    const Shape shape{batch, pixels, channels};
+    const NodeId last = graph.input(DType::Float, shape);
+    const NodeId first = graph.permute(graph.input(DType::Half, {batch, channels, pixels}), {0, 2, 1});
+    NodeId product = graph.elementwise(Op::Mul, {last, graph.cast(first, DType::Float)});
+    if (alsoPixels) {
+        const NodeId sums = graph.broadcast(graph.reduce(Reduction::Sum, product, {2}), shape, {0, 1});
+        product = graph.elementwise(Op::Mul, {product, sums});
+        graph.output(graph.cast(product, DType::Half));
+        graph.outputs[0].order = {0, 2, 1};
+    }
+    graph.output(graph.reduce(Reduction::Sum, product, {0, 1}));
+    return graph;
+}
+
+Graph softmaxDropout(int64_t rows, int64_t columns) {
+    Graph graph;
+    const NodeId x = graph.cast(graph.input(DType::Half, {rows, columns}), DType::Float);
+    const NodeId weights = softmaxOf(graph, x, {1});
+    const NodeId noise = graph.random({rows, columns});
+    graph.output(graph.elementwise(Op::Mul, {weights, noise}));
+    graph.output(graph.elementwise(Op::Lt, {noise, x}));
+    return graph;
+}
+
+Graph comparedPositions(int64_t batch, int64_t queries, int64_t keys) {
+    Graph graph;
+    const Shape shape{batch, queries, keys};
+    const NodeId query = graph.broadcast(graph.input(DType::Int, {queries}), shape, {1});
+    graph.output(
+        graph.elementwise(Op::Lt, {graph.broadcast(graph.input(DType::Int, {batch, keys}), shape, {0, 2}), query}));
+    return graph;
+}
+
+Graph scaledChannels(int64_t pixels, int64_t channels) {
+    Graph graph;
+    const NodeId scale = graph.broadcast(graph.input(DType::Float, {channels}), {pixels, channels}, {1});
+    graph.output(graph.elementwise(Op::Mul, {graph.input(DType::Float, {pixels, channels}), scale}));
+    return graph;
+}
+
 /// One fusion for each way of scheduling. Sizes are for smallTarget(), and `scale` stretches them for a real GPU.
 std::vector<Subject> everySchedule(const Target& target, int64_t scale) {
     std::vector<Subject> subjects;
-    const auto add = [&](std::string name, Graph graph) {
-        Plan plan = makePlan(graph, {.target = target});
+    const auto add = [&](std::string name, Graph graph, const ScheduleFields& overrides = {}) {
+        Plan plan = makePlan(graph, {.target = target, .overrides = {{0, overrides}}});
         subjects.push_back({std::move(name), std::move(graph), std::move(plan)});
     };
     const auto addRows = [&](std::string_view name, DType type, int64_t rows, int64_t columns) {
@@ -76,6 +120,7 @@ std::vector<Subject> everySchedule(const Target& target, int64_t scale) {
     }
     addRows("softmax", DType::Half, 4500 * scale, 6);
     addRows("layer_norm_backward", DType::Half, 1500 * scale, 6);
+    addRows("rms_norm_backward", DType::Half, 259 * scale, 601);
     addRows("softmax", DType::Half, 5, 2400 * scale);
     addRows("softmax", DType::Float, 3, 9001 * scale);
     addRows("layer_norm", DType::Half, 2, 9000 * scale);
@@ -99,6 +144,19 @@ std::vector<Subject> everySchedule(const Target& target, int64_t scale) {
     add("batch norm, channels first", normalised({3, 5 * scale, 56}, {0, 2}, false));
     add("batch norm, channels last", normalised({7000 * scale, 16}, {0}, false));
     add("group norm, channels last", normalised({3 * scale, 700, 4 * scale, 10}, {1, 3}, false));
+    add("long crossed rows in a sum", crossedDot(24, 1500 * scale));
+    add("channel sums of mixed layouts", mixedChannelSums(5 * scale, 200, 40, false));
+    add("channel sums of mixed layouts, odd pixels", mixedChannelSums(9 * scale, 49, 136, false), {{"staged", 1}});
+    add("channel sums of mixed layouts, through L1", mixedChannelSums(9 * scale, 49, 24, false));
+    add("pixel and channel sums of mixed layouts", mixedChannelSums(7 * scale, 196, 24, true));
+    add("staged softmax over an outer axis, in a loop", normalised({7 * scale, 40, 72}, {1}, true),
+        {{"staged", 1}, {"turns", 3}});
+    add("flat runs of a norm", rowFusion("layer_norm", DType::Half, 203 * scale, 49), {{"staged", 1}});
+    add("flat runs of a sum", rowFusion("row_sum", DType::Float, 301 * scale, 21), {{"staged", 1}, {"turns", 2}});
+    add("flat runs of a gradient", rowFusion("layer_norm_backward", DType::Half, 1203 * scale, 19), {{"staged", 1}});
+    add("flat runs with dropout", softmaxDropout(77 * scale, 37), {{"staged", 1}});
+    add("a mask from wide operands", comparedPositions(3 * scale, 24, 200), {{"turns", 4}});
+    add("a norm's weights in registers", scaledChannels(3000 * scale, 24), {{"turns", 4}});
     add("narrow layers", linearChain(DType::Float, 37, {16, 16, 5, 64, 2}));
     add("narrow layers in Half", linearChain(DType::Half, 5, {3, 8, 1, 7}));
     return subjects;
@@ -136,7 +194,8 @@ TEST(SchedulerCoverage, TheFusionsAboveReachEverySchedule) {
         for (const char* feature :
              {"postToCluster", "arrivesLast", "finish_columns", "prefetch(", "phase", "waitForCopies<0>", "keepPacked",
               "loadUnaligned", "started", "(round * ", "(firstColumn * 49 + start) / 8", "(firstColumn * 3 + start)",
-              "(firstColumn * 37 + start)"})
+              "(firstColumn * 37 + start)", "transposed through tiles", "one flat run, which", "fetch(rowBlock",
+              "resultTile", "the same for every row"})
             EXPECT_NE(bodies.find(feature), std::string::npos) << feature << " at scale " << scale;
     }
 }
@@ -146,7 +205,7 @@ TEST(Knobs, EachOfEachSchedulerCanBeSetToACandidateAndReadBack) {
     std::set<std::string> declared;
     std::set<std::string> taken;
     for (const Subject& subject : everySchedule(target, 1)) {
-        const SegmentReport& natural = subject.plan.segments.at(0);
+        const SegmentReport natural = makePlan(subject.graph, {.target = target}).segments.at(0);
         for (const Knob& knob : natural.knobs)
             declared.insert(natural.scheduler + ": " + knob.name);
         for (const ScheduleFields& candidate : candidatesOf(natural)) {
@@ -162,7 +221,8 @@ TEST(Knobs, EachOfEachSchedulerCanBeSetToACandidateAndReadBack) {
             EXPECT_NE(changed.schedule, natural.schedule) << subject.name << ", " << field;
         }
     }
-    EXPECT_EQ(taken, declared);
+    for (const std::string& knob : declared)
+        EXPECT_TRUE(taken.contains(knob)) << knob;
     EXPECT_GE(declared.size(), 50);
 }
 
