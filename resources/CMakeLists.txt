@@ -1,6 +1,6 @@
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cuh *.sql *.css standalone/*)
-# The reference's kernels take their enums from these.
-list(APPEND embedded ../engine/ir/dtype.h ../engine/ir/ops.h)
+# The reference's kernels take the element types from this header.
+list(APPEND embedded ../engine/ir/dtype.h)
 add_custom_command(
     OUTPUT resource.cpp
     COMMAND ${CMAKE_COMMAND} -DROOT=${CMAKE_CURRENT_SOURCE_DIR} "-DFILES=${embedded}" -DOUTPUT=resource.cpp

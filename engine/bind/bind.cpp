@@ -1,7 +1,7 @@
 #include "engine/bind/bind.h"
 
 #include "engine/bind/discarded_indices.h"
-#include "engine/bind/meaning.h"
+#include "engine/bind/op_rules.h"
 #include "engine/bind/output_views.h"
 #include "engine/bind/promotion.h"
 #include "engine/platform/error.h"
@@ -28,7 +28,7 @@ void lowerStatement(const Statement& statement, const Inference& values, Lowerin
         for (const int id : statement.results)
             results.push_back(lowering.number(values[id].type, false));
     else
-        results = meaningOf(call.op()).lower(call, lowering);
+        results = rulesOf(call.op()).lower(call, lowering);
 
     for (int i = 0; i < std::ssize(statement.results); ++i) {
         const ValueInfo& value = call.result(i);

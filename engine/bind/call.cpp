@@ -6,6 +6,7 @@
 #include "engine/platform/error.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace fuselens {
 
@@ -103,12 +104,15 @@ std::optional<Scalar> Call::read(const ValueInfo& value, std::string_view name) 
 
 OpenInteger Call::integer(const Argument& argument, std::string_view name) {
     const ValueInfo& value = operand(argument, name);
-    if (kindOf(value.type) > NumberKind::Integer)
+    // nvFuser casts a floating Scalar to an integer, but refuses a bare Python float.
+    if (isComplex(value.type) || (isFloating(value.type) && value.id < 0))
         fail("`{}` takes integers, not {}", name, describe(value));
     const std::optional<Scalar> number = read(value, name);
     if (!number)
         return std::nullopt;
-    return integerOf(*number);
+    if (!std::isfinite(realOf(*number)))
+        fail("`{}` takes integers, but is given {}", name, realOf(*number));
+    return wholeNumberOf(*number, value.type);
 }
 
 std::vector<OpenInteger> Call::integers(std::string_view name) {

@@ -12,6 +12,11 @@ Expr Expr::number(const Scalar& value) const {
     return constant(*graph, type(), value);
 }
 
+std::optional<double> Expr::constantValue() const {
+    const Node& node = (*graph)[id];
+    return node.kind == Kind::Constant ? std::optional(realOf(node.constant)) : std::nullopt;
+}
+
 Expr constant(Graph& graph, DType type, const Scalar& value) {
     return {&graph, graph.constant(type, convert(value, type))};
 }
@@ -105,7 +110,7 @@ Expr gather(Expr x, Expr positions, int axis) {
 
 Expr reduce(Reduction reduction, Expr x, const Axes& axes) {
     if (axes.empty())
-        return x;
+        return reduction == Reduction::SquaredDeviations ? x - x : x;
     if (const Shape shape = x.shape(); elementCount(shape) == 0)
         return stretch(x.number(identityOf(reduction, x.type())), withoutAxes(shape, axes));
     if (x.type() == DType::Bool) {

@@ -17,6 +17,8 @@ struct Expr {
     Expr with(NodeId node) const { return {graph, node}; }
     /// A constant of this one's type.
     Expr number(const Scalar& value) const;
+    /// The node's value, if it is a constant.
+    std::optional<double> constantValue() const;
 };
 
 Expr constant(Graph& graph, DType type, const Scalar& value);

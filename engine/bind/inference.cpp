@@ -1,6 +1,6 @@
 #include "engine/bind/inference.h"
 
-#include "engine/bind/meaning.h"
+#include "engine/bind/op_rules.h"
 #include "engine/platform/error.h"
 #include "engine/report/limits.h"
 
@@ -36,7 +36,7 @@ void Inference::add(const Statement& statement) {
             call.fail("its result cannot be numbered {}", id);
     for (const auto& [name, argument] : statement.arguments)
         requireDefined(call, argument, name);
-    Values results = meaningOf(call.op()).infer(call);
+    Values results = rulesOf(call.op()).infer(call);
     for (const ValueInfo& result : results) {
         if (result.rank() > maxAxes)
             call.fail("the result has {} axes, and the limit is {}", result.rank(), maxAxes);

@@ -1,7 +1,10 @@
 #include "engine/bind/lowering.h"
 
 #include "engine/bind/promotion.h"
+#include "engine/ir/axes.h"
 #include "engine/ir/rounding.h"
+
+#include <algorithm>
 
 namespace fuselens {
 namespace {
@@ -76,7 +79,41 @@ Parts Lowering::number(DType type, const Scalar& value) {
     return {constant(m_graph, part, converted)};
 }
 
+std::optional<Axes> Lowering::inheritedOrder(NodeId x, bool isModel) const {
+    Axes origins = identityAxes(m_graph[x].shape.size()); // Axis i of the tensor asked about is axis origins[i] of `x`.
+    while (!m_orders.contains(x)) {
+        const Node& node = m_graph[x];
+        const bool keepsLayout = node.kind == Kind::Permute || node.is(Op::Set) ||
+                                 (isModel && (node.kind == Kind::Slice || node.kind == Kind::Elementwise));
+        if (!keepsLayout)
+            break;
+        if (node.kind == Kind::Permute)
+            for (int& axis : origins)
+                axis = node.axes[axis];
+        x = *std::ranges::find(node.operands, origins.size(), [&](NodeId id) { return m_graph[id].shape.size(); });
+    }
+    const Node& base = m_graph[x];
+    const auto known = m_orders.find(x);
+    if (known == m_orders.end() && !isModel)
+        return std::nullopt;
+    Axes order = known != m_orders.end()    ? known->second
+                 : base.kind == Kind::Input ? memoryOrderOf(m_graph.inputs[base.slot].strides)
+                                            : identityAxes(origins.size());
+    for (int& axis : order)
+        axis = static_cast<int>(std::ranges::find(origins, axis) - origins.begin());
+    return order;
+}
+
+void Lowering::layOutLike(Expr result, Expr model) {
+    // PyTorch first copies an operand whose rows are not contiguous.
+    const Axes order = *inheritedOrder(model.id, true);
+    if (!std::ranges::is_sorted(order) && order.back() == result.rank() - 1)
+        m_orders[result.id] = order;
+}
+
 void Lowering::giveBack(const ValueInfo& value, std::optional<Axes> order) {
+    if (!order && !m_orders.empty())
+        order = inheritedOrder(get(value).re.id, false);
     if (order && isComplex(value.type))
         order->push_back(value.rank());
     m_returned.push_back({value.id, interleaved(get(value)), value.type, value.slot, std::move(order)});

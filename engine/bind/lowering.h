@@ -27,6 +27,8 @@ public:
     Parts get(const ValueInfo& value, DType type);
     Parts number(DType type, const Scalar& value);
 
+    /// Where `result` or a permute of it is returned, its axes lie in memory in the order of those of `model`.
+    void layOutLike(Expr result, Expr model);
     void giveBack(const ValueInfo& value, std::optional<Axes> order);
     /// Writes `parts`, of the input's type and shape, into it. `value` is the id of the value that the input then
     /// holds, or −1. Of two writes to one input the later wins.
@@ -43,7 +45,12 @@ private:
         std::optional<Axes> order;
     };
 
+    /// The order in memory of a permute or copy of a result of layOutLike. A model always has an order, which it may
+    /// also take from an input, and through slices and elementwise ops.
+    std::optional<Axes> inheritedOrder(NodeId x, bool isModel) const;
+
     Graph m_graph;
+    std::unordered_map<NodeId, Axes> m_orders;
     std::unordered_map<int, Parts> m_parts;
     std::vector<Output> m_returned;
     std::map<int, Output> m_written; ///< By input.

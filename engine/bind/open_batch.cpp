@@ -13,7 +13,7 @@ namespace fuselens {
 namespace {
 
 /// A vector that is as long as the batch may be a weight all the same. Each such input doubles the guesses to try.
-constexpr size_t mostDoubtfulInputs = 4;
+constexpr size_t maxDoubtfulInputs = 4;
 
 bool leavesLeadingSizeOpen(const Statement& declaration) {
     const auto shape = declaration.arguments.find("shape");
@@ -72,7 +72,7 @@ bool isPrime(int64_t number) {
     return true;
 }
 
-int64_t primeFor(const Graph& graph, int64_t batch, int64_t fewestElements) {
+int64_t primeFor(const Graph& graph, int64_t batch, int64_t minElements) {
     std::set<int64_t> numbers;
     int64_t elements = 1;
     for (NodeId id = 0; id < graph.size(); ++id) {
@@ -81,7 +81,7 @@ int64_t primeFor(const Graph& graph, int64_t batch, int64_t fewestElements) {
     }
     for (const GraphInput& input : graph.inputs)
         numbers.insert(input.strides.begin(), input.strides.end());
-    int64_t prime = std::max(batch, ceilDiv(fewestElements * batch, elements));
+    int64_t prime = std::max(batch, ceilDiv(minElements * batch, elements));
     while (!isPrime(prime) || std::ranges::any_of(numbers, [&](int64_t number) { return growsWith(prime, number); }))
         ++prime;
     return prime;
@@ -135,16 +135,16 @@ std::vector<int> batchCandidates(const Definition& definition, std::span<const I
 }
 
 std::optional<OpenGraph> bindWithOpenBatch(const Definition& definition, std::span<const InputDescription> inputs,
-                                           const Graph& bound, int64_t fewestElements) {
+                                           const Graph& bound, int64_t minElements) {
     const std::vector<int> candidates = batchCandidates(definition, inputs);
     if (candidates.empty() || !hasOnlyPlainOps(bound) || !usesSizesSmoothly(definition))
         return std::nullopt;
     const int64_t batch = inputs[candidates[0]].sizes[0];
-    const int64_t prime = primeFor(bound, batch, fewestElements);
+    const int64_t prime = primeFor(bound, batch, minElements);
 
     std::vector<int> doubtful;
     for (const int slot : candidates)
-        if (inputs[slot].sizes.size() == 1 && doubtful.size() < mostDoubtfulInputs)
+        if (inputs[slot].sizes.size() == 1 && doubtful.size() < maxDoubtfulInputs)
             doubtful.push_back(slot);
     for (unsigned leftOut = 0; leftOut < 1U << doubtful.size(); ++leftOut) {
         std::vector<int> slots = candidates;

@@ -18,9 +18,9 @@ struct OpenGraph {
     std::vector<int> inputs; ///< Those that lead with the batch.
 };
 
-/// `bound` is the Graph of these very inputs. The batch is made large enough for some tensor to have `fewestElements`,
+/// `bound` is the Graph of these very inputs. The batch is made large enough for some tensor to have `minElements`,
 /// since a schedule for many rows serves a few far better than the reverse.
 std::optional<OpenGraph> bindWithOpenBatch(const Definition& definition, std::span<const InputDescription> inputs,
-                                           const Graph& bound, int64_t fewestElements);
+                                           const Graph& bound, int64_t minElements);
 
 } // namespace fuselens

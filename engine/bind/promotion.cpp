@@ -49,11 +49,13 @@ DType complexTypeOf(DType type) {
 }
 
 DType promote(std::span<const ValueInfo* const> operands) {
-    // Tensors with axes, tensors without, and scalars.
+    // The groups are tensors with axes, tensors without, and scalars.
     std::array<std::optional<DType>, 3> groups;
     for (const ValueInfo* operand : operands) {
         auto& group = groups[!operand->isTensor ? 2 : operand->rank() > 0 || operand->fullyReduced ? 0 : 1];
-        group = group ? widest(*group, operand->type) : operand->type;
+        // A narrow scalar counts as Float, so `where(kept, labels, zero)` does not round the labels to 16 bits.
+        const DType type = operand->isTensor ? operand->type : computeTypeOf(operand->type);
+        group = group ? widest(*group, type) : type;
     }
     return combine(groups[0], combine(groups[1], groups[2])).value();
 }

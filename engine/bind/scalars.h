@@ -7,9 +7,12 @@
 
 namespace fuselens {
 
-/// Bool, Int, Double or ComplexDouble.
+/// The type of a bare Python number, which is Bool, Int, Double or ComplexDouble.
 DType naturalTypeOf(const Scalar& value);
-/// The op on operands that are already of `type`. Absent for the ops and values that are left to a kernel.
-std::optional<Scalar> foldScalars(std::string_view op, DType type, std::span<const Scalar> operands);
+/// Computes the named op on operands that are already of `type`. The result is absent where it is left to a kernel.
+std::optional<Scalar> foldScalars(std::string_view name, DType type, std::span<const Scalar> operands);
+/// A scalar of `type` as a size or a position. A floating one is truncated, unless it is a whole number but for
+/// rounding.
+int64_t wholeNumberOf(const Scalar& value, DType type);
 
 } // namespace fuselens

@@ -1,5 +1,7 @@
 #include "engine/bind/signatures.h"
 
+#include "engine/ir/ops.h"
+
 #include <array>
 #include <unordered_map>
 
@@ -23,17 +25,6 @@ OpParameter keyword(std::string_view name) {
 }
 
 // clang-format off
-constexpr std::array unaryOps = {
-    "abs", "acos", "acosh", "asin", "asinh", "atan", "atanh", "bitwise_not", "ceil", "cos", "cosh", "erf", "erfc",
-    "erfcinv", "erfinv", "exp", "exp2", "expm1", "floor", "frac", "imag", "isfinite", "isinf", "isnan", "isneginf",
-    "isposinf", "isreal", "lgamma", "log", "log10", "log1p", "log2", "logical_not", "neg", "real", "reciprocal", "relu",
-    "round", "rsqrt", "segment_set", "set", "sigmoid", "sign", "signbit", "silu", "sin", "sinh", "sqrt", "tan", "tanh",
-    "trunc"};
-constexpr std::array binaryOps = {
-    "add", "atan2", "bitwise_and", "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "ceilDiv",
-    "complex", "div", "eq", "fmod", "gcd", "ge", "gt", "le", "logical_and", "logical_or", "logical_right_shift", "lt",
-    "maximum", "minimum", "mod", "mul", "ne", "nextafter", "pow", "remainder", "sub", "truediv"};
-
 std::vector<OpSignature> namedSignatures() {
     const OpParameter seed = keyword("rng_seed");
     const OpParameter offset = keyword("rng_offset");
@@ -86,11 +77,15 @@ std::vector<OpSignature> namedSignatures() {
 
 std::vector<OpSignature> allSignatures() {
     std::vector<OpSignature> table = namedSignatures();
-    for (const char* name : unaryOps)
+    for (const Op op : scriptOps()) {
+        table.push_back({infoOf(op).name, {{"a"}, {"b"}, {"c"}}});
+        table.back().parameters.resize(infoOf(op).arity);
+    }
+    for (const char* name : {"imag", "isreal", "logical_not", "real", "segment_set"})
         table.push_back({name, {{"a"}}});
-    for (const char* name : binaryOps)
+    for (const char* name : {"ceilDiv", "complex", "logical_and", "logical_or", "mod", "truediv"})
         table.push_back({name, {{"a"}, {"b"}}});
-    for (const char* name : {"where", "lerp", "add_alpha", "sub_alpha", "threshold"})
+    for (const char* name : {"lerp", "add_alpha", "sub_alpha", "threshold"})
         table.push_back({name, {{"a"}, {"b"}, {"c"}}});
     for (const char* name : {"sum", "prod", "max", "min", "fmax", "fmin"})
         table.push_back({name, {{"arg"}, optional("dims"), flag("keepdim"), optional("dtype")}});

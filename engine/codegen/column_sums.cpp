@@ -10,8 +10,7 @@ namespace {
 template <typename State>
 void storeColumnResults(ValueWriter values, const Program& program, State state) {
     for (size_t number = 0; number < program.columnReductions.size(); ++number)
-        values.defineResult(program.columnReductions[number],
-                            state(number, program.columnReductions[number]) + ".result()");
+        values.defineFromState(program.columnReductions[number], state(number, program.columnReductions[number]));
     for (const TensorStore& store : program.stores)
         if (store.level == Level::Column)
             values.store(store);

@@ -117,9 +117,10 @@ private:
             m_values.define({operands[2]});
         m_out.line("rows[{}] = {};", row, m_values.text(operands[0], DType::Float));
         m_out.line("{}();", m_schedule.threadsPerRow > warpThreads ? "__syncthreads" : "__syncwarp");
-        const std::string bias = operands.size() > 2 ? " + " + m_values.text(operands[2], DType::Float) : "";
-        m_values.defineResult(id,
-                              fmt::format("dotRow<{}>(&rows[{} - column], weights{}){}", termsOf(id), row, id, bias));
+        std::string sum = fmt::format("dotRow<{}>(&rows[{} - column], weights{})", termsOf(id), row, id);
+        if (operands.size() > 2)
+            sum = fmt::format("__fadd_rn({}, {})", sum, m_values.text(operands[2], DType::Float));
+        m_values.defineResult(id, sum);
     }
 
     void storeWhatIsReady() {

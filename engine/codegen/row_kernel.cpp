@@ -134,11 +134,10 @@ private:
         return used;
     }
 
-    VectorWork::Use columnTerm(ValueId id) const {
+    VectorWork::Use columnTerm(const ValueWriter& values, ValueId id) const {
         const Value& sum = m_program[id];
-        const bool counts =
-            m_kernel.context.graph[sum.node].reduction == Reduction::SquaredDeviations && m_schedule.loopsOverRows();
-        return {sum.operands[0], accumulatorType(sum.type),
+        const bool counts = isMoment(m_kernel.context.graph[sum.node].reduction) && m_schedule.loopsOverRows();
+        return {values.termOf(id), accumulatorType(sum.type),
                 fmt::format("sums{}[{}][{}].add({{}}{});", id, m_storage.vectorNumber(), m_vectors.lane(),
                             counts ? ", turn + 1" : ""),
                 sum.node};
@@ -169,10 +168,10 @@ private:
         values.define(rowValuesOf(pass));
         m_storage.openVector(m_names.live);
         m_staging.beginVector(m_vectors.lane(), work);
-        m_reductions.beginVector(pass, m_vectors.lane(), work);
+        m_reductions.beginVector(values, pass, m_vectors.lane(), work);
         for (const ValueId id : pass.reductions)
             if (m_program[id].kind == Value::Kind::ColumnReduce)
-                work.uses.push_back(columnTerm(id));
+                work.uses.push_back(columnTerm(values, id));
         m_vectors.write(values, work);
         m_staging.endVector(pass);
         m_reductions.endVector(pass);

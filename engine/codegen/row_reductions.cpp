@@ -43,14 +43,15 @@ void RowReductions::declare(const ValueWriter& values, const RowPass& pass) {
         m_out.line("{} r{};", values.stateType(id), id);
 }
 
-void RowReductions::beginVector(const RowPass& pass, const std::string& lane, VectorWork& work) {
+void RowReductions::beginVector(const ValueWriter& values, const RowPass& pass, const std::string& lane,
+                                VectorWork& work) {
     const int width = m_part.along.lanes.width;
     for (const ValueId id : statesOf(pass)) {
         const DType type = accumulatorType(m_program[id].type);
         if (width > 1)
-            m_out.line("{} terms{}[{}];", cudaNameOf(type), id, width);
+            m_out.line("{} terms{}[{}];", values.termType(id), id, width);
         work.uses.push_back(
-            {m_program[id].operands[0], type,
+            {values.termOf(id), type,
              width > 1 ? fmt::format("terms{}[{}] = {{}};", id, lane) : fmt::format("r{}.add({{}});", id),
              m_program[id].node});
     }
@@ -131,7 +132,7 @@ void RowReductions::combine(ValueWriter& values, const RowPass& pass, bool isFir
         if (const auto peak = m_peaks.find(id); peak != m_peaks.end())
             values.defineResult(id, fmt::format("r{}.largest()", peak->second));
         else if (m_program[id].kind == Value::Kind::RowReduce)
-            values.defineResult(id, fmt::format("r{}.result()", id));
+            values.defineFromState(id, fmt::format("r{}", id));
     }
 }
 

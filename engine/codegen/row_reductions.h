@@ -14,7 +14,7 @@ public:
     void prepare(const ValueWriter& values);
     /// Declares a pass's running states.
     void declare(const ValueWriter& values, const RowPass& pass);
-    void beginVector(const RowPass& pass, const std::string& lane, VectorWork& work);
+    void beginVector(const ValueWriter& values, const RowPass& pass, const std::string& lane, VectorWork& work);
     void endVector(const RowPass& pass);
     /// Defines a pass's results in every thread of the team. Where a row is split, only its last block goes on.
     void combine(ValueWriter& values, const RowPass& pass, bool isFirst);

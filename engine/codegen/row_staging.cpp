@@ -122,7 +122,7 @@ void RowStaging::beginVector(const std::string& lane, VectorWork& work) {
         const TensorStore& store = m_program.stores[number];
         m_out.line("Pack<{}, {}> staged{} = {{}};", cudaNameOf(typeOfStore(number)), width, number);
         work.uses.push_back(
-            {store.value, typeOfStore(number), fmt::format("staged{}.set({}, {{}});", number, lane), store.node});
+            {{store.value}, typeOfStore(number), fmt::format("staged{}.set({}, {{}});", number, lane), store.node});
     }
     std::erase_if(work.stores, [&](int number) { return isStaged(number); });
 }

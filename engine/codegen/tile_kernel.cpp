@@ -65,8 +65,10 @@ public:
                 continue;
             const DType type = m_program[store.value].type;
             declareTile(fmt::format("resultTile{}", number), type);
-            work.uses.push_back({store.value, type,
-                                 element(m_along, fmt::format("resultTile{}", number), type) + " = {};", store.node});
+            work.uses.push_back({{store.value},
+                                 type,
+                                 element(m_along, fmt::format("resultTile{}", number), type) + " = {};",
+                                 store.node});
         }
         const int depth = m_out.depth();
         prefetch(m_across, stagedLoads);

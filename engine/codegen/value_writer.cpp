@@ -114,11 +114,23 @@ std::string ValueWriter::computeText(const Value& value) const {
     const DType type = computeTypeOf(m_program[operands[0]].type);
     std::vector<std::string> texts;
     texts.reserve(operands.size());
-    for (const ValueId operand : operands)
+    for (const ValueId operand : operands) {
         texts.push_back(text(operand, type));
+        // One library function may end in a plain multiply, and the next begin with a plain add. Adding -0 changes no
+        // value, but keeps the compiler from contracting the two.
+        if (usesMathLibrary(op, type, m_kernel.precise) && comesFromMathLibrary(operand))
+            texts.back() = cudaExpression(Op::Add, type, std::array{texts.back(), literalText(-0.0, type)}, true);
+    }
     const bool isCall = m_kernel.callsCostlyOps && isCostly(op);
     return converted(isCall ? callText(op, type, texts) : cudaExpression(op, type, texts, m_kernel.precise),
                      computeTypeOf(value.type), value.type);
+}
+
+bool ValueWriter::comesFromMathLibrary(ValueId id) const {
+    for (; m_program[id].kind == Value::Kind::Compute; id = m_program[id].operands[0])
+        if (const Op op = m_program[id].op; op != Op::Neg && op != Op::Abs)
+            return usesMathLibrary(op, m_program[id].type, m_kernel.precise);
+    return false;
 }
 
 std::string ValueWriter::callText(Op op, DType type, const std::vector<std::string>& operands) const {
@@ -177,11 +189,40 @@ void ValueWriter::store(const TensorStore& store) {
 
 std::string ValueWriter::stateType(ValueId reduction) const {
     // In the order of Reduction.
-    constexpr std::array names = {"Sum", "Product", "Maximum", "Minimum", "SumExp", "SquaredDeviations"};
+    constexpr std::array names = {"Sum", "Product", "Maximum", "Minimum", "SumExp", "Moments", "Moments"};
     const Node& node = m_kernel.context.graph[m_program[reduction].node];
     const char* math = node.reduction < Reduction::SumExp ? "" : m_kernel.precise ? ", false" : ", true";
     return fmt::format("{}<{}{}>", names.at(static_cast<size_t>(node.reduction)),
                        cudaNameOf(accumulatorType(node.type)), math);
+}
+
+std::vector<ValueId> ValueWriter::termOf(ValueId reduction) const {
+    const ValueId id = m_program[reduction].operands[0];
+    const bool isFused =
+        m_program[id].kind == Value::Kind::Compute && m_kernel.context.graph[m_program[id].node].fusedIntoSum;
+    return isFused ? m_program[id].operands : std::vector{id};
+}
+
+std::string ValueWriter::termType(ValueId reduction) const {
+    const std::string_view type = cudaNameOf(accumulatorType(m_program[reduction].type));
+    return termOf(reduction).size() == 1 ? std::string(type) : fmt::format("Factors<{}>", type);
+}
+
+void ValueWriter::defineFromState(ValueId reduction, std::string state) {
+    const Graph& graph = m_kernel.context.graph;
+    const auto meanOf = [&](ValueId id) { return fmt::format("{}.mean<{}>()", state, typeText(id)); };
+    if (graph[m_program[reduction].node].is(Reduction::Mean))
+        return defineResult(reduction, meanOf(reduction));
+    for (ValueId id = 0; id < std::ssize(m_program.values); ++id) {
+        if (m_program[id].sharesStateOf != reduction)
+            continue;
+        if (state.ends_with(')')) {
+            m_kernel.out.line("const auto moments{} = {};", reduction, state);
+            state = fmt::format("moments{}", reduction);
+        }
+        defineResult(id, meanOf(id));
+    }
+    defineResult(reduction, state + ".result()");
 }
 
 void ValueWriter::defineResult(ValueId reduction, const std::string& expression) {

@@ -48,11 +48,18 @@ public:
 
     /// The C++ type of a reduction's running state; see resources/device/reduce.cuh.
     std::string stateType(ValueId reduction) const;
+    /// What a reduction adds: its term, or the two factors of a product that is fused into the sum.
+    std::vector<ValueId> termOf(ValueId reduction) const;
+    /// The C++ type of that term.
+    std::string termType(ValueId reduction) const;
+    /// Defines a reduction's value from its finished `state`, and also that of a mean that shares the state.
+    void defineFromState(ValueId reduction, std::string state);
     /// Defines a reduction's value from `expression`, which has the accumulator's type.
     void defineResult(ValueId reduction, const std::string& expression);
 
 private:
     std::string computeText(const Value& value) const;
+    bool comesFromMathLibrary(ValueId id) const;
     std::string callText(Op op, DType type, const std::vector<std::string>& operands) const;
 
     KernelText& m_kernel;

@@ -169,7 +169,7 @@ void VectorWriter::write(const ValueWriter& outer, const VectorWork& work) {
     for (const auto& [id, pack] : work.captures)
         wanted.push_back(id);
     for (const VectorWork::Use& use : work.uses)
-        wanted.push_back(use.value);
+        wanted.insert(wanted.end(), use.values.begin(), use.values.end());
     const std::vector<ValueId> needed =
         values.missing(wanted, [&](ValueId id) { return work.packs.contains(id) || work.elements.contains(id); });
 
@@ -208,7 +208,10 @@ void VectorWriter::write(const ValueWriter& outer, const VectorWork& work) {
             values.defineOne(id, laneCondition());
     }
     for (const VectorWork::Use& use : work.uses) {
-        m_out.line(fmt::runtime(use.statement), values.text(use.value, use.type));
+        std::string text = values.text(use.values[0], use.type);
+        if (use.values.size() == 2)
+            text = fmt::format("Factors<{}>{{{}, {}}}", cudaNameOf(use.type), text, values.text(use.values[1]));
+        m_out.line(fmt::runtime(use.statement), text);
         m_out.credit(use.op);
     }
     for (const auto& [id, pack] : work.captures)

@@ -11,9 +11,9 @@ struct VectorWork {
     std::map<ValueId, std::string> elements; ///< Values that an expression gives lane by lane.
     std::map<ValueId, std::string> captures; ///< Packs that receive values.
     std::vector<int> stores;                 ///< Positions in Program::stores.
-    /// A statement that runs for each lane. In it, {} stands for the value, converted to the type.
+    /// A statement that runs for each lane. In it, {} stands for the value converted to the type, or for two Factors.
     struct Use {
-        ValueId value;
+        std::vector<ValueId> values;
         DType type;
         std::string statement;
         NodeId op;

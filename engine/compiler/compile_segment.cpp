@@ -71,7 +71,7 @@ public:
         const Node& node = m_graph[work.node];
         countWholeOperands(node);
         if (node.kind == Kind::Scatter)
-            m_result.loadedBytes[node.operands[0]] = node.flag ? storedBytes(m_context, work.node) : 0;
+            m_result.loadedBytes[node.operands[0]] = node.accumulate ? storedBytes(m_context, work.node) : 0;
         Stopwatch watch;
         TemplateKernels emitted = emitTemplateKernels(m_graph, m_context.layouts, work.node, m_context.target);
         std::vector<int> buffers;

@@ -1,6 +1,7 @@
 #include "engine/compiler/segment_graph.h"
 
 #include "engine/compiler/in_place.h"
+#include "engine/passes/contraction.h"
 #include "engine/passes/online_reductions.h"
 #include "engine/passes/scatter_sums.h"
 #include "engine/passes/simplify.h"
@@ -38,6 +39,7 @@ Graph runPasses(const Graph& bound, const PlanOptions& options, const PassObserv
         keep("split_reductions",
              splitScatteredReductions(graph, elementsWorthALaunch * options.target.multiprocessors));
     }
+    keep("contraction", contractProducts(graph));
     return graph;
 }
 

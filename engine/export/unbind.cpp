@@ -1,6 +1,7 @@
 #include "engine/export/unbind.h"
 
 #include "engine/bind/inference.h"
+#include "engine/bind/signatures.h"
 #include "engine/export/case_parts.h"
 #include "engine/ir/print.h"
 #include "engine/ir/rounding.h"
@@ -40,11 +41,14 @@ public:
     }
 
 private:
+    /// Returns the op's first result. Any others follow it in number.
     Argument call(std::string_view op, Arguments arguments) {
-        const int id = m_valueCount++;
-        m_inference.add(
-            m_case.definition.statements.emplace_back(Statement{std::string(op), std::move(arguments), {id}}));
-        return {ValueRef{id}};
+        Statement& statement =
+            m_case.definition.statements.emplace_back(Statement{std::string(op), std::move(arguments)});
+        for (int result = 0; result < signatureNamed(op)->results; ++result)
+            statement.results.push_back(m_valueCount++);
+        m_inference.add(statement);
+        return {ValueRef{statement.results[0]}};
     }
 
     const ValueInfo& infoOf(const Argument& value) const { return m_inference[std::get<ValueRef>(value.value).id]; }
@@ -142,6 +146,14 @@ private:
     Argument elementwise(const Node& node) {
         if (node.op == Op::Cast)
             return call("cast", {{"arg", m_values[node.operands[0]]}, {"dtype", {node.type}}});
+        const auto operand = [&](int position) { return m_values[node.operands[position]]; };
+        if (const auto* fused = std::ranges::find(multiplyAdds, node.op, &MultiplyAdd::fused);
+            fused != std::end(multiplyAdds)) {
+            const Argument product = call("mul", {{"a", operand(fused->product)}, {"b", operand(fused->product + 1)}});
+            const bool leads = fused->product == 0;
+            return call(fuselens::infoOf(fused->sum).name,
+                        {{"a", leads ? product : operand(0)}, {"b", leads ? operand(2) : product}});
+        }
         Arguments arguments;
         for (size_t i = 0; i < node.operands.size(); ++i)
             arguments[std::string(1, static_cast<char>('a' + i))] = m_values[node.operands[i]];
@@ -154,10 +166,9 @@ private:
         const Shape& shape = m_graph[node.operands[0]].shape;
         if (node.axes.empty()) // To nvFuser, no axes mean all.
             return call("set", {{"a", x}});
-        if (node.reduction == Reduction::SquaredDeviations) {
-            const int64_t count = elementCount(shape) / std::max<int64_t>(elementCount(node.shape), 1);
-            return call("mul", {{"a", call("var", {{"arg", x}, {"dims", dims}, {"correction", integer(0)}})},
-                                {"b", number(static_cast<double>(count), DType::Double)}});
+        if (isMoment(node.reduction)) {
+            const int mean = std::get<ValueRef>(call("welford", {{"arg", x}, {"dims", dims}}).value).id;
+            return {ValueRef{node.reduction == Reduction::Mean ? mean : mean + 1}};
         }
         if (node.reduction != Reduction::SumExp)
             return call(nameOf(node.reduction), {{"arg", x}, {"dims", dims}});
@@ -250,16 +261,18 @@ private:
         case Kind::Matmul: return matmul(node);
         case Kind::Scan: return call(fmt::format("cum{}", nameOf(node.reduction)), {{"arg", operand(0)}, {"dim", dim}});
         case Kind::Sort: {
-            const Argument order = call(
-                "argsort",
-                {{"arg", operand(0)}, {"dim", dim}, {"descending", {Scalar{node.flag}}}, {"stable", {Scalar{true}}}});
+            const Argument order = call("argsort", {{"arg", operand(0)},
+                                                    {"dim", dim},
+                                                    {"descending", {Scalar{node.descending}}},
+                                                    {"stable", {Scalar{true}}}});
             return node.shape == m_graph[node.operands[0]].shape ? order
                                                                  : slice(order, Shape(node.shape.size()), node.shape);
         }
         case Kind::Scatter:
-            return node.flag ? accumulate(node)
-                             : call("scatter",
-                                    {{"arg", operand(0)}, {"index", operand(1)}, {"src", operand(2)}, {"dim", dim}});
+            return node.accumulate
+                       ? accumulate(node)
+                       : call("scatter",
+                              {{"arg", operand(0)}, {"index", operand(1)}, {"src", operand(2)}, {"dim", dim}});
         case Kind::Boundary: break;
         }
         return call("segment_set", {{"a", operand(0)}});

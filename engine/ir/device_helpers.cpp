@@ -19,6 +19,7 @@ struct HelperFile {
 // A file may use those above it.
 const std::vector<HelperFile>& helperFiles() {
     static const std::vector<HelperFile> files = {
+        {"device/rounded.cuh", {"roundedAdd", "roundedSub", "roundedMul"}},
         {"device/types.cuh", {"Half", "BFloat16", "convert", "narrowPair"}},
         {"device/float8.cuh", {"Float8E4M3", "Float8E5M2", "Float8E8M0"}},
         {"device/math.cuh", {"maximum", "minimum"}},
@@ -35,8 +36,9 @@ const std::vector<HelperFile>& helperFiles() {
         {"device/unaligned.cuh", {"loadUnaligned"}},
         {"device/async_copy.cuh", {"copyAsync", "copyEdgeAsync", "commitCopies", "waitForCopies"}},
         {"device/draws.cuh", {"drawPack", "drawOne"}},
-        {"device/reduce.cuh", {"Sum", "Product", "Maximum", "Minimum", "foldLanes", "mergeStates"}},
-        {"device/online.cuh", {"SumExp", "SquaredDeviations"}},
+        {"device/reduce.cuh", {"Sum", "Product", "Maximum", "Minimum", "Factors", "foldLanes", "mergeStates"}},
+        {"device/sum_exp.cuh", {"SumExp"}},
+        {"device/moments.cuh", {"Moments"}},
         {"device/exchange.cuh", {"post", "collect"}},
         {"device/cluster.cuh", {"announceStart", "syncCluster", "postToCluster"}},
         {"device/partials.cuh", {"arrivesLast", "mergePartials"}},

@@ -93,7 +93,7 @@ NodeId Graph::broadcast(NodeId x, Shape shape, Axes landings) {
     Node node = like(Kind::Broadcast, {x});
     ensure(landings.size() == node.shape.size() && std::ranges::is_sorted(landings), "a landing for each axis");
     for (size_t i = 0; i < landings.size(); ++i)
-        ensure(node.shape[i] == 1 || node.shape[i] == shape.at(landings[i]), "only axes of size 1 to stretch");
+        ensure(node.shape[i] == 1 || node.shape[i] == shape.at(landings[i]), "only axes of size 1 to be broadcast");
     node.shape = std::move(shape);
     node.axes = std::move(landings);
     return add(std::move(node));
@@ -197,7 +197,7 @@ NodeId Graph::sort(NodeId x, int axis, bool descending) {
     Node node = like(Kind::Sort, {x});
     node.type = DType::Int;
     node.axis = axis;
-    node.flag = descending;
+    node.descending = descending;
     return add(std::move(node));
 }
 
@@ -206,7 +206,7 @@ NodeId Graph::scatter(NodeId x, NodeId positions, NodeId values, int axis, bool 
     ensure(m_nodes.at(positions).shape == m_nodes.at(values).shape && m_nodes[values].type == node.type,
            "a value of the tensor's type for each position");
     node.axis = axis;
-    node.flag = accumulate;
+    node.accumulate = accumulate;
     return add(std::move(node));
 }
 

@@ -20,9 +20,9 @@ enum class Kind {
     ScalarInput, ///< The host scalar `inputs[slot]` as Int or Double, rank 0. `axis` is 1 for an imaginary part.
     Constant,    ///< `constant`, rank 0.
     Iota,        ///< 0, 1, 2, … as Int, rank 1.
-    Random,      ///< Float draws in [0, 1); see Graph::random.
+    Random,      ///< Random Float numbers in [0, 1); see Graph::random.
     Elementwise, ///< `op` on operands that have this node's shape, or rank 0.
-    Broadcast,   ///< Operand axis i lands at `axes[i]`, ascending; an axis of size 1 may stretch.
+    Broadcast,   ///< Operand axis i lands at `axes[i]`, ascending; an axis of size 1 may be repeated.
     Reshape,     ///< Row-major over logical axes.
     Permute,     ///< Axis i is the operand's `axes[i]`.
     Slice,       ///< Starts at `offsets`.
@@ -32,14 +32,26 @@ enum class Kind {
     Reduce,      ///< `reduction` over `axes`, ascending, which are dropped. Narrow types accumulate in Float.
     Matmul,      ///< [batch…, m, k] × [batch…, k, n], plus an optional bias [n]; one floating type, rounded once.
     Scan,        ///< The inclusive `reduction` along `axis`.
-    Sort,        ///< The first or all Int positions that sort `axis`, stably, NaN greatest; `flag` is descending.
+    Sort,        ///< The first or all Int positions that sort `axis`, stably, with NaN greatest; maybe `descending`.
     Scatter,     ///< Operand 0 with operand 2 written where operand 1 (of operand 2's shape, in range) points along
-                 ///< `axis`. With `flag` repeats add up; without it the last one wins.
+                 ///< `axis`. With `accumulate` repeats add up; without it the last one wins.
     Boundary,    ///< Its operand, which must pass through memory (`segment_set`).
 };
 
-/// The last two come from passes alone: Σ exp(x − max x) and Σ (x − mean x)², each in one reading of x.
-enum class Reduction { Sum, Prod, Max, Min, SumExp, SquaredDeviations };
+enum class Reduction {
+    Sum,
+    Prod,
+    Max,
+    Min,
+    SumExp,            ///< Σ exp(x − max x), in one pass over x. This and the rest take only Float and Double.
+    SquaredDeviations, ///< Σ (x − mean x)², in one pass over x. It stays accurate however large the mean is.
+    Mean,              ///< It is exact for equal terms. Its node may be Double over Float terms, to keep more digits.
+};
+
+/// A mean and a variance of the same terms come from one running state, which holds their moments.
+constexpr bool isMoment(Reduction reduction) {
+    return reduction == Reduction::SquaredDeviations || reduction == Reduction::Mean;
+}
 
 struct Node {
     Kind kind = Kind::Constant;
@@ -52,10 +64,15 @@ struct Node {
     Shape offsets;
     int axis = 0;
     int slot = 0;
-    bool flag = false;
-    Scalar constant; ///< bool, int64_t or double, by the type's kind; already rounded to the type.
-    int line = 0;    ///< The script's line.
-    int origin = -1; ///< The Definition's value that this node computes, or helps to.
+    bool descending = false;
+    bool accumulate = false;
+    bool fusedIntoSum = false; ///< This product's only user is a sum, which may add it up without rounding it.
+    Scalar constant;           ///< It is a bool, an int64_t or a double, and is already rounded to the node's type.
+    int line = 0;              ///< The script's line.
+    int origin = -1;           ///< The Definition's value that this node computes, or helps to.
+
+    bool is(Op wanted) const { return kind == Kind::Elementwise && op == wanted; }
+    bool is(Reduction wanted) const { return kind == Kind::Reduce && reduction == wanted; }
 };
 
 /// One argument of `execute`. A complex tensor appears as a real one with a last axis of 2.

@@ -14,6 +14,7 @@ constexpr double identityOf(Reduction reduction, DType type) {
     case Reduction::Prod: return 1;
     case Reduction::Max: return type == DType::Bool ? 0 : -infinity;
     case Reduction::Min: return infinity;
+    case Reduction::Mean: return std::numeric_limits<double>::quiet_NaN();
     default: return 0;
     }
 }

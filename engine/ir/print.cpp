@@ -21,8 +21,8 @@ std::string attributeText(const Node& node) {
     case Kind::Cat:
     case Kind::Gather: return fmt::format("axis={}", node.axis);
     case Kind::Scan: return fmt::format("{}, axis={}", nameOf(node.reduction), node.axis);
-    case Kind::Sort: return fmt::format("axis={}{}", node.axis, node.flag ? ", descending" : "");
-    case Kind::Scatter: return fmt::format("axis={}{}", node.axis, node.flag ? ", accumulate" : "");
+    case Kind::Sort: return fmt::format("axis={}{}", node.axis, node.descending ? ", descending" : "");
+    case Kind::Scatter: return fmt::format("axis={}{}", node.axis, node.accumulate ? ", accumulate" : "");
     default: return "";
     }
 }
@@ -30,7 +30,7 @@ std::string attributeText(const Node& node) {
 } // namespace
 
 std::string_view nameOf(Reduction reduction) {
-    constexpr std::array names = {"sum", "prod", "max", "min", "sum_exp", "squared_deviations"};
+    constexpr std::array names = {"sum", "prod", "max", "min", "sum_exp", "squared_deviations", "mean"};
     return names.at(static_cast<size_t>(reduction));
 }
 

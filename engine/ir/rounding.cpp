@@ -52,7 +52,9 @@ void storeElement(DType type, void* memory, int64_t index, const Scalar& value) 
         portable::writeReal(partTypeOf(type), memory, 2 * index, complex->real());
         portable::writeReal(partTypeOf(type), memory, 2 * index + 1, complex->imag());
     } else if (isFloating(type)) {
-        portable::writeReal(type, memory, index, realOf(converted));
+        // Float8E5M2 can hold an infinity, though a cast never gives one.
+        const bool keepsInfinity = type == DType::Float8E5M2 && std::isinf(realOf(value));
+        portable::writeReal(type, memory, index, realOf(keepsInfinity ? value : converted));
     } else {
         portable::writeWhole(type, memory, index, integerOf(converted));
     }

@@ -5,8 +5,8 @@
 
 namespace fuselens {
 
-/// What a cast to `type` gives, as that kind of Scalar. Floats round to nearest even. Integers wrap. A float becomes an
-/// integer by truncation, saturating, with NaN as 0. A complex value loses its imaginary part, except to Bool.
+/// What a fusion's cast to `type` gives, as that kind of Scalar; docs/script-support.md has the rules. A complex value
+/// loses its imaginary part, except to Bool.
 Scalar convert(Scalar value, DType type);
 
 /// The value, or its real part.

@@ -49,6 +49,8 @@ struct Value {
     Dependence dependence = 0; ///< onRow, onColumn, both or neither.
     int stage = 0;             ///< The row reductions in a chain before it.
     bool afterRows = false;    ///< It needs a column reduction.
+    /// A mean is read from the state of this variance of the same terms, and is then in no list of reductions.
+    std::optional<ValueId> sharesStateOf;
 };
 
 /// One of a tensor's elements for each point, each row or each column.

@@ -103,6 +103,19 @@ std::optional<Refusal> ProgramBuilder::store(NodeId tensor, NodeId source, const
     return m_refusal;
 }
 
+Program ProgramBuilder::take() {
+    for (std::vector<ValueId>* reductions : {&m_program.rowReductions, &m_program.columnReductions}) {
+        for (const ValueId mean : *reductions)
+            for (const ValueId variance : *reductions)
+                if (m_graph[m_program[mean].node].is(Reduction::Mean) &&
+                    m_graph[m_program[variance].node].is(Reduction::SquaredDeviations) &&
+                    m_program[mean].operands == m_program[variance].operands)
+                    m_program.values[mean].sharesStateOf = variance;
+        std::erase_if(*reductions, [&](ValueId id) { return m_program[id].sharesStateOf.has_value(); });
+    }
+    return std::move(m_program);
+}
+
 int ProgramBuilder::siteOf(Coordinates at, Guard guard) {
     const auto [entry, isNew] = m_siteIds.try_emplace({std::move(at), std::move(guard)}, int(m_sites.size()));
     if (isNew)

@@ -16,7 +16,7 @@ public:
 
     /// Stores `source`, at its place, into `tensor`, `shift` elements further on than the same coordinates of that.
     std::optional<Refusal> store(NodeId tensor, NodeId source, const Place& place, int64_t shift = 0);
-    Program take() { return std::move(m_program); }
+    Program take();
 
 private:
     struct Site {

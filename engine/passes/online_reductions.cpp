@@ -1,20 +1,14 @@
 #include "engine/passes/online_reductions.h"
 
 #include "engine/index/coordinates.h"
+#include "engine/ir/axes.h"
 #include "engine/passes/rewrite.h"
 
-#include <algorithm>
+#include <map>
+#include <set>
 
 namespace fuselens {
 namespace {
-
-/// So few terms stay in registers, where a second pass is free. And they are often equal but for rounding, which the
-/// two-pass variance sees in the mean, and the one-pass form does not.
-constexpr int64_t mostTwoPassTerms = 16;
-
-bool isOp(const Node& node, Op op) {
-    return node.kind == Kind::Elementwise && node.op == op;
-}
 
 bool isConstant(const Node& node, double value) {
     const auto* real = std::get_if<double>(&node.constant);
@@ -23,65 +17,97 @@ bool isConstant(const Node& node, double value) {
     return *real == (node.type == DType::Float ? static_cast<float>(value) : value);
 }
 
-/// Whether each element of `centre` is the maximum, or the mean, of its own run of `x` along `axes`.
-bool isStatisticOf(const Graph& graph, NodeId centre, NodeId x, const Axes& axes, bool mean) {
+/// Scripts put these between a reduction and its use, to give the reduced axes back.
+bool restoresAxes(const Node& node) {
+    return node.kind == Kind::Broadcast || node.kind == Kind::Reshape;
+}
+
+/// The sum that this node divides by its number of terms, or noNode.
+NodeId averagedSum(const Graph& graph, const Node& node) {
+    if (!node.is(Op::Div) && !node.is(Op::Mul))
+        return noNode;
+    NodeId sum = node.operands[0];
+    while (restoresAxes(graph[sum]))
+        sum = graph[sum].operands[0];
+    if (!graph[sum].is(Reduction::Sum))
+        return noNode;
+    double count = 1;
+    for (const int axis : graph[sum].axes)
+        count *= static_cast<double>(graph[graph[sum].operands[0]].shape[axis]);
+    return isConstant(graph[node.operands[1]], node.is(Op::Div) ? count : 1 / count) ? sum : noNode;
+}
+
+/// If each element of `centre` is the maximum, or the mean, of its own run of `x` along `axes`, this is the reduction
+/// that computes it. Otherwise it is noNode.
+NodeId reductionBehind(const Graph& graph, NodeId centre, NodeId x, const Axes& axes, Reduction wanted) {
     const Shape& shape = graph[x].shape;
     if (shape.empty())
-        return false;
+        return noNode;
     IndexAlgebra algebra;
     Coordinates at;
-    Coordinates kept;
-    double count = 1;
-    for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    for (int axis = 0; axis < std::ssize(shape); ++axis)
         at.push_back(algebra.variable(std::to_string(axis), shape[axis], 0));
-        if (std::ranges::binary_search(axes, axis))
-            count *= static_cast<double>(shape[axis]);
-        else
-            kept.push_back(at.back());
-    }
+    const Coordinates kept = withoutAxes(at, axes);
     if (graph[centre].shape.empty())
         at.clear();
 
-    for (bool divided = !mean;;) {
+    for (;; centre = graph[centre].operands[0]) {
         const Node& node = graph[centre];
-        if (node.kind == Kind::Reduce)
-            return divided && node.reduction == (mean ? Reduction::Sum : Reduction::Max) && node.operands[0] == x &&
-                   node.axes == axes && at == kept;
-        if (node.kind == Kind::Broadcast || node.kind == Kind::Reshape)
+        if (restoresAxes(node))
             at = operandCoordinates(algebra, graph, node, at);
-        else if (!divided && ((isOp(node, Op::Div) && isConstant(graph[node.operands[1]], count)) ||
-                              (isOp(node, Op::Mul) && isConstant(graph[node.operands[1]], 1 / count))))
-            divided = true;
+        else if (wanted == Reduction::Mean && averagedSum(graph, node) != noNode)
+            wanted = Reduction::Sum;
         else
-            return false;
-        centre = node.operands[0];
+            return node.is(wanted) && node.operands[0] == x && node.axes == axes && at == kept ? centre : noNode;
     }
 }
 
-void makeOnline(const Graph& graph, Node& sum) {
-    const Node& term = graph[sum.operands[0]];
-    const bool isSquare = isOp(term, Op::Mul) && term.operands[0] == term.operands[1];
-    if (!isSquare && !isOp(term, Op::Exp))
-        return;
-    if (isSquare && elementCount(term.shape) <= mostTwoPassTerms * elementCount(sum.shape))
-        return;
-    const Node& difference = graph[term.operands[0]];
-    if (!isOp(difference, Op::Sub) ||
-        !isStatisticOf(graph, difference.operands[1], difference.operands[0], sum.axes, isSquare))
-        return;
-    sum.reduction = isSquare ? Reduction::SquaredDeviations : Reduction::SumExp;
-    sum.operands[0] = difference.operands[0];
+/// Repeats the views between a sum and its division by the count, on top of a Mean of the same terms.
+NodeId addMean(Graph& graph, const Node& division) {
+    std::vector<Node> steps{graph[division.operands[0]]};
+    while (restoresAxes(steps.back()))
+        steps.push_back(graph[steps.back().operands[0]]);
+    steps.back().reduction = Reduction::Mean;
+    NodeId result = steps.back().operands[0];
+    for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+        step->operands[0] = result;
+        result = graph.add(*step);
+    }
+    return result;
 }
 
 } // namespace
 
 Graph useOnlineReductions(const Graph& graph) {
-    return rewrite(graph, [](Graph& result, Node node) {
+    std::map<NodeId, Reduction> onePassForms;
+    std::set<NodeId> centres;
+    for (NodeId id = 0; id < graph.size(); ++id) {
+        const Node& sum = graph[id];
         // In a narrow type the steps in between round, which the one-pass form would skip.
-        const bool isWide = node.type == DType::Float || node.type == DType::Double;
-        if (node.kind == Kind::Reduce && node.reduction == Reduction::Sum && isWide)
-            makeOnline(result, node);
-        return result.add(std::move(node));
+        if (!sum.is(Reduction::Sum) || !isFloating(sum.type) || isNarrow(sum.type))
+            continue;
+        const Node& term = graph[sum.operands[0]];
+        const bool isSquare = term.is(Op::Mul) && term.operands[0] == term.operands[1];
+        if ((!isSquare && !term.is(Op::Exp)) || !graph[term.operands[0]].is(Op::Sub))
+            continue;
+        const std::vector<NodeId>& difference = graph[term.operands[0]].operands;
+        const NodeId centre =
+            reductionBehind(graph, difference[1], difference[0], sum.axes, isSquare ? Reduction::Mean : Reduction::Max);
+        if (centre != noNode) {
+            onePassForms[id] = isSquare ? Reduction::SquaredDeviations : Reduction::SumExp;
+            centres.insert(centre);
+        }
+    }
+
+    return rewrite(graph, [&](Graph& result, Node node, NodeId id) {
+        if (const auto form = onePassForms.find(id); form != onePassForms.end()) {
+            const Node& difference = result[result[node.operands[0]].operands[0]];
+            node.reduction = form->second;
+            node.operands[0] = difference.operands[0];
+        }
+        const NodeId sum = averagedSum(graph, graph[id]);
+        const bool isMean = centres.contains(sum) && !onePassForms.contains(sum);
+        return isMean ? addMean(result, node) : result.add(std::move(node));
     });
 }
 

@@ -14,7 +14,7 @@ constexpr int64_t maxSummedTargets = 8;
 constexpr int64_t minValuesToSum = 32;
 
 bool isWorthSumming(const Graph& graph, const Node& node) {
-    if (node.kind != Kind::Scatter || !node.flag || node.type == DType::Bool)
+    if (node.kind != Kind::Scatter || !node.accumulate || node.type == DType::Bool)
         return false;
     const int64_t targets = node.shape[node.axis];
     Shape lines = graph[node.operands[1]].shape;

@@ -12,7 +12,7 @@ namespace fuselens {
 namespace {
 
 /// A longer cat becomes a cat of cats, so that no kernel needs more parameters than CUDA allows.
-constexpr size_t mostPieces = 128;
+constexpr size_t maxPieces = 128;
 /// Selecting pays where a line is at least this many times as long as the part of its sort that is used.
 constexpr int64_t minSelectionRatio = 4;
 
@@ -24,32 +24,43 @@ NodeId filled(Graph& graph, const Node& node, double value) {
     return graph.broadcast(graph.constant(node.type, convert(value, node.type)), node.shape, {});
 }
 
-bool holdsEveryValue(DType wide, DType narrow) {
-    return isFloating(narrow) && (wide == DType::Double || (wide == DType::Float && narrow != DType::Double));
+/// Float8E5M2 is left out because the cast back would saturate its infinities.
+bool survivesRoundTrip(DType wide, DType narrow) {
+    return isFloating(narrow) && narrow != DType::Float8E5M2 &&
+           (wide == DType::Double || (wide == DType::Float && narrow != DType::Double));
 }
 
 NodeId simplifyCast(const Graph& graph, const Node& node) {
     const Node& operand = graph[node.operands[0]];
     if (operand.type == node.type)
         return node.operands[0];
-    const bool undoesWidening = operand.kind == Kind::Elementwise && operand.op == Op::Cast &&
-                                graph[operand.operands[0]].type == node.type &&
-                                holdsEveryValue(operand.type, node.type);
+    const bool undoesWidening = operand.is(Op::Cast) && graph[operand.operands[0]].type == node.type &&
+                                survivesRoundTrip(operand.type, node.type);
     return undoesWidening ? operand.operands[0] : noNode;
 }
 
 NodeId simplifyCat(Graph& graph, Node& node) {
     std::erase_if(node.operands, [&](NodeId piece) { return isEmpty(graph[piece]); });
-    while (node.operands.size() > mostPieces) {
+    while (node.operands.size() > maxPieces) {
         std::vector<NodeId> runs;
-        for (size_t first = 0; first < node.operands.size(); first += mostPieces) {
+        for (size_t first = 0; first < node.operands.size(); first += maxPieces) {
             const auto begin = node.operands.begin();
             runs.push_back(
-                graph.cat({begin + first, begin + std::min(first + mostPieces, node.operands.size())}, node.axis));
+                graph.cat({begin + first, begin + std::min(first + maxPieces, node.operands.size())}, node.axis));
         }
         node.operands = std::move(runs);
     }
     return node.operands.size() == 1 ? node.operands[0] : noNode;
+}
+
+NodeId simplifyReduction(Graph& graph, const Node& node) {
+    const NodeId x = node.operands[0];
+    if (isEmpty(graph[x]))
+        return filled(graph, node, identityOf(node.reduction, node.type));
+    if (elementCount(graph[x].shape) != elementCount(node.shape))
+        return noNode;
+    // A single term deviates from its mean by 0, or by NaN if it is not finite.
+    return graph.reshape(node.is(Reduction::SquaredDeviations) ? graph.elementwise(Op::Sub, {x, x}) : x, node.shape);
 }
 
 /// The first few positions of a sort, as in a top-k, become a sort that ends there.
@@ -88,10 +99,7 @@ NodeId simplifyNode(Graph& graph, Node& node) {
             return graph.broadcast(node.operands[1], node.shape, {});
         return keepsShape ? first : noNode;
     case Kind::Cat: return simplifyCat(graph, node);
-    case Kind::Reduce:
-        if (isEmpty(graph[first]))
-            return filled(graph, node, identityOf(node.reduction, node.type));
-        return elementCount(graph[first].shape) == elementCount(node.shape) ? graph.reshape(first, node.shape) : noNode;
+    case Kind::Reduce: return simplifyReduction(graph, node);
     case Kind::Matmul:
         if (!isEmpty(graph[first]))
             return noNode;
@@ -108,12 +116,15 @@ std::vector<int64_t> keyOf(const Node& node) {
     // Bits, since 0.0 and −0.0 differ and NaN must equal itself.
     const auto* real = std::get_if<double>(&node.constant);
     const int64_t bits = real ? std::bit_cast<int64_t>(*real) : std::get<int64_t>(convert(node.constant, DType::Int));
-    constexpr size_t fixedFields = 10;
+    constexpr size_t fixedFields = 11;
     std::vector<int64_t> key;
     key.reserve(node.operands.size() + fixedFields + node.shape.size() + node.axes.size() + node.offsets.size());
     key.assign(node.operands.begin(), node.operands.end());
+    // If a · b and b · a stayed apart, one might be fused into a sum while the other is rounded.
+    if (node.is(Op::Mul) && isFloating(node.type))
+        std::ranges::sort(key);
     key.insert(key.end(), {noNode, int(node.kind), int(node.type), int(node.op), int(node.reduction), node.axis,
-                           node.slot, node.flag, bits, std::ssize(node.shape)});
+                           node.slot, node.descending, node.accumulate, bits, std::ssize(node.shape)});
     key.insert(key.end(), node.shape.begin(), node.shape.end());
     key.insert(key.end(), node.axes.begin(), node.axes.end());
     key.insert(key.end(), node.offsets.begin(), node.offsets.end());

@@ -1,5 +1,7 @@
 #include "engine/passes/split_reductions.h"
 
+#include "engine/ir/axes.h"
+#include "engine/ir/rounding.h"
 #include "engine/passes/layouts.h"
 #include "engine/passes/rewrite.h"
 #include "engine/passes/simplify.h"
@@ -42,15 +44,26 @@ NodeId split(Graph& graph, const Node& node, const Axes& outer) {
     for (const int axis : node.axes)
         if (!std::ranges::binary_search(outer, axis))
             inner.push_back(axis - static_cast<int>(std::ranges::lower_bound(outer, axis) - outer.begin()));
-    const NodeId columns = graph.reduce(node.reduction, x, outer);
-    const NodeId within = graph.reduce(Reduction::Sum, columns, inner);
+    const auto sumOverColumns = [&] {
+        return graph.reduce(Reduction::Sum, graph.reduce(node.reduction, x, outer), inner);
+    };
     if (node.reduction == Reduction::Sum)
-        return within;
+        return sumOverColumns();
+
+    // The columns' means are kept in Double, since they may differ by less than their rounding to Float.
+    const NodeId means = graph.add({.kind = Kind::Reduce,
+                                    .type = DType::Double,
+                                    .shape = withoutAxes(graph[x].shape, outer),
+                                    .operands = {x},
+                                    .reduction = Reduction::Mean,
+                                    .axes = outer});
+    const NodeId ofMeans = graph.cast(graph.reduce(node.reduction, means, inner), node.type);
+    if (node.reduction == Reduction::Mean)
+        return ofMeans;
     // Deviations from the whole mean are those within each column, and those of the columns' means.
-    const int64_t terms = elementCount(graph[x].shape) / elementCount(graph[columns].shape);
-    const NodeId between = graph.reduce(node.reduction, graph.reduce(Reduction::Sum, x, outer), inner);
-    const NodeId weight = graph.constant(node.type, 1 / static_cast<double>(terms));
-    return graph.elementwise(Op::Add, {within, graph.elementwise(Op::Mul, {between, weight})});
+    const int64_t terms = elementCount(graph[x].shape) / elementCount(graph[means].shape);
+    const NodeId between = graph.elementwise(Op::Mul, {ofMeans, graph.constant(node.type, convert(terms, node.type))});
+    return graph.elementwise(Op::Add, {sumOverColumns(), between});
 }
 
 } // namespace
@@ -58,7 +71,7 @@ NodeId split(Graph& graph, const Node& node, const Axes& outer) {
 Graph splitScatteredReductions(const Graph& graph, int64_t fewestElements) {
     Layouts layouts;
     Graph rewritten = rewrite(graph, [&](Graph& result, Node node) {
-        const bool adds = node.reduction == Reduction::Sum || node.reduction == Reduction::SquaredDeviations;
+        const bool adds = node.reduction == Reduction::Sum || isMoment(node.reduction);
         if (node.kind != Kind::Reduce || node.axes.size() < 2 || !adds || isNarrow(node.type) ||
             elementCount(result[node.operands[0]].shape) < fewestElements)
             return result.add(std::move(node));
@@ -66,7 +79,7 @@ Graph splitScatteredReductions(const Graph& graph, int64_t fewestElements) {
         const Axes outer = outerAxes(result[node.operands[0]].shape, layouts[node.operands[0]].order, node.axes);
         return outer.empty() ? result.add(std::move(node)) : split(result, node, outer);
     });
-    // A variance and its mean have now each asked for the columns' sums.
+    // A variance and its mean have now each asked for the columns' means.
     return rewritten.size() > graph.size() ? simplify(rewritten) : std::move(rewritten);
 }
 

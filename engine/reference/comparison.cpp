@@ -12,12 +12,12 @@ namespace fuselens {
 namespace {
 
 // More chunks fill a GPU better, and make more records to download.
-constexpr int64_t mostChunks = 32768;
+constexpr int64_t maxChunks = 32768;
 
 template <class Record, class Job>
 std::vector<Record> recordsOf(Machine& machine, Job job, int64_t count) {
     job.count = count;
-    job.chunkElements = std::max<int64_t>(64, ceilDiv(count, mostChunks));
+    job.chunkElements = std::max<int64_t>(64, ceilDiv(count, maxChunks));
     std::vector<Record> records(ceilDiv(count, job.chunkElements));
     const Block memory = machine.allocate(records.size() * sizeof(Record));
     job.records = *memory;

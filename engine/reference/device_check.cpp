@@ -32,6 +32,28 @@ std::vector<uint64_t> fingerprintsOfRun(TestBench& bench, Executor& executor, co
     return fingerprints;
 }
 
+/// The script's Graph allows each add and multiply to be fused or not, in each place where its value is used. The
+/// Plan's Graph has decided that, so its ranges are narrow enough to show a value that the kernels round in two ways.
+void judgeAsPlanned(TestBench& bench, const Plan& plan, std::span<const Claim> claims, std::span<OutputCheck> checks) {
+    std::vector<Claim> rounded;
+    std::vector<OutputCheck*> roundedChecks;
+    for (size_t i = 0; i < claims.size(); ++i) {
+        if (checks[i].verdict == Verdict::Rounding) {
+            rounded.push_back({plan.graph.outputs[i].node, claims[i].actual});
+            roundedChecks.push_back(&checks[i]);
+        }
+    }
+    Evaluation planned = bench.evaluationOf(plan.graph);
+    planned.roundsAsWritten = true;
+    const std::vector<OutputCheck> strict = judge(planned, rounded).checks;
+    for (size_t i = 0; i < strict.size(); ++i) {
+        if (strict[i].verdict == Verdict::Wrong) {
+            roundedChecks[i]->verdict = Verdict::Wrong;
+            roundedChecks[i]->detail = "with each value rounded once, as planned, " + strict[i].detail;
+        }
+    }
+}
+
 Judgement judgeExecutions(TestBench& bench, const Graph& graph, const Plan& plan, Device& device,
                           const CheckOptions& options) {
     Executor executor(device, plan);
@@ -49,6 +71,7 @@ Judgement judgeExecutions(TestBench& bench, const Graph& graph, const Plan& plan
         if (claim.eager)
             claim.eager = bench.fetch(*claim.eager);
     Judgement judgement = judge(bench.evaluationOf(graph), claims);
+    judgeAsPlanned(bench, plan, claims, judgement.checks);
 
     for (size_t i = 0; i < first.size(); ++i) {
         OutputCheck& check = judgement.checks[i];

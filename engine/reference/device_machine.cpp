@@ -41,6 +41,11 @@ std::string declarationOf(std::string_view name, std::string_view header) {
     return fmt::format("{}}};\n", text.substr(start, text.find("};", start) - start));
 }
 
+constexpr std::string_view opDeclaration = "enum class Op {\n"
+#define FUSELENS_OP(op, ...) "    " #op ",\n"
+#include "engine/ir/op_table.h"
+                                           "};\n";
+
 class DeviceMachine final : public Machine {
 public:
     explicit DeviceMachine(Device& device) : m_device(device), m_job(device, sizeof(portable::Job)) {}
@@ -83,7 +88,8 @@ private:
 
 std::vector<KernelReport> referenceKernels(const Target& target) {
     std::string rules(macros);
-    rules += declarationOf("DType", "../engine/ir/dtype.h") + declarationOf("Op", "../engine/ir/ops.h");
+    rules += declarationOf("DType", "../engine/ir/dtype.h");
+    rules += opDeclaration;
     for (const char* file : files)
         rules += resource(fmt::format("reference/{}.cuh", file));
 

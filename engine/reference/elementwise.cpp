@@ -5,10 +5,15 @@
 namespace fuselens {
 namespace {
 
-bool isExactOp(Op op, DType operandType) {
+/// Whether exact operands leave the op only one honest result.
+bool isExactOp(Op op, DType operandType, bool roundsAsWritten) {
+    using enum Op;
     if (!isFloating(operandType) || infoOf(op).rule == TypeRule::Predicate)
-        return op != Op::Signbit;
-    return (op <= Op::Sign && op != Op::Silu) || op == Op::Minimum || op == Op::Maximum || op == Op::Nextafter;
+        return op != Signbit;
+    constexpr std::array exact = {Set,   Cast, Where, Neg,  Abs,     Ceil,    Floor,    Round,
+                                  Trunc, Frac, Relu,  Sign, Minimum, Maximum, Nextafter};
+    constexpr std::array correctlyRounded = {Add, Sub, Mul, MulAdd, MulSub, AddMul, SubMul};
+    return std::ranges::count(exact, op) > 0 || (roundsAsWritten && std::ranges::count(correctlyRounded, op) > 0);
 }
 
 bool changesNoValue(DType from, DType to) {
@@ -41,6 +46,7 @@ bool canHold(const Tensor& x, DType type, const Shape& sizes, const Shape& strid
 void launch(Machine& machine, portable::ElementwiseJob job, std::span<const Tensor> operands, const Tensor& result) {
     std::vector<Shape> strides(portable::walkTensors);
     job.arity = static_cast<int>(operands.size());
+    job.operation.isUnary = job.arity == 1;
     job.operation.zerosAreSigned = true;
     for (size_t i = 0; i < operands.size(); ++i) {
         job.operands[i] = operands[i].planes;
@@ -82,7 +88,8 @@ Tensor elementwise(const Computation& computation, Op op, DType type, std::vecto
     }
     const Shape sizes = std::ranges::max_element(operands, {}, [](const Tensor& x) { return x.sizes.size(); })->sizes;
     const Shape strides = compactStrides(sizes, operands);
-    const bool exactOp = isExactOp(op, operandType), exact = computation.isExact(exactOp, operands);
+    const bool exactOp = isExactOp(op, operandType, computation.roundsAsWritten);
+    const bool exact = computation.isExact(exactOp, operands);
 
     const auto spare =
         std::ranges::find_if(operands, [&](const Tensor& x) { return canHold(x, type, sizes, strides, exact); });

@@ -3,54 +3,57 @@
 #include "engine/ir/axes.h"
 #include "engine/platform/error.h"
 
+#include <algorithm>
+
 namespace fuselens {
 namespace {
 
-// The errors, in unit roundoffs, that one-pass forms may add: an online softmax rescales its sum whenever the maximum
-// rises, and a shifted variance subtracts two sums that are each many times the result.
+// A one-pass form may add this many unit roundoffs to a sum's error. An online softmax rescales its sum whenever the
+// maximum rises. The allowances for a mean and a variance are in resources/reference/tallies.cuh.
 constexpr double onlineSumUnits = 64;
-constexpr double onePassVarianceUnits = 256;
 
 /// The node that `id` is a view or a copy of.
 const Node& beneathViews(const Graph& graph, NodeId id) {
     const auto isView = [](const Node& node) {
         return node.kind == Kind::Reshape || node.kind == Kind::Permute || node.kind == Kind::Broadcast ||
-               (node.kind == Kind::Elementwise && node.op == Op::Set);
+               node.is(Op::Set);
     };
     while (isView(graph[id]))
         id = graph[id].operands[0];
     return graph[id];
 }
 
-double rewriteUnitsOfSum(const Graph& graph, NodeId terms) {
-    const Node& term = beneathViews(graph, terms);
-    if (term.kind != Kind::Elementwise)
-        return 0;
-    const Node& operand = beneathViews(graph, term.operands[0]);
-    if (operand.kind != Kind::Elementwise || operand.op != Op::Sub)
-        return 0;
-    const bool isSquare =
-        term.op == Op::Pow || (term.op == Op::Mul && beneathViews(graph, term.operands[1]).op == Op::Sub);
-    return term.op == Op::Exp ? onlineSumUnits : isSquare ? onePassVarianceUnits : 0;
+/// For each sum that the compiler may replace by a one-pass form, the unit roundoffs that this may add to its error.
+std::vector<double> rewriteUnitsOfSums(const Graph& graph) {
+    std::vector<double> units(graph.size(), 0);
+    std::set<std::pair<Shape, Axes>> variances;
+    for (NodeId id = graph.size() - 1; id >= 0; --id) {
+        const Node& sum = graph[id];
+        if (!sum.is(Reduction::Sum))
+            continue;
+        const auto extent = std::pair(graph[sum.operands[0]].shape, sum.axes);
+        const Node& term = beneathViews(graph, sum.operands[0]);
+        const auto isDifference = [&](NodeId operand) { return beneathViews(graph, operand).is(Op::Sub); };
+        if (term.is(Op::Exp) && isDifference(term.operands[0])) {
+            units[id] = onlineSumUnits;
+        } else if (term.is(Op::Mul) && std::ranges::all_of(term.operands, isDifference)) {
+            units[id] = portable::onePassVarianceUnits;
+            variances.insert(extent);
+        } else if (variances.contains(extent)) {
+            units[id] = portable::onePassMeanUnits;
+        }
+    }
+    return units;
 }
 
-/// SumExp and SquaredDeviations, spelled out.
-Tensor centredSum(const Computation& computation, Reduction reduction, Tensor x, const Axes& axes) {
-    const DType type = x.type, wide = computeTypeOf(type);
-    x.type = wide;
-    const bool isSumExp = reduction == Reduction::SumExp;
-    Tensor centre = reduce(computation, isSumExp ? Reduction::Max : Reduction::Sum, x, axes);
-    if (!isSumExp && x.count() > 0)
-        centre = elementwise(computation, Op::Div, wide,
-                             {centre, scalarTensor(computation.machine, wide, x.count() / centre.count())});
-    Tensor terms =
-        elementwise(computation, Op::Sub, wide, {x, broadcastView(centre, x.sizes, otherAxes(axes, x.sizes.size()))});
-    std::vector<Tensor> operands(isSumExp ? 1 : 2, terms);
-    terms = {};
-    terms = elementwise(computation, isSumExp ? Op::Exp : Op::Mul, wide, std::move(operands), !isSumExp);
-    return elementwise(
-        computation, Op::Cast, type,
-        {reduce(computation, Reduction::Sum, terms, axes, isSumExp ? onlineSumUnits : onePassVarianceUnits)});
+/// Σ exp(x − max x), spelled out.
+Tensor sumOfExponentials(const Computation& computation, const Tensor& x, const Axes& axes) {
+    const Tensor peaks =
+        broadcastView(reduce(computation, Reduction::Max, x, axes), x.sizes, otherAxes(axes, x.sizes.size()));
+    std::vector<Tensor> gaps;
+    gaps.push_back(elementwise(computation, Op::Sub, x.type, {x, peaks}));
+    return reduce(computation, Reduction::Sum, elementwise(computation, Op::Exp, x.type, std::move(gaps)), axes,
+                  onlineSumUnits);
 }
 
 Tensor padded(const Computation& computation, const Node& node, std::span<const Tensor> operands) {
@@ -101,7 +104,7 @@ Scalar partOf(const Scalar& scalar, bool imaginary) {
 }
 
 Indexed evaluateNode(const Evaluation& evaluation, const Computation& computation, const Node& node,
-                     std::vector<Tensor> operands) {
+                     std::vector<Tensor> operands, double rewriteUnits) {
     Machine& machine = evaluation.machine;
     switch (node.kind) {
     case Kind::Input:
@@ -123,15 +126,17 @@ Indexed evaluateNode(const Evaluation& evaluation, const Computation& computatio
     case Kind::Cat: return {joined(computation, node, operands)};
     case Kind::Gather: return gather(computation, operands, node.axis);
     case Kind::Reduce:
-        if (node.reduction >= Reduction::SumExp)
-            return {centredSum(computation, node.reduction, operands[0], node.axes)};
-        return {reduce(computation, node.reduction, operands[0], node.axes,
-                       rewriteUnitsOfSum(evaluation.graph, node.operands[0]))};
+        if (node.reduction == Reduction::SumExp)
+            return {sumOfExponentials(computation, operands[0], node.axes)};
+        if (isMoment(node.reduction))
+            return {moment(computation, node.reduction, operands[0], node.axes, node.type)};
+        return {reduce(computation, node.reduction, operands[0], node.axes, rewriteUnits)};
     case Kind::Matmul: return {matmul(computation, operands)};
     case Kind::Scan: return {scan(computation, node.reduction, operands[0], node.axis)};
     case Kind::Sort:
-        return {slicedView(sort(computation, operands[0], node.axis, node.flag), Shape(node.shape.size()), node.shape)};
-    case Kind::Scatter: return scatter(computation, operands, node.axis, node.flag);
+        return {slicedView(sort(computation, operands[0], node.axis, node.descending), Shape(node.shape.size()),
+                           node.shape)};
+    case Kind::Scatter: return scatter(computation, operands, node.axis, node.accumulate);
     case Kind::Boundary: break;
     }
     return {operands[0]};
@@ -157,6 +162,7 @@ std::vector<NodeId> evaluateNodes(const Evaluation& evaluation, Arithmetic arith
     const Graph& graph = evaluation.graph;
     ensure(evaluation.arguments.size() == graph.inputs.size(), "an argument for each input");
     const std::vector<NodeId> lastUse = lastUses(graph, wanted);
+    const std::vector<double> rewriteUnits = rewriteUnitsOfSums(graph);
     std::vector<Tensor> values(graph.size());
     std::vector<NodeId> clamped;
     for (NodeId id = 0; id < graph.size(); ++id) {
@@ -169,8 +175,12 @@ std::vector<NodeId> evaluateNodes(const Evaluation& evaluation, Arithmetic arith
             if (lastUse[operand] == id)
                 values[operand] = {};
 
-        const Computation computation = {evaluation.machine, arithmetic, portable::randomBits(jitterSeed, id)};
-        Indexed computed = evaluateNode(evaluation, computation, graph[id], std::move(operands));
+        const Node& node = graph[id];
+        const bool roundsAsWritten =
+            evaluation.roundsAsWritten && node.kind == Kind::Elementwise && !isNarrow(node.type) && !node.fusedIntoSum;
+        const Computation computation = {evaluation.machine, arithmetic, portable::randomBits(jitterSeed, id),
+                                         roundsAsWritten};
+        Indexed computed = evaluateNode(evaluation, computation, node, std::move(operands), rewriteUnits[id]);
         if (computed.wasClamped)
             clamped.push_back(id);
         if (wanted.contains(id))

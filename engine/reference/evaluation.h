@@ -14,6 +14,8 @@ struct Evaluation {
     const Graph& graph;
     std::span<const CallArgument> arguments;
     GeneratorState generator;
+    /// A Plan's Graph has its contractions decided, so its kernels must round each add and multiply exactly as written.
+    bool roundsAsWritten = false;
 };
 
 using NodeVisitor = std::function<void(NodeId, const Tensor&)>;

@@ -7,7 +7,7 @@ namespace fuselens {
 namespace {
 
 // Tallies are large, so a bigger scatter accumulates in slabs; thinner slabs would leave a GPU idle.
-constexpr int64_t mostTallies = 1 << 23;
+constexpr int64_t maxTallies = 1 << 23;
 
 bool isSet(Machine& machine, const Tensor& flag) {
     int32_t value = 0;
@@ -25,7 +25,7 @@ Tensor slabOf(const Tensor& x, int axis, int64_t start, int64_t thickness) {
 /// Accumulates along `axis`, in slabs cut along `cutAxis`.
 Indexed scatterInSlabs(const Computation& computation, std::span<const Tensor> operands, int axis, int cutAxis) {
     const Tensor& base = operands[0];
-    const int64_t size = base.sizes[cutAxis], thickness = std::max<int64_t>(1, mostTallies / (base.count() / size));
+    const int64_t size = base.sizes[cutAxis], thickness = std::max<int64_t>(1, maxTallies / (base.count() / size));
     Indexed whole = {
         newTensor(computation.machine, base.type, base.sizes, computation.isExact(!isFloating(base.type), operands))};
     for (int64_t start = 0; start < size; start += thickness) {
@@ -65,7 +65,7 @@ Indexed scatter(const Computation& computation, std::span<const Tensor> operands
     if (base.count() == 0 || positions.count() == 0)
         return {base};
     for (const int other : otherAxes({axis}, base.sizes.size()))
-        if (accumulate && base.count() > mostTallies && base.sizes[other] > 1)
+        if (accumulate && base.count() > maxTallies && base.sizes[other] > 1)
             return scatterInSlabs(computation, operands, axis, other);
     Machine& machine = computation.machine;
     const bool exactOp = !accumulate || !isFloating(base.type);

@@ -116,7 +116,7 @@ Judgement judge(const Evaluation& evaluation, std::span<const Claim> claims) {
             const Differences differences = compare(evaluation.machine, reference, claims[i].actual);
             judgement.checks[i] = checkAgainstRanges(evaluation.machine, reference, claims[i], differences);
             mostlyNan += differences.undefined * 2 > reference.count() ? 1 : 0;
-            if (portable::needsTrials(differences, reference.count()))
+            if (!evaluation.roundsAsWritten && portable::needsTrials(differences, reference.count()))
                 vague.push_back({i, id, reference, differences});
         }
     };
@@ -136,7 +136,7 @@ Judgement judge(const Evaluation& evaluation, std::span<const Claim> claims) {
                     "were also judged against trial evaluations in the declared types.",
                     vague.size(), claims.size()));
     const std::vector<double> units = coarsestUnits(evaluation.graph);
-    for (int trial = 0; trial < portable::mostTrials && !vague.empty(); ++trial) {
+    for (int trial = 0; trial < portable::maxTrials && !vague.empty(); ++trial) {
         runTrial(evaluation, trial, vague);
         std::erase_if(vague, [&](const VagueClaim& claim) {
             std::string& detail = judgement.checks[claim.index].detail;

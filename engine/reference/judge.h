@@ -18,6 +18,7 @@ struct Judgement {
     std::vector<std::string> notes;
 };
 
+/// An Evaluation that rounds as written is judged by its ranges alone, with no trials.
 Judgement judge(const Evaluation& reference, std::span<const Claim> claims);
 
 /// For each node, the largest unit roundoff among the roundings that go into it.

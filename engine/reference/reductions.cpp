@@ -10,7 +10,9 @@ namespace {
 using portable::ReduceJob;
 
 Op opOf(Reduction reduction) {
-    ensure(reduction <= Reduction::Min, "a reduction that is not a pass's own");
+    if (isMoment(reduction))
+        return Op::Add;
+    ensure(reduction != Reduction::SumExp, "a reduction that one pass of the reference computes");
     return std::array{Op::Add, Op::Mul, Op::Maximum, Op::Minimum}[static_cast<size_t>(reduction)];
 }
 
@@ -46,9 +48,12 @@ void fold(const Computation& computation, ReduceJob::Pass lastPass, Reduction re
 
     ReduceJob job = {.pass = ReduceJob::Pass::Tallies,
                      .fold = {.operation = {opOf(reduction), x.type},
-                              .rounding = computation.rounding(x.type, isExactFold(reduction, x.type), {&x, 1}),
+                              .rounding = computation.rounding(result.type, isExactFold(reduction, x.type), {&x, 1}),
                               .rewriteUnits = rewriteUnits,
-                              .copies = copies},
+                              .copies = copies,
+                              .moment = reduction == Reduction::Mean ? portable::Moment::Mean
+                                        : isMoment(reduction)        ? portable::Moment::SquaredDeviations
+                                                                     : portable::Moment::None},
                      .operand = x.planes,
                      .result = result.planes,
                      .rows = walkOver(x.sizes, kept, {x.strides, result.strides}),
@@ -74,6 +79,15 @@ Tensor reduce(const Computation& computation, Reduction reduction, const Tensor&
     Tensor result =
         newTensor(computation.machine, x.type, sizes, computation.isExact(isExactFold(reduction, x.type), {&x, 1}));
     fold(computation, ReduceJob::Pass::Totals, reduction, x, axes, broadcastView(result, x.sizes, kept), rewriteUnits);
+    return result;
+}
+
+Tensor moment(const Computation& computation, Reduction reduction, const Tensor& x, const Axes& axes, DType type) {
+    const Axes kept = otherAxes(axes, x.sizes.size());
+    Tensor result = newTensor(computation.machine, type, selected(x.sizes, kept), computation.isExact(false, {&x, 1}));
+    ensure(x.count() > 0, "binding to have replaced the moments of an empty tensor");
+    fold(computation, ReduceJob::Pass::Totals, reduction, x, axes, broadcastView(result, x.sizes, kept),
+         portable::onePassMeanUnits);
     return result;
 }
 

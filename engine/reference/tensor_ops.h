@@ -12,7 +12,8 @@ using portable::Arithmetic;
 struct Computation {
     Machine& machine;
     Arithmetic arithmetic = Arithmetic::Bounded;
-    uint64_t seed = 0; ///< Of the jitter.
+    uint64_t seed = 0;            ///< It seeds a trial's errors.
+    bool roundsAsWritten = false; ///< An add, a multiply or a multiply-add gives exactly its correctly rounded result.
 
     /// Whether a result needs no ranges. `isExactOp` means that the op has one honest result for exact operands.
     bool isExact(bool isExactOp, std::span<const Tensor> operands) const;
@@ -30,6 +31,8 @@ Tensor elementwise(const Computation& computation, Op op, DType type, std::vecto
 /// `rewriteUnits` is as in portable::Fold.
 Tensor reduce(const Computation& computation, Reduction reduction, const Tensor& x, const Axes& axes,
               double rewriteUnits = 0);
+/// Computes Mean or SquaredDeviations, with a result of `type`.
+Tensor moment(const Computation& computation, Reduction reduction, const Tensor& x, const Axes& axes, DType type);
 Tensor scan(const Computation& computation, Reduction reduction, const Tensor& x, int axis);
 Tensor sort(const Computation& computation, const Tensor& x, int axis, bool descending);
 /// The operands are as for Kind::Matmul.

@@ -152,9 +152,7 @@ DType accumulatorType(DType type) {
 }
 
 int accumulatorBytes(const Node& reduction) {
-    const int words = reduction.reduction == Reduction::SquaredDeviations ? 3
-                      : reduction.reduction == Reduction::SumExp          ? 2
-                                                                          : 1;
+    const int words = isMoment(reduction.reduction) ? 4 : reduction.is(Reduction::SumExp) ? 2 : 1;
     return words * bytesOf(accumulatorType(reduction.type));
 }
 

@@ -218,7 +218,7 @@ int ThreadMapping::registersFor(int elementBytes) const {
     const Staging& staging = schedule.staging;
     const int staged =
         elementsPerThread() * static_cast<int>(staging.loads.size()) / std::max(staging.vectors.lanes.width, 1);
-    const int states = 2 * static_cast<int>(result.program.rowReductions.size());
+    const int states = std::max<int>(2 * std::ssize(result.program.rowReductions), stateBytes() / registerBytes);
     return budgetAfterSpills(workingRegisters + data + staged + states);
 }
 

@@ -213,7 +213,7 @@ ReferenceRecording recordReference(const Case& source, const Graph& graph, const
         }
     });
     recorder.note("end");
-    for (int trial = 0; trial < portable::mostTrials; ++trial) {
+    for (int trial = 0; trial < portable::maxTrials; ++trial) {
         evaluateTrial(evaluation, trial, wanted, [&](NodeId id, const Tensor& value) {
             for (const size_t claim : claimsOf[id])
                 recorder.compareAs(claim, references.at(id), value);

@@ -1,6 +1,7 @@
-// Fast forms, right for infinities, NaN, zeros and subnormals. Errors are relative, in units of u = 2^-24.
+// Fast forms of math functions. Each is right for infinities, NaN, zeros and subnormals. Their errors are relative, and
+// are given in units of u = 2^-24.
 
-// The hardware's 2^x (4u) and 1/x (2u), which treat subnormals as zero.
+// The hardware's 2^x and 1/x are off by up to 4u and 2u, and treat subnormals as zero.
 __device__ __forceinline__ float flushedExp2(float x) {
 #ifdef __CUDA_ARCH__
     asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
@@ -18,12 +19,12 @@ __device__ __forceinline__ float flushedReciprocal(float x) {
 #endif
 }
 
-// (9 + 1.25|x|)u. Squaring exp(x/2) reaches subnormal results with no test.
+// The error is at most (9 + 1.25|x|)u. Squaring exp(x/2) reaches subnormal results without a branch.
 __device__ __forceinline__ float fastExp(float x) {
     const float root = flushedExp2(x * 0.72134752f);
-    return root * root;
+    return __fmul_rn(root, root);
 }
-// 2u.
+// The error is at most 2u.
 __device__ __forceinline__ float fastReciprocal(float x) {
 #ifdef __CUDA_ARCH__
     asm("rcp.approx.f32 %0, %0;" : "+f"(x));
@@ -32,7 +33,7 @@ __device__ __forceinline__ float fastReciprocal(float x) {
     return 1.0f / x;
 #endif
 }
-// 4u, with no branch. One correction keeps exact quotients exact, so floor(41 / 41) is 1.
+// The error is at most 4u. One correction keeps exact quotients exact, so floor(41 / 41) is 1.
 __device__ __forceinline__ float fastDivide(float a, float b) {
     float rough;
 #ifdef __CUDA_ARCH__
@@ -43,12 +44,12 @@ __device__ __forceinline__ float fastDivide(float a, float b) {
     const float corrected = fmaf(fmaf(-b, rough, a), flushedReciprocal(b), rough);
     return rough != 0.0f && fabsf(corrected) <= 0x1.fffffep127f ? corrected : rough;
 }
-// (7 + 1.25|x|)u; a result below 2^-126 becomes 0.
+// The error is at most (7 + 1.25|x|)u, and a result below 2^-126 becomes 0.
 __device__ __forceinline__ float fastSigmoid(float x) {
-    return flushedReciprocal(1.0f + flushedExp2(x * -1.44269504f));
+    return flushedReciprocal(__fadd_rn(1.0f, flushedExp2(x * -1.44269504f)));
 }
-// 9u. A minimax fit of erf(x) / x by a ratio of polynomials in x^2. Past 4 the ratio stays put, and the clamp gives
-// +-1.
+// The error is at most 9u. This is a minimax fit of erf(x) / x by a ratio of polynomials in x^2. Beyond |x| = 4 the
+// ratio is held constant, and the clamp gives +-1.
 __device__ __forceinline__ float fastErf(float x) {
     const float square = fminf(x * x, 16.0f);
     const float aboveTerms[] = {2.0359232e-6f, 2.8475843e-4f, 3.7902065e-3f, 0.052821837f, 0.19106895f, 1.1283791f};

@@ -1,4 +1,4 @@
-// The 8-bit floating types, for convert<To>(x). As in PyTorch 2.13, E4M3 saturates and E5M2 overflows to infinity.
+// The 8-bit floating types, for convert<To>(x). As in nvFuser, each saturates at its largest finite value.
 struct Float8E4M3 {
     unsigned char bits;
 };
@@ -21,7 +21,7 @@ __device__ __forceinline__ float widen(Float8E8M0 x) {
     return __uint_as_float(x.bits == 0 ? 0x00400000u : x.bits == 0xff ? 0x7fc00000u : unsigned(x.bits) << 23);
 }
 
-template <int mantissa, int bias, unsigned overflow>
+template <int mantissa, int bias, unsigned largest>
 __device__ __forceinline__ unsigned char float8Bits(float x) {
     constexpr int dropped = 23 - mantissa;
     const unsigned magnitude = __float_as_uint(x) & 0x7fffffffu;
@@ -29,11 +29,11 @@ __device__ __forceinline__ unsigned char float8Bits(float x) {
     if (magnitude < (128u - bias) << 23) {
         // Adding a number whose last place is the subnormals' step rounds to that step.
         constexpr unsigned anchor = (128u - bias + dropped) << 23;
-        code = __float_as_uint(fabsf(x) + __uint_as_float(anchor)) - anchor;
+        code = __float_as_uint(__fadd_rn(fabsf(x), __uint_as_float(anchor))) - anchor;
     } else {
         code = (magnitude - ((127u - bias) << 23) + (1u << (dropped - 1)) - 1 + (magnitude >> dropped & 1)) >> dropped;
     }
-    return (x != x ? 0x7f : code < overflow ? code : overflow) | (__float_as_uint(x) >> 24 & 0x80);
+    return (x != x ? 0x7f : code < largest ? code : largest) | (__float_as_uint(x) >> 24 & 0x80);
 }
 template <class From>
 __device__ __forceinline__ Float8E4M3 narrow(From x, Float8E4M3) {
@@ -47,12 +47,18 @@ __device__ __forceinline__ Float8E4M3 narrow(From x, Float8E4M3) {
 }
 template <class From>
 __device__ __forceinline__ Float8E5M2 narrow(From x, Float8E5M2) {
-    return {float8Bits<2, 15, 0x7c>(float(x))};
+#if __CUDA_ARCH__ >= 890
+    unsigned short pair;
+    asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %1;" : "=h"(pair) : "f"(float(x)));
+    return {static_cast<unsigned char>(pair)};
+#else
+    return {float8Bits<2, 15, 0x7b>(float(x))};
+#endif
 }
-// The nearest power of two, ties upward; the sign is dropped.
+// The magnitude is rounded up to a power of two, so that a block's scale covers all of its elements.
 template <class From>
 __device__ __forceinline__ Float8E8M0 narrow(From x, Float8E8M0) {
     const unsigned magnitude = __float_as_uint(float(x)) & 0x7fffffffu;
-    const unsigned code = magnitude <= 0x00400000u ? 0 : (magnitude + 0x00400000u) >> 23;
-    return {static_cast<unsigned char>(code < 0xff ? code : 0xff)};
+    const unsigned code = magnitude <= 0x00400000u ? 0 : (magnitude + 0x007fffffu) >> 23;
+    return {static_cast<unsigned char>(magnitude > 0x7f800000u ? 0xff : code < 0xfe ? code : 0xfe)};
 }

@@ -1,7 +1,12 @@
 // The remainder that has the divisor's sign, from the one that has the dividend's.
 template <class T>
 __device__ __forceinline__ T withDivisorSign(T remainder, T divisor) {
-    return remainder != 0 && (remainder < 0) != (divisor < 0) ? T(remainder + divisor) : remainder;
+    if (remainder == 0 || (remainder < 0) == (divisor < 0))
+        return remainder;
+    if constexpr (T(0.5) != 0.5)
+        return remainder + divisor;
+    else
+        return roundedAdd(remainder, divisor);
 }
 
 // A count that is negative, or not below the width, shifts every bit out.

@@ -1,6 +1,6 @@
 // The running state of a reduction. Each kind can add terms, merge another state, and combine itself over `count`
-// threads of a warp that lie `stride` apart, leaving the same bits in all. The order of all this is fixed, so results
-// repeat.
+// threads of a warp that lie `stride` apart, which leaves the same bits in all of them. The order of these steps is
+// fixed, so every run gives the same result.
 template <class T>
 __device__ __forceinline__ T lowestOf() {
     if constexpr (T(0.5) == 0)
@@ -16,7 +16,7 @@ struct Adding {
         if constexpr (T(0.5) == 0)
             return T(0ULL + a + b);
         else
-            return a + b;
+            return roundedAdd(a, b);
     }
 };
 template <class T>
@@ -26,7 +26,7 @@ struct Multiplying {
         if constexpr (T(0.5) == 0)
             return T(1ULL * a * b);
         else
-            return a * b;
+            return roundedMul(a, b);
     }
 };
 template <class T>
@@ -67,6 +67,12 @@ __device__ __forceinline__ T foldThreads(T total) {
     return total;
 }
 
+// A product that a sum adds with one fused multiply-add.
+template <class T>
+struct Factors {
+    T left, right;
+};
+
 template <class T, class Rule>
 struct Fold {
     T total = Rule::identity();
@@ -76,6 +82,16 @@ struct Fold {
     __device__ __forceinline__ void add(T (&terms)[lanes], unsigned mask = (1u << lanes) - 1) {
         blankLanes(terms, mask, Rule::identity());
         add(foldLanes<Rule>(terms));
+    }
+    __device__ __forceinline__ void add(Factors<T> term) { total = fma(term.left, term.right, total); }
+    template <int lanes>
+    __device__ __forceinline__ void add(Factors<T> (&terms)[lanes], unsigned mask = (1u << lanes) - 1) {
+        blankLanes(terms, mask, Factors<T>{});
+        Fold own;
+#pragma unroll
+        for (const Factors<T> term : terms)
+            own.add(term);
+        merge(own);
     }
     __device__ __forceinline__ void merge(Fold other) { add(other.total); }
     template <int count, int stride = 1>

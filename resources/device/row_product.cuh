@@ -21,7 +21,7 @@ __device__ __forceinline__ float dotRow(const float* row, const Weights& weights
 #pragma unroll
         for (int i = 0; i < width; ++i)
             if (first + i < terms)
-                sums[i] += piece.get(i) * convert<float>(weights.get(first + i));
+                sums[i] = fmaf(piece.get(i), convert<float>(weights.get(first + i)), sums[i]);
     }
-    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    return __fadd_rn(__fadd_rn(sums[0], sums[1]), __fadd_rn(sums[2], sums[3]));
 }

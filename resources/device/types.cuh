@@ -52,13 +52,25 @@ __device__ __forceinline__ unsigned narrowPair(float low, float high, BFloat16) 
 #endif
 }
 
+// Of the two floats around x, this is the one whose last bit is set. Narrowing that float rounds as narrowing x itself
+// would, whereas the nearest float could land on a tie.
+template <class From>
+__device__ __forceinline__ float roundedToOdd(From x) {
+    if constexpr (sizeof(From) == 1 || (sizeof(From) == 4 && From(0.5) != 0))
+        return x;
+    else if constexpr (From(0.5) != 0)
+        return __float_as_uint(__double2float_rd(x)) & 1 ? __double2float_rd(x) : __double2float_ru(x);
+    else
+        return __float_as_uint(__ll2float_rd(x)) & 1 ? __ll2float_rd(x) : __ll2float_ru(x);
+}
+
 template <class From>
 __device__ __forceinline__ Half narrow(From x, Half type) {
-    return {static_cast<unsigned short>(narrowPair(float(x), 0.0f, type))};
+    return {static_cast<unsigned short>(narrowPair(roundedToOdd(x), 0.0f, type))};
 }
 template <class From>
 __device__ __forceinline__ BFloat16 narrow(From x, BFloat16 type) {
-    return {static_cast<unsigned short>(narrowPair(float(x), 0.0f, type))};
+    return {static_cast<unsigned short>(narrowPair(roundedToOdd(x), 0.0f, type))};
 }
 // A float becomes an integer by truncation; overflow saturates, and NaN gives 0.
 template <class From, class To>

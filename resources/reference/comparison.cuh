@@ -32,7 +32,8 @@ PORTABLE void measure(Differences& differences, long long index, double expected
 }
 
 PORTABLE void compareOne(Differences& differences, long long index, DType type, Real reference, Real actual) {
-    const double expected = roundReal(type, reference.value);
+    // A Float8E5M2 input may hold an infinity, though no rounding gives one.
+    const double expected = isFiniteNumber(reference.value) ? roundReal(type, reference.value) : reference.value;
     const bool isSame = actual.value == expected || (actual.value != actual.value && expected != expected);
     differences.inexact += !isSame;
     differences.undefined += expected != expected;

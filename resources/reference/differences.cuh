@@ -44,7 +44,7 @@ PORTABLE bool needsTrials(const Differences& differences, long long elements) {
 }
 
 /// The largest error among few elements varies widely, so one trial that fails to explain a result proves little.
-constexpr int mostTrials = 4;
+constexpr int maxTrials = 4;
 
 PORTABLE void keepWorst(Differences& trials, const Differences& trial) {
     trials.unlike = trials.unlike > trial.unlike ? trials.unlike : trial.unlike;

@@ -17,6 +17,12 @@ PORTABLE Whole declaredResult(const Operation& operation, Whole a, Whole b) {
     return rangeOf(operation, a, b);
 }
 
+/// An op gives equal operands equal results wherever they lie, so a trial draws its error from the operands' bits.
+template <class Element>
+PORTABLE long long jitterKey(Element a, Element b) {
+    return scramble(withBitsOf<unsigned long long>(a.value)) ^ withBitsOf<unsigned long long>(b.value);
+}
+
 template <class From, class To>
 PORTABLE void runCast(const ElementwiseJob& job, Items items) {
     for (Cursor cursor = seek(job.walk, items.first); cursor.index < items.limit;
@@ -52,8 +58,28 @@ PORTABLE void runOp(const ElementwiseJob& job, Items items) {
         } else {
             const Element result = job.rounding.arithmetic == Arithmetic::Declared ? declaredResult(job.operation, a, b)
                                                                                    : rangeOf(job.operation, a, b);
-            store(job.result, cursor.at[3], settle(job.rounding, result, cursor.index));
+            store(job.result, cursor.at[3], settle(job.rounding, result, jitterKey(a, b)));
         }
+    }
+}
+
+PORTABLE void runMultiplyAdd(const ElementwiseJob& job, Items items) {
+    const Op op = job.operation.op;
+    const DType type = job.operation.type;
+    const int first = op == Op::MulAdd || op == Op::MulSub ? 0 : 1, addend = first == 0 ? 2 : 0;
+    for (Cursor cursor = seek(job.walk, items.first); cursor.index < items.limit;
+         advance(job.walk, cursor, items.step)) {
+        const auto operand = [&](int position, bool isSubtracted) {
+            const Real x = load<Real>(job.operands[position], cursor.at[position]);
+            return isSubtracted && !isAnything(x) ? Real{-x.value, -x.high, -x.low} : x;
+        };
+        const Real a = operand(first, op == Op::SubMul), b = operand(first + 1, false),
+                   c = operand(addend, op == Op::MulSub);
+        Real result = exactly(type == DType::Double ? fma(a.value, b.value, c.value)
+                                                    : fmaf(float(a.value), float(b.value), float(c.value)));
+        if (job.rounding.arithmetic != Arithmetic::Declared)
+            result = rangeOf({Op::Add, type}, productRange({Op::Mul, type}, a, b), c);
+        store(job.result, cursor.at[3], settle(job.rounding, result, jitterKey(a, b) ^ jitterKey(c, c)));
     }
 }
 
@@ -61,6 +87,8 @@ template <class Element>
 PORTABLE void runOn(const ElementwiseJob& job, Items items) {
     if (job.operation.op == Op::Where)
         runWhere<Element>(job, items);
+    else if (job.arity == 3)
+        runMultiplyAdd(job, items);
     else if (job.operation.op != Op::Cast)
         runOp<Element>(job, items);
     else if (isWhole(job.rounding.type))

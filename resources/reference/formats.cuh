@@ -41,28 +41,26 @@ PORTABLE bool isFiniteNumber(double x) {
     return fabs(x) <= 0x1.fffffffffffffp1023;
 }
 
-/// To nearest, ties to even. As in PyTorch, a narrow type is reached through Float.
+/// Rounds as nvFuser's casts do. That is to nearest, with ties to even, except that Float8E8M0 rounds its magnitude up.
+/// The 8-bit types are reached through Float, and saturate.
 PORTABLE_OUTLINED double roundReal(DType type, double x) {
-    if (type == DType::Double)
+    if (type == DType::Double || x != x)
         return x;
-    x = float(x);
-    if (type == DType::Float || x != x)
-        return x;
+    if (type == DType::Float)
+        return float(x);
     const Format format = formatOf(type);
-    double size = fabs(x);
+    const bool isByte = type != DType::Half && type != DType::BFloat16;
+    double size = fabs(isByte ? float(x) : x);
+    const unsigned long long step = 1ULL << (52 - format.mantissa), bits = withBitsOf<unsigned long long>(size);
+    if (type == DType::Float8E8M0)
+        return fmin(fmax(withBitsOf<double>((bits + step - 1) & ~(step - 1)), format.tiniest), format.largest);
     if (size < format.tiniest * (1 << format.mantissa)) {
         const double anchor = format.tiniest * 0x1p52;
         size = (size + anchor) - anchor;
     } else {
-        const unsigned long long step = 1ULL << (52 - format.mantissa), bits = withBitsOf<unsigned long long>(size);
-        const bool odd = (format.mantissa == 0) | ((bits & step) != 0);
-        size = withBitsOf<double>((bits + step / 2 - 1 + odd) & ~(step - 1));
+        size = withBitsOf<double>((bits + step / 2 - 1 + ((bits & step) != 0)) & ~(step - 1));
     }
-    if (size > format.largest)
-        size = type == DType::Float8E4M3 ? format.largest : type == DType::Float8E8M0 ? notANumber() : infinite();
-    if (type != DType::Float8E8M0)
-        return copysign(size, x);
-    return fabs(x) <= format.tiniest ? format.tiniest : size == format.tiniest ? 2 * size : size;
+    return copysign(size <= format.largest ? size : isByte ? format.largest : infinite(), x);
 }
 
 PORTABLE long long wrapWhole(DType type, long long x) {
@@ -78,7 +76,12 @@ PORTABLE long long realToWhole(DType type, double x) {
 }
 
 PORTABLE double wholeToReal(DType type, long long x) {
-    return type == DType::Double ? double(x) : roundReal(type, float(x));
+    if (type == DType::Double || type == DType::Float)
+        return type == DType::Double ? double(x) : float(x);
+    // Bits that a double cannot hold are folded into one that it can, so that they still break a tie.
+    const long long lowBits = 0x7ff;
+    const bool isLong = x > 1LL << 53 || x < -(1LL << 53);
+    return roundReal(type, double(isLong && (x & lowBits) != 0 ? (x & ~lowBits) | (lowBits + 1) : x));
 }
 
 PORTABLE_OUTLINED double decodeNarrow(DType type, unsigned bits) {

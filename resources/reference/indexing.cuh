@@ -20,10 +20,10 @@ struct GatherJob {
 
 template <class Element>
 PORTABLE void gatherOne(const GatherJob& job, const Cursor& cursor) {
-    constexpr long long mostCandidates = 64;
+    constexpr long long maxCandidates = 64;
     const Whole position = clampPosition(load<Whole>(job.positions, cursor.at[1]), job.axisSize, job.clamped);
     Element x = load<Element>(job.source, cursor.at[0] + position.value * job.axisStride);
-    if (position.high - position.low >= mostCandidates)
+    if (position.high - position.low >= maxCandidates)
         x = anything(x.value, job.type);
     else if (!isPoint(position))
         for (long long other = position.low; other <= position.high; ++other)

@@ -5,7 +5,8 @@ struct Operation {
     Op op;
     DType type;          ///< Of the operands.
     bool sameOperands;   ///< As in x · x.
-    bool zerosAreSigned; ///< In every operand.
+    bool zerosAreSigned; ///< Every operand's zeros have a known sign.
+    bool isUnary;
 };
 
 PORTABLE Real between(double value, double a, double b) {
@@ -88,7 +89,7 @@ PORTABLE_OUTLINED Real imageOf(const Operation& operation, Real a, Real b) {
         return anything(value);
     if (points)
         return exactly(value);
-    return operation.op < Op::Add ? unaryImage(operation, a, value) : binaryImage(operation, a, b, value);
+    return operation.isUnary ? unaryImage(operation, a, value) : binaryImage(operation, a, b, value);
 }
 
 /// The error of a correctly rounded op. An unrounded result, as inside a fused multiply-add, is also within it.
@@ -207,7 +208,7 @@ PORTABLE Whole orderedTruthOf(const Operation& operation, Element a, Element b) 
     if (operation.sameOperands)
         return exactly(value);
     const bool overlap = a.low <= b.high && b.low <= a.high && !(isPoint(a) && isPoint(b));
-    const bool spansAll = op > Op::Ge && a.low < 0 && a.high > 0 && !isFiniteNumber(double(a.high));
+    const bool spansAll = operation.isUnary && a.low < 0 && a.high > 0 && !isFiniteNumber(double(a.high));
     if (predicateResult(op, a.low, b.high) != value || predicateResult(op, a.high, b.low) != value || spansAll ||
         (overlap && (op == Op::Eq || op == Op::Ne)))
         return {value, 0, 1};

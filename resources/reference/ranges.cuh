@@ -135,9 +135,7 @@ PORTABLE_OUTLINED Real rounded(DType type, Real x) {
     if (x.low == x.high && x.low == x.value)
         return exactly(value);
     const double low = roundReal(type, x.low), high = roundReal(type, x.high);
-    if (low == low && high == high)
-        return {value, low, high};
-    return low != low && high != high && !holds(x, 0) ? exactly(notANumber()) : anything(value);
+    return low == low ? Real{value, low, high} : anything(value);
 }
 
 /// What is kept of the computed element `index`. The reference keeps a Float's value in float64, unless it overflows.

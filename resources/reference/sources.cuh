@@ -44,13 +44,23 @@ PORTABLE double normalDraw(unsigned long long seed) {
     }
 }
 
+/// A script makes its inputs with PyTorch, whose conversions differ from a fusion's casts. They go through Float, let
+/// Float8E5M2 overflow, and round Float8E8M0 to nearest.
+PORTABLE double roundAsPyTorch(DType type, double x) {
+    x = type == DType::Double ? x : float(x);
+    const double cast = roundReal(type, x);
+    if (type == DType::Float8E5M2 && fabs(x) >= 0x1.ep15)
+        return copysign(infinite(), x);
+    return type == DType::Float8E8M0 && fabs(x) < 0.75 * cast ? roundReal(type, x / 2) : cast;
+}
+
 PORTABLE double filledReal(const FillJob& job, long long item, int part) {
     const long long index = item * job.parts + part;
     const double first = job.first.parts[0], second = job.second.parts[0];
     switch (job.fill) {
     case FillJob::Fill::Uniform: {
         const double fraction = randomFraction(job.seed, index);
-        const double x = roundReal(job.type, fma(fraction, second, fma(-fraction, first, first)));
+        const double x = roundAsPyTorch(job.type, fma(fraction, second, fma(-fraction, first, first)));
         return x < second ? x : first;
     }
     case FillJob::Fill::Normal:
@@ -87,7 +97,8 @@ PORTABLE void run(const FillJob& job, Items items) {
             writeWhole(job.type, result, item, filledWhole(job, item));
         else
             for (int part = 0; part < job.parts; ++part)
-                writeReal(job.type, result, item * job.parts + part, roundReal(job.type, filledReal(job, item, part)));
+                writeReal(job.type, result, item * job.parts + part,
+                          roundAsPyTorch(job.type, filledReal(job, item, part)));
     }
 }
 

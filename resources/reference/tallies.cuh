@@ -3,12 +3,22 @@
 // The worst case for a sum of n terms, n·u·Σ|x|, would pass a long sum that has lost whole terms. Rounding errors
 // cancel like a random walk unless the terms repeat, so the allowance is that walk's, at six deviations or more.
 
-/// A reduction: its op is Add, Mul, Maximum or Minimum.
+// A one-pass mean and variance sum the terms' offsets from a centre, which starts as one of the terms. The sums are
+// then up to 17 times the results, and their errors grow by these many unit roundoffs.
+constexpr double onePassMeanUnits = 32;
+constexpr double onePassVarianceUnits = 256;
+// Equal terms round alike, so their errors add up, but only along one accumulator's run.
+constexpr double longestRun = 16384;
+
+enum class Moment { None, Mean, SquaredDeviations };
+
+/// A reduction. Its op is Add, Mul, Maximum or Minimum, and for a moment Add.
 struct Fold {
     Operation operation;
     Rounding rounding;
     double rewriteUnits; ///< The relative error allowed to a one-pass form of this sum, in unit roundoffs.
     double copies;       ///< How often a broadcast repeats each term.
+    Moment moment;
 };
 
 /// All zero when empty.
@@ -28,7 +38,22 @@ struct Tally {
     // Of a product: its partial products lie between these.
     double growth;
     double shrinkage;
+    // These are for the moments. Measuring from the first term keeps the digits in which large terms differ.
+    double origin;
+    double meanOffset; ///< The mean, less `origin`.
+    double deviations; ///< Σ (x − mean)².
+    double radii;      ///< The sum of the squared distances from each term to the far end of its range.
 };
+
+/// Chan's rule for merging moments. `tally.count` already includes the `count` terms of the later part.
+PORTABLE void addMoments(Tally& tally, long long count, double origin, double meanOffset, double deviations) {
+    if (tally.count == count)
+        tally.origin = origin;
+    const double gap = (origin - tally.origin) + (meanOffset - tally.meanOffset);
+    const double step = gap * double(count) / double(tally.count);
+    tally.meanOffset += step;
+    tally.deviations += deviations + double(tally.count - count) * step * gap;
+}
 
 PORTABLE void addToSum(Tally& tally, Real term) {
     const double size = magnitudeOf(term);
@@ -53,6 +78,11 @@ PORTABLE void addToSum(Tally& tally, Real term) {
 
 PORTABLE void include(const Fold& fold, Tally& tally, Real term) {
     const bool isFirst = tally.count++ == 0;
+    if (fold.moment != Moment::None) {
+        const double radius = greater(term.value - term.low, term.high - term.value);
+        tally.radii += radius * radius;
+        addMoments(tally, 1, term.value, 0, 0);
+    }
     if (fold.operation.op == Op::Add)
         return addToSum(tally, term);
     tally.real = isFirst ? term : rangeOf(fold.operation, tally.real, term);
@@ -90,6 +120,8 @@ PORTABLE void merge(const Fold& fold, Tally& tally, const Tally& later) {
         tally.repeated += later.repeated;
         tally.isInexact |= later.isInexact;
         tally.isAnything |= later.isAnything;
+        tally.radii += later.radii;
+        addMoments(tally, later.count, later.origin, later.meanOffset, later.deviations);
     }
 }
 
@@ -104,10 +136,8 @@ PORTABLE Real sumOf(const Fold& fold, const Tally& tally) {
         return anything(sum.value);
     if (!isFiniteNumber(sum.low))
         return exactly(sum.value);
-    if (tally.count <= 1 || (!tally.isInexact && tally.magnitude <= 0x1p24))
+    if (tally.count <= 1 || (!tally.isInexact && fold.rewriteUnits == 0 && tally.magnitude <= 0x1p24))
         return sum;
-    // Equal terms round alike, so their errors add up, but only along one accumulator's run.
-    constexpr double longestRun = 16384;
     const double coherent =
         lesser(tally.repeats, longestRun) * tally.repeated + lesser(fold.copies - 1, longestRun) * tally.magnitude;
     const double peak = greater(tally.peak, fabs(tally.alternating));
@@ -116,7 +146,39 @@ PORTABLE Real sumOf(const Fold& fold, const Tally& tally) {
     return widened(sum, units * unitOf(fold.operation.type));
 }
 
+/// Unlike that of a sum, the error of a moment may not grow with the mean, but for the result's own rounding.
+PORTABLE Real momentOf(const Fold& fold, const Tally& tally) {
+    const DType type = fold.operation.type;
+    const bool isMean = fold.moment == Moment::Mean;
+    const double mean = tally.origin + tally.meanOffset, count = double(tally.count);
+    const double value = isFiniteNumber(mean) ? (isMean ? mean : tally.deviations)
+                         : isMean             ? tally.real.value
+                                              : notANumber();
+    // The root of Σ (x − mean)² is a seminorm, so moving the terms within their ranges changes it by at most `radius`.
+    const double spread = sqrt(tally.deviations), radius = sqrt(tally.radii), most = spread + radius;
+    const double largestSum = onePassMeanUnits * (isMean ? tally.magnitude : most * most);
+    if (tally.isAnything || (largestSum > largestOf(type) && heedsOverflow(fold.rounding)))
+        return anything(value);
+    if (!isFiniteNumber(value) || most == 0)
+        return exactly(value);
+
+    if (!isMean) {
+        const double least = greater(spread - radius, 0.0);
+        const double units = onePassVarianceUnits + 2 * sqrt(count) + lesser(tally.repeats, longestRun) / 2;
+        return withError({value, least * least, most * most}, units * unitOf(type), count * tiniestOf(type));
+    }
+    // Either bound holds. The sum's is the tighter one for terms around zero, and the spread's for terms far from it.
+    const Real sum = sumOf(fold, tally);
+    const double bySum = greater(sum.value - sum.low, sum.high - sum.value) / count;
+    const double units = onePassMeanUnits + lesser(count, longestRun) / 2;
+    const double bySpread = (radius + units * unitOf(type) * most) / sqrt(count);
+    const Real range = widened(exactly(value), lesser(bySum, bySpread) + 2 * tiniestOf(type));
+    return withError(range, 2 * unitOf(fold.rounding.type), 0);
+}
+
 PORTABLE Real realTotal(const Fold& fold, const Tally& tally) {
+    if (fold.moment != Moment::None)
+        return momentOf(fold, tally);
     if (fold.operation.op == Op::Add)
         return sumOf(fold, tally);
     const DType type = fold.operation.type;

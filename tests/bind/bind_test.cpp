@@ -19,6 +19,25 @@ int countOf(const Graph& graph, Kind kind) {
     return count;
 }
 
+TEST(Bind, AttentionLaysItsResultsOutLikeItsOperands) {
+    Script script;
+    const Shape headsInside{120, 8, 24, 1};
+    const ValueRef query = script.op("permute", {script.tensor(Half, {2, 5, 3, 8}), {0, 2, 1, 3}});
+    const ValueRef key = script.tensor(Half, {2, 3, 5, 8}, headsInside);
+    const ValueRef value = script.tensor(Half, {2, 3, 5, 8});
+    const ValueRef output = script.op("sdpfa_fwd", {query, key, value});
+    const ValueRef gradients = script.op("sdpfa_bwd", {value, query, key, value, output, ValueRef{output.id + 1}});
+    script.output(output);
+    script.output(script.op("permute", {output, {0, 2, 1, 3}}));
+    for (const int operand : {0, 1, 2})
+        script.output(ValueRef{gradients.id + operand});
+    std::vector<Shape> strides;
+    for (const ReturnedTensor& tensor : returnedTensors(script.source))
+        strides.push_back(tensor.strides);
+    EXPECT_THAT(strides,
+                ElementsAre(headsInside, Shape{120, 24, 8, 1}, headsInside, headsInside, Shape{120, 40, 8, 1}));
+}
+
 TEST(Bind, PinsOnlyTheScalarsThatShapeTheGraph) {
     Script script;
     const ValueRef x = script.tensor(Float, {4, 6});

@@ -1,4 +1,5 @@
 #include "engine/ir/print.h"
+#include "engine/passes/contraction.h"
 #include "engine/passes/copies.h"
 #include "engine/passes/online_reductions.h"
 #include "engine/passes/rewrite.h"
@@ -105,14 +106,8 @@ TEST(OnlineReductions, SoftmaxAndVarianceTakeOnePass) {
     const NodeId x = graph.input(DType::Float, {17, 6});
     graph.output(softmaxOf(graph, x, {1}));
     graph.output(standardised(graph, x, {0}));
-    EXPECT_THAT(reductionsOf(useOnlineReductions(graph)),
-                ElementsAre(Reduction::Max, Reduction::SumExp, Reduction::Sum, Reduction::SquaredDeviations));
-}
-
-TEST(OnlineReductions, AVarianceOfFewTermsKeepsItsTwoPasses) {
-    Graph graph;
-    graph.output(standardised(graph, graph.input(DType::Float, {4, 1000}), {0}));
-    EXPECT_THAT(reductionsOf(useOnlineReductions(graph)), ElementsAre(Reduction::Sum, Reduction::Sum));
+    EXPECT_THAT(reductionsOf(simplified(useOnlineReductions(graph))),
+                ElementsAre(Reduction::Max, Reduction::SumExp, Reduction::Mean, Reduction::SquaredDeviations));
 }
 
 TEST(OnlineReductions, TheMaximumMustBeOfTheElementsOwnRow) {
@@ -122,6 +117,32 @@ TEST(OnlineReductions, TheMaximumMustBeOfTheElementsOwnRow) {
     graph.output(
         graph.reduce(Reduction::Sum, graph.elementwise(Op::Exp, {graph.elementwise(Op::Sub, {x, turned})}), {1}));
     EXPECT_THAT(reductionsOf(useOnlineReductions(graph)), ElementsAre(Reduction::Max, Reduction::Sum));
+}
+
+TEST(Contraction, FusesAProductOnlyIntoItsSingleUse) {
+    using Use = std::function<void(Graph&, NodeId product, NodeId other)>;
+    const auto opsAfter = [](const Use& use) {
+        Graph graph;
+        const NodeId x = graph.input(DType::Float, {4, 8}), y = graph.input(DType::Float, {4, 8});
+        use(graph, graph.elementwise(Op::Mul, {x, y}), y);
+        return opsOf(simplified(contractProducts(graph)));
+    };
+    EXPECT_THAT(opsAfter([](Graph& g, NodeId p, NodeId y) { g.output(g.elementwise(Op::Add, {p, y})); }),
+                ElementsAre("mul_add"));
+    EXPECT_THAT(opsAfter([](Graph& g, NodeId p, NodeId y) { g.output(g.elementwise(Op::Sub, {y, p})); }),
+                ElementsAre("sub_mul"));
+    EXPECT_THAT(opsAfter([](Graph& g, NodeId p, NodeId) { g.output(g.elementwise(Op::Sub, {p, p})); }),
+                ElementsAre("mul", "sub"));
+    EXPECT_THAT(opsAfter([](Graph& g, NodeId p, NodeId y) {
+                    g.output(p);
+                    g.output(g.elementwise(Op::Add, {p, y}));
+                }),
+                ElementsAre("mul", "add"));
+    // A maximum that another fusion saved.
+    EXPECT_THAT(opsAfter([](Graph& g, NodeId p, NodeId) {
+                    g.output(g.elementwise(Op::Sub, {p, g.broadcast(g.input(DType::Float, {4}), {4, 8}, {0})}));
+                }),
+                ElementsAre("mul", "broadcast", "sub"));
 }
 
 TEST(Layouts, AResultFollowsTheOrderOfItsOperandUnlessTheScriptFixesIt) {

@@ -61,6 +61,7 @@ emulator::Launch launchOf(const KernelReport& kernel) {
 struct Emulator::State {
     Target target;
     uint64_t seed = 0;
+    Contraction contraction = Contraction::None;
     emulator::HostProcess host;
     std::unordered_map<std::string, Entry> entries; ///< By source.
     std::deque<LoadedKernel> kernels;
@@ -75,7 +76,16 @@ Target smallTarget() {
             .bytesPerUs = 9e4};
 }
 
-Emulator::Emulator(const Target& target, uint64_t seed) : m_state(new State{target, seed}) {}
+bool canContract() {
+#ifdef __x86_64__
+    return __builtin_cpu_supports("fma");
+#else
+    return true;
+#endif
+}
+
+Emulator::Emulator(const Target& target, uint64_t seed, Contraction contraction)
+    : m_state(new State{target, seed, contraction}) {}
 
 Emulator::~Emulator() = default;
 
@@ -113,7 +123,7 @@ void Emulator::fill(DevicePointer memory, uint8_t byte, int64_t bytes) {
 }
 
 std::vector<KernelHandle> Emulator::load(std::span<const KernelReport* const> kernels) {
-    auto& [target, seed, host, entries, loaded, indexFault] = *m_state;
+    auto& [target, seed, contraction, host, entries, loaded, indexFault] = *m_state;
     std::vector<const KernelReport*> fresh;
     std::unordered_map<std::string_view, uint64_t> positions;
     for (const KernelReport* kernel : kernels) {
@@ -122,7 +132,7 @@ std::vector<KernelHandle> Emulator::load(std::span<const KernelReport* const> ke
     }
     if (!fresh.empty()) {
         const std::string path = host.folder().file("kernels" + std::to_string(entries.size()) + ".so");
-        emulator::buildHostLibrary(fresh, path);
+        emulator::buildHostLibrary(fresh, contraction, path);
         host.send({Load, 0, path.size()});
         host.send(path.data(), path.size());
         const uint64_t table = host.receiveAnswer();

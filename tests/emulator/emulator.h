@@ -16,10 +16,16 @@ namespace fuselens {
 /// A GPU with few multiprocessors and little shared memory, which reaches split and cluster schedules at small sizes.
 Target smallTarget();
 
+/// Whether the host compiler fuses a plain multiply into a plain add wherever it sees a gain, as ptxas does.
+/// `Eager` runs without the sanitizers, and needs a processor for which canContract() holds.
+enum class Contraction { None, Eager };
+bool canContract();
+
 class Emulator final : public Device {
 public:
     /// Launches that `target` could not run are refused. `seed` decides the order of blocks and threads.
-    explicit Emulator(const Target& target = smallTarget(), uint64_t seed = 1);
+    explicit Emulator(const Target& target = smallTarget(), uint64_t seed = 1,
+                      Contraction contraction = Contraction::None);
     ~Emulator() override;
 
     const Target& target() const override;

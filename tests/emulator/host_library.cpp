@@ -12,13 +12,25 @@ namespace {
 
 constexpr int64_t cacheBytes = int64_t{1} << 30;
 
-std::vector<std::string> compilerCommand() {
-    return {FUSELENS_HOST_COMPILER, "-std=c++17", "-O0", "-g1", "-w", "-pipe", "-shared", "-fPIC", "-nostdlib",
-            "-fvisibility=hidden", "-fno-exceptions", "-fno-rtti", "-fno-strict-aliasing", "-ffp-contract=off",
-            // Local arrays are guarded by the `bounds` check; AddressSanitizer's way would need to know of every fiber.
-            "-fsanitize=address,alignment,bounds,shift,signed-integer-overflow,integer-divide-by-zero,bool,return",
-            "-fno-sanitize-recover=all", "-fno-sanitize-address-use-after-scope", "--param=asan-stack=0",
-            "--param=asan-globals=0", "--param=asan-instrumentation-with-call-threshold=0"};
+std::vector<std::string> compilerCommand(Contraction contraction) {
+    // clang-format off
+    std::vector<std::string> command = {FUSELENS_HOST_COMPILER, "-std=c++17", "-g1", "-w", "-pipe", "-shared", "-fPIC",
+        "-nostdlib", "-fvisibility=hidden", "-fno-exceptions", "-fno-rtti", "-fno-strict-aliasing"};
+    if (contraction == Contraction::Eager) {
+        // Only an optimiser contracts across statements, and the sanitizers would stand in its way.
+        command.insert(command.end(), {"-O2", "-ffp-contract=fast"});
+#ifdef __x86_64__
+        command.emplace_back("-mfma");
+#endif
+        return command;
+    }
+    command.insert(command.end(), {"-O0", "-ffp-contract=off",
+        // Local arrays are guarded by the `bounds` check; AddressSanitizer's way would need to know of every fiber.
+        "-fsanitize=address,alignment,bounds,shift,signed-integer-overflow,integer-divide-by-zero,bool,return",
+        "-fno-sanitize-recover=all", "-fno-sanitize-address-use-after-scope", "--param=asan-stack=0",
+        "--param=asan-globals=0", "--param=asan-instrumentation-with-call-threshold=0"});
+    // clang-format on
+    return command;
 }
 
 std::string replaced(std::string text, std::string_view from, std::string_view to) {
@@ -72,9 +84,9 @@ std::string translationUnit(std::span<const KernelReport* const> kernels) {
 
 } // namespace
 
-void buildHostLibrary(std::span<const KernelReport* const> kernels, const std::string& path) {
+void buildHostLibrary(std::span<const KernelReport* const> kernels, Contraction contraction, const std::string& path) {
     const std::string unit = translationUnit(kernels);
-    std::vector<std::string> command = compilerCommand();
+    std::vector<std::string> command = compilerCommand(contraction);
     std::string settings = __VERSION__;
     for (const std::string& word : command)
         settings += " " + word;

@@ -107,6 +107,21 @@ FROM_LIBM(fma, (double x, double y, double z), (float x, float y, float z), (x, 
 FROM_LIBM(ldexp, (double x, int power), (float x, int power), (x, power))
 FROM_LIBM(frexp, (double x, int* power), (float x, int* power), (x, power))
 
+// The host compiler cannot see through `opaque`, so it contracts none of these, even where it is told to contract.
+template <class T> BUILT_IN T opaque(T x) { asm("" : "+m"(x)); return x; }
+#define ROUNDED(prefix, T)                                                                                             \
+    BUILT_IN T prefix##add_rn(T a, T b) { return opaque(a) + opaque(b); }                                              \
+    BUILT_IN T prefix##sub_rn(T a, T b) { return opaque(a) - opaque(b); }                                              \
+    BUILT_IN T prefix##mul_rn(T a, T b) { return opaque(a * b); }
+ROUNDED(__f, float)
+ROUNDED(__d, double)
+
+#define DIRECTED(name, From)                                                                                           \
+    BUILT_IN float name##_rd(From x) { return float(x) > (long double)x ? nextafterf(x, -__builtin_inff()) : float(x); } \
+    BUILT_IN float name##_ru(From x) { return float(x) < (long double)x ? nextafterf(x, __builtin_inff()) : float(x); }
+DIRECTED(__double2float, double)
+DIRECTED(__ll2float, long long)
+
 #define CUDA_ONLY(name, value)                                                                                         \
     BUILT_IN double name(double x) { return value; }                                                                   \
     BUILT_IN float name##f(float x) { return name(double(x)); }                                                        \

@@ -69,7 +69,8 @@ TEST(Repro, ReadingAnExportedScriptGivesTheSameGraphAndInputs) {
     }
     const ScratchFolder folder;
     ASSERT_TRUE(writeWholeFile(folder.file("all.py"), script));
-    const Reading reading = readScript(folder.file("all.py"), {}, false, {Installation::under(FUSELENS_PREFIX)}, {});
+    const Reading reading =
+        readScript(folder.file("all.py"), {}, {}, false, {Installation::under(FUSELENS_PREFIX)}, {});
     ASSERT_EQ(reading.cases.size(), cases.size()) << reading.outcome.failure.line << reading.outcome.failure.message;
     for (size_t i = 0; i < cases.size(); ++i) {
         SCOPED_TRACE(reproScript(cases[i]));

@@ -29,13 +29,16 @@ TEST(Rounding, EveryNarrowValueSurvivesAndTiesGoToEven) {
     }
 }
 
-TEST(Rounding, OverflowsAndUnderflowsAsPyTorchDoes) {
+TEST(Rounding, OverflowsAndUnderflowsAsNvfuserDoes) {
     EXPECT_EQ(roundedTo(DType::Half, 65519), 65504);
     EXPECT_EQ(roundedTo(DType::Half, -65520), -HUGE_VAL);
     EXPECT_EQ(roundedTo(DType::Half, 4e-8), 0x1p-24);
     EXPECT_EQ(roundedTo(DType::Float8E4M3, 464), 448);
     EXPECT_EQ(roundedTo(DType::Float8E4M3, -HUGE_VAL), -448);
-    EXPECT_EQ(roundedTo(DType::Float8E5M2, 61440), HUGE_VAL);
+    EXPECT_EQ(roundedTo(DType::Float8E5M2, 61440), 57344);
+    EXPECT_EQ(roundedTo(DType::Float8E5M2, -HUGE_VAL), -57344);
+    EXPECT_EQ(roundedTo(DType::Float8E8M0, 1.1), 2);
+    EXPECT_EQ(roundedTo(DType::Float8E8M0, HUGE_VAL), 0x1p127);
     EXPECT_EQ(roundedTo(DType::Float8E8M0, -3), 4);
     EXPECT_EQ(roundedTo(DType::Float8E8M0, 0), 0x1p-127);
 }

@@ -150,6 +150,25 @@ TEST(Bounds, AdmitOnePassVariancesButNotTheTextbookOne) {
     }
 }
 
+TEST(Bounds, HoldAVarianceToItsDigitsHoweverLargeTheMean) {
+    constexpr int64_t count = 768;
+    Graph graph;
+    const NodeId squares = graph.reduce(Reduction::SquaredDeviations, graph.input(DType::Float, {count}), {0});
+    for (const float centre : {0.0F, 1e6F}) {
+        const Floats values = uniformFloats(count, centre - 1, centre + 1);
+        const auto verdictAbout = [&](auto mean) {
+            double sum = 0;
+            for (const float value : values)
+                sum += (value - mean) * (value - mean);
+            return judgeClaim(graph, {argumentFor(values)}, squares, Floats{static_cast<float>(sum)}).verdict;
+        };
+        const double mean = std::accumulate(values.begin(), values.end(), 0.0) / count;
+        EXPECT_LT(verdictAbout(mean), Verdict::Wrong);
+        // A mean that is off by one unit in the last place spoils the variance only where the mean is large.
+        EXPECT_EQ(verdictAbout(std::nextafter(static_cast<float>(mean), HUGE_VALF)) == Verdict::Wrong, centre != 0);
+    }
+}
+
 TEST(Bounds, LetAComparisonGoEitherWayOnlyNearItsThreshold) {
     Graph graph;
     const NodeId x = graph.input(DType::Float, {4});

@@ -80,6 +80,22 @@ TEST_P(Check, FindsPlantedFaults) {
     EXPECT_THAT(unwritten.outputs[0].detail, HasSubstr("element [5] is NaN"));
 }
 
+TEST_P(Check, FindsAValueThatIsRoundedInTwoWays) {
+    // Each row holds its own maximum. The script's Graph leaves that in doubt, since its products have ranges.
+    Graph marks;
+    const NodeId x = marks.input(DType::Float, {6, 1001});
+    const NodeId y = marks.elementwise(Op::Mul, {x, marks.constant(DType::Float, 0x1.666666p-1)});
+    const NodeId peaks = marks.broadcast(marks.reduce(Reduction::Max, y, {1}), {6, 1001}, {0});
+    marks.output(marks.cast(marks.elementwise(Op::Eq, {y, peaks}), DType::Float));
+    Plan plan = planFor(marks);
+    EXPECT_EQ(checkPlan(marks, plan, device()).verdict, Verdict::Exact);
+
+    replaceBody(plan, 0, "for (int i = 0; i < 6006; ++i) out[i] = 0;");
+    const CheckReport report = checkPlan(marks, plan, device());
+    EXPECT_EQ(report.verdict, Verdict::Wrong);
+    EXPECT_THAT(report.outputs[0].detail, HasSubstr("rounded once"));
+}
+
 TEST_P(Check, FindsAWriteToAnInputAndResultsThatDoNotRepeat) {
     const CheckReport report = checkWithBody(0, "in[0] += 1; for (int i = 0; i < 6006; ++i) out[i] = 2 * in[i];");
     EXPECT_EQ(report.verdict, Verdict::Unstable);

@@ -37,12 +37,13 @@ public:
         }
         const std::vector<NodeId> inputs = {m_graph.input(type, {m_count}), m_graph.input(type, {m_count})};
         const std::vector<std::string> names = {"a", "b"};
-        for (auto op = Op::Neg; op <= Op::Gcd && !isNarrow(type); op = Op(int(op) + 1))
-            if (const int arity = infoOf(op).arity; accepts(op, type))
+        for (const Op op : scriptOps())
+            if (const int arity = infoOf(op).arity; op != Op::Where && !isNarrow(type) && accepts(op, type))
                 add(m_graph.elementwise(op, {inputs.begin(), inputs.begin() + arity}),
                     cudaExpression(op, type, std::span(names).first(arity), precise));
         for (auto to = DType::Bool; to <= DType::Double; to = DType(int(to) + 1))
-            add(m_graph.cast(inputs[0], to), fmt::format("convert<{}>(a)", cudaNameOf(to)));
+            if (to != type)
+                add(m_graph.cast(inputs[0], to), fmt::format("convert<{}>(a)", cudaNameOf(to)));
     }
 
     KernelReport kernel() const {

@@ -44,10 +44,8 @@ protected:
 
     /// Every op that has a rule for the type.
     static std::vector<Op> opsOn(DType type) {
-        std::vector<Op> ops;
-        for (int op = int(Op::Neg); op <= int(Op::Gcd); ++op)
-            if (accepts(Op(op), type))
-                ops.push_back(Op(op));
+        std::vector<Op> ops = scriptOps();
+        std::erase_if(ops, [&](Op op) { return op == Op::Where || !accepts(op, type); });
         return ops;
     }
 
@@ -57,8 +55,8 @@ private:
 
 TEST_F(Ranges, HoldEveryFloatResult) {
     for (const Op op : opsOn(DType::Float)) {
-        const Operation operation = {op, DType::Float};
         const bool isUnary = infoOf(op).arity == 1;
+        const Operation operation = {.op = op, .type = DType::Float, .isUnary = isUnary};
         for (int round = 0; round < 3000; ++round) {
             const Real a = real(), b = isUnary ? a : real();
             const double x = within(a), y = isUnary ? x : within(b);

@@ -281,9 +281,22 @@ private:
         }
     }
 
+    /// Compares a value with its own maximum, which works only if every place that computes it rounds it alike.
+    NodeId keptAtMaximum(NodeId x) {
+        const Shape sizes = m_graph[x].shape;
+        const auto product = [&](NodeId factor) { return m_graph.elementwise(Op::Mul, {factor, partner(sizes)}); };
+        const NodeId scaled = product(x);
+        const NodeId y = below(2) ? scaled : m_graph.elementwise(anyOf<Op>({Op::Add, Op::Sub}), {scaled, product(x)});
+        const Axes axes = someAxes(sizes.size());
+        const NodeId gap =
+            m_graph.elementwise(Op::Sub, {y, spreadBack(m_graph.reduce(Reduction::Max, y, axes), sizes, axes)});
+        const NodeId zero = m_graph.constant(DType::Float, 0.0);
+        return m_graph.elementwise(Op::Where, {m_graph.elementwise(Op::Eq, {gap, zero}), x, gap});
+    }
+
     NodeId rareStep(NodeId x) {
         const auto axis = static_cast<int>(below(std::ssize(m_graph[x].shape)));
-        switch (below(8)) {
+        switch (below(10)) {
         case 0: return m_graph.boundary(x);
         case 1:
         case 2: return severalReductions(x);
@@ -291,6 +304,8 @@ private:
         case 4: return throughEmpty(x, axis);
         case 5: return below(2) ? gramMatrix(x) : gated(x);
         case 6: return standAlone(x, axis);
+        case 7:
+        case 8: return keptAtMaximum(x);
         default:
             const NodeId scalar = m_graph.input({.isTensor = false, .type = DType::Double});
             return m_graph.elementwise(Op::Mul, {x, m_graph.cast(scalar, DType::Float)});

@@ -8,7 +8,7 @@ namespace fuselens {
 struct GraphVariety {
     int mostSteps = 10; ///< A step is a few nodes.
     /// Boundaries, empty tensors, reductions in other types and many of one tensor, scans, sorts, scatters, scalar
-    /// arguments, and outputs that overwrite inputs.
+    /// arguments, comparisons of a product with its own maximum, and outputs that overwrite inputs.
     bool rareOps = false;
 };
 

@@ -1,6 +1,6 @@
 // Scaled dot-product attention and its gradients, as matrix products and a softmax. Narrow types are widened
 // throughout: a score rounded to 16 bits would be off by more than 1 before it reached the exponential.
-#include "engine/bind/meaning.h"
+#include "engine/bind/op_rules.h"
 #include "engine/bind/ops/checks.h"
 #include "engine/bind/ops/products.h"
 
@@ -12,20 +12,27 @@ namespace {
 
 constexpr double minusInfinity = -std::numeric_limits<double>::infinity();
 
-void requireShape(Call& call, std::string_view name, const ValueInfo& wanted) {
+/// `mayBroadcast` admits a size of 1 on the batch axes.
+void requireShape(Call& call, std::string_view name, const ValueInfo& wanted, bool mayBroadcast = false) {
     const ValueInfo& given = call.tensor(name);
     bool matches = given.rank() == wanted.rank();
     for (int axis = 0; matches && axis < given.rank(); ++axis)
-        matches = !differ(given.axes[axis].size, wanted.axes[axis].size);
+        matches = !differ(given.axes[axis].size, wanted.axes[axis].size) ||
+                  (mayBroadcast && axis < given.rank() - 2 && given.axes[axis].size == 1);
     if (!matches || given.type != wanted.type)
         call.fail("`{}` is {}, but must be {} to go with the query {}", name, describe(given), describe(wanted),
                   describe(call.tensor("query")));
 }
 
-/// The query's batch axes, followed by `last`.
+/// The batch axes, followed by `last`. The query, key and value broadcast over each other's, as in multi-query
+/// attention.
 ValueInfo batched(Call& call, DType type, std::initializer_list<Extent> last) {
     const ValueInfo& query = call.tensor("query");
     std::vector<Extent> axes(query.axes.begin(), query.axes.end() - 2);
+    for (const char* name : {"key", "value"})
+        if (const ValueInfo& other = call.tensor(name); other.rank() == query.rank())
+            for (size_t axis = 0; axis < axes.size(); ++axis)
+                axes[axis] = axes[axis].size == 1 ? other.axes[axis] : axes[axis];
     axes.insert(axes.end(), last);
     return tensorValue(type, newAxesLike(std::move(axes)));
 }
@@ -43,8 +50,8 @@ Values checkAttention(Call& call) {
         call.fail("the query must be floating, but is {}", describe(query));
     const Extent keys = rowsOf(call.tensor("key"));
     const Extent width = call.tensor("value").axes.back();
-    requireShape(call, "key", batched(call, query.type, {keys, query.axes.back()}));
-    requireShape(call, "value", batched(call, query.type, {keys, width}));
+    requireShape(call, "key", batched(call, query.type, {keys, query.axes.back()}), true);
+    requireShape(call, "value", batched(call, query.type, {keys, width}), true);
     if (const double share = call.real("dropout_p", 0); !(share >= 0 && share <= 1))
         call.fail("`dropout_p` is {}, but must be from 0 to 1", share);
     call.real("is_causal", 0);
@@ -87,12 +94,35 @@ Values inferBackward(Call& call) {
                 call.fail("`{}` must hold an integer, but is {}", name, describe(state));
     Values gradients;
     for (const char* name : {"query", "key", "value"})
-        gradients.push_back(batched(call, forward[0].type, {rowsOf(call.tensor(name)), call.tensor(name).axes.back()}));
+        gradients.push_back(tensorValue(forward[0].type, newAxesLike(call.tensor(name).axes)));
     return gradients;
 }
 
 Expr widened(Call& call, Lowering& lowering, std::string_view name) {
     return lowering.get(call.operand(name), computeTypeOf(call.tensor("query").type)).re;
+}
+
+/// The query, key or value, widened and broadcast over the whole batch.
+Expr matricesOf(Call& call, Lowering& lowering, std::string_view name) {
+    const ValueInfo& x = call.tensor(name);
+    return stretch(widened(call, lowering, name), batched(call, x.type, {rowsOf(x), x.axes.back()}).sizes());
+}
+
+/// Narrows a result to its type, and lays it out like the operand `name`, as PyTorch's attention kernels do.
+Parts resultLike(Call& call, Lowering& lowering, std::string_view name, Expr result) {
+    const Expr narrowed = cast(result, call.result().type);
+    lowering.layOutLike(narrowed, lowering.get(call.tensor(name)).re);
+    return {narrowed};
+}
+
+/// Sums a gradient over the batch axes along which its operand was broadcast.
+Parts gradientOf(Call& call, Lowering& lowering, std::string_view name, Expr gradient) {
+    const Shape shape = call.tensor(name).sizes();
+    Axes repeated;
+    for (int axis = 0; axis < gradient.rank(); ++axis)
+        if (shape[axis] != gradient.shape()[axis])
+            repeated.push_back(axis);
+    return resultLike(call, lowering, name, reshape(reduce(Reduction::Sum, gradient, repeated), shape));
 }
 
 Expr scaleOf(Call& call, Lowering& lowering) {
@@ -128,7 +158,8 @@ Expr drawInteger(Graph& graph) {
 
 Lowered lowerForward(Call& call, Lowering& lowering) {
     const auto get = [&](std::string_view name) { return widened(call, lowering, name); };
-    Expr scores = scoresOf(call, lowering, get("query"), get("key"));
+    const auto matrices = [&](std::string_view name) { return matricesOf(call, lowering, name); };
+    Expr scores = scoresOf(call, lowering, matrices("query"), matrices("key"));
     if (call.has("bias"))
         scores = scores + stretch(get("bias"), scores.shape());
     if (call.has("mask"))
@@ -152,7 +183,7 @@ Lowered lowerForward(Call& call, Lowering& lowering) {
         offset = drawInteger(lowering.graph());
         weights = weights * dropoutFactors(weights, share, seed, offset);
     }
-    return {{cast(multiplyMatrices(weights, get("value")), call.result().type)},
+    return {resultLike(call, lowering, "query", multiplyMatrices(weights, matrices("value"))),
             {cast(shift + compute(Op::Log, total), DType::Float)},
             {seed},
             {offset}};
@@ -165,14 +196,14 @@ Expr firstElement(Call& call, Lowering& lowering, std::string_view name) {
 
 Lowered lowerBackward(Call& call, Lowering& lowering) {
     const auto get = [&](std::string_view name) { return widened(call, lowering, name); };
-    const Expr query = get("query");
-    const Expr key = get("key");
+    const Expr query = matricesOf(call, lowering, "query");
+    const Expr key = matricesOf(call, lowering, "key");
     const Expr gradient = get("grad_output");
     const Expr scores = scoresOf(call, lowering, query, key);
     const Expr weights = compute(Op::Exp, scores - overRows(get("logsumexp"), scores));
 
     Expr keptWeights = weights;
-    Expr weightGradient = multiplyMatrices(gradient, transpose(get("value")));
+    Expr weightGradient = multiplyMatrices(gradient, transpose(matricesOf(call, lowering, "value")));
     if (const double share = call.real("dropout_p", 0); share > 0) {
         const Expr seed = firstElement(call, lowering, "philox_seed");
         const Expr factors = dropoutFactors(weights, share, seed, firstElement(call, lowering, "philox_offset"));
@@ -181,15 +212,14 @@ Lowered lowerBackward(Call& call, Lowering& lowering) {
     }
     const Expr rowTerm = reduce(Reduction::Sum, gradient * get("output"), {gradient.rank() - 1});
     const Expr scoreGradient = weights * (weightGradient - overRows(rowTerm, scores)) * scaleOf(call, lowering);
-    const DType type = call.result().type;
-    return {{cast(multiplyMatrices(scoreGradient, key), type)},
-            {cast(multiplyMatrices(transpose(scoreGradient), query), type)},
-            {cast(multiplyMatrices(transpose(keptWeights), gradient), type)}};
+    return {gradientOf(call, lowering, "query", multiplyMatrices(scoreGradient, key)),
+            gradientOf(call, lowering, "key", multiplyMatrices(transpose(scoreGradient), query)),
+            gradientOf(call, lowering, "value", multiplyMatrices(transpose(keptWeights), gradient))};
 }
 
 } // namespace
 
-Meanings attentionMeanings() {
+RuleTable attentionRules() {
     return {{"sdpfa_fwd", {inferForward, lowerForward}}, {"sdpfa_bwd", {inferBackward, lowerBackward}}};
 }
 

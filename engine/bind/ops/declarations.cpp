@@ -1,6 +1,6 @@
 // A fusion's edges: its inputs, constants and outputs. Declared contiguity is only a promise, which scripts break, so
 // the Graph always takes an input's real strides.
-#include "engine/bind/meaning.h"
+#include "engine/bind/op_rules.h"
 #include "engine/bind/ops/checks.h"
 #include "engine/bind/promotion.h"
 #include "engine/bind/scalars.h"
@@ -158,7 +158,7 @@ Values inferSize(Call& call) {
 
 } // namespace
 
-Meanings declarationMeanings() {
+RuleTable declarationRules() {
     return {
         {"define_tensor", {inferTensor, lowerInput}},
         {"define_scalar", {inferScalar, lowerInput}},

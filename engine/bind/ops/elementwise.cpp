@@ -1,5 +1,5 @@
 // Elementwise ops on tensors and scalars: those of the Graph's own table, and those written in terms of them.
-#include "engine/bind/meaning.h"
+#include "engine/bind/op_rules.h"
 #include "engine/bind/ops/checks.h"
 #include "engine/bind/ops/primitives.h"
 #include "engine/bind/promotion.h"
@@ -29,10 +29,41 @@ Parts boundary(Given x) {
     return x[0].map([](Expr part) { return part.with(part.graph->boundary(part.id)); });
 }
 
-/// A bound that was left out has no node.
+/// A bound that was left out has no node. An integer bound may be wider than the values.
 Parts clamp(Given x) {
-    const Parts raised = x[1].re ? primitive(Op::Maximum, x[0], x[1]) : x[0];
-    return x[2].re ? primitive(Op::Minimum, raised, x[2]) : raised;
+    Expr value = x[0].re;
+    for (const auto& [op, bound] : {std::pair(Op::Maximum, x[1].re), std::pair(Op::Minimum, x[2].re)}) {
+        if (!bound)
+            continue;
+        const DType type = std::max(value.type(), bound.type());
+        value = primitive(op, {cast(value, type)}, {cast(bound, type)}).re;
+    }
+    return {cast(value, x[0].re.type())};
+}
+
+/// The limit may be wider than the values, and is compared exactly.
+Parts threshold(Given x) {
+    const Expr limit = x[1].re;
+    if (limit.type() != DType::Double || x[0].re.type() == DType::Double)
+        return where(compute(Op::Le, cast(x[0].re, limit.type()), limit), x[2], x[0]);
+    // Comparing in Float spares each element a conversion to Double. Only the limit's own rounding is then in doubt.
+    const Expr value = cast(x[0].re, DType::Float);
+    const Expr rounded = cast(limit, DType::Float);
+    const Expr roundedUp = compute(Op::Gt, cast(rounded, DType::Double), limit);
+    return where(where(roundedUp, compute(Op::Lt, value, rounded), compute(Op::Le, value, rounded)), x[2], x[0]);
+}
+
+/// It starts from the nearer end, so that the weights 0 and 1 give the ends exactly.
+Parts lerp(Given x) {
+    const Parts &start = x[0], &end = x[1], &weight = x[2];
+    if (!isFloating(weight.re.type()))
+        return start + weight * (end - start);
+    const Expr size = weight.im ? primitive(Op::Abs, weight, weight).re : weight.re;
+    const Parts beyondEnd = {weight.re - 1.0, weight.im};
+    if (const std::optional<double> known = size.constantValue())
+        return *known < 0.5 ? start + weight * (end - start) : end + beyondEnd * (end - start);
+    const Expr isNearStart = compute(Op::Lt, size, 0.5);
+    return where(isNearStart, start, end) + where(isNearStart, weight, beyondEnd) * (end - start);
 }
 
 const std::unordered_map<std::string_view, Composite>& composites() {
@@ -42,12 +73,12 @@ const std::unordered_map<std::string_view, Composite>& composites() {
         {"truediv", {Floating, true, [](Given x) { return x[0] / x[1]; }}},
         {"mod", {Ordinary, false, [](Given x) { return Parts{compute(Op::Fmod, x[0].re, x[1].re)}; }}},
         {"ceilDiv", {Integer, false, [](Given x) { return Parts{(x[0].re + x[1].re - 1.0) / x[1].re}; }}},
-        {"lerp", {Ordinary, true, [](Given x) { return x[0] + x[2] * (x[1] - x[0]); }}},
-        {"addcmul", {Ordinary, true, [](Given x) { return x[0] + x[3] * x[1] * x[2]; }}},
+        {"lerp", {Ordinary, true, lerp}},
+        {"addcmul", {Ordinary, true, [](Given x) { return x[0] + x[1] * (x[2] * x[3]); }}},
         {"add_alpha", {Ordinary, true, [](Given x) { return x[0] + x[2] * x[1]; }}},
         {"sub_alpha", {Ordinary, true, [](Given x) { return x[0] - x[2] * x[1]; }}},
         {"clamp", {Keep, false, clamp}},
-        {"threshold", {Keep, false, [](Given x) { return where(compute(Op::Le, x[0].re, x[1].re), x[2], x[0]); }}},
+        {"threshold", {Keep, false, threshold}},
         {"segment_set", {Keep, true, boundary}},
         {"real", {Keep, true, [](Given x) { return Parts{x[0].re}; }}},
         {"imag", {Keep, true, imaginaryPart}},
@@ -126,8 +157,13 @@ DType resultTypeOf(std::string_view op, DType operandType) {
 }
 
 /// The type to which the operand at `position` is brought.
-DType typeAt(const Call& call, size_t position, DType operandType) {
-    return call.op() == "where" && position == 0 ? DType::Bool : operandType;
+DType typeAt(const Call& call, size_t position, const ValueInfo& operand, DType operandType) {
+    if (call.op() == "where" && position == 0)
+        return DType::Bool;
+    // A limit of the values' own kind keeps its width. Rounding a floating bound first would not change a clamp.
+    const bool isLimit = call.op() == "threshold" ? position == 1 : call.op() == "clamp" && isInteger(operandType);
+    const bool keepsWidth = isLimit && kindOf(operand.type) == kindOf(operandType);
+    return keepsWidth ? std::max(partTypeOf(computeTypeOf(operand.type)), operandType) : operandType;
 }
 
 void noteSources(ValueInfo& result, const Operands& operands) {
@@ -142,7 +178,7 @@ std::optional<Scalar> fold(const Call& call, const Operands& operands, const Val
     for (const ValueInfo* operand : operands) {
         if (!operand->scalar)
             return std::nullopt;
-        numbers.push_back(scalarAs(*operand, typeAt(call, numbers.size(), result.operandType)));
+        numbers.push_back(scalarAs(*operand, typeAt(call, numbers.size(), *operand, result.operandType)));
     }
     const std::optional<Scalar> folded = foldScalars(call.op(), result.operandType, numbers);
     return folded ? std::optional(convert(*folded, result.type)) : std::nullopt;
@@ -172,10 +208,12 @@ Lowered lowerElementwise(Call& call, Lowering& lowering) {
     std::vector<Parts> x;
     for (const OpParameter& parameter : call.signature().parameters) {
         Parts parts;
-        if (call.has(parameter.name))
-            parts = lowering.get(call.operand(parameter.name), typeAt(call, x.size(), result.operandType))
+        if (call.has(parameter.name)) {
+            const ValueInfo& operand = call.operand(parameter.name);
+            parts = lowering.get(operand, typeAt(call, x.size(), operand, result.operandType))
                         .map([&](Expr part) { return viaInteger ? cast(part, DType::Int32) : part; })
                         .map([&](Expr part) { return part.rank() == 0 ? part : stretch(part, shape); });
+        }
         x.push_back(parts);
     }
     const Composite* composite = compositeNamed(call.op());
@@ -205,12 +243,12 @@ Lowered lowerCast(Call& call, Lowering& lowering) {
 
 } // namespace
 
-Meanings elementwiseMeanings() {
-    Meanings meanings = {{"cast", {inferCast, lowerCast}}};
+RuleTable elementwiseRules() {
+    RuleTable rules = {{"cast", {inferCast, lowerCast}}};
     for (const OpSignature& signature : opSignatures())
         if (compositeNamed(signature.name) != nullptr || opNamed(signature.name))
-            meanings.emplace(signature.name, Meaning{inferElementwise, lowerElementwise});
-    return meanings;
+            rules.emplace(signature.name, OpRules{inferElementwise, lowerElementwise});
+    return rules;
 }
 
 } // namespace fuselens

@@ -1,8 +1,9 @@
 // Ops that make a tensor from scalars: fills, ranges and random draws.
-#include "engine/bind/meaning.h"
+#include "engine/bind/op_rules.h"
 #include "engine/bind/ops/checks.h"
 #include "engine/ir/rounding.h"
 
+#include <cmath>
 #include <numbers>
 
 namespace fuselens {
@@ -31,6 +32,11 @@ Values inferIota(Call& call) {
         call.fail("`dtype` must not be Bool");
     requireFits(call, "start", type);
     requireFits(call, "step", type);
+    if (call.has("step") && isJust(call, "step", 0))
+        call.fail("`step` must not be 0");
+    for (const char* name : {"start", "step"})
+        if (call.has(name) && call.scalar(name).isConstant() && !std::isfinite(realOf(*call.scalar(name).scalar)))
+            call.fail("`{}` must be finite", name);
     call.scalar("length");
     return {tensorValue(type, newAxes(call, "length"))};
 }
@@ -111,7 +117,7 @@ Lowered lowerNormal(Call& call, Lowering& lowering) {
 
 } // namespace
 
-Meanings factoryMeanings() {
+RuleTable factoryRules() {
     return {
         {"full", {inferFull, lowerFull}},
         {"iota", {inferIota, lowerIota}},

@@ -1,5 +1,5 @@
 // Ops that read or write at positions held in a tensor. A position that is out of range is an error when it is met.
-#include "engine/bind/meaning.h"
+#include "engine/bind/op_rules.h"
 #include "engine/bind/ops/checks.h"
 
 #include <algorithm>
@@ -11,9 +11,14 @@ namespace {
 
 const ValueInfo& indexTensor(Call& call, std::string_view name) {
     const ValueInfo& index = call.tensor(name);
-    if (!isInteger(index.type))
+    if (!isInteger(index.type) && !isFloating(index.type))
         call.fail("`{}` must hold integers, but is {}", name, describe(index));
     return index;
+}
+
+/// A floating index is cast to an integer, as in nvFuser. Promotion makes one of `where(kept, labels, 0.0)`.
+Expr positionsOf(Lowering& lowering, const ValueInfo& index) {
+    return lowering.get(index, isFloating(index.type) ? DType::Int : index.type).re;
 }
 
 /// The tensor `arg`, and its axis `dim`.
@@ -67,17 +72,22 @@ Values inferIndexSelect(Call& call) {
 
 Lowered lowerIndexSelect(Call& call, Lowering& lowering) {
     const int axis = indexed(call).second;
-    const Expr positions = positionsAlong(lowering.get(call.tensor("index")).re, call.result().sizes(), axis);
+    const Expr positions = positionsAlong(positionsOf(lowering, call.tensor("index")), call.result().sizes(), axis);
     return {lowering.get(call.tensor("arg")).map([&](Expr part) { return gather(part, positions, axis); })};
+}
+
+/// A floating index is read like a size, so that it is made whole by the same rule.
+bool isReadWhenBound(const ValueInfo& index) {
+    return index.isConstant() || (!index.isTensor && index.scalar && isFloating(index.type));
 }
 
 Values inferSelect(Call& call) {
     const auto [x, axis] = indexed(call);
     const ValueInfo& index = call.scalar("index");
-    if (!isInteger(index.type))
+    if (!isInteger(index.type) && !isFloating(index.type))
         call.fail("`index` must be an integer, but is {}", describe(index));
     const int64_t size = x.axes[axis].size;
-    if (index.isConstant() && size != unknownSize)
+    if (isReadWhenBound(index) && size != unknownSize)
         if (const int64_t position = *call.integer("index"); position < -size || position >= size)
             call.fail("index {} is out of range for axis {} of {}", position, axis, describe(x));
     const ValueInfo result = tensorValue(x.type, reducedValue(x, x.type, {axis}, false).axes);
@@ -90,7 +100,7 @@ Lowered lowerSelect(Call& call, Lowering& lowering) {
     Shape shape = call.tensor("arg").sizes();
     const int64_t size = std::exchange(shape[axis], 1);
     const auto pick = [&](Expr part) {
-        if (call.scalar("index").isConstant())
+        if (isReadWhenBound(call.scalar("index")))
             return narrow(part, axis, (*call.integer("index") + size) % size, 1);
         const Expr index = lowering.get(call.scalar("index"), DType::Int).re;
         return gather(part, stretch(wrapNegative(index, size), shape), axis);
@@ -123,7 +133,7 @@ Lowered lowerGather(Call& call, Lowering& lowering) {
     for (int other = 0; other < std::ssize(shape); ++other)
         if (other != axis)
             source[other] = std::max(source[other], shape[other]);
-    const Expr positions = stretch(lowering.get(call.tensor("index")).re, shape);
+    const Expr positions = stretch(positionsOf(lowering, call.tensor("index")), shape);
     return {lowering.get(call.tensor("arg")).map([&](Expr x) { return gather(stretch(x, source), positions, axis); })};
 }
 
@@ -160,7 +170,7 @@ Expr limitNorms(Expr rows, Expr limit, double order) {
 Lowered lowerEmbedding(Call& call, Lowering& lowering) {
     const ValueInfo& index = call.tensor("input");
     const ValueInfo& weight = call.tensor("weight");
-    const Expr positions = positionsAlong(lowering.get(index).re, {countOf(index.axes), weight.axes[1].size}, 0);
+    const Expr positions = positionsAlong(positionsOf(lowering, index), {countOf(index.axes), weight.axes[1].size}, 0);
     Parts rows = lowering.get(weight).map([&](Expr part) { return gather(part, positions, 0); });
     if (call.has("max_norm"))
         rows.re = limitNorms(rows.re, lowering.get(call.scalar("max_norm"), computeTypeOf(weight.type)).re,
@@ -191,7 +201,7 @@ Values inferScatter(Call& call) {
 
 Lowered lowerScatter(Call& call, Lowering& lowering) {
     const auto [x, axis] = indexed(call);
-    const Expr positions = lowering.get(call.tensor("index")).re;
+    const Expr positions = positionsOf(lowering, call.tensor("index"));
     const Shape shape = positions.shape();
     const Parts values = lowering.get(call.operand("src"), x.type).map([&](Expr part) {
         return part.rank() == 0 ? stretch(part, shape) : slice(part, Shape(shape.size(), 0), shape);
@@ -221,14 +231,14 @@ Lowered lowerAccumulate(Call& call, Lowering& lowering) {
     Shape shape = call.result().sizes();
     const int64_t size = std::exchange(shape[0], countOf(index.axes));
     const Expr positions =
-        positionsAlong(wrapNegative(lowering.get(index).re, size), shape, 0); // As `index_put_` does.
+        positionsAlong(wrapNegative(positionsOf(lowering, index), size), shape, 0); // As `index_put_` does.
     const Parts values = lowering.get(call.tensor("value")).map([&](Expr part) { return reshape(part, shape); });
     return {scatter(lowering.get(call.tensor("acc")), positions, values, 0, true)};
 }
 
 } // namespace
 
-Meanings indexingMeanings() {
+RuleTable indexingRules() {
     return {
         {"index_select", {inferIndexSelect, lowerIndexSelect}},
         {"select", {inferSelect, lowerSelect}},

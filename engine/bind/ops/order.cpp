@@ -1,6 +1,6 @@
 // Sorting and top-k. Both are always stable and sorted, which is one of the answers allowed when a script asks for
 // less.
-#include "engine/bind/meaning.h"
+#include "engine/bind/op_rules.h"
 #include "engine/bind/ops/checks.h"
 
 namespace fuselens {
@@ -47,7 +47,7 @@ Lowered lowerTopk(Call& call, Lowering& lowering) {
 
 } // namespace
 
-Meanings orderMeanings() {
+RuleTable orderRules() {
     return {{"argsort", {inferArgsort, lowerArgsort}}, {"topk", {inferTopk, lowerTopk}}};
 }
 

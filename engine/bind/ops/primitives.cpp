@@ -1,21 +1,12 @@
 #include "engine/bind/ops/primitives.h"
 
-#include "engine/ir/rounding.h"
-
 namespace fuselens {
 namespace {
 
-std::optional<double> constantValue(Expr x) {
-    const Node& node = (*x.graph)[x.id];
-    if (node.kind != Kind::Constant)
-        return std::nullopt;
-    return realOf(node.constant);
-}
-
 /// The exponents for which PyTorch, too, uses a cheaper op.
 std::optional<Parts> cheapPower(Parts base, Parts exponent) {
-    const std::optional<double> power = constantValue(exponent.re);
-    if (!power || (exponent.im && constantValue(exponent.im) != 0.0))
+    const std::optional<double> power = exponent.re.constantValue();
+    if (!power || (exponent.im && exponent.im.constantValue() != 0.0))
         return std::nullopt;
     const auto unary = [](Op op, Parts x) { return primitive(op, x, x); };
     if (*power == 1)

@@ -1,6 +1,6 @@
 #include "engine/bind/ops/products.h"
 
-#include "engine/bind/meaning.h"
+#include "engine/bind/op_rules.h"
 #include "engine/bind/ops/checks.h"
 
 namespace fuselens {
@@ -137,7 +137,7 @@ Expr multiplyMatrices(Expr a, Expr b, Expr bias) {
     return cast(product, type);
 }
 
-Meanings productMeanings() {
+RuleTable productRules() {
     return {{"matmul", {inferMatmul, lowerMatmul}}, {"linear", {inferLinear, lowerLinear}}};
 }
 

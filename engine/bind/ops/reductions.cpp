@@ -1,5 +1,5 @@
 // Reductions, and the scans that keep their running results.
-#include "engine/bind/meaning.h"
+#include "engine/bind/op_rules.h"
 #include "engine/bind/ops/checks.h"
 #include "engine/bind/ops/primitives.h"
 
@@ -126,13 +126,13 @@ Lowered lowerScan(Call& call, Lowering& lowering) {
 
 } // namespace
 
-Meanings reductionMeanings() {
-    Meanings meanings;
+RuleTable reductionRules() {
+    RuleTable rules;
     for (const char* name : {"sum", "prod", "max", "min", "fmax", "fmin"})
-        meanings[name] = {inferReduction, lowerReduction};
+        rules[name] = {inferReduction, lowerReduction};
     for (const char* name : {"cumsum", "cumprod", "cummax", "cummin"})
-        meanings[name] = {inferScan, lowerScan};
-    return meanings;
+        rules[name] = {inferScan, lowerScan};
+    return rules;
 }
 
 } // namespace fuselens

@@ -1,5 +1,5 @@
 // Ops that cut elements away or bring new ones in: slice, pad, cat and triu.
-#include "engine/bind/meaning.h"
+#include "engine/bind/op_rules.h"
 #include "engine/bind/ops/checks.h"
 #include "engine/report/limits.h"
 
@@ -189,7 +189,7 @@ Lowered lowerTriu(Call& call, Lowering& lowering) {
 
 } // namespace
 
-Meanings resizeMeanings() {
+RuleTable resizeRules() {
     return {
         {"slice", {inferSlice, lowerSlice}},
         {"pad", {inferPad, lowerPad}},

@@ -1,5 +1,5 @@
-// Means and variances. They are lowered as two passes over the data, a form that the compiler can merge into one.
-#include "engine/bind/meaning.h"
+// Means, variances and batch norm.
+#include "engine/bind/op_rules.h"
 #include "engine/bind/ops/checks.h"
 #include "engine/bind/promotion.h"
 #include "engine/ir/axes.h"
@@ -20,14 +20,9 @@ Moments momentsOf(Parts x, const Axes& reduced) {
     Moments moments;
     for (const int axis : reduced)
         moments.count *= shape[axis];
-    moments.mean = x.map([&](Expr part) { return reduce(Reduction::Sum, part, reduced) / double(moments.count); });
-    const auto squares = [&](Expr part, Expr mean) {
-        const Expr deviation = part - restore(mean, shape, reduced);
-        return reduce(Reduction::Sum, deviation * deviation, reduced);
-    };
-    moments.squares = squares(x.re, moments.mean.re);
-    if (x.im)
-        moments.squares = moments.squares + squares(x.im, moments.mean.im);
+    moments.mean = x.map([&](Expr part) { return reduce(Reduction::Mean, part, reduced); });
+    const Parts squares = x.map([&](Expr part) { return reduce(Reduction::SquaredDeviations, part, reduced); });
+    moments.squares = x.im ? squares.re + squares.im : squares.re;
     return moments;
 }
 
@@ -145,7 +140,7 @@ Lowered lowerBatchNorm(Call& call, Lowering& lowering) {
 
 } // namespace
 
-Meanings statisticsMeanings() {
+RuleTable statisticsRules() {
     return {
         {"var", {inferVariance, lowerVariance}},
         {"var_mean", {inferVariance, lowerVariance}},

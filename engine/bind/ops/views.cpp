@@ -1,5 +1,5 @@
 // Ops that rearrange a tensor's axes and keep every element.
-#include "engine/bind/meaning.h"
+#include "engine/bind/op_rules.h"
 #include "engine/bind/ops/checks.h"
 #include "engine/bind/ops/primitives.h"
 #include "engine/ir/axes.h"
@@ -163,7 +163,7 @@ Lowered lowerStrideOrder(Call& call, Lowering& lowering) {
 
 } // namespace
 
-Meanings viewMeanings() {
+RuleTable viewRules() {
     return {
         {"broadcast_in_dim", {inferExpand, lowerBroadcast}},
         {"expand", {inferExpand, lowerBroadcast}},

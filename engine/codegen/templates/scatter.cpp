@@ -70,7 +70,7 @@ std::optional<std::string> addInTables(TemplateWriter& writer, const Lines& line
     const int64_t tableBytes = std::min(sharedWithoutOptIn, writer.target().sharedPerBlock) / templateThreads;
     const int64_t tiles = ceilDiv(targets, tableBytes / valueBytes);
     const bool coversEveryLine = lines.count * targets == elementCount(node.shape);
-    if (!node.flag || node.type == DType::Bool || !coversEveryLine || tiles > maxTargetTiles ||
+    if (!node.accumulate || node.type == DType::Bool || !coversEveryLine || tiles > maxTargetTiles ||
         lines.length < minValuesPerTarget * targets * tiles)
         return std::nullopt;
 
@@ -123,7 +123,7 @@ std::string writeInOrder(TemplateWriter& writer, const Lines& lines) {
     }
     Declarations declarations = scatterDeclarations(writer, lines);
     declarations.flag("linesAgree", agree)
-        .flag("accumulates", node.flag)
+        .flag("accumulates", node.accumulate)
         .function("Index elementOf(Index entry, Index target)", elementText(node.shape, positions.shape, node.axis));
     writer.launch("scatter", declarations, ceilDiv(lines.count * lines.length, templateThreads), 0,
                   {1, 2, job.result, writer.result()}, faultParameters(node));

@@ -150,8 +150,8 @@ TemplateKernels emitSort(TemplateWriter& writer) {
     job.keys.type("Element", cudaNameOf(x.type))
         .add(writer.offsetFunction("offsetOf", 0))
         .file("sort_keys")
-        .function("Key keyOf(Element x)",
-                  fmt::format("return {}orderedBits(convert<{}>(x));", node.flag ? "~" : "", cudaNameOf(compared)));
+        .function("Key keyOf(Element x)", fmt::format("return {}orderedBits(convert<{}>(x));",
+                                                      node.descending ? "~" : "", cudaNameOf(compared)));
     std::string why = "An element's place depends on its whole line. ";
     if (job.kept == lines.length)
         return writer.finish("sort", why + launchSort(writer, job));

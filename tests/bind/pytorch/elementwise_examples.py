@@ -9,6 +9,7 @@ from examples import (
     EVERY_TYPE,
     FLOATS,
     FP8,
+    INF,
     INTEGERS,
     REALS,
     Example,
@@ -185,6 +186,9 @@ def cast_examples():
             # PyTorch leaves undefined what a value that the target cannot hold becomes.
             if target in INTEGERS or target == torch.float8_e4m3fn:
                 x = wide(x)[wide(x).isfinite()].to(source)
+            # nvFuser saturates where PyTorch overflows; `edge_examples` has that case.
+            if target == torch.float8_e5m2:
+                x = wide(x)[~wide(x).isinf()].to(source)
             yield Example(
                 f"cast {source} {target}",
                 [x],
@@ -192,7 +196,7 @@ def cast_examples():
                 lambda x, target=target: (x if target in [torch.bool, *COMPLEX] else wide(x).real).to(target),
                 terms=0,
             )
-    for target, x in [(torch.float8_e8m0fnu, [0.25, 1.0, 5.0, 1024.0]), (torch.uint64, [0.0, 3.5, 2.0**63 + 2.0**40])]:
+    for target, x in [(torch.float8_e8m0fnu, [0.25, 1.0, 7.0, 1024.0]), (torch.uint64, [0.0, 3.5, 2.0**63 + 2.0**40])]:
         yield Example(
             f"cast through {target}",
             [torch.tensor(x)],
@@ -258,6 +262,35 @@ def promotion_examples():
     )
 
 
+def edge_examples():
+    """Results in which nvFuser differs from PyTorch or from the plain formula. Each is exact."""
+
+    def example(name, inputs, define, right, dtype):
+        return Example(name, inputs, define, lambda *_: torch.tensor(right).to(dtype), terms=0)
+
+    def cast(dtype):
+        return lambda fd, x: fd.ops.cast(x, DATA_TYPES[dtype])
+
+    single, e5m2, e8m0 = torch.float32, torch.float8_e5m2, torch.float8_e8m0fnu
+    ends = [torch.tensor([1e8, 1000.0]), torch.tensor([1.0, 0.001])]
+    yield example("lerp to its end", [*ends, torch.ones(2)], call("lerp"), [1.0, 0.001], single)
+    yield example("lerp by a constant", ends, lambda fd, a, b: fd.ops.lerp(a, b, 1.0), [1.0, 0.001], single)
+    factors = [torch.tensor([x]) for x in (0.0, 2.0**100, 2.0**-40)]
+    yield example("addcmul scales its last factor", [*factors, 2.0**40], call("addcmul"), [2.0**100], single)
+    small = torch.tensor([5, -5], dtype=torch.int32)
+    yield example("clamp to a wide bound", [small, 0, 2**63 - 1], call("clamp"), [5, 0], torch.int32)
+    yield example("threshold at a wide limit", [small, 2**32, 1], call("threshold"), [1, 1], torch.int32)
+    # The nearest Float is above 0.1 and below 0.7, and the nearest Half is below 0.1 and above 0.7.
+    for dtype, limit, right in [(single, 0.1, 0.1), (single, 0.7, -1), (torch.half, 0.1, -1), (torch.half, 0.7, 0.7)]:
+        inputs = [torch.tensor([limit], dtype=dtype), limit, -1.0]
+        yield example(f"threshold {dtype} at {limit}", inputs, call("threshold"), [right], dtype)
+    yield example("e5m2 saturates", [torch.tensor([1e6, -INF, 3.0])], cast(e5m2), [57344.0, -57344.0, 3.0], e5m2)
+    infinite = [torch.tensor([-INF]).to(e5m2)]
+    yield example("e5m2 is moved whole", infinite, lambda fd, x: fd.ops.cat([fd.ops.set(x), x]), [-INF, -INF], e5m2)
+    yield example("e5m2 is computed through a cast", infinite, call("abs"), [57344.0], e5m2)
+    yield example("e8m0 rounds up", [torch.tensor([1.1, 4.0, 0.3, 3e38])], cast(e8m0), [2, 4, 0.5, 2.0**127], e8m0)
+
+
 def examples():
-    for family in [unary_examples, binary_examples, ternary_examples, cast_examples, promotion_examples]:
+    for family in [unary_examples, binary_examples, ternary_examples, cast_examples, promotion_examples, edge_examples]:
         yield from family()

@@ -65,7 +65,7 @@ def edges(dtype):
     if dtype in COMPLEX:
         return torch.tensor([0.5 + 0.25j, -1.5 + 2j, 3 - 0.5j, -0.25 - 0.75j, 0.25j, 0.75, 1e-3 + 1e-3j], dtype=dtype)
     numbers = [0.0, -0.0, 0.25, 0.5, -0.5, 1.0, -1.0, 1.5, 2.5, -2.5, 3.0, -7.25, 20.0, 1e-3, NAN]
-    return torch.tensor(numbers if dtype == torch.float8_e4m3fn else [*numbers, INF, -INF]).to(dtype)
+    return torch.tensor(numbers if dtype in FP8 else [*numbers, INF, -INF]).to(dtype)
 
 
 def noise(dtype, *sizes):

@@ -5,6 +5,8 @@ from examples import COMPLEX, FLOATS, INTEGERS, Example, OnHost, noise, via_wide
 from tensor_examples import each
 from torch.nn import functional
 
+from fuselens.nvfuser import DataType
+
 
 def affine(x, weight, bias=0):
     return functional.linear(x, weight) + bias
@@ -87,6 +89,39 @@ def attention_examples():
     )
 
 
+def one_key_head(ops, query, key, value, gradient):
+    output, logsumexp, seed, offset = ops.sdpfa_fwd(query, key, value)
+    return [output, *ops.sdpfa_bwd(gradient, query, key, value, output, logsumexp, 0.0, False, seed, offset)]
+
+
+def with_one_key_head(*tensors):
+    query, key, value, gradient = (x.double().requires_grad_() for x in tensors)
+    output = (query @ key.mT / 2).softmax(-1) @ value
+    return [x.detach().float() for x in (output, *torch.autograd.grad(output, [query, key, value], gradient))]
+
+
+def labelled_scores(fd, scores, labels):
+    """As in Thunder's cross-entropy, the zero has the scores' type, which makes the index floating."""
+    index = fd.ops.where(fd.ops.ne(labels, -100), labels, fd.define_scalar(0, DataType.BFloat16))
+    return fd.ops.take_along_axis(scores, fd.ops.broadcast_in_dim(index, [2, 1], [0]), dim=1)
+
+
+def divided(fd, x, divisor):
+    """In Float, 82 * reciprocal(41) falls just short of 2."""
+    quotient = fd.ops.mul(fd.define_scalar(82), fd.ops.reciprocal(divisor))
+    return [fd.ops.reshape(x, [quotient, divisor]), fd.ops.topk(x, quotient)[0], fd.ops.select(x, quotient, 0)]
+
+
+def thunder_examples():
+    shapes = [(2, 3, 5, 4), (2, 1, 6, 4), (1, 1, 6, 4), (2, 3, 5, 4)]
+    inputs = [noise(torch.float32, *shape) for shape in shapes]
+    yield Example("one key head", inputs, lambda fd, *x: one_key_head(fd.ops, *x), with_one_key_head, 16)
+    inputs = [torch.arange(2000.0).reshape(2, 1000), torch.tensor([777, -100])]
+    yield Example("a floating index", inputs, labelled_scores, lambda *_: torch.tensor([[777.0], [1000.0]]), 0)
+    inputs = [torch.arange(82.0), 41]
+    yield Example("a floating size", inputs, divided, lambda x, _: [x.reshape(2, 41), x.topk(2)[0], x[2]], 0)
+
+
 def batch_norm_examples():
     for training in [False, True]:
         for last in [False, True]:
@@ -162,5 +197,5 @@ def edge_examples():
 
 
 def examples():
-    for family in [product_examples, attention_examples, batch_norm_examples, edge_examples]:
+    for family in [product_examples, attention_examples, thunder_examples, batch_norm_examples, edge_examples]:
         yield from family()

@@ -18,6 +18,19 @@ def clamp_index(index: Tensor, size: int) -> Tensor:
     return index.clamp(0, size - 1)
 
 
+def to_float8_e5m2(x: Tensor) -> Tensor:
+    """nvFuser's cast saturates, where PyTorch's overflows."""
+    largest = torch.finfo(torch.float8_e5m2).max
+    return x.float().clamp(-largest, largest).to(torch.float8_e5m2)
+
+
+def to_float8_e8m0fnu(x: Tensor) -> Tensor:
+    """nvFuser's cast rounds up and saturates, where PyTorch's rounds to nearest."""
+    size = x.float().abs().clamp(max=2.0**127)
+    nearest = size.to(torch.float8_e8m0fnu).float()
+    return torch.where(nearest < size, 2 * nearest, nearest).to(torch.float8_e8m0fnu)
+
+
 def erfcinv(x: Tensor) -> Tensor:
     """erfinv(1 - x) would lose a small x."""
     return torch.special.ndtri(x * 0.5) * -math.sqrt(0.5)
@@ -172,9 +185,15 @@ def _masked(scores: Tensor, bias: Tensor, mask: Tensor, causal: bool) -> Tensor:
     return scores
 
 
+def _over_whole_batch(*matrices: Tensor) -> list[Tensor]:
+    batch = torch.broadcast_shapes(*(x.shape[:-2] for x in matrices))
+    return [x.expand(*batch, *x.shape[-2:]) for x in matrices]
+
+
 def attention(
     query: Tensor, key: Tensor, value: Tensor, bias: Tensor, mask: Tensor, dropout: float, causal: bool, scale: Any
 ) -> Tensor:
+    query, key, value = _over_whole_batch(query, key, value)
     if bias is None and mask is None:
         return functional.scaled_dot_product_attention(query, key, value, None, dropout, causal, scale=scale)
     added = _masked(query.new_zeros([query.shape[-2], key.shape[-2]]), bias, mask, causal).to(query.dtype)
@@ -185,6 +204,7 @@ def attention_logsumexp(
     query: Tensor, key: Tensor, value: Tensor, bias: Tensor, mask: Tensor, dropout: float, causal: bool, scale: Any
 ) -> Tensor:
     """No public PyTorch call gives it, so it costs a second product."""
+    query, key, value = _over_whole_batch(query, key, value)
     scores = _masked(_widened(query) @ _widened(key).mT * _scale(query, scale), bias, mask, causal)
     total = scores.logsumexp(-1)
     return torch.where(total.isneginf(), 0, total).float()
@@ -206,4 +226,8 @@ def attention_gradients(
     weights = torch.exp(_masked(query @ key.mT * factor, None, None, causal) - logsumexp.unsqueeze(-1))
     kept = functional.dropout(weights, dropout)
     scores = (kept * (gradient @ value.mT) - weights * (gradient * output).sum(-1, keepdim=True)) * factor
-    return (scores @ key).to(dtype), (scores.mT @ query).to(dtype), (kept.mT @ gradient).to(dtype)
+    return (
+        (scores @ key).sum_to_size(query.shape).to(dtype),
+        (scores.mT @ query).sum_to_size(key.shape).to(dtype),
+        (kept.mT @ gradient).sum_to_size(value.shape).to(dtype),
+    )

@@ -32,6 +32,8 @@ class Statement:
     # Each is None, a number, a Value, a dtype's name or a list of these.
     arguments: dict[str, Any]
     results: list[Value]
+    # The PyTorch form of an op of engine/ir/op_table.h. In it, {0} is the first operand and {all} lists them all.
+    template: str | None = None
 
 
 Description = list[Statement]
@@ -62,6 +64,7 @@ def read_description(text: str) -> Description:
             entry["op"],
             {name: _argument(argument, values) for name, argument in entry["arguments"].items()},
             [values[result] for result in entry["results"]],
+            document["templates"].get(entry["op"]),
         )
         for entry in document["definition"]["statements"]
     ]

@@ -3,28 +3,20 @@
 from __future__ import annotations
 
 from fuselens.peers.description import Statement, Value
-from fuselens.peers.program import Program, cast, converted, is_fp8, is_integer, literal
+from fuselens.peers.program import Program, cast, cast_back, converted, is_fp8, is_integer, literal
 
-_SAME_NAME = """
-    abs acos acosh asin asinh atan atanh bitwise_not ceil cos cosh erf erfc erfinv exp exp2 expm1 floor frac isfinite
-    isinf isnan isneginf isposinf isreal lgamma log log10 log1p log2 logical_not neg real reciprocal relu round rsqrt
-    sigmoid sign signbit sin sinh sqrt tan tanh trunc add atan2 bitwise_and bitwise_left_shift bitwise_or
-    bitwise_right_shift bitwise_xor complex div fmod gcd logical_and logical_or maximum minimum mul nextafter pow
-    remainder sub where lerp
-"""
-_COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+_SAME_NAME = ("complex", "isreal", "lerp", "logical_and", "logical_not", "logical_or", "real")
 
+# The ops that binding writes in terms of others. Each op of engine/ir/op_table.h brings its template with it.
 TEMPLATES = {
-    **{op: f"torch.{op}({{all}})" for op in _SAME_NAME.split()},
-    **{op: f"({{0}} {sign} {{1}})" for op, sign in _COMPARISONS.items()},
-    **{op: f"composites.{op}({{all}})" for op in ("erfcinv", "imag", "logical_right_shift")},
-    "set": "{0}.clone()",
+    **{op: f"torch.{op}({{all}})" for op in _SAME_NAME},
+    "imag": "composites.imag({0})",
     "segment_set": "{0}.clone()",
-    "silu": "torch.nn.functional.silu({0})",
     "truediv": "torch.div({all})",
     "mod": "torch.fmod({all})",
     "ceilDiv": 'torch.div({0} + {1} - 1, {1}, rounding_mode="trunc")',
-    "addcmul": "({0} + {3} * {1} * {2})",
+    "addcmul": "({0} + {1} * ({2} * {3}))",
     "add_alpha": "({0} + {2} * {1})",
     "sub_alpha": "({0} - {2} * {1})",
     "clamp": "torch.clamp({all})",
@@ -44,14 +36,27 @@ def _working_type(op: str, dtype: str) -> str:
     return dtype
 
 
-def _template(op: str, dtype: str) -> str:
+def _template(op: str, statement: Statement, dtype: str) -> str:
     if is_integer(dtype) and op == "div":
         return 'torch.div({all}, rounding_mode="trunc")'
     if is_integer(dtype) and op == "lerp":
         return "({0} + {2} * ({1} - {0}))"
     if dtype.startswith("Complex") and op == "silu":
         return "({0} * torch.sigmoid({0}))"
-    return TEMPLATES[op]
+    if op == "threshold" and _rounds_up(statement.arguments["b"], statement.results[0].dtype):
+        return "torch.where({0} < {1}, {2}, {0})"
+    return statement.template or TEMPLATES[op]
+
+
+def _saturated(bound: int) -> int:
+    return max(-(2**31), min(bound, 2**31 - 1))
+
+
+def _rounds_up(limit: object, dtype: str) -> bool:
+    """nvFuser compares with the limit itself, so a value that equals its rounding is then above it."""
+    if type(limit) is int and dtype == "Int32":
+        return _saturated(limit) > limit
+    return type(limit) is float and not is_integer(dtype) and dtype != "Bool" and converted(limit, dtype).real > limit
 
 
 def translate_elementwise(program: Program, statement: Statement) -> str:
@@ -59,7 +64,10 @@ def translate_elementwise(program: Program, statement: Statement) -> str:
     names = ("arg", "min_val", "max_val") if op == "clamp" else sorted(statement.arguments)
     operands = [statement.arguments[name] for name in names]
     if op == "clamp" and operands[1:] == [None, None]:
-        op, operands = "set", operands[:1]
+        op, operands = "segment_set", operands[:1]
+    if result.dtype == "Int32" and op in ("clamp", "threshold"):
+        limits = slice(1, 3 if op == "clamp" else 2)
+        operands[limits] = [_saturated(limit) if type(limit) is int else limit for limit in operands[limits]]
     dtype = _working_type(op, result.operand_dtype)
 
     condition = [program.tensor(operands.pop(0), "Bool")] if op == "where" else []
@@ -74,5 +82,5 @@ def translate_elementwise(program: Program, statement: Statement) -> str:
         else:
             number = converted(converted(operand, result.operand_dtype), dtype)
             texts.append(literal(number) if numbers_fit else program.tensor(number, dtype))
-    expression = _template(op, dtype).format(*texts, all=", ".join(texts))
-    return expression if dtype == result.operand_dtype else cast(expression, dtype, result.dtype)
+    expression = _template(op, statement, dtype).format(*texts, all=", ".join(texts))
+    return expression if dtype == result.operand_dtype else cast_back(expression, dtype, result.dtype, op)

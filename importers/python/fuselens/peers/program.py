@@ -31,6 +31,8 @@ _TORCH_NAMES = {
     "ComplexFloat": "complex64",
     "ComplexDouble": "complex128",
 }
+_MOVES = {"set", "segment_set", "real", "where", "threshold", "pad", "cat", "triu", "topk", "scatter"}
+_MOVES |= {"gather", "take_along_axis", "index_select", "embedding_fwd"}
 _VARIABLE = re.compile(r"\b[vt]\d+\b")
 
 
@@ -61,7 +63,9 @@ def literal(value: Any) -> str:
 
 def converted(number: Number, dtype: str) -> Number:
     source = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}[type(number)]
-    result: Number = torch.tensor(number, dtype=source).to(getattr(torch, _TORCH_NAMES[dtype])).item()
+    given, name = torch.tensor(number, dtype=source), _TORCH_NAMES[dtype]
+    own_cast = getattr(composites, f"to_{name}", None)
+    result: Number = (own_cast(given) if own_cast else given.to(getattr(torch, name))).item()
     return result
 
 
@@ -140,6 +144,13 @@ class Program:
         return replay
 
 
+def cast_back(expression: str, source: str, target: str, op: str) -> str:
+    """Returns the result of `op` to its own type. An op that only moves elements keeps their infinities."""
+    if is_fp8(target) and op in _MOVES:
+        return f"{expression}.to({dtype_text(target)})"
+    return cast(expression, source, target)
+
+
 def cast(expression: str, source: str, target: str) -> str:
     """`expression` must bind as tightly as a call."""
     if _TORCH_NAMES[source] == _TORCH_NAMES[target]:
@@ -150,4 +161,6 @@ def cast(expression: str, source: str, target: str) -> str:
         expression += ".real"
     if target == "UInt64":
         return f"{expression}.to(torch.uint64).view(torch.int64)"
+    if target in ("Float8_e5m2", "Float8_e8m0fnu"):
+        return f"composites.to_{_TORCH_NAMES[target]}({expression})"
     return f"{expression}.to({dtype_text(target)})"

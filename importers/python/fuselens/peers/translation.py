@@ -7,7 +7,7 @@ from typing import Any
 
 from fuselens.peers.description import Description, Number, Statement, Value
 from fuselens.peers.elementwise import TEMPLATES, translate_elementwise
-from fuselens.peers.program import Program, cast, is_fp8, literal
+from fuselens.peers.program import Program, cast_back, is_fp8, literal
 from fuselens.peers.tensor_ops import COMPUTATIONS, VIEWS, Call, laid_out
 
 
@@ -82,7 +82,7 @@ class _Translator:
         may_view = statement.op in VIEWS or statement.op in ("cast", "real", "imag")
         if may_view and operand in self._views_of_inputs and (statement.op != "cast" or _casts_in_place(statement)):
             self._views_of_inputs.add(result)
-        if statement.op in TEMPLATES:
+        if statement.template or statement.op in TEMPLATES:
             return translate_elementwise(self._program, statement)
         if statement.op == "cast":
             return self._program.tensor(statement.arguments["arg"], result.dtype)
@@ -98,7 +98,7 @@ class _Translator:
                 self._program.assign([name], expression)
         for result in statement.results:
             if is_fp8(result.dtype):
-                self._program.assign([result.name], cast(result.name, "Float", result.dtype))
+                self._program.assign([result.name], cast_back(result.name, "Float", result.dtype, statement.op))
 
     def _normalise(self, call: Call, results: list[Value]) -> None:
         operands = [call.tensor(name, call.dtype) for name in ("arg", "weight", "bias", "running_mean", "running_var")]

@@ -10,28 +10,28 @@ namespace fuselens {
 using Values = std::vector<ValueInfo>;
 using Lowered = std::vector<Parts>;
 
-struct Meaning {
+struct OpRules {
     /// Makes every check, and reads every scalar that `lower` will.
     Values (*infer)(Call& call);
     /// Not called when the results are all constants, or all empty tensors that are not inputs.
     Lowered (*lower)(Call& call, Lowering& lowering);
 };
 
-using Meanings = std::unordered_map<std::string_view, Meaning>;
+using RuleTable = std::unordered_map<std::string_view, OpRules>;
 
 /// For a name in the table of signatures.
-const Meaning& meaningOf(std::string_view op);
+const OpRules& rulesOf(std::string_view op);
 
-Meanings declarationMeanings();
-Meanings elementwiseMeanings();
-Meanings viewMeanings();
-Meanings resizeMeanings();
-Meanings factoryMeanings();
-Meanings reductionMeanings();
-Meanings statisticsMeanings();
-Meanings indexingMeanings();
-Meanings orderMeanings();
-Meanings productMeanings();
-Meanings attentionMeanings();
+RuleTable declarationRules();
+RuleTable elementwiseRules();
+RuleTable viewRules();
+RuleTable resizeRules();
+RuleTable factoryRules();
+RuleTable reductionRules();
+RuleTable statisticsRules();
+RuleTable indexingRules();
+RuleTable orderRules();
+RuleTable productRules();
+RuleTable attentionRules();
 
 } // namespace fuselens
