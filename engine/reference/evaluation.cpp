@@ -103,43 +103,43 @@ Scalar partOf(const Scalar& scalar, bool imaginary) {
     return !imaginary ? scalar : Scalar(complex ? complex->imag() : 0.0);
 }
 
-Indexed evaluateNode(const Evaluation& evaluation, const Computation& computation, const Node& node,
-                     std::vector<Tensor> operands, double rewriteUnits) {
+Tensor evaluateNode(const Evaluation& evaluation, const Computation& computation, const Node& node,
+                    std::vector<Tensor> operands, double rewriteUnits) {
     Machine& machine = evaluation.machine;
     switch (node.kind) {
     case Kind::Input:
-        return {borrowedTensor(evaluation.arguments[node.slot].address, node.type, node.shape,
-                               evaluation.graph.inputs[node.slot].strides)};
+        return borrowedTensor(evaluation.arguments[node.slot].address, node.type, node.shape,
+                              evaluation.graph.inputs[node.slot].strides);
     case Kind::ScalarInput:
-        return {scalarTensor(machine, node.type, partOf(evaluation.arguments[node.slot].scalar, node.axis == 1))};
-    case Kind::Constant: return {scalarTensor(machine, node.type, node.constant)};
-    case Kind::Iota: return {iota(machine, node.shape)};
-    case Kind::Random: return {draws(evaluation, node, std::move(operands))};
+        return scalarTensor(machine, node.type, partOf(evaluation.arguments[node.slot].scalar, node.axis == 1));
+    case Kind::Constant: return scalarTensor(machine, node.type, node.constant);
+    case Kind::Iota: return iota(machine, node.shape);
+    case Kind::Random: return draws(evaluation, node, std::move(operands));
     case Kind::Elementwise:
-        return {elementwise(computation, node.op, node.type, std::move(operands),
-                            node.operands.size() == 2 && node.operands[0] == node.operands[1])};
-    case Kind::Broadcast: return {broadcastView(operands[0], node.shape, node.axes)};
-    case Kind::Reshape: return {reshaped(machine, operands[0], node.shape)};
-    case Kind::Permute: return {permutedView(operands[0], node.axes)};
-    case Kind::Slice: return {slicedView(operands[0], node.offsets, node.shape)};
-    case Kind::Pad: return {padded(computation, node, operands)};
-    case Kind::Cat: return {joined(computation, node, operands)};
+        return elementwise(computation, node.op, node.type, std::move(operands),
+                           node.operands.size() == 2 && node.operands[0] == node.operands[1]);
+    case Kind::Broadcast: return broadcastView(operands[0], node.shape, node.axes);
+    case Kind::Reshape: return reshaped(machine, operands[0], node.shape);
+    case Kind::Permute: return permutedView(operands[0], node.axes);
+    case Kind::Slice: return slicedView(operands[0], node.offsets, node.shape);
+    case Kind::Pad: return padded(computation, node, operands);
+    case Kind::Cat: return joined(computation, node, operands);
     case Kind::Gather: return gather(computation, operands, node.axis);
     case Kind::Reduce:
         if (node.reduction == Reduction::SumExp)
-            return {sumOfExponentials(computation, operands[0], node.axes)};
+            return sumOfExponentials(computation, operands[0], node.axes);
         if (isMoment(node.reduction))
-            return {moment(computation, node.reduction, operands[0], node.axes, node.type)};
-        return {reduce(computation, node.reduction, operands[0], node.axes, rewriteUnits)};
-    case Kind::Matmul: return {matmul(computation, operands)};
-    case Kind::Scan: return {scan(computation, node.reduction, operands[0], node.axis)};
+            return moment(computation, node.reduction, operands[0], node.axes, node.type);
+        return reduce(computation, node.reduction, operands[0], node.axes, rewriteUnits);
+    case Kind::Matmul: return matmul(computation, operands);
+    case Kind::Scan: return scan(computation, node.reduction, operands[0], node.axis);
     case Kind::Sort:
-        return {slicedView(sort(computation, operands[0], node.axis, node.descending), Shape(node.shape.size()),
-                           node.shape)};
+        return slicedView(sort(computation, operands[0], node.axis, node.descending), Shape(node.shape.size()),
+                          node.shape);
     case Kind::Scatter: return scatter(computation, operands, node.axis, node.accumulate);
     case Kind::Boundary: break;
     }
-    return {operands[0]};
+    return operands[0];
 }
 
 /// For each node the last one that reads it, or itself when it is only wanted; noNode when nothing needs it.
@@ -157,14 +157,13 @@ std::vector<NodeId> lastUses(const Graph& graph, const std::set<NodeId>& wanted)
 
 } // namespace
 
-std::vector<NodeId> evaluateNodes(const Evaluation& evaluation, Arithmetic arithmetic, const std::set<NodeId>& wanted,
-                                  const NodeVisitor& visit, uint64_t jitterSeed) {
+void evaluateNodes(const Evaluation& evaluation, Arithmetic arithmetic, const std::set<NodeId>& wanted,
+                   const NodeVisitor& visit, uint64_t jitterSeed) {
     const Graph& graph = evaluation.graph;
     ensure(evaluation.arguments.size() == graph.inputs.size(), "an argument for each input");
     const std::vector<NodeId> lastUse = lastUses(graph, wanted);
     const std::vector<double> rewriteUnits = rewriteUnitsOfSums(graph);
     std::vector<Tensor> values(graph.size());
-    std::vector<NodeId> clamped;
     for (NodeId id = 0; id < graph.size(); ++id) {
         if (lastUse[id] == noNode)
             continue;
@@ -180,15 +179,12 @@ std::vector<NodeId> evaluateNodes(const Evaluation& evaluation, Arithmetic arith
             evaluation.roundsAsWritten && node.kind == Kind::Elementwise && !isNarrow(node.type) && !node.fusedIntoSum;
         const Computation computation = {evaluation.machine, arithmetic, portable::randomBits(jitterSeed, id),
                                          roundsAsWritten};
-        Indexed computed = evaluateNode(evaluation, computation, node, std::move(operands), rewriteUnits[id]);
-        if (computed.wasClamped)
-            clamped.push_back(id);
+        Tensor computed = evaluateNode(evaluation, computation, node, std::move(operands), rewriteUnits[id]);
         if (wanted.contains(id))
-            visit(id, computed.result);
+            visit(id, computed);
         if (lastUse[id] != id)
-            values[id] = std::move(computed.result);
+            values[id] = std::move(computed);
     }
-    return clamped;
 }
 
 std::vector<Tensor> interpretOutputs(const Evaluation& evaluation) {

@@ -21,9 +21,9 @@ struct Evaluation {
 using NodeVisitor = std::function<void(NodeId, const Tensor&)>;
 
 /// Computes what the `wanted` nodes need, and shows each of them to `visit`, in order. A value is freed after its last
-/// use unless `visit` keeps it. Returns the gathers and scatters whose positions were out of range.
-std::vector<NodeId> evaluateNodes(const Evaluation& evaluation, Arithmetic arithmetic, const std::set<NodeId>& wanted,
-                                  const NodeVisitor& visit, uint64_t jitterSeed = 0);
+/// use unless `visit` keeps it. Indices are clamped as in the kernels; requireIndicesInRange() reports them.
+void evaluateNodes(const Evaluation& evaluation, Arithmetic arithmetic, const std::set<NodeId>& wanted,
+                   const NodeVisitor& visit, uint64_t jitterSeed = 0);
 
 /// The Graph's outputs in the declared types, each exact. They may be views of the arguments.
 std::vector<Tensor> interpretOutputs(const Evaluation& evaluation);

@@ -9,12 +9,6 @@ namespace {
 // Tallies are large, so a bigger scatter accumulates in slabs; thinner slabs would leave a GPU idle.
 constexpr int64_t maxTallies = 1 << 23;
 
-bool isSet(Machine& machine, const Tensor& flag) {
-    int32_t value = 0;
-    machine.download(&value, flag.planes.value, sizeof value);
-    return value != 0;
-}
-
 Tensor slabOf(const Tensor& x, int axis, int64_t start, int64_t thickness) {
     Shape starts(x.sizes.size(), 0), sizes = x.sizes;
     starts[axis] = std::min(start, sizes[axis]);
@@ -23,28 +17,26 @@ Tensor slabOf(const Tensor& x, int axis, int64_t start, int64_t thickness) {
 }
 
 /// Accumulates along `axis`, in slabs cut along `cutAxis`.
-Indexed scatterInSlabs(const Computation& computation, std::span<const Tensor> operands, int axis, int cutAxis) {
+Tensor scatterInSlabs(const Computation& computation, std::span<const Tensor> operands, int axis, int cutAxis) {
     const Tensor& base = operands[0];
     const int64_t size = base.sizes[cutAxis], thickness = std::max<int64_t>(1, maxTallies / (base.count() / size));
-    Indexed whole = {
-        newTensor(computation.machine, base.type, base.sizes, computation.isExact(!isFloating(base.type), operands))};
+    Tensor whole =
+        newTensor(computation.machine, base.type, base.sizes, computation.isExact(!isFloating(base.type), operands));
     for (int64_t start = 0; start < size; start += thickness) {
         const auto slab = [&](const Tensor& x) { return slabOf(x, cutAxis, start, thickness); };
-        const Indexed part =
+        const Tensor part =
             scatter(computation, std::array{slab(base), slab(operands[1]), slab(operands[2])}, axis, true);
-        copyInto(computation.machine, slab(whole.result), part.result);
-        whole.wasClamped |= part.wasClamped;
+        copyInto(computation.machine, slab(whole), part);
     }
     return whole;
 }
 
 } // namespace
 
-Indexed gather(const Computation& computation, std::span<const Tensor> operands, int axis) {
+Tensor gather(const Computation& computation, std::span<const Tensor> operands, int axis) {
     const Tensor &source = operands[0], &positions = operands[1];
     Machine& machine = computation.machine;
-    const Tensor result = newTensor(machine, source.type, positions.sizes, computation.isExact(true, operands));
-    const Tensor clamped = scalarTensor(machine, DType::Int32, false);
+    Tensor result = newTensor(machine, source.type, positions.sizes, computation.isExact(true, operands));
     Shape sourceStrides = source.strides;
     sourceStrides[axis] = 0;
     machine.run(portable::GatherJob{.type = source.type,
@@ -53,24 +45,22 @@ Indexed gather(const Computation& computation, std::span<const Tensor> operands,
                                     .result = result.planes,
                                     .walk = walkOver(result.sizes, {sourceStrides, positions.strides, result.strides}),
                                     .axisSize = source.sizes[axis],
-                                    .axisStride = source.strides[axis],
-                                    .clamped = clamped.planes.value},
+                                    .axisStride = source.strides[axis]},
                 result.count());
-    return {result, isSet(machine, clamped)};
+    return result;
 }
 
-Indexed scatter(const Computation& computation, std::span<const Tensor> operands, int axis, bool accumulate) {
+Tensor scatter(const Computation& computation, std::span<const Tensor> operands, int axis, bool accumulate) {
     using Pass = portable::ScatterJob::Pass;
     const Tensor &base = operands[0], &positions = operands[1], &values = operands[2];
     if (base.count() == 0 || positions.count() == 0)
-        return {base};
+        return base;
     for (const int other : otherAxes({axis}, base.sizes.size()))
         if (accumulate && base.count() > maxTallies && base.sizes[other] > 1)
             return scatterInSlabs(computation, operands, axis, other);
     Machine& machine = computation.machine;
     const bool exactOp = !accumulate || !isFloating(base.type);
-    const Tensor result = denseCopy(machine, base, computation.isExact(exactOp, operands));
-    const Tensor clamped = scalarTensor(machine, DType::Int32, false);
+    Tensor result = denseCopy(machine, base, computation.isExact(exactOp, operands));
     const Block tallies = machine.allocate(accumulate ? result.count() * sizeof(portable::Tally) : 0);
 
     const int64_t steps = positions.sizes[axis];
@@ -85,8 +75,7 @@ Indexed scatter(const Computation& computation, std::span<const Tensor> operands
                                 .steps = steps,
                                 .strides = {positions.strides[axis], values.strides[axis], result.strides[axis]},
                                 .axisSize = base.sizes[axis],
-                                .tallies = *tallies,
-                                .clamped = clamped.planes.value};
+                                .tallies = *tallies};
     const auto run = [&](Pass pass, int64_t items, int64_t itemCost) {
         job.pass = pass;
         machine.run(job, items, itemCost);
@@ -94,7 +83,7 @@ Indexed scatter(const Computation& computation, std::span<const Tensor> operands
     run(Pass::StartTallies, accumulate ? result.count() : 0, 1);
     run(accumulate ? Pass::Accumulate : Pass::Overwrite, positions.count() / steps, steps);
     run(Pass::StoreTotals, accumulate ? result.count() : 0, 1);
-    return {result, isSet(machine, clamped)};
+    return result;
 }
 
 Tensor sort(const Computation& computation, const Tensor& x, int axis, bool descending) {

@@ -65,12 +65,6 @@ OutputCheck checkAgainstRanges(Machine& machine, const Tensor& reference, const 
     return check;
 }
 
-std::string clampingNote(const Node& node) {
-    return fmt::format("{}The script's indices for a {} are out of range. Each was clamped to the nearest valid index, "
-                       "by Fuselens and by its reference alike.",
-                       node.line > 0 ? fmt::format("Line {}: ", node.line) : "", opNameOf(node));
-}
-
 std::vector<bool> dependenceOnDraws(const Graph& graph) {
     std::vector<bool> depends(graph.size());
     for (NodeId id = 0; id < graph.size(); ++id)
@@ -120,9 +114,7 @@ Judgement judge(const Evaluation& evaluation, std::span<const Claim> claims) {
                 vague.push_back({i, id, reference, differences});
         }
     };
-    for (const NodeId id : evaluateNodes(evaluation, Arithmetic::Bounded, wanted, judgeNode))
-        if (const std::string note = clampingNote(evaluation.graph[id]); !std::ranges::count(judgement.notes, note))
-            judgement.notes.push_back(note);
+    evaluateNodes(evaluation, Arithmetic::Bounded, wanted, judgeNode);
     if (mostlyNan > 0)
         judgement.notes.push_back(
             fmt::format("With the script's inputs, {} of the {} results {} mostly NaN in the reference too, so "

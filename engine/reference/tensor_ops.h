@@ -37,13 +37,8 @@ Tensor scan(const Computation& computation, Reduction reduction, const Tensor& x
 Tensor sort(const Computation& computation, const Tensor& x, int axis, bool descending);
 /// The operands are as for Kind::Matmul.
 Tensor matmul(const Computation& computation, std::span<const Tensor> operands);
-
-struct Indexed {
-    Tensor result;
-    bool wasClamped = false;
-};
 /// The operands are as for Kind::Gather and Kind::Scatter.
-Indexed gather(const Computation& computation, std::span<const Tensor> operands, int axis);
-Indexed scatter(const Computation& computation, std::span<const Tensor> operands, int axis, bool accumulate);
+Tensor gather(const Computation& computation, std::span<const Tensor> operands, int axis);
+Tensor scatter(const Computation& computation, std::span<const Tensor> operands, int axis, bool accumulate);
 
 } // namespace fuselens

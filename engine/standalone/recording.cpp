@@ -50,10 +50,10 @@ struct AddressesOf {
         return of({&job.bias, &job.result}, {&job.values, &job.magnitudes, &job.radii});
     }
     Addresses operator()(const portable::GatherJob& job) const {
-        return of({&job.source, &job.positions, &job.result}, {&job.clamped});
+        return of({&job.source, &job.positions, &job.result});
     }
     Addresses operator()(const portable::ScatterJob& job) const {
-        return of({&job.positions, &job.values, &job.result}, {&job.tallies, &job.clamped});
+        return of({&job.positions, &job.values, &job.result}, {&job.tallies});
     }
     Addresses operator()(const portable::SortJob& job) const { return of({&job.keys, &job.result}, {&job.runs}); }
     Addresses operator()(const portable::CompareJob& job) const {

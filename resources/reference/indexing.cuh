@@ -1,9 +1,7 @@
-// The jobs for gathers and scatters. Both clamp their positions, and set the int at `clamped` when they had to.
+// The jobs for gathers and scatters. Both clamp their positions, as the kernels do.
 
-PORTABLE Whole clampPosition(Whole position, long long size, unsigned long long clamped) {
+PORTABLE Whole clampPosition(Whole position, long long size) {
     const auto clamp = [&](long long x) { return lesser(greater(x, 0LL), size - 1); };
-    if (clamp(position.value) != position.value)
-        *pointerTo<int>(clamped) = 1;
     return {clamp(position.value), clamp(position.low), clamp(position.high)};
 }
 
@@ -15,13 +13,12 @@ struct GatherJob {
     Walk walk; ///< Those three; the source does not move along the axis.
     long long axisSize;
     long long axisStride;
-    unsigned long long clamped;
 };
 
 template <class Element>
 PORTABLE void gatherOne(const GatherJob& job, const Cursor& cursor) {
     constexpr long long maxCandidates = 64;
-    const Whole position = clampPosition(load<Whole>(job.positions, cursor.at[1]), job.axisSize, job.clamped);
+    const Whole position = clampPosition(load<Whole>(job.positions, cursor.at[1]), job.axisSize);
     Element x = load<Element>(job.source, cursor.at[0] + position.value * job.axisStride);
     if (position.high - position.low >= maxCandidates)
         x = anything(x.value, job.type);
@@ -55,7 +52,6 @@ struct ScatterJob {
     long long strides[3];
     long long axisSize;
     unsigned long long tallies;
-    unsigned long long clamped;
 };
 
 template <class Element>
@@ -66,7 +62,7 @@ PORTABLE void scatterLine(const ScatterJob& job, long long line) {
     Whole doubted = {0, job.axisSize, -1};
     for (long long step = 0; step < job.steps; ++step) {
         const Whole position =
-            clampPosition(load<Whole>(job.positions, start.at[0] + step * job.strides[0]), job.axisSize, job.clamped);
+            clampPosition(load<Whole>(job.positions, start.at[0] + step * job.strides[0]), job.axisSize);
         const Element x = load<Element>(job.values, start.at[1] + step * job.strides[1]);
         const long long at = start.at[2] + position.value * job.strides[2];
         overwrites ? store(job.result, at, x) : include(job.fold, tallies[at], x);

@@ -150,17 +150,6 @@ TEST(CheckOnCpu, FindsWrongShapesTypesAndStrides) {
     EXPECT_EQ(detailAfter([](TensorRef& y) { y.strides = {3, 1}; }), "its strides are [3, 1], and should be [1, 2]");
 }
 
-TEST(CheckOnCpu, SaysWhenIndicesWereClamped) {
-    Graph graph;
-    const NodeId rows = graph.input(DType::Float, {4}), positions = graph.input(DType::Int, {20});
-    graph.setSource(12, 0);
-    graph.output(graph.gather(rows, positions, 0));
-    const Plan plan = makePlan(graph, {});
-    EXPECT_THAT(checkInterpreter(graph, plan).notes, testing::ElementsAre(HasSubstr("Line 12: The script's indices")));
-    const InputData inRange(randomCase(graph, {.lowest = 0, .limit = 4}));
-    EXPECT_THAT(checkOnCpu(graph, plan, inRange.arguments()).notes, testing::IsEmpty());
-}
-
 TEST(CheckOnCpu, SaysWhenAResultIsMostlyNan) {
     const auto notesOfRoot = [](Op sign) {
         Graph graph;
