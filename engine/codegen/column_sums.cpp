@@ -155,14 +155,14 @@ private:
         m_out.openLoop("lane", m_width);
         if (members < warpThreads) {
             for (const ValueId id : m_program.columnReductions)
-                m_out.line("sums{}[k][lane].combine<{}, {}>();", id, warpThreads / members, members);
+                m_out.line("{}.combine<{}, {}>();", columnSum(id), warpThreads / members, members);
             m_out.open("if (threadIdx.x % 32 < {})", members);
         }
         m_out.line("const Index place = {};",
                    sumOf({times(members < warpThreads ? "threadIdx.x / 32" : m_names.team, m_tile),
                           times("k", int64_t{members} * m_width), times(m_names.member, m_width), "lane"}));
         for (const ValueId id : m_program.columnReductions)
-            m_out.line("layers{0}[place] = sums{0}[k][lane];", id);
+            m_out.line("layers{}[place] = {};", id, columnSum(id));
         m_out.closeTo(depth);
         m_out.line("__syncthreads();");
     }

@@ -6,7 +6,7 @@
 
 namespace fuselens {
 
-/// The states of column reduction 7 are in `sums7[vector][lane]`. This may add a later kernel.
+/// The threads' states are in RowCode::columnSum. This may add a later kernel.
 void writeColumnSums(const RowCode& code, const ValueWriter& values);
 
 /// Lets only the last of `blocks` blocks go on. There are `groups` such sets, and `group` names this block's.

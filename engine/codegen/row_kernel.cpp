@@ -23,9 +23,10 @@ public:
         m_staging.prepare(values);
         m_storage.prepare(values);
         values.define(select([](const Value& value) { return value.dependence == 0; }));
+        // These arrays must have one dimension. With two, CUDA 13.0 gives only the first row its initial values.
         for (const ValueId id : m_program.columnReductions)
-            m_out.line("{} sums{}[{}][{}];", values.stateType(id), id, m_schedule.vectorsPerThread,
-                       m_part.along.lanes.width);
+            m_out.line("{} sums{}[{}];", values.stateType(id), id,
+                       m_schedule.vectorsPerThread * m_part.along.lanes.width);
 
         const int depth = m_out.depth();
         if (m_schedule.loopsOverRows()) {
@@ -138,9 +139,7 @@ private:
         const Value& sum = m_program[id];
         const bool counts = isMoment(m_kernel.context.graph[sum.node].reduction) && m_schedule.loopsOverRows();
         return {values.termOf(id), accumulatorType(sum.type),
-                fmt::format("sums{}[{}][{}].add({{}}{});", id, m_storage.vectorNumber(), m_vectors.lane(),
-                            counts ? ", turn + 1" : ""),
-                sum.node};
+                fmt::format("{}.add({{}}{});", columnSum(id), counts ? ", turn + 1" : ""), sum.node};
     }
 
     void writePass(ValueWriter& values, size_t number) {

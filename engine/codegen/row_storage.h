@@ -24,6 +24,12 @@ struct RowCode {
     SourceWriter& m_out = m_kernel.out;
     const Program& m_program = m_part.program;
 
+    /// The state of a column reduction for the current vector `k` and `lane`.
+    std::string columnSum(ValueId id) const {
+        const int width = m_part.along.lanes.width;
+        return fmt::format("sums{}[{}]", id,
+                           sumOf({times(m_schedule.vectorsPerThread > 1 ? "k" : "", width), width > 1 ? "lane" : ""}));
+    }
     /// The bytes of a reduction's running state.
     int stateBytes(ValueId id) const { return accumulatorBytes(m_kernel.context.graph[m_program[id].node]); }
 };

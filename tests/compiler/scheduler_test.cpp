@@ -78,6 +78,14 @@ Graph mixedChannelSums(int64_t batch, int64_t pixels, int64_t channels, bool als
     return graph;
 }
 
+/// A running maximum that wrongly started at 0 would never be raised here.
+Graph negativeColumnSoftmax(int64_t rows, int64_t columns) {
+    Graph graph;
+    const NodeId positive = graph.elementwise(Op::Exp, {graph.input(DType::Float, {rows, columns})});
+    graph.output(softmaxOf(graph, graph.elementwise(Op::Neg, {positive}), {0}));
+    return graph;
+}
+
 Graph softmaxDropout(int64_t rows, int64_t columns) {
     Graph graph;
     const NodeId x = graph.cast(graph.input(DType::Half, {rows, columns}), DType::Float);
@@ -141,6 +149,8 @@ std::vector<Subject> everySchedule(const Target& target, int64_t scale) {
     add("crossed layouts in a sum", crossedDot(130 * scale, 203));
     add("a norm stored the other way", storedByColumns(normalised({130 * scale, 72}, {1}, false)));
     add("softmax over an outer axis", normalised({3 * scale, 40, 70}, {1}, true));
+    add("softmax down negative columns", negativeColumnSoftmax(7000 * scale, 16),
+        {{"vector_width", 2}, {"vectors_per_thread", 2}});
     add("batch norm, channels first", normalised({3, 5 * scale, 56}, {0, 2}, false));
     add("batch norm, channels last", normalised({7000 * scale, 16}, {0}, false));
     add("group norm, channels last", normalised({3 * scale, 700, 4 * scale, 10}, {1, 3}, false));
