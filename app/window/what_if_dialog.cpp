@@ -93,6 +93,7 @@ private:
         const SegmentReport& segment = fusion().segments[number];
         // A Report that names no knobs gets all its fields, and the scheduler refuses those that it does not choose.
         std::vector<std::pair<std::string, std::string>> ranges;
+        ranges.reserve(segment.schedule.size());
         for (const Knob& knob : segment.knobs)
             ranges.emplace_back(knob.name, knob.rangeText());
         if (ranges.empty())

@@ -94,7 +94,9 @@ TEST_F(Habits, ASavedReportIsTheOneOnShow) {
     });
     press(QKeySequence::Save);
     settle();
-    EXPECT_EQ(toJson(reportFromJson(readFile(home.filePath("saved.json").toStdString()))), toJson(chainReport()));
+    Report expected = chainReport();
+    expected.scriptPath = "chain.py"; // A saved Report does not reveal the user's folders.
+    EXPECT_EQ(toJson(reportFromJson(readFile(home.filePath("saved.json").toStdString()))), toJson(expected));
 }
 
 TEST_F(Habits, AnErrorPointsAtItsLineUntilTheFileIsMended) {
@@ -167,14 +169,14 @@ TEST_F(Habits, LongWorkShowsItsPhaseAndCancellingKeepsWhatItHad) {
     click(named("Cancel"));
     settle();
     EXPECT_THAT(textOf("Message"), Has("Cancelled"));
-    EXPECT_EQ(textOf("Verdict"), "✓ rounding");
+    EXPECT_EQ(textOf("Verdict"), "✓ correct, within rounding");
     EXPECT_EQ(cards(), 3);
 
     writeScript("# hang");
     ASSERT_TRUE(waitFor([&] { return textOf("Phase") == "Phase: read"; }));
     press(Qt::Key_Escape);
     settle();
-    EXPECT_EQ(textOf("Verdict"), "✓ rounding");
+    EXPECT_EQ(textOf("Verdict"), "✓ correct, within rounding");
     EXPECT_THAT(column("Recent runs", 0), ElementsAre());
 }
 
