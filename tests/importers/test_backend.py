@@ -19,7 +19,8 @@ from torch.utils.checkpoint import checkpoint
 sys.path.insert(0, str(PACKAGE))
 from fuselens.errors import FuselensError
 from fuselens.execution.engine import select_engine, selected_engine
-from fuselens.fx import execution, memory_reuse, rewrites
+from fuselens.fx import execution, memory_reuse, padding
+from fuselens.fx.aliasing import viewed_by
 from fuselens.fx.backend import compile_graph
 from fuselens.fx.nodes import op_name, origin_of, value_of
 from fuselens.fx.partition import PyTorchCall, partition
@@ -231,6 +232,15 @@ class FusionTest(BackendTest):
         self.assertEqual((self.left(0), self.left(1)), ({}, {}))
         self.assertNotIn("aten.sum.dim_IntList", self.fused_ops(1))
 
+    def test_a_loss_saves_its_logits_and_stores_nothing_as_large(self):
+        def loss(x, weight, labels):
+            return F.cross_entropy(F.linear(x, weight).view(-1, 40), labels)
+
+        self.assert_like_eager(
+            loss, random(2, 3, 4).bfloat16(), random(40, 4).bfloat16(), integers(40, 6), atol=2e-2, rtol=2e-2
+        )
+        self.assertLessEqual(max(value_of(node).numel() for node in self.regions(0)[0].outputs), 6)
+
     def test_max_pooling_with_ties_and_nan_in_both_layouts(self):
         x = random(2, 3, 7, 8).round()
         x[0, 0, 3, 3], x[1, 1, :3, :3] = torch.nan, -torch.inf
@@ -240,8 +250,28 @@ class FusionTest(BackendTest):
             self.assert_like_eager(lambda x, options=options: F.max_pool2d(x, *options), image, equal_nan=True)
             self.assertEqual((self.left(-2), self.left(-1)), ({}, {}))
 
+    def test_a_relus_mask_is_recomputed_after_a_norm_but_not_after_a_residual(self):
+        def norm(x):
+            return F.batch_norm(x, None, None, training=True)
+
+        for function, reads_relu in (
+            (lambda x, y: norm(x).relu() @ y, False),
+            (lambda x, y: (norm(x) + y).relu() @ y, True),
+        ):
+            self.assert_like_eager(function, random(4, 4), random(4, 4))
+            (mask,) = (node for node in self.regions(-1)[0].nodes if op_name(node) == "aten.le.Scalar")
+            self.assertEqual(viewed_by(mask.args[0]).op == "placeholder", reads_relu)
+
+    def test_attention_gets_a_mask_with_dense_rows(self):
+        def function(q, is_seen):
+            return F.scaled_dot_product_attention(q, q, q, attn_mask=(is_seen > -9).expand(2, 1, 16, 16))
+
+        q, is_seen = random(2, 2, 16, 8).half(), random(16, 1)
+        assert_close(self.compile(function)(q, is_seen), function(q, is_seen), rtol=1e-2, atol=1e-2)
+        self.assertRegex(" ".join(self.left(0)), r"^aten._scaled_dot_product_\w+_attention\w*.default$")
+
     def test_misaligned_products_are_padded(self):
-        self.enter(mock.patch.object(rewrites, "_MIN_PADDED_SIDE", 4))
+        self.enter(mock.patch.object(padding, "_MIN_PADDED_SIDE", 4))
         inputs = [random(*sizes).mul(2).round().bfloat16() for sizes in ((5, 6), (11, 6), (11,))]
         self.assert_like_eager(F.linear, *inputs)
         products = [

@@ -24,7 +24,7 @@ _FROM_PYTORCH = """
     _log_softmax_backward_data _native_batch_norm_legit _native_batch_norm_legit_functional
     _native_batch_norm_legit_no_training _prelu_kernel _prelu_kernel_backward _safe_softmax _softmax
     _softmax_backward_data _unsafe_index _unsafe_view addcdiv addcmul all arange batch_norm_backward
-    binary_cross_entropy_with_logits celu count_nonzero cudnn_batch_norm cudnn_batch_norm_backward deg2rad elu
+    binary_cross_entropy_with_logits celu count_nonzero cudnn_batch_norm cudnn_batch_norm_backward deg2rad detach elu
     elu_backward gelu gelu_backward glu glu_backward hardshrink hardsigmoid hardsigmoid_backward hardswish
     hardswish_backward hardtanh hardtanh_backward heaviside huber_loss huber_loss_backward leaky_relu
     leaky_relu_backward lerp linalg_vector_norm log_sigmoid_backward logaddexp logit logit_backward logsumexp

@@ -14,7 +14,7 @@ import torch
 from fuselens import _native
 from fuselens.execution.engine import Engine, selected_engine
 from fuselens.fx.memory_reuse import reuse_memory
-from fuselens.fx.nodes import Node, value_of, writes_in_place
+from fuselens.fx.nodes import Node, op_name, value_of, writes_in_place
 from fuselens.fx.partition import PyTorchCall, Step, device_of, partition
 from fuselens.fx.symbols import SymbolReader, Symbols
 from fuselens.fx.tracing import Pass, PassFunction
@@ -22,6 +22,13 @@ from fuselens.fx.translation import Region, Translation, stored_strides, transla
 
 # A pass keeps the programs for this many sets of sizes. More holds more plans, and fewer plans again more often.
 _MAX_PROGRAMS = 256
+
+# The commonest ops are called as a tensor's methods, which takes the host a third of the time.
+_METHODS = {
+    **{f"aten.{name}.default": name for name in ("addmm", "bmm", "expand", "mm", "permute", "unsqueeze")},
+    # A library may lay its result out otherwise than it was traced. `view` would raise where this copies.
+    "aten.view.default": "reshape",
+}
 
 # Equal layers share one callable, and so its plans. The key is the engine and the Definition's text.
 _fusions: WeakValueDictionary[tuple[Engine, str], Any] = WeakValueDictionary()
@@ -101,9 +108,10 @@ class _ProgramWriter:
 
     def _call_pytorch(self, node: Node) -> None:
         args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), self._copy_of)
-        # A library may lay its result out otherwise than it was traced. `view` would raise where this copies.
-        target = torch.ops.aten.reshape.default if node.target is torch.ops.aten.view.default else node.target
-        self._copies[node] = self._graph.create_node(node.op, target, args, kwargs)
+        if method := _METHODS.get(op_name(node)):
+            self._copies[node] = self._graph.call_method(method, args, kwargs)
+        else:
+            self._copies[node] = self._graph.create_node(node.op, node.target, args, kwargs)
 
     def _call_fusion(self, region: Region) -> None:
         graph = self._graph

@@ -15,8 +15,8 @@ from fuselens.fx.translation import Region, is_elementwise
 
 # Only tensors of this size decide a step's peak memory. Writing in place gives the segmenter less freedom.
 MIN_REUSED_BYTES = 256 << 20
-# These leave each element in its place, as far as the tensors of a loss go. Should one move elements, the engine still
-# gives the right result, by way of a temporary.
+# These leave each element of a loss's tensors in its place. Where one does move elements, the engine still gives the
+# right result, by way of a temporary.
 _KEEP_PLACES = (
     "aten._to_copy.default aten.alias.default aten.clone.default aten.constant_pad_nd.default aten.slice.Tensor "
     "aten.view.default prims.convert_element_type.default"
@@ -50,6 +50,9 @@ def _overwrite(region: Region, dead: Node, symbols: Symbols) -> None:
     for node in region.nodes:
         if not in_place.isdisjoint(node.all_input_nodes) and (is_elementwise(node) or op_name(node) in _KEEP_PLACES):
             in_place.add(node)
+    # The engine writes in place only in a kernel without reductions. Any other would write to a temporary first.
+    if any(node not in in_place and not in_place.isdisjoint(node.all_input_nodes) for node in region.nodes):
+        return
     for output in region.outputs:
         if output in in_place and _fills(value_of(output), value_of(dead), symbols):
             region.outputs.remove(output)

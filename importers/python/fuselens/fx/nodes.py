@@ -69,3 +69,12 @@ def origin_of(node: Node) -> Origin:
     # Dynamo writes a path as the expression that reaches it, such as `L['self']._modules['layers']._modules['0']`.
     steps = re.findall(r"\w+", re.sub(r"^(getattr\()*[LG]\['\w+'\]|\._modules", "", path))
     return Origin(file, int(line), ".".join(steps))
+
+
+def insert_node(replaced: Node, op: Any, *args: Any, **kwargs: Any) -> Node:
+    """Adds a node at the graph's insertion point, with the origin of the one that it helps to replace."""
+    node = replaced.graph.call_function(op, args, kwargs)
+    node.meta = {key: value for key, value in replaced.meta.items() if key != "tensor_meta"}
+    with value_of(replaced).fake_mode:
+        node.meta["val"] = op(*torch.fx.node.map_arg(args, value_of), **kwargs)
+    return node

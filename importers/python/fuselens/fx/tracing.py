@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from fuselens.fx.decompositions import decompositions
 from fuselens.fx.nodes import Node, value_of
@@ -44,6 +45,7 @@ def trace(module: Any, inputs: Sequence[Any], device_type: str, compile_pass: Ca
         rewrite(traced.graph)
         return compile_as("forward", traced, examples)
 
+    _give_attention_dense_masks(module)
     return aot_autograd(
         fw_compiler=partial(compile_as, "forward"),
         bw_compiler=partial(compile_as, "backward"),
@@ -54,9 +56,25 @@ def trace(module: Any, inputs: Sequence[Any], device_type: str, compile_pass: Ca
     )(module, inputs)
 
 
+def _give_attention_dense_masks(module: Any) -> None:
+    """PyTorch's fused attention needs a mask with dense rows. With any other it stores all the scores, in float32."""
+    for part in module.modules():
+        if not isinstance(part, torch.fx.GraphModule):
+            continue
+        for node in part.graph.find_nodes(op="call_function", target=torch._C._nn.scaled_dot_product_attention):
+            mask = node.args[3] if len(node.args) > 3 else node.kwargs.get("attn_mask")
+            example = mask.meta.get("example_value") if isinstance(mask, torch.fx.Node) else None
+            if example is not None and example.ndim > 0 and not statically_known_true(example.stride(-1) == 1):
+                with part.graph.inserting_before(node):
+                    node.replace_input_with(mask, part.graph.call_method("contiguous", (mask,)))
+                part.recompile()
+
+
 def _separate_forward_and_backward(joint: Any, inputs: Any, **options: Any) -> Any:
     rewrite(joint.graph)
-    return min_cut_rematerialization_partition(joint, inputs, **options)
+    # Otherwise a checkpointed random op would get a generator of its own, which `torch.manual_seed` does not reach.
+    with torch._functorch.config.patch(graphsafe_rng_functionalization=False):
+        return min_cut_rematerialization_partition(joint, inputs, **options)
 
 
 def _donated(backward: Any) -> list[Node]:
