@@ -4,6 +4,7 @@
 #include "engine/codegen/generate.h"
 #include "engine/codegen/row_reductions.h"
 #include "engine/codegen/row_staging.h"
+#include "engine/codegen/row_scans.h"
 #include "engine/ir/batch.h"
 
 #include <algorithm>
@@ -154,6 +155,7 @@ private:
             }));
         VectorWork work{.stores = pass.stores};
         m_reductions.declare(values, pass);
+        beginScans(*this, pass, m_vectors.lane(), work);
 
         const int depth = m_out.depth();
         if (m_schedule.steps > 1) {
@@ -176,6 +178,7 @@ private:
         m_reductions.endVector(pass);
         m_out.closeTo(depth);
         m_reductions.combine(values, pass, number == 0);
+        finishScans(*this, pass);
     }
 
     RowStorage m_storage;

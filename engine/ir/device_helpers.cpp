@@ -42,6 +42,7 @@ const std::vector<HelperFile>& helperFiles() {
         {"device/exchange.cuh", {"post", "collect"}},
         {"device/cluster.cuh", {"announceStart", "syncCluster", "postToCluster"}},
         {"device/partials.cuh", {"arrivesLast", "mergePartials"}},
+        {"device/row_scan.cuh", {"scanRow"}},
         {"device/row_product.cuh", {"prefetchTensor", "dotRow"}},
     };
     return files;

@@ -14,7 +14,7 @@ namespace {
 std::string describeReduction(const Graph& graph, NodeId id) {
     if (graph[id].kind == Kind::Matmul)
         return fmt::format("{} ({})", mention(graph, id), shapeText(graph[id].shape));
-    return fmt::format("{} (axes [{}] of {})", mention(graph, id), fmt::join(graph[id].axes, ", "),
+    return fmt::format("{} (axes [{}] of {})", mention(graph, id), fmt::join(reducedAxes(graph[id]), ", "),
                        shapeText(graph[graph[id].operands[0]].shape));
 }
 
@@ -144,6 +144,13 @@ private:
                 refuseUnplaced(id);
     }
 
+    bool sumsColumns(const Placement& placement) const {
+        return std::ranges::any_of(m_region.reductions, [&](NodeId id) {
+            const auto place = placement.places.find(id);
+            return place != placement.places.end() && place->second.level == Level::Column;
+        });
+    }
+
     /// Whether the reduction's terms span the frame, and each of its results is one row's or one column's.
     bool linesUp(const Placement& placement, NodeId id) const {
         const auto result = placement.places.find(id);
@@ -151,6 +158,9 @@ private:
         if (result == placement.places.end() || terms == placement.places.end() ||
             terms->second.level != Level::Element)
             return false;
+        if (const Node& node = m_graph[id]; node.kind == Kind::Scan)
+            return result->second.at == terms->second.at && result->second.at[node.axis] == placement.frame.column &&
+                   node.shape[node.axis] == placement.frame.columns && !sumsColumns(placement);
         return withoutAxes(terms->second.at, m_graph[id].axes) == result->second.at;
     }
 

@@ -12,7 +12,12 @@ bool contains(const Axes& axes, int axis) {
     return std::ranges::find(axes, axis) != axes.end();
 }
 
-/// Breadth first, per-element places before the others: they are the surest way to reach a node.
+bool keepsCoordinates(const Node& node) {
+    return node.kind == Kind::Elementwise || node.kind == Kind::Scan || node.kind == Kind::Boundary;
+}
+
+/// It goes breadth first, and takes per-element places before the others, since they are the surest way to reach a
+/// node.
 class Spreader {
 public:
     Spreader(const Context& context, const Region& region, Placement& placement)
@@ -68,7 +73,7 @@ private:
         for (const NodeId operand : node.operands) {
             if (m_placement.places.contains(operand))
                 continue;
-            if (node.kind == Kind::Elementwise || node.kind == Kind::Boundary) {
+            if (keepsCoordinates(node)) {
                 if (m_graph[operand].shape == node.shape)
                     offer(operand, place.at);
             } else if (node.kind == Kind::Broadcast || node.kind == Kind::Reshape || node.kind == Kind::Permute) {
@@ -85,7 +90,7 @@ private:
     void visitUser(NodeId id, const Shape& shape, const Place& place) {
         const Node& user = m_graph[id];
         Coordinates at(user.shape.size());
-        if ((user.kind == Kind::Elementwise || user.kind == Kind::Boundary) && user.shape == shape) {
+        if (keepsCoordinates(user) && user.shape == shape) {
             offer(id, place.at);
         } else if (user.kind == Kind::Reshape) {
             offer(id, reshaped(m_context.algebra, place.at, shape, user.shape));
@@ -133,7 +138,7 @@ Placement placeAnchor(const Context& context, NodeId anchor, const Axes& rowAxes
 } // namespace
 
 bool reducesInnermostAxis(const Context& context, NodeId reduction) {
-    if (context.graph[reduction].kind == Kind::Matmul)
+    if (context.graph[reduction].kind != Kind::Reduce)
         return true;
     const NodeId operand = context.graph[reduction].operands[0];
     const Axes& order = context.layouts[operand].order;
@@ -147,7 +152,7 @@ Placement placeAroundReduction(const Context& context, const Region& region, Nod
     Axes rowAxes;
     Axes columnAxes;
     for (const int axis : context.layouts[node.operands[0]].order)
-        (contains(node.axes, axis) == alongColumns ? columnAxes : rowAxes).push_back(axis);
+        (contains(reducedAxes(node), axis) == alongColumns ? columnAxes : rowAxes).push_back(axis);
     Placement placement = placeAnchor(context, node.operands[0], rowAxes, columnAxes);
     spreadPlacement(context, region, placement);
     return placement;

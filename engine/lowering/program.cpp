@@ -4,10 +4,17 @@
 
 #include <fmt/core.h>
 
+#include <array>
+
 namespace fuselens {
 
 Frame makeFrame(IndexAlgebra& algebra, int64_t rows, int64_t columns) {
     return {rows, columns, algebra.variable("row", rows, onRow), algebra.variable("column", columns, onColumn)};
+}
+
+Op joiningOp(Reduction reduction) {
+    constexpr std::array ops = {Op::Add, Op::Mul, Op::Maximum, Op::Minimum}; // They are in the order of Reduction.
+    return ops.at(static_cast<size_t>(reduction));
 }
 
 std::string mention(const Graph& graph, NodeId id) {

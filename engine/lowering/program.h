@@ -36,6 +36,7 @@ struct Value {
         Position,     ///< Operand 0, clamped to `node`'s gathered axis. It is checked where `guard` holds.
         RowReduce,    ///< `node`'s reduction of operand 0 over the columns.
         ColumnReduce, ///< The same over the rows.
+        RowScan,      ///< `node`'s running reduction of operand 0 along the columns. `index` is the column.
         Product,      ///< Σ over `term` of operand 0 in column `term`, times operand 1; plus operand 2, if any.
     };
     Kind kind = Kind::Constant;
@@ -78,11 +79,14 @@ struct Program {
     std::vector<TensorStore> stores;
     std::vector<ValueId> rowReductions;
     std::vector<ValueId> columnReductions;
+    std::vector<ValueId> rowScans; ///< A Program with these has no column reductions.
     std::vector<ValueId> products; ///< Of narrow matrices. A Program with these has no other reductions.
     int stages = 0;                ///< Of row reductions.
 
     const Value& operator[](ValueId id) const { return values[id]; }
-    bool reduces() const { return !rowReductions.empty() || !columnReductions.empty() || !products.empty(); }
+    bool reduces() const {
+        return !rowReductions.empty() || !columnReductions.empty() || !rowScans.empty() || !products.empty();
+    }
 };
 
 /// What every step from lowering to code generation works with.
@@ -101,6 +105,9 @@ struct Refusal {
 };
 
 Frame makeFrame(IndexAlgebra& algebra, int64_t rows, int64_t columns);
+
+/// The op that joins two terms of a sum, a product, a maximum or a minimum.
+Op joiningOp(Reduction reduction);
 
 /// "the sum at line 12"
 std::string mention(const Graph& graph, NodeId id);

@@ -7,7 +7,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <set>
 
@@ -199,6 +198,7 @@ ValueId ProgramBuilder::build(Demand demand) {
     case Kind::Cat: return buildCat(id, site);
     case Kind::Gather: return buildGather(id, demand.site);
     case Kind::Reduce: return m_region.members.at(id).isUnrolled ? buildUnrolled(id, site) : buildReduce(id, site);
+    case Kind::Scan: return buildScan(id, site);
     case Kind::Matmul: return buildProduct(id, site);
     case Kind::Boundary: return refuse(fmt::format("{} asks for a cut here.", mention(m_graph, id)), {id});
     default: return buildView(id, site);
@@ -365,6 +365,29 @@ ValueId ProgramBuilder::buildReduce(NodeId id, const Site& site) {
     return m_reductions[id] = result;
 }
 
+ValueId ProgramBuilder::buildScan(NodeId id, const Site& site) {
+    const Node& node = m_graph[id];
+    if (site.at != m_placement.places.at(id).at)
+        return refuse(fmt::format("A result of {} is needed by another thread than the one that computes it.",
+                                  mention(m_graph, id)),
+                      {id});
+    if (const auto known = m_reductions.find(id); known != m_reductions.end())
+        return known->second;
+    const ValueId result = add({.kind = Value::Kind::RowScan,
+                                .type = node.type,
+                                .node = id,
+                                .operands = {need(node.operands[0], siteOf(site.at, {}))},
+                                .op = joiningOp(node.reduction),
+                                .index = m_program.frame.column});
+    if (result == pending)
+        return pending;
+    Value& value = m_program.values[result];
+    value.dependence = onRow | onColumn;
+    m_program.stages = std::max(m_program.stages, ++value.stage);
+    m_program.rowScans.push_back(result);
+    return m_reductions[id] = result;
+}
+
 ValueId ProgramBuilder::buildUnrolled(NodeId id, const Site& site) {
     const Node& node = m_graph[id];
     Coordinates at = site.at;
@@ -377,9 +400,7 @@ ValueId ProgramBuilder::buildUnrolled(NodeId id, const Site& site) {
     }
     if (std::ranges::count(terms, pending) > 0)
         return pending;
-    constexpr std::array joiningOps = {Op::Add, Op::Mul, Op::Maximum,
-                                       Op::Minimum}; // They are in the order of Reduction.
-    const Op op = joiningOps.at(static_cast<size_t>(node.reduction));
+    const Op op = joiningOp(node.reduction);
     ValueId result = terms[0];
     for (const ValueId term : std::span(terms).subspan(1))
         result =

@@ -46,6 +46,7 @@ private:
     ValueId buildCat(NodeId id, const Site& site);
     ValueId buildGather(NodeId id, int site);
     ValueId buildReduce(NodeId id, const Site& site);
+    ValueId buildScan(NodeId id, const Site& site);
     ValueId buildUnrolled(NodeId id, const Site& site);
     ValueId buildProduct(NodeId id, const Site& site);
     bool isZeroOutside(ValueId id, const Guard& inside) const;

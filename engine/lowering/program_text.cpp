@@ -79,6 +79,7 @@ private:
                                guardText(value.guard));
         case Value::Kind::RowReduce: return fmt::format("{}(t{}) over columns", opNameOf(node), operands[0]);
         case Value::Kind::ColumnReduce: return fmt::format("{}(t{}) over rows", opNameOf(node), operands[0]);
+        case Value::Kind::RowScan: return fmt::format("running {}(t{})", nameOf(node.reduction), operands[0]);
         case Value::Kind::Product:
             return fmt::format("product(t{}) over {} terms", fmt::join(operands, ", t"),
                                m_context.graph[node.operands[0]].shape.back());

@@ -15,7 +15,8 @@ constexpr size_t maxChosenPieces = 6;
 void findReductions(const Graph& graph, Region& region) {
     for (const NodeId id : region.nodes) {
         Region::Member& member = region.members[id];
-        if ((graph[id].kind == Kind::Reduce || graph[id].kind == Kind::Matmul) && !member.isLoaded &&
+        const Kind kind = graph[id].kind;
+        if ((kind == Kind::Reduce || kind == Kind::Scan || kind == Kind::Matmul) && !member.isLoaded &&
             !member.isUnrolled) {
             member.needsReduction = true;
             region.reductions.push_back(id);
@@ -47,6 +48,10 @@ Region regionOf(const Graph& graph, std::vector<NodeId> stored, const std::funct
     std::ranges::sort(region.nodes);
     findReductions(graph, region);
     return region;
+}
+
+Axes reducedAxes(const Node& node) {
+    return node.kind == Kind::Scan ? Axes{node.axis} : node.axes;
 }
 
 int64_t termCount(const Graph& graph, NodeId reduction) {

@@ -17,13 +17,16 @@ struct Region {
     };
     std::vector<NodeId> stored;
     std::vector<NodeId> nodes;      ///< They ascend, and include the loaded ones.
-    std::vector<NodeId> reductions; ///< Threads cooperate on these Reduce nodes and row products.
+    std::vector<NodeId> reductions; ///< Threads cooperate on these reductions, row scans and row products.
     std::vector<NodeId> unrolled;   ///< One thread computes each result of these reductions, term by term.
     std::unordered_map<NodeId, Member> members;
 };
 
 /// Walks back from `stored` as far as the nodes that are in memory.
 Region regionOf(const Graph& graph, std::vector<NodeId> stored, const std::function<bool(NodeId)>& isLoaded);
+
+/// The axes along which a Reduce or a Scan node runs.
+Axes reducedAxes(const Node& node);
 
 /// The number of terms in each result of a Reduce node.
 int64_t termCount(const Graph& graph, NodeId reduction);

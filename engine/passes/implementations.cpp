@@ -10,10 +10,14 @@ namespace {
 /// the launches that fusing saves.
 constexpr int64_t maxRowProductMultiplications = 1 << 23;
 
+/// A block has at most this many threads, and each may have to take a single element.
+constexpr int64_t longestRowScan = 1024;
+
 /// The rows are in the order of the enum.
-constexpr std::array<ImplementationInfo, 4> implementationTable = {{
+constexpr std::array<ImplementationInfo, 5> implementationTable = {{
     {"fused", OperandLayout::Any, false, ""},
     {"row product", OperandLayout::Any, true, ""},
+    {"row scan", OperandLayout::Any, true, ""},
     {"library", OperandLayout::Matrices, true, "cuBLASLt computes it, from memory to memory"},
     {"template", OperandLayout::RowMajor, true, "it moves elements between threads, in kernels of its own"},
 }};
@@ -32,6 +36,14 @@ std::span<const Implementation> productCandidates(const Graph& graph, const Node
     return ranked<RowProduct, Library>;
 }
 
+std::span<const Implementation> scanCandidates(const Node& scan) {
+    using enum Implementation;
+    const int64_t length = scan.shape[scan.axis];
+    if (denseStrides(scan.shape)[scan.axis] == 1 && length > 1 && length <= longestRowScan)
+        return ranked<RowScan, Template>;
+    return ranked<Template>;
+}
+
 } // namespace
 
 const ImplementationInfo& infoOf(Implementation implementation) {
@@ -41,7 +53,7 @@ const ImplementationInfo& infoOf(Implementation implementation) {
 std::span<const Implementation> candidatesFor(const Graph& graph, const Node& node) {
     switch (node.kind) {
     case Kind::Matmul: return productCandidates(graph, node);
-    case Kind::Scan:
+    case Kind::Scan: return scanCandidates(node);
     case Kind::Sort:
     case Kind::Scatter: return ranked<Implementation::Template>;
     default: return ranked<Implementation::Fused>;

@@ -11,6 +11,7 @@ namespace fuselens {
 enum class Implementation {
     Fused,      ///< The node becomes scalar values of a generated kernel.
     RowProduct, ///< A product of narrow matrices is a stage of a generated kernel, with a thread for each column.
+    RowScan,    ///< A scan along short rows is a stage of a generated kernel, with one vector for each thread.
     Library,    ///< cuBLASLt computes a matrix product.
     Template,   ///< The kernels of resources/templates compute a scan, a sort or a scatter.
 };

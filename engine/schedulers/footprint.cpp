@@ -59,7 +59,7 @@ std::vector<RowPass> assignToPasses(const Program& program) {
         passes.resize(std::max<size_t>(passes.size(), program[value].stage + 1));
         return passes[program[value].stage];
     };
-    for (const auto* reductions : {&program.rowReductions, &program.columnReductions})
+    for (const auto* reductions : {&program.rowReductions, &program.columnReductions, &program.rowScans})
         for (const ValueId id : *reductions)
             passOf(program[id].operands[0]).reductions.push_back(id);
     for (int i = 0; i < std::ssize(program.stores); ++i)
@@ -82,7 +82,8 @@ void findPassValues(const Program& program, bool hold, Footprint& footprint) {
         while (!pending.empty()) {
             const ValueId id = pending.back();
             pending.pop_back();
-            if (lastPass[id] == number || !(program[id].dependence & onColumn) || held.contains(id))
+            if (lastPass[id] == number || !(program[id].dependence & onColumn) || held.contains(id) ||
+                program[id].kind == Value::Kind::RowScan)
                 continue;
             if (hold && lastPass[id] >= 0 && isWorthHolding(program, id)) {
                 held.insert(id);

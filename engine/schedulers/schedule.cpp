@@ -9,9 +9,9 @@ namespace fuselens {
 namespace {
 
 /// The first that accepts a Program schedules it.
-constexpr std::array schedulers = {scheduleRowProducts,     scheduleOuterReduction,  scheduleInnerOuter,
-                                   scheduleOuterPersistent, scheduleInnerPersistent, scheduleStreamedRows,
-                                   scheduleTranspose,       schedulePointwise};
+constexpr std::array schedulers = {scheduleRowProducts,  scheduleRowScans,        scheduleOuterReduction,
+                                   scheduleInnerOuter,   scheduleOuterPersistent, scheduleInnerPersistent,
+                                   scheduleStreamedRows, scheduleTranspose,       schedulePointwise};
 
 void runSchedulers(const Scheduling& scheduling) {
     ScheduledProgram& result = scheduling.result;

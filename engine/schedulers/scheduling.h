@@ -67,6 +67,7 @@ struct Scheduling {
 
 // Each returns false if it declines the Program.
 bool scheduleRowProducts(const Scheduling& scheduling);
+bool scheduleRowScans(const Scheduling& scheduling);
 bool scheduleOuterReduction(const Scheduling& scheduling);
 bool scheduleInnerOuter(const Scheduling& scheduling);
 bool scheduleOuterPersistent(const Scheduling& scheduling);

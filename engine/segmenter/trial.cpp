@@ -39,7 +39,7 @@ std::optional<Refusal> checkLimits(const Context& context, const Region& region,
             if (context.algebra[store.offset].weight > heaviestIndex)
                 return refuseTangled(context.graph, store.node, "reshapes");
     }
-    if (std::ranges::count(region.reductions, Kind::Reduce, [&](NodeId id) { return context.graph[id].kind; }) >
+    if (std::ranges::count_if(region.reductions, [&](NodeId id) { return context.graph[id].kind != Kind::Matmul; }) >
         maxReductions)
         return Refusal{
             fmt::format("One kernel would hold more than {} reductions, too many for its registers.", maxReductions),

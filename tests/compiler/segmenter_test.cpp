@@ -157,8 +157,8 @@ TEST_F(Segmenter, CutsAtALibraryCall) {
     expectOneCut(planFor({apply(Op::Relu, {blamed(m_graph.matmul(input(), input({1024, 1024})))})}), "cuBLASLt");
 }
 
-TEST_F(Segmenter, CutsAtAScan) {
-    expectOneCut(planFor({blamed(m_graph.scan(Reduction::Sum, apply(Op::Exp, {input()}), 1))}), "kernels of its own");
+TEST_F(Segmenter, CutsAtAScanDownColumns) {
+    expectOneCut(planFor({blamed(m_graph.scan(Reduction::Sum, apply(Op::Exp, {input()}), 0))}), "kernels of its own");
 }
 
 TEST_F(Segmenter, CutsWhereTheScriptAsks) {

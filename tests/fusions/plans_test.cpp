@@ -115,6 +115,17 @@ void sumPaddedRows(Script& s, int64_t scale) {
     s.output(s.op("sum", {s.op("add", {padded, s.tensor(Float, {20 * scale, 16, 64})}), {0, 1}}));
 }
 
+void countRunningTotals(Script& s, int64_t scale) {
+    const ValueRef totals = s.op("cumsum", {s.op("exp", {s.tensor(Float, {21 * scale, 64})}), 1});
+    s.output(s.op("sum", {s.op("lt", {totals, 40.0}), {1}}));
+}
+
+/// The rows take several warps, and the second scan waits for a reduction that waits for the first.
+void scanTwice(Script& s, int64_t scale) {
+    const ValueRef totals = s.op("cumsum", {s.tensor(Int, {5 * scale, 3, 166}), 2});
+    s.output(s.op("cumsum", {s.op("sub", {totals, s.op("max", {totals, {2}, true})}), 2}));
+}
+
 const std::vector<GoodPlan> goodPlans = {
     {"a scatter in place", 1, 1, updateCache},
     {"a scatter in place whose result is read", 2, 10, updateCacheAndSumIt},
@@ -129,6 +140,8 @@ const std::vector<GoodPlan> goodPlans = {
     {"alternating sums of tiny matrices", 1, 1, normaliseTinyMatrices},
     {"a table that is read again and again", 2, 1.01, rotateByTable},
     {"a pad before a column sum", 2, 1, sumPaddedRows},
+    {"a scan between its producer and a count", 1, 1, countRunningTotals},
+    {"two scans and a maximum", 1, 1, scanTwice},
 };
 
 TEST(GoodPlans, HaveFewLaunchesAndMoveFewBytes) {

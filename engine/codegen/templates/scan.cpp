@@ -1,5 +1,7 @@
 #include "engine/codegen/templates/scan.h"
 
+#include "engine/lowering/program.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -12,13 +14,13 @@ constexpr int scanRun = 8;
 /// Each chunk of a line combines the totals of all earlier ones, so their number bounds that serial work.
 constexpr int64_t maxChunks = 512;
 
-/// The op of a scan, and its identity as a float. An infinity converts to an integer type's extreme.
-std::pair<Op, std::string_view> stepOf(Reduction reduction, DType type) {
+/// A scan's identity, as a float. An infinity converts to an integer type's extreme.
+std::string_view identityText(Reduction reduction, DType type) {
     switch (reduction) {
-    case Reduction::Sum: return {Op::Add, "0.0f"};
-    case Reduction::Prod: return {Op::Mul, "1.0f"};
-    case Reduction::Max: return {Op::Maximum, type == DType::Bool ? "0.0f" : "-__uint_as_float(0x7f800000u)"};
-    default: return {Op::Minimum, "__uint_as_float(0x7f800000u)"};
+    case Reduction::Sum: return "0.0f";
+    case Reduction::Prod: return "1.0f";
+    case Reduction::Max: return type == DType::Bool ? "0.0f" : "-__uint_as_float(0x7f800000u)";
+    default: return "__uint_as_float(0x7f800000u)";
     }
 }
 
@@ -42,7 +44,6 @@ TemplateKernels emitScan(TemplateWriter& writer) {
 
     const int totals = chunks > 1 ? writer.addScratch(lines.count * chunks * bytesOf(valueType)) : writer.result();
     const auto launch = [&](bool totalsOnly) {
-        const auto [op, identity] = stepOf(node.reduction, node.type);
         const int stagedBytes = templateThreads * (scanRun + 2) * bytesOf(valueType);
         const bool passesOn =
             !totalsOnly && lines.stride == 1 && threadsPerLine > 1 && stagedBytes <= writer.target().sharedPerBlock;
@@ -60,8 +61,9 @@ TemplateKernels emitScan(TemplateWriter& writer) {
             .flag("totalsOnly", totalsOnly)
             .flag("passesOn", passesOn)
             .add(writer.offsetFunction("offsetOf", 0))
-            .function("Value identity()", fmt::format("return convert<Value>({});", identity))
-            .function("Value combine(Value a, Value b)", returnOf(op, valueType));
+            .function("Value identity()",
+                      fmt::format("return convert<Value>({});", identityText(node.reduction, node.type)))
+            .function("Value combine(Value a, Value b)", returnOf(joiningOp(node.reduction), valueType));
         writer.launch("scan", declarations, groups * chunks,
                       passesOn ? stagedBytes : templateThreads * bytesOf(valueType),
                       {0, totals, totalsOnly ? totals : writer.result()});
