@@ -115,14 +115,18 @@ public:
         }
 
         const int64_t columns = m_program.frame.columns;
-        m_kernel.reach(m_schedule.rowBlocks * columns);
+        const int64_t groups = m_program.frame.groups;
+        const std::string group = groups > 1 ? "group" : "";
+        const std::string groupStart = times(group, m_schedule.rowBlocks * columns);
+        m_kernel.reach(groups * m_schedule.rowBlocks * columns);
         std::vector<int> buffers;
         std::vector<std::string> names;
         for (const ValueId id : m_program.columnReductions) {
             buffers.push_back(
-                m_kernel.memory.add(Buffer::Role::Scratch, m_schedule.rowBlocks * columns * stateBytes(id)));
+                m_kernel.memory.add(Buffer::Role::Scratch, groups * m_schedule.rowBlocks * columns * stateBytes(id)));
             names.push_back(m_kernel.scratch(buffers.back(), m_values.stateType(id), "partials"));
-            m_out.line("{}[rowBlock * {} + column] = {};", names.back(), columns, ofBlock(0, id));
+            m_out.line("{}[{}] = {};", names.back(),
+                       sumOf({groupStart, fmt::format("rowBlock * {}", columns), "column"}), ofBlock(0, id));
             m_out.credit(m_program[id].node);
         }
         m_out.closeTo(depth);
@@ -131,11 +135,14 @@ public:
 
         m_out.heading(fmt::format("{} blocks share these columns, and the last to arrive merges their sums.",
                                   m_schedule.rowBlocks));
-        writeLastArrival(m_kernel, m_schedule.columnBlocks, m_names.columnBlock, m_schedule.rowBlocks);
+        writeLastArrival(m_kernel, groups * m_schedule.columnBlocks,
+                         groups > 1 ? sumOf({times(group, m_schedule.columnBlocks), m_names.columnBlock})
+                                    : m_names.columnBlock,
+                         m_schedule.rowBlocks);
         openColumns();
         storeColumnResults(m_values, m_program, [&](size_t number, ValueId) {
-            return fmt::format("mergePartials<{}, 1>({} + column, 0, Index({}))", m_schedule.rowBlocks, names[number],
-                               columns);
+            return fmt::format("mergePartials<{}, 1>({} + column, 0, Index({}))", m_schedule.rowBlocks,
+                               sumOf({names[number], groupStart}), columns);
         });
         m_out.closeTo(depth);
     }

@@ -36,8 +36,10 @@ Graph runPasses(const Graph& bound, const PlanOptions& options, const PassObserv
         keep("scatter_sums", turnScattersIntoSums(graph));
     if (hasNodeOf(Kind::Reduce, graph)) {
         keep("online_reductions", useOnlineReductions(graph));
-        keep("split_reductions",
-             splitScatteredReductions(graph, elementsWorthALaunch * options.target.multiprocessors));
+        const int64_t minElements = elementsWorthALaunch * options.target.multiprocessors;
+        if (std::optional<Graph> split = splitCoarseSums(graph, minElements))
+            keep("coarse_sums", std::move(*split));
+        keep("split_reductions", splitScatteredReductions(graph, minElements));
     }
     keep("contraction", contractProducts(graph));
     return graph;

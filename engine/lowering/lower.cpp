@@ -133,8 +133,11 @@ private:
                 return lowerProducts(id);
         const NodeId anchor = std::ranges::max(
             m_region.reductions, {}, [&](NodeId id) { return elementCount(m_graph[m_graph[id].operands[0]].shape); });
-        const Placement placement = placeAroundReduction(
-            m_context, m_region, anchor, m_options.outerAsRows || reducesInnermostAxis(m_context, anchor));
+        const std::optional<GroupedAxes> grouped =
+            m_options.outerAsRows ? std::nullopt : findGroupedAxes(m_context, m_region);
+        const bool alongColumns = m_options.outerAsRows || reducesInnermostAxis(m_context, anchor);
+        const Placement placement = grouped ? placeInGroups(m_context, m_region, *grouped)
+                                            : placeAroundReduction(m_context, m_region, anchor, alongColumns);
         for (const NodeId id : m_region.reductions)
             if (!linesUp(placement, id))
                 return refuseMismatch(id, anchor);
@@ -181,7 +184,9 @@ private:
             const bool isStranded = store.level == Level::Column ? program.columnReductions.empty()
                                     : store.level == Level::Row  ? program.rowReductions.empty()
                                                                  : program.frame.rows > 1 && !program.reduces();
-            if (isStranded && !m_result.refusal)
+            const bool lacksGroups =
+                program.frame.groups > 1 && (program.rowReductions.empty() || program.columnReductions.empty());
+            if ((isStranded || lacksGroups) && !m_result.refusal)
                 refuseUnplaced(store.node);
         }
         if (!program.stores.empty())

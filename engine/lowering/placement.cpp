@@ -4,9 +4,17 @@
 
 #include <algorithm>
 #include <deque>
+#include <numeric>
 
 namespace fuselens {
 namespace {
+
+/// With fewer rows, a block would spend as long on starting and finishing its group as on the rows.
+constexpr int64_t minGroupRows = 16;
+/// Rows of such a length never need shifted lanes, whose column sums only a second kernel can merge.
+constexpr int64_t groupColumnMultiple = 8;
+/// Each of them needs accumulators and a share of the prefetch ring in every thread.
+constexpr size_t maxUnrelatedSums = 4;
 
 bool contains(const Axes& axes, int axis) {
     return std::ranges::find(axes, axis) != axes.end();
@@ -23,8 +31,8 @@ public:
     Spreader(const Context& context, const Region& region, Placement& placement)
         : m_context(context), m_graph(context.graph), m_region(region), m_placement(placement) {}
 
-    void run() {
-        m_elements.push_back(m_placement.anchor);
+    void run(NodeId start) {
+        m_elements.push_back(start);
         while (!m_elements.empty() || !m_others.empty()) {
             std::deque<NodeId>& queue = m_elements.empty() ? m_others : m_elements;
             const NodeId id = queue.front();
@@ -48,11 +56,11 @@ private:
         const int64_t count = elementCount(m_graph[id].shape);
         const Dependence dependence = dependenceOf(m_context.algebra, at);
         Level level = Level::Element;
-        if (count == frame.rows && !(dependence & onColumn) && frame.columns > 1)
+        if (count == frame.groups * frame.rows && !(dependence & onColumn) && frame.columns > 1)
             level = Level::Row;
-        else if (count == frame.columns && !(dependence & onRow) && frame.rows > 1)
+        else if (count == frame.groups * frame.columns && !(dependence & onRow) && frame.rows > 1)
             level = Level::Column;
-        else if (count != frame.rows * frame.columns)
+        else if (count != frame.elements())
             return;
         if (m_placement.places.try_emplace(id, Place{level, std::move(at)}).second)
             (level == Level::Element ? m_elements : m_others).push_back(id);
@@ -61,7 +69,7 @@ private:
     /// Fills `axes` with the variable that a per-row or per-column place lacks.
     void offerWidened(NodeId id, const Place& place, const Axes& axes, Coordinates at) {
         const Frame& frame = m_placement.frame;
-        if (place.level == Level::Element || elementCount(m_graph[id].shape) != frame.rows * frame.columns)
+        if (place.level == Level::Element || elementCount(m_graph[id].shape) != frame.elements())
             return;
         Axes ordered = m_context.layouts[id].order;
         std::erase_if(ordered, [&](int axis) { return !contains(axes, axis); });
@@ -122,17 +130,38 @@ private:
     std::deque<NodeId> m_others;
 };
 
-Placement placeAnchor(const Context& context, NodeId anchor, const Axes& rowAxes, const Axes& columnAxes) {
+Placement placeAnchor(const Context& context, NodeId anchor, const Axes& rowAxes, const Axes& columnAxes,
+                      const Axes& groupAxes = {}) {
     const Shape& shape = context.graph[anchor].shape;
-    int64_t rows = 1;
-    for (const int axis : rowAxes)
-        rows *= shape[axis];
-    Placement placement{.frame = makeFrame(context.algebra, rows, elementCount(shape) / rows), .anchor = anchor};
+    const auto sizeOf = [&](const Axes& axes) {
+        return std::accumulate(axes.begin(), axes.end(), int64_t{1},
+                               [&](int64_t size, int axis) { return size * shape[axis]; });
+    };
+    Placement placement{.frame = makeFrame(context.algebra, sizeOf(rowAxes), sizeOf(columnAxes), sizeOf(groupAxes)),
+                        .anchor = anchor};
     Coordinates& at = placement.places[anchor].at;
     at.resize(shape.size());
+    spread(context.algebra, placement.frame.group, shape, groupAxes, at);
     spread(context.algebra, placement.frame.row, shape, rowAxes, at);
     spread(context.algebra, placement.frame.column, shape, columnAxes, at);
     return placement;
+}
+
+/// Column sums of unrelated tensors of one shape and layout can share a loop over the rows, which saves their launches.
+void placeUnrelatedSums(const Context& context, const Region& region, NodeId anchor, Placement& placement) {
+    const Node& first = context.graph[anchor];
+    const auto isAlike = [&](NodeId id) {
+        const Node& node = context.graph[id];
+        return node.kind == Kind::Reduce && node.axes == first.axes &&
+               context.graph[node.operands[0]].shape == context.graph[first.operands[0]].shape &&
+               context.layouts[node.operands[0]].order == context.layouts[first.operands[0]].order;
+    };
+    if (region.reductions.size() > maxUnrelatedSums || !std::ranges::all_of(region.reductions, isAlike))
+        return;
+    for (const NodeId id : region.reductions)
+        if (const NodeId terms = context.graph[id].operands[0];
+            placement.places.try_emplace(terms, placement.places.at(placement.anchor)).second)
+            Spreader(context, region, placement).run(terms);
 }
 
 } // namespace
@@ -155,7 +184,44 @@ Placement placeAroundReduction(const Context& context, const Region& region, Nod
         (contains(reducedAxes(node), axis) == alongColumns ? columnAxes : rowAxes).push_back(axis);
     Placement placement = placeAnchor(context, node.operands[0], rowAxes, columnAxes);
     spreadPlacement(context, region, placement);
+    if (!alongColumns)
+        placeUnrelatedSums(context, region, reduction, placement);
     return placement;
+}
+
+Placement placeInGroups(const Context& context, const Region& region, const GroupedAxes& axes) {
+    Axes rowAxes;
+    Axes columnAxes;
+    Axes groupAxes;
+    for (const int axis : context.layouts[axes.anchor].order)
+        (contains(axes.rows, axis) ? rowAxes : contains(axes.columns, axis) ? columnAxes : groupAxes).push_back(axis);
+    Placement placement = placeAnchor(context, axes.anchor, rowAxes, columnAxes, groupAxes);
+    spreadPlacement(context, region, placement);
+    return placement;
+}
+
+std::optional<GroupedAxes> findGroupedAxes(const Context& context, const Region& region) {
+    const Graph& graph = context.graph;
+    for (const NodeId outer : region.reductions) {
+        if (reducesInnermostAxis(context, outer))
+            continue;
+        const NodeId anchor = graph[outer].operands[0];
+        const int64_t rows = termCount(graph, outer);
+        for (const NodeId inner : region.reductions) {
+            const Node& node = graph[inner];
+            if (node.kind != Kind::Reduce || graph[node.operands[0]].shape != graph[anchor].shape ||
+                !reducesInnermostAxis(context, inner))
+                continue;
+            const int64_t columns = termCount(graph, inner);
+            const bool overlaps =
+                std::ranges::any_of(node.axes, [&](int axis) { return contains(graph[outer].axes, axis); });
+            const bool isGrouped = !overlaps && rows * columns < elementCount(graph[anchor].shape);
+            if (isGrouped && rows >= minGroupRows && columns % groupColumnMultiple == 0 && context.batch == 0)
+                return GroupedAxes{anchor, graph[outer].axes, node.axes};
+            return std::nullopt;
+        }
+    }
+    return std::nullopt;
 }
 
 Placement placeFlat(const Context& context, NodeId anchor, const Axes& order) {
@@ -172,7 +238,7 @@ Place placeInRows(const Context& context, const Frame& frame, const Shape& shape
 }
 
 void spreadPlacement(const Context& context, const Region& region, Placement& placement) {
-    Spreader(context, region, placement).run();
+    Spreader(context, region, placement).run(placement.anchor);
 }
 
 std::optional<Place> placeOf(const Context& context, const Placement& placement, NodeId id) {
@@ -181,13 +247,15 @@ std::optional<Place> placeOf(const Context& context, const Placement& placement,
     const Frame& frame = placement.frame;
     const Shape& shape = context.graph[id].shape;
     const int64_t count = elementCount(shape);
-    if (count == frame.rows * frame.columns)
+    if (count == frame.elements())
         return Place{Level::Element, reshaped(context.algebra, placement.places.at(placement.anchor).at,
                                               context.graph[placement.anchor].shape, shape)};
-    if (count != frame.rows && count != frame.columns)
+    const bool isPerRow = count == frame.groups * frame.rows;
+    if (!isPerRow && count != frame.groups * frame.columns)
         return std::nullopt;
-    Place place{count == frame.rows ? Level::Row : Level::Column, Coordinates(shape.size())};
-    spread(context.algebra, count == frame.rows ? frame.row : frame.column, shape, context.layouts[id].order, place.at);
+    Place place{isPerRow ? Level::Row : Level::Column, Coordinates(shape.size())};
+    const Index position = context.algebra.add(isPerRow ? frame.row : frame.column, frame.group, count / frame.groups);
+    spread(context.algebra, position, shape, context.layouts[id].order, place.at);
     return place;
 }
 

@@ -27,6 +27,18 @@ bool reducesInnermostAxis(const Context& context, NodeId reduction);
 /// The reduced axes become the columns, or else the rows.
 Placement placeAroundReduction(const Context& context, const Region& region, NodeId reduction, bool alongColumns);
 
+/// A tensor that is reduced along two sets of axes which leave others over. Those others number the groups.
+struct GroupedAxes {
+    NodeId anchor = noNode;
+    Axes rows;
+    Axes columns;
+};
+
+/// For example, the gradient of a modulated norm over [batch, token, channel] sums the channels of each token, and the
+/// tokens of each sample. Each sample is then a group.
+std::optional<GroupedAxes> findGroupedAxes(const Context& context, const Region& region);
+Placement placeInGroups(const Context& context, const Region& region, const GroupedAxes& axes);
+
 /// One row that runs through `anchor` in the given order of its axes.
 Placement placeFlat(const Context& context, NodeId anchor, const Axes& order);
 

@@ -8,8 +8,13 @@
 
 namespace fuselens {
 
-Frame makeFrame(IndexAlgebra& algebra, int64_t rows, int64_t columns) {
-    return {rows, columns, algebra.variable("row", rows, onRow), algebra.variable("column", columns, onColumn)};
+Frame makeFrame(IndexAlgebra& algebra, int64_t rows, int64_t columns, int64_t groups) {
+    return {rows,
+            columns,
+            algebra.variable("row", rows, onRow),
+            algebra.variable("column", columns, onColumn),
+            groups,
+            algebra.variable("group", groups, 0)};
 }
 
 Op joiningOp(Reduction reduction) {

@@ -70,6 +70,13 @@ struct Frame {
     int64_t columns = 1;
     Index row;
     Index column;
+    /// There are this many copies of the rows and columns, each with blocks and column results of its own. Within one
+    /// block `group` is constant, so it counts as no dependence. Only a Program with both kinds of reduction has
+    /// several.
+    int64_t groups = 1;
+    Index group;
+
+    int64_t elements() const { return groups * rows * columns; }
 };
 
 /// Values are in topological order. With no reduction there is one row.
@@ -104,7 +111,7 @@ struct Refusal {
     std::vector<NodeId> blamed;
 };
 
-Frame makeFrame(IndexAlgebra& algebra, int64_t rows, int64_t columns);
+Frame makeFrame(IndexAlgebra& algebra, int64_t rows, int64_t columns, int64_t groups = 1);
 
 /// The op that joins two terms of a sum, a product, a maximum or a minimum.
 Op joiningOp(Reduction reduction);

@@ -21,7 +21,9 @@ public:
         for (const TensorStore& store : m_program.stores)
             body += fmt::format("{} = t{}{}\n", elementText("out", store.node, store.offset), store.value,
                                 guardText(store.guard));
-        return fmt::format("rows {}, columns {}\n{}{}", m_program.frame.rows, m_program.frame.columns, m_tensors, body);
+        const Frame& frame = m_program.frame;
+        const std::string groups = frame.groups > 1 ? fmt::format("groups {}, ", frame.groups) : "";
+        return fmt::format("{}rows {}, columns {}\n{}{}", groups, frame.rows, frame.columns, m_tensors, body);
     }
 
 private:

@@ -7,6 +7,7 @@
 #include "engine/passes/simplify.h"
 
 #include <algorithm>
+#include <map>
 
 namespace fuselens {
 namespace {
@@ -66,7 +67,67 @@ NodeId split(Graph& graph, const Node& node, const Axes& outer) {
     return graph.elementwise(Op::Add, {sumOverColumns(), between});
 }
 
+/// With fewer terms each, the partial sums would be much of the traffic.
+constexpr int64_t minPartialTerms = 16;
+
+/// The large sums over outer axes, in sets that run over the same data and of which none waits for another.
+std::vector<std::vector<NodeId>> findRelatedSums(const Graph& graph, int64_t minElements) {
+    Layouts layouts;
+    std::vector<NodeId> leaders = identityAxes(graph.size());
+    const auto leaderOf = [&](NodeId id) {
+        while (leaders[id] != id)
+            id = leaders[id] = leaders[leaders[id]];
+        return id;
+    };
+    std::vector<int> depths(graph.size()); // This counts the outer sums in a chain, up to and including each node.
+    std::vector<NodeId> sums;
+    for (NodeId id = 0; id < graph.size(); ++id) {
+        const Node& node = graph[id];
+        for (const NodeId operand : node.operands) {
+            depths[id] = std::max(depths[id], depths[operand]);
+            if (elementCount(graph[operand].shape) == elementCount(node.shape))
+                leaders[leaderOf(operand)] = leaderOf(id);
+        }
+        if (node.kind != Kind::Reduce || node.reduction != Reduction::Sum || isNarrow(node.type) ||
+            elementCount(graph[node.operands[0]].shape) < minElements)
+            continue;
+        inferLayouts(graph, layouts);
+        if (!std::ranges::binary_search(node.axes, layouts[node.operands[0]].order.back())) {
+            ++depths[id];
+            sums.push_back(id);
+        }
+    }
+    std::map<std::tuple<NodeId, int, Shape>, std::vector<NodeId>> related;
+    for (const NodeId id : sums)
+        related[{leaderOf(graph[id].operands[0]), depths[id], graph[graph[id].operands[0]].shape}].push_back(id);
+    std::vector<std::vector<NodeId>> sets;
+    sets.reserve(related.size());
+    for (auto& [key, set] : related)
+        sets.push_back(std::move(set));
+    return sets;
+}
+
 } // namespace
+
+std::optional<Graph> splitCoarseSums(const Graph& graph, int64_t minElements) {
+    std::map<NodeId, Axes> partialAxes;
+    for (const std::vector<NodeId>& sums : findRelatedSums(graph, minElements)) {
+        const Node& finest =
+            graph[std::ranges::max(sums, {}, [&](NodeId id) { return elementCount(graph[id].shape); })];
+        if (elementCount(graph[finest.operands[0]].shape) < minPartialTerms * elementCount(finest.shape))
+            continue;
+        for (const NodeId id : sums)
+            if (elementCount(graph[id].shape) < elementCount(finest.shape) &&
+                std::ranges::includes(graph[id].axes, finest.axes))
+                partialAxes[id] = finest.axes;
+    }
+    if (partialAxes.empty())
+        return std::nullopt;
+    return simplify(rewrite(graph, [&](Graph& result, Node node, NodeId original) {
+        const auto axes = partialAxes.find(original);
+        return axes == partialAxes.end() ? result.add(std::move(node)) : split(result, node, axes->second);
+    }));
+}
 
 Graph splitScatteredReductions(const Graph& graph, int64_t fewestElements) {
     Layouts layouts;

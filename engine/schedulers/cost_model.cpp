@@ -18,6 +18,9 @@ constexpr int64_t sharedReserve = 8 << 10;
 /// Column-major rows are read in short pieces, one element per load.
 constexpr double acrossLanesPenalty = 1.3;
 
+/// Groups rarely divide the SMs evenly, and each has a start and a finish of its own. It is an estimate.
+constexpr double groupsPenalty = 1.2;
+
 /// The launch is left out.
 Estimate estimateProgram(const Context& context, const Program& program) {
     const Target& target = context.target;
@@ -31,8 +34,9 @@ Estimate estimateProgram(const Context& context, const Program& program) {
     const bool isInnerOuter = program.stages > 0 && !program.columnReductions.empty();
     if (isInnerOuter) {
         // Clusters come in too few sizes to share out odd rows, or a handful of them, evenly.
-        const int blocks =
-            frame.columns % maxLanes == 0 && frame.rows >= 2 * target.multiprocessors ? target.largestCluster : 1;
+        const int blocks = frame.columns % maxLanes == 0 && frame.groups * frame.rows >= 2 * target.multiprocessors
+                               ? target.largestCluster
+                               : 1;
         // Two rows must fit: the one in use and the next.
         if (frame.columns * footprint.accumulatorBytes > accumulatorCapacity(target) * blocks ||
             2 * frame.columns * std::max(footprint.streamedBytes, footprint.heldBytes) > ringCapacity(target) * blocks)
@@ -41,8 +45,8 @@ Estimate estimateProgram(const Context& context, const Program& program) {
                     .isImpossible = true};
     }
     if (footprint.isPersistent() || isInnerOuter) {
-        const int64_t blocks =
-            footprint.isColumnMajor ? ceilDiv(frame.rows, warpThreads) : frame.rows * target.largestCluster;
+        const int64_t blocks = footprint.isColumnMajor ? ceilDiv(frame.rows, warpThreads)
+                                                       : frame.groups * frame.rows * target.largestCluster;
         multiprocessors = std::min(multiprocessors, static_cast<double>(blocks));
         if (rowBytes > rowCapacity(target, footprint)) {
             bytes += double(footprint.passes.size() - 1) * double(frame.rows) * double(rowBytes);
@@ -66,6 +70,9 @@ Estimate estimateProgram(const Context& context, const Program& program) {
                                 "tile, so some accesses would be uncoalesced";
         }
     }
+
+    if (frame.groups > 1)
+        bytes *= groupsPenalty;
 
     const double share = std::min(1.0, smShareOfBandwidth * multiprocessors / target.multiprocessors);
     result.bytesUs = bytes / (target.bytesPerUs * share);

@@ -26,7 +26,7 @@ int costOf(const Value& value) {
 }
 
 int64_t countOf(const Frame& frame, Dependence dependence) {
-    return (dependence & onRow ? frame.rows : 1) * (dependence & onColumn ? frame.columns : 1);
+    return frame.groups * (dependence & onRow ? frame.rows : 1) * (dependence & onColumn ? frame.columns : 1);
 }
 
 /// Whether keeping the value takes less than keeping the loads that it comes from and computing it again.

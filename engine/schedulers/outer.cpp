@@ -196,9 +196,10 @@ bool scheduleInnerOuter(const Scheduling& scheduling) {
     schedule.registers = std::min(maxRegistersPerThread, target.registersPerSm / schedule.threads());
 
     const int idleSms = blocks > 2 ? static_cast<int>(ceilDiv(target.multiprocessors, smsPerIdleSm)) : 0;
-    mapping.loopOverRows(mapping.choose(rowBlocksKnob, (target.multiprocessors - idleSms) / blocks));
+    const int64_t groups = mapping.frame.groups;
+    mapping.loopOverRows(mapping.choose(rowBlocksKnob, (target.multiprocessors - idleSms) / blocks / groups));
     prefetchForColumnSums(mapping, 1);
-    schedule.finishKernel = schedule.rowBlocks > 1;
+    schedule.finishKernel = schedule.rowBlocks > 1 && groups == 1;
 
     mapping.explain(
         "inner-outer persistent",
@@ -206,6 +207,8 @@ bool scheduleInnerOuter(const Scheduling& scheduling) {
                     "turn, each row read once, while each thread keeps the sums of its own columns.{}",
                     schedule.cluster ? "clusters" : "blocks", schedule.rowBlocks, mapping.frame.rows,
                     finishText(schedule)));
+    if (groups > 1)
+        scheduling.result.why += fmt::format(" Each of {} groups of such rows has blocks and sums of its own.", groups);
     return true;
 }
 

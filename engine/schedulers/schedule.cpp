@@ -59,7 +59,9 @@ std::vector<ScheduledProgram> scheduleKernel(const Context& context, std::vector
 }
 
 LaunchShape ScheduledProgram::launch() const {
-    return std::visit([](const auto& own) { return own.launch(); }, schedule);
+    LaunchShape shape = std::visit([](const auto& own) { return own.launch(); }, schedule);
+    shape.blocks *= program.frame.groups;
+    return shape;
 }
 
 bool ScheduledProgram::isReversed() const {
@@ -100,6 +102,8 @@ void describe(const std::vector<ScheduledProgram>& parts, SegmentReport& segment
                    {"columns", main.program.frame.columns},
                    {"threads", main.launch().threads},
                    {"vector_width", main.along.lanes.width}});
+    if (main.program.frame.groups > 1)
+        fields["groups"] = main.program.frame.groups;
     if (main.along.lanes.shifted())
         fields["shift"] = main.along.lanes.shift;
     if (const int registers = main.launch().registers; registers != noRegisterCap)

@@ -1,5 +1,6 @@
 #include "engine/segmenter/merge.h"
 
+#include "engine/lowering/placement.h"
 #include "engine/schedulers/footprint.h"
 #include "engine/segmenter/group_order.h"
 #include "engine/segmenter/trial.h"
@@ -73,7 +74,7 @@ public:
             std::ranges::sort(result.predecessors.back());
         }
         for (auto& [pair, record] : m_refusals)
-            if (number[pair.first] >= 0 && number[pair.second] >= 0)
+            if (record.sharesData && number[pair.first] >= 0 && number[pair.second] >= 0)
                 result.refusals[std::minmax(number[pair.first], number[pair.second])] = std::move(record.refusal);
         return result;
     }
@@ -87,6 +88,7 @@ private:
     struct Record {
         Refusal refusal;
         size_t tasks = 0; ///< In both groups when they were tried, or 0 where another merge may change the answer.
+        bool sharesData = false; ///< Otherwise nobody needs to be told why the two stay apart.
     };
 
     std::vector<Candidate> findCandidates() const {
@@ -105,6 +107,16 @@ private:
                     candidates.push_back({bytes, earlier[i], task});
                 earlier.push_back(task);
             }
+        }
+        // Column sums of one shape can share a kernel even where they share no data.
+        std::map<std::pair<Shape, Axes>, int> latestSums;
+        for (int task = 0; task < std::ssize(m_tasks); ++task) {
+            const Node& root = m_graph[m_tasks[task].root];
+            if (root.kind != Kind::Reduce || reducesInnermostAxis(m_context, m_tasks[task].root))
+                continue;
+            if (const auto [latest, isNew] = latestSums.try_emplace({m_graph[root.operands[0]].shape, root.axes}, task);
+                !isNew)
+                candidates.push_back({0, std::exchange(latest->second, task), task});
         }
         std::ranges::sort(candidates, {}, [](const Candidate& c) { return std::tuple(-c.bytes, c.second, -c.first); });
         return candidates;
@@ -130,7 +142,7 @@ private:
             return task;
         };
         for (const Candidate& candidate : candidates)
-            if (stretchOf[candidate.first] == stretchOf[candidate.second])
+            if (candidate.bytes > 0 && stretchOf[candidate.first] == stretchOf[candidate.second])
                 leaders[leaderOf(candidate.second)] = leaderOf(candidate.first);
         std::vector<std::vector<int>> runs(m_tasks.size());
         for (int task = 0; task < std::ssize(m_tasks); ++task)
@@ -215,6 +227,7 @@ private:
         if (a == b)
             return false;
         Record& record = m_refusals[{a, b}];
+        record.sharesData |= candidate.bytes > 0;
         const size_t size = m_groups[a].tasks.size() + m_groups[b].tasks.size();
         if (std::exchange(record.tasks, size) == size)
             return false;
@@ -224,7 +237,8 @@ private:
         }
         const GroupOrder::Gap gap = m_order.gapBetween(a, b);
         if (gap.obstacle || gap.tooWide) {
-            record = {refuseGap(gap), 0};
+            record.refusal = refuseGap(gap);
+            record.tasks = 0;
             return false;
         }
         Trial trial =

@@ -196,7 +196,7 @@ TEST_F(Segmenter, CutsBeforeParametersRunOut) {
 
 TEST_F(Segmenter, SaysWhyReadersOfOneTensorStayApart) {
     const NodeId x = input({64, 256, 1024});
-    const Plan plan = planFor({sum(x, {2}), sum(x, {1})});
+    const Plan plan = planFor({sum(x, {0}), sum(x, {1})});
     ASSERT_EQ(plan.segments.size(), 2);
     EXPECT_THAT(plan.cuts, IsEmpty());
     EXPECT_THAT(plan.segments[1].why, HasSubstr("Segment 0 reads some of the same data"));

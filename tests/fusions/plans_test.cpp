@@ -126,6 +126,24 @@ void scanTwice(Script& s, int64_t scale) {
     s.output(s.op("cumsum", {s.op("sub", {totals, s.op("max", {totals, {2}, true})}), 2}));
 }
 
+/// Each row is centred, and the result is summed along `axis`, and also over all rows.
+void sumCentredRows(Script& s, const Shape& shape, int axis) {
+    const ValueRef x = s.tensor(Float, shape);
+    const ValueRef scale =
+        s.op("broadcast_in_dim", {s.tensor(Float, {shape[1 - axis], shape[2]}), shape, {1 - axis, 2}});
+    const ValueRef scaled = s.op("mul", {x, scale});
+    const ValueRef rowSums = s.op("sum", {scaled, {2}});
+    const ValueRef centred = s.op("sub", {scaled, s.op("broadcast_in_dim", {rowSums, shape, {0, 1}})});
+    for (const ValueRef result :
+         {centred, rowSums, s.op("sum", {centred, {axis}}), s.op("sum", {x, {0, 1}}), s.op("sum", {scaled, {0, 1}})})
+        s.output(result);
+}
+
+void sumUnrelatedTensors(Script& s, int64_t scale) {
+    for (int i = 0; i < 3; ++i)
+        s.output(s.op("sum", {s.tensor(Float, {100 * scale, 96}), {0}}));
+}
+
 const std::vector<GoodPlan> goodPlans = {
     {"a scatter in place", 1, 1, updateCache},
     {"a scatter in place whose result is read", 2, 10, updateCacheAndSumIt},
@@ -142,6 +160,11 @@ const std::vector<GoodPlan> goodPlans = {
     {"a pad before a column sum", 2, 1, sumPaddedRows},
     {"a scan between its producer and a count", 1, 1, countRunningTotals},
     {"two scans and a maximum", 1, 1, scanTwice},
+    {"sums for each sample beside row sums", 2, 1.05,
+     [](Script& s, int64_t scale) { sumCentredRows(s, {2 * scale, 270, 128}, 1); }},
+    {"sums for each position beside row sums", 2, 1.2,
+     [](Script& s, int64_t scale) { sumCentredRows(s, {20, 35 * scale, 96}, 0); }},
+    {"column sums that share no data", 2, 1, sumUnrelatedTensors},
 };
 
 TEST(GoodPlans, HaveFewLaunchesAndMoveFewBytes) {
