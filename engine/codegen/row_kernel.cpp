@@ -3,8 +3,8 @@
 #include "engine/codegen/column_sums.h"
 #include "engine/codegen/generate.h"
 #include "engine/codegen/row_reductions.h"
-#include "engine/codegen/row_staging.h"
 #include "engine/codegen/row_scans.h"
+#include "engine/codegen/row_staging.h"
 #include "engine/ir/batch.h"
 
 #include <algorithm>

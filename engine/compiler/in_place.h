@@ -5,7 +5,7 @@
 
 namespace fuselens {
 
-/// The outputs, by position, for which that does not hold in this order of segments.
+/// Returns the positions of the outputs for which that does not hold in this order of segments.
 std::set<int> findUnsafeOverwrites(const LaidOutGraph& laidOut, const Segmentation& segmentation);
 
 } // namespace fuselens

@@ -12,13 +12,13 @@ struct PlanOptions {
     bool preciseMath = false;
     bool cutEverywhere = false; ///< Every op that computes gets a segment of its own.
     ImplementationChoices implementations;
-    /// Per segment, how many times its kernels have spilled. Each time, it is scheduled with more registers to spare.
+    /// This says for each segment how often its kernels have spilled. Each time, it gets more registers to spare.
     std::map<int, int> spills;
     /// Per segment, values for the choices of its schedule, by their names in SegmentReport::schedule. Nothing checks
     /// them.
     std::map<int, std::map<std::string, int64_t>> overrides;
-    /// The prime at which the Graph's batch is bound, to leave it open; see engine/ir/batch.h. If the Plan then has no
-    /// `batch`, that was not possible, and the Plan must not be run.
+    /// To leave the batch open, this is the prime at which the Graph's batch is bound; see engine/ir/batch.h. If the
+    /// Plan then has no `batch`, that was not possible, and the Plan must not be run.
     int64_t openBatch = 0;
 };
 

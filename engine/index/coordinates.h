@@ -6,20 +6,20 @@
 
 namespace fuselens {
 
-/// One index per axis.
+/// There is one index for each axis.
 using Coordinates = std::vector<Index>;
 
-/// Σ coordinate · stride
+/// Returns the sum of each coordinate times its stride.
 Index offsetOf(IndexAlgebra& algebra, const Coordinates& coordinates, const Shape& strides);
 /// Sets the coordinates of `axes`, outermost first, to the digits of `position`.
 void spread(IndexAlgebra& algebra, Index position, const Shape& shape, const Axes& axes, Coordinates& coordinates);
-/// The coordinates in shape `to` of the same row-major element.
+/// Returns the coordinates that the same row-major element has in shape `to`.
 Coordinates reshaped(IndexAlgebra& algebra, const Coordinates& coordinates, const Shape& from, const Shape& to);
-/// For Broadcast, Reshape, Permute, Slice and Pad. In the padding, the result is out of the operand's range.
+/// The view is a Broadcast, Reshape, Permute, Slice or Pad. In the padding, the result is out of the operand's range.
 Coordinates operandCoordinates(IndexAlgebra& algebra, const Graph& graph, const Node& view, const Coordinates& at);
 Dependence dependenceOf(const IndexAlgebra& algebra, const Coordinates& coordinates);
 
-/// That of the heaviest coordinate.
+/// Returns the weight of the heaviest coordinate.
 int64_t weightOf(const IndexAlgebra& algebra, const Coordinates& coordinates);
 
 } // namespace fuselens

@@ -11,7 +11,7 @@ struct Reading {
     Range range;
 };
 
-/// The m for which `rest` holds m times each term of `base`; 0 if there is none.
+/// Returns the m for which `rest` holds m times each term of `base`, or 0 if there is none.
 int64_t multipleOf(const Form& base, const std::map<int, int64_t>& rest) {
     int64_t multiple = 0;
     for (const Term& term : base.terms) {

@@ -22,7 +22,7 @@ std::string operandText(const IndexAlgebra& algebra, Index x) {
     return form.digits.size() == 1 && form.digitConstant == 0 ? text : "(" + text + ")";
 }
 
-/// Without its sign.
+/// The sign is left out.
 std::string digitText(const IndexAlgebra& algebra, const Digit& digit, bool isWide) {
     const Atom& atom = algebra.atom(digit.atom);
     std::string text = atom.name;
@@ -34,7 +34,7 @@ std::string digitText(const IndexAlgebra& algebra, const Digit& digit, bool isWi
     return factor == 1 ? text : fmt::format("{} * {}", text, literalText(factor, isWide));
 }
 
-/// The parts of the form that have this sign, largest first, joined by `separator`.
+/// Joins the parts of the form that have this sign, the largest first.
 std::string sideText(const IndexAlgebra& algebra, Index x, int sign, std::string_view separator) {
     const Form& form = algebra[x];
     const bool isWide = needs64Bits(algebra, x);

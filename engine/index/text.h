@@ -7,9 +7,9 @@
 namespace fuselens {
 
 std::string indexText(const IndexAlgebra& algebra, Index x);
-/// The condition x ≥ 0.
+/// Returns the text of the condition x ≥ 0.
 std::string conditionText(const IndexAlgebra& algebra, Index x);
-/// No number that the text of `x` or of its condition divides, compares or yields is larger.
+/// Returns a bound on every number that the text of `x`, or of its condition, divides, compares or yields.
 int64_t largestMagnitude(const IndexAlgebra& algebra, Index x);
 
 } // namespace fuselens

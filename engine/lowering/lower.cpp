@@ -76,7 +76,7 @@ private:
             {id, anchor}};
     }
 
-    /// A thread for each column of the widest matrix; narrower tensors are guarded.
+    /// There is a thread for each column of the widest matrix, so the narrower tensors are guarded.
     void lowerProducts(NodeId anchor) {
         const int64_t rows = m_graph[anchor].shape[0];
         int64_t columns = 2;

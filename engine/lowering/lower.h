@@ -13,7 +13,7 @@ namespace fuselens {
 constexpr int64_t maxTileElements = 32;
 
 struct LoweringOptions {
-    /// Treats a reduction over outer axes as a row reduction, so that elements can use its result.
+    /// It treats a reduction over outer axes as a row reduction, so that elements can use its result.
     bool outerAsRows = false;
     /// Unless it is 0, the tensors consist of this many small tiles, and one thread computes all of a tile. That suits
     /// unrolled reductions whose results several elements need. The region must have no other reductions.

@@ -109,16 +109,16 @@ private:
         } else if (user.kind == Kind::Reduce && place.level == Level::Element) {
             offer(id, withoutAxes(place.at, user.axes));
         } else if (user.kind == Kind::Broadcast) {
-            Axes stretched = identityAxes(at.size());
+            Axes expanded = identityAxes(at.size());
             for (size_t axis = 0; axis < shape.size(); ++axis) {
                 at[user.axes[axis]] = place.at[axis];
                 if (shape[axis] > 1)
-                    std::erase(stretched, user.axes[axis]);
+                    std::erase(expanded, user.axes[axis]);
             }
             if (elementCount(user.shape) == elementCount(shape))
                 offer(id, std::move(at));
             else
-                offerWidened(id, place, stretched, std::move(at));
+                offerWidened(id, place, expanded, std::move(at));
         }
     }
 

@@ -17,14 +17,14 @@ struct Place {
 
 struct Placement {
     Frame frame;
-    NodeId anchor = noNode; ///< The node that spans the frame.
+    NodeId anchor = noNode; ///< This node has an element for every row and column.
     std::unordered_map<NodeId, Place> places;
 };
 
 /// Whether a reduction runs along the axis that is contiguous in memory.
 bool reducesInnermostAxis(const Context& context, NodeId reduction);
 
-/// The reduced axes become the columns, or else the rows.
+/// The reduced axes become the columns with `alongColumns`, and otherwise the rows.
 Placement placeAroundReduction(const Context& context, const Region& region, NodeId reduction, bool alongColumns);
 
 /// A tensor that is reduced along two sets of axes which leave others over. Those others number the groups.
@@ -39,16 +39,16 @@ struct GroupedAxes {
 std::optional<GroupedAxes> findGroupedAxes(const Context& context, const Region& region);
 Placement placeInGroups(const Context& context, const Region& region, const GroupedAxes& axes);
 
-/// One row that runs through `anchor` in the given order of its axes.
+/// Makes a single row that runs through `anchor` in the given order of its axes.
 Placement placeFlat(const Context& context, NodeId anchor, const Axes& order);
 
-/// The place of a tensor that has `frame.rows` rows, and no more columns than the frame.
+/// Places a tensor that has `frame.rows` rows, and no more columns than the frame.
 Place placeInRows(const Context& context, const Frame& frame, const Shape& shape);
 
 /// Extends a placement to the nodes of the region that line up with it.
 void spreadPlacement(const Context& context, const Region& region, Placement& placement);
 
-/// The node's place, or one by its element count alone where no chain of ops gave it any.
+/// Returns the node's place. Where no chain of ops has given it one, it is placed by its element count alone.
 std::optional<Place> placeOf(const Context& context, const Placement& placement, NodeId id);
 
 } // namespace fuselens

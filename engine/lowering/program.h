@@ -14,23 +14,23 @@ constexpr Dependence onColumn = 2;
 constexpr Dependence onLane = 4;
 /// The index holds a variable that is a Position value, and is tagged with its id.
 constexpr Dependence onPosition = 8;
-/// On the variable that a Product sums over.
+/// This bit marks the variable that a Product sums over.
 constexpr Dependence onTerm = 16;
 
 /// Reshapes that do not cancel make an index grow exponentially, so they are followed no further than this weight.
 constexpr int64_t heaviestCoordinate = 512;
 
 using ValueId = int;
-/// Holds where every index in it is at least 0.
+/// A guard holds where every index in it is at least 0.
 using Guard = std::vector<Index>;
 
 struct Value {
     enum class Kind {
         Load,         ///< `node`'s memory at `index` where `guard` holds. Elsewhere it is 0, and touches no memory.
         Parameter,    ///< A scalar argument of the kernel.
-        Constant,     ///< `node`'s.
+        Constant,     ///< `node`'s constant.
         Count,        ///< `index` itself.
-        Random,       ///< Draw number `index`; operands 0 and 1 are the seed and the offset.
+        Random,       ///< The random number with counter `index`; operands 0 and 1 are the seed and the offset.
         Compute,      ///< `op` of the operands, for `node`: an elementwise op, or a step of an unrolled reduction.
         Select,       ///< Operand 0 where `guard` holds, else operand 1.
         Position,     ///< Operand 0, clamped to `node`'s gathered axis. It is checked where `guard` holds.
@@ -42,19 +42,19 @@ struct Value {
     Kind kind = Kind::Constant;
     DType type = DType::Float;
     NodeId node = noNode;
-    std::vector<ValueId> operands; ///< Ends with the Positions that `index` and `guard` use.
+    std::vector<ValueId> operands; ///< They end with the Positions that `index` and `guard` use.
     Op op = Op::Set;
     Index index;
     Guard guard;
     Parameter parameter;
-    Dependence dependence = 0; ///< onRow, onColumn, both or neither.
-    int stage = 0;             ///< The row reductions in a chain before it.
+    Dependence dependence = 0; ///< It is onRow, onColumn, both or neither.
+    int stage = 0;             ///< It waits for a chain of this many row reductions and scans.
     bool afterRows = false;    ///< It needs a column reduction.
     /// A mean is read from the state of this variance of the same terms, and is then in no list of reductions.
     std::optional<ValueId> sharesStateOf;
 };
 
-/// One of a tensor's elements for each point, each row or each column.
+/// A tensor has one element for each point of the iteration space, for each row, or for each column.
 enum class Level { Element, Row, Column };
 
 struct TensorStore {
@@ -62,7 +62,7 @@ struct TensorStore {
     ValueId value = 0;
     Index offset;
     Level level = Level::Element;
-    Guard guard; ///< Only where the frame has products, and is as wide as the widest of its tensors.
+    Guard guard; ///< Only a row product needs one, for the tensors that are narrower than its widest.
 };
 
 struct Frame {
@@ -87,8 +87,8 @@ struct Program {
     std::vector<ValueId> rowReductions;
     std::vector<ValueId> columnReductions;
     std::vector<ValueId> rowScans; ///< A Program with these has no column reductions.
-    std::vector<ValueId> products; ///< Of narrow matrices. A Program with these has no other reductions.
-    int stages = 0;                ///< Of row reductions.
+    std::vector<ValueId> products; ///< A Program with row products has no other reductions.
+    int stages = 0;                ///< The longest chain of row reductions and scans has this many.
 
     const Value& operator[](ValueId id) const { return values[id]; }
     bool reduces() const {
@@ -96,7 +96,7 @@ struct Program {
     }
 };
 
-/// What every step from lowering to code generation works with.
+/// Every step from lowering to code generation works with these.
 struct Context {
     const Graph& graph;
     const Layouts& layouts;
@@ -105,9 +105,9 @@ struct Context {
     int64_t batch = 0; ///< See PlanOptions::openBatch.
 };
 
-/// Why some ops cannot be one kernel.
+/// A Refusal says why some ops cannot be one kernel.
 struct Refusal {
-    std::string reason; ///< One sentence.
+    std::string reason; ///< It is one sentence, for users.
     std::vector<NodeId> blamed;
 };
 
@@ -116,7 +116,7 @@ Frame makeFrame(IndexAlgebra& algebra, int64_t rows, int64_t columns, int64_t gr
 /// The op that joins two terms of a sum, a product, a maximum or a minimum.
 Op joiningOp(Reduction reduction);
 
-/// "the sum at line 12"
+/// Names a node for users, as in "the sum at line 12".
 std::string mention(const Graph& graph, NodeId id);
 
 /// Refuses to reach a node through so many `views`.

@@ -13,7 +13,7 @@
 namespace fuselens {
 namespace {
 
-/// No coordinates and no guard, where every rank-0 node is evaluated.
+/// Every rank-0 node is evaluated at this site, which has no coordinates and no guard.
 constexpr int scalarSite = 0;
 
 Guard joined(Guard guard, const Guard& more) {
@@ -207,17 +207,17 @@ ValueId ProgramBuilder::build(Demand demand) {
 
 ValueId ProgramBuilder::buildRandom(NodeId id, const Site& site) {
     const Node& node = m_graph[id];
-    Value draw{.kind = Value::Kind::Random,
-               .type = node.type,
-               .node = id,
-               .index = offsetOf(m_algebra, site.at, denseStrides(node.shape))};
+    Value random{.kind = Value::Kind::Random,
+                 .type = node.type,
+                 .node = id,
+                 .index = offsetOf(m_algebra, site.at, denseStrides(node.shape))};
     for (const NodeId operand : node.operands)
-        draw.operands.push_back(need(operand, scalarSite));
+        random.operands.push_back(need(operand, scalarSite));
     if (node.operands.empty())
         for (const auto source : {Parameter::Source::GeneratorSeed, Parameter::Source::GeneratorOffset})
-            draw.operands.push_back(
+            random.operands.push_back(
                 add({.kind = Value::Kind::Parameter, .type = DType::Int, .node = id, .parameter = {source}}));
-    return add(std::move(draw));
+    return add(std::move(random));
 }
 
 ValueId ProgramBuilder::buildElementwise(NodeId id, int site) {

@@ -1,5 +1,5 @@
-// Lowering proper: one memoised function from (node, coordinates, guard) to a scalar value, run on an explicit stack so
-// that a graph's depth is no limit.
+// The core of lowering is one memoised function from (node, coordinates, guard) to a scalar value. It runs on an
+// explicit stack so that a graph's depth is no limit.
 #pragma once
 
 #include "engine/lowering/lower.h"
@@ -14,7 +14,7 @@ public:
     ProgramBuilder(const Context& context, const Region& region, const Placement& placement,
                    const LoweringOptions& options);
 
-    /// Stores `source`, at its place, into `tensor`, `shift` elements further on than the same coordinates of that.
+    /// Stores the element of `source` at `place` into `tensor`, at the offset of the same coordinates plus `shift`.
     std::optional<Refusal> store(NodeId tensor, NodeId source, const Place& place, int64_t shift = 0);
     Program take();
 
@@ -29,7 +29,7 @@ private:
         int site;
         int64_t key() const { return int64_t{node} << 32 | site; }
     };
-    /// What a builder returns when it waits for operands that it has pushed, or has refused.
+    /// A build function returns this when it has refused, or waits for operands that it has pushed on the stack.
     static constexpr ValueId pending = -1;
 
     int siteOf(Coordinates at, Guard guard);

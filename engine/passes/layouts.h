@@ -7,15 +7,16 @@
 namespace fuselens {
 
 struct Layout {
-    Axes order;           ///< Outermost first.
-    bool decided = false; ///< False where any order would do: constants, draws, broadcasts.
-    Shape strides;        ///< With which the node is stored, if it is.
+    Axes order;           ///< The outermost axis comes first.
+    bool decided = false; ///< It is false for constants, random numbers and broadcasts, where any order would do.
+    Shape strides;        ///< If the node is stored, it has these.
     int alignment = 16;
-    /// The same values as a strided view of `base`, which is the node itself unless it only views another.
+    /// These describe the same values as a strided view of `base`, which is the node itself unless it only views
+    /// another.
     NodeId base = noNode;
     Shape viewStrides;
     int64_t viewOffset = 0;
-    Implementation implementation = Implementation::Fused; ///< The one for which this layout was chosen.
+    Implementation implementation = Implementation::Fused; ///< The layout was chosen for this one.
 };
 
 using Layouts = std::vector<Layout>;

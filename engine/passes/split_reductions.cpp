@@ -12,15 +12,21 @@
 namespace fuselens {
 namespace {
 
-/// With fewer, the intermediate results would be much of the traffic.
-constexpr int64_t fewestRuns = 64;
+/// With fewer runs than this, the intermediate results would be much of the traffic.
+constexpr int64_t minRuns = 64;
 
 /// The narrower the vectors that a run allows, the longer it must be to pay its way.
 bool isShort(int64_t run) {
-    return run > 1 && (run <= 16 || (run < 64 && run % 8 != 0) || (run < 256 && run % 2 != 0));
+    constexpr int64_t wholeVector = 8;
+    constexpr int64_t longestShortRun = 16;
+    constexpr int64_t longestShortRunOfPartVectors = 63;
+    constexpr int64_t longestShortOddRun = 255;
+    return run > 1 && run <= (run % 2 != 0             ? longestShortOddRun
+                              : run % wholeVector != 0 ? longestShortRunOfPartVectors
+                                                       : longestShortRun);
 }
 
-/// The reduced axes beyond the innermost run of them, if the reduction is worth splitting there.
+/// Returns the reduced axes beyond the innermost run of them, if the reduction is worth splitting there.
 Axes outerAxes(const Shape& shape, const Axes& order, const Axes& reduced) {
     Axes outer;
     int64_t run = 1;
@@ -36,7 +42,7 @@ Axes outerAxes(const Shape& shape, const Axes& order, const Axes& reduced) {
             outer.push_back(*axis);
     }
     std::ranges::sort(outer);
-    return isShort(run) && runs >= fewestRuns ? outer : Axes{};
+    return isShort(run) && runs >= minRuns ? outer : Axes{};
 }
 
 NodeId split(Graph& graph, const Node& node, const Axes& outer) {
@@ -129,12 +135,12 @@ std::optional<Graph> splitCoarseSums(const Graph& graph, int64_t minElements) {
     }));
 }
 
-Graph splitScatteredReductions(const Graph& graph, int64_t fewestElements) {
+Graph splitScatteredReductions(const Graph& graph, int64_t minElements) {
     Layouts layouts;
     Graph rewritten = rewrite(graph, [&](Graph& result, Node node) {
         const bool adds = node.reduction == Reduction::Sum || isMoment(node.reduction);
         if (node.kind != Kind::Reduce || node.axes.size() < 2 || !adds || isNarrow(node.type) ||
-            elementCount(result[node.operands[0]].shape) < fewestElements)
+            elementCount(result[node.operands[0]].shape) < minElements)
             return result.add(std::move(node));
         inferLayouts(result, layouts);
         const Axes outer = outerAxes(result[node.operands[0]].shape, layouts[node.operands[0]].order, node.axes);

@@ -21,7 +21,7 @@ struct Buffer {
     Role role = Role::Scratch;
     int slot = -1;
     int64_t bytes = 0;
-    bool grows = false; ///< In proportion to an open batch.
+    bool grows = false; ///< It grows in proportion to an open batch.
 };
 
 struct TensorRef {
@@ -51,8 +51,8 @@ struct Parameter {
     bool operator==(const Parameter&) const = default;
 };
 
-/// A grid that grows with an open batch. Each entry of the batch brings `items` rows or vectors, and so many of those
-/// go to each group of blocks.
+/// This sizes a grid that grows with an open batch. Each entry of the batch brings `items` rows or vectors, and each
+/// `itemsPerGroup` of those need `blocksPerGroup` blocks.
 struct GridRule {
     int64_t items = 1;
     int64_t itemsPerGroup = 1;
@@ -83,22 +83,22 @@ struct Step {
     std::variant<KernelLaunch, MatmulCall> work;
 };
 
-/// Of a Plan whose kernels take the batch size as an argument.
+/// A Plan has this if its kernels take the batch size as an argument.
 struct OpenBatch {
-    int64_t size = 0;    ///< The one that the Plan's sizes and bytes are for.
+    int64_t size = 0;    ///< The Plan's sizes and bytes are for this batch size.
     int64_t largest = 0; ///< Beyond it, an offset or a grid would overflow.
 };
 
 struct Plan {
-    Graph graph; ///< After the passes; the ops of `segments` and `cuts` are its nodes.
+    Graph graph; ///< This is the Graph after the passes. The ops of `segments` and `cuts` are its nodes.
     std::vector<SegmentReport> segments;
     std::vector<CutReport> cuts;
     std::vector<Buffer> buffers;
     std::vector<Step> steps;
-    std::vector<TensorRef> outputs;        ///< One for each of the Graph's outputs, returned or not.
-    std::map<NodeId, TensorRef> locations; ///< Of each node that a segment writes.
-    int64_t compulsoryBytes = 0;           ///< Each input byte that is read, once, and each output byte written.
-    std::map<std::string, double> hostMs;  ///< "passes", "segment", "schedule", "codegen".
+    std::vector<TensorRef> outputs;        ///< Each of the Graph's outputs has one, whether or not it is returned.
+    std::map<NodeId, TensorRef> locations; ///< Each node that a segment writes has one.
+    int64_t compulsoryBytes = 0;           ///< It counts each input byte that is read and each output byte, once.
+    std::map<std::string, double> hostMs;  ///< It has "passes", "segment", "schedule" and "codegen".
     std::optional<OpenBatch> batch;
 };
 

@@ -6,21 +6,21 @@
 
 namespace fuselens {
 
-/// The shared memory that a block may use on every GPU. A kernel must opt in to more.
+/// A block may use this much shared memory on every GPU. A kernel must opt in to more.
 constexpr int64_t sharedWithoutOptIn = 48 << 10;
 
 /// The defaults describe an H100 SXM.
 struct Target {
-    int arch = 90; ///< 90 for sm_90.
+    int arch = 90; ///< It is 90 for sm_90.
     int multiprocessors = 132;
     int threadsPerSm = 2048;
     int blocksPerSm = 32;
     int registersPerSm = 65536;
     int64_t sharedPerSm = 228 << 10;
     int64_t sharedPerBlock = 227 << 10;
-    int64_t cacheBytes = 50 << 20; ///< L2.
-    int largestCluster = 8;        ///< 1 where there are no clusters.
-    double bytesPerUs = 3.0e6;     ///< Memory bandwidth.
+    int64_t cacheBytes = 50 << 20; ///< This is the size of L2.
+    int largestCluster = 8;        ///< It is 1 where there are no clusters.
+    double bytesPerUs = 3.0e6;     ///< This is the memory bandwidth.
 };
 
 } // namespace fuselens

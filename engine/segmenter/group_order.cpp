@@ -8,7 +8,7 @@
 namespace fuselens {
 namespace {
 
-/// Edges that one search may follow. It trades a missed merge in a tangled graph for linear time.
+/// One search may follow this many edges. That trades a missed merge in a tangled graph for linear time.
 constexpr int maxEdges = 2048;
 
 } // namespace

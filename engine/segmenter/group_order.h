@@ -16,11 +16,11 @@ public:
 
     /// What lies between two groups, and would have to move for them to become one.
     struct Gap {
-        int first = 0; ///< The one of lower rank.
+        int first = 0; ///< This one has the lower rank.
         int second = 0;
-        std::vector<int> before; ///< Needed by `second`.
-        std::vector<int> after;  ///< Needing `first`.
-        /// A group that needs `first` and that `second` needs, so that they cannot merge.
+        std::vector<int> before; ///< `second` needs these.
+        std::vector<int> after;  ///< These need `first`.
+        /// This group needs `first`, and `second` needs it, so those two cannot merge.
         std::optional<int> obstacle;
         bool tooWide = false; ///< The search gave up.
     };

@@ -13,12 +13,15 @@
 namespace fuselens {
 namespace {
 
-/// Bounds the work of all the trials that build one group, and so keeps segmentation linear.
+/// This bounds the work of all the trials that build one group, and so keeps segmentation linear.
 constexpr size_t maxTasks = 128;
-/// Earlier readers of a tensor with which each reader is offered a merge.
+/// Each reader of a tensor is offered a merge with this many earlier readers.
 constexpr size_t siblingsTried = 4;
 /// A merge can open the way for one that was refused. Real graphs settle in three or four rounds.
 constexpr int maxRounds = 24;
+
+/// A tensor is small if its reader runs over more than this many times its elements.
+constexpr int64_t smallTensorRatio = 8;
 
 struct Candidate {
     int64_t bytes = 0;
@@ -81,13 +84,13 @@ public:
 
 private:
     struct State {
-        std::vector<int> tasks; ///< Empty once merged away.
+        std::vector<int> tasks; ///< It is empty once the group has merged into another.
         int nodes = 0;
         Trial trial;
     };
     struct Record {
         Refusal refusal;
-        size_t tasks = 0; ///< In both groups when they were tried, or 0 where another merge may change the answer.
+        size_t tasks = 0; ///< Both groups had this many when they were tried. It is 0 where they must be tried again.
         bool sharesData = false; ///< Otherwise nobody needs to be told why the two stay apart.
     };
 
@@ -100,7 +103,7 @@ private:
                 if (m_taskOf[read] >= 0)
                     candidates.push_back({2 * bytes, m_taskOf[read], task});
                 // Sharing a small tensor saves nothing that sharing a launch does not.
-                if (!m_tasks[task].fuses() || 8 * elementCount(m_graph[read].shape) < extentOf(task))
+                if (!m_tasks[task].fuses() || smallTensorRatio * elementCount(m_graph[read].shape) < extentOf(task))
                     continue;
                 std::vector<int>& earlier = readers[read];
                 for (size_t i = earlier.size() - std::min(earlier.size(), siblingsTried); i < earlier.size(); ++i)
@@ -122,9 +125,10 @@ private:
         return candidates;
     }
 
-    /// Sets of connected tasks, each within one stretch of the topological order, so that no path leaves and returns.
+    /// Finds sets of connected tasks. Each lies in one interval of the topological order, so no path leaves it and
+    /// returns.
     std::vector<std::vector<int>> findRuns(const std::vector<Candidate>& candidates) const {
-        std::vector<int> stretchOf(m_tasks.size());
+        std::vector<int> intervalOf(m_tasks.size());
         int nodes = 0;
         for (int task = 0, first = 0; task < std::ssize(m_tasks); ++task) {
             const bool staysOut = !m_tasks[task].fuses() || m_tasks[task].runsLast;
@@ -133,7 +137,7 @@ private:
                 first = task;
                 nodes = staysOut ? maxNodes : m_tasks[task].nodes;
             }
-            stretchOf[task] = first;
+            intervalOf[task] = first;
         }
         std::vector<int> leaders = identityAxes(m_tasks.size());
         const auto leaderOf = [&](int task) {
@@ -142,7 +146,7 @@ private:
             return task;
         };
         for (const Candidate& candidate : candidates)
-            if (candidate.bytes > 0 && stretchOf[candidate.first] == stretchOf[candidate.second])
+            if (candidate.bytes > 0 && intervalOf[candidate.first] == intervalOf[candidate.second])
                 leaders[leaderOf(candidate.second)] = leaderOf(candidate.first);
         std::vector<std::vector<int>> runs(m_tasks.size());
         for (int task = 0; task < std::ssize(m_tasks); ++task)
@@ -171,7 +175,7 @@ private:
             m_groups[run[i]] = {};
     }
 
-    /// The elements that a task runs over.
+    /// Returns the number of elements that a task runs over.
     int64_t extentOf(int task) const {
         const Node& root = m_graph[m_tasks[task].root];
         return elementCount(root.kind == Kind::Reduce ? m_graph[root.operands[0]].shape : root.shape);

@@ -7,10 +7,10 @@
 namespace fuselens {
 
 struct Grouping {
-    double us = 0;                              ///< An estimate for all the generated kernels.
+    double us = 0;                              ///< This estimates the time of all the generated kernels.
     std::vector<Segment> groups;                ///< They are in topological order, and do not yet share launches.
     std::vector<std::vector<int>> predecessors; ///< For each group, those whose results it reads, ascending.
-    /// By the two groups, the earlier first: for each pair where one reads the other, and for some that share an input.
+    /// The key has the earlier group first. Each pair where one reads the other is here, and some that share an input.
     std::map<std::pair<int, int>, Refusal> refusals;
 };
 

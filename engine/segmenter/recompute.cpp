@@ -7,11 +7,13 @@
 namespace fuselens {
 namespace {
 
-/// Enough for an activation and a normalisation, and little enough to stay bound by memory.
+/// This is enough for an activation and a normalisation, and little enough for a kernel to stay bound by memory.
 constexpr int maxInstructions = 40;
+/// A smaller saving is not worth segmenting the Graph a second time.
+constexpr double minSavedUs = launchUs / 16;
 constexpr size_t maxRecomputedNodes = 48;
 
-/// The nodes between `root` and what is in memory anyway; none if computing them again would not pay.
+/// Returns the nodes between `root` and what is in memory anyway, or none if computing them again would not pay.
 std::set<NodeId> coneOf(const Context& context, const Tasks& tasks, NodeId root) {
     const Graph& graph = context.graph;
     const int64_t count = elementCount(graph[root].shape);
@@ -53,7 +55,7 @@ std::set<NodeId> findWorthRecomputing(const Context& context, const Tasks& tasks
             const bool canRecompute =
                 std::ranges::all_of(readers, [&](int reader) { return tasks.tasks[reader].fuses(); });
             const double savedUs = static_cast<double>(tensorBytes(context, id)) / context.target.bytesPerUs;
-            if (canRecompute && savedUs > launchUs / 16)
+            if (canRecompute && savedUs > minSavedUs)
                 nodes.merge(coneOf(context, tasks, id));
         }
     }

@@ -75,7 +75,7 @@ std::vector<int> depthsOf(const LaidOutGraph& laidOut, const Grouping& grouping,
 std::vector<int> shareLaunches(std::vector<Segment>& groups, const std::vector<int>& depths, bool apart,
                                std::vector<Segment>& segments) {
     std::vector<int> order = identityAxes(groups.size());
-    // Within a depth: those that take no guests, those that take light ones, then the guests.
+    // Within a depth, the groups that share no launch come first, then the reductions, and last the lightest guests.
     std::ranges::stable_sort(order, {}, [&](int group) {
         return std::tuple(depths[group], !groups[group].programs().empty(), !reduces(groups[group]),
                           isLight(groups[group]));

@@ -6,7 +6,7 @@
 namespace fuselens {
 
 struct Segmentation {
-    std::vector<Segment> segments; ///< In the order in which they run.
+    std::vector<Segment> segments; ///< They are in the order in which they run.
     std::vector<CutReport> cuts;
 };
 

@@ -16,8 +16,11 @@ constexpr int maxReshapes = 4;
 constexpr int maxGuards = 12;
 /// Every task that uses a chain of free nodes goes through all of it.
 constexpr int longestSharedChain = 16;
-/// Half of what a kernel may have, so that a task can still merge.
+/// A task gets half of what a kernel may have, so that a task can still merge.
 constexpr size_t maxOperands = maxParameters / 2;
+
+/// Every thread evaluates an expression of scalar arguments with up to this many nodes, rather than wait for a kernel.
+constexpr int maxScalarExpression = 16;
 
 constexpr NodeId severalTasks = -2;
 
@@ -29,6 +32,7 @@ bool isNarrowing(const Graph& graph, const Node& node) {
     return isCast(node) && bytesOf(node.type) < bytesOf(graph[node.operands[0]].type);
 }
 
+/// A free node costs so little that each task which needs it computes it again.
 bool isFree(const Graph& graph, const Node& node) {
     switch (node.kind) {
     case Kind::ScalarInput:
@@ -43,18 +47,18 @@ bool isFree(const Graph& graph, const Node& node) {
     }
 }
 
-/// What a node's users have told it.
+/// The backward pass gathers this from a node's users.
 struct Uses {
-    NodeId task = noNode;       ///< The root of their task, or severalTasks.
-    std::vector<size_t> routes; ///< A hash for each distinct chain of views from a root.
-    int reshapes = 0;           ///< On the longest of those.
-    int guards = 0;             ///< Pads and cats, likewise.
-    bool isRepeated = false;    ///< A broadcast stretches it.
+    NodeId task = noNode;       ///< It is the root of their task, or severalTasks.
+    std::vector<size_t> routes; ///< Each distinct chain of views from a root has a hash here.
+    int reshapes = 0;           ///< No such chain has more reshapes than this.
+    int guards = 0;             ///< Nor has any more pads and cats than this.
+    bool isRepeated = false;    ///< A broadcast repeats its elements.
 };
 
 class RootFinder {
 public:
-    /// Without `recomputes`, all that tasks compute again is free nodes, so none has more than `maxOperands`.
+    /// Without `recomputes`, tasks compute only free nodes again, so none has more operands than `maxOperands`.
     RootFinder(const LaidOutGraph& laidOut, const TaskOptions& options, bool recomputes)
         : m_graph(laidOut.graph), m_layouts(laidOut.layouts), m_options(options), m_recomputes(recomputes),
           m_uses(m_graph.size()), m_isRoot(m_graph.size()), m_isShallow(m_graph.size()), m_freeChain(m_graph.size()),
@@ -95,14 +99,15 @@ public:
     }
 
 private:
-    /// The size of a short expression of scalar arguments, which each kernel had better compute for itself; else 0.
+    /// Returns the size of a short expression of scalar arguments, which each kernel computes for itself, and otherwise
+    /// 0.
     int hostScalarSize(const Node& node) const {
         if (node.kind == Kind::ScalarInput || node.kind == Kind::Constant)
             return 1;
         int size = 1;
         for (const NodeId operand : node.operands)
             size = m_hostScalarSize[operand] && size ? size + m_hostScalarSize[operand] : 0;
-        return node.kind == Kind::Elementwise && size <= 16 ? size : 0;
+        return node.kind == Kind::Elementwise && size <= maxScalarExpression ? size : 0;
     }
 
     bool mustBeRoot(NodeId id, const Uses& uses) {
@@ -158,7 +163,7 @@ private:
         }
     }
 
-    /// A task so far: its size, and the nodes at its edge, which bound its parameters.
+    /// This is the size of a task so far. The operands at its edge bound its kernel's parameters.
     struct Extent {
         int nodes = 0;
         std::set<NodeId> operands;
@@ -171,7 +176,7 @@ private:
     std::vector<Uses> m_uses;
     std::vector<bool> m_isRoot;
     std::vector<bool> m_isShallow; ///< Only views lie between it and an input.
-    std::vector<int> m_freeChain;  ///< The free nodes in a row that end in it.
+    std::vector<int> m_freeChain;  ///< This many free nodes in a row end in it.
     std::vector<int> m_hostScalarSize;
     std::unordered_map<NodeId, Extent> m_extents;
 };

@@ -9,11 +9,11 @@ namespace fuselens {
 
 struct Task {
     NodeId root = noNode;
-    Implementation implementation = Implementation::Fused; ///< That of its root.
-    std::vector<NodeId> reads;                             ///< The inputs and roots that it needs.
-    std::vector<int> readers;                              ///< The tasks that need its root.
+    Implementation implementation = Implementation::Fused; ///< It is the root's.
+    std::vector<NodeId> reads;                             ///< It needs these inputs and roots.
+    std::vector<int> readers;                              ///< These tasks need its root.
     int nodes = 0;
-    int scalars = 0; ///< The scalar arguments that it needs.
+    int scalars = 0; ///< It needs this many scalar arguments.
     bool isOutput = false;
     bool runsLast = false; ///< It overwrites an input that others must read first.
 
@@ -21,8 +21,8 @@ struct Task {
 };
 
 struct Tasks {
-    std::vector<Task> tasks; ///< In topological order.
-    std::vector<int> taskOf; ///< For each node, the task whose root it is, or −1.
+    std::vector<Task> tasks; ///< They are in topological order.
+    std::vector<int> taskOf; ///< It gives the task of each node that is a root, and −1 for the others.
 };
 
 /// Beyond this many nodes, compiling one kernel takes longer than a cut will ever cost.
@@ -33,7 +33,7 @@ constexpr int maxParameters = 476;
 
 struct TaskOptions {
     std::set<NodeId> last;       ///< See Task::runsLast.
-    std::set<NodeId> recomputed; ///< Belong to no task, as views do.
+    std::set<NodeId> recomputed; ///< These nodes belong to no task, as views do.
     bool apart = false;          ///< Every node that computes is a root.
 };
 

@@ -164,6 +164,8 @@ const std::vector<GoodPlan> goodPlans = {
      [](Script& s, int64_t scale) { sumCentredRows(s, {2 * scale, 270, 128}, 1); }},
     {"sums for each position beside row sums", 2, 1.2,
      [](Script& s, int64_t scale) { sumCentredRows(s, {20, 35 * scale, 96}, 0); }},
+    {"sums for each sample over long rows", 2, 1.2,
+     [](Script& s, int64_t scale) { sumCentredRows(s, {2, 24 * scale, 1536}, 1); }},
     {"column sums that share no data", 2, 1, sumUnrelatedTensors},
 };
 
