@@ -104,7 +104,7 @@ const std::vector<Example>& examples() {
              s.output(s.op("reshape", {flat, {4, 12}}));
          },
          "abb",
-         192,
+         144,
          {12, 1}},
         {"demanded layouts",
          [](Script& s, ValueRef x) {

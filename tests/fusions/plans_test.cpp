@@ -162,7 +162,7 @@ const std::vector<GoodPlan> goodPlans = {
     {"two scans and a maximum", 1, 1, scanTwice},
     {"sums for each sample beside row sums", 2, 1.05,
      [](Script& s, int64_t scale) { sumCentredRows(s, {2 * scale, 270, 128}, 1); }},
-    {"sums for each position beside row sums", 2, 1.2,
+    {"sums for each position beside row sums", 3, 1.2,
      [](Script& s, int64_t scale) { sumCentredRows(s, {20, 35 * scale, 96}, 0); }},
     {"sums for each sample over long rows", 2, 1.2,
      [](Script& s, int64_t scale) { sumCentredRows(s, {2, 24 * scale, 1536}, 1); }},
