@@ -121,6 +121,7 @@ int64_t innerOuterBlockThreads(const ThreadMapping& mapping) {
 /// For example, 16,384 rows of 768 bfloat16 make 3 tiles of 256 columns, each one warp wide. A block of 16 warps takes
 /// 16 rows at a time. An H100 holds 264 such blocks, so 88 share each tile, and each loops 12 times.
 bool scheduleOuterReduction(const Scheduling& scheduling) {
+    constexpr int fewRowsToSplit = 256;
     constexpr int minIterations = 4; // With fewer, the partial sums would be too large a share of the traffic.
     ScheduledProgram& result = scheduling.result;
     if (hasLongMixedRows(scheduling)) {
@@ -144,7 +145,11 @@ bool scheduleOuterReduction(const Scheduling& scheduling) {
     mapping.fitTiles();
 
     const int resident = mapping.residentBlocks();
-    const int64_t oneWave = resident * multiprocessors / schedule.columnBlocks;
+    // Where the tiles alone keep half of the SMs busy, splitting few rows in two gains less than merging the halves
+    // costs.
+    int64_t oneWave = resident * multiprocessors / schedule.columnBlocks;
+    if (oneWave == 2 && 2 * schedule.columnBlocks >= multiprocessors && rows <= fewRowsToSplit)
+        oneWave = 1;
     mapping.loopOverRows(mapping.choose(rowBlocksKnob, std::min(oneWave, schedule.rowBlocks / minIterations)));
     prefetchForColumnSums(mapping,
                           static_cast<int>(std::clamp<int64_t>(schedule.blocks() / multiprocessors, 1, resident)));

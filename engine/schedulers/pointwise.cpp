@@ -161,6 +161,11 @@ Vectorised pointwiseLanes(const Scheduling& scheduling, bool isLong) {
     });
 }
 
+bool streamsScalars(const ScheduledProgram& part) {
+    return std::ranges::any_of(part.footprint.streamed,
+                               [&](ValueId id) { return part.along.loads[id].form == Access::Form::Scattered; });
+}
+
 int pointwiseVectors(const Scheduling& scheduling, int threads) {
     const ScheduledProgram& result = scheduling.result;
     const Footprint& footprint = result.footprint;
@@ -170,9 +175,8 @@ int pointwiseVectors(const Scheduling& scheduling, int threads) {
         footprint.streamedBytes, footprint.bytes / result.program.frame.columns - footprint.storedBytes));
     int vectors = std::clamp(bytesInFlightPerThread / std::max(width * distinctBytes, 2), 1, maxLanes / width);
     const bool isLight = distinctBytes > 0 && width * (distinctBytes + footprint.storedBytes) <= fewMovedBytes;
-    const auto isVector = [&](ValueId id) { return result.along.loads[id].form == Access::Form::Vector; };
     const bool computes = footprint.operations > fewOperations * static_cast<double>(result.program.frame.columns);
-    if (width == maxLanes && isLight && computes && std::ranges::all_of(footprint.streamed, isVector))
+    if (width == maxLanes && isLight && computes && footprint.streamed.size() == 1 && !streamsScalars(result))
         vectors = 2;
     while (vectors > 1 && result.along.vectors < int64_t{vectors} * threads * scheduling.context.target.multiprocessors)
         vectors /= 2;

@@ -6,7 +6,6 @@
 namespace fuselens {
 namespace {
 
-constexpr int vectorBytes = 16;
 /// The banks of shared memory repeat after this many bytes.
 constexpr int bankBytes = 128;
 /// The tiles may take this share of a block's shared memory. A ring and the exchanges between warps need the rest.
@@ -44,7 +43,7 @@ Staging denseAccesses(const Context& context, const Program& program) {
     const Index position = context.algebra.add(program.frame.column, program.frame.row, program.frame.columns);
     return stageWhere(program, Staging::Kind::Flat, [&](Index offset, NodeId node, const Guard& guard) {
         const bool isAligned =
-            context.graph[node].kind == Kind::Random || context.layouts[node].alignment >= vectorBytes;
+            context.graph[node].kind == Kind::Random || context.layouts[node].alignment >= widestAccessBytes;
         return offset == position && guard.empty() && isAligned;
     });
 }
@@ -77,14 +76,15 @@ int64_t Staging::groupPitch(int elementBytes) const {
     if (kind == Kind::Flat)
         return width * tileColumns;
     // A warp scatters into several groups at once, and into this many bytes of each.
-    const int64_t warpBytes = roundUp(ceilDiv(int64_t{warpThreads} * width, tileRows) * elementBytes, vectorBytes);
+    const int64_t warpBytes =
+        roundUp(ceilDiv(int64_t{warpThreads} * width, tileRows) * elementBytes, widestAccessBytes);
     const int64_t groupBytes = width * tileColumns * elementBytes;
     const int64_t padding = ((warpBytes - groupBytes) % bankBytes + bankBytes) % bankBytes;
     return (groupBytes + padding) / elementBytes;
 }
 
 int64_t Staging::tileBytes(int elementBytes) const {
-    return roundUp(ceilDiv(tileRows * groupPitch(elementBytes), vectors.lanes.width) * elementBytes, vectorBytes);
+    return roundUp(ceilDiv(tileRows * groupPitch(elementBytes), vectors.lanes.width) * elementBytes, widestAccessBytes);
 }
 
 Staging columnMajorAccesses(const Context& context, const Program& program) {
@@ -106,7 +106,7 @@ Staging findStaging(const Context& context, const Program& program) {
     bool hasUnalignedRows = false;
     forEachAccess(program, [&](Index offset, NodeId node) {
         const bool isPerElement = context.algebra[offset].dependence == (onRow | onColumn);
-        const int alignedColumns = std::min(vectorBytes / bytesOf(context.graph[node].type), maxLanes);
+        const int alignedColumns = std::min(widestAccessBytes / bytesOf(context.graph[node].type), maxLanes);
         hasUnalignedRows |= isPerElement && frame.columns % alignedColumns != 0;
     });
     if (!staging && hasUnalignedRows)
@@ -122,7 +122,7 @@ void chooseStagedVectors(const Context& context, const Program& program, int64_t
     // A vector that came in pieces would have to be put together at once, and could not stay in flight.
     const auto isWhole = [&](const Access& access, DType type) {
         return access.form == Access::Form::Vector && access.width == staging.vectors.lanes.width &&
-               (access.width * bytesOf(type) <= vectorBytes);
+               (access.width * bytesOf(type) <= widestAccessBytes);
     };
     for (int width = static_cast<int>(std::gcd(tileRows * (isFlat ? program.frame.columns : 1), maxLanes));;
          width /= 2) {

@@ -61,7 +61,6 @@ bool wantsHalfVectors(const Scheduling& scheduling, bool isStaged) {
 
 bool stagingPays(const Scheduling& scheduling, const Staging& staging) {
     constexpr int64_t minElementsPerSm = 1024; // With less work, the barriers cost more than the accesses.
-    constexpr int64_t minFlatColumns = 7;      // A thread moves a shorter row well enough by itself.
     constexpr int64_t maxFlatColumns = 256;    // In a longer row, the masked ends are a small share of the work.
     constexpr int64_t minLongColumns = 512;    // Unstaged, 32 such rows would need a block that has its SM to itself.
     const Program& program = scheduling.result.program;
@@ -69,12 +68,16 @@ bool stagingPays(const Scheduling& scheduling, const Staging& staging) {
     const int64_t columns = program.frame.columns;
     if (program.frame.rows * columns < minElementsPerSm * scheduling.context.target.multiprocessors)
         return false;
-    // Masked ends cost more where weights must be loaded for them too.
-    if (staging.kind == Staging::Kind::Flat)
-        return columns >= minFlatColumns && columns <= maxFlatColumns * (columnLoadBytes(program) > 0 ? 2 : 1);
+    if (staging.kind == Staging::Kind::Flat) {
+        // A thread moves a row of up to three accesses well enough by itself. Masked ends cost more where weights
+        // must be loaded for them too.
+        const bool isTiny = columns / std::gcd(columns, 2) <= 3;
+        return !isTiny && columns <= maxFlatColumns * (columnLoadBytes(program) > 0 ? 2 : 1);
+    }
     // Unless the tile moves in the widest vectors, L1 serves the column-major loads of a narrow team just as well.
     if (program.rowReductions.empty())
-        return !staging.stores.empty() || staging.vectors.lanes.width == maxLanes;
+        return !staging.stores.empty() ||
+               staging.vectors.lanes.width * staging.loadedBytes >= widestAccessBytes * std::ssize(staging.loads);
     const bool isMixed = staging.bytes < footprint.streamedBytes + footprint.storedBytes;
     return isMixed || !footprint.isColumnMajor || columns >= minLongColumns;
 }

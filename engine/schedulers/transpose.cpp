@@ -21,11 +21,12 @@ namespace {
 constexpr int64_t smallSide = 64;
 /// A thread of a small tile then has 16 elements, and spreads its index arithmetic over them.
 constexpr int smallTileThreads = 256;
-/// A thread keeps its columns, so with this many bytes of per-column operands, half as many threads were faster still.
+/// Where a tile's width divides the block, a thread keeps its columns. With this many bytes of per-column operands to
+/// reuse, half as many threads were then measured to be faster still.
 constexpr int manyOperandBytes = 8;
 /// Where runs start inside a sector, both neighbouring tiles pay for that sector, so tiles are made larger.
 constexpr int64_t largeSide = 128;
-/// The threads of a small tile would otherwise take so many registers that too few blocks are resident.
+/// Such threads would otherwise take so many registers that too few blocks are resident.
 constexpr int halfOccupancyRegisters = 64;
 /// An axis up to this long is taken whole, so that the tile is one flat run in that layout.
 constexpr int64_t longestWholeSide = 96;
@@ -166,7 +167,9 @@ bool scheduleTranspose(const Scheduling& scheduling) {
         std::exchange(result.program, inRowsAndColumns(context.algebra, result.program, transposition));
     const Frame& frame = result.program.frame;
     const bool isLarge = limits.tileDivisor == 1 && wantsLargeTile(context, frame, transposition);
-    const bool hasWeights = limits.tileDivisor == 1 && columnLoadBytes(result.program) >= manyOperandBytes;
+    const bool keepsColumns = frame.columns > longestWholeSide || frame.columns == nextPowerOfTwo(frame.columns);
+    const bool hasWeights =
+        limits.tileDivisor == 1 && keepsColumns && columnLoadBytes(result.program) >= manyOperandBytes;
     const int64_t run = transposition.stagedRun();
     const int usualThreads = transposition.joinsRuns && run >= largeSide ? 2 * smallTileThreads : smallTileThreads;
     const int threads =
@@ -212,9 +215,8 @@ bool scheduleTranspose(const Scheduling& scheduling) {
     schedule.tileColumns = static_cast<int>(columns);
     schedule.rowBlocks = ceilDiv(frame.rows, rows);
     schedule.columnBlocks = ceilDiv(frame.columns, columns);
-    schedule.registers = scheduling.choose(knobs::registers, threads <= smallTileThreads && limits.tileDivisor == 1
-                                                                 ? halfOccupancyRegisters
-                                                                 : limits.registerCap);
+    schedule.registers =
+        scheduling.choose(knobs::registers, hasWeights && !isLarge ? halfOccupancyRegisters : limits.registerCap);
 
     result.scheduler = "transpose";
     result.why =

@@ -1,5 +1,7 @@
 #include "engine/schedulers/vectorise.h"
 
+#include "engine/schedulers/footprint.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,7 +12,6 @@
 namespace fuselens {
 namespace {
 
-constexpr int widestBytes = 16;
 /// One Philox call gives this many random numbers.
 constexpr int philoxWidth = 4;
 
@@ -105,12 +106,12 @@ private:
         const int bytes = bytesOf(node.type);
         const int width = std::min(aligned, std::max(layout.alignment / bytes, 1));
         std::string limit = "16 bytes is the widest access";
-        if (width * bytes < widestBytes && width == lanes)
+        if (width * bytes < widestAccessBytes && width == lanes)
             limit =
                 fmt::format("a thread takes {} at a time, which suits the kernel's accesses best as a whole", lanes);
-        else if (width * bytes < widestBytes && width == aligned)
+        else if (width * bytes < widestAccessBytes && width == aligned)
             limit = fmt::format("its offsets are multiples of no more than {}", aligned);
-        else if (width * bytes < widestBytes)
+        else if (width * bytes < widestAccessBytes)
             limit = fmt::format("the tensor's address is aligned to only {} bytes", layout.alignment);
         return {Access::Form::Vector, width, std::move(limit)};
     }
@@ -126,12 +127,12 @@ private:
 
 /// Estimates an access's instructions per element. A warp also pays for each sector that it touches. A load pays a
 /// little, since L1 serves it, and a store pays in full, since it goes on to L2.
-double costOf(const Access& access, int lanes, int bytes, bool isStore) {
+double costOf(const Access& access, int lanes, int warpSectors, int bytes, bool isStore) {
     constexpr double accessCost = 2; // One instruction finds the address, and one moves the data.
     constexpr int sectorsPerLoadCost = 4;
     if (access.form == Access::Form::Invariant)
         return accessCost / lanes;
-    const double sectors = std::min(sectorBytes, lanes * bytes);
+    const double sectors = std::min(sectorBytes, warpSectors);
     // L2 is slower still to fill a sector in pieces of less than a quarter.
     const bool isPiecemeal = access.width < lanes && access.width * bytes < sectorBytes / 4;
     return (accessCost + (!isStore      ? sectors / sectorsPerLoadCost
@@ -142,21 +143,30 @@ double costOf(const Access& access, int lanes, int bytes, bool isStore) {
 
 double costOf(const Context& context, const Program& program, const Vectorised& candidate, const AccessWeight& weight) {
     const int lanes = candidate.lanes.width;
+    const Index axis = candidate.lanes.alongRows ? program.frame.row : program.frame.column;
     constexpr double vectorCost = 4;  // A vector's own index and bounds take this, and twice as much with a mask.
     constexpr double philoxCost = 40; // An element pays this for a Philox call of its own.
     double cost = (candidate.ragged ? 2 * vectorCost : vectorCost) / lanes;
     for (size_t id = 0; id < program.values.size(); ++id) {
         const Value& value = program.values[id];
-        if (value.kind == Value::Kind::Load)
-            cost +=
-                weight(value.index, value.dependence) * costOf(candidate.loads[id], lanes, bytesOf(value.type), false);
-        else if (value.kind == Value::Kind::Random && candidate.loads[id].form == Access::Form::Scattered)
+        if (value.kind == Value::Kind::Load) {
+            // Where neighbouring elements mostly share a value, a warp touches few sectors at any width.
+            const bool isShared = (context.algebra[value.index].dependence & onPosition) == 0 &&
+                                  stepOf(context.algebra, value.index, axis) == 0;
+            const int bytes = bytesOf(value.type);
+            cost += weight(value.index, value.dependence) *
+                    costOf(candidate.loads[id], lanes, isShared ? 1 : lanes * bytes, bytes, false);
+        } else if (value.kind == Value::Kind::Random && candidate.loads[id].form == Access::Form::Scattered) {
             cost += philoxCost;
+        }
     }
-    for (size_t i = 0; i < program.stores.size(); ++i)
-        if (const TensorStore& store = program.stores[i]; store.level == Level::Element)
+    for (size_t i = 0; i < program.stores.size(); ++i) {
+        const TensorStore& store = program.stores[i];
+        const int bytes = bytesOf(context.graph[store.node].type);
+        if (store.level == Level::Element)
             cost += weight(store.offset, context.algebra[store.offset].dependence) *
-                    costOf(candidate.stores[i], lanes, bytesOf(context.graph[store.node].type), true);
+                    costOf(candidate.stores[i], lanes, lanes * bytes, bytes, true);
+    }
     const int64_t extent = candidate.lanes.alongRows ? program.frame.rows : program.frame.columns;
     return cost * static_cast<double>(candidate.vectors * lanes) / static_cast<double>(extent);
 }

@@ -44,6 +44,8 @@ Vectorised vectorise(const Context& context, const Program& program, Lanes lanes
 /// How much an access matters when the width is chosen, from 0 to 1, given its offset and what it depends on.
 using AccessWeight = std::function<double(Index offset, Dependence dependence)>;
 
+/// One instruction moves at most this many bytes.
+constexpr int widestAccessBytes = 16;
 /// Memory moves between L2 and an SM in pieces of this size.
 constexpr int sectorBytes = 32;
 /// More lanes only cost registers.

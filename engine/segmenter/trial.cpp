@@ -103,14 +103,17 @@ int64_t tileCount(const Context& context, const Region& region) {
 }
 
 /// Unrolls short reductions where they would otherwise cut the region. Those over outer axes are also unrolled where
-/// that leaves a pointwise kernel, which makes the same accesses with no exchange between threads.
+/// that leaves a pointwise kernel, which makes the same accesses with no exchange between threads. So are those whose
+/// terms all come from small broadcast tensors.
 Trial unrolledIfBetter(const Context& context, const Region& region, Trial best, double apartUs) {
     const auto isInner = [&](NodeId id) { return reducesInnermostAxis(context, id); };
     const bool isRefused = best.lowered.refusal.has_value();
-    if (!isRefused && std::ranges::any_of(region.reductions, isInner))
-        return best;
     const std::optional<Region> unrolled = withShortReductionsUnrolled(context.graph, region, context.batch);
     if (!unrolled || (!isRefused && !unrolled->reductions.empty()))
+        return best;
+    const auto streams = [&](const Program& program) { return !footprintOf(context, program).streamed.empty(); };
+    if (!isRefused && std::ranges::any_of(region.reductions, isInner) &&
+        std::ranges::any_of(best.lowered.programs, streams))
         return best;
     const auto toBeat = [&] { return best.lowered.refusal ? apartUs : best.estimate.us; };
     if (Trial trial = attemptEitherWay(context, *unrolled, toBeat()); !trial.lowered.refusal)

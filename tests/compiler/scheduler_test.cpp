@@ -236,6 +236,19 @@ TEST(Knobs, EachOfEachSchedulerCanBeSetToACandidateAndReadBack) {
     EXPECT_GE(declared.size(), 50);
 }
 
+TEST(MixedLayouts, LongRowsAreReducedAsColumnsAndNeverHeldUncoalesced) {
+    const auto fieldsOf = [](const Graph& graph) {
+        std::string text;
+        for (const SegmentReport& segment : makePlan(graph, {}).segments)
+            text += segment.scheduler + (segment.schedule.contains("staged") ? ", staged; " : "; ");
+        return text;
+    };
+    EXPECT_EQ(fieldsOf(crossedDot(4096, 8192)), "outer reduction, staged; ");
+    EXPECT_EQ(fieldsOf(mixedChannelSums(64, 196, 384, true)), "inner-outer persistent, staged; ");
+    EXPECT_EQ(fieldsOf(storedByColumns(normalised({128, 100'352}, {1}, false))), "inner reduction; transpose; ");
+    EXPECT_EQ(fieldsOf(rowFusion("softmax", DType::Half, 100'000, 13)), "inner persistent, staged; ");
+}
+
 TEST(Transposes, AnOddAxisIsTakenWholeOnlyWhereItFits) {
     const auto tileOf = [](DType type, int64_t odd, const std::map<std::string, int64_t>& overrides) {
         const Plan plan = makePlan(transposeAdd(type, odd, 32'768, false), {.overrides = {{0, overrides}}});
