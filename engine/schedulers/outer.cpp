@@ -31,11 +31,10 @@ bool gathersSectors(const ThreadMapping& mapping) {
 }
 
 void prefetchForColumnSums(ThreadMapping& mapping, int blocksPerSm) {
-    constexpr int readOnlySlots = 4; // Where no element is stored, this was measured to be best at every row length.
+    constexpr int readOnlySlots = 4; // Where no element is stored, this was measured to be as fast as any other depth.
     const int64_t bytesPerIteration = int64_t{blocksPerSm} * mapping.schedule.threads() * mapping.loadedBytes();
     int64_t rowsAhead = ceilDiv(bytesInFlightPerSm, bytesPerIteration);
-    // A load into a register waits for all of the ring's earlier loads, so such loads go best with a short ring or
-    // none.
+    // A load into a register waits for the ring's earlier loads, so it goes best with a short ring or none.
     if (mapping.schedule.staging || gathersSectors(mapping))
         rowsAhead = mapping.schedule.staging ? 1 : 0;
     else if (mapping.footprint.storedBytes == 0 && mapping.result.program.rowReductions.empty())
@@ -102,8 +101,8 @@ int64_t outerTeam(const ThreadMapping& mapping, int threads, int64_t wholeRow) {
 int64_t innerOuterBlockThreads(const ThreadMapping& mapping) {
     constexpr int64_t maxThreads = 768;
     constexpr int64_t allocationThreads = 4 * warpThreads; // Registers are allocated to four warps at a time.
-    constexpr int workingBytes =
-        8; // The row waits in the ring, and about two floats of each element are live at a time.
+    // The row waits in the ring, and about two floats of each element are live at a time.
+    constexpr int workingBytes = 8;
     const Footprint& footprint = mapping.footprint;
     const int registers = mapping.registersFor(footprint.accumulatorBytes + workingBytes);
     const int64_t byRegisters =
@@ -145,8 +144,7 @@ bool scheduleOuterReduction(const Scheduling& scheduling) {
     mapping.fitTiles();
 
     const int resident = mapping.residentBlocks();
-    // Where the tiles alone keep half of the SMs busy, splitting few rows in two gains less than merging the halves
-    // costs.
+    // Where the tiles alone keep half of the SMs busy, it does not pay to split few rows in two.
     int64_t oneWave = resident * multiprocessors / schedule.columnBlocks;
     if (oneWave == 2 && 2 * schedule.columnBlocks >= multiprocessors && rows <= fewRowsToSplit)
         oneWave = 1;

@@ -54,9 +54,10 @@ bool wantsHalfVectors(const Scheduling& scheduling, bool isStaged) {
     // Half the sums in a thread allow twice the warps, which hide the latency of uncoalesced loads.
     if (!isStaged && columnMajorAccesses(scheduling.context, program))
         return true;
-    const bool hasHalfEmptyTile = columns % tileColumns == tileColumns / 2 && columns / tileColumns == 1;
-    const bool hasManySums = scheduling.result.footprint.accumulatorBytes >= manySumBytes && columns >= tileColumns;
-    return !isStaged && (hasHalfEmptyTile || (hasManySums && columns <= 2 * tileColumns));
+    // A row of one to three tiles gains too, if its last tile would be half empty or its sums would limit the blocks.
+    const bool hasHalfEmptyTile = columns % tileColumns == tileColumns / 2;
+    const bool hasManySums = scheduling.result.footprint.accumulatorBytes >= manySumBytes;
+    return !isStaged && columns >= tileColumns && columns < 3 * tileColumns && (hasHalfEmptyTile || hasManySums);
 }
 
 bool stagingPays(const Scheduling& scheduling, const Staging& staging) {
