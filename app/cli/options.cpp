@@ -4,9 +4,12 @@
 #include "app/store/store.h"
 #include "app/system/machine.h"
 #include "app/system/output_files.h"
+#include "engine/export/resize.h"
 
 #include <CLI/CLI.hpp>
+#include <fmt/core.h>
 
+#include <algorithm>
 #include <charconv>
 
 namespace fuselens {
@@ -36,6 +39,19 @@ Shard parseShard(const std::string& text) {
         throw CLI::ValidationError("--shard", text + " is not I/N, such as 2/8");
     // Schedulers number their tasks from 0 or from 1; either way, N of them cover the batch.
     return {shard.index == 0 ? shard.count : shard.index, shard.count};
+}
+
+/// The change that `--resize FROM=TO` makes to each Case.
+std::function<Case(const Case&)> resizing(std::pair<int64_t, int64_t> sizes) {
+    return [from = sizes.first, to = sizes.second](const Case& source) {
+        const auto hasAxis = [&](const InputRecipe& input) { return std::ranges::count(input.sizes, from) > 0; };
+        const bool changes = std::ranges::any_of(source.inputs, hasAxis);
+        Case result = changes ? resized(source, from, to) : source;
+        result.notes.push_back(changes
+                                   ? fmt::format("With --resize, each axis of size {} was given size {}.", from, to)
+                                   : fmt::format("--resize changed nothing: no input has an axis of size {}.", from));
+        return result;
+    };
 }
 
 /// Runs before any work. An export is checked once its files are known, and a database when it is opened.
@@ -281,6 +297,13 @@ private:
         addDevice(check, "With cpu, the reference interpreter runs the segments (default: gpu)");
         addAgainst(check, "Peers whose error to show too (default: eager, where PyTorch is)");
         addAgainstScript(check, "A PyTorch script of yours, whose outputs to compare");
+        check
+            .add_option_function<std::pair<int64_t, int64_t>>(
+                "--resize",
+                [this](const std::pair<int64_t, int64_t>& sizes) { m_options.job.changeCase = resizing(sizes); },
+                "Give every axis of size FROM the size TO, as in 16384=256")
+            ->delimiter('=')
+            ->type_name("FROM=TO");
 
         CLI::App& profile = scriptCommand(Verb::Profile, "profile", "Check, time and record");
         addAgainst(profile, "Peers to time, separated by commas (default: eager)");

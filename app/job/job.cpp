@@ -89,6 +89,8 @@ private:
     }
 
     void add(Case source, std::optional<double> readMs) {
+        if (m_job.changeCase)
+            source = m_job.changeCase(source);
         FusionReport& fusion = report().fusions.emplace_back();
         fusion.name = source.definition.name;
         fusion.source = std::move(source);

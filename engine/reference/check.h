@@ -17,7 +17,8 @@ struct CheckOptions {
     GeneratorState generator = {0x5eed, 4};
     /// How many executions must agree bit for bit.
     int repeats = 5;
-    /// Downloads inputs and results, and computes the reference on the CPU. Quicker where the Device is an emulator.
+    /// Downloads inputs and results, and computes the reference on the CPU. That is quicker where the Device is an
+    /// emulator.
     bool referenceOnHost = false;
     /// What eager PyTorch returned for equal inputs, one for each returned output; or nothing. A peer that writes in
     /// place needs an InputData of its own.
@@ -33,8 +34,15 @@ CheckReport checkOnDevice(const Graph& graph, const Plan& plan, Device& device, 
 CheckReport checkOnCpu(const Graph& graph, const Plan& plan, std::span<const CallArgument> arguments,
                        const CheckOptions& options = {});
 
-/// Throws ErrorKind::Missing, with the bytes needed, unless checkOnCpu and `otherBytes` fit in the host's free memory.
-/// It allocates nothing: call it with inputBytes() before making the inputs.
-void requireHostMemory(const Graph& graph, const Plan& plan, int64_t otherBytes);
+/// Whether over half of some output is NaN in the reference, so that the verdict says little about it.
+bool isMostlyNan(const CheckReport& report);
+
+struct HostCost {
+    int64_t bytes = 0;  ///< The most memory that is held at once.
+    double seconds = 0; ///< This is an estimate, for the cores that the process may use.
+};
+
+/// What checkOnCpu would take, together with making `inputBytes` of inputs. It allocates and computes nothing.
+HostCost costOfCheckOnCpu(const Graph& graph, const Plan& plan, int64_t inputBytes);
 
 } // namespace fuselens

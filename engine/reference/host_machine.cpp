@@ -33,11 +33,6 @@ void runItems(const portable::ProductJob& job, portable::Items items) {
 }
 #endif
 
-int usableCores() {
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
-
 class HostMachine final : public Machine {
 public:
     Block allocate(int64_t bytes) override {
@@ -69,7 +64,7 @@ public:
             for (int64_t first = next.fetch_add(piece); first < items; first = next.fetch_add(piece))
                 std::visit([&](const auto& held) { runItems(held, {first, std::min(first + piece, items), 1}); }, job);
         };
-        static const int cores = usableCores();
+        static const int cores = hostCores();
         std::vector<std::jthread> others;
         for (int core = 1; core < cores && core * piece < items; ++core)
             others.emplace_back(work);
@@ -78,6 +73,11 @@ public:
 };
 
 } // namespace
+
+int hostCores() {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
 
 Machine& hostMachine() {
     static HostMachine machine;

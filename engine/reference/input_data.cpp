@@ -74,7 +74,7 @@ void requireWithinStorage(const Case& source, const InputRecipe& input) {
 } // namespace
 
 InputData::InputData(const Case& source, uint64_t seed) {
-    requireFreeMemory(inputBytes(source), "Making this fusion's inputs");
+    requireFreeMemory(inputBytes(source), "Making this fusion's inputs", "Use smaller inputs or a GPU.");
     make(hostMachine(), source, seed);
 }
 

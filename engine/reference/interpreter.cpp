@@ -18,7 +18,7 @@ std::vector<HostTensor> evaluate(const Graph& graph, std::span<const CallArgumen
     int64_t outputBytes = 0;
     for (const Tensor& output : interpretOutputs({dry, graph, arguments, generator}))
         outputBytes += output.count() * bytesOf(output.type);
-    requireFreeMemory(dry.peakBytes() + outputBytes, "Running this fusion on the CPU");
+    requireFreeMemory(dry.peakBytes() + outputBytes, "Running this fusion on the CPU", "Use smaller inputs or a GPU.");
 
     Machine& host = hostMachine();
     const std::vector<Tensor> values = interpretOutputs({host, graph, arguments, generator});
@@ -30,7 +30,7 @@ std::vector<HostTensor> evaluate(const Graph& graph, std::span<const CallArgumen
                            std::vector<std::byte>(value.count() * bytesOf(value.type))});
         copyInto(host, viewOf(results.back()), value);
     }
-    // Only now, since values may be views of the old inputs.
+    // Inputs are overwritten last, since the values above may be views of their old contents.
     for (size_t i = 0; i < results.size(); ++i)
         if (const int slot = graph.outputs[i].overwrites; slot >= 0)
             copyInto(

@@ -1,6 +1,5 @@
 #include "engine/reference/judge.h"
 
-#include "engine/ir/print.h"
 #include "engine/reference/comparison.h"
 
 #include <fmt/core.h>
@@ -9,6 +8,8 @@
 
 namespace fuselens {
 namespace {
+
+constexpr std::string_view mostlyNanEnding = "mostly NaN in the reference too, so agreeing with it proves little.";
 
 /// A claim whose ranges are vague, and the worst that the trials did on it.
 struct VagueClaim {
@@ -75,6 +76,10 @@ std::vector<bool> dependenceOnDraws(const Graph& graph) {
 
 } // namespace
 
+bool isMostlyNan(const CheckReport& report) {
+    return std::ranges::any_of(report.notes, [](const std::string& note) { return note.ends_with(mostlyNanEnding); });
+}
+
 std::vector<double> coarsestUnits(const Graph& graph) {
     std::vector<double> units(graph.size(), 0);
     for (NodeId id = 0; id < graph.size(); ++id) {
@@ -116,10 +121,8 @@ Judgement judge(const Evaluation& evaluation, std::span<const Claim> claims) {
     };
     evaluateNodes(evaluation, Arithmetic::Bounded, wanted, judgeNode);
     if (mostlyNan > 0)
-        judgement.notes.push_back(
-            fmt::format("With the script's inputs, {} of the {} results {} mostly NaN in the reference too, so "
-                        "agreeing with it proves little. Try inputs in a narrower range.",
-                        mostlyNan, claims.size(), mostlyNan == 1 ? "is" : "are"));
+        judgement.notes.push_back(fmt::format("{} of the {} results {} {}", mostlyNan, claims.size(),
+                                              mostlyNan == 1 ? "is" : "are", mostlyNanEnding));
     if (vague.empty())
         return judgement;
 

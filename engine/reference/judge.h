@@ -27,7 +27,7 @@ std::vector<double> coarsestUnits(const Graph& graph);
 void evaluateTrial(const Evaluation& evaluation, int trial, const std::set<NodeId>& wanted, const NodeVisitor& visit);
 
 /// A claim for each of the Graph's outputs. It has eager's result where that has the output's shape and type, and no
-/// random draw goes into it.
+/// random number goes into it.
 std::vector<Claim> outputClaims(const Graph& graph, std::span<const Tensor> actual, std::span<const PeerOutput> eager);
 
 /// Labels the checks of a Graph's outputs, and takes the worst verdict.

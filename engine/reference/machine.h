@@ -22,6 +22,7 @@ public:
 
 /// Uses every core for large jobs. Addresses are the process's own.
 Machine& hostMachine();
+int hostCores();
 
 /// Its Blocks need only the Device to outlive them.
 std::unique_ptr<Machine> deviceMachine(Device& device);
@@ -33,18 +34,23 @@ std::vector<KernelReport> referenceKernels(const Target& target);
 class DryMachine final : public Machine {
 public:
     int64_t peakBytes() const { return m_peakBytes; }
+    double elementsTouched() const { return m_elements; }
 
     Block allocate(int64_t bytes) override;
     void upload(DevicePointer, const void*, int64_t) override {}
     void download(void* to, DevicePointer from, int64_t bytes) override;
-    void run(const portable::Job&, int64_t, int64_t) override {}
+    void run(const portable::Job&, int64_t items, int64_t itemCost) override {
+        m_elements += static_cast<double>(items) * static_cast<double>(itemCost);
+    }
 
 private:
     int64_t m_bytes = 0;
     int64_t m_peakBytes = 0;
+    double m_elements = 0;
 };
 
-/// Throws ErrorKind::Missing unless the host has that much memory free. `work` is the subject of the message.
-void requireFreeMemory(int64_t bytes, std::string_view work);
+/// Throws ErrorKind::Missing unless the host has that much memory free. `work` is the subject of the message,
+/// and `advice` its last sentence.
+void requireFreeMemory(int64_t bytes, std::string_view work, std::string_view advice);
 
 } // namespace fuselens

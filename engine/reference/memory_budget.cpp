@@ -42,17 +42,15 @@ void DryMachine::download(void* to, DevicePointer /*from*/, int64_t bytes) {
     std::fill_n(static_cast<char*>(to), bytes, 0);
 }
 
-void requireFreeMemory(int64_t bytes, std::string_view work) {
+void requireFreeMemory(int64_t bytes, std::string_view work, std::string_view advice) {
     // Asking takes longer than a small evaluation does.
     constexpr int64_t surelyFree = 64 << 20;
     if (bytes <= surelyFree)
         return;
     if (const int64_t available = freeMemory(); bytes > available)
-        throw Error(
-            ErrorKind::Missing,
-            fmt::format("{} needs {} bytes ({:.1f} GiB) of memory, and {:.1f} GiB are free. Use smaller inputs, "
-                        "a larger machine or a GPU.",
-                        work, bytes, bytes * 0x1p-30, available * 0x1p-30));
+        throw Error(ErrorKind::Missing,
+                    fmt::format("{} needs {} bytes ({:.1f} GiB) of memory, and {:.1f} GiB are free. {}", work, bytes,
+                                bytes * 0x1p-30, available * 0x1p-30, advice));
 }
 
 } // namespace fuselens

@@ -1,9 +1,12 @@
 #include "engine/runner/request_state.h"
 
+#include "engine/ir/rounding.h"
 #include "engine/profiler/kernel_timer.h"
 #include "engine/reference/check.h"
 #include "engine/reference/index_ranges.h"
 #include "engine/reference/input_data.h"
+
+#include <fmt/core.h>
 
 #include <algorithm>
 
@@ -27,25 +30,50 @@ InputData makeInputs(const Case& source, Device* device) {
     return device ? InputData(*device, source) : InputData(source);
 }
 
-} // namespace
-
-void checkIndices(RequestState& state, Device* device) {
-    if (indexingNodes(state.graph).empty())
-        return;
-    state.enter("inputs");
-    if (!device)
-        requireHostMemory(state.graph, state.plan, inputBytes(state.drawn));
-    const InputData inputs = makeInputs(state.drawn, device);
-    const std::unique_ptr<Machine> onDevice = device ? deviceMachine(*device) : nullptr;
-    requireIndicesInRange(
-        {onDevice ? *onDevice : hostMachine(), state.graph, inputs.arguments(), CheckOptions().generator});
+CheckReport judgePlan(const RequestState& state, Device* device, const InputData& inputs, const CheckOptions& options) {
+    return device ? checkOnDevice(state.graph, state.plan, *device, inputs.arguments(), options)
+                  : checkOnCpu(state.graph, state.plan, inputs.arguments(), options);
 }
 
-void checkResults(RequestState& state, Device* device) {
+/// Random inputs of both signs often lie outside the domain of a logarithm or a root. Values between 0 and 1 do not.
+Case withPositiveInputs(Case source) {
+    using Fill = StorageRecipe::Fill;
+    for (StorageRecipe& storage : source.storages) {
+        const bool hasNegatives =
+            storage.fill == Fill::Normal || (storage.fill == Fill::Uniform && realOf(storage.first) < 0);
+        if (hasNegatives && isFloating(storage.type)) {
+            storage.fill = Fill::Uniform;
+            storage.first = 0x1p-4;
+            storage.second = 1.0;
+        }
+    }
+    return source;
+}
+
+/// Any kernel that gives NaN agrees with a reference that is NaN, so such a fusion must also pass on other inputs.
+void checkAgainIfMostlyNan(RequestState& state, Device* device) {
+    CheckReport& report = *state.known.fusion.check;
+    if (report.verdict >= Verdict::Wrong || !isMostlyNan(report))
+        return;
+    const Case positive = withPositiveInputs(state.drawn);
+    if (positive == state.drawn)
+        return;
+    CheckReport second = judgePlan(state, device, makeInputs(positive, device), {});
+    const bool isWrong = second.verdict >= Verdict::Wrong;
+    const char* outcome = isWrong               ? "The verdict is from that check."
+                          : isMostlyNan(second) ? "It was right, but the results were again mostly NaN."
+                                                : "It was right there too.";
+    report.notes.push_back(fmt::format("So it was checked again, with random inputs between 0 and 1. {}", outcome));
+    if (isWrong) {
+        second.notes.insert(second.notes.begin(), report.notes.begin(), report.notes.end());
+        report = std::move(second);
+    }
+}
+
+/// The inputs and eager's results are freed when this returns.
+void checkOnScriptsInputs(RequestState& state, Device* device) {
     const Case& source = state.drawn;
     state.enter("inputs");
-    if (!device)
-        requireHostMemory(state.graph, state.plan, inputBytes(source));
     const InputData inputs = makeInputs(source, device);
 
     CheckOptions options;
@@ -65,8 +93,24 @@ void checkResults(RequestState& state, Device* device) {
     });
 
     state.enter("check");
-    state.known.fusion.check = device ? checkOnDevice(state.graph, state.plan, *device, inputs.arguments(), options)
-                                      : checkOnCpu(state.graph, state.plan, inputs.arguments(), options);
+    state.known.fusion.check = judgePlan(state, device, inputs, options);
+}
+
+} // namespace
+
+void checkIndices(RequestState& state, Device* device) {
+    if (indexingNodes(state.graph).empty())
+        return;
+    state.enter("inputs");
+    const InputData inputs = makeInputs(state.drawn, device);
+    const std::unique_ptr<Machine> onDevice = device ? deviceMachine(*device) : nullptr;
+    requireIndicesInRange(
+        {onDevice ? *onDevice : hostMachine(), state.graph, inputs.arguments(), CheckOptions().generator});
+}
+
+void checkResults(RequestState& state, Device* device) {
+    checkOnScriptsInputs(state, device);
+    checkAgainIfMostlyNan(state, device);
 }
 
 void compareWithScript(RequestState& state, Device* device) {

@@ -2,6 +2,7 @@
 
 #include "engine/reference/index_ranges.h"
 #include "engine/report/wording.h"
+#include "engine/runner/cpu_budget.h"
 #include "engine/runner/request_state.h"
 #include "engine/runtime/targets.h"
 
@@ -88,6 +89,8 @@ void Runner::answer(const Request& request, const std::function<void(const Messa
         return;
     if (request.action == Action::Profile)
         timeCalls(state, *device);
+    if (!device)
+        announceCostOnCpu(state);
     checkIndices(state, device);
     if (request.check || request.action == Action::Check)
         checkResults(state, device);

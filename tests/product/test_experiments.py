@@ -1,4 +1,4 @@
-"""`what-if`, `sweep` and `minimize`, on the real reader and runner."""
+"""`what-if`, `sweep`, `check --resize` and `minimize`, on the real reader and runner."""
 
 import csv
 import json
@@ -132,6 +132,15 @@ class Sweep(UserTest):
         self.assertIn(
             "no value to a variable N; it sets AXIS", self.call("fuselens sweep f.py --vary N=1,2", code=2).stderr
         )
+
+
+class Resize(UserTest):
+    def test_a_fusion_too_large_for_the_cpu_is_checked_at_the_offered_size(self):
+        self.write("f.py", FUSION.replace("randn(16, 64", "randn(2**34, 64"))
+        refusal = self.call("fuselens check f.py --device cpu", code=3).stderr
+        self.assertRegex(refusal, r"GiB\) of memory.* --resize 17179869184=\d+")
+        checked = self.call("fuselens check f.py --device cpu --against none --resize 17179869184=8").stdout
+        self.assertIn("was given size 8", checked)
 
 
 class Minimize(UserTest):

@@ -2,6 +2,7 @@
 #include "engine/compiler/planner.h"
 #include "engine/platform/error.h"
 #include "engine/reference/input_data.h"
+#include "engine/reference/machine.h"
 #include "tests/emulator/device_test.h"
 #include "tests/support/check_plan.h"
 
@@ -176,7 +177,9 @@ TEST(CheckOnCpu, MeasuresEagerExceptOnRandomDraws) {
 TEST(CheckOnCpu, RefusesWhatCannotFitBeforeMakingAnything) {
     Graph graph;
     graph.output(graph.elementwise(Op::Exp, {graph.input(DType::Float, {1 << 20, 1 << 20})}));
-    EXPECT_THAT([&] { requireHostMemory(graph, makePlan(graph, {}), 0); },
+    const HostCost cost = costOfCheckOnCpu(graph, makePlan(graph, {}), 0);
+    EXPECT_GT(cost.seconds, 10);
+    EXPECT_THAT([&] { requireFreeMemory(cost.bytes, "It", ""); },
                 testing::ThrowsMessage<Error>(HasSubstr("(20480.0 GiB)")));
 }
 

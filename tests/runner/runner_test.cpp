@@ -87,13 +87,17 @@ TEST(Runner, InspectsForANamedArchitecture) {
     EXPECT_FALSE(fusion.check);
 }
 
-TEST(Runner, InspectsInputsTooLargeToAllocate) {
+Case tooLargeToAllocate() {
     Case source = sumAndView();
     for (int slot = 0; slot < 2; ++slot) {
         source.inputs[slot].sizes[0] = int64_t{1} << 34;
         source.storages[slot].count = elementCount(source.inputs[slot].sizes);
     }
-    Request request = requestFor(Action::Inspect, source);
+    return source;
+}
+
+TEST(Runner, InspectsInputsTooLargeToAllocate) {
+    Request request = requestFor(Action::Inspect, tooLargeToAllocate());
     request.compile = false;
     const auto [fusion, environment, files] = lastPartial(Runner(nullptr), request);
     EXPECT_EQ(fusion.compulsoryBytes, int64_t{3 * 8 * 4} << 34);
@@ -101,10 +105,31 @@ TEST(Runner, InspectsInputsTooLargeToAllocate) {
     EXPECT_FALSE(fusion.hostMs.contains("compile") || environment.contains("nvrtc"));
 }
 
-Request onCpuAgainstEager() {
-    Request request = requestFor(Action::Check);
+Request checkOnCpuOf(Case source) {
+    Request request = requestFor(Action::Check, std::move(source));
     request.onCpu = true;
     request.compile = false;
+    return request;
+}
+
+TEST(Runner, OffersASmallerSizeForACheckThatCannotFit) {
+    EXPECT_THAT([] { lastPartial(Runner(nullptr), checkOnCpuOf(tooLargeToAllocate())); },
+                testing::ThrowsMessage<Error>(AllOf(HasSubstr("GiB) of memory"), HasSubstr("--resize 17179869184="))));
+}
+
+TEST(Runner, ChecksAgainWithPositiveInputsWhereMostResultsAreNan) {
+    Case source{.definition = {.name = "logarithm", .valueNames = {"x", "y"}}};
+    addInput(source, {-1}, {256});
+    source.storages[0].first = -9.0;
+    source.definition.statements.push_back({"log", {{"a", value(0)}}, {1}, 2});
+    source.definition.statements.push_back({"add_output", {{"output", value(1)}}, {}, 3});
+    const CheckReport check = lastPartial(Runner(nullptr), checkOnCpuOf(source)).fusion.check.value();
+    EXPECT_LT(check.verdict, Verdict::Wrong);
+    EXPECT_THAT(check.notes, AllOf(Contains(HasSubstr("mostly NaN")), Contains(HasSubstr("It was right there too."))));
+}
+
+Request onCpuAgainstEager() {
+    Request request = checkOnCpuOf(sumAndView());
     request.against = {"eager"};
     return request;
 }
