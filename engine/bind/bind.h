@@ -19,7 +19,7 @@ Graph bind(const Case& source);
 struct ReturnedTensor {
     DType type = DType::Float;
     Shape sizes;
-    Shape strides; ///< Those of the input it overwrites, else dense in the order that the script asks for.
+    Shape strides; ///< They are an overwritten input's, or else dense in the order that the script asks for.
 };
 
 std::vector<ReturnedTensor> returnedTensors(const Graph& graph);

@@ -47,15 +47,15 @@ public:
     /// These read values, which from then on belong to the Graph's structure.
     OpenInteger integer(std::string_view name) { return integer(argument(name), name); }
     std::vector<OpenInteger> integers(std::string_view name);
-    /// Integers that must be known even while recording.
+    /// Reads integers that must be known even while the script is being recorded.
     Shape constants(std::string_view name);
-    /// `fallback` for None, and until the value is known.
+    /// Returns `fallback` for None, and until the value is known.
     double real(std::string_view name, double fallback);
-    /// A constant; None is false.
+    /// Reads a constant, with None as false.
     bool flag(std::string_view name);
     /// Negative axes wrap. A tensor of rank 0 takes 0 or −1, as in PyTorch.
     int axis(std::string_view name, int rank);
-    /// Distinct axes, in the order given.
+    /// Reads distinct axes, and keeps the order in which they are given.
     Axes axes(std::string_view name, int rank);
     /// A `stride_order` argument, as the axes in memory, outermost first.
     Axes memoryOrder(int rank);

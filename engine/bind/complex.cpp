@@ -33,7 +33,7 @@ Expr eitherPart(Op predicate, Parts z) {
     return compute(predicate, z.re) | compute(predicate, z.im);
 }
 
-/// Scaled by the larger part, so that the squares neither overflow nor vanish.
+/// The parts are scaled by the larger one, so that the squares neither overflow nor vanish.
 Expr magnitude(Parts z) {
     const Expr a = compute(Op::Abs, z.re);
     const Expr b = compute(Op::Abs, z.im);

@@ -10,7 +10,7 @@ struct Parts {
     Expr re;
     Expr im;
 
-    /// The same step on each part.
+    /// Applies the same step to each part.
     template <typename Step>
     Parts map(Step step) const {
         return {step(re), im ? step(im) : Expr{}};
@@ -26,7 +26,7 @@ Parts where(Expr condition, Parts a, Parts b);
 
 /// An elementwise op on complex operands; a unary op ignores the second. The result may be real.
 using ComplexFunction = Parts (*)(Parts, Parts);
-/// Null where the op is not defined on complex numbers.
+/// Returns null where the op is not defined on complex numbers.
 ComplexFunction complexFunction(Op op);
 
 } // namespace fuselens

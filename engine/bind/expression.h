@@ -61,7 +61,7 @@ Expr narrow(Expr x, int axis, int64_t start, int64_t size);
 /// Negative widths crop.
 Expr pad(Expr x, Expr fill, const Shape& before, const Shape& after);
 Expr gather(Expr x, Expr positions, int axis);
-/// Over ascending axes. There may be none, and they may have size 0.
+/// The axes ascend. There may be none, and they may have size 0.
 Expr reduce(Reduction reduction, Expr x, const Axes& axes);
 
 } // namespace fuselens

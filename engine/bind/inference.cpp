@@ -16,7 +16,7 @@ bool isTooLarge(const ValueInfo& value) {
     return countOf(axes) > maxElements;
 }
 
-/// Also for an argument that the op ignores, since what prints or replays a Definition follows every reference.
+/// This also checks an argument that the op ignores, since printing or replaying a Definition follows every reference.
 void requireDefined(const Call& call, const Argument& argument, std::string_view name) {
     if (const auto* reference = std::get_if<ValueRef>(&argument.value); reference && !call.values().find(reference->id))
         call.fail("`{}` is value {}, which no earlier statement defines", name, reference->id);

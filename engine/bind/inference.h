@@ -12,7 +12,7 @@ namespace fuselens {
 
 class Inference {
 public:
-    /// For recording: sizes that the declarations leave open stay unknown.
+    /// This is for a script that is being recorded, where sizes that the declarations leave open stay unknown.
     Inference() = default;
     /// `inputs` must outlive this object.
     explicit Inference(std::span<const InputDescription> inputs) : m_inputs(inputs) {}
@@ -21,12 +21,12 @@ public:
     /// Throws an Error(BadInput) with the statement's line, and is then as it was.
     void add(const Statement& statement);
 
-    /// Null for an id that no statement gave.
+    /// Returns null for an id that no statement gave.
     const ValueInfo* find(int id) const;
     const ValueInfo& operator[](int id) const { return m_values.at(id); }
     int inputCount() const { return m_inputCount; }
     bool hasInputs() const { return m_inputs.has_value(); }
-    /// Null while recording.
+    /// Returns null while the script is being recorded.
     const InputDescription* input(int slot) const;
     /// The scalar values that decided a size, or another part of the Graph's structure.
     const std::vector<int>& scalarsRead() const { return m_scalarsRead; }

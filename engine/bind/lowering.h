@@ -53,7 +53,7 @@ private:
     std::unordered_map<NodeId, Axes> m_orders;
     std::unordered_map<int, Parts> m_parts;
     std::vector<Output> m_returned;
-    std::map<int, Output> m_written; ///< By input.
+    std::map<int, Output> m_written; ///< The key is the input's slot.
 };
 
 /// A cast between any two of a script's types, complex and UInt64 among them.

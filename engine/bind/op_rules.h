@@ -13,13 +13,13 @@ using Lowered = std::vector<Parts>;
 struct OpRules {
     /// Makes every check, and reads every scalar that `lower` will.
     Values (*infer)(Call& call);
-    /// Not called when the results are all constants, or all empty tensors that are not inputs.
+    /// It is not called when the results are all constants, or all empty tensors that are not inputs.
     Lowered (*lower)(Call& call, Lowering& lowering);
 };
 
 using RuleTable = std::unordered_map<std::string_view, OpRules>;
 
-/// For a name in the table of signatures.
+/// The name must be in the table of signatures.
 const OpRules& rulesOf(std::string_view op);
 
 RuleTable declarationRules();

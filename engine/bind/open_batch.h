@@ -15,7 +15,7 @@ std::vector<int> batchCandidates(const Definition& definition, std::span<const I
 struct OpenGraph {
     Graph graph;
     int64_t batch = 0;       ///< The prime at which it is bound; see engine/ir/batch.h.
-    std::vector<int> inputs; ///< Those that lead with the batch.
+    std::vector<int> inputs; ///< These inputs have the batch as their leading axis.
 };
 
 /// `bound` is the Graph of these very inputs. The batch is made large enough for some tensor to have `minElements`,

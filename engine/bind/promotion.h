@@ -5,7 +5,7 @@
 
 namespace fuselens {
 
-/// In ascending order.
+/// A higher kind can hold every lower one.
 enum class NumberKind { Boolean, Integer, Floating, Complex };
 
 NumberKind kindOf(DType type);

@@ -11,7 +11,7 @@ namespace fuselens {
 
 struct OpParameter {
     std::string_view name;
-    std::optional<Argument> fallback; ///< Absent when the parameter is required. DataType.Null is written as None.
+    std::optional<Argument> fallback; ///< A required parameter has none. DataType.Null is written as None.
     bool keywordOnly = false;
 };
 
@@ -24,7 +24,7 @@ struct OpSignature {
 
 /// `define_tensor`, `define_scalar` (an input when `value` is None), `add_output`, and every op of `fd.ops`.
 std::span<const OpSignature> opSignatures();
-/// Null for a name that is not in the table.
+/// Returns null for a name that is not in the table.
 const OpSignature* signatureNamed(std::string_view name);
 /// Such statements take the arguments of `execute`, in order.
 bool declaresInput(const Statement& statement);

@@ -15,8 +15,8 @@ constexpr int64_t unknownSize = -1;
 
 struct Extent {
     enum class Role {
-        Plain,     ///< Never stretches, even where its size turns out to be 1.
-        Broadcast, ///< Known to be 1.
+        Plain,     ///< It is never broadcast, even where its size turns out to be 1.
+        Broadcast, ///< Its size is known to be 1.
         Expanded,  ///< A broadcast axis that has been given a size.
     };
     int64_t size = unknownSize;
@@ -34,13 +34,13 @@ constexpr bool differ(int64_t a, int64_t b) {
 }
 
 struct ValueInfo {
-    int id = -1; ///< −1 for a bare number.
+    int id = -1; ///< A bare number has −1.
     bool isTensor = false;
     DType type = DType::Double;
     std::vector<Extent> axes;
-    DType operandType = DType::Double; ///< For an elementwise op's result: the type that its operands are brought to.
+    DType operandType = DType::Double; ///< An elementwise op's operands are converted to this type.
     bool fullyReduced = false;         ///< The direct result of a full reduction promotes like a tensor with axes.
-    std::optional<Axes> order;         ///< Set by `stride_order`: the axes in memory, outermost first.
+    std::optional<Axes> order;         ///< The axes in memory, outermost first, where `stride_order` has set them.
     int slot = -1;                     ///< The input that it is.
     int castOf = -1;                   ///< The value that it is a cast of.
     bool onHost = false;               ///< An input that arrives as a number.

@@ -7,10 +7,10 @@ namespace fuselens {
 
 /// The axes of a tensor of that rank that are not among `axes`, ascending.
 Axes otherAxes(const Axes& axes, size_t rank);
-/// By falling stride, so outermost first. Axes of equal stride keep their order.
+/// Sorts the axes by falling stride, so that the outermost comes first. Axes of equal stride keep their order.
 Axes memoryOrderOf(const Shape& strides);
 
-/// Sizes or coordinates, less the entries of `axes`, which ascend.
+/// Removes the entries of `axes`, which ascend, from a list of sizes or coordinates.
 template <typename Entry>
 std::vector<Entry> withoutAxes(std::vector<Entry> entries, const Axes& axes) {
     for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis)

@@ -6,7 +6,7 @@
 
 namespace fuselens {
 
-/// Never, where `batch` is 0.
+/// Whether a size grows with the batch. None does where `batch` is 0, which means that no batch is open.
 inline bool growsWith(int64_t batch, int64_t size) {
     return batch > 0 && size > 0 && size % batch == 0;
 }

@@ -13,7 +13,7 @@ namespace {
 
 struct HelperFile {
     std::string_view path;
-    std::vector<std::string_view> names; ///< What it defines for others.
+    std::vector<std::string_view> names; ///< Other code may use these names of the file.
 };
 
 // A file may use those above it.
@@ -48,7 +48,7 @@ const std::vector<HelperFile>& helperFiles() {
     return files;
 }
 
-/// A bit for each of helperFiles().
+/// It has a bit for each of helperFiles().
 using FileSet = uint64_t;
 
 /// The files that define the names in `text`.

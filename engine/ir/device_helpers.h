@@ -9,7 +9,7 @@ namespace fuselens {
 
 /// The helpers that `kernelBody` names, and those that they name, in an order that compiles. Each ends in a blank line.
 std::string helpersFor(std::string_view kernelBody);
-/// Of generated source, in which every line ends in a newline.
+/// Counts the lines of generated source, in which every line ends in a newline.
 int lineCount(std::string_view source);
 
 } // namespace fuselens

@@ -11,7 +11,7 @@ struct TypeInfo {
     int bytes;
 };
 
-// In the order of DType.
+// The rows are in the order of DType.
 constexpr std::array<TypeInfo, 13> types = {{
     {"Bool", "bool", 1},
     {"Int32", "int", 4},

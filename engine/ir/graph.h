@@ -23,11 +23,11 @@ enum class Kind {
     Random,      ///< Random Float numbers in [0, 1); see Graph::random.
     Elementwise, ///< `op` on operands that have this node's shape, or rank 0.
     Broadcast,   ///< Operand axis i lands at `axes[i]`, ascending; an axis of size 1 may be repeated.
-    Reshape,     ///< Row-major over logical axes.
+    Reshape,     ///< It keeps the elements' row-major order, whatever their strides.
     Permute,     ///< Axis i is the operand's `axes[i]`.
     Slice,       ///< Starts at `offsets`.
     Pad,         ///< Operand 0 starts at `offsets`, none negative; the rank-0 operand 1 fills the rest.
-    Cat,         ///< Along `axis`.
+    Cat,         ///< The operands, joined along `axis`.
     Gather,      ///< Operand 0 with coordinate `axis` taken from operand 1, which must be in range; operand 1's shape.
     Reduce,      ///< `reduction` over `axes`, ascending, which are dropped. Narrow types accumulate in Float.
     Matmul,      ///< [batch…, m, k] × [batch…, k, n], plus an optional bias [n]; one floating type, rounded once.
@@ -106,7 +106,7 @@ public:
 
     const Node& operator[](NodeId id) const { return m_nodes[id]; }
     int size() const { return static_cast<int>(m_nodes.size()); }
-    /// By how much one execution advances the generator's offset.
+    /// One execution advances the generator's offset by this much.
     int generatorDraws() const { return m_generatorDraws; }
 
     /// Nodes added from now on carry this line and origin.

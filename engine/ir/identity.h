@@ -7,7 +7,7 @@
 
 namespace fuselens {
 
-/// To be converted to `type`: an infinity becomes an integer type's extreme.
+/// The caller converts the result to `type`, which turns an infinity into an integer type's extreme.
 constexpr double identityOf(Reduction reduction, DType type) {
     constexpr double infinity = std::numeric_limits<double>::infinity();
     switch (reduction) {

@@ -32,7 +32,7 @@ enum class TypeRule {
 /// its math functions, and {p} the prefix of its intrinsics. A text that is left out means that there is no such form.
 /// Floating texts add and multiply through intrinsics, which the compiler never contracts into a multiply-add.
 struct OpInfo {
-    std::string_view name; ///< As in `fd.ops`.
+    std::string_view name; ///< The op's name in `fd.ops`.
     int arity;
     TypeRule rule;
     int cost;                   ///< Roughly the instructions per element, in Float.

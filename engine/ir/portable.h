@@ -6,7 +6,7 @@
 #include <cmath>
 #include <cstring>
 
-// Internal linkage, or the linker could pick an unoptimised copy for the interpreter.
+// These have internal linkage, because otherwise the linker could pick an unoptimised copy for the interpreter.
 #define PORTABLE static inline
 /// Marks a function whose inlined copies would slow NVRTC down.
 #define PORTABLE_OUTLINED static inline

@@ -39,7 +39,7 @@ std::string_view opNameOf(const Node& node) {
         return infoOf(node.op).name;
     if (node.kind == Kind::Reduce)
         return nameOf(node.reduction);
-    // In the order of Kind.
+    // The names are in the order of Kind.
     constexpr std::array names = {"input",   "scalar",  "constant", "iota",    "uniform",    "",       "broadcast",
                                   "reshape", "permute", "slice",    "pad",     "cat",        "gather", "",
                                   "matmul",  "scan",    "argsort",  "scatter", "segment_set"};

@@ -16,7 +16,7 @@ int64_t integerOf(const Scalar& value);
 
 /// Element `index` of an aligned array of `type`.
 Scalar loadElement(DType type, const void* memory, int64_t index = 0);
-/// Converts the value first.
+/// Converts the value to `type`, and stores it as that element.
 void storeElement(DType type, void* memory, int64_t index, const Scalar& value);
 
 } // namespace fuselens

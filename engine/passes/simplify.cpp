@@ -77,7 +77,7 @@ void shortenSort(const Graph& graph, Node& slice) {
     slice.shape = std::move(shape);
 }
 
-/// An existing or simpler node with the same value, or noNode.
+/// Returns an existing or simpler node with the same value, or noNode.
 NodeId simplifyNode(Graph& graph, Node& node) {
     if (node.operands.empty())
         return noNode;
@@ -111,9 +111,9 @@ NodeId simplifyNode(Graph& graph, Node& node) {
     }
 }
 
-/// Equal for nodes that compute the same value.
+/// The key is equal for nodes that compute the same value.
 std::vector<int64_t> keyOf(const Node& node) {
-    // Bits, since 0.0 and −0.0 differ and NaN must equal itself.
+    // Constants are compared by their bits, since 0.0 and −0.0 differ and NaN must equal itself.
     const auto* real = std::get_if<double>(&node.constant);
     const int64_t bits = real ? std::bit_cast<int64_t>(*real) : std::get<int64_t>(convert(node.constant, DType::Int));
     constexpr size_t fixedFields = 11;

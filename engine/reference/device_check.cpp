@@ -12,7 +12,8 @@ namespace fuselens {
 namespace {
 
 constexpr const char* ranKernels = "kernels";
-// All ones are NaN in every floating type, and no Bool. They are also −1, so one execution uses another byte.
+// Bytes of 0xff are NaN in every floating type, and no valid Bool. As an integer they are a plausible −1, so one
+// execution is poisoned with another byte.
 constexpr uint8_t poison = 0xff;
 constexpr uint8_t otherPoison = 0x5a;
 

@@ -8,10 +8,10 @@ namespace fuselens {
 /// Owns the storages. The Device must outlive it.
 class InputData {
 public:
-    /// In host memory.
+    /// Makes the inputs in host memory.
     explicit InputData(const Case& source, uint64_t seed = 0);
     InputData(Device& device, const Case& source, uint64_t seed = 0);
-    /// In the memory of a Machine, which must outlive it.
+    /// Makes the inputs in the memory of a Machine, which must outlive them.
     InputData(class Machine& machine, const Case& source) { make(machine, source, 0); }
 
     /// The address of each of the Case's storages, each allocated at its exact size.

@@ -9,7 +9,7 @@ namespace fuselens {
 struct HostTensor {
     DType type = DType::Float;
     Shape sizes;
-    Shape strides; ///< In the output's `order`, else row-major.
+    Shape strides; ///< They follow the output's `order`, or else are row-major.
     std::vector<std::byte> bytes;
 };
 

@@ -41,7 +41,7 @@ void fold(const Computation& computation, ReduceJob::Pass lastPass, Reduction re
         copies *= x.strides[axis] == 0 ? x.sizes[axis] : 1;
     const Axes kept = otherAxes(axes, x.sizes.size());
     const int64_t rows = elementCount(selected(x.sizes, kept)), terms = elementCount(selected(x.sizes, axes));
-    // The root balances the two passes, each of which goes through its terms one by one.
+    // Chunks of √terms balance the two passes, each of which goes through its terms one by one.
     const auto chunkTerms = std::max<int64_t>(256, std::llround(std::sqrt(terms)));
     const int64_t chunks = ceilDiv(terms, chunkTerms);
     const Block tallies = computation.machine.allocate(rows * (chunks - 1) * sizeof(portable::Tally));

@@ -10,7 +10,7 @@ struct Tensor {
     Shape sizes;
     Shape strides;
     portable::Planes planes = {};
-    Block memory; ///< Null where someone else owns it.
+    Block memory; ///< It is null where someone else owns the memory.
 
     bool isExact() const { return planes.low == 0; }
     int64_t count() const { return elementCount(sizes); }
@@ -33,7 +33,7 @@ Shape distinctSizes(const Tensor& x);
 Tensor broadcastView(Tensor x, const Shape& sizes, const Axes& landings);
 Tensor permutedView(Tensor x, const Axes& axes);
 Tensor slicedView(Tensor x, const Shape& starts, const Shape& sizes);
-/// Nothing where no strides can express it.
+/// The result is absent where no strides can express the new shape.
 std::optional<Tensor> reshapedView(Tensor x, const Shape& sizes);
 
 /// A pass over `axes` of `sizes`, for tensors with those strides; an empty list of strides stays in one place.

@@ -31,7 +31,7 @@ public:
 
 private:
     Tensor inputTensor(int slot) const;
-    /// Of the memory between the input's first and last elements that the Plan must leave alone.
+    /// Hashes the memory between the input's first and last elements that the Plan must leave alone.
     uint64_t untouchableFingerprint(int slot);
     void restoreInputs();
 
@@ -40,9 +40,9 @@ private:
     Device& m_device;
     std::span<const CallArgument> m_arguments;
     GeneratorState m_generator;
-    std::unique_ptr<Machine> m_deviceMachine; ///< Null when the reference is computed on the host.
+    std::unique_ptr<Machine> m_deviceMachine; ///< It is null when the reference is computed on the host.
     std::set<int> m_overwritten;
-    std::map<int, DeviceMemory> m_snapshots; ///< Of the inputs that are overwritten, or overlap one that is.
+    std::map<int, DeviceMemory> m_snapshots; ///< These are for the inputs that are overwritten, or overlap one that is.
     std::map<int, uint64_t> m_fingerprints;
     std::vector<CallArgument> m_originals;
     std::vector<Block> m_originalMemory;

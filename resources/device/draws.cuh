@@ -1,4 +1,4 @@
-// The draws of `lanes` adjacent elements, from one Philox call for every four. `first` is a multiple of 4.
+// The random numbers of `lanes` adjacent elements, from one Philox call for every four. `first` is a multiple of 4.
 template <int lanes, class Index>
 __device__ __forceinline__ Pack<float, lanes> drawPack(long long seed, long long offset, Index first) {
     Pack<float, lanes> pack = {};

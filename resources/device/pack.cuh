@@ -36,7 +36,7 @@ struct alignas(sizeof(T) * lanes < 16 ? sizeof(T) * lanes : 16) Pack {
     __device__ __forceinline__ T get(int lane) const {
         return sameBits<T>(Bits(words[lane / perWord] >> lane % perWord * 8 * sizeof(T)));
     }
-    // For a Pack that starts as zeros, and each lane once.
+    // The Pack must start as zeros, and each lane may be set only once.
     __device__ __forceinline__ void set(int lane, T value) {
         words[lane / perWord] |= Word(sameBits<Bits>(value)) << lane % perWord * 8 * sizeof(T);
     }

@@ -1,4 +1,4 @@
-// Philox4x32-10. A call gives the uniform draws in [0, 1) of elements 4 * group to 4 * group + 3.
+// Philox4x32-10. A call gives the uniform random numbers in [0, 1) of elements 4 * group to 4 * group + 3.
 struct Draws {
     float value[4];
 };

@@ -4,7 +4,7 @@ struct CompareJob {
     DType type;
     Planes reference;
     Planes actual;
-    Walk walk; ///< Those two.
+    Walk walk; ///< It walks both tensors.
     long long count;
     long long chunkElements;
     unsigned long long records;
@@ -43,7 +43,7 @@ PORTABLE void compareOne(Differences& differences, long long index, DType type, 
         measure(differences, index, expected, actual.value);
     else if (!isSame)
         countUnlike(differences, index);
-    // Four steps of a narrow type, or else about half of the digits.
+    // A range is useful up to four steps of a narrow type, or about half of the digits of a wider one.
     const double usefulWidth = type == DType::Double  ? 0x1p-26
                                : type == DType::Float ? 0x1p-11
                                                       : 4.0 / (1 << formatOf(type).mantissa);

@@ -5,7 +5,7 @@ struct Differences {
     long long outside;      ///< Elements outside their range,
     long long firstOutside; ///< and the first of them.
     long long inexact;      ///< Elements other than the reference's value, rounded to the type.
-    long long unlike;       ///< Those of them that have no distance: unequal integers, infinities or NaN,
+    long long unlike;       ///< The inexact ones with no distance, which are unequal integers, infinities or NaN,
     long long firstUnlike;  ///< and the first of them.
     long long vague;        ///< Elements whose range is too wide to mean anything.
     long long undefined;    ///< Elements whose reference is NaN.
@@ -54,10 +54,10 @@ PORTABLE void keepWorst(Differences& trials, const Differences& trial) {
 
 enum class Excess { None, Unlike, LargestError, Norm };
 
-/// In what a result is further off than the trials explain. One rounding of `unit` that went the other way always is
-/// explained.
+/// The measure in which a result is further off than the trials explain. A single rounding of `unit` that went the
+/// other way is always allowed.
 PORTABLE Excess excessOf(const Differences& found, const Differences& trials, bool isReal, double unit) {
-    // A trial errs by about the whole allowance in every op, which honest arithmetic seldom nears; this is on top.
+    // A trial already errs by about the whole allowance in every op. This factor is allowed on top of that.
     const double margin = 4;
     const double chanceFlips = !isReal || trials.unlike > 0 ? 8 : 0;
     if (found.unlike > margin * trials.unlike + chanceFlips)

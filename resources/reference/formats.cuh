@@ -20,7 +20,7 @@ PORTABLE Format formatOf(DType type) {
     }
 }
 
-/// Bool counts as whole.
+/// Whether the type is Bool or an integer type.
 PORTABLE bool isWhole(DType type) {
     return type <= DType::Int || type == DType::UInt64;
 }

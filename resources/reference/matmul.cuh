@@ -93,8 +93,8 @@ struct MatmulTotalJob {
     Planes result;
 };
 
-/// As for a sum, with the order's partial sums unknown. The more the terms agree in sign, the more they may also be
-/// equal, and round alike. Tensor cores, which narrow types use, truncate as they accumulate.
+/// The allowance is that of a sum whose partial sums are unknown. The more the terms agree in sign, the more they may
+/// be equal, and round alike. Tensor cores, which narrow types use, truncate as they accumulate.
 PORTABLE double matmulUnits(DType type, double depth, double sum, double magnitude) {
     const double agreement = magnitude > 0 ? sum / magnitude : 0;
     const double units = 6 * magnitude + (2 * sqrt(depth) + depth / 2 * agreement) * sum;

@@ -3,8 +3,8 @@
 /// What a rule knows of its op besides the operands.
 struct Operation {
     Op op;
-    DType type;          ///< Of the operands.
-    bool sameOperands;   ///< As in x · x.
+    DType type;          ///< The operands have this type.
+    bool sameOperands;   ///< Both operands are one value, as in x · x.
     bool zerosAreSigned; ///< Every operand's zeros have a known sign.
     bool isUnary;
 };
@@ -154,11 +154,11 @@ PORTABLE_OUTLINED Real approximateRange(const Operation& operation, Real a, Real
     }
 }
 
-/// For any op that gives its operands' type, but Where. A unary op gets its operand twice.
+/// The range of any op that gives its operands' type, except Where. A unary op is given its operand twice.
 PORTABLE Real rangeOf(const Operation& operation, Real a, Real b) {
     if (operation.op == Op::Mul)
         return productRange(operation, a, b);
-    // The common ops, where nothing is infinite or NaN.
+    // The common ops have a quick path where nothing is infinite or NaN.
     if (isFiniteNumber(a.high - a.low + b.high - b.low)) {
         switch (operation.op) {
         case Op::Set: return a;
@@ -200,7 +200,7 @@ PORTABLE Whole rangeOf(const Operation& operation, Whole a, Whole b) {
     return isPoint(a) && isPoint(b) ? exactly(value) : doubtfulRange(operation, a, b, value);
 }
 
-/// For operands that are not NaN.
+/// The range of a predicate whose operands are not NaN.
 template <class Element>
 PORTABLE Whole orderedTruthOf(const Operation& operation, Element a, Element b) {
     const Op op = operation.op;

@@ -18,7 +18,7 @@ PORTABLE bool predicateResult(Op op, T a, T b) {
     }
 }
 
-/// In float64, not yet rounded to `type`.
+/// The op in float64, before it is rounded to `type`.
 PORTABLE_OUTLINED double realResult(Op op, DType type, double a, double b) {
     switch (op) {
     case Op::Neg: return -a;
@@ -86,7 +86,7 @@ PORTABLE long long wholePower(long long base, long long exponent) {
     return static_cast<long long>(result);
 }
 
-/// For Bool and the integers, not yet wrapped to `type`. Overflow wraps, and division by zero gives 0.
+/// The op on Bool or integers, before it is wrapped to `type`. Overflow wraps, and division by zero gives 0.
 PORTABLE_OUTLINED long long wholeResult(Op op, DType type, long long a, long long b) {
     const unsigned long long x = a, y = b, width = type == DType::Int32 ? 32 : 64;
     switch (op) {

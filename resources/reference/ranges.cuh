@@ -15,10 +15,10 @@ struct Whole {
 };
 
 enum class Arithmetic {
-    Bounded,  ///< The reference: values and ranges.
-    Declared, ///< Values alone, each rounded to its type.
-    Jittered, ///< As Declared, but each op errs by about as much as it may, in a random direction.
-    Outward,  ///< As Jittered, but always away from zero, and NaN wherever an op may give that.
+    Bounded,  ///< This is the reference, which computes values and ranges.
+    Declared, ///< It computes values alone, and rounds each to its type.
+    Jittered, ///< Each op errs by about its allowance, in a random direction, before it is rounded.
+    Outward,  ///< Each op errs away from zero, and gives NaN wherever it may.
 };
 
 /// How an op's results are finished.
@@ -47,7 +47,7 @@ PORTABLE unsigned long long scramble(unsigned long long x) {
 PORTABLE unsigned long long randomBits(unsigned long long seed, unsigned long long index) {
     return scramble(seed + (index + 1) * 0x9e3779b97f4a7c15ULL);
 }
-/// In [0, 1).
+/// A uniform random number in [0, 1).
 PORTABLE double randomFraction(unsigned long long seed, unsigned long long index) {
     return double(static_cast<long long>(randomBits(seed, index) >> 11)) * 0x1p-53;
 }
@@ -117,7 +117,7 @@ PORTABLE Real widened(Real x, double slack) {
 /// An end moved up, or with a `direction` of −1 down, but not past zero. A CPU could not predict a branch on its sign.
 PORTABLE double moved(double end, double direction, double relative, double underflow) {
     const double outward = copysign(1.0, end) * direction, size = fabs(end);
-    // Zero stays zero, since its cap is zero.
+    // The underflow term is capped in proportion to the size, so that an exact zero stays zero.
     const double least = lesser(underflow, size * 0x1p1000);
     return copysign(greater(0.0, size * (1 + outward * relative) + outward * least), end);
 }

@@ -8,7 +8,7 @@ struct ReduceJob {
     Planes operand;
     Planes result;
     Walk rows;  ///< The operand, then the result.
-    Walk terms; ///< Likewise, along a row.
+    Walk terms; ///< It walks the same two along a row.
     long long rowCount;
     long long termCount;
     long long chunkTerms;

@@ -10,7 +10,7 @@ struct Number {
 struct FillJob {
     enum class Fill { Uniform, Normal, Range, Cast };
     Fill fill;
-    DType type; ///< Of each part, for complex elements.
+    DType type; ///< For complex elements, this is the type of each part.
     int parts;
     Number first;
     Number second;
@@ -21,7 +21,7 @@ struct FillJob {
     unsigned long long result;
 };
 
-/// For a positive normal number, from the series of 2·atanh((m − 1) / (m + 1)).
+/// The logarithm of a positive normal number, from the series of 2·atanh((m − 1) / (m + 1)).
 PORTABLE double exactlyRepeatableLog(double x) {
     const long long bits = withBitsOf<long long>(x), exponent = (bits - 0x3fe6a09e667f3bcdLL) >> 52;
     const double mantissa = withBitsOf<double>(bits - exponent * (1LL << 52));
@@ -102,7 +102,7 @@ PORTABLE void run(const FillJob& job, Items items) {
     }
 }
 
-/// The draws that Graph::random specifies, written apart from device/philox.cuh so that it checks that.
+/// The random numbers that Graph::random specifies. It is written apart from device/philox.cuh, in order to check that.
 struct RandomJob {
     Planes seed;
     Planes offset;

@@ -21,21 +21,21 @@ struct Fold {
     Moment moment;
 };
 
-/// All zero when empty.
+/// What is known about the terms so far. It starts as all zeros.
 struct Tally {
     long long count;
     Real real;
     Whole whole;
-    // Of a sum.
+    // These are for a sum.
     double magnitude;   ///< Σ|x|, over the finite terms.
     double peak;        ///< No partial sum, in index order, is larger.
-    double alternating; ///< With every other term negated: how far interleaved accumulators drift apart.
+    double alternating; ///< The sum with every other term negated, which is how far two accumulators drift apart.
     double previous;    ///< The latest term that was not zero.
     double repeats;     ///< How many terms equalled `previous`,
     double repeated;    ///< and their Σ|x|.
     bool isInexact;     ///< Some term is not surely a whole number.
     bool isAnything;
-    // Of a product: its partial products lie between these.
+    // A product's partial products lie between these two.
     double growth;
     double shrinkage;
     // These are for the moments. Measuring from the first term keeps the digits in which large terms differ.

@@ -77,7 +77,7 @@ struct Walk {
 
 struct Cursor {
     long long index;
-    long long column; ///< Along the last axis.
+    long long column; ///< The coordinate along the last axis.
     long long at[walkTensors];
 };
 

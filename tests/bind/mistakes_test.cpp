@@ -115,7 +115,7 @@ TEST(Mistakes, AnAxisThatOnlyHappensToBeOneDoesNotStretch) {
     const ValueRef column = script.tensor(Float, {3, 1});
     script.amend("shape", {-1, -1});
     script.output(script.op("add", {column, script.tensor(Float, {3, 4})}));
-    EXPECT_THAT(complaint(script), HasSubstr("1 against 4. An axis stretches only if it is declared as 1"));
+    EXPECT_THAT(complaint(script), HasSubstr("1 against 4. An axis is broadcast only if it is declared as 1"));
 }
 
 TEST(Mistakes, OnlyAnInputWithRoomCanBeOverwritten) {

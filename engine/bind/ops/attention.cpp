@@ -145,7 +145,7 @@ Expr overRows(Expr perRow, Expr matrices) {
     return restore(perRow, matrices.shape(), {matrices.rank() - 1});
 }
 
-/// 0 for a weight that is dropped, else the factor that keeps the expected value.
+/// The factor is 0 for a weight that is dropped. For the others it keeps the expected value.
 Expr dropoutFactors(Expr weights, double share, Expr seed, Expr offset) {
     const Expr draws = weights.with(weights.graph->random(weights.shape(), seed.id, offset.id));
     return where(compute(Op::Ge, draws, share), weights.number(share < 1 ? 1 / (1 - share) : 0), weights.number(0.0));
@@ -175,7 +175,7 @@ Lowered lowerForward(Call& call, Lowering& lowering) {
     const Expr total = where(blind, largest.number(1.0), reduce(Reduction::Sum, exponentials, keys));
     Expr weights = exponentials / overRows(total, scores);
 
-    // The mask's seed and offset are results, so that the backward pass can draw it again.
+    // The mask's seed and offset are results, so that the backward pass can generate it again.
     Expr seed = lowering.number(DType::Int, false).re;
     Expr offset = seed;
     if (const double share = call.real("dropout_p", 0); share > 0) {

@@ -26,7 +26,7 @@ std::vector<Extent> broadcastAxes(const Call& call, std::span<const ValueInfo* c
                 call.fail("{} and {} do not match on axis {}: {} against {}{}", describe(*sizedBy[axis]),
                           describe(*operand), axis, merged.size, given.size,
                           merged.size == 1 || given.size == 1
-                              ? ". An axis stretches only if it is declared as 1, not as -1"
+                              ? ". An axis is broadcast only if it is declared as 1, not as -1"
                               : "");
             if (given.known()) {
                 merged.size = given.size;

@@ -1,4 +1,4 @@
-// Ops that make a tensor from scalars: fills, ranges and random draws.
+// Ops that make a tensor from scalars: fills, ranges and random numbers.
 #include "engine/bind/op_rules.h"
 #include "engine/bind/ops/checks.h"
 #include "engine/ir/rounding.h"
@@ -54,7 +54,7 @@ Lowered lowerIota(Call& call, Lowering& lowering) {
 
 Values checkedDraws(Call& call, ValueInfo result) {
     if (!isFloating(result.type))
-        call.fail("it draws floating values, not {}", nameOf(result.type));
+        call.fail("it gives floating values, not {}", nameOf(result.type));
     if (call.has("rng_seed") != call.has("rng_offset"))
         call.fail("`rng_seed` and `rng_offset` go together: give both or neither");
     requireFits(call, "rng_seed", DType::Int);
@@ -73,7 +73,7 @@ Values inferDrawsLike(Call& call) {
     return checkedDraws(call, tensorValue(x.type, newAxesLike(x.axes)));
 }
 
-/// In [0, 1), in the type in which the result is computed.
+/// Uniform random numbers in [0, 1), of the type in which the result is computed.
 Expr draw(Call& call, Lowering& lowering, const Shape& shape) {
     NodeId seed = noNode;
     NodeId offset = noNode;
@@ -95,7 +95,7 @@ Lowered lowerUniform(Call& call, Lowering& lowering) {
     const Expr high = unit ? x.number(1.0) : lowering.get(call.scalar("maxval"), x.type()).re;
     if (!unit)
         x = x * (high - low) + low;
-    // Rounding can reach the upper bound, which the range excludes. As in PyTorch, that draw becomes the lower one.
+    // Rounding can reach the upper bound, which the range excludes. As in PyTorch, that number becomes the lower one.
     x = cast(x, type);
     return {{where(compute(Op::Eq, x, cast(high, type)), cast(low, type), x)}};
 }

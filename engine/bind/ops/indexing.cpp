@@ -33,14 +33,14 @@ void requireTargets(const Call& call, const ValueInfo& x, int axis, const ValueI
         call.fail("axis {} of {} is empty, so no index is in range", axis, describe(x));
 }
 
-/// On every axis but `exempt`, and those where `x` can stretch.
-void requireWithin(const Call& call, const ValueInfo& index, const ValueInfo& x, int exempt, bool stretches) {
+/// The index must be no larger than `x`, except on the axis `exempt` and, if allowed, where `x` is broadcast.
+void requireWithin(const Call& call, const ValueInfo& index, const ValueInfo& x, int exempt, bool mayBroadcast) {
     if (index.rank() != x.rank())
         call.fail("the index {} must have the rank of {}", describe(index), describe(x));
     for (int axis = 0; axis < x.rank(); ++axis) {
         const Extent& room = x.axes[axis];
         if (axis != exempt && room.known() && index.axes[axis].size > room.size &&
-            !(stretches && room.role == Extent::Role::Broadcast))
+            !(mayBroadcast && room.role == Extent::Role::Broadcast))
             call.fail("the index {} is larger than {} on axis {}", describe(index), describe(x), axis);
     }
 }
@@ -162,7 +162,7 @@ Expr limitNorms(Expr rows, Expr limit, double order) {
         std::isinf(order)
             ? reduce(Reduction::Max, magnitudes, {1})
             : compute(Op::Pow, reduce(Reduction::Sum, compute(Op::Pow, magnitudes, order), {1}), 1 / order);
-    // The small term is PyTorch's.
+    // PyTorch adds the same small term to the divisor.
     const Expr scale = where(compute(Op::Gt, norm, limit), limit / (norm + 1e-7), norm.number(1.0));
     return cast(x * restore(scale, x.shape(), {1}), rows.type());
 }
@@ -231,7 +231,7 @@ Lowered lowerAccumulate(Call& call, Lowering& lowering) {
     Shape shape = call.result().sizes();
     const int64_t size = std::exchange(shape[0], countOf(index.axes));
     const Expr positions =
-        positionsAlong(wrapNegative(positionsOf(lowering, index), size), shape, 0); // As `index_put_` does.
+        positionsAlong(wrapNegative(positionsOf(lowering, index), size), shape, 0); // PyTorch's `index_put_` wraps too.
     const Parts values = lowering.get(call.tensor("value")).map([&](Expr part) { return reshape(part, shape); });
     return {scatter(lowering.get(call.tensor("acc")), positions, values, 0, true)};
 }

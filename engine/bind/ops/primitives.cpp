@@ -24,7 +24,7 @@ std::optional<Parts> cheapPower(Parts base, Parts exponent) {
     return std::nullopt;
 }
 
-/// Null where the op is the same as on other types.
+/// The op on Bool or integers. The result is empty where the op needs no form of its own there.
 Expr onWholeNumbers(Op op, Expr a, Expr b) {
     const bool boolean = a.type() == DType::Bool;
     switch (op) {

@@ -6,7 +6,7 @@
 namespace fuselens {
 namespace {
 
-/// As a sum of products, for the types and shapes that a library has nothing better for.
+/// Multiplies matrices as a sum of products, for the types and shapes in which cuBLASLt would gain nothing.
 Expr contract(Expr a, Expr b) {
     const int inner = a.rank() - 1;
     Shape space = a.shape();
@@ -51,7 +51,7 @@ Values inferMatmul(Call& call) {
     checkFactors(call, a, b, std::max(b.rank() - 2, 0));
 
     ValueInfo result = tensorValue(a.type, {});
-    // As in PyTorch, any batch axis of size 1 stretches.
+    // As in PyTorch, any batch axis of size 1 is broadcast.
     for (int fromEnd = std::max(a.rank(), b.rank()); fromEnd > 2; --fromEnd) {
         const int64_t left = fromEnd <= a.rank() ? a.axes[a.rank() - fromEnd].size : 1;
         const int64_t right = fromEnd <= b.rank() ? b.axes[b.rank() - fromEnd].size : 1;

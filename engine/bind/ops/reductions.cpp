@@ -41,7 +41,7 @@ Values inferReduction(Call& call) {
     return {reducedValue(x, reducedType(call, x, reduced), reduced, call.flag("keepdim"))};
 }
 
-/// Pads with the complex 1.
+/// Pads one axis with the complex number 1.
 Parts padWithOnes(Parts z, int axis, int64_t front, int64_t back) {
     Shape before(z.re.rank(), 0);
     Shape after = before;
