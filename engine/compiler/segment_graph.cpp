@@ -14,8 +14,6 @@ namespace {
 
 /// Deferring one overwrite can reorder segments and so endanger another. After this many tries, all are deferred.
 constexpr int maxOverwriteTries = 3;
-/// An SM reads this many elements in about the time that a kernel takes to start.
-constexpr int64_t elementsWorthALaunch = 16 << 10;
 
 bool hasNodeOf(Kind kind, const Graph& graph) {
     for (NodeId id = 0; id < graph.size(); ++id)
@@ -26,8 +24,10 @@ bool hasNodeOf(Kind kind, const Graph& graph) {
 
 Graph runPasses(const Graph& bound, const PlanOptions& options, const PassObserver& observer) {
     Graph graph;
-    const auto keep = [&](std::string_view pass, Graph result) {
-        graph = std::move(result);
+    const auto keep = [&](std::string_view pass, std::optional<Graph> result) {
+        if (!result)
+            return;
+        graph = std::move(*result);
         if (observer)
             observer(pass, graph);
     };
@@ -36,9 +36,8 @@ Graph runPasses(const Graph& bound, const PlanOptions& options, const PassObserv
         keep("scatter_sums", turnScattersIntoSums(graph));
     if (hasNodeOf(Kind::Reduce, graph)) {
         keep("online_reductions", useOnlineReductions(graph));
-        const int64_t minElements = elementsWorthALaunch * options.target.multiprocessors;
-        if (std::optional<Graph> split = splitCoarseSums(graph, minElements))
-            keep("coarse_sums", std::move(*split));
+        const int64_t minElements = elementsWorthALaunch(options.target);
+        keep("coarse_sums", splitCoarseSums(graph, minElements));
         keep("split_reductions", splitScatteredReductions(graph, minElements));
     }
     keep("contraction", contractProducts(graph));

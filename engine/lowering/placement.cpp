@@ -147,7 +147,8 @@ Placement placeAnchor(const Context& context, NodeId anchor, const Axes& rowAxes
     return placement;
 }
 
-/// Column sums of unrelated tensors of one shape and layout can share a loop over the rows, which saves their launches.
+/// Reductions of unrelated tensors of one shape and layout can share a kernel, which saves their launches. Row
+/// reductions do so only while they are small, since each needs its own registers for the row.
 void placeUnrelatedSums(const Context& context, const Region& region, NodeId anchor, Placement& placement) {
     const Node& first = context.graph[anchor];
     const auto isAlike = [&](NodeId id) {
@@ -184,7 +185,7 @@ Placement placeAroundReduction(const Context& context, const Region& region, Nod
         (contains(reducedAxes(node), axis) == alongColumns ? columnAxes : rowAxes).push_back(axis);
     Placement placement = placeAnchor(context, node.operands[0], rowAxes, columnAxes);
     spreadPlacement(context, region, placement);
-    if (!alongColumns)
+    if (!alongColumns || placement.frame.elements() <= elementsWorthALaunch(context.target))
         placeUnrelatedSums(context, region, reduction, placement);
     return placement;
 }

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 namespace fuselens {
 namespace {
@@ -113,6 +114,16 @@ std::vector<std::vector<NodeId>> findRelatedSums(const Graph& graph, int64_t min
     return sets;
 }
 
+std::optional<Graph> splitAll(const Graph& graph, const std::map<NodeId, Axes>& firstAxes) {
+    if (firstAxes.empty())
+        return std::nullopt;
+    // Several reductions may now have asked for the same partial results, so equal nodes are merged again.
+    return simplify(rewrite(graph, [&](Graph& result, Node node, NodeId original) {
+        const auto axes = firstAxes.find(original);
+        return axes == firstAxes.end() ? result.add(std::move(node)) : split(result, node, axes->second);
+    }));
+}
+
 } // namespace
 
 std::optional<Graph> splitCoarseSums(const Graph& graph, int64_t minElements) {
@@ -127,27 +138,28 @@ std::optional<Graph> splitCoarseSums(const Graph& graph, int64_t minElements) {
                 std::ranges::includes(graph[id].axes, finest.axes))
                 partialAxes[id] = finest.axes;
     }
-    if (partialAxes.empty())
-        return std::nullopt;
-    return simplify(rewrite(graph, [&](Graph& result, Node node, NodeId original) {
-        const auto axes = partialAxes.find(original);
-        return axes == partialAxes.end() ? result.add(std::move(node)) : split(result, node, axes->second);
-    }));
+    return splitAll(graph, partialAxes);
 }
 
-Graph splitScatteredReductions(const Graph& graph, int64_t minElements) {
+std::optional<Graph> splitScatteredReductions(const Graph& graph, int64_t minElements) {
     Layouts layouts;
-    Graph rewritten = rewrite(graph, [&](Graph& result, Node node) {
+    std::map<NodeId, Axes> outer;
+    std::set<std::pair<Shape, Axes>> keptWhole;
+    const auto kindOf = [&](NodeId id) { return std::pair(graph[graph[id].operands[0]].shape, graph[id].axes); };
+    for (NodeId id = 0; id < graph.size(); ++id) {
+        const Node& node = graph[id];
         const bool adds = node.reduction == Reduction::Sum || isMoment(node.reduction);
         if (node.kind != Kind::Reduce || node.axes.size() < 2 || !adds || isNarrow(node.type) ||
-            elementCount(result[node.operands[0]].shape) < minElements)
-            return result.add(std::move(node));
-        inferLayouts(result, layouts);
-        const Axes outer = outerAxes(result[node.operands[0]].shape, layouts[node.operands[0]].order, node.axes);
-        return outer.empty() ? result.add(std::move(node)) : split(result, node, outer);
-    });
-    // A variance and its mean have now each asked for the columns' means.
-    return rewritten.size() > graph.size() ? simplify(rewritten) : std::move(rewritten);
+            elementCount(graph[node.operands[0]].shape) < minElements)
+            continue;
+        inferLayouts(graph, layouts);
+        outer[id] = outerAxes(graph[node.operands[0]].shape, layouts[node.operands[0]].order, node.axes);
+        if (outer[id].empty())
+            keptWhole.insert(kindOf(id));
+    }
+    // Where layouts are mixed, splitting only some of a set of like reductions would cost them their common pass.
+    std::erase_if(outer, [&](const auto& entry) { return keptWhole.contains(kindOf(entry.first)); });
+    return splitAll(graph, outer);
 }
 
 } // namespace fuselens

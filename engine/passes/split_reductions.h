@@ -6,12 +6,13 @@
 
 namespace fuselens {
 
-/// Leaves alone the reductions of fewer than `minElements`, to which a launch matters more.
-Graph splitScatteredReductions(const Graph& graph, int64_t minElements);
+// Both passes leave alone the reductions of fewer than `minElements`, to which a launch matters more. Their result is
+// absent where they change nothing.
+
+std::optional<Graph> splitScatteredReductions(const Graph& graph, int64_t minElements);
 
 /// Where the same data is summed over outer axes and also over more of them, as for a gradient per sample and one for
-/// the whole batch, the coarse sum starts from partial sums along the finer one's axes. Both then take one pass. The
-/// result is absent where there is no such sum.
+/// the whole batch, the coarse sum starts from partial sums along the finer one's axes. Both then take one pass.
 std::optional<Graph> splitCoarseSums(const Graph& graph, int64_t minElements);
 
 } // namespace fuselens

@@ -23,4 +23,10 @@ struct Target {
     double bytesPerUs = 3.0e6;     ///< This is the memory bandwidth.
 };
 
+/// The GPU reads this many elements in about the time that a kernel takes to start.
+inline int64_t elementsWorthALaunch(const Target& target) {
+    constexpr int64_t perSm = 16 << 10;
+    return perSm * target.multiprocessors;
+}
+
 } // namespace fuselens

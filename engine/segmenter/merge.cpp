@@ -1,6 +1,5 @@
 #include "engine/segmenter/merge.h"
 
-#include "engine/lowering/placement.h"
 #include "engine/schedulers/footprint.h"
 #include "engine/segmenter/group_order.h"
 #include "engine/segmenter/trial.h"
@@ -111,11 +110,11 @@ private:
                 earlier.push_back(task);
             }
         }
-        // Column sums of one shape can share a kernel even where they share no data.
+        // Reductions of one shape can share a kernel even where they share no data.
         std::map<std::pair<Shape, Axes>, int> latestSums;
         for (int task = 0; task < std::ssize(m_tasks); ++task) {
             const Node& root = m_graph[m_tasks[task].root];
-            if (root.kind != Kind::Reduce || reducesInnermostAxis(m_context, m_tasks[task].root))
+            if (root.kind != Kind::Reduce)
                 continue;
             if (const auto [latest, isNew] = latestSums.try_emplace({m_graph[root.operands[0]].shape, root.axes}, task);
                 !isNew)

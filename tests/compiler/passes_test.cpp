@@ -187,11 +187,18 @@ TEST(SplitReductions, GoDownTheColumnsFirstOnlyWhereRunsAreShort) {
     for (const auto& [run, splits] : {std::pair{10, true}, {49, true}, {64, false}}) {
         Graph graph;
         graph.output(graph.reduce(Reduction::Sum, graph.input(DType::Float, {100, 6, run}), {0, 2}));
-        const Graph result = splitScatteredReductions(graph, 1000);
+        const Graph result = splitScatteredReductions(graph, 1000).value_or(graph);
         const Node& last = result[result.outputs[0].node];
         EXPECT_EQ(result[last.operands[0]].shape, splits ? (Shape{6, run}) : (Shape{100, 6, run}));
-        EXPECT_EQ(splitScatteredReductions(graph, 1'000'000).size(), graph.size());
+        EXPECT_FALSE(splitScatteredReductions(graph, 1'000'000));
     }
+}
+
+TEST(SplitReductions, LeaveASumWholeIfOneOfAnotherLayoutStaysWhole) {
+    Graph graph;
+    graph.output(graph.reduce(Reduction::Sum, graph.input(DType::Float, {100, 6, 49}), {0, 2}));
+    graph.output(graph.reduce(Reduction::Sum, graph.input({.sizes = {100, 6, 49}, .strides = {294, 1, 6}}), {0, 2}));
+    EXPECT_FALSE(splitScatteredReductions(graph, 1000));
 }
 
 } // namespace

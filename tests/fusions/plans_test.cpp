@@ -144,6 +144,13 @@ void sumUnrelatedTensors(Script& s, int64_t scale) {
         s.output(s.op("sum", {s.tensor(Float, {100 * scale, 96}), {0}}));
 }
 
+void normaliseQueriesAndKeys(Script& s, int64_t scale) {
+    for (int i = 0; i < 2; ++i) {
+        const ValueRef x = s.tensor(Float, {9 * scale, 64});
+        s.output(s.op("mul", {x, s.op("rsqrt", {s.op("sum", {s.op("mul", {x, x}), {1}, true})})}));
+    }
+}
+
 const std::vector<GoodPlan> goodPlans = {
     {"a scatter in place", 1, 1, updateCache},
     {"a scatter in place whose result is read", 2, 10, updateCacheAndSumIt},
@@ -167,6 +174,7 @@ const std::vector<GoodPlan> goodPlans = {
     {"sums for each sample over long rows", 2, 1.2,
      [](Script& s, int64_t scale) { sumCentredRows(s, {2, 24 * scale, 1536}, 1); }},
     {"column sums that share no data", 2, 1, sumUnrelatedTensors},
+    {"two small norms that share no data", 1, 1, normaliseQueriesAndKeys},
 };
 
 TEST(GoodPlans, HaveFewLaunchesAndMoveFewBytes) {

@@ -23,6 +23,7 @@ with FusionDefinition() as fd:
     for _ in range(12):
         y = fd.ops.tanh(fd.ops.linear(y, weight))
     fd.add_output(y)
+    fd.add_output(fd.ops.broadcast_in_dim(fd.ops.permute(y, [1, 0]), [3, 16, 40], [1, 2]))
 x = torch.randn(2000, device="cuda").as_strided((40, 16), (24, 1), 3)
 fd.execute([x, torch.randn(16, 16, device="cuda") * 0.3, torch.tensor([1.5] * 16, device="cuda"), 0.75])
 """
@@ -63,8 +64,13 @@ class Standalone(UserTest):
 
     def test_an_export_passes_its_own_check_until_a_kernel_is_spoilt(self):
         self.build(self.write("f.py", MANY_THINGS))
+        outputs = json.loads((self.home / "out/manifest.json").read_text())["outputs"]
+        self.assertEqual((outputs[2]["buffer"], outputs[2]["strides"]), (outputs[1]["buffer"], [0, 1, 16]))
         check = f"LD_LIBRARY_PATH='{PREFIX}/tests/pretend_driver' out/build/fusion --check"
-        self.assertRegex(self.call(check).stdout, "output 0: exact.*\noutput 1: rounding.*\ninput 2: .*\ncheck: passed")
+        self.assertRegex(
+            self.call(check).stdout,
+            "output 0: exact.*\noutput 1: rounding.*\noutput 2: rounding.*\ninput 2: .*\ncheck: passed",
+        )
 
         # The pretend driver runs the sources, so they need no new build. This error is within the deep output's ranges.
         (kernel,) = self.home.glob("out/kernels/row_product*")
