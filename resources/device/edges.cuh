@@ -1,9 +1,17 @@
 // Vectors that may hang over an end of their row. `mask` has a bit for each lane that is inside it.
 template <int lanes, class Index>
 __device__ __forceinline__ unsigned lanesWithin(Index first, Index begin, Index end) {
-    const unsigned below = first >= end ? 0 : end - first < lanes ? end - first : lanes;
-    const unsigned skipped = first >= begin ? 0 : begin - first < lanes ? begin - first : lanes;
-    return ((1u << below) - 1) & ~0u << skipped;
+    const auto lanesBefore = [first](Index limit) {
+        const Index distance = (limit > first ? limit : first) - first;
+        return unsigned(distance < lanes ? distance : lanes);
+    };
+    unsigned mask = (1u << lanesBefore(end)) - (1u << lanesBefore(begin));
+#ifdef __CUDA_ARCH__
+    // This hides where the mask came from. CUDA 13.0 would otherwise compute it again at each use, and its assembler
+    // has been seen to take a part of one such copy from a branch that had not run.
+    asm("" : "+r"(mask));
+#endif
+    return mask;
 }
 
 // A vector's offset wraps around where its first lanes lie before the tensor.

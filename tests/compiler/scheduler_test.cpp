@@ -188,6 +188,15 @@ TEST(SmallSchedules, GiveRightResultsOnARealGpu) {
     expectAllRight(everySchedule(smallTarget(), 1), *gpu);
 }
 
+// The assembler of CUDA 13.0 once miscounted this kernel's terms; see lanesWithin in resources/device/edges.cuh.
+TEST(LongOddRows, AreNormalisedRightlyOnARealGpu) {
+    const std::shared_ptr<Device> gpu = makeDevice(Backend::Gpu);
+    if (!gpu)
+        GTEST_SKIP() << "there is no GPU";
+    const Graph graph = rowFusion("layer_norm", DType::Float, 261, 50'257);
+    expectAllRight({{"layer norm", graph, makePlan(graph, {.target = gpu->target()})}}, *gpu);
+}
+
 TEST(SchedulerCoverage, TheFusionsAboveReachEverySchedule) {
     for (const auto& [target, scale] : {std::pair{smallTarget(), 1}, {Target{}, 15}}) {
         std::set<std::string> schedulers;
