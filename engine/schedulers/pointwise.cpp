@@ -12,9 +12,10 @@
 namespace fuselens {
 namespace {
 
-/// Blocks of 128 to 512 threads were measured to be equally fast. Threads that loop do better in small ones.
+/// Blocks of 128 to 512 threads were measured to be equally fast. Small ones are faster where threads loop, or
+/// pad a tensor an element at a time.
 constexpr int pointwiseThreads = 256;
-constexpr int loopingThreads = 128;
+constexpr int smallBlockThreads = 128;
 /// A thread that would load and store no more than this takes a second vector, which loads while the first is computed.
 constexpr int fewMovedBytes = 32;
 /// That gains nothing where an element takes no more instructions than this.
@@ -191,8 +192,11 @@ bool schedulePointwise(const Scheduling& scheduling) {
     if (!isLong && scheduling.mayUseSharedMemory)
         loopOverBroadcast(scheduling);
     const int64_t rows = result.program.frame.rows;
-    const int threads = scheduling.choose(knobs::threads, rows > 1 ? loopingThreads : pointwiseThreads);
+    const std::optional<int> forcedThreads = scheduling.overrideOf(knobs::threads);
     result.along = pointwiseLanes(scheduling, isLong);
+    const auto isGuarded = [&](ValueId id) { return !result.program[id].guard.empty(); };
+    const bool padsScalars = streamsScalars(result) && std::ranges::any_of(result.footprint.streamed, isGuarded);
+    const int threads = forcedThreads.value_or(rows > 1 || padsScalars ? smallBlockThreads : pointwiseThreads);
     const int vectors =
         scheduling.choose(knobs::vectorsPerThread, isLong || rows > 1 ? 1 : pointwiseVectors(scheduling, threads));
     RowSchedule schedule{.threadsPerRow = threads,
