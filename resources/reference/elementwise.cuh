@@ -23,12 +23,22 @@ PORTABLE long long jitterKey(Element a, Element b) {
     return scramble(withBitsOf<unsigned long long>(a.value)) ^ withBitsOf<unsigned long long>(b.value);
 }
 
+/// The reference holds a Float in float64. A kernel has rounded it before it narrows it, which decides some ties.
+PORTABLE Real asCastOperand(const ElementwiseJob& job, Real x) {
+    if (job.operation.type == DType::Float && job.rounding.type != DType::Double && !isWhole(job.rounding.type))
+        x.value = float(x.value);
+    return x;
+}
+PORTABLE Whole asCastOperand(const ElementwiseJob&, Whole x) {
+    return x;
+}
+
 template <class From, class To>
 PORTABLE void runCast(const ElementwiseJob& job, Items items) {
     for (Cursor cursor = seek(job.walk, items.first); cursor.index < items.limit;
          advance(job.walk, cursor, items.step)) {
         To result;
-        cast(load<From>(job.operands[0], cursor.at[0]), job.rounding.type, result);
+        cast(asCastOperand(job, load<From>(job.operands[0], cursor.at[0])), job.rounding.type, result);
         store(job.result, cursor.at[3], result);
     }
 }

@@ -151,6 +151,13 @@ TEST(CheckOnCpu, FindsWrongShapesTypesAndStrides) {
     EXPECT_EQ(detailAfter([](TensorRef& y) { y.strides = {3, 1}; }), "its strides are [3, 1], and should be [1, 2]");
 }
 
+TEST(CheckOnCpu, CallsANarrowedSumExactThoughItIsRoundedTwice) {
+    Graph graph;
+    const NodeId x = graph.input(DType::Float, {1 << 18}), y = graph.input(DType::Float, {1 << 18});
+    graph.output(graph.cast(graph.elementwise(Op::Add, {x, y}), DType::Half));
+    EXPECT_EQ(checkInterpreter(graph, makePlan(graph, {})).verdict, Verdict::Exact);
+}
+
 TEST(CheckOnCpu, SaysWhenAResultIsMostlyNan) {
     const auto notesOfRoot = [](Op sign) {
         Graph graph;
