@@ -75,6 +75,7 @@ public:
         Stopwatch watch;
         TemplateKernels emitted = emitTemplateKernels(m_graph, m_context.layouts, work.node, m_context.target);
         std::vector<int> buffers;
+        buffers.reserve(node.operands.size() + 1 + emitted.scratchBytes.size());
         for (const NodeId operand : node.operands)
             buffers.push_back(viewOf(operand).buffer);
         buffers.push_back(m_buffers.at(work.node));

@@ -24,6 +24,7 @@ public:
 
     void add(CompiledSegment segment) {
         std::vector<int> buffers;
+        buffers.reserve(segment.report.reads.size() + segment.report.writes.size() + segment.scratch.size());
         for (const NodeId id : segment.report.reads)
             buffers.push_back(m_bufferOf[id]);
         for (const NodeId id : segment.report.writes) {

@@ -14,6 +14,7 @@ std::string segmentText(const SegmentedGraph& graph, int number) {
     if (segment.programs().empty()) {
         const Node& node = context.graph[segment.writes[0]];
         std::vector<std::string> operands;
+        operands.reserve(node.operands.size());
         for (const NodeId id : node.operands)
             operands.push_back(fmt::format("{}{}", nameOf(context.graph[id].type), shapeText(context.graph[id].shape)));
         return fmt::format("{}: {}({})\n", infoOf(context.layouts[segment.writes[0]].implementation).name,

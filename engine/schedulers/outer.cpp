@@ -194,14 +194,19 @@ bool scheduleInnerOuter(const Scheduling& scheduling) {
     const int64_t byTeam = schedule.staging.kind == Staging::Kind::Flat ? maxEach : blockVectors / minTeam;
     const int64_t each = std::clamp<int64_t>(byTeam, std::min(maxEach, maxLanes / mapping.width()), maxEach);
     mapping.fitTeam(blockVectors, mapping.choose(knobs::vectorsPerThread, each), mapping.limits.innerOuterThreads);
-    mapping.fillBlock(schedule.cluster ? 1 : mapping.choose(knobs::threads, innerOuterBlockThreads(mapping)));
+    // Where groups outnumber the SMs, two half-sized blocks share an SM, so that one works while the other starts or
+    // ends.
+    const int64_t groups = mapping.frame.groups;
+    const int64_t smThreads = innerOuterBlockThreads(mapping);
+    const bool halves = groups > target.multiprocessors && !schedule.cluster && 2 * schedule.threadsPerRow <= smThreads;
+    mapping.fillBlock(schedule.cluster ? 1 : mapping.choose(knobs::threads, halves ? smThreads / 2 : smThreads));
+    const int blocksPerSm = halves && 2 * schedule.threads() <= smThreads ? 2 : 1;
     mapping.fitTiles();
-    schedule.registers = std::min(maxRegistersPerThread, target.registersPerSm / schedule.threads());
+    schedule.registers = std::min(maxRegistersPerThread, target.registersPerSm / blocksPerSm / schedule.threads());
 
     const int idleSms = blocks > 2 ? static_cast<int>(ceilDiv(target.multiprocessors, smsPerIdleSm)) : 0;
-    const int64_t groups = mapping.frame.groups;
     mapping.loopOverRows(mapping.choose(rowBlocksKnob, (target.multiprocessors - idleSms) / blocks / groups));
-    prefetchForColumnSums(mapping, 1);
+    prefetchForColumnSums(mapping, blocksPerSm);
     schedule.finishKernel = schedule.rowBlocks > 1 && groups == 1;
 
     mapping.explain(
