@@ -79,7 +79,8 @@ def check_together(files: list[Path], flags: tuple[str, ...]) -> bool:
     """The first file includes the others, so each finding names its own file and line."""
     others = [word for file in files[1:] for word in ("-include", str(file))]
     command = [TOOL, "--quiet", "--checks=-bugprone-suspicious-include", str(files[0]), "--", *flags, *others]
-    result = subprocess.run(command, check=False, capture_output=True, text=True, errors="replace")
+    # clang-tidy takes its header filter from the configuration of the working folder, not from that of the file.
+    result = subprocess.run(command, cwd=files[0].parent, check=False, capture_output=True, text=True, errors="replace")
     if result.returncode != 0:
         print(result.stdout or f"{files[0]}: {result.stderr}", flush=True)
     return result.returncode == 0
