@@ -169,12 +169,17 @@ class ExecuteTest(unittest.TestCase):
     def test_bad_inputs(self):
         fd = fusion(lambda fd: [matrix(fd) + matrix(fd)])
         x = random(2, 3)
+        freed = x.clone()
+        freed.untyped_storage().resize_(0)
         for inputs, cause in (
             ([x, random(2, 4)], "3 against 4"),
             ([x, None], "neither a tensor nor a number"),
             ([x, x.to("meta")], "input 1 is not on"),
             ([x, x.to(torch.int8)], "torch.int8"),
             ([x, random(2, 3, dtype=torch.cfloat).conj().imag], "lazily negated"),
+            ([x, torch._neg_view(x)], "lazily negated"),
+            ([x, torch._efficientzerotensor((2, 3), device=x.device)], "input 1 has no memory"),
+            ([x, freed], "input 1 has no memory"),
             (x, "a list or a tuple"),
         ):
             with self.subTest(cause), self.assertRaisesRegex(FuselensError, cause):

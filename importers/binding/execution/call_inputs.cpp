@@ -80,7 +80,7 @@ void CallInputs::add(const TorchBridge& torch, PyObject* value) {
     const bool declaredOnHost = m_count < m_declaredOnHost.size() && m_declaredOnHost[m_count];
     if (description.sizes.empty() && (declaredOnHost || (m_onGpu && place.device == hostDevice)))
         return addScalar(hostValue());
-    if (torch.isLazilyNegated(value, description))
+    if (torch.isLazilyNegated(value))
         throw Error(ErrorKind::BadInput,
                     fmt::format("input {} is a lazily negated tensor: pass its resolve_neg() instead", m_count));
     if (m_onGpu ? place.device < 0 : place.device != hostDevice)
@@ -100,6 +100,15 @@ void CallInputs::add(const TorchBridge& torch, PyObject* value) {
         m_signature.push_back(description.strides[axis]);
     }
     m_arguments[m_count++].address = place.address;
+}
+
+void CallInputs::requireMemory() const {
+    for (size_t slot = 0; slot < m_count; ++slot) {
+        const InputDescription& input = m_descriptions[slot];
+        if (m_arguments[slot].address == 0 && !input.scalar && storageSpan(input.sizes, input.strides) > 0)
+            throw Error(ErrorKind::BadInput,
+                        fmt::format("input {} has no memory: its storage was freed, or it is a fake tensor", slot));
+    }
 }
 
 size_t CallInputs::leadingSizeWord(int slot) const {

@@ -11,6 +11,8 @@ public:
 
     /// `inputs` is a list or a tuple, whose own lists and tuples are flattened.
     void read(const TorchBridge& torch, PyObject* inputs);
+    /// Throws for a tensor that has elements but no memory. Such a tensor is enough to plan with, but not to run on.
+    void requireMemory() const;
 
     /// The scalars' values are those of this call.
     std::span<const InputDescription> descriptions() const { return {m_descriptions.data(), m_count}; }

@@ -19,7 +19,11 @@ public:
     std::unique_lock<std::mutex> waitForTurn();
     /// Reads the inputs, and finds or makes the PreparedCall for them.
     PreparedCall& prepare(PyObject* inputs);
-    Object call(PyObject* inputs) { return prepare(inputs).run(m_inputs, inputs, m_lag); }
+    Object call(PyObject* inputs) {
+        PreparedCall& prepared = prepare(inputs);
+        m_inputs.requireMemory();
+        return prepared.run(m_inputs, inputs, m_lag);
+    }
     /// Throws if the fusion has never been called.
     const PreparedCall& latest() const;
     const Definition& definition() const { return m_definition; }

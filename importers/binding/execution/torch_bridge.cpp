@@ -83,12 +83,8 @@ TensorPlace TorchBridge::read(PyObject* tensor, InputDescription& layout) const 
     return {toBits(fields[0].get()), static_cast<int>(toInteger(fields[1].get()))};
 }
 
-bool TorchBridge::isLazilyNegated(PyObject* tensor, const InputDescription& layout) const {
-    // Asking PyTorch costs 80 ns a tensor. PyTorch negates lazily only the imaginary parts of complex numbers, which
-    // lie an even number of elements apart.
-    for (size_t axis = 0; axis < layout.sizes.size(); ++axis)
-        if (layout.sizes[axis] > 1 && layout.strides[axis] % 2 != 0)
-            return false;
+bool TorchBridge::isLazilyNegated(PyObject* tensor) const {
+    // DLPack does not carry this flag, and a tensor of any layout may have it.
     return Object(PyObject_CallFunctionObjArgs(m_isNegated.get(), tensor, nullptr)).get() == Py_True;
 }
 

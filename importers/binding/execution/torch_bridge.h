@@ -32,7 +32,7 @@ public:
     /// Sets the type, sizes and strides of `layout`, in the memory that it already has.
     TensorPlace read(PyObject* tensor, InputDescription& layout) const;
     /// Whether the tensor's values are the negatives of those in its memory, as in `z.conj().imag`.
-    bool isLazilyNegated(PyObject* tensor, const InputDescription& layout) const;
+    bool isLazilyNegated(PyObject* tensor) const;
     /// The CUstream that PyTorch would use on that GPU.
     void* currentStream(int device) const;
     int currentDevice() const;
