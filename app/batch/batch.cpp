@@ -98,27 +98,40 @@ private:
         for (CaseRecord& record : result.records) {
             if (record.status == CaseStatus::Failed)
                 continue;
-            const auto partner = partners.find(record.fusion);
-            if (partner == partners.end()) {
-                record.status = CaseStatus::New;
-                continue;
-            }
-            if (partner->second != record.fusion)
-                record.notes.push_back("it is " + partner->second + " in the baseline");
-            applyGate(record, earlier.at(partner->second), current.at(record.fusion), m_rules, [&](int round) {
+            const Remeasure remeasure = [&](int round) {
                 while (std::ssize(rounds) <= round) {
                     const JobResult again = m_measurer.measure(script, runner, m_stop.get_token(), true);
                     rounds.push_back(digestsOf(again.report, recordsOf(again, script.name)));
                 }
                 const auto digest = rounds[round].find(record.fusion);
                 return digest == rounds[round].end() ? std::nullopt : std::optional(digest->second);
-            });
+            };
+            if (const auto partner = partners.find(record.fusion); partner != partners.end()) {
+                if (partner->second != record.fusion)
+                    record.notes.push_back("it is " + partner->second + " in the baseline");
+                applyGate(record, earlier.at(partner->second), current.at(record.fusion), m_rules, remeasure);
+                continue;
+            }
+            record.status = CaseStatus::New;
+            for (const std::string& key : possiblePartners(earlier, current, partners, record.fusion)) {
+                CaseRecord trial = record;
+                applyGate(trial, earlier.at(key), current.at(record.fusion), m_rules, remeasure);
+                if (!isBad(trial.status))
+                    continue;
+                record = std::move(trial);
+                record.status = CaseStatus::Failed;
+                record.findings.push_back("the baseline is too old to tell whether this is " + key +
+                                          " or a new fusion. Save it again from the earlier scripts");
+                break;
+            }
         }
         // A script that failed as a whole has been reported once already.
         if (std::ranges::count(result.records, std::string(), &CaseRecord::fusion) > 0)
             return;
         for (const auto& [key, earlierKey] : partners)
             earlier.erase(earlierKey);
+        // A check may tell more sets of values apart than the exact checks do, since it reads with real PyTorch.
+        std::erase_if(earlier, [&](const auto& entry) { return hasTwin(entry, current); });
         for (const auto& [key, digest] : earlier)
             result.records.push_back({.script = script.name,
                                       .fusion = key,

@@ -109,4 +109,24 @@ std::map<std::string, std::string> matchFusions(const ScriptDigests& before, con
     return partners;
 }
 
+std::vector<std::string> possiblePartners(const ScriptDigests& before, const ScriptDigests& after,
+                                          const std::map<std::string, std::string>& partners, const std::string& key) {
+    std::vector<std::string> possible;
+    for (const auto& [partnerKey, oldKey] : partners) {
+        const Digest& old = before.at(oldKey);
+        const Digest& partner = after.at(partnerKey);
+        const bool isSettled = isUnchanged(old, partner) || (old.compulsoryBytes == partner.compulsoryBytes &&
+                                                             old.compulsoryBytes != after.at(key).compulsoryBytes);
+        if (old.definitionHash.empty() && !isSettled && withoutNumbers(nameIn(oldKey)) == withoutNumbers(nameIn(key)))
+            possible.push_back(oldKey);
+    }
+    return possible;
+}
+
+bool hasTwin(const Entry& fusion, const ScriptDigests& after) {
+    return !fusion.second.definitionHash.empty() && std::ranges::any_of(after, [&](const Entry& now) {
+        return nameIn(now.first) == nameIn(fusion.first) && isUnchanged(fusion.second, now.second);
+    });
+}
+
 } // namespace fuselens

@@ -103,6 +103,29 @@ TEST_F(RealScripts, TheGateNamesWhatAnEditChanged) {
                 AllOf(HasSubstr("worse: 2 launches, was 1"), HasSubstr("exp("), HasSubstr("only after")));
 }
 
+TEST_F(RealScripts, AnInsertedFusionHidesNoRegressionFromAnOldBaseline) {
+    write("a.py", scriptWith(adds));
+    // A baseline from version 0.1.0 does not describe its fusions.
+    run("fuselens --batch a.py --no-compile --save b.json");
+    run(R"(sed -i 's/"definition":"[^"]*","inputs":"[^"]*","ops":{[^}]*}/"unused":0/' b.json)");
+    const std::string gate = "fuselens --batch a.py --no-compile --baseline b.json";
+    const std::string inserted = scriptWith("T2 = fd.ops.mul(T0, T1)");
+    const std::string cut = scriptWith("T2 = fd.ops.add(fd.ops.segment_set(fd.ops.exp(T0)), T1)");
+    write("a.py", inserted + cut);
+    EXPECT_THAT(run(gate, 1).out, AllOf(HasSubstr("2 launches, was 1"), HasSubstr("too old to tell")));
+    write("a.py", scriptWith(adds) + cut);
+    EXPECT_THAT(run(gate).out, HasSubstr("1 new"));
+    write("a.py", inserted + scriptWith("T2 = fd.ops.sub(T0, T1)"));
+    EXPECT_THAT(run(gate).out, HasSubstr("1 new"));
+}
+
+TEST_F(RealScripts, ASetOfValuesIsACaseButIsNeverMissing) {
+    write("a.py", scriptWith(adds) + scriptWith(adds, "torch.zeros(64, 256, device='cuda')"));
+    EXPECT_THAT(run("fuselens --batch a.py --no-compile --save b.json").out, HasSubstr("2 passed"));
+    write("a.py", scriptWith(adds));
+    run("fuselens --batch a.py --no-compile --baseline b.json");
+}
+
 TEST_F(RealScripts, AUsersScriptIsComparedWithTheFusion) {
     if (!std::filesystem::exists(TEST_PYTHON))
         GTEST_SKIP() << "no PyTorch; see packaging/setup.sh";
