@@ -125,10 +125,24 @@ class OpeningTest(unittest.TestCase):
             with self.subTest(call):
                 self.assertEqual(read_after_definition(function + call).sizes, [[2, 3]])
 
-    def test_a_call_that_differs_only_in_its_values_is_noted(self):
-        calls = "for _ in range(3): fd.execute([torch.randn(2, 2).cuda()])\nfd.execute([torch.zeros(2, 2).cuda()])"
-        (note,) = read_after_definition(calls).end["notes"]
-        self.assertIn("Line 10 repeats an earlier call with other values", note)
+    def test_each_set_of_values_is_an_input_set(self):
+        reading = read_after_definition("""
+            for rows in (2, 3, 4):
+                fd.execute([torch.randn(rows, 2).cuda()[:2]])
+            x = torch.zeros(2, 2).cuda()
+            for value in (0, 0, 7, 0):
+                x.fill_(value)
+                fd.execute([x])
+        """)
+        self.assertEqual(reading.sizes, [[2, 2]] * 3)
+        self.assertEqual(reading.cases[2]["storages"][0]["first"], 7)
+
+    def test_an_early_end_before_a_siblings_fusion_is_an_omission(self):
+        helper = "def _call(fd, x): fd.execute([x])\ndef again(fd, x): _call(fd, x)\n"
+        for head, call in (("import helper", "helper.again"), ("from helper import again", "again")):
+            script = f"{DEFINED}{head}\nx = torch.ones(2, 2).cuda()\nfd.execute([x])\nmisspelt\n{call}(fd, x.t())\n"
+            with self.subTest(head):
+                self.assertEqual(len(read_among({"helper.py": helper, "a.py": script}, "a.py").end["omissions"]), 1)
 
     def test_a_script_for_a_launcher_is_read_as_its_only_process(self):
         reading = read_after_definition("""

@@ -142,6 +142,11 @@ if __name__ == "__main__":
             ("try:\n    fd.execute([])\nexcept Exception:\n    pass", True),
             (f"import pytest\nwith pytest.raises(Exception):\n    {broken}", False),
             (f"def test_broken():\n    {broken}", True),
+            (f"# test_broken()\ndef test_broken():\n    {broken}", True),
+            (f"async def test_broken():\n    {broken}", True),
+            (f"class TestA:\n  def test_broken(self):\n    {broken}", True),
+            (f"class TestA:\n  @staticmethod\n  def test_broken():\n    {broken}", True),
+            (f"class Base:\n  def test_broken(self):\n    {broken}class TestA(Base): pass", True),
             (f"import pytest\ndef test_skipped():\n    pytest.skip()\n    {second}", True),
         ):
             with self.subTest(tail):

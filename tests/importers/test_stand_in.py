@@ -204,6 +204,41 @@ class StandInTest(unittest.TestCase):
         """
         self.assertEqual(read_after_definition(script, "--real-torch", host=sys.executable).sizes, [[2, 3]])
 
+    def test_with_real_pytorch_a_backward_may_return_a_result(self):
+        script = """
+            class Fused(torch.autograd.Function):
+                @staticmethod
+                def forward(ctx, x, is_fused):
+                    return fd.execute([x])[0] if is_fused else x.sum(1)
+                @staticmethod
+                def backward(ctx, gradient):
+                    return fd.execute([gradient[:, None].expand(-1, 7).contiguous()])[0][:, None].expand(-1, 3), None
+            weight = torch.ones(1, requires_grad=True)
+            for rows, is_fused in ((2, False), (4, True)):
+                x = torch.ones(rows, 3, device="cuda", requires_grad=True)
+                (Fused.apply(x * 2, is_fused) * weight).backward(torch.ones(rows))
+                torch.testing.assert_close(x.grad, torch.ones(rows, 3))
+            (gradient,) = torch.autograd.grad(Fused.apply(x, True).sum(), [x])
+            fd.execute([gradient[:1]])
+        """
+        reading = read_after_definition(script, "--real-torch", host=sys.executable)
+        self.assertEqual({tuple(sizes) for sizes in reading.sizes}, {(2, 7), (4, 3), (4, 7), (1, 3)})
+        self.assertNotIn("ended", str(reading.end))
+        self.assertIn("Random values stand in for earlier gradients", reading.cases[-1]["notes"][0])
+
+    def test_with_real_pytorch_other_values_are_listed_but_a_loop_is_cut_short(self):
+        script = """
+            def call(x): fd.execute([x])
+            for _ in range(50): call(torch.randn(2, 2))
+            x = torch.zeros(2, 2)
+            call(x), call(x.clone())
+            call(x.add_(3))
+        """
+        reading = read_after_definition(script, "--real-torch", host=sys.executable)
+        values = [struct.unpack("4f", base64.b64decode(case["storages"][0]["bytes"])) for case in reading.cases]
+        self.assertEqual(values[4:], [(0,) * 4, (3,) * 4])
+        self.assertIn("Its first 4 sets are listed", reading.end["notes"][0])
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -61,6 +61,11 @@ class InputSet:
         """Equal for input sets with the same layouts and scalars. As text, NaN equals itself and 1 is not True."""
         return repr(self.inputs)
 
+    def values(self) -> object:
+        """Equal for input sets that are filled alike. It must be taken before the deferred steps."""
+        fills = [(each.fill, repr((each.first, each.second)), each.data) for each in self.storages]
+        return (*fills, len(self.deferred), self.wants_torch)
+
 
 def flatten(inputs: Any) -> list[Any]:
     """One entry for each of a Definition's inputs. A caller passes a vector input as a list of its items."""

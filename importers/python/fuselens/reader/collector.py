@@ -12,11 +12,15 @@ from fuselens import _native
 from fuselens.errors import FuselensError, with_line
 from fuselens.reader.problems import Problem
 from fuselens.reader.shape_option import ShapeOption
-from fuselens.reader.tensors import StandInTensors, Tensors
+from fuselens.reader.tensors import Tensors
 from fuselens.recipes import InputSet, flatten
 from fuselens.recorder.recording import Recording
 from fuselens.script_lines import line_of, script_frame
 from fuselens.standin.unknown import Unknown, ValueNeeded
+
+# With real PyTorch, each turn of a loop may give a fusion other values. One place in the script yields at most this
+# many input sets that differ in nothing else. Each further one would be stored, checked and timed.
+_MAX_REAL_VALUE_SETS = 4
 
 
 class _Results:
@@ -24,7 +28,6 @@ class _Results:
 
     def __init__(self, recording: Recording, described: InputSet) -> None:
         self.recording = recording
-        self.described = described
         self._case = (recording.recorder, described.storages, described.inputs)
         self.layouts = _native.returned_tensors(*self._case)
 
@@ -71,7 +74,9 @@ class Collector:
         self._executed: set[Recording] = set()
         # A script may catch the error of `execute`, which must not pass for a script that never called it.
         self._refusals: dict[Recording, FuselensError] = {}
+        self._value_sets: dict[object, list[_Results]] = {}
         self._latest_call: list[Any] = []
+        self._latest_version: object = None
         self._latest_results: list[Any] = []
         self._texts: dict[Recording, str] = {}
         self._unexecuted: list[_Unexecuted] = []
@@ -92,9 +97,11 @@ class Collector:
             raise ValueNeeded(inputs._origin)
         call = [recording, *flatten(inputs)]
         # A timing loop repeats one call, perhaps a million times.
-        if len(call) != len(self._latest_call) or not all(map(operator.is_, call, self._latest_call)):
+        version = self._tensors.version(call)
+        is_repeat = len(call) == len(self._latest_call) and all(map(operator.is_, call, self._latest_call))
+        if not is_repeat or version != self._latest_version:
             self._latest_results = self._first_call(recording, inputs)
-            self._latest_call = call
+            self._latest_call, self._latest_version = call, version
         self.executions += 1
         return list(self._latest_results)
 
@@ -210,27 +217,27 @@ class Collector:
             raise FuselensError(" ".join([f"{error.message}.", *described.notes]), error.kind, error.line) from None
 
     def _collect(self, recording: Recording, described: InputSet, line: int) -> _Results:
-        alike = self._seen.setdefault(described.identity(), [])
-        for results in alike:
+        key = (described.identity(), described.values())
+        for results in self._seen.get(key, []):
             if self._same(recording, results.recording):
-                self._note_other_values(results, described, line)
                 return results
+        from_here: list[_Results] = []
+        if self._tensors.has_real_values:
+            from_here = self._value_sets.setdefault((self._body(recording), key[0], _calling_lines()), [])
+        if len(from_here) == _MAX_REAL_VALUE_SETS:
+            note = f"The loop around line {line} keeps changing the values. Its first {len(from_here)} sets are listed."
+            if note not in self.notes:
+                self.notes.append(note)
+            return from_here[-1]
         results = _Results(recording, described)
         for step in described.deferred:
             step()
         _native.send_case(recording.recorder, described.storages, described.inputs, line, described.notes, self._seed)
-        alike.append(results)
+        self._seen.setdefault(key, []).append(results)
+        from_here.append(results)
         self.cases += 1
         self.wants_torch |= described.wants_torch
         return results
-
-    def _note_other_values(self, listed: _Results, described: InputSet, line: int) -> None:
-        """Real tensors and computed ones differ on every call of a loop, so only plain recipes are compared."""
-        is_plain = not any(each.notes or each.deferred for each in (described, listed.described))
-        if line and is_plain and isinstance(self._tensors, StandInTensors):
-            note = f"Line {line} repeats an earlier call with other values. Only the earlier values are checked."
-            if note not in self.notes and repr(described.storages) != repr(listed.described.storages):
-                self.notes.append(note)
 
     def _same(self, a: Recording, b: Recording) -> bool:
         return a is b or self._body(a) == self._body(b)
@@ -239,3 +246,12 @@ class Collector:
         if recording not in self._texts:
             self._texts[recording] = recording.body()
         return self._texts[recording]
+
+
+def _calling_lines() -> tuple[int, ...]:
+    """The script's lines that led to this call, innermost first."""
+    lines, frame = [], script_frame()
+    while frame is not None:
+        lines.append(line_of(frame))
+        frame = frame.f_back and script_frame(frame.f_back)
+    return tuple(lines)

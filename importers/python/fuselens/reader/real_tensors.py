@@ -12,6 +12,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from fuselens.pytorch.tensors import DTYPES, describe_inputs, type_name
+from fuselens.reader.real_gradients import Gradients, fit_gradients_to_devices, to_meta
 from fuselens.reader.tensors import defer_result, note_computed
 from fuselens.recipes import LITERAL, RANGE, UNIFORM, InputSet, ResultValues, StorageRecipe, random_storage
 from fuselens.recorder.recording import Recording
@@ -24,6 +25,7 @@ _LARGEST_LITERAL_BYTES = 16 << 20
 _READS_VALUES = frozenset(
     ["item", "tolist", "numpy", "nonzero", "__bool__", "__int__", "__float__", "__index__", "__array__"]
 )
+_GIVEN_GRADIENTS = ("gradient", "grad_tensors", "grad_outputs")
 
 
 class _ValuelessResults(TorchFunctionMode):  # type: ignore[misc]
@@ -41,14 +43,24 @@ class _ValuelessResults(TorchFunctionMode):  # type: ignore[misc]
         if name == "to":
             dtypes = [value for value in (*args, *options.values()) if isinstance(value, torch.dtype)]
             return args[0].to(dtypes[0]) if dtypes else args[0]
-        args, options = tree_map_only(torch.Tensor, lambda tensor: tensor.to("meta"), (args, options))
+        if name in ("backward", "grad"):
+            # The tensors to differentiate by must stay themselves.
+            outputs = args[0]
+            if all(output.is_meta for output in tree_leaves(outputs)):
+                given = {key: options[key] for key in _GIVEN_GRADIENTS if key in options}
+                options = {**options, **tree_map_only(torch.Tensor, to_meta, given)}
+            return function(*args, **options)
+        args, options = tree_map_only(torch.Tensor, to_meta, (args, options))
         return function(*args, **options)
 
 
 class RealTensors:
+    has_real_values = True
+
     def install(self, on_comparison: Callable[..., bool], on_seed: Callable[[Any], None]) -> None:
         map_cuda_to_cpu()
         enter_for_good(_ValuelessResults())
+        fit_gradients_to_devices()
         torch.testing.assert_close = _unless_valueless(torch.testing.assert_close, on_comparison)
         torch.allclose = _unless_valueless(torch.allclose, on_comparison)
         torch.equal = _unless_valueless(torch.equal, on_comparison)
@@ -66,12 +78,20 @@ class RealTensors:
     def is_on_cpu(self, tensor: Any) -> bool:
         return False
 
+    def version(self, inputs: list[Any]) -> object:
+        with torch._C.DisableTorchFunction():
+            # PyTorch does not count the writes to a tensor that was made in inference mode.
+            return [object() if x.is_inference() else x._version for x in inputs if isinstance(x, torch.Tensor)]
+
     def describe(self, recording: Recording, inputs: list[Any]) -> InputSet:
         for value in inputs:
             if isinstance(value, Unknown):
                 raise ValueNeeded(value._origin, value._from_result)
         resolved = [x.resolve_conj().resolve_neg() if isinstance(x, torch.Tensor) else x for x in inputs]
-        return describe_inputs(recording, resolved, _recipe)
+        described = describe_inputs(recording, resolved, _recipe)
+        if Gradients.are_made_up:
+            described.notes.append("Random values stand in for earlier gradients that came from a fusion's result.")
+        return described
 
     def result(self, type_name: str, sizes: tuple[int, ...], strides: tuple[int, ...], values: ResultValues) -> Any:
         tensor = torch.empty_strided(sizes, strides, dtype=DTYPES[type_name], device="meta")
@@ -82,7 +102,7 @@ class RealTensors:
 def _unless_valueless(compare: Callable[..., Any], on_comparison: Callable[..., bool]) -> Callable[..., Any]:
     def choose(*args: Any, **options: Any) -> Any:
         valueless = any(isinstance(x, Unknown) or getattr(x, "is_meta", False) for x in tree_leaves((args, options)))
-        return (on_comparison if valueless else compare)(*args, **options)
+        return (on_comparison if valueless or Gradients.are_made_up else compare)(*args, **options)
 
     return choose
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
@@ -15,7 +14,7 @@ from fuselens.nvfuser import FusionDefinition
 from fuselens.nvfuser.backend import Current
 from fuselens.reader.collector import Collector
 from fuselens.reader.problems import NO_FUSION, Problem, problem_of
-from fuselens.reader.unreached import may_hide_fusions
+from fuselens.reader.unreached import may_hide_fusions, names_read_by
 from fuselens.source.extraction import find_scripts
 from fuselens.source.files import read_text
 from fuselens.source.namespace import functions_of, main_namespace
@@ -25,6 +24,8 @@ from fuselens.source.short_buffers import with_grown_buffers
 from fuselens.source.variables import with_variable
 from fuselens.standin.testing import ExpectedError, Harness, Skipped, fixture
 from fuselens.standin.unknown import ValueNeeded, returning
+
+_IS_COROUTINE = 0x80  # This is `inspect.CO_COROUTINE`, whose module is slow to import.
 
 
 class ScriptReading:
@@ -149,11 +150,16 @@ class ScriptReading:
 
     def _call_unmentioned_tests(self, piece: CodeType) -> None:
         """pytest would run a test that stands beside a fusion at the top level, though the script never calls it."""
-        for function in functions_of(piece, self._names):
-            name = function.__name__
-            if name.startswith("test_") and len(re.findall(rf"\b{name}\b", self._text)) == 1:
+        read = names_read_by(piece)
+        functions = [each for each in functions_of(piece, self._names) if each.__name__.startswith("test_")]
+        values = [self._names.get(name) for name in piece.co_names if name not in read]
+        for function in functions:
+            if function.__name__ not in read:
                 for test in _calls(function, {}):
                     self._attempt(test)
+        for value in values:
+            for test in _test_methods(value):
+                self._attempt(test)
 
     def _define(self, function: FunctionType) -> None:
         with FusionDefinition() as fd:
@@ -178,13 +184,27 @@ def _tests(functions: list[FunctionType], values: list[Any]) -> Iterator[Callabl
         if function.__name__.startswith("test") or function.__name__ == "main" or makes_definition:
             yield from _calls(function, {})
     for value in values:
-        if isinstance(value, type) and value.__module__ == "__main__":
-            for name, method in vars(value).items():
-                if name.startswith("test") and isinstance(method, FunctionType):
-                    bases = (value,) if issubclass(value, Harness) else (value, Harness)
-                    yield from _calls(method, {"self": object.__new__(type(value.__name__, bases, {}))})
-            if issubclass(value, FusionDefinition) and hasattr(value, "definition"):
-                yield partial(_complete_subclass, value)
+        yield from _test_methods(value)
+        if _is_own_class(value) and issubclass(value, FusionDefinition) and hasattr(value, "definition"):
+            yield partial(_complete_subclass, value)
+
+
+def _is_own_class(value: Any) -> bool:
+    return isinstance(value, type) and value.__module__ == "__main__"
+
+
+def _test_methods(value: Any) -> Iterator[Callable[[], object]]:
+    """The tests of a class, with those that it inherits, since it may give them other attributes."""
+    if not _is_own_class(value):
+        return
+    members = {name: member for base in reversed(value.__mro__) for name, member in vars(base).items()}
+    for name, member in members.items():
+        method = member.__func__ if isinstance(member, staticmethod | classmethod) else member
+        if name.startswith("test") and isinstance(method, FunctionType):
+            bases = (value,) if issubclass(value, Harness) else (value, Harness)
+            owner = value if isinstance(member, classmethod) else object.__new__(type(value.__name__, bases, {}))
+            first = [] if isinstance(member, staticmethod) else _required_parameters(method)[:1]
+            yield from _calls(method, dict.fromkeys(first, owner))
 
 
 def _complete_subclass(subclass: type[FusionDefinition]) -> None:
@@ -194,4 +214,11 @@ def _complete_subclass(subclass: type[FusionDefinition]) -> None:
 def _calls(function: FunctionType, given: dict[str, Any]) -> Iterator[Callable[[], object]]:
     fixtures = {name: fixture(name) for name in _required_parameters(function)}
     for parameters in getattr(function, "parameter_sets", [{}]):
-        yield partial(function, **{**fixtures, **given, **parameters})
+        test = partial(function, **{**fixtures, **given, **parameters})
+        yield partial(_await, test) if function.__code__.co_flags & _IS_COROUTINE else test
+
+
+def _await(test: Callable[[], Any]) -> None:
+    import asyncio
+
+    asyncio.run(test())

@@ -28,6 +28,9 @@ from fuselens.standin.unknown import Unknown, ValueNeeded
 
 
 class Tensors(Protocol):
+    # Whether each draw of random numbers is told from the last, rather than being the same recipe.
+    has_real_values: bool
+
     def install(self, on_comparison: Callable[..., bool], on_seed: Callable[[Any], None]) -> None:
         """Makes `import torch` give these tensors. `allclose` and its kin call one hook, `manual_seed` the other."""
 
@@ -35,16 +38,24 @@ class Tensors(Protocol):
 
     def describe(self, recording: Recording, inputs: list[Any]) -> InputSet: ...
 
+    def version(self, inputs: list[Any]) -> object:
+        """Changes whenever one of the inputs is written in place."""
+
     def result(self, type_name: str, sizes: tuple[int, ...], strides: tuple[int, ...], values: ResultValues) -> Any:
         """A tensor whose values the script cannot see; only another fusion can."""
 
 
 class StandInTensors:
+    has_real_values = False
+
     def install(self, on_comparison: Callable[..., bool], on_seed: Callable[[Any], None]) -> None:
         install_torch(on_comparison, on_seed)
 
     def is_on_cpu(self, tensor: Any) -> bool:
         return bool(tensor.is_cpu) and tensor.ndim == 0
+
+    def version(self, inputs: list[Any]) -> object:
+        return Storage.writes
 
     def describe(self, recording: Recording, inputs: list[Any]) -> InputSet:
         described = InputSet()

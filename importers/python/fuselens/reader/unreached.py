@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import dis
+import os
+import sys
 from collections.abc import Iterable
 from functools import partial
-from types import CodeType, FunctionType, MethodType, TracebackType
+from types import CodeType, FunctionType, MethodType, ModuleType, TracebackType
 
 from fuselens.script_lines import is_script
 
@@ -20,7 +22,7 @@ _NO_FALL_THROUGH = ("RETURN_", "RAISE_", "RERAISE", "JUMP_FORWARD", "JUMP_BACKWA
 
 
 def may_hide_fusions(traceback: TracebackType | None) -> bool:
-    """Whether the code that the exception skipped names a fusion, itself or through the script's own functions."""
+    """Whether the code that the exception skipped names a fusion, itself or through the user's own functions."""
     while traceback is not None:
         frame = traceback.tb_frame
         if is_script(frame.f_code):
@@ -29,6 +31,23 @@ def may_hide_fusions(traceback: TracebackType | None) -> bool:
                 return True
         traceback = traceback.tb_next
     return False
+
+
+def names_read_by(code: CodeType) -> set[str]:
+    """The variables and attributes that the code reads, in its functions and classes too."""
+    operands = _operands(dis.get_instructions(code))
+    inner = (names_read_by(operand) for operand in operands if isinstance(operand, CodeType))
+    return {operand for operand in operands if isinstance(operand, str)}.union(*inner)
+
+
+def _is_beside_script(path: object) -> bool:
+    folder = os.path.dirname(os.path.abspath(sys.modules["__main__"].__file__ or ""))
+    # A script in the home folder may have Python's libraries, and Fuselens itself, somewhere below it.
+    return isinstance(path, str) and folder in (os.path.dirname(path), os.path.dirname(os.path.dirname(path)))
+
+
+def _is_own_module(name: str) -> bool:
+    return name == "__main__" or _is_beside_script(getattr(sys.modules.get(name), "__file__", None))
 
 
 def _reachable_after(code: CodeType, offset: int) -> list[dis.Instruction]:
@@ -68,9 +87,13 @@ def _reaches_fusion(pending: list[object], variables: dict[str, object]) -> bool
             continue
         seen[id(value)] = value
         if isinstance(value, CodeType):
-            pending += _operands(dis.get_instructions(value)) if is_script(value) else []
+            if is_script(value) or _is_beside_script(value.co_filename):
+                pending += _operands(dis.get_instructions(value))
+        elif isinstance(value, ModuleType):
+            pending += vars(value).values() if _is_beside_script(vars(value).get("__file__")) else []
         elif isinstance(value, FunctionType):
             pending += [value.__code__, vars(value).get("__wrapped__")]
+            pending += value.__globals__.values() if _is_beside_script(value.__code__.co_filename) else []
         elif isinstance(value, list | tuple):
             pending += value
         elif isinstance(value, dict):
@@ -79,5 +102,5 @@ def _reaches_fusion(pending: list[object], variables: dict[str, object]) -> bool
             pending.append(value.func if isinstance(value, partial) else value.__func__)
         else:
             owner = value if isinstance(value, type) else type(value)
-            pending += [[*vars(base).values()] for base in owner.__mro__ if base.__module__ == "__main__"]
+            pending += [[*vars(base).values()] for base in owner.__mro__ if _is_own_module(base.__module__)]
     return False

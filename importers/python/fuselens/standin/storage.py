@@ -12,6 +12,9 @@ COMPUTED = -1
 
 
 class Storage:
+    # How often any storage has been written in place.
+    writes = 0
+
     def __init__(self, fill: int, dtype: DType, length: int, first: Number = 0, second: Number = 0) -> None:
         self.fill = fill
         self.length = length
@@ -59,6 +62,7 @@ class Storage:
 
     def become(self, other: Storage) -> None:
         vars(self).update(vars(other))
+        Storage.writes += 1
 
     def grow(self, length: int) -> None:
         self.grown_from = self.length if self.grown_from is None else self.grown_from
