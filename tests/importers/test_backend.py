@@ -295,6 +295,16 @@ class FusionTest(BackendTest):
         assert_close(self.compile(function)(*inputs), function(*inputs), rtol=1e-2, atol=1e-2)
         self.assertEqual([value_of(node).dtype for node in self.regions(0)[0].outputs], [torch.bfloat16] * 2)
 
+    def test_equal_work_is_done_once_but_equal_outputs_stay_apart(self):
+        def function(x):
+            return x.exp() @ x, x.exp() @ x.t(), x.sin(), x.sin()
+
+        x = random(3, 3)
+        outputs = self.compile(function)(x)
+        assert_close(outputs, function(x))
+        self.assertEqual(self.fused_ops(0).count("aten.exp.default"), 1)
+        self.assertNotEqual(outputs[2].data_ptr(), outputs[3].data_ptr())
+
     def test_a_long_sum_does_not_keep_all_its_terms(self):
         def function(x):
             total = x

@@ -58,6 +58,9 @@ def taken_samples(info, dtype, device):
     """Each sample as `(args, kwargs)`. Every third one has gaps in memory."""
     if dtype not in info.supported_dtypes(device) or info.name.startswith("jiterator"):
         return []
+    # The interpreter stands in for a GPU, where this op's statistics are float32. On the CPU eager's are narrow.
+    if (info.name, device) == ("native_layer_norm", "cpu") and dtype.itemsize == 2:
+        return []
     needs_gradients = info.supports_autograd and dtype in info.supported_backward_dtypes(device)
     samples = []
     for number, sample in enumerate(info.sample_inputs(device, dtype, requires_grad=needs_gradients)):

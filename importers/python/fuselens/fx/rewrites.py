@@ -10,9 +10,9 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 from torch.utils.checkpoint import CheckpointPolicy
 
 from fuselens.fx.aliasing import escapes, may_alias_operand, viewed_by
-from fuselens.fx.nodes import Node, insert_node, is_item, op_name, value_of
+from fuselens.fx.nodes import Node, insert_node, is_item, op_name, value_of, writes_in_place
 from fuselens.fx.padding import align_product
-from fuselens.fx.translation import is_elementwise
+from fuselens.fx.translation import RANDOM, is_elementwise, translator_of
 
 aten = torch.ops.aten
 
@@ -33,6 +33,22 @@ def rewrite(graph: Any) -> None:
     for check in graph.find_nodes(op="call_function", target=aten._assert_tensor_metadata.default):
         graph.erase_node(check)
     graph.eliminate_dead_code()
+    _merge_equal_nodes(graph)
+
+
+def _merge_equal_nodes(graph: Any) -> None:
+    """Each layer may build the same mask, and both products of a backward pad the same gradient."""
+    first_of: dict[str, Node] = {}
+    for node in list(graph.nodes):
+        if writes_in_place(node):
+            first_of.clear()
+        elif (translator_of(node) is not None and op_name(node) not in RANDOM) or is_item(node):
+            # As text, 1 differs from 1.0 and from True, and NaN equals itself.
+            first = first_of.setdefault(repr((op_name(node), node.args, node.kwargs, node.meta.get("recompute"))), node)
+            # Two results that the caller gets must not come to share their memory.
+            if first is not node and not escapes(node):
+                node.replace_all_uses_with(first)
+                graph.erase_node(node)
 
 
 def _skip_copy(clone: Node) -> Node | None:

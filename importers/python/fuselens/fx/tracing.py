@@ -72,8 +72,9 @@ def _give_attention_dense_masks(module: Any) -> None:
 
 def _separate_forward_and_backward(joint: Any, inputs: Any, **options: Any) -> Any:
     rewrite(joint.graph)
-    # Otherwise a checkpointed random op would get a generator of its own, which `torch.manual_seed` does not reach.
-    with torch._functorch.config.patch(graphsafe_rng_functionalization=False):
+    # A checkpointed random op would otherwise get a generator of its own, which `torch.manual_seed` does not reach.
+    # Equal nodes have been merged already, and PyTorch's pass for that takes over a second to import Inductor.
+    with torch._functorch.config.patch(graphsafe_rng_functionalization=False, cse=False):
         return min_cut_rematerialization_partition(joint, inputs, **options)
 
 
