@@ -392,6 +392,15 @@ class TrainingTest(BackendTest):
         assert_close(self.ours.state_dict(), self.eager.state_dict(), rtol=1e-3, atol=1e-3)
         self.assertEqual(self.left(0).keys(), {"aten.convolution.default", "aten.addmm.default"})
 
+    def test_evaluation_with_and_without_gradients(self):
+        compiled = self.compile(self.ours.eval())
+        with torch.inference_mode():
+            assert_close(compiled(*self.batch), self.eager.eval()(*self.batch))
+        self.assertEqual(self.left(0).keys(), {"aten.convolution.default", "aten.addmm.default"})
+        compiled(*self.batch).backward()
+        self.eager(*self.batch).backward()
+        self.assert_same_gradients()
+
     def test_a_compiled_optimizer_is_one_fusion(self):
         for model, compiled in ((self.eager, False), (self.ours, True)):
             layer = model.head[1]

@@ -50,7 +50,9 @@ class TakenOps(TorchDispatchMode):
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         node = SimpleNamespace(op="call_function", target=op)
         is_taken = op in self.table or translator_of(node) is not None
-        self.answers.add(is_taken and torch.Tag.nondeterministic_seeded not in op.tags)
+        # Some ops, such as batch norm, allocate a workspace first.
+        if op is not torch.ops.aten.empty.memory_format:
+            self.answers.add(is_taken and torch.Tag.nondeterministic_seeded not in op.tags)
         return op(*args, **(kwargs or {}))
 
 
@@ -58,8 +60,16 @@ def taken_samples(info, dtype, device):
     """Each sample as `(args, kwargs)`. Every third one has gaps in memory."""
     if dtype not in info.supported_dtypes(device) or info.name.startswith("jiterator"):
         return []
-    # The interpreter stands in for a GPU, where this op's statistics are float32. On the CPU eager's are narrow.
-    if (info.name, device) == ("native_layer_norm", "cpu") and dtype.itemsize == 2:
+    # The interpreter stands in for a GPU, where these ops' statistics are float32. On the CPU eager's are narrow.
+    if (
+        "native_" in info.name
+        and info.name.endswith(("layer_norm", "batch_norm", "legit"))
+        and device == "cpu"
+        and dtype.itemsize == 2
+    ):
+        return []
+    # Its samples divide integers by zero, whose result is undefined.
+    if info.name == "__rmod__" and not dtype.is_floating_point:
         return []
     needs_gradients = info.supports_autograd and dtype in info.supported_backward_dtypes(device)
     samples = []

@@ -18,7 +18,7 @@ from fuselens.fx.support import reason_to_leave_tensor
 aten = torch.ops.aten
 Decomposition = Callable[..., Any]
 
-# PyTorch's decompositions of these give only ops that Fuselens translates. A release may lack some of the names.
+# PyTorch decomposes these into elementwise ops, reductions and views. A release may lack some of the names.
 _FROM_PYTORCH = """
     _batch_norm_no_update _batch_norm_with_update_functional _fused_rms_norm _fused_rms_norm_backward _log_softmax
     _log_softmax_backward_data _native_batch_norm_legit _native_batch_norm_legit_functional
@@ -28,12 +28,12 @@ _FROM_PYTORCH = """
     elu_backward gelu gelu_backward glu glu_backward hardshrink hardsigmoid hardsigmoid_backward hardswish
     hardswish_backward hardtanh hardtanh_backward heaviside huber_loss huber_loss_backward leaky_relu
     leaky_relu_backward lerp linalg_vector_norm log_sigmoid_backward logaddexp logit logit_backward logsumexp
-    masked_fill mish mish_backward mse_loss mse_loss_backward nan_to_num nansum native_batch_norm_backward
-    native_dropout_backward native_group_norm native_group_norm_backward native_layer_norm native_layer_norm_backward
-    new_full new_ones new_zeros nll_loss_forward ones pixel_shuffle pixel_unshuffle rad2deg rsub select_backward
-    sigmoid_backward silu_backward slice_backward smooth_l1_loss smooth_l1_loss_backward softplus softplus_backward
-    softshrink split stack std std_mean t tanh_backward threshold threshold_backward transpose tril triu unbind xlogy
-    zeros
+    masked_fill mish mish_backward mse_loss mse_loss_backward nan_to_num nansum native_batch_norm
+    native_batch_norm_backward native_dropout_backward native_group_norm native_group_norm_backward native_layer_norm
+    native_layer_norm_backward new_full new_ones new_zeros nll_loss_forward ones pixel_shuffle pixel_unshuffle rad2deg
+    rsub select_backward sigmoid_backward silu_backward slice_backward smooth_l1_loss smooth_l1_loss_backward softplus
+    softplus_backward softshrink split stack std std_mean t tanh_backward threshold threshold_backward transpose tril
+    triu unbind xlogy zeros
 """
 # An optimizer's `_foreach_NAME` is NAME on each tensor in turn.
 _FOREACH = "abs add addcdiv addcmul clamp_max clamp_min div lerp maximum minimum mul neg pow reciprocal sign sqrt sub"
@@ -65,11 +65,7 @@ def decompositions(device_type: str) -> dict[Any, Decomposition]:
         aten.zero.default: partial(_like, torch.zeros),
         aten.zeros_like.default: partial(_like, torch.zeros),
     }
-    return {
-        op: partial(_where_it_fuses, decomposition, device_type)
-        for op, decomposition in table.items()
-        if not op._schema.is_mutable
-    }
+    return {op: partial(_where_it_fuses, decomposition, device_type) for op, decomposition in table.items()}
 
 
 def _where_it_fuses(decomposition: Decomposition, device_type: str, *args: Any, **kwargs: Any) -> Any:

@@ -33,4 +33,5 @@ class _Finder(DistributionFinder):
 
 
 def offer_backend() -> None:
-    sys.meta_path.append(_Finder())
+    # It comes first, so that it also wins over an installed wheel's entry point.
+    sys.meta_path.insert(0, _Finder())
