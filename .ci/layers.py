@@ -36,7 +36,8 @@ PACKAGE = Path("importers/python/fuselens")
 PYTHON_ROWS = [
     {"__init__", "_native", "errors", "script_lines", "version"},
     {"recipes"},
-    {"source", "peers", "recorder"},
+    {"recorder"},
+    {"source", "peers"},
     {"pytorch"},
     {"execution"},
     {"nvfuser", "fx"},

@@ -1,7 +1,7 @@
 #include "app/job/gpu_lock.h"
 
 #include "app/job/remote.h"
-#include "app/system/machine.h"
+#include "engine/platform/process.h"
 
 #include <fmt/core.h>
 

@@ -3,7 +3,9 @@
 #include "app/store/database.h"
 #include "app/store/shards.h"
 #include "app/system/machine.h"
+#include "engine/platform/process.h"
 #include "engine/report/json.h"
+#include "engine/report/wording.h"
 
 #include <fmt/core.h>
 
@@ -111,13 +113,11 @@ int64_t Store::beginRun(const RunSetting& setting) {
 int64_t Store::save(int64_t run, const std::string& script, const Report& report,
                     const std::vector<CaseRecord>& cases) {
     const std::string json = toJson(report);
-    const auto device = report.environment.find("device");
     int64_t id = 0;
     m_database->write([&] {
         id = m_database->execute(
             "INSERT INTO scripts (run_id, path, source_path, created_at, device, report) VALUES (?, ?, ?, ?, ?, ?)",
-            run, script, report.scriptPath, report.createdAt,
-            device == report.environment.end() ? std::nullopt : std::optional(device->second), json);
+            run, script, report.scriptPath, report.createdAt, nullIfEmpty(factOf(report.environment, "device")), json);
         for (const CaseRecord& record : cases)
             m_database->execute("INSERT INTO cases (script_id, fusion, position, status, findings, notes, launches, "
                                 "verdict, time_us, copy_us, eager_us, baseline_us, seconds) "

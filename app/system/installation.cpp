@@ -1,7 +1,7 @@
 #include "app/system/installation.h"
 
-#include "app/system/machine.h"
 #include "engine/platform/error.h"
+#include "engine/platform/process.h"
 
 #include <sstream>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "app/system/machine.h"
 
-#include <array>
-#include <cstdlib>
+#include <fmt/chrono.h>
+
 #include <ctime>
 #include <fstream>
 #include <sched.h>
@@ -30,15 +30,7 @@ int usableCores() {
 
 std::string timestamp(double secondsAgo) {
     const std::time_t moment = std::time(nullptr) - static_cast<std::time_t>(secondsAgo);
-    std::tm parts{};
-    ::gmtime_r(&moment, &parts);
-    std::array<char, 32> text{};
-    return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", &parts)};
-}
-
-std::string environmentValue(const char* name) {
-    const char* value = std::getenv(name);
-    return value == nullptr ? "" : value;
+    return fmt::format("{:%FT%TZ}", fmt::gmtime(moment));
 }
 
 } // namespace fuselens

@@ -13,7 +13,5 @@ const std::string& processorName();
 int usableCores();
 /// Writes ISO 8601 in UTC, to the second, so that text order is time order.
 std::string timestamp(double secondsAgo = 0);
-/// Returns an environment variable, or an empty string when it is unset.
-std::string environmentValue(const char* name);
 
 } // namespace fuselens

@@ -1,7 +1,7 @@
 #include "app/text/page.h"
 
-#include "app/system/machine.h"
 #include "app/text/escape.h"
+#include "engine/platform/process.h"
 #include "engine/report/encoding.h"
 #include "engine/report/wording.h"
 

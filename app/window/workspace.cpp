@@ -332,8 +332,7 @@ void Workspace::fetchListings(const std::function<void(const QString&)>& onEnd) 
     order.job.request.listings = true;
     if (const auto arch = report->environment.find("arch"); arch != report->environment.end())
         order.job.request.arch = arch->second;
-    if (const auto math = report->environment.find("math"); math != report->environment.end())
-        order.job.request.preciseMath = math->second == "precise";
+    order.job.request.preciseMath = factOf(report->environment, "math") == "precise";
     order.onEnd = [this, onEnd, id = document->id](JobResult& result) {
         if (result.cancelled || !result.failures.empty())
             return onEnd(result.cancelled ? "Cancelled." : qt(result.failures.front().message));

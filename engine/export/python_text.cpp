@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 namespace fuselens {
 namespace {
@@ -51,13 +51,6 @@ std::string filledExpression(const StorageRecipe& recipe) {
 
 } // namespace
 
-std::string commaSeparated(const std::vector<std::string>& items) {
-    std::string text;
-    for (const std::string& item : items)
-        text += (text.empty() ? "" : ", ") + item;
-    return text;
-}
-
 std::string pythonLiteral(const Scalar& value) {
     if (const auto* flag = std::get_if<bool>(&value))
         return *flag ? "True" : "False";
@@ -70,11 +63,7 @@ std::string pythonLiteral(const Scalar& value) {
 }
 
 std::string pythonTuple(const Shape& sizes) {
-    std::vector<std::string> items;
-    items.reserve(sizes.size());
-    for (const int64_t size : sizes)
-        items.push_back(std::to_string(size));
-    return "(" + commaSeparated(items) + (sizes.size() == 1 ? ",)" : ")");
+    return fmt::format("({}{})", fmt::join(sizes, ", "), sizes.size() == 1 ? "," : "");
 }
 
 std::string torchName(DType type) {

@@ -7,7 +7,6 @@
 
 namespace fuselens {
 
-std::string commaSeparated(const std::vector<std::string>& items);
 /// It evaluates to exactly this value, of this kind.
 std::string pythonLiteral(const Scalar& value);
 std::string pythonTuple(const Shape& sizes);

@@ -4,6 +4,7 @@
 #include "engine/bind/signatures.h"
 #include "engine/export/python_text.h"
 #include "engine/platform/error.h"
+#include "engine/report/wording.h"
 
 #include <algorithm>
 #include <cctype>
@@ -43,8 +44,8 @@ public:
         for (const int id : statement.results)
             results.push_back(valueName(id));
         const bool isMethod = statement.op.starts_with("define_") || statement.op == "add_output";
-        return fmt::format("    {}{}fd.{}{}({})\n", commaSeparated(results), results.empty() ? "" : " = ",
-                           isMethod ? "" : "ops.", statement.op, commaSeparated(arguments));
+        return fmt::format("    {}{}fd.{}{}({})\n", joined(results, ", "), results.empty() ? "" : " = ",
+                           isMethod ? "" : "ops.", statement.op, joined(arguments, ", "));
     }
 
 private:
@@ -72,7 +73,7 @@ private:
         items.reserve(list->size());
         for (const Argument& item : *list)
             items.push_back(text(item));
-        return "[" + commaSeparated(items) + "]";
+        return "[" + joined(items, ", ") + "]";
     }
 
     Inference m_inference;

@@ -3,6 +3,7 @@
 #include "engine/bind/inference.h"
 #include "engine/bind/signatures.h"
 #include "engine/export/case_parts.h"
+#include "engine/ir/indices.h"
 #include "engine/ir/print.h"
 #include "engine/ir/rounding.h"
 
@@ -94,7 +95,7 @@ private:
         for (NodeId id = m_graph.size(); id-- > 0;) {
             const Node& node = m_graph[id];
             if (node.kind == Kind::Gather || node.kind == Kind::Scatter)
-                limit(node.operands[1], m_graph[node.operands[0]].shape[node.axis]);
+                limit(node.operands[1], indexedSize(m_graph, node));
             if (!limits.contains(id) || !isInteger(node.type))
                 continue;
             if (node.kind == Kind::Input)

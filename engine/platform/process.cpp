@@ -5,6 +5,7 @@
 
 #include <array>
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 #include <fcntl.h>
 #include <spawn.h>
@@ -12,6 +13,11 @@
 #include <sys/wait.h>
 
 namespace fuselens {
+
+std::string environmentValue(const char* name) {
+    const char* value = std::getenv(name);
+    return value == nullptr ? "" : value;
+}
 
 pid_t startProcess(const std::vector<std::string>& command, const ProcessOptions& options) {
     posix_spawn_file_actions_t actions;

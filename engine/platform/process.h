@@ -1,4 +1,4 @@
-// Starts other programs, with no shell.
+// Starts other programs, with no shell, and reads this one's environment.
 #pragma once
 
 #include <optional>
@@ -11,6 +11,9 @@ namespace fuselens {
 
 /// NAME=VALUE entries, or nothing to inherit this program's environment.
 using Environment = std::optional<std::vector<std::string>>;
+
+/// Returns one of this program's environment variables, or an empty string when it is unset.
+std::string environmentValue(const char* name);
 
 struct ProcessOptions {
     /// The child's descriptor N is a copy of the Nth of these, or /dev/null for -1. It inherits no others. Each must

@@ -1,8 +1,9 @@
 #include "engine/report/wording.h"
 
+#include "engine/ir/print.h"
 #include "engine/report/json_fields.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -55,10 +56,7 @@ std::string formatMultiple(double multiple) {
 }
 
 std::string formatTensor(DType type, const Shape& shape) {
-    std::string sizes;
-    for (const int64_t size : shape)
-        sizes += (sizes.empty() ? "" : ", ") + std::to_string(size);
-    return fmt::format("{}[{}]", nameOf(type), sizes);
+    return std::string(nameOf(type)) + shapeText(shape);
 }
 
 std::string formatDim3(const Dim3& extents) {
@@ -81,10 +79,7 @@ std::string formatLaunches(int64_t count) {
 }
 
 std::string joined(const std::vector<std::string>& parts, std::string_view separator) {
-    std::string text;
-    for (size_t i = 0; i < parts.size(); ++i)
-        text.append(i == 0 ? "" : separator).append(parts[i]);
-    return text;
+    return fmt::to_string(fmt::join(parts, separator));
 }
 
 std::vector<std::string> splitLines(std::string_view text) {

@@ -86,7 +86,7 @@ ArenaLayout layOutArena(const Plan& plan) {
             ++usesLeft[buffer];
     }
     const auto sizeOf = [&](int buffer) {
-        return ceilDiv(std::max<int64_t>(plan.buffers[buffer].bytes, 1), alignment) * alignment;
+        return roundUp(std::max<int64_t>(plan.buffers[buffer].bytes, 1), alignment);
     };
 
     Arena arena;

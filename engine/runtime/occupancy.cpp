@@ -54,8 +54,8 @@ void fillOccupancy(KernelReport& kernel, const Target& target) {
                                                 kernel.sharedBytes) != CUDA_OCC_SUCCESS)
         return;
     kernel.blocksPerSm = result.activeBlocksPerMultiprocessor;
-    kernel.occupancy = static_cast<double>(*kernel.blocksPerSm * ceilDiv(threads, threadsPerWarp) * threadsPerWarp) /
-                       target.threadsPerSm;
+    kernel.occupancy =
+        static_cast<double>(*kernel.blocksPerSm * roundUp(threads, threadsPerWarp)) / target.threadsPerSm;
     kernel.occupancyLimit = limitOf(result.limitingFactors);
 }
 

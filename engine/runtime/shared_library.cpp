@@ -1,6 +1,7 @@
 #include "engine/runtime/shared_library.h"
 
 #include "engine/platform/error.h"
+#include "engine/platform/process.h"
 
 #include <fmt/core.h>
 
@@ -34,11 +35,6 @@ std::vector<std::string> matches(const std::string& root, std::string_view patte
     std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
     globfree(&found);
     return paths;
-}
-
-std::string variable(const char* name) {
-    const char* value = std::getenv(name);
-    return value ? value : "";
 }
 
 /// Returns the prefix of the running program without resolving links, which for Python is its virtual environment.
@@ -106,8 +102,9 @@ std::optional<CudaVersion> driverCudaVersion() {
 
 std::vector<std::string> toolkitFolders() {
     std::vector<std::string> folders;
-    for (const std::string& root : {variable("CUDA_HOME"), variable("CUDA_PATH"), std::string("/usr/local/cuda"),
-                                    std::string("/opt/cuda"), variable("CONDA_PREFIX")}) {
+    for (const std::string& root :
+         {environmentValue("CUDA_HOME"), environmentValue("CUDA_PATH"), std::string("/usr/local/cuda"),
+          std::string("/opt/cuda"), environmentValue("CONDA_PREFIX")}) {
         if (!root.empty())
             folders.push_back(root);
     }
@@ -125,8 +122,8 @@ std::vector<std::string> cudaLibraryFolders() {
     add(programPrefix(), wheels);
     for (const std::string& toolkit : toolkitFolders())
         add(toolkit, "{lib64,lib,extras/CUPTI/lib64}");
-    for (const std::string& prefix :
-         {variable("VIRTUAL_ENV"), variable("CONDA_PREFIX"), variable("HOME"), std::string("/usr/local")})
+    for (const std::string& prefix : {environmentValue("VIRTUAL_ENV"), environmentValue("CONDA_PREFIX"),
+                                      environmentValue("HOME"), std::string("/usr/local")})
         add(prefix, wheels);
     for (const std::string& folder : foldersAboveFuselens()) {
         if (isProjectFolder(folder))

@@ -14,23 +14,10 @@ import torch
 
 from fuselens.peers import composites
 from fuselens.peers.description import Number, Value
+from fuselens.recorder.type_names import TORCH_NAMES
 
 # PyTorch has next to no ops on uint64, so a UInt64 is held as an int64, as in the engine.
-_TORCH_NAMES = {
-    "Bool": "bool",
-    "Int32": "int32",
-    "Int": "int64",
-    "UInt64": "int64",
-    "Float8_e4m3fn": "float8_e4m3fn",
-    "Float8_e5m2": "float8_e5m2",
-    "Float8_e8m0fnu": "float8_e8m0fnu",
-    "Half": "float16",
-    "BFloat16": "bfloat16",
-    "Float": "float32",
-    "Double": "float64",
-    "ComplexFloat": "complex64",
-    "ComplexDouble": "complex128",
-}
+_TORCH_NAMES = TORCH_NAMES | {"UInt64": "int64"}
 _MOVES = {"set", "segment_set", "real", "where", "threshold", "pad", "cat", "triu", "topk", "scatter"}
 _MOVES |= {"gather", "take_along_axis", "index_select", "embedding_fwd"}
 _VARIABLE = re.compile(r"\b[vt]\d+\b")

@@ -34,9 +34,9 @@ def without_log_lines(excerpts: list[Excerpt]) -> list[Excerpt]:
     for excerpt, body in zip(excerpts, bodies, strict=True):
         for statement in body or []:
             if excerpt.is_delimited or not _may_be_a_log_line(statement):
-                names |= _names_in(statement)
+                names |= names_in(statement)
             else:
-                doubtful[statement] = _names_in(statement)
+                doubtful[statement] = names_in(statement)
     if "*" in names:
         # After a wildcard import, any call may be the script's.
         doubtful = {statement: used for statement, used in doubtful.items() if not _is_call(statement)}
@@ -64,9 +64,10 @@ def _may_be_a_log_line(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Assign | ast.AnnAssign | ast.Expr)
 
 
-def _names_in(statement: ast.stmt) -> set[str]:
+def names_in(tree: ast.AST) -> set[str]:
+    """Finds the names that the code uses or binds, apart from Python's own."""
     names = set()
-    for node in ast.walk(statement):
+    for node in ast.walk(tree):
         if isinstance(node, ast.Name):
             names.add(node.id)
         elif isinstance(node, ast.alias):

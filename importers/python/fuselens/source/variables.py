@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 
 from fuselens.errors import FuselensError
+from fuselens.source.excerpts import names_in
 
 
 def with_variable(text: str, setting: str) -> str:
@@ -45,16 +46,8 @@ def with_variable(text: str, setting: str) -> str:
 
 def _known_names(script: ast.AST, value: ast.AST) -> set[str]:
     """The names that a new value may use: Python's own, the script's, and those that the value itself binds."""
-    names = set(dir(builtins))
-    for node in ast.walk(script):
-        if isinstance(node, ast.Name):
-            names.add(node.id)
-        elif isinstance(node, ast.alias):
-            names.add(node.asname or node.name.partition(".")[0])
-        elif isinstance(node, ast.FunctionDef | ast.ClassDef):
-            names.add(node.name)
     bound = (node for node in ast.walk(value) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
-    return names | {node.id for node in bound}
+    return set(dir(builtins)) | names_in(script) | {node.id for node in bound}
 
 
 def _bindings(tree: ast.AST) -> Iterator[tuple[str, ast.expr]]:
