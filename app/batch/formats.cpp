@@ -131,7 +131,7 @@ Table caseTable(const std::vector<CaseRecord>& records) {
                     {"Time", figures},
                     {"Baseline", figures},
                     {"Change", figures},
-                    {"× copy", figures}}};
+                    {"× floor", figures}}};
     for (const CaseRecord& record : records) {
         const auto over = [&](std::optional<double> other) { return record.timeUs && other > 0.0; };
         table.rows.push_back(

@@ -18,7 +18,7 @@ std::string figure(double value) {
     return fmt::format("{:.{}f}", value, value < 99.95 ? 1 : 0);
 }
 
-/// Fuselens's time is followed by its multiple of the copy.
+/// Fuselens's time is followed by its multiple of the floor.
 void appendTimes(Line& row, const std::vector<std::string>& timingKeys, const Times& times) {
     for (const std::string& key : timingKeys) {
         const auto time = times.find(key);
@@ -65,7 +65,7 @@ Table Summary::table() const {
     for (const std::string& key : timed) {
         table.columns.push_back({(key == "copy" ? "Copy" : nameOfCompiler(key)) + ", µs", Holds::Figures});
         if (key == ownCompiler)
-            table.columns.push_back({"× copy", Holds::Figures});
+            table.columns.push_back({"× floor", Holds::Figures});
     }
     for (const Row& row : m_rows) {
         const std::string verdict = row.failed ? "failed" : row.verdict ? std::string(nameOf(*row.verdict)) : "";
@@ -100,7 +100,7 @@ void Summary::addMeans(Table& table) const {
     table.rows.push_back(std::move(row));
     if (!means.contains("copy"))
         return;
-    Line multiples = {{"As a multiple of the copy", Ink::Strong}, {}, {}, {}};
+    Line multiples = {{"As a multiple of the floor", Ink::Strong}, {}, {}, {}};
     for (const std::string& key : timed) {
         multiples.push_back({fmt::format("{:.2f}", means[key] / means["copy"])});
         if (key == ownCompiler)

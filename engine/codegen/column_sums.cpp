@@ -148,9 +148,9 @@ public:
     }
 
 private:
-    /// Writes one layer of states for each team, or for each warp where teams are smaller.
+    /// Writes one layer of states for each row group, or for each warp where row groups are smaller.
     void layOutInShared() {
-        const int members = m_schedule.threadsPerRow;
+        const int rowThreads = m_schedule.threadsPerRow;
         const int depth = m_out.depth();
         m_out.heading("The block's column sums meet in shared memory, which the rows no longer need.");
         m_out.line("__syncthreads();");
@@ -160,14 +160,14 @@ private:
                                    m_layers * m_tile * stateBytes(id));
         m_out.openLoop("k", m_schedule.vectorsPerThread);
         m_out.openLoop("lane", m_width);
-        if (members < warpThreads) {
+        if (rowThreads < warpThreads) {
             for (const ValueId id : m_program.columnReductions)
-                m_out.line("{}.combine<{}, {}>();", columnSum(id), warpThreads / members, members);
-            m_out.open("if (threadIdx.x % 32 < {})", members);
+                m_out.line("{}.combine<{}, {}>();", columnSum(id), warpThreads / rowThreads, rowThreads);
+            m_out.open("if (threadIdx.x % 32 < {})", rowThreads);
         }
         m_out.line("const Index place = {};",
-                   sumOf({times(members < warpThreads ? "threadIdx.x / 32" : m_names.team, m_tile),
-                          times("k", int64_t{members} * m_width), times(m_names.member, m_width), "lane"}));
+                   sumOf({times(rowThreads < warpThreads ? "threadIdx.x / 32" : m_names.rowGroup, m_tile),
+                          times("k", int64_t{rowThreads} * m_width), times(m_names.thread, m_width), "lane"}));
         for (const ValueId id : m_program.columnReductions)
             m_out.line("layers{}[place] = {};", id, columnSum(id));
         m_out.closeTo(depth);

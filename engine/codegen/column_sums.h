@@ -1,5 +1,5 @@
-// Finishes column reductions after the row loop: across the teams of a block through shared memory, then across blocks
-// through partial results in fixed slots, merged by each tile's last block or by a second kernel.
+// Finishes column reductions after the row loop: across the row groups of a block through shared memory, then across
+// blocks through partial results in fixed slots, merged by each tile's last block or by a second kernel.
 #pragma once
 
 #include "engine/codegen/row_storage.h"

@@ -21,11 +21,11 @@ public:
           m_values(kernel, m_program), m_stored(m_program.stores.size()) {}
 
     void write() {
-        const int team = m_schedule.threadsPerRow;
+        const int rowThreads = m_schedule.threadsPerRow;
         m_kernel.reach(m_schedule.blocks * m_schedule.rowsPerBlock);
-        m_out.line("const Index column = threadIdx.x % {};", team);
-        m_out.line("const Index wantedRow = block * {} + threadIdx.x / {};", m_schedule.rowsPerBlock, team);
-        m_out.line("const bool live = wantedRow < {}; // A team with no row still takes part in barriers.",
+        m_out.line("const Index column = threadIdx.x % {};", rowThreads);
+        m_out.line("const Index wantedRow = block * {} + threadIdx.x / {};", m_schedule.rowsPerBlock, rowThreads);
+        m_out.line("const bool live = wantedRow < {}; // A row group with no row still takes part in barriers.",
                    m_program.frame.rows);
         m_out.line("[[maybe_unused]] const Index row = live ? wantedRow : 0;");
         m_kernel.declareShared("float", "rows", int64_t{2} * m_schedule.launch().threads * 4);

@@ -1,4 +1,4 @@
-// The skeleton of every fused kernel but a transpose or a row product. Teams of threads make passes over rows, reduce
+// The skeleton of every fused kernel but a transpose or a row product. Row groups make passes over rows, reduce
 // between the passes, and add up columns on the way. A pointwise kernel is one row with one pass.
 #include "engine/codegen/column_sums.h"
 #include "engine/codegen/generate.h"
@@ -31,12 +31,12 @@ public:
 
         const int depth = m_out.depth();
         if (m_schedule.loopsOverRows()) {
-            m_out.heading("One row a turn.");
+            m_out.heading("Each iteration takes one row.");
             // A pointwise loop is short, and unrolling it lets the loads of its small tensors overlap.
             m_out.line("#pragma unroll{}", m_program.reduces() || m_schedule.ringSlots > 0 ? " 1" : "");
-            m_out.open("for (Index turn = 0; {}; ++turn)",
-                       rowsGrow() ? m_storage.hasRow(times("turn", m_storage.rowStride()))
-                                  : fmt::format("turn < {}", m_schedule.gridStrideIterations));
+            m_out.open("for (Index iteration = 0; {}; ++iteration)",
+                       rowsGrow() ? m_storage.hasRow(times("iteration", m_storage.rowStride()))
+                                  : fmt::format("iteration < {}", m_schedule.gridStrideIterations));
         } else if (!m_program.columnReductions.empty()) {
             m_out.open("");
         }
@@ -69,12 +69,14 @@ private:
     }
 
     void writePlace() {
-        const int members = m_schedule.threadsPerRow;
-        const int teams = m_schedule.rowsPerBlock;
+        const int rowThreads = m_schedule.threadsPerRow;
+        const int rowGroups = m_schedule.rowsPerBlock;
         if (m_schedule.rowsAcrossLanes)
-            std::tie(m_names.team, m_names.member) = split("threadIdx.x", "team", teams, "member", members);
+            std::tie(m_names.rowGroup, m_names.thread) =
+                split("threadIdx.x", "rowGroup", rowGroups, "thread", rowThreads);
         else
-            std::tie(m_names.member, m_names.team) = split("threadIdx.x", "member", members, "team", teams);
+            std::tie(m_names.thread, m_names.rowGroup) =
+                split("threadIdx.x", "thread", rowThreads, "rowGroup", rowGroups);
         std::tie(m_names.columnBlock, m_names.rowBlock) =
             split("block", "columnBlock", m_schedule.columnBlocks, "rowBlock", m_schedule.rowBlocks);
         if (m_program.frame.rows == 1)
@@ -82,13 +84,14 @@ private:
 
         const int64_t covered = m_storage.rowStride() * m_schedule.gridStrideIterations;
         m_kernel.reach(covered + m_storage.rowStride() * (std::max(m_schedule.ringSlots, 1) + 1));
-        const bool hasIdleTeams = rowsGrow() ? teams > 1 || m_schedule.loopsOverRows() : covered > m_program.frame.rows;
-        m_names.live = hasIdleTeams ? "live" : "";
+        const bool hasIdleRowGroups =
+            rowsGrow() ? rowGroups > 1 || m_schedule.loopsOverRows() : covered > m_program.frame.rows;
+        m_names.live = hasIdleRowGroups ? "live" : "";
         // Only rows that start in the same lane can share column sums, so a block takes rows of one phase.
         const bool byPhase = m_part.along.lanes.shifted() && !m_program.columnReductions.empty();
         m_out.line("const Index firstRow = {};",
-                   byPhase ? sumOf({times(m_names.team, m_schedule.rowBlocks), m_names.rowBlock})
-                           : sumOf({times(m_names.rowBlock, teams), m_names.team}));
+                   byPhase ? sumOf({times(m_names.rowGroup, m_schedule.rowBlocks), m_names.rowBlock})
+                           : sumOf({times(m_names.rowBlock, rowGroups), m_names.rowGroup}));
         if (const int shift = m_part.along.lanes.shift; shift > 0)
             m_out.line("const Index phase = firstRow * {} % {}; // The lane in which the row starts.",
                        m_program.frame.columns % shift, shift);
@@ -96,9 +99,9 @@ private:
 
     void writeRow(ValueWriter values) {
         const std::string row =
-            sumOf({"firstRow", times(m_schedule.loopsOverRows() ? "turn" : "", m_storage.rowStride())});
+            sumOf({"firstRow", times(m_schedule.loopsOverRows() ? "iteration" : "", m_storage.rowStride())});
         if (!m_names.live.empty()) {
-            m_out.line("const bool live = {}; // A team with no row still takes part in barriers.",
+            m_out.line("const bool live = {}; // A row group with no row still takes part in barriers.",
                        m_storage.hasRow(row));
             m_out.line("const Index row = live ? {} : 0;", row);
         } else if (m_program.frame.rows > 1) {
@@ -116,7 +119,7 @@ private:
         const int depth = m_out.depth();
         m_out.heading("Per-row results.");
         m_out.openIf(allOf(
-            {m_names.live, m_names.member.empty() ? "" : "member == 0", m_schedule.cluster ? "columnBlock == 0" : ""}));
+            {m_names.live, m_names.thread.empty() ? "" : "thread == 0", m_schedule.cluster ? "columnBlock == 0" : ""}));
         for (const TensorStore& store : m_program.stores)
             if (isPerRow(store))
                 values.store(store);
@@ -140,7 +143,7 @@ private:
         const Value& sum = m_program[id];
         const bool counts = isMoment(m_kernel.context.graph[sum.node].reduction) && m_schedule.loopsOverRows();
         return {values.termOf(id), accumulatorType(sum.type),
-                fmt::format("{}.add({{}}{});", columnSum(id), counts ? ", turn + 1" : ""), sum.node};
+                fmt::format("{}.add({{}}{});", columnSum(id), counts ? ", iteration + 1" : ""), sum.node};
     }
 
     void writePass(ValueWriter& values, size_t number) {

@@ -20,17 +20,17 @@ std::vector<ValueId> RowReductions::statesOf(const RowPass& pass) const {
     return states;
 }
 
-int RowReductions::slotsPerTeam() const {
-    const int members = m_schedule.threadsPerRow;
+int RowReductions::slotsPerRowGroup() const {
+    const int rowThreads = m_schedule.threadsPerRow;
     if (m_schedule.rowsAcrossLanes)
-        return members > 1 ? members : 0;
-    const int warps = members / warpThreads * (m_schedule.cluster ? static_cast<int>(m_schedule.columnBlocks) : 1);
+        return rowThreads > 1 ? rowThreads : 0;
+    const int warps = rowThreads / warpThreads * (m_schedule.cluster ? static_cast<int>(m_schedule.columnBlocks) : 1);
     return warps > 1 ? warps : 0;
 }
 
 void RowReductions::prepare(const ValueWriter& values) {
     // In a row loop, iterations alternate between two sets of slots, so that one barrier for each exchange is enough.
-    const int64_t slots = int64_t{slotsPerTeam()} * m_schedule.rowsPerBlock * (m_schedule.loopsOverRows() ? 2 : 1);
+    const int64_t slots = int64_t{slotsPerRowGroup()} * m_schedule.rowsPerBlock * (m_schedule.loopsOverRows() ? 2 : 1);
     for (const ValueId id : m_program.rowReductions)
         if (slots > 0 && !m_peaks.contains(id))
             m_kernel.declareShared(values.stateType(id), fmt::format("slots{}", id), slots * stateBytes(id));
@@ -67,33 +67,33 @@ void RowReductions::endVector(const RowPass& pass) {
 }
 
 void RowReductions::exchange(const std::vector<ValueId>& states) {
-    const int slots = slotsPerTeam();
-    const int members = m_schedule.threadsPerRow;
-    const int teams = m_schedule.rowsPerBlock;
-    const std::string turn = times(m_schedule.loopsOverRows() ? "turn % 2" : "", int64_t{slots} * teams);
-    const std::string teamSlots = times(m_names.team, m_schedule.rowsAcrossLanes ? 1 : slots);
+    const int slots = slotsPerRowGroup();
+    const int rowThreads = m_schedule.threadsPerRow;
+    const int rowGroups = m_schedule.rowsPerBlock;
+    const std::string iteration = times(m_schedule.loopsOverRows() ? "iteration % 2" : "", int64_t{slots} * rowGroups);
+    const std::string rowGroupSlots = times(m_names.rowGroup, m_schedule.rowsAcrossLanes ? 1 : slots);
     for (const ValueId id : states) {
-        const std::string own = sumOf({fmt::format("slots{}", id), turn, teamSlots});
-        if (slots == 0 && members == 1)
+        const std::string own = sumOf({fmt::format("slots{}", id), iteration, rowGroupSlots});
+        if (slots == 0 && rowThreads == 1)
             continue;
         if (slots == 0)
-            m_out.line("r{}.combine<{}>();", id, members);
+            m_out.line("r{}.combine<{}>();", id, rowThreads);
         else if (m_schedule.rowsAcrossLanes)
             m_out.line("slots{0}[threadIdx.x] = r{0};", id);
         else if (m_schedule.cluster)
-            m_out.line("postToCluster<{}>(r{}, {}, columnBlock * {} + member);", m_schedule.columnBlocks, id, own,
-                       members);
+            m_out.line("postToCluster<{}>(r{}, {}, columnBlock * {} + thread);", m_schedule.columnBlocks, id, own,
+                       rowThreads);
         else
-            m_out.line("post(r{}, {}, member);", id, own);
+            m_out.line("post(r{}, {}, thread);", id, own);
         m_out.credit(m_program[id].node);
     }
     if (slots == 0)
         return;
     m_out.line("{}();", m_schedule.cluster ? "syncCluster" : "__syncthreads");
     for (const ValueId id : states) {
-        const std::string own = sumOf({fmt::format("slots{}", id), turn, teamSlots});
+        const std::string own = sumOf({fmt::format("slots{}", id), iteration, rowGroupSlots});
         if (m_schedule.rowsAcrossLanes)
-            m_out.line("r{} = mergeStates<{}>({}, {});", id, members, own, teams);
+            m_out.line("r{} = mergeStates<{}>({}, {});", id, rowThreads, own, rowGroups);
         else
             m_out.line("r{} = collect<{}>({});", id, slots, own);
         m_out.credit(m_program[id].node);
@@ -104,7 +104,7 @@ void RowReductions::gatherBlocks(const ValueWriter& values, const std::vector<Va
     const int64_t blocks = m_schedule.columnBlocks;
     m_out.heading(fmt::format("{} blocks share the row, and the last to arrive merges their results.", blocks));
     std::vector<std::string> partials;
-    m_out.open("if (member == 0)");
+    m_out.open("if (thread == 0)");
     for (const ValueId id : states) {
         const int64_t bytes = m_schedule.blocks() * stateBytes(id);
         partials.push_back(
@@ -114,7 +114,7 @@ void RowReductions::gatherBlocks(const ValueWriter& values, const std::vector<Va
     m_out.close();
     writeLastArrival(m_kernel, m_schedule.rowBlocks, m_names.rowBlock, blocks);
     for (size_t i = 0; i < states.size(); ++i)
-        m_out.line("r{} = mergePartials<{}, {}>({}, member, 1);", states[i], blocks, m_schedule.threadsPerRow,
+        m_out.line("r{} = mergePartials<{}, {}>({}, thread, 1);", states[i], blocks, m_schedule.threadsPerRow,
                    sumOf({partials[i], times(m_names.rowBlock, blocks)}));
     exchange(states);
 }

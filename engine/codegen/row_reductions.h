@@ -1,5 +1,5 @@
-// Writes the reductions along a row: within a thread, then across its team by shuffles and shared memory, then across
-// the blocks of a cluster or of a split row. Reduction n's running state is the variable rn.
+// Writes the reductions along a row: within a thread, then across its row group by shuffles and shared memory, then
+// across the blocks of a cluster or of a split row. Reduction n's running state is the variable rn.
 #pragma once
 
 #include "engine/codegen/row_storage.h"
@@ -16,14 +16,14 @@ public:
     void declare(const ValueWriter& values, const RowPass& pass);
     void beginVector(const ValueWriter& values, const RowPass& pass, const std::string& lane, VectorWork& work);
     void endVector(const RowPass& pass);
-    /// Defines a pass's results in every thread of the team. Where a row is split, only its last block goes on.
+    /// Defines a pass's results in every thread of the row group. Where a row is split, only its last block goes on.
     void combine(ValueWriter& values, const RowPass& pass, bool isFirst);
 
 private:
     /// The pass's row reductions that have a state of their own.
     std::vector<ValueId> statesOf(const RowPass& pass) const;
-    /// The slots that each team needs for each state, or 0 if shuffles are enough.
-    int slotsPerTeam() const;
+    /// The slots that each row group needs for each state, or 0 if shuffles are enough.
+    int slotsPerRowGroup() const;
     void exchange(const std::vector<ValueId>& states);
     void gatherBlocks(const ValueWriter& values, const std::vector<ValueId>& states);
 

@@ -26,13 +26,13 @@ void finishScans(const RowCode& code, const RowPass& pass) {
             continue;
         const DType type = accumulatorType(scan.type);
         const std::string typeName(cudaNameOf(type));
-        const int team = code.m_schedule.threadsPerRow;
+        const int rowThreads = code.m_schedule.threadsPerRow;
         std::string totals = fmt::format("static_cast<{}*>(nullptr)", typeName);
-        if (team > warpThreads) {
+        if (rowThreads > warpThreads) {
             totals = fmt::format("warpTotals{}", id);
             code.m_kernel.declareShared(typeName, totals, code.m_schedule.threads() / warpThreads * bytesOf(type));
         }
-        code.m_out.line("scanRow<{0}>(running{1}, {2}, []({3} a, {3} b) {{ return {4}; }});", team, id, totals,
+        code.m_out.line("scanRow<{0}>(running{1}, {2}, []({3} a, {3} b) {{ return {4}; }});", rowThreads, id, totals,
                         typeName, cudaExpression(scan.op, type, std::array<std::string, 2>{"a", "b"}, true));
         code.m_out.credit(scan.node);
     }

@@ -3,8 +3,11 @@
 namespace fuselens {
 
 std::string RowStaging::blockRow(int ahead) const {
-    const std::string turn = !m_schedule.loopsOverRows() ? "" : ahead > 0 ? fmt::format("(turn + {})", ahead) : "turn";
-    return sumOf({times(m_names.rowBlock, m_staging.tileRows), times(turn, m_schedule.rowBlocks * m_staging.tileRows)});
+    const std::string iteration = !m_schedule.loopsOverRows() ? ""
+                                  : ahead > 0                 ? fmt::format("(iteration + {})", ahead)
+                                                              : "iteration";
+    return sumOf(
+        {times(m_names.rowBlock, m_staging.tileRows), times(iteration, m_schedule.rowBlocks * m_staging.tileRows)});
 }
 
 int64_t RowStaging::movedVectorsPerThread() const {
@@ -45,12 +48,12 @@ std::string RowStaging::movedElement(const std::string& tile, DType type) const 
 
 std::string RowStaging::ownVector(const std::string& tile, DType type) const {
     const int width = m_part.along.lanes.width;
-    std::string row = times(m_names.team, m_isFlat ? m_staging.tileColumns : m_staging.groupPitch(bytesOf(type)));
+    std::string row = times(m_names.rowGroup, m_isFlat ? m_staging.tileColumns : m_staging.groupPitch(bytesOf(type)));
     if (!m_isFlat && m_width > 1)
-        row = fmt::format("team / {0} * {1} + team % {0} * {2}", m_width, m_staging.groupPitch(bytesOf(type)),
+        row = fmt::format("rowGroup / {0} * {1} + rowGroup % {0} * {2}", m_width, m_staging.groupPitch(bytesOf(type)),
                           m_staging.tileColumns);
     const std::string step = times(m_schedule.vectorsPerThread > 1 ? "k" : "", m_schedule.threadsPerRow * width);
-    return fmt::format("&{}[{}]", tile, sumOf({row, step, times(m_names.member, width)}));
+    return fmt::format("&{}[{}]", tile, sumOf({row, step, times(m_names.thread, width)}));
 }
 
 void RowStaging::prepare(const ValueWriter& values) {

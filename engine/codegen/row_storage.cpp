@@ -99,7 +99,7 @@ void RowStorage::openVector(const std::string& live) {
     m_out.line(
         "const Index vector = {};",
         sumOf({times(m_names.columnBlock, step * m_schedule.steps), times(m_schedule.steps > 1 ? "step" : "", step),
-               times(each > 1 ? "k" : "", m_schedule.threadsPerRow), m_names.member}));
+               times(each > 1 ? "k" : "", m_schedule.threadsPerRow), m_names.thread}));
     std::string inside = covered > along.vectors ? fmt::format("vector < {}", along.vectors) : "";
     if (growsWith(m_kernel.context.batch, m_program.frame.columns))
         inside = "vector < " + m_kernel.extentText(along.vectors);
@@ -153,7 +153,7 @@ void RowStorage::prepare(ValueWriter& values) {
     if (m_hasRing)
         writePrefetch();
     if (!m_rowLoads.empty())
-        m_out.heading("Per-row values are loaded one turn ahead.");
+        m_out.heading("Per-row values are loaded one iteration ahead.");
     for (const ValueId id : m_rowLoads) {
         m_out.line("const auto load{} = [&](Index row) {{ return {}; }};", id, values.loadText(id, hasRow()));
         m_out.credit(m_program[id].node);
@@ -182,7 +182,7 @@ void RowStorage::writePrefetch() {
         m_vectors.copyAsync(id, packOf(id));
     m_out.closeTo(depth);
     if (!m_ringRowLoads.empty())
-        m_out.openIf(allOf({hasRow(), rowSharers() > 1 ? fmt::format("member % {} == 0", rowSharers()) : ""}));
+        m_out.openIf(allOf({hasRow(), rowSharers() > 1 ? fmt::format("thread % {} == 0", rowSharers()) : ""}));
     for (const ValueId id : m_ringRowLoads) {
         m_out.line("copyAsync<1>(&{}, &{}[{}]);", rowPackOf(id), m_kernel.tensor(m_program[id].node, false),
                    m_kernel.indexText(m_program[id].index));
@@ -199,13 +199,14 @@ void RowStorage::writePrefetch() {
 void RowStorage::beginRow(ValueWriter& values) {
     for (const ValueId id : m_rowLoads) {
         values.defineAs(id, fmt::format("next{}", id));
-        m_out.line("next{0} = load{0}(firstRow + (turn + 1) * {1});", id, rowStride());
+        m_out.line("next{0} = load{0}(firstRow + (iteration + 1) * {1});", id, rowStride());
     }
     if (m_hasRing) {
         const int ahead = m_schedule.ringSlots - 1;
-        m_out.line("prefetch(firstRow + (turn + {0}) * {1}, (turn + {0}) % {2});", ahead, rowStride(), ahead + 1);
+        m_out.line("prefetch(firstRow + (iteration + {0}) * {1}, (iteration + {0}) % {2});", ahead, rowStride(),
+                   ahead + 1);
         m_out.line("waitForCopies<{}>();", ahead);
-        m_out.line("const int slot = turn % {};", ahead + 1);
+        m_out.line("const int slot = iteration % {};", ahead + 1);
     }
     const bool sharesValues = !m_ringRowLoads.empty() && rowSharers() > 1;
     if (sharesValues)
@@ -214,7 +215,7 @@ void RowStorage::beginRow(ValueWriter& values) {
         values.defineAs(
             id, fmt::format(fmt::runtime(m_names.live.empty() ? "{}.get(0)" : "live ? {}.get(0) : 0"), rowPackOf(id)));
     if (sharesValues)
-        m_out.line("__syncwarp(); // The next turn refills this slot.");
+        m_out.line("__syncwarp(); // The next iteration refills this slot.");
     for (const ValueId id : valuesAt(Home::Registers))
         if (m_filled.contains(id))
             declareRegisters(values, id);

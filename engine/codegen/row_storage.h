@@ -8,11 +8,11 @@ namespace fuselens {
 
 /// The variables that tell a thread its place. A name is empty where the variable would always be 0.
 struct RowNames {
-    std::string member;      ///< The thread's number within its team.
-    std::string team;        ///< The team's number within its block.
+    std::string thread;      ///< The thread's number within its row group.
+    std::string rowGroup;    ///< The row group's number within its block.
     std::string columnBlock; ///< The block's number among those that share a row.
     std::string rowBlock;
-    std::string live; ///< The condition that the team has a row.
+    std::string live; ///< The condition that the row group has a row.
 };
 
 /// What the writers of a row kernel's parts share.
@@ -49,7 +49,7 @@ public:
 
     /// Opens the scope of one of this thread's vectors, in a row that it has if `live` holds.
     void openVector(const std::string& live);
-    /// The distance from a team's row to its next one.
+    /// The distance from a row group's row to its next one.
     int64_t rowStride() const { return m_schedule.rowBlocks * m_schedule.rowsPerBlock; }
     /// The condition that `row` is one of the frame's.
     std::string hasRow(std::string_view row = "row");
@@ -65,7 +65,7 @@ private:
     std::string packOf(ValueId id) const;
     void declareRegisters(const ValueWriter& values, ValueId id);
     void loadAll(const ValueWriter& values, const std::vector<ValueId>& loads, const std::string& live);
-    /// One thread copies a per-row value for this many, which are its team or its warp.
+    /// One thread copies a per-row value for this many, which are its row group or its warp.
     int rowSharers() const { return std::min(m_schedule.threadsPerRow, warpThreads); }
     std::string rowPackOf(ValueId id) const;
     void writePrefetch();

@@ -21,10 +21,10 @@ namespace {
 /// This also bounds the kernel's memory for pipes and sockets, which no other limit counts.
 constexpr rlim_t maxOpenFiles = 256;
 
-void lowerLimit(int resource, rlim_t most) {
+void lowerLimit(int resource, rlim_t ceiling) {
     rlimit limit{};
     requireStep(::getrlimit(resource, &limit) == 0, "getrlimit");
-    limit.rlim_cur = limit.rlim_max = std::min(limit.rlim_cur, most);
+    limit.rlim_cur = limit.rlim_max = std::min(limit.rlim_cur, ceiling);
     requireStep(::setrlimit(resource, &limit) == 0, "setrlimit");
 }
 

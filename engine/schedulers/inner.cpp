@@ -12,8 +12,8 @@ namespace {
 
 /// A longer row, in bytes, goes to shared memory, where it leaves room for more blocks than it would in registers.
 constexpr int64_t longestRegisterRow = 16 << 10;
-/// Teams of up to a warp are gathered into blocks of this size. Larger teams would wait at each other's barriers.
-constexpr int smallTeamsBlockThreads = 128;
+/// Row groups of up to a warp share blocks of this size. Larger ones would wait at each other's barriers.
+constexpr int smallGroupsBlockThreads = 128;
 /// A streamed row is loaded at most this many vectors at a time, or twice as many where one thread takes it whole.
 constexpr int maxStreamedVectors = 8;
 /// A row that is streamed once, or held in registers, gets at most this many threads, so that two blocks fit on an SM.
@@ -32,14 +32,14 @@ bool canHoldRow(const Scheduling& scheduling) {
     return footprint.isPersistent() && rowBytes <= rowCapacity(scheduling.context.target, footprint);
 }
 
-void fillWithSmallTeams(ThreadMapping& mapping) {
+void fillWithSmallGroups(ThreadMapping& mapping) {
     constexpr int transposedRows = 32; // The runs of a transposed tile then fill two sectors or more.
     const RowSchedule& schedule = mapping.schedule;
     const int stagedRows = schedule.staging.kind == Staging::Kind::Flat ? maxLanes : transposedRows;
     if (schedule.staging)
-        mapping.fillBlock(std::clamp(stagedRows * schedule.threadsPerRow, smallTeamsBlockThreads, halfBlockThreads));
+        mapping.fillBlock(std::clamp(stagedRows * schedule.threadsPerRow, smallGroupsBlockThreads, halfBlockThreads));
     else
-        mapping.fillBlock(schedule.threadsPerRow <= warpThreads ? smallTeamsBlockThreads : 1);
+        mapping.fillBlock(schedule.threadsPerRow <= warpThreads ? smallGroupsBlockThreads : 1);
 }
 
 /// A thread that moves few bytes of a row takes several rows, and asks for them all at once.
@@ -105,7 +105,7 @@ void holdInSharedMemory(ThreadMapping& mapping, int64_t vectors, int64_t bytes) 
     int64_t threads = std::max<int64_t>(nextPowerOfTwo(threadsPerSm / resident), minThreads);
     if (!mapping.schedule.cluster && threads < halfBlockThreads && vectors >= threads * manyVectorsPerThread)
         threads *= 2;
-    mapping.fitTeam(vectors, 1, static_cast<int>(std::min<int64_t>(threads, mapping.limits.sharedRowThreads)));
+    mapping.fitRowGroup(vectors, 1, static_cast<int>(std::min<int64_t>(threads, mapping.limits.sharedRowThreads)));
     mapping.schedule.storage = RowSchedule::Storage::SharedMemory;
     mapping.schedule.registers = mapping.choose(knobs::registers, mapping.budgetAfterSpills(registers));
 }
@@ -125,13 +125,13 @@ bool scheduleStreamedRows(const Scheduling& scheduling) {
     const bool rereads = mapping.footprint.isPersistent();
     const int each = mapping.choose(knobs::vectorsPerThread, std::min(mapping.vectorsFor(elementBytes),
                                                                       (schedule.staging ? 2 : 1) * maxStreamedVectors));
-    mapping.fitTeam(mapping.vectors(), each, rereads ? maxBlockThreads : halfBlockThreads);
+    mapping.fitRowGroup(mapping.vectors(), each, rereads ? maxBlockThreads : halfBlockThreads);
     // A staged row is in its tile as a whole, and so takes a single step.
     const bool isAlone = schedule.threadsPerRow == 1;
     if (!schedule.staging && schedule.vectorsPerThread > (isAlone ? 2 * maxStreamedVectors : each + 1))
         schedule.vectorsPerThread = isAlone ? 2 * maxStreamedVectors : each;
     schedule.registers = mapping.choose(knobs::registers, mapping.registersFor(elementBytes));
-    fillWithSmallTeams(mapping);
+    fillWithSmallGroups(mapping);
 
     const int64_t steps = ceilDiv(mapping.vectors(), int64_t{schedule.threadsPerRow} * schedule.vectorsPerThread);
     const int64_t blocks = mapping.choose(knobs::columnBlocks, blocksPerStreamedRow(mapping, steps));
@@ -185,7 +185,7 @@ bool scheduleInnerPersistent(const Scheduling& scheduling) {
     if (mapping.choose(knobs::sharedRows, isLong ? 1 : 0) == 1) {
         holdInSharedMemory(mapping, blockVectors, rowBytes / blocks);
     } else {
-        mapping.fitTeam(blockVectors, each, maxBlockThreads);
+        mapping.fitRowGroup(blockVectors, each, maxBlockThreads);
         schedule.registers =
             mapping.choose(knobs::registers, mapping.registersFor(loadedBytes + footprint.heldBytes / 2));
     }
@@ -193,7 +193,7 @@ bool scheduleInnerPersistent(const Scheduling& scheduling) {
     if (hasBlockToItself)
         mapping.fillBlock(1);
     else
-        fillWithSmallTeams(mapping);
+        fillWithSmallGroups(mapping);
     mapping.fitTiles();
     mapping.alignRows();
     if (!hasBlockToItself)

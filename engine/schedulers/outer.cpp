@@ -82,19 +82,20 @@ int64_t outerBlockThreads(const ThreadMapping& mapping) {
 }
 
 /// The threads across a tile, where `wholeRow` of them would cover all columns.
-int64_t outerTeam(const ThreadMapping& mapping, int threads, int64_t wholeRow) {
-    constexpr int minRowsPerTeam = 8;
+int64_t outerRowThreads(const ThreadMapping& mapping, int threads, int64_t wholeRow) {
+    constexpr int minRowsPerGroup = 8;
     // With mixed layouts, a narrow tile gives a warp several rows, whose column-major elements share their sectors.
-    constexpr int64_t mixedTeam = 8;
+    constexpr int64_t mixedRowThreads = 8;
     if (mapping.schedule.staging || gathersSectors(mapping))
-        return wholeRow % 2 == 0 ? std::gcd(wholeRow, mixedTeam) : std::min(nextPowerOfTwo(wholeRow), mixedTeam);
+        return wholeRow % 2 == 0 ? std::gcd(wholeRow, mixedRowThreads)
+                                 : std::min(nextPowerOfTwo(wholeRow), mixedRowThreads);
     // A tile is one warp wide, unless the rows are too few to give the other warps any.
-    int64_t team = std::max<int64_t>(warpThreads, threads / nextPowerOfTwo(mapping.frame.rows / minRowsPerTeam));
-    team = std::min(team, nextPowerOfTwo(wholeRow));
+    int64_t rowThreads = std::max<int64_t>(warpThreads, threads / nextPowerOfTwo(mapping.frame.rows / minRowsPerGroup));
+    rowThreads = std::min(rowThreads, nextPowerOfTwo(wholeRow));
     // Shifted rows are best read whole, since a block's rows are then not neighbours.
-    if (mapping.isShifted() && wholeRow > team && wholeRow <= threads / 2)
+    if (mapping.isShifted() && wholeRow > rowThreads && wholeRow <= threads / 2)
         return roundUp(wholeRow, warpThreads);
-    return team;
+    return rowThreads;
 }
 
 /// The threads of the one block that an SM holds, as far as its registers and shared memory go.
@@ -138,7 +139,7 @@ bool scheduleOuterReduction(const Scheduling& scheduling) {
     const int threads = mapping.choose(knobs::threads, outerBlockThreads(mapping));
 
     const int64_t wholeRow = ceilDiv(mapping.vectors(), schedule.vectorsPerThread);
-    schedule.threadsPerRow = mapping.choose(knobs::threadsPerRow, outerTeam(mapping, threads, wholeRow));
+    schedule.threadsPerRow = mapping.choose(knobs::threadsPerRow, outerRowThreads(mapping, threads, wholeRow));
     schedule.columnBlocks = ceilDiv(wholeRow, schedule.threadsPerRow);
     mapping.fillBlock(threads);
     mapping.fitTiles();
@@ -172,7 +173,7 @@ bool scheduleInnerOuter(const Scheduling& scheduling) {
     // More column sums in a thread spread each row's shuffles over more elements, but leave room for fewer threads.
     constexpr int sumBytesPerThread = 192;
     constexpr int minSumBytesPerColumn = 8; // Even a single sum comes with an element that must be held.
-    constexpr int minTeam = 8;
+    constexpr int minRowThreads = 8;
     // Clusters do not straddle the groups in which SMs come, so with larger ones about one SM in this many stays idle.
     constexpr int smsPerIdleSm = 11;
     if (scheduling.result.program.columnReductions.empty())
@@ -191,9 +192,9 @@ bool scheduleInnerOuter(const Scheduling& scheduling) {
     const int64_t blockVectors = ceilDiv(mapping.vectors(), blocks);
     const int vectorSumBytes = mapping.width() * std::max(footprint.accumulatorBytes, minSumBytesPerColumn);
     const int maxEach = static_cast<int>(std::bit_floor<unsigned>(std::max(sumBytesPerThread / vectorSumBytes, 1)));
-    const int64_t byTeam = schedule.staging.kind == Staging::Kind::Flat ? maxEach : blockVectors / minTeam;
-    const int64_t each = std::clamp<int64_t>(byTeam, std::min(maxEach, maxLanes / mapping.width()), maxEach);
-    mapping.fitTeam(blockVectors, mapping.choose(knobs::vectorsPerThread, each), mapping.limits.innerOuterThreads);
+    const int64_t byRowThreads = schedule.staging.kind == Staging::Kind::Flat ? maxEach : blockVectors / minRowThreads;
+    const int64_t each = std::clamp<int64_t>(byRowThreads, std::min(maxEach, maxLanes / mapping.width()), maxEach);
+    mapping.fitRowGroup(blockVectors, mapping.choose(knobs::vectorsPerThread, each), mapping.limits.innerOuterThreads);
     // Where groups outnumber the SMs, two half-sized blocks share an SM, so that one works while the other starts or
     // ends.
     const int64_t groups = mapping.frame.groups;

@@ -1,4 +1,4 @@
-// Schedules products of narrow matrices, with one thread for each column and one team for each row.
+// Schedules products of narrow matrices, with one thread for each column and one row group for each row.
 #include "engine/schedulers/scheduling.h"
 
 #include <fmt/core.h>

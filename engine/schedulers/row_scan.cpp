@@ -18,18 +18,18 @@ bool scheduleRowScans(const Scheduling& scheduling) {
     result.along = chooseLanes(scheduling.context, result.program, {widest},
                                [](Index, Dependence dependence) { return dependence & onColumn ? 1.0 : 0.0; });
     const int64_t vectors = result.along.vectors;
-    // A team is a whole number of warps, or a fraction of one that shuffles can span.
+    // A row group is a whole number of warps, or a fraction of one that shuffles can span.
     const bool sharesWarp = vectors < warpThreads && frame.rows > 1;
-    const auto team = static_cast<int>(sharesWarp ? nextPowerOfTwo(vectors) : roundUp(vectors, warpThreads));
-    const int rows = frame.rows == 1 ? 1 : std::max(blockThreads / team, 1);
-    result.schedule = RowSchedule{.threadsPerRow = team,
+    const auto rowThreads = static_cast<int>(sharesWarp ? nextPowerOfTwo(vectors) : roundUp(vectors, warpThreads));
+    const int rows = frame.rows == 1 ? 1 : std::max(blockThreads / rowThreads, 1);
+    result.schedule = RowSchedule{.threadsPerRow = rowThreads,
                                   .rowsPerBlock = rows,
                                   .rowBlocks = ceilDiv(frame.rows, rows),
                                   .registers = scheduling.choose(knobs::registers, scheduling.limits.registerCap)};
     result.scheduler = "scan";
     result.why = fmt::format("Each result depends on all the earlier elements of its row. A row of {} stays in the "
                              "registers of {} threads, which pass their running totals on.",
-                             frame.columns, team);
+                             frame.columns, rowThreads);
     return true;
 }
 

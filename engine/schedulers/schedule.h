@@ -16,18 +16,18 @@ struct LaunchShape {
     int registers = 0; ///< The budget of a thread. With 0, the CUDA compiler decides.
 };
 
-/// A team is the `threadsPerRow` threads that work on one row, or on their block's share of it. In each of `steps`
+/// A row group is the `threadsPerRow` threads that work on one row, or on their block's share of it. In each of `steps`
 /// steps, each of them takes `vectorsPerThread` vectors. A pointwise kernel is a single row that all blocks share.
 ///
-/// For example, 8,192 rows of 768 bfloat16 have 96 vectors of 8 each. A team of 32 threads takes a row in one step of
-/// 3 vectors a thread. With 4 rows to a block, 2,048 blocks cover the rows at once, or 128 do so in 16 iterations.
+/// For example, 8,192 rows of 768 bfloat16 have 96 vectors of 8 each. A row group of 32 threads takes a row in one step
+/// of 3 vectors a thread. With 4 rows to a block, 2,048 blocks cover the rows at once, or 128 do so in 16 iterations.
 struct RowSchedule {
     enum class Storage { Registers, SharedMemory };
     int threadsPerRow = 1;
     int rowsPerBlock = 1;
     int vectorsPerThread = 1;
     int64_t steps = 1;
-    int64_t gridStrideIterations = 1; ///< A team takes this many rows, one after another.
+    int64_t gridStrideIterations = 1; ///< A row group takes this many rows, one after another.
     int64_t columnBlocks = 1;         ///< This many blocks share a row.
     int64_t rowBlocks = 1;
     bool cluster = false;                 ///< The blocks that share a row form a cluster.

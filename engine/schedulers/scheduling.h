@@ -1,7 +1,6 @@
 // What a scheduler works with. A scheduler is a function that either declines a Program or fills in its schedule, and
 // `scheduleKernel` tries them in the order of its list. A scheduler declares a knob simply by consulting it: the
-// Report,
-// `--set`, the window and `candidatesOf` all learn of it from there.
+// Report, `--set`, the window and `candidatesOf` all learn of it from there.
 #pragma once
 
 #include "engine/schedulers/schedule.h"
@@ -18,8 +17,8 @@ struct SpillLimits {
     int registerHalves;       ///< A row kernel's register budget is this many halves of its estimate.
     int registerCap;          ///< The budget of the kernels that make no estimate.
     int registerRowDivisor;   ///< The longest row that stays in registers shrinks by this factor.
-    int sharedRowThreads;     ///< The largest team for a row in shared memory.
-    int innerOuterThreads;    ///< The largest team that keeps column sums beside its row.
+    int sharedRowThreads;     ///< The largest row group for a row in shared memory.
+    int innerOuterThreads;    ///< The largest row group that keeps column sums beside its row.
     int columnMajorLanes;     ///< The widest vector where neighbouring threads take neighbouring rows.
     int tileDivisor;          ///< A transpose's tile shrinks by this factor. Above 1, it no longer joins runs.
 };

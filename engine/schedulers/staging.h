@@ -1,6 +1,6 @@
-// Staging serves the accesses of a row kernel that a team cannot make in aligned vectors. The whole block moves them
-// between memory and a tile in shared memory, in the order that suits memory. The tile spans the block's rows, and each
-// team reads or writes its own row of it.
+// Staging serves the accesses of a row kernel that a row group cannot make in aligned vectors. The whole block moves
+// them between memory and a tile in shared memory, in the order that suits memory. The tile spans the block's rows, and
+// each row group reads or writes its own row of it.
 #pragma once
 
 #include "engine/schedulers/footprint.h"
@@ -15,10 +15,10 @@ struct Staging {
         None,
         /// The tensors are column-major. For example, a block has 32 pixels × 128 channels of an NCHW tensor of
         /// bfloat16. Four neighbouring threads load the 32 pixels of one channel, 8 each, and scatter them into the
-        /// tile. Each team then reads its pixel's channels from the tile, in vectors.
+        /// tile. Each row group then reads its pixel's channels from the tile, in vectors.
         Transposed,
         /// The rows are short and odd. For example, 8 rows of 197 are one flat run of 197 aligned vectors of 8, and
-        /// the block copies those to the tile. Each team then reads its row from the tile, an element at a time.
+        /// the block copies those to the tile. Each row group then reads its row from the tile, an element at a time.
         Flat,
     };
     Kind kind = Kind::None;

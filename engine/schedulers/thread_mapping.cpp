@@ -47,9 +47,10 @@ bool wantsHalfVectors(const Scheduling& scheduling, bool isStaged) {
     const Program& program = scheduling.result.program;
     const int64_t columns = program.frame.columns;
     if (!program.rowReductions.empty()) {
-        // A row such as 96 or 384 then fills a team of up to one warp, with three vectors a thread and no idle lane.
-        const int64_t team = columns / (3 * maxLanes / 2);
-        return columns % (3 * maxLanes / 2) == 0 && team == nextPowerOfTwo(team) && team <= warpThreads;
+        // A row such as 96 or 384 then fills a row group of up to one warp, with 3 vectors a thread and no idle lane.
+        const int64_t rowThreads = columns / (3 * maxLanes / 2);
+        return columns % (3 * maxLanes / 2) == 0 && rowThreads == nextPowerOfTwo(rowThreads) &&
+               rowThreads <= warpThreads;
     }
     // Half the sums in a thread allow twice the warps, which hide the latency of uncoalesced loads.
     if (!isStaged && columnMajorAccesses(scheduling.context, program))
@@ -75,7 +76,7 @@ bool stagingPays(const Scheduling& scheduling, const Staging& staging) {
         const bool isTiny = columns / std::gcd(columns, 2) <= 3;
         return !isTiny && columns <= maxFlatColumns * (columnLoadBytes(program) > 0 ? 2 : 1);
     }
-    // Unless the tile moves in the widest vectors, L1 serves the column-major loads of a narrow team just as well.
+    // Unless the tile moves in the widest vectors, L1 serves the column-major loads of a narrow row group just as well.
     if (program.rowReductions.empty())
         return !staging.stores.empty() ||
                staging.vectors.lanes.width * staging.loadedBytes >= widestAccessBytes * std::ssize(staging.loads);
@@ -138,31 +139,32 @@ int ThreadMapping::vectorsFor(int elementBytes) const {
     return std::clamp(limits.loadedBytesPerThread / (width() * std::max(elementBytes, 2)), 1, maxVectorsPerThread);
 }
 
-void ThreadMapping::fitTeam(int64_t count, int each, int maxThreads) {
+void ThreadMapping::fitRowGroup(int64_t count, int each, int maxThreads) {
     // Four threads side by side fill a sector or two at a time, which does not matter to those that read a tile.
-    constexpr int sectorTeam = 4;
-    const int minTeam = schedule.staging.kind == Staging::Kind::Flat ? 1 : sectorTeam;
-    const bool isTiny = frame.columns <= (width() <= 2 ? 2 : 1) * tinyRowColumns && count <= int64_t{sectorTeam} * each;
-    const int64_t wanted = std::max(ceilDiv(count, each), std::min<int64_t>(count, minTeam));
+    constexpr int sectorThreads = 4;
+    const int minRowThreads = schedule.staging.kind == Staging::Kind::Flat ? 1 : sectorThreads;
+    const bool isTiny =
+        frame.columns <= (width() <= 2 ? 2 : 1) * tinyRowColumns && count <= int64_t{sectorThreads} * each;
+    const int64_t wanted = std::max(ceilDiv(count, each), std::min<int64_t>(count, minRowThreads));
     int64_t threads = isTiny ? 1 : std::min<int64_t>(wanted, maxThreads);
     // A single warp needs no barrier, which is worth one more vector for each thread, or three in all.
     // A staged row stays within a warp too, so that the block has many rows.
     if (count <= int64_t{warpThreads} * std::max(each + 1, 3) || schedule.staging)
         threads = std::min<int64_t>(threads, warpThreads);
-    // A team is a whole number of warps, or a fraction of one that shuffles can span.
+    // A row group is a whole number of warps, or a fraction of one that shuffles can span.
     threads = threads <= warpThreads ? nextPowerOfTwo(threads) : roundUp(threads, warpThreads);
-    // Half the team may leave fewer lanes idle. For example, 12 vectors fill 4 × 3 slots, but only 12 of 8 × 2.
-    if (threads > minTeam && threads <= warpThreads && ceilDiv(count, threads / 2) == 3 && each >= 2)
+    // Half the row group may leave fewer lanes idle. For example, 12 vectors fill 4 × 3 slots, but only 12 of 8 × 2.
+    if (threads > minRowThreads && threads <= warpThreads && ceilDiv(count, threads / 2) == 3 && each >= 2)
         threads /= 2;
     schedule.threadsPerRow = std::max(choose(knobs::threadsPerRow, threads), schedule.cluster ? warpThreads : 1);
     schedule.vectorsPerThread = static_cast<int>(ceilDiv(count, schedule.threadsPerRow));
 }
 
 void ThreadMapping::fillBlock(int threads) {
-    const int64_t teams = std::min<int64_t>(threads / schedule.threadsPerRow, nextPowerOfTwo(frame.rows));
-    const int stagedRows = teams >= schedule.staging.vectors.lanes.width ? schedule.staging.vectors.lanes.width : 1;
+    const int64_t rowGroups = std::min<int64_t>(threads / schedule.threadsPerRow, nextPowerOfTwo(frame.rows));
+    const int stagedRows = rowGroups >= schedule.staging.vectors.lanes.width ? schedule.staging.vectors.lanes.width : 1;
     const int step = std::max(warpThreads / schedule.threadsPerRow, stagedRows);
-    schedule.rowsPerBlock = choose(knobs::rowsPerBlock, std::max<int64_t>(roundDown(teams, step), step));
+    schedule.rowsPerBlock = choose(knobs::rowsPerBlock, std::max<int64_t>(roundDown(rowGroups, step), step));
     schedule.rowBlocks = ceilDiv(frame.rows, schedule.rowsPerBlock);
 }
 
@@ -185,9 +187,9 @@ void ThreadMapping::alignRows() {
     Lanes lanes = result.along.lanes;
     if (!lanes.shifted())
         return;
-    const int teamColumns = schedule.threadsPerRow * width();
-    const int64_t covered = schedule.columnBlocks * schedule.steps * schedule.vectorsPerThread * teamColumns;
-    const int64_t coarsest = std::min<int64_t>(scheduling.overrideOf(shiftKnob).value_or(shiftKnob.max), teamColumns);
+    const int groupColumns = schedule.threadsPerRow * width();
+    const int64_t covered = schedule.columnBlocks * schedule.steps * schedule.vectorsPerThread * groupColumns;
+    const int64_t coarsest = std::min<int64_t>(scheduling.overrideOf(shiftKnob).value_or(shiftKnob.max), groupColumns);
     while (2 * lanes.shift <= coarsest && frame.columns + 2 * lanes.shift - 1 <= covered)
         lanes.shift *= 2;
     if (lanes.shift != result.along.lanes.shift)

@@ -1,4 +1,4 @@
-// The steps that the reduction schedulers share, to fit a row to a team of threads and the teams to blocks. Each step
+// The steps that the reduction schedulers share, to fit a row to a row group and the row groups to blocks. Each step
 // fills in some fields of a RowSchedule.
 #pragma once
 
@@ -34,9 +34,9 @@ public:
 
     /// The number of vectors that a thread should load before it waits, given the bytes of an element.
     int vectorsFor(int elementBytes) const;
-    /// Gives a team the fewest threads that cover `count` vectors with about `each` apiece.
-    void fitTeam(int64_t count, int each, int maxThreads);
-    /// Adds teams until the block has about `threads`, in whole warps.
+    /// Gives a row group the fewest threads that cover `count` vectors with about `each` apiece.
+    void fitRowGroup(int64_t count, int each, int maxThreads);
+    /// Adds row groups until the block has about `threads`, in whole warps.
     void fillBlock(int threads);
     /// Fits the staged accesses to the block. It gives up on them if the schedule has no place for tiles.
     void fitTiles();
@@ -54,7 +54,7 @@ public:
     int residentBlocks() const;
     /// The bytes of the running states of a thread's row reductions.
     int64_t stateBytes() const;
-    /// The shared memory through which a team's warps, in this many blocks, combine their states.
+    /// The shared memory through which a row group's warps, in this many blocks, combine their states.
     int64_t exchangeBytes(int64_t blocks) const;
     /// The size of the cluster over which `bytes` must be spread for each block to hold at most `limit`.
     int clusterFor(int64_t bytes, int64_t limit) const;

@@ -83,6 +83,13 @@ private:
         return operandsVary || guardVaries || hasLane(substituted);
     }
 
+    /// Says why lanes at this offset form no vector.
+    std::string describeStride(Index offset) const {
+        const int64_t stride = stepOf(m_algebra, offset, m_lane);
+        return std::abs(stride) > 1 ? fmt::format("it has a stride of {} elements", stride)
+                                    : "its elements do not form whole, contiguous vectors";
+    }
+
     Access classify(Index& index, NodeId tensor, bool isRandom, std::string_view obstacle) {
         const int lanes = m_result.lanes.width;
         const Node& node = m_context.graph[tensor];
@@ -94,12 +101,10 @@ private:
             return {Access::Form::Invariant, 1, "neighbouring elements use the same value"};
         }
         const int aligned = static_cast<int>(std::gcd<int64_t>(m_algebra.commonFactor(base), lanes));
-        if (obstacle.empty() &&
-            (hasLane(base) || (isRandom && aligned < philoxWidth) || storageSpan(node.shape, layout.strides) < lanes))
-            obstacle = "neighbouring elements are not neighbours in memory";
-        if (!obstacle.empty()) {
+        if (!obstacle.empty() || hasLane(base) || (isRandom && aligned < philoxWidth) ||
+            storageSpan(node.shape, layout.strides) < lanes) {
             index = perLane(index, substituted);
-            return {Access::Form::Scattered, 1, std::string(obstacle)};
+            return {Access::Form::Scattered, 1, obstacle.empty() ? describeStride(substituted) : std::string(obstacle)};
         }
 
         index = base;
@@ -107,8 +112,7 @@ private:
         const int width = std::min(aligned, std::max(layout.alignment / bytes, 1));
         std::string limit = "16 bytes is the widest access";
         if (width * bytes < widestAccessBytes && width == lanes)
-            limit =
-                fmt::format("a thread takes {} at a time, which suits the kernel's accesses best as a whole", lanes);
+            limit = fmt::format("the kernel's vector width is {}, chosen for all of its tensors together", lanes);
         else if (width * bytes < widestAccessBytes && width == aligned)
             limit = fmt::format("its offsets are multiples of no more than {}", aligned);
         else if (width * bytes < widestAccessBytes)

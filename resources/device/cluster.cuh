@@ -18,16 +18,16 @@ __device__ __forceinline__ void syncCluster() {
     awaitCluster();
 }
 
-// Posts a warp's state to every block. `member` counts threads through the whole cluster.
+// Posts a warp's state to every block. `thread` counts threads through the whole cluster.
 template <int blocks, class State>
-__device__ __forceinline__ void postToCluster(State state, State* slots, unsigned member) {
+__device__ __forceinline__ void postToCluster(State state, State* slots, unsigned thread) {
     state.template combine<32>();
-    if (member % 32 < blocks) {
-        void* slot = slots + member / 32;
+    if (thread % 32 < blocks) {
+        void* slot = slots + thread / 32;
 #ifdef __CUDA_ARCH__
-        asm("mapa.u64 %0, %0, %1;" : "+l"(slot) : "r"(member % 32));
+        asm("mapa.u64 %0, %0, %1;" : "+l"(slot) : "r"(thread % 32));
 #else
-        slot = emulatedClusterShared(slot, member % 32);
+        slot = emulatedClusterShared(slot, thread % 32);
 #endif
         *static_cast<State*>(slot) = state;
     }

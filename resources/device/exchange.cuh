@@ -1,9 +1,9 @@
-// Combining a reduction over a team of several warps: each warp posts its state, and after a barrier all collect them.
+// Combines a reduction across a row's warps: each posts its state, and after a barrier all collect them.
 template <class State>
-__device__ __forceinline__ void post(State state, State* slots, unsigned member) {
+__device__ __forceinline__ void post(State state, State* slots, unsigned thread) {
     state.template combine<32>();
-    if (member % 32 == 0)
-        slots[member / 32] = state;
+    if (thread % 32 == 0)
+        slots[thread / 32] = state;
 }
 
 template <int count, class State>

@@ -1,26 +1,26 @@
-// The least of a value among the `team` threads that share a run.
+// The least of a value among the `runThreads` threads that share a run.
 template <class T>
 __device__ __forceinline__ T leastInTeam(T value) {
 #if __CUDA_ARCH__ >= 800
-    if constexpr (team == 32 && sizeof(T) == 4)
+    if constexpr (runThreads == 32 && sizeof(T) == 4)
         return __reduce_min_sync(0xffffffffu, value);
 #endif
 #pragma unroll
-    for (int distance = 1; distance < team; distance *= 2) {
+    for (int distance = 1; distance < runThreads; distance *= 2) {
         const T other = __shfl_xor_sync(0xffffffffu, value, distance);
         value = other < value ? other : value;
     }
     return value;
 }
 
-// A team holds the keys of one run of a line in registers, and takes out the least `kept` times. Of equal keys the
-// earliest goes first. What all the runs keep is the line of the next pass, in which `positions` says where each began.
+// A run's threads hold its keys in registers, and take out the least `kept` times. Of equal keys the earliest goes
+// first. What all the runs keep is the line of the next pass, in which `positions` says where each began.
 extern "C" __global__ void __launch_bounds__(THREADS)
     KERNEL(const Element* __restrict__ x, const Index* __restrict__ positions, Key* keptKeys, Position* keptPositions) {
-    constexpr int runLength = team * each;
+    constexpr int runLength = runThreads * each;
     constexpr Index runsPerLine = (length + runLength - 1) / runLength;
-    const int member = threadIdx.x % team;
-    const Index run = Index(blockIdx.x) * (threads / team) + threadIdx.x / team;
+    const int thread = threadIdx.x % runThreads;
+    const Index run = Index(blockIdx.x) * (threads / runThreads) + threadIdx.x / runThreads;
     const Index line = run / runsPerLine;
     const Index start = run % runsPerLine * runLength;
 
@@ -28,7 +28,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     unsigned waiting = 0; // A bit for each key that exists and has not been taken.
 #pragma unroll
     for (int i = 0; i < each; ++i) {
-        const Index place = start + i * team + member;
+        const Index place = start + i * runThreads + thread;
         const bool exists = line < lines && place < length;
         keys[i] = exists ? keyOf(x[offsetOf((line / stride * length + place) * stride + line % stride)]) : 0;
         waiting |= unsigned(exists) << i;
@@ -45,7 +45,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
                 slot = i;
             }
         }
-        const unsigned offer = slot * team + member;
+        const unsigned offer = slot * runThreads + thread;
         const unsigned winner = leastInTeam(least == leastInTeam(least) ? offer : ~0u);
         if (winner != offer || slot == each)
             continue;

@@ -112,13 +112,13 @@ TEST_F(Commands, ProfileCarriesOnAndEndsWithItsTable) {
     const Transcript transcript = run("fuselens profile suite --table", 2);
     EXPECT_THAT(
         transcript.out,
-        testing::StartsWith("| Workload | MB | Launches | Verdict | Copy, µs | Fuselens, µs | × copy | eager, µs |\n"
+        testing::StartsWith("| Workload | MB | Launches | Verdict | Copy, µs | Fuselens, µs | × floor | eager, µs |\n"
                             "|---|--:|--:|---|--:|--:|--:|--:|\n"
                             "| a | 0.0 | 2 | rounding | 40.0 | 50.0 | 1.25 | 400 |\n"
                             "| b | | | failed | | | | |\n"
                             "| c | 0.0 | 2 | rounding | 40.0 | 200 | 5.00 | 400 |\n"
                             "| Geometric mean of 2 | | | | 40.0 | 100 | 2.50 | 400 |\n"
-                            "| As a multiple of the copy | | | | 1.00 | 2.50 | | 10.00 |\n"));
+                            "| As a multiple of the floor | | | | 1.00 | 2.50 | | 10.00 |\n"));
     EXPECT_THAT(transcript.err, AllOf(HasSubstr("suite/b.py:9: invalid syntax"), HasSubstr("Recorded as run 1")));
     EXPECT_THAT(events(), testing::Contains(testing::StartsWith("served")).Times(1));
     EXPECT_THAT(run("fuselens history 1 --reports").out,

@@ -164,8 +164,8 @@ QRect CodeView::rectOfLine(int line) const {
 
 std::vector<QTextBlock> CodeView::visibleBlocks() const {
     std::vector<QTextBlock> blocks;
-    const size_t most = viewport()->height() / fontMetrics().height() + 2;
-    for (QTextBlock block = firstVisibleBlock(); block.isValid() && blocks.size() < most; block = block.next())
+    const size_t maxBlocks = viewport()->height() / fontMetrics().height() + 2;
+    for (QTextBlock block = firstVisibleBlock(); block.isValid() && blocks.size() < maxBlocks; block = block.next())
         if (block.isVisible())
             blocks.push_back(block);
     return blocks;

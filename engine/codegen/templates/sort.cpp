@@ -54,21 +54,21 @@ std::string passesText(int passes) {
 std::string pickOneByOne(TemplateWriter& writer, SortJob job) {
     for (int passes = 1;; ++passes) {
         const Lines& lines = job.lines;
-        const int team = powerOfTwoFor(ceilDiv(lines.length, 8), 32);
-        const auto each = static_cast<int>(std::min<int64_t>(ceilDiv(lines.length, team), maxHeldKeys));
-        const int64_t runs = ceilDiv(lines.length, team * each);
+        const int runThreads = powerOfTwoFor(ceilDiv(lines.length, 8), 32);
+        const auto each = static_cast<int>(std::min<int64_t>(ceilDiv(lines.length, runThreads), maxHeldKeys));
+        const int64_t runs = ceilDiv(lines.length, runThreads * each);
         const bool isLast = runs == 1;
-        SortJob next =
-            isLast ? SortJob{.source = job.result, .positions = job.result} : afterSelection(writer, job, team * each);
+        SortJob next = isLast ? SortJob{.source = job.result, .positions = job.result}
+                              : afterSelection(writer, job, runThreads * each);
         Declarations declarations = declarationsFor(job);
         declarations.type("Position", isLast ? "long long" : "Index")
-            .size("keptLength", keptLengthOf(job, team * each))
+            .size("keptLength", keptLengthOf(job, runThreads * each))
             .size("keptStride", isLast ? job.resultStride : 1)
             .size("kept", job.kept)
-            .count("team", team)
+            .count("runThreads", runThreads)
             .count("each", each)
             .add(job.keys);
-        writer.launch("select_least", declarations, ceilDiv(lines.count * runs, templateThreads / team), 0,
+        writer.launch("select_least", declarations, ceilDiv(lines.count * runs, templateThreads / runThreads), 0,
                       {job.source, job.positions.value_or(job.source), next.source, *next.positions});
         if (isLast)
             return fmt::format("They are picked out one by one, in {}.", passesText(passes));
