@@ -33,7 +33,8 @@ void lowerStatement(const Statement& statement, const Inference& values, Lowerin
     for (int i = 0; i < std::ssize(statement.results); ++i) {
         const ValueInfo& value = call.result(i);
         // A lowering may leave a result that is the same everywhere at rank 0.
-        const Parts parts = results.at(i).map([&](Expr x) { return x.rank() == 0 ? stretch(x, value.sizes()) : x; });
+        const Parts parts =
+            results.at(i).map([&](Expr x) { return x.rank() == 0 ? broadcastTo(x, value.sizes()) : x; });
         ensure(parts.re.shape() == value.sizes() && parts.re.type() == partTypeOf(value.type) &&
                    bool(parts.im) == isComplex(value.type),
                "nodes of the inferred type and shape");

@@ -49,7 +49,7 @@ Expr broadcast(Expr x, const Shape& shape, const Axes& landings) {
     return x.shape() == shape ? x : x.with(x.graph->broadcast(x.id, shape, landings));
 }
 
-Expr stretch(Expr x, const Shape& shape) {
+Expr broadcastTo(Expr x, const Shape& shape) {
     Axes landings = identityAxes(shape.size());
     landings.erase(landings.begin(), landings.end() - x.rank());
     return broadcast(x, shape, landings);
@@ -99,7 +99,7 @@ Expr pad(Expr x, Expr fill, const Shape& before, const Shape& after) {
         padded[axis] += before[axis] + after[axis];
     }
     if (std::ranges::any_of(kept, [](int64_t size) { return size <= 0; }))
-        return stretch(fill, padded);
+        return broadcastTo(fill, padded);
     x = slice(x, starts, kept);
     return kept == padded ? x : x.with(x.graph->pad(x.id, fill.id, front, back));
 }
@@ -112,7 +112,7 @@ Expr reduce(Reduction reduction, Expr x, const Axes& axes) {
     if (axes.empty())
         return reduction == Reduction::SquaredDeviations ? x - x : x;
     if (const Shape shape = x.shape(); elementCount(shape) == 0)
-        return stretch(x.number(identityOf(reduction, x.type())), withoutAxes(shape, axes));
+        return broadcastTo(x.number(identityOf(reduction, x.type())), withoutAxes(shape, axes));
     if (x.type() == DType::Bool) {
         const bool any = reduction == Reduction::Sum || reduction == Reduction::Max;
         return cast(reduce(any ? Reduction::Max : Reduction::Min, cast(x, DType::Int32), axes), DType::Bool);

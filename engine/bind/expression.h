@@ -48,7 +48,7 @@ inline Expr operator-(double a, Expr b) { return b.number(a) - b; }
 
 Expr broadcast(Expr x, const Shape& shape, const Axes& landings);
 /// Broadcasts with the axes aligned at the right.
-Expr stretch(Expr x, const Shape& shape);
+Expr broadcastTo(Expr x, const Shape& shape);
 /// Broadcasts the result of a reduction over `reduced` back to `shape`.
 Expr restore(Expr x, const Shape& shape, const Axes& reduced);
 Expr reshape(Expr x, const Shape& shape);

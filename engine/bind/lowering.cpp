@@ -41,7 +41,7 @@ Parts convert(Parts value, DType from, DType to) {
     const Expr re = cast(value.re, partTypeOf(to));
     if (!isComplex(to))
         return {re};
-    return {re, value.im ? cast(value.im, re.type()) : stretch(re.number(0.0), re.shape())};
+    return {re, value.im ? cast(value.im, re.type()) : broadcastTo(re.number(0.0), re.shape())};
 }
 
 Parts Lowering::declare(const ValueInfo& value, GraphInput input) {

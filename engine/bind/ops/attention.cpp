@@ -105,7 +105,7 @@ Expr widened(Call& call, Lowering& lowering, std::string_view name) {
 /// The query, key or value, widened and broadcast over the whole batch.
 Expr matricesOf(Call& call, Lowering& lowering, std::string_view name) {
     const ValueInfo& x = call.tensor(name);
-    return stretch(widened(call, lowering, name), batched(call, x.type, {rowsOf(x), x.axes.back()}).sizes());
+    return broadcastTo(widened(call, lowering, name), batched(call, x.type, {rowsOf(x), x.axes.back()}).sizes());
 }
 
 /// Narrows a result to its type, and lays it out like the operand `name`, as PyTorch's attention kernels do.
@@ -161,10 +161,10 @@ Lowered lowerForward(Call& call, Lowering& lowering) {
     const auto matrices = [&](std::string_view name) { return matricesOf(call, lowering, name); };
     Expr scores = scoresOf(call, lowering, matrices("query"), matrices("key"));
     if (call.has("bias"))
-        scores = scores + stretch(get("bias"), scores.shape());
+        scores = scores + broadcastTo(get("bias"), scores.shape());
     if (call.has("mask"))
-        scores =
-            where(stretch(lowering.get(call.tensor("mask")).re, scores.shape()), scores, scores.number(minusInfinity));
+        scores = where(broadcastTo(lowering.get(call.tensor("mask")).re, scores.shape()), scores,
+                       scores.number(minusInfinity));
 
     // As in PyTorch, a query that may attend to nothing gives zeros.
     const Axes keys = {scores.rank() - 1};

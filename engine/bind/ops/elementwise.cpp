@@ -212,7 +212,7 @@ Lowered lowerElementwise(Call& call, Lowering& lowering) {
             const ValueInfo& operand = call.operand(parameter.name);
             parts = lowering.get(operand, typeAt(call, x.size(), operand, result.operandType))
                         .map([&](Expr part) { return viaInteger ? cast(part, DType::Int32) : part; })
-                        .map([&](Expr part) { return part.rank() == 0 ? part : stretch(part, shape); });
+                        .map([&](Expr part) { return part.rank() == 0 ? part : broadcastTo(part, shape); });
         }
         x.push_back(parts);
     }

@@ -103,7 +103,7 @@ Lowered lowerSelect(Call& call, Lowering& lowering) {
         if (isReadWhenBound(call.scalar("index")))
             return narrow(part, axis, (*call.integer("index") + size) % size, 1);
         const Expr index = lowering.get(call.scalar("index"), DType::Int).re;
-        return gather(part, stretch(wrapNegative(index, size), shape), axis);
+        return gather(part, broadcastTo(wrapNegative(index, size), shape), axis);
     };
     return {lowering.get(call.tensor("arg")).map([&](Expr x) { return reshape(pick(x), call.result().sizes()); })};
 }
@@ -133,8 +133,9 @@ Lowered lowerGather(Call& call, Lowering& lowering) {
     for (int other = 0; other < std::ssize(shape); ++other)
         if (other != axis)
             source[other] = std::max(source[other], shape[other]);
-    const Expr positions = stretch(positionsOf(lowering, call.tensor("index")), shape);
-    return {lowering.get(call.tensor("arg")).map([&](Expr x) { return gather(stretch(x, source), positions, axis); })};
+    const Expr positions = broadcastTo(positionsOf(lowering, call.tensor("index")), shape);
+    return {
+        lowering.get(call.tensor("arg")).map([&](Expr x) { return gather(broadcastTo(x, source), positions, axis); })};
 }
 
 Values inferEmbedding(Call& call) {
@@ -204,7 +205,7 @@ Lowered lowerScatter(Call& call, Lowering& lowering) {
     const Expr positions = positionsOf(lowering, call.tensor("index"));
     const Shape shape = positions.shape();
     const Parts values = lowering.get(call.operand("src"), x.type).map([&](Expr part) {
-        return part.rank() == 0 ? stretch(part, shape) : slice(part, Shape(shape.size(), 0), shape);
+        return part.rank() == 0 ? broadcastTo(part, shape) : slice(part, Shape(shape.size(), 0), shape);
     });
     return {scatter(lowering.get(x), positions, values, axis, false)};
 }

@@ -79,7 +79,7 @@ Lowered lowerMatmul(Call& call, Lowering& lowering) {
     const auto batched = [&](Parts x, int64_t height, int64_t width) {
         Shape full(shape.begin(), shape.end() - (call.tensor("a").rank() > 1 ? 2 : 1));
         full.insert(full.end(), {height, width});
-        return x.map([&](Expr part) { return stretch(part, full); });
+        return x.map([&](Expr part) { return broadcastTo(part, full); });
     };
     const int64_t rows = a.re.rank() > 1 ? shape[shape.size() - 2] : 1;
     return {reshaped(multiply(batched(a, rows, inner), batched(b, inner, columns), {}), shape)};
@@ -113,7 +113,8 @@ Lowered lowerLinear(Call& call, Lowering& lowering) {
     const Parts weight = asRows(lowering.get(call.tensor("arg2"))).map(transpose);
     Parts bias;
     if (call.has("bias"))
-        bias = lowering.get(call.tensor("bias")).map([&](Expr part) { return stretch(part, {weight.re.shape()[1]}); });
+        bias =
+            lowering.get(call.tensor("bias")).map([&](Expr part) { return broadcastTo(part, {weight.re.shape()[1]}); });
     return {reshaped(multiply(x, weight, bias), call.result().sizes())};
 }
 
@@ -133,7 +134,7 @@ Expr multiplyMatrices(Expr a, Expr b, Expr bias) {
     b = cast(b, wide);
     Expr product = isProduct ? multiplyMatrices(a, b) : contract(a, b);
     if (bias)
-        product = product + stretch(cast(bias, wide), product.shape());
+        product = product + broadcastTo(cast(bias, wide), product.shape());
     return cast(product, type);
 }
 

@@ -23,7 +23,7 @@ class SizeRules:
         self.solver = SizeSolver()
         self.axes: dict[int, Axes] = {}
         self.scalars: dict[int, Size] = {}
-        self._stretching: set[Size] = set()
+        self._broadcast_axes: set[Size] = set()
         self._used: set[Size] = set()
         self._pads: dict[int, dict[str, Any]] = {}
         for op, arguments, results in _native.statements(recording.recorder):
@@ -45,16 +45,16 @@ class SizeRules:
 
     def _merged(self, implied: Axes, known: list[tuple[int, bool]]) -> Axes:
         axes = []
-        for axis, (value, stretches) in enumerate(known):
+        for axis, (value, is_broadcast) in enumerate(known):
             axes.append(Size(None if value < 0 else value))
-            if stretches:
-                self._stretching.add(axes[-1])
+            if is_broadcast:
+                self._broadcast_axes.add(axes[-1])
             elif len(implied) == len(known):
                 self._match(axes[-1], implied[axis])
         return axes
 
     def _match(self, a: Size, b: Size) -> None:
-        if a not in self._stretching and b not in self._stretching:
+        if a not in self._broadcast_axes and b not in self._broadcast_axes:
             a.equate(b)
 
     def _of(self, value: Any) -> Axes:
