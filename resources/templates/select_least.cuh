@@ -1,6 +1,6 @@
 // The least of a value among the `runThreads` threads that share a run.
 template <class T>
-__device__ __forceinline__ T leastInTeam(T value) {
+__device__ __forceinline__ T leastInRun(T value) {
 #if __CUDA_ARCH__ >= 800
     if constexpr (runThreads == 32 && sizeof(T) == 4)
         return __reduce_min_sync(0xffffffffu, value);
@@ -46,7 +46,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
             }
         }
         const unsigned offer = slot * runThreads + thread;
-        const unsigned winner = leastInTeam(least == leastInTeam(least) ? offer : ~0u);
+        const unsigned winner = leastInRun(least == leastInRun(least) ? offer : ~0u);
         if (winner != offer || slot == each)
             continue;
         waiting &= ~(1u << slot);
