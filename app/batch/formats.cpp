@@ -2,6 +2,7 @@
 
 #include "app/text/escape.h"
 #include "app/text/xml.h"
+#include "engine/report/cells.h"
 #include "engine/report/wording.h"
 
 #include <fmt/core.h>
@@ -50,6 +51,16 @@ std::string markdownList(const std::vector<std::string>& items, std::string_view
     if (items.size() > maxMarkdownFindings)
         text += fmt::format("{}- … and {} more\n", indent, items.size() - maxMarkdownFindings);
     return text;
+}
+
+/// Returns the case's time as a multiple of `otherUs`, if both are known.
+std::optional<double> timeOver(const CaseRecord& record, std::optional<double> otherUs) {
+    return record.timeUs && otherUs > 0.0 ? std::optional(*record.timeUs / *otherUs) : std::nullopt;
+}
+
+Span changeFromBaseline(const CaseRecord& record) {
+    const std::optional<double> ratio = timeOver(record, record.baselineUs);
+    return {ratio ? fmt::format("{:+.1f}%", (*ratio - 1) * 100) : ""};
 }
 
 } // namespace
@@ -123,29 +134,18 @@ Span statusSpan(CaseStatus status) {
 }
 
 Table caseTable(const std::vector<CaseRecord>& records) {
+    using Row = const CaseRecord&;
     constexpr Holds figures = Holds::Figures;
-    Table table = {{{"Status"},
-                    {"Case"},
-                    {"Launches", figures},
-                    {"Verdict"},
-                    {"Time", figures},
-                    {"Baseline", figures},
-                    {"Change", figures},
-                    {"× floor", figures}}};
-    for (const CaseRecord& record : records) {
-        const auto over = [&](std::optional<double> other) { return record.timeUs && other > 0.0; };
-        table.rows.push_back(
-            {statusSpan(record.status),
-             {titleOf(record)},
-             {textOf(record.launches)},
-             {record.verdict},
-             {record.timeUs ? formatTime(*record.timeUs) : ""},
-             {record.baselineUs ? formatTime(*record.baselineUs) : ""},
-             {over(record.baselineUs) ? fmt::format("{:+.1f}%", (*record.timeUs / *record.baselineUs - 1) * 100) : ""},
-             {over(record.copyUs) ? formatMultiple(*record.timeUs / *record.copyUs) : ""}});
-    }
-    table.dropEmptyColumns();
-    return table;
+    return tabulate<CaseRecord>(
+        "", records,
+        {{{"Status"}, [](Row row) { return statusSpan(row.status); }},
+         {{"Case"}, [](Row row) { return Span{titleOf(row)}; }},
+         {{"Launches", figures}, [](Row row) { return numberCell(row.launches); }},
+         {{"Verdict"}, [](Row row) { return Span{row.verdict}; }},
+         {{"Time", figures}, [](Row row) { return timeCell(row.timeUs); }},
+         {{"Baseline", figures}, [](Row row) { return timeCell(row.baselineUs); }},
+         {{"Change", figures}, changeFromBaseline},
+         {{"× floor", figures}, [](Row row) { return multipleCell(timeOver(row, row.copyUs)); }}});
 }
 
 std::vector<std::string> gatherNotes(const std::vector<CaseRecord>& records, std::vector<std::string> notes) {
