@@ -114,8 +114,7 @@ void addCode(xml_node parent, const FusionReport& fusion, const std::string& com
     const std::vector<SegmentReport>& segments = compilationOf(fusion, compiler).segments;
     std::set<std::string_view> shown;
     for (int segment = 0; segment < std::ssize(segments); ++segment) {
-        const std::optional<int> own =
-            compiler == ownCompiler ? std::nullopt : closestSegment(fusion, segments[segment].ops);
+        const int own = compiler == ownCompiler ? -1 : closestSegment(fusion, segments[segment].ops).value_or(-1);
         for (const KernelReport& kernel : segments[segment].kernels) {
             if (kernel.source.empty() || !shown.insert(kernel.source).second)
                 continue;
@@ -125,8 +124,8 @@ void addCode(xml_node parent, const FusionReport& fusion, const std::string& com
                 addFold(parent, fmt::format("{} of {}{}", languageOf(compiler), kernel.name,
                                             kernel.helperLines > 0 ? ", without its device helpers" : ""));
             const xml_node sides = addElement(fold, "div", {{"class", "sides"}});
-            if (own && !fusion.segments[*own].kernels.empty())
-                addSide(sides, fusion, ownCompiler, *own, fusion.segments[*own].kernels.front());
+            if (own >= 0 && !fusion.segments[own].kernels.empty())
+                addSide(sides, fusion, ownCompiler, own, fusion.segments[own].kernels.front());
             addSide(sides, fusion, compiler, segment, kernel);
         }
     }

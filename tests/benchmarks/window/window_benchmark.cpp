@@ -4,6 +4,7 @@
 #include "app/system/files.h"
 #include "app/window/inspector.h"
 #include "app/window/main_window.h"
+#include "engine/platform/files.h"
 #include "engine/report/json.h"
 #include "tests/window/made_reports.h"
 #include "views/code/code_panel.h"
@@ -56,12 +57,13 @@ private:
 class Session {
 public:
     Session(const benchmark::State& state, LongestLap& stalls)
-        : window({Installation::current(), m_folder.filePath("runs.db")}, {}, MainWindow::Memory::Forgets) {
+        : window({Installation::current(), QString::fromStdString(m_folder.file("runs.db"))}, {},
+                 MainWindow::Memory::Forgets) {
         const int segments = static_cast<int>(state.range(0));
         Report report = chainReport(
             {segments, opCount / segments - 1, 0, static_cast<int>(state.range(1)), static_cast<int>(state.range(2))});
         addTimings(report.fusions.front());
-        writeFile(m_folder.filePath("report.json").toStdString(), toJson(report));
+        writeFile(m_folder.file("report.json"), toJson(report));
         window.resize(1920, 1080);
         window.show();
         QApplication::processEvents();
@@ -74,7 +76,7 @@ public:
 
     /// Returns once the graph has been painted, with Graphviz's layout or the one that stands in for it.
     void open() {
-        window.workspace().open(m_folder.filePath("report.json"));
+        window.workspace().open(QString::fromStdString(m_folder.file("report.json")));
         while (graph().scene().nodes.empty() || !window.panels().isSettled())
             QApplication::processEvents(QEventLoop::WaitForMoreEvents);
         QApplication::processEvents();
@@ -88,7 +90,7 @@ public:
     }
 
 private:
-    QTemporaryDir m_folder;
+    ScratchFolder m_folder;
     QTimer m_heartbeat;
 
 public:
