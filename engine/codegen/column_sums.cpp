@@ -34,7 +34,7 @@ FinishShape finishShapeOf(const RowCode& code) {
     const int64_t wanted = nextPowerOfTwo(ceilDiv(code.m_schedule.rowBlocks, partialsPerThread));
     const int64_t states = std::bit_floor<uint64_t>(target.sharedPerBlock / code.m_part.footprint.accumulatorBytes);
     const int threads = std::clamp<int>(std::min<int64_t>(states, maxThreads), warpThreads, maxThreads);
-    const bool isNarrow = code.m_program.frame.columns <= sectorColumns * narrowBlocksPerSm * target.multiprocessors;
+    const bool isNarrow = code.m_program.space.columns <= sectorColumns * narrowBlocksPerSm * target.multiprocessors;
     const int minTile = isNarrow ? sectorColumns : warpThreads;
     const auto layers = static_cast<int>(std::min<int64_t>(wanted, threads / minTile));
     return {std::max(minTile, (isNarrow ? warpThreads : std::min(threads, minThreads)) / layers), layers};
@@ -44,7 +44,7 @@ FinishShape finishShapeOf(const RowCode& code) {
 GeneratedKernel writeFinishKernel(const RowCode& code, const std::vector<int>& partials) {
     KernelText kernel(code.m_kernel.context, code.m_kernel.memory, code.m_kernel.precise);
     const Program& program = code.m_program;
-    const int64_t columns = program.frame.columns;
+    const int64_t columns = program.space.columns;
     const int64_t count = code.m_schedule.rowBlocks;
     const FinishShape shape = finishShapeOf(code);
     const int tile = shape.tile;
@@ -114,8 +114,8 @@ public:
             return m_out.closeTo(depth);
         }
 
-        const int64_t columns = m_program.frame.columns;
-        const int64_t groups = m_program.frame.groups;
+        const int64_t columns = m_program.space.columns;
+        const int64_t groups = m_program.space.groups;
         const std::string group = groups > 1 ? "group" : "";
         const std::string groupStart = times(group, m_schedule.rowBlocks * columns);
         m_kernel.reach(groups * m_schedule.rowBlocks * columns);
@@ -178,7 +178,7 @@ private:
         m_out.open("for (Index place = threadIdx.x; place < {}; place += {})", m_tile, m_schedule.threads());
         m_out.line("const Index column = {}{};", sumOf({times(m_names.columnBlock, m_tile), "place"}),
                    m_part.along.lanes.shifted() ? " - phase" : "");
-        m_out.open("if (column < {})", m_program.frame.columns);
+        m_out.open("if (column < {})", m_program.space.columns);
     }
 
     const ValueWriter& m_values;

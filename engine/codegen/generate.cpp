@@ -26,7 +26,7 @@ void writeBlockNumber(SourceWriter& out, const ScheduledProgram& part, int64_t f
     const std::string number = part.isReversed() ? fmt::format("{} - blockIdx.x", first + blocks - 1)
                                : first > 0       ? fmt::format("blockIdx.x - {}", first)
                                                  : "blockIdx.x";
-    if (const int64_t groups = part.program.frame.groups; groups > 1) {
+    if (const int64_t groups = part.program.space.groups; groups > 1) {
         out.line("const Index group = ({}) / {};", number, blocks / groups);
         return out.line("[[maybe_unused]] const Index block = ({}) % {};", number, blocks / groups);
     }
@@ -60,7 +60,7 @@ std::vector<GeneratedKernel> generateKernels(const Context& context, const std::
         launch.blocks = roundUp(first + blocks, launch.cluster);
         if (parts.size() > 1) {
             out.heading(fmt::format("Blocks {} to {}: {}, {} elements.", first, first + blocks - 1, part->scheduler,
-                                    part->program.frame.elements()));
+                                    part->program.space.elements()));
             out.open("if (blockIdx.x{} < {})", first > 0 ? fmt::format(" - {}", first) : "", blocks);
         }
         writeBlockNumber(out, *part, first);

@@ -26,7 +26,7 @@ public:
         m_out.line("const Index column = threadIdx.x % {};", rowThreads);
         m_out.line("const Index wantedRow = block * {} + threadIdx.x / {};", m_schedule.rowsPerBlock, rowThreads);
         m_out.line("const bool live = wantedRow < {}; // A row group with no row still takes part in barriers.",
-                   m_program.frame.rows);
+                   m_program.space.rows);
         m_out.line("[[maybe_unused]] const Index row = live ? wantedRow : 0;");
         m_kernel.declareShared("float", "rows", int64_t{2} * m_schedule.launch().threads * 4);
         prefetchWeights();

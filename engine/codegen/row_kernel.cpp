@@ -47,7 +47,7 @@ public:
     }
 
 private:
-    bool rowsGrow() const { return growsWith(m_kernel.context.batch, m_program.frame.rows); }
+    bool rowsGrow() const { return growsWith(m_kernel.context.batch, m_program.space.rows); }
 
     template <typename Predicate>
     std::vector<ValueId> select(Predicate predicate) const {
@@ -79,13 +79,13 @@ private:
                 split("threadIdx.x", "thread", rowThreads, "rowGroup", rowGroups);
         std::tie(m_names.columnBlock, m_names.rowBlock) =
             split("block", "columnBlock", m_schedule.columnBlocks, "rowBlock", m_schedule.rowBlocks);
-        if (m_program.frame.rows == 1)
+        if (m_program.space.rows == 1)
             return;
 
         const int64_t covered = m_storage.rowStride() * m_schedule.gridStrideIterations;
         m_kernel.reach(covered + m_storage.rowStride() * (std::max(m_schedule.ringSlots, 1) + 1));
         const bool hasIdleRowGroups =
-            rowsGrow() ? rowGroups > 1 || m_schedule.loopsOverRows() : covered > m_program.frame.rows;
+            rowsGrow() ? rowGroups > 1 || m_schedule.loopsOverRows() : covered > m_program.space.rows;
         m_names.live = hasIdleRowGroups ? "live" : "";
         // Only rows that start in the same lane can share column sums, so a block takes rows of one phase.
         const bool byPhase = m_part.along.lanes.shifted() && !m_program.columnReductions.empty();
@@ -94,7 +94,7 @@ private:
                            : sumOf({times(m_names.rowBlock, rowGroups), m_names.rowGroup}));
         if (const int shift = m_part.along.lanes.shift; shift > 0)
             m_out.line("const Index phase = firstRow * {} % {}; // The lane in which the row starts.",
-                       m_program.frame.columns % shift, shift);
+                       m_program.space.columns % shift, shift);
     }
 
     void writeRow(ValueWriter values) {
@@ -104,7 +104,7 @@ private:
             m_out.line("const bool live = {}; // A row group with no row still takes part in barriers.",
                        m_storage.hasRow(row));
             m_out.line("const Index row = live ? {} : 0;", row);
-        } else if (m_program.frame.rows > 1) {
+        } else if (m_program.space.rows > 1) {
             m_out.line("const Index row = {};", row);
         }
         values.computeOnlyWhere(m_names.live);

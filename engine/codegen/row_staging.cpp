@@ -15,13 +15,13 @@ int64_t RowStaging::movedVectorsPerThread() const {
 }
 
 void RowStaging::openMovedVector(const std::string& firstRow) {
-    const Frame& frame = m_program.frame;
+    const IterationSpace& space = m_program.space;
     const int threads = m_schedule.threads();
     const int64_t tileVectors = m_staging.tileRows * m_staging.tileColumns / m_width;
     const bool hasIdleThreads = tileVectors % threads != 0;
     m_out.openLoop("k", movedVectorsPerThread());
     if (m_isFlat) {
-        const std::string elements = m_kernel.extentText(frame.rows * frame.columns);
+        const std::string elements = m_kernel.extentText(space.rows * space.columns);
         m_out.line("const Index place = k * {} + threadIdx.x;", threads);
         m_out.line("const Index vector = Index({}) / {} * {} + place;", firstRow, m_staging.tileRows, tileVectors);
         if (m_staging.vectors.ragged)
@@ -34,10 +34,10 @@ void RowStaging::openMovedVector(const std::string& firstRow) {
     m_out.line("const Index place = k * {} + threadIdx.x / {};", threads / groups, groups);
     m_out.line("const Index column = {};", sumOf({times(m_names.columnBlock, m_staging.tileColumns), "place"}));
     m_out.line("const Index vector = Index({}) / {} + group;", firstRow, m_width);
-    const bool overhangs = frame.columns % m_staging.tileColumns != 0;
+    const bool overhangs = space.columns % m_staging.tileColumns != 0;
     m_out.openIf(allOf({hasIdleThreads ? fmt::format("place < {}", m_staging.tileColumns) : "",
-                        overhangs ? fmt::format("column < {}", frame.columns) : "",
-                        fmt::format("{} < {}", times("vector", m_width), m_kernel.extentText(frame.rows))}));
+                        overhangs ? fmt::format("column < {}", space.columns) : "",
+                        fmt::format("{} < {}", times("vector", m_width), m_kernel.extentText(space.rows))}));
 }
 
 std::string RowStaging::movedElement(const std::string& tile, DType type) const {
@@ -60,7 +60,7 @@ void RowStaging::prepare(const ValueWriter& values) {
     if (!m_staging)
         return;
     const int64_t coveredRows = m_schedule.rowBlocks * m_staging.tileRows * (m_schedule.gridStrideIterations + 1);
-    m_kernel.reach((coveredRows + m_schedule.threads() * m_width) * (m_isFlat ? m_program.frame.columns : 1));
+    m_kernel.reach((coveredRows + m_schedule.threads() * m_width) * (m_isFlat ? m_program.space.columns : 1));
     m_out.heading(m_isFlat ? "The block's rows are one flat run, which moves through shared memory in aligned vectors."
                            : "Column-major tensors are transposed through tiles in shared memory.");
     const auto declareTile = [&](const std::string& name, DType type) {

@@ -83,7 +83,7 @@ std::string RowStorage::rowPackOf(ValueId id) const {
 }
 
 std::string RowStorage::hasRow(std::string_view row) {
-    return fmt::format("{} < {}", row, m_kernel.extentText(m_program.frame.rows));
+    return fmt::format("{} < {}", row, m_kernel.extentText(m_program.space.rows));
 }
 
 void RowStorage::openVector(const std::string& live) {
@@ -101,12 +101,12 @@ void RowStorage::openVector(const std::string& live) {
         sumOf({times(m_names.columnBlock, step * m_schedule.steps), times(m_schedule.steps > 1 ? "step" : "", step),
                times(each > 1 ? "k" : "", m_schedule.threadsPerRow), m_names.thread}));
     std::string inside = covered > along.vectors ? fmt::format("vector < {}", along.vectors) : "";
-    if (growsWith(m_kernel.context.batch, m_program.frame.columns))
+    if (growsWith(m_kernel.context.batch, m_program.space.columns))
         inside = "vector < " + m_kernel.extentText(along.vectors);
     if (along.ragged) {
         m_out.line("const unsigned mask = lanesWithin<{0}, Index>(vector * {0}, {1}, {2});", along.lanes.width,
                    along.lanes.shifted() ? "phase" : "0",
-                   sumOf({along.lanes.shifted() ? "phase" : "", std::to_string(m_program.frame.columns)}));
+                   sumOf({along.lanes.shifted() ? "phase" : "", std::to_string(m_program.space.columns)}));
         inside = "mask != 0";
     }
     m_out.openIf(allOf({live, inside}));

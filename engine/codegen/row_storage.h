@@ -51,7 +51,7 @@ public:
     void openVector(const std::string& live);
     /// The distance from a row group's row to its next one.
     int64_t rowStride() const { return m_schedule.rowBlocks * m_schedule.rowsPerBlock; }
-    /// The condition that `row` is one of the frame's.
+    /// The condition that `row` is one of the iteration space's.
     std::string hasRow(std::string_view row = "row");
     /// "k", or "0" where a thread has one vector.
     std::string vectorNumber() const { return m_schedule.vectorsPerThread > 1 ? "k" : "0"; }

@@ -109,7 +109,7 @@ private:
             loads.pop_back();
     }
 
-    bool staged(Index offset) const { return runsAlongRows(m_kernel.context.algebra, m_program.frame, offset); }
+    bool staged(Index offset) const { return runsAlongRows(m_kernel.context.algebra, m_program.space, offset); }
 
     /// A line takes an odd number of words, so that a walk across the lines meets every bank. Joined runs are odd
     /// already.
@@ -133,7 +133,7 @@ private:
 
     /// Opens the scope of one of this thread's vectors.
     void open(const Direction& direction) {
-        const Frame& frame = direction.vectorised.program.frame;
+        const IterationSpace& space = direction.vectorised.program.space;
         const int width = direction.vectorised.lanes.width;
         const int threads = m_schedule.threads;
         const bool alongRows = direction.alongRows;
@@ -143,8 +143,8 @@ private:
         m_out.line("const Index line = {} / {};", place, direction.lineVectors);
         m_out.line("const Index start = {};", times(fmt::format("{} % {}", place, direction.lineVectors), width));
 
-        Corner across{"firstRow", m_program.frame.rows % m_schedule.tileRows != 0};
-        Corner along{"firstColumn", m_program.frame.columns % m_schedule.tileColumns != 0};
+        Corner across{"firstRow", m_program.space.rows % m_schedule.tileRows != 0};
+        Corner along{"firstColumn", m_program.space.columns % m_schedule.tileColumns != 0};
         if (alongRows && m_schedule.joinsRuns) {
             across = {times(along.first, m_schedule.tileRows), along.overhangs};
             along = {fmt::format("firstRow / {}", m_schedule.tileRows), false};
@@ -156,13 +156,13 @@ private:
         m_out.line("const Index vector = ({} + start) / {};", ofVectors.first, width);
         if (direction.vectorised.ragged)
             m_out.line("const unsigned mask = lanesWithin<{0}, Index>(vector * {0}, 0, {1});", width,
-                       alongRows ? frame.rows : frame.columns);
+                       alongRows ? space.rows : space.columns);
         const auto below = [](const char* name, int64_t limit, bool needed) {
             return needed ? fmt::format("{} < {}", name, limit) : "";
         };
         const int covered = direction.rounds * direction.each * threads;
         m_out.openIf(allOf({below("line", direction.lines, covered > direction.lineVectors * direction.lines),
-                            below(lineName, alongRows ? frame.columns : frame.rows, ofLines.overhangs),
+                            below(lineName, alongRows ? space.columns : space.rows, ofLines.overhangs),
                             below("vector", direction.vectorised.vectors, ofVectors.overhangs)}));
     }
 

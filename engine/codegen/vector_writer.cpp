@@ -29,7 +29,7 @@ bool VectorWriter::usesColumn(Index index, const Guard& guard) const {
     const IndexAlgebra& algebra = m_kernel.context.algebra;
     const auto hasColumn = [&](Index x) {
         return std::ranges::any_of(algebra.atomsOf(x),
-                                   [&](int atom) { return algebra.atom(atom).self == m_program.frame.column; });
+                                   [&](int atom) { return algebra.atom(atom).self == m_program.space.column; });
     };
     return m_vectorised.lanes.shifted() && (hasColumn(index) || std::ranges::any_of(guard, hasColumn));
 }

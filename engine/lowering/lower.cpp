@@ -86,7 +86,7 @@ private:
                 return refuseMismatch(id, anchor);
             columns = std::max({columns, node.shape[1], m_graph[node.operands[0]].shape[1]});
         }
-        const Placement placement{.frame = makeFrame(m_context.algebra, rows, nextPowerOfTwo(columns))};
+        const Placement placement{.space = makeIterationSpace(m_context.algebra, rows, nextPowerOfTwo(columns))};
         ProgramBuilder builder(m_context, m_region, placement, m_options);
         std::erase_if(m_waiting, [&](NodeId id) {
             const Shape& shape = m_graph[id].shape;
@@ -95,7 +95,7 @@ private:
             if (elementCount(shape) % rows != 0 || elementCount(shape) / rows > columns)
                 refuseUnplaced(id);
             else
-                m_result.refusal = builder.store(id, sourceOf(id), placeInRows(m_context, placement.frame, shape));
+                m_result.refusal = builder.store(id, sourceOf(id), placeInRows(m_context, placement.space, shape));
             return true;
         });
         if (m_result.programs.emplace_back(builder.take()).products.empty() && !m_result.refusal)
@@ -105,7 +105,7 @@ private:
     /// Each column stands for one tile, and has a store for each of the tile's elements.
     void lowerTiles() {
         IndexAlgebra& algebra = m_context.algebra;
-        const Placement placement{.frame = makeFrame(algebra, 1, m_options.tiles)};
+        const Placement placement{.space = makeIterationSpace(algebra, 1, m_options.tiles)};
         ProgramBuilder builder(m_context, m_region, placement, m_options);
         const size_t stored = std::erase_if(m_waiting, [&](NodeId id) {
             const Shape& shape = m_graph[id].shape;
@@ -113,7 +113,7 @@ private:
             if (elementCount(shape) % m_options.tiles != 0 || size > maxTileElements)
                 return false;
             for (int64_t element = 0; element < size && !m_result.refusal; ++element) {
-                const Coordinates inTile = {placement.frame.column, algebra.constant(element)};
+                const Coordinates inTile = {placement.space.column, algebra.constant(element)};
                 m_result.refusal =
                     builder.store(id, sourceOf(id), {.at = reshaped(algebra, inTile, {m_options.tiles, size}, shape)});
             }
@@ -154,7 +154,7 @@ private:
         });
     }
 
-    /// Whether the reduction's terms span the frame, and each of its results is one row's or one column's.
+    /// Whether the reduction's terms span the iteration space, and each of its results is one row's or one column's.
     bool linesUp(const Placement& placement, NodeId id) const {
         const auto result = placement.places.find(id);
         const auto terms = placement.places.find(m_graph[id].operands[0]);
@@ -162,12 +162,12 @@ private:
             terms->second.level != Level::Element)
             return false;
         if (const Node& node = m_graph[id]; node.kind == Kind::Scan)
-            return result->second.at == terms->second.at && result->second.at[node.axis] == placement.frame.column &&
-                   node.shape[node.axis] == placement.frame.columns && !sumsColumns(placement);
+            return result->second.at == terms->second.at && result->second.at[node.axis] == placement.space.column &&
+                   node.shape[node.axis] == placement.space.columns && !sumsColumns(placement);
         return withoutAxes(terms->second.at, m_graph[id].axes) == result->second.at;
     }
 
-    /// Builds one Program from the waiting tensors that belong in this frame.
+    /// Builds one Program from the waiting tensors that belong in this iteration space.
     void lowerPlaced(const Placement& placement) {
         ProgramBuilder builder(m_context, m_region, placement, m_options);
         std::erase_if(m_waiting, [&](NodeId id) {
@@ -183,9 +183,9 @@ private:
         for (const TensorStore& store : program.stores) {
             const bool isStranded = store.level == Level::Column ? program.columnReductions.empty()
                                     : store.level == Level::Row  ? program.rowReductions.empty()
-                                                                 : program.frame.rows > 1 && !program.reduces();
+                                                                 : program.space.rows > 1 && !program.reduces();
             const bool lacksGroups =
-                program.frame.groups > 1 && (program.rowReductions.empty() || program.columnReductions.empty());
+                program.space.groups > 1 && (program.rowReductions.empty() || program.columnReductions.empty());
             if ((isStranded || lacksGroups) && !m_result.refusal)
                 refuseUnplaced(store.node);
         }

@@ -52,15 +52,15 @@ private:
     void offer(NodeId id, Coordinates at) {
         if (weightOf(m_context.algebra, at) > heaviestCoordinate)
             return;
-        const Frame& frame = m_placement.frame;
+        const IterationSpace& space = m_placement.space;
         const int64_t count = elementCount(m_graph[id].shape);
         const Dependence dependence = dependenceOf(m_context.algebra, at);
         Level level = Level::Element;
-        if (count == frame.groups * frame.rows && !(dependence & onColumn) && frame.columns > 1)
+        if (count == space.groups * space.rows && !(dependence & onColumn) && space.columns > 1)
             level = Level::Row;
-        else if (count == frame.groups * frame.columns && !(dependence & onRow) && frame.rows > 1)
+        else if (count == space.groups * space.columns && !(dependence & onRow) && space.rows > 1)
             level = Level::Column;
-        else if (count != frame.elements())
+        else if (count != space.elements())
             return;
         if (m_placement.places.try_emplace(id, Place{level, std::move(at)}).second)
             (level == Level::Element ? m_elements : m_others).push_back(id);
@@ -68,12 +68,12 @@ private:
 
     /// Fills `axes` with the variable that a per-row or per-column place lacks.
     void offerWidened(NodeId id, const Place& place, const Axes& axes, Coordinates at) {
-        const Frame& frame = m_placement.frame;
-        if (place.level == Level::Element || elementCount(m_graph[id].shape) != frame.elements())
+        const IterationSpace& space = m_placement.space;
+        if (place.level == Level::Element || elementCount(m_graph[id].shape) != space.elements())
             return;
         Axes ordered = m_context.layouts[id].order;
         std::erase_if(ordered, [&](int axis) { return !contains(axes, axis); });
-        spread(m_context.algebra, place.level == Level::Row ? frame.column : frame.row, m_graph[id].shape, ordered, at);
+        spread(m_context.algebra, place.level == Level::Row ? space.column : space.row, m_graph[id].shape, ordered, at);
         offer(id, std::move(at));
     }
 
@@ -137,13 +137,14 @@ Placement placeAnchor(const Context& context, NodeId anchor, const Axes& rowAxes
         return std::accumulate(axes.begin(), axes.end(), int64_t{1},
                                [&](int64_t size, int axis) { return size * shape[axis]; });
     };
-    Placement placement{.frame = makeFrame(context.algebra, sizeOf(rowAxes), sizeOf(columnAxes), sizeOf(groupAxes)),
+    Placement placement{.space =
+                            makeIterationSpace(context.algebra, sizeOf(rowAxes), sizeOf(columnAxes), sizeOf(groupAxes)),
                         .anchor = anchor};
     Coordinates& at = placement.places[anchor].at;
     at.resize(shape.size());
-    spread(context.algebra, placement.frame.group, shape, groupAxes, at);
-    spread(context.algebra, placement.frame.row, shape, rowAxes, at);
-    spread(context.algebra, placement.frame.column, shape, columnAxes, at);
+    spread(context.algebra, placement.space.group, shape, groupAxes, at);
+    spread(context.algebra, placement.space.row, shape, rowAxes, at);
+    spread(context.algebra, placement.space.column, shape, columnAxes, at);
     return placement;
 }
 
@@ -185,7 +186,7 @@ Placement placeAroundReduction(const Context& context, const Region& region, Nod
         (contains(reducedAxes(node), axis) == alongColumns ? columnAxes : rowAxes).push_back(axis);
     Placement placement = placeAnchor(context, node.operands[0], rowAxes, columnAxes);
     spreadPlacement(context, region, placement);
-    if (!alongColumns || placement.frame.elements() <= elementsWorthALaunch(context.target))
+    if (!alongColumns || placement.space.elements() <= elementsWorthALaunch(context.target))
         placeUnrelatedSums(context, region, reduction, placement);
     return placement;
 }
@@ -229,12 +230,12 @@ Placement placeFlat(const Context& context, NodeId anchor, const Axes& order) {
     return placeAnchor(context, anchor, {}, order);
 }
 
-Place placeInRows(const Context& context, const Frame& frame, const Shape& shape) {
+Place placeInRows(const Context& context, const IterationSpace& space, const Shape& shape) {
     IndexAlgebra& algebra = context.algebra;
-    const int64_t width = elementCount(shape) / frame.rows;
-    Place place{.at = reshaped(algebra, {frame.row, frame.column}, {frame.rows, width}, shape)};
-    if (width < frame.columns)
-        place.guard = {algebra.add(algebra.constant(width - 1), frame.column, -1)};
+    const int64_t width = elementCount(shape) / space.rows;
+    Place place{.at = reshaped(algebra, {space.row, space.column}, {space.rows, width}, shape)};
+    if (width < space.columns)
+        place.guard = {algebra.add(algebra.constant(width - 1), space.column, -1)};
     return place;
 }
 
@@ -245,17 +246,17 @@ void spreadPlacement(const Context& context, const Region& region, Placement& pl
 std::optional<Place> placeOf(const Context& context, const Placement& placement, NodeId id) {
     if (const auto place = placement.places.find(id); place != placement.places.end())
         return place->second;
-    const Frame& frame = placement.frame;
+    const IterationSpace& space = placement.space;
     const Shape& shape = context.graph[id].shape;
     const int64_t count = elementCount(shape);
-    if (count == frame.elements())
+    if (count == space.elements())
         return Place{Level::Element, reshaped(context.algebra, placement.places.at(placement.anchor).at,
                                               context.graph[placement.anchor].shape, shape)};
-    const bool isPerRow = count == frame.groups * frame.rows;
-    if (!isPerRow && count != frame.groups * frame.columns)
+    const bool isPerRow = count == space.groups * space.rows;
+    if (!isPerRow && count != space.groups * space.columns)
         return std::nullopt;
     Place place{isPerRow ? Level::Row : Level::Column, Coordinates(shape.size())};
-    const Index position = context.algebra.add(isPerRow ? frame.row : frame.column, frame.group, count / frame.groups);
+    const Index position = context.algebra.add(isPerRow ? space.row : space.column, space.group, count / space.groups);
     spread(context.algebra, position, shape, context.layouts[id].order, place.at);
     return place;
 }

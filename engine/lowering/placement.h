@@ -16,7 +16,7 @@ struct Place {
 };
 
 struct Placement {
-    Frame frame;
+    IterationSpace space;
     NodeId anchor = noNode; ///< This node has an element for every row and column.
     std::unordered_map<NodeId, Place> places;
 };
@@ -42,8 +42,8 @@ Placement placeInGroups(const Context& context, const Region& region, const Grou
 /// Makes a single row that runs through `anchor` in the given order of its axes.
 Placement placeFlat(const Context& context, NodeId anchor, const Axes& order);
 
-/// Places a tensor that has `frame.rows` rows, and no more columns than the frame.
-Place placeInRows(const Context& context, const Frame& frame, const Shape& shape);
+/// Places a tensor that has `space.rows` rows, and no more columns than the iteration space.
+Place placeInRows(const Context& context, const IterationSpace& space, const Shape& shape);
 
 /// Extends a placement to the nodes of the region that line up with it.
 void spreadPlacement(const Context& context, const Region& region, Placement& placement);

@@ -8,7 +8,7 @@
 
 namespace fuselens {
 
-Frame makeFrame(IndexAlgebra& algebra, int64_t rows, int64_t columns, int64_t groups) {
+IterationSpace makeIterationSpace(IndexAlgebra& algebra, int64_t rows, int64_t columns, int64_t groups) {
     return {rows,
             columns,
             algebra.variable("row", rows, onRow),

@@ -65,7 +65,7 @@ struct TensorStore {
     Guard guard; ///< Only a row product needs one, for the tensors that are narrower than its widest.
 };
 
-struct Frame {
+struct IterationSpace {
     int64_t rows = 1;
     int64_t columns = 1;
     Index row;
@@ -81,7 +81,7 @@ struct Frame {
 
 /// Values are in topological order. With no reduction there is one row.
 struct Program {
-    Frame frame;
+    IterationSpace space;
     std::vector<Value> values;
     std::vector<TensorStore> stores;
     std::vector<ValueId> rowReductions;
@@ -111,7 +111,7 @@ struct Refusal {
     std::vector<NodeId> blamed;
 };
 
-Frame makeFrame(IndexAlgebra& algebra, int64_t rows, int64_t columns, int64_t groups = 1);
+IterationSpace makeIterationSpace(IndexAlgebra& algebra, int64_t rows, int64_t columns, int64_t groups = 1);
 
 /// The op that joins two terms of a sum, a product, a maximum or a minimum.
 Op joiningOp(Reduction reduction);

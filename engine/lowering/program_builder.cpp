@@ -68,7 +68,7 @@ Parameter parameterOf(const Node& scalar) {
 ProgramBuilder::ProgramBuilder(const Context& context, const Region& region, const Placement& placement,
                                const LoweringOptions& options)
     : m_context(context), m_graph(context.graph), m_algebra(context.algebra), m_region(region), m_placement(placement),
-      m_options(options), m_program{.frame = placement.frame} {
+      m_options(options), m_program{.space = placement.space} {
     siteOf({}, {});
 }
 
@@ -378,7 +378,7 @@ ValueId ProgramBuilder::buildScan(NodeId id, const Site& site) {
                                 .node = id,
                                 .operands = {need(node.operands[0], siteOf(site.at, {}))},
                                 .op = joiningOp(node.reduction),
-                                .index = m_program.frame.column});
+                                .index = m_program.space.column});
     if (result == pending)
         return pending;
     Value& value = m_program.values[result];
@@ -410,7 +410,7 @@ ValueId ProgramBuilder::buildUnrolled(NodeId id, const Site& site) {
 
 ValueId ProgramBuilder::buildProduct(NodeId id, const Site& site) {
     const Node& node = m_graph[id];
-    const Place place = placeInRows(m_context, m_program.frame, node.shape);
+    const Place place = placeInRows(m_context, m_program.space, node.shape);
     if (site.at != place.at)
         return refuse(fmt::format("A result of {} is needed by another thread than the one that computes it.",
                                   mention(m_graph, id)),
@@ -423,7 +423,7 @@ ValueId ProgramBuilder::buildProduct(NodeId id, const Site& site) {
                         mention(m_graph, id)),
             {id});
     const Shape& leftShape = m_graph[node.operands[0]].shape;
-    const Place left = placeInRows(m_context, m_program.frame, leftShape);
+    const Place left = placeInRows(m_context, m_program.space, leftShape);
     const Index term = m_algebra.variable("term", leftShape[1], onTerm);
     // A single column has the same coordinates in every thread of the row, so all of them must compute it.
     const Guard guard = node.shape[1] == 1 ? Guard{} : place.guard;

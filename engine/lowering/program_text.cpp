@@ -21,9 +21,9 @@ public:
         for (const TensorStore& store : m_program.stores)
             body += fmt::format("{} = t{}{}\n", elementText("out", store.node, store.offset), store.value,
                                 guardText(store.guard));
-        const Frame& frame = m_program.frame;
-        const std::string groups = frame.groups > 1 ? fmt::format("groups {}, ", frame.groups) : "";
-        return fmt::format("{}rows {}, columns {}\n{}{}", groups, frame.rows, frame.columns, m_tensors, body);
+        const IterationSpace& space = m_program.space;
+        const std::string groups = space.groups > 1 ? fmt::format("groups {}, ", space.groups) : "";
+        return fmt::format("{}rows {}, columns {}\n{}{}", groups, space.rows, space.columns, m_tensors, body);
     }
 
 private:

@@ -24,9 +24,9 @@ constexpr double groupsPenalty = 1.2;
 /// The launch is left out.
 Estimate estimateProgram(const Context& context, const Program& program) {
     const Target& target = context.target;
-    const Frame& frame = program.frame;
+    const IterationSpace& space = program.space;
     const Footprint footprint = footprintOf(context, program);
-    const int64_t rowBytes = frame.columns * footprint.heldBytes;
+    const int64_t rowBytes = space.columns * footprint.heldBytes;
     Estimate result;
     auto bytes = static_cast<double>(footprint.bytes);
     double multiprocessors = target.multiprocessors;
@@ -34,27 +34,27 @@ Estimate estimateProgram(const Context& context, const Program& program) {
     const bool isInnerOuter = program.stages > 0 && !program.columnReductions.empty();
     if (isInnerOuter) {
         // Clusters come in too few sizes to share out odd rows, or a handful of them, evenly.
-        const int blocks = frame.columns % maxLanes == 0 && frame.groups * frame.rows >= 2 * target.multiprocessors
+        const int blocks = space.columns % maxLanes == 0 && space.groups * space.rows >= 2 * target.multiprocessors
                                ? target.largestCluster
                                : 1;
         // Two rows must fit: the one in use and the next.
-        if (frame.columns * footprint.accumulatorBytes > accumulatorCapacity(target) * blocks ||
-            2 * frame.columns * std::max(footprint.streamedBytes, footprint.heldBytes) > ringCapacity(target) * blocks)
+        if (space.columns * footprint.accumulatorBytes > accumulatorCapacity(target) * blocks ||
+            2 * space.columns * std::max(footprint.streamedBytes, footprint.heldBytes) > ringCapacity(target) * blocks)
             return {.bottleneck =
-                        fmt::format("a row of {} elements and its column sums do not fit on chip", frame.columns),
+                        fmt::format("a row of {} elements and its column sums do not fit on chip", space.columns),
                     .isImpossible = true};
     }
     if (footprint.isPersistent() || isInnerOuter) {
-        const int64_t blocks = footprint.isColumnMajor ? ceilDiv(frame.rows, warpThreads)
-                                                       : frame.groups * frame.rows * target.largestCluster;
+        const int64_t blocks = footprint.isColumnMajor ? ceilDiv(space.rows, warpThreads)
+                                                       : space.groups * space.rows * target.largestCluster;
         multiprocessors = std::min(multiprocessors, static_cast<double>(blocks));
         if (rowBytes > rowCapacity(target, footprint)) {
-            bytes += double(footprint.passes.size() - 1) * double(frame.rows) * double(rowBytes);
+            bytes += double(footprint.passes.size() - 1) * double(space.rows) * double(rowBytes);
             result.bottleneck = fmt::format("a row of {} bytes does not fit on chip and would be read again", rowBytes);
         }
         if (multiprocessors * smShareOfBandwidth < target.multiprocessors)
             result.bottleneck = fmt::format("{} would keep only {} of {} multiprocessors busy",
-                                            frame.rows == 1 ? "one row" : fmt::format("{} rows", frame.rows),
+                                            space.rows == 1 ? "one row" : fmt::format("{} rows", space.rows),
                                             multiprocessors, target.multiprocessors);
     }
     if (footprint.isColumnMajor) {
@@ -65,13 +65,13 @@ Estimate estimateProgram(const Context& context, const Program& program) {
         if (const Staging mixed = columnMajorAccesses(context, program); mixed && !findStaging(context, program)) {
             // An uncoalesced load moves a whole sector for each element, and a store costs twice as much.
             const auto sectors = static_cast<double>(mixed.loads.size() + 2 * mixed.stores.size());
-            bytes += sectors * sectorBytes * double(frame.rows) * double(frame.columns);
+            bytes += sectors * sectorBytes * double(space.rows) * double(space.columns);
             result.bottleneck = "its tensors mix row-major and column-major layouts, in rows that are too long for a "
                                 "tile, so some accesses would be uncoalesced";
         }
     }
 
-    if (frame.groups > 1)
+    if (space.groups > 1)
         bytes *= groupsPenalty;
 
     const double share = std::min(1.0, smShareOfBandwidth * multiprocessors / target.multiprocessors);

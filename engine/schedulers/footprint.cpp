@@ -8,7 +8,7 @@ namespace {
 
 /// Beyond this many instructions, holding a value beats computing it again, though it takes more room.
 constexpr int maxRecomputationCost = 48;
-/// A tensor that is smaller than this fraction of the frame is assumed to come from a cache.
+/// A tensor that is smaller than this fraction of the iteration space is assumed to come from a cache.
 constexpr int cachedFraction = 16;
 /// A byte costs this many times more in an uncoalesced scalar access than in an uncoalesced vector.
 constexpr int uncoalescedPenalty = 4;
@@ -25,8 +25,8 @@ int costOf(const Value& value) {
     }
 }
 
-int64_t countOf(const Frame& frame, Dependence dependence) {
-    return frame.groups * (dependence & onRow ? frame.rows : 1) * (dependence & onColumn ? frame.columns : 1);
+int64_t countOf(const IterationSpace& space, Dependence dependence) {
+    return space.groups * (dependence & onRow ? space.rows : 1) * (dependence & onColumn ? space.columns : 1);
 }
 
 /// Whether keeping the value takes less than keeping the loads that it comes from and computing it again.
@@ -104,17 +104,17 @@ void findPassValues(const Program& program, bool hold, Footprint& footprint) {
 /// decide, as long as there are enough rows to keep the memory busy.
 bool prefersColumnMajor(const Context& context, const Program& program) {
     constexpr int64_t minRowsPerSm = 16; // Half of the SMs then get a warp, and they can draw most of the bandwidth.
-    const Frame& frame = program.frame;
+    const IterationSpace& space = program.space;
     if (!program.reduces() || !program.columnReductions.empty() || !program.products.empty())
         return false;
     int loadVotes = 0;
     int votes = 0;
     const auto vote = [&](Index offset, int bytes, bool isLoad) {
-        const int side = stepOf(context.algebra, offset, frame.column) == 1 ? -1
-                         : runsAlongRows(context.algebra, frame, offset)    ? 1
+        const int side = stepOf(context.algebra, offset, space.column) == 1 ? -1
+                         : runsAlongRows(context.algebra, space, offset)    ? 1
                                                                             : 0;
         loadVotes += isLoad ? side * bytes : 0;
-        votes += staysInCache(context.algebra, frame, offset) ? 0 : side * bytes * (side > 0 ? uncoalescedPenalty : 1);
+        votes += staysInCache(context.algebra, space, offset) ? 0 : side * bytes * (side > 0 ? uncoalescedPenalty : 1);
     };
     for (const Value& value : program.values)
         if (value.kind == Value::Kind::Load && isPerElement(program, value))
@@ -122,13 +122,13 @@ bool prefersColumnMajor(const Context& context, const Program& program) {
     for (const TensorStore& store : program.stores)
         if (store.level == Level::Element)
             vote(store.offset, bytesOf(context.graph[store.node].type), false);
-    return loadVotes > 0 || (votes > 0 && frame.rows >= minRowsPerSm * context.target.multiprocessors);
+    return loadVotes > 0 || (votes > 0 && space.rows >= minRowsPerSm * context.target.multiprocessors);
 }
 
 } // namespace
 
 bool isPerElement(const Program& program, const Value& value) {
-    return (value.dependence & onColumn) && ((value.dependence & onRow) || program.frame.rows == 1);
+    return (value.dependence & onColumn) && ((value.dependence & onRow) || program.space.rows == 1);
 }
 
 bool isPrefetchable(const Program& program, const Value& value) {
@@ -161,21 +161,21 @@ int64_t stepOf(const IndexAlgebra& algebra, Index offset, Index variable, int64_
     return algebra.evaluate(offset, {{variable, to}}) - algebra.evaluate(offset, {});
 }
 
-bool runsAlongRows(const IndexAlgebra& algebra, const Frame& frame, Index offset) {
-    return stepOf(algebra, offset, frame.row) == 1 && std::abs(stepOf(algebra, offset, frame.column)) > 1;
+bool runsAlongRows(const IndexAlgebra& algebra, const IterationSpace& space, Index offset) {
+    return stepOf(algebra, offset, space.row) == 1 && std::abs(stepOf(algebra, offset, space.column)) > 1;
 }
 
-std::vector<int64_t> periodsOf(const IndexAlgebra& algebra, const Frame& frame, Index offset) {
-    std::set periods{frame.columns};
+std::vector<int64_t> periodsOf(const IndexAlgebra& algebra, const IterationSpace& space, Index offset) {
+    std::set periods{space.columns};
     for (const int id : algebra.atomsOf(offset))
-        if (const Atom& atom = algebra.atom(id); atom.divisor != 0 && atom.numerator == frame.column)
+        if (const Atom& atom = algebra.atom(id); atom.divisor != 0 && atom.numerator == space.column)
             periods.insert(atom.divisor);
     return {periods.begin(), periods.end()};
 }
 
-bool staysInCache(const IndexAlgebra& algebra, const Frame& frame, Index offset) {
+bool staysInCache(const IndexAlgebra& algebra, const IterationSpace& space, Index offset) {
     const Range reach = algebra[offset].range;
-    return cachedFraction * (reach.high - reach.low) < frame.rows * frame.columns;
+    return cachedFraction * (reach.high - reach.low) < space.rows * space.columns;
 }
 
 int64_t tensorBytes(const Context& context, NodeId id) {
@@ -190,13 +190,13 @@ void addLoadedBytes(const Context& context, const Program& program, std::map<Nod
             continue;
         const Range reach = context.algebra[value.index].range;
         const int64_t terms = context.algebra[value.index].dependence & onTerm ? widestRowProduct : 1;
-        const int64_t count = std::min(countOf(program.frame, value.dependence) * terms, reach.high - reach.low + 1);
+        const int64_t count = std::min(countOf(program.space, value.dependence) * terms, reach.high - reach.low + 1);
         bytes[value.node] = std::min(bytes[value.node] + count * bytesOf(value.type), tensorBytes(context, value.node));
     }
 }
 
 Footprint footprintOf(const Context& context, const Program& program, bool hold) {
-    const Frame& frame = program.frame;
+    const IterationSpace& space = program.space;
     Footprint footprint{.passes = assignToPasses(program)};
     findPassValues(program, hold, footprint);
     for (const ValueId id : program.columnReductions)
@@ -206,12 +206,12 @@ Footprint footprintOf(const Context& context, const Program& program, bool hold)
         const Value& value = program[id];
         const bool gathersElements = value.kind == Value::Kind::Load &&
                                      (context.algebra[value.index].dependence & onPosition) &&
-                                     stepOf(context.algebra, value.index, frame.column) != 1;
+                                     stepOf(context.algebra, value.index, space.column) != 1;
         footprint.operations +=
-            double(gathersElements ? gatherCost : costOf(value)) * double(countOf(frame, value.dependence));
+            double(gathersElements ? gatherCost : costOf(value)) * double(countOf(space, value.dependence));
         footprint.rowValueBytes += travelsWithRow(value) ? bytesOf(value.type) : 0;
         if (value.kind == Value::Kind::Load && isPerElement(program, value) &&
-            !staysInCache(context.algebra, frame, value.index)) {
+            !staysInCache(context.algebra, space, value.index)) {
             footprint.streamed.push_back(id);
             footprint.streamedBytes += bytesOf(value.type);
         }
@@ -225,7 +225,7 @@ Footprint footprintOf(const Context& context, const Program& program, bool hold)
     for (const TensorStore& store : program.stores) {
         footprint.storedBytes += store.level == Level::Element ? bytesOf(context.graph[store.node].type) : 0;
         const Dependence extent = store.level == Level::Row ? onRow : store.level == Level::Column ? onColumn : ~0U;
-        footprint.bytes += std::min(countOf(frame, extent) * bytesOf(context.graph[store.node].type),
+        footprint.bytes += std::min(countOf(space, extent) * bytesOf(context.graph[store.node].type),
                                     tensorBytes(context, store.node));
     }
     return footprint;

@@ -37,7 +37,7 @@ struct Footprint {
 /// Without `hold`, every pass loads the row again.
 Footprint footprintOf(const Context& context, const Program& program, bool hold = true);
 
-/// Whether the value is different for each element of the frame.
+/// Whether the value is different for each element of the iteration space.
 bool isPerElement(const Program& program, const Value& value);
 /// Whether it is a load whose address a thread knows before it has loaded anything else of the row.
 bool isPrefetchable(const Program& program, const Value& value);
@@ -51,11 +51,11 @@ int accumulatorBytes(const Node& reduction);
 /// How far an offset moves when `variable` goes from 0 to `to`.
 int64_t stepOf(const IndexAlgebra& algebra, Index offset, Index variable, int64_t to = 1);
 /// Whether an offset moves by one from row to row, and by more from column to column.
-bool runsAlongRows(const IndexAlgebra& algebra, const Frame& frame, Index offset);
+bool runsAlongRows(const IndexAlgebra& algebra, const IterationSpace& space, Index offset);
 /// The periods with which the digits of an offset change along a flat run, ascending, and last the run's length.
-std::vector<int64_t> periodsOf(const IndexAlgebra& algebra, const Frame& frame, Index offset);
-/// Whether an offset stays within a small part of the frame's size, like that of a bias.
-bool staysInCache(const IndexAlgebra& algebra, const Frame& frame, Index offset);
+std::vector<int64_t> periodsOf(const IndexAlgebra& algebra, const IterationSpace& space, Index offset);
+/// Whether an offset stays within a small part of the iteration space's size, like that of a bias.
+bool staysInCache(const IndexAlgebra& algebra, const IterationSpace& space, Index offset);
 /// Adds the bytes of each tensor that the Program loads, never counting more than the tensor has.
 void addLoadedBytes(const Context& context, const Program& program, std::map<NodeId, int64_t>& bytes);
 /// The bytes of a tensor's distinct elements.

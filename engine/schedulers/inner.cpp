@@ -28,7 +28,7 @@ std::string threadsText(int threads) {
 
 bool canHoldRow(const Scheduling& scheduling) {
     const Footprint& footprint = scheduling.result.footprint;
-    const int64_t rowBytes = scheduling.result.program.frame.columns * footprint.heldBytes;
+    const int64_t rowBytes = scheduling.result.program.space.columns * footprint.heldBytes;
     return footprint.isPersistent() && rowBytes <= rowCapacity(scheduling.context.target, footprint);
 }
 
@@ -50,7 +50,7 @@ void batchShortRows(ThreadMapping& mapping) {
     const RowSchedule& schedule = mapping.schedule;
     const int loaded = mapping.loadedBytes();
     // A thread with a whole row to itself has its stores in flight as well.
-    const int stored = schedule.threadsPerRow == 1 ? mapping.frame.columns * mapping.footprint.storedBytes : 0;
+    const int stored = schedule.threadsPerRow == 1 ? mapping.space.columns * mapping.footprint.storedBytes : 0;
     const bool isShort = !schedule.staging && loaded + stored < minMovedBytes && schedule.threadsPerRow < warpThreads;
     int64_t wanted = isShort ? std::min<int64_t>(knobs::sharedRows.max, 2 * minMovedBytes / loaded) : 1;
     // In a flat run, weights are loaded an element at a time, so it pays to keep them for several rows.
@@ -77,7 +77,7 @@ int64_t blocksPerStreamedRow(const ThreadMapping& mapping, int64_t steps) {
     }
     if (steps < minStepsPerBlock)
         return 1;
-    const int64_t rows = mapping.frame.rows;
+    const int64_t rows = mapping.space.rows;
     const int64_t maxBlocks = std::clamp(target.multiprocessors / rows, ceilDiv(steps, minStepsPerBlock), steps);
     return std::clamp<int64_t>(int64_t{2} * mapping.residentBlocks() * target.multiprocessors / rows, 1, maxBlocks);
 }
@@ -89,7 +89,7 @@ int blocksPerHeldRow(const ThreadMapping& mapping, int64_t rowBytes, int64_t reg
     const Target& target = mapping.target;
     const int64_t reserve = std::min(maxReserveBytes, target.sharedPerSm / reserveFraction);
     int blocks = mapping.clusterFor(rowBytes, target.sharedPerSm / 2 - reserve);
-    while (blocks < target.largestCluster && mapping.frame.rows * blocks < target.multiprocessors &&
+    while (blocks < target.largestCluster && mapping.space.rows * blocks < target.multiprocessors &&
            rowBytes / blocks > registerRowBytes)
         blocks *= 2;
     return blocks;
@@ -143,7 +143,7 @@ bool scheduleStreamedRows(const Scheduling& scheduling) {
     if (steps == 1)
         batchShortRows(mapping);
 
-    const int64_t columns = mapping.frame.columns;
+    const int64_t columns = mapping.space.columns;
     if (rereads) {
         mapping.explain("inner persistent", fmt::format("Elements need their row's results, but a row of {} does not "
                                                         "fit on chip, so it is read once for each stage.",
@@ -156,7 +156,7 @@ bool scheduleStreamedRows(const Scheduling& scheduling) {
         why += fmt::format(" Rows are too few to fill the GPU, so each is split over {} blocks, and the last to "
                            "finish adds up their results in a fixed order.",
                            schedule.columnBlocks);
-    mapping.explain(mapping.frame.rows == 1 ? "full reduction" : "inner reduction", why);
+    mapping.explain(mapping.space.rows == 1 ? "full reduction" : "inner reduction", why);
     return true;
 }
 
@@ -211,7 +211,7 @@ bool scheduleInnerPersistent(const Scheduling& scheduling) {
     const std::string plan = footprint.heldBytes == 0
                                  ? fmt::format("{} will reduce each row and then write it", owner)
                                  : fmt::format("each row ({} bytes) is read once and stays in the {} of {}",
-                                               mapping.frame.columns * footprint.heldBytes,
+                                               mapping.space.columns * footprint.heldBytes,
                                                schedule.holdsRowInShared() ? "shared memory" : "registers", owner);
     mapping.explain("inner persistent", fmt::format("Elements need their row's results, so {}.", plan));
     return true;
@@ -249,7 +249,7 @@ bool scheduleOuterPersistent(const Scheduling& scheduling) {
         schedule.storage = RowSchedule::Storage::SharedMemory;
     const int rowGroups = std::max(std::min(warpsPerBlock, maxWarps) / schedule.threadsPerRow, 1);
     schedule.rowsPerBlock = mapping.choose(laneRowsKnob, warpThreads * (schedule.holdsRowInShared() ? 1 : rowGroups));
-    schedule.rowBlocks = ceilDiv(mapping.frame.rows, schedule.rowsPerBlock);
+    schedule.rowBlocks = ceilDiv(mapping.space.rows, schedule.rowsPerBlock);
     schedule.registers = mapping.choose(knobs::registers, mapping.limits.registerCap);
 
     const char* const storage = holds                      ? ", and each row stays on chip"
@@ -258,7 +258,7 @@ bool scheduleOuterPersistent(const Scheduling& scheduling) {
     mapping.explain("outer persistent",
                     fmt::format("Some or all of its tensors are column-major across its rows of {}. Neighbouring "
                                 "threads take neighbouring rows, so those accesses stay coalesced{}.",
-                                mapping.frame.columns, storage));
+                                mapping.space.columns, storage));
     return true;
 }
 

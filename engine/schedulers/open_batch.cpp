@@ -8,7 +8,7 @@ namespace fuselens {
 namespace {
 
 bool grows(const Context& context, const ScheduledProgram& part) {
-    return growsWith(context.batch, part.program.frame.rows * part.program.frame.columns);
+    return growsWith(context.batch, part.program.space.rows * part.program.space.columns);
 }
 
 } // namespace
@@ -25,14 +25,14 @@ bool openBatch(const Context& context, std::vector<ScheduledProgram>& parts) {
     if (!program.reduces()) {
         schedule.reversed = false;
         schedule.columnBlocks = std::max<int64_t>(schedule.columnBlocks, 2);
-        return program.frame.columns / context.batch % parts[0].along.lanes.width == 0;
+        return program.space.columns / context.batch % parts[0].along.lanes.width == 0;
     }
     if (!program.columnReductions.empty())
         schedule.gridStrideIterations = std::max<int64_t>(schedule.gridStrideIterations, 2);
     else if (!schedule.loopsOverRows())
         schedule.rowBlocks = std::max<int64_t>(schedule.rowBlocks, 2);
     const bool hasScratchPerRow = program.stages > 0 && schedule.columnBlocks > 1 && !schedule.cluster;
-    return !growsWith(context.batch, program.frame.columns) && !hasScratchPerRow;
+    return !growsWith(context.batch, program.space.columns) && !hasScratchPerRow;
 }
 
 std::optional<GridRule> gridRuleOf(const Context& context, const ScheduledProgram& part) {
@@ -43,7 +43,7 @@ std::optional<GridRule> gridRuleOf(const Context& context, const ScheduledProgra
         return std::nullopt;
     if (!part.program.reduces())
         return GridRule{part.along.vectors / context.batch, int64_t{schedule.threads()} * schedule.vectorsPerThread, 1};
-    return GridRule{part.program.frame.rows / context.batch, schedule.rowsPerBlock, schedule.columnBlocks};
+    return GridRule{part.program.space.rows / context.batch, schedule.rowsPerBlock, schedule.columnBlocks};
 }
 
 } // namespace fuselens

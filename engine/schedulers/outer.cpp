@@ -55,14 +55,14 @@ bool hasLongMixedRows(const Scheduling& scheduling) {
     const Context& context = scheduling.context;
     const Program& program = scheduling.result.program;
     return program.stages == 1 && program.columnReductions.empty() && !scheduling.result.footprint.isPersistent() &&
-           program.frame.rows > 1 && !growsWith(context.batch, program.frame.rows) && !gathers(program) &&
+           program.space.rows > 1 && !growsWith(context.batch, program.space.rows) && !gathers(program) &&
            columnMajorAccesses(context, program) && !findStaging(context, program);
 }
 
 /// A thread takes at least four columns if there are enough for a warp, and takes a tiny row whole.
 int64_t vectorsPerColumnThread(const ThreadMapping& mapping) {
     constexpr int minColumns = 4;
-    if (mapping.vectors() <= minColumns && mapping.frame.columns <= maxLanes)
+    if (mapping.vectors() <= minColumns && mapping.space.columns <= maxLanes)
         return mapping.vectors();
     return std::max<int64_t>(std::min<int64_t>(minColumns / mapping.width(), mapping.vectors() / warpThreads), 1);
 }
@@ -77,7 +77,7 @@ int64_t outerBlockThreads(const ThreadMapping& mapping) {
     const int64_t bySharedMemory = std::bit_floor<uint64_t>(mapping.target.sharedPerBlock / 2 / sumBytes);
     // Where the tiles alone fill the GPU, smaller blocks leave a shorter tail.
     const bool hasManyTiles = mapping.vectors() / warpThreads >= 2 * mapping.target.multiprocessors;
-    const bool isSmaller = mapping.frame.rows < fewRows || schedule.registers > manyRegisters || hasManyTiles;
+    const bool isSmaller = mapping.space.rows < fewRows || schedule.registers > manyRegisters || hasManyTiles;
     return std::clamp<int64_t>(bySharedMemory, warpThreads, isSmaller ? usualThreads / 2 : usualThreads);
 }
 
@@ -90,7 +90,7 @@ int64_t outerRowThreads(const ThreadMapping& mapping, int threads, int64_t whole
         return wholeRow % 2 == 0 ? std::gcd(wholeRow, mixedRowThreads)
                                  : std::min(nextPowerOfTwo(wholeRow), mixedRowThreads);
     // A tile is one warp wide, unless the rows are too few to give the other warps any.
-    int64_t rowThreads = std::max<int64_t>(warpThreads, threads / nextPowerOfTwo(mapping.frame.rows / minRowsPerGroup));
+    int64_t rowThreads = std::max<int64_t>(warpThreads, threads / nextPowerOfTwo(mapping.space.rows / minRowsPerGroup));
     rowThreads = std::min(rowThreads, nextPowerOfTwo(wholeRow));
     // Shifted rows are best read whole, since a block's rows are then not neighbours.
     if (mapping.isShifted() && wholeRow > rowThreads && wholeRow <= threads / 2)
@@ -132,7 +132,7 @@ bool scheduleOuterReduction(const Scheduling& scheduling) {
         return false;
     ThreadMapping mapping(scheduling, false);
     RowSchedule& schedule = mapping.schedule;
-    const int64_t rows = mapping.frame.rows;
+    const int64_t rows = mapping.space.rows;
     const int multiprocessors = mapping.target.multiprocessors;
     schedule.vectorsPerThread = mapping.choose(knobs::vectorsPerThread, vectorsPerColumnThread(mapping));
     schedule.registers = mapping.choose(knobs::registers, mapping.registersFor(mapping.footprint.accumulatorBytes));
@@ -197,7 +197,7 @@ bool scheduleInnerOuter(const Scheduling& scheduling) {
     mapping.fitRowGroup(blockVectors, mapping.choose(knobs::vectorsPerThread, each), mapping.limits.innerOuterThreads);
     // Where groups outnumber the SMs, two half-sized blocks share an SM, so that one works while the other starts or
     // ends.
-    const int64_t groups = mapping.frame.groups;
+    const int64_t groups = mapping.space.groups;
     const int64_t smThreads = innerOuterBlockThreads(mapping);
     const bool halves = groups > target.multiprocessors && !schedule.cluster && 2 * schedule.threadsPerRow <= smThreads;
     mapping.fillBlock(schedule.cluster ? 1 : mapping.choose(knobs::threads, halves ? smThreads / 2 : smThreads));
@@ -214,7 +214,7 @@ bool scheduleInnerOuter(const Scheduling& scheduling) {
         "inner-outer persistent",
         fmt::format("It reduces along rows and down columns of the same data. Resident {} ({}) take the {} rows in "
                     "turn, each row read once, while each thread keeps the sums of its own columns.{}",
-                    schedule.cluster ? "clusters" : "blocks", schedule.rowBlocks, mapping.frame.rows,
+                    schedule.cluster ? "clusters" : "blocks", schedule.rowBlocks, mapping.space.rows,
                     finishText(schedule)));
     if (groups > 1)
         scheduling.result.why += fmt::format(" Each of {} groups of such rows has blocks and sums of its own.", groups);

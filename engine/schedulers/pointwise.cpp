@@ -42,21 +42,21 @@ const Knob repeatsKnob{"repeats", 1, INT32_MAX};
 void interleaveRepeats(const Scheduling& scheduling, RowSchedule& schedule) {
     const Context& context = scheduling.context;
     const ScheduledProgram& result = scheduling.result;
-    const Frame& frame = result.program.frame;
+    const IterationSpace& space = result.program.space;
     const int64_t blockElements = int64_t{schedule.threads()} * schedule.vectorsPerThread * result.along.lanes.width;
-    const int64_t elementBytes = std::max<int64_t>(result.footprint.bytes / frame.columns, 1);
+    const int64_t elementBytes = std::max<int64_t>(result.footprint.bytes / space.columns, 1);
     const int64_t longestCachedPeriod = context.target.cacheBytes / survivingCacheFraction / elementBytes;
     for (const Value& value : result.program.values) {
         if (value.kind != Value::Kind::Load ||
             negligibleCacheFraction * tensorBytes(context, value.node) < context.target.cacheBytes)
             continue;
-        const std::vector<int64_t> periods = periodsOf(context.algebra, frame, value.index);
+        const std::vector<int64_t> periods = periodsOf(context.algebra, space, value.index);
         for (size_t i = 0; i + 1 < periods.size(); ++i) {
             const int64_t period = periods[i];
             const bool isWhole =
-                period % blockElements == 0 && periods[i + 1] % period == 0 && frame.columns % periods[i + 1] == 0;
+                period % blockElements == 0 && periods[i + 1] % period == 0 && space.columns % periods[i + 1] == 0;
             if (isWhole && period > longestCachedPeriod && periods[i + 1] / period > schedule.repeats &&
-                stepOf(context.algebra, value.index, frame.column, period) == 0) {
+                stepOf(context.algebra, value.index, space.column, period) == 0) {
                 schedule.repeats = periods[i + 1] / period;
                 schedule.repeatBlocks = period / blockElements;
             }
@@ -74,23 +74,23 @@ struct BroadcastAxis {
 };
 
 BroadcastAxis widestBroadcast(const Context& context, const Program& program) {
-    const Frame& frame = program.frame;
+    const IterationSpace& space = program.space;
     std::vector<const Value*> operands;
-    std::set periods{frame.columns};
+    std::set periods{space.columns};
     for (const Value& value : program.values) {
-        if (value.kind == Value::Kind::Load && staysInCache(context.algebra, frame, value.index) &&
-            stepOf(context.algebra, value.index, frame.column) != 0) {
+        if (value.kind == Value::Kind::Load && staysInCache(context.algebra, space, value.index) &&
+            stepOf(context.algebra, value.index, space.column) != 0) {
             operands.push_back(&value);
-            std::ranges::copy(periodsOf(context.algebra, frame, value.index), std::inserter(periods, periods.end()));
+            std::ranges::copy(periodsOf(context.algebra, space, value.index), std::inserter(periods, periods.end()));
         }
     }
     BroadcastAxis widest;
     for (auto period = periods.begin(), next = std::next(period); next != periods.end(); period = next++) {
         BroadcastAxis axis{*period, *next / *period};
         for (const Value* operand : operands)
-            if (stepOf(context.algebra, operand->index, frame.column, *period) == 0)
+            if (stepOf(context.algebra, operand->index, space.column, *period) == 0)
                 axis.bytes += bytesOf(operand->type);
-        if (*next % *period == 0 && frame.columns % *next == 0 && axis.bytes > widest.bytes)
+        if (*next % *period == 0 && space.columns % *next == 0 && axis.bytes > widest.bytes)
             widest = axis;
     }
     return widest;
@@ -109,7 +109,7 @@ void loopOverBroadcast(const Scheduling& scheduling) {
     constexpr int64_t minElementsPerSm = 16 << 10; // With less work, the longer threads would leave SMs idle.
     const Context& context = scheduling.context;
     ScheduledProgram& result = scheduling.result;
-    const int64_t elements = result.program.frame.columns;
+    const int64_t elements = result.program.space.columns;
     if (gathers(result.program) || context.batch > 0)
         return;
     const BroadcastAxis axis = widestBroadcast(context, result.program);
@@ -130,9 +130,9 @@ void loopOverBroadcast(const Scheduling& scheduling) {
         ++periods;
     const int64_t run = axis.period * (axis.extent / rows % periods == 0 ? periods : axis.extent / rows);
     IndexAlgebra& algebra = context.algebra;
-    const Frame frame = makeFrame(algebra, rows, elements / rows);
-    const Index start = algebra.add(frame.column, algebra.floorDiv(frame.column, run), run * (rows - 1));
-    result.program = reframed(algebra, std::move(result.program), frame, algebra.add(start, frame.row, run));
+    const IterationSpace space = makeIterationSpace(algebra, rows, elements / rows);
+    const Index start = algebra.add(space.column, algebra.floorDiv(space.column, run), run * (rows - 1));
+    result.program = reframed(algebra, std::move(result.program), space, algebra.add(start, space.row, run));
     result.footprint = footprintOf(context, result.program);
 }
 
@@ -156,9 +156,9 @@ Vectorised pointwiseLanes(const Scheduling& scheduling, bool isLong) {
     if (const std::optional<int> width = scheduling.overrideOf(knobs::vectorWidth); width || isLong)
         return vectorise(context, program, {width.value_or(1)});
     return chooseLanes(context, program, {maxLanes}, [&](Index offset, Dependence dependence) {
-        if (!(dependence & onColumn) || (program.frame.rows > 1 && !(dependence & onRow)))
+        if (!(dependence & onColumn) || (program.space.rows > 1 && !(dependence & onRow)))
             return 0.0;
-        return staysInCache(context.algebra, program.frame, offset) ? cachedAccessWeight : 1.0;
+        return staysInCache(context.algebra, program.space, offset) ? cachedAccessWeight : 1.0;
     });
 }
 
@@ -173,10 +173,10 @@ int pointwiseVectors(const Scheduling& scheduling, int threads) {
     const int width = result.along.lanes.width;
     // Loads that overlap, as a stencil's do, ask memory for their bytes only once.
     const auto distinctBytes = static_cast<int>(std::min<int64_t>(
-        footprint.streamedBytes, footprint.bytes / result.program.frame.columns - footprint.storedBytes));
+        footprint.streamedBytes, footprint.bytes / result.program.space.columns - footprint.storedBytes));
     int vectors = std::clamp(bytesInFlightPerThread / std::max(width * distinctBytes, 2), 1, maxLanes / width);
     const bool isLight = distinctBytes > 0 && width * (distinctBytes + footprint.storedBytes) <= fewMovedBytes;
-    const bool computes = footprint.operations > fewOperations * static_cast<double>(result.program.frame.columns);
+    const bool computes = footprint.operations > fewOperations * static_cast<double>(result.program.space.columns);
     if (width == maxLanes && isLight && computes && footprint.streamed.size() == 1 && !streamsScalars(result))
         vectors = 2;
     while (vectors > 1 && result.along.vectors < int64_t{vectors} * threads * scheduling.context.target.multiprocessors)
@@ -191,7 +191,7 @@ bool schedulePointwise(const Scheduling& scheduling) {
     const bool isLong = result.program.values.size() > maxUnrolledValues;
     if (!isLong && scheduling.mayUseSharedMemory)
         loopOverBroadcast(scheduling);
-    const int64_t rows = result.program.frame.rows;
+    const int64_t rows = result.program.space.rows;
     const std::optional<int> forcedThreads = scheduling.overrideOf(knobs::threads);
     result.along = pointwiseLanes(scheduling, isLong);
     const auto isGuarded = [&](ValueId id) { return !result.program[id].guard.empty(); };
@@ -212,7 +212,7 @@ bool schedulePointwise(const Scheduling& scheduling) {
     result.schedule = schedule;
     result.scheduler = "pointwise";
     result.why = fmt::format("Nothing is reduced, so its {} elements are one flat run, {} to a thread, with no loop.",
-                             result.program.frame.columns, vectors * result.along.lanes.width);
+                             result.program.space.columns, vectors * result.along.lanes.width);
     if (rows > 1)
         result.why = fmt::format("Nothing is reduced. Each thread loads its broadcast operands once, and keeps them in "
                                  "registers for {} rows of {} elements.",

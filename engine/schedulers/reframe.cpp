@@ -30,13 +30,14 @@ bool gathers(const Program& program) {
     return std::ranges::count(program.values, Value::Kind::Position, &Value::kind) > 0;
 }
 
-Program reframed(IndexAlgebra& algebra, Program flat, const Frame& frame, Index position) {
-    substituteEverywhere(algebra, flat, std::exchange(flat.frame, frame).column, position);
+Program reframed(IndexAlgebra& algebra, Program flat, const IterationSpace& space, Index position) {
+    substituteEverywhere(algebra, flat, std::exchange(flat.space, space).column, position);
     return flat;
 }
 
 Program withRowsAsColumns(IndexAlgebra& algebra, Program program) {
-    const Frame old = std::exchange(program.frame, makeFrame(algebra, program.frame.columns, program.frame.rows));
+    const IterationSpace old =
+        std::exchange(program.space, makeIterationSpace(algebra, program.space.columns, program.space.rows));
     for (Value& value : program.values) {
         value.kind = value.kind == Value::Kind::RowReduce ? Value::Kind::ColumnReduce : value.kind;
         value.afterRows = std::exchange(value.stage, 0) > 0;
@@ -45,11 +46,12 @@ Program withRowsAsColumns(IndexAlgebra& algebra, Program program) {
         store.level = store.level == Level::Row ? Level::Column : store.level;
     program.columnReductions = std::exchange(program.rowReductions, {});
     program.stages = 0;
-    // In a square frame the old and the new variables are the same two, so a third holds one of them meanwhile.
+    // In a square iteration space the old and the new variables are the same two, so a third holds one of them
+    // meanwhile.
     const Index oldRow = algebra.variable("oldRow", old.rows, onColumn);
     substituteEverywhere(algebra, program, old.row, oldRow);
-    substituteEverywhere(algebra, program, old.column, program.frame.row);
-    substituteEverywhere(algebra, program, oldRow, program.frame.column);
+    substituteEverywhere(algebra, program, old.column, program.space.row);
+    substituteEverywhere(algebra, program, oldRow, program.space.column);
     return program;
 }
 

@@ -8,8 +8,8 @@ namespace fuselens {
 
 bool gathers(const Program& program);
 
-/// Moves a flat Program into `frame`, by substituting `position` for its column.
-Program reframed(IndexAlgebra& algebra, Program flat, const Frame& frame, Index position);
+/// Moves a flat Program into `space`, by substituting `position` for its column.
+Program reframed(IndexAlgebra& algebra, Program flat, const IterationSpace& space, Index position);
 
 /// Turns a Program whose only reductions run along rows, in one stage, into one that reduces down columns.
 Program withRowsAsColumns(IndexAlgebra& algebra, Program program);

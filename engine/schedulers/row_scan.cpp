@@ -11,25 +11,25 @@ namespace fuselens {
 bool scheduleRowScans(const Scheduling& scheduling) {
     constexpr int blockThreads = 256; // This is the block of a pointwise kernel, whose accesses these resemble.
     ScheduledProgram& result = scheduling.result;
-    const Frame& frame = result.program.frame;
+    const IterationSpace& space = result.program.space;
     if (result.program.rowScans.empty())
         return false;
-    const auto widest = static_cast<int>(std::gcd(frame.columns, maxLanes));
+    const auto widest = static_cast<int>(std::gcd(space.columns, maxLanes));
     result.along = chooseLanes(scheduling.context, result.program, {widest},
                                [](Index, Dependence dependence) { return dependence & onColumn ? 1.0 : 0.0; });
     const int64_t vectors = result.along.vectors;
     // A row group is a whole number of warps, or a fraction of one that shuffles can span.
-    const bool sharesWarp = vectors < warpThreads && frame.rows > 1;
+    const bool sharesWarp = vectors < warpThreads && space.rows > 1;
     const auto rowThreads = static_cast<int>(sharesWarp ? nextPowerOfTwo(vectors) : roundUp(vectors, warpThreads));
-    const int rows = frame.rows == 1 ? 1 : std::max(blockThreads / rowThreads, 1);
+    const int rows = space.rows == 1 ? 1 : std::max(blockThreads / rowThreads, 1);
     result.schedule = RowSchedule{.threadsPerRow = rowThreads,
                                   .rowsPerBlock = rows,
-                                  .rowBlocks = ceilDiv(frame.rows, rows),
+                                  .rowBlocks = ceilDiv(space.rows, rows),
                                   .registers = scheduling.choose(knobs::registers, scheduling.limits.registerCap)};
     result.scheduler = "scan";
     result.why = fmt::format("Each result depends on all the earlier elements of its row. A row of {} stays in the "
                              "registers of {} threads, which pass their running totals on.",
-                             frame.columns, rowThreads);
+                             space.columns, rowThreads);
     return true;
 }
 

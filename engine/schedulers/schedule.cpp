@@ -45,7 +45,7 @@ int Scheduling::choose(const Knob& knob, int64_t byDefault) const {
 std::vector<ScheduledProgram> scheduleKernel(const Context& context, std::vector<Program> programs,
                                              const ScheduleOptions& options) {
     std::ranges::stable_sort(programs, std::greater<>(), [](const Program& program) {
-        return std::pair(program.reduces(), program.frame.columns);
+        return std::pair(program.reduces(), program.space.columns);
     });
     const SpillLimits& limits = limitsAfterSpills.at(std::min<size_t>(options.spills, limitsAfterSpills.size() - 1));
     std::vector<ScheduledProgram> parts;
@@ -60,7 +60,7 @@ std::vector<ScheduledProgram> scheduleKernel(const Context& context, std::vector
 
 LaunchShape ScheduledProgram::launch() const {
     LaunchShape shape = std::visit([](const auto& own) { return own.launch(); }, schedule);
-    shape.blocks *= program.frame.groups;
+    shape.blocks *= program.space.groups;
     return shape;
 }
 
@@ -98,12 +98,12 @@ ScheduleFields ProductSchedule::fields(const Program& program) const {
 void describe(const std::vector<ScheduledProgram>& parts, SegmentReport& segment) {
     const ScheduledProgram& main = parts[0];
     ScheduleFields fields = std::visit([&](const auto& own) { return own.fields(main.program); }, main.schedule);
-    fields.insert({{"rows", main.program.frame.rows},
-                   {"columns", main.program.frame.columns},
+    fields.insert({{"rows", main.program.space.rows},
+                   {"columns", main.program.space.columns},
                    {"threads", main.launch().threads},
                    {"vector_width", main.along.lanes.width}});
-    if (main.program.frame.groups > 1)
-        fields["groups"] = main.program.frame.groups;
+    if (main.program.space.groups > 1)
+        fields["groups"] = main.program.space.groups;
     if (main.along.lanes.shifted())
         fields["shift"] = main.along.lanes.shift;
     if (const int registers = main.launch().registers; registers != noRegisterCap)

@@ -40,7 +40,7 @@ Staging stageWhere(const Program& program, Staging::Kind kind, IsStaged isStaged
 
 /// The accesses that go straight through their tensor, row after row.
 Staging denseAccesses(const Context& context, const Program& program) {
-    const Index position = context.algebra.add(program.frame.column, program.frame.row, program.frame.columns);
+    const Index position = context.algebra.add(program.space.column, program.space.row, program.space.columns);
     return stageWhere(program, Staging::Kind::Flat, [&](Index offset, NodeId node, const Guard& guard) {
         const bool isAligned =
             context.graph[node].kind == Kind::Random || context.layouts[node].alignment >= widestAccessBytes;
@@ -52,19 +52,19 @@ Staging denseAccesses(const Context& context, const Program& program) {
 Program stagedAccessesOf(IndexAlgebra& algebra, Program program, const Staging& staging) {
     const bool isFlat = staging.kind == Staging::Kind::Flat;
     if (isFlat)
-        program.frame = makeFrame(algebra, 1, program.frame.rows * program.frame.columns);
+        program.space = makeIterationSpace(algebra, 1, program.space.rows * program.space.columns);
     for (ValueId id = 0; id < std::ssize(program.values); ++id) {
         Value& value = program.values[id];
         if (value.dependence != 0 && !std::ranges::binary_search(staging.loads, id))
             value = {};
         else if (value.dependence != 0 && isFlat)
-            value.index = program.frame.column;
+            value.index = program.space.column;
     }
     for (int number = 0; number < std::ssize(program.stores); ++number) {
         if (!std::ranges::binary_search(staging.stores, number))
             program.stores[number].level = Level::Row;
         else if (isFlat)
-            program.stores[number].offset = program.frame.column;
+            program.stores[number].offset = program.space.column;
     }
     return program;
 }
@@ -89,31 +89,31 @@ int64_t Staging::tileBytes(int elementBytes) const {
 
 Staging columnMajorAccesses(const Context& context, const Program& program) {
     return stageWhere(program, Staging::Kind::Transposed, [&](Index offset, NodeId, const Guard&) {
-        return runsAlongRows(context.algebra, program.frame, offset) &&
-               !staysInCache(context.algebra, program.frame, offset);
+        return runsAlongRows(context.algebra, program.space, offset) &&
+               !staysInCache(context.algebra, program.space, offset);
     });
 }
 
 Staging findStaging(const Context& context, const Program& program) {
-    const Frame& frame = program.frame;
-    if (frame.rows < minTransposedRows / 2 || frame.columns < 2)
+    const IterationSpace& space = program.space;
+    if (space.rows < minTransposedRows / 2 || space.columns < 2)
         return {};
     Staging staging = columnMajorAccesses(context, program);
     if (program.rowReductions.empty()) // A block then takes as few columns as it likes.
         return staging;
-    if (frame.columns > maxStagedColumns)
+    if (space.columns > maxStagedColumns)
         return {};
     bool hasUnalignedRows = false;
     forEachAccess(program, [&](Index offset, NodeId node) {
         const bool isPerElement = context.algebra[offset].dependence == (onRow | onColumn);
         const int alignedColumns = std::min(widestAccessBytes / bytesOf(context.graph[node].type), maxLanes);
-        hasUnalignedRows |= isPerElement && frame.columns % alignedColumns != 0;
+        hasUnalignedRows |= isPerElement && space.columns % alignedColumns != 0;
     });
     if (!staging && hasUnalignedRows)
         staging = denseAccesses(context, program);
     const int rows = staging.kind == Staging::Kind::Flat ? minTransposedRows / 2 : minTransposedRows;
     const auto room = static_cast<int64_t>(static_cast<double>(context.target.sharedPerBlock) * tileShareOfShared);
-    return rows * frame.columns * staging.bytes <= room ? staging : Staging{};
+    return rows * space.columns * staging.bytes <= room ? staging : Staging{};
 }
 
 void chooseStagedVectors(const Context& context, const Program& program, int64_t tileRows, Staging& staging) {
@@ -124,7 +124,7 @@ void chooseStagedVectors(const Context& context, const Program& program, int64_t
         return access.form == Access::Form::Vector && access.width == staging.vectors.lanes.width &&
                (access.width * bytesOf(type) <= widestAccessBytes);
     };
-    for (int width = static_cast<int>(std::gcd(tileRows * (isFlat ? program.frame.columns : 1), maxLanes));;
+    for (int width = static_cast<int>(std::gcd(tileRows * (isFlat ? program.space.columns : 1), maxLanes));;
          width /= 2) {
         const Vectorised& vectors = staging.vectors = vectorise(context, staged, {width, !isFlat});
         const auto loadIsWhole = [&](ValueId id) {

@@ -31,8 +31,8 @@ const Knob shiftKnob{"shift", 0, 64, Knob::Values::PowersOfTwo};
 /// since that would put neighbouring threads in different columns.
 Vectorised columnMajorVectors(const Context& context, const Program& program, int maxWidth) {
     const auto isRowMajor = [&](Index offset) {
-        return stepOf(context.algebra, offset, program.frame.column) == 1 &&
-               !staysInCache(context.algebra, program.frame, offset);
+        return stepOf(context.algebra, offset, program.space.column) == 1 &&
+               !staysInCache(context.algebra, program.space, offset);
     };
     bool gains = false;
     forEachAccess(program, [&](Index offset, NodeId) { gains |= isRowMajor(offset); });
@@ -45,7 +45,7 @@ bool wantsHalfVectors(const Scheduling& scheduling, bool isStaged) {
     constexpr int64_t tileColumns = warpThreads * maxLanes;
     constexpr int manySumBytes = 12;
     const Program& program = scheduling.result.program;
-    const int64_t columns = program.frame.columns;
+    const int64_t columns = program.space.columns;
     if (!program.rowReductions.empty()) {
         // A row such as 96 or 384 then fills a row group of up to one warp, with 3 vectors a thread and no idle lane.
         const int64_t rowThreads = columns / (3 * maxLanes / 2);
@@ -67,8 +67,8 @@ bool stagingPays(const Scheduling& scheduling, const Staging& staging) {
     constexpr int64_t minLongColumns = 512;    // Unstaged, 32 such rows would need a block that has its SM to itself.
     const Program& program = scheduling.result.program;
     const Footprint& footprint = scheduling.result.footprint;
-    const int64_t columns = program.frame.columns;
-    if (program.frame.rows * columns < minElementsPerSm * scheduling.context.target.multiprocessors)
+    const int64_t columns = program.space.columns;
+    if (program.space.rows * columns < minElementsPerSm * scheduling.context.target.multiprocessors)
         return false;
     if (staging.kind == Staging::Kind::Flat) {
         // A thread moves a row of up to three accesses well enough by itself. Masked ends cost more where weights
@@ -96,7 +96,7 @@ Staging chooseStaging(const Scheduling& scheduling) {
 
 ThreadMapping::ThreadMapping(const Scheduling& scheduling, bool holdsRow)
     : scheduling(scheduling), target(scheduling.context.target), limits(scheduling.limits), result(scheduling.result),
-      frame(result.program.frame), footprint(result.footprint), schedule(result.schedule.emplace<RowSchedule>()) {
+      space(result.program.space), footprint(result.footprint), schedule(result.schedule.emplace<RowSchedule>()) {
     if (!holdsRow && footprint.isPersistent())
         result.footprint = footprintOf(scheduling.context, result.program, false);
     schedule.staging = chooseStaging(scheduling);
@@ -110,26 +110,26 @@ Vectorised ThreadMapping::chooseVectors() const {
     if (staging.kind == Staging::Kind::Flat)
         return vectorise(context, program, {1});
     const std::optional<int> forcedWidth = scheduling.overrideOf(knobs::vectorWidth);
-    const bool isRagged = frame.rows > 1 && frame.columns % maxLanes != 0;
+    const bool isRagged = space.rows > 1 && space.columns % maxLanes != 0;
     const bool mayShift = isRagged && !footprint.isColumnMajor && !staging && scheduling.overrideOf(shiftKnob) != 0;
     if (const int width = forcedWidth.value_or(0); width > 0)
-        return vectorise(context, program, {width, false, mayShift && frame.columns % width != 0 ? width : 0});
+        return vectorise(context, program, {width, false, mayShift && space.columns % width != 0 ? width : 0});
     if (footprint.isColumnMajor && !staging)
         return columnMajorVectors(context, program, limits.columnMajorLanes);
 
     const bool sumsColumns = !program.columnReductions.empty();
     const bool hasOddWeights =
-        frame.rows > 1 && frame.columns % 2 != 0 && frame.columns < shortOddRowColumns && columnLoadBytes(program) > 0;
-    int byShape = staging ? static_cast<int>(std::gcd(frame.columns, maxLanes)) : maxLanes;
+        space.rows > 1 && space.columns % 2 != 0 && space.columns < shortOddRowColumns && columnLoadBytes(program) > 0;
+    int byShape = staging ? static_cast<int>(std::gcd(space.columns, maxLanes)) : maxLanes;
     if (hasOddWeights || (sumsColumns && wantsHalfVectors(scheduling, static_cast<bool>(staging))))
         byShape = std::min(byShape, maxLanes / 2);
     const int widest = std::min(byShape, maxVectorSumBytes / std::max(footprint.accumulatorBytes, 1));
-    const bool shifts = mayShift && (!sumsColumns || frame.rows >= minRowsToShiftColumnSums);
+    const bool shifts = mayShift && (!sumsColumns || space.rows >= minRowsToShiftColumnSums);
     return chooseLanes(
         context, program, {widest, false, shifts ? maxLanes : 0}, [&](Index offset, Dependence dependence) {
-            if (!(dependence & onColumn) || (staging && runsAlongRows(context.algebra, frame, offset)))
+            if (!(dependence & onColumn) || (staging && runsAlongRows(context.algebra, space, offset)))
                 return 0.0;
-            if ((dependence & onRow) || frame.rows == 1)
+            if ((dependence & onRow) || space.rows == 1)
                 return 1.0;
             return sumsColumns ? 0.0 : columnLoadWeight; // The loop of a column sum loads its weights only once.
         });
@@ -144,7 +144,7 @@ void ThreadMapping::fitRowGroup(int64_t count, int each, int maxThreads) {
     constexpr int sectorThreads = 4;
     const int minRowThreads = schedule.staging.kind == Staging::Kind::Flat ? 1 : sectorThreads;
     const bool isTiny =
-        frame.columns <= (width() <= 2 ? 2 : 1) * tinyRowColumns && count <= int64_t{sectorThreads} * each;
+        space.columns <= (width() <= 2 ? 2 : 1) * tinyRowColumns && count <= int64_t{sectorThreads} * each;
     const int64_t wanted = std::max(ceilDiv(count, each), std::min<int64_t>(count, minRowThreads));
     int64_t threads = isTiny ? 1 : std::min<int64_t>(wanted, maxThreads);
     // A single warp needs no barrier, which is worth one more vector for each thread, or three in all.
@@ -161,11 +161,11 @@ void ThreadMapping::fitRowGroup(int64_t count, int each, int maxThreads) {
 }
 
 void ThreadMapping::fillBlock(int threads) {
-    const int64_t rowGroups = std::min<int64_t>(threads / schedule.threadsPerRow, nextPowerOfTwo(frame.rows));
+    const int64_t rowGroups = std::min<int64_t>(threads / schedule.threadsPerRow, nextPowerOfTwo(space.rows));
     const int stagedRows = rowGroups >= schedule.staging.vectors.lanes.width ? schedule.staging.vectors.lanes.width : 1;
     const int step = std::max(warpThreads / schedule.threadsPerRow, stagedRows);
     schedule.rowsPerBlock = choose(knobs::rowsPerBlock, std::max<int64_t>(roundDown(rowGroups, step), step));
-    schedule.rowBlocks = ceilDiv(frame.rows, schedule.rowsPerBlock);
+    schedule.rowBlocks = ceilDiv(space.rows, schedule.rowsPerBlock);
 }
 
 void ThreadMapping::fitTiles() {
@@ -173,7 +173,7 @@ void ThreadMapping::fitTiles() {
     if (!staging)
         return;
     staging.tileRows = schedule.rowsPerBlock;
-    staging.tileColumns = std::min<int64_t>(schedule.threadsPerRow * elementsPerThread(), frame.columns);
+    staging.tileColumns = std::min<int64_t>(schedule.threadsPerRow * elementsPerThread(), space.columns);
     if (staging.tileRows % staging.vectors.lanes.width != 0)
         chooseStagedVectors(scheduling.context, result.program, staging.tileRows, staging);
     const bool splitsRows = schedule.steps > 1 || (schedule.columnBlocks > 1 && !result.program.rowReductions.empty());
@@ -190,7 +190,7 @@ void ThreadMapping::alignRows() {
     const int groupColumns = schedule.threadsPerRow * width();
     const int64_t covered = schedule.columnBlocks * schedule.steps * schedule.vectorsPerThread * groupColumns;
     const int64_t coarsest = std::min<int64_t>(scheduling.overrideOf(shiftKnob).value_or(shiftKnob.max), groupColumns);
-    while (2 * lanes.shift <= coarsest && frame.columns + 2 * lanes.shift - 1 <= covered)
+    while (2 * lanes.shift <= coarsest && space.columns + 2 * lanes.shift - 1 <= covered)
         lanes.shift *= 2;
     if (lanes.shift != result.along.lanes.shift)
         result.along = vectorise(scheduling.context, result.program, lanes);
@@ -202,7 +202,7 @@ void ThreadMapping::loopOverRows(int64_t rowBlocks) {
     if (const int shift = result.along.lanes.shift; shift > 0)
         rowBlocks = std::max<int64_t>(roundDown(rowBlocks, shift), shift);
     schedule.rowBlocks = rowBlocks;
-    schedule.gridStrideIterations = ceilDiv(frame.rows, rowBlocks * schedule.rowsPerBlock);
+    schedule.gridStrideIterations = ceilDiv(space.rows, rowBlocks * schedule.rowsPerBlock);
 }
 
 void ThreadMapping::prefetchRows(int64_t rows, int blocks) {

@@ -18,7 +18,7 @@ public:
     const Target& target;
     const SpillLimits& limits;
     ScheduledProgram& result;
-    const Frame& frame;
+    const IterationSpace& space;
     const Footprint& footprint;
     RowSchedule& schedule;
 

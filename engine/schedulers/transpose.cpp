@@ -53,10 +53,10 @@ struct Transposition {
 };
 
 /// The digit of the flat run along which `offset` moves by one.
-std::optional<Transposition> contiguousDigit(const IndexAlgebra& algebra, const Frame& frame, Index offset) {
-    const std::vector<int64_t> periods = periodsOf(algebra, frame, offset);
+std::optional<Transposition> contiguousDigit(const IndexAlgebra& algebra, const IterationSpace& space, Index offset) {
+    const std::vector<int64_t> periods = periodsOf(algebra, space, offset);
     for (auto period = periods.begin(), next = std::next(period); next != periods.end(); period = next++)
-        if (stepOf(algebra, offset, frame.column, *period) == 1 && *next % *period == 0 && frame.columns % *next == 0)
+        if (stepOf(algebra, offset, space.column, *period) == 1 && *next % *period == 0 && space.columns % *next == 0)
             return Transposition{*period, *next / *period};
     return std::nullopt;
 }
@@ -76,22 +76,22 @@ bool canJoin(const Target& target, int64_t run, int64_t otherRun, int bytes) {
 
 /// Gives the Program rows and columns such that the tensors that are not staged are contiguous along the columns.
 Program inRowsAndColumns(IndexAlgebra& algebra, const Program& flat, const Transposition& digit) {
-    const Frame frame = makeFrame(algebra, flat.frame.columns / digit.directRun(), digit.directRun());
-    Index position = algebra.add(frame.column, frame.row, frame.columns);
+    const IterationSpace space = makeIterationSpace(algebra, flat.space.columns / digit.directRun(), digit.directRun());
+    Index position = algebra.add(space.column, space.row, space.columns);
     if (digit.stagesFlat)
-        position = algebra.add(algebra.add(algebra.mod(frame.row, digit.period), frame.column, digit.period),
-                               algebra.floorDiv(frame.row, digit.period), digit.period * digit.extent);
-    return reframed(algebra, flat, frame, position);
+        position = algebra.add(algebra.add(algebra.mod(space.row, digit.period), space.column, digit.period),
+                               algebra.floorDiv(space.row, digit.period), digit.period * digit.extent);
+    return reframed(algebra, flat, space, position);
 }
 
 /// Gives the Program a column for each matrix of the batch, and rows that follow the staged tensors' order.
 Program inJoinedRuns(IndexAlgebra& algebra, const Program& flat, const Transposition& digit) {
     const int64_t area = digit.period * digit.extent;
-    const Frame frame = makeFrame(algebra, area, flat.frame.columns / area);
-    const Index place = digit.stagesFlat ? frame.row
-                                         : algebra.add(algebra.floorDiv(frame.row, digit.extent),
-                                                       algebra.mod(frame.row, digit.extent), digit.period);
-    return reframed(algebra, flat, frame, algebra.add(place, frame.column, area));
+    const IterationSpace space = makeIterationSpace(algebra, area, flat.space.columns / area);
+    const Index place = digit.stagesFlat ? space.row
+                                         : algebra.add(algebra.floorDiv(space.row, digit.extent),
+                                                       algebra.mod(space.row, digit.extent), digit.period);
+    return reframed(algebra, flat, space, algebra.add(place, space.column, area));
 }
 
 /// The rows and columns of a tile whose runs do not join.
@@ -113,21 +113,21 @@ std::pair<int64_t, int64_t> tileShape(const Transposition& digit, int64_t tileSi
 }
 
 std::optional<Transposition> findTransposition(const Context& context, const Program& program) {
-    const Frame& frame = program.frame;
+    const IterationSpace& space = program.space;
     // With less than a warp's work for each SM, latency is all that counts.
-    if (gathers(program) || frame.columns < warpThreads * int64_t{context.target.multiprocessors})
+    if (gathers(program) || space.columns < warpThreads * int64_t{context.target.multiprocessors})
         return std::nullopt;
     std::map<std::pair<int64_t, int64_t>, int> votes;
     int flatBytes = 0;
     int otherBytes = 0;
     forEachAccess(program, [&](Index offset, NodeId node) {
         const int bytes = bytesOf(context.graph[node].type);
-        const int64_t step = stepOf(context.algebra, offset, frame.column);
+        const int64_t step = stepOf(context.algebra, offset, space.column);
         if (step == 0)
             return;
         (step == 1 ? flatBytes : otherBytes) += bytes;
-        if (step != 1 && !staysInCache(context.algebra, frame, offset))
-            if (const auto digit = contiguousDigit(context.algebra, frame, offset))
+        if (step != 1 && !staysInCache(context.algebra, space, offset))
+            if (const auto digit = contiguousDigit(context.algebra, space, offset))
                 votes[{digit->period, digit->extent}] += bytes;
     });
     if (votes.empty())
@@ -144,13 +144,13 @@ std::optional<Transposition> findTransposition(const Context& context, const Pro
 }
 
 /// A large tile pays where runs start inside a sector, and there are enough tiles to fill the GPU.
-bool wantsLargeTile(const Context& context, const Frame& frame, const Transposition& transposition) {
+bool wantsLargeTile(const Context& context, const IterationSpace& space, const Transposition& transposition) {
     constexpr int sectorElements = 16; // A 32-byte sector holds this many 16-bit elements.
     constexpr int minLargeTilesPerSm = 4;
     const bool isRagged = transposition.directRun() % sectorElements != 0 ||
                           (transposition.stagedRun() % sectorElements != 0 && !transposition.joinsRuns);
     return isRagged && std::min(transposition.period, transposition.extent) >= largeSide &&
-           frame.rows * frame.columns >= minLargeTilesPerSm * largeSide * largeSide * context.target.multiprocessors;
+           space.rows * space.columns >= minLargeTilesPerSm * largeSide * largeSide * context.target.multiprocessors;
 }
 
 } // namespace
@@ -165,16 +165,16 @@ bool scheduleTranspose(const Scheduling& scheduling) {
     const Transposition& transposition = *found;
     const Program flat =
         std::exchange(result.program, inRowsAndColumns(context.algebra, result.program, transposition));
-    const Frame& frame = result.program.frame;
-    const bool isLarge = limits.tileDivisor == 1 && wantsLargeTile(context, frame, transposition);
-    const bool keepsColumns = frame.columns > longestWholeSide || frame.columns == nextPowerOfTwo(frame.columns);
+    const IterationSpace& space = result.program.space;
+    const bool isLarge = limits.tileDivisor == 1 && wantsLargeTile(context, space, transposition);
+    const bool keepsColumns = space.columns > longestWholeSide || space.columns == nextPowerOfTwo(space.columns);
     const bool hasWeights =
         limits.tileDivisor == 1 && keepsColumns && columnLoadBytes(result.program) >= manyOperandBytes;
     const int64_t run = transposition.stagedRun();
     const int usualThreads = transposition.joinsRuns && run >= largeSide ? 2 * smallTileThreads : smallTileThreads;
     const int threads =
         scheduling.choose(knobs::threads, isLarge ? maxBlockThreads : usualThreads / (hasWeights ? 2 : 1));
-    const auto isStaged = [&](Index offset) { return runsAlongRows(context.algebra, frame, offset); };
+    const auto isStaged = [&](Index offset) { return runsAlongRows(context.algebra, space, offset); };
     result.footprint = footprintOf(context, result.program);
     result.along = chooseLanes(
         context, result.program, {hasWeights ? maxLanes / 2 : maxLanes},
@@ -184,7 +184,7 @@ bool scheduleTranspose(const Scheduling& scheduling) {
     bool runsTouch = true;
     forEachAccess(result.program, [&](Index offset, NodeId node) {
         stagedBytes += isStaged(offset) ? bytesOf(context.graph[node].type) : 0;
-        runsTouch = runsTouch && (!isStaged(offset) || stepOf(context.algebra, offset, frame.column) <= run + 1);
+        runsTouch = runsTouch && (!isStaged(offset) || stepOf(context.algebra, offset, space.column) <= run + 1);
     });
     const int64_t tileSide = threads == maxBlockThreads ? largeSide : smallSide;
     const int64_t room = roomOf(context.target, threads, stagedBytes);
@@ -197,10 +197,10 @@ bool scheduleTranspose(const Scheduling& scheduling) {
     if (schedule.joinsRuns) {
         const int64_t byArea = std::clamp(nextPowerOfTwo(area / run), smallSide, smallSide * smallSide);
         const int64_t bySharedMemory = nextPowerOfTwo(room / run + 1) / 2;
-        columns = std::min({byArea, bySharedMemory, frame.columns});
+        columns = std::min({byArea, bySharedMemory, space.columns});
         const Program joined = inJoinedRuns(context.algebra, flat, transposition);
         schedule.across = chooseLanes(context, joined, {maxLanes, true}, [&](Index offset, Dependence) {
-            return stepOf(context.algebra, offset, joined.frame.row) == 1 ? 1.0 : 0.0;
+            return stepOf(context.algebra, offset, joined.space.row) == 1 ? 1.0 : 0.0;
         });
     } else {
         std::tie(rows, columns) = tileShape(transposition, tileSide, area, room / limits.tileDivisor);
@@ -213,8 +213,8 @@ bool scheduleTranspose(const Scheduling& scheduling) {
     schedule.threads = threads;
     schedule.tileRows = static_cast<int>(rows);
     schedule.tileColumns = static_cast<int>(columns);
-    schedule.rowBlocks = ceilDiv(frame.rows, rows);
-    schedule.columnBlocks = ceilDiv(frame.columns, columns);
+    schedule.rowBlocks = ceilDiv(space.rows, rows);
+    schedule.columnBlocks = ceilDiv(space.columns, columns);
     schedule.registers =
         scheduling.choose(knobs::registers, hasWeights && !isLarge ? halfOccupancyRegisters : limits.registerCap);
 

@@ -19,10 +19,10 @@ class Vectoriser {
 public:
     Vectoriser(const Context& context, const Program& program, Lanes lanes)
         : m_context(context), m_algebra(context.algebra), m_result{.lanes = lanes, .program = program} {
-        const Frame& frame = program.frame;
-        const int64_t extent = lanes.alongRows ? frame.rows : frame.columns;
+        const IterationSpace& space = program.space;
+        const int64_t extent = lanes.alongRows ? space.rows : space.columns;
         m_axis = lanes.alongRows ? onRow : onColumn;
-        m_variable = lanes.alongRows ? frame.row : frame.column;
+        m_variable = lanes.alongRows ? space.row : space.column;
         const int64_t latestStart = lanes.shifted() ? lanes.shift - std::gcd(extent, lanes.shift) : 0;
         m_result.vectors = ceilDiv(latestStart + extent, lanes.width);
         m_result.ragged = extent % lanes.width != 0;
@@ -30,7 +30,7 @@ public:
         m_replacement = m_algebra.add(m_lane, m_algebra.variable("vector", m_result.vectors, m_axis), lanes.width);
         if (lanes.shifted())
             m_replacement =
-                m_algebra.add(m_replacement, m_algebra.mod(m_algebra.scale(frame.row, extent), lanes.shift), -1);
+                m_algebra.add(m_replacement, m_algebra.mod(m_algebra.scale(space.row, extent), lanes.shift), -1);
     }
 
     Vectorised run() {
@@ -147,7 +147,7 @@ double costOf(const Access& access, int lanes, int warpSectors, int bytes, bool 
 
 double costOf(const Context& context, const Program& program, const Vectorised& candidate, const AccessWeight& weight) {
     const int lanes = candidate.lanes.width;
-    const Index axis = candidate.lanes.alongRows ? program.frame.row : program.frame.column;
+    const Index axis = candidate.lanes.alongRows ? program.space.row : program.space.column;
     constexpr double vectorCost = 4;  // A vector's own index and bounds take this, and twice as much with a mask.
     constexpr double philoxCost = 40; // An element pays this for a Philox call of its own.
     double cost = (candidate.ragged ? 2 * vectorCost : vectorCost) / lanes;
@@ -171,7 +171,7 @@ double costOf(const Context& context, const Program& program, const Vectorised& 
             cost += weight(store.offset, context.algebra[store.offset].dependence) *
                     costOf(candidate.stores[i], lanes, lanes * bytes, bytes, true);
     }
-    const int64_t extent = candidate.lanes.alongRows ? program.frame.rows : program.frame.columns;
+    const int64_t extent = candidate.lanes.alongRows ? program.space.rows : program.space.columns;
     return cost * static_cast<double>(candidate.vectors * lanes) / static_cast<double>(extent);
 }
 
@@ -182,14 +182,14 @@ Vectorised vectorise(const Context& context, const Program& program, Lanes lanes
 }
 
 Vectorised chooseLanes(const Context& context, const Program& program, Lanes limits, const AccessWeight& weight) {
-    const int64_t extent = limits.alongRows ? program.frame.rows : program.frame.columns;
+    const int64_t extent = limits.alongRows ? program.space.rows : program.space.columns;
     constexpr int minShiftedVectors = 8; // A shorter row would waste too many lanes at its ends.
     Vectorised best;
     double lowest = std::numeric_limits<double>::infinity();
     for (int width = static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(limits.width, 1, extent)));
          width >= 1; width /= 2) {
         for (const bool shifted : {false, true}) {
-            if (shifted && (!limits.shifted() || extent % width == 0 || program.frame.rows == 1 ||
+            if (shifted && (!limits.shifted() || extent % width == 0 || program.space.rows == 1 ||
                             extent < minShiftedVectors * width))
                 continue;
             Vectorised candidate = vectorise(context, program, {width, limits.alongRows, shifted ? width : 0});

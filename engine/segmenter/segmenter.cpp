@@ -23,7 +23,7 @@ bool reduces(const Segment& group) {
 
 bool isLight(const Segment& group) {
     return std::ranges::all_of(group.programs(), [](const Program& program) {
-        return !program.reduces() && program.frame.columns <= lightElements;
+        return !program.reduces() && program.space.columns <= lightElements;
     });
 }
 

@@ -31,13 +31,13 @@ std::map<NodeId, std::set<int64_t>> findReadingStrides(const Context& context, c
     std::map<NodeId, std::set<int64_t>> strides;
     for (const Segment& segment : segmentation.segments) {
         for (const Program& program : segment.programs()) {
-            const Frame& frame = program.frame;
+            const IterationSpace& space = program.space;
             for (const Value& value : program.values) {
                 if (value.kind != Value::Kind::Load || !temporaries.contains(value.node) ||
                     !isPerElement(program, value) ||
-                    frame.rows * frame.columns < minRereads * elementCount(context.graph[value.node].shape))
+                    space.rows * space.columns < minRereads * elementCount(context.graph[value.node].shape))
                     continue;
-                if (const int64_t step = stepOf(context.algebra, value.index, frame.column); step > 0)
+                if (const int64_t step = stepOf(context.algebra, value.index, space.column); step > 0)
                     strides[value.node].insert(step > 1 && footprintOf(context, program).isColumnMajor ? 1 : step);
             }
         }
