@@ -130,6 +130,26 @@ class MeaningTest(BackendTest):
         self.assertIs(outputs[2], ours[0])
         self.assertNotIn("aten.copy_.default", self.left(0))
 
+    def test_a_result_that_is_also_copied_into_an_input_keeps_its_own_memory(self):
+        def function(x, state):
+            y = x.exp()
+            state.copy_(y)
+            return y
+
+        x, state = random(4), random(4)
+        self.compile(function)(x, state).zero_()
+        assert_close(state, x.exp())
+
+    def test_a_slice_at_a_changing_position_is_made_by_pytorch(self):
+        def function(x, start):
+            return (x * 2)[:, start : start + 2].exp()
+
+        self.enter(mock.patch.object(memory_reuse, "MIN_REUSED_BYTES", 1))
+        compiled, x = self.compile(function, dynamic=True), random(3, 9)
+        for start in (2, 4):
+            assert_close(compiled(x, start), function(x, start))
+        self.assertEqual(len(self.passes), 1)
+
     def test_inputs_that_are_swapped_or_overlap(self):
         def swap(a, b):
             kept = a.clone()

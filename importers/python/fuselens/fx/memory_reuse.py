@@ -31,7 +31,7 @@ def reuse_memory(steps: list[Step], symbols: Symbols, donated: Collection[Node])
             continue
         for dead in region.inputs:
             is_large = symbols.bytes_of(dead) >= MIN_REUSED_BYTES
-            if is_large and last_reader[dead] is region and _is_private(dead, donated):
+            if is_large and last_reader.get(dead) is region and _is_private(dead, donated):
                 _overwrite(region, dead, symbols)
 
 

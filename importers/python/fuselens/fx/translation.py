@@ -114,6 +114,9 @@ class _Translating:
         for node, target in region.overwrites.items():
             destination = self._values[target]
             written = self._builder.reshape(self._values[node], self._builder.sizes(destination))
+            # The engine would return the overwritten input itself for an output that has the same value.
+            if written in self._builder.recording.outputs:
+                written = self._copy(written)
             self._builder.record_all("add_output", written, alias_input=destination)
             self._finish(node, written)
         self._builder.recording.set_names("fusion", [""] * len(self._result.nodes_of_values))
@@ -162,11 +165,15 @@ class _Translating:
             raise Unsupported("Fuselens does not take this op with these shapes.")
         return self._builder.cast(value, TYPE_NAMES[traced.dtype])
 
+    def _copy(self, value: Value) -> Value:
+        """An empty pad computes nothing, but its result shares no memory with its operand."""
+        return self._builder.record("pad", value, [])
+
     def _add_output(self, node: Node) -> None:
         builder, value, traced = self._builder, self._values[node], value_of(node)
-        # The engine lets views share memory, but a `clone` must have its own. An empty pad asks for that.
+        # The engine lets views share memory, but a `clone` must have its own.
         if builder.is_view(value) or value in builder.recording.outputs:
-            value = builder.record("pad", value, [])
+            value = self._copy(value)
         order = memory_order_of(self._symbols.sizes(traced), self._symbols.strides(traced))
         builder.record_all("add_output", value, [len(order) - 1 - order.index(axis) for axis in range(len(order))])
         self._finish(node, value)
