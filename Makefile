@@ -7,7 +7,7 @@ export PREFIX FILE
 JOBS ?= $(shell nproc)
 BUILD := build/default
 
-.PHONY: build run test sanitize install deb tarball wheel lint clean configure
+.PHONY: build run test quick sanitize install deb tarball wheel lint clean configure
 .NOTPARALLEL:
 
 configure:
@@ -28,6 +28,10 @@ test: configure
 	@packaging/setup.sh test
 	cmake --build --preset default --parallel $(JOBS)
 	ctest --preset default --parallel $(JOBS)
+
+quick: configure
+	cmake --build --preset default --parallel $(JOBS)
+	ctest --preset quick --parallel $(JOBS) --progress
 
 sanitize:
 	@packaging/setup.sh test

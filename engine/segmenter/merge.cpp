@@ -219,7 +219,7 @@ private:
         if (!gap.obstacle)
             return {"Too many other segments lie between the two to tell cheaply whether they could run as one."};
         const NodeId between = lastRoot(*gap.obstacle);
-        return {fmt::format("A third segment, which ends in {}, must run after the first and before the second.",
+        return {fmt::format("The segment that ends in {} must run after the first and before the second.",
                             mention(m_graph, between)),
                 {between}};
     }

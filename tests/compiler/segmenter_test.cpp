@@ -176,7 +176,7 @@ TEST_F(Segmenter, CutsWhereAThirdSegmentLiesBetween) {
     const Plan plan = planFor({apply(Op::Add, {x, blamed(m_graph.matmul(x, input({1024, 1024})))})});
     const auto around = std::ranges::find_if(plan.cuts, [](const CutReport& cut) { return cut.to - cut.from == 2; });
     ASSERT_NE(around, plan.cuts.end());
-    EXPECT_THAT(around->reason, HasSubstr("A third segment"));
+    EXPECT_THAT(around->reason, HasSubstr("must run after the first and before the second"));
     EXPECT_EQ(around->line, blamedLine);
 }
 
