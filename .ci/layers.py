@@ -38,7 +38,7 @@ PYTHON_ROWS = [
     {"recipes"},
     {"recorder"},
     {"source", "peers"},
-    {"pytorch"},
+    {"pytorch", "dumps"},
     {"execution"},
     {"nvfuser", "fx"},
     {"standin"},

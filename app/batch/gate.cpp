@@ -120,22 +120,56 @@ void gateHostPhases(CaseRecord& record, const Digest& baseline, const Digest& no
     }
 }
 
-} // namespace
-
-void applyGate(CaseRecord& record, const Digest& baseline, const Digest& now, const GateRules& rules,
-               const Remeasure& remeasure) {
-    const ExactChanges exact = exactChanges(baseline, now);
+void addExactChanges(CaseRecord& record, const ExactChanges& exact, const Digest& baseline, const Digest& now) {
     record.findings.insert(record.findings.end(), exact.worse.begin(), exact.worse.end());
     if (const auto environment = environmentChanges(baseline, now); !exact.worse.empty() && !environment.empty())
         record.findings.push_back("the environment differs: " + joined(environment, "; "));
     for (const std::string& improvement : exact.better)
         record.notes.push_back("better: " + improvement);
+}
+
+/// nvFuser is held to the same rules as Fuselens, against its own part of the baseline.
+void gateNvfuser(CaseRecord& record, const Digest& baseline, const Digest& now, const GateRules& rules,
+                 const Remeasure& remeasure) {
+    const std::string compiler = "nvfuser";
+    const Digest* const before = baseline.other(compiler);
+    const Digest* const after = now.other(compiler);
+    if ((before == nullptr) != (after == nullptr))
+        record.notes.emplace_back(before == nullptr
+                                      ? "nvFuser was not compared: the baseline lacks it"
+                                      : "nvFuser was not compared: that needs a GPU and --against nvfuser");
+    if (before == nullptr || after == nullptr)
+        return;
+    CaseRecord own;
+    addExactChanges(own, otherCompilersChanges(*before, *after), *before, *after);
+    const Remeasure remeasureNvfuser = [&](int round) {
+        const std::optional<Digest> again = remeasure(round);
+        return again && again->other(compiler) != nullptr ? std::optional(*again->other(compiler)) : std::nullopt;
+    };
+    if (before->failure.empty() && after->failure.empty()) {
+        gateTime(own, *before, *after, rules, remeasureNvfuser);
+        gateHostPhases(own, *before, *after, rules, remeasureNvfuser);
+    }
+    for (const std::string& finding : own.findings)
+        record.findings.push_back("nvFuser: " + finding);
+    for (const std::string& note : own.notes)
+        record.notes.push_back("nvFuser: " + note);
+    if (own.status == CaseStatus::Failed)
+        record.status = CaseStatus::Failed;
+}
+
+} // namespace
+
+void applyGate(CaseRecord& record, const Digest& baseline, const Digest& now, const GateRules& rules,
+               const Remeasure& remeasure) {
+    addExactChanges(record, exactChanges(baseline, now), baseline, now);
     if (baseline.spillBytes.has_value() != now.spillBytes.has_value() && baseline.distinctKernels > 0 &&
         now.distinctKernels > 0)
         record.notes.push_back(
             fmt::format("spills were not compared: {} was not compiled", now.spillBytes ? "the baseline" : "this run"));
     gateTime(record, baseline, now, rules, remeasure);
     gateHostPhases(record, baseline, now, rules, remeasure);
+    gateNvfuser(record, baseline, now, rules, remeasure);
     if (!record.findings.empty() && record.status != CaseStatus::Failed)
         record.status = CaseStatus::Regressed;
 }

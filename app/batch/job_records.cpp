@@ -13,7 +13,8 @@ std::vector<CaseRecord> recordsOf(const JobResult& result, const std::string& sc
         record.findings.push_back(describe(failure, script));
     }
     for (CaseRecord& record : records) {
-        if (record.status != CaseStatus::Failed && !isPlanned(result.report.fusions[*record.position])) {
+        const FusionReport& fusion = result.report.fusions[*record.position];
+        if (record.status != CaseStatus::Failed && !isPlanned(fusion) && !isOnlyDump(fusion)) {
             record.status = CaseStatus::Failed;
             record.findings.emplace_back("it was never reached, after the script's other failure");
         }

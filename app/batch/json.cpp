@@ -2,6 +2,7 @@
 #include "engine/report/json.h"
 #include "app/batch/baseline.h"
 #include "app/batch/formats.h"
+#include "app/job/sharing.h"
 #include "engine/platform/error.h"
 #include "engine/report/encoding.h"
 #include "engine/report/wording.h"
@@ -28,13 +29,12 @@ std::optional<T> getIfKnown(const JsonValue& object, const char* key) {
     return object.contains(key) ? std::optional(object.at(key).get<T>()) : std::nullopt;
 }
 
-JsonValue jsonOf(const std::string& script, const std::string& fusion, const Digest& digest) {
-    JsonValue entry = {{"script", script},
-                       {"fusion", fusion},
-                       {"launches", digest.launches},
-                       {"distinct_kernels", digest.distinctKernels},
-                       {"cut_bytes", digest.cutBytes},
-                       {"compulsory_bytes", digest.compulsoryBytes}};
+/// `entry` holds the keys that say whose Digest it is.
+JsonValue withDigest(JsonValue entry, const Digest& digest) {
+    entry.update({{"launches", digest.launches},
+                  {"distinct_kernels", digest.distinctKernels},
+                  {"cut_bytes", digest.cutBytes},
+                  {"compulsory_bytes", digest.compulsoryBytes}});
     setIfKnown(entry, "spill_bytes", digest.spillBytes);
     for (const KernelDigest& kernel : digest.kernels) {
         JsonValue object = {{"scheduler", kernel.scheduler},
@@ -59,6 +59,12 @@ JsonValue jsonOf(const std::string& script, const std::string& fusion, const Dig
     entry["environment"] = digest.environment;
     if (!digest.definitionHash.empty())
         entry.update({{"definition", digest.definitionHash}, {"inputs", digest.inputsHash}, {"ops", digest.opCounts}});
+    if (!digest.failure.empty())
+        entry["failure"] = withoutFolders(digest.failure);
+    if (!digest.wrongResult.empty())
+        entry["wrong_result"] = digest.wrongResult;
+    for (const Digest& other : digest.others)
+        entry["others"].push_back(withDigest({{"compiler", other.compiler}}, other));
     return entry;
 }
 
@@ -75,7 +81,15 @@ Digest digestFrom(const JsonValue& entry) {
                   .copyUs = getIfKnown<double>(entry, "copy_us"),
                   .hostMs = entry.value("host_ms", std::map<std::string, double>()),
                   .compiles = entry.value("compiles", 0),
-                  .environment = entry.value("environment", std::map<std::string, std::string>())};
+                  .environment = entry.value("environment", std::map<std::string, std::string>()),
+                  .compiler = entry.value("compiler", ""),
+                  .failure = entry.value("failure", ""),
+                  .wrongResult = entry.value("wrong_result", "")};
+    // Another compiler has no others of its own.
+    if (digest.compiler.empty() && entry.contains("others"))
+        for (const JsonValue& other : entry.at("others"))
+            if (!other.at("compiler").get<std::string>().empty())
+                digest.others.push_back(digestFrom(other));
     for (const JsonValue& kernel : entry.value("kernels", JsonValue::array()))
         digest.kernels.push_back({kernel.at("scheduler"), kernel.at("code"), kernel.at("grid").get<Dim3>(),
                                   kernel.at("block").get<Dim3>(), kernel.at("shared_bytes"),
@@ -135,6 +149,8 @@ JsonValue jsonOf(const FusionDiff& fusion) {
     JsonValue segments = JsonValue::array();
     for (const SegmentDiff& segment : fusion.segments) {
         segments.push_back(jsonOf(segment.match));
+        if (segment.compiler != ownCompiler)
+            segments.back()["compiler"] = segment.compiler;
         segments.back().update({{"figures", jsonOf(segment.figures)}, {"cuda", jsonOf(segment.cuda)}});
     }
     JsonValue entry = {{"name", fusion.name}};
@@ -156,7 +172,8 @@ std::string baselineToJson(const Baseline& baseline) {
     std::vector<std::string> lines;
     for (const auto& [script, digests] : baseline)
         for (const auto& [fusion, digest] : digests)
-            lines.push_back(jsonTextOf(jsonOf(script, fusion, digest), JsonStyle::OneLine));
+            lines.push_back(
+                jsonTextOf(withDigest({{"script", script}, {"fusion", fusion}}, digest), JsonStyle::OneLine));
     for (std::string& line : lines)
         line.pop_back();
     std::string text =

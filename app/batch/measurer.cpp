@@ -31,11 +31,15 @@ Measurer::Measurer(Job job, Depth depth, JobObserver observer)
 JobResult Measurer::measure(const ScriptFile& script, RunnerClient& runner, const std::stop_token& stop, bool afresh) {
     const bool mayTime = m_depth >= Depth::GpuIfPresent && !m_lacksGpu;
     Job job = m_job;
-    job.request.against.clear();
     job.request.onCpu = m_depth == Depth::Interpreter;
+    // The peers run in the last pass.
+    std::erase_if(job.request.against,
+                  [&](const std::string& peer) { return !job.request.onCpu || peer != "nvfuser"; });
     job.request.action = job.request.onCpu ? Request::Action::Check : Request::Action::Inspect;
     job.needsValues = mayTime;
     JobResult inspected = runOnInput(script, job, runner, m_observer, stop);
+    if (std::erase_if(inspected.report.fusions, isOnlyDump) > 0 && inspected.report.fusions.empty())
+        inspected.failures.push_back({ErrorKind::BadInput, "this file holds another compiler's dump, and no script"});
     if (!mayTime || inspected.cancelled || std::ranges::none_of(inspected.report.fusions, isPlanned))
         return inspected;
     return measureOnGpu(std::move(inspected), stop, afresh);

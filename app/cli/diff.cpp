@@ -3,6 +3,7 @@
 #include "app/cli/inputs.h"
 #include "app/store/store.h"
 #include "app/terminal/diff_text.h"
+#include "engine/report/sentences.h"
 #include "engine/report/wording.h"
 
 #include <fmt/core.h>
@@ -68,6 +69,7 @@ int showDiff(const Options& options, Console& console) {
         for (const auto& [script, load] : *side)
             scripts.insert(script);
 
+    bool showsOthers = false;
     bool worse = scripts.empty(); // With nothing to compare, nothing may pass.
     for (const std::string& script : scripts) {
         const auto reportIn = [&](const Side& side) { return side.contains(script) ? side.at(script)() : Report(); };
@@ -75,12 +77,13 @@ int showDiff(const Options& options, Console& console) {
         const Report now = reportIn(after);
         const ReportDiff diff = diffReports(old, now);
         worse = worse || now.omissions.size() > old.omissions.size() || std::ranges::any_of(diff.fusions, isWorse);
+        showsOthers = showsOthers || hasOtherCompilers(now);
         Page page = console.resultPage();
         printDiff(page, script, diff, options.detail.everything);
         console.result(options.json ? diffToJson(script, diff) : page.text());
     }
     if (!options.json)
-        console.result(fmt::format("{}\n", provenanceNotice));
+        console.result(fmt::format("{}\n", provenanceOfDocument(showsOthers)));
     return options.exitCode && worse ? findingExitCode : 0;
 }
 

@@ -21,8 +21,10 @@ namespace {
 
 Job jobOf(const Options& options) {
     Job job = options.job;
-    if (options.verb == Verb::Inspect)
+    if (options.verb == Verb::Inspect) {
+        job.request.against = options.against.value_or(std::vector<std::string>());
         return job;
+    }
     job.request.action = options.verb == Verb::Check ? Request::Action::Check : Request::Action::Profile;
     job.request.against = options.against.value_or(std::vector<std::string>{"eager"});
     const std::string& script = job.request.againstScript;
@@ -72,7 +74,10 @@ public:
         }
         conclude();
         // The default peer is left out with a note, but one that was asked for by name is needed.
-        if (m_options.against && !m_options.against->empty() && m_hasRun && !m_environment.contains("torch"))
+        // nvFuser's own runner has said so already.
+        const bool namesPyTorch =
+            m_options.against && std::ranges::count(*m_options.against, "nvfuser") < std::ssize(*m_options.against);
+        if (namesPyTorch && m_hasAskedPeers && !m_environment.contains("torch"))
             throw Error(ErrorKind::Missing,
                         "--against needs PyTorch: install it, or name a Python that has it with --python");
         return m_exitCode;
@@ -87,8 +92,10 @@ private:
     void take(const ScriptFile& script, JobResult& result) {
         const std::vector<CaseRecord> records = recordsOf(result, script.name);
         const bool hasPlan = std::ranges::any_of(result.report.fusions, isPlanned);
+        const bool hasDump = std::ranges::any_of(result.report.fusions, isOnlyDump);
         m_environment.insert(result.report.environment.begin(), result.report.environment.end());
         m_hasRun = m_hasRun || std::ranges::any_of(result.report.fusions, hasRun);
+        m_hasAskedPeers = m_hasRun || m_hasAskedPeers || (hasPlan && m_options.verb == Verb::Inspect && !script.report);
         summarise(script, result, records);
         if (!m_options.json)
             show(script, result.report);
@@ -96,7 +103,7 @@ private:
         for (const JobFailure& failure : result.failures)
             (failure.fusion ? result.report.fusions[*failure.fusion].notes : result.report.notes)
                 .push_back(describe(failure, script.name));
-        if (m_options.json && hasPlan) {
+        if (m_options.json && (hasPlan || hasDump)) {
             const bool isOneOfSeveral = m_scripts.size() > 1;
             const Report shared =
                 sharedReport(result.report, m_options, m_console, isOneOfSeveral && !script.report ? script.name : "");
@@ -124,6 +131,8 @@ private:
                 continue;
             }
             const FusionReport& fusion = result.report.fusions[*record.position];
+            if (isOnlyDump(fusion))
+                continue;
             const bool isWrong = fusion.check && !isRight(fusion.check->verdict);
             m_summary.add(result.report.fusions.size() > 1 ? workload + "::" + record.fusion : workload, fusion,
                           isBad(record.status) && !isWrong);
@@ -178,6 +187,7 @@ private:
     bool m_hasShown = false;
     bool m_showsOthers = false;
     bool m_hasRun = false;
+    bool m_hasAskedPeers = false;
     int m_exitCode = 0;
 };
 

@@ -16,7 +16,8 @@ std::filesystem::path databasePath(const Options& options) {
 
 JobResult examineInput(const ScriptFile& input, const Job& job, RunnerClient& runner, Console& console,
                        const std::string& status) {
-    if (input.report && job.request.action == Request::Action::Inspect)
+    if (input.report && job.request.action == Request::Action::Inspect && job.dumps.empty() &&
+        job.request.against.empty())
         return {*input.report};
     const JobObserver observer{
         .onPhase =

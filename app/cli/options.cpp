@@ -199,7 +199,8 @@ private:
             ->check(CLI::IsMember({"gpu", "cpu"}));
     }
 
-    CLI::Option* addAgainst(CLI::App& app, const std::string& description) {
+    CLI::Option* addAgainst(CLI::App& app, const std::string& description,
+                            const std::vector<std::string>& names = {"eager", "compile", "nvfuser", "none"}) {
         const auto choose = [this](const std::vector<std::string>& peers) {
             m_options.against.emplace();
             for (const std::string& peer : std::set(peers.begin(), peers.end()))
@@ -210,7 +211,7 @@ private:
             ->type_name("")
             ->delimiter(',')
             ->allow_extra_args(false)
-            ->check(CLI::IsMember({"eager", "compile", "none"}));
+            ->check(CLI::IsMember(names));
     }
 
     CLI::Option* addSamples(CLI::App& app) {
@@ -280,6 +281,11 @@ private:
         Detail& detail = m_options.detail;
         app.add_option("FILE", m_options.paths, "Scripts, folders of them, or Reports")->required();
         addCommon(app);
+        app.add_option("--compare", m_options.job.dumps,
+                       "Set a dump, an output_code.py, a trace or nsys rows beside it")
+            ->type_name("FILE")
+            ->allow_extra_args(false)
+            ->check(CLI::ExistingFile.description(""));
         app.add_flag("--cuda", detail.cuda, "Print each kernel's source");
         app.add_flag("--ptx", detail.ptx, "Print its PTX");
         app.add_flag("--sass", detail.sass, "Print its SASS, where nvdisasm exists");
@@ -290,12 +296,14 @@ private:
     }
 
     void addScriptCommands() {
-        addNoCompile(
-            scriptCommand(Verb::Inspect, "inspect", "Show segments, cuts, kernels and launches; needs no GPU"));
+        CLI::App& inspect =
+            scriptCommand(Verb::Inspect, "inspect", "Show segments, cuts, kernels and launches; needs no GPU");
+        addNoCompile(inspect);
+        addAgainst(inspect, "With compile, also show Inductor's plan", {"compile", "none"});
 
         CLI::App& check = scriptCommand(Verb::Check, "check", "Run the fusion and judge its results");
         addDevice(check, "With cpu, the reference interpreter runs the segments (default: gpu)");
-        addAgainst(check, "Peers whose error to show too (default: eager, where PyTorch is)");
+        addAgainst(check, "Peers to judge too, separated by commas (default: eager, where PyTorch is)");
         addAgainstScript(check, "A PyTorch script of yours, whose outputs to compare");
         check
             .add_option_function<std::pair<int64_t, int64_t>>(
@@ -392,7 +400,11 @@ private:
             ->check(within(0, 1e9));
         means(group.add_option("--slower-than", condition.peer, "The kernels are slower than that peer's"), Slower)
             ->type_name("")
-            ->check(CLI::IsMember({"eager", "compile"}));
+            ->check(CLI::IsMember({"eager", "compile", "nvfuser"}));
+        means(group.add_option("--differs-from", condition.peer, "That peer is wrong, or fails in the same words"),
+              Differs)
+            ->type_name("")
+            ->check(CLI::IsMember({"compile", "nvfuser"}));
         CLI::Option* command = means(group.add_option("--command", condition.command,
                                                       "A shell command ends as it does at first; {} is the script"),
                                      Command);

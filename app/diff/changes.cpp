@@ -120,8 +120,10 @@ ExactChanges exactChanges(const Digest& before, const Digest& after) {
         lastCause = cause;
     };
     const std::string& launchCause = after.cutBytes > before.cutBytes ? cuts : kernels.empty() ? cuts : kernels;
-    compare(before.launches, after.launches,
-            fmt::format("{}, was {}", formatCount(after.launches, "launch", "launches"), before.launches), launchCause);
+    if (before.launches != notKnown && after.launches != notKnown)
+        compare(before.launches, after.launches,
+                fmt::format("{}, was {}", formatCount(after.launches, "launch", "launches"), before.launches),
+                launchCause);
     const auto [oldCut, newCut] = formatBoth(before.cutBytes, after.cutBytes);
     compare(before.cutBytes, after.cutBytes, fmt::format("{} across cuts, was {}", newCut, oldCut), cuts);
     compare(before.distinctKernels, after.distinctKernels,
@@ -131,6 +133,19 @@ ExactChanges exactChanges(const Digest& before, const Digest& after) {
         compare(*before.spillBytes, *after.spillBytes,
                 fmt::format("{} B spilled by each thread, was {} B", *after.spillBytes, *before.spillBytes), kernels);
     compareAccesses(before, after, changes);
+    return changes;
+}
+
+ExactChanges otherCompilersChanges(const Digest& before, const Digest& after) {
+    if (!before.failure.empty() && after.failure.empty() && after.wrongResult.empty())
+        return {.better = {"it no longer fails"}};
+    if (before.failure.empty() && !after.failure.empty())
+        return {.worse = {"it fails now: " + after.failure}};
+    ExactChanges changes = before.failure.empty() ? exactChanges(before, after) : ExactChanges();
+    if (before.wrongResult.empty() && !after.wrongResult.empty())
+        changes.worse.insert(changes.worse.begin(), "the result is wrong now: " + after.wrongResult);
+    if (!before.wrongResult.empty() && after.wrongResult.empty())
+        changes.better.emplace_back("the result is no longer wrong");
     return changes;
 }
 

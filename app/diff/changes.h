@@ -12,6 +12,8 @@ struct ExactChanges {
 
 /// Compares what needs no GPU: launches, distinct kernels, bytes across cuts, vector widths and spills.
 ExactChanges exactChanges(const Digest& before, const Digest& after);
+/// Does the same for two Digests of another compiler, and also compares its failures and wrong results.
+ExactChanges otherCompilersChanges(const Digest& before, const Digest& after);
 
 /// Says what else might have changed a time: whether and how the kernels and the environment differ. It is never empty.
 std::vector<std::string> otherChanges(const Digest& before, const Digest& after);

@@ -9,10 +9,12 @@ Span changeCell(Change change) {
     return {words.at(static_cast<size_t>(change)), change == Change::Same ? Ink::Plain : Ink::Warning};
 }
 
-std::string titleOfSegment(const Match& match) {
+std::string titleOfSegment(const SegmentDiff& segment) {
+    const Match& match = segment.match;
+    const std::string owner = segment.compiler == ownCompiler ? "" : nameOfCompiler(segment.compiler) + "'s ";
     if (match.before && match.after && match.before != match.after)
-        return fmt::format("segment {}, was {}", *match.after, *match.before);
-    return fmt::format("segment {}", match.after.value_or(match.before.value_or(0)));
+        return fmt::format("{}segment {}, was {}", owner, *match.after, *match.before);
+    return fmt::format("{}segment {}", owner, match.after.value_or(match.before.value_or(0)));
 }
 
 std::vector<Span> sentencesOf(const FusionDiff& fusion) {

@@ -65,14 +65,14 @@ std::map<std::string, AccessDigest> narrowestAccesses(const FusionReport& fusion
     return accesses;
 }
 
-void addKernels(const FusionReport& fusion, Digest& digest) {
+void addKernels(const Compilation& compilation, Digest& digest) {
     std::set<std::tuple<std::string, Dim3, Dim3>> launched;
     std::set<std::string> compiled;
     const auto add = [&](KernelDigest kernel) {
         if (launched.emplace(kernel.code, kernel.grid, kernel.block).second)
             digest.kernels.push_back(std::move(kernel));
     };
-    for (const SegmentReport& segment : fusion.segments) {
+    for (const SegmentReport& segment : compilation.segments) {
         if (!segment.libraryCall.empty())
             add({segment.scheduler, codeHash(segment.libraryCall)});
         for (const KernelReport& kernel : segment.kernels) {
@@ -84,7 +84,46 @@ void addKernels(const FusionReport& fusion, Digest& digest) {
     }
 }
 
+void addCutsAndTimes(const FusionReport& fusion, const std::string& compiler, Digest& digest) {
+    std::set<std::string> reasons;
+    for (const CutReport& cut : compilationOf(fusion, compiler).cuts) {
+        digest.cutBytes += std::max<int64_t>(cut.bytes, 0);
+        if (!cut.reason.empty() && reasons.insert(withoutNumbers(cut.reason)).second)
+            digest.cuts.push_back({cut.line, cut.reason});
+    }
+    if (const std::string key = timingKeyOf(compiler); fusion.timings.contains(key) && wasTimedHere(fusion, key))
+        digest.samplesUs = fusion.timings.at(key).samplesUs;
+}
+
+Digest digestOfOther(const FusionReport& fusion, const std::string& compiler, const Digest& own) {
+    const OtherCompilation& other = fusion.others.at(compiler);
+    Digest digest{.launches = other.launches,
+                  .compulsoryBytes = own.compulsoryBytes,
+                  .copyUs = own.copyUs,
+                  .hostMs = other.hostMs,
+                  .environment = own.environment,
+                  .compiler = compiler,
+                  .failure = other.failure.substr(0, other.failure.find('\n'))};
+    // Fuselens's own tools have no bearing on it.
+    for (const char* key : {"fuselens", "math", "nvrtc"})
+        digest.environment.erase(key);
+    digest.environment[nameOfCompiler(compiler)] = other.version;
+    addKernels(other, digest);
+    digest.distinctKernels = static_cast<int>(digest.kernels.size());
+    addCutsAndTimes(fusion, compiler, digest);
+    if (other.check)
+        for (const OutputCheck& output : other.check->outputs)
+            if (!isRight(output.verdict) && digest.wrongResult.empty())
+                digest.wrongResult = output.label + ", " + output.detail;
+    return digest;
+}
+
 } // namespace
+
+const Digest* Digest::other(const std::string& name) const {
+    const auto found = std::ranges::find(others, name, &Digest::compiler);
+    return found == others.end() ? nullptr : &*found;
+}
 
 std::string Digest::fact(const std::string& key) const {
     return factOf(environment, key);
@@ -93,7 +132,6 @@ std::string Digest::fact(const std::string& key) const {
 Digest digestOf(const FusionReport& fusion, const std::map<std::string, std::string>& environment) {
     Digest digest{.launches = fusion.launches,
                   .distinctKernels = fusion.distinctKernels,
-                  .cutBytes = bytesAcrossCuts(fusion),
                   .compulsoryBytes = fusion.compulsoryBytes,
                   .accesses = narrowestAccesses(fusion),
                   .copyUs = medianUs(fusion, "copy"),
@@ -102,12 +140,9 @@ Digest digestOf(const FusionReport& fusion, const std::map<std::string, std::str
                   .environment = environment};
     addIdentity(fusion.source, digest);
     addKernels(fusion, digest);
-    std::set<std::string> reasons;
-    for (const CutReport& cut : fusion.cuts)
-        if (reasons.insert(withoutNumbers(cut.reason)).second)
-            digest.cuts.push_back({cut.line, cut.reason});
-    if (const auto timing = fusion.timings.find("fuselens"); timing != fusion.timings.end())
-        digest.samplesUs = timing->second.samplesUs;
+    addCutsAndTimes(fusion, ownCompiler, digest);
+    for (const auto& [compiler, other] : fusion.others)
+        digest.others.push_back(digestOfOther(fusion, compiler, digest));
     return digest;
 }
 

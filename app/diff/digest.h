@@ -48,7 +48,16 @@ struct Digest {
     std::map<std::string, double> hostMs;
     int compiles = 0; ///< Kernels that no cache held.
     std::map<std::string, std::string> environment;
+    /// Each other compiler has a Digest of its own, without the three fields that recognise the fusion.
+    std::vector<Digest> others;
+    // The rest is set only for another compiler.
+    std::string compiler;
+    std::string failure;     ///< The first line of its crash, time-out or refusal.
+    std::string wrongResult; ///< Names its first wrong output and element.
     bool operator==(const Digest&) const = default;
+
+    /// Returns null if the fusion lacks that compiler.
+    const Digest* other(const std::string& name) const;
 
     /// Returns the environment's entry, or an empty string if it has none.
     std::string fact(const std::string& key) const;

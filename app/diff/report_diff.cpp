@@ -80,16 +80,21 @@ Lines codeOf(const SegmentReport& segment) {
 }
 
 Figures figuresOf(const SegmentReport& segment) {
-    Figures figures = {{"scheduler", segment.scheduler}, {"bytes", formatBytes(segment.bytes)}};
+    Figures figures = {{"scheduler", segment.scheduler}};
+    if (segment.bytes != notKnown)
+        figures.emplace_back("bytes", formatBytes(segment.bytes));
     for (const auto& [field, value] : segment.schedule)
         figures.emplace_back("schedule: " + field, value);
     for (size_t i = 0; i < segment.kernels.size(); ++i) {
         const KernelReport& kernel = segment.kernels[i];
         const std::string prefix = i == 0 ? "" : fmt::format("kernel {}: ", i);
-        figures.insert(figures.end(), {{prefix + "grid", formatDim3(kernel.grid)},
-                                       {prefix + "block", formatDim3(kernel.block)},
-                                       {prefix + "cluster", std::to_string(kernel.cluster)},
-                                       {prefix + "shared memory", formatBytes(kernel.sharedBytes)}});
+        if (kernel.grid != notKnownDim3)
+            figures.insert(figures.end(),
+                           {{prefix + "grid", formatDim3(kernel.grid)}, {prefix + "block", formatDim3(kernel.block)}});
+        if (kernel.cluster != notKnown)
+            figures.emplace_back(prefix + "cluster", std::to_string(kernel.cluster));
+        if (kernel.sharedBytes != notKnown)
+            figures.emplace_back(prefix + "shared memory", formatBytes(kernel.sharedBytes));
         if (kernel.registers)
             figures.emplace_back(prefix + "registers", std::to_string(*kernel.registers));
         if (kernel.spillBytes)
@@ -98,19 +103,22 @@ Figures figuresOf(const SegmentReport& segment) {
     return figures;
 }
 
-SegmentDiff diffSegment(const Match& match, const FusionReport& before, const FusionReport& after) {
-    const Lines oldCode = match.before ? codeOf(before.segments[*match.before]) : Lines();
-    const Lines newCode = match.after ? codeOf(after.segments[*match.after]) : Lines();
+SegmentDiff diffSegment(const Match& match, const FusionReport& before, const FusionReport& after,
+                        const std::string& compiler) {
+    const std::vector<SegmentReport>& olds = compilationOf(before, compiler).segments;
+    const std::vector<SegmentReport>& news = compilationOf(after, compiler).segments;
+    const Lines oldCode = match.before ? codeOf(olds[*match.before]) : Lines();
+    const Lines newCode = match.after ? codeOf(news[*match.after]) : Lines();
     SegmentDiff diff{match,
-                     diffFigures(match.before ? figuresOf(before.segments[*match.before]) : Figures(),
-                                 match.after ? figuresOf(after.segments[*match.after]) : Figures()),
-                     rowsOf(align(oldCode, newCode), oldCode, newCode)};
+                     diffFigures(match.before ? figuresOf(olds[*match.before]) : Figures(),
+                                 match.after ? figuresOf(news[*match.after]) : Figures()),
+                     rowsOf(align(oldCode, newCode), oldCode, newCode), compiler};
     if (match.before && match.after) {
         const bool same = oldCode == newCode && std::ranges::none_of(diff.figures, &FigureDiff::differs);
         diff.match.change = same ? Change::Same : Change::Changed;
     }
-    const auto timeOf = [](const FusionReport& fusion, std::optional<int> segment) {
-        const std::optional<double> time = segment ? segmentUs(fusion, *segment) : std::nullopt;
+    const auto timeOf = [&](const FusionReport& fusion, std::optional<int> segment) {
+        const std::optional<double> time = segment ? segmentUs(fusion, *segment, compiler) : std::nullopt;
         return time ? formatTime(*time) : "";
     };
     if (FigureDiff time{"time", timeOf(before, match.before), timeOf(after, match.after)};
@@ -119,9 +127,9 @@ SegmentDiff diffSegment(const Match& match, const FusionReport& before, const Fu
     return diff;
 }
 
-Lines segmentKeys(const FusionReport& fusion) {
+Lines segmentKeys(const FusionReport& fusion, const std::string& compiler) {
     Lines keys;
-    for (const SegmentReport& segment : fusion.segments) {
+    for (const SegmentReport& segment : compilationOf(fusion, compiler).segments) {
         keys.push_back(segment.scheduler);
         for (const int op : segment.ops)
             keys.back() += ' ' + fusion.ops[op].name;
@@ -140,6 +148,16 @@ Figures figuresOf(const FusionReport& fusion) {
                    {"across cuts", formatBytes(bytesAcrossCuts(fusion))}};
     if (fusion.check)
         figures.emplace_back("verdict", nameOf(fusion.check->verdict));
+    for (const auto& [compiler, other] : fusion.others) {
+        const std::string name = nameOfCompiler(compiler);
+        if (!other.version.empty())
+            figures.emplace_back(name + ": version", other.version);
+        figures.emplace_back(name + ": segments", std::to_string(other.segments.size()));
+        if (other.launches != notKnown)
+            figures.emplace_back(name + ": launches", std::to_string(other.launches));
+        if (other.check)
+            figures.emplace_back(name + ": verdict", nameOf(other.check->verdict));
+    }
     for (const std::string& contender : timingKeysOf(fusion))
         figures.emplace_back(nameOfCompiler(contender), formatTime(*medianUs(fusion, contender)));
     return figures;
@@ -177,6 +195,17 @@ ScriptDigests digestsByKey(const Report& report, const Lines& keys) {
     return digests;
 }
 
+void compareOtherCompiler(const Digest& old, const Digest& now, FusionDiff& diff) {
+    const auto add = [&](std::vector<std::string>& to, const std::vector<std::string>& sentences) {
+        for (const std::string& sentence : sentences)
+            to.push_back(nameOfCompiler(now.compiler) + ": " + sentence);
+    };
+    const ExactChanges changes = otherCompilersChanges(old, now);
+    add(diff.worse, changes.worse);
+    add(diff.better, changes.better);
+    add(diff.remarks, otherChanges(old, now));
+}
+
 void compare(const FusionReport& before, const Digest& old, const FusionReport& after, const Digest& now,
              FusionDiff& diff) {
     if (isPlanned(before) && isPlanned(after)) {
@@ -193,8 +222,16 @@ void compare(const FusionReport& before, const Digest& old, const FusionReport& 
     remarkOnTimes(before, after, old.fact("device") == now.fact("device"), diff);
     diff.hostPhases = diffFigures(hostPhasesOf(before), hostPhasesOf(after));
     diff.ops = diffOps(before, after);
-    for (const Match& match : align(segmentKeys(before), segmentKeys(after)))
-        diff.segments.push_back(diffSegment(match, before, after));
+    std::vector<std::string> compilers = {ownCompiler};
+    for (const Digest& other : now.others) {
+        if (const Digest* const earlier = old.other(other.compiler)) {
+            compareOtherCompiler(*earlier, other, diff);
+            compilers.push_back(other.compiler);
+        }
+    }
+    for (const std::string& compiler : compilers)
+        for (const Match& match : align(segmentKeys(before, compiler), segmentKeys(after, compiler)))
+            diff.segments.push_back(diffSegment(match, before, after, compiler));
     diff.match.change = allSame(diff.ops) && allSame(diff.segments) ? Change::Same : Change::Changed;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "app/diff/alignment.h"
-#include "engine/report/report.h"
+#include "engine/report/compilers.h"
 
 namespace fuselens {
 
@@ -26,6 +26,7 @@ struct SegmentDiff {
     Match match;                     ///< Positions in FusionReport::segments.
     std::vector<FigureDiff> figures; ///< The scheduler, the schedule, launch configurations and time.
     std::vector<LineDiff> cuda;      ///< The kernels without their device helpers, or the library call.
+    std::string compiler = ownCompiler;
 };
 
 struct FusionDiff {

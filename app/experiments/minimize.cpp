@@ -54,7 +54,8 @@ public:
         request.against.clear();
         request.compile = condition.kind != Kind::Launches;
         request.check = condition.kind != Kind::Slower;
-        if (condition.kind == Kind::Slower)
+        request.onlyPeers = condition.kind == Kind::Differs;
+        if (condition.kind == Kind::Slower || condition.kind == Kind::Differs)
             request.against = {condition.peer};
     }
 
@@ -78,7 +79,7 @@ public:
         const JobFailure& failure = result.failures.front();
         if (failure.kind == ErrorKind::Missing)
             throwIfFailed(result);
-        const bool isCrash = kind == Kind::Crash && failure.kind == ErrorKind::Internal;
+        const bool isCrash = (kind == Kind::Crash || kind == Kind::Differs) && failure.kind == ErrorKind::Internal;
         return {isCrash ? signatureOf(failure.message) : "",
                 "it fails with: " + failure.message.substr(0, failure.message.find('\n'))};
     }
@@ -95,14 +96,30 @@ private:
                 return {"", "it takes " + formatCount(fusion.launches, "launch", "launches")};
             return {"more", "it takes more than " + formatCount(m_condition.launches, "launch", "launches")};
         case Kind::Slower: return observeTimes(fusion);
+        case Kind::Differs: return observePeer(fusion);
         default:
             return {"", m_bench.whyNoGpu.empty() ? "it runs with no crash"
                                                  : "it compiles with no crash, and " + m_bench.whyNoGpu};
         }
     }
 
+    Behaviour observePeer(const FusionReport& fusion) const {
+        const std::string compiler = compilerOfPeer(m_condition.peer);
+        const std::string name = nameOfCompiler(compiler);
+        const OtherCompilation* const other = findOther(fusion, compiler);
+        if (other == nullptr)
+            throw Error(ErrorKind::Missing, joined(fusion.notes, " "));
+        if (!other->failure.empty())
+            return {signatureOf(other->failure),
+                    fmt::format("{} fails: {}", name, other->failure.substr(0, other->failure.find('\n')))};
+        if (!other->check)
+            return {"", fmt::format("{}'s results were not judged. {}", name, joined(other->notes, " "))};
+        const bool isWrong = !isRight(other->check->verdict);
+        return {isWrong ? "wrong" : "", fmt::format("{}'s result is {}", name, isWrong ? "wrong" : "right")};
+    }
+
     Behaviour observeTimes(const FusionReport& fusion) const {
-        const std::string peer = m_condition.peer == "compile" ? "torch_compile" : m_condition.peer;
+        const std::string peer = timingKeyOf(compilerOfPeer(m_condition.peer));
         const std::optional<double> ours = medianUs(fusion);
         const std::optional<double> theirs = medianUs(fusion, peer);
         if (!ours || !theirs)
@@ -161,7 +178,10 @@ Minimized minimize(Workbench& bench, const Report& origin, int fusion, const Con
     const auto keep = [&](const Case& smallest) {
         written = smallest;
         result.valuesNote = bench.keepValues ? "" : replaceRealValues(written, origin.scriptText).value_or("");
-        result.script = (result.valuesNote.empty() ? "" : "# " + result.valuesNote + "\n") + reproScript(written);
+        // The script for a report of nvFuser's fault imports the module that has the fault.
+        const bool blamesNvfuser = condition.kind == Kind::Differs && condition.peer == "nvfuser";
+        result.script = result.valuesNote.empty() ? "" : "# " + result.valuesNote + "\n";
+        result.script += reproScript(written, blamesNvfuser ? "nvfuser_direct" : "nvfuser");
         result.script += reproSignature;
         result.after = sizeOf(smallest);
     };

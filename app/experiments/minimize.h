@@ -13,6 +13,7 @@ struct Condition {
         Launches, ///< There are more than `launches`.
         Slower,   ///< The kernels are slower than `peer`'s, by more than the noise.
         Command,  ///< `command` ends as it does for the whole fusion, and prints `expected`.
+        Differs,  ///< `peer` gives a wrong result, or it fails, and in the same words.
     };
     Kind kind = Kind::Wrong;
     int launches = 1;

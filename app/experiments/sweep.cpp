@@ -211,7 +211,9 @@ private:
             {"steady_state", "call"},
             {"eager_steady_state", "eager call"},
             {"torch_compile_steady_state", "torch.compile call"},
-            {"torch_compile_first_call", "torch.compile first call"}};
+            {"torch_compile_first_call", "torch.compile first call"},
+            {"nvfuser_steady_state", "nvFuser call"},
+            {"nvfuser_first_call", "nvFuser first call"}};
         for (const auto& [key, name] : calls) {
             if (!fusion.callUs.contains(key))
                 continue;

@@ -25,6 +25,7 @@ constexpr std::string_view unpackAdvice = "Unpack it, and open the script or the
 constexpr std::string_view tensorsAdvice = "Open a script that loads the tensors and passes them to a FusionDefinition";
 constexpr std::string_view dumpAdvice =
     "To get a repro, run the Python program with NVFUSER_DUMP=python_definition and open its output";
+constexpr std::string_view nsysAdvice = "Open the output of `nsys stats --report cuda_gpu_trace FILE`";
 constexpr std::string_view copyAdvice = "Copy the script's text into a file, and open that";
 constexpr std::string_view zipMagic = "PK\x03\x04";
 
@@ -53,8 +54,8 @@ constexpr BinaryFormat binaryFormats[] = {
     {"a Python pickle", tensorsAdvice, "\x80\x04"},
     {"a Python pickle", tensorsAdvice, "\x80\x05"},
     {"an ONNX model", dumpAdvice, "", ".onnx"},
-    {"an Nsight Systems report", dumpAdvice, "", ".nsys-rep"},
-    {"an Nsight Systems report", dumpAdvice, "", ".qdrep"},
+    {"an Nsight Systems report", nsysAdvice, "", ".nsys-rep"},
+    {"an Nsight Systems report", nsysAdvice, "", ".qdrep"},
     {"an Nsight Compute report", dumpAdvice, "", ".ncu-rep"},
     {"a cubin", dumpAdvice, "\177ELF", ".cubin"},
     {"a compiled program or library", dumpAdvice, "\177ELF"},

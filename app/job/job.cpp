@@ -1,8 +1,11 @@
 #include "app/job/job.h"
 
 #include "app/job/binary_formats.h"
+#include "app/job/other_compilers.h"
 #include "app/job/reader.h"
+#include "app/system/files.h"
 #include "app/system/machine.h"
+#include "engine/report/compilers.h"
 
 #include <fmt/core.h>
 
@@ -13,6 +16,11 @@ namespace {
 
 /// The runner cannot know how long the script took to read, so the job adds this host phase.
 const std::string readPhase = "read";
+
+Request withoutNvfuser(Request request) {
+    std::erase(request.against, "nvfuser");
+    return request;
+}
 
 /// One job under way: its result so far, and the clock and observer that all its steps share.
 class Work {
@@ -43,8 +51,12 @@ public:
     /// Returns false when the job cannot go on.
     bool read() {
         report().scriptPath = std::filesystem::absolute(m_job.script).lexically_normal();
+        if (isTrace(m_job.script)) {
+            m_dumps.insert(m_dumps.begin(), m_job.script);
+            return true;
+        }
         requireScriptFile(m_job.script);
-        m_runner.prepare(m_job.request, m_job.hosts); // It starts up while the script is read.
+        m_runner.prepare(withoutNvfuser(m_job.request), m_job.hosts); // It starts up while the script is read.
         const bool valuesMatter = m_job.needsValues || m_job.request.action != Request::Action::Inspect;
         Reading reading =
             readScript(report().scriptPath, readerOptions(), m_job.access, valuesMatter, m_job.hosts, m_supervision);
@@ -54,7 +66,12 @@ public:
             add(std::move(source), reading.milliseconds / static_cast<double>(reading.cases.size()));
         report().notes = reading.outcome.done.notes;
         report().omissions = reading.outcome.done.omissions;
-        if (reading.outcome.end == Outcome::End::Done && reading.cases.empty())
+        const bool holdsOnlyDumps = reading.hasDumps && report().scriptText.empty() && reading.cases.empty();
+        if (holdsOnlyDumps)
+            m_dumps.insert(m_dumps.begin(), m_job.script);
+        else if (reading.hasDumps)
+            m_pastedDumps = m_job.script;
+        if (reading.outcome.end == Outcome::End::Done && reading.cases.empty() && !holdsOnlyDumps)
             throw Error(ErrorKind::BadInput, "the script defines no fusion");
         return record(reading.outcome, std::nullopt);
     }
@@ -65,6 +82,10 @@ public:
         report().notes = earlier.notes;
         report().omissions = earlier.omissions;
         for (const FusionReport& fusion : earlier.fusions) {
+            if (isOnlyDump(fusion)) {
+                report().fusions.push_back(fusion);
+                continue;
+            }
             const auto read = fusion.hostMs.find(readPhase);
             add(fusion.source, read == fusion.hostMs.end() ? std::nullopt : std::optional(read->second));
         }
@@ -72,12 +93,25 @@ public:
 
     void serveAll() {
         for (; m_fusion < static_cast<int>(report().fusions.size()); ++m_fusion)
-            if (!serve(report().fusions[m_fusion]))
+            if (FusionReport& fusion = report().fusions[m_fusion]; !isOnlyDump(fusion) && !serve(fusion))
                 return;
+        if (!m_dumps.empty() || !m_pastedDumps.empty()) {
+            record(importDumps(m_dumps, m_pastedDumps, report(), m_job.hosts, m_supervision), std::nullopt);
+            publish();
+        }
+        const bool hasNoScript = !report().fusions.empty() && std::ranges::all_of(report().fusions, isOnlyDump);
+        if (hasNoScript && m_job.request.action != Request::Action::Inspect)
+            throw Error(ErrorKind::BadInput, "this file holds another compiler's dump, and no script to run. "
+                                             "`fuselens inspect` shows it, and --compare sets it beside a script");
     }
 
 private:
     Report& report() { return m_result.report; }
+
+    void publish() {
+        if (m_observer.onReport)
+            m_observer.onReport(report());
+    }
 
     Command readerOptions() const {
         Command options;
@@ -100,7 +134,7 @@ private:
 
     bool serve(FusionReport& fusion) {
         requireSelfContained(fusion.source.whatIf, m_job.access);
-        Request request = m_job.request;
+        Request request = withoutNvfuser(m_job.request);
         request.source = fusion.source;
         const std::map<std::string, double> readTime = fusion.hostMs;
         const Outcome outcome = m_runner.serve(request, m_job.hosts, m_supervision, [&](Partial&& partial) {
@@ -108,11 +142,21 @@ private:
             fusion.hostMs.insert(readTime.begin(), readTime.end());
             for (auto& [key, value] : partial.environment)
                 report().environment[key] = std::move(value);
-            if (m_observer.onReport)
-                m_observer.onReport(report());
+            publish();
         });
         fusion.notes.insert(fusion.notes.end(), outcome.done.notes.begin(), outcome.done.notes.end());
-        return record(outcome, m_fusion);
+        if (!record(outcome, m_fusion))
+            return false;
+        const bool runsNvfuser = request.against != m_job.request.against && request.action != Request::Action::Inspect;
+        if (!runsNvfuser || !isPlanned(fusion) || outcome.failure.kind == ErrorKind::Missing ||
+            outcome.failure.kind == ErrorKind::BadInput)
+            return true;
+        const Clock::time_point start = Clock::now();
+        const Outcome peer =
+            runNvfuser(request, m_runner.forNvfuser(), m_job.hosts, m_supervision, fusion, report().environment);
+        m_supervision.start += Clock::now() - start; // The script's time limit is not spent on nvFuser.
+        publish();
+        return record(peer, m_fusion);
     }
 
     /// Adds the outcome's failure, if it has one. Returns false when the job cannot go on.
@@ -138,6 +182,8 @@ private:
     Supervision m_supervision;
     JobResult m_result;
     int m_fusion = 0;
+    std::vector<std::filesystem::path> m_dumps = m_job.dumps;
+    std::filesystem::path m_pastedDumps; ///< This is the script's own file, if it may hold dumps too.
 };
 
 } // namespace

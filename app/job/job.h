@@ -16,6 +16,7 @@ struct Job {
     std::vector<std::string> variables; ///< NAME=VALUE, each in place of the first value that the script gives it.
     ScriptAccess access;
     std::function<Case(const Case&)> changeCase; ///< If it is set, each Case that is read is replaced by its result.
+    std::vector<std::filesystem::path> dumps;    ///< Other compilers' dumps and traces, to set beside the script.
 };
 
 /// Each is called on the job's thread, and may be empty.

@@ -46,6 +46,7 @@ Reading readWith(Command command, const ScriptAccess& access, Supervision superv
         } else if (auto* script = std::get_if<ScriptFound>(&message); script != nullptr && !reading.text) {
             // Only the first comes from before the script ran, and so cannot be forged.
             reading.text = std::move(script->text);
+            reading.hasDumps = script->hasDumps;
         }
     });
     reading.milliseconds = std::chrono::duration<double, std::milli>(Clock::now() - start).count();

@@ -9,6 +9,7 @@ namespace fuselens {
 
 struct Reading {
     std::optional<std::string> text; ///< See ScriptFound.
+    bool hasDumps = false;           ///< See ScriptFound.
     std::vector<Case> cases;         ///< After a failure, these are the ones that came before it.
     double milliseconds = 0;         ///< The time from starting the reader to its last message.
     Outcome outcome;

@@ -9,11 +9,22 @@ void RunnerClient::prepare(const Request& request, const Hosts& hosts) {
     const bool needsPeers = request.needsPyTorch();
     if (m_child && m_hosts == hosts && (m_hasPeers || !needsPeers) && !m_child->hasEnded())
         return;
-    stop();
+    m_child.reset();
     m_hosts = hosts;
     m_hasPeers = needsPeers;
     listCommands();
     startNext();
+}
+
+void RunnerClient::stop() {
+    m_child.reset();
+    m_nvfuser.reset();
+}
+
+RunnerClient& RunnerClient::forNvfuser() {
+    if (!m_nvfuser)
+        m_nvfuser = std::make_unique<RunnerClient>();
+    return *m_nvfuser;
 }
 
 void RunnerClient::listCommands() {
@@ -24,7 +35,7 @@ void RunnerClient::listCommands() {
 }
 
 void RunnerClient::startNext() {
-    stop();
+    m_child.reset();
     m_awaitsGreeting = !m_hosts.remote.empty();
     while (!m_child && !m_fallbacks.empty()) {
         try {
@@ -44,7 +55,7 @@ Outcome RunnerClient::serve(const Request& request, const Hosts& hosts, const Su
     for (prepare(request, hosts); m_child; startNext()) {
         if (std::exchange(m_awaitsGreeting, false)) {
             if (const std::optional<Outcome> refusal = awaitGreeting(*m_child, m_hosts.remote, supervision)) {
-                stop();
+                m_child.reset();
                 return *refusal;
             }
         }
@@ -63,7 +74,7 @@ Outcome RunnerClient::serve(const Request& request, const Hosts& hosts, const Su
         // An internal error may be a GPU fault, which spoils the context for good.
         const bool mayHaveFaulted = outcome.end != Outcome::End::Done && outcome.failure.kind == ErrorKind::Internal;
         if (mayHaveFaulted || !request.againstScript.empty())
-            stop();
+            m_child.reset();
         return outcome;
     }
     return {.end = Outcome::End::NotStarted, .failure = m_startFailure};

@@ -16,7 +16,9 @@ public:
     Outcome serve(const Request& request, const Hosts& hosts, const Supervision& supervision,
                   const std::function<void(Partial&&)>& onPartial);
     /// The next request gets a new process.
-    void stop() { m_child.reset(); }
+    void stop();
+    /// Returns the client of a second runner, in which nvFuser may crash or hang without harm to the first.
+    RunnerClient& forNvfuser();
 
 private:
     void listCommands();
@@ -24,6 +26,7 @@ private:
     void startNext();
 
     std::unique_ptr<Child> m_child;
+    std::unique_ptr<RunnerClient> m_nvfuser;
     std::vector<Command> m_fallbacks; ///< These are tried if m_child turns out unable to start.
     Failure m_startFailure;
     Hosts m_hosts;

@@ -203,6 +203,8 @@ SharedReport forSharing(Report report, bool keepValues, const std::string& scrip
         for (auto& [name, other] : fusion.others) {
             other.notes = withoutFolders(other.notes);
             other.failure = withoutFolders(other.failure);
+            for (auto& [file, text] : other.dumps)
+                text = withoutFolders(text);
         }
         const auto note = keepValues ? std::nullopt : replaceRealValues(fusion.source, report.scriptText);
         if (note && std::ranges::find(notes, *note) == notes.end())

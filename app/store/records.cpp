@@ -56,6 +56,13 @@ std::vector<CaseRecord> recordsOf(const Report& report, const std::string& scrip
                 record.findings.push_back(describeBadCheck(*fusion.check));
             }
         }
+        for (const auto& [compiler, other] : fusion.others) {
+            if (!other.failure.empty())
+                record.notes.push_back(nameOfCompiler(compiler) + ": " +
+                                       other.failure.substr(0, other.failure.find('\n')));
+            if (other.check && !isRight(other.check->verdict))
+                record.notes.push_back(nameOfCompiler(compiler) + ": " + describeBadCheck(*other.check));
+        }
         records.push_back(std::move(record));
     }
     return records;

@@ -102,7 +102,20 @@ bool hasExtension(const fs::path& path, const char* extension) {
     return ::strcasecmp(path.extension().c_str(), extension) == 0;
 }
 
+bool isTrace(const fs::path& path) {
+    if (std::error_code ignored; !fs::is_regular_file(path, ignored))
+        return false;
+    if (hasExtension(path, ".gz"))
+        return hasExtension(path.stem(), ".json");
+    // The list of events follows the properties of every GPU.
+    constexpr size_t headBytes = 64 << 10;
+    const std::string head = readHead(path, headBytes);
+    return (head.starts_with('{') || hasExtension(path, ".json")) && head.find("\"traceEvents\"") != std::string::npos;
+}
+
 FileKind kindOfFile(const fs::path& path) {
+    if (isTrace(path))
+        return FileKind::Script;
     const std::string head = readHead(path, 256);
     if (head.starts_with("SQLite format 3") || hasExtension(path, ".db"))
         return FileKind::Database;

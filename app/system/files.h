@@ -29,5 +29,7 @@ bool hasExtension(const std::filesystem::path& path, const char* extension);
 enum class FileKind { Script, Report, Database };
 /// Judges by the first bytes, but never takes a file named *.json or *.db for a script.
 FileKind kindOfFile(const std::filesystem::path& path);
+/// Returns true for a profiler's trace in Chrome's JSON format, compressed or not. A job opens it as it does a script.
+bool isTrace(const std::filesystem::path& path);
 
 } // namespace fuselens

@@ -62,7 +62,7 @@ void printSegments(Page& page, const std::vector<SegmentDiff>& segments, bool ev
         if (!everything && (segment.match.change == Change::Same || ++changed > maxSegments))
             continue;
         page.blank();
-        page.line(2, {{titleOfSegment(segment.match) + ": ", Ink::Strong}, changeCell(segment.match.change)});
+        page.line(2, {{titleOfSegment(segment) + ": ", Ink::Strong}, changeCell(segment.match.change)});
         printFigures(page, 4, segment.figures, everything);
         if (everything || (segment.match.change == Change::Changed && std::ranges::any_of(segment.cuda, isChange))) {
             page.blank();

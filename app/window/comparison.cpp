@@ -91,7 +91,7 @@ void Comparison::addPages(const FusionDiff& fusion) {
         {fusion.name, changeCell(fusion.match.change), sentencesOf(fusion), fusion.figures, fusion.ops, Language::Ir});
     for (const SegmentDiff& segment : fusion.segments)
         m_pages.push_back(
-            {titleOfSegment(segment.match), changeCell(segment.match.change), {}, segment.figures, segment.cuda});
+            {titleOfSegment(segment), changeCell(segment.match.change), {}, segment.figures, segment.cuda});
     if (!fusion.hostPhases.empty())
         m_pages.push_back({"host phases", {"measured once each"}, {}, fusion.hostPhases});
 }

@@ -313,7 +313,7 @@ void MainWindow::chooseReportFile() {
 }
 
 void MainWindow::openSampleRun() {
-    open({pathText(m_workspace.surroundings().installation.samples / "recorded/recorded_on_h100.json")});
+    open({pathText(m_workspace.surroundings().installation.samples / "recorded/pad_sum_on_h100.json")});
 }
 
 void MainWindow::paste() {

@@ -128,14 +128,14 @@ std::string definitionText(const Definition& definition) {
     return definition.statements.empty() ? text + "    pass\n" : text;
 }
 
-std::string reproScript(const Definition& definition) {
-    return fmt::format("import torch\nfrom nvfuser import FusionDefinition, DataType\n\n{}\n"
+std::string reproScript(const Definition& definition, std::string_view module) {
+    return fmt::format("import torch\nfrom {} import FusionDefinition, DataType\n\n{}\n"
                        "with FusionDefinition() as fd:\n    {}(fd)\n",
-                       definitionText(definition), functionName(definition));
+                       module, definitionText(definition), functionName(definition));
 }
 
-std::string reproScript(const Case& source) {
-    return reproScript(source.definition) + "\n" + inputsText(source) + "fd.execute(inputs)\n";
+std::string reproScript(const Case& source, std::string_view module) {
+    return reproScript(source.definition, module) + "\n" + inputsText(source) + "fd.execute(inputs)\n";
 }
 
 } // namespace fuselens

@@ -12,8 +12,8 @@ namespace fuselens {
 /// The `def` alone, as `repr(fd)` gives it.
 std::string definitionText(const Definition& definition);
 /// A script that ends after its `with` block.
-std::string reproScript(const Definition& definition);
+std::string reproScript(const Definition& definition, std::string_view module = "nvfuser");
 /// A script that also makes the inputs, with their strides, offsets and shared storages, and executes the fusion.
-std::string reproScript(const Case& source);
+std::string reproScript(const Case& source, std::string_view module = "nvfuser");
 
 } // namespace fuselens

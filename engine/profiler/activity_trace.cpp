@@ -65,7 +65,13 @@ std::string demangled(const char* name) {
 void deliver(const CUpti_Activity* record) {
     if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
         const auto* kernel = reinterpret_cast<const CUpti_ActivityKernel9*>(record);
-        inbox.activities.push_back({demangled(kernel->name ? kernel->name : "kernel"), kernel->start, kernel->end});
+        inbox.activities.push_back({demangled(kernel->name ? kernel->name : "kernel"),
+                                    kernel->start,
+                                    kernel->end,
+                                    {kernel->gridX, kernel->gridY, kernel->gridZ},
+                                    {kernel->blockX, kernel->blockY, kernel->blockZ},
+                                    kernel->staticSharedMemory + kernel->dynamicSharedMemory,
+                                    kernel->registersPerThread});
     } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET) {
         const auto* fill = reinterpret_cast<const CUpti_ActivityMemset4*>(record);
         inbox.activities.push_back({"memset", fill->start, fill->end});

@@ -10,6 +10,11 @@ struct Activity {
     std::string name; ///< It is a kernel's demangled name, "memset" or "memcpy".
     uint64_t startNs = 0;
     uint64_t endNs = 0;
+    // The rest describes a kernel's launch, and stays zero for a memset or a memcpy.
+    std::array<int64_t, 3> grid = {};
+    std::array<int64_t, 3> block = {};
+    int64_t sharedBytes = 0; ///< Static and dynamic together.
+    int registers = 0;
 };
 
 /// Records the work of every library in the process. Launches cost the host more while it lives.

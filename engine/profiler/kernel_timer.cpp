@@ -62,6 +62,12 @@ Timing KernelTimer::time(const std::function<void()>& execute) {
     return timingOf(std::span(activities).subspan(warmingFlushes));
 }
 
+std::vector<Activity> KernelTimer::launchesOf(const std::function<void()>& execute) {
+    m_trace.take();
+    execute();
+    return m_trace.take();
+}
+
 Timing KernelTimer::time(Executor& executor, const Plan& plan) {
     // The steps are launched one by one, as the peers' are. A CUDA graph could turn a memset into a kernel.
     Timing timing = time([&] {

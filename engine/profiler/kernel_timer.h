@@ -17,6 +17,8 @@ public:
     Timing time(const std::function<void()>& execute);
     /// Times an Executor whose arguments are set, and attributes each activity to its segment.
     Timing time(Executor& executor, const Plan& plan);
+    /// Executes once more, and returns what that ran.
+    std::vector<Activity> launchesOf(const std::function<void()>& execute);
 
 private:
     CacheFlush m_flush;

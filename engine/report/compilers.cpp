@@ -40,6 +40,10 @@ bool isPlanned(const FusionReport& fusion) {
            (!fusion.ops.empty() && fusion.others.empty());
 }
 
+bool isOnlyDump(const FusionReport& fusion) {
+    return fusion.source.definition.statements.empty() && !fusion.others.empty() && !isPlanned(fusion);
+}
+
 std::vector<std::string> compilersOf(const FusionReport& fusion) {
     std::vector<std::string> compilers;
     compilers.reserve(fusion.others.size() + 1);
@@ -65,6 +69,10 @@ const Compilation& compilationOf(const FusionReport& fusion, const std::string& 
 const OtherCompilation* findOther(const FusionReport& fusion, const std::string& compiler) {
     const auto found = fusion.others.find(compiler);
     return found == fusion.others.end() ? nullptr : &found->second;
+}
+
+std::string compilerOfPeer(const std::string& peer) {
+    return peer == "compile" ? "inductor" : peer;
 }
 
 std::string timingKeyOf(const std::string& compiler) {

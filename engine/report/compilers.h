@@ -15,6 +15,8 @@ constexpr std::array<const char*, 2> runnableCompilers = {"nvfuser", "inductor"}
 
 /// Returns false for a fusion that Fuselens did not get as far as segmenting, whose counts therefore mean nothing.
 bool isPlanned(const FusionReport& fusion);
+/// Returns true for a dump that was opened with no script, and so cannot be planned or run.
+bool isOnlyDump(const FusionReport& fusion);
 /// Lists the compilers that have a Compilation of the fusion, with Fuselens first.
 std::vector<std::string> compilersOf(const FusionReport& fusion);
 /// Returns an empty Compilation for a compiler that the fusion lacks.
@@ -22,6 +24,8 @@ const Compilation& compilationOf(const FusionReport& fusion, const std::string& 
 /// Returns null for Fuselens, and for a compiler that the fusion lacks.
 const OtherCompilation* findOther(const FusionReport& fusion, const std::string& compiler);
 
+/// Returns "inductor" for the peer "compile" of `--against`. Every other peer keeps its name.
+std::string compilerOfPeer(const std::string& peer);
 /// Returns "torch_compile" for "inductor". Every other compiler is timed under its own key.
 std::string timingKeyOf(const std::string& compiler);
 std::string compilerOfTiming(const std::string& timingKey);

@@ -274,6 +274,7 @@ void describe(auto& archive, Is<Request> auto& request) {
     archive.field("use_cache", request.useCache);
     archive.field("precise_math", request.preciseMath);
     archive.field("against", request.against);
+    archive.field("only_peers", request.onlyPeers);
     archive.field("samples", request.samples);
     archive.field("check", request.check);
     archive.sparse("against_script", request.againstScript);
@@ -288,6 +289,7 @@ void describe(auto& archive, Is<Progress> auto& progress) {
 
 void describe(auto& archive, Is<ScriptFound> auto& found) {
     archive.required("text", found.text);
+    archive.field("has_dumps", found.hasDumps);
 }
 
 void describe(auto& archive, Is<CaseFound> auto& found) {

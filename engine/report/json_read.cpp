@@ -249,8 +249,6 @@ T readValidated(const Json& root, std::string_view name) {
 
 /// Names a document that is not a Report, and says what to do.
 std::string describeOtherJson(const Json& root) {
-    if (root.contains("traceEvents"))
-        return "this is a profiler's trace, not a Report. Open it in Perfetto, or open the script that it came from";
     if (root.contains("cells"))
         return "this is a Jupyter notebook, not a Report. Give its name the ending .ipynb";
     return "this JSON is not a Report, as it lacks \"schema\". `fuselens inspect SCRIPT --json` makes one";

@@ -21,7 +21,9 @@ struct Request {
     bool onCpu = false;    ///< Checks with the interpreter.
     bool useCache = true;
     bool preciseMath = false;
-    std::vector<std::string> against; ///< "eager", "compile".
+    /// Holds "eager", "compile" or "nvfuser". A runner takes "nvfuser" only with `onlyPeers`, since it may crash.
+    std::vector<std::string> against;
+    bool onlyPeers = false; ///< Fuselens's own kernels are planned, but neither compiled nor run.
     int samples = 15;
     bool check = true; ///< False leaves the check out of a profile.
     /// A user's own PyTorch script, as FILE or FILE:FUNCTION, which is compared and, in a profile, timed. After it has
@@ -44,6 +46,7 @@ struct Progress {
 struct ScriptFound {
     /// The script's own lines, decoded, each at its number in the file. The lines of any log around it are empty.
     std::string text;
+    bool hasDumps = false; ///< The file also holds another compiler's dump or a profiler's rows, or only those.
 };
 
 struct CaseFound {

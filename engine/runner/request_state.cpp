@@ -72,7 +72,7 @@ void planFusion(RequestState& state) {
     describePlan(state.plan, state.known.fusion);
 
     const bool needsMachineCode = request.action != Request::Action::Inspect && !request.onCpu;
-    if (!request.compile && !needsMachineCode && request.source.whatIf.edits.empty())
+    if (request.onlyPeers || (!request.compile && !needsMachineCode && request.source.whatIf.edits.empty()))
         return;
     // The segments and their source are worth seeing even if compiling them fails, times out or is cancelled.
     state.publish();

@@ -40,6 +40,8 @@ void checkIndices(RequestState& state, Device* device);
 /// With no Device, it checks the interpreter instead of the kernels.
 void checkResults(RequestState& state, Device* device);
 void timeKernels(RequestState& state, Device& device);
+/// Plans, runs, judges and times Inductor or nvFuser, as far as the Request asks. With no Device, Inductor only plans.
+void examineOtherCompilers(RequestState& state, Device* device);
 /// This comes last, since the user's code may leave the process in any state. A profile also times the script.
 void compareWithScript(RequestState& state, Device* device);
 

@@ -15,7 +15,7 @@ using Action = Request::Action;
 
 void refuseBadOptions(const Request& request) {
     for (const std::string& name : request.against) {
-        if (name != "eager" && name != "compile")
+        if (name != "eager" && name != "compile" && (name != "nvfuser" || !request.onlyPeers))
             throw Error(ErrorKind::BadInput, fmt::format("unknown peer '{}'; choose eager or compile", name));
     }
     if (request.action == Action::Profile && request.onCpu)
@@ -61,7 +61,7 @@ void Runner::answer(const Request& request, const std::function<void(const Messa
     const bool usesDevice = runs && !request.onCpu;
     if (usesDevice && !m_device)
         requireGpu(request.action);
-    if (runs && m_peers && request.needsPyTorch()) {
+    if (m_peers && request.needsPyTorch()) {
         state.enter("load PyTorch");
         m_peers->prepare();
     }
@@ -85,8 +85,8 @@ void Runner::answer(const Request& request, const std::function<void(const Messa
         exportFiles(state);
         state.publish();
     }
-    if (!runs)
-        return;
+    if (!runs || request.onlyPeers)
+        return examineOtherCompilers(state, device);
     if (request.action == Action::Profile)
         timeCalls(state, *device);
     if (!device)
@@ -99,6 +99,7 @@ void Runner::answer(const Request& request, const std::function<void(const Messa
         timeKernels(state, *device);
         state.publish();
     }
+    examineOtherCompilers(state, device);
     if (!request.againstScript.empty()) {
         compareWithScript(state, device);
         state.publish();

@@ -91,21 +91,15 @@ void timeOwnKernels(RequestState& state, Device& device) {
     fusion.timings["copy"] = timer.time([&] { copy.launch(); });
 }
 
-void timePeer(RequestState& state, Device& device, const std::string& name) {
+void timeEager(RequestState& state, Device& device) {
     FusionReport& fusion = state.known.fusion;
     const InputData inputs(device, state.drawn);
-    const std::unique_ptr<Peer> peer = state.peers->create(name, state.request.source, inputs.storages(), true);
+    const std::unique_ptr<Peer> peer = state.peers->create("eager", state.request.source, inputs.storages(), true);
     const auto execute = [&] { peer->execute(); };
-    const std::string key = name == "compile" ? "torch_compile" : name;
-
-    Stopwatch stopwatch;
     execute();
-    // Eager's first call was in the check.
-    if (name == "compile")
-        fusion.callUs[key + "_first_call"] = {{"call", stopwatch.lapUs()}};
-    fusion.callUs[key + "_steady_state"] = timeWarmCalls(device, {{"call", execute}});
+    fusion.callUs["eager_steady_state"] = timeWarmCalls(device, {{"call", execute}});
     if (Timing timing = KernelTimer(device, state.request.samples).time(execute); !timing.activities.empty())
-        fusion.timings[key] = std::move(timing);
+        fusion.timings["eager"] = std::move(timing);
 }
 
 } // namespace
@@ -131,12 +125,10 @@ void timeCalls(RequestState& state, Device& device) {
 void timeKernels(RequestState& state, Device& device) {
     state.enter("time");
     timeOwnKernels(state, device);
-    for (const std::string name : {"eager", "compile"}) {
-        state.tryPeer(name, &device, [&] {
-            state.publish();
-            timePeer(state, device, name);
-        });
-    }
+    state.tryPeer("eager", &device, [&] {
+        state.publish();
+        timeEager(state, device);
+    });
 }
 
 } // namespace fuselens

@@ -24,7 +24,7 @@ Object sendProgress(Arguments arguments) {
 }
 
 Object sendScript(Arguments arguments) {
-    return send(ScriptFound{toString(arguments[0])});
+    return send(ScriptFound{toString(arguments[0]), toFlag(arguments[1])});
 }
 
 Object sendCase(Arguments arguments) {
@@ -82,7 +82,7 @@ Object limitMemory(Arguments arguments) {
 
 PyMethodDef* readingFunctions() {
     static PyMethodDef functions[] = {moduleFunction<sendProgress, 2>("send_progress"),
-                                      moduleFunction<sendScript, 1>("send_script"),
+                                      moduleFunction<sendScript, 2>("send_script"),
                                       moduleFunction<sendCase, 6>("send_case"),
                                       moduleFunction<sendDone, 3>("send_done"),
                                       moduleFunction<sendFailure, 5>("send_failure"),

@@ -2,9 +2,12 @@
 #include "importers/binding/functions.h"
 
 #include "engine/bind/replay.h"
-#include "engine/report/messages.h"
+#include "engine/export/repro_script.h"
+#include "engine/report/json.h"
 #include "engine/runner/serve.h"
 #include "importers/binding/conversions.h"
+
+#include <numeric>
 
 namespace fuselens {
 namespace {
@@ -43,6 +46,17 @@ public:
     std::vector<PeerTensor> outputs() override {
         return inPython([&] { return toVector(m_peer.attribute("outputs").call().get(), toPeerTensor); });
     }
+    FusionReport describe(const FusionReport& outline, std::span<const Activity> launches) override {
+        return inPython([&] {
+            const Object listed = makeList(launches, [](const Activity& launch) {
+                return makeTuple({toPython(launch.name), toPython(Shape(launch.grid.begin(), launch.grid.end())),
+                                  toPython(Shape(launch.block.begin(), launch.block.end())),
+                                  toPython(launch.sharedBytes), toPython(launch.registers)});
+            });
+            return fusionFromJson(
+                toString(m_peer.attribute("describe").call({toPython(toJson(outline)), listed}).get()));
+        });
+    }
 
 private:
     Object m_peer;
@@ -56,10 +70,24 @@ public:
 
     std::unique_ptr<Peer> create(const std::string& name, const Case& source, std::span<const DevicePointer> storages,
                                  bool onGpu) override {
-        if (name != "eager" && name != "compile")
-            throw Error(ErrorKind::BadInput, "there is no peer named '" + name + "': choose eager or compile");
-        return inPython(
-            [&] { return std::make_unique<PythonPeer>(replay(source, storages, name == "compile", onGpu)); });
+        return inPython([&] {
+            return std::make_unique<PythonPeer>(name == "nvfuser" ? defineInNvfuser(source, storages, onGpu)
+                                                                  : replay(source, storages, name == "compile", onGpu));
+        });
+    }
+
+    FusionReport planInductor(const Case& source, const FusionReport& outline, const Target& target) override {
+        return inPython([&] {
+            // No memory is made, so each storage is known by its number.
+            std::vector<DevicePointer> numbers(source.storages.size());
+            std::iota(numbers.begin(), numbers.end(), DevicePointer{0});
+            const Object gpu = makeTuple({toPython(target.arch), toPython(target.multiprocessors),
+                                          toPython(target.threadsPerSm), toPython(target.registersPerSm)});
+            const Object answer = m_peers.attribute("plan_inductor")
+                                      .call({toPython(replayDescription(source)), tensorsAt(source, numbers), gpu,
+                                             toPython(toJson(outline))});
+            return fusionFromJson(toString(answer.get()));
+        });
     }
 
     ScriptPeer createFromScript(const std::string& spec, const Case& source, std::span<const DevicePointer> storages,
@@ -86,16 +114,26 @@ public:
     }
 
 private:
-    Object replay(const Case& source, std::span<const DevicePointer> storages, bool compiled, bool onGpu) const {
+    static Object tensorsAt(const Case& source, std::span<const DevicePointer> storages) {
         std::vector<InputRecipe> tensors = source.inputs;
         std::erase_if(tensors, [](const InputRecipe& input) { return input.scalar.has_value(); });
-        const Object inputs = makeList(tensors, [&](const InputRecipe& input) {
+        return makeList(tensors, [&](const InputRecipe& input) {
             return makeTuple({toPython(storages[input.storage]), toPython(source.storages[input.storage].count),
                               toPython(input.type), toPython(input.sizes), toPython(input.strides),
                               toPython(input.offset)});
         });
+    }
+
+    Object replay(const Case& source, std::span<const DevicePointer> storages, bool compiled, bool onGpu) const {
         return m_peers.attribute("create").call(
-            {toPython(replayDescription(source)), toPython(compiled), inputs, toPython(onGpu)});
+            {toPython(replayDescription(source)), toPython(compiled), tensorsAt(source, storages), toPython(onGpu)});
+    }
+
+    Object defineInNvfuser(const Case& source, std::span<const DevicePointer> storages, bool onGpu) const {
+        const Case withoutValues{.definition = source.definition, .inputs = source.inputs};
+        return m_peers.attribute("create_nvfuser")
+            .call({toPython(definitionText(source.definition)), toPython(toJson(withoutValues)),
+                   tensorsAt(source, storages), toPython(onGpu)});
     }
 
     Object m_peers;

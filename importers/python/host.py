@@ -1,9 +1,10 @@
-"""What Fuselens starts in a child process: `read`, `serve`, `run` or `survey`. Any CPython from 3.10 can run it."""
+"""What Fuselens starts in a child process: `read`, `dumps`, `serve`, `run` or `survey`. It needs CPython 3.10."""
 
 import os
 import sys
 
 USAGE = """usage: host.py read FILE --scratch FOLDER [--shape SPEC]... [--allow-read PATH]... [--real-torch]
+       host.py dumps SCRIPT [FILE...]
        host.py serve
        host.py run [--device cpu] FILE [ARGS...]
        host.py survey engine|pytorch"""
@@ -33,6 +34,10 @@ def main(arguments: "list[str]") -> int:
         from fuselens.reader.main import read
 
         return read(arguments[1:])
+    if command == "dumps" and len(arguments) > 1:
+        from fuselens.dumps.files import import_dumps
+
+        return import_dumps(arguments[1], arguments[2:])
     if command == "serve":
         from fuselens.serving.main import serve
 

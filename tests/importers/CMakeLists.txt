@@ -5,7 +5,7 @@ function(importer_test name python)
     set_tests_properties(${test} PROPERTIES ENVIRONMENT FUSELENS_PREFIX=${PROJECT_BINARY_DIR} SKIP_RETURN_CODE 77)
 endfunction()
 
-foreach(name source opening fuzz_source front_end reader guessed_inputs)
+foreach(name source dumps opening fuzz_source front_end reader guessed_inputs)
     importer_test(${name} Python3::Interpreter)
 endforeach()
 importer_test(stand_in ${FUSELENS_TEST_PYTHON})

@@ -21,8 +21,6 @@ class LimitsTest(UserTest):
             "model.pt": (b"PK\3\4", 1 << 30, "a PyTorch checkpoint"),
             "run.nsys-rep": (b"NVIDIA", 1 << 26, "an Nsight Systems report"),
             "repro.py": (b"\x1f\x8b\x08", 100, "a gzip file"),
-            "trace.json": (b'{"traceEvents": []}', None, "a profiler's trace"),
-            "output_code.py": (b"from torch._inductor import async_compile", None, "code that torch.compile generated"),
         }
         for name, (head, size, kind) in files.items():
             with open(self.home / name, "wb") as sparse:

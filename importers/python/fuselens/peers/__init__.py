@@ -15,9 +15,13 @@ from fuselens.peers.description import Description, read_description
 from fuselens.peers.translation import translate
 
 Replay = Callable[..., list[Any]]
+# A backend for torch.compile, or its name.
+Backend = Callable[..., Any] | str
 
 
-def make_peer(description: str, compiled: bool, device: str, stable_ties: bool = False) -> Replay:
+def make_peer(
+    description: str, compiled: bool, device: str, stable_ties: bool = False, backend: Backend = "inductor"
+) -> Replay:
     """`description` comes from engine/bind/replay.h.
 
     The result takes the Case's tensor inputs in order, without host scalars and CPU tensors. It writes in place where
@@ -28,13 +32,28 @@ def make_peer(description: str, compiled: bool, device: str, stable_ties: bool =
     if compiled:
         # PyTorch 2.11 takes every replay for one function, and refuses to compile that more than eight times.
         torch.compiler.reset()
-    return _Peer(read_description(description), compiled, device, stable_ties)
+    return _Peer(read_description(description), backend if compiled else None, device, stable_ties)
+
+
+def trace_replay(description: str, inputs: list[Any]) -> tuple[Any, list[Any]]:
+    """Returns Dynamo's graph of the replay on the CPU, and its arguments, and runs nothing. With no op, it has none."""
+    traced: list[tuple[Any, list[Any]]] = [(None, [])]
+
+    def keep(module: Any, arguments: list[Any]) -> Callable[..., Any]:
+        traced.append((module, arguments))
+        results = module.graph.find_nodes(op="output")[0].args[0]
+        return lambda *_: [None] * len(results)
+
+    torch.compiler.reset()
+    program = translate(read_description(description), "cpu", compiled=True, clamps=False)
+    torch.compile(program.function(clamp_index), fullgraph=True, dynamic=False, backend=keep)(*inputs)
+    return traced[-1]
 
 
 class _Peer:
-    def __init__(self, description: Description, compiled: bool, device: str, stable_ties: bool) -> None:
+    def __init__(self, description: Description, backend: Backend | None, device: str, stable_ties: bool) -> None:
         self._description = description
-        self._compiled = compiled
+        self._backend = backend
         self._device = device
         self._stable_ties = stable_ties
         self._function: Replay | None = None
@@ -45,11 +64,11 @@ class _Peer:
         return self._function(*inputs)
 
     def _build(self, inputs: tuple[Any, ...]) -> Replay:
-        program = translate(self._description, self._device, self._compiled, self._must_clamp(inputs))
+        program = translate(self._description, self._device, bool(self._backend), self._must_clamp(inputs))
         function = program.function(clamp_index, self._stable_ties)
-        if not self._compiled:
+        if not self._backend:
             return function
-        compiled: Replay = torch.compile(function, fullgraph=True, dynamic=False)
+        compiled: Replay = torch.compile(function, fullgraph=True, dynamic=False, backend=self._backend)
         return compiled
 
     def _must_clamp(self, inputs: tuple[Any, ...]) -> bool:

@@ -128,7 +128,7 @@ def stable_topk(x: Tensor, k: int, axis: int, largest: bool) -> tuple[Tensor, Te
 
 def welford(x: Tensor, axes: list[int]) -> tuple[Tensor, Tensor, Tensor]:
     variance, mean = torch.var_mean(x, axes, correction=0)
-    count = math.prod(x.shape[axis] for axis in axes) if x.ndim > 0 else 1
+    count = math.prod([x.shape[axis] for axis in axes]) if x.ndim > 0 else 1
     squares = variance * count if count > 0 else torch.zeros_like(variance)
     return mean, squares, torch.full_like(variance, count, dtype=torch.int64)
 

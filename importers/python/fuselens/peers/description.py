@@ -39,15 +39,15 @@ class Statement:
 Description = list[Statement]
 
 
-def _argument(encoded: Any, values: dict[int, Value]) -> Any:
+def decode_argument(encoded: Any, values: dict[int, Value]) -> Any:
     if isinstance(encoded, list):
-        return [_argument(entry, values) for entry in encoded]
+        return [decode_argument(entry, values) for entry in encoded]
     if not isinstance(encoded, dict):
         return encoded
     if "value" in encoded:
         return values[encoded["value"]]
     if "complex" in encoded:
-        return complex(*_argument(encoded["complex"], values))
+        return complex(*decode_argument(encoded["complex"], values))
     return float(encoded["float"]) if "float" in encoded else encoded["dtype"]
 
 
@@ -62,7 +62,7 @@ def read_description(text: str) -> Description:
     return [
         Statement(
             entry["op"],
-            {name: _argument(argument, values) for name, argument in entry["arguments"].items()},
+            {name: decode_argument(argument, values) for name, argument in entry["arguments"].items()},
             [values[result] for result in entry["results"]],
             document["templates"].get(entry["op"]),
         )

@@ -47,6 +47,9 @@ class Call:
 
 
 def laid_out(expression: str, stride_order: list[int]) -> str:
+    """An output whose layout the script leaves open stays as it is, so a view costs no copy."""
+    if not stride_order:
+        return expression
     rank = len(stride_order)
     places = [rank - 1 - entry % rank for entry in stride_order]
     if places == sorted(places):

@@ -9,6 +9,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from fuselens import _native
+from fuselens.dumps.landmarks import holds_only_dumps, may_hold_dumps
 from fuselens.errors import FuselensError
 from fuselens.nvfuser import FusionDefinition
 from fuselens.nvfuser.backend import Current
@@ -19,7 +20,6 @@ from fuselens.source.extraction import find_scripts
 from fuselens.source.files import read_text
 from fuselens.source.namespace import functions_of, main_namespace
 from fuselens.source.notebooks import place_in_notebook
-from fuselens.source.other_formats import generated_program
 from fuselens.source.short_buffers import with_grown_buffers
 from fuselens.source.variables import with_variable
 from fuselens.standin.testing import ExpectedError, Harness, Skipped, fixture
@@ -31,8 +31,9 @@ _IS_COROUTINE = 0x80  # This is `inspect.CO_COROUTINE`, whose module is slow to 
 class ScriptReading:
     def __init__(self, path: str, file_name: str, collector: Collector, real_torch: bool, variables: list[str]) -> None:
         self._text = reduce(with_variable, variables, read_text(path))
-        self._pieces, own_text = find_scripts(self._text, file_name, path)
-        _native.send_script(own_text)
+        self._holds_only_dumps = holds_only_dumps(path, self._text)
+        self._pieces, own_text = ([], "") if self._holds_only_dumps else find_scripts(self._text, file_name, path)
+        _native.send_script(own_text, may_hold_dumps(self._text))
         if real_torch and (grown := with_grown_buffers(self._text)) != self._text:
             self._pieces = find_scripts(grown, file_name, path).pieces
         self._collector = collector
@@ -44,6 +45,8 @@ class ScriptReading:
         self._problems: list[Problem] = []
 
     def read(self) -> Problem | None:
+        if self._holds_only_dumps:
+            return None
         pieces = self._pieces
         if "unittest" in self._text:
             import unittest
@@ -92,7 +95,7 @@ class ScriptReading:
         speaks = any(word in self._text for word in ("FusionDefinition(", "define_tensor", "add_output"))
         is_other_program = not speaks and not Current.definitions
         if problem is None or (is_other_program and (problem.needs_torch or "thunder" in sys.modules)):
-            return Problem(FuselensError(generated_program(self._text) or NO_FUSION))
+            return Problem(FuselensError(NO_FUSION))
         if place := place_in_notebook(self._text, problem.error.line):
             problem.error.message += f" (in {place})"
         return problem

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -27,20 +26,11 @@ def _storage(address: int, length: int, dtype: Any, on_gpu: bool) -> Any:
     return torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface), device="cuda:0").view(dtype)
 
 
-@cache
-def _start_compiler() -> None:
-    """Pays for loading Inductor and Triton, which happens once in a process, outside any fusion's first call."""
-    torch.compile(lambda x: x + 1)(torch.zeros(2, device="cuda:0"))
+class BoundTensors:
+    """A peer's inputs, and the outputs of its latest execution."""
 
-
-class BoundPeer:
-    def __init__(self, description: str, compiled: bool, inputs: list[TensorAt], on_gpu: bool) -> None:
+    def __init__(self, inputs: list[TensorAt], on_gpu: bool) -> None:
         self._device = "cuda:0" if on_gpu else "cpu"
-        if compiled and on_gpu:
-            _start_compiler()
-        self._function = make_peer(description, compiled, self._device)
-        # Eager's first execution is the one that is checked and is never timed, so it may take the time to sort ties.
-        self._next = self._function if compiled else make_peer(description, False, self._device, stable_ties=True)
         self._outputs: list[Any] = []
         # Views of one storage must come from one tensor, or torch.compile would not see that they may overlap.
         storages: dict[tuple[int, int, str], Any] = {}
@@ -49,15 +39,6 @@ class BoundPeer:
             if (address, length, name) not in storages:
                 storages[address, length, name] = _storage(address, length, DTYPES[name], on_gpu)
             self.inputs.append(storages[address, length, name].as_strided(sizes, strides, offset))
-
-    def execute(self) -> None:
-        self._outputs = []  # This frees the previous outputs, so that the new ones can reuse their memory.
-        self._outputs = self._next(*self.inputs)
-        self._next = self._function
-
-    def results(self) -> list[Any]:
-        """Executes the replay as a user would write it, and returns its tensors."""
-        return [tensor.to(self._device) for tensor in self._function(*self.inputs)]
 
     def outputs(self) -> list[tuple[int, str, tuple[int, ...], tuple[int, ...]]]:
         self._outputs = [tensor.resolve_conj().resolve_neg().to(self._device) for tensor in self._outputs]
@@ -68,3 +49,22 @@ class BoundPeer:
         self.inputs, self._outputs = [], []
         if self._device != "cpu":
             torch.cuda.empty_cache()
+
+
+class BoundPeer(BoundTensors):
+    """The eager replay."""
+
+    def __init__(self, description: str, inputs: list[TensorAt], on_gpu: bool) -> None:
+        super().__init__(inputs, on_gpu)
+        self._function = make_peer(description, False, self._device)
+        # The first execution is the one that is checked and is never timed, so it may take the time to sort ties.
+        self._next = make_peer(description, False, self._device, stable_ties=True)
+
+    def execute(self) -> None:
+        self._outputs = []  # This frees the previous outputs, so that the new ones can reuse their memory.
+        self._outputs = self._next(*self.inputs)
+        self._next = self._function
+
+    def results(self) -> list[Any]:
+        """Executes the replay as a user would write it, and returns its tensors."""
+        return [tensor.to(self._device) for tensor in self._function(*self.inputs)]

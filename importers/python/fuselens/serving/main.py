@@ -12,7 +12,8 @@ from fuselens.errors import FuselensError
 from fuselens.pytorch import require_torch
 
 if TYPE_CHECKING:
-    from fuselens.serving.bound_peer import BoundPeer, TensorAt
+    from fuselens.serving.bound_peer import BoundPeer, BoundTensors, TensorAt
+    from fuselens.serving.inductor_plan import Gpu
     from fuselens.serving.script_peer import ScriptPeer
 
 
@@ -23,11 +24,27 @@ class TorchPeers:
         except FuselensError:
             return  # `create` tries again, and its error becomes the Report's note.
 
-    def create(self, description: str, compiled: bool, inputs: list[TensorAt], on_gpu: bool) -> BoundPeer:
+    def create(self, description: str, compiled: bool, inputs: list[TensorAt], on_gpu: bool) -> BoundTensors:
         require_torch(on_gpu)
+        if compiled:
+            from fuselens.serving.inductor_peer import InductorPeer
+
+            return InductorPeer(description, inputs)
         from fuselens.serving.bound_peer import BoundPeer
 
-        return BoundPeer(description, compiled, inputs, on_gpu)
+        return BoundPeer(description, inputs, on_gpu)
+
+    def create_nvfuser(self, text: str, source: str, inputs: list[TensorAt], on_gpu: bool) -> BoundTensors:
+        require_torch(on_gpu)
+        from fuselens.serving.nvfuser_peer import NvfuserPeer
+
+        return NvfuserPeer(text, source, inputs, on_gpu)
+
+    def plan_inductor(self, description: str, inputs: list[TensorAt], gpu: Gpu, outline: str) -> str:
+        require_torch(on_gpu=False)
+        from fuselens.serving.inductor_plan import plan_inductor
+
+        return plan_inductor(description, inputs, gpu, outline)
 
     def create_from_script(self, spec: str, eager: BoundPeer, is_random: bool, on_gpu: bool) -> ScriptPeer:
         from fuselens.serving.script_peer import ScriptPeer

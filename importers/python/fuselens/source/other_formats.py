@@ -9,6 +9,7 @@ _TRANSLATE = (
     "Fuselens reads only nvFuser's Python language: write the same ops in a FusionDefinition, with fd.define_tensor "
     "for each input and fd.add_output for each output"
 )
+_OPEN_ROWS = f"Of nsys's tables, Fuselens reads `nsys stats --report cuda_gpu_trace`. {HOW_TO_GET_A_REPRO}"
 # A format shows near the start of its file, and searching all of a large log would take seconds.
 _SEARCHED_CHARACTERS = 1 << 18
 
@@ -17,9 +18,9 @@ _FORMATS = (
     (r"\bNVFUSER_BENCHMARK|benchmark::State\b", "a C++ benchmark of nvFuser", _TRANSLATE),
     (r"\bTEST(_[FP])?\(\w+, *\w+\)|\bFusionGuard\b|\bTensorView *\*", "a C++ test of nvFuser", _TRANSLATE),
     (
-        r"^ *(Segmented_Fusion|%kernel(_math)? \{|TransformPrinter)|\bT\d+_[gls](_\w+)?\[",
-        "a dump of nvFuser's IR or segments",
-        HOW_TO_GET_A_REPRO,
+        r"^ *(%kernel(_math)? \{|TransformPrinter)|\bT\d+_[gls](_\w+)?\[",
+        "a dump of nvFuser's IR",
+        f"Its segments open as NVFUSER_DUMP=segmented_fusion prints them. {HOW_TO_GET_A_REPRO}",
     ),
     (
         r"\b__(global|device)__ ",
@@ -35,16 +36,9 @@ _FORMATS = (
     (r"\Aversion https://git-lfs", "a Git LFS pointer", "Fetch the file itself with `git lfs pull`"),
     (r"\A#!.*\b(ba|z|da)?sh\b", "a shell script", "Open the Python script that it runs"),
     (r"\A\s*(\{\s*\"|\[\s*[{\[\"])", "a JSON document", "Open a repro script or a Report"),
-    (r"\A(\"?[\w (%)/]{1,80}\"?[,;\t]){2,}.*\n.*[,;\t]", "a table, such as a profiler's CSV", HOW_TO_GET_A_REPRO),
-    (r"^( +[\d.,]+){6,}", "a table, such as a profiler's statistics", HOW_TO_GET_A_REPRO),
+    (r"\A(\"?[\w (%)/]{1,80}\"?[,;\t]){2,}.*\n.*[,;\t]", "a table, such as a profiler's CSV", _OPEN_ROWS),
+    (r"^( +[\d.,]+){6,}", "a table, such as a profiler's statistics", _OPEN_ROWS),
 )
-
-
-def generated_program(text: str) -> str | None:
-    """Gives the message for valid Python that another compiler wrote."""
-    if "async_compile" in text and "torch._inductor" in text and "FusionDefinition" not in text:
-        return f"this is code that torch.compile generated, not a repro script. {HOW_TO_GET_A_REPRO}"
-    return None
 
 
 def other_format(text: str) -> str | None:

@@ -1,0 +1,30 @@
+"""Recognises each format of dump by a line that it must have. Every script is searched, so this stays small."""
+
+from __future__ import annotations
+
+import re
+
+NVFUSER = (
+    r"\*\*\*Runtime\*\*\*: |\*\*Segmenter\*\* |Segmented_Fusion ?\{|======= Codegen output for kernel: "
+    r"|Launch Parameters: BlockDim"
+)
+INDUCTOR = r"# AOT ID: |\b\w{1,400} = async_compile\.\w+\(|    def call\(self, args\):|def call\(args\):"
+# The end of a kernel's row, which holds the device, the context and the stream; or the header of the table as CSV.
+_NSYS = r" \(\d{1,3}\)[ |]+\d+[ |]+\d+[ |]+[^ |\n]|CorrId,GrdX"
+
+
+def is_output_code(text: str) -> bool:
+    return "= async_compile." in text or ("torch._inductor" in text and "assert_size_stride(" in text)
+
+
+def may_hold_dumps(text: str) -> bool:
+    return is_output_code(text) or any(re.search(pattern, text) for pattern in (NVFUSER, _NSYS))
+
+
+def holds_only_dumps(path: str, text: str) -> bool:
+    """Whether no part of the text may be run. A Python file is a program, unless Inductor wrote it."""
+    if re.search(r"FusionDefinition|define_tensor|fd\.ops\.", text):
+        return False
+    if path.lower().endswith((".py", ".ipynb")) and not is_output_code(text):
+        return may_hold_dumps(text) and not re.search(r"^(import|from) \w", text, re.MULTILINE)
+    return may_hold_dumps(text)

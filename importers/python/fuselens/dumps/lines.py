@@ -1,0 +1,28 @@
+"""Splits a log into lines, without the colours and the prefixes that terminals and log collectors add."""
+
+from __future__ import annotations
+
+import re
+
+# A prefix is looked for only in this many characters, so that a very long line takes no longer than others.
+_MAX_PREFIX_LENGTH = 300
+# Each further form of prefix makes every line slower to clean. A log has one form, or one for each kind of process.
+_MAX_PREFIX_FORMS = 8
+
+
+def lines_of(text: str, landmark: str) -> list[str]:
+    """What stands before `landmark` stands before its neighbours too: a time stamp, a rank or a logger's name."""
+    lines = re.sub(r"\x1b\[[0-9;?]{0,32}[A-Za-z]", "", text).replace("\u00a0", " ").split("\n")
+    search = re.compile(landmark).search
+    prefixes = (line[: found.start()] for line in lines if (found := search(line, 0, 2 * _MAX_PREFIX_LENGTH)))
+    forms = [*dict.fromkeys(_form(prefix) for prefix in prefixes if 0 < len(prefix) <= _MAX_PREFIX_LENGTH)]
+    if not forms:
+        return [line.rstrip() for line in lines]
+    any_form = re.compile("|".join(sorted(forms[:_MAX_PREFIX_FORMS], key=len, reverse=True)))
+    return [line[found.end() if (found := any_form.match(line)) else 0 :].rstrip() for line in lines]
+
+
+def _form(prefix: str) -> str:
+    """Any number may stand for each of the prefix's. An empty line may have lost the last space."""
+    stem = prefix.rstrip(" ")
+    return re.sub(r"\d+", r"\\d{1,20}(?!\\d)", re.escape(stem)) + f" {{0,{len(prefix) - len(stem)}}}"

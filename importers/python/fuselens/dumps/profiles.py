@@ -1,0 +1,119 @@
+"""Reads the launches in a `torch.profiler` trace, and in the rows of `nsys stats --report cuda_gpu_trace`."""
+
+from __future__ import annotations
+
+import csv
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from fuselens.dumps.launches import Event, recording_of_events
+from fuselens.dumps.recording import Dim3, Kernel, Recording
+from fuselens.errors import FuselensError
+
+_GPU_CATEGORIES = ("kernel", "gpu_memcpy", "gpu_memset", "memcpy", "memset")
+# Every count and time in a profile is far below this, and sums of them stay finite.
+_MAX_NUMBER = 1e18
+_MAX_LAUNCH_SIZE = (1 << 31) - 1
+# A row's figures and its device come within this many characters. Only the kernel's name may go on.
+_MAX_ROW_LENGTH = 2000
+_NUMBER = r"\d[\d,]{0,25}(?:\.\d{1,12})?"
+_ROW = re.compile(
+    rf"[ >]*(?P<figures>(?:{_NUMBER} +){{3,12}})(?:(?:Device|Pageable|Pinned|Managed|Array|Unknown) +){{0,2}}"
+    r"(?P<device>[A-Za-z][^()]{0,80}?) \(\d{1,3}\)(?: +\d{1,12}){2,3} +(?P<name>\S.*)"
+)
+# A kernel's row has a start, a duration, an id, the grid, the block, registers, and static and dynamic shared memory.
+_KERNEL_COLUMNS = ("Start", "Duration", "CorrId", *("GrdX", "GrdY", "GrdZ"), *("BlkX", "BlkY", "BlkZ"), "Reg/Trd")
+_KERNEL_FIGURES = len(_KERNEL_COLUMNS) + 2
+_MICROSECONDS_PER_UNIT = {"ns": 1e-3, "nsec": 1e-3, "us": 1.0, "μs": 1.0, "usec": 1.0, "ms": 1e3, "msec": 1e3, "s": 1e6}
+
+
+def read_trace(text: str) -> Recording:
+    try:
+        document = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise FuselensError(
+            f"the trace is not valid JSON: {error.msg.removesuffix(' starting at')}", line=error.lineno
+        ) from None
+    except (RecursionError, ValueError):
+        raise FuselensError("the trace is nested too deeply, or holds a number that is too long") from None
+    entries = document.get("traceEvents") if isinstance(document, dict) else None
+    events = [event for entry in (entries if isinstance(entries, list) else []) if (event := _trace_event(entry))]
+    if not events:
+        raise FuselensError(
+            "the trace holds no GPU kernel. Record it with torch.profiler.profile(activities=[ProfilerActivity.CUDA])"
+        )
+    devices = document.get("deviceProperties")
+    names = [device.get("name") for device in devices if isinstance(device, dict)] if isinstance(devices, list) else []
+    device = ", ".join(dict.fromkeys(name for name in names if isinstance(name, str)))
+    return recording_of_events(events, "trace", device)
+
+
+def _is_number(value: Any, limit: float = _MAX_NUMBER) -> bool:
+    return isinstance(value, int | float) and 0 <= value <= limit
+
+
+def _count(value: Any) -> int | None:
+    return int(value) if _is_number(value, _MAX_LAUNCH_SIZE) else None
+
+
+def _dim3(values: Any) -> Dim3 | None:
+    if not isinstance(values, list) or len(values) != 3 or not all(map(_count, values)):
+        return None
+    return int(values[0]), int(values[1]), int(values[2])
+
+
+def _trace_event(entry: Any) -> Event | None:
+    if not isinstance(entry, dict) or entry.get("ph") != "X" or str(entry.get("cat")).lower() not in _GPU_CATEGORIES:
+        return None
+    if not isinstance(entry.get("name"), str) or not _is_number(entry.get("ts")) or not _is_number(entry.get("dur")):
+        return None
+    facts = entry["args"] if isinstance(entry.get("args"), dict) else {}
+    kernel = Kernel(entry["name"], grid=_dim3(facts.get("grid")), block=_dim3(facts.get("block")))
+    kernel.shared_bytes, kernel.registers = (
+        _count(facts.get("shared memory")),
+        _count(facts.get("registers per thread")),
+    )
+    return Event(kernel, entry["ts"], entry["dur"])
+
+
+def read_nsys_rows(text: str) -> list[Recording]:
+    """The rows may be a table, with or without its header, or CSV. Times are in nanoseconds unless a header says so."""
+    events = []
+    devices: dict[str, None] = {}
+    unit = re.search(r"Duration ?\((\w{1,4})\)", text)
+    scale = _MICROSECONDS_PER_UNIT.get(unit[1] if unit else "ns")
+    for figures, device, name in _rows(text.split("\n")) if scale else ():
+        kernel = Kernel(name.strip())
+        if len(figures) >= len(_KERNEL_COLUMNS):
+            # Shared memory is left out, since it is printed in megabytes with three decimals.
+            kernel.grid, kernel.block, kernel.registers = _dim3(figures[3:6]), _dim3(figures[6:9]), _count(figures[9])
+        events.append(Event(kernel, figures[0], figures[1] * (scale or 0)))
+        devices[device] = None
+    return [recording_of_events(events, "nsys", ", ".join(devices))] if events else []
+
+
+def _figure(text: str) -> float:
+    return float(text.replace(",", ""))
+
+
+def _rows(lines: list[str]) -> Iterator[tuple[list[float], str, str]]:
+    """Gives each row's leading figures, its device and its name."""
+    header: list[str] = []
+    for line in lines:
+        head = line[:_MAX_ROW_LENGTH].replace("|", " ").replace("\t", " ").replace("\u00a0", " ")
+        if "CorrId,GrdX" in head:
+            header = [cell.partition("(")[0].strip() for cell in head.split(",")]
+        elif found := _ROW.match(head):
+            figures = [*map(_figure, found["figures"].split())]
+            if len(figures) == _KERNEL_FIGURES:
+                yield figures, found["device"], found["name"]
+            elif found["name"].startswith("[CUDA mem"):
+                yield figures[:2], found["device"], found["name"]
+        elif header and line[:1].isdigit():
+            row = dict(zip(header, next(csv.reader([head.replace("\0", "")])), strict=False))
+            cells = [row.get(column, "") for column in _KERNEL_COLUMNS]
+            cells = cells if cells[-1] else cells[:2]
+            if row.get("Name") and all(re.fullmatch(_NUMBER, cell) for cell in cells):
+                yield [*map(_figure, cells)], re.sub(r" \(\d+\)$", "", row.get("Device", "")), row["Name"]

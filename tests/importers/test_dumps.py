@@ -1,0 +1,218 @@
+"""Other compilers' dumps and profilers' traces: alone, beside a script, pasted in an issue, and damaged."""
+
+import gzip
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+from reading import PACKAGE, PREFIX, ROOT
+
+sys.path.insert(0, str(PACKAGE))
+from fuselens.dumps.files import MAX_DUMP_BYTES, answers_to, read_dumps  # noqa: E402
+from fuselens.errors import FuselensError  # noqa: E402
+
+DATA = Path(__file__).parent / "dumps"
+PAD_SUM, CENTRED = ROOT / "samples/benchmarks/pad_sum.py", DATA / "centred.py"
+LOG, OUTPUT_CODE = (DATA / "pad_sum.log").read_text(), (DATA / "centred_output_code.txt").read_text()
+ROWS = """\
+ 1,000,000   32,160  11   2  8192  1  128  1  1  16  0.000  0.000    NVIDIA A100 (0)  1  7  CudaCodeGen::kernel1(Tenso…
+ 1,040,000    1,200  12                           0.004  3.1  Device NVIDIA A100 (0)  1  7  [CUDA memset]
+ 1,050,000  288,000  13  38    22  1   64  8  1  64  0.000  0.002    NVIDIA A100 (0)  1  7  CudaCodeGen::kernel2(Tenso…
+"""
+CSV = """\
+Processing [report.sqlite]...
+Start (ns),Duration (ns),CorrId,GrdX,GrdY,GrdZ,BlkX,BlkY,BlkZ,Reg/Trd,StcSMem (MB),Device,Ctx,GreenCtx,Strm,Name
+1000000,32160,11,2,8192,1,128,1,1,16,0.000,NVIDIA A100 (0),1,,7,"CudaCodeGen::kernel1(Tensor<float, 3>)"
+1040000,1200,12,,,,,,,,,NVIDIA A100 (0),1,,7,[CUDA memset]
+1050000,288000,13,38,22,1,64,8,1,64,0.000,NVIDIA A100 (0),1,,7,"CudaCodeGen::kernel2(Tensor<float, 3>)"
+"""
+LAUNCHES = [("triton_per_fused_exp_sum_0", 2), ("triton_red_fused_exp_mul_sum_1", 5)] * 3
+EVENTS = [
+    {
+        "ph": "X",
+        "cat": "kernel",
+        "name": name,
+        "ts": at,
+        "dur": us + at,
+        "args": {"grid": [us, 1, 1], "block": [32, 1, 1]},
+    }
+    for at, (name, us) in enumerate(LAUNCHES)
+]
+TRACE = json.dumps({"deviceProperties": [{"name": "H100"}], "traceEvents": EVENTS[::-1]}, indent=1)
+FIRST = int(os.environ.get("FUSELENS_FUZZ_FIRST", 0))
+INPUTS = int(os.environ.get("FUSELENS_FUZZ_INPUTS", 300))
+
+
+def names_of(fusion, ops):
+    return [fusion["ops"][op]["name"] for op in ops]
+
+
+class DumpTest(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+
+    def write(self, name, text):
+        (self.folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return name
+
+    def run_fuselens(self, *words, code=0):
+        done = subprocess.run([PREFIX / "bin/fuselens", *words], cwd=self.folder, capture_output=True, text=True)
+        self.assertEqual(done.returncode, code, done.stderr)
+        return done
+
+    def inspect(self, file, *compared):
+        options = [word for name in compared for word in ("--compare", name)]
+        self.printed = self.run_fuselens("inspect", file, "--no-compile", "--json", *options).stdout
+        return json.loads(self.printed)["fusions"]
+
+
+class ReadingTest(DumpTest):
+    def assert_is_pad_sum(self, fusion):
+        theirs = fusion["others"]["nvfuser"]
+        resize, reduction = theirs["segments"]
+        self.assertEqual((resize["scheduler"], reduction["scheduler"]), ("resize", "reduction"))
+        self.assertEqual(names_of(fusion, resize["ops"]).count("pad"), 3)
+        self.assertEqual(names_of(fusion, reduction["ops"]), ["sum", "cast"])
+        self.assertEqual([s["kernels"][0]["grid"] for s in theirs["segments"]], [[76800, 1, 1], [75, 7, 1]])
+        self.assertIn("void nvfuser_reduction_f0_c1_r0_g0(", reduction["kernels"][0]["source"])
+        (cut,) = theirs["cuts"]
+        self.assertEqual((names_of(fusion, cut["values"]), cut["bytes"]), (["add"], 16 * 512 * 4800 * 4))
+        self.assertIn("reduction scheduler refuses: “T20, input of PadOp must be fusion input”", cut["reason"])
+
+    def test_a_log_opens_alone_and_beside_its_script_however_it_was_saved(self):
+        stamped = "".join(f"[rank0] 12:00:{n % 60}.{n} {line}\n" for n, line in enumerate(LOG.splitlines()))
+        for text in (LOG, stamped, LOG.replace("\n", "\r\n").encode("utf-16")):
+            self.write("a.log", text)
+            self.assert_is_pad_sum(*self.inspect("a.log"))
+            self.assert_is_pad_sum(*self.inspect(PAD_SUM, "a.log"))
+
+    def test_dumps_in_an_issue_are_picked_up_and_its_other_lines_are_not_shared(self):
+        noisy = LOG.replace("inputs:\n", "token=made_up_4711\ninputs:\n")
+        issue = f"Why two?\n```python\n{PAD_SUM.read_text()}```\nThe dump:\n```\n{noisy}```\n```\n{ROWS}```\n"
+        (fusion,) = self.inspect(self.write("issue.md", issue))
+        self.assert_is_pad_sum(fusion)
+        self.assertEqual(fusion["others"]["nvfuser:issue.md"]["launches"], 3)
+        self.assertNotIn("made_up_4711", self.printed)
+
+    def test_a_log_of_several_fusions_gives_each(self):
+        second = LOG[LOG.index("Segmented_Fusion{") :].replace("_f0_", "_f1_")
+        self.assertEqual(len(self.inspect(self.write("two.log", LOG + second))), 2)
+
+    def test_launches_are_given_out_breadth_first_by_group_id_and_not_as_the_groups_are_listed(self):
+        def group(number, read):
+            operand, result = f"T{read}_g_float[iS0{{8}}]", f"T{10 + number}_g_float[iS0{{8}}]"
+            heading = f"g{{(pointwise)\ngroup id: {number}\ninputs:\n  {operand}\noutputs:\n  {result}\n"
+            return f"{heading}{result} = -{operand};\n(1)\n}}\n"
+
+        launch = LOG.splitlines()[-2] + "\n"
+        text = "Segmented_Fusion{\n" + group(2, 0) + group(0, 12) + group(1, 1)
+        text += "".join(launch.replace("76800", str(blocks)) for blocks in (1, 2, 3))
+        (fusion,) = self.inspect(self.write("a.log", text))
+        segments = fusion["others"]["nvfuser"]["segments"]
+        launched = [(fusion["ops"][s["ops"][0]]["variable"], s["kernels"][0]["grid"][0]) for s in segments]
+        self.assertEqual(launched, [("T11", 1), ("T12", 2), ("T10", 3)])
+
+    def test_a_missing_part_is_named_with_the_command_that_records_it(self):
+        (fusion,) = self.inspect(PAD_SUM, self.write("a.log", LOG[LOG.index("======= Codegen") :]))
+        theirs = fusion["others"]["nvfuser"]
+        self.assertEqual([(s["ops"], "grid" in s["kernels"][0]) for s in theirs["segments"]], [([], False)] * 2)
+        self.assertRegex(theirs["notes"][-1], "lacks .*segments.*NVFUSER_DUMP=segmented_fusion,")
+
+    def test_the_dump_of_another_fusion_is_not_matched(self):
+        theirs = self.inspect(CENTRED, self.write("a.log", LOG))[0]["others"]["nvfuser"]
+        self.assertEqual([segment["ops"] for segment in theirs["segments"]], [[], []])
+        self.assertIn("another fusion", theirs["notes"][0])
+
+    def test_inductors_output_is_matched_and_timed_by_a_trace_but_never_run(self):
+        self.write("output_code.py", OUTPUT_CODE)
+        self.write("trace.json", TRACE)
+        for files in (["output_code.py", "trace.json"], [CENTRED, "output_code.py", "trace.json"]):
+            (fusion,) = self.inspect(*files)
+            ((compiler, theirs),) = fusion["others"].items()
+            first, second = theirs["segments"]
+            self.assertEqual(
+                (compiler, first["scheduler"], second["scheduler"]), ("inductor", "persistent", "reduction")
+            )
+            self.assertEqual(names_of(fusion, first["ops"]), ["cast", "exp", "sum"])
+            self.assertLessEqual({"exp", "reciprocal", "mul", "sum"}, {*names_of(fusion, second["ops"])})
+            self.assertEqual([(names_of(fusion, c["values"]), c["bytes"]) for c in theirs["cuts"]], [(["sum"], 16384)])
+            self.assertEqual(second["kernels"][0]["grid"], [5, 1, 1])
+            self.assertEqual(fusion["timings"]["torch_compile"]["samples_us"], [8, 12, 16])
+            self.assertNotRegex(self.printed, "someone|it was run")
+        self.assertIn("no script to run", self.run_fuselens("check", "output_code.py", code=2).stderr)
+
+    def test_a_trace_may_be_compressed(self):
+        (fusion,) = self.inspect(self.write("step.pt.trace.json.gz", gzip.compress(TRACE.encode())))
+        self.assertEqual(
+            (fusion["others"]["inductor"]["launches"], fusion["others"]["inductor"]["device"]), (2, "H100")
+        )
+
+    def test_rows_of_nsys_as_a_table_and_as_csv(self):
+        for text in (ROWS, CSV):
+            (fusion,) = self.inspect(self.write("rows.txt", text))
+            times = [activity["samples_us"][0] for activity in fusion["timings"]["nvfuser"]["activities"]]
+            self.assertEqual([round(time, 2) for time in times], [32.16, 1.2, 288])
+            kernel = fusion["others"]["nvfuser"]["segments"][2]["kernels"][0]
+            self.assertEqual((kernel["grid"], kernel["block"], kernel["registers"]), ([38, 22, 1], [64, 8, 1], 64))
+
+    def test_a_file_that_cannot_be_read_is_named_with_the_cause(self):
+        os.truncate(self.folder / self.write("large.log", ""), MAX_DUMP_BYTES + 1)
+        causes = {
+            "large.log": "large.log: it is larger than 256 MiB",
+            self.write("cut.json", TRACE[:200]): "cut.json:15: the trace is not valid JSON",
+            self.write("cpu.json", '{"traceEvents": []}'): "cpu.json: the trace holds no GPU kernel",
+            self.write("notes.txt", "Nothing here.\n"): "notes.txt: it holds no segments or kernels",
+        }
+        for name, cause in causes.items():
+            self.assertIn(
+                cause, self.run_fuselens("inspect", CENTRED, "--no-compile", "--compare", name, code=2).stderr
+            )
+
+
+def damaged(seed):
+    dice = random.Random(seed)
+    lines = dice.choice([LOG, LOG, OUTPUT_CODE, OUTPUT_CODE, ROWS, CSV, TRACE]).split("\n")
+    parts = [*"[](){}%,\"'\0²٣ -", "9" * 30, "9" * 5000, "(" * 500, "1e999", "null", "T16_g[", " = ", "\\ud800", "buf0"]
+    for _ in range(dice.randint(1, 8)):
+        number, other = dice.randrange(len(lines)), dice.choice(lines)
+        line, column = lines[number], dice.randint(0, len(lines[number]))
+        inserted = line[:column] + dice.choice(parts) + line[column + dice.randint(0, 3) :]
+        lines[number] = dice.choice([inserted, inserted, line[:column], line[column:], "", other, f"{other}\n{line}"])
+    return "\n".join(lines)
+
+
+class RecordedRunTest(DumpTest):
+    def test_the_sample_answers_why_nvfuser_cuts_and_its_dump_can_be_read_again(self):
+        (fusion,) = self.inspect(ROOT / "samples/recorded/pad_sum_on_h100.json")
+        theirs = fusion["others"]["nvfuser"]
+        (again,) = read_dumps(theirs["dumps"]["NVFUSER_DUMP"])
+        self.assertEqual([segment.scheduler for segment in again.segments], ["resize", "reduction"])
+        self.assertEqual([cut.reason for cut in again.cuts], [cut["reason"] for cut in theirs["cuts"]])
+
+
+class FuzzTest(DumpTest):
+    def test_a_damaged_dump_gives_a_valid_report_or_a_clear_error(self):
+        outlines = [*self.inspect(PAD_SUM), *self.inspect(CENTRED)]
+        fusions = []
+        for seed in range(FIRST, FIRST + INPUTS):
+            with self.subTest(seed=seed):
+                try:
+                    fusions += answers_to(outlines, [("a", recording) for recording in read_dumps(damaged(seed))])
+                except FuselensError as error:
+                    self.assertIn("the trace", error.message)
+        read = [fusion for fusion in fusions if fusion["others"]]
+        self.assertGreater(len(read), INPUTS // 2)
+        # The program validates every index and time in a Report that it opens.
+        report = json.dumps({"schema": 1, "fusions": read}, ensure_ascii=False).encode(errors="replace")
+        self.run_fuselens("inspect", self.write("all.json", report), "--verbose")
+
+
+if __name__ == "__main__":
+    unittest.main()
