@@ -1,5 +1,6 @@
 """Other compilers' dumps and profilers' traces: alone, beside a script, pasted in an issue, and damaged."""
 
+import csv
 import gzip
 import json
 import os
@@ -155,7 +156,8 @@ class ReadingTest(DumpTest):
         )
 
     def test_rows_of_nsys_as_a_table_and_as_csv(self):
-        for text in (ROWS, CSV):
+        quoted = "\n".join(";".join(f'"{cell}"' for cell in row) for row in csv.reader(CSV.splitlines()))
+        for text in (ROWS, ROWS.replace("[CUDA", "\x1b[1m[CUDA"), CSV, quoted):
             (fusion,) = self.inspect(self.write("rows.txt", text))
             times = [activity["samples_us"][0] for activity in fusion["timings"]["nvfuser"]["activities"]]
             self.assertEqual([round(time, 2) for time in times], [32.16, 1.2, 288])

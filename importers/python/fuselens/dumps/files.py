@@ -30,7 +30,10 @@ _FORMATS = "an NVFUSER_DUMP log, Inductor's output_code.py, a torch.profiler tra
 
 def import_dumps(pasted: str, paths: list[str]) -> int:
     """`pasted` is a script's own file, which need hold no dump; or it is empty."""
-    with open(MESSAGE_DESCRIPTOR, "rb", closefd=False) as incoming, open(MESSAGE_DESCRIPTOR, "w") as outgoing:
+    with (
+        open(MESSAGE_DESCRIPTOR, "rb", closefd=False) as incoming,
+        open(MESSAGE_DESCRIPTOR, "w", encoding="utf-8") as outgoing,
+    ):
         report = json.loads(incoming.readline())
         found: list[tuple[str, Recording]] = []
         ending: Json = {"type": "done"}

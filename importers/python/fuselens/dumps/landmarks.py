@@ -9,8 +9,8 @@ NVFUSER = (
     r"|Launch Parameters: BlockDim"
 )
 INDUCTOR = r"# AOT ID: |\b\w{1,400} = async_compile\.\w+\(|    def call\(self, args\):|def call\(args\):"
-# The end of a kernel's row, which holds the device, the context and the stream; or the header of the table as CSV.
-_NSYS = r" \(\d{1,3}\)[ |]+\d+[ |]+\d+[ |]+[^ |\n]|CorrId,GrdX"
+# The end of a kernel's row, which holds the device, the context and the stream; or a column of the table's header.
+_NSYS = r" \(\d{1,3}\)[ |]+\d+[ |]+\d+[ |]+[^ |\n]|(?i:\bCorrId\b)"
 
 
 def is_output_code(text: str) -> bool:

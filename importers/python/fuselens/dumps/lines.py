@@ -10,9 +10,13 @@ _MAX_PREFIX_LENGTH = 300
 _MAX_PREFIX_FORMS = 8
 
 
+def plain_lines(text: str) -> list[str]:
+    return re.sub(r"\x1b\[[0-9;?]{0,32}[A-Za-z]|\x00", "", text).replace("\u00a0", " ").split("\n")
+
+
 def lines_of(text: str, landmark: str) -> list[str]:
     """What stands before `landmark` stands before its neighbours too: a time stamp, a rank or a logger's name."""
-    lines = re.sub(r"\x1b\[[0-9;?]{0,32}[A-Za-z]", "", text).replace("\u00a0", " ").split("\n")
+    lines = plain_lines(text)
     search = re.compile(landmark).search
     prefixes = (line[: found.start()] for line in lines if (found := search(line, 0, 2 * _MAX_PREFIX_LENGTH)))
     forms = [*dict.fromkeys(_form(prefix) for prefix in prefixes if 0 < len(prefix) <= _MAX_PREFIX_LENGTH)]

@@ -38,6 +38,7 @@ class Placement:
             self._counterparts[name] = max(own, default=viewed)
         self._place_matched()
         self._place_by_neighbours()
+        self._place_copies()
 
     def ops_by_segment(self) -> list[list[int]]:
         lists: list[list[int]] = [[] for _ in self._recording.segments]
@@ -91,6 +92,21 @@ class Placement:
             for operand in op.get("operands", ()):
                 if len(users[operand]) < _MAX_COPIES:
                     users[operand] |= self._segments[position] or users[position]
+
+    def _place_copies(self) -> None:
+        """An output that only rearranges an input has no neighbours. It goes to the segment that does just that."""
+        copiers: dict[int, list[int]] = defaultdict(list)
+        for number, segment in enumerate(self._recording.segments):
+            for read in (
+                self.counterparts(segment.reads) if segment.ops and all(map(self._is_idle, segment.ops)) else ()
+            ):
+                copiers[read].append(number)
+        origins: list[int] = []
+        for position, op in enumerate(self._ops):
+            is_view = op["name"] in IDLE_KINDS and bool(op.get("operands"))
+            origins.append(origins[op["operands"][0]] if is_view else position)
+            if is_view and not self._segments[position] and len(copiers[origins[-1]]) == 1:
+                self._segments[position] = {*copiers[origins[-1]]}
 
     def _between(self, first: int | None, users: set[int], doubtful: list[int]) -> set[int]:
         count = len(self._recording.segments)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fuselens.dumps.launches import Event, recording_of_events
+from fuselens.dumps.lines import plain_lines
 from fuselens.dumps.recording import Dim3, Kernel, Recording
 from fuselens.errors import FuselensError
 
@@ -18,7 +19,8 @@ _MAX_NUMBER = 1e18
 _MAX_LAUNCH_SIZE = (1 << 31) - 1
 # A row's figures and its device come within this many characters. Only the kernel's name may go on.
 _MAX_ROW_LENGTH = 2000
-_NUMBER = r"\d[\d,]{0,25}(?:\.\d{1,12})?"
+_NUMBER = r"\d{1,20}(?:,\d{3}){0,6}(?:\.\d{1,12})?"
+_CSV_HEADER = re.compile(r'\bCorrId[ "]{0,4}([,;\t])|([,;\t])[ "]{0,4}CorrId\b', re.IGNORECASE)
 _ROW = re.compile(
     rf"[ >]*(?P<figures>(?:{_NUMBER} +){{3,12}})(?:(?:Device|Pageable|Pinned|Managed|Array|Unknown) +){{0,2}}"
     r"(?P<device>[A-Za-z][^()]{0,80}?) \(\d{1,3}\)(?: +\d{1,12}){2,3} +(?P<name>\S.*)"
@@ -82,9 +84,9 @@ def read_nsys_rows(text: str) -> list[Recording]:
     """The rows may be a table, with or without its header, or CSV. Times are in nanoseconds unless a header says so."""
     events = []
     devices: dict[str, None] = {}
-    unit = re.search(r"Duration ?\((\w{1,4})\)", text)
-    scale = _MICROSECONDS_PER_UNIT.get(unit[1] if unit else "ns")
-    for figures, device, name in _rows(text.split("\n")) if scale else ():
+    unit = re.search(r"Duration ?\((\w{1,4})\)", text, re.IGNORECASE)
+    scale = _MICROSECONDS_PER_UNIT.get(unit[1].lower() if unit else "ns")
+    for figures, device, name in _rows(plain_lines(text)) if scale else ():
         kernel = Kernel(name.strip())
         if len(figures) >= len(_KERNEL_COLUMNS):
             # Shared memory is left out, since it is printed in megabytes with three decimals.
@@ -101,19 +103,27 @@ def _figure(text: str) -> float:
 def _rows(lines: list[str]) -> Iterator[tuple[list[float], str, str]]:
     """Gives each row's leading figures, its device and its name."""
     header: list[str] = []
+    delimiter = ","
     for line in lines:
-        head = line[:_MAX_ROW_LENGTH].replace("|", " ").replace("\t", " ").replace("\u00a0", " ")
-        if "CorrId,GrdX" in head:
-            header = [cell.partition("(")[0].strip() for cell in head.split(",")]
-        elif found := _ROW.match(head):
+        head = line[:_MAX_ROW_LENGTH]
+        if found := _CSV_HEADER.search(head):
+            delimiter = found[1] or found[2]
+            header = [cell.partition("(")[0].strip().lower() for cell in _cells(head, delimiter)]
+        elif header and len(cells := _cells(head, delimiter)) >= len(header):
+            row = dict(zip(header, cells, strict=False))
+            texts = [row.get(column.lower(), "") for column in _KERNEL_COLUMNS]
+            texts = texts if texts[-1] else texts[:2]
+            # Where semicolons separate the cells, a comma is a decimal point.
+            is_plain = all(re.fullmatch(_NUMBER, text) and not (delimiter == ";" and "," in text) for text in texts)
+            if row.get("name") and is_plain:
+                yield [*map(_figure, texts)], re.sub(r" \(\d+\)$", "", row.get("device", "")), row["name"]
+        elif found := _ROW.match(head.replace("|", " ").replace("\t", " ")):
             figures = [*map(_figure, found["figures"].split())]
             if len(figures) == _KERNEL_FIGURES:
                 yield figures, found["device"], found["name"]
             elif found["name"].startswith("[CUDA mem"):
                 yield figures[:2], found["device"], found["name"]
-        elif header and line[:1].isdigit():
-            row = dict(zip(header, next(csv.reader([head.replace("\0", "")])), strict=False))
-            cells = [row.get(column, "") for column in _KERNEL_COLUMNS]
-            cells = cells if cells[-1] else cells[:2]
-            if row.get("Name") and all(re.fullmatch(_NUMBER, cell) for cell in cells):
-                yield [*map(_figure, cells)], re.sub(r" \(\d+\)$", "", row.get("Device", "")), row["Name"]
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]

@@ -39,7 +39,8 @@ def add_recording(answer: Json, key: str, recording: Recording, origin: str, is_
     placed = placement.ops_by_segment()
     cuts = []
     for cut in recording.cuts:
-        blamed = placement.counterparts(cut.blamed)
+        # A view that could be traced only to an input is not to be found at that input's line.
+        blamed = [op for op in placement.counterparts(cut.blamed) if answer["ops"][op]["name"] != "input"]
         entry = {"from": numbers[cut.producer], "to": numbers[cut.consumer], "reason": cut.reason}
         entry["bytes"] = recording.total_bytes(cut.tensors) if cut.bytes is None else cut.bytes
         entry.update(values=placement.counterparts(cut.tensors), blamed=blamed)
