@@ -45,7 +45,7 @@ fuselens_test(runtime LINKS fuselens_emulator fuselens_tuning)
 target_sources(test_runtime PRIVATE benchmarks/heap_meter.cpp)
 fuselens_test(profiler LINKS fuselens_emulator fuselens_profiler)
 fuselens_test(templates LINKS fuselens_emulator fuselens_codegen)
-fuselens_test(runner LINKS fuselens_emulator fuselens_runner)
+fuselens_test(runner LINKS fuselens_emulator fuselens_runner fuselens_script)
 
 # The reference.
 fuselens_library(test_support FOLDERS support PRECOMPILED tests LINKS fuselens_emulator fuselens_reference)

@@ -6,7 +6,7 @@
 
 namespace fuselens {
 
-/// Carries out `inspect`, `check` and `profile`.
+/// Carries out `inspect`, `check`, `profile` and `tune`.
 int examineScripts(const Options& options, Console& console);
 int exportFusions(const Options& options, Console& console);
 int tryWhatIf(const Options& options, Console& console);

@@ -26,7 +26,9 @@ Job jobOf(const Options& options) {
         return job;
     }
     job.request.action = options.verb == Verb::Check ? Request::Action::Check : Request::Action::Profile;
-    job.request.against = options.against.value_or(std::vector<std::string>{"eager"});
+    job.request.tune = options.verb == Verb::Tune;
+    if (!job.request.tune)
+        job.request.against = options.against.value_or(std::vector<std::string>{"eager"});
     const std::string& script = job.request.againstScript;
     const auto exists = [](const std::string& path) { return ::access(path.c_str(), F_OK) == 0; };
     if (!script.empty() && job.hosts.remote.empty() && !exists(script) && !exists(script.substr(0, script.rfind(':'))))
@@ -44,7 +46,7 @@ bool cannotRunAnything(const JobResult& result) {
     return missing != result.failures.end() && missing->fusion && std::ranges::none_of(result.report.fusions, hasRun);
 }
 
-/// Carries out `inspect`, `check` or `profile` on its scripts, with one runner for them all.
+/// Carries out `inspect`, `check`, `profile` or `tune` on its scripts, with one runner for them all.
 class Examination {
 public:
     Examination(const Options& options, Console& console)
@@ -61,7 +63,7 @@ public:
         const Job job = jobOf(m_options);
         for (size_t i = 0; i < m_scripts.size(); ++i) {
             std::optional<GpuLock> turn;
-            if (m_options.verb == Verb::Profile) {
+            if (job.request.action == Request::Action::Profile) {
                 m_console.setStatus("waiting for another Fuselens to finish timing…");
                 turn.emplace(job.hosts.remote);
             }

@@ -89,7 +89,8 @@ public:
         job.request = {.arch = job.request.arch,
                        .compile = compile,
                        .useCache = job.request.useCache,
-                       .preciseMath = job.request.preciseMath};
+                       .preciseMath = job.request.preciseMath,
+                       .useTuning = job.request.useTuning};
         job.needsValues = true;
         JobResult result = examineInput(input, job, m_runner, m_console);
         for (const JobFailure& failure : result.failures)

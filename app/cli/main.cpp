@@ -12,7 +12,8 @@ int dispatch(Options options, Console& console) {
     case Verb::Window: return openWindow(options);
     case Verb::Inspect:
     case Verb::Check:
-    case Verb::Profile: return examineScripts(options, console);
+    case Verb::Profile:
+    case Verb::Tune: return examineScripts(options, console);
     case Verb::Run: return runScript(options);
     case Verb::Export: return exportFusions(options, console);
     case Verb::WhatIf: return tryWhatIf(options, console);

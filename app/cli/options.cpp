@@ -160,6 +160,7 @@ private:
         addTimeout(app, "The time limit for each script (default: 120)");
         addHost(app, "Compile and run there, over ssh");
         app.add_flag_callback("--no-cache", [&job] { job.request.useCache = false; }, "Compile every kernel anew");
+        app.add_flag_callback("--untuned", [&job] { job.request.useTuning = false; }, "Ignore what `tune` has found");
         app.add_option("--arch", job.request.arch, "The GPU to plan for (default: this machine's, or sm_90)")
             ->type_name("sm_NN");
         app.add_flag("--precise-math", job.request.preciseMath, "Use no fast approximations in kernels");
@@ -319,6 +320,8 @@ private:
         addSamples(profile);
         addNoCheck(profile);
         profile.add_option("--save", m_options.save, "Name the run, for diff and --baseline")->type_name("NAME");
+
+        scriptCommand(Verb::Tune, "tune", "Time other schedules and cuts, and keep the fastest for this GPU");
     }
 
     CLI::App& experimentCommand(Verb verb, const std::string& name, const std::string& description) {

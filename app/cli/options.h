@@ -13,6 +13,7 @@ enum class Verb {
     Inspect,
     Check,
     Profile,
+    Tune,
     Run,
     Export,
     WhatIf,

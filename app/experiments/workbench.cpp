@@ -39,7 +39,7 @@ JobResult Workbench::tryOnGpu(const Report& origin, const std::vector<Case>& cas
 
 JobResult Workbench::read(const std::vector<std::string>& variables) {
     Job step = job;
-    step.request = {.arch = job.request.arch, .compile = false};
+    step.request = {.arch = job.request.arch, .compile = false, .useTuning = job.request.useTuning};
     step.needsValues = true;
     step.variables = variables;
     return runJob(step, m_runner, stepObserver(), m_stop);

@@ -153,7 +153,8 @@ private:
                         .useCache = given.useCache,
                         .preciseMath = given.preciseMath || recorded("math") == "precise",
                         .exportFormat = m_order.format,
-                        .exportSegment = m_order.segment};
+                        .exportSegment = m_order.segment,
+                        .useTuning = fusion.source.tuning.has_value()};
         Partial answer = m_bench.ask(request);
         // This machine's own GPU is tried first, since its properties are known better than those of a named one.
         if (request.arch.empty() && !recorded("arch").empty() && answer.environment["arch"] != recorded("arch")) {

@@ -42,6 +42,7 @@ Reading readWith(Command command, const ScriptAccess& access, Supervision superv
         if (auto* found = std::get_if<CaseFound>(&message)) {
             // A script can forge the message, and an edited kernel would run outside its confinement.
             found->source.whatIf = {};
+            found->source.tuning.reset();
             reading.cases.push_back(std::move(found->source));
         } else if (auto* script = std::get_if<ScriptFound>(&message); script != nullptr && !reading.text) {
             // Only the first comes from before the script ran, and so cannot be forged.

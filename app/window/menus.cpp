@@ -179,6 +179,8 @@ private:
         MainWindow* const window = m_window;
         needsFusion(add(menu, "&What if…", Qt::Key_F8,
                         [=] { showWhatIfDialog(window->workspace(), window->ownSelection(), window); }));
+        needsFusion(add(menu, "&Tune", QKeySequence("Shift+F7"),
+                        [=] { window->workspace().run(Request::Action::Profile, /*tunes=*/true); }));
         needsFusion(add(menu, "&Sweep…", Qt::Key_F9, [=] { showSweepDialog(window->workspace(), window); }));
         needsFusion(add(menu, "&Minimize…", QKeySequence("Shift+F9"),
                         [=] { showMinimizeDialog(window->workspace(), window); }));

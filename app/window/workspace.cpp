@@ -208,7 +208,7 @@ void Workspace::showReports(int documentId, const std::vector<NamedReport>& repo
     Q_EMIT changed();
 }
 
-void Workspace::run(Action action) {
+void Workspace::run(Action action, bool tunes) {
     Document* document = find(m_currentId);
     if (!document)
         return;
@@ -222,7 +222,7 @@ void Workspace::run(Action action) {
         document->report = std::make_shared<Report>(std::move(cases));
         document->fusion = record.fusion;
     }
-    start(*document, action);
+    start(*document, action, tunes);
 }
 
 Job Workspace::makeJob(Action action) const {
@@ -258,7 +258,7 @@ void Workspace::allowReading(int documentId, const QString& path, Action action)
     }
 }
 
-void Workspace::start(Document& document, Action action) {
+void Workspace::start(Document& document, Action action, bool tunes) {
     if (document.source == Source::Script && !m_surroundings.whyNoConfinement.isEmpty() && !document.access.isTrusted &&
         !isSample(document.path.toStdString(), m_surroundings.installation)) {
         document.failures = {{ErrorKind::Missing, describeUnconfined(m_surroundings.whyNoConfinement.toStdString())}};
@@ -282,6 +282,7 @@ void Workspace::start(Document& document, Action action) {
                              document.stop};
     order.job.script = document.path.toStdString();
     order.job.access = document.access;
+    order.job.request.tune = tunes;
     order.onReport = ifWanted([this](Document& owner, const std::shared_ptr<const Report>& report) {
         if (losesNothing(*report, *owner.report)) {
             owner.report = report;
@@ -330,6 +331,7 @@ void Workspace::fetchListings(const std::function<void(const QString&)>& onEnd) 
         makeJob(Action::Inspect),
         std::make_shared<Report>(Report{.fusions = {{.name = fusion.name, .source = fusion.source}}})};
     order.job.request.listings = true;
+    order.job.request.useTuning = fusion.source.tuning.has_value();
     if (const auto arch = report->environment.find("arch"); arch != report->environment.end())
         order.job.request.arch = arch->second;
     order.job.request.preciseMath = factOf(report->environment, "math") == "precise";

@@ -44,7 +44,8 @@ public:
     // These act on the current Document.
     void close();
     void reload();
-    void run(Request::Action action);
+    /// With `tunes`, a profile first searches for faster schedules and cuts.
+    void run(Request::Action action, bool tunes = false);
     /// Adds PTX and SASS to the current fusion. `onEnd` is told why, should any still be missing.
     void fetchListings(const std::function<void(const QString& reason)>& onEnd);
     void saveReport(const QString& path);
@@ -93,7 +94,7 @@ private:
     /// Gives each Report of a file a Document of its own.
     void showReports(int documentId, const std::vector<NamedReport>& reports, const std::vector<JobFailure>& failures);
     void store(int documentId, const std::shared_ptr<const Report>& report);
-    void start(Document& document, Request::Action action);
+    void start(Document& document, Request::Action action, bool tunes = false);
     void finish(Document& document, Request::Action action, JobResult& result);
 
     Surroundings m_surroundings;

@@ -98,6 +98,20 @@ struct WhatIf {
     bool operator==(const WhatIf&) const = default;
 };
 
+/// What `tune` has found fastest. With no cuts and no choices, that was the default.
+struct Tuning {
+    std::vector<int> cuts; ///< These and `choices` mean what they do in a WhatIf.
+    std::vector<ScheduleChoice> choices;
+    /// A digest of the kernels that were checked. Where the choices give other kernels, the Tuning is not used.
+    std::string kernels;
+    int candidates = 0; ///< This many were tried.
+    double defaultUs = 0;
+    double tunedUs = 0;
+
+    bool keepsDefault() const { return cuts.empty() && choices.empty(); }
+    bool operator==(const Tuning&) const = default;
+};
+
 /// One Definition with one set of inputs: all that a runner needs.
 struct Case {
     Definition definition;
@@ -106,7 +120,8 @@ struct Case {
     int line = 0;                   ///< The line of the `execute` call, if there was one.
     std::vector<std::string> notes; ///< Guesses that the reader made, for the user to see.
     WhatIf whatIf;
-    std::optional<int64_t> seed; ///< The script's last `torch.manual_seed`, which only an exported repro uses.
+    std::optional<int64_t> seed;  ///< The script's last `torch.manual_seed`, which only an exported repro uses.
+    std::optional<Tuning> tuning; ///< A Report records the Tuning that its kernels follow, so that it replays.
     bool operator==(const Case&) const = default;
 };
 

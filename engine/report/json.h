@@ -15,6 +15,7 @@ namespace fuselens {
 enum class JsonStyle { OneLine, Indented };
 
 std::string toJson(const Definition& definition);
+std::string toJson(const Tuning& tuning);
 std::string toJson(const Case& source);
 std::string toJson(const FusionReport& fusion);
 std::string toJson(const Report& report, JsonStyle style = JsonStyle::OneLine);
@@ -30,6 +31,7 @@ std::string jsonTextOf(JsonValue document, JsonStyle style = JsonStyle::Indented
 JsonValue jsonOfScalar(const Scalar& scalar);
 
 Definition definitionFromJson(std::string_view text);
+Tuning tuningFromJson(std::string_view text);
 Case caseFromJson(std::string_view text);
 FusionReport fusionFromJson(std::string_view text);
 Report reportFromJson(std::string_view text);

@@ -84,6 +84,15 @@ void describe(auto& archive, Is<WhatIf> auto& whatIf) {
     archive.sparse("edits", whatIf.edits);
 }
 
+void describe(auto& archive, Is<Tuning> auto& tuning) {
+    archive.sparse("cuts", tuning.cuts);
+    archive.sparse("choices", tuning.choices);
+    archive.required("kernels", tuning.kernels);
+    archive.field("candidates", tuning.candidates);
+    archive.field("default_us", tuning.defaultUs);
+    archive.field("tuned_us", tuning.tunedUs);
+}
+
 void describe(auto& archive, Is<Case> auto& source) {
     archive.required("definition", source.definition);
     archive.field("storages", source.storages);
@@ -92,6 +101,7 @@ void describe(auto& archive, Is<Case> auto& source) {
     archive.sparse("notes", source.notes);
     archive.sparse("what_if", source.whatIf);
     archive.sparse("seed", source.seed);
+    archive.sparse("tuning", source.tuning);
 }
 
 void describe(auto& archive, Is<OpReport> auto& op) {
@@ -280,6 +290,8 @@ void describe(auto& archive, Is<Request> auto& request) {
     archive.sparse("against_script", request.againstScript);
     archive.sparse("export_format", request.exportFormat);
     archive.sparse("export_segment", request.exportSegment);
+    archive.field("tune", request.tune);
+    archive.field("use_tuning", request.useTuning);
 }
 
 void describe(auto& archive, Is<Progress> auto& progress) {

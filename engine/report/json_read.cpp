@@ -260,6 +260,10 @@ Definition definitionFromJson(std::string_view text) {
     return Reader(parse(text), "definition").as<Definition>();
 }
 
+Tuning tuningFromJson(std::string_view text) {
+    return Reader(parse(text), "tuning").as<Tuning>();
+}
+
 Case caseFromJson(std::string_view text) {
     return readValidated<Case>(parse(text), "case");
 }

@@ -123,6 +123,10 @@ std::string toJson(const Definition& definition) {
     return Writer::write(definition).dump();
 }
 
+std::string toJson(const Tuning& tuning) {
+    return Writer::write(tuning).dump();
+}
+
 std::string toJson(const Case& source) {
     return Writer::write(source).dump();
 }

@@ -32,6 +32,9 @@ struct Request {
     /// Files to make from the Plan: "cuda", "ptx", "cubin" or "stages"; or "repro", of `exportSegment`. Empty for none.
     std::string exportFormat;
     std::optional<int> exportSegment;
+    /// Searches for a faster Plan on the GPU, and keeps it. That Plan is then the one that is checked and timed.
+    bool tune = false;
+    bool useTuning = true; ///< False ignores what `tune` has kept, and what the Case records.
 
     bool needsPyTorch() const { return !against.empty() || !againstScript.empty(); }
 };

@@ -4,14 +4,19 @@
 #include "engine/export/repro_script.h"
 #include "engine/export/unbind.h"
 #include "engine/platform/stopwatch.h"
+#include "engine/report/wording.h"
 #include "engine/runner/describe.h"
-#include "engine/runner/what_if.h"
+#include "engine/runner/tuned_plan.h"
 #include "engine/runtime/listings.h"
 #include "engine/runtime/nvrtc.h"
 #include "engine/standalone/project.h"
 #include "engine/tuning/compile_plan.h"
+#include "engine/tuning/tuning_store.h"
+
+#include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace fuselens {
 namespace {
@@ -28,6 +33,40 @@ void compileMachineCode(RequestState& state, const SegmentedGraph& graph, std::v
         state.known.environment["nvrtc"] = nvrtcVersionText();
     if (state.request.listings && !addListings(fusion.segments, state.options.target.arch, state.compiler))
         state.note("There is no SASS: nvdisasm, from the CUDA toolkit, was not found or is too old.");
+}
+
+/// Replaces the default segments with the Tuning's, unless it was found for other kernels than it gives here.
+bool followTuning(RequestState& state, const Tuning& tuning, SegmentedGraph& graph,
+                  std::vector<CompiledSegment>& segments) {
+    const Case& source = state.request.source;
+    std::optional<PlannedFusion> tuned =
+        planAsTuned({source.definition, describeInputs(source), state.options}, tuning);
+    if (!tuned)
+        return false;
+    state.graph = std::move(tuned->bound);
+    graph = std::move(tuned->segmented);
+    segments = std::move(tuned->segments);
+    state.known.fusion.source.tuning = tuning;
+    const std::string tried = formatCount(tuning.candidates, "candidate");
+    state.note(tuning.keepsDefault()
+                   ? fmt::format("Tuned: after trying {}, the default is kept.", tried)
+                   : fmt::format("Tuned: {}. That was the fastest of {}, at {:.1f} µs against the default's {:.1f} µs.",
+                                 describeChoices(source.definition, tuning), tried, tuning.tunedUs, tuning.defaultUs));
+    return true;
+}
+
+/// A recorded Tuning comes before a kept one. While tuning, only the search's own result is followed.
+void followAnyTuning(RequestState& state, SegmentedGraph& graph, std::vector<CompiledSegment>& segments) {
+    const Request& request = state.request;
+    const std::optional<Tuning> recorded = std::exchange(state.known.fusion.source.tuning, std::nullopt);
+    if (!request.source.whatIf.empty() || !(request.useTuning || request.tune))
+        return;
+    if (recorded && followTuning(state, *recorded, graph, segments))
+        return;
+    if (recorded && !recorded->keepsDefault())
+        state.note("The Report's tuning is not followed: it was found for other sizes, another GPU or other kernels.");
+    if (const auto kept = request.tune ? std::nullopt : findTuning(graph, segments))
+        followTuning(state, *kept, graph, segments);
 }
 
 } // namespace
@@ -68,6 +107,7 @@ void planFusion(RequestState& state) {
     state.enter("segment");
     SegmentedGraph segmented = segmentGraph(state.graph, state.options);
     std::vector<CompiledSegment> segments = compileWithChoices(segmented, request.source.whatIf.choices);
+    followAnyTuning(state, segmented, segments);
     state.plan = link(segmented, segments);
     describePlan(state.plan, state.known.fusion);
 

@@ -8,6 +8,8 @@
 
 namespace fuselens {
 
+class TrialTimer;
+
 struct RequestState {
     const Request& request;
     const std::function<void(const Message&)>& send;
@@ -31,6 +33,7 @@ struct RequestState {
 
 // The stages follow in the order in which they run. Each adds to `known`.
 
+/// It follows the Tuning in `known.fusion.source`, or else one that has been kept, and records there what it followed.
 void planFusion(RequestState& state);
 void exportFiles(RequestState& state);
 /// Times the host in the first call, at a new shape and in the steady state. No kernel may have been loaded before it.
@@ -39,6 +42,8 @@ void timeCalls(RequestState& state, Device& device);
 void checkIndices(RequestState& state, Device* device);
 /// With no Device, it checks the interpreter instead of the kernels.
 void checkResults(RequestState& state, Device* device);
+/// Takes the place of `checkResults`, and leaves the fastest right Plan in the state. With no stand-in, CUPTI times.
+void tuneFusion(RequestState& state, Device& device, TrialTimer* standInTimer);
 void timeKernels(RequestState& state, Device& device);
 /// Plans, runs, judges and times Inductor or nvFuser, as far as the Request asks. With no Device, Inductor only plans.
 void examineOtherCompilers(RequestState& state, Device* device);

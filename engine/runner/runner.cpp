@@ -20,19 +20,26 @@ void refuseBadOptions(const Request& request) {
     }
     if (request.action == Action::Profile && request.onCpu)
         throw Error(ErrorKind::BadInput, "kernels can be timed only on a GPU");
+    if (request.tune && (request.action == Action::Inspect || request.onCpu))
+        throw Error(ErrorKind::BadInput, "kernels can be tuned only on a GPU");
+    if (request.tune && !request.source.whatIf.empty())
+        throw Error(ErrorKind::BadInput, "a what-if cannot be tuned; tune the script that it came from");
     if (request.samples < 1)
         throw Error(ErrorKind::BadInput,
                     fmt::format("the number of samples must be at least 1, not {}", request.samples));
 }
 
-void requireGpu(Action action) {
+void requireGpu(const Request& request) {
+    const char* work = request.tune                        ? "tuning"
+                       : request.action == Action::Profile ? "profiling"
+                                                           : "running the kernels";
     if (const auto reason = whyNoGpu())
         throw Error(
             ErrorKind::Missing,
             fmt::format("{} needs an NVIDIA GPU, but {}. Without one, `fuselens inspect` shows the segments and "
                         "kernels, `fuselens check --device cpu` checks the results, and `--host USER@HOST` "
                         "uses the GPU of another machine",
-                        action == Action::Profile ? "profiling" : "running the kernels", *reason));
+                        work, *reason));
 }
 
 Target targetFor(const Request& request, const Device* device) {
@@ -57,10 +64,12 @@ void Runner::answer(const Request& request, const std::function<void(const Messa
     state.known.fusion = {.name = request.source.definition.name + (request.source.whatIf.empty() ? "" : " (what-if)"),
                           .source = request.source,
                           .notes = describeWhatIf(request.source)};
+    if (request.tune)
+        state.known.fusion.source.tuning.reset();
     const bool runs = request.action != Action::Inspect;
     const bool usesDevice = runs && !request.onCpu;
     if (usesDevice && !m_device)
-        requireGpu(request.action);
+        requireGpu(request);
     if (m_peers && request.needsPyTorch()) {
         state.enter("load PyTorch");
         m_peers->prepare();
@@ -87,12 +96,14 @@ void Runner::answer(const Request& request, const std::function<void(const Messa
     }
     if (!runs || request.onlyPeers)
         return examineOtherCompilers(state, device);
-    if (request.action == Action::Profile)
+    if (request.action == Action::Profile && !request.tune)
         timeCalls(state, *device);
     if (!device)
         announceCostOnCpu(state);
     checkIndices(state, device);
-    if (request.check || request.action == Action::Check)
+    if (request.tune)
+        tuneFusion(state, *device, m_standInTimer);
+    else if (request.check || request.action == Action::Check)
         checkResults(state, device);
     state.publish();
     if (request.action == Action::Profile) {

@@ -53,8 +53,9 @@ Phases timeOpenBatch(Device& device, const Plan& plan, const InputData& inputs, 
 std::optional<Phases> timeNewShape(RequestState& state, Device& device, const InputData& inputs) {
     const Case& source = state.request.source;
     const auto smaller = withSmallerBatch(source);
-    // A what-if's choices hold for its own sizes only.
-    if (!smaller || !source.whatIf.empty())
+    // A what-if's choices and a Tuning's cuts hold for their own sizes only.
+    const std::optional<Tuning>& tuning = state.known.fusion.source.tuning;
+    if (!smaller || !source.whatIf.empty() || (tuning && !tuning->cuts.empty()))
         return std::nullopt;
     if (const auto open =
             compileForAnyBatch(source.definition, describeInputs(source), state.graph, state.options, state.compiler))

@@ -49,10 +49,6 @@ void cutAfter(Definition& definition, const Inference& values, int value, int ne
     statements.insert(maker + 1, {"segment_set", {{"a", {ValueRef{value}}}}, {newValue}, maker->line});
 }
 
-std::string choiceText(const ScheduleChoice& choice) {
-    return fmt::format("{} = {} in segment {}", choice.field, choice.value, choice.segment);
-}
-
 void requireTaken(const std::vector<CompiledSegment>& segments, const ScheduleChoice& choice, const Target& target) {
     if (choice.segment < 0 || choice.segment >= std::ssize(segments))
         refuse(0, "cannot set {}: the fusion has {}, numbered from 0", choiceText(choice),
@@ -107,16 +103,25 @@ std::shared_ptr<const CompiledKernel> compileEdit(const KernelEdit& edit, const 
 Graph bindWithCuts(const Case& source) {
     if (source.whatIf.cuts.empty())
         return fuselens::bind(source);
-    const std::vector<InputDescription> inputs = describeInputs(source);
-    const Inference values = infer(source.definition, inputs);
-    Definition definition = source.definition;
+    return bindWithCuts(source.definition, describeInputs(source), source.whatIf.cuts);
+}
+
+Graph bindWithCuts(const Definition& original, std::span<const InputDescription> inputs, const std::vector<int>& cuts) {
+    if (cuts.empty())
+        return fuselens::bind(original, inputs);
+    const Inference values = infer(original, inputs);
+    Definition definition = original;
     int newValue = 0;
     for (const Statement& statement : definition.statements)
         for (const int result : statement.results)
             newValue = std::max(newValue, result + 1);
-    for (const int value : std::set(source.whatIf.cuts.begin(), source.whatIf.cuts.end()))
+    for (const int value : std::set(cuts.begin(), cuts.end()))
         cutAfter(definition, values, value, newValue++);
     return fuselens::bind(definition, inputs);
+}
+
+std::string choiceText(const ScheduleChoice& choice) {
+    return fmt::format("{} = {} in segment {}", choice.field, choice.value, choice.segment);
 }
 
 std::vector<CompiledSegment> compileWithChoices(SegmentedGraph& graph, const std::vector<ScheduleChoice>& choices) {

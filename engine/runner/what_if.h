@@ -1,6 +1,7 @@
 // Makes the compiler follow a Case's WhatIf. A choice that cannot be followed is an Error(BadInput) with the reason.
 #pragma once
 
+#include "engine/bind/inputs.h"
 #include "engine/compiler/link.h"
 #include "engine/runtime/kernel_compiler.h"
 
@@ -8,6 +9,10 @@ namespace fuselens {
 
 /// The Case's Graph, with a boundary at each forced cut.
 Graph bindWithCuts(const Case& source);
+Graph bindWithCuts(const Definition& original, std::span<const InputDescription> inputs, const std::vector<int>& cuts);
+
+/// Gives "threads = 128 in segment 1".
+std::string choiceText(const ScheduleChoice& choice);
 
 /// Adds the choices to the Graph's overrides and compiles its segments. It refuses a choice that the schedule did not
 /// take or that the GPU cannot launch.

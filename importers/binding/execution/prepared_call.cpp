@@ -4,6 +4,7 @@
 #include "engine/compiler/open_batch.h"
 #include "engine/ir/batch.h"
 #include "engine/runner/new_batch.h"
+#include "engine/runner/tuned_plan.h"
 #include "importers/binding/conversions.h"
 #include "importers/binding/execution/interpreted_call.h"
 
@@ -32,6 +33,10 @@ PreparedCall::PreparedCall(Engine& engine, const Definition& definition, const C
 
 void PreparedCall::compile(const Definition& definition, const CallInputs& inputs) {
     const PlanOptions options{.target = m_device->target()};
+    if (auto tuned = compileIfTuned({definition, inputs.descriptions(), options}, m_graph, m_engine.compiler)) {
+        m_plan = std::move(*tuned);
+        return;
+    }
     auto open = compileForAnyBatch(definition, inputs.descriptions(), m_graph, options, m_engine.compiler);
     if (!open) {
         m_plan = compilePlan(m_graph, options, m_engine.compiler);

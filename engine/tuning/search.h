@@ -1,0 +1,25 @@
+// The measured search over a SegmentedGraph: which knobs to set, and which cuts are worth a trial.
+#pragma once
+
+#include "engine/compiler/link.h"
+#include "engine/tuning/trial_timer.h"
+
+namespace fuselens {
+
+/// A digest of the kernels' sources and launch configurations, and of the library calls.
+std::string kernelDigestOf(std::span<const CompiledSegment> segments);
+
+struct ScheduleSearch {
+    std::vector<ScheduleChoice> choices; ///< A segment that is fastest as it is has none.
+    int candidates = 0;                  ///< This many were tried.
+};
+
+/// Starts from `segments`, and in each round moves one knob of each segment, while that is faster beyond noise. Equal
+/// segments, such as those of repeated layers, are timed once and get the same choices.
+ScheduleSearch searchSchedules(const SegmentedGraph& graph, std::vector<CompiledSegment> segments, TrialTimer& timer);
+
+/// Lists values of the Definition after which a forced cut may pay, the smallest first. They are the reductions inside
+/// a kernel, and the neighbours of the values that cross a cut already.
+std::vector<int> nearbyCuts(const SegmentedGraph& graph);
+
+} // namespace fuselens
