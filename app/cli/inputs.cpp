@@ -1,5 +1,6 @@
 #include "app/cli/inputs.h"
 
+#include "app/job/other_compilers.h"
 #include "app/job/sharing.h"
 #include "app/store/store.h"
 #include "engine/report/wording.h"
@@ -9,6 +10,21 @@
 #include <set>
 
 namespace fuselens {
+namespace {
+
+/// Sets the job's dumps beside a recorded run, which keeps its plan and its times.
+JobResult withDumps(const Report& report, const Job& job) {
+    JobResult result{report};
+    if (job.dumps.empty())
+        return result;
+    const Outcome outcome =
+        importDumps(job.dumps, {}, result.report, job.hosts, {.timeoutSeconds = job.timeoutSeconds});
+    if (outcome.end != Outcome::End::Done)
+        result.failures.push_back({outcome.failure.kind, outcome.failure.message});
+    return result;
+}
+
+} // namespace
 
 std::filesystem::path databasePath(const Options& options) {
     return options.database.empty() ? defaultDatabasePath() : std::filesystem::path(options.database);
@@ -16,9 +32,8 @@ std::filesystem::path databasePath(const Options& options) {
 
 JobResult examineInput(const ScriptFile& input, const Job& job, RunnerClient& runner, Console& console,
                        const std::string& status) {
-    if (input.report && job.request.action == Request::Action::Inspect && job.dumps.empty() &&
-        job.request.against.empty())
-        return {*input.report};
+    if (input.report && job.request.action == Request::Action::Inspect && job.request.against.empty())
+        return withDumps(*input.report, job);
     const JobObserver observer{
         .onPhase =
             [&](const std::string& phase, int fusion, int fusions) {

@@ -198,6 +198,11 @@ class RecordedRunTest(DumpTest):
         self.assertEqual([segment.scheduler for segment in again.segments], ["resize", "reduction"])
         self.assertEqual([cut.reason for cut in again.cuts], [cut["reason"] for cut in theirs["cuts"]])
 
+    def test_a_dump_beside_a_recorded_run_leaves_its_times_alone(self):
+        (fusion,) = self.inspect(ROOT / "samples/recorded/pad_sum_on_h100.json", self.write("old.txt", ROWS))
+        self.assertEqual([*fusion["others"]], ["inductor", "nvfuser", "nvfuser:old.txt"])
+        self.assertLessEqual({"fuselens", "nvfuser", "nvfuser:old.txt"}, fusion["time_us"].keys())
+
 
 class FuzzTest(DumpTest):
     def test_a_damaged_dump_gives_a_valid_report_or_a_clear_error(self):
