@@ -42,6 +42,7 @@ PYTHON_ROWS = [
     {"execution"},
     {"nvfuser", "fx"},
     {"standin"},
+    {"capture"},
     {"reader", "running", "serving", "survey", "__main__"},
 ]
 

@@ -19,6 +19,9 @@
 namespace fuselens {
 namespace {
 
+/// A model with more fusions gets only its tables. A higher limit buries those under pages of segments.
+constexpr size_t maxFusionsInFull = 6;
+
 Job jobOf(const Options& options) {
     Job job = options.job;
     if (options.verb == Verb::Inspect) {
@@ -93,7 +96,7 @@ private:
 
     void take(const ScriptFile& script, JobResult& result) {
         const std::vector<CaseRecord> records = recordsOf(result, script.name);
-        const bool hasPlan = std::ranges::any_of(result.report.fusions, isPlanned);
+        const bool hasPlan = result.report.model || std::ranges::any_of(result.report.fusions, isPlanned);
         const bool hasDump = std::ranges::any_of(result.report.fusions, isOnlyDump);
         m_environment.insert(result.report.environment.begin(), result.report.environment.end());
         m_hasRun = m_hasRun || std::ranges::any_of(result.report.fusions, hasRun);
@@ -144,8 +147,19 @@ private:
     void show(const ScriptFile& script, const Report& report) {
         const std::vector<std::string> keys = fusionKeys(report);
         Page page = m_options.table ? Page() : m_console.resultPage();
+        const Detail& detail = m_options.detail;
+        const bool showsEach = !report.model || keys.size() <= maxFusionsInFull || detail.everything || detail.ir ||
+                               detail.cuda || detail.ptx || detail.sass;
         for (size_t i = 0; i < keys.size(); ++i)
-            printFusion(page, script.path.string() + ": " + keys[i], report.fusions[i], m_options.detail);
+            if (const FusionReport& fusion = report.fusions[i];
+                showsEach || (fusion.check && !isRight(fusion.check->verdict)))
+                printFusion(page, script.path.string() + ": " + keys[i], fusion, detail);
+        if (report.model)
+            printModel(page, script.path, report);
+        if (!showsEach) {
+            page.paragraph(0, "--verbose prints each fusion's segments and cuts.", Ink::Faint);
+        }
+        m_isOneModel = report.model && m_scripts.size() == 1;
         m_showsOthers = m_showsOthers || hasOtherCompilers(report);
         m_hasShown = m_hasShown || !page.text().empty();
         // With --table, standard output holds only the table, so the details go to standard error.
@@ -163,7 +177,7 @@ private:
                                          forMarkdown(describeEnvironment(m_environment)), provenanceNotice));
         } else if (m_hasShown) {
             Page page = m_console.resultPage();
-            if (m_summary.size() > 1) {
+            if (m_summary.size() > 1 && !m_isOneModel) {
                 page.table(0, m_summary.table());
                 page.blank();
             }
@@ -187,6 +201,7 @@ private:
     Summary m_summary;
     std::map<std::string, std::string> m_environment;
     bool m_hasShown = false;
+    bool m_isOneModel = false; ///< Its own table of fusions stands for the summary.
     bool m_showsOthers = false;
     bool m_hasRun = false;
     bool m_hasAskedPeers = false;

@@ -1,6 +1,7 @@
 // The commands that hand over to another program: `run`, and the window.
 #include "app/cli/commands.h"
 #include "app/job/binary_formats.h"
+#include "app/system/files.h"
 
 #include <fmt/core.h>
 
@@ -86,7 +87,7 @@ int runScript(const Options& options) {
 
 int openWindow(const Options& options) {
     for (const std::string& path : options.paths)
-        if (std::error_code ignored; !std::filesystem::exists(path, ignored))
+        if (std::error_code ignored; !std::filesystem::exists(splitScriptName(path).file, ignored))
             throw Error(ErrorKind::BadInput, fmt::format("{}: no such file or command (see --help)", path));
     if (options.json || options.job.request.preciseMath)
         throw Error(ErrorKind::BadInput, "--json and --precise-math need a command, such as `fuselens inspect FILE`");

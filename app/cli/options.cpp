@@ -280,7 +280,8 @@ private:
     CLI::App& scriptCommand(Verb verb, const std::string& name, const std::string& description) {
         CLI::App& app = *command(verb, name, description);
         Detail& detail = m_options.detail;
-        app.add_option("FILE", m_options.paths, "Scripts, folders of them, or Reports")->required();
+        app.add_option("FILE", m_options.paths, "Repros, PyTorch code (FILE[:FUNCTION] or a .pt2), folders, or Reports")
+            ->required();
         addCommon(app);
         app.add_option("--compare", m_options.job.dumps,
                        "Set a dump, an output_code.py, a trace or nsys rows beside it")
@@ -503,8 +504,8 @@ private:
 
     Options& m_options;
     CLI::App m_app{
-        "Fuselens shows how an nvFuser repro script is cut into GPU kernels and why, checks them, and times\n"
-        "them beside PyTorch. The segments and kernels are Fuselens's own, not nvFuser's.\n",
+        "Fuselens shows how PyTorch code or an nvFuser repro is cut into GPU kernels and why, checks them, and\n"
+        "times them beside PyTorch. The segments and kernels are Fuselens's own, not nvFuser's.\n",
         "fuselens"};
     CLI::Option* m_batch = nullptr;
     CLI::App* m_run = nullptr;

@@ -2,6 +2,7 @@
 #include "app/export/findings.h"
 #include "engine/export/repro_script.h"
 #include "engine/report/fusion_tables.h"
+#include "engine/report/model_tables.h"
 #include "engine/report/sentences.h"
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
@@ -69,7 +70,7 @@ void addBars(xml_node section, const FusionReport& fusion) {
     for (const std::string& key : timingKeysOf(fusion)) {
         const std::string compiler = compilerOfTiming(key);
         const double totalUs = *medianUs(fusion, key);
-        addElement(bars, "label", {{"for", switchOf(section, fusion, compiler)}}, labelOfCompiler(key));
+        addElement(bars, "label", {{"for", switchOf(section, fusion, compiler)}}, labelOfTiming(fusion, key));
         const xml_node lane =
             addElement(bars, "label", {{"class", "lane"}, {"for", switchOf(section, fusion, compiler)}});
         const xml_node bar = addElement(
@@ -194,6 +195,8 @@ std::string htmlOf(const Report& report, const std::vector<int>& fusions, const 
     addParagraph(body, {provenanceOf(report), Ink::Faint});
     for (const std::string& note : report.notes)
         addParagraph(body, {"Note: " + note, Ink::Warning});
+    for (const Table& table : modelTables(report))
+        addTable(body, table);
     if (fusions.size() > 1)
         for (const int index : fusions)
             addElement(body, "a", {{"href", fmt::format("#fusion{}", index)}}, keys[index]);

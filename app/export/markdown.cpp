@@ -3,6 +3,7 @@
 #include "app/text/escape.h"
 #include "app/text/page.h"
 #include "engine/export/repro_script.h"
+#include "engine/report/model_tables.h"
 #include "engine/report/wording.h"
 
 #include <fmt/core.h>
@@ -66,6 +67,8 @@ std::string markdownOf(const Report& report, const std::vector<int>& fusions) {
                       "minimize` shrinks it.\n\n"
                     : "\n<details><summary>Repro</summary>\n\n```python\n" + repro + "```\n\n</details>\n\n";
     }
+    if (report.model)
+        text += fmt::format("## The model of {}\n{}\n", forMarkdown(file), tablesText(modelTables(report)));
     return text + forMarkdown(provenanceOf(report)) + "\n";
 }
 

@@ -31,7 +31,6 @@ constexpr std::string_view zipMagic = "PK\x03\x04";
 
 /// The first row that matches wins.
 constexpr BinaryFormat binaryFormats[] = {
-    {"a program exported from PyTorch", dumpAdvice, zipMagic, ".pt2"},
     {"a PyTorch checkpoint", tensorsAdvice, zipMagic, ".pt"},
     {"a PyTorch checkpoint", tensorsAdvice, zipMagic, ".pth"},
     {"a PyTorch checkpoint", tensorsAdvice, zipMagic, ".ckpt"},
@@ -75,6 +74,9 @@ void requireScriptFile(const std::filesystem::path& path) {
     if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored)) {
         std::string head(examinedBytes, '\n');
         std::ifstream(path, std::ios::binary).read(head.data(), std::ssize(head));
+        // The reader takes only the graph from an exported program, so its weights may be of any size.
+        if (hasExtension(path, ".pt2") && head.starts_with(zipMagic))
+            return;
         for (const BinaryFormat& format : binaryFormats)
             if ((format.extension.empty() || path.extension() == format.extension) &&
                 std::string_view(head).substr(format.offset).starts_with(format.magic))

@@ -1,6 +1,7 @@
 #include "app/job/job.h"
 
 #include "app/job/binary_formats.h"
+#include "app/job/model_work.h"
 #include "app/job/other_compilers.h"
 #include "app/job/reader.h"
 #include "app/system/files.h"
@@ -50,28 +51,30 @@ public:
 
     /// Returns false when the job cannot go on.
     bool read() {
-        report().scriptPath = std::filesystem::absolute(m_job.script).lexically_normal();
+        const auto [file, function] = splitScriptName(m_job.script);
+        report().scriptPath = std::filesystem::absolute(file).lexically_normal();
         if (isTrace(m_job.script)) {
             m_dumps.insert(m_dumps.begin(), m_job.script);
             return true;
         }
-        requireScriptFile(m_job.script);
+        requireScriptFile(file);
         m_runner.prepare(withoutNvfuser(m_job.request), m_job.hosts); // It starts up while the script is read.
         const bool valuesMatter = m_job.needsValues || m_job.request.action != Request::Action::Inspect;
-        Reading reading =
-            readScript(report().scriptPath, readerOptions(), m_job.access, valuesMatter, m_job.hosts, m_supervision);
+        Reading reading = readScript(report().scriptPath, readerOptions(function), m_job.access, valuesMatter,
+                                     m_job.hosts, m_supervision);
         report().scriptText = std::move(reading.text).value_or("");
         m_result.refusedPath = reading.outcome.failure.refusedPath;
         for (Case& source : reading.cases)
             add(std::move(source), reading.milliseconds / static_cast<double>(reading.cases.size()));
         report().notes = reading.outcome.done.notes;
         report().omissions = reading.outcome.done.omissions;
+        report().model = withoutTimes(reading.outcome.done.model);
         const bool holdsOnlyDumps = reading.hasDumps && report().scriptText.empty() && reading.cases.empty();
         if (holdsOnlyDumps)
             m_dumps.insert(m_dumps.begin(), m_job.script);
         else if (reading.hasDumps)
             m_pastedDumps = m_job.script;
-        if (reading.outcome.end == Outcome::End::Done && reading.cases.empty() && !holdsOnlyDumps)
+        if (reading.outcome.end == Outcome::End::Done && reading.cases.empty() && !holdsOnlyDumps && !report().model)
             throw Error(ErrorKind::BadInput, "the script defines no fusion");
         return record(reading.outcome, std::nullopt);
     }
@@ -81,6 +84,7 @@ public:
         report().scriptText = earlier.scriptText;
         report().notes = earlier.notes;
         report().omissions = earlier.omissions;
+        report().model = withoutTimes(earlier.model);
         for (const FusionReport& fusion : earlier.fusions) {
             if (isOnlyDump(fusion)) {
                 report().fusions.push_back(fusion);
@@ -95,6 +99,8 @@ public:
         for (; m_fusion < static_cast<int>(report().fusions.size()); ++m_fusion)
             if (FusionReport& fusion = report().fusions[m_fusion]; !isOnlyDump(fusion) && !serve(fusion))
                 return;
+        if (report().model && m_job.request.action == Request::Action::Profile && m_result.failures.empty())
+            timeModel();
         if (!m_dumps.empty() || !m_pastedDumps.empty()) {
             record(importDumps(m_dumps, m_pastedDumps, report(), m_job.hosts, m_supervision), std::nullopt);
             publish();
@@ -113,8 +119,10 @@ private:
             m_observer.onReport(report());
     }
 
-    Command readerOptions() const {
+    Command readerOptions(const std::string& function) const {
         Command options;
+        if (!function.empty())
+            options = {"--function", function};
         for (const std::string& shape : m_job.shapes)
             options.insert(options.end(), {"--shape", shape});
         for (const std::string& variable : m_job.variables)
@@ -157,6 +165,15 @@ private:
         m_supervision.start += Clock::now() - start; // The script's time limit is not spent on nvFuser.
         publish();
         return record(peer, m_fusion);
+    }
+
+    void timeModel() {
+        m_fusion = std::max(m_fusion - 1, 0);
+        const Outcome outcome = timePyTorchWork(
+            report(), withoutNvfuser(m_job.request), [&](const Request& request, const PartialSink& onPartial) {
+                return m_runner.serve(request, m_job.hosts, m_supervision, onPartial);
+            });
+        record(outcome, std::nullopt);
     }
 
     /// Adds the outcome's failure, if it has one. Returns false when the job cannot go on.

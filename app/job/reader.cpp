@@ -80,6 +80,12 @@ Reading readWithTorchIfNeeded(Command arguments, const ScriptAccess& access, boo
                               const Supervision& supervision) {
     Reading first =
         readWithFirstThatStarts(hostCommands(hosts, HostOrder::EmbeddedFirst, arguments), access, supervision);
+    if (first.outcome.failure.isPytorchCode) {
+        arguments.emplace_back("--pytorch");
+        Reading model =
+            readWithFirstThatStarts(hostCommands(hosts, HostOrder::UsersOnly, arguments), access, supervision);
+        return model.outcome.end == Outcome::End::NotStarted ? first : model;
+    }
     const bool needsTorch = first.outcome.failure.needsTorch;
     const Done& done = first.outcome.done;
     if (!needsTorch && !(done.wantsTorch && (valuesMatter || !done.omissions.empty())))

@@ -56,7 +56,7 @@ std::vector<ScriptFile> findScripts(const std::vector<std::string>& paths) {
     fs::path root;
     for (const std::string& given : paths) {
         try {
-            if (!fs::exists(given))
+            if (!fs::exists(splitScriptName(given).file))
                 throw Error(ErrorKind::BadInput, fmt::format("{}: no such file or folder", given));
             const bool isFolder = fs::is_directory(given);
             const fs::path folder = isFolder ? whole(given) : whole(given).parent_path();

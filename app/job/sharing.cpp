@@ -194,6 +194,9 @@ SharedReport forSharing(Report report, bool keepValues, const std::string& scrip
         report.scriptText.clear();
     report.notes = withoutFolders(report.notes);
     report.omissions = withoutFolders(report.omissions);
+    if (report.model)
+        for (GraphBreak& graphBreak : report.model->graphBreaks)
+            graphBreak.reason = withoutFolders(graphBreak.reason);
     std::vector<std::string> notes;
     for (FusionReport& fusion : report.fusions) {
         fusion.notes = withoutFolders(fusion.notes);

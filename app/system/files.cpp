@@ -102,6 +102,15 @@ bool hasExtension(const fs::path& path, const char* extension) {
     return ::strcasecmp(path.extension().c_str(), extension) == 0;
 }
 
+ScriptName splitScriptName(const fs::path& path) {
+    const std::string& text = path.native();
+    const size_t colon = text.rfind(':');
+    if (std::error_code ignored;
+        colon == std::string::npos || fs::exists(path, ignored) || !fs::is_regular_file(text.substr(0, colon), ignored))
+        return {path};
+    return {text.substr(0, colon), text.substr(colon + 1)};
+}
+
 bool isTrace(const fs::path& path) {
     if (std::error_code ignored; !fs::is_regular_file(path, ignored))
         return false;
@@ -116,7 +125,7 @@ bool isTrace(const fs::path& path) {
 FileKind kindOfFile(const fs::path& path) {
     if (isTrace(path))
         return FileKind::Script;
-    const std::string head = readHead(path, 256);
+    const std::string head = readHead(splitScriptName(path).file, 256);
     if (head.starts_with("SQLite format 3") || hasExtension(path, ".db"))
         return FileKind::Database;
     if (hasExtension(path, ".json") || (head.starts_with('{') && head.find("\"schema\"") != std::string::npos))

@@ -26,6 +26,14 @@ std::filesystem::path commonFolder(const std::filesystem::path& a, const std::fi
 /// Ignores case, so that "MAIN.JSON" has the extension ".json".
 bool hasExtension(const std::filesystem::path& path, const char* extension);
 
+/// What FILE or FILE:FUNCTION names.
+struct ScriptName {
+    std::filesystem::path file;
+    std::string function;
+};
+/// A file that has a colon in its own name is taken whole.
+ScriptName splitScriptName(const std::filesystem::path& path);
+
 enum class FileKind { Script, Report, Database };
 /// Judges by the first bytes, but never takes a file named *.json or *.db for a script.
 FileKind kindOfFile(const std::filesystem::path& path);

@@ -2,6 +2,7 @@
 
 #include "engine/report/cells.h"
 #include "engine/report/fusion_tables.h"
+#include "engine/report/model_tables.h"
 #include "engine/report/sentences.h"
 #include "engine/report/wording.h"
 
@@ -76,6 +77,13 @@ void printFusion(Page& page, const std::string& title, const FusionReport& fusio
         for (const CacheMiss& miss : fusion.compiles->misses)
             page.paragraph(4, fmt::format("compiled {}: {}", miss.kernel, miss.reason), Ink::Faint);
     printListings(page, fusion, detail);
+    page.blank();
+}
+
+void printModel(Page& page, const std::string& title, const Report& report) {
+    page.line(0, {{title + ": " + describeModel(report), Ink::Strong}});
+    for (const Table& table : modelTables(report))
+        printTable(page, table);
     page.blank();
 }
 

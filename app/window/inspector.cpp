@@ -6,6 +6,7 @@
 #include "views/panels/check_panel.h"
 #include "views/panels/compiler_bar.h"
 #include "views/panels/details_panel.h"
+#include "views/panels/model_panel.h"
 #include "views/style/theme.h"
 #include "views/timing/history_panel.h"
 #include "views/timing/host_panel.h"
@@ -23,8 +24,8 @@ Inspector::Inspector(PanelGroup& group, const QString& layoutProgram)
     : fusions(new TableView("Fusions", "Nothing is open.")),
       runs(new TableView("Recent runs", "Runs that you profile appear here.")), compilers(new CompilerBar),
       graph(new GraphPanel(layoutProgram)), script(new ScriptPanel), code(new CodePanel), timing(new TimingPanel),
-      check(new CheckPanel), history(new HistoryPanel), output(new QPlainTextEdit), m_centre(new QStackedWidget),
-      m_notice(new Placeholder) {
+      check(new CheckPanel), model(new ModelPanel), history(new HistoryPanel), output(new QPlainTextEdit),
+      m_centre(new QStackedWidget), m_notice(new Placeholder) {
     setWindowFlags(Qt::Widget);
     setDockOptions(AllowNestedDocks | AllowTabbedDocks);
     setCorner(Qt::BottomLeftCorner, Qt::LeftDockWidgetArea);
@@ -45,13 +46,14 @@ Inspector::Inspector(PanelGroup& group, const QString& layoutProgram)
 
     auto* details = new DetailsPanel;
     auto* host = new HostPanel;
-    for (Panel* panel : std::initializer_list<Panel*>{compilers, graph, details, script, code, timing, check, host})
+    for (Panel* panel :
+         std::initializer_list<Panel*>{compilers, graph, details, script, code, timing, check, host, model})
         group.add(panel);
     const std::initializer_list<std::tuple<const char*, const char*, QWidget*>> docks = {
         {"fusions", "Fusions", fusions}, {"runs", "Recent runs", runs}, {"details", "Details", details},
         {"script", "Script", script},    {"code", "Code", code},        {"timing", "Timing", timing},
         {"check", "Check", check},       {"host", "Host time", host},   {"history", "History", history},
-        {"output", "Output", output}};
+        {"output", "Output", output},    {"model", "Model", model}};
     for (const auto& [name, title, widget] : docks) {
         QDockWidget* added = m_docks.emplace_back(new QDockWidget(title, this));
         added->setObjectName(name);
@@ -74,8 +76,8 @@ void Inspector::resetLayout() {
     };
     place(Qt::LeftDockWidgetArea, {"fusions", "runs", "details"});
     place(Qt::RightDockWidgetArea, {"script", "code"});
-    place(Qt::BottomDockWidgetArea, {"timing", "check", "host", "history", "output"});
-    for (const char* name : {"check", "host", "history", "output"})
+    place(Qt::BottomDockWidgetArea, {"timing", "check", "model", "host", "history", "output"});
+    for (const char* name : {"check", "model", "host", "history", "output"})
         tabifyDockWidget(dock("timing"), dock(name));
     dock("timing")->raise();
 

@@ -15,6 +15,7 @@ class CodePanel;
 class CompilerBar;
 class GraphPanel;
 class HistoryPanel;
+class ModelPanel;
 class Placeholder;
 class ScriptPanel;
 class TableView;
@@ -46,6 +47,7 @@ public:
     CodePanel* const code;
     TimingPanel* const timing;
     CheckPanel* const check;
+    ModelPanel* const model;
     HistoryPanel* const history;
     QPlainTextEdit* const output;
 

@@ -22,6 +22,8 @@ Span stateOf(const Document& document, int index) {
     const FusionReport& fusion = fusions[index];
     std::vector<std::string> figures = {isPlanned(fusion) ? formatLaunches(fusion.launches)
                                                           : listCompilers(compilersOf(fusion))};
+    if (const int calls = fusion.source.role.calls.value_or(1); calls > 1)
+        figures.push_back(formatCount(calls, "call"));
     if (const auto time = medianUs(fusion))
         figures.push_back(formatTime(*time));
     if (fusion.check)

@@ -14,6 +14,7 @@
 #include "views/panels/banner.h"
 #include "views/panels/check_panel.h"
 #include "views/panels/compiler_bar.h"
+#include "views/panels/model_panel.h"
 #include "views/panels/summary_strip.h"
 #include "views/panels/welcome_page.h"
 #include "views/timing/timing_panel.h"
@@ -58,6 +59,8 @@ std::pair<QString, QString> whyNoGraph(const Document& document, const ShownFusi
         return {"No graph", document.source == Document::Source::Script && failure->kind != ErrorKind::Missing
                                 ? "Correct the script and save it, or press F5 to try again."
                                 : "The message above says why. Press F5 to try again."};
+    if (document.report->model && document.report->fusions.empty())
+        return {"Nothing to fuse", "Every op is left to PyTorch. The Model panel gives the reasons."};
     return {"No graph", "No fusion was planned. Press F5 to try again."};
 }
 
@@ -174,6 +177,8 @@ void MainWindow::connectPanels() {
         const ListedFusion picked = listFusions(m_workspace.documents()).at(row);
         m_workspace.choose(picked.document->id, picked.fusion);
     });
+    connect(m_inspector->model, &ModelPanel::fusionPicked, this,
+            [this](int fusion) { m_workspace.choose(m_workspace.current()->id, fusion); });
     connect(m_inspector->history, &HistoryPanel::runOpened, this, [this](qint64 report) {
         if (const auto stored = std::ranges::find(m_history, report, &StoredCase::report); stored != m_history.end())
             m_workspace.openStoredRun(*stored);
@@ -217,6 +222,8 @@ void MainWindow::showCurrent() {
         m_panels.show(nothingShown());
     } else if (document->report.get() != &m_panels.shown()->report() || index != m_shownIndex) {
         m_shownIndex = index;
+        if (document->report->model && !m_panels.shown()->report().model)
+            m_inspector->raisePanel("model", Inspector::Focus::Stays);
         // The switch stays where it is, if the new fusion has that compiler too.
         const std::string& compiler = m_panels.shown()->compiler();
         const bool staysOnOther = count > 0 && document->report->fusions[index].others.contains(compiler);
@@ -300,7 +307,7 @@ void MainWindow::open(const QStringList& paths) {
 void MainWindow::chooseFiles() {
     const QString folder = m_recentFiles.isEmpty() ? QString() : QFileInfo(m_recentFiles.front()).path();
     const QString kinds =
-        "Scripts, Reports and databases (*.py *.ipynb *.log *.txt *.md *.json *.db *.sqlite);;All files (*)";
+        "Scripts, Reports and databases (*.py *.pt2 *.ipynb *.log *.txt *.md *.json *.db *.sqlite);;All files (*)";
     if (const QStringList paths = QFileDialog::getOpenFileNames(this, "Open", folder, kinds); !paths.isEmpty())
         open(paths);
 }

@@ -1,5 +1,6 @@
 #include "app/window/workspace.h"
 
+#include "app/job/model_work.h"
 #include "app/job/sharing.h"
 #include "app/system/files.h"
 #include "app/system/output_files.h"
@@ -216,7 +217,9 @@ void Workspace::run(Action action, bool tunes) {
         const Document& record = *document;
         document = &add(Source::Rerun, {}, record.title + ", run again");
         // It starts as the record's Cases alone, so that nothing recorded elsewhere can pass for a result from here.
-        Report cases = {.scriptPath = record.report->scriptPath, .scriptText = record.report->scriptText};
+        Report cases = {.scriptPath = record.report->scriptPath,
+                        .scriptText = record.report->scriptText,
+                        .model = withoutTimes(record.report->model)};
         for (const FusionReport& fusion : record.report->fusions)
             cases.fusions.push_back({.name = fusion.name, .source = fusion.source});
         document->report = std::make_shared<Report>(std::move(cases));

@@ -199,11 +199,14 @@ private:
 Case resized(const Case& source, int64_t from, int64_t to) {
     if (from < 2 || to < 1 || to >= maxElements)
         throw Error(ErrorKind::BadInput, fmt::format("a size of {} cannot be changed to {}", from, to));
+    Case result;
     try {
-        return Resizer(source, from, to, false).run();
+        result = Resizer(source, from, to, false).run();
     } catch (const Error&) {
-        return Resizer(source, from, to, true).run();
+        result = Resizer(source, from, to, true).run();
     }
+    result.pytorchCalls.clear(); // They name the old sizes.
+    return result;
 }
 
 } // namespace fuselens

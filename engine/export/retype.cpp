@@ -20,6 +20,7 @@ DType mainTypeOf(const Case& source) {
 Case retyped(const Case& source, DType to) {
     const DType from = mainTypeOf(source);
     Case result = source;
+    result.pytorchCalls.clear(); // They name the old types.
     for (InputRecipe& input : result.inputs) {
         if (input.type != from || input.scalar || from == to)
             continue;

@@ -94,6 +94,10 @@ std::string labelOfCompiler(std::string_view key) {
     return key == "eager" ? "op-by-op replay" : nameOfCompiler(key);
 }
 
+std::string labelOfTiming(const FusionReport& fusion, std::string_view key) {
+    return fusion.source.pytorchCalls.empty() ? labelOfCompiler(key) : nameOfCompiler(key);
+}
+
 std::string_view languageOf(std::string_view compiler) {
     return knownCompilerOf(compiler).language;
 }

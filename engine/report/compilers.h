@@ -35,6 +35,8 @@ std::string compilerOfTiming(const std::string& timingKey);
 std::string nameOfCompiler(std::string_view key);
 /// Returns the name that people read. It differs from the short one only for eager, which is the "op-by-op replay".
 std::string labelOfCompiler(std::string_view key);
+/// Does the same for one of a fusion's timings. Eager keeps its name where it runs the user's own calls.
+std::string labelOfTiming(const FusionReport& fusion, std::string_view key);
 /// Returns "CUDA" or "Triton".
 std::string_view languageOf(std::string_view compiler);
 /// Returns a sentence with the commands that record a compiler's kernels, or nothing if Fuselens knows none.

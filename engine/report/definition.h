@@ -36,11 +36,21 @@ struct Statement {
     bool operator==(const Statement&) const = default;
 };
 
+/// Where PyTorch code calls an op. A backward op has the location of its forward op. What is not known is empty.
+struct Location {
+    std::string file; ///< The script's name, or a path from the folder that the file is imported from.
+    int line = 0;
+    std::string module; ///< Such as "layers.0.mlp".
+    bool operator==(const Location&) const = default;
+};
+
 struct Definition {
     std::string name;
     std::vector<Statement> statements;
     /// The script's own variable for each value, where it is known; may be shorter than the number of values.
     std::vector<std::string> valueNames;
+    /// For PyTorch code, the location of each value. A Statement's `line` is the script's line that leads there.
+    std::vector<Location> valueLocations;
     bool operator==(const Definition&) const = default;
 };
 
@@ -112,6 +122,14 @@ struct Tuning {
     bool operator==(const Tuning&) const = default;
 };
 
+/// The part that a Case plays in a PyTorch model. It is empty for an nvFuser repro.
+struct ModelRole {
+    std::string pass;         ///< "forward", "backward" or "optimizer".
+    std::optional<int> calls; ///< How often one step runs it. Equal layers share one Case.
+    std::string module;       ///< The innermost module that holds all the ops of its first call.
+    bool operator==(const ModelRole&) const = default;
+};
+
 /// One Definition with one set of inputs: all that a runner needs.
 struct Case {
     Definition definition;
@@ -122,6 +140,10 @@ struct Case {
     WhatIf whatIf;
     std::optional<int64_t> seed;  ///< The script's last `torch.manual_seed`, which only an exported repro uses.
     std::optional<Tuning> tuning; ///< A Report records the Tuning that its kernels follow, so that it replays.
+    ModelRole role;
+    /// The user's own PyTorch calls that compute the same from the same inputs, in the JSON of `peers/captured.py`. The
+    /// peers run them in place of a replay of the Definition. A Case that has only these can only be timed.
+    std::string pytorchCalls;
     bool operator==(const Case&) const = default;
 };
 

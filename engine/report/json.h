@@ -33,6 +33,7 @@ JsonValue jsonOfScalar(const Scalar& scalar);
 Definition definitionFromJson(std::string_view text);
 Tuning tuningFromJson(std::string_view text);
 Case caseFromJson(std::string_view text);
+ModelReport modelFromJson(std::string_view text);
 FusionReport fusionFromJson(std::string_view text);
 Report reportFromJson(std::string_view text);
 Request requestFromJson(std::string_view text);

@@ -42,10 +42,24 @@ void describe(auto& archive, Is<Statement> auto& statement) {
     archive.field("line", statement.line);
 }
 
+void describe(auto& archive, Is<Location> auto& location) {
+    archive.sparse("file", location.file);
+    archive.ifKnown("line", location.line, 0);
+    archive.sparse("module", location.module);
+}
+
+/// A ModelRole's keys stand among those of its Case, and again among those of its fusion.
+void describe(auto& archive, Is<ModelRole> auto& role) {
+    archive.sparse("pass", role.pass);
+    archive.sparse("calls", role.calls);
+    archive.sparse("module", role.module);
+}
+
 void describe(auto& archive, Is<Definition> auto& definition) {
     archive.field("name", definition.name);
     archive.required("statements", definition.statements);
     archive.sparse("value_names", definition.valueNames);
+    archive.sparse("value_locations", definition.valueLocations);
 }
 
 void describe(auto& archive, Is<StorageRecipe> auto& storage) {
@@ -102,6 +116,8 @@ void describe(auto& archive, Is<Case> auto& source) {
     archive.sparse("what_if", source.whatIf);
     archive.sparse("seed", source.seed);
     archive.sparse("tuning", source.tuning);
+    describe(archive, source.role);
+    archive.sparse("pytorch_calls", source.pytorchCalls);
 }
 
 void describe(auto& archive, Is<OpReport> auto& op) {
@@ -113,6 +129,7 @@ void describe(auto& archive, Is<OpReport> auto& op) {
     archive.field("line", op.line);
     archive.sparse("variable", op.variable);
     archive.sparse("value", op.value);
+    archive.sparse("location", op.location);
 }
 
 void describe(auto& archive, Is<OutputReport> auto& output) {
@@ -243,6 +260,7 @@ void describe(auto& archive, Is<OtherCompilation> auto& other) {
 
 void describe(auto& archive, Is<FusionReport> auto& fusion) {
     archive.required("name", fusion.name);
+    describe(archive, fusion.source.role);
     archive.field("outputs", fusion.outputs);
     archive.field("segments", fusion.segments);
     archive.field("cuts", fusion.cuts);
@@ -263,6 +281,30 @@ void describe(auto& archive, Is<FusionReport> auto& fusion) {
     archive.field("source", fusion.source);
 }
 
+void describe(auto& archive, Is<PyTorchWork> auto& work) {
+    archive.sparse("location", work.location);
+    archive.sparse("time_us", work.timeUs);
+    archive.field("source", work.source);
+}
+
+void describe(auto& archive, Is<LeftOp> auto& left) {
+    archive.required("op", left.op);
+    archive.field("calls", left.calls);
+    archive.field("reason", left.reason);
+    archive.sparse("variants", left.variants);
+}
+
+void describe(auto& archive, Is<GraphBreak> auto& graphBreak) {
+    archive.field("reason", graphBreak.reason);
+    describe(archive, graphBreak.location);
+}
+
+void describe(auto& archive, Is<ModelReport> auto& model) {
+    archive.field("left_to_pytorch", model.leftToPytorch);
+    archive.field("graph_breaks", model.graphBreaks);
+    archive.field("step", model.step);
+}
+
 void describe(auto& archive, Is<Report> auto& report) {
     archive.required("schema", report.schema);
     archive.field("created_at", report.createdAt);
@@ -271,6 +313,7 @@ void describe(auto& archive, Is<Report> auto& report) {
     archive.sparse("notes", report.notes);
     archive.sparse("omissions", report.omissions);
     archive.required("fusions", report.fusions);
+    archive.sparse("model", report.model);
     archive.field("script_text", report.scriptText);
 }
 
@@ -318,6 +361,7 @@ void describe(auto& archive, Is<Done> auto& done) {
     archive.field("notes", done.notes);
     archive.field("wants_torch", done.wantsTorch);
     archive.sparse("omissions", done.omissions);
+    archive.sparse("model", done.model);
 }
 
 void describe(auto& archive, Is<Failure> auto& failure) {
@@ -326,6 +370,7 @@ void describe(auto& archive, Is<Failure> auto& failure) {
     archive.field("line", failure.line);
     archive.field("needs_torch", failure.needsTorch);
     archive.sparse("refused_path", failure.refusedPath);
+    archive.ifKnown("is_pytorch_code", failure.isPytorchCode, false);
 }
 
 } // namespace fuselens::json

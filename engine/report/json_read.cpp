@@ -268,6 +268,10 @@ Case caseFromJson(std::string_view text) {
     return readValidated<Case>(parse(text), "case");
 }
 
+ModelReport modelFromJson(std::string_view text) {
+    return Reader(parse(text), "model").as<ModelReport>();
+}
+
 FusionReport fusionFromJson(std::string_view text) {
     return readValidated<FusionReport>(parse(text), "fusion");
 }

@@ -69,6 +69,7 @@ struct Done {
     /// values matter (check, profile) and PyTorch is at hand, read again as for Failure::needsTorch.
     bool wantsTorch = false;
     std::vector<std::string> omissions; ///< From a reader: see Report::omissions.
+    std::optional<ModelReport> model;   ///< From a reader of PyTorch code.
 };
 
 struct Failure {
@@ -80,6 +81,8 @@ struct Failure {
     bool needsTorch = false;
     /// From a reader: the script failed because it was not allowed to read this file or folder.
     std::string refusedPath;
+    /// From a reader: this is PyTorch code and no repro. Read it again with the user's Python and `--pytorch`.
+    bool isPytorchCode = false;
 };
 
 using Message = std::variant<Progress, CaseFound, Partial, Done, Failure, ScriptFound>;

@@ -30,8 +30,9 @@ struct OpReport {
     Shape shape;
     DType dtype = DType::Float;
     int line = 0;
-    std::string variable;     ///< The script's name for it; may be empty.
-    std::optional<int> value; ///< The Definition's value that it computes, or helps to.
+    std::string variable;             ///< The script's name for it; may be empty.
+    std::optional<int> value;         ///< The Definition's value that it computes, or helps to.
+    std::optional<Location> location; ///< This is known for PyTorch code.
 };
 
 struct OutputReport {
@@ -196,6 +197,34 @@ struct FusionReport : Compilation {
     std::map<std::string, OtherCompilation> others;
 };
 
+/// Calls that PyTorch runs itself, on tensors of one set of types and layouts.
+struct PyTorchWork {
+    Case source; ///< It has no Definition. It has no `pytorchCalls` either if it cannot be run without the script.
+    std::optional<Location> location;
+    std::map<std::string, double> timeUs; ///< The median kernel time of one call, by timing key.
+};
+
+/// An op that no fusion computes, such as a convolution or a custom op.
+struct LeftOp {
+    std::string op; ///< "aten.convolution.default"
+    int calls = 0;
+    std::string reason;
+    std::vector<PyTorchWork> variants;
+};
+
+/// A place where a graph ends, so that nothing fuses across it.
+struct GraphBreak {
+    std::string reason;
+    Location location;
+};
+
+/// What one step of a PyTorch model runs besides its fusions.
+struct ModelReport {
+    std::vector<LeftOp> leftToPytorch;
+    std::vector<GraphBreak> graphBreaks;
+    PyTorchWork step; ///< All of the step's calls, for eager and torch.compile to run whole.
+};
+
 struct Report {
     int schema = reportSchema;
     std::string createdAt; ///< ISO 8601, UTC.
@@ -207,6 +236,7 @@ struct Report {
     std::vector<std::string> notes;
     /// Those of the notes which say that part of the script was not read, so that a fusion may be absent.
     std::vector<std::string> omissions;
+    std::optional<ModelReport> model; ///< This is set for PyTorch code.
 };
 
 } // namespace fuselens

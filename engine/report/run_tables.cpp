@@ -86,14 +86,15 @@ void addHostTime(std::vector<HostTime>& times, std::string title, const std::map
 }
 
 /// Returns the title for a key of FusionReport::callUs, and whether it is another compiler's call.
-std::pair<std::string, bool> titleOfCall(const std::string& key) {
+std::pair<std::string, bool> titleOfCall(const FusionReport& fusion, const std::string& key) {
     constexpr std::pair<std::string_view, std::string_view> kinds[] = {
         {"first_call", "The first call"}, {"new_shape", "A call with a new shape"}, {"steady_state", "A warm call"}};
     for (const auto& [kind, title] : kinds) {
         if (key == kind)
             return {std::string(title), false};
         if (key.ends_with(kind))
-            return {fmt::format("{} of {}", title, labelOfCompiler(key.substr(0, key.size() - kind.size() - 1))), true};
+            return {fmt::format("{} of {}", title, labelOfTiming(fusion, key.substr(0, key.size() - kind.size() - 1))),
+                    true};
     }
     return {key, true};
 }
@@ -128,7 +129,7 @@ Table timingTable(const FusionReport& fusion, const std::vector<TimingRow>& rows
     const auto inkOf = [](Row row) { return row.launch != nullptr ? Ink::Plain : Ink::Strong; };
     Table table = tabulate<TimingRow>(
         "Kernel time", rows,
-        {{{"Run by"}, [&](Row row) { return Span{labelOfCompiler(row.timingKey), inkOf(row)}; }},
+        {{{"Run by"}, [&](Row row) { return Span{labelOfTiming(fusion, row.timingKey), inkOf(row)}; }},
          {{"Kernel", Holds::Prose}, [&](Row row) { return launchCell(fusion, row); }},
          {{"Time", Holds::Figures, "This is the median duration over the timed executions."},
           [&](Row row) { return timeCell(median(samplesOf(row)), inkOf(row)); }},
@@ -183,7 +184,7 @@ std::vector<HostTime> hostTimes(const FusionReport& fusion) {
     addHostTime(times, "From script to kernels", fusion.hostMs, usPerMs);
     for (const bool ofOthers : {false, true})
         for (const auto& [key, phases] : fusion.callUs)
-            if (auto [title, isOthers] = titleOfCall(key); isOthers == ofOthers)
+            if (auto [title, isOthers] = titleOfCall(fusion, key); isOthers == ofOthers)
                 addHostTime(times, std::move(title), phases, 1);
     for (const auto& [compiler, other] : fusion.others)
         addHostTime(times, "Compiling with " + labelOfCompiler(compiler), other.hostMs, usPerMs);

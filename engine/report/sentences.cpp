@@ -26,7 +26,7 @@ std::string describeStanding(const FusionReport& fusion, double ownUs) {
         const double us = medianUs(fusion, key).value_or(0);
         if (key != ownCompiler && key != "copy" && wasTimedHere(fusion, key) && us > 0 && ownUs > 0)
             text += fmt::format(", {} {} than {}", formatMultiple(std::max(us / ownUs, ownUs / us)),
-                                us >= ownUs ? "faster" : "slower", labelOfCompiler(key));
+                                us >= ownUs ? "faster" : "slower", labelOfTiming(fusion, key));
     }
     return text;
 }
@@ -78,7 +78,7 @@ std::string cutArgumentOf(const Definition& definition, int value) {
 }
 
 std::vector<Span> ownHeadlines(const FusionReport& fusion) {
-    std::vector<Span> lines = {{describeCounts(fusion), Ink::Strong}};
+    std::vector<Span> lines = {{describeRole(fusion.source.role), Ink::Accent}, {describeCounts(fusion), Ink::Strong}};
     if (const std::optional<double> us = medianUs(fusion))
         lines.push_back({describeStanding(fusion, *us), Ink::Strong});
     for (const std::string& compiler : compilersOf(fusion)) {

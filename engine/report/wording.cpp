@@ -95,6 +95,22 @@ std::string_view nameOf(Verdict verdict) {
     return json::namesOf(verdict)[static_cast<size_t>(verdict)];
 }
 
+std::string describeRole(const ModelRole& role) {
+    std::string text = role.pass;
+    const bool repeats = role.calls.value_or(1) > 1;
+    if (repeats)
+        text += ", " + formatCount(*role.calls, "call");
+    if (!role.module.empty())
+        text += (repeats ? ", first in " : ", in ") + role.module;
+    return text;
+}
+
+std::string describeLocation(const Location& location) {
+    const std::string place = location.line > 0 ? fmt::format("{}:{}", location.file, location.line) : location.file;
+    return location.module.empty() ? place
+                                   : fmt::format("{}{}in {}", place, place.empty() ? "" : ", ", location.module);
+}
+
 std::vector<std::string> fusionKeys(const Report& report) {
     std::vector<std::string> keys;
     std::map<std::string, int> uses;
@@ -217,9 +233,11 @@ std::string irListing(const FusionReport& fusion) {
     std::string listing;
     for (const OpReport& op : fusion.ops) {
         std::string line = op.text;
-        if (!op.variable.empty() || op.line > 0)
+        if (!op.variable.empty() || op.line > 0 || op.location)
             line += "  // " + op.variable;
-        if (op.line > 0)
+        if (op.location)
+            line += (op.variable.empty() ? "" : ", ") + describeLocation(*op.location);
+        else if (op.line > 0)
             line += fmt::format("{}line {}", op.variable.empty() ? "" : ", ", op.line);
         std::ranges::replace_if(line, [](char letter) { return letter == '\n' || letter == '\r'; }, ' ');
         listing += line + '\n';

@@ -42,6 +42,11 @@ std::string describeEnvironment(const std::map<std::string, std::string>& enviro
 /// Returns a sentence for each choice, as in "What-if: a cut is forced after T7."
 std::vector<std::string> describeWhatIf(const Case& source);
 
+/// "backward, 4 calls, first in layers.3.mlp". It is empty for a repro.
+std::string describeRole(const ModelRole& role);
+/// "model.py:14, in layers.0.mlp"
+std::string describeLocation(const Location& location);
+
 /// Returns what identifies a Report's fusions from run to run: their names, with "#2", "#3"… where one repeats.
 std::vector<std::string> fusionKeys(const Report& report);
 /// Returns the script's variable for a value, or else "value 7".

@@ -5,6 +5,7 @@
 #include "engine/reference/check.h"
 #include "engine/reference/index_ranges.h"
 #include "engine/reference/input_data.h"
+#include "engine/report/wording.h"
 
 #include <fmt/core.h>
 
@@ -96,6 +97,19 @@ void checkOnScriptsInputs(RequestState& state, Device* device) {
     state.known.fusion.check = judgePlan(state, device, inputs, options);
 }
 
+/// The reference follows the Definition, so only the user's own calls can show that a model was imported wrongly.
+void judgeAgainstOwnCalls(CheckReport& check) {
+    // A lower limit would catch subtler mistakes, but eager rounds to bfloat16 after each op, and its errors add up.
+    constexpr double maxEagerError = 0.1;
+    for (OutputCheck& output : check.outputs) {
+        if (output.eagerError.value_or(0) > maxEagerError && output.error < maxEagerError / 2 &&
+            isRight(output.verdict)) {
+            output.verdict = check.verdict = Verdict::Wrong;
+            output.detail = "It agrees with the reference, but not with the PyTorch calls that it was imported from.";
+        }
+    }
+}
+
 } // namespace
 
 void checkIndices(RequestState& state, Device* device) {
@@ -111,6 +125,8 @@ void checkIndices(RequestState& state, Device* device) {
 void checkResults(RequestState& state, Device* device) {
     checkOnScriptsInputs(state, device);
     checkAgainIfMostlyNan(state, device);
+    if (!state.drawn.pytorchCalls.empty())
+        judgeAgainstOwnCalls(*state.known.fusion.check);
 }
 
 void compareWithScript(RequestState& state, Device* device) {

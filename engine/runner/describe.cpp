@@ -11,6 +11,7 @@ namespace {
 OpReport describeOp(const Graph& graph, NodeId id, const Definition& definition) {
     const Node& node = graph[id];
     const bool isNamed = node.origin >= 0 && node.origin < definition.valueNames.size();
+    const bool isLocated = node.origin >= 0 && node.origin < definition.valueLocations.size();
     return {.name = std::string(opNameOf(node)),
             .text = nodeText(graph, id),
             .operands = node.operands,
@@ -18,7 +19,8 @@ OpReport describeOp(const Graph& graph, NodeId id, const Definition& definition)
             .dtype = node.type,
             .line = node.line,
             .variable = isNamed ? definition.valueNames[node.origin] : "",
-            .value = node.origin >= 0 ? std::optional(node.origin) : std::nullopt};
+            .value = node.origin >= 0 ? std::optional(node.origin) : std::nullopt,
+            .location = isLocated ? std::optional(definition.valueLocations[node.origin]) : std::nullopt};
 }
 
 OutputReport describeOutput(const Plan& plan, const GraphOutput& output, const TensorRef& tensor) {

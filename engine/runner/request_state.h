@@ -47,6 +47,8 @@ void tuneFusion(RequestState& state, Device& device, TrialTimer* standInTimer);
 void timeKernels(RequestState& state, Device& device);
 /// Plans, runs, judges and times Inductor or nvFuser, as far as the Request asks. With no Device, Inductor only plans.
 void examineOtherCompilers(RequestState& state, Device* device);
+/// Times eager and torch.compile alone. It is the only stage for a Case that holds nothing but PyTorch's calls.
+void timePeers(RequestState& state, Device& device);
 /// This comes last, since the user's code may leave the process in any state. A profile also times the script.
 void compareWithScript(RequestState& state, Device* device);
 

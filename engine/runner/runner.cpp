@@ -84,8 +84,13 @@ void Runner::answer(const Request& request, const std::function<void(const Messa
     if (usesDevice && m_gpu)
         state.known.environment.insert({{"device", m_gpu->name()}, {"driver", m_gpu->driverVersion()}});
 
-    planFusion(state);
     state.drawn = request.source;
+    if (request.action == Action::Profile && request.source.definition.statements.empty() &&
+        !request.source.pytorchCalls.empty()) {
+        timePeers(state, *device);
+        return state.publish();
+    }
+    planFusion(state);
     if (runs || request.exportFormat == "cuda")
         for (const std::string& note : drawIndicesInRange(state.graph, state.drawn))
             state.note(note);

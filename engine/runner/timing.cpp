@@ -132,4 +132,17 @@ void timeKernels(RequestState& state, Device& device) {
     });
 }
 
+void timePeers(RequestState& state, Device& device) {
+    for (const std::string name : {"eager", "compile"}) {
+        state.tryPeer(name, &device, [&] {
+            const InputData inputs(device, state.drawn);
+            const std::unique_ptr<Peer> peer = state.peers->create(name, state.drawn, inputs.storages(), true);
+            peer->execute();
+            Timing timing = KernelTimer(device, state.request.samples).time([&] { peer->execute(); });
+            if (!timing.activities.empty())
+                state.known.fusion.timings[name == "compile" ? "torch_compile" : name] = std::move(timing);
+        });
+    }
+}
+
 } // namespace fuselens

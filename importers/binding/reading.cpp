@@ -3,6 +3,7 @@
 
 #include "engine/confinement/confinement.h"
 #include "engine/report/channel.h"
+#include "engine/report/json.h"
 #include "importers/binding/conversions.h"
 #include "importers/binding/recorder.h"
 #include "importers/binding/result_values.h"
@@ -36,13 +37,33 @@ Object sendCase(Arguments arguments) {
     return send(CaseFound{std::move(source)});
 }
 
+Location toLocation(PyObject* location) {
+    const std::vector<Object> fields = unpack(location, 3);
+    return {toString(fields[0].get()), static_cast<int>(toInteger(fields[1].get())), toString(fields[2].get())};
+}
+
+/// After a Case's first three arguments come its ModelRole's three, its values' locations, its PyTorch calls and its
+/// notes.
+Object sendModelCase(Arguments arguments) {
+    Case source = toCase(arguments);
+    source.role = {toString(arguments[3]), static_cast<int>(toInteger(arguments[4])), toString(arguments[5])};
+    source.definition.valueLocations = toVector(arguments[6], toLocation);
+    source.pytorchCalls = toString(arguments[7]);
+    source.notes = toVector(arguments[8], toString);
+    return send(CaseFound{std::move(source)});
+}
+
 Object sendDone(Arguments arguments) {
-    return send(Done{toVector(arguments[0], toString), toFlag(arguments[1]), toVector(arguments[2], toString)});
+    Done done{toVector(arguments[0], toString), toFlag(arguments[1]), toVector(arguments[2], toString)};
+    if (arguments[3] != Py_None)
+        done.model = modelFromJson(toString(arguments[3]));
+    return send(done);
 }
 
 Object sendFailure(Arguments arguments) {
     return send(Failure{static_cast<ErrorKind>(toInteger(arguments[0])), toString(arguments[1]),
-                        static_cast<int>(toInteger(arguments[2])), toFlag(arguments[3]), toString(arguments[4])});
+                        static_cast<int>(toInteger(arguments[2])), toFlag(arguments[3]), toString(arguments[4]),
+                        toFlag(arguments[5])});
 }
 
 Object listResultValues(Arguments arguments) {
@@ -84,8 +105,9 @@ PyMethodDef* readingFunctions() {
     static PyMethodDef functions[] = {moduleFunction<sendProgress, 2>("send_progress"),
                                       moduleFunction<sendScript, 2>("send_script"),
                                       moduleFunction<sendCase, 6>("send_case"),
-                                      moduleFunction<sendDone, 3>("send_done"),
-                                      moduleFunction<sendFailure, 5>("send_failure"),
+                                      moduleFunction<sendModelCase, 9>("send_model_case"),
+                                      moduleFunction<sendDone, 4>("send_done"),
+                                      moduleFunction<sendFailure, 6>("send_failure"),
                                       moduleFunction<listResultValues, 3>("result_values"),
                                       moduleFunction<memoryFile, 0>("memory_file"),
                                       moduleFunction<armSignalLine, 3>("send_line_on_signals"),

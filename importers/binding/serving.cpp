@@ -125,8 +125,9 @@ private:
     }
 
     Object replay(const Case& source, std::span<const DevicePointer> storages, bool compiled, bool onGpu) const {
+        const std::string description = source.pytorchCalls.empty() ? replayDescription(source) : source.pytorchCalls;
         return m_peers.attribute("create").call(
-            {toPython(replayDescription(source)), toPython(compiled), tensorsAt(source, storages), toPython(onGpu)});
+            {toPython(description), toPython(compiled), tensorsAt(source, storages), toPython(onGpu)});
     }
 
     Object defineInNvfuser(const Case& source, std::span<const DevicePointer> storages, bool onGpu) const {

@@ -4,6 +4,7 @@ import os
 import sys
 
 USAGE = """usage: host.py read FILE --scratch FOLDER [--shape SPEC]... [--allow-read PATH]... [--real-torch]
+                         [--pytorch] [--function NAME]
        host.py dumps SCRIPT [FILE...]
        host.py serve
        host.py run [--device cpu] FILE [ARGS...]

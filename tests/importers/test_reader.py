@@ -228,7 +228,7 @@ if __name__ == "__main__":
         """
         self.assertEqual(read_after_definition(tail).sizes, [[2, 3]])
 
-    def test_a_program_with_no_fusion_is_told_how_to_get_one(self):
+    def test_pytorch_code_is_passed_to_another_reader(self):
         end = read("""
 import torch, thunder
 class Model(torch.nn.Module):
@@ -237,8 +237,8 @@ class Model(torch.nn.Module):
         return a + b
 print(thunder.jit(Model().cuda())(torch.ones(4, device="cuda")))
 """).end
-        self.assertEqual((end["kind"], end.get("needs_torch", False)), (2, False))
-        self.assertIn("get_nvfuser_repro", end["message"])
+        self.assertEqual((end["kind"], end["is_pytorch_code"]), (3, True))
+        self.assertIn("pip install torch", end["message"])
 
     def test_a_definition_that_was_cut_short(self):
         text = DEFINED.replace("def nvfuser_fusion_id3", "def nvfuser_incomplete_fusion").replace("id3", "idNone")

@@ -106,6 +106,8 @@ QString cutDetails(const ShownFusion& shown, const ComparedCut& compared) {
 /// Describes the ops that are selected, and what other compilers make of them.
 QString opDetails(const ShownFusion& shown, const std::vector<int>& ops) {
     QString html = opLines(shown, ops);
+    if (const std::optional<Location> location = ops.empty() ? std::nullopt : shown.fusion().ops[ops.front()].location)
+        html += paragraph(muted(escaped(describeLocation(*location))));
     const auto isCutAfter = [&](int op) { return shown.rivalCutAfter(op) != nullptr; };
     if (const auto op = std::ranges::find_if(ops, isCutAfter); op != ops.end()) {
         const auto& [compiler, cut] = *shown.rivalCutAfter(*op);
@@ -203,7 +205,7 @@ QString environmentOf(const ShownFusion& shown) {
 QString detailsOf(const ShownFusion& shown, const Selection& selection) {
     if (selection.cut >= 0)
         return cutDetails(shown, shown.comparedCut(selection.cut));
-    return opDetails(shown, selection.ops) +
+    return paragraph(escaped(describeRole(shown.fusion().source.role))) + opDetails(shown, selection.ops) +
            (selection.segment >= 0 ? segmentDetails(shown, selection)
                                    : paragraph(muted(whyNoSegment(shown, selection)))) +
            noteList(shown) + environmentOf(shown);

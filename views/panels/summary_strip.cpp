@@ -24,7 +24,8 @@ constexpr std::array<TileName, 6> tileNames = {{
     {"Launches", "This counts every kernel, library call, memset and memcpy of one execution."},
     {"Time", "This is the median, over the timed executions, of the sum of the kernels' durations."},
     {"Multiple of the floor", floorMeaning},
-    {"Speed-up over the replay", "PyTorch replays the definition op by op, casts included."},
+    {"Speed-up over the replay",
+     "PyTorch replays the definition op by op, casts included. Eager runs a script's own calls instead."},
     {"Verdict", verdictMeaning},
     {"Device", "This is where the figures were measured, or the GPU that the kernels were planned for."},
 }};
@@ -73,7 +74,9 @@ std::array<Figure, 6> figuresOf(const ShownFusion& shown) {
     return {{launchesOf(shown),
              {qt(timeCell(time).text), time ? "kernel time" : "not timed"},
              {qt(multipleCell(multipleOfFloor(fusion, key, time)).text), "multiple of the floor"},
-             {qt(multipleCell(speedUp).text), "speed-up over replay", speedUp && *speedUp < 1 ? "warning" : ""},
+             {qt(multipleCell(speedUp).text),
+              fusion.source.pytorchCalls.empty() ? "speed-up over replay" : "speed-up over eager",
+              speedUp && *speedUp < 1 ? "warning" : ""},
              verdictOf(shown.compilation().check),
              deviceOf(shown)}};
 }

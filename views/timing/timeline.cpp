@@ -52,7 +52,7 @@ void Timeline::setRows(const FusionReport& fusion, const std::vector<TimingRow>&
         if (start == 0)
             m_blocks.push_back({lane, 0, total, "all kernels"});
         m_longestUs = std::max({m_longestUs, start, total});
-        const QString name = qt(labelOfCompiler(key)) + (wasTimedHere(fusion, key) ? "" : ", imported");
+        const QString name = qt(labelOfTiming(fusion, key)) + (wasTimedHere(fusion, key) ? "" : ", imported");
         const Lane& added = m_lanes.emplace_back(Lane{name, qt(formatTime(total)), compiler});
         m_nameWidth = std::max(m_nameWidth, fontMetrics().horizontalAdvance(added.name));
         m_totalWidth = std::max(m_totalWidth, fontMetrics().horizontalAdvance(added.total));

@@ -40,8 +40,22 @@ def send_case(
     seed: int | None,
     /,
 ) -> None: ...
-def send_done(notes: Sequence[str], wants_torch: bool, omissions: Sequence[str], /) -> None: ...
-def send_failure(kind: int, message: str, line: int, needs_torch: bool, refused_path: str, /) -> None: ...
+def send_model_case(
+    recorder: object,
+    storages: Sequence[StorageRecipe],
+    inputs: Sequence[InputRecipe],
+    pass_name: str,
+    calls: int,
+    module: str,
+    locations: Sequence[tuple[str, int, str]],
+    pytorch_calls: str,
+    notes: Sequence[str],
+    /,
+) -> None: ...
+def send_done(notes: Sequence[str], wants_torch: bool, omissions: Sequence[str], model: str | None, /) -> None: ...
+def send_failure(
+    kind: int, message: str, line: int, needs_torch: bool, refused_path: str, is_pytorch_code: bool, /
+) -> None: ...
 def result_values(
     recorder: Recorder, storages: Sequence[StorageRecipe], inputs: Sequence[InputRecipe], /
 ) -> list[tuple[int, bytes]]: ...

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+import fuselens
 from fuselens.pytorch.tensors import DTYPES
 
 # A `torch.fx.Node`. PyTorch is absent where types are checked.
@@ -18,7 +19,8 @@ TYPE_NAMES = {DTYPES[name]: name for name in ("Bool", "Int32", "Int", "Half", "B
 SYMBOLIC_NUMBERS = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
 _FRAME = re.compile(r'File "(.*)", line (\d+)')
-_PYTORCH_FOLDER = torch.__path__[0]
+# Dynamo also traces the mode that maps CUDA to the CPU, which is none of the user's code.
+LIBRARY_FOLDERS = (torch.__path__[0], fuselens.__path__[0])
 
 
 class Origin(NamedTuple):
@@ -62,7 +64,7 @@ def is_host_scalar(value: Any) -> bool:
 
 def origin_of(node: Node) -> Origin:
     frames = _FRAME.findall(node.meta.get("stack_trace") or "")
-    own_frames = [frame for frame in frames if not frame[0].startswith(_PYTORCH_FOLDER)]
+    own_frames = [frame for frame in frames if not frame[0].startswith(LIBRARY_FOLDERS)]
     file, line = (own_frames or frames or [("", 0)])[-1]
     modules = node.meta.get("nn_module_stack") or node.meta.get("fwd_nn_module_stack") or {}
     path = next(reversed(modules.values()))[0] if modules else ""

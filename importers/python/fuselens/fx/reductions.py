@@ -57,7 +57,14 @@ def _position(op: str, builder: Builder, x: Value, dim: int | None = None, keepd
     return builder.reshape(_extreme_and_position(op, builder, x, dim, keepdim)[1], builder.result_sizes)
 
 
+def _linear(builder: Builder, x: Value, weight: Value, bias: Value | None) -> Value:
+    """PyTorch never traces this op. `capture/passes.py` writes it for the small products that should fuse."""
+    product = builder.record("matmul", builder.widen(x), builder.permute(builder.widen(weight), [1, 0]))
+    return product if bias is None else builder.record("add", product, builder.widen(bias))
+
+
 REDUCTIONS: dict[str, Translator] = {
+    "aten.linear.default": _linear,
     **dict.fromkeys(("aten.sum.default", "aten.sum.dim_IntList"), partial(_reduce, "sum")),
     **dict.fromkeys(("aten.prod.default", "aten.prod.dim_int"), partial(_reduce, "prod")),
     **dict.fromkeys(("aten.max.default", "aten.amax.default"), partial(_reduce, "max")),

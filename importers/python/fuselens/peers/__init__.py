@@ -5,11 +5,13 @@ They work from the Definition and not from the engine's Graph, so that they chec
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
+from fuselens.peers.captured import captured_function, is_captured
 from fuselens.peers.composites import clamp_index
 from fuselens.peers.description import Description, read_description
 from fuselens.peers.translation import translate
@@ -22,7 +24,7 @@ Backend = Callable[..., Any] | str
 def make_peer(
     description: str, compiled: bool, device: str, stable_ties: bool = False, backend: Backend = "inductor"
 ) -> Replay:
-    """`description` comes from engine/bind/replay.h.
+    """`description` comes from engine/bind/replay.h, or holds the user's own calls as `captured.py` describes.
 
     The result takes the Case's tensor inputs in order, without host scalars and CPU tensors. It writes in place where
     the script does, and gives the returned tensors. Every call must be given the same values.
@@ -32,6 +34,9 @@ def make_peer(
     if compiled:
         # PyTorch 2.11 takes every replay for one function, and refuses to compile that more than eight times.
         torch.compiler.reset()
+    if is_captured(description):
+        function = captured_function(json.loads(description), device)
+        return torch.compile(function, dynamic=False, backend=backend) if compiled else function
     return _Peer(read_description(description), backend if compiled else None, device, stable_ties)
 
 

@@ -11,7 +11,7 @@ from fuselens.version import Version
 
 def require_torch(on_gpu: bool) -> None:
     """Imports PyTorch, or says how to get it."""
-    advice = "Install it (https://pytorch.org/get-started), or name a Python that has it with --python"
+    advice = f"Install it with `{sys.executable} -m pip install torch`, or name a Python that has it with --python"
     try:
         import torch
     except ModuleNotFoundError as error:

@@ -13,12 +13,13 @@ from fuselens.nvfuser.modules import install_modules
 from fuselens.reader.collector import Collector
 from fuselens.reader.confinement import confine, memory_allowance, start_confined_torch
 from fuselens.reader.lone_process import supply_launchers_variables
-from fuselens.reader.problems import Problem
+from fuselens.reader.problems import Problem, Success, pytorch_code
 from fuselens.reader.script import ScriptReading
 from fuselens.reader.shape_option import ShapeOption
 from fuselens.reader.tensors import StandInTensors, Tensors
 from fuselens.reader.watch import report_crashes, report_lines
 from fuselens.script_lines import Script
+from fuselens.source.pytorch_code import is_exported_program
 from fuselens.standin.modules import install_companions
 
 
@@ -40,18 +41,32 @@ def read(arguments: list[str]) -> int:
         _leave(0)  # The script forked, and only its first process reports.
     if isinstance(outcome, Problem):
         failure = outcome.error
-        _native.send_failure(failure.kind, failure.message, failure.line, outcome.needs_torch, outcome.refused_path)
+        _native.send_failure(
+            failure.kind,
+            failure.message,
+            failure.line,
+            outcome.needs_torch,
+            outcome.refused_path,
+            outcome.is_pytorch_code,
+        )
         _leave(failure.kind)
-    _native.send_done(list(dict.fromkeys(outcome.notes)), outcome.wants_torch, list(dict.fromkeys(outcome.omissions)))
+    _native.send_done(
+        list(dict.fromkeys(outcome.notes)), outcome.wants_torch, list(dict.fromkeys(outcome.omissions)), outcome.model
+    )
     _leave(0)
 
 
-def _read(path: str, options: list[str]) -> Collector | Problem:
+def _read(path: str, options: list[str]) -> Success | Problem:
     shapes, variables, allowed, real_torch, scratch = [], [], [], False, ""
+    is_pytorch_code, function = False, ""
     while options:
         option = options.pop(0)
         if option == "--real-torch":
             real_torch = True
+        elif option == "--pytorch":
+            is_pytorch_code = True
+        elif option == "--function" and options:
+            function = options.pop(0)
         elif option == "--set" and options:
             variables.append(options.pop(0))
         elif option == "--shape" and options:
@@ -72,6 +87,17 @@ def _read(path: str, options: list[str]) -> Collector | Problem:
     held_output = _native.memory_file()
     confine(path, scratch, allowed, notes)
     report_lines()
+    if is_pytorch_code:
+        # PyTorch names its cache folders after the user, whom a reader cannot look up.
+        os.environ.setdefault("USER", "reader")
+        start_confined_torch(held_output)
+        from fuselens.reader.model import ModelReading
+
+        supply_launchers_variables()
+        _native.limit_memory_growth(memory_allowance(real_torch=True))
+        return ModelReading(path, function, variables, notes).read()
+    if function or is_exported_program(path):
+        return pytorch_code()
     tensors: Tensors
     if real_torch:
         start_confined_torch(held_output)
@@ -88,7 +114,8 @@ def _read(path: str, options: list[str]) -> Collector | Problem:
     install_companions(notes)
     supply_launchers_variables()
     _native.limit_memory_growth(memory_allowance(real_torch))
-    return ScriptReading(path, Script.file_name, collector, real_torch, variables).read() or collector
+    problem = ScriptReading(path, Script.file_name, collector, real_torch, variables).read()
+    return problem or Success(collector.notes, collector.omissions, collector.wants_torch)
 
 
 def _leave(code: int) -> NoReturn:

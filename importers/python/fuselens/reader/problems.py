@@ -10,10 +10,19 @@ from fuselens.source.package import SIBLINGS
 from fuselens.standin.unknown import ValueNeeded
 
 NO_FUSION = (
-    "the script defines no fusion. Fuselens reads nvFuser repro scripts, which hold a FusionDefinition. To get one "
-    "from a Thunder program, call thunder.examine.get_nvfuser_repro(trace, name), or run it with "
-    "NVFUSER_DUMP=python_definition and open its output"
+    "the script defines no fusion. Fuselens reads PyTorch code, and nvFuser repros, which hold a FusionDefinition"
 )
+
+
+class Success:
+    """How a reading ended that sent its Cases. See Done in engine/report/messages.h."""
+
+    def __init__(self, notes: list[str], omissions: list[str] | None = None, wants_torch: bool = False) -> None:
+        self.notes = notes
+        self.omissions = omissions or []
+        self.wants_torch = wants_torch
+        # For PyTorch code, the JSON of its ModelReport.
+        self.model: str | None = None
 
 
 class Problem:
@@ -23,6 +32,8 @@ class Problem:
         self.needs_torch = needs_torch
         # The script might get further if it were allowed to read this.
         self.refused_path = refused_path
+        # The script is no repro, and another reader must open it with `--pytorch`.
+        self.is_pytorch_code = False
 
     def as_note(self, lead: str) -> str:
         return (
@@ -30,6 +41,17 @@ class Problem:
             if self.error.line
             else f"{lead}: {self.error.message}"
         )
+
+
+def pytorch_code() -> Problem:
+    """Its message stands only where the user has no Python to start the other reader in."""
+    message = (
+        "this is PyTorch code, and opening it needs Python 3.10 or later with PyTorch, but no GPU. Install it with "
+        "`python3 -m pip install torch`, or name a Python that has it with --python"
+    )
+    problem = Problem(FuselensError(message, MISSING))
+    problem.is_pytorch_code = True
+    return problem
 
 
 def problem_of(error: BaseException, real_torch: bool) -> Problem:

@@ -14,12 +14,13 @@ from fuselens.errors import FuselensError
 from fuselens.nvfuser import FusionDefinition
 from fuselens.nvfuser.backend import Current
 from fuselens.reader.collector import Collector
-from fuselens.reader.problems import NO_FUSION, Problem, problem_of
+from fuselens.reader.problems import NO_FUSION, Problem, problem_of, pytorch_code
 from fuselens.reader.unreached import may_hide_fusions, names_read_by
 from fuselens.source.extraction import find_scripts
 from fuselens.source.files import read_text
 from fuselens.source.namespace import functions_of, main_namespace
 from fuselens.source.notebooks import place_in_notebook
+from fuselens.source.pytorch_code import imports_pytorch, is_surely_pytorch_code, speaks_of_fusions
 from fuselens.source.short_buffers import with_grown_buffers
 from fuselens.source.variables import with_variable
 from fuselens.standin.testing import ExpectedError, Harness, Skipped, fixture
@@ -36,6 +37,7 @@ class ScriptReading:
         _native.send_script(own_text, may_hold_dumps(self._text))
         if real_torch and (grown := with_grown_buffers(self._text)) != self._text:
             self._pieces = find_scripts(grown, file_name, path).pieces
+        self._is_pytorch_code = is_surely_pytorch_code(own_text, path)
         self._collector = collector
         self._real_torch = real_torch
         self._names = main_namespace(path, self._text, [], companions=("pytest",))
@@ -48,6 +50,8 @@ class ScriptReading:
         if self._holds_only_dumps:
             return None
         pieces = self._pieces
+        if self._is_pytorch_code and not any(isinstance(piece, SyntaxError) for piece in pieces):
+            return pytorch_code()
         if "unittest" in self._text:
             import unittest
 
@@ -91,10 +95,12 @@ class ScriptReading:
                 self._collector.note(note, is_omission=True)
 
     def _verdict(self, problem: Problem | None) -> Problem:
-        """A program that never speaks of a fusion is not helped by real PyTorch."""
-        speaks = any(word in self._text for word in ("FusionDefinition(", "define_tensor", "add_output"))
-        is_other_program = not speaks and not Current.definitions
-        if problem is None or (is_other_program and (problem.needs_torch or "thunder" in sys.modules)):
+        is_other_program = not speaks_of_fusions(self._text) and not Current.definitions
+        is_valid = not any(isinstance(piece, SyntaxError) for piece in self._pieces)
+        uses_pytorch = imports_pytorch(self._text) or "torch.nn" in sys.modules
+        if is_other_program and is_valid and uses_pytorch:
+            return pytorch_code()
+        if problem is None or (is_other_program and problem.needs_torch):
             return Problem(FuselensError(NO_FUSION))
         if place := place_in_notebook(self._text, problem.error.line):
             problem.error.message += f" (in {place})"

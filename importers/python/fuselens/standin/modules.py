@@ -180,6 +180,14 @@ def install_companions(notes: list[str]) -> None:
     vars(pytorch_utils)["__getattr__"] = StandInModule("nvfuser.pytorch_utils").__getattr__
 
 
+def triton_stand_in(notes: list[str]) -> ModuleType:
+    """Gives a `triton` that `import` does not find."""
+    triton = StandInModule("triton")
+    vars(triton).update(triton_names(notes), testing=StandInModule("triton.testing"))
+    vars(triton.testing).update(_CONTENTS["triton.testing"])
+    return triton
+
+
 def install_torch(on_comparison: Callable[..., bool], on_seed: Callable[[Any], None]) -> None:
     from fuselens.standin.torch_names import torch_modules
 

@@ -1,0 +1,139 @@
+#include "engine/report/model_tables.h"
+
+#include "engine/report/cells.h"
+#include "engine/report/statistics.h"
+#include "engine/report/wording.h"
+
+#include <fmt/core.h>
+
+#include <numeric>
+
+namespace fuselens {
+namespace {
+
+/// The kernel time of all the calls that one step makes of some parts.
+struct StepTime {
+    double us = 0;
+    int64_t timedCalls = 0;
+    int64_t untimedCalls = 0;
+
+    void add(const ModelRole& role, std::optional<double> usPerCall) {
+        const int calls = role.calls.value_or(1);
+        us += calls * usPerCall.value_or(0);
+        (usPerCall ? timedCalls : untimedCalls) += calls;
+    }
+    void add(const LeftOp& left) {
+        for (const PyTorchWork& variant : left.variants) {
+            const auto time = variant.timeUs.find("eager");
+            add(variant.source.role, time == variant.timeUs.end() ? std::nullopt : std::optional(time->second));
+        }
+    }
+    Span cell() const { return timedCalls > 0 ? timeCell(us) : Span(); }
+};
+
+Span stepTimeCell(const FusionReport& fusion) {
+    StepTime time;
+    time.add(fusion.source.role, medianUs(fusion));
+    return time.cell();
+}
+
+Span locationCell(const std::optional<Location>& location) {
+    return {location ? describeLocation(*location) : ""};
+}
+
+} // namespace
+
+std::string describeModel(const Report& report) {
+    if (!report.model)
+        return "";
+    int64_t fused = 0;
+    int64_t left = 0;
+    for (const FusionReport& fusion : report.fusions)
+        fused += fusion.source.role.calls.value_or(1);
+    for (const LeftOp& op : report.model->leftToPytorch)
+        left += op.calls;
+    return fmt::format("{} in {}, {} left to PyTorch, {}", formatCount(std::ssize(report.fusions), "fusion"),
+                       formatCount(fused, "call"), formatCount(left, "call"),
+                       formatCount(std::ssize(report.model->graphBreaks), "graph break"));
+}
+
+Table modelFusionTable(const Report& report) {
+    const std::vector<std::string> keys = fusionKeys(report);
+    const std::vector<FusionReport>& fusions = report.fusions;
+    std::vector<int> rows(report.model ? fusions.size() : 0);
+    std::iota(rows.begin(), rows.end(), 0);
+    return tabulate<int>(
+        "Fusions", rows,
+        {{{"Fusion"}, [&](int row) { return Span{keys[row]}; }},
+         {{"Calls", Holds::Figures, "How often one step runs it"},
+          [&](int row) { return numberCell(fusions[row].source.role.calls); }},
+         {{"Launches", Holds::Figures, "In one call"},
+          [&](int row) { return isPlanned(fusions[row]) ? numberCell(fusions[row].launches) : Span(); }},
+         {{"Bytes", Holds::Figures, "The inputs and outputs of one call"},
+          [&](int row) { return isPlanned(fusions[row]) ? bytesCell(fusions[row].compulsoryBytes) : Span(); }},
+         {{"Time per step", Holds::Figures}, [&](int row) { return stepTimeCell(fusions[row]); }},
+         {{"Verdict"}, [&](int row) { return fusions[row].check ? verdictCell(fusions[row].check->verdict) : Span(); }},
+         {{"First in", Holds::Words, "The innermost module that holds all the ops of its first call"},
+          [&](int row) { return Span{fusions[row].source.role.module}; }}});
+}
+
+Table leftToPytorchTable(const Report& report) {
+    if (!report.model)
+        return {};
+    return tabulate<LeftOp>("Left to PyTorch", report.model->leftToPytorch,
+                            {{{"Op"}, [](const LeftOp& left) { return Span{left.op}; }},
+                             {{"Calls", Holds::Figures}, [](const LeftOp& left) { return numberCell(left.calls); }},
+                             {{"Time per step", Holds::Figures},
+                              [](const LeftOp& left) {
+                                  StepTime time;
+                                  time.add(left);
+                                  return time.cell();
+                              }},
+                             {{"Reason"}, [](const LeftOp& left) { return Span{left.reason}; }},
+                             {{"First at"}, [](const LeftOp& left) {
+                                  return left.variants.empty() ? Span() : locationCell(left.variants[0].location);
+                              }}});
+}
+
+Table graphBreakTable(const Report& report) {
+    if (!report.model)
+        return {};
+    return tabulate<GraphBreak>("Graph breaks", report.model->graphBreaks,
+                                {{{"At"}, [](const GraphBreak& each) { return locationCell(each.location); }},
+                                 {{"Reason", Holds::Prose}, [](const GraphBreak& each) { return Span{each.reason}; }}});
+}
+
+Table stepTable(const Report& report) {
+    Table table = {.columns = {{"Run by"}, {"Kernel time", Holds::Figures}, {"Of which", Holds::Prose}},
+                   .title = "One step"};
+    if (!report.model)
+        return table;
+    StepTime fused;
+    StepTime left;
+    for (const FusionReport& fusion : report.fusions)
+        if (fusion.launches != 0)
+            fused.add(fusion.source.role, medianUs(fusion));
+    for (const LeftOp& op : report.model->leftToPytorch)
+        left.add(op);
+    if (fused.timedCalls + left.timedCalls == 0)
+        return table;
+    table.rows.push_back(
+        {{nameOfCompiler(ownCompiler), Ink::Strong},
+         timeCell(fused.us + left.us, Ink::Strong),
+         {fmt::format("{} in fusions, {} left to PyTorch", formatTime(fused.us), formatTime(left.us))}});
+    for (const auto& [key, us] : report.model->step.timeUs)
+        table.rows.push_back({{nameOfCompiler(key)}, timeCell(us)});
+    table.caption = "Fuselens's time is the sum of its parts, each timed alone. Any other is that of the whole step.";
+    if (const int64_t untimed = fused.untimedCalls + left.untimedCalls; untimed > 0)
+        table.caption += fmt::format(" The sum lacks {} with no time.", formatCount(untimed, "call"));
+    return table;
+}
+
+std::vector<Table> modelTables(const Report& report) {
+    std::vector<Table> tables = {modelFusionTable(report), leftToPytorchTable(report), graphBreakTable(report),
+                                 stepTable(report)};
+    std::erase_if(tables, [](const Table& table) { return table.rows.empty(); });
+    return tables;
+}
+
+} // namespace fuselens

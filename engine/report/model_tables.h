@@ -1,0 +1,22 @@
+// What people read about a whole PyTorch model, for the terminal, the exports and the window. For a Report that has no
+// model, every table is empty.
+#pragma once
+
+#include "engine/report/report.h"
+#include "engine/report/table.h"
+
+namespace fuselens {
+
+/// "9 fusions in 31 calls, 12 calls left to PyTorch, 1 graph break"
+std::string describeModel(const Report& report);
+
+/// Has a row for each of the Report's fusions, in their order.
+Table modelFusionTable(const Report& report);
+Table leftToPytorchTable(const Report& report);
+Table graphBreakTable(const Report& report);
+/// Gives the kernel time of one whole step, once it has been profiled.
+Table stepTable(const Report& report);
+/// Lists those of the tables above that have rows.
+std::vector<Table> modelTables(const Report& report);
+
+} // namespace fuselens

@@ -1,0 +1,172 @@
+"""Reads PyTorch code: runs it on fake tensors, and sends the fusions of one step. See docs/pytorch.md."""
+
+from __future__ import annotations
+
+import builtins
+import inspect
+import logging
+import sys
+import traceback
+from functools import reduce
+from typing import Any
+
+import torch
+
+from fuselens import _native
+from fuselens.capture.call_stack import CallStack
+from fuselens.capture.fake_world import enter_fake_world
+from fuselens.capture.model import Model
+from fuselens.capture.recorder import OnlyRepeats, Recorder
+from fuselens.capture.step import Step, one_step
+from fuselens.capture.tape import Scope
+from fuselens.capture.traced_graphs import InputReader, dynamo_breaks, run_exported_program
+from fuselens.errors import FuselensError
+from fuselens.reader.problems import Problem, Success, problem_of
+from fuselens.script_lines import Script, line_of_traceback
+from fuselens.source.extraction import find_scripts
+from fuselens.source.files import read_text
+from fuselens.source.namespace import install_main_module
+from fuselens.source.notebooks import Shell
+from fuselens.source.pytorch_code import is_exported_program
+from fuselens.source.variables import with_variable
+from fuselens.standin.modules import triton_stand_in
+
+# A note names up to this many lines.
+_MAX_LISTED_LINES = 8
+_NOTHING_RAN = (
+    "the script defines no fusion, and runs no PyTorch op on its tensors. Call the model on example inputs, or name a "
+    "function that does, as in FILE:FUNCTION"
+)
+_LIBRARY_NOTE = (
+    "This was traced with no GPU. On one, PyTorch may choose another kernel for attention, batch norm or an RNN, and "
+    "code that tests a tensor's device may take another branch."
+)
+
+
+class ModelReading:
+    def __init__(self, path: str, function: str, variables: list[str], notes: list[str]) -> None:
+        self._path = path
+        self._function = function
+        self._variables = variables
+        self._result = Success(notes)
+        self._recorder = Recorder(CallStack(path, function))
+
+    def read(self) -> Success | Problem:
+        # PyTorch logs each error of a fake op at length before it raises it.
+        logging.getLogger("torch._subclasses.fake_tensor").setLevel(logging.CRITICAL)
+        enter_fake_world(self._recorder)
+        failure = None
+        try:
+            with self._recorder:
+                self._run()
+        except OnlyRepeats as error:
+            line = line_of_traceback(error.__traceback__)
+            self._result.notes.append(f"Reading ended at line {line}, in a loop that only repeats earlier calls.")
+        except BaseException as error:
+            if not isinstance(error, SystemExit) or error.code:
+                failure = error
+        finally:
+            sys.setprofile(None)
+        step = one_step(self._recorder.tape)
+        if failure is not None:
+            problem = problem_of(failure, real_torch=True)
+            # What follows the work, such as a plot, may fail. An error within it, or among loose statements, would
+            # leave half a graph.
+            if all(graph.scope is Scope.LOOSE for graph in step.graphs) or self._is_within_work(failure):
+                return problem
+            self._omit(problem.as_note("Reading ended"))
+        if not step.graphs:
+            return Problem(FuselensError(_NOTHING_RAN))
+        self._send(step)
+        return self._result
+
+    def _run(self) -> None:
+        if is_exported_program(self._path):
+            _native.send_script("", False)
+            self._result.notes.append("An exported program holds only a forward, at the sizes that it was traced with.")
+            return run_exported_program(self._path, self._recorder)
+        text = reduce(with_variable, self._variables, read_text(self._path))
+        pieces, own_text = find_scripts(text, Script.file_name or "", self._path)
+        _native.send_script(own_text, False)
+        names = install_main_module(self._path, [])
+        names["__builtins__"] = {**vars(builtins), "__import__": self._import, "display": print}
+        if "get_ipython()." in own_text:
+            names["get_ipython"] = Shell
+        is_inductors = "def load_args(reader)" in own_text and "class Repro(" in own_text
+        if is_inductors:
+            names["__name__"] = "fx_graph_runnable"  # As `__main__` it would start Inductor.
+        for piece in pieces:
+            if isinstance(piece, SyntaxError):
+                raise piece
+            exec(piece, names)
+        if is_inductors:
+            reader = InputReader()
+            names["load_args"](reader)
+            names["mod"](*reader.args)
+        elif self._function and not any(call.graph for call in self._recorder.tape.calls):
+            self._call_function(names.get(self._function))
+
+    def _import(self, name: str, names: Any = None, local: Any = None, wanted: Any = (), level: int = 0) -> Any:
+        """Only the script gets the stand-in for Triton. PyTorch's libraries test whether the real one is installed."""
+        if level == 0 and name.partition(".")[0] == "triton":
+            triton = triton_stand_in(self._result.notes)
+            return reduce(getattr, name.split(".")[1:], triton) if wanted else triton
+        return __import__(name, names, local, wanted, level)
+
+    def _call_function(self, function: Any) -> None:
+        if not callable(function):
+            raise FuselensError(f"the script has no function {self._function}")
+        try:
+            inspect.signature(function).bind()
+        except TypeError:
+            raise FuselensError(
+                f"the script never calls {self._function}, which takes arguments. Call it on example inputs, or name a "
+                "function with no parameters that returns it and those inputs"
+            ) from None
+        self._recorder.stack.show_everything()
+        made = function()
+        if isinstance(made, tuple) and len(made) in (2, 3) and callable(made[0]):
+            model, inputs = made[:2]
+            options = made[2] if len(made) == 3 else {}
+            result = model(*(inputs if isinstance(inputs, tuple | list) else [inputs]), **options)
+            if isinstance(result, torch.Tensor) and result.ndim == 0 and result.requires_grad:
+                result.backward()
+
+    def _send(self, step: Step) -> None:
+        _native.send_progress("decompose", 0)
+        model = Model()
+        with torch._C.DisableTorchFunction(), torch.no_grad():
+            model.add(step)
+        model.send_cases()
+        breaks = dynamo_breaks(self._recorder)
+        known = {origin[:2] for origin in breaks}
+        breaks |= {origin: why for origin, why in self._recorder.tape.breaks.items() if origin[:2] not in known}
+        self._result.model = model.as_json(step, breaks)
+        for failure in model.failures:
+            self._omit(failure)
+        notes = self._result.notes
+        notes.append(_LIBRARY_NOTE)
+        if step.has_repeats:
+            notes.append("The script repeats its work. Calls are counted for one step at each set of sizes.")
+        if lines := _listed(self._recorder.guessed_lines):
+            notes.append(
+                f"A made-up value stood for a tensor's at {lines}. If it decides a branch, the graph may differ."
+            )
+        if lines := _listed(step.skipped_lines):
+            notes.append(f"The ops at {lines} were taken for set-up or reporting. To see them, put them in a function.")
+
+    def _omit(self, note: str) -> None:
+        self._result.notes.append(note)
+        self._result.omissions.append(note)
+
+    def _is_within_work(self, error: BaseException) -> bool:
+        return any(
+            frame is self._recorder.function_frame or frame.f_code.co_name in ("_call_impl", "run_graph", "backward")
+            for frame, _ in traceback.walk_tb(error.__traceback__)
+        )
+
+
+def _listed(lines: set[int]) -> str:
+    numbers = [str(line) for line in sorted(lines) if line]
+    more = " and others" if len(numbers) > _MAX_LISTED_LINES else ""
+    return f"line{'s' * (len(numbers) > 1)} {', '.join(numbers[:_MAX_LISTED_LINES])}{more}" if numbers else ""

@@ -1,0 +1,123 @@
+"""Opens PyTorch code as a user would. Importing PyTorch is slow, so one script holds many cases."""
+
+import json
+import sys
+import unittest
+
+from user import TORCH_PYTHON, UserTest, needs_torch
+
+LAYERS = """\
+    import torch
+    from torch import nn
+
+    class Layer(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.linear = nn.Linear(128, 128, bias=False)
+
+        def forward(self, x):
+            return torch.nn.functional.gelu(self.linear(x))
+"""
+TRAINING = """\
+    import thunder, torch
+    from layers import Layer
+
+    model = torch.nn.Sequential(*(Layer() for _ in range(4))).cuda()
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9)
+    for step in range(3):
+        optimizer.zero_grad()
+        loss = model(torch.randn(8, 128, device="cuda")).sum()
+        loss.backward()
+        optimizer.step()
+        print(f"{loss:.3f}")
+
+    def scaled(x):
+        with torch.autocast("cuda"):
+            return torch.softmax(x * torch.linspace(1, 3, 3)[1].item(), -1)
+
+    @torch.compile
+    def broken(x):
+        y = x.sin()
+        print("between")
+        return y.cos()
+
+    thunder.jit(scaled)(torch.randn(4, 96, device="cuda").half())
+    broken(torch.randn(5, device="cuda"))
+"""
+EXPORT = """\
+import torch
+program = torch.export.export(torch.nn.Sequential(torch.nn.LayerNorm(32), torch.nn.SiLU()), (torch.randn(4, 32),))
+torch.export.save(program, "norm.pt2")
+"""
+
+
+class OpeningPyTorchCode(UserTest):
+    def report(self, *arguments):
+        return json.loads(self.call("fuselens", *arguments, "--json", "--python", TORCH_PYTHON).stdout)
+
+    @needs_torch
+    def test_a_script_is_shown_as_one_step_and_checked_against_its_own_calls(self):
+        self.write("layers.py", LAYERS)
+        self.write("train.py", TRAINING)
+        report = self.report("check", "train.py", "--device", "cpu")
+        fusions = {fusion["name"]: fusion for fusion in report["fusions"]}
+
+        gelu = fusions["forward_gelu"]
+        self.assertEqual((gelu["pass"], gelu["calls"], gelu["module"]), ("forward", 4, "0"))
+        self.assertEqual(gelu["ops"][-1]["location"], {"file": "layers.py", "line": 10, "module": "0"})
+        self.assertEqual(gelu["ops"][-1]["line"], 8)
+        self.assertIn("aten.gelu.default", gelu["source"]["pytorch_calls"])
+        self.assertLess(gelu["check"]["outputs"][0]["eager_error"], 1e-5)
+        self.assertEqual(fusions["backward_gelu"]["ops"][-1]["location"]["line"], 10)
+        self.assertEqual([each["calls"] for each in report["fusions"] if each["pass"] == "optimizer"], [1])
+
+        softmax = next(fusion for name, fusion in fusions.items() if "softmax" in name)
+        self.assertEqual(softmax["outputs"][0]["dtype"], "Float", "CUDA's autocast widens a softmax")
+        self.assertIn(",2.0]", softmax["source"]["pytorch_calls"], "a small tensor has its real value")
+
+        model = report["model"]
+        left = {each["op"]: each["calls"] for each in model["left_to_pytorch"]}
+        self.assertEqual(left, {"aten.mm.default": 11, "aten.linspace.default": 1})
+        self.assertEqual([each["line"] for each in model["graph_breaks"]], [20, 15])
+
+        # A Report may be a stranger's, and its calls run unconfined.
+        calls = gelu["source"]["pytorch_calls"]
+        wrong, foreign = (
+            gelu | {"source": gelu["source"] | {"pytorch_calls": calls.replace("aten.gelu.", name)}}
+            for name in ("aten.cos.", "aten.save.")
+        )
+        self.write("edited.json", json.dumps(report | {"fusions": [wrong, foreign]}))
+        printed = self.call("fuselens", "check", "edited.json", "--device=cpu", "--python", TORCH_PYTHON, code=1).stdout
+        self.assertIn("not with the PyTorch calls that it was imported from", printed)
+        self.assertIn("does not run aten.save.default", printed)
+
+    @needs_torch
+    def test_a_function_that_makes_a_model_too_large_for_memory(self):
+        self.write(
+            "large.py",
+            """\
+            import torch
+            def make():
+                model = torch.nn.Sequential(torch.nn.Linear(1 << 18, 1 << 18), torch.nn.ReLU())
+                return model.to("cuda", torch.bfloat16), (torch.ones(2, 1 << 18, dtype=torch.bfloat16),)
+            """,
+        )
+        (fusion,) = self.report("inspect", "large.py:make", "--no-compile")["fusions"]
+        self.assertEqual((fusion["name"], fusion["outputs"][0]["shape"]), ("forward_relu", [2, 1 << 18]))
+
+    @needs_torch
+    def test_an_exported_program(self):
+        self.call(TORCH_PYTHON, "-c", EXPORT)
+        (fusion,) = self.report("inspect", "norm.pt2", "--no-compile")["fusions"]
+        self.assertEqual((fusion["name"], fusion["launches"]), ("forward_layer_norm_silu", 1))
+
+    def test_without_pytorch_the_message_gives_the_command(self):
+        self.write("model.py", "import torch\ntorch.ones(4).sin()\n")
+        python = self.write_program("python", f'exec {sys.executable} -S "$@"')
+        self.assertIn(
+            "-m pip install torch", self.call("fuselens", "inspect", "model.py", "--python", python, code=3).stderr
+        )
+
+
+if __name__ == "__main__":
+    unittest.main()
