@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILDS = [ROOT / "build/default", ROOT / "build/quick"]
+BUILDS = [ROOT / "build/default", ROOT / "build/unoptimised"]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fuselens-build/tidy"
 TOOL = "clang-tidy-19"
 
