@@ -22,7 +22,7 @@ class DoctorTest(UserTest):
         for line in (r"NVRTC +ok +1\d\.\d+, /.*libnvrtc", "CUPTI +ok", r"Python +ok +3\.", "driver ", "GPU +missing"):
             self.assertRegex(shown, line)
         self.assertRegex(shown, "GPU: .*--host")
-        self.assertRegex(shown, "PyTorch: .*not installed.*pytorch.org")
+        self.assertRegex(shown, "PyTorch: .*not installed.*bare/bin/python -m pip install torch")
 
     @needs_torch
     def test_it_finds_pytorch(self):
