@@ -19,10 +19,10 @@ from examples import DATA_TYPES, Example, OnHost, wide
 from fuselens import _native
 from fuselens.nvfuser import DataType, FusionDefinition
 from fuselens.nvfuser.backend import Current
+from fuselens.nvfuser.torch_backend import TorchBackend
 from fuselens.peers import make_peer
 from fuselens.peers.composites import clamp_index
 from fuselens.pytorch.tensors import describe_inputs
-from fuselens.nvfuser.torch_backend import TorchBackend
 
 EXAMPLES = [*elementwise_examples.examples(), *tensor_examples.examples(), *layer_examples.examples()]
 ON_GPU = "--gpu" in sys.argv

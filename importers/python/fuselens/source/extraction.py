@@ -22,7 +22,8 @@ _IMPORT = re.compile(r"\s*(import [\w.]+( as \w+)?(, [\w.]+( as \w+)?)*|from [\w
 _ESSENTIAL = re.compile(r"\s*(def \w+\(\s*(fd\b|$)|with (\w+\.)?FusionDefinition\(|inputs\s*=\s*[\[(])")
 _STATEMENT = re.compile(
     r"\s*(?!\s)"
-    r"((import|from|def|class|with|for|if|while|try|assert|del|raise)\b|@\w|\"\"\"|'''|[\w.]+\(|[\w.,\[\] ]+[-+*/]?=[^=])"
+    r"((import|from|def|class|with|for|if|while|try|assert|del|raise)\b|@\w|\"\"\"|'''"
+    r"|[\w.]+\(|[\w.,\[\] ]+[-+*/]?=[^=])"
 )
 _CLAUSE = re.compile(r"\s*((else|elif|except|finally)\b.*:|[)\]}])")
 _ABOUT_A_FUSION = re.compile(r"\bFusionDefinition\b|\bfd\.\w+|\binputs\s*=|^ *from nvfuser", re.MULTILINE)
