@@ -35,6 +35,7 @@ const std::vector<HelperFile>& helperFiles() {
         {"device/edges.cuh", {"lanesWithin", "loadEdge", "storeEdge", "elementAt"}},
         {"device/unaligned.cuh", {"loadUnaligned"}},
         {"device/async_copy.cuh", {"copyAsync", "copyEdgeAsync", "commitCopies", "waitForCopies"}},
+        {"device/tensor_cores.cuh", {"loadMatrices", "multiplyFragments", "swizzled", "copyOrZeroAsync"}},
         {"device/draws.cuh", {"drawPack", "drawOne"}},
         {"device/reduce.cuh", {"Sum", "Product", "Maximum", "Minimum", "Factors", "foldLanes", "mergeStates"}},
         {"device/sum_exp.cuh", {"SumExp"}},

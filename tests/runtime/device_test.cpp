@@ -1,5 +1,8 @@
 // What every Device must do alike. On a machine with a GPU, these also hold the emulator to the real thing.
 #include "tests/emulator/device_test.h"
+#include "engine/index/fragments.h"
+#include "engine/ir/device_helpers.h"
+#include "engine/ir/rounding.h"
 #include "engine/platform/error.h"
 #include "tests/runtime/handwritten.h"
 
@@ -38,6 +41,53 @@ TEST_P(AnyDevice, ShufflesWithinGroupsOfLanes) {
     for (int i = 0; i < 64; ++i)
         expected.insert(expected.end(), {i / 8 * 8 + 3, i % 16 < 3 ? i : i - 3, i % 16 > 12 ? i : i + 3, i ^ 5});
     EXPECT_EQ(downloaded<int64_t>(device(), out.address(), 256), expected);
+}
+
+// The right operand's rows 12 to 15 are filled with zeros. Both operands pass through swizzled tiles.
+TEST_P(AnyDevice, MultipliesOnTensorCoresInTheFragmentLayouts) {
+    if (device().target().arch < 80)
+        GTEST_SKIP() << "this GPU has no 16 x 8 x 16 products";
+    constexpr int side = 16;
+    const auto left = [](int row, int k) { return (row * 5 + k * 3) % 17 - 8; };
+    const auto right = [](int k, int column) { return (k * 7 + column * column) % 19 - 9; };
+    for (const auto& [type, name] : {std::pair{DType::Half, "Half"}, {DType::BFloat16, "BFloat16"}}) {
+        std::vector<uint16_t> operands(2 * side * side);
+        for (int i = 0; i < side * side; ++i) {
+            storeElement(type, operands.data(), i, int64_t{left(i / side, i % side)});
+            storeElement(type, operands.data(), side * side + i, int64_t{right(i / side, i % side)});
+        }
+        KernelReport kernel = handwritten("fragments", 1, 32,
+                                          R"((const unsigned char* in, float* out) {
+            extern __shared__ __align__(16) unsigned char shared[];
+            const unsigned t = threadIdx.x;
+            for (unsigned at = t * 16; at < 1024; at += 512)
+                copyOrZeroAsync(shared + swizzled<32>(at), in + at, at < 512 + 12 * 32);
+            commitCopies();
+            waitForCopies<0>();
+            __syncthreads();
+            unsigned left[4], right[4];
+            loadMatrices<false>(left, shared + swizzled<32>(t % 16 * 32 + t / 16 * 16));
+            loadMatrices<true>(right, shared + swizzled<32>(512 + t % 16 * 32 + t / 16 * 16));
+            float sums[8] = {};
+            for (int half = 0; half < 2; ++half)
+                multiplyFragments(sums + 4 * half, left, right + 2 * half, )" +
+                                              std::string(name) + R"({});
+            for (int i = 0; i < 8; ++i)
+                out[t * 8 + i] = sums[i];
+        })",
+                                          1024);
+        kernel.source = helpersFor(kernel.source) + kernel.source;
+        const DeviceMemory in = uploaded(device(), operands);
+        const DeviceMemory out(device(), sizeof(float) * side * side);
+        device().launch(loadOne(device(), kernel), std::array{in.address(), out.address()});
+
+        std::vector<float> expected(side * side);
+        for (int i = 0; i < side * side; ++i)
+            for (int k = 0; k < 12; ++k)
+                expected[i] += float(left(coordinateOf(sumFragment.row, i / 8, i % 8), k) *
+                                     right(k, coordinateOf(sumFragment.column, i / 8, i % 8)));
+        EXPECT_EQ(downloaded<float>(device(), out.address(), expected.size()), expected) << name;
+    }
 }
 
 TEST_P(AnyDevice, GivesAClusterAllItsSharedMemory) {

@@ -30,7 +30,7 @@ struct Warp {
     Barrier barrier;
     /// Exchanges use the two sets in turn, so that a lane which runs ahead cannot overwrite what others have yet to
     /// read.
-    std::array<std::array<unsigned long long, warpSize>, 2> values{};
+    std::array<WarpWords, 2> values{};
 };
 
 struct Block {
@@ -174,18 +174,26 @@ void runCluster(uint64_t cluster) {
     }
     for (const Block& block : grid.blocks) {
         for (const Warp& warp : block.warps)
-            failIfWaiting(warp.barrier, "a shuffle or __syncwarp");
+            failIfWaiting(warp.barrier, "a shuffle, a tensor-core instruction or __syncwarp");
         failIfWaiting(block.barrier, "__syncthreads");
     }
     failIfWaiting(grid.clusterBarrier, "the cluster's barrier");
 }
+
+} // namespace
 
 bool isShared(const void* address) {
     const auto offset = reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(emulatedShared());
     return offset < grid.launch->sharedBytes;
 }
 
-} // namespace
+const WarpWords& gatherFromWarp(const LaneWords& mine) {
+    Thread& thread = *grid.current;
+    WarpWords& values = thread.warp->values[thread.exchanges++ % 2];
+    values[thread.lane] = mine;
+    wait(thread.warp->barrier);
+    return values;
+}
 
 void runGrid(const EmulatedKernel& kernel, const Launch& launch, std::span<const unsigned long long> parameters) {
     if (parameters.size() != kernel.parameterCount) {
@@ -258,11 +266,8 @@ void emulatedBlockSync(int line) {
 unsigned long long emulatedExchange(unsigned mask, unsigned long long value, unsigned from) {
     if (mask != ~0U)
         fail("Only full masks are emulated");
-    Thread& thread = *grid.current;
-    auto& values = thread.warp->values[thread.exchanges++ % 2];
-    values[thread.lane] = value;
-    wait(thread.warp->barrier);
-    return values[from % warpSize];
+    const LaneWords& words = gatherFromWarp({unsigned(value), unsigned(value >> 32)})[from % warpSize];
+    return words[0] | uint64_t{words[1]} << 32;
 }
 
 void emulatedClusterSync() {

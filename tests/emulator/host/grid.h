@@ -4,11 +4,20 @@
 #include "tests/emulator/host/intrinsics.h"
 #include "tests/emulator/host/protocol.h"
 
+#include <array>
 #include <span>
 
 namespace fuselens::emulator {
 
 void runGrid(const EmulatedKernel& kernel, const Launch& launch, std::span<const unsigned long long> parameters);
+
+using LaneWords = std::array<unsigned, 6>;
+using WarpWords = std::array<LaneWords, 32>;
+/// Waits for the running thread's whole warp, and gives the words that each lane brought.
+const WarpWords& gatherFromWarp(const LaneWords& mine);
+
+/// Whether the address lies in the running block's shared memory.
+bool isShared(const void* address);
 
 /// Names the kernel, block and thread that are running, if any, on standard error.
 void printRunningThread();

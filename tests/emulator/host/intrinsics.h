@@ -31,6 +31,10 @@ void emulatedCopyAsync(void* to, const void* from, int bytes);
 void emulatedCopyCommit();
 void emulatedCopyWait(int groupsLeftPending);
 
+/// ldmatrix.x4 and mma.sync.m16n8k16, which wait for the whole warp.
+void emulatedLoadMatrices(unsigned* words, const void* row, bool transposed);
+void emulatedMultiplyFragments(float* sums, const unsigned* left, const unsigned* right, bool isBFloat16);
+
 double emulatedErfinv(double x);
 double emulatedErfcinv(double x);
 }
