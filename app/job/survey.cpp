@@ -9,9 +9,9 @@ namespace fuselens {
 namespace {
 
 /// Reads the lines of `host.py survey`. Each is an array of a part, a state and a text.
-std::vector<Finding> probe(const Command& command, const Supervision& supervision) {
+std::vector<SurveyResult> probe(const Command& command, const Supervision& supervision) {
     Child child(command);
-    std::vector<Finding> findings;
+    std::vector<SurveyResult> findings;
     std::string output;
     const Child::OutputSink keep = [&](std::string_view bytes) { output += bytes; };
     auto received = child.receive(supervision.deadline(), supervision.stop, keep);
@@ -29,7 +29,8 @@ std::vector<Finding> probe(const Command& command, const Supervision& supervisio
 }
 
 /// Probes with the first of `commands` that works. `host` is the part to blame when none does.
-std::vector<Finding> probeFirst(const std::vector<Command>& commands, Finding host, const Supervision& supervision) {
+std::vector<SurveyResult> probeFirst(const std::vector<Command>& commands, SurveyResult host,
+                                     const Supervision& supervision) {
     std::string cause = "no Python was found";
     for (const Command& command : commands) {
         try {
@@ -42,13 +43,13 @@ std::vector<Finding> probeFirst(const std::vector<Command>& commands, Finding ho
     return {host};
 }
 
-Finding findWindow(const Installation& installation) {
+SurveyResult findWindow(const Installation& installation) {
     if (findProgram(installation.window))
         return {"window", true, installation.window};
     return {"window", false, "this installation is headless. Install the .deb, or run `make install` in the sources"};
 }
 
-Finding findConfinement() {
+SurveyResult findConfinement() {
     if (const std::optional<std::string> reason = whyNoConfinement())
         return {"confinement", false, "this system cannot confine scripts: " + *reason + ". They need --trust"};
     if (const std::optional<std::string> reason = whyNoReadLimits())
@@ -56,17 +57,17 @@ Finding findConfinement() {
     return {"confinement", true, "Landlock and seccomp"};
 }
 
-Finding findSsh() {
+SurveyResult findSsh() {
     const std::optional<std::filesystem::path> ssh = findProgram("ssh");
     return {"ssh", ssh.has_value(), ssh ? ssh->string() : "--host needs it. Install the package openssh-client"};
 }
 
 } // namespace
 
-std::vector<Finding> surveyMachine(const Hosts& hosts, const Supervision& supervision) {
-    std::vector<Finding> findings = probeFirst(hostCommands(hosts, HostOrder::EmbeddedFirst, {"survey", "engine"}),
-                                               {.part = "reader", .isEssential = true}, supervision);
-    for (Finding& finding :
+std::vector<SurveyResult> surveyMachine(const Hosts& hosts, const Supervision& supervision) {
+    std::vector<SurveyResult> findings = probeFirst(hostCommands(hosts, HostOrder::EmbeddedFirst, {"survey", "engine"}),
+                                                    {.part = "reader", .isEssential = true}, supervision);
+    for (SurveyResult& finding :
          probeFirst(hostCommands(hosts, HostOrder::UsersOnly, {"survey", "pytorch"}), {"Python"}, supervision))
         findings.push_back(std::move(finding));
     findings.insert(findings.end(), {findConfinement(), findWindow(hosts.installation), findSsh()});

@@ -6,7 +6,7 @@
 
 namespace fuselens {
 
-struct Finding {
+struct SurveyResult {
     std::string part; ///< A name such as "driver" or "NVRTC".
     bool isUsable = false;
     std::string text; ///< Its version and place; or what is wrong, and how to mend that.
@@ -14,7 +14,7 @@ struct Finding {
     bool isEssential = false;
 };
 
-/// Surveys this machine. A probe that crashes or hangs becomes a Finding too.
-std::vector<Finding> surveyMachine(const Hosts& hosts, const Supervision& supervision);
+/// Surveys this machine. A probe that crashes or hangs becomes a SurveyResult too.
+std::vector<SurveyResult> surveyMachine(const Hosts& hosts, const Supervision& supervision);
 
 } // namespace fuselens

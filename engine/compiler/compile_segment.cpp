@@ -2,6 +2,7 @@
 
 #include "engine/codegen/generate.h"
 #include "engine/codegen/templates/template_kernels.h"
+#include "engine/compiler/costs.h"
 #include "engine/platform/stopwatch.h"
 #include "engine/schedulers/open_batch.h"
 
@@ -152,6 +153,7 @@ CompiledSegment compileSegment(const SegmentedGraph& graph, int number, const Sc
     }
     for (const NodeId id : segment.writes)
         result.report.bytes += storedBytes(context, id);
+    describeCost(context, segment, result);
     return result;
 }
 

@@ -1,5 +1,6 @@
 #include "engine/compiler/link.h"
 
+#include "engine/compiler/costs.h"
 #include "engine/compiler/open_batch.h"
 #include "engine/ir/batch.h"
 
@@ -12,8 +13,8 @@ namespace {
 class Linker {
 public:
     explicit Linker(const SegmentedGraph& graph)
-        : m_laidOut(graph.laidOut), m_context(graph.context()), m_graph(m_context.graph),
-          m_plan{.graph = m_graph, .cuts = graph.segmentation.cuts, .hostMs = graph.hostMs},
+        : m_laidOut(graph.laidOut), m_context(graph.context()),
+          m_graph(m_context.graph), m_plan{.graph = m_graph, .cuts = graph.segmentation.cuts, .hostMs = graph.hostMs},
           m_bufferOf(m_graph.size(), -1) {
         m_plan.hostMs.insert({{"schedule", 0}, {"codegen", 0}});
         if (m_context.batch > 0)
@@ -55,6 +56,8 @@ public:
         if (m_plan.batch &&
             !(batchLeadsEverywhere(m_graph, m_context.layouts, m_context.batch) && onlyOutputsGrow(m_plan)))
             m_plan.batch.reset();
+        m_plan.peak = peakRatesOf(m_context.target);
+        m_plan.cost = costOfFusion(m_context, m_plan);
         return std::move(m_plan);
     }
 

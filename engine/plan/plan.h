@@ -100,6 +100,8 @@ struct Plan {
     int64_t compulsoryBytes = 0;           ///< It counts each input byte that is read and each output byte, once.
     std::map<std::string, double> hostMs;  ///< It has "passes", "segment", "schedule" and "codegen".
     std::optional<OpenBatch> batch;
+    Cost cost; ///< This is for the whole fusion.
+    PeakRates peak;
 };
 
 /// Replaces each buffer number `i` in a step with `numbers[i]`.

@@ -3,6 +3,7 @@
 // it holds something) and `ifKnown` (a figure that is `notKnown` exactly when it is missing).
 #pragma once
 
+#include "engine/report/findings.h"
 #include "engine/report/messages.h"
 #include "engine/report/statistics.h"
 
@@ -28,6 +29,12 @@ constexpr std::array<std::string_view, 3> namesOf(OtherCompilation::Origin) {
 }
 constexpr std::array<std::string_view, 4> namesOf(Knob::Values) {
     return {"all", "powers_of_two", "whole_warps", "part_or_whole_warps"};
+}
+constexpr std::array<std::string_view, 2> namesOf(Finding::Actor) {
+    return {"compiler", "model_author"};
+}
+constexpr std::array<std::string_view, 4> namesOf(Finding::Action) {
+    return {"advice", "what_if", "tune", "sweep"};
 }
 constexpr std::array<std::string_view, 3> namesOf(Request::Action) {
     return {"inspect", "check", "profile"};
@@ -146,6 +153,48 @@ void describe(auto& archive, Is<AccessReport> auto& access) {
     archive.field("vector_width", access.vectorWidth);
     archive.field("vector_bytes", access.vectorBytes);
     archive.sparse("limit", access.limit);
+    archive.sparse("strides", access.strides);
+    archive.sparse("layout", access.layout);
+    archive.sparse("bytes", access.bytes);
+    archive.sparse("sector_use", access.sectorUse);
+    archive.sparse("thread_stride_bytes", access.threadStrideBytes);
+    archive.sparse("wasted_us", access.wastedUs);
+}
+
+/// A Cost's keys stand among those of its segment or fusion.
+void describe(auto& archive, Is<Cost> auto& cost) {
+    archive.sparse("estimated_us", cost.estimatedUs);
+    archive.sparse("estimate_parts", cost.estimateParts);
+    archive.sparse("floor_us", cost.floorUs);
+    archive.sparse("flops", cost.flops);
+}
+
+void describe(auto& archive, Is<PeakRates> auto& peak) {
+    archive.required("bytes_per_us", peak.bytesPerUs);
+    archive.required("flops_per_us", peak.flopsPerUs);
+    archive.required("tf32_flops_per_us", peak.tf32FlopsPerUs);
+    archive.required("tensor_flops_per_us", peak.tensorFlopsPerUs);
+    archive.required("multiprocessors", peak.multiprocessors);
+}
+
+void describe(auto& archive, Is<Finding::Experiment> auto& experiment) {
+    archive.required("action", experiment.action);
+    archive.field("title", experiment.title);
+    archive.sparse("what_if", experiment.whatIf);
+}
+
+void describe(auto& archive, Is<Finding> auto& finding) {
+    archive.required("kind", finding.kind);
+    archive.field("text", finding.text);
+    archive.field("evidence", finding.evidence);
+    archive.field("gain_us", finding.gainUs);
+    archive.field("is_measured", finding.isMeasured);
+    archive.ifKnown("line", finding.line, 0);
+    archive.field("actor", finding.actor);
+    archive.field("compiler", finding.compiler);
+    archive.sparse("segment", finding.segment);
+    archive.field("ops", finding.ops);
+    archive.field("experiment", finding.experiment);
 }
 
 void describe(auto& archive, Is<SourceSpan> auto& span) {
@@ -190,6 +239,7 @@ void describe(auto& archive, Is<SegmentReport> auto& segment) {
     archive.field("reads", segment.reads);
     archive.field("writes", segment.writes);
     archive.ifKnown("bytes", segment.bytes, notKnown);
+    describe(archive, segment.cost);
     archive.sparse("library_call", segment.libraryCall);
     archive.field("kernels", segment.kernels);
     archive.sparse("unmatched_ops", segment.unmatchedOps);
@@ -269,6 +319,12 @@ void describe(auto& archive, Is<FusionReport> auto& fusion) {
         archive.field("distinct_kernels", fusion.distinctKernels);
         archive.field("compulsory_bytes", fusion.compulsoryBytes);
     }
+    describe(archive, fusion.cost);
+    // The findings are not read, because they follow from the rest.
+    if constexpr (!std::remove_reference_t<decltype(archive)>::isReading)
+        archive.field("findings", rankAllFindings(fusion));
+    archive.sparse("planned_findings", fusion.plannedFindings);
+    archive.sparse("peak", fusion.peak);
     archive.field("host_ms", fusion.hostMs);
     archive.sparse("compiles", fusion.compiles);
     archive.sparse("call_us", fusion.callUs);

@@ -50,6 +50,15 @@ struct AccessReport {
     int vectorWidth = 1; ///< Elements moved by one instruction.
     int vectorBytes = 0;
     std::string limit; ///< Says what kept the vector from being wider.
+    /// The tensor's strides in memory, in elements. Its name and shape are those of `op`.
+    Shape strides;
+    std::string layout;           ///< "row-major", "channels-last", "transposed" and so on.
+    std::optional<int64_t> bytes; ///< The bytes of the tensor that the kernel needs, counting each once.
+    /// The share of each 32-byte sector that a warp uses when it touches one, from 0 to 1. It is an estimate.
+    std::optional<double> sectorUse;
+    std::optional<int64_t> threadStrideBytes; ///< Neighbouring threads' addresses lie this far apart.
+    /// The kernel would take this much less time if this access were coalesced. It is an estimate.
+    std::optional<double> wastedUs;
 };
 
 /// The lines [first, last] of a kernel's source, from 1, that compute an op.
@@ -81,6 +90,50 @@ struct KernelReport {
     std::string sass; ///< This is filled in on request, where nvdisasm exists.
 };
 
+/// What the cost model says of a segment or a whole fusion. Older Reports and other compilers' segments lack it.
+struct Cost {
+    std::optional<double> estimatedUs;
+    /// These add up to `estimatedUs`: "launch", "memory" for the needed bytes at copy speed, and then what "rereading",
+    /// "uncoalesced" accesses, "instructions", "idle" SMs and "spills" add to that. A part that is 0 is left out.
+    std::map<std::string, double> estimateParts;
+    /// The longer of the needed bytes at copy speed and the FLOPs at peak. `floorUs` also knows the measured copy.
+    std::optional<double> floorUs;
+    std::optional<double> flops; ///< A multiply-add counts as two.
+};
+
+/// The most that the planned GPU does in a microsecond.
+struct PeakRates {
+    double bytesPerUs = 0; ///< This is the speed of a large copy, which is below the datasheet's.
+    double flopsPerUs = 0; ///< In float32, without tensor cores.
+    double tf32FlopsPerUs = 0;
+    double tensorFlopsPerUs = 0; ///< In 16-bit types, on tensor cores.
+    int multiprocessors = 0;
+};
+
+/// A cause of lost time, and what to do about it.
+struct Finding {
+    enum class Actor { Compiler, ModelAuthor };
+    /// What to try. `Advice` has nothing to run: its title says what to change in the model.
+    enum class Action { Advice, WhatIf, Tune, Sweep };
+    struct Experiment {
+        Action action = Action::Advice;
+        std::string title; ///< "Remove the cut"
+        WhatIf whatIf;     ///< All the choices to run with, including those that the fusion already has.
+    };
+
+    std::string kind;        ///< One of `findingKinds`.
+    std::string text;        ///< One or two plain sentences.
+    std::string evidence;    ///< The figures that it rests on.
+    double gainUs = 0;       ///< The time that one call would gain.
+    bool isMeasured = false; ///< The gain is a difference of measured times, and not an estimate.
+    int line = 0;
+    Actor actor = Actor::Compiler;
+    std::string compiler; ///< It is about this compiler's kernels.
+    std::optional<int> segment;
+    std::vector<int> ops;
+    Experiment experiment;
+};
+
 struct SegmentReport {
     std::string scheduler;
     std::string why; ///< Why this schedule was chosen, in sentences.
@@ -94,6 +147,7 @@ struct SegmentReport {
     /// Another compiler's ops that have no counterpart in FusionReport::ops, in that compiler's own words.
     std::vector<std::string> unmatchedOps;
     std::vector<Knob> knobs; ///< The fields of `schedule` that a what-if may set.
+    Cost cost;
 };
 
 /// Why two segments are not one.
@@ -195,6 +249,11 @@ struct FusionReport : Compilation {
     /// By compiler: "nvfuser", "inductor", or any other word. A second recording of one compiler adds a colon and a
     /// name, as in "nvfuser:old.log".
     std::map<std::string, OtherCompilation> others;
+    Cost cost;
+    std::optional<PeakRates> peak;
+    /// The findings that took the planner to make, such as what another layout would gain. Show `rankFindings` instead,
+    /// which adds those that follow from the Report, and is what the JSON holds as `findings`.
+    std::vector<Finding> plannedFindings;
 };
 
 /// Calls that PyTorch runs itself, on tensors of one set of types and layouts.

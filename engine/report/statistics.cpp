@@ -44,7 +44,12 @@ std::optional<double> medianUs(const FusionReport& fusion, const std::string& ti
 }
 
 std::optional<double> floorUs(const FusionReport& fusion) {
-    return medianUs(fusion, "copy");
+    const std::optional<double> copy = medianUs(fusion, "copy");
+    if (!fusion.cost.floorUs || !fusion.peak)
+        return copy;
+    const double expected = copyUs(static_cast<double>(fusion.compulsoryBytes), fusion.peak->bytesPerUs);
+    // What the floor has beyond one copy is a second pass or arithmetic, which the copy says nothing about.
+    return copy ? *copy + std::max(*fusion.cost.floorUs - expected, 0.0) : fusion.cost.floorUs;
 }
 
 std::optional<double> multipleOfFloor(const FusionReport& fusion, const std::string& timingKey,

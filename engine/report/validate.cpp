@@ -95,6 +95,24 @@ void validateCompilation(const Compilation& compilation, const Numbered& ops) {
         segments.checkIfSet(compilation.check->firstBadSegment, "the check");
 }
 
+void validateCosts(const FusionReport& fusion, const Numbered& ops) {
+    for (const Finding& finding : fusion.plannedFindings) {
+        ops.check(finding.ops, "a finding");
+        Numbered{"segment", fusion.segments.size()}.checkIfSet(finding.segment, "a finding");
+        validateSamples({finding.gainUs}, "a finding");
+    }
+    const auto validateCost = [](const Cost& cost) {
+        validateSamples({cost.estimatedUs.value_or(0), cost.floorUs.value_or(0)}, "an estimate");
+    };
+    validateCost(fusion.cost);
+    for (const SegmentReport& segment : fusion.segments)
+        validateCost(segment.cost);
+    if (const auto& peak = fusion.peak;
+        peak && !(peak->bytesPerUs > 0 && peak->flopsPerUs > 0 && peak->tf32FlopsPerUs > 0 &&
+                  peak->tensorFlopsPerUs > 0 && peak->multiprocessors > 0))
+        throw Error(ErrorKind::BadInput, "a peak rate is not positive");
+}
+
 } // namespace
 
 void validate(const Case& source) {
@@ -123,6 +141,7 @@ void validate(const FusionReport& fusion) {
         inputs.checkIfSet(output.viewOfInput, "an output");
     }
     validateCompilation(fusion, ops);
+    validateCosts(fusion, ops);
     for (const auto& [compiler, other] : fusion.others) {
         if (compiler.empty() || compiler == ownCompiler || compilerOfTiming(compiler) != compiler)
             throw Error(ErrorKind::BadInput, fmt::format("\"{}\" cannot be the name of another compiler", compiler));

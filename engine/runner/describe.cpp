@@ -58,6 +58,8 @@ void describePlan(const Plan& plan, FusionReport& fusion) {
         sources.insert(kernel->source);
     fusion.distinctKernels = static_cast<int>(sources.size());
     fusion.compulsoryBytes = plan.compulsoryBytes;
+    fusion.cost = plan.cost;
+    fusion.peak = plan.peak;
     for (const auto& [phase, ms] : plan.hostMs)
         fusion.hostMs[phase] = ms;
 }

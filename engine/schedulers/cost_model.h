@@ -1,12 +1,10 @@
 // Estimates of kernel time, for deciding what to fuse. They rank choices; they are never shown as measurements.
 #pragma once
 
+#include "engine/report/statistics.h"
 #include "engine/schedulers/footprint.h"
 
 namespace fuselens {
-
-/// The least that one more kernel adds: its start, its tail, and a first miss in memory.
-constexpr double launchUs = 2.0;
 
 /// One kernel's time. A Program takes as long as the slower of its memory traffic and its arithmetic, which overlap.
 struct Estimate {
