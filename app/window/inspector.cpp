@@ -14,7 +14,6 @@
 #include "views/widgets/controls.h"
 #include "views/widgets/table_view.h"
 
-#include <QDockWidget>
 #include <QPlainTextEdit>
 #include <QStackedWidget>
 
@@ -25,20 +24,16 @@ Inspector::Inspector(PanelGroup& group, const QString& layoutProgram)
       runs(new TableView("Recent runs", "Runs that you profile appear here.")), compilers(new CompilerBar),
       graph(new GraphPanel(layoutProgram)), script(new ScriptPanel), code(new CodePanel), timing(new TimingPanel),
       check(new CheckPanel), model(new ModelPanel), history(new HistoryPanel), output(new QPlainTextEdit),
-      m_centre(new QStackedWidget), m_notice(new Placeholder) {
-    setWindowFlags(Qt::Widget);
-    setDockOptions(AllowNestedDocks | AllowTabbedDocks);
-    setCorner(Qt::BottomLeftCorner, Qt::LeftDockWidgetArea);
-    setCorner(Qt::BottomRightCorner, Qt::RightDockWidgetArea);
-    m_centre->addWidget(graph);
-    m_centre->addWidget(m_notice);
-    setCentralWidget(new QWidget);
-    QVBoxLayout* column = makeColumn(centralWidget());
+      m_graphOrNotice(new QStackedWidget), m_notice(new Placeholder) {
+    m_graphOrNotice->addWidget(graph);
+    m_graphOrNotice->addWidget(m_notice);
+    auto* graphPage = new QWidget;
+    QVBoxLayout* column = makeColumn(graphPage);
     column->addWidget(compilers);
-    column->addWidget(m_centre, 1);
+    column->addWidget(m_graphOrNotice, 1);
+    graphPage->setFocusProxy(graph);
 
     output->setAccessibleName("Output of the script");
-    output->setPlaceholderText("What the script prints appears here.");
     output->setReadOnly(true);
     output->setAcceptDrops(false);
     output->setLineWrapMode(QPlainTextEdit::NoWrap);
@@ -49,93 +44,29 @@ Inspector::Inspector(PanelGroup& group, const QString& layoutProgram)
     for (Panel* panel :
          std::initializer_list<Panel*>{compilers, graph, details, script, code, timing, check, host, model})
         group.add(panel);
-    const std::initializer_list<std::tuple<const char*, const char*, QWidget*>> docks = {
-        {"fusions", "Fusions", fusions}, {"runs", "Recent runs", runs}, {"details", "Details", details},
-        {"script", "Script", script},    {"code", "Code", code},        {"timing", "Timing", timing},
-        {"check", "Check", check},       {"host", "Host time", host},   {"history", "History", history},
-        {"output", "Output", output},    {"model", "Model", model}};
-    for (const auto& [name, title, widget] : docks) {
-        QDockWidget* added = m_docks.emplace_back(new QDockWidget(title, this));
-        added->setObjectName(name);
-        added->setWidget(widget);
-    }
-    resetLayout();
-}
-
-QDockWidget* Inspector::dock(const QString& name) const {
-    return findChild<QDockWidget*>(name);
-}
-
-void Inspector::resetLayout() {
-    const auto place = [&](Qt::DockWidgetArea area, const QStringList& names) {
-        for (const QString& name : names) {
-            dock(name)->setFloating(false);
-            addDockWidget(area, dock(name));
-            dock(name)->show();
-        }
-    };
-    place(Qt::LeftDockWidgetArea, {"fusions", "runs", "details"});
-    place(Qt::RightDockWidgetArea, {"script", "code"});
-    place(Qt::BottomDockWidgetArea, {"timing", "check", "model", "host", "history", "output"});
-    for (const char* name : {"check", "model", "host", "history", "output"})
-        tabifyDockWidget(dock("timing"), dock(name));
-    dock("timing")->raise();
-
-    const auto share = [](int whole, double part) { return static_cast<int>(whole * part); };
-    // A short window has room for one list at a time.
-    constexpr int heightForBothLists = 800;
-    if (m_arranged && height() < heightForBothLists) {
-        tabifyDockWidget(dock("fusions"), dock("runs"));
-        dock("fusions")->raise();
-        resizeDocks({dock("fusions"), dock("details")}, {share(height(), 0.24), share(height(), 0.76)}, Qt::Vertical);
-    } else {
-        resizeDocks({dock("fusions"), dock("runs"), dock("details")},
-                    {share(height(), 0.15), share(height(), 0.2), share(height(), 0.65)}, Qt::Vertical);
-    }
-    resizeDocks({dock("script"), dock("code")}, {share(height(), 0.36), share(height(), 0.64)}, Qt::Vertical);
-    resizeDocks({dock("timing")}, {std::max(share(height(), 0.32), 250)}, Qt::Vertical);
-    resizeDocks({dock("details"), dock("code")}, {std::max(share(width(), 0.18), 280), share(width(), 0.33)},
-                Qt::Horizontal);
+    for (const Tab& tab : std::initializer_list<Tab>{{"fusions", "Fusions", fusions, Pane::TopLeft},
+                                                     {"runs", "Recent runs", runs, Pane::TopLeft},
+                                                     {"model", "Model", model, Pane::TopLeft},
+                                                     {"details", "Details", details, Pane::TopRight},
+                                                     {"check", "Check", check, Pane::TopRight},
+                                                     {"graph", "Graph", graphPage, Pane::BottomLeft, graph->tools()},
+                                                     {"timing", "Timeline", timing, Pane::BottomLeft},
+                                                     {"host", "Host time", host, Pane::BottomLeft},
+                                                     {"history", "History", history, Pane::BottomLeft},
+                                                     {"script", "Source", script, Pane::BottomRight},
+                                                     {"code", "Code", code, Pane::BottomRight},
+                                                     {"output", "Output", output, Pane::BottomRight}})
+        addPanel(tab);
+    setCodeIsPaired(false);
 }
 
 void Inspector::setCodeIsPaired(bool paired) {
-    constexpr double pairedShare = 0.45; // More would leave the graph and the timing table too narrow to read.
-    if (!m_arranged || paired == (m_unpairedCodeWidth > 0))
-        return;
-    const int present = dock("code")->width();
-    const int wanted = paired ? std::max(present, static_cast<int>(width() * pairedShare)) : m_unpairedCodeWidth;
-    m_unpairedCodeWidth = paired ? present : 0;
-    resizeDocks({dock("code")}, {wanted}, Qt::Horizontal);
-}
-
-void Inspector::showEvent(QShowEvent* event) {
-    QMainWindow::showEvent(event);
-    if (std::exchange(m_arranged, true))
-        return;
-    // A stacked page gets its size only after it is shown.
-    resize(parentWidget()->size());
-    if (!restoreState(m_savedLayout))
-        resetLayout();
-    raisePanel(m_raisedEarly, Focus::Stays);
-    graph->setFocus();
-}
-
-bool Inspector::raisePanel(const QString& name, Focus focus) {
-    QDockWidget* const found = name.isEmpty() ? nullptr : dock(name);
-    if (!found)
-        return false;
-    if (!m_arranged)
-        m_raisedEarly = name;
-    found->show();
-    found->raise();
-    if (focus == Focus::Follows)
-        found->widget()->setFocus();
-    return true;
+    suggestShares(0.38, paired ? 0.45 : 0.62);
 }
 
 void Inspector::setGraphNotice(const QString& title, const QString& explanation) {
     m_notice->setText(title, explanation);
-    m_centre->setCurrentIndex(title.isEmpty() ? 0 : 1);
+    m_graphOrNotice->setCurrentIndex(title.isEmpty() ? 0 : 1);
 }
 
 } // namespace fuselens

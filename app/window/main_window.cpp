@@ -98,7 +98,7 @@ MainWindow::MainWindow(const Surroundings& surroundings, const Settings& setting
     if (memory == Memory::Keeps) {
         const QSettings kept;
         restoreGeometry(kept.value("window/geometry").toByteArray());
-        m_inspector->setSavedLayout(kept.value("window/layout").toByteArray());
+        m_inspector->restoreLayout(kept.value("window/panes").toMap());
         setRecentFiles(kept.value("recentFiles").toStringList());
     }
     showCurrent();
@@ -344,6 +344,7 @@ void MainWindow::find() {
     for (QWidget* widget = QApplication::focusWidget(); widget; widget = widget->parentWidget())
         if (widget == m_inspector->script || widget == m_inspector->code)
             return static_cast<Panel*>(widget)->startSearch();
+    m_inspector->raisePanel("graph");
     m_inspector->graph->startSearch();
 }
 
@@ -372,7 +373,7 @@ void MainWindow::closeEvent(QCloseEvent* event) {
     if (m_memory == Memory::Keeps) {
         QSettings kept;
         kept.setValue("window/geometry", saveGeometry());
-        kept.setValue("window/layout", m_inspector->currentLayout());
+        kept.setValue("window/panes", m_inspector->savedLayout());
     }
     QMainWindow::closeEvent(event);
 }

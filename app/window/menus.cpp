@@ -12,7 +12,6 @@
 
 #include <QActionGroup>
 #include <QApplication>
-#include <QDockWidget>
 #include <QMenuBar>
 #include <QMessageBox>
 #include <QToolBar>
@@ -23,6 +22,14 @@ namespace {
 /// In a menu, an ampersand would underline the letter after it.
 QString menuText(QString text) {
     return text.replace('&', "&&");
+}
+
+QKeySequence shortcutOfPanel(const QString& name) {
+    static const QStringList numbered = {"output", "overview", "findings", "details", "script",
+                                         "code",   "timing",   "check",    "host",    "history"};
+    if (numbered.contains(name))
+        return {QString("Alt+%1").arg(numbered.indexOf(name))};
+    return name == "graph" ? QKeySequence("Ctrl+G") : QKeySequence();
 }
 
 /// It is gone once the menus are built, so a command captures copies of its pointers, and never `this`.
@@ -79,12 +86,17 @@ public:
         QMenu* menu = m_window->menuBar()->addMenu("&View");
         Inspector* const inspector = &m_window->inspector();
         GraphView* const graph = inspector->graph->view();
-        needsDocument(add(menu, "&Graph", QKeySequence("Ctrl+G"), [=] { graph->setFocus(); }));
+        for (const PaneGrid::Tab& tab : inspector->tabs()) {
+            QAction* action = add(menu, tab.title, shortcutOfPanel(tab.name), [=] { inspector->raisePanel(tab.name); });
+            const auto enable = [=, workspace = m_workspace] {
+                action->setEnabled(workspace->current() && inspector->isAvailable(tab.name));
+            };
+            enable();
+            QObject::connect(m_workspace, &Workspace::changed, action, enable);
+            QObject::connect(inspector, &PaneGrid::availabilityChanged, action, enable);
+        }
+        menu->addSeparator();
         needsFusion(add(menu, "Next &compiler", QKeySequence("Ctrl+K"), [=] { inspector->compilers->showNext(); }));
-        int number = 0;
-        for (const QDockWidget* dock : inspector->docks())
-            needsDocument(add(menu, dock->windowTitle(), QKeySequence(QString("Alt+%1").arg(++number % 10)),
-                              [=] { inspector->raisePanel(dock->objectName()); }));
         needsDocument(add(menu, "&Reset the layout", {}, [=] { inspector->resetLayout(); }));
         menu->addSeparator();
         QAction* zoomIn = add(menu, "Zoom &in", {}, [=] { graph->zoomIn(); });

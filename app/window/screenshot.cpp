@@ -42,9 +42,11 @@ std::optional<Selection> selectionNamed(const ShownFusion& shown, const QString&
 
 void applyPose(MainWindow& window, const QString& pose) {
     Inspector& inspector = window.inspector();
-    if (const qsizetype listing = QStringList{"cuda", "ir", "ptx", "sass"}.indexOf(pose); listing >= 0)
-        inspector.code->showListing(static_cast<CodePanel::Listing>(listing));
-    else if (pose.startsWith("compiler="))
+    if (const qsizetype listing = QStringList{"cuda", "ir", "ptx", "sass"}.indexOf(pose); listing >= 0) {
+        inspector.raisePanel("code", Inspector::Focus::Stays);
+        return inspector.code->showListing(static_cast<CodePanel::Listing>(listing));
+    }
+    if (pose.startsWith("compiler="))
         window.panels().regroup(pose.section('=', 1).toStdString());
     else if (pose == "open")
         inspector.graph->openSelectedCard();

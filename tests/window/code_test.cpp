@@ -33,7 +33,7 @@ TEST_F(Code, AScriptLineSelectsItsOpSegmentCudaLineAndTimingRow) {
     EXPECT_THAT(textOf("Code"), Has("void kernel_1("));
     EXPECT_THAT(code()->markedLines(), ElementsAre(madeHelperLines + 3));
     EXPECT_EQ(named<TableView>("Kernel times")->currentIndex().siblingAtColumn(1).data().toString(), "kernel_1");
-    press(Qt::Key_Down);
+    press(QKeySequence("Alt+4, Down"));
     EXPECT_THAT(selection().ops, ElementsAre(8));
 }
 

@@ -44,6 +44,7 @@ TEST_F(Compilers, AnyCompilersTimingRowSelectsItsSegment) {
     EXPECT_EQ(window->panels().shown()->compiler(), "inductor");
     EXPECT_EQ(selection(), Selection{1});
     EXPECT_THAT(titles(SceneNode::Kind::Port), testing::ElementsAre("2 unmatched ops"));
+    raise("code");
     EXPECT_TRUE(says("No Triton in this Report"));
     EXPECT_EQ(textOf("Multiple of the floor"), "–") << "these times come from another GPU";
 

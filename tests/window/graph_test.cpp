@@ -185,6 +185,7 @@ TEST_F(Graph, AnUnknownSchedulerAndAFusionWithNoKernelAreShown) {
     fusion.segments[0].libraryCall = "cublasLtMatmul, 64 by 1024";
     open(report);
     EXPECT_THAT(titles(Kind::Card), ElementsAre("0 novel"));
+    raise("code");
     EXPECT_TRUE(says("cublasLtMatmul, 64 by 1024"));
 
     fusion.segments.clear();

@@ -4,9 +4,9 @@
 #include "tests/window/window_driver.h"
 
 #include <QClipboard>
-#include <QDockWidget>
 #include <QMimeData>
 #include <QScrollBar>
+#include <QTabBar>
 
 namespace fuselens {
 namespace {
@@ -261,16 +261,29 @@ TEST_F(Habits, AScriptReadsBeyondItsFolderOnlyAfterAYes) {
     EXPECT_TRUE(window->workspace().settings().access.paths.empty()) << "the yes is for this script alone";
 }
 
-TEST_F(Habits, TheLayoutIsRememberedAndCanBeReset) {
+TEST_F(Habits, ATabDraggedToAnotherPaneStaysThereUntilTheLayoutIsReset) {
     open(chainReport());
-    const auto dock = [&] { return window->findChild<QDockWidget*>("script"); };
-    click(dock()->findChild<QWidget*>("qt_dockwidget_closebutton"));
-    start();
+    auto* const tabs = named<QTabBar>("Bottom right panels");
+    const QWidget* const target = named("Top right panels");
+    drag(tabs, tabs->tabRect(1).center(), tabs->mapFromGlobal(target->mapToGlobal(QPoint(20, 80))));
+    EXPECT_TRUE(window->inspector().isInFront("code") && window->inspector().isInFront("script"));
     start();
     open(chainReport());
-    EXPECT_FALSE(dock()->isVisible());
+    EXPECT_FALSE(window->inspector().sharePane("code", "script"));
     press(QKeySequence("Alt+V, R"));
-    EXPECT_TRUE(dock()->isVisible());
+    EXPECT_TRUE(window->inspector().sharePane("code", "script"));
+}
+
+TEST_F(Habits, DoubleClickingATabGivesItsPaneTheWindow) {
+    open(chainReport());
+    auto* const tabs = named<QTabBar>("Bottom left panels");
+    const QSize before = graph()->size();
+    QTest::mouseDClick(tabs, Qt::LeftButton, {}, tabs->tabRect(0).center());
+    settle();
+    EXPECT_EQ(graph()->width(), window->width());
+    QTest::mouseDClick(tabs, Qt::LeftButton, {}, tabs->tabRect(0).center());
+    settle();
+    EXPECT_EQ(graph()->size(), before);
 }
 
 TEST_F(Habits, EveryControlThatTakesTheFocusHasAName) {

@@ -135,6 +135,7 @@ TEST_F(Times, ProfilingStoresARunThatTheNextSessionLists) {
 TEST_F(Times, WithNoGpuThePanelSaysSoAndCheckUsesTheInterpreter) {
     surroundings.hasGpu = false;
     open(writeScript("#"));
+    raise("timing");
     EXPECT_TRUE(says("Timing needs an NVIDIA GPU"));
     click(named("Check"));
     settle();

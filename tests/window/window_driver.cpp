@@ -1,7 +1,9 @@
 #include "tests/window/window_driver.h"
 
 #include "app/system/files.h"
+#include "app/window/inspector.h"
 #include "engine/report/json.h"
+#include "views/graph/graph_panel.h"
 
 #include <QAbstractButton>
 #include <QAbstractItemModelTester>
@@ -85,6 +87,14 @@ QString WindowDriver::writeScript(const std::string& cue, const QString& name) {
     return write(name, cue + text.substr(text.find('\n')));
 }
 
+void WindowDriver::raise(const QString& panel) {
+    Inspector& inspector = window->inspector();
+    if (inspector.isInFront(panel) || !inspector.raisePanel(panel, PaneGrid::Focus::Stays))
+        return;
+    QApplication::processEvents();
+    ASSERT_TRUE(waitFor([&] { return !inspector.graph->isLayingOut(); }));
+}
+
 QWidget* WindowDriver::findWidget(const QString& name, const QMetaObject& type) {
     QWidget* hidden = nullptr;
     for (QWidget* widget : window->findChildren<QWidget*>()) {
@@ -97,6 +107,9 @@ QWidget* WindowDriver::findWidget(const QString& name, const QMetaObject& type) 
     }
     if (!hidden)
         throw std::runtime_error("no widget is named " + name.toStdString());
+    for (const PaneGrid::Tab& tab : window->inspector().tabs())
+        if (tab.panel == hidden || tab.panel->isAncestorOf(hidden))
+            raise(tab.name);
     return hidden;
 }
 

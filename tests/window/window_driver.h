@@ -42,7 +42,9 @@ protected:
     /// A script whose first line is a cue for pretend_host.
     QString writeScript(const std::string& cue, const QString& name = "script.py");
 
-    /// By accessible name, or a button's text.
+    /// Brings a panel to the front, by the name that `--show` takes.
+    void raise(const QString& panel);
+    /// Finds a widget by its accessible name or a button by its text, and brings its panel to the front.
     template <class Widget = QWidget>
     Widget* named(const QString& name) {
         return static_cast<Widget*>(findWidget(name, Widget::staticMetaObject));

@@ -64,7 +64,7 @@ GraphPanel::GraphPanel(const QString& layoutProgram)
       m_layout(layoutProgram) {
     m_legend->setAccessibleName("Legend of the graph");
     QVBoxLayout* column = makeColumn(this);
-    column->addLayout(makeToolBar());
+    m_tools = makeTools();
     column->addWidget(m_view, 1);
     column->addWidget(m_legend);
     setFocusProxy(m_view);
@@ -74,17 +74,21 @@ GraphPanel::GraphPanel(const QString& layoutProgram)
         if (isViewCurrent())
             Q_EMIT picked(selection);
     });
+    connect(m_view, &GraphView::menuWanted, this, [this](const QPoint& globalPosition) {
+        if (isViewCurrent())
+            Q_EMIT menuWanted(globalPosition);
+    });
     connect(m_view, &GraphView::toggled, this, [this](int node) {
         if (isViewCurrent() && toggle(m_folds, m_view->scene().nodes[node]))
             rebuild();
     });
 }
 
-QLayout* GraphPanel::makeToolBar() {
+QWidget* GraphPanel::makeTools() {
     m_search->setAccessibleName("Search the graph");
-    m_search->setPlaceholderText("Search ops and kernels");
+    m_search->setPlaceholderText("Search");
     m_search->setClearButtonEnabled(true);
-    m_search->setMaximumWidth(240);
+    m_search->setMaximumWidth(180);
     m_search->addAction(icon("search"), QLineEdit::LeadingPosition);
     connect(m_search, &QLineEdit::textChanged, this, [this] {
         m_match = -1;
@@ -92,9 +96,12 @@ QLayout* GraphPanel::makeToolBar() {
     });
     connect(m_search, &QLineEdit::returnPressed, this, [this] { search(true); });
 
-    QHBoxLayout* bar = makeBar();
-    bar->addWidget(m_search, 3);
-    bar->addWidget(m_status, 2);
+    auto* tools = new QWidget(this);
+    QHBoxLayout* bar = makeBar(tools);
+    bar->setContentsMargins(0, 0, 0, 0);
+    m_status->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
+    bar->addWidget(m_status, 1);
+    bar->addWidget(m_search, 1);
     const auto addButton = [&](const QString& iconName, const QString& name, auto action) {
         QToolButton* button = makeButton(iconName, name);
         connect(button, &QToolButton::clicked, this, action);
@@ -114,7 +121,7 @@ QLayout* GraphPanel::makeToolBar() {
     addButton("zoom-out", "Zoom out", [this] { m_view->zoomOut(); });
     addButton("zoom-in", "Zoom in", [this] { m_view->zoomIn(); });
     addButton("fit", "Fit the graph", [this] { m_view->fit(); });
-    return bar;
+    return tools;
 }
 
 void GraphPanel::startSearch() {

@@ -20,6 +20,8 @@ public:
     explicit GraphPanel(const QString& layoutProgram);
 
     GraphView* view() const { return m_view; }
+    /// Returns the search field and the buttons, for the pane to place.
+    QWidget* tools() const { return m_tools; }
     bool isLayingOut() const { return m_layout.isRunning(); }
     void startSearch() override;
     /// Opens the selected card, or unfolds it if it stands for repeated layers.
@@ -30,7 +32,7 @@ protected:
     void showSelection() override;
 
 private:
-    QLayout* makeToolBar();
+    QWidget* makeTools();
     void rebuild();
     void showLayout(const Diagram& diagram, bool plain);
     bool isViewCurrent() const;
@@ -41,6 +43,7 @@ private:
     Legend* m_legend;
     QLineEdit* m_search;
     QLabel* m_status;
+    QWidget* m_tools = nullptr;
     LayoutJob m_layout;
     Folds m_folds;
     Scene m_unplaced;

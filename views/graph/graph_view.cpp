@@ -269,6 +269,16 @@ void GraphView::mouseDoubleClickEvent(QMouseEvent* event) {
         toggle(item.node);
 }
 
+void GraphView::contextMenuEvent(QContextMenuEvent* event) {
+    const bool byMouse = event->reason() == QContextMenuEvent::Mouse;
+    const SceneItem item = byMouse ? itemUnder(event->pos()) : m_current;
+    if (item == SceneItem())
+        return;
+    pick(item);
+    Q_EMIT menuWanted(byMouse ? event->globalPos()
+                              : mapToGlobal(sceneToView().map(rectOf(m_scene, item).center()).toPoint()));
+}
+
 void GraphView::wheelEvent(QWheelEvent* event) {
     constexpr double notch = 120;
     const QPointF turned = QPointF(event->angleDelta()) / notch;

@@ -32,6 +32,7 @@ public:
 Q_SIGNALS:
     void picked(const fuselens::Selection& selection);
     void toggled(int node);
+    void menuWanted(const QPoint& globalPosition);
 
 protected:
     bool event(QEvent* event) override;
@@ -41,6 +42,7 @@ protected:
     void mouseMoveEvent(QMouseEvent* event) override;
     void mouseReleaseEvent(QMouseEvent* event) override;
     void mouseDoubleClickEvent(QMouseEvent* event) override;
+    void contextMenuEvent(QContextMenuEvent* event) override;
     void wheelEvent(QWheelEvent* event) override;
     void keyPressEvent(QKeyEvent* event) override;
 

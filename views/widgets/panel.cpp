@@ -29,6 +29,10 @@ void PanelGroup::add(Panel* panel) {
         if (isCurrent(panel))
             select(selection);
     });
+    connect(panel, &Panel::menuWanted, this, [this, panel](const QPoint& globalPosition) {
+        if (isCurrent(panel))
+            Q_EMIT menuWanted(globalPosition);
+    });
     connect(panel, &Panel::compilerPicked, this,
             [this, panel](const std::string& compiler, const std::optional<Selection>& selection) {
                 // A panel that still shows the last grouping may ask too, as long as the fusion is the same.

@@ -26,6 +26,8 @@ Q_SIGNALS:
     /// Asks for another compiler's grouping. The Selection is in its terms; without one, the present one is carried
     /// over.
     void compilerPicked(const std::string& compiler, const std::optional<fuselens::Selection>& selection);
+    /// The user right-clicked something, which `picked` has just made the Selection.
+    void menuWanted(const QPoint& globalPosition);
     void appeared();
 
 protected:
@@ -64,6 +66,8 @@ public:
 Q_SIGNALS:
     void selected(const fuselens::Selection& selection);
     void regrouped();
+    /// The user right-clicked what is now the Selection: a card, an edge, an op or a tensor.
+    void menuWanted(const QPoint& globalPosition);
 
 private:
     bool isCurrent(const Panel* panel) const { return &panel->shown() == m_shown.get(); }

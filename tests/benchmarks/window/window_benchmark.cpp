@@ -118,6 +118,7 @@ void explore(benchmark::State& state) {
     session.open();
     MainWindow& window = session.window;
     for ([[maybe_unused]] auto iteration : state) {
+        window.inspector().raisePanel("code");
         window.inspector().graph->openSelectedCard();
         session.settle();
         for (const auto listing : {CodePanel::Listing::Cuda, CodePanel::Listing::Ir}) {
