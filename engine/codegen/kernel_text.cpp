@@ -80,12 +80,18 @@ std::string KernelText::scratch(int buffer, const std::string& type, const std::
     return entry.name;
 }
 
+std::string KernelText::tensorMap(TensorMap map, const std::string& name) {
+    return m_tensorMaps.emplace_back(name, std::move(map)).first;
+}
+
 void KernelText::addFunction(const std::string& definition) {
     if (m_functions.find(definition) == std::string::npos)
         m_functions += definition;
 }
 
-void KernelText::declareShared(const std::string& type, const std::string& name, int64_t bytes) {
+void KernelText::declareShared(const std::string& type, const std::string& name, int64_t bytes, int alignment) {
+    m_sharedAlignment = std::max(m_sharedAlignment, alignment);
+    m_sharedUsed = roundUp(m_sharedUsed, alignment);
     out.line("auto* const {} = reinterpret_cast<{}*>(shared + {});", name, type, m_sharedUsed);
     m_sharedUsed += roundUp(bytes, 16);
     m_sharedBytes = std::max(m_sharedBytes, m_sharedUsed);
@@ -153,6 +159,10 @@ GeneratedKernel KernelText::finish(std::string stem, const std::string& summary,
     kernel.headroom = std::numeric_limits<int32_t>::max() / std::max(isWide ? 0 : m_largest, launch.blocks);
     const std::string offsetInMemory = generatorOffsetText();
     std::string opening = "(";
+    for (const auto& [name, map] : m_tensorMaps) {
+        opening += fmt::format("\n    const __grid_constant__ TensorMap {},", name);
+        kernel.tensorMaps.push_back(map);
+    }
     for (const Entry& entry : m_entries) {
         const bool isPointer = isAddress(entry.parameter.source);
         opening += fmt::format("{}\n    {}{}{} {}", kernel.parameters.empty() ? "" : ",",
@@ -162,7 +172,7 @@ GeneratedKernel KernelText::finish(std::string stem, const std::string& summary,
     }
     opening += fmt::format(") {{\n    using Index = unsigned{};\n", isWide ? " long long" : "");
     if (m_sharedBytes > 0)
-        opening += "    extern __shared__ __align__(16) unsigned char shared[];\n";
+        opening += fmt::format("    extern __shared__ __align__({}) unsigned char shared[];\n", m_sharedAlignment);
     opening += offsetInMemory;
 
     std::string attributes = launch.registers == 0

@@ -19,6 +19,7 @@ struct GeneratedKernel {
     KernelReport report;
     std::vector<Parameter> parameters;
     int64_t headroom = 1; ///< Its sizes could grow by this factor before an index or the grid overflows.
+    std::vector<TensorMap> tensorMaps;
 };
 
 class KernelText {
@@ -39,6 +40,7 @@ public:
     std::string tensor(NodeId node, bool written);
     std::string scalar(Parameter parameter);
     std::string scratch(int buffer, const std::string& type, const std::string& stem);
+    std::string tensorMap(TensorMap map, const std::string& name);
     /// The two parameters with which `checkedIndex` reports a fault in `op`. Its line is a parameter, not a literal, so
     /// that equal layers still have equal source.
     std::string indexFaultArguments(NodeId op);
@@ -46,8 +48,8 @@ public:
     /// Puts a function's definition in front of the kernel, once.
     void addFunction(const std::string& definition);
 
-    /// Declares `name`, a pointer to `bytes` of shared memory.
-    void declareShared(const std::string& type, const std::string& name, int64_t bytes);
+    /// Declares `name`, a pointer to `bytes` of shared memory that start at a multiple of `alignment`.
+    void declareShared(const std::string& type, const std::string& name, int64_t bytes, int alignment = 16);
     /// What is declared from now on may overlap what was declared before.
     void reuseShared() { m_sharedUsed = 0; }
 
@@ -78,6 +80,8 @@ private:
     std::string m_functions;
     std::vector<Entry> m_entries;
     std::map<std::string, int> m_stems;
+    std::vector<std::pair<std::string, TensorMap>> m_tensorMaps; ///< Each has its parameter's name.
+    int m_sharedAlignment = 16;
     int64_t m_sharedUsed = 0;
     int64_t m_sharedBytes = 0;
     int64_t m_largest = 0;

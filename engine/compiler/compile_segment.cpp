@@ -41,6 +41,7 @@ public:
 
         for (GeneratedKernel& kernel : generateKernels(m_context, parts, m_memory, m_source.options.preciseMath)) {
             KernelLaunch launch{static_cast<int>(m_report.kernels.size()), std::move(kernel.parameters)};
+            launch.tensorMaps = std::move(kernel.tensorMaps);
             if (largestBatch) {
                 launch.grid = m_report.kernels.empty() ? gridRuleOf(m_context, parts[0]) : std::nullopt;
                 largestBatch = std::min(*largestBatch, m_context.batch * kernel.headroom);

@@ -2,16 +2,26 @@
 
 namespace fuselens {
 
-void renumberBuffers(Step& step, const std::vector<int>& numbers) {
+std::vector<int*> bufferNumbersIn(Step& step) {
+    std::vector<int*> numbers;
     if (auto* call = std::get_if<MatmulCall>(&step.work)) {
-        for (TensorRef* tensor : {&call->left, &call->right, &call->result, call->bias ? &*call->bias : nullptr})
-            if (tensor)
-                tensor->buffer = numbers.at(tensor->buffer);
-        return;
+        numbers = {&call->left.buffer, &call->right.buffer, &call->result.buffer};
+        if (call->bias)
+            numbers.push_back(&call->bias->buffer);
+        return numbers;
     }
-    for (Parameter& parameter : std::get<KernelLaunch>(step.work).parameters)
+    auto& launch = std::get<KernelLaunch>(step.work);
+    for (TensorMap& map : launch.tensorMaps)
+        numbers.push_back(&map.tensor.buffer);
+    for (Parameter& parameter : launch.parameters)
         if (parameter.source == Parameter::Source::Buffer)
-            parameter.index = numbers.at(parameter.index);
+            numbers.push_back(&parameter.index);
+    return numbers;
+}
+
+void renumberBuffers(Step& step, const std::vector<int>& numbers) {
+    for (int* number : bufferNumbersIn(step))
+        *number = numbers.at(*number);
 }
 
 std::vector<const KernelReport*> kernelsOf(const Plan& plan) {

@@ -32,7 +32,7 @@ struct TensorRef {
     int64_t offset = 0;
 };
 
-/// Every kernel parameter takes 8 bytes.
+/// Every kernel parameter but a TensorMap takes 8 bytes.
 struct Parameter {
     enum class Source {
         Buffer,                 ///< The address of buffer `index`.
@@ -61,11 +61,20 @@ struct GridRule {
     int64_t blocksFor(int64_t batch) const { return ceilDiv(batch * items, itemsPerGroup) * blocksPerGroup; }
 };
 
+/// Describes a tensor to TMA, which copies boxes of it into shared memory. The tensor has 2 to 5 axes and a last stride
+/// of 1. Its first element and its other strides are multiples of 16 bytes. No side of the box is over 256, and the last
+/// one has 32, 64 or 128 bytes, which also selects the swizzle.
+struct TensorMap {
+    TensorRef tensor;
+    Shape box;
+};
+
 /// A launch of `segments[segment].kernels[kernel]`, which is `extern "C"` and declares its own cluster size.
 struct KernelLaunch {
     int kernel = 0;
     std::vector<Parameter> parameters;
     std::optional<GridRule> grid;
+    std::vector<TensorMap> tensorMaps; ///< The kernel takes these before `parameters`.
 };
 
 /// result = left × right + bias, accumulated in Float (Double for Double) and never in TF32. The matrices have rank 3:
@@ -103,6 +112,9 @@ struct Plan {
     Cost cost; ///< This is for the whole fusion.
     PeakRates peak;
 };
+
+/// Gives the place of each buffer number that a step holds.
+std::vector<int*> bufferNumbersIn(Step& step);
 
 /// Replaces each buffer number `i` in a step with `numbers[i]`.
 void renumberBuffers(Step& step, const std::vector<int>& numbers);

@@ -9,6 +9,9 @@ namespace fuselens {
 /// A block may use this much shared memory on every GPU. A kernel must opt in to more.
 constexpr int64_t sharedWithoutOptIn = 48 << 10;
 
+/// Only this architecture has `wgmma`.
+constexpr int hopperArch = 90;
+
 /// The defaults describe an H100 SXM.
 struct Target {
     int arch = 90; ///< It is 90 for sm_90.

@@ -60,19 +60,11 @@ private:
     int64_t m_peak = 0;
 };
 
-std::set<int> scratchOf(const Plan& plan, const Step& step) {
+std::set<int> scratchOf(const Plan& plan, Step step) {
     std::set<int> buffers;
-    if (const auto* call = std::get_if<MatmulCall>(&step.work)) {
-        buffers = {call->left.buffer, call->right.buffer, call->result.buffer};
-        if (call->bias)
-            buffers.insert(call->bias->buffer);
-    } else {
-        for (const Parameter& parameter : std::get<KernelLaunch>(step.work).parameters) {
-            if (parameter.source == Parameter::Source::Buffer)
-                buffers.insert(parameter.index);
-        }
-    }
-    std::erase_if(buffers, [&](int buffer) { return plan.buffers[buffer].role != Buffer::Role::Scratch; });
+    for (const int* number : bufferNumbersIn(step))
+        if (plan.buffers[*number].role == Buffer::Role::Scratch)
+            buffers.insert(*number);
     return buffers;
 }
 

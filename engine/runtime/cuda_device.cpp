@@ -5,6 +5,7 @@
 #include "engine/runtime/matmul.h"
 #include "engine/runtime/nvrtc.h"
 #include "engine/runtime/targets.h"
+#include "engine/runtime/tensor_maps.h"
 
 #include <fmt/core.h>
 
@@ -66,6 +67,7 @@ struct CudaDevice::State {
     std::optional<MatmulLibrary> matmul{std::in_place};             ///< It is reset while the context still exists.
     std::unordered_map<unsigned long long, DevicePointer> counters; ///< By the stream's id, which is never reused.
     IndexFault* indexFault = nullptr;                               ///< In pinned memory, which kernels can write.
+    ListedParameters listedParameters;
 };
 
 std::optional<std::string> whyNoGpu() {
@@ -233,15 +235,18 @@ std::vector<KernelHandle> CudaDevice::load(std::span<const KernelReport* const> 
     return handles;
 }
 
-void CudaDevice::launch(KernelHandle kernel, std::span<const uint64_t> parameters, int64_t blocks) {
+void CudaDevice::launch(KernelHandle kernel, std::span<const uint64_t> parameters, int64_t blocks,
+                        const MappedTensors& mapped) {
     const auto& [name, function, grid, block, sharedBytes] = *static_cast<const ConfiguredKernel*>(kernel);
     // Every parameter takes 8 bytes, so the array already has the layout of the kernel's parameter buffer.
     size_t bytes = parameters.size_bytes();
     std::array<void*, 5> packed = {CU_LAUNCH_PARAM_BUFFER_POINTER, const_cast<uint64_t*>(parameters.data()),
                                    CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, CU_LAUNCH_PARAM_END};
+    // Only the driver knows the padding before a tensor map, so a kernel with maps takes its parameters one by one.
+    void** const listed = mapped.maps.empty() ? nullptr : m_state->listedParameters.list(mapped, parameters);
     const CUresult result = m_state->api.cuLaunchKernel(function, blocks > 0 ? blocks : grid[0], grid[1], grid[2],
                                                         block[0], block[1], block[2], sharedBytes, m_state->stream,
-                                                        nullptr, bytes > 0 ? packed.data() : nullptr);
+                                                        listed, bytes > 0 && !listed ? packed.data() : nullptr);
     if (result != CUDA_SUCCESS)
         m_state->api.check(result, "launch " + name);
 }

@@ -21,6 +21,16 @@ public:
     virtual void replay() = 0;
 };
 
+/// A launch's tensor maps, with the address of each buffer that they name.
+struct MappedTensors {
+    std::span<const TensorMap> maps;
+    std::span<const DevicePointer> buffers;
+
+    DevicePointer addressOf(const TensorMap& map) const {
+        return buffers[map.tensor.buffer] + map.tensor.offset * bytesOf(map.tensor.type);
+    }
+};
+
 class Device {
 public:
     virtual ~Device() = default;
@@ -38,7 +48,9 @@ public:
     /// Compiles and loads the kernels, each distinct source once. It reads their name, source and launch fields.
     virtual std::vector<KernelHandle> load(std::span<const KernelReport* const> kernels) = 0;
     /// Each parameter is the 8 bytes of a pointer, a long long or a double. `blocks` replaces the grid, unless it is 0.
-    virtual void launch(KernelHandle kernel, std::span<const uint64_t> parameters, int64_t blocks = 0) = 0;
+    /// The kernel takes any tensor maps before the other parameters.
+    virtual void launch(KernelHandle kernel, std::span<const uint64_t> parameters, int64_t blocks = 0,
+                        const MappedTensors& mapped = {}) = 0;
     /// `buffers` holds the address of each buffer that the call's tensors name. `workspace` has workspaceBytes(), and
     /// nothing else may use it until the product is finished.
     virtual void multiply(const MatmulCall& call, std::span<const DevicePointer> buffers, DevicePointer workspace) = 0;

@@ -33,6 +33,7 @@ struct Driver {
     FUSELENS_IMPORT(cuModuleGetFunction);
     FUSELENS_IMPORT(cuFuncSetAttribute);
     FUSELENS_IMPORT(cuLaunchKernel);
+    FUSELENS_IMPORT(cuTensorMapEncodeTiled);
     FUSELENS_IMPORT(cuStreamCreate);
     FUSELENS_IMPORT(cuStreamDestroy);
     FUSELENS_IMPORT(cuStreamGetId);

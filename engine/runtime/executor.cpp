@@ -217,7 +217,8 @@ void Executor::runStep(int step) {
     const auto& [kernel, places, grid] = m_steps[step];
     for (size_t i = 0; i < places.size(); ++i)
         m_launchParameters[i] = m_values[places[i]];
-    m_device.launch(kernel, {m_launchParameters.data(), places.size()}, grid ? grid->blocksFor(m_batch) : 0);
+    m_device.launch(kernel, {m_launchParameters.data(), places.size()}, grid ? grid->blocksFor(m_batch) : 0,
+                    {std::get<KernelLaunch>(m_plan.steps[step].work).tensorMaps, m_values});
 }
 
 void Executor::runSteps() {

@@ -56,8 +56,8 @@ void requireSupport(int arch) {
                                                     nvrtcVersionText(), nvrtc().library.path(), archName(arch)));
 }
 
-std::vector<std::string> optionsFor(int arch) {
-    std::vector<std::string> options = {"--gpu-architecture=" + archName(arch), "--std=c++17", "--ptxas-options=-v"};
+std::vector<std::string> optionsFor(const std::string& arch) {
+    std::vector<std::string> options = {"--gpu-architecture=" + arch, "--std=c++17", "--ptxas-options=-v"};
     // Textures and the device run-time are not used, and their declarations take time to parse.
     if (version() >= std::pair(12, 4))
         options.emplace_back("--minimal");
@@ -121,7 +121,7 @@ std::string nvrtcSettings(int arch) {
     struct stat file{};
     stat(nvrtc().library.path().c_str(), &file);
     std::string settings = fmt::format("NVRTC {} of {} bytes", nvrtcVersionText(), file.st_size);
-    for (const std::string& option : optionsFor(arch))
+    for (const std::string& option : optionsFor(archName(arch)))
         settings += " " + option;
     return settings;
 }
@@ -129,7 +129,7 @@ std::string nvrtcSettings(int arch) {
 CompiledKernel compileWithNvrtc(const std::string& name, const std::string& source, int arch) {
     requireSupport(arch);
     Program program(name, source);
-    const bool compiled = program.compile(optionsFor(arch));
+    const bool compiled = program.compile(optionsFor(archNameFor(source, arch)));
     const std::string log = program.log();
     if (!compiled)
         throw Error(ErrorKind::Internal, fmt::format("NVRTC could not compile {}:\n{:.4000}", name, log));

@@ -66,6 +66,11 @@ std::string archName(int arch) {
     return fmt::format("sm_{}", arch);
 }
 
+std::string archNameFor(std::string_view source, int arch) {
+    const bool needsSuffix = arch == hopperArch && source.find("wgmma.") != std::string_view::npos;
+    return archName(arch) + (needsSuffix ? "a" : "");
+}
+
 std::vector<std::string> targetNames() {
     std::vector<std::string> names;
     names.reserve(models.size());
@@ -75,7 +80,7 @@ std::vector<std::string> targetNames() {
 }
 
 Target targetNamed(std::string_view name) {
-    // A suffix, as in sm_90a, only enables instructions that Fuselens does not use.
+    // A suffix, as in sm_90a, names the same GPU. Each kernel gets it where it needs it.
     const std::string_view plain = name.ends_with('a') || name.ends_with('f') ? name.substr(0, name.size() - 1) : name;
     for (const Model& model : models)
         if (plain == archName(model.arch))

@@ -14,6 +14,9 @@ Target targetNamed(std::string_view name);
 std::vector<std::string> targetNames();
 /// Returns a name such as "sm_90".
 std::string archName(int arch);
+/// Returns the name that a kernel must be compiled for. That is "sm_90a" if it uses `wgmma`, whose PTX runs on no later
+/// GPU.
+std::string archNameFor(std::string_view source, int arch);
 
 /// Reads the properties of a GPU of this machine, without making a context. Throws ErrorKind::Missing where there is no
 /// such GPU, or it is too old.

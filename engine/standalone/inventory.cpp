@@ -1,6 +1,7 @@
 #include "engine/standalone/inventory.h"
 
 #include "engine/runtime/arena.h"
+#include "engine/runtime/targets.h"
 
 #include <algorithm>
 
@@ -37,6 +38,13 @@ Inventory::Inventory(const Plan& plan) {
             break;
         }
     }
+}
+
+std::string Inventory::archName(int arch) const {
+    std::string name = fuselens::archName(arch);
+    for (const Kernel& kernel : kernels)
+        name = std::max(name, archNameFor(kernel.report->source, arch));
+    return name;
 }
 
 } // namespace fuselens

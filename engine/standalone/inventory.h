@@ -19,6 +19,9 @@ struct Inventory {
 
     explicit Inventory(const Plan& plan);
 
+    /// The architecture that all the kernels compile for. It is sm_90a if one of them needs that.
+    std::string archName(int arch) const;
+
     std::vector<Kernel> kernels; ///< There is one for each distinct source, in order of first launch.
     std::unordered_map<std::string_view, int> kernelOfSource;
     bool callsLibrary = false;

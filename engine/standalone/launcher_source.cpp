@@ -3,6 +3,7 @@
 #include "engine/ir/rounding.h"
 #include "engine/report/wording.h"
 #include "engine/runtime/matmul.h"
+#include "engine/runtime/tensor_maps.h"
 
 #include <fmt/format.h>
 
@@ -47,9 +48,9 @@ public:
         parameters.reserve(launch.parameters.size());
         for (const Parameter& parameter : launch.parameters)
             parameters.push_back(parameterText(parameter));
-        return heading + fmt::format("    m_kernels[{}].launch({{{}}}, {{{}}}, {}, stream,\n        {});\n",
+        return heading + fmt::format("    m_kernels[{}].launch({{{}}}, {{{}}}, {}, stream,\n{}        {});\n",
                                      m_inventory.kernelOfSource.at(kernel.source), fmt::join(kernel.grid, ", "),
-                                     fmt::join(kernel.block, ", "), kernel.sharedBytes, wrapped(parameters, 8));
+                                     fmt::join(kernel.block, ", "), kernel.sharedBytes, tensorMapsText(launch), wrapped(parameters, 8));
     }
 
 private:
@@ -83,6 +84,20 @@ private:
         case Line: return std::to_string(parameter.index);
         default: return fmt::format("{}", m_plan.batch.value().size);
         }
+    }
+
+    std::string tensorMapsText(const KernelLaunch& launch) const {
+        std::vector<std::string> tensors;
+        for (const TensorMap& map : launch.tensorMaps) {
+            const gpu::BoxedTensor boxed = boxedTensorOf(map);
+            const auto listed = [&](const auto& axes) {
+                return fmt::format("{{{}}}", fmt::join(std::span(axes).first(boxed.rank), ", "));
+            };
+            tensors.push_back(fmt::format("{{{}, {}, {}, {}, {}, {}}}", addressText(map.tensor), boxed.elementBytes,
+                                          boxed.rank, listed(boxed.sizes), listed(boxed.strideBytes),
+                                          listed(boxed.box)));
+        }
+        return tensors.empty() ? "" : fmt::format("        {},\n", wrapped(tensors, 8));
     }
 
     std::string matrixText(const TensorRef& tensor) const {

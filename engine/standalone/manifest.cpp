@@ -1,7 +1,6 @@
 #include "engine/standalone/manifest.h"
 
 #include "engine/report/json.h"
-#include "engine/runtime/targets.h"
 
 #include <nlohmann/json.hpp>
 
@@ -64,6 +63,8 @@ JsonValue launchEntry(const Step& step, const Plan& plan, const Inventory& inven
     const auto& launch = std::get<KernelLaunch>(step.work);
     const KernelReport& kernel = plan.segments[step.segment].kernels[launch.kernel];
     JsonValue arguments = JsonValue::array();
+    for (const TensorMap& map : launch.tensorMaps)
+        arguments.push_back({{"tensor_map", tensorEntry(map.tensor)}, {"box", map.box}});
     for (const Parameter& parameter : launch.parameters)
         arguments.push_back(parameterEntry(parameter, plan));
     return {{"segment", step.segment},
@@ -82,7 +83,7 @@ std::string manifestOf(const Case& source, const Plan& plan, const Inventory& in
                        const std::string& extension) {
     JsonValue manifest = {{"schema", 1},
                           {"fusion", source.definition.name},
-                          {"arch", archName(arch)},
+                          {"arch", inventory.archName(arch)},
                           {"scratch_bytes", inventory.scratchBytes},
                           {"counter_bytes", inventory.counterBytes}};
     for (const char* list : {"inputs", "outputs", "buffers", "launches"})

@@ -1,6 +1,5 @@
 #include "engine/standalone/project.h"
 
-#include "engine/runtime/targets.h"
 #include "engine/standalone/launcher_source.h"
 #include "engine/standalone/manifest.h"
 #include "engine/standalone/recording.h"
@@ -30,7 +29,7 @@ ExportedFiles standaloneProject(const Case& source, const Graph& graph, const Pl
                            {"differences.cuh", std::string(resource("reference/differences.cuh"))},
                            {"flush_cache.cu", std::string(resource("profiler/flush_cache.cuh"))}};
     std::vector<std::string> fixed = {"README.md",   "main.cpp",      "launcher.h", "gpu.h",     "gpu.cpp",
-                                      "reference.h", "reference.cpp", "timing.h",   "timing.cpp"};
+                                      "reference.h", "reference.cpp", "timing.h",   "timing.cpp", "tensor_map.h"};
     if (inventory.callsLibrary)
         fixed.emplace_back("matmul.h");
     for (const std::string& name : fixed)
@@ -43,7 +42,7 @@ ExportedFiles standaloneProject(const Case& source, const Graph& graph, const Pl
     }
     const char* const library = "target_link_libraries(fusion PRIVATE CUDA::cublasLt)\n";
     files["CMakeLists.txt"] = filledIn(std::string(resource("standalone/CMakeLists.txt.in")),
-                                       {{"@ARCH@", archName(target.arch)},
+                                       {{"@ARCH@", inventory.archName(target.arch)},
                                         {"@LIBRARIES@", inventory.callsLibrary ? library : ""},
                                         {"@KERNELS@\n", cubins}});
     return files;

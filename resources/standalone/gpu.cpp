@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <stdexcept>
+#include <vector>
 
 namespace gpu {
 
@@ -91,6 +92,22 @@ void Kernel::launch(Extents grid, Extents block, unsigned sharedBytes, CUstream 
                                            sharedBytes, stream, nullptr, bytes > 0 ? packed : nullptr);
     if (result != CUDA_SUCCESS)
         check(result, "launch " + m_name);
+}
+
+void Kernel::launch(Extents grid, Extents block, unsigned sharedBytes, CUstream stream,
+                    std::initializer_list<BoxedTensor> tensors, std::initializer_list<Word> parameters) const {
+    std::vector<CUtensorMap> maps(tensors.size());
+    std::vector<void*> listed;
+    for (const BoxedTensor& tensor : tensors) {
+        CUtensorMap& map = maps[listed.size()];
+        check(encode(cuTensorMapEncodeTiled, tensor, map), "describe a tensor to TMA");
+        listed.push_back(&map);
+    }
+    for (const Word& word : parameters)
+        listed.push_back(const_cast<Word*>(&word));
+    check(cuLaunchKernel(m_function, grid[0], grid[1], grid[2], block[0], block[1], block[2], sharedBytes, stream,
+                         listed.data(), nullptr),
+          "launch " + m_name);
 }
 
 } // namespace gpu

@@ -1,7 +1,7 @@
 // The little of CUDA's driver API that this project needs. A failure is thrown as std::runtime_error.
 #pragma once
 
-#include <cuda.h>
+#include "tensor_map.h"
 
 #include <array>
 #include <initializer_list>
@@ -54,6 +54,9 @@ public:
 
     void launch(Extents grid, Extents block, unsigned sharedBytes, CUstream stream,
                 std::initializer_list<Word> parameters) const;
+    /// This form is for a kernel that takes a tensor map of each of `tensors` before its other parameters.
+    void launch(Extents grid, Extents block, unsigned sharedBytes, CUstream stream,
+                std::initializer_list<BoxedTensor> tensors, std::initializer_list<Word> parameters) const;
 
 private:
     std::string m_name;

@@ -1,5 +1,5 @@
-// Runs the fusion. To use it in a program of your own, take this file, launcher.cpp, gpu.*, any matmul.* and the
-// cubins.
+// Runs the fusion. To use it in a program of your own, take this file, launcher.cpp, gpu.*, tensor_map.h, any
+// matmul.h and the cubins.
 #pragma once
 
 #include "gpu.h"

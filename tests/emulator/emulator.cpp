@@ -1,11 +1,13 @@
 #include "tests/emulator/emulator.h"
 
 #include "engine/platform/error.h"
+#include "tests/emulator/host/intrinsics.h"
 #include "tests/emulator/host_library.h"
 #include "tests/emulator/host_matmul.h"
 #include "tests/emulator/host_process.h"
 
 #include <cstdlib>
+#include <cstring>
 #include <deque>
 #include <unordered_map>
 
@@ -54,6 +56,28 @@ emulator::Launch launchOf(const KernelReport& kernel) {
     std::copy(kernel.grid.begin(), kernel.grid.end(), launch.grid.begin());
     std::copy(kernel.block.begin(), kernel.block.end(), launch.block.begin());
     return launch;
+}
+
+/// Appends the 16 words of a tensor map, and refuses what the driver would.
+void appendTensorMap(std::vector<uint64_t>& words, const TensorMap& map, DevicePointer address) {
+    const TensorRef& tensor = map.tensor;
+    const int rank = static_cast<int>(tensor.sizes.size());
+    const int bytes = bytesOf(tensor.type);
+    ensure(rank >= 2 && rank <= 5 && std::ssize(map.box) == rank, "a tensor map to have 2 to 5 axes");
+    ensure(address % 16 == 0 && tensor.strides.back() == 1, "a mapped tensor to be aligned, with contiguous rows");
+    const int64_t rowBytes = map.box.back() * bytes;
+    ensure(rowBytes == 32 || rowBytes == 64 || rowBytes == 128, "a box's rows to have the width of a swizzle");
+    EmulatedTensorMap emulated{.address = address, .elementBytes = bytes, .rank = rank};
+    for (int axis = 0; axis < rank; ++axis) {
+        emulated.sizes[axis] = static_cast<int>(tensor.sizes[axis]);
+        emulated.box[axis] = static_cast<int>(map.box[axis]);
+        emulated.strideBytes[axis] = tensor.strides[axis] * bytes;
+        ensure(map.box[axis] <= 256 && (axis == rank - 1 || emulated.strideBytes[axis] % 16 == 0),
+               "a box to have no side over 256, and a mapped tensor's strides to be multiples of 16 bytes");
+    }
+    constexpr size_t mapWords = 16;
+    words.resize(words.size() + mapWords);
+    std::memcpy(&words[words.size() - mapWords], &emulated, sizeof emulated);
 }
 
 } // namespace
@@ -147,7 +171,8 @@ std::vector<KernelHandle> Emulator::load(std::span<const KernelReport* const> ke
     return handles;
 }
 
-void Emulator::launch(KernelHandle kernel, std::span<const uint64_t> parameters, int64_t blocks) {
+void Emulator::launch(KernelHandle kernel, std::span<const uint64_t> parameters, int64_t blocks,
+                      const MappedTensors& mapped) {
     auto [entry, configuration] = *static_cast<const LoadedKernel*>(kernel);
     if (configuration.sharedBytes > target().sharedPerBlock || configuration.cluster > target().largestCluster)
         throw Error(ErrorKind::Internal, std::string(configuration.name.data()) +
@@ -155,8 +180,12 @@ void Emulator::launch(KernelHandle kernel, std::span<const uint64_t> parameters,
                                              "or no cluster of its size");
     configuration.grid[0] = blocks > 0 ? blocks : configuration.grid[0];
     configuration.seed = m_state->seed++;
-    m_state->host.send({Launch, entry->table, parameters.size_bytes(), entry->position});
+    std::vector<uint64_t> words;
+    for (const TensorMap& map : mapped.maps)
+        appendTensorMap(words, map, mapped.addressOf(map));
+    m_state->host.send({Launch, entry->table, std::span(words).size_bytes() + parameters.size_bytes(), entry->position});
     m_state->host.send(&configuration, sizeof configuration);
+    m_state->host.send(words.data(), std::span(words).size_bytes());
     m_state->host.send(parameters.data(), parameters.size_bytes());
 }
 

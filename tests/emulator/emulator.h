@@ -36,7 +36,8 @@ public:
     void copy(DevicePointer to, DevicePointer from, int64_t bytes) override;
     void fill(DevicePointer memory, uint8_t byte, int64_t bytes) override;
     std::vector<KernelHandle> load(std::span<const KernelReport* const> kernels) override;
-    void launch(KernelHandle kernel, std::span<const uint64_t> parameters, int64_t blocks = 0) override;
+    void launch(KernelHandle kernel, std::span<const uint64_t> parameters, int64_t blocks = 0,
+                const MappedTensors& mapped = {}) override;
     void multiply(const MatmulCall& call, std::span<const DevicePointer> buffers, DevicePointer workspace) override;
     void synchronize() override;
     DevicePointer indexFaultRecord() override;

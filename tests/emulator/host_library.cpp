@@ -41,9 +41,11 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
 
 /// The only two changes made to a source: kernels may share a name, and each block has its own shared memory.
 std::string forHost(std::string_view source) {
-    return replaced(replaced(std::string(source), "extern \"C\" __global__", "static"),
-                    "extern __shared__ __align__(16) unsigned char shared[];",
-                    "unsigned char* const shared = emulatedShared();");
+    std::string text = replaced(std::string(source), "extern \"C\" __global__", "static");
+    for (const int alignment : {16, 1024})
+        text = replaced(text, fmt::format("extern __shared__ __align__({}) unsigned char shared[];", alignment),
+                        "unsigned char* const shared = emulatedShared();");
+    return text;
 }
 
 size_t lengthOfHelpers(const KernelReport& kernel) {

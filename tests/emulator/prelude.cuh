@@ -5,6 +5,7 @@
 #define __global__
 #define __device__
 #define __host__
+#define __grid_constant__
 #define __forceinline__ inline
 #define __noinline__
 #define __launch_bounds__(...)
@@ -141,10 +142,14 @@ CUDA_ONLY(erfcinv, emulatedErfcinv(x))
 FLOATING_FUNCTIONS(float)
 FLOATING_FUNCTIONS(double)
 
-// Calling a kernel with an array of 8-byte parameters.
+// Calling a kernel with an array of 8-byte words. A tensor map takes 16 of them, and any other parameter one.
 
 template <class T> BUILT_IN T emulatedParameter(const unsigned long long*& next) {
-    return __builtin_bit_cast(T, *next++);
+    static_assert(sizeof(T) % 8 == 0);
+    T parameter;
+    memcpy(&parameter, next, sizeof(T));
+    next += sizeof(T) / 8;
+    return parameter;
 }
 template <auto kernel, class... Parameters> struct EmulatedCall {
     BUILT_IN void run(const unsigned long long* next) {
@@ -154,7 +159,7 @@ template <auto kernel, class... Parameters> struct EmulatedCall {
     __attribute__((no_sanitize("address", "undefined"))) EmulatedCall(Parameters... values) { kernel(values...); }
 };
 template <auto kernel, class... Parameters> constexpr EmulatedKernel emulatedEntry(void (*)(Parameters...)) {
-    return {EmulatedCall<kernel, Parameters...>::run, sizeof...(Parameters)};
+    return {EmulatedCall<kernel, Parameters...>::run, int((0 + ... + sizeof(Parameters)) / 8)};
 }
 
 /// For the namespace that holds a source, whose own functions would otherwise hide these where CUDA overloads them.

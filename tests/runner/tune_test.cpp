@@ -133,9 +133,10 @@ public:
                 handles[i] = nullptr;
         return handles;
     }
-    void launch(KernelHandle kernel, std::span<const uint64_t> parameters, int64_t blocks) override {
+    void launch(KernelHandle kernel, std::span<const uint64_t> parameters, int64_t blocks,
+                const MappedTensors& mapped) override {
         if (kernel)
-            m_inner.launch(kernel, parameters, blocks);
+            m_inner.launch(kernel, parameters, blocks, mapped);
     }
     void multiply(const MatmulCall& call, std::span<const DevicePointer> buffers, DevicePointer workspace) override {
         m_inner.multiply(call, buffers, workspace);

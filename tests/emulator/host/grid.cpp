@@ -1,6 +1,7 @@
 #include "tests/emulator/host/grid.h"
 
 #include "tests/emulator/host/fiber.h"
+#include "tests/emulator/host/mbarriers.h"
 #include "tests/emulator/host/sanitizer.h"
 
 #include <algorithm>
@@ -15,11 +16,8 @@
 EmulatedIndex threadIdx, blockIdx, blockDim, gridDim;
 
 namespace fuselens::emulator {
-namespace {
 
 constexpr unsigned warpSize = 32;
-
-struct Thread;
 
 struct Barrier {
     size_t expected = 0;
@@ -60,6 +58,8 @@ struct Thread {
     std::vector<AsyncCopy> copies;
 };
 
+namespace {
+
 /// The launch in progress. It is global because kernels reach it through plain functions.
 struct Grid {
     const EmulatedKernel* kernel = nullptr;
@@ -81,11 +81,8 @@ EmulatedIndex indexOf(uint64_t flat, const EmulatedIndex& sizes) {
 
 void wait(Barrier& barrier) {
     barrier.waiting.push_back(grid.current);
-    if (barrier.waiting.size() == barrier.expected) {
-        std::shuffle(barrier.waiting.begin(), barrier.waiting.end(), grid.random);
-        grid.ready.insert(grid.ready.end(), barrier.waiting.begin(), barrier.waiting.end());
-        barrier.waiting.clear();
-    }
+    if (barrier.waiting.size() == barrier.expected)
+        wake(barrier.waiting);
     grid.current->fiber->pause();
 }
 
@@ -160,7 +157,7 @@ void runCluster(uint64_t cluster) {
     for (Block& block : grid.blocks) {
         block.index = indexOf(flat++, gridDim);
         block.runningThreads = block.barrier.expected;
-        block.shared = allocatePoisoned(grid.launch->sharedBytes, 16);
+        block.shared = allocatePoisoned(grid.launch->sharedBytes, 1024);
     }
     for (Thread& thread : grid.threads) {
         thread.exchanges = 0;
@@ -172,6 +169,7 @@ void runCluster(uint64_t cluster) {
         grid.ready.pop_back();
         giveTurn(thread);
     }
+    finishMbarriers();
     for (const Block& block : grid.blocks) {
         for (const Warp& warp : block.warps)
             failIfWaiting(warp.barrier, "a shuffle, a tensor-core instruction or __syncwarp");
@@ -181,6 +179,17 @@ void runCluster(uint64_t cluster) {
 }
 
 } // namespace
+
+void sleepAmong(std::vector<Thread*>& sleepers) {
+    sleepers.push_back(grid.current);
+    grid.current->fiber->pause();
+}
+
+void wake(std::vector<Thread*>& sleepers) {
+    std::shuffle(sleepers.begin(), sleepers.end(), grid.random);
+    grid.ready.insert(grid.ready.end(), sleepers.begin(), sleepers.end());
+    sleepers.clear();
+}
 
 bool isShared(const void* address) {
     const auto offset = reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(emulatedShared());

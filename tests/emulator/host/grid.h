@@ -6,6 +6,7 @@
 
 #include <array>
 #include <span>
+#include <vector>
 
 namespace fuselens::emulator {
 
@@ -15,6 +16,11 @@ using LaneWords = std::array<unsigned, 6>;
 using WarpWords = std::array<LaneWords, 32>;
 /// Waits for the running thread's whole warp, and gives the words that each lane brought.
 const WarpWords& gatherFromWarp(const LaneWords& mine);
+
+struct Thread;
+/// Puts the running thread to sleep among `sleepers`, until they are woken.
+void sleepAmong(std::vector<Thread*>& sleepers);
+void wake(std::vector<Thread*>& sleepers);
 
 /// Whether the address lies in the running block's shared memory.
 bool isShared(const void* address);

@@ -35,6 +35,39 @@ void emulatedCopyWait(int groupsLeftPending);
 void emulatedLoadMatrices(unsigned* words, const void* row, bool transposed);
 void emulatedMultiplyFragments(float* sums, const unsigned* left, const unsigned* right, bool isBFloat16);
 
+void emulatedMbarrierInit(void* barrier, unsigned arrivals);
+void emulatedMbarrierArrive(void* barrier, unsigned expectedBytes);
+void emulatedMbarrierWait(void* barrier, unsigned parity);
+void emulatedNamedBarrier(unsigned number, unsigned threads, bool waits);
+
+/// The emulator's own content of a tensor map. The outermost axis comes first.
+struct EmulatedTensorMap {
+    unsigned long long address;
+    int elementBytes;
+    int rank;
+    int sizes[5];             // NOLINT(modernize-avoid-c-arrays): this file includes nothing.
+    int box[5];               // NOLINT(modernize-avoid-c-arrays)
+    long long strideBytes[5]; // NOLINT(modernize-avoid-c-arrays)
+};
+/// TMA: the target holds NaNs until a thread has waited for the barrier's phase.
+void emulatedLoadBox(void* to, const void* map, void* barrier, const int* coordinates, int rank, unsigned blocks);
+
+/// wgmma: the operands are read, and the sums written, only when the warp waits for the product's group.
+struct EmulatedProduct {
+    float* sums;
+    int count;
+    const unsigned* leftWords; ///< It is null where `left` describes the operand.
+    unsigned long long left;
+    unsigned long long right;
+    bool transposesLeft;
+    bool transposesRight;
+    bool accumulates;
+    bool isBFloat16;
+};
+void emulatedMultiplyTiles(EmulatedProduct product);
+void emulatedProductsCommit();
+void emulatedProductsWait(int groupsLeftPending);
+
 double emulatedErfinv(double x);
 double emulatedErfcinv(double x);
 }

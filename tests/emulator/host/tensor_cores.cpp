@@ -1,11 +1,14 @@
-// ldmatrix and mma.sync. Each lane posts its words to the warp, and then computes its own share of the result.
+// ldmatrix, mma.sync and wgmma. Each lane posts its words to the warp, and then computes its own share of the result.
 #include "engine/index/fragments.h"
 #include "tests/emulator/host/grid.h"
+#include "tests/emulator/host/mbarriers.h"
 #include "tests/emulator/host/sanitizer.h"
 
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <deque>
+#include <map>
 
 namespace fuselens::emulator {
 namespace {
@@ -47,6 +50,63 @@ float widened(uint16_t bits, bool isBFloat16) {
 float truncated(double sum) {
     const auto nearest = static_cast<float>(sum);
     return std::isfinite(nearest) && std::abs(nearest) > std::abs(sum) ? std::nextafter(nearest, 0.0F) : nearest;
+}
+
+using Line = std::array<float, depth>;
+
+/// Reads one row of a left operand, or one column of a right operand, through a wgmma's descriptor.
+Line readLine(uint64_t descriptor, int line, bool isTransposed, bool isBFloat16) {
+    const auto field = [&](int shift) { return 16 * static_cast<unsigned>(descriptor >> shift & 0x3fff); };
+    if (descriptor >> 62 == 0)
+        fail("Only swizzled operands of wgmma are emulated");
+    const unsigned rowBytes = 256 >> (descriptor >> 62);
+    const unsigned panelBytes = field(16);
+    const unsigned eightRowsBytes = field(32);
+    Line values{};
+    for (int k = 0; k < depth; ++k) {
+        const unsigned row = isTransposed ? k : line;
+        const unsigned byte = 2 * (isTransposed ? line : k);
+        const unsigned address =
+            field(0) + row / 8 * eightRowsBytes + row % 8 * rowBytes + byte / rowBytes * panelBytes + byte % rowBytes;
+        const unsigned char* element = emulatedShared() + swizzledAddress(address, rowBytes);
+        if (!isShared(element))
+            fail("wgmma is out of bounds");
+        values[k] = widened(*reinterpret_cast<const uint16_t*>(element), isBFloat16);
+    }
+    return values;
+}
+
+struct PendingProduct {
+    EmulatedProduct product;
+    std::array<Line, 2> leftRows{}; ///< These are the thread's two rows, if the left operand came from registers.
+    int group = 0;
+};
+
+struct ProductQueue {
+    std::deque<PendingProduct> products;
+    int committedGroups = 0;
+};
+
+ProductQueue& runningThreadsQueue() {
+    static std::map<std::pair<const void*, unsigned>, ProductQueue> queues;
+    return queues[{emulatedShared(), threadIdx.x}];
+}
+
+void complete(PendingProduct pending) {
+    constexpr int warpgroupThreads = 128;
+    const EmulatedProduct& product = pending.product;
+    const int thread = static_cast<int>(threadIdx.x) % warpgroupThreads;
+    for (int half = 0; half < 2 && !product.leftWords; ++half)
+        pending.leftRows[half] = readLine(product.left, coordinateOf(sumFragment.row, thread, 2 * half),
+                                          product.transposesLeft, product.isBFloat16);
+    for (int element = 0; element < product.count; ++element) {
+        const Line column = readLine(product.right, coordinateOf(sumFragment.column, thread, element),
+                                     product.transposesRight, product.isBFloat16);
+        double sum = product.accumulates ? product.sums[element] : 0;
+        for (int k = 0; k < depth; ++k)
+            sum += double{pending.leftRows[element / 2 % 2][k]} * column[k];
+        product.sums[element] = truncated(sum);
+    }
 }
 
 } // namespace
@@ -91,4 +151,31 @@ void emulatedMultiplyFragments(float* sums, const unsigned* left, const unsigned
         }
         sums[element] = truncated(sum);
     }
+}
+
+void emulatedMultiplyTiles(EmulatedProduct product) {
+    PendingProduct pending{.product = product, .group = runningThreadsQueue().committedGroups};
+    if (const unsigned* words = product.leftWords) {
+        static constexpr Holders leftHolders = holdersOf(sumFragment, 8);
+        const WarpWords& warp = gatherFromWarp({words[0], words[1], words[2], words[3]});
+        for (int half = 0; half < 2; ++half) {
+            for (int k = 0; k < depth; ++k) {
+                const Holder holder = leftHolders[emulatedLane() / 4 + 8 * half][k];
+                pending.leftRows[half][k] = widened(elementOf(warp[holder.lane], holder.element), product.isBFloat16);
+            }
+        }
+    }
+    runningThreadsQueue().products.push_back(pending);
+}
+
+void emulatedProductsCommit() {
+    ++runningThreadsQueue().committedGroups;
+}
+
+void emulatedProductsWait(int groupsLeftPending) {
+    ProductQueue& queue = runningThreadsQueue();
+    for (; !queue.products.empty() && queue.products.front().group < queue.committedGroups - groupsLeftPending;
+         queue.products.pop_front())
+        complete(queue.products.front());
+    gatherFromWarp({}); // No lane goes on, to release an operand, before all have read it.
 }

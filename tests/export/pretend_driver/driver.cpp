@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <list>
+#include <sstream>
 
 namespace fuselens {
 namespace {
@@ -21,6 +22,8 @@ struct Allocation {
 std::map<DevicePointer, Allocation> allocations;
 std::list<std::filesystem::path> modules;
 std::list<KernelReport> functions;
+/// A CUtensorMap holds its tensor's address, and then its position here.
+std::vector<TensorMap> encodedMaps;
 
 template <size_t Index = 0>
 portable::Job jobAt(size_t index, DevicePointer address) {
@@ -30,11 +33,12 @@ portable::Job jobAt(size_t index, DevicePointer address) {
     return *portable::pointerTo<std::variant_alternative_t<Index, portable::Job>>(address);
 }
 
-/// Each allocation that a parameter points into is copied to the emulator and back.
-void emulate(const KernelReport& kernel, std::vector<uint64_t> parameters) {
+/// Each allocation that a word points into is copied to the emulator and back. The words are the address of each map's
+/// tensor, and then the other parameters.
+void emulate(const KernelReport& kernel, std::vector<uint64_t> words, const std::vector<TensorMap>& maps = {}) {
     static Emulator emulator{Target()};
     std::map<DevicePointer, DevicePointer> twins;
-    for (uint64_t& word : parameters) {
+    for (uint64_t& word : words) {
         const auto next = allocations.upper_bound(word);
         if (next == allocations.begin())
             continue;
@@ -48,11 +52,26 @@ void emulate(const KernelReport& kernel, std::vector<uint64_t> parameters) {
         }
         word += twin->second - holder->first;
     }
-    emulator.launch(emulator.load(std::array{&kernel}).front(), parameters);
+    emulator.launch(emulator.load(std::array{&kernel}).front(), std::span(words).subspan(maps.size()), 0, {maps, words});
     for (const auto& [address, twin] : twins) {
         emulator.download(portable::pointerTo<void>(address), twin, allocations.at(address).bytes);
         emulator.release(twin);
     }
+}
+
+/// Runs a kernel whose parameters are given one by one. Its signature says which are tensor maps.
+void emulateWithMaps(const KernelReport& kernel, void** parameters) {
+    const size_t start = kernel.source.rfind(kernel.name + "(") + kernel.name.size();
+    std::istringstream signature(kernel.source.substr(start, kernel.source.find(')', start) - start));
+    std::vector<uint64_t> words;
+    std::vector<TensorMap> maps;
+    for (std::string declaration; std::getline(signature, declaration, ','); ++parameters) {
+        const auto* given = static_cast<const uint64_t*>(*parameters);
+        if (declaration.find("TensorMap") != std::string::npos)
+            maps.emplace_back(encodedMaps.at(given[1])).tensor.buffer = static_cast<int>(words.size());
+        words.push_back(given[0]);
+    }
+    emulate(kernel, words, maps);
 }
 
 } // namespace
@@ -119,10 +138,24 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
     return readWholeFile(cubin).value_or("").find(name) != std::string::npos ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
+CUresult cuTensorMapEncodeTiled(CUtensorMap* encoded, CUtensorMapDataType type, cuuint32_t rank, void* address,
+                                const cuuint64_t* sizes, const cuuint64_t* strideBytes, const cuuint32_t* box,
+                                const cuuint32_t*, CUtensorMapInterleave, CUtensorMapSwizzle, CUtensorMapL2promotion,
+                                CUtensorMapFloatOOBfill) {
+    *encoded = {{reinterpret_cast<uint64_t>(address), encodedMaps.size()}};
+    TensorMap& map = encodedMaps.emplace_back(TensorMap{.tensor = {.type = DType::Half}});
+    for (int axis = static_cast<int>(rank) - 1; axis >= 0; --axis) {
+        map.tensor.sizes.push_back(static_cast<int64_t>(sizes[axis]));
+        map.tensor.strides.push_back(axis == 0 ? 1 : static_cast<int64_t>(strideBytes[axis - 1]) / 2);
+        map.box.push_back(box[axis]);
+    }
+    return type == CU_TENSOR_MAP_DATA_TYPE_UINT16 ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned gridX, unsigned gridY, unsigned gridZ, unsigned blockX,
-                        unsigned blockY, unsigned blockZ, unsigned sharedBytes, CUstream, void**, void** packed) {
+                        unsigned blockY, unsigned blockZ, unsigned sharedBytes, CUstream, void** listed, void** packed) {
     KernelReport& kernel = *reinterpret_cast<KernelReport*>(function);
-    const auto* words = static_cast<const uint64_t*>(packed[1]);
+    const auto* words = packed ? static_cast<const uint64_t*>(packed[1]) : nullptr;
     static const std::vector<KernelReport> jobs = referenceKernels(Target());
     if (const auto job = std::ranges::find(jobs, kernel.name, &KernelReport::name); job != jobs.end()) {
         hostMachine().run(jobAt(job - jobs.begin(), words[0]), static_cast<int64_t>(words[1]));
@@ -131,7 +164,10 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gridX, unsigned gridY, uns
     kernel.grid = {gridX, gridY, gridZ};
     kernel.block = {blockX, blockY, blockZ};
     kernel.sharedBytes = sharedBytes;
-    emulate(kernel, {words, words + *static_cast<size_t*>(packed[3]) / sizeof *words});
+    if (packed)
+        emulate(kernel, {words, words + *static_cast<size_t*>(packed[3]) / sizeof *words});
+    else
+        emulateWithMaps(kernel, listed);
     return CUDA_SUCCESS;
 }
 }
