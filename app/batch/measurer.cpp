@@ -1,6 +1,5 @@
 #include "app/batch/measurer.h"
 
-#include "app/job/gpu_lock.h"
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
 
@@ -53,7 +52,6 @@ JobResult Measurer::measureOnGpu(JobResult inspected, const std::stop_token& sto
         m_gpuRunner.stop();
     Job job = m_job;
     job.request.action = Request::Action::Profile;
-    const GpuLock lock(job.hosts.remote);
     JobResult timed = rerunJob(inspected.report, job, m_gpuRunner, m_observer, stop);
 
     // Once a GPU has been opened, the environment names it. Anything else that is missing, such as CUPTI, fails the

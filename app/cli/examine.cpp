@@ -1,7 +1,7 @@
 #include "app/batch/job_records.h"
 #include "app/cli/commands.h"
 #include "app/cli/inputs.h"
-#include "app/job/gpu_lock.h"
+#include "app/job/job_pool.h"
 #include "app/job/scripts.h"
 #include "app/store/store.h"
 #include "app/terminal/report_text.h"
@@ -15,6 +15,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 
 namespace fuselens {
 namespace {
@@ -49,7 +50,7 @@ bool cannotRunAnything(const JobResult& result) {
     return missing != result.failures.end() && missing->fusion && std::ranges::none_of(result.report.fusions, hasRun);
 }
 
-/// Carries out `inspect`, `check`, `profile` or `tune` on its scripts, with one runner for them all.
+/// Carries out `inspect`, `check`, `profile` or `tune` on its scripts.
 class Examination {
 public:
     Examination(const Options& options, Console& console)
@@ -64,19 +65,22 @@ public:
 
     int run() {
         const Job job = jobOf(m_options);
-        for (size_t i = 0; i < m_scripts.size(); ++i) {
-            std::optional<GpuLock> turn;
-            if (job.request.action == Request::Action::Profile) {
-                m_console.setStatus("waiting for another Fuselens to finish timing…");
-                turn.emplace(job.hosts.remote);
-            }
-            JobResult result = examineInput(m_scripts[i], job, m_runner, m_console,
-                                            m_scripts.size() > 1 ? progressBar(i, m_scripts.size()) + " " : "");
-            turn.reset();
-            if (!m_hasRun && m_options.verb != Verb::Inspect && cannotRunAnything(result))
-                return reportFailures(result, m_scripts[i].path, m_console);
-            take(m_scripts[i], result);
-        }
+        const auto examine = [&](size_t i, RunnerClient& runner, const std::stop_token& stop) {
+            return examineInput(m_scripts[i], job, runner, m_console,
+                                m_scripts.size() > 1 ? progressBar(m_taken, m_scripts.size()) + " " : "", stop);
+        };
+        runInPool(m_scripts.size(), m_options.jobs > 0 ? m_options.jobs : defaultWorkers(job.request), examine,
+                  [&](size_t i, JobResult& result) {
+                      if (!m_hasRun && m_options.verb != Verb::Inspect && cannotRunAnything(result)) {
+                          m_exitCode = reportFailures(result, m_scripts[i].path, m_console);
+                          return false;
+                      }
+                      take(m_scripts[i], result);
+                      ++m_taken;
+                      return true;
+                  });
+        if (m_taken < m_scripts.size())
+            return m_exitCode;
         conclude();
         // The default peer is left out with a note, but one that was asked for by name is needed.
         // nvFuser's own runner has said so already.
@@ -195,7 +199,7 @@ private:
     Console& m_console;
     const std::vector<ScriptFile> m_scripts;
     const bool m_isRecording;
-    RunnerClient m_runner;
+    std::atomic<size_t> m_taken = 0;
     std::optional<Store> m_store;
     std::optional<int64_t> m_run;
     Summary m_summary;

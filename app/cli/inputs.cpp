@@ -31,7 +31,7 @@ std::filesystem::path databasePath(const Options& options) {
 }
 
 JobResult examineInput(const ScriptFile& input, const Job& job, RunnerClient& runner, Console& console,
-                       const std::string& status) {
+                       const std::string& status, const std::stop_token& stop) {
     if (input.report && job.request.action == Request::Action::Inspect && job.request.against.empty())
         return withDumps(*input.report, job);
     const JobObserver observer{
@@ -42,7 +42,7 @@ JobResult examineInput(const ScriptFile& input, const Job& job, RunnerClient& ru
                                               phase));
             },
         .onOutput = [&](std::string_view bytes) { console.relay(bytes); }};
-    JobResult result = runOnInput(input, job, runner, observer);
+    JobResult result = runOnInput(input, job, runner, observer, stop);
     console.setStatus("");
     return result;
 }

@@ -12,7 +12,7 @@ std::filesystem::path databasePath(const Options& options);
 /// Does `job` to a script or to the Cases of a Report, showing its phases after `status`. Inspecting a Report
 /// gives it as it is. Whatever is wrong with the file is among the failures.
 JobResult examineInput(const ScriptFile& input, const Job& job, RunnerClient& runner, Console& console,
-                       const std::string& status = "");
+                       const std::string& status = "", const std::stop_token& stop = {});
 
 /// Gives the Report as it may be printed or saved, and remarks on any values that were replaced. See `forSharing`.
 Report sharedReport(const Report& report, const Options& options, Console& console, const std::string& scriptName = "");

@@ -288,6 +288,9 @@ private:
             ->type_name("FILE")
             ->allow_extra_args(false)
             ->check(CLI::ExistingFile.description(""));
+        app.add_option("-j,--jobs", m_options.jobs, "Scripts to work on at once; the GPU times one at a time")
+            ->type_name("N")
+            ->check(within(1, 1e6));
         app.add_flag("--cuda", detail.cuda, "Print each kernel's source");
         app.add_flag("--ptx", detail.ptx, "Print its PTX");
         app.add_flag("--sass", detail.sass, "Print its SASS, where nvdisasm exists");

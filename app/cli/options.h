@@ -56,7 +56,7 @@ struct Options {
     std::string baseline;
     CaseFiles caseFiles;
     Shard shard;
-    int jobs = 0; ///< 0 for one on each core.
+    int jobs = 0; ///< 0 leaves the number to the command.
     bool requireGpu = false;
     bool noGpu = false;
     double thresholdPercent = 5;

@@ -1,6 +1,5 @@
 #include "app/experiments/workbench.h"
 
-#include "app/job/gpu_lock.h"
 #include "engine/report/wording.h"
 
 #include <fmt/core.h>
@@ -18,9 +17,6 @@ JobResult Workbench::run(const Report& origin, const std::vector<Case>& cases, R
     step.request.action = action;
     if (action == Request::Action::Inspect)
         step.request.against.clear();
-    std::optional<GpuLock> turn;
-    if (action == Request::Action::Profile)
-        turn.emplace(job.hosts.remote);
     return rerunJob(earlier, step, m_runner, stepObserver(), m_stop);
 }
 

@@ -75,7 +75,7 @@ Clock::time_point Supervision::deadline() const {
         return start;
     constexpr double maxSeconds = 1e9; // This is far from overflowing the clock.
     const std::chrono::duration<double> limit(std::min(timeoutSeconds, maxSeconds));
-    return start + std::chrono::duration_cast<Clock::duration>(limit);
+    return start + waited + std::chrono::duration_cast<Clock::duration>(limit);
 }
 
 Outcome converse(Child& child, std::string_view role, std::string phase, const Supervision& supervision,
@@ -87,7 +87,10 @@ Outcome converse(Child& child, std::string_view role, std::string phase, const S
     const Child::OutputSink hold = [&](std::string_view bytes) { output.append(bytes); };
     Clock::time_point nextLook = Clock::now() + watchInterval;
     while (true) {
+        const Clock::time_point listening = Clock::now();
         const auto received = child.receive(std::min(nextLook, supervision.deadline()), supervision.stop, hold);
+        if (last.phase == waitingForGpu)
+            supervision.waited += Clock::now() - listening;
         const auto* silence = std::get_if<Child::Silence>(&received);
         if (silence && *silence == Child::Silence::TimedOut && Clock::now() < supervision.deadline()) {
             if (std::optional<Outcome> stopped = stopIfExcessive(supervision, last))

@@ -18,6 +18,7 @@ struct Supervision {
     /// enforce.
     std::function<std::optional<std::string>()> findExcess;
     Clock::time_point start = Clock::now();
+    mutable Clock::duration waited{}; ///< `converse` adds the time in which a runner waited for the GPU.
 
     Clock::time_point deadline() const;
 };

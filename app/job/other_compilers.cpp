@@ -55,6 +55,7 @@ Outcome runNvfuser(Request request, RunnerClient& runner, const Hosts& hosts, Su
     request.againstScript.clear();
     request.exportFormat.clear();
     supervision.start = Clock::now();
+    supervision.waited = {};
     Outcome outcome = runner.serve(request, hosts, supervision, [&](Partial&& partial) {
         adoptOthers(fusion, std::move(partial.fusion));
         environment.merge(partial.environment);

@@ -39,6 +39,9 @@ struct Request {
     bool needsPyTorch() const { return !against.empty() || !againstScript.empty(); }
 };
 
+/// A runner is in this phase while another has the GPU. That time does not count towards the time limit.
+constexpr std::string_view waitingForGpu = "waiting for another runner to finish timing";
+
 struct Progress {
     std::string phase;
     /// A reader sends the script's line a few times a second, and once more when a signal ends it. After a time-out or

@@ -115,7 +115,7 @@ void judgeAgainstOwnCalls(CheckReport& check) {
 void checkIndices(RequestState& state, Device* device) {
     if (indexingNodes(state.graph).empty())
         return;
-    state.enter("inputs");
+    state.enterOnGpu("inputs");
     const InputData inputs = makeInputs(state.drawn, device);
     const std::unique_ptr<Machine> onDevice = device ? deviceMachine(*device) : nullptr;
     requireIndicesInRange(
@@ -131,7 +131,7 @@ void checkResults(RequestState& state, Device* device) {
 
 void compareWithScript(RequestState& state, Device* device) {
     const Request& request = state.request;
-    state.enter("against script");
+    state.enterOnGpu("against script");
     if (!state.peers)
         throw Error(ErrorKind::Missing, "this runner has no Python to run a script in");
     const InputData inputs = makeInputs(state.drawn, device);

@@ -22,7 +22,7 @@ public:
 
     /// What goes wrong becomes the compiler's `failure`. Only a compiler that is not installed is thrown.
     void examine(bool runs) {
-        enter("compile");
+        m_state.enter(phase("compile"));
         try {
             if (runs)
                 run();
@@ -42,24 +42,23 @@ public:
 private:
     OtherCompilation& other() { return m_fusion.others[m_compiler]; }
 
-    void enter(const std::string& step) const { m_state.enter(nameOfCompiler(m_timingKey) + ", " + step); }
+    std::string phase(const std::string& step) const { return nameOfCompiler(m_timingKey) + ", " + step; }
 
     InputData makeInputs() const { return m_device ? InputData(*m_device, m_state.drawn) : InputData(m_state.drawn); }
 
     void run() {
         const Request& request = m_state.request;
+        m_state.enterOnGpu(phase("compile"));
         const InputData inputs = makeInputs();
+        // Other runners may time their kernels while this one compiles. Inductor times products as it compiles them.
+        const auto callsLibrary = [](const SegmentReport& segment) { return !segment.libraryCall.empty(); };
+        if (m_device && (m_peerName == "nvfuser" || std::ranges::none_of(m_fusion.segments, callsLibrary))) {
+            m_device->synchronize();
+            m_state.turn.reset();
+        }
         const std::unique_ptr<Peer> peer =
             m_state.peers->create(m_peerName, request.source, inputs.storages(), m_device != nullptr);
-        Stopwatch stopwatch;
-        try {
-            peer->execute();
-        } catch (const Error&) {
-            describe(*peer, {}); // It may have segmented the fusion before it failed.
-            throw;
-        }
-        const double firstCallUs = stopwatch.lapUs();
-        describe(*peer, {});
+        const double firstCallUs = callFirst(*peer);
         other().hostMs["compile"] = firstCallUs / 1e3;
         m_state.publish();
         if (m_device)
@@ -73,6 +72,26 @@ private:
         }
     }
 
+    /// Returns the time of the call, without the wait for the GPU.
+    double callFirst(Peer& peer) {
+        double us = 0;
+        try {
+            Stopwatch compiling;
+            const bool hasExecuted = peer.compile();
+            us = compiling.lapUs();
+            m_state.enterOnGpu(phase("first call"));
+            Stopwatch executing;
+            if (!hasExecuted)
+                peer.execute();
+            us += executing.lapUs();
+        } catch (const Error&) {
+            describe(peer, {}); // It may have segmented the fusion before it failed.
+            throw;
+        }
+        describe(peer, {});
+        return us;
+    }
+
     /// Replaces the peer's account of its kernels, and keeps what the runner has found out about them.
     void describe(Peer& peer, std::span<const Activity> launches) {
         OtherCompilation earlier = std::move(other());
@@ -83,7 +102,7 @@ private:
     }
 
     void judgeResults(Peer& peer, const InputData& peersInputs) {
-        enter("check");
+        m_state.enter(phase("check"));
         std::vector<PeerOutput> returned;
         for (PeerTensor& tensor : peer.outputs())
             returned.push_back({tensor.address, tensor.type, std::move(tensor.sizes), std::move(tensor.strides)});
@@ -101,7 +120,7 @@ private:
     }
 
     void time(Peer& peer) {
-        enter("time");
+        m_state.enter(phase("time"));
         const auto execute = [&] { peer.execute(); };
         m_fusion.callUs[m_timingKey + "_steady_state"] = timeWarmCalls(*m_device, {{"call", execute}});
         KernelTimer timer(*m_device, m_state.request.samples);

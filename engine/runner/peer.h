@@ -23,6 +23,9 @@ struct PeerTensor {
 class Peer {
 public:
     virtual ~Peer() = default;
+    /// A compiler does here what it can of its first call while another runner has the GPU. One that cannot compile
+    /// without executing the fusion does so once, and returns true.
+    virtual bool compile() { return false; }
     /// Starts one execution on the primary context's default stream, and need not wait for it. Everything that it runs
     /// on the GPU is timed, but for the first few calls, in which it may compile and tune.
     virtual void execute() = 0;

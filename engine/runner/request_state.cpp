@@ -71,6 +71,12 @@ void followAnyTuning(RequestState& state, SegmentedGraph& graph, std::vector<Com
 
 } // namespace
 
+void RequestState::enterOnGpu(const std::string& phase) {
+    if (request.action == Request::Action::Profile && !turn)
+        turn.emplace([this] { enter(std::string(waitingForGpu)); });
+    enter(phase);
+}
+
 void RequestState::publish() {
     if (peers) {
         for (auto& [key, value] : peers->environment())

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/compiler/planner.h"
+#include "engine/platform/gpu_lock.h"
 #include "engine/report/messages.h"
 #include "engine/runner/peer.h"
 #include "engine/runtime/kernel_compiler.h"
@@ -21,8 +22,11 @@ struct RequestState {
     Plan plan;
     Partial known;
     Case drawn; ///< The request's Case, from which inputs are made. Its random indices are in range.
+    std::optional<GpuLock> turn;
 
     void enter(const std::string& phase) const { send(Progress{phase}); }
+    /// Enters a phase that uses the GPU. A profile first waits for its turn, and keeps it until `turn` is reset.
+    void enterOnGpu(const std::string& phase);
     void note(std::string text) { known.fusion.notes.push_back(std::move(text)); }
     /// Sends all that is known, so that a later failure or time-out does not lose it.
     void publish();

@@ -107,7 +107,7 @@ void timeEager(RequestState& state, Device& device) {
 
 void timeCalls(RequestState& state, Device& device) {
     auto& callUs = state.known.fusion.callUs;
-    state.enter("inputs");
+    state.enterOnGpu("inputs");
     const InputData inputs(device, state.drawn);
 
     state.enter("first call");
@@ -135,6 +135,7 @@ void timeKernels(RequestState& state, Device& device) {
 void timePeers(RequestState& state, Device& device) {
     for (const std::string name : {"eager", "compile"}) {
         state.tryPeer(name, &device, [&] {
+            state.enterOnGpu("time");
             const InputData inputs(device, state.drawn);
             const std::unique_ptr<Peer> peer = state.peers->create(name, state.drawn, inputs.storages(), true);
             peer->execute();

@@ -169,7 +169,7 @@ bool adoptAndCheck(RequestState& state, Device& device, const Tuning& tuning) {
 void tuneFusion(RequestState& state, Device& device, TrialTimer* standInTimer) {
     if (state.plan.steps.empty())
         return checkResults(state, &device);
-    state.enter("tune");
+    state.enterOnGpu("tune");
     const std::vector<InputDescription> inputs = describeInputs(state.request.source);
     const FusionToPlan fusion{state.request.source.definition, inputs, state.options};
     const PlannedFusion byDefault = planCandidate(fusion, {}).value();

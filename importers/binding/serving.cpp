@@ -40,6 +40,9 @@ public:
     explicit PythonPeer(Object peer) : m_peer(std::move(peer)) {}
     ~PythonPeer() override { callQuietly(m_peer, "close"); }
 
+    bool compile() override {
+        return inPython([&] { return m_peer.attribute("compile").call().get() == Py_True; });
+    }
     void execute() override {
         inPython([&] { m_peer.attribute("execute").call(); });
     }

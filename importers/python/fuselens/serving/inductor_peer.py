@@ -124,10 +124,8 @@ def name_nodes_by_value(module: Any) -> None:
     module.recompile()
 
 
-def _compile_with_named_nodes(module: Any, inputs: list[Any]) -> Any:
-    """Does what the backend "inductor" does."""
-    name_nodes_by_value(module)
-    return compile_fx.compile_fx(module, inputs)
+class _CompiledError(Exception):
+    """It ends a call after its graph has been compiled, and before any kernel is tuned or launched."""
 
 
 @cache
@@ -141,9 +139,34 @@ class InductorPeer(BoundTensors):
     def __init__(self, description: str, inputs: list[TensorAt]) -> None:
         _start_compiler()
         super().__init__(inputs, on_gpu=True)
-        self._function = make_peer(description, True, self._device, backend=_compile_with_named_nodes)
+        self._function = make_peer(description, True, self._device, backend=self._backend)
         self._watch = InductorWatch()
+        self._only_compiles = False
         self._has_run = False
+
+    def _backend(self, module: Any, inputs: list[Any]) -> Any:
+        """Does what the backend "inductor" does."""
+        name_nodes_by_value(module)
+        compiled = compile_fx.compile_fx(module, inputs)
+
+        def call(*arguments: Any) -> Any:
+            if self._only_compiles:
+                raise _CompiledError
+            return compiled(*arguments)
+
+        return call
+
+    def compile(self) -> bool:
+        self._only_compiles = True
+        try:
+            with self._watch.watching():
+                self._outputs = self._function(*self.inputs)
+        except _CompiledError:
+            return False
+        finally:
+            self._only_compiles = False
+        self._has_run = True  # The replay has no op, so there was no graph.
+        return True
 
     def execute(self) -> None:
         self._outputs = []  # This frees the previous outputs, so that the new ones can reuse their memory.

@@ -166,17 +166,19 @@ class NvfuserPeer(BoundTensors):
             arguments.append(torch.tensor(value, dtype=DTYPES[recipe["type"]]) if is_cpu_tensor else value)
         return arguments
 
-    def execute(self) -> None:
-        self._outputs = []  # This frees the previous outputs, so that the new ones can reuse their memory.
-        if self._has_run:
-            self._outputs = self._fd.execute(self._arguments)
-            return
+    def compile(self) -> bool:
+        """nvFuser compiles only as it executes."""
         try:
             with _captured_output(self._log):
                 self._outputs = self._fd.execute(self._arguments)
         except Exception as error:
             raise _refusal("it fails in `execute`", error) from None
         self._has_run = True
+        return True
+
+    def execute(self) -> None:
+        self._outputs = []  # This frees the previous outputs, so that the new ones can reuse their memory.
+        self._outputs = self._fd.execute(self._arguments)
 
     def describe(self, outline: str, launches: list[LaunchFacts]) -> str:
         with _captured_output([]):
