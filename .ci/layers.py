@@ -43,6 +43,8 @@ PYTHON_ROWS = [
     {"nvfuser", "fx"},
     {"standin"},
     {"capture"},
+    {"real_run"},
+    {"backend"},
     {"reader", "running", "serving", "survey", "__main__"},
 ]
 

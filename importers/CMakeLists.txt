@@ -10,7 +10,7 @@ set(package_dir ${PROJECT_BINARY_DIR}/${FUSELENS_PYTHON_DIR})
 
 file(GLOB binding_sources CONFIGURE_DEPENDS binding/*.cpp binding/execution/*.cpp)
 add_library(fuselens_native MODULE ${binding_sources})
-target_compile_definitions(fuselens_native PRIVATE Py_LIMITED_API=0x030A0000)
+target_compile_definitions(fuselens_native PRIVATE Py_LIMITED_API=0x030A0000 FUSELENS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(fuselens_native PRIVATE Python3::Module fuselens_confinement fuselens_runner)
 fuselens_compile_as_one(fuselens_native standard)
 # PyTorch brings its own copies of libraries that the engine also uses; only the module's entry point is shared.

@@ -34,6 +34,7 @@ std::vector<NamedValue> valuesOf(const Definition& definition) {
 
 Report withOnly(Report report, int fusion) {
     report.fusions = {std::move(report.fusions.at(fusion))};
+    report.model.reset();
     return report;
 }
 

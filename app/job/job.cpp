@@ -7,6 +7,7 @@
 #include "app/system/files.h"
 #include "app/system/machine.h"
 #include "engine/report/compilers.h"
+#include "engine/report/validate.h"
 
 #include <fmt/core.h>
 
@@ -68,6 +69,8 @@ public:
             add(std::move(source), reading.milliseconds / static_cast<double>(reading.cases.size()));
         report().notes = reading.outcome.done.notes;
         report().omissions = reading.outcome.done.omissions;
+        if (reading.outcome.done.model)
+            validate(*reading.outcome.done.model, report().fusions.size());
         report().model = withoutTimes(reading.outcome.done.model);
         const bool holdsOnlyDumps = reading.hasDumps && report().scriptText.empty() && reading.cases.empty();
         if (holdsOnlyDumps)

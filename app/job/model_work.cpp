@@ -51,6 +51,9 @@ std::optional<ModelReport> withoutTimes(std::optional<ModelReport> model) {
     for (LeftOp& left : model->leftToPytorch)
         for (PyTorchWork& variant : left.variants)
             variant.timeUs.clear();
+    model->recordedUs.reset();
+    for (StepCall& call : model->calls)
+        call.startUs = call.kernelUs = call.idleUs = std::nullopt;
     return model;
 }
 

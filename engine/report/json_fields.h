@@ -340,6 +340,10 @@ void describe(auto& archive, Is<FusionReport> auto& fusion) {
 void describe(auto& archive, Is<PyTorchWork> auto& work) {
     archive.sparse("location", work.location);
     archive.sparse("time_us", work.timeUs);
+    archive.sparse("bytes", work.bytes);
+    archive.sparse("flops", work.flops);
+    archive.sparse("shape", work.shape);
+    archive.sparse("dtype", work.dtype);
     archive.field("source", work.source);
 }
 
@@ -355,10 +359,30 @@ void describe(auto& archive, Is<GraphBreak> auto& graphBreak) {
     describe(archive, graphBreak.location);
 }
 
+void describe(auto& archive, Is<StepEdge> auto& edge) {
+    archive.required("from", edge.from);
+    archive.field("bytes", edge.bytes);
+}
+
+void describe(auto& archive, Is<StepCall> auto& call) {
+    archive.sparse("fusion", call.fusion);
+    archive.sparse("left", call.left);
+    archive.ifKnown("variant", call.variant, 0);
+    archive.field("pass", call.pass);
+    describe(archive, call.location);
+    archive.sparse("reads", call.reads);
+    archive.field("live_bytes", call.liveBytes);
+    archive.sparse("start_us", call.startUs);
+    archive.sparse("kernel_us", call.kernelUs);
+    archive.sparse("idle_us", call.idleUs);
+}
+
 void describe(auto& archive, Is<ModelReport> auto& model) {
     archive.field("left_to_pytorch", model.leftToPytorch);
     archive.field("graph_breaks", model.graphBreaks);
     archive.field("step", model.step);
+    archive.sparse("calls", model.calls);
+    archive.sparse("recorded_us", model.recordedUs);
 }
 
 void describe(auto& archive, Is<Report> auto& report) {

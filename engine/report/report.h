@@ -261,6 +261,11 @@ struct PyTorchWork {
     Case source; ///< It has no Definition. It has no `pytorchCalls` either if it cannot be run without the script.
     std::optional<Location> location;
     std::map<std::string, double> timeUs; ///< The median kernel time of one call, by timing key.
+    // The rest describes one call of an op that is left to PyTorch, where that is known.
+    std::optional<int64_t> bytes; ///< Those of its operands and results.
+    std::optional<double> flops;  ///< These are counted for products, convolutions and attention.
+    Shape shape;                  ///< This and `dtype` are those of its first result.
+    std::optional<DType> dtype;
 };
 
 /// An op that no fusion computes, such as a convolution or a custom op.
@@ -277,11 +282,38 @@ struct GraphBreak {
     Location location;
 };
 
-/// What one step of a PyTorch model runs besides its fusions.
+/// The tensors that a call of a step reads from an earlier one.
+struct StepEdge {
+    int from = 0; ///< A position in ModelReport::calls.
+    int64_t bytes = 0;
+};
+
+/// One call in a step: either of a fusion, or of an op that is left to PyTorch.
+struct StepCall {
+    std::optional<int> fusion; ///< A position in Report::fusions.
+    std::optional<int> left;   ///< A position in ModelReport::leftToPytorch.
+    int variant = 0;           ///< A position in that op's variants.
+    std::string pass;          ///< As in ModelRole. It is "other" for recorded work outside every compiled graph.
+    Location location;         ///< Its module is the innermost one that holds all the ops of this call.
+    std::vector<StepEdge> reads;
+    /// The memory that tensors hold while it runs, weights included. A recorded run has the allocator's figure. Any
+    /// other has an estimate, in which a tensor is freed after its last use and no call has scratch memory.
+    int64_t liveBytes = 0;
+    // The rest is known only of a recorded run.
+    std::optional<double> startUs;  ///< When its first kernel started, from the start of the step.
+    std::optional<double> kernelUs; ///< The sum over its kernels, memsets and memcpys.
+    std::optional<double> idleUs;   ///< How long the GPU ran nothing, just before and between those.
+};
+
+/// What one step of a PyTorch model runs besides its fusions, and the order of it all.
 struct ModelReport {
     std::vector<LeftOp> leftToPytorch;
     std::vector<GraphBreak> graphBreaks;
     PyTorchWork step; ///< All of the step's calls, for eager and torch.compile to run whole.
+    std::vector<StepCall> calls; ///< In the order in which they run. Older Reports have none.
+    /// The whole time of a step that the torch.compile backend recorded: its calls' kernel times and idle times, less
+    /// any overlap between streams.
+    std::optional<double> recordedUs;
 };
 
 struct Report {

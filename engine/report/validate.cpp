@@ -115,6 +115,28 @@ void validateCosts(const FusionReport& fusion, const Numbered& ops) {
 
 } // namespace
 
+void validate(const ModelReport& model, size_t fusionCount) {
+    const Numbered fusions{"fusion", fusionCount};
+    constexpr std::string_view holder = "a call of the step";
+    for (const LeftOp& left : model.leftToPytorch)
+        for (const PyTorchWork& variant : left.variants)
+            validateSizes(variant.shape, left.op);
+    for (size_t position = 0; position < model.calls.size(); ++position) {
+        const StepCall& call = model.calls[position];
+        if (call.fusion.has_value() == call.left.has_value())
+            throw Error(ErrorKind::BadInput, "a call of the step must name either a fusion or an op left to PyTorch");
+        fusions.checkIfSet(call.fusion, holder);
+        if (call.left) {
+            Numbered{"op left to PyTorch", model.leftToPytorch.size()}.check(*call.left, holder);
+            Numbered{"variant", model.leftToPytorch[*call.left].variants.size()}.check(call.variant, holder);
+        }
+        for (const StepEdge& edge : call.reads)
+            Numbered{"earlier call", position}.check(edge.from, holder);
+        validateSamples({call.startUs.value_or(0), call.kernelUs.value_or(0), call.idleUs.value_or(0)}, holder);
+    }
+    validateSamples({model.recordedUs.value_or(0)}, "the step");
+}
+
 void validate(const Case& source) {
     const Numbered storages{"storage", source.storages.size()};
     for (size_t i = 0; i < source.inputs.size(); ++i) {
@@ -169,6 +191,8 @@ void validate(const Report& report) {
             throw Error(error.kind(), fmt::format("in the fusion {}, {}", fusion.name, error.what()));
         }
     }
+    if (report.model)
+        validate(*report.model, report.fusions.size());
 }
 
 } // namespace fuselens

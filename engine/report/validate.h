@@ -9,6 +9,7 @@ namespace fuselens {
 void validate(const Case& source);
 /// Covers op, segment and input numbers, kernel source lines, and that operands precede their users.
 void validate(const FusionReport& fusion);
+void validate(const ModelReport& model, size_t fusionCount);
 void validate(const Report& report);
 
 } // namespace fuselens

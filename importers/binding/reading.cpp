@@ -37,20 +37,8 @@ Object sendCase(Arguments arguments) {
     return send(CaseFound{std::move(source)});
 }
 
-Location toLocation(PyObject* location) {
-    const std::vector<Object> fields = unpack(location, 3);
-    return {toString(fields[0].get()), static_cast<int>(toInteger(fields[1].get())), toString(fields[2].get())};
-}
-
-/// After a Case's first three arguments come its ModelRole's three, its values' locations, its PyTorch calls and its
-/// notes.
 Object sendModelCase(Arguments arguments) {
-    Case source = toCase(arguments);
-    source.role = {toString(arguments[3]), static_cast<int>(toInteger(arguments[4])), toString(arguments[5])};
-    source.definition.valueLocations = toVector(arguments[6], toLocation);
-    source.pytorchCalls = toString(arguments[7]);
-    source.notes = toVector(arguments[8], toString);
-    return send(CaseFound{std::move(source)});
+    return send(CaseFound{toModelCase(arguments)});
 }
 
 Object sendDone(Arguments arguments) {

@@ -97,6 +97,11 @@ Object printScript(Arguments arguments) {
     return toPython(reproScript(toCase(arguments)));
 }
 
+Location toLocation(PyObject* location) {
+    const std::vector<Object> fields = unpack(location, 3);
+    return {toString(fields[0].get()), static_cast<int>(toInteger(fields[1].get())), toString(fields[2].get())};
+}
+
 } // namespace
 
 Case toCase(Arguments arguments) {
@@ -104,6 +109,15 @@ Case toCase(Arguments arguments) {
                 .storages = toVector(arguments[1], toStorageRecipe),
                 .inputs = toVector(arguments[2], toInputRecipe)};
     validate(source);
+    return source;
+}
+
+Case toModelCase(Arguments arguments) {
+    Case source = toCase(arguments);
+    source.role = {toString(arguments[3]), static_cast<int>(toInteger(arguments[4])), toString(arguments[5])};
+    source.definition.valueLocations = toVector(arguments[6], toLocation);
+    source.pytorchCalls = toString(arguments[7]);
+    source.notes = toVector(arguments[8], toString);
     return source;
 }
 

@@ -17,5 +17,7 @@ struct Recorder {
 
 /// Makes a Case from three Python arguments: a Recorder, its storage recipes and its input recipes.
 Case toCase(Arguments arguments);
+/// After those three arguments come a ModelRole's three, the values' locations, the PyTorch calls and the notes.
+Case toModelCase(Arguments arguments);
 
 } // namespace fuselens

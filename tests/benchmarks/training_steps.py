@@ -90,7 +90,7 @@ def measure(name, backend, folder):
     model, inputs = MODELS[name]("cuda")
     forward = model
     if backend == "fuselens":
-        from fuselens.fx.backend import compile_graph
+        from fuselens.backend import compile_graph
 
         forward = torch.compile(model, backend=compile_graph)
     elif backend == "inductor":

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import json
 import subprocess
 import sys
 import tempfile
@@ -17,14 +18,15 @@ from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
 sys.path.insert(0, str(PACKAGE))
+from fuselens.backend import compile_graph
 from fuselens.errors import FuselensError
 from fuselens.execution.engine import select_engine, selected_engine
 from fuselens.fx import execution, memory_reuse, padding
 from fuselens.fx.aliasing import viewed_by
-from fuselens.fx.backend import compile_graph
 from fuselens.fx.nodes import op_name, origin_of, value_of
 from fuselens.fx.partition import PyTorchCall, partition
 from fuselens.fx.translation import Region
+from fuselens.real_run.gpu_trace import CALL_MARK, STEP_MARK, read_step
 
 ON_GPU = "--gpu" in sys.argv
 DEVICE = "cuda" if ON_GPU else "cpu"
@@ -466,6 +468,90 @@ class TrainingTest(BackendTest):
         expected.backward()
         assert_close(loss, expected)
         self.assert_same_gradients()
+
+
+class RecordingTest(BackendTest):
+    def test_a_warm_step_is_recorded_with_its_custom_op_and_its_optimizer(self):
+        @torch.library.custom_op("fuselens_test::halve", mutates_args=())
+        def halve(x: torch.Tensor) -> torch.Tensor:
+            return x / 2
+
+        halve.register_fake(torch.empty_like)
+        model = nn.Sequential(*(nn.Sequential(nn.Linear(8, 8, bias=False), nn.Tanh()) for _ in range(2))).to(DEVICE)
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.1, foreach=True)
+        file = Path(self.enter(tempfile.TemporaryDirectory()), "step.json")
+        compiled = self.compile(lambda model, x: model(halve(x)).sum(), options={"report": file})
+        for step in range(4):
+            self.assertFalse(file.exists(), step)
+            compiled(model, random(4, 8)).backward()
+            optimizer.step()
+            optimizer.zero_grad()
+
+        report = json.loads(file.read_text())
+        fusions, left, calls = report["fusions"], report["model"]["left_to_pytorch"], report["model"]["calls"]
+        names = [fusions[call["fusion"]]["name"] if "fusion" in call else left[call["left"]]["op"] for call in calls]
+        products = ["aten.mm.default"] * 2
+        self.assertEqual(names[:4], ["fuselens_test.halve.default", products[0], "forward_tanh", products[1]])
+        self.assertEqual([call.get("module") for call in calls[:4]], [None, "0.0", "0.1", "1.0"])
+        self.assertEqual([call["reads"] for call in calls[1:4]], [[{"from": n, "bytes": 128}] for n in range(3)])
+        line = report["script_text"].splitlines()[fusions[0]["ops"][-1]["line"] - 1]
+        self.assertIn("model(halve(x))", line)
+        if ON_GPU:
+            self.assertIn(
+                ("aten._foreach_add_", "optimizer"), [(n, c["pass"]) for n, c in zip(names, calls, strict=True)]
+            )
+            self.assertTrue(all(call["kernel_us"] > 0 and call["live_bytes"] > 0 for call in calls))
+            total = sum(call["kernel_us"] + call["idle_us"] for call in calls)
+            self.assertAlmostEqual(total / report["model"]["recorded_us"], 1, delta=0.02)
+            self.assertEqual(fusions[0]["timings"]["fuselens"]["activities"][0]["segment"], 0)
+
+    def test_a_report_that_cannot_be_written_is_refused_before_the_run(self):
+        for path, words in (
+            ("train.py", "a .json file"),
+            (True, "a .json file"),
+            ("absent/a.json", "cannot be written"),
+        ):
+            with self.assertRaisesRegex(Exception, words):
+                self.compile(lambda x: x + 1, options={"report": path})(random(2))
+
+    def test_kernels_and_idle_time_are_given_to_the_calls_that_launched_them(self):
+        def host(name, start, duration, thread=1):
+            return {"cat": "cpu_op", "name": name, "ts": start, "dur": duration, "tid": thread}
+
+        def kernel(name, launched, start, duration, thread=1):
+            args = {"correlation": launched, "device": 0}
+            launch = host("cuLaunchKernel", launched, 1, thread) | {"cat": "cuda_driver", "args": args}
+            return [launch, {"cat": "kernel", "name": name, "ts": start, "dur": duration, "args": args}]
+
+        def memory(time, total):
+            return {
+                "name": "[memory]",
+                "ts": time,
+                "args": {"Total Allocated": total, "Device Type": 1, "Device Id": 0},
+            }
+
+        events = [
+            *(host(STEP_MARK, start, 1) for start in (0, 100, 200)),
+            *kernel("of the step before", 50, 90, 40),
+            *(host(f"{CALL_MARK}0", 110, 20), host("aten::mm", 112, 10)),
+            *kernel("first", 113, 135, 10),
+            *kernel("second", 115, 147, 3),
+            *(host("autograd::engine::evaluate_function: Add", 140, 30, 2), host("aten::add_", 141, 9, 2)),
+            *kernel("overlapping", 142, 149, 11, 2),
+            *kernel("triton", 145, 300, 5),
+            *kernel("of the next step", 201, 400, 5),
+            *(memory(*change) for change in ((60, 10), (111, 70), (120, 30))),
+        ]
+        step = read_step(events, 1, 0)
+        self.assertEqual(step.duration, 305 - 130)
+        self.assertEqual(
+            [(c.number, c.name, c.pass_name, [k.start for k in c.kernels], c.idle, c.live_bytes) for c in step.calls],
+            [
+                (0, "", "", [5, 17], 7, 70),
+                (None, "aten.add_", "backward", [19], 0, 30),
+                (None, "triton", "other", [170], 140, 30),
+            ],
+        )
 
 
 class ScriptTest(unittest.TestCase):

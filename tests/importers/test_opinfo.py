@@ -19,8 +19,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 sys.path.insert(0, str(PACKAGE))
+from fuselens.backend import compile_graph
 from fuselens.execution.engine import select_engine
-from fuselens.fx.backend import compile_graph
 from fuselens.fx.decompositions import decompositions
 from fuselens.fx.translation import translator_of
 

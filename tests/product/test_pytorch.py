@@ -80,13 +80,27 @@ class OpeningPyTorchCode(UserTest):
         self.assertEqual(left, {"aten.mm.default": 11, "aten.linspace.default": 1})
         self.assertEqual([each["line"] for each in model["graph_breaks"]], [20, 15])
 
+        calls = model["calls"]
+        self.assertEqual(
+            [(call["module"], "fusion" in call, call.get("reads", [])) for call in calls[1:4]],
+            [(name, name != "1.linear", [{"from": n, "bytes": 4096}]) for n, name in enumerate(("0", "1.linear", "1"))],
+        )
+        product = model["left_to_pytorch"][calls[0]["left"]]["variants"][0]
+        self.assertEqual((product["flops"], product["bytes"]), (2 * 8 * 128 * 128, 4 * (2 * 8 + 128) * 128))
+        (update,) = (call for call in calls if call["pass"] == "optimizer")
+        weight_bytes = 4 * 128 * 128
+        self.assertEqual([edge["bytes"] for edge in update["reads"]], [weight_bytes] * 4)
+        # Each layer has its weight, its gradient and its momentum. The activations have been freed.
+        self.assertEqual(update["live_bytes"] // weight_bytes, 3 * 4)
+        self.assertLess(update["live_bytes"] % weight_bytes, 3 * 4096)
+
         # A Report may be a stranger's, and its calls run unconfined.
         calls = gelu["source"]["pytorch_calls"]
         wrong, foreign = (
             gelu | {"source": gelu["source"] | {"pytorch_calls": calls.replace("aten.gelu.", name)}}
             for name in ("aten.cos.", "aten.save.")
         )
-        self.write("edited.json", json.dumps(report | {"fusions": [wrong, foreign]}))
+        self.write("edited.json", json.dumps(report | {"fusions": [wrong, foreign], "model": {}}))
         printed = self.call("fuselens", "check", "edited.json", "--device=cpu", "--python", TORCH_PYTHON, code=1).stdout
         self.assertIn("not with the PyTorch calls that it was imported from", printed)
         self.assertIn("does not run aten.save.default", printed)

@@ -103,6 +103,21 @@ Object planReport(Arguments arguments) {
     return toPython(toJson(report));
 }
 
+Object modelPlanReport(Arguments arguments) {
+    FusionReport report{.source = toModelCase(arguments)};
+    report.name = report.source.definition.name;
+    auto& fusion = fromCapsule<CallableFusion>(arguments[9]);
+    const auto turn = fusion.waitForTurn();
+    describePlan(fusion.prepare(arguments[10]).plan(), report);
+    return toPython(toJson(report));
+}
+
+Object checkedReport(Arguments arguments) {
+    Report report = reportFromJson(toString(arguments[0]));
+    report.environment["fuselens"] = FUSELENS_VERSION;
+    return toPython(toJson(report));
+}
+
 Object cacheMisses(Arguments arguments) {
     return toPython(fromCapsule<CallableFusion>(arguments[0]).misses());
 }
@@ -146,6 +161,8 @@ PyMethodDef* executionFunctions() {
                                       moduleFunction<failAtExit, 0>("fail_at_exit"),
                                       moduleFunction<traceCall, 2>("trace_call"),
                                       moduleFunction<planReport, 2>("plan_report"),
+                                      moduleFunction<modelPlanReport, 11>("model_plan_report"),
+                                      moduleFunction<checkedReport, 1>("checked_report"),
                                       moduleFunction<cacheMisses, 1>("cache_misses"),
                                       moduleFunction<reducedExtents, 1>("reduced_extents"),
                                       {}};

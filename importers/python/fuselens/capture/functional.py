@@ -25,9 +25,10 @@ class Joint:
     """
 
     graph: Any
-    forward_outputs: int
+    outputs: list[Layout]
     # The inputs that the forward writes to.
     written: list[Layout]
+    gradients: list[Layout]
 
 
 def add_call(graph: Any, op: Any, args: Any, kwargs: Any, result: Any, meta: dict[str, Any]) -> Any:
@@ -76,7 +77,7 @@ def functionalize(graph: Graph) -> Joint:
         for position, layout in enumerate(inputs_of(graph.calls))
     }
 
-    def replay(calls: list[Call], is_backward: bool) -> list[Node]:
+    def replay(calls: list[Call], is_backward: bool) -> dict[Layout, Node]:
         for writer.call in calls:
             op, args = _with_honest_schema(writer.call)
             args, kwargs = map_aggregate((args, writer.call.kwargs), lambda x: values[x] if type(x) is Layout else x)
@@ -84,7 +85,7 @@ def functionalize(graph: Graph) -> Joint:
             values.update(zip(writer.call.results, results, strict=False))
         inputs = {layout.storage for layout in primals}
         outputs = (x for x, of_backward in graph.outputs.items() if of_backward == is_backward)
-        return [writer.node_of(values[layout]) for layout in outputs if layout.storage not in inputs]
+        return {layout: writer.node_of(values[layout]) for layout in outputs if layout.storage not in inputs}
 
     wrappers = [values[layout] for layout in primals]
     torch._enable_functionalization(reapply_views=True)
@@ -96,8 +97,8 @@ def functionalize(graph: Graph) -> Joint:
     finally:
         torch._disable_functionalization()
     writes = {layout: node for layout, node in latest.items() if node.op != "placeholder"}
-    writer.graph.output([*outputs, *writes.values(), *gradients])
-    return Joint(writer.graph, len(outputs), list(writes))
+    writer.graph.output([*outputs.values(), *writes.values(), *gradients.values()])
+    return Joint(writer.graph, list(outputs), list(writes), list(gradients))
 
 
 def _with_honest_schema(call: Call) -> tuple[Any, Any]:

@@ -3,176 +3,210 @@
 from __future__ import annotations
 
 import json
-import os
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
+
 from fuselens import _native
+from fuselens.capture.call_order import CallOrder, Tensor
 from fuselens.capture.functional import functionalize
 from fuselens.capture.own_calls import call_of, calls_as_json, calls_of_region
+from fuselens.capture.parts import Part, Parts, case_of, computes, location_of, origin_of_region
 from fuselens.capture.passes import DEVICE_TYPE, Decomposer
 from fuselens.capture.step import Step
-from fuselens.capture.tape import Call, Graph, Layout, Origin, Scope, inputs_of
+from fuselens.capture.tape import Graph, Layout, Origin, Scope, written_by
+from fuselens.capture.work import bytes_of
 from fuselens.errors import describe
-from fuselens.fx.nodes import Node, is_aten_call, op_name
-from fuselens.fx.partition import partition
+from fuselens.fx.aliasing import may_alias_operand
+from fuselens.fx.nodes import Node, is_item, op_name, value_of, writes_in_place
+from fuselens.fx.partition import PyTorchCall, partition
 from fuselens.fx.symbols import Symbols
-from fuselens.fx.translation import Region, Translation, translate
-from fuselens.pytorch.tensors import DTYPES
-from fuselens.recipes import storage_span
-
-_TYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
-# A fusion is named after up to this many of the user's ops, those that decompose into the most nodes.
-_OPS_IN_NAME = 2
-_REPLAY_NOTE = "No PyTorch calls of the script compute just this fusion, so the peers replay its decomposed ops."
+from fuselens.fx.translation import Region, translate
 
 
 @dataclass
-class _Fusion:
-    pass_name: str
-    region: Region
-    translation: Translation
-    own_calls: str
-    count: int = 0
+class _Pass:
+    """The forward or the backward of a graph, cut as the backend would cut it."""
+
+    traced: Any
+    # Each step comes with the part that it calls, unless it launches nothing.
+    steps: list[tuple[Region | PyTorchCall, Part | None]]
+    # The script's tensors that the pass returns. A forward also returns what it saves for its backward.
+    outputs: list[Layout]
 
 
 @dataclass
-class _LeftCall:
-    pass_name: str
-    call: Call
-    origin: Origin
-    reason: str
-    count: int = 0
+class _Form:
+    """All the graphs that compute the same are imported once, from the first of them."""
+
+    graph: Graph
+    passes: list[_Pass] = field(default_factory=list)
+    # Why all its calls are left to PyTorch, if it has no passes.
+    reason: str = ""
 
 
-@dataclass
 class Model:
-    # The reasons why a graph could not be imported.
-    failures: list[str] = field(default_factory=list)
-    _fusions: dict[str, _Fusion] = field(default_factory=dict)
-    _left: dict[str, _LeftCall] = field(default_factory=dict)
-    _decomposer: Decomposer = field(default_factory=Decomposer)
-
-    def add(self, step: Step) -> None:
+    def __init__(self, step: Step) -> None:
         """Fake tensors must be in use."""
-        parts_of_form: dict[int, list[_Fusion | _LeftCall]] = {}
-        for graph, form in step.graphs.items():
-            if form not in parts_of_form:
-                parts_of_form[form] = self._parts_of(graph)
-            for part in parts_of_form[form]:
-                part.count += 1
+        # The reasons why a graph could not be imported.
+        self.failures: list[str] = []
+        self._step = step
+        self._parts = Parts()
+        self._order = CallOrder()
+        self._decomposer = Decomposer()
+        forms: dict[int, _Form] = {}
+        for graph, is_backward in dict.fromkeys((call.graph, call.is_backward) for call in step.calls if call.graph):
+            number = step.graphs[graph]
+            if number not in forms:
+                forms[number] = self._import(graph)
+            if forms[number].passes:
+                _PassListing(self._order, step, forms[number].graph, graph).add(forms[number].passes[is_backward])
+            else:
+                self._leave_whole(graph, is_backward, forms[number].reason)
 
     def send_cases(self) -> None:
-        for fusion in _in_pass_order(self._fusions):
-            recording, inputs = fusion.translation.recording, fusion.translation.inputs
-            nodes = fusion.translation.nodes_of_values
-            recording.set_names(_name_of(fusion), [""] * len(nodes))
-            paths = [_origin_of(node).module.split(".") for node in fusion.region.nodes if _computes(node)]
-            module = ".".join(os.path.commonprefix(paths))
-            notes = [] if fusion.own_calls else [_REPLAY_NOTE]
-            case = recording.recorder, inputs.storages, inputs.inputs
-            locations = [_origin_of(node)[:3] for node in nodes]
-            _native.send_model_case(*case, fusion.pass_name, fusion.count, module, locations, fusion.own_calls, notes)
+        for fusion in self._parts.fusions():
+            _native.send_model_case(*fusion.case_arguments(_origin_of))
 
-    def as_json(self, step: Step, breaks: dict[Origin, str]) -> str:
-        ops: dict[tuple[str, str], dict[str, Any]] = {}
-        for left in _in_pass_order(self._left):
-            name = str(left.call.op)
-            op = ops.setdefault((name, left.reason), {"op": name, "calls": 0, "reason": left.reason, "variants": []})
-            op["calls"] += left.count
-            role = {"pass": left.pass_name, "calls": left.count, "module": left.origin.module}
-            source = _case_of([left.call], left.call.results) | role
-            op["variants"].append({"location": _location(left.origin), "source": source})
-        results = [layout for graph in step.graphs for layout in graph.outputs]
+    def as_json(self, breaks: dict[Origin, str]) -> str:
+        results = [layout for graph in self._step.graphs for layout in graph.outputs]
         return json.dumps(
             {
-                "left_to_pytorch": list(ops.values()),
-                "graph_breaks": [{"reason": reason, **_location(origin)} for origin, reason in breaks.items()],
-                "step": {"source": _case_of(step.calls, results)},
+                "left_to_pytorch": self._parts.left_as_json(),
+                "graph_breaks": [{"reason": reason, **location_of(origin)} for origin, reason in breaks.items()],
+                "step": {"source": case_of(self._step.calls, results)},
+                "calls": self._order.as_json(self._parts.references()),
             }
         )
 
-    def _parts_of(self, graph: Graph) -> list[_Fusion | _LeftCall]:
-        names = ("optimizer" if graph.scope is Scope.OPTIMIZER else "forward", "backward")
-        reason = graph.refusal
-        if not reason:
-            try:
-                passes = self._decomposer.passes_of(functionalize(graph), bool(graph.backward), graph.recomputes)
-                pairs = zip(names, passes, strict=False)
-                return [part for name, traced in pairs for part in self._parts_of_pass(name, traced, graph)]
-            except Exception as error:
-                reason = "Its graph could not be imported."
-                origin, cause = graph.calls[0].origin, describe(error).splitlines()[0]
-                self.failures.append(f"The graph from {origin.file}:{origin.line} could not be imported: {cause}")
-        calls = (call for call in graph.calls if not getattr(call.op, "is_view", False))
-        return [self._left_call(names[call.is_backward], call, call.origin, reason) for call in calls]
+    def _import(self, graph: Graph) -> _Form:
+        if graph.refusal:
+            return _Form(graph, reason=graph.refusal)
+        try:
+            joint = functionalize(graph)
+            graphs = self._decomposer.passes_of(joint, bool(graph.backward), graph.recomputes)
+            passes = [
+                _Pass(traced, self._cut(traced, graph, is_backward), joint.gradients if is_backward else joint.outputs)
+                for is_backward, traced in zip((False, True), graphs, strict=False)
+            ]
+        except Exception as error:
+            origin, cause = graph.calls[0].origin, describe(error).splitlines()[0]
+            self.failures.append(f"The graph from {origin.file}:{origin.line} could not be imported: {cause}")
+            return _Form(graph, reason="Its graph could not be imported.")
+        return _Form(graph, passes)
 
-    def _parts_of_pass(self, name: str, traced: Any, graph: Graph) -> list[_Fusion | _LeftCall]:
-        parts: list[_Fusion | _LeftCall] = []
+    def _cut(self, traced: Any, graph: Graph, is_backward: bool) -> list[tuple[Region | PyTorchCall, Part | None]]:
+        name = _pass_name(graph, is_backward)
         steps = partition(traced, Symbols(), DEVICE_TYPE)
-        for step in steps:
+
+        def part_of(step: Region | PyTorchCall) -> Part | None:
+            if isinstance(step, PyTorchCall):
+                if not step.reason or not computes(step.node):
+                    return None
+                node = step.node
+                return self._parts.left_call(name, op_name(node), step.reason, _origin_of(node), call_of(node))
+            fusion = self._parts.fusion(name, step, translate(step, Symbols(), DEVICE_TYPE))
+            if fusion.region is step:
+                # The functional form of an optimizer would cost eager a copy for each write.
+                only_writes = len(steps) == 1 and not step.outputs and not graph.backward
+                inputs = [node.meta.get("layout") for node in step.inputs]
+                fusion.own_calls = calls_as_json(inputs, graph.forward, []) if only_writes else calls_of_region(step)
+            return fusion
+
+        return [(step, part_of(step)) for step in steps]
+
+    def _leave_whole(self, graph: Graph, is_backward: bool, reason: str) -> None:
+        def tensors(layouts: list[Layout]) -> list[Tensor]:
+            return [(self._step.storage_of(layout), bytes_of(layout)) for layout in layouts]
+
+        for call in graph.backward if is_backward else graph.forward:
+            if not getattr(call.op, "is_view", False):
+                part = self._parts.left_call(_pass_name(graph, is_backward), str(call.op), reason, call.origin, call)
+                self._order.add(part, call.origin, tensors(call.operands), tensors(call.results + written_by(call)))
+
+
+class _PassListing:
+    """Lists the calls of one pass of `graph`, from the import of the equal graph `first`.
+
+    A node is known by its name, which a saved tensor keeps in the backward. Between graphs, a tensor is known by its
+    storage in the script.
+    """
+
+    def __init__(self, order: CallOrder, step: Step, first: Graph, graph: Graph) -> None:
+        self._order = order
+        self._graph = graph
+        self._calls = dict(zip(first.calls, graph.calls, strict=True))
+        self._storages = {
+            theirs: step.storage_of(own)
+            for model, call in self._calls.items()
+            for theirs, own in zip(model.operands + model.results, call.operands + call.results, strict=True)
+        }
+
+    def add(self, imported: _Pass) -> None:
+        for node in imported.traced.find_nodes(op="placeholder"):
+            if (layout := node.meta.get("layout")) is not None:
+                self._order.alias(self._key(node), (self._storages[layout], bytes_of(layout)))
+        for step, part in imported.steps:
             if isinstance(step, Region):
-                translation = translate(step, Symbols(), DEVICE_TYPE)
-                key = name + translation.recording.body() + translation.inputs.identity()
-                if key not in self._fusions:
-                    if len(steps) == 1 and not step.outputs and not graph.backward:
-                        # The functional form of an optimizer would cost eager a copy for each write.
-                        own_calls = calls_as_json([node.meta.get("layout") for node in step.inputs], graph.forward, [])
-                    else:
-                        own_calls = calls_of_region(step)
-                    self._fusions[key] = _Fusion(name, step, translation, own_calls)
-                parts.append(self._fusions[key])
-            elif step.reason and _computes(step.node):
-                parts.append(self._left_call(name, call_of(step.node), _origin_of(step.node), step.reason))
-        return parts
+                assert part is not None
+                self._add_region(step, part)
+            else:
+                self._add_node(step.node, part)
+        for layout, node in zip(imported.outputs, imported.traced.output_node().args[0], strict=False):
+            for tensor in self._tensors([node]):
+                self._order.alias(self._storages[layout], tensor)
 
-    def _left_call(self, pass_name: str, call: Call, origin: Origin, reason: str) -> _LeftCall:
-        layouts = [(layout.dtype, layout.sizes, layout.strides) for layout in call.operands]
-        key = repr((pass_name, call.op, reason, layouts, calls_as_json(inputs_of([call]), [call], [])))
-        return self._left.setdefault(key, _LeftCall(pass_name, call, origin, reason))
+    def _add_region(self, region: Region, part: Part) -> None:
+        reads, outputs = self._tensors(region.inputs), self._tensors(region.outputs)
+        for output in outputs:
+            self._order.allocate(*output)
+        for node, target in region.overwrites.items():
+            self._order.alias(self._key(node), self._tensors([target])[0])
+        writes = outputs + self._tensors(region.overwrites)
+        self._order.add(part, origin_of_region(region, self._origin_of), reads, writes)
+
+    def _add_node(self, node: Node, part: Part | None) -> None:
+        if is_item(node):
+            for key, size in self._tensors([node]):
+                self._order.alias(key, ((*self._key(node.args[0]), node.args[1]), size))
+            return
+        reads, results = self._tensors(node.all_input_nodes), self._tensors([node])
+        is_alias = reads and (may_alias_operand(node) or "_unsafe_view" in op_name(node))
+        for key, size in results:
+            if is_alias:
+                self._order.alias(key, reads[0])
+            else:
+                self._order.allocate(key, size)
+        if part is not None:
+            self._order.add(part, self._origin_of(node), reads, results)
+            if isinstance(value_of(node), list | tuple) and not writes_in_place(node):
+                used = {(*self._key(node), user.args[1]) for user in node.users if is_item(user)}
+                for key, _ in results:
+                    if key not in used:
+                        self._order.free_if_unread(key)
+
+    def _key(self, node: Node) -> tuple[Any, ...]:
+        return self._graph, node.name
+
+    def _tensors(self, nodes: Iterable[Node]) -> list[Tensor]:
+        """Each of a node's several results has its position added to the key."""
+        values: list[tuple[tuple[Any, ...], Any]] = []
+        for node in nodes:
+            key, value = self._key(node), value_of(node)
+            is_sequence = isinstance(value, list | tuple)
+            values += [((*key, slot), item) for slot, item in enumerate(value)] if is_sequence else [(key, value)]
+        return [(key, bytes_of(Layout.of(value))) for key, value in values if torch.is_tensor(value)]
+
+    def _origin_of(self, node: Node) -> Origin:
+        return self._calls[node.meta["call"]].origin if "call" in node.meta else Origin()
 
 
-def _in_pass_order(parts: dict[str, Any]) -> list[Any]:
-    used = (part for part in parts.values() if part.count)
-    return sorted(used, key=lambda part: ("forward", "backward", "optimizer").index(part.pass_name))
-
-
-def _computes(node: Node) -> bool:
-    return is_aten_call(node) and not node.target.is_view and "empty" not in op_name(node)
+def _pass_name(graph: Graph, is_backward: bool) -> str:
+    return "backward" if is_backward else "optimizer" if graph.scope is Scope.OPTIMIZER else "forward"
 
 
 def _origin_of(node: Node) -> Origin:
-    call: Call | None = node.meta.get("call")
-    return call.origin if call else Origin()
-
-
-def _location(origin: Origin) -> dict[str, Any]:
-    return {"file": origin.file, "line": origin.line, "module": origin.module}
-
-
-def _name_of(fusion: _Fusion) -> str:
-    """Such as "backward_layer_norm_add"."""
-    weights: dict[str, int] = {}
-    for node in filter(_computes, fusion.region.nodes):
-        words = (node.meta["call"].op if "call" in node.meta else node.target).__name__.partition(".")[0].split("_")
-        name = "_".join(w for w in words if w not in ("", "native", "fused", "foreach", "forward", "backward", "data"))
-        # A cast names a fusion only if there is nothing else in it.
-        weights[name] = weights.get(name, 0) + (name != "to_copy")
-    names = sorted(weights, key=lambda name: -weights[name])[:_OPS_IN_NAME]
-    return "_".join([fusion.pass_name, *([name for name in names if weights[name]] or ["cast"])])
-
-
-def _case_of(calls: Sequence[Call], results: Sequence[Layout]) -> dict[str, Any]:
-    """The JSON of a Case that holds only PyTorch's calls, on random inputs. Its integers are 0 or 1, as indices fit."""
-    inputs = inputs_of(calls)
-    case: dict[str, Any] = {"definition": {"statements": []}}
-    if all(layout.dtype in _TYPE_NAMES for layout in inputs):
-        case["pytorch_calls"] = calls_as_json(inputs, calls, results)
-        case["storages"], case["inputs"] = [], []
-        for number, layout in enumerate(inputs):
-            name, count = _TYPE_NAMES[layout.dtype], storage_span(layout.sizes, layout.strides)
-            bounds = {"first": 0.0, "second": 1.0} if layout.dtype.is_floating_point else {"first": 0, "second": 2}
-            case["storages"].append({"fill": "uniform", "type": name, "count": count, **bounds})
-            case["inputs"].append({"type": name, "storage": number, "sizes": layout.sizes, "strides": layout.strides})
-    return case
+    origin: Origin = node.meta["call"].origin if "call" in node.meta else Origin()
+    return origin

@@ -47,7 +47,7 @@ class Decomposer:
             separate = default_partition if recomputes else min_cut_rematerialization_partition
             module = torch.fx._lazy_graph_module._LazyGraphModule(torch.nn.Module(), graph)
             with torch._functorch.config.patch(cse=False):
-                parts = separate(module, [], num_fwd_outputs=joint.forward_outputs + len(joint.written))
+                parts = separate(module, [], num_fwd_outputs=len(joint.outputs) + len(joint.written))
             graphs = [part.graph for part in parts]
             # FX would keep an unused random op, such as attention with dropout, in both passes.
             for part in graphs:
@@ -147,7 +147,7 @@ def _write_to_inputs(forward: Any, joint: Joint) -> None:
     inputs = {node.meta.get("layout"): node for node in forward.find_nodes(op="placeholder")}
     with forward.inserting_before(output):
         for layout in joint.written:
-            target, value = inputs[layout], results.pop(joint.forward_outputs)
+            target, value = inputs[layout], results.pop(len(joint.outputs))
             meta = _meta_of(value.meta["call"]) if "call" in value.meta else {}
             add_call(forward, aten.copy_.default, (target, value), {}, value_of(target), meta)
     output.args = (results,)

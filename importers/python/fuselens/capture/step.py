@@ -19,6 +19,11 @@ class Step:
     has_repeats: bool = False
     # The script's lines whose loose ops were taken for set-up or for reporting.
     skipped_lines: set[int] = field(default_factory=set)
+    # A result of a pass that was left out stands for the same result of the step, and so does a `.grad` made of it.
+    stand_ins: dict[int, int] = field(default_factory=dict)
+
+    def storage_of(self, layout: Layout) -> int:
+        return self.stand_ins.get(layout.storage, layout.storage)
 
 
 def one_step(tape: Tape) -> Step:
@@ -47,7 +52,21 @@ def one_step(tape: Tape) -> Step:
             chosen[place] = graph, form
     step.graphs = dict(chosen.values())
     step.calls = [call for call in tape.calls if call.graph in step.graphs and _does_something(call)]
+    _find_stand_ins(tape, step, {graph: chosen[place][0] for graph, place in place_of.items()})
     return step
+
+
+def _find_stand_ins(tape: Tape, step: Step, shown_as: dict[Graph, Graph]) -> None:
+    """The optimizer's last step reads the gradients of the last backward, while the first backward is shown."""
+    for graph, shown in shown_as.items():
+        if graph is not shown and graph.scope is not Scope.OPTIMIZER:
+            inputs = {layout.storage for layout in inputs_of(graph.calls)}
+            for call, twin in zip(graph.calls, shown.calls, strict=True):
+                pairs = zip(call.results, twin.results, strict=True)
+                step.stand_ins.update((x.storage, y.storage) for x, y in pairs if x.storage not in inputs)
+    for call in tape.calls:
+        if call.is_backward and call.graph is None and call.operands and call.results:
+            step.stand_ins[call.results[0].storage] = step.storage_of(call.operands[-1])
 
 
 def _does_something(call: Call) -> bool:

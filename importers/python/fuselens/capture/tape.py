@@ -118,10 +118,16 @@ def inputs_of(calls: Iterable[Call]) -> list[Layout]:
     return inputs
 
 
+def named_arguments(call: Call) -> dict[str, Any]:
+    """The arguments that the call gives, by their names in its op's schema."""
+    names = (parameter.name for parameter in call.op._schema.arguments)
+    return dict(zip(names, call.args, strict=False), **call.kwargs)
+
+
 def written_by(call: Call) -> list[Layout]:
     schema = getattr(call.op, "_schema", None)
     if schema is None or not schema.is_mutable:
         return []
-    given = dict(zip((parameter.name for parameter in schema.arguments), call.args, strict=False), **call.kwargs)
+    given = named_arguments(call)
     written = (parameter for parameter in schema.arguments if parameter.alias_info and parameter.alias_info.is_write)
     return leaves_of([given.get(parameter.name) for parameter in written], Layout)

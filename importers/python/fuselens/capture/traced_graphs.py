@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
-from fuselens.capture.call_stack import OPTIMIZERS
+from fuselens.capture.call_stack import OPTIMIZERS, CallStack
 from fuselens.capture.recorder import Recorder
 from fuselens.capture.tape import Origin, Scope
 from fuselens.errors import FuselensError, describe
@@ -63,11 +63,11 @@ def intercept_torch_compile(recorder: Recorder) -> None:
     torch.compile = compile_for_recording
 
 
-def dynamo_breaks(recorder: Recorder) -> dict[Origin, str]:
+def dynamo_breaks(stack: CallStack) -> dict[Origin, str]:
     breaks: dict[Origin, str] = {}
     for each in torch._dynamo.graph_break_reasons:
         frames = [frame for frame in each.user_stack if not frame.filename.startswith(LIBRARY_FOLDERS)]
-        origin = Origin(recorder.stack.short_name(frames[-1].filename), frames[-1].lineno) if frames else Origin()
+        origin = Origin(stack.short_name(frames[-1].filename), frames[-1].lineno) if frames else Origin()
         # Dynamo's message has a title, an explanation, and then hints for its own developers.
         title, *details = (line.strip() for line in each.reason.strip().splitlines() or [""])
         explanations = [line.removeprefix("Explanation: ") for line in details if line.startswith("Explanation: ")]

@@ -2,5 +2,5 @@
 
 `tracing` gets forward and backward graphs from AOTAutograd. `partition` cuts one into regions and calls that are left
 to PyTorch, and `translation` records a region as a Definition. None of these needs a GPU or a tensor's values.
-`execution` and `backend` run the result.
+`execution` runs the result.
 """

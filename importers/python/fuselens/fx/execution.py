@@ -54,7 +54,8 @@ class CompiledPass:
         steps = partition(self._pass.module.graph, symbols, self._device.type)
         reuse_memory(steps, symbols, self._pass.donated)
         regions = [step for step in steps if isinstance(step, Region)]
-        fusions = _compile_fusions([translate(region, symbols, self._device.type) for region in regions])
+        translations = [translate(region, symbols, self._device.type) for region in regions]
+        fusions = zip(_compile_fusions(translations), translations, strict=True)
         return _ProgramWriter(symbols, dict(zip(regions, fusions, strict=True))).write(self._pass.module, steps)
 
 
@@ -78,9 +79,12 @@ def _compile_fusions(translations: list[Translation]) -> list[Any]:
 
 
 class _ProgramWriter:
-    """Writes the steps as an FX graph, whose generated Python frees each tensor after its last use."""
+    """Writes the steps as an FX graph, whose generated Python frees each tensor after its last use.
 
-    def __init__(self, symbols: Symbols, fusions: dict[Region, Any]) -> None:
+    The node that makes a call has its "step" in its `meta`, and a fusion's also has its "translation".
+    """
+
+    def __init__(self, symbols: Symbols, fusions: dict[Region, tuple[Any, Translation]]) -> None:
         self._symbols = symbols
         self._fusions = fusions
         self._graph = torch.fx.Graph()
@@ -97,6 +101,7 @@ class _ProgramWriter:
         for step in steps:
             if isinstance(step, PyTorchCall):
                 self._call_pytorch(step.node)
+                self._copies[step.node].meta["step"] = step
             else:
                 self._call_fusion(step)
         graph.output(torch.fx.node.map_arg(module.graph.output_node().args[0], self._copy_of))
@@ -115,7 +120,9 @@ class _ProgramWriter:
 
     def _call_fusion(self, region: Region) -> None:
         graph = self._graph
-        results = graph.call_function(self._fusions[region], ([self._copies[node] for node in region.inputs],))
+        fusion, translation = self._fusions[region]
+        results = graph.call_function(fusion, ([self._copies[node] for node in region.inputs],))
+        results.meta.update(step=region, translation=translation)
         for position, node in enumerate(region.outputs):
             self._copies[node] = graph.call_function(operator.getitem, (results, position))
             sizes, strides = self._symbols.sizes(value_of(node)), self._symbols.strides(value_of(node))

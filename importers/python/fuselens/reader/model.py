@@ -134,14 +134,13 @@ class ModelReading:
 
     def _send(self, step: Step) -> None:
         _native.send_progress("decompose", 0)
-        model = Model()
         with torch._C.DisableTorchFunction(), torch.no_grad():
-            model.add(step)
+            model = Model(step)
         model.send_cases()
-        breaks = dynamo_breaks(self._recorder)
+        breaks = dynamo_breaks(self._recorder.stack)
         known = {origin[:2] for origin in breaks}
         breaks |= {origin: why for origin, why in self._recorder.tape.breaks.items() if origin[:2] not in known}
-        self._result.model = model.as_json(step, breaks)
+        self._result.model = model.as_json(breaks)
         for failure in model.failures:
             self._omit(failure)
         notes = self._result.notes

@@ -15,7 +15,12 @@ def compile_graph(
     module: Any, inputs: Sequence[Any], *, mode: str | None = None, options: Mapping[str, Any] | None = None
 ) -> Any:
     """The modes of `torch.compile` choose among Inductor's settings, and mean nothing here."""
-    if options:
-        raise FuselensError(f"the backend has no option '{next(iter(options))}'")
+    for name in options or ():
+        if name != "report":
+            raise FuselensError(f"the backend has no option '{name}'; its only option is 'report'")
     device_type = selected_device_type()
+    if options:
+        from fuselens.real_run.steps import recording_to
+
+        return recording_to(options["report"]).trace(module, inputs, device_type)
     return trace(module, inputs, device_type, lambda traced: CompiledPass(traced, device_type))

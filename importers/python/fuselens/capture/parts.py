@@ -1,0 +1,166 @@
+"""The distinct fusions of a step, and its distinct calls that are left to PyTorch. Equal layers share them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from fuselens.capture.own_calls import calls_as_json
+from fuselens.capture.tape import Call, Layout, Origin, inputs_of
+from fuselens.capture.work import bytes_of, flops_of
+from fuselens.fx.nodes import Node, is_aten_call, op_name
+from fuselens.fx.translation import Region, Translation
+from fuselens.pytorch.tensors import DTYPES
+from fuselens.recipes import storage_span
+
+Json = dict[str, Any]
+Locate = Callable[[Node], Origin]
+
+_PASSES = ("forward", "backward", "optimizer", "other")
+_TYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+# A fusion is named after up to this many of the user's ops, those that decompose into the most nodes.
+_OPS_IN_NAME = 2
+_REPLAY_NOTE = "No PyTorch calls of the script compute just this fusion, so the peers replay its decomposed ops."
+
+
+@dataclass(eq=False)
+class Fusion:
+    pass_name: str
+    region: Region
+    translation: Translation
+    # The JSON of the user's own calls that compute the same, if there are any.
+    own_calls: str = ""
+    count: int = 0
+
+    def case_arguments(self, locate: Locate) -> tuple[Any, ...]:
+        """These are the arguments of `_native.send_model_case`."""
+        recording, inputs = self.translation.recording, self.translation.inputs
+        nodes = self.translation.nodes_of_values
+        recording.set_names(self._name(), [""] * len(nodes))
+        role = self.pass_name, self.count, origin_of_region(self.region, locate).module
+        locations = [locate(node)[:3] for node in nodes]
+        notes = [] if self.own_calls else [_REPLAY_NOTE]
+        return recording.recorder, inputs.storages, inputs.inputs, *role, locations, self.own_calls, notes
+
+    def _name(self) -> str:
+        """Such as "backward_layer_norm_add"."""
+        fillers = ("", "native", "fused", "foreach", "forward", "backward", "data")
+        weights: dict[str, int] = {}
+        for node in filter(computes, self.region.nodes):
+            op = node.meta["call"].op if "call" in node.meta else node.meta.get("original_aten", node.target)
+            name = "_".join(word for word in op.__name__.partition(".")[0].split("_") if word not in fillers)
+            # A cast names a fusion only if there is nothing else in it.
+            weights[name] = weights.get(name, 0) + (name != "to_copy")
+        names = sorted(weights, key=lambda name: -weights[name])[:_OPS_IN_NAME]
+        return "_".join([self.pass_name, *([name for name in names if weights[name]] or ["cast"])])
+
+
+@dataclass(eq=False)
+class LeftCall:
+    pass_name: str
+    name: str
+    reason: str
+    origin: Origin
+    # Nothing but the name is known of recorded work outside the compiled graphs.
+    call: Call | None
+    count: int = 0
+
+    def as_json(self) -> Json:
+        """Gives the PyTorchWork of engine/report/report.h."""
+        calls, results = ([self.call], self.call.results) if self.call else ([], [])
+        role = {"pass": self.pass_name, "calls": self.count, "module": self.origin.module}
+        work: Json = {"location": location_of(self.origin), "source": case_of(calls, results) | role}
+        if self.call:
+            work["bytes"] = sum(map(bytes_of, {*self.call.operands, *results}))
+            if flops := flops_of(self.call):
+                work["flops"] = flops
+        if results and results[0].dtype in _TYPE_NAMES:
+            work |= {"shape": results[0].sizes, "dtype": _TYPE_NAMES[results[0].dtype]}
+        return work
+
+
+Part = Fusion | LeftCall
+
+
+@dataclass
+class Parts:
+    _fusions: dict[str, Fusion] = field(default_factory=dict)
+    _left: dict[str, LeftCall] = field(default_factory=dict)
+
+    def fusion(self, pass_name: str, region: Region, translation: Translation) -> Fusion:
+        key = pass_name + translation.recording.body() + translation.inputs.identity()
+        return self._fusions.setdefault(key, Fusion(pass_name, region, translation))
+
+    def left_call(self, pass_name: str, name: str, reason: str, origin: Origin, call: Call | None) -> LeftCall:
+        layouts = [(x.dtype, x.sizes, x.strides) for x in call.operands] if call else []
+        arguments = calls_as_json(inputs_of([call]), [call], []) if call else ""
+        key = repr((pass_name, name, reason, layouts, arguments))
+        return self._left.setdefault(key, LeftCall(pass_name, name, reason, origin, call))
+
+    def fusions(self) -> list[Fusion]:
+        """Those that the step calls, in the Report's order."""
+        return _in_pass_order(self._fusions.values())
+
+    def left_ops(self) -> list[list[LeftCall]]:
+        """The variants of each op that the step leaves to PyTorch, in the Report's order."""
+        ops: dict[tuple[str, str], list[LeftCall]] = {}
+        for left in _in_pass_order(self._left.values()):
+            ops.setdefault((left.name, left.reason), []).append(left)
+        return list(ops.values())
+
+    def left_as_json(self) -> list[Json]:
+        return [
+            {
+                "op": variants[0].name,
+                "calls": sum(variant.count for variant in variants),
+                "reason": variants[0].reason,
+                "variants": [variant.as_json() for variant in variants],
+            }
+            for variants in self.left_ops()
+        ]
+
+    def references(self) -> dict[Part, Json]:
+        """The keys by which a StepCall names each part."""
+        references: dict[Part, Json] = {fusion: {"fusion": number} for number, fusion in enumerate(self.fusions())}
+        for number, variants in enumerate(self.left_ops()):
+            references.update((left, {"left": number, "variant": slot}) for slot, left in enumerate(variants))
+        return references
+
+
+def _in_pass_order(parts: Iterable[Any]) -> list[Any]:
+    return sorted((part for part in parts if part.count), key=lambda part: _PASSES.index(part.pass_name))
+
+
+def computes(node: Node) -> bool:
+    """Whether PyTorch would launch a kernel for the node."""
+    name = op_name(node)
+    return is_aten_call(node) and not node.target.is_view and "empty" not in name and "_unsafe_view" not in name
+
+
+def origin_of_region(region: Region, locate: Locate) -> Origin:
+    """It has the line of the region's first op, and the innermost module that holds all its ops."""
+    origins = [locate(node) for node in region.nodes if computes(node)]
+    origins = [origin for origin in origins if origin != Origin()] or [Origin()]
+    module = ".".join(os.path.commonprefix([origin.module.split(".") for origin in origins]))
+    return origins[0]._replace(module=module)
+
+
+def location_of(origin: Origin) -> Json:
+    return {"file": origin.file, "line": origin.line, "module": origin.module}
+
+
+def case_of(calls: Sequence[Call], results: Sequence[Layout]) -> Json:
+    """The JSON of a Case that holds only PyTorch's calls, on random inputs. Its integers are 0 or 1, as indices fit."""
+    inputs = inputs_of(calls)
+    case: Json = {"definition": {"statements": []}}
+    if calls and all(layout.dtype in _TYPE_NAMES for layout in inputs):
+        case["pytorch_calls"] = calls_as_json(inputs, calls, results)
+        case["storages"], case["inputs"] = [], []
+        for number, layout in enumerate(inputs):
+            name, count = _TYPE_NAMES[layout.dtype], storage_span(layout.sizes, layout.strides)
+            bounds = {"first": 0.0, "second": 1.0} if layout.dtype.is_floating_point else {"first": 0, "second": 2}
+            case["storages"].append({"fill": "uniform", "type": name, "count": count, **bounds})
+            case["inputs"].append({"type": name, "storage": number, "sizes": layout.sizes, "strides": layout.strides})
+    return case
