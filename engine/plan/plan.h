@@ -62,8 +62,8 @@ struct GridRule {
 };
 
 /// Describes a tensor to TMA, which copies boxes of it into shared memory. The tensor has 2 to 5 axes and a last stride
-/// of 1. Its first element and its other strides are multiples of 16 bytes. No side of the box is over 256, and the last
-/// one has 32, 64 or 128 bytes, which also selects the swizzle.
+/// of 1. Its first element and its other strides are multiples of 16 bytes. No side of the box is over 256, and the
+/// last one has 32, 64 or 128 bytes, which also selects the swizzle.
 struct TensorMap {
     TensorRef tensor;
     Shape box;

@@ -50,7 +50,8 @@ public:
             parameters.push_back(parameterText(parameter));
         return heading + fmt::format("    m_kernels[{}].launch({{{}}}, {{{}}}, {}, stream,\n{}        {});\n",
                                      m_inventory.kernelOfSource.at(kernel.source), fmt::join(kernel.grid, ", "),
-                                     fmt::join(kernel.block, ", "), kernel.sharedBytes, tensorMapsText(launch), wrapped(parameters, 8));
+                                     fmt::join(kernel.block, ", "), kernel.sharedBytes, tensorMapsText(launch),
+                                     wrapped(parameters, 8));
     }
 
 private:

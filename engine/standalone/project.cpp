@@ -28,7 +28,7 @@ ExportedFiles standaloneProject(const Case& source, const Graph& graph, const Pl
                            {"reference.cu", std::move(recording.kernels)},
                            {"differences.cuh", std::string(resource("reference/differences.cuh"))},
                            {"flush_cache.cu", std::string(resource("profiler/flush_cache.cuh"))}};
-    std::vector<std::string> fixed = {"README.md",   "main.cpp",      "launcher.h", "gpu.h",     "gpu.cpp",
+    std::vector<std::string> fixed = {"README.md",   "main.cpp",      "launcher.h", "gpu.h",      "gpu.cpp",
                                       "reference.h", "reference.cpp", "timing.h",   "timing.cpp", "tensor_map.h"};
     if (inventory.callsLibrary)
         fixed.emplace_back("matmul.h");

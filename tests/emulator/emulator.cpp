@@ -183,7 +183,8 @@ void Emulator::launch(KernelHandle kernel, std::span<const uint64_t> parameters,
     std::vector<uint64_t> words;
     for (const TensorMap& map : mapped.maps)
         appendTensorMap(words, map, mapped.addressOf(map));
-    m_state->host.send({Launch, entry->table, std::span(words).size_bytes() + parameters.size_bytes(), entry->position});
+    m_state->host.send(
+        {Launch, entry->table, std::span(words).size_bytes() + parameters.size_bytes(), entry->position});
     m_state->host.send(&configuration, sizeof configuration);
     m_state->host.send(words.data(), std::span(words).size_bytes());
     m_state->host.send(parameters.data(), parameters.size_bytes());

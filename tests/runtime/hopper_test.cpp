@@ -62,14 +62,16 @@ TensorMap mapOf(int buffer, const TileCase& tile, int lines, bool isTransposed) 
 }
 
 KernelReport tileKernel(const TileCase& tile) {
-    const std::string constants = fmt::format(
-        "using T = {}; constexpr int columns = {}, rowBytes = {};"
-        "constexpr bool transposesLeft = {}, transposesRight = {}, inRegisters = {};",
-        cudaNameOf(tile.type), tile.columns, tile.rowBytes, tile.transposesLeft, tile.transposesRight,
-        tile.isLeftInRegisters);
-    KernelReport kernel = handwritten("tile", 1, 128, R"((const __grid_constant__ TensorMap leftMap,
+    const std::string constants =
+        fmt::format("using T = {}; constexpr int columns = {}, rowBytes = {};"
+                    "constexpr bool transposesLeft = {}, transposesRight = {}, inRegisters = {};",
+                    cudaNameOf(tile.type), tile.columns, tile.rowBytes, tile.transposesLeft, tile.transposesRight,
+                    tile.isLeftInRegisters);
+    KernelReport kernel = handwritten("tile", 1, 128,
+                                      R"((const __grid_constant__ TensorMap leftMap,
                                                           const __grid_constant__ TensorMap rightMap, float* out) {
-        extern __shared__ __align__(1024) unsigned char shared[];)" + constants + R"(
+        extern __shared__ __align__(1024) unsigned char shared[];)" +
+                                          constants + R"(
         constexpr int width = rowBytes / 2;
         unsigned char *left = shared, *right = shared + 8192;
         Mbarrier& full = *reinterpret_cast<Mbarrier*>(right + columns * 128);
@@ -118,7 +120,7 @@ KernelReport tileKernel(const TileCase& tile) {
 TEST_P(Hopper, MultipliesTilesThatTmaLoaded) {
     using enum DType;
     const std::vector<TileCase> tiles = {
-        {BFloat16, 256, 128, false, false}, {Half, 192, 128, true, true}, {BFloat16, 128, 128, false, true, true},
+        {BFloat16, 256, 128, false, false}, {Half, 192, 128, true, true},   {BFloat16, 128, 128, false, true, true},
         {Half, 96, 64, false, false, true}, {BFloat16, 64, 64, true, true}, {Half, 32, 32, true, false},
     };
     std::vector<KernelReport> kernels;

@@ -52,7 +52,8 @@ void emulate(const KernelReport& kernel, std::vector<uint64_t> words, const std:
         }
         word += twin->second - holder->first;
     }
-    emulator.launch(emulator.load(std::array{&kernel}).front(), std::span(words).subspan(maps.size()), 0, {maps, words});
+    emulator.launch(emulator.load(std::array{&kernel}).front(), std::span(words).subspan(maps.size()), 0,
+                    {maps, words});
     for (const auto& [address, twin] : twins) {
         emulator.download(portable::pointerTo<void>(address), twin, allocations.at(address).bytes);
         emulator.release(twin);
@@ -153,7 +154,8 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* encoded, CUtensorMapDataType type, 
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned gridX, unsigned gridY, unsigned gridZ, unsigned blockX,
-                        unsigned blockY, unsigned blockZ, unsigned sharedBytes, CUstream, void** listed, void** packed) {
+                        unsigned blockY, unsigned blockZ, unsigned sharedBytes, CUstream, void** listed,
+                        void** packed) {
     KernelReport& kernel = *reinterpret_cast<KernelReport*>(function);
     const auto* words = packed ? static_cast<const uint64_t*>(packed[1]) : nullptr;
     static const std::vector<KernelReport> jobs = referenceKernels(Target());
