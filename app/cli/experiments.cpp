@@ -10,6 +10,7 @@
 #include "app/system/files.h"
 #include "app/terminal/diff_text.h"
 #include "app/terminal/report_text.h"
+#include "engine/report/experiment_text.h"
 #include "engine/report/json.h"
 #include "engine/report/wording.h"
 
@@ -146,28 +147,32 @@ private:
     Workbench m_bench;
 };
 
+/// Adds the command line's choices to any that the Case has.
 WhatIf whatIfOf(const Options& options, const Case& source) {
-    WhatIf whatIf = source.whatIf;
-    for (const std::string& cut : options.cuts)
-        whatIf.cuts.push_back(valueNamed(source.definition, cut));
-    for (const std::string& text : options.choices) {
-        const ScheduleChoice choice = choiceFrom(text);
-        std::erase_if(whatIf.choices, [&](const ScheduleChoice& old) {
-            return old.segment == choice.segment && old.field == choice.field;
-        });
-        whatIf.choices.push_back(choice);
-    }
+    WhatIf whatIf{.allowsTf32 = options.allowsTf32};
+    for (const std::string& text : options.cuts)
+        whatIf.cuts.push_back(valueNamed(source.definition, text));
+    for (const std::string& text : options.merges)
+        whatIf.merges.push_back(valueNamed(source.definition, text));
+    for (const std::string& text : options.layouts)
+        whatIf.layouts.push_back(layoutFrom(source, text));
+    for (const std::string& text : options.copies)
+        whatIf.layouts.emplace_back(layoutFrom(source, text)).isCopy = true;
+    for (const std::string& text : options.implementations)
+        whatIf.implementations.push_back(implementationFrom(source.definition, text));
+    for (const std::string& text : options.schedulers)
+        whatIf.schedulers.push_back(schedulerFrom(text));
+    for (const std::string& text : options.choices)
+        whatIf.choices.push_back(choiceFrom(text));
     for (const std::string& file : options.kernelFiles) {
         std::string text = readFile(file);
         try {
-            KernelEdit edit = editFrom(std::move(text));
-            std::erase_if(whatIf.edits, [&](const KernelEdit& old) { return old.kernel == edit.kernel; });
-            whatIf.edits.push_back(std::move(edit));
+            whatIf.edits.push_back(editFrom(std::move(text)));
         } catch (const Error& error) {
             throw Error(error.kind(), file + ": " + error.what());
         }
     }
-    return whatIf;
+    return combined(source.whatIf, whatIf);
 }
 
 void printSweep(Page& page, const SweepResult& sweep) {

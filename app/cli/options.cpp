@@ -360,16 +360,26 @@ private:
         addTiming(app);
     }
 
-    void addWhatIf() {
-        CLI::App& app = experimentCommand(Verb::WhatIf, "what-if",
-                                          "Force a cut, a schedule or an edit, and compare with the original");
+    void addChoices(CLI::App& app) {
         const auto addList = [&](const char* name, std::vector<std::string>& words, const char* kind,
                                  const char* description) {
             app.add_option(name, words, description)->type_name(kind)->allow_extra_args(false);
         };
         addList("--cut", m_options.cuts, "VALUE", "Cut after a variable, such as T7, or after a line");
+        addList("--merge", m_options.merges, "VALUE", "Remove the cut that carries that value");
+        addList("--layout", m_options.layouts, "VALUE=LAYOUT", "Pass, store or return it so, as in T0=channels-last");
+        addList("--copy", m_options.copies, "VALUE=LAYOUT", "First copy it into that layout, as in T0=0,2,1");
+        addList("--scheduler", m_options.schedulers, "[SEGMENT=]NAME", "Use another scheduler, as in outer-reduction");
+        addList("--implementation", m_options.implementations, "VALUE=NAME", "Compute a product or a scan another way");
+        app.add_flag("--tf32", m_options.allowsTf32, "Let float32 products round their operands to TF32");
         addList("--set", m_options.choices, "[SEGMENT.]FIELD=N", "Override a field that `inspect -v` shows");
         addList("--kernel", m_options.kernelFiles, "FILE.cu", "Use an edited copy of a kernel that `export` wrote");
+    }
+
+    void addWhatIf() {
+        CLI::App& app = experimentCommand(Verb::WhatIf, "what-if",
+                                          "Change cuts, layouts or schedules, and compare with the original");
+        addChoices(app);
         addTiming(app);
         app.add_flag("--no-gpu", m_options.noGpu, "Only compile");
         app.add_flag("-v,--verbose", m_options.detail.everything, "Also show what is the same");

@@ -79,7 +79,13 @@ struct Options {
     std::optional<int> segment;
     bool profileFirst = false;
     std::vector<std::string> cuts;
+    std::vector<std::string> merges;
+    std::vector<std::string> layouts;
+    std::vector<std::string> copies;
+    std::vector<std::string> implementations;
+    std::vector<std::string> schedulers;
     std::vector<std::string> choices;
+    bool allowsTf32 = false;
     std::vector<std::string> kernelFiles;
     std::string variation;
     Condition condition;

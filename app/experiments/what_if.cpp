@@ -1,6 +1,8 @@
 #include "app/experiments/what_if.h"
 
+#include "engine/bind/inference.h"
 #include "engine/export/case_parts.h"
+#include "engine/report/experiment_text.h"
 #include "engine/report/wording.h"
 
 #include <fmt/core.h>
@@ -8,6 +10,7 @@
 #include <algorithm>
 #include <cctype>
 #include <set>
+#include <sstream>
 
 namespace fuselens {
 namespace {
@@ -32,6 +35,14 @@ std::vector<NamedValue> valuesOf(const Definition& definition) {
     return values;
 }
 
+/// Splits `NAME=VALUE`, or throws an Error that shows `form`.
+std::pair<std::string, std::string> sidesOf(const std::string& text, std::string_view form) {
+    const size_t equals = text.find('=');
+    if (equals == std::string::npos || equals == 0 || equals + 1 == text.size())
+        throw Error(ErrorKind::BadInput, fmt::format("{} is not {}", text, form));
+    return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
 Report withOnly(Report report, int fusion) {
     report.fusions = {std::move(report.fusions.at(fusion))};
     report.model.reset();
@@ -53,7 +64,7 @@ int valueNamed(const Definition& definition, const std::string& text) {
         // A line's last value is the one that it assigns.
         const auto last = std::ranges::find(values.rbegin(), values.rend(), *number, &NamedValue::line);
         if (last == values.rend())
-            throw Error(ErrorKind::BadInput, fmt::format("cannot cut after line {}: it makes no value", *number));
+            throw Error(ErrorKind::BadInput, fmt::format("line {} makes no value", *number));
         std::erase_if(values, [chosen = *last](const NamedValue& value) {
             return chosen.name.empty() ? value.id != chosen.id : value.line != chosen.line || value.name != chosen.name;
         });
@@ -64,13 +75,11 @@ int valueNamed(const Definition& definition, const std::string& text) {
         });
     }
     if (values.empty() || name.empty())
-        throw Error(ErrorKind::BadInput,
-                    fmt::format("cannot cut after {}: the fusion has no such value. Name a variable or a line", text));
+        throw Error(ErrorKind::BadInput, fmt::format("the fusion has no value {}. Name a variable or a line", text));
     if (values.size() > 1)
         throw Error(ErrorKind::BadInput,
-                    fmt::format("cannot cut after {0}: it stands for {1} values. Name one, from {2}#{3} to {2}#{4}",
-                                text, values.size(), values[0].name, values.front().assignment,
-                                values.back().assignment));
+                    fmt::format("{0} stands for {1} values. Name one, from {2}#{3} to {2}#{4}", text, values.size(),
+                                values[0].name, values.front().assignment, values.back().assignment));
     return values[0].id;
 }
 
@@ -108,6 +117,48 @@ ScheduleChoice choiceFrom(const std::string& text) {
     return {static_cast<int>(*segment), text.substr(start, equals - start), *value};
 }
 
+LayoutChoice layoutFrom(const Case& source, const std::string& text) {
+    const auto [name, written] = sidesOf(text, "VALUE=LAYOUT, such as T0=channels-last or T0=0,2,1");
+    LayoutChoice layout{.value = valueNamed(source.definition, name)};
+    const std::vector<InputDescription> inputs = describeInputs(source);
+    const Inference values = infer(source.definition, inputs);
+    // The runner refuses a value that is no tensor, and an order that does not suit it.
+    if (written == "any" || values.find(layout.value) == nullptr)
+        return layout;
+    std::vector<std::string> names;
+    for (const auto& [known, order] : namedLayouts(values[layout.value].rank())) {
+        if (written == known)
+            return {layout.value, order};
+        names.push_back(known);
+    }
+    std::istringstream words(written);
+    for (std::string word; std::getline(words, word, ',');) {
+        const std::optional<int64_t> axis = wholeNumber(word);
+        if (!axis || !std::in_range<int>(*axis))
+            throw Error(ErrorKind::BadInput,
+                        fmt::format("{} is no layout of {}. Choose {}, or list its axes from the outermost, as in 1,0",
+                                    written, name, joined(names, ", ")));
+        layout.order.push_back(static_cast<int>(*axis));
+    }
+    return layout;
+}
+
+ImplementationChoice implementationFrom(const Definition& definition, const std::string& text) {
+    auto [value, name] = sidesOf(text, "VALUE=NAME, such as T7=library");
+    std::ranges::replace(name, '-', ' ');
+    return {valueNamed(definition, value), name};
+}
+
+SchedulerChoice schedulerFrom(const std::string& text) {
+    constexpr std::string_view form = "[SEGMENT=]NAME, such as 1=outer-reduction";
+    auto [number, name] = sidesOf(text.find('=') == std::string::npos ? "0=" + text : text, form);
+    const std::optional<int64_t> segment = wholeNumber(number);
+    if (!segment || !std::in_range<int>(*segment))
+        throw Error(ErrorKind::BadInput, fmt::format("{} is not {}", text, form));
+    std::ranges::replace(name, '-', ' ');
+    return {static_cast<int>(*segment), name};
+}
+
 KernelEdit editFrom(std::string source) {
     const auto isInName = [](unsigned char character) { return std::isalnum(character) != 0 || character == '_'; };
     // The name is the first word before a parenthesis that is no attribute, such as __launch_bounds__.
@@ -125,7 +176,7 @@ KernelEdit editFrom(std::string source) {
 
 WhatIfRun runWhatIf(Workbench& bench, const Report& origin, int fusion, const WhatIf& whatIf) {
     if (whatIf.empty())
-        throw Error(ErrorKind::BadInput, "a what-if needs a cut, a schedule's field or an edited kernel");
+        throw Error(ErrorKind::BadInput, "a what-if needs a choice, such as --cut, --merge, --layout or --set");
     std::vector<Case> cases(2, origin.fusions.at(fusion).source);
     cases[0].whatIf = {};
     cases[1].whatIf = whatIf;

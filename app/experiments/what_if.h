@@ -14,6 +14,12 @@ int valueNamed(const Definition& definition, const std::string& text);
 std::map<int, std::string> namesToCutAfter(const Definition& definition);
 /// Reads `FIELD=VALUE`, for segment 0, or `SEGMENT.FIELD=VALUE`.
 ScheduleChoice choiceFrom(const std::string& text);
+/// Reads `VALUE=LAYOUT`. The layout is a name of `namedLayouts`, the axes from the outermost, as in `0,2,1`, or `any`.
+LayoutChoice layoutFrom(const Case& source, const std::string& text);
+/// Reads `VALUE=NAME`.
+ImplementationChoice implementationFrom(const Definition& definition, const std::string& text);
+/// Reads `NAME`, for segment 0, or `SEGMENT=NAME`.
+SchedulerChoice schedulerFrom(const std::string& text);
 /// Returns an edit of the kernel that the source defines.
 KernelEdit editFrom(std::string source);
 

@@ -57,15 +57,17 @@ public:
         countWholeOperands(node);
         MatmulCall call{
             .left = matrixOf(node.operands[0]), .right = matrixOf(node.operands[1]), .result = matrixOf(work.node)};
+        call.allowsTf32 = node.allowsTf32;
         call.result.strides = denseStrides(call.result.sizes);
         if (node.operands.size() > 2)
             call.bias = viewOf(node.operands[2]);
         const Shape& left = call.left.sizes;
         m_report.scheduler = "matmul";
         m_report.why = "A matrix product is bound by arithmetic, and goes to cuBLASLt.";
-        m_report.libraryCall = fmt::format(
-            "cublasLtMatmul: {}, m = {}, n = {}, k = {}{}{}", nameOf(node.type), left[1], node.shape.back(), left[2],
-            left[0] > 1 ? fmt::format(", {} batches", left[0]) : "", call.bias ? ", with bias" : "");
+        m_report.libraryCall =
+            fmt::format("cublasLtMatmul: {}, m = {}, n = {}, k = {}{}{}",
+                        call.allowsTf32 ? "Float in TF32" : nameOf(node.type), left[1], node.shape.back(), left[2],
+                        left[0] > 1 ? fmt::format(", {} batches", left[0]) : "", call.bias ? ", with bias" : "");
         m_result.steps.push_back({m_number, std::move(call)});
     }
 
@@ -170,6 +172,8 @@ std::vector<CompiledSegment> compileSegments(const SegmentedGraph& graph) {
             options.spills = spills->second;
         if (const auto overrides = graph.options.overrides.find(number); overrides != graph.options.overrides.end())
             options.overrides = overrides->second;
+        if (const auto chosen = graph.options.schedulers.find(number); chosen != graph.options.schedulers.end())
+            options.scheduler = chosen->second;
         compiled.push_back(compileSegment(graph, number, options));
     }
     return compiled;

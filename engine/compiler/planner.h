@@ -12,6 +12,11 @@ struct PlanOptions {
     bool preciseMath = false;
     bool cutEverywhere = false; ///< Every op that computes gets a segment of its own.
     ImplementationChoices implementations;
+    /// The kernels on both sides of a cut that carries a node of one of these origins become one, if that can be
+    /// written.
+    std::vector<int> merges;
+    /// By segment, the scheduler to use if it can take the segment.
+    std::map<int, std::string> schedulers;
     /// This says for each segment how often its kernels have spilled. Each time, it gets more registers to spare.
     std::map<int, int> spills;
     /// Per segment, values for the choices of its schedule, by their names in SegmentReport::schedule. Nothing checks

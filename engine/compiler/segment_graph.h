@@ -17,7 +17,9 @@ struct SegmentedGraph {
     /// means that two threads cannot compile segments of one Graph at once.
     mutable IndexAlgebra algebra;
 
-    Context context() const { return {laidOut.graph, laidOut.layouts, options.target, algebra, options.openBatch}; }
+    Context context() const {
+        return {laidOut.graph, laidOut.layouts, options.target, algebra, options.openBatch, options.merges};
+    }
 };
 
 /// It is called with the name and the result of each pass that runs.

@@ -35,7 +35,7 @@ enum class Kind {
     Sort,        ///< The first or all Int positions that sort `axis`, stably, with NaN greatest; maybe `descending`.
     Scatter,     ///< Operand 0 with operand 2 written where operand 1 (of operand 2's shape, in range) points along
                  ///< `axis`. With `accumulate` repeats add up; without it the last one wins.
-    Boundary,    ///< Its operand, which must pass through memory (`segment_set`).
+    Boundary,    ///< Its operand, which must pass through memory (`segment_set`), in the order of any `axes`.
 };
 
 enum class Reduction {
@@ -67,6 +67,8 @@ struct Node {
     bool descending = false;
     bool accumulate = false;
     bool fusedIntoSum = false; ///< This product's only user is a sum, which may add it up without rounding it.
+    bool allowsTf32 = false;   ///< This Float matrix product may round its operands to TF32.
+    bool isForced = false;     ///< A what-if has asked for this boundary, and the script has not.
     Scalar constant;           ///< It is a bool, an int64_t or a double, and is already rounded to the node's type.
     int line = 0;              ///< The script's line.
     int origin = -1;           ///< The Definition's value that this node computes, or helps to.
@@ -112,6 +114,8 @@ public:
     /// Nodes added from now on carry this line and origin.
     void setSource(int line, int origin);
     NodeId add(Node node);
+    /// Gives a node to annotate. Its kind, type, shape and operands must stay as they are.
+    Node& annotate(NodeId id) { return m_nodes[id]; }
 
     /// Appends to `inputs`. The node of a host scalar is Int for integers and Bool, else Double.
     NodeId input(GraphInput description);

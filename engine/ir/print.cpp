@@ -16,6 +16,7 @@ std::string attributeText(const Node& node) {
     case Kind::Broadcast:
     case Kind::Permute:
     case Kind::Reduce: return fmt::format("axes=[{}]", fmt::join(node.axes, ", "));
+    case Kind::Boundary: return node.axes.empty() ? "" : fmt::format("order=[{}]", fmt::join(node.axes, ", "));
     case Kind::Slice:
     case Kind::Pad: return "offsets=" + shapeText(node.offsets);
     case Kind::Cat:
@@ -39,6 +40,8 @@ std::string_view opNameOf(const Node& node) {
         return infoOf(node.op).name;
     if (node.kind == Kind::Reduce)
         return nameOf(node.reduction);
+    if (node.isForced)
+        return "forced_cut";
     // The names are in the order of Kind.
     constexpr std::array names = {"input",   "scalar",  "constant", "iota",    "uniform",    "",       "broadcast",
                                   "reshape", "permute", "slice",    "pad",     "cat",        "gather", "",

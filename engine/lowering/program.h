@@ -102,7 +102,8 @@ struct Context {
     const Layouts& layouts;
     const Target& target;
     IndexAlgebra& algebra;
-    int64_t batch = 0; ///< See PlanOptions::openBatch.
+    int64_t batch = 0;           ///< See PlanOptions::openBatch.
+    std::span<const int> merges; ///< See PlanOptions::merges.
 };
 
 /// A Refusal says why some ops cannot be one kernel.

@@ -200,7 +200,10 @@ ValueId ProgramBuilder::build(Demand demand) {
     case Kind::Reduce: return m_region.members.at(id).isUnrolled ? buildUnrolled(id, site) : buildReduce(id, site);
     case Kind::Scan: return buildScan(id, site);
     case Kind::Matmul: return buildProduct(id, site);
-    case Kind::Boundary: return refuse(fmt::format("{} asks for a cut here.", mention(m_graph, id)), {id});
+    case Kind::Boundary:
+        return refuse(m_graph[id].isForced ? "A what-if or a tuning forces this cut."
+                                           : fmt::format("{} asks for a cut here.", mention(m_graph, id)),
+                      {id});
     default: return buildView(id, site);
     }
 }

@@ -131,7 +131,7 @@ Tensor evaluateNode(const Evaluation& evaluation, const Computation& computation
         if (isMoment(node.reduction))
             return moment(computation, node.reduction, operands[0], node.axes, node.type);
         return reduce(computation, node.reduction, operands[0], node.axes, rewriteUnits);
-    case Kind::Matmul: return matmul(computation, operands);
+    case Kind::Matmul: return matmul(computation, operands, node.allowsTf32);
     case Kind::Scan: return scan(computation, node.reduction, operands[0], node.axis);
     case Kind::Sort:
         return slicedView(sort(computation, operands[0], node.axis, node.descending), Shape(node.shape.size()),

@@ -54,7 +54,7 @@ private:
 
 } // namespace
 
-Tensor matmul(const Computation& computation, std::span<const Tensor> operands) {
+Tensor matmul(const Computation& computation, std::span<const Tensor> operands, bool allowsTf32) {
     const Tensor &left = operands[0], &right = operands[1];
     const Products products(computation.machine, left, right);
     Block values, magnitudes, radii;
@@ -78,6 +78,7 @@ Tensor matmul(const Computation& computation, std::span<const Tensor> operands) 
                                                      .biasStride = hasBias ? operands[2].strides[0] : 0,
                                                      .columns = products.columns(),
                                                      .depth = products.depth(),
+                                                     .allowsTf32 = allowsTf32,
                                                      .result = result.planes},
                             result.count());
     return result;

@@ -36,7 +36,7 @@ Tensor moment(const Computation& computation, Reduction reduction, const Tensor&
 Tensor scan(const Computation& computation, Reduction reduction, const Tensor& x, int axis);
 Tensor sort(const Computation& computation, const Tensor& x, int axis, bool descending);
 /// The operands are as for Kind::Matmul.
-Tensor matmul(const Computation& computation, std::span<const Tensor> operands);
+Tensor matmul(const Computation& computation, std::span<const Tensor> operands, bool allowsTf32);
 /// The operands are as for Kind::Gather and Kind::Scatter.
 Tensor gather(const Computation& computation, std::span<const Tensor> operands, int axis);
 Tensor scatter(const Computation& computation, std::span<const Tensor> operands, int axis, bool accumulate);

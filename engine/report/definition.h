@@ -98,27 +98,56 @@ struct KernelEdit {
     bool operator==(const KernelEdit&) const = default;
 };
 
+/// An order in memory for a tensor. An input is passed in that order, an output is returned in it, and any other value
+/// passes through memory in it.
+struct LayoutChoice {
+    int value = 0;
+    Axes order; ///< The outermost axis comes first. For an output it may be empty, which lets the compiler choose.
+    /// The fusion first copies the value into that order for its ops, so the caller sees no change.
+    bool isCopy = false;
+    bool operator==(const LayoutChoice&) const = default;
+};
+
+/// How the op that makes a value is computed, by a name of engine/passes/implementations.cpp, such as "library".
+struct ImplementationChoice {
+    int value = 0;
+    std::string name;
+    bool operator==(const ImplementationChoice&) const = default;
+};
+
+/// One of a segment's SegmentReport::otherSchedulers.
+struct SchedulerChoice {
+    int segment = 0;
+    std::string name;
+    bool operator==(const SchedulerChoice&) const = default;
+};
+
 /// The choices that the user has made instead of the compiler.
 struct WhatIf {
     std::vector<int> cuts; ///< Values of the Definition that must pass through memory.
+    /// Values whose cut is removed, whatever the cost model or a `segment_set` says.
+    std::vector<int> merges;
+    std::vector<LayoutChoice> layouts;
+    std::vector<ImplementationChoice> implementations;
+    std::vector<SchedulerChoice> schedulers;
     std::vector<ScheduleChoice> choices;
     std::vector<KernelEdit> edits;
+    bool allowsTf32 = false; ///< cuBLASLt may round the operands of Float products to TF32, for the tensor cores.
 
-    bool empty() const { return cuts.empty() && choices.empty() && edits.empty(); }
+    bool empty() const { return *this == WhatIf(); }
     bool operator==(const WhatIf&) const = default;
 };
 
-/// What `tune` has found fastest. With no cuts and no choices, that was the default.
+/// What `tune` has found fastest, or what the user has kept. With no changes, that is the default.
 struct Tuning {
-    std::vector<int> cuts; ///< These and `choices` mean what they do in a WhatIf.
-    std::vector<ScheduleChoice> choices;
+    WhatIf changes; ///< None of them changes what a caller passes or gets.
     /// A digest of the kernels that were checked. Where the choices give other kernels, the Tuning is not used.
     std::string kernels;
-    int candidates = 0; ///< This many were tried.
+    int candidates = 0; ///< This many were tried. It is 0 for a what-if that the user has kept.
     double defaultUs = 0;
     double tunedUs = 0;
 
-    bool keepsDefault() const { return cuts.empty() && choices.empty(); }
+    bool keepsDefault() const { return changes.empty(); }
     bool operator==(const Tuning&) const = default;
 };
 

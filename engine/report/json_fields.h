@@ -99,15 +99,35 @@ void describe(auto& archive, Is<KernelEdit> auto& edit) {
     archive.required("source", edit.source);
 }
 
+void describe(auto& archive, Is<LayoutChoice> auto& layout) {
+    archive.required("value", layout.value);
+    archive.field("order", layout.order);
+    archive.ifKnown("copy", layout.isCopy, false);
+}
+
+void describe(auto& archive, Is<ImplementationChoice> auto& choice) {
+    archive.required("value", choice.value);
+    archive.required("name", choice.name);
+}
+
+void describe(auto& archive, Is<SchedulerChoice> auto& choice) {
+    archive.required("segment", choice.segment);
+    archive.required("name", choice.name);
+}
+
 void describe(auto& archive, Is<WhatIf> auto& whatIf) {
     archive.sparse("cuts", whatIf.cuts);
+    archive.sparse("merges", whatIf.merges);
+    archive.sparse("layouts", whatIf.layouts);
+    archive.sparse("implementations", whatIf.implementations);
+    archive.sparse("schedulers", whatIf.schedulers);
     archive.sparse("choices", whatIf.choices);
     archive.sparse("edits", whatIf.edits);
+    archive.ifKnown("tf32", whatIf.allowsTf32, false);
 }
 
 void describe(auto& archive, Is<Tuning> auto& tuning) {
-    archive.sparse("cuts", tuning.cuts);
-    archive.sparse("choices", tuning.choices);
+    describe(archive, tuning.changes);
     archive.required("kernels", tuning.kernels);
     archive.field("candidates", tuning.candidates);
     archive.field("default_us", tuning.defaultUs);
@@ -135,6 +155,7 @@ void describe(auto& archive, Is<OpReport> auto& op) {
     archive.field("dtype", op.dtype);
     archive.field("line", op.line);
     archive.sparse("variable", op.variable);
+    archive.sparse("strides", op.strides);
     archive.sparse("value", op.value);
     archive.sparse("location", op.location);
 }
@@ -235,6 +256,7 @@ void describe(auto& archive, Is<SegmentReport> auto& segment) {
     archive.field("why", segment.why);
     archive.field("schedule", segment.schedule);
     archive.sparse("knobs", segment.knobs);
+    archive.sparse("other_schedulers", segment.otherSchedulers);
     archive.field("ops", segment.ops);
     archive.field("reads", segment.reads);
     archive.field("writes", segment.writes);

@@ -33,6 +33,7 @@ struct OpReport {
     std::string variable;             ///< The script's name for it; may be empty.
     std::optional<int> value;         ///< The Definition's value that it computes, or helps to.
     std::optional<Location> location; ///< This is known for PyTorch code.
+    Shape strides;                    ///< In elements, for an input or a result that Fuselens stores.
 };
 
 struct OutputReport {
@@ -146,7 +147,8 @@ struct SegmentReport {
     std::vector<KernelReport> kernels;
     /// Another compiler's ops that have no counterpart in FusionReport::ops, in that compiler's own words.
     std::vector<std::string> unmatchedOps;
-    std::vector<Knob> knobs; ///< The fields of `schedule` that a what-if may set.
+    std::vector<Knob> knobs;                  ///< The fields of `schedule` that a what-if may set.
+    std::vector<std::string> otherSchedulers; ///< A what-if may choose one of these instead.
     Cost cost;
 };
 

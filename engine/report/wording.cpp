@@ -140,7 +140,13 @@ std::string describeEnvironment(const std::map<std::string, std::string>& enviro
 
 std::string nameOfValue(const Definition& definition, int value) {
     const bool isNamed = value >= 0 && value < definition.valueNames.size() && !definition.valueNames[value].empty();
-    return isNamed ? definition.valueNames[value] : fmt::format("value {}", value);
+    if (!isNamed)
+        return fmt::format("value {}", value);
+    const std::vector<std::string>& names = definition.valueNames;
+    const std::string& name = names[value];
+    return std::ranges::count(names, name) == 1
+               ? name
+               : fmt::format("{}#{}", name, std::count(names.begin(), names.begin() + value + 1, name));
 }
 
 std::string nameOfOp(const FusionReport& fusion, int op) {
@@ -207,19 +213,6 @@ std::string shortKernelName(std::string_view name) {
     const std::string_view function = name.substr(separator + 1, open - separator - 1);
     const std::string_view operation = operationIn(name.substr(open));
     return operation.empty() ? std::string(function) : fmt::format("{} ({})", operation, function);
-}
-
-std::vector<std::string> describeWhatIf(const Case& source) {
-    const auto& [cuts, choices, edits] = source.whatIf;
-    std::vector<std::string> sentences;
-    sentences.reserve(cuts.size() + choices.size() + edits.size());
-    for (const int value : cuts)
-        sentences.push_back(fmt::format("What-if: a cut is forced after {}.", nameOfValue(source.definition, value)));
-    for (const ScheduleChoice& choice : choices)
-        sentences.push_back(fmt::format("What-if: {} = {} in segment {}.", choice.field, choice.value, choice.segment));
-    for (const KernelEdit& edit : edits)
-        sentences.push_back(fmt::format("What-if: the CUDA of {} is edited.", edit.kernel));
-    return sentences;
 }
 
 std::string_view bodyOf(const KernelReport& kernel) {

@@ -39,8 +39,6 @@ constexpr bool isRight(Verdict verdict) {
 std::string factOf(const std::map<std::string, std::string>& environment, const std::string& key);
 /// "NVIDIA H100 80GB HBM3, planned for sm_90, driver 13.0, …"
 std::string describeEnvironment(const std::map<std::string, std::string>& environment);
-/// Returns a sentence for each choice, as in "What-if: a cut is forced after T7."
-std::vector<std::string> describeWhatIf(const Case& source);
 
 /// "backward, 4 calls, first in layers.3.mlp". It is empty for a repro.
 std::string describeRole(const ModelRole& role);
@@ -49,7 +47,7 @@ std::string describeLocation(const Location& location);
 
 /// Returns what identifies a Report's fusions from run to run: their names, with "#2", "#3"… where one repeats.
 std::vector<std::string> fusionKeys(const Report& report);
-/// Returns the script's variable for a value, or else "value 7".
+/// Returns the script's variable for a value, as in "x#3" where it is assigned again and again, or else "value 7".
 std::string nameOfValue(const Definition& definition, int value);
 /// Returns the script's variable for an op, or else the IR's "t7".
 std::string nameOfOp(const FusionReport& fusion, int op);

@@ -135,7 +135,7 @@ void compareWithScript(RequestState& state, Device* device) {
     if (!state.peers)
         throw Error(ErrorKind::Missing, "this runner has no Python to run a script in");
     const InputData inputs = makeInputs(state.drawn, device);
-    const ScriptPeer script = state.peers->createFromScript(request.againstScript, request.source, inputs.storages(),
+    const ScriptPeer script = state.peers->createFromScript(request.againstScript, state.drawn, inputs.storages(),
                                                             usesRandomNumbers(state.graph), device != nullptr);
     for (const std::string& note : script.notes)
         state.note(note);

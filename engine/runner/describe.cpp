@@ -45,6 +45,11 @@ void describePlan(const Plan& plan, FusionReport& fusion) {
     fusion.ops.clear();
     for (NodeId id = 0; id < plan.graph.size(); ++id)
         fusion.ops.push_back(describeOp(plan.graph, id, fusion.source.definition));
+    for (NodeId id = 0; id < plan.graph.size(); ++id)
+        if (plan.graph[id].kind == Kind::Input)
+            fusion.ops[id].strides = plan.graph.inputs[plan.graph[id].slot].strides;
+    for (const auto& [id, tensor] : plan.locations)
+        fusion.ops[id].strides = tensor.strides;
     fusion.outputs.clear();
     for (size_t i = 0; i < plan.outputs.size(); ++i) {
         if (plan.graph.outputs[i].returned)

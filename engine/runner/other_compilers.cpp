@@ -27,8 +27,8 @@ public:
             if (runs)
                 run();
             else
-                adoptOthers(m_fusion, m_state.peers->planInductor(m_state.request.source, outlineOf(m_fusion),
-                                                                  m_state.options.target));
+                adoptOthers(m_fusion,
+                            m_state.peers->planInductor(m_state.drawn, outlineOf(m_fusion), m_state.options.target));
         } catch (const Error& error) {
             if (error.kind() == ErrorKind::Missing && !m_fusion.others.contains(m_compiler))
                 throw;
@@ -57,7 +57,7 @@ private:
             m_state.turn.reset();
         }
         const std::unique_ptr<Peer> peer =
-            m_state.peers->create(m_peerName, request.source, inputs.storages(), m_device != nullptr);
+            m_state.peers->create(m_peerName, m_state.drawn, inputs.storages(), m_device != nullptr);
         const double firstCallUs = callFirst(*peer);
         other().hostMs["compile"] = firstCallUs / 1e3;
         m_state.publish();

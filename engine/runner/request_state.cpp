@@ -4,6 +4,7 @@
 #include "engine/export/repro_script.h"
 #include "engine/export/unbind.h"
 #include "engine/platform/stopwatch.h"
+#include "engine/report/experiment_text.h"
 #include "engine/report/wording.h"
 #include "engine/runner/describe.h"
 #include "engine/runner/tuned_plan.h"
@@ -51,7 +52,8 @@ bool followTuning(RequestState& state, const Tuning& tuning, SegmentedGraph& gra
     state.note(tuning.keepsDefault()
                    ? fmt::format("Tuned: after trying {}, the default is kept.", tried)
                    : fmt::format("Tuned: {}. That was the fastest of {}, at {:.1f} µs against the default's {:.1f} µs.",
-                                 describeChoices(source.definition, tuning), tried, tuning.tunedUs, tuning.defaultUs));
+                                 describeChanges(source.definition, tuning.changes), tried, tuning.tunedUs,
+                                 tuning.defaultUs));
     return true;
 }
 
@@ -107,12 +109,15 @@ void planFusion(RequestState& state) {
     const Request& request = state.request;
     state.enter("import");
     Stopwatch stopwatch;
-    state.graph = bindWithCuts(request.source);
+    const std::vector<InputDescription> inputs = describeInputs(request.source);
+    Graph bound = bindWhatIf(request.source.definition, inputs, request.source.whatIf);
     state.known.fusion.hostMs["import"] = stopwatch.lapMs();
 
     state.enter("segment");
-    SegmentedGraph segmented = segmentGraph(state.graph, state.options);
-    std::vector<CompiledSegment> segments = compileWithChoices(segmented, request.source.whatIf.choices);
+    auto [graph, segmented, segments] =
+        planWhatIf({request.source.definition, inputs, state.options}, request.source.whatIf, std::move(bound));
+    state.graph = std::move(graph);
+    state.options = segmented.options;
     followAnyTuning(state, segmented, segments);
     state.plan = link(segmented, segments);
     describePlan(state.plan, state.known.fusion);

@@ -21,7 +21,7 @@ struct RequestState {
     Graph graph; ///< This is the Graph as it was bound, before the passes.
     Plan plan;
     Partial known;
-    Case drawn; ///< The request's Case, from which inputs are made. Its random indices are in range.
+    Case drawn; ///< Inputs are made from this Case. It has the what-if's layouts, and its indices are in range.
     std::optional<GpuLock> turn;
 
     void enter(const std::string& phase) const { send(Progress{phase}); }

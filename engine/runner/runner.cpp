@@ -1,6 +1,8 @@
 #include "engine/runner/runner.h"
 
+#include "engine/export/input_layouts.h"
 #include "engine/reference/index_ranges.h"
+#include "engine/report/experiment_text.h"
 #include "engine/report/wording.h"
 #include "engine/runner/cpu_budget.h"
 #include "engine/runner/request_state.h"
@@ -84,7 +86,7 @@ void Runner::answer(const Request& request, const std::function<void(const Messa
     if (usesDevice && m_gpu)
         state.known.environment.insert({{"device", m_gpu->name()}, {"driver", m_gpu->driverVersion()}});
 
-    state.drawn = request.source;
+    state.drawn = withChosenInputLayouts(request.source);
     if (request.action == Action::Profile && request.source.definition.statements.empty() &&
         !request.source.pytorchCalls.empty()) {
         timePeers(state, *device);

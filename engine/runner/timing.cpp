@@ -55,7 +55,8 @@ std::optional<Phases> timeNewShape(RequestState& state, Device& device, const In
     const auto smaller = withSmallerBatch(source);
     // A what-if's choices and a Tuning's cuts hold for their own sizes only.
     const std::optional<Tuning>& tuning = state.known.fusion.source.tuning;
-    if (!smaller || !source.whatIf.empty() || (tuning && !tuning->cuts.empty()))
+    const bool tunesOnlyKnobs = !tuning || tuning->changes == WhatIf{.choices = tuning->changes.choices};
+    if (!smaller || !source.whatIf.empty() || !tunesOnlyKnobs)
         return std::nullopt;
     if (const auto open =
             compileForAnyBatch(source.definition, describeInputs(source), state.graph, state.options, state.compiler))
@@ -95,7 +96,7 @@ void timeOwnKernels(RequestState& state, Device& device) {
 void timeEager(RequestState& state, Device& device) {
     FusionReport& fusion = state.known.fusion;
     const InputData inputs(device, state.drawn);
-    const std::unique_ptr<Peer> peer = state.peers->create("eager", state.request.source, inputs.storages(), true);
+    const std::unique_ptr<Peer> peer = state.peers->create("eager", state.drawn, inputs.storages(), true);
     const auto execute = [&] { peer->execute(); };
     execute();
     fusion.callUs["eager_steady_state"] = timeWarmCalls(device, {{"call", execute}});

@@ -2,6 +2,7 @@
 #include "engine/runner/request_state.h"
 
 #include "engine/reference/input_data.h"
+#include "engine/report/experiment_text.h"
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
 #include "engine/runner/tuned_plan.h"
@@ -103,21 +104,21 @@ private:
     }
 
     void searchWith(const std::vector<int>& cuts) {
-        Tuning candidate{.cuts = cuts};
-        PlannedFusion start = planCandidate(m_fusion, candidate).value();
+        Tuning candidate{.changes = {.cuts = cuts}};
+        PlannedFusion start = planCandidate(m_fusion, candidate.changes).value();
         const SegmentedGraph& graph = start.segmented;
         compileKernels(start.segments, std::bind_front(compileSegment, std::cref(graph)), graph.options.target,
                        m_compiler);
         ScheduleSearch search = searchSchedules(graph, std::move(start.segments), m_timer);
         m_candidates += search.candidates;
-        candidate.choices = std::move(search.choices);
+        candidate.changes.choices = std::move(search.choices);
         if (!candidate.keepsDefault())
             confirm(std::move(candidate));
     }
 
     /// Plans the candidate as a later command will, and times all of it in turns with the default.
     void confirm(Tuning candidate) {
-        const std::optional<PlannedFusion> planned = planCandidate(m_fusion, candidate);
+        const std::optional<PlannedFusion> planned = planCandidate(m_fusion, candidate.changes);
         const std::optional<Plan> plan = planned ? compile(*planned) : std::nullopt;
         if (!plan)
             return;
@@ -182,7 +183,7 @@ void tuneFusion(RequestState& state, Device& device, TrialTimer* standInTimer) {
         state.known.fusion.notes = earlierNotes;
         state.note(fmt::format("The fastest candidate was rejected, because its result is {}. It had {}.",
                                nameOf(state.known.fusion.check.value().verdict),
-                               describeChoices(state.request.source.definition, tuning)));
+                               describeChanges(state.request.source.definition, tuning.changes)));
         tuning = {.kernels = kernelDigestOf(byDefault.segments),
                   .candidates = tuning.candidates,
                   .defaultUs = tuning.defaultUs,

@@ -1,9 +1,7 @@
 #include "engine/runner/what_if.h"
 
-#include "engine/bind/bind.h"
-#include "engine/bind/inference.h"
-#include "engine/export/case_parts.h"
 #include "engine/platform/error.h"
+#include "engine/report/experiment_text.h"
 #include "engine/report/wording.h"
 #include "engine/runtime/occupancy.h"
 #include "engine/schedulers/choices.h"
@@ -12,6 +10,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 namespace fuselens {
 namespace {
@@ -21,32 +20,65 @@ template <class... Values>
     throw Error(ErrorKind::BadInput, fmt::format(reason, std::forward<Values>(values)...), line);
 }
 
-/// Puts a `segment_set` between the value and every op that uses it.
-void cutAfter(Definition& definition, const Inference& values, int value, int newValue) {
-    std::vector<Statement>& statements = definition.statements;
-    const auto maker = std::ranges::find_if(
-        statements, [&](const Statement& statement) { return std::ranges::count(statement.results, value) > 0; });
-    if (maker == statements.end() || values.find(value) == nullptr)
-        refuse(0, "cannot cut after value {}: the fusion has none of that number", value);
-    const std::string name = nameOfValue(definition, value);
-    if (!values[value].isTensor)
-        refuse(maker->line, "cannot cut after {}: it is a scalar, and only tensors pass between kernels", name);
-    if (values[value].slot >= 0)
-        refuse(maker->line, "cannot cut after {}: it is an input, so it comes from memory already", name);
+/// Names may be written with hyphens for their spaces.
+bool isNamed(std::string_view name, std::string_view written) {
+    return std::ranges::equal(name, written, [](char a, char b) { return a == b || (a == ' ' && b == '-'); });
+}
 
-    bool isUsed = false;
-    for (auto user = maker + 1; user != statements.end(); ++user) {
-        if (user->op == "add_output" || user->op == "size")
+Implementation chosenImplementation(const Definition& definition, const Graph& graph,
+                                    const ImplementationChoice& choice) {
+    std::set<std::string> names;
+    for (NodeId id = 0; id < graph.size(); ++id) {
+        if (graph[id].origin != choice.value || candidatesFor(graph, graph[id]).size() < 2)
             continue;
-        for (auto& [parameter, argument] : user->arguments)
-            forEachReference(argument, [&](ValueRef& operand) {
-                isUsed = isUsed || operand.id == value;
-                operand.id = operand.id == value ? newValue : operand.id;
-            });
+        for (const Implementation candidate : candidatesFor(graph, graph[id])) {
+            if (isNamed(infoOf(candidate).name, choice.name))
+                return candidate;
+            names.emplace(infoOf(candidate).name);
+        }
     }
-    if (!isUsed)
-        refuse(maker->line, "cannot cut after {}: no op uses it, so nothing would be left for a second kernel", name);
-    statements.insert(maker + 1, {"segment_set", {{"a", {ValueRef{value}}}}, {newValue}, maker->line});
+    refuse(0, "cannot choose the {} implementation for {}: {}", choice.name, nameOfValue(definition, choice.value),
+           names.empty() ? "it has only one" : "its choices are " + joined({names.begin(), names.end()}, ", "));
+}
+
+std::vector<const CutReport*> cutsThatCarry(const SegmentedGraph& graph, const std::vector<int>& values) {
+    std::vector<const CutReport*> cuts;
+    const auto isAmongValues = [&](NodeId id) {
+        return std::ranges::count(values, graph.laidOut.graph[id].origin) > 0;
+    };
+    for (const CutReport& cut : graph.segmentation.cuts)
+        if (std::ranges::any_of(cut.values, isAmongValues))
+            cuts.push_back(&cut);
+    return cuts;
+}
+
+/// A value may cross several cuts, of which only some can go. At least one must.
+void requireMerged(const FusionToPlan& fusion, WhatIf whatIf, const SegmentedGraph& merged) {
+    const std::vector<int> merges = std::exchange(whatIf.merges, {});
+    PlanOptions options = merged.options;
+    options.merges.clear();
+    const SegmentedGraph apart = segmentGraph(bindWhatIf(fusion.definition, fusion.inputs, whatIf), options);
+    for (const int value : merges) {
+        const std::vector<int> values = valuesAcrossBoundary(fusion.definition, value);
+        const std::string name = nameOfValue(fusion.definition, value);
+        const size_t before = cutsThatCarry(apart, values).size();
+        if (before == 0)
+            refuse(0, "cannot remove the cut after {}: it passes through memory at no cut", name);
+        if (const auto left = cutsThatCarry(merged, values); left.size() >= before)
+            refuse(left[0]->line, "cannot remove the cut after {}. {}", name, left[0]->reason);
+    }
+}
+
+void requireScheduler(const std::vector<CompiledSegment>& segments, const SchedulerChoice& choice) {
+    if (choice.segment < 0 || choice.segment >= std::ssize(segments))
+        refuse(0, "cannot choose a scheduler for segment {}: the fusion has {}, numbered from 0", choice.segment,
+               formatCount(std::ssize(segments), "segment"));
+    const SegmentReport& segment = segments[choice.segment].report;
+    if (!isNamed(segment.scheduler, choice.name))
+        refuse(0, "the {} scheduler cannot take segment {}. It has the {} scheduler, and {}", choice.name,
+               choice.segment, labelOfScheduler(segment.scheduler),
+               segment.otherSchedulers.empty() ? "no other can take it"
+                                               : "may instead have " + joined(segment.otherSchedulers, " or "));
 }
 
 void requireTaken(const std::vector<CompiledSegment>& segments, const ScheduleChoice& choice, const Target& target) {
@@ -98,32 +130,6 @@ std::shared_ptr<const CompiledKernel> compileEdit(const KernelEdit& edit, const 
     return after;
 }
 
-} // namespace
-
-Graph bindWithCuts(const Case& source) {
-    if (source.whatIf.cuts.empty())
-        return fuselens::bind(source);
-    return bindWithCuts(source.definition, describeInputs(source), source.whatIf.cuts);
-}
-
-Graph bindWithCuts(const Definition& original, std::span<const InputDescription> inputs, const std::vector<int>& cuts) {
-    if (cuts.empty())
-        return fuselens::bind(original, inputs);
-    const Inference values = infer(original, inputs);
-    Definition definition = original;
-    int newValue = 0;
-    for (const Statement& statement : definition.statements)
-        for (const int result : statement.results)
-            newValue = std::max(newValue, result + 1);
-    for (const int value : std::set(cuts.begin(), cuts.end()))
-        cutAfter(definition, values, value, newValue++);
-    return fuselens::bind(definition, inputs);
-}
-
-std::string choiceText(const ScheduleChoice& choice) {
-    return fmt::format("{} = {} in segment {}", choice.field, choice.value, choice.segment);
-}
-
 std::vector<CompiledSegment> compileWithChoices(SegmentedGraph& graph, const std::vector<ScheduleChoice>& choices) {
     PlanOptions& options = graph.options;
     if (choices.empty())
@@ -140,6 +146,32 @@ std::vector<CompiledSegment> compileWithChoices(SegmentedGraph& graph, const std
     for (const ScheduleChoice& choice : choices)
         requireTaken(segments, choice, options.target);
     return segments;
+}
+
+} // namespace
+
+PlannedFusion planWhatIf(const FusionToPlan& fusion, const WhatIf& whatIf, Graph bound) {
+    PlanOptions options = fusion.options;
+    for (const int value : whatIf.merges)
+        std::ranges::copy(valuesAcrossBoundary(fusion.definition, value), std::back_inserter(options.merges));
+    for (const ImplementationChoice& choice : whatIf.implementations)
+        options.implementations[choice.value] = chosenImplementation(fusion.definition, bound, choice);
+    for (const SchedulerChoice& choice : whatIf.schedulers) {
+        std::string& name = options.schedulers[choice.segment] = choice.name;
+        std::ranges::replace(name, '-', ' ');
+    }
+    PlannedFusion planned{.bound = std::move(bound)};
+    planned.segmented = segmentGraph(planned.bound, options);
+    if (!whatIf.merges.empty())
+        requireMerged(fusion, whatIf, planned.segmented);
+    planned.segments = compileWithChoices(planned.segmented, whatIf.choices);
+    for (const SchedulerChoice& choice : whatIf.schedulers)
+        requireScheduler(planned.segments, choice);
+    return planned;
+}
+
+PlannedFusion planWhatIf(const FusionToPlan& fusion, const WhatIf& whatIf) {
+    return planWhatIf(fusion, whatIf, bindWhatIf(fusion.definition, fusion.inputs, whatIf));
 }
 
 Plan planWithChoices(const Graph& graph, const PlanOptions& options, const std::vector<ScheduleChoice>& choices) {

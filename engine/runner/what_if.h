@@ -1,24 +1,32 @@
 // Makes the compiler follow a Case's WhatIf. A choice that cannot be followed is an Error(BadInput) with the reason.
 #pragma once
 
-#include "engine/bind/inputs.h"
 #include "engine/compiler/link.h"
+#include "engine/runner/what_if_graph.h"
 #include "engine/runtime/kernel_compiler.h"
 
 namespace fuselens {
 
-/// The Case's Graph, with a boundary at each forced cut.
-Graph bindWithCuts(const Case& source);
-Graph bindWithCuts(const Definition& original, std::span<const InputDescription> inputs, const std::vector<int>& cuts);
+/// What a fusion is planned from. All three must outlive it.
+struct FusionToPlan {
+    const Definition& definition;
+    std::span<const InputDescription> inputs;
+    const PlanOptions& options;
+};
 
-/// Gives "threads = 128 in segment 1".
-std::string choiceText(const ScheduleChoice& choice);
+/// A fusion whose kernels have been written, but not yet compiled by NVRTC or linked.
+struct PlannedFusion {
+    Graph bound;
+    SegmentedGraph segmented; ///< Its options hold the choices.
+    std::vector<CompiledSegment> segments;
+};
 
-/// Adds the choices to the Graph's overrides and compiles its segments. It refuses a choice that the schedule did not
-/// take or that the GPU cannot launch.
-std::vector<CompiledSegment> compileWithChoices(SegmentedGraph& graph, const std::vector<ScheduleChoice>& choices);
+/// Follows all of the choices but the edits. `bound` is what `bindWhatIf` gives for them.
+PlannedFusion planWhatIf(const FusionToPlan& fusion, const WhatIf& whatIf, Graph bound);
+PlannedFusion planWhatIf(const FusionToPlan& fusion, const WhatIf& whatIf);
 
-/// Segments the Graph, compiles its segments as above, and links them.
+/// Segments the Graph, compiles its segments under the choices, and links them. It refuses a choice that the schedule
+/// did not take or that the GPU cannot launch.
 Plan planWithChoices(const Graph& graph, const PlanOptions& options, const std::vector<ScheduleChoice>& choices);
 
 /// Compiles each edit, and puts it in the place of the kernel that it names, in a Plan that has been compiled.

@@ -39,7 +39,8 @@ void MatmulLibrary::multiply(const MatmulCall& call, std::span<const DevicePoint
                                .a = transposedMatrixOf(call.right, addressOf(call.right)),
                                .b = transposedMatrixOf(call.left, addressOf(call.left)),
                                .bias = call.bias ? addressOf(*call.bias) : 0,
-                               .result = transposedMatrixOf(call.result, addressOf(call.result))};
+                               .result = transposedMatrixOf(call.result, addressOf(call.result)),
+                               .allowsTf32 = call.allowsTf32};
     static const LoadedCublasLt api;
     try {
         if (!m_multiplier)

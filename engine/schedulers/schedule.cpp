@@ -1,5 +1,5 @@
 #include "engine/platform/error.h"
-#include "engine/schedulers/scheduling.h"
+#include "engine/schedulers/chosen_scheduler.h"
 
 #include <fmt/core.h>
 
@@ -16,6 +16,9 @@ constexpr std::array schedulers = {scheduleRowProducts,  scheduleRowScans,      
 void runSchedulers(const Scheduling& scheduling) {
     ScheduledProgram& result = scheduling.result;
     result.footprint = footprintOf(scheduling.context, result.program);
+    result.otherSchedulers = schedulersThatCanTake(scheduling);
+    if (runChosenScheduler(scheduling))
+        return;
     for (const auto scheduler : schedulers) {
         if (scheduler(scheduling))
             return;
@@ -114,6 +117,8 @@ void describe(const std::vector<ScheduledProgram>& parts, SegmentReport& segment
 
     segment.scheduler = main.scheduler;
     segment.knobs = main.knobs;
+    segment.otherSchedulers = main.otherSchedulers;
+    std::erase(segment.otherSchedulers, main.scheduler);
     for (const auto& [name, value] : fields)
         segment.schedule[name] = std::to_string(value);
     segment.why = main.why;

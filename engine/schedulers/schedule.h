@@ -89,8 +89,9 @@ struct ScheduledProgram {
     std::variant<RowSchedule, TileSchedule, ProductSchedule> schedule;
     std::string scheduler;
     std::string why;
-    std::vector<Knob> knobs;   ///< Those that the scheduler consulted, in order.
-    ScheduleFields knobValues; ///< What it took for them, before it rounded or limited any.
+    std::vector<std::string> otherSchedulers; ///< These could take the Program too.
+    std::vector<Knob> knobs;                  ///< Those that the scheduler consulted, in order.
+    ScheduleFields knobValues;                ///< What it took for them, before it rounded or limited any.
 
     LaunchShape launch() const;
     bool isReversed() const;
@@ -101,6 +102,7 @@ struct ScheduleOptions {
     ScheduleFields overrides;
     int spills = 0;        ///< How many earlier schedules of this kernel have spilled registers.
     bool reversed = false; ///< See RowSchedule.
+    std::string scheduler; ///< This one is asked first, if it can take the Program.
 };
 
 /// Schedules the Programs that share one kernel, and so one block size. The main one comes first in the result, and the

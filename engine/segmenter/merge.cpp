@@ -48,12 +48,9 @@ public:
             if (m_groups[task].tasks.size() == 1 && m_tasks[task].fuses())
                 m_groups[task].trial = tryTask(m_context, regionFor(task, task));
         }
-        bool changed = true;
-        for (int round = 0; changed && round < maxRounds; ++round) {
-            changed = false;
-            for (const Candidate& candidate : candidates)
-                changed |= tryToMerge(candidate);
-        }
+        mergeInRounds(candidates, false);
+        if (!m_context.merges.empty())
+            mergeInRounds(candidates, true);
     }
 
     Grouping finish(std::string_view otherwise) {
@@ -92,6 +89,22 @@ private:
         size_t tasks = 0; ///< Both groups had this many when they were tried. It is 0 where they must be tried again.
         bool sharesData = false; ///< Otherwise nobody needs to be told why the two stay apart.
     };
+
+    void mergeInRounds(const std::vector<Candidate>& candidates, bool followsWhatIf) {
+        bool changed = true;
+        for (int round = 0; changed && round < maxRounds; ++round) {
+            changed = false;
+            for (const Candidate& candidate : candidates)
+                changed |= tryToMerge(candidate, followsWhatIf && isForced(candidate));
+        }
+    }
+
+    /// Whether the second task reads a value whose cut a what-if has removed.
+    bool isForced(const Candidate& candidate) const {
+        const Task& writer = m_tasks[candidate.first];
+        return std::ranges::count(m_context.merges, m_graph[writer.root].origin) > 0 &&
+               std::ranges::count(writer.readers, candidate.second) > 0;
+    }
 
     std::vector<Candidate> findCandidates() const {
         std::vector<Candidate> candidates;
@@ -224,7 +237,8 @@ private:
                 {between}};
     }
 
-    bool tryToMerge(const Candidate& candidate) {
+    /// A forced merge is made even if it is estimated to be slower.
+    bool tryToMerge(const Candidate& candidate, bool isForced) {
         const int a = std::min(m_groupOf[candidate.first], m_groupOf[candidate.second]);
         const int b = std::max(m_groupOf[candidate.first], m_groupOf[candidate.second]);
         if (a == b)
@@ -232,7 +246,7 @@ private:
         Record& record = m_refusals[{a, b}];
         record.sharesData |= candidate.bytes > 0;
         const size_t size = m_groups[a].tasks.size() + m_groups[b].tasks.size();
-        if (std::exchange(record.tasks, size) == size)
+        if (std::exchange(record.tasks, size) == size && !isForced)
             return false;
         if (std::optional<Refusal> refusal = refuseOnSight(a, b)) {
             record.refusal = std::move(*refusal);
@@ -244,8 +258,9 @@ private:
             record.tasks = 0;
             return false;
         }
-        Trial trial =
-            tryMerged(m_context, regionFor(a, b), m_groups[a].trial.estimate.us + m_groups[b].trial.estimate.us);
+        const double apartUs = isForced ? std::numeric_limits<double>::infinity()
+                                        : m_groups[a].trial.estimate.us + m_groups[b].trial.estimate.us;
+        Trial trial = tryMerged(m_context, regionFor(a, b), apartUs);
         if (trial.lowered.refusal) {
             record.refusal = std::move(*trial.lowered.refusal);
             return false;

@@ -10,7 +10,8 @@ namespace {
 /// A reader that goes through a temporary this many times outweighs a transpose in the kernel that writes it.
 constexpr int64_t minRereads = 4;
 
-/// The tensors that generated kernels write, and that nothing else reads and no output lies in.
+/// The tensors that generated kernels write, and that nothing else reads and no output lies in. Nobody has
+/// chosen their layout.
 std::set<NodeId> findFreeTemporaries(const Segmentation& segmentation, const LaidOutGraph& laidOut) {
     std::set<NodeId> temporaries;
     for (const Segment& segment : segmentation.segments) {
@@ -22,6 +23,9 @@ std::set<NodeId> findFreeTemporaries(const Segmentation& segmentation, const Lai
     }
     for (const NodeId id : laidOut.outputBases)
         temporaries.erase(id);
+    std::erase_if(temporaries, [&](NodeId id) {
+        return laidOut.graph[id].kind == Kind::Boundary && !laidOut.graph[id].axes.empty();
+    });
     return temporaries;
 }
 

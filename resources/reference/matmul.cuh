@@ -90,6 +90,7 @@ struct MatmulTotalJob {
     long long biasStride;
     long long columns;
     long long depth;
+    bool allowsTf32;
     Planes result;
 };
 
@@ -112,8 +113,11 @@ PORTABLE void run(const MatmulTotalJob& job, Items items) {
             const double magnitude = pointerTo<double>(job.magnitudes)[item] + magnitudeOf(bias);
             const double radius = job.radii ? pointerTo<double>(job.radii)[item] : 0;
             const double depth = double(job.depth), size = greater(fabs(product), fabs(sum.value)) + radius;
-            const double slack = radius + (magnitude > 0 ? depth * tiniestOf(type) : 0) +
-                                 matmulUnits(type, depth, lesser(size, magnitude), magnitude) * unitOf(type);
+            // TF32 may cut both operands to 10 bits of mantissa, and then sums on the tensor cores as Half does.
+            const double operandError = job.allowsTf32 ? (0x1p-9 + 0x1p-20) * magnitude : 0;
+            const DType summed = job.allowsTf32 ? DType::Half : type;
+            const double slack = radius + operandError + (magnitude > 0 ? depth * tiniestOf(type) : 0) +
+                                 matmulUnits(summed, depth, lesser(size, magnitude), magnitude) * unitOf(type);
             if (!isFiniteNumber(sum.value) && radius == 0 && isPoint(bias))
                 sum = exactly(sum.value);
             else if (!(magnitude <= largestOf(type)) && heedsOverflow(job.rounding))

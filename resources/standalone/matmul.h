@@ -1,4 +1,4 @@
-// Matrix products by cuBLASLt, in full precision: no TF32, and partial sums are never rounded to the result's type.
+// Matrix products by cuBLASLt. TF32 is used only on request, and partial sums are never rounded to the result's type.
 // Fuselens and its exported projects both compile this file, so they choose the same algorithms.
 #pragma once
 
@@ -34,6 +34,7 @@ struct Product {
     Matrix b;
     uint64_t bias = 0;
     Matrix result;
+    bool allowsTf32 = false;
 };
 
 /// Chooses an algorithm once for each layout and alignment. `Api` holds cuBLASLt's functions, which Fuselens loads at
@@ -97,7 +98,7 @@ private:
         return {numbersOf(product.a),
                 numbersOf(product.b),
                 numbersOf(product.result),
-                {product.type, product.batch, product.bias ? alignmentOf(product.bias) : 0}};
+                {product.type, product.batch, product.bias ? alignmentOf(product.bias) : 0, product.allowsTf32}};
     }
 
     void check(cublasStatus_t status) const {
@@ -133,8 +134,9 @@ private:
                           biasIsAddend};
 
         const bool isDouble = product.type == CUDA_R_64F;
+        const auto floatArithmetic = product.allowsTf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
         check(m_api.cublasLtMatmulDescInit_internal(&solution.operation, sizeof solution.operation,
-                                                    isDouble ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F,
+                                                    isDouble ? CUBLAS_COMPUTE_64F : floatArithmetic,
                                                     isDouble ? CUDA_R_64F : CUDA_R_32F));
         const auto describe = [&](auto attribute, auto value) {
             set(m_api.cublasLtMatmulDescSetAttribute, solution.operation, attribute, value);

@@ -1,4 +1,5 @@
 #include "app/experiments/what_if.h"
+#include "engine/export/input_layouts.h"
 #include "engine/export/unbind.h"
 #include "engine/report/json.h"
 #include "engine/runner/runner.h"
@@ -40,8 +41,12 @@ std::string refusalOf(const Work& work) {
 
 class WhatIfTest : public testing::Test {
 protected:
-    FusionReport check(const WhatIf& whatIf) {
-        Request request{.action = Request::Action::Check, .source = doubledExp(), .useCache = false};
+    Case subject = doubledExp();
+
+    FusionReport check(const WhatIf& whatIf) { return answer(Request::Action::Check, whatIf); }
+    FusionReport plan(const WhatIf& whatIf) { return answer(Request::Action::Inspect, whatIf); }
+    FusionReport answer(Request::Action action, const WhatIf& whatIf) {
+        Request request{.action = action, .source = subject, .compile = false, .useCache = false};
         request.source.whatIf = whatIf;
         FusionReport fusion;
         Runner(nullptr, &m_emulator).answer(requestFromJson(toJson(request)), [&](const Message& message) {
@@ -68,6 +73,76 @@ TEST_F(WhatIfTest, ACutAndAScheduleAreFollowedAndKeptWithTheResult) {
     EXPECT_TRUE(fusion.source.whatIf == whatIf);
 }
 
+/// Returns the strides with which the first cut's value is stored.
+Shape stridesAtCut(const FusionReport& fusion) {
+    return fusion.ops.at(fusion.cuts.at(0).values.at(0)).strides;
+}
+
+TEST_F(WhatIfTest, ALayoutIsGivenToAnInputAnIntermediateOrAnOutput) {
+    const FusionReport input = check({.layouts = {{0, {1, 0}}}});
+    EXPECT_EQ(input.ops[0].strides, (Shape{1, 16}));
+    EXPECT_EQ(input.source.inputs, subject.inputs);
+    EXPECT_TRUE(isRight(*input.check));
+
+    const FusionReport copied = check({.layouts = {{0, {1, 0}, true}}});
+    EXPECT_EQ(copied.ops[0].strides, (Shape{64, 1}));
+    EXPECT_EQ(stridesAtCut(copied), (Shape{1, 16}));
+    EXPECT_TRUE(isRight(*copied.check));
+
+    const FusionReport stored = plan({.cuts = {1}, .layouts = {{1, {1, 0}}}});
+    EXPECT_EQ(stored.launches, 2);
+    EXPECT_EQ(stridesAtCut(stored), (Shape{1, 16}));
+    EXPECT_THAT(stored.cuts[0].reason, HasSubstr("what-if"));
+    EXPECT_EQ(plan({.layouts = {{2, {1, 0}}}}).outputs[0].strides, (Shape{1, 16}));
+    EXPECT_THAT(refusal({.layouts = {{0, {0, 0}}}}), HasSubstr("each of its 2 axes once"));
+}
+
+TEST_F(WhatIfTest, GivenValuesKeepTheirPlacesInAnotherLayout) {
+    subject.inputs[0] = {.type = DType::Bool, .storage = 0, .sizes = {2, 3}, .strides = {4, 1}, .offset = 1};
+    subject.storages[0] = {.fill = StorageRecipe::Fill::Literal, .type = DType::Bool, .count = 8, .bytes = ".abc.def"};
+    subject.whatIf.layouts = {{0, {1, 0}}};
+    EXPECT_EQ(withChosenInputLayouts(subject).storages[0].bytes, "adbecf");
+}
+
+TEST_F(WhatIfTest, AScriptsOwnCutKeepsItsStrideOrderAndCanBeRemoved) {
+    Script script;
+    const ValueRef y = script.op("exp", {script.tensor(DType::Float, {16, 64})});
+    const ValueRef stored = script.op("segment_set", {script.op("stride_order", {y, Shape{0, 1}})});
+    script.output(script.op("neg", {stored}));
+    subject = script.source;
+    const FusionReport fusion = check({});
+    EXPECT_EQ(stridesAtCut(fusion), (Shape{1, 16}));
+    EXPECT_TRUE(isRight(*fusion.check));
+    EXPECT_EQ(plan({.merges = {stored.id}}).launches, 1);
+    EXPECT_THAT(refusal({.merges = {0}}), HasSubstr("at no cut"));
+}
+
+TEST_F(WhatIfTest, ACutThatTheCostModelChoseIsRemoved) {
+    Script script;
+    const ValueRef x = script.tensor(DType::Float, {1, 1 << 22});
+    const ValueRef total = script.op("sum", {x, Shape{1}, true});
+    script.output(script.op("div", {x, total}));
+    subject = script.source;
+    ASSERT_EQ(plan({}).segments.size(), 2);
+    EXPECT_EQ(plan({.merges = {total.id}}).segments.size(), 1);
+}
+
+TEST_F(WhatIfTest, AProductMayUseTheLibraryAndTf32ButCannotLoseItsCut) {
+    EXPECT_THAT(refusal({.allowsTf32 = true}), HasSubstr("no float32 matrix product"));
+    Script script;
+    const ValueRef x = script.tensor(DType::Float, {16, 16});
+    const ValueRef product = script.op("matmul", {x, x});
+    script.output(script.op("exp", {product}));
+    subject = script.source;
+    WhatIf whatIf{.implementations = {{product.id, "library"}}, .allowsTf32 = true};
+    const FusionReport fusion = check(whatIf);
+    EXPECT_THAT(fusion.segments.at(0).libraryCall, HasSubstr("TF32"));
+    EXPECT_TRUE(isRight(*fusion.check));
+    whatIf.merges = {product.id};
+    EXPECT_THAT(refusal(whatIf), HasSubstr("cuBLASLt"));
+    EXPECT_THAT(refusal({.implementations = {{product.id, "magic"}}}), HasSubstr("its choices are library"));
+}
+
 TEST_F(WhatIfTest, AnEditedKernelIsTheOneThatRunsAndMustKeepItsInterface) {
     const KernelReport original = check({}).segments.at(0).kernels.at(0);
     const auto edited = [&](const std::string& from, const std::string& to) {
@@ -87,6 +162,7 @@ TEST_F(WhatIfTest, AnImpossibleChoiceIsRefusedWithItsReason) {
     EXPECT_THAT(refusal({.cuts = {0}}), HasSubstr("it is an input"));
     EXPECT_THAT(refusal({.cuts = {2}}), HasSubstr("no op uses it"));
     EXPECT_THAT(refusal({.cuts = {9}}), HasSubstr("none of that number"));
+    EXPECT_THAT(refusal({.schedulers = {{0, "outer reduction"}}}), HasSubstr("no other can take it"));
     EXPECT_THAT(refusal({.choices = {{1, "threads", 64}}}), HasSubstr("the fusion has 1 segment"));
     EXPECT_THAT(refusal({.choices = {{0, "tile_rows", 8}}}), HasSubstr("choices are threads, vector_width"));
     EXPECT_THAT(refusal({.choices = {{0, "threads", 100}}}), HasSubstr("a multiple of 32"));
@@ -117,6 +193,10 @@ TEST(WhatIfWords, NameValuesAndChoices) {
     EXPECT_TRUE(choiceFrom("threads=64") == (ScheduleChoice{0, "threads", 64}));
     for (const char* bad : {"", "threads", "=4", "1.=4", "x.threads=4", "threads=1.5", "99999999999.threads=4"})
         EXPECT_THROW(choiceFrom(bad), Error) << bad;
+    EXPECT_TRUE(schedulerFrom("1=outer-reduction") == (SchedulerChoice{1, "outer reduction"}));
+    EXPECT_TRUE(layoutFrom(doubledExp(), "x=column-major") == layoutFrom(doubledExp(), "x=1,0"));
+    for (const char* bad : {"x", "x=", "=1,0", "x=channels-last", "x=1,,0"})
+        EXPECT_THROW(layoutFrom(doubledExp(), bad), Error) << bad;
     EXPECT_THROW(editFrom("int main() {}"), Error);
 }
 
@@ -134,6 +214,26 @@ std::vector<Graph> oneGraphForEachScheduler(std::mt19937_64& random) {
         graph.output(kind == 2 ? softmaxOf(graph, x, {0}) : graph.elementwise(Op::Add, {x, other}));
     }
     return graphs;
+}
+
+TEST(WhatIfFuzz, EverySchedulerOnOfferIsTakenAndGivesRightResults) {
+    Emulator emulator;
+    const uint64_t first = fuzzSetting("FUSELENS_FUZZ_FIRST", 0);
+    for (uint64_t seed = first; seed < first + fuzzSetting("FUSELENS_FUZZ_GRAPHS", 1); ++seed) {
+        std::mt19937_64 random(seed);
+        std::vector<Subject> subjects;
+        for (const Graph& graph : oneGraphForEachScheduler(random)) {
+            PlanOptions options{.target = emulator.target()};
+            const SegmentReport natural = makePlan(graph, options).segments.at(0);
+            for (const std::string& name : natural.otherSchedulers) {
+                options.schedulers[0] = name;
+                subjects.push_back({natural.scheduler + " as " + name, graph, makePlan(graph, options)});
+                EXPECT_EQ(subjects.back().plan.segments[0].scheduler, name);
+            }
+        }
+        EXPECT_GE(subjects.size(), 4);
+        expectAllRight(subjects, emulator);
+    }
 }
 
 // FUSELENS_FUZZ_GRAPHS asks for more rounds.

@@ -67,7 +67,7 @@ class WhatIf(UserTest):
         words = ["--cut", "mean", "--set", "0.threads=256", "--no-gpu", "--save", "idea"]
         shown = self.call("fuselens", "what-if", CUT, *words).stdout
         self.assertRegex(shown, r"schedule: threads +512 +256")
-        self.assertIn("a cut is forced after mean", shown)
+        self.assertIn("a cut after mean", shown)
         self.assertIn("neither was checked or timed", shown)
 
         self.call("fuselens history idea --reports --json > stored.json")
@@ -87,7 +87,7 @@ class WhatIf(UserTest):
             self.call("fuselens", "what-if", CUT, "--cut", "x", code=2).stderr,
             r"reason.py:7: cannot cut after x: .*input",
         )
-        self.assertIn("needs a cut", self.call("fuselens", "what-if", CUT, code=2).stderr)
+        self.assertIn("needs a choice", self.call("fuselens", "what-if", CUT, code=2).stderr)
         self.assertEqual(list(self.home.glob("**/runs.db")), [])
 
 

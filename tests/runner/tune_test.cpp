@@ -248,7 +248,7 @@ TEST_F(TuneTest, ACutAfterAReductionWinsWhereItIsFaster) {
             segment.scheduler != "pointwise" && segment.kernels.at(0).source.find("Exp(") != std::string::npos;
         return hasBoth ? 100.0 : 10.0;
     });
-    EXPECT_THAT(tune(script.source).source.tuning.value().cuts, ElementsAre(total.id));
+    EXPECT_THAT(tune(script.source).source.tuning.value().changes.cuts, ElementsAre(total.id));
     EXPECT_EQ(planForExecute(script.source, device.target()).value().segments.size(), 2);
 }
 

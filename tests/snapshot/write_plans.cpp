@@ -80,7 +80,7 @@ std::string wholePlanText(const Plan& plan) {
 }
 
 void writeFusion(const fs::path& folder, const Case& source) {
-    const Graph graph = bindWithCuts(source);
+    const Graph graph = bindWhatIf(source.definition, describeInputs(source), source.whatIf);
     const Plan plan = planWithChoices(graph, {}, source.whatIf.choices);
     for (const auto& [name, contents] : standaloneProject(source, graph, plan, {}))
         if (name != "reference.txt") // The reference's recorded launches are long, and owe nothing to the compiler.

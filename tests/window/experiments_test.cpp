@@ -72,7 +72,7 @@ TEST_F(Experiments, ARefusedWhatIfKeepsItsDialogAndAnAcceptedOneIsShownAndStored
 
     named<QLineEdit>("threads")->setText("256");
     run();
-    EXPECT_THAT(textOf("What changed"), Has("a cut is forced after mean"));
+    EXPECT_THAT(textOf("What changed"), Has("a cut after mean"));
     const FusionReport& shown = window->panels().shown()->fusion();
     EXPECT_EQ(shown.segments.at(0).kernels.at(0).block[0], 256);
     EXPECT_EQ(shown.source.whatIf.cuts.size(), 1);
@@ -96,7 +96,7 @@ TEST_F(Experiments, AnotherCompilersCutsAreTried) {
     run("Try these cuts");
     const FusionReport& tried = window->panels().shown()->fusion();
     EXPECT_THAT(tried.source.whatIf.cuts, testing::ElementsAre(fusion.ops[*last].value.value()));
-    EXPECT_THAT(textOf("What changed"), Has("a cut is forced after"));
+    EXPECT_THAT(textOf("What changed"), Has("a cut after"));
 }
 
 TEST_F(Experiments, AKernelIsEditedInPlace) {

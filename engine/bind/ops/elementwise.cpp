@@ -191,6 +191,8 @@ Values inferElementwise(Call& call) {
         call.fail("it does not take {} values", nameOf(type));
     ValueInfo result = {.type = resultTypeOf(call.op(), type), .axes = broadcastAxes(call, operands)};
     result.operandType = type;
+    if (call.op() == "segment_set")
+        result.order = operands[0]->order;
     result.isTensor = std::ranges::any_of(operands, &ValueInfo::isTensor);
     if (!result.isTensor) {
         result.scalar = fold(call, operands, result);
@@ -218,6 +220,10 @@ Lowered lowerElementwise(Call& call, Lowering& lowering) {
     }
     const Composite* composite = compositeNamed(call.op());
     const Parts parts = composite != nullptr ? composite->lower(x) : primitive(*opNamed(call.op()), x[0], x.back());
+    // The tensor that `segment_set` stores keeps the layout that `stride_order` has given its operand.
+    for (const Expr part : {parts.re, parts.im})
+        if (part && result.order && part.rank() == result.rank())
+            lowering.graph().annotate(part.id).axes = *result.order;
     return {viaInteger ? Parts{cast(parts.re, DType::Bool)} : parts};
 }
 
