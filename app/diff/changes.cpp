@@ -89,7 +89,8 @@ void compareAccesses(const Digest& before, const Digest& after, ExactChanges& ch
             continue;
         // Both the width and the bytes must change, since a change of type alone trades one for the other.
         const AccessDigest& old = found->second;
-        const std::string change = fmt::format("vector width {} to {} for the {}", old.width, now.width, name);
+        const std::string change =
+            fmt::format("vector width {} to {} for the {}", old.width, now.width, now.title.empty() ? name : now.title);
         if (now.width < old.width && now.bytes < old.bytes)
             changes.worse.push_back(now.limit.empty() ? change : change + ": " + asClause(now.limit));
         else if (now.width > old.width && now.bytes > old.bytes)

@@ -12,18 +12,6 @@
 namespace fuselens {
 namespace {
 
-/// Comments are left out: they quote the script's lines and variables, which an edit moves without changing what runs.
-std::string codeHash(std::string_view source) {
-    std::string code;
-    for (size_t i = 0; i < source.size(); ++i) {
-        if (source.substr(i, 2) == "//")
-            i = std::min(source.find('\n', i), source.size());
-        else if (source[i] != ' ' && source[i] != '\n')
-            code += source[i];
-    }
-    return stableHash(code);
-}
-
 /// Names, lines and the inputs' values are left out, since they do not change the kernels.
 void addIdentity(const Case& source, Digest& digest) {
     Definition anonymous{.statements = source.definition.statements};
@@ -56,9 +44,11 @@ std::map<std::string, AccessDigest> narrowestAccesses(const FusionReport& fusion
                 const auto named = names.find(access.op);
                 const std::string name =
                     named != names.end() ? named->second : op.name + " " + formatTensor(op.dtype, op.shape);
-                const auto [entry, isNew] = accesses.try_emplace((access.isStore ? "store of " : "load of ") + name);
+                const std::string kind = access.isStore ? "store of " : "load of ";
+                const auto [entry, isNew] = accesses.try_emplace(kind + name);
                 if (isNew || access.vectorWidth < entry->second.width)
-                    entry->second = {access.vectorWidth, access.vectorBytes, access.limit};
+                    entry->second = {access.vectorWidth, access.vectorBytes, access.limit,
+                                     kind + nameOfOp(fusion, access.op)};
             }
         }
     }
@@ -74,9 +64,9 @@ void addKernels(const Compilation& compilation, Digest& digest) {
     };
     for (const SegmentReport& segment : compilation.segments) {
         if (!segment.libraryCall.empty())
-            add({segment.scheduler, codeHash(segment.libraryCall)});
+            add({segment.scheduler, digestOfCode(segment.libraryCall)});
         for (const KernelReport& kernel : segment.kernels) {
-            const std::string code = codeHash(kernel.source);
+            const std::string code = digestOfCode(kernel);
             if (kernel.spillBytes && compiled.insert(code).second)
                 digest.spillBytes = digest.spillBytes.value_or(0) + *kernel.spillBytes;
             add({segment.scheduler, code, kernel.grid, kernel.block, kernel.sharedBytes, kernel.registers});
@@ -144,13 +134,6 @@ Digest digestOf(const FusionReport& fusion, const std::map<std::string, std::str
     for (const auto& [compiler, other] : fusion.others)
         digest.others.push_back(digestOfOther(fusion, compiler, digest));
     return digest;
-}
-
-std::string stableHash(std::string_view text) {
-    uint64_t hash = 0xCBF29CE484222325;
-    for (const char byte : text)
-        hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001B3;
-    return fmt::format("{:016x}", hash);
 }
 
 std::string withoutNumbers(std::string_view text) {

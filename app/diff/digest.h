@@ -1,7 +1,7 @@
 // What a comparison needs to know of one fusion, small enough to keep for thousands and to commit.
 #pragma once
 
-#include "engine/report/report.h"
+#include "engine/report/kernel_names.h"
 
 namespace fuselens {
 
@@ -25,6 +25,7 @@ struct AccessDigest {
     int width = 1;
     int bytes = 0;
     std::string limit;
+    std::string title; ///< "load of T3". Neither it nor the limit is stored.
     bool operator==(const AccessDigest&) const = default;
 };
 
@@ -41,7 +42,8 @@ struct Digest {
     std::optional<int64_t> spillBytes; ///< The sum over the distinct kernels, if they were compiled.
     std::vector<KernelDigest> kernels; ///< Each distinct kernel or library call is listed once.
     std::vector<CutDigest> cuts;       ///< The first cut for each reason.
-    /// The narrowest access under each name. A name, such as "load of input 0", survives edits to the script.
+    /// The narrowest access under each key. A key, such as "load of input 0", counts only the tensors that are read,
+    /// and survives edits to the script.
     std::map<std::string, AccessDigest> accesses;
     std::vector<double> samplesUs;
     std::optional<double> copyUs;
@@ -67,9 +69,6 @@ struct Digest {
 using ScriptDigests = std::map<std::string, Digest>;
 
 Digest digestOf(const FusionReport& fusion, const std::map<std::string, std::string>& environment);
-
-/// Returns the FNV-1a hash of the text, which unlike std::hash is the same in every build.
-std::string stableHash(std::string_view text);
 
 /// Returns the text without its digits, so that a reason or an op reads the same after an edit has renumbered things.
 std::string withoutNumbers(std::string_view text);

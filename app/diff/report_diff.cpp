@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 namespace fuselens {
 namespace {
@@ -43,22 +44,31 @@ bool allSame(const auto& rows) {
     return std::ranges::all_of(rows, [](const auto& row) { return row.match.change == Change::Same; });
 }
 
-/// Returns an op's line of IR without the numbers of its values, as in "t: Float[8] = add(t, t)".
-std::string opKey(const OpReport& op) {
-    std::string key;
-    for (const char character : op.text)
-        if (character < '0' || character > '9' || !(key == "t" || key.ends_with("(t") || key.ends_with(" t")))
-            key += character;
-    return key;
+/// Returns each op's line of IR without the names of its values, which an edit may change or renumber.
+Lines opKeys(const FusionReport& fusion) {
+    Lines keys;
+    for (int id = 0; id < std::ssize(fusion.ops); ++id) {
+        const OpReport& op = fusion.ops[id];
+        std::set<std::string, std::less<>> names = {nameOfOp(fusion, id), fmt::format("t{}", id)};
+        for (const int operand : op.operands)
+            names.insert({nameOfOp(fusion, operand), fmt::format("t{}", operand)});
+        std::string& key = keys.emplace_back(op.name);
+        for (std::string_view rest = op.text; !rest.empty();) {
+            const std::string_view word = rest.substr(0, std::max<size_t>(rest.find_first_of(" ,:()"), 1));
+            key += names.contains(word) ? "" : word;
+            rest.remove_prefix(word.size());
+        }
+    }
+    return keys;
 }
 
 std::vector<LineDiff> diffOps(const FusionReport& before, const FusionReport& after) {
-    const auto lines = [](const FusionReport& fusion, const auto& project) {
+    const auto lines = [](const FusionReport& fusion) {
         Lines result(fusion.ops.size());
-        std::ranges::transform(fusion.ops, result.begin(), project);
+        std::ranges::transform(fusion.ops, result.begin(), &OpReport::text);
         return result;
     };
-    std::vector<Match> matches = align(lines(before, opKey), lines(after, opKey));
+    std::vector<Match> matches = align(opKeys(before), opKeys(after));
     // An op that reads alike but now takes other operands has changed too.
     std::vector<int> renumbered(before.ops.size(), -1);
     for (Match& match : matches) {
@@ -69,7 +79,7 @@ std::vector<LineDiff> diffOps(const FusionReport& before, const FusionReport& af
                                 [&](int operand) { return renumbered[operand]; }))
             match.change = Change::Changed;
     }
-    return rowsOf(matches, lines(before, &OpReport::text), lines(after, &OpReport::text));
+    return rowsOf(matches, lines(before), lines(after));
 }
 
 Lines codeOf(const SegmentReport& segment) {
@@ -109,12 +119,18 @@ SegmentDiff diffSegment(const Match& match, const FusionReport& before, const Fu
     const std::vector<SegmentReport>& news = compilationOf(after, compiler).segments;
     const Lines oldCode = match.before ? codeOf(olds[*match.before]) : Lines();
     const Lines newCode = match.after ? codeOf(news[*match.after]) : Lines();
+    // Kernels that differ only in the script's names are the same.
+    const auto digestOfKernel = [](const KernelReport& kernel) { return digestOfCode(kernel); };
+    const bool isSameCode =
+        match.before && match.after && oldCode.size() == newCode.size() &&
+        olds[*match.before].libraryCall == news[*match.after].libraryCall &&
+        std::ranges::equal(olds[*match.before].kernels, news[*match.after].kernels, {}, digestOfKernel, digestOfKernel);
     SegmentDiff diff{match,
                      diffFigures(match.before ? figuresOf(olds[*match.before]) : Figures(),
                                  match.after ? figuresOf(news[*match.after]) : Figures()),
-                     rowsOf(align(oldCode, newCode), oldCode, newCode), compiler};
+                     rowsOf(align(oldCode, isSameCode ? oldCode : newCode), oldCode, newCode), compiler};
     if (match.before && match.after) {
-        const bool same = oldCode == newCode && std::ranges::none_of(diff.figures, &FigureDiff::differs);
+        const bool same = isSameCode && std::ranges::none_of(diff.figures, &FigureDiff::differs);
         diff.match.change = same ? Change::Same : Change::Changed;
     }
     const auto timeOf = [&](const FusionReport& fusion, std::optional<int> segment) {

@@ -2,6 +2,7 @@
 #include "app/export/findings.h"
 #include "engine/export/repro_script.h"
 #include "engine/report/fusion_tables.h"
+#include "engine/report/kernel_names.h"
 #include "engine/report/model_tables.h"
 #include "engine/report/sentences.h"
 #include "engine/report/statistics.h"
@@ -113,11 +114,11 @@ void addSide(xml_node sides, const FusionReport& fusion, const std::string& comp
 /// Another compiler's kernel is set beside the kernel of Fuselens's that shares most ops with it.
 void addCode(xml_node parent, const FusionReport& fusion, const std::string& compiler) {
     const std::vector<SegmentReport>& segments = compilationOf(fusion, compiler).segments;
-    std::set<std::string_view> shown;
+    std::set<std::string> shown;
     for (int segment = 0; segment < std::ssize(segments); ++segment) {
         const int own = compiler == ownCompiler ? -1 : closestSegment(fusion, segments[segment].ops).value_or(-1);
         for (const KernelReport& kernel : segments[segment].kernels) {
-            if (kernel.source.empty() || !shown.insert(kernel.source).second)
+            if (kernel.source.empty() || !shown.insert(digestOfCode(kernel)).second)
                 continue;
             if (shown.size() == 1)
                 addElement(parent, "h3", {}, "Code");

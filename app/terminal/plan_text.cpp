@@ -1,6 +1,7 @@
 #include "app/terminal/plan_text.h"
 
 #include "engine/report/fusion_tables.h"
+#include "engine/report/kernel_names.h"
 #include "engine/report/sentences.h"
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
@@ -166,10 +167,10 @@ void printListings(Page& page, const FusionReport& fusion, const Detail& detail)
         printListing(page, "IR of " + fusion.name, irListing(fusion));
     for (const std::string& compiler : compilersOf(fusion)) {
         const std::vector<SegmentReport>& segments = compilationOf(fusion, compiler).segments;
-        std::set<std::string_view> printed;
+        std::set<std::string> printed;
         for (int segment = 0; segment < std::ssize(segments); ++segment)
             for (const KernelReport& kernel : segments[segment].kernels)
-                if (!kernel.source.empty() && printed.insert(kernel.source).second)
+                if (!kernel.source.empty() && printed.insert(digestOfCode(kernel)).second)
                     printCode(page, compiler, kernel, segment, detail);
     }
 }

@@ -5,6 +5,7 @@
 #include "engine/bind/output_views.h"
 #include "engine/bind/promotion.h"
 #include "engine/platform/error.h"
+#include "engine/report/wording.h"
 
 #include <algorithm>
 #include <unordered_set>
@@ -39,6 +40,11 @@ void lowerStatement(const Statement& statement, const Inference& values, Lowerin
                    bool(parts.im) == isComplex(value.type),
                "nodes of the inferred type and shape");
         lowering.define(value, parts);
+        if (Node& node = lowering.graph().annotate(parts.re.id);
+            node.origin == statement.results[0] && !node.isResult) {
+            node.origin = value.id;
+            node.isResult = true;
+        }
     }
 }
 
@@ -67,6 +73,8 @@ Graph bind(const Definition& definition, std::span<const InputDescription> input
     if (graph.outputs.empty())
         throw Error(ErrorKind::BadInput, "the fusion has no output: it never calls add_output",
                     definition.statements.empty() ? 0 : definition.statements.back().line);
+    if (!definition.valueNames.empty())
+        graph.valueNames = std::make_shared<const std::vector<std::string>>(namesOfValues(definition));
     pinScalarsRead(values, graph);
     describeOutputViews(definition, values, graph);
     return graph;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 namespace fuselens {
 namespace {
@@ -54,6 +55,8 @@ std::string KernelText::tensor(NodeId node, bool written) {
     Entry& entry = entryFor({Parameter::Source::Buffer, memory.tensors.at(node)}, cudaNameOf(context.graph[node].type),
                             written ? "out" : "in");
     entry.written |= written;
+    if (std::exchange(entry.node, node) == noNode)
+        variables.push_back({entry.name, node});
     return entry.name;
 }
 
@@ -188,7 +191,11 @@ GeneratedKernel KernelText::finish(std::string stem, const std::string& summary,
     report.helperLines = lineCount(report.source);
     report.source += fmt::format("{}extern \"C\" __global__ void {} {}{}", wrappedComment(summary), attributes,
                                  report.name, opening);
-    for (const int firstLine = lineCount(report.source); SourceSpan & span : report.spans) {
+    const int firstLine = lineCount(report.source);
+    report.variables = std::move(variables);
+    for (KernelVariable& variable : report.variables)
+        variable.line += variable.line > 0 ? firstLine : 0;
+    for (SourceSpan& span : report.spans) {
         span.first += firstLine;
         span.last += firstLine;
     }

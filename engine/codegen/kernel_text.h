@@ -34,6 +34,7 @@ public:
     bool callsCostlyOps = false;
     SourceWriter out;
     std::vector<AccessReport> accesses;
+    std::vector<KernelVariable> variables;     ///< Their lines count within `out`.
     std::vector<GeneratedKernel> laterKernels; ///< These finish its work, and are launched after it.
 
     // Each returns the parameter's name.
@@ -71,6 +72,7 @@ private:
         std::string type;
         std::string name;
         bool written = false;
+        NodeId node = noNode; ///< This is a tensor that lies there.
     };
     Entry& entryFor(Parameter parameter, std::string_view type, const std::string& stem);
     /// The statement that reads the generator's offset from memory where a call asks for that; empty with no generator.

@@ -32,6 +32,7 @@ public:
     /// Credits the last line to an op.
     void credit(NodeId op);
 
+    int lines() const { return m_lines; }
     const std::string& text() const { return m_text; }
     const std::vector<SourceSpan>& spans() const { return m_spans; }
 

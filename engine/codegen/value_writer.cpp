@@ -73,6 +73,7 @@ void ValueWriter::define(const std::vector<ValueId>& values) {
 void ValueWriter::defineAs(ValueId id, const std::string& expression) {
     m_kernel.out.line("const {} t{} = {};", typeText(id), id, expression);
     m_kernel.out.credit(m_program[id].node);
+    m_kernel.variables.push_back({fmt::format("t{}", id), m_program[id].node, m_kernel.out.lines()});
     m_defined[id] = true;
 }
 

@@ -6,6 +6,7 @@
 #include "engine/ir/ops.h"
 #include "engine/ir/shape.h"
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -72,6 +73,7 @@ struct Node {
     Scalar constant;           ///< It is a bool, an int64_t or a double, and is already rounded to the node's type.
     int line = 0;              ///< The script's line.
     int origin = -1;           ///< The Definition's value that this node computes, or helps to.
+    bool isResult = false;     ///< It is that value itself, as it was bound.
 
     bool is(Op wanted) const { return kind == Kind::Elementwise && op == wanted; }
     bool is(Reduction wanted) const { return kind == Kind::Reduce && reduction == wanted; }
@@ -105,6 +107,8 @@ class Graph {
 public:
     std::vector<GraphInput> inputs;
     std::vector<GraphOutput> outputs;
+    /// By `Node::origin`, the names that people know. It is null where the script gives none; see engine/ir/print.h.
+    std::shared_ptr<const std::vector<std::string>> valueNames;
 
     const Node& operator[](NodeId id) const { return m_nodes[id]; }
     int size() const { return static_cast<int>(m_nodes.size()); }

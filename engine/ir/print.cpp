@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <map>
 
 namespace fuselens {
 namespace {
@@ -61,27 +62,66 @@ std::string shapeText(const Shape& shape) {
     return fmt::format("[{}]", fmt::join(shape, ", "));
 }
 
-std::string nodeText(const Graph& graph, NodeId id) {
+std::string_view scriptNameOf(const Graph& graph, NodeId id) {
+    const int origin = graph[id].origin;
+    const bool isNamed = graph.valueNames && origin >= 0 && origin < std::ssize(*graph.valueNames);
+    return isNamed ? (*graph.valueNames)[origin] : std::string_view();
+}
+
+std::vector<std::string> nodeNames(const Graph& graph) {
+    const auto isCopy = [&](const Node& node) {
+        return (node.is(Op::Set) || node.kind == Kind::Boundary) && graph[node.operands[0]].origin == node.origin;
+    };
+    // Where a pass has replaced the node that was the value, the last node of that origin stands for it.
+    std::map<int, NodeId> results;
+    for (NodeId id = 0; id < graph.size(); ++id) {
+        const auto [result, isNew] = results.try_emplace(graph[id].origin, id);
+        if (!isNew && !graph[result->second].isResult && (graph[id].isResult || !isCopy(graph[id])))
+            result->second = id;
+    }
+    std::vector<std::string> names(graph.size());
+    std::map<int, int> steps;
+    for (NodeId id = 0; id < graph.size(); ++id) {
+        const Node& node = graph[id];
+        const std::string_view name = scriptNameOf(graph, id);
+        if (name.empty())
+            names[id] = fmt::format("t{}", id);
+        else if (results.at(node.origin) == id)
+            names[id] = name;
+        else if (isCopy(node))
+            names[id] = names[node.operands[0]];
+        else
+            names[id] = fmt::format("{}.{}", name, ++steps[node.origin]);
+    }
+    return names;
+}
+
+std::string nodeText(const Graph& graph, NodeId id, const std::vector<std::string>& names) {
     const Node& node = graph[id];
     std::vector<std::string> arguments;
     arguments.reserve(node.operands.size() + 1);
     for (const NodeId operand : node.operands)
-        arguments.push_back(fmt::format("t{}", operand));
+        arguments.push_back(names[operand]);
     if (std::string attributes = attributeText(node); !attributes.empty())
         arguments.push_back(std::move(attributes));
-    return fmt::format("t{}: {}{} = {}({})", id, nameOf(node.type), shapeText(node.shape), opNameOf(node),
+    return fmt::format("{}: {}{} = {}({})", names[id], nameOf(node.type), shapeText(node.shape), opNameOf(node),
                        fmt::join(arguments, ", "));
 }
 
+std::string nodeText(const Graph& graph, NodeId id) {
+    return nodeText(graph, id, nodeNames(graph));
+}
+
 std::string graphText(const Graph& graph) {
+    const std::vector<std::string> names = nodeNames(graph);
     std::string text;
     for (NodeId id = 0; id < graph.size(); ++id)
-        text += nodeText(graph, id) + '\n';
+        text += nodeText(graph, id, names) + '\n';
     for (const GraphOutput& output : graph.outputs) {
         if (output.overwrites >= 0)
-            text += fmt::format("write t{} into input {}\n", output.node, output.overwrites);
+            text += fmt::format("write {} into input {}\n", names[output.node], output.overwrites);
         if (output.returned)
-            text += fmt::format("return t{}\n", output.node);
+            text += fmt::format("return {}\n", names[output.node]);
     }
     return text;
 }

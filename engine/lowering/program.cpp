@@ -29,6 +29,9 @@ std::string mention(const Graph& graph, NodeId id) {
         name = "sum of exponentials";
     else if (node.kind == Kind::Reduce && node.reduction == Reduction::SquaredDeviations)
         name = "variance";
+    if (const std::string_view value = scriptNameOf(graph, id); !value.empty())
+        return node.line > 0 ? fmt::format("the {} at line {} ({})", name, node.line, value)
+                             : fmt::format("the {} {}", name, value);
     return node.line > 0 ? fmt::format("the {} at line {}", name, node.line) : fmt::format("the {} t{}", name, id);
 }
 

@@ -21,6 +21,7 @@ Graph rewrite(const Graph& graph, const NodeRewriteById& replace) {
     const std::vector<int> uses = countUses(graph);
     Graph result;
     result.inputs = graph.inputs;
+    result.valueNames = graph.valueNames;
     result.outputs = graph.outputs;
     std::vector<NodeId> replacement(graph.size(), noNode);
     for (NodeId id = 0; id < graph.size(); ++id) {

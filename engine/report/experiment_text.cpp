@@ -12,10 +12,13 @@
 namespace fuselens {
 namespace {
 
-/// Names a value as the command line takes it.
+/// Only a plain variable is safe in a shell, so any other value goes by its number.
 std::string wordForValue(const Definition& definition, int value) {
-    std::string name = nameOfValue(definition, value);
-    return name.starts_with("value ") ? fmt::format("%{}", value) : name;
+    const std::string name = nameOfValue(definition, value);
+    const auto isSafe = [](unsigned char letter) {
+        return std::isalnum(letter) != 0 || letter == '_' || letter == '#';
+    };
+    return name[0] != '#' && std::ranges::all_of(name, isSafe) ? name : fmt::format("%{}", value);
 }
 
 std::string wordForLayout(const Axes& order) {

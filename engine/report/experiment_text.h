@@ -23,7 +23,7 @@ std::vector<std::string> describeWhatIf(const Case& source);
 /// Gives the same as `describeChanges`, to start a line: "A cut after T7".
 std::string titleOfChanges(const Definition& definition, const WhatIf& whatIf);
 
-/// Returns the options of `what-if` and `sweep` that make the choices, unquoted: {"--merge", "T7"}. Edits are left out.
+/// Returns the options of `what-if` and `sweep` that make the choices: {"--merge", "T7"}. Edits are left out.
 std::vector<std::string> optionsOf(const Definition& definition, const WhatIf& whatIf);
 
 /// Adds the choices of `more`. Each replaces an earlier choice about the same thing.

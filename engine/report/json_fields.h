@@ -155,6 +155,7 @@ void describe(auto& archive, Is<OpReport> auto& op) {
     archive.field("dtype", op.dtype);
     archive.field("line", op.line);
     archive.sparse("variable", op.variable);
+    archive.sparse("label", op.label);
     archive.sparse("strides", op.strides);
     archive.sparse("value", op.value);
     archive.sparse("location", op.location);
@@ -240,6 +241,7 @@ void describe(auto& archive, Is<KernelReport> auto& kernel) {
     archive.sparse("occupancy_limit", kernel.occupancyLimit);
     archive.field("accesses", kernel.accesses);
     archive.field("spans", kernel.spans);
+    archive.sparse("code_digest", kernel.codeDigest);
     archive.sparse("ptx", kernel.ptx);
     archive.sparse("sass", kernel.sass);
 }

@@ -34,6 +34,7 @@ struct OpReport {
     std::optional<int> value;         ///< The Definition's value that it computes, or helps to.
     std::optional<Location> location; ///< This is known for PyTorch code.
     Shape strides;                    ///< In elements, for an input or a result that Fuselens stores.
+    std::string label;                ///< Its name in the IR where that is not just `variable`, as in "x#3" or "T7.1".
 };
 
 struct OutputReport {
@@ -69,6 +70,13 @@ struct SourceSpan {
     int last = 0;
 };
 
+/// From `line` of a kernel's source on, this identifier holds an op's value or points to its tensor.
+struct KernelVariable {
+    std::string identifier;
+    int op = 0;
+    int line = 0; ///< It is 0 for a parameter.
+};
+
 struct KernelReport {
     std::string name;
     std::string source;  ///< Fuselens's is a whole translation unit with no includes. Inductor's is Triton.
@@ -81,6 +89,9 @@ struct KernelReport {
     int indexBits = 32;
     std::vector<AccessReport> accesses;
     std::vector<SourceSpan> spans;
+    /// Only a Plan has these. A Report's source has the script's names instead; see kernel_names.h.
+    std::vector<KernelVariable> variables;
+    std::string codeDigest; ///< This is `digestOfCode` of the source as it was before it got those names.
     // These are known once the kernel has been compiled.
     std::optional<int> registers;
     std::optional<int64_t> spillBytes;
@@ -311,7 +322,7 @@ struct StepCall {
 struct ModelReport {
     std::vector<LeftOp> leftToPytorch;
     std::vector<GraphBreak> graphBreaks;
-    PyTorchWork step; ///< All of the step's calls, for eager and torch.compile to run whole.
+    PyTorchWork step;            ///< All of the step's calls, for eager and torch.compile to run whole.
     std::vector<StepCall> calls; ///< In the order in which they run. Older Reports have none.
     /// The whole time of a step that the torch.compile backend recorded: its calls' kernel times and idle times, less
     /// any overlap between streams.

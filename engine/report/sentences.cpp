@@ -1,5 +1,6 @@
 #include "engine/report/sentences.h"
 
+#include "engine/report/experiment_text.h"
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
 
@@ -66,17 +67,6 @@ std::string describeExtraCuts(const FusionReport& fusion, const std::string& com
                        formatBytes(bytesOfOps(fusion, values)));
 }
 
-/// Names a value as `what-if --cut` reads it. Only a plain variable is safe in a shell; anything else goes by number.
-std::string cutArgumentOf(const Definition& definition, int value) {
-    const std::string name = nameOfValue(definition, value);
-    const auto isInName = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
-    if (!std::ranges::all_of(name, isInName))
-        return fmt::format("%{}", value);
-    const std::vector<std::string>& names = definition.valueNames;
-    const auto assignment = std::count(names.begin(), names.begin() + value + 1, name);
-    return std::ranges::count(names, name) > 1 ? fmt::format("{}#{}", name, assignment) : name;
-}
-
 std::vector<Span> ownHeadlines(const FusionReport& fusion) {
     std::vector<Span> lines = {{describeRole(fusion.source.role), Ink::Accent}, {describeCounts(fusion), Ink::Strong}};
     if (const std::optional<double> us = medianUs(fusion))
@@ -106,11 +96,9 @@ std::vector<Span> otherHeadlines(const FusionReport& fusion, const std::string& 
     if (other != nullptr && other->origin == OtherCompilation::Origin::Imported &&
         std::ranges::none_of(other->segments, hasSource))
         lines.push_back({fmt::format("The recording holds no source. {}", howToRecord(compiler)), Ink::Faint});
-    std::string options;
-    for (const int value : cutsToTry(fusion, compiler))
-        options += " --cut " + cutArgumentOf(fusion.source.definition, value);
-    if (!options.empty())
-        lines.push_back({"Try these cuts: fuselens what-if FILE" + options});
+    if (const WhatIf cuts{.cuts = cutsToTry(fusion, compiler)}; !cuts.empty())
+        lines.push_back(
+            {"Try these cuts: fuselens what-if FILE " + joined(optionsOf(fusion.source.definition, cuts), " ")});
     return lines;
 }
 

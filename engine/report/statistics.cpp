@@ -1,6 +1,7 @@
 #include "engine/report/statistics.h"
 
 #include "engine/platform/error.h"
+#include "engine/report/kernel_names.h"
 #include "engine/report/wording.h"
 
 #include <algorithm>
@@ -121,7 +122,7 @@ size_t signatureOf(const SegmentReport& segment) {
     for (const KernelReport& kernel : segment.kernels)
         key.append(formatDim3(kernel.grid))
             .append(formatDim3(kernel.block))
-            .append(kernel.source.empty() ? std::string_view(kernel.name) : bodyOf(kernel));
+            .append(kernel.source.empty() ? kernel.name : digestOfCode(kernel));
     // Of a segment with neither kernels nor a library call, only the ops are known.
     if (segment.kernels.empty() && segment.libraryCall.empty())
         for (const int op : segment.ops)

@@ -1,6 +1,7 @@
 #include "engine/report/wording.h"
 
 #include "engine/ir/print.h"
+#include "engine/report/experiment_text.h"
 #include "engine/report/json_fields.h"
 
 #include <fmt/ranges.h>
@@ -8,6 +9,7 @@
 #include <algorithm>
 #include <cmath>
 #include <span>
+#include <unordered_map>
 
 namespace fuselens {
 namespace {
@@ -138,19 +140,27 @@ std::string describeEnvironment(const std::map<std::string, std::string>& enviro
     return joined(facts, ", ");
 }
 
+std::vector<std::string> namesOfValues(const Definition& definition) {
+    std::unordered_map<std::string_view, std::vector<int>> assignments;
+    for (int value = 0; value < std::ssize(definition.valueNames); ++value)
+        assignments[definition.valueNames[value]].push_back(value);
+    std::vector<std::string> names(definition.valueNames.size());
+    for (const auto& [name, values] : assignments)
+        for (size_t i = 0; i < values.size(); ++i)
+            names[values[i]] = name.empty()         ? fmt::format("%{}", values[i])
+                               : values.size() == 1 ? std::string(name)
+                                                    : fmt::format("{}#{}", name, i + 1);
+    return names;
+}
+
 std::string nameOfValue(const Definition& definition, int value) {
-    const bool isNamed = value >= 0 && value < definition.valueNames.size() && !definition.valueNames[value].empty();
-    if (!isNamed)
-        return fmt::format("value {}", value);
-    const std::vector<std::string>& names = definition.valueNames;
-    const std::string& name = names[value];
-    return std::ranges::count(names, name) == 1
-               ? name
-               : fmt::format("{}#{}", name, std::count(names.begin(), names.begin() + value + 1, name));
+    return value >= 0 && value < std::ssize(definition.valueNames) ? namesOfValues(definition)[value]
+                                                                   : fmt::format("%{}", value);
 }
 
 std::string nameOfOp(const FusionReport& fusion, int op) {
-    return fusion.ops[op].variable.empty() ? fmt::format("t{}", op) : fusion.ops[op].variable;
+    const OpReport& report = fusion.ops[op];
+    return !report.label.empty() ? report.label : !report.variable.empty() ? report.variable : fmt::format("t{}", op);
 }
 
 std::string titleOfOp(const FusionReport& fusion, int op) {
@@ -226,12 +236,18 @@ std::string irListing(const FusionReport& fusion) {
     std::string listing;
     for (const OpReport& op : fusion.ops) {
         std::string line = op.text;
-        if (!op.variable.empty() || op.line > 0 || op.location)
-            line += "  // " + op.variable;
+        std::vector<std::string> remarks;
+        if (!op.variable.empty() && !line.starts_with(op.variable))
+            remarks.push_back(op.variable);
+        if (!op.strides.empty())
+            remarks.push_back(
+                fmt::format("strides {} ({})", shapeText(op.strides), nameOfLayout(op.shape, op.strides)));
         if (op.location)
-            line += (op.variable.empty() ? "" : ", ") + describeLocation(*op.location);
+            remarks.push_back(describeLocation(*op.location));
         else if (op.line > 0)
-            line += fmt::format("{}line {}", op.variable.empty() ? "" : ", ", op.line);
+            remarks.push_back(fmt::format("line {}", op.line));
+        if (!remarks.empty())
+            line += "  // " + joined(remarks, ", ");
         std::ranges::replace_if(line, [](char letter) { return letter == '\n' || letter == '\r'; }, ' ');
         listing += line + '\n';
     }

@@ -47,9 +47,11 @@ std::string describeLocation(const Location& location);
 
 /// Returns what identifies a Report's fusions from run to run: their names, with "#2", "#3"… where one repeats.
 std::vector<std::string> fusionKeys(const Report& report);
-/// Returns the script's variable for a value, as in "x#3" where it is assigned again and again, or else "value 7".
+/// Returns each value's one name, which `--cut` takes too. It is the script's variable; with a count, as in "x#3",
+/// where the script assigns that variable more than once; or else the value's number, as in "%7".
+std::vector<std::string> namesOfValues(const Definition& definition);
 std::string nameOfValue(const Definition& definition, int value);
-/// Returns the script's variable for an op, or else the IR's "t7".
+/// Returns the name that the op has in the IR.
 std::string nameOfOp(const FusionReport& fusion, int op);
 /// "T7 = sum"
 std::string titleOfOp(const FusionReport& fusion, int op);

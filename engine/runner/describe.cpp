@@ -1,6 +1,8 @@
 #include "engine/runner/describe.h"
 
 #include "engine/ir/print.h"
+#include "engine/report/kernel_names.h"
+#include "engine/report/wording.h"
 #include "engine/tuning/compile_plan.h"
 
 #include <unordered_set>
@@ -8,12 +10,13 @@
 namespace fuselens {
 namespace {
 
-OpReport describeOp(const Graph& graph, NodeId id, const Definition& definition) {
+OpReport describeOp(const Graph& graph, NodeId id, const Definition& definition,
+                    const std::vector<std::string>& names) {
     const Node& node = graph[id];
     const bool isNamed = node.origin >= 0 && node.origin < definition.valueNames.size();
     const bool isLocated = node.origin >= 0 && node.origin < definition.valueLocations.size();
     return {.name = std::string(opNameOf(node)),
-            .text = nodeText(graph, id),
+            .text = nodeText(graph, id, names),
             .operands = node.operands,
             .shape = node.shape,
             .dtype = node.type,
@@ -43,8 +46,12 @@ OutputReport describeOutput(const Plan& plan, const GraphOutput& output, const T
 
 void describePlan(const Plan& plan, FusionReport& fusion) {
     fusion.ops.clear();
-    for (NodeId id = 0; id < plan.graph.size(); ++id)
-        fusion.ops.push_back(describeOp(plan.graph, id, fusion.source.definition));
+    const std::vector<std::string> names = nodeNames(plan.graph);
+    for (NodeId id = 0; id < plan.graph.size(); ++id) {
+        fusion.ops.push_back(describeOp(plan.graph, id, fusion.source.definition, names));
+        if (nameOfOp(fusion, id) != names[id])
+            fusion.ops[id].label = names[id];
+    }
     for (NodeId id = 0; id < plan.graph.size(); ++id)
         if (plan.graph[id].kind == Kind::Input)
             fusion.ops[id].strides = plan.graph.inputs[plan.graph[id].slot].strides;
@@ -56,6 +63,10 @@ void describePlan(const Plan& plan, FusionReport& fusion) {
             fusion.outputs.push_back(describeOutput(plan, plan.graph.outputs[i], plan.outputs[i]));
     }
     fusion.segments = plan.segments;
+    KernelNamer namer(plan.graph);
+    for (SegmentReport& segment : fusion.segments)
+        for (KernelReport& kernel : segment.kernels)
+            namer.rename(kernel);
     fusion.cuts = plan.cuts;
     fusion.launches = static_cast<int>(plan.steps.size());
     std::unordered_set<std::string_view> sources;

@@ -27,13 +27,13 @@ void compileMachineCode(RequestState& state, const SegmentedGraph& graph, std::v
     CompileReport compiles;
     state.plan = compilePlan(graph, std::move(segments), state.compiler, &compiles);
     applyEdits(state.plan, state.request.source.whatIf.edits, state.options.target, state.compiler);
+    if (state.request.listings && !addListings(state.plan.segments, state.options.target.arch, state.compiler))
+        state.note("There is no SASS: nvdisasm, from the CUDA toolkit, was not found or is too old.");
     FusionReport& fusion = state.known.fusion;
     describePlan(state.plan, fusion);
     fusion.compiles = std::move(compiles);
     if (fusion.distinctKernels > 0)
         state.known.environment["nvrtc"] = nvrtcVersionText();
-    if (state.request.listings && !addListings(fusion.segments, state.options.target.arch, state.compiler))
-        state.note("There is no SASS: nvdisasm, from the CUDA toolkit, was not found or is too old.");
 }
 
 /// Replaces the default segments with the Tuning's, unless it was found for other kernels than it gives here.

@@ -203,6 +203,7 @@ void applyEdits(Plan& plan, const std::vector<KernelEdit>& edits, const Target& 
             kernel->source = edit.source;
             // Which op a line computes, and how wide an access is, were known only of the generated code.
             kernel->spans.clear();
+            kernel->variables.clear();
             kernel->accesses.clear();
             kernel->registers = compiled->registers;
             kernel->spillBytes = compiled->spillBytes;

@@ -72,6 +72,7 @@ public:
                 continue;
             // The script has no name for the new value, so it goes by the name of the one that it stores.
             node.origin = stored->second.value;
+            node.isResult = false;
             node.isForced = node.kind == Kind::Boundary;
             if (node.isForced && stored->second.order.size() == node.shape.size())
                 node.axes = stored->second.order;

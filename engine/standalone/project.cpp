@@ -1,5 +1,6 @@
 #include "engine/standalone/project.h"
 
+#include "engine/report/kernel_names.h"
 #include "engine/standalone/launcher_source.h"
 #include "engine/standalone/manifest.h"
 #include "engine/standalone/recording.h"
@@ -36,8 +37,11 @@ ExportedFiles standaloneProject(const Case& source, const Graph& graph, const Pl
         files[name] = resource("standalone/" + name);
 
     std::string cubins;
+    KernelNamer namer(plan.graph);
     for (const Inventory::Kernel& kernel : inventory.kernels) {
-        files[kernel.path("cu")] = kernel.report->source;
+        KernelReport named = *kernel.report;
+        namer.rename(named);
+        files[kernel.path("cu")] = std::move(named.source);
         cubins += fmt::format("add_cubin({} ${{NVCC_FLAGS}})\n", kernel.path("cu"));
     }
     const char* const library = "target_link_libraries(fusion PRIVATE CUDA::cublasLt)\n";

@@ -97,7 +97,7 @@ TEST_F(RealScripts, TheGateNamesWhatAnEditChanged) {
     write("suite/narrow.py", scriptWith(adds, "torch.randn(64, 257, device='cuda')[:, 1:]"));
     EXPECT_THAT(run("fuselens --batch suite --no-gpu --baseline main.json", 1).out,
                 AllOf(HasSubstr("2 launches, was 1: cut at line 6 because"),
-                      HasSubstr("vector width 4 to 1 for the load of input 0"), HasSubstr("passed    moved.py")));
+                      HasSubstr("vector width 4 to 1 for the load of T0"), HasSubstr("passed    moved.py")));
     EXPECT_THAT(run("fuselens diff old.py suite/moved.py --exit-code").out, HasSubstr("the code is identical"));
     EXPECT_THAT(run("fuselens diff old.py suite/cut.py --exit-code", 1).out,
                 AllOf(HasSubstr("worse: 2 launches, was 1"), HasSubstr("exp("), HasSubstr("only after")));

@@ -54,7 +54,7 @@ TEST(ReportDiff, NarrowerVectorsAndSpillsAreWorse) {
     EXPECT_THAT(diffAfter([](FusionReport& fusion) {
                     fusion.segments[1].kernels[0].accesses[0] = {0, false, 1, 2, "The rows are odd."};
                 }).worse,
-                ElementsAre("vector width 8 to 1 for the load of input 0: the rows are odd"));
+                ElementsAre("vector width 8 to 1 for the load of T0: the rows are odd"));
     EXPECT_THAT(
         diffAfter([](FusionReport& fusion) { fusion.segments[1].kernels[0].accesses[0].vectorWidth = 4; }).worse,
         IsEmpty())

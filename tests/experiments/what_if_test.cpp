@@ -152,7 +152,7 @@ TEST_F(WhatIfTest, AnEditedKernelIsTheOneThatRunsAndMustKeepItsInterface) {
     EXPECT_EQ(editFrom(original.source).kernel, original.name);
     EXPECT_EQ(check(edited("fastExp(", "2 * fastExp(")).check->verdict, Verdict::Wrong);
     EXPECT_THAT(refusal(edited("fastExp(", "fastExq(")), HasSubstr("\"fastExq\" is undefined"));
-    EXPECT_THAT(refusal(edited("out0) {", "out0, int more) {")), HasSubstr("keep the original's parameters"));
+    EXPECT_THAT(refusal(edited("out_y_2) {", "out_y_2, int more) {")), HasSubstr("keep the original's parameters"));
     EXPECT_THAT(refusal(edited("__launch_bounds__(256", "__launch_bounds__(32")), HasSubstr("launch bounds below"));
     EXPECT_THAT(refusal(edited(original.name, "other")), HasSubstr("must define"));
     EXPECT_THAT(refusal({.edits = {{"other", original.source}}}), HasSubstr("the kernels are " + original.name));
