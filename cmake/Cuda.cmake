@@ -45,5 +45,6 @@ target_include_directories(fuselens_cuda_headers SYSTEM INTERFACE ${cuda_folders
 # With no toolkit on the machine, an installed tree must bring the libraries along. A wheel depends on them instead.
 if(cuda_root STREQUAL cuda_wheels AND NOT SKBUILD)
     install(DIRECTORY ${cuda_wheels}/lib/ DESTINATION lib/fuselens/cuda FILES_MATCHING
-            REGEX "/lib(nvrtc|nvrtc-builtins|cupti|cublasLt)\\.so\\.[0-9.]+$" PATTERN cmake EXCLUDE)
+            REGEX "/lib((nvrtc|nvrtc-builtins|cupti|cublasLt)\\.so\\.[0-9.]+|nvperf_(host|target)\\.so)$"
+            PATTERN cmake EXCLUDE)
 endif()

@@ -28,6 +28,7 @@ cuda_wheels=(
     'nvidia-cublas>=13.0,<13.2' 'nvidia-cuda-cccl==13.0.*' 'nvidia-cuda-crt==13.0.*' 'nvidia-cuda-cupti==13.0.*'
     'nvidia-cuda-nvrtc==13.0.*' 'nvidia-cuda-runtime==13.0.*'
 )
+disassembler_wheel='nvidia-cuda-nvdisasm>=13.2,<14'
 decoder_wheel=charset-normalizer==3.5.3
 torch_packages=(python=3.12 'pytorch-cpu>=2.11' numpy)
 
@@ -170,6 +171,7 @@ if ! cmake -P cmake/Cuda.cmake 2>/dev/null; then
 fi
 if ! $wants_wheel; then
     provide_decoder
+    provide nvdisasm "nvdisasm, for SASS listings," make_wheels "$disassembler_wheel"
 fi
 if $wants_test && ! has_torch; then
     provide torch "PyTorch for the tests" make_torch "${torch_packages[@]}"

@@ -323,6 +323,8 @@ private:
         addAgainstScript(profile, "Also time a script of yours: its last call that launches kernels");
         addSamples(profile);
         addNoCheck(profile);
+        profile.add_flag("--counters", m_options.job.request.counters,
+                         "Also read each kernel's hardware counters, in passes of their own");
         profile.add_option("--save", m_options.save, "Name the run, for diff and --baseline")->type_name("NAME");
 
         scriptCommand(Verb::Tune, "tune", "Time other schedules and cuts, and keep the fastest for this GPU");

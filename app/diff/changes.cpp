@@ -125,8 +125,10 @@ ExactChanges exactChanges(const Digest& before, const Digest& after) {
         compare(before.launches, after.launches,
                 fmt::format("{}, was {}", formatCount(after.launches, "launch", "launches"), before.launches),
                 launchCause);
-    const auto [oldCut, newCut] = formatBoth(before.cutBytes, after.cutBytes);
-    compare(before.cutBytes, after.cutBytes, fmt::format("{} across cuts, was {}", newCut, oldCut), cuts);
+    if (before.cutBytes != notKnown && after.cutBytes != notKnown) {
+        const auto [oldCut, newCut] = formatBoth(before.cutBytes, after.cutBytes);
+        compare(before.cutBytes, after.cutBytes, fmt::format("{} across cuts, was {}", newCut, oldCut), cuts);
+    }
     compare(before.distinctKernels, after.distinctKernels,
             fmt::format("{}, was {}", formatCount(after.distinctKernels, "distinct kernel"), before.distinctKernels),
             kernels);

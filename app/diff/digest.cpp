@@ -77,7 +77,7 @@ void addKernels(const Compilation& compilation, Digest& digest) {
 void addCutsAndTimes(const FusionReport& fusion, const std::string& compiler, Digest& digest) {
     std::set<std::string> reasons;
     for (const CutReport& cut : compilationOf(fusion, compiler).cuts) {
-        digest.cutBytes += std::max<int64_t>(cut.bytes, 0);
+        digest.cutBytes = cut.bytes == notKnown || digest.cutBytes == notKnown ? notKnown : digest.cutBytes + cut.bytes;
         if (!cut.reason.empty() && reasons.insert(withoutNumbers(cut.reason)).second)
             digest.cuts.push_back({cut.line, cut.reason});
     }

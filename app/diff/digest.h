@@ -37,7 +37,7 @@ struct Digest {
 
     int launches = 0;
     int distinctKernels = 0;
-    int64_t cutBytes = 0;
+    int64_t cutBytes = 0; ///< It is notKnown if another compiler's dump leaves out the size of a cut.
     int64_t compulsoryBytes = 0;
     std::optional<int64_t> spillBytes; ///< The sum over the distinct kernels, if they were compiled.
     std::vector<KernelDigest> kernels; ///< Each distinct kernel or library call is listed once.

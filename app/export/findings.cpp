@@ -1,6 +1,7 @@
 #include "app/export/findings.h"
 
 #include "engine/report/cells.h"
+#include "engine/report/counter_table.h"
 #include "engine/report/fusion_tables.h"
 #include "engine/report/sentences.h"
 #include "engine/report/wording.h"
@@ -33,7 +34,7 @@ std::vector<Table> timeTablesOf(const FusionReport& fusion) {
     // A launch's time is in its compiler's table of segments.
     std::vector<TimingRow> totals = timingRows(fusion);
     std::erase_if(totals, [](const TimingRow& row) { return row.launch != nullptr; });
-    return withoutEmptyTables({timingTable(fusion, totals), hostTable(fusion)});
+    return withoutEmptyTables({timingTable(fusion, totals), counterTable(fusion), hostTable(fusion)});
 }
 
 std::string provenanceOf(const Report& report) {

@@ -1,6 +1,7 @@
 #include "app/terminal/report_text.h"
 
 #include "engine/report/cells.h"
+#include "engine/report/counter_table.h"
 #include "engine/report/fusion_tables.h"
 #include "engine/report/model_tables.h"
 #include "engine/report/sentences.h"
@@ -60,6 +61,7 @@ void printTimes(Page& page, const FusionReport& fusion, const Detail& detail) {
     Table table = timingTable(fusion, rows);
     table.shorten(detail.everything ? rows.size() : maxTimingRows);
     printTable(page, table);
+    printTable(page, counterTable(fusion));
 }
 
 } // namespace

@@ -300,6 +300,7 @@ void describe(auto& archive, Is<ActivityTiming> auto& activity) {
     archive.required("name", activity.name);
     archive.sparse("segment", activity.segment);
     archive.required("samples_us", activity.samplesUs);
+    archive.sparse("counters", activity.counters);
 }
 
 void describe(auto& archive, Is<Timing> auto& timing) {
@@ -434,6 +435,7 @@ void describe(auto& archive, Is<Request> auto& request) {
     archive.field("only_peers", request.onlyPeers);
     archive.field("samples", request.samples);
     archive.field("check", request.check);
+    archive.field("counters", request.counters);
     archive.sparse("against_script", request.againstScript);
     archive.sparse("export_format", request.exportFormat);
     archive.sparse("export_segment", request.exportSegment);

@@ -25,7 +25,8 @@ struct Request {
     std::vector<std::string> against;
     bool onlyPeers = false; ///< Fuselens's own kernels are planned, but neither compiled nor run.
     int samples = 15;
-    bool check = true; ///< False leaves the check out of a profile.
+    bool check = true;     ///< False leaves the check out of a profile.
+    bool counters = false; ///< Adds hardware counters to a profile's timings.
     /// A user's own PyTorch script, as FILE or FILE:FUNCTION, which is compared and, in a profile, timed. After it has
     /// run, the runner must serve no other Request.
     std::string againstScript;

@@ -198,6 +198,7 @@ struct ActivityTiming {
     std::string name;
     std::optional<int> segment; ///< This is a segment of the compiler that was timed.
     std::vector<double> samplesUs;
+    std::map<std::string, double> counters; ///< `profile --counters` fills these in, under NVIDIA's names.
 };
 
 struct Timing {

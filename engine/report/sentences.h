@@ -9,7 +9,8 @@ namespace fuselens {
 constexpr std::string_view floorMeaning = "The floor is the time of a plain copy of the fusion's inputs and outputs.";
 constexpr std::string_view verdictMeaning =
     "An exact result equals the float64 reference. A correct one differs from it only by rounding.";
-constexpr std::string_view whyNoSass = "SASS comes from nvdisasm, which is part of the CUDA toolkit and was not found.";
+constexpr std::string_view whyNoSass =
+    "SASS comes from nvdisasm, which was not found or is too old. `fuselens doctor` says how to install it.";
 
 /// Returns the lines that open a compiler's part of a report. Fuselens's give its counts and its time, and how each
 /// other compiler differs. Another compiler's say where its kernels came from, and what is missing from them.

@@ -2,6 +2,7 @@
 
 #include "engine/platform/stopwatch.h"
 #include "engine/profiler/call_timer.h"
+#include "engine/profiler/counters.h"
 #include "engine/profiler/kernel_timer.h"
 #include "engine/reference/input_data.h"
 #include "engine/reference/peer_check.h"
@@ -69,6 +70,11 @@ private:
             m_fusion.callUs[m_timingKey + "_first_call"] = {{"call", firstCallUs}};
             m_state.publish();
             time(*peer);
+        }
+        if (request.counters && m_fusion.timings.contains(m_timingKey)) {
+            m_state.publish();
+            m_state.enter(phase("counters"));
+            addCounters(m_fusion.timings[m_timingKey], *m_device, [&] { peer->execute(); });
         }
     }
 

@@ -5,6 +5,7 @@
 #include "engine/export/unbind.h"
 #include "engine/platform/stopwatch.h"
 #include "engine/report/experiment_text.h"
+#include "engine/report/sentences.h"
 #include "engine/report/wording.h"
 #include "engine/runner/describe.h"
 #include "engine/runner/tuned_plan.h"
@@ -27,8 +28,8 @@ void compileMachineCode(RequestState& state, const SegmentedGraph& graph, std::v
     CompileReport compiles;
     state.plan = compilePlan(graph, std::move(segments), state.compiler, &compiles);
     applyEdits(state.plan, state.request.source.whatIf.edits, state.options.target, state.compiler);
-    if (state.request.listings && !addListings(state.plan.segments, state.options.target.arch, state.compiler))
-        state.note("There is no SASS: nvdisasm, from the CUDA toolkit, was not found or is too old.");
+    if (state.request.listings && !addListings(state.plan.segments, state.options.target.arch))
+        state.note(std::string(whyNoSass));
     FusionReport& fusion = state.known.fusion;
     describePlan(state.plan, fusion);
     fusion.compiles = std::move(compiles);

@@ -3,6 +3,7 @@
 #include "engine/bind/bind.h"
 #include "engine/platform/stopwatch.h"
 #include "engine/profiler/call_timer.h"
+#include "engine/profiler/counters.h"
 #include "engine/profiler/kernel_timer.h"
 #include "engine/reference/input_data.h"
 #include "engine/runner/new_batch.h"
@@ -86,11 +87,21 @@ void timeOwnKernels(RequestState& state, Device& device) {
     const InputData inputs(device, state.drawn);
     Executor executor(device, state.plan);
     executor.setArguments(inputs.arguments());
-    PlainCopy copy(device, fusion.compulsoryBytes);
-    KernelTimer timer(device, state.request.samples);
-    state.known.environment["cupti"] = ActivityTrace::version();
-    fusion.timings["fuselens"] = timer.time(executor, state.plan);
-    fusion.timings["copy"] = timer.time([&] { copy.launch(); });
+    {
+        PlainCopy copy(device, fusion.compulsoryBytes);
+        KernelTimer timer(device, state.request.samples);
+        state.known.environment["cupti"] = ActivityTrace::version();
+        fusion.timings["fuselens"] = timer.time(executor, state.plan);
+        fusion.timings["copy"] = timer.time([&] { copy.launch(); });
+    }
+    if (!state.request.counters)
+        return;
+    state.publish();
+    state.enter("counters");
+    addCounters(fusion.timings["fuselens"], device, [&] {
+        for (int step = 0; step < state.plan.steps.size(); ++step)
+            executor.runStep(step);
+    });
 }
 
 void timeEager(RequestState& state, Device& device) {

@@ -18,6 +18,7 @@ struct Driver {
     FUSELENS_IMPORT(cuDevicePrimaryCtxRetain);
     FUSELENS_IMPORT(cuDevicePrimaryCtxRelease);
     FUSELENS_IMPORT(cuCtxSetCurrent);
+    FUSELENS_IMPORT(cuCtxGetCurrent);
     FUSELENS_IMPORT(cuCtxSynchronize);
     FUSELENS_IMPORT(cuMemAlloc);
     FUSELENS_IMPORT(cuMemFree);

@@ -126,10 +126,13 @@ std::string nvrtcSettings(int arch) {
     return settings;
 }
 
-CompiledKernel compileWithNvrtc(const std::string& name, const std::string& source, int arch) {
+CompiledKernel compileWithNvrtc(const std::string& name, const std::string& source, int arch, LineInformation lines) {
     requireSupport(arch);
     Program program(name, source);
-    const bool compiled = program.compile(optionsFor(archNameFor(source, arch)));
+    std::vector<std::string> options = optionsFor(archNameFor(source, arch));
+    if (lines == LineInformation::Kept)
+        options.emplace_back("--generate-line-info");
+    const bool compiled = program.compile(options);
     const std::string log = program.log();
     if (!compiled)
         throw Error(ErrorKind::Internal, fmt::format("NVRTC could not compile {}:\n{:.4000}", name, log));

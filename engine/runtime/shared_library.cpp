@@ -62,6 +62,18 @@ bool isProjectFolder(const std::string& folder) {
            (fs::status(folder).permissions() & fs::perms::others_write) == fs::perms::none;
 }
 
+/// Lists the folders where a CUDA toolkit may be, in order of preference.
+std::vector<std::string> toolkitFolders() {
+    std::vector<std::string> folders;
+    for (const std::string& root :
+         {environmentValue("CUDA_HOME"), environmentValue("CUDA_PATH"), std::string("/usr/local/cuda"),
+          std::string("/opt/cuda"), environmentValue("CONDA_PREFIX")}) {
+        if (!root.empty())
+            folders.push_back(root);
+    }
+    return folders;
+}
+
 void* open(const std::string& path, int flags = 0) {
     return dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL | flags);
 }
@@ -100,15 +112,23 @@ std::optional<CudaVersion> driverCudaVersion() {
     return CudaVersion{version / 1000, version % 1000 / 10};
 }
 
-std::vector<std::string> toolkitFolders() {
-    std::vector<std::string> folders;
-    for (const std::string& root :
-         {environmentValue("CUDA_HOME"), environmentValue("CUDA_PATH"), std::string("/usr/local/cuda"),
-          std::string("/opt/cuda"), environmentValue("CONDA_PREFIX")}) {
-        if (!root.empty())
-            folders.push_back(root);
-    }
-    return folders;
+std::vector<std::string> cudaPrograms(std::string_view name) {
+    std::vector<std::string> programs;
+    const auto add = [&](const std::string& root, std::string_view folders) {
+        for (std::string& program : matches(root, fmt::format("{}/{}", folders, name)))
+            programs.push_back(std::move(program));
+    };
+    // These come first, since a toolkit's may be older than the NVRTC that a wheel has brought.
+    for (const std::string& folder : foldersAboveFuselens())
+        if (isProjectFolder(folder))
+            add(folder, ".deps/nvdisasm/nvidia/*/bin");
+    for (const std::string& prefix :
+         {programPrefix(), environmentValue("VIRTUAL_ENV"), environmentValue("CONDA_PREFIX"), environmentValue("HOME"),
+          std::string("/usr/local")})
+        add(prefix, "{,.local/}lib/python3*/{site,dist}-packages/nvidia/*/bin");
+    for (const std::string& toolkit : toolkitFolders())
+        add(toolkit, "bin");
+    return programs;
 }
 
 std::vector<std::string> cudaLibraryFolders() {
@@ -151,19 +171,19 @@ SharedLibrary SharedLibrary::cuda(std::string_view name, std::string_view wheel)
                     fmt::format("lib{}.so of CUDA 12 or 13 was not found. Install the CUDA toolkit, set CUDA_HOME to "
                                 "where it is, or run `pip install {}` in the active Python environment",
                                 name, wheel));
-    const SharedLibrary library(handle);
-    // NVRTC opens libnvrtc-builtins by bare name, which fails outside the system's path unless it is loaded already.
-    for (const std::string& part :
-         matches(fs::path(library.path()).parent_path(), fmt::format("lib{}-builtins.so.*", name)))
-        open(part);
-    return library;
+    return SharedLibrary(handle).withNeighbours(fmt::format("lib{}-builtins.so.*", name));
+}
+
+SharedLibrary SharedLibrary::withNeighbours(std::string_view pattern) const {
+    for (const std::string& neighbour : matches(fs::path(path()).parent_path(), pattern))
+        open(neighbour);
+    return *this;
 }
 
 void* SharedLibrary::symbol(const char* name) const {
     void* address = dlsym(m_handle, name);
     if (!address)
-        throw Error(ErrorKind::Missing,
-                    fmt::format("{} is too old: it has no {}. Install CUDA 12 or newer", path(), name));
+        throw Error(ErrorKind::Missing, fmt::format("{} is too old: it has no {}. Install a newer CUDA", path(), name));
     return address;
 }
 

@@ -29,6 +29,10 @@ public:
     /// is none, it throws ErrorKind::Missing, and suggests installing `wheel`.
     static SharedLibrary cuda(std::string_view name, std::string_view wheel);
 
+    /// Loads the libraries beside this one that match the glob `pattern`. A library that opens another by its bare name
+    /// finds it outside the system's path only if it is loaded already.
+    SharedLibrary withNeighbours(std::string_view pattern) const;
+
     /// Throws ErrorKind::Missing where the library is too old to have it.
     void* symbol(const char* name) const;
     std::string path() const;
@@ -41,8 +45,8 @@ private:
     void* m_handle;
 };
 
-/// Lists the folders where a CUDA toolkit may be, in order of preference.
-std::vector<std::string> toolkitFolders();
+/// Lists the existing copies of one of CUDA's programs, in order of preference.
+std::vector<std::string> cudaPrograms(std::string_view name);
 /// Lists the existing folders that may hold CUDA's libraries, in order of preference.
 std::vector<std::string> cudaLibraryFolders();
 

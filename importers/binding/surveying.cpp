@@ -3,6 +3,7 @@
 
 #include "engine/platform/error.h"
 #include "engine/runtime/cuda_device.h"
+#include "engine/runtime/listings.h"
 #include "engine/runtime/nvrtc.h"
 #include "engine/runtime/shared_library.h"
 #include "engine/runtime/targets.h"
@@ -38,12 +39,13 @@ std::string describeLibrary(std::string_view name, std::string_view wheel) {
     return library.path();
 }
 
-constexpr std::array<Part, 5> parts = {{
+constexpr std::array<Part, 6> parts = {{
     {"driver", describeDriver, ". Only running on a GPU needs it: install NVIDIA's driver for CUDA 12 or later"},
     {"GPU", describeGpu, ". `inspect` and `check --device cpu` need none, and --host uses another machine's"},
     {"NVRTC", [] { return nvrtcVersionText() + ", " + describeLibrary("nvrtc", "nvidia-cuda-nvrtc"); }, ""},
     {"CUPTI", [] { return describeLibrary("cupti", "nvidia-cuda-cupti"); }, ". Only timing needs it"},
     {"cuBLASLt", [] { return describeLibrary("cublasLt", "nvidia-cublas"); }, ". Only large matrix products need it"},
+    {"nvdisasm", findDisassembler, ". Only SASS listings need it"},
 }};
 
 Object listCudaParts(Arguments) {

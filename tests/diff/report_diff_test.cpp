@@ -1,5 +1,7 @@
 #include "app/diff/report_diff.h"
 
+#include "app/diff/changes.h"
+#include "engine/report/compilers.h"
 #include "tests/report/example_report.h"
 
 #include <gmock/gmock.h>
@@ -24,6 +26,17 @@ std::vector<Change> changesOf(const std::vector<LineDiff>& rows) {
     std::vector<Change> changes(rows.size());
     std::ranges::transform(rows, changes.begin(), [](const LineDiff& row) { return row.match.change; });
     return changes;
+}
+
+TEST(ReportDiff, ACutOfUnknownSizeIsNoGain) {
+    FusionReport fusion = comparedFusion();
+    const auto digestWithCutOf = [&](int64_t bytes) {
+        fusion.others["nvfuser"].segments.resize(2, otherSegment("pointwise"));
+        fusion.others["nvfuser"].cuts = {{.from = 0, .to = 1, .bytes = bytes}};
+        return digestOf(fusion, {}).others.back();
+    };
+    EXPECT_THAT(otherCompilersChanges(digestWithCutOf(1000), digestWithCutOf(10)).better, testing::SizeIs(1));
+    EXPECT_THAT(otherCompilersChanges(digestWithCutOf(1000), digestWithCutOf(notKnown)).better, IsEmpty());
 }
 
 TEST(ReportDiff, AReportEqualsItself) {

@@ -1,3 +1,4 @@
+#include "engine/profiler/counters.h"
 #include "engine/profiler/kernel_timer.h"
 #include "engine/runtime/kernel_compiler.h"
 #include "resources/resource.h"
@@ -12,6 +13,7 @@ namespace {
 using testing::ContainsRegex;
 using testing::ElementsAre;
 using testing::FieldsAre;
+using testing::IsEmpty;
 
 const Activity flush{std::string(CacheFlush::kernelName), 0, 70'000};
 
@@ -24,17 +26,17 @@ TEST(Timing, SumsEachExecutionWithoutItsFlush) {
         timingOf(std::vector{lasting("earlier", 99), flush, lasting("a", 1), lasting("memset", 2), lasting("a", 4),
                              flush, lasting("a", 8), lasting("memset", 16), lasting("a", 32)});
     EXPECT_THAT(timing.samplesUs, ElementsAre(7, 56));
-    EXPECT_THAT(timing.activities, ElementsAre(FieldsAre("a", std::nullopt, ElementsAre(1, 8)),
-                                               FieldsAre("memset", std::nullopt, ElementsAre(2, 16)),
-                                               FieldsAre("a", std::nullopt, ElementsAre(4, 32))));
+    EXPECT_THAT(timing.activities, ElementsAre(FieldsAre("a", std::nullopt, ElementsAre(1, 8), IsEmpty()),
+                                               FieldsAre("memset", std::nullopt, ElementsAre(2, 16), IsEmpty()),
+                                               FieldsAre("a", std::nullopt, ElementsAre(4, 32), IsEmpty())));
 }
 
 TEST(Timing, GroupsByNameWhenExecutionsDiffer) {
     const Timing timing =
         timingOf(std::vector{flush, lasting("a", 1), lasting("a", 2), flush, lasting("b", 4), lasting("a", 8)});
     EXPECT_THAT(timing.samplesUs, ElementsAre(3, 12));
-    EXPECT_THAT(timing.activities, ElementsAre(FieldsAre("a", std::nullopt, ElementsAre(3, 8)),
-                                               FieldsAre("b", std::nullopt, ElementsAre(0, 4))));
+    EXPECT_THAT(timing.activities, ElementsAre(FieldsAre("a", std::nullopt, ElementsAre(3, 8), IsEmpty()),
+                                               FieldsAre("b", std::nullopt, ElementsAre(0, 4), IsEmpty())));
 }
 
 TEST(FlushAndCopyKernels, CompileToWholeVectorLoads) {
@@ -76,6 +78,32 @@ TEST_P(GpuTimer, CountsKernelsMemsetsAndMemcpysEachTimeItStarts) {
         const auto named = [](const char* name) { return testing::Field(&ActivityTiming::name, name); };
         EXPECT_THAT(timing.activities, ElementsAre(named("memset"), named("fuselens_copy"), named("memcpy")));
         EXPECT_THAT(timing.samplesUs, testing::AllOf(testing::SizeIs(5), testing::Each(testing::Gt(0))));
+    }
+}
+
+TEST_P(GpuTimer, CountersBelongToTheirKernelsAndLeaveTheTimerWorking) {
+    constexpr int64_t bytes = 400'000'000;
+    PlainCopy large(device(), bytes);
+    PlainCopy small(device(), bytes / 2);
+    const auto execute = [&] {
+        large.launch();
+        device().fill(small.result().address(), 1, 1000);
+        small.launch();
+    };
+    for (int round = 0; round < 2; ++round) {
+        Timing timing = KernelTimer(device(), 1).time(execute);
+        try {
+            addCounters(timing, device(), execute);
+        } catch (const Error& error) {
+            if (std::string_view(error.what()).find("administrators") != std::string_view::npos)
+                GTEST_SKIP() << error.what();
+            throw;
+        }
+        // Up to a cache's worth of writes may be counted for the next kernel, or not at all.
+        const double slack = device().target().cacheBytes;
+        EXPECT_NEAR(timing.activities.at(0).counters.at("dram__bytes.sum"), bytes, slack);
+        EXPECT_THAT(timing.activities.at(1).counters, IsEmpty());
+        EXPECT_NEAR(timing.activities.at(2).counters.at("dram__bytes.sum"), bytes / 2.0, slack);
     }
 }
 

@@ -1,3 +1,4 @@
+#include "engine/report/counter_table.h"
 #include "engine/report/fusion_tables.h"
 #include "engine/report/sentences.h"
 #include "engine/report/wording.h"
@@ -45,6 +46,23 @@ FusionReport cutAfterCast() {
     nvfuser.cuts = {otherCut(0, 1)};
     nvfuser.cuts[0].values = {2};
     return fusion;
+}
+
+TEST(Tables, CountersShowOnlyWhatWasCountedAndTheMainStalls) {
+    FusionReport fusion = comparedFusion();
+    EXPECT_THAT(counterTable(fusion).rows, IsEmpty());
+    fusion.timings["fuselens"].activities[1].counters = {
+        {"dram__throughput.avg.pct_of_peak_sustained_elapsed", 81.4},
+        {"l1tex__average_t_sectors_per_request_pipe_lsu_mem_global_op_ld.ratio", 16},
+        {"l1tex__average_t_sectors_per_request_pipe_lsu_mem_global_op_st.ratio", 0},
+        {"smsp__average_warps_issue_stalled_barrier_per_issue_active.ratio", 3},
+        {"smsp__average_warps_issue_stalled_long_scoreboard_per_issue_active.ratio", 6},
+        {"smsp__average_warps_issue_stalled_wait_per_issue_active.ratio", 1}};
+    EXPECT_THAT(linesOf(counterTable(fusion)),
+                ElementsAre("Run by|Kernel|DRAM|Sectors/load|Warps wait for",
+                            "Fuselens|divide|81%|16.0|global memory 60%, a barrier 30%"));
+    EXPECT_EQ(counterFacts(fusion, ownCompiler, 1, 0).rows.size(), 1);
+    EXPECT_THAT(counterFacts(fusion, ownCompiler, 0, 0).rows, IsEmpty());
 }
 
 TEST(Tables, TimesThatWereImportedAreNotSetAgainstThisRun) {

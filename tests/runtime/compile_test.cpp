@@ -1,5 +1,6 @@
 #include "engine/platform/error.h"
 #include "engine/platform/files.h"
+#include "engine/report/listing_lines.h"
 #include "engine/runtime/listings.h"
 #include "engine/runtime/occupancy.h"
 #include "engine/runtime/targets.h"
@@ -112,9 +113,38 @@ TEST(CompilePlan, RetriesOnlyTheSegmentsThatSpillAndKeepsTheAttemptThatSpilledLe
     EXPECT_EQ(log.misses.size(), 5);
     EXPECT_EQ(log.memoryHits, 0);
 
-    const bool hasSass = addListings(plan.segments, 90, compiler);
+    const bool hasSass = addListings(plan.segments, 90);
     EXPECT_THAT(plan.segments[0].kernels[0].ptx, HasSubstr("ld.volatile"));
     EXPECT_EQ(plan.segments[0].kernels[0].sass.find("LDG") != std::string::npos, hasSass);
+}
+
+TEST(Listings, AnInstructionOfAnInlinedHelperBelongsToTheLineThatCalledIt) {
+    std::vector<SegmentReport> segments(1);
+    KernelReport& kernel = segments[0].kernels.emplace_back(
+        KernelReport{.name = "k",
+                     .source = "__device__ __forceinline__ float inner(float x) { return __sinf(x); }\n"
+                               "__device__ __forceinline__ float outer(float x) { return inner(x); }\n"
+                               "extern \"C\" __global__ void k(float* p) {\n"
+                               "    const float a = outer(p[0]);\n"
+                               "    const float b = outer(p[1]);\n"
+                               "    p[2] = a * b;\n"
+                               "}\n"});
+    const auto originsOf = [](const std::string& listing, std::string_view instruction) {
+        const std::vector<int> cudaLines = cudaLinesOf(listing);
+        std::set<int> origins;
+        for (size_t at = listing.find(instruction); at != std::string::npos; at = listing.find(instruction, at + 1))
+            origins.insert(cudaLines[std::count(listing.data(), listing.data() + at, '\n')]);
+        return origins;
+    };
+    const bool hasSass = addListings(segments, 90);
+    EXPECT_THAT(originsOf(kernel.ptx, "sin.approx"), ElementsAre(4, 5));
+    EXPECT_THAT(originsOf(kernel.ptx, "st.global"), ElementsAre(6));
+    EXPECT_THAT(kernel.ptx, testing::Not(HasSubstr("debug_str")));
+    if (!hasSass)
+        GTEST_SKIP() << "there is no nvdisasm";
+    // ptxas may give neighbouring instructions from one line of a helper to the first of their callers.
+    EXPECT_THAT(originsOf(kernel.sass, "MUFU.SIN"), testing::AnyOf(ElementsAre(4), ElementsAre(4, 5)));
+    EXPECT_THAT(originsOf(kernel.sass, "STG"), ElementsAre(6));
 }
 
 } // namespace

@@ -1,3 +1,4 @@
+#include "engine/report/listing_lines.h"
 #include "tests/window/window_driver.h"
 
 #include <QClipboard>
@@ -95,6 +96,23 @@ TEST_F(Code, FindGoesRoundInBothDirectionsAndCopyTakesTheSelection) {
     click(named("Copy all of the code"));
     EXPECT_EQ(QApplication::clipboard()->text().toStdString(),
               chainReport().fusions[0].segments[selection().segment].kernels[0].source);
+}
+
+TEST_F(Code, SassIsLinkedWithTheOpsThatItComputes) {
+    Report report = chainReport({.segments = 1});
+    KernelReport& kernel = report.fusions[0].segments[0].kernels[0];
+    const SourceSpan first = kernel.spans.front();
+    const SourceSpan last = kernel.spans.back();
+    kernel.ptx = "ret;\n";
+    kernel.sass = listingMark(first.first, "a") + "LDG\n" + listingMark(last.first, "b") + "STG\n" +
+                  listingMark(first.first, "a") + "FADD";
+    open(report);
+    clickTab(3);
+    clickLine("Code", 2);
+    EXPECT_THAT(selection().ops, ElementsAre(first.op));
+    EXPECT_THAT(code()->markedLines(), ElementsAre(1, 2, 5, 6));
+    clickLine("Code", 4);
+    EXPECT_THAT(selection().ops, ElementsAre(last.op));
 }
 
 TEST_F(Code, PtxIsFetchedWhenAskedForAndMissingSassIsExplained) {

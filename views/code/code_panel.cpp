@@ -1,5 +1,6 @@
 #include "views/code/code_panel.h"
 
+#include "engine/report/listing_lines.h"
 #include "engine/report/sentences.h"
 #include "views/code/code_view.h"
 #include "views/code/counterpart_view.h"
@@ -151,8 +152,11 @@ void CodePanel::showKernel(const KernelReport& kernel) {
                         kernel.helperLines);
         return m_code->markLines(kernelLinesOf(kernel, selection().ops), CodeView::Emphasis::Strong);
     }
-    if (!text.empty())
-        return m_code->setCode(qt(text), Language::Assembly);
+    if (!text.empty()) {
+        m_code->setCode(qt(text), Language::Assembly);
+        return m_code->markLines(listingLinesOf(text, kernelLinesOf(kernel, selection().ops)),
+                                 CodeView::Emphasis::Strong);
+    }
     const QString missing = "No " + m_tabs->tabText(m_tabs->currentIndex()) + " in this Report";
     if (listing() == Listing::Cuda)
         return explain(missing, qt(howToRecord(shown().compiler())));
@@ -174,10 +178,16 @@ void CodePanel::explain(const QString& title, const QString& explanation) {
 }
 
 void CodePanel::pickLine(int line) {
+    const KernelReport* const kernel = kernelOf(shown(), selection());
     if (listing() == Listing::Ir && line <= shown().fusion().ops.size())
         Q_EMIT picked(selectOps(shown(), {line - 1}, selection().segment));
-    else if (listing() == Listing::Cuda && kernelOf(shown(), selection()))
-        Q_EMIT picked(selectKernelLine(shown(), selection().segment, selection().kernel, line));
+    if (listing() == Listing::Ir || kernel == nullptr)
+        return;
+    if (listing() != Listing::Cuda) {
+        const std::vector<int> cudaLines = cudaLinesOf(listing() == Listing::Ptx ? kernel->ptx : kernel->sass);
+        line = line <= std::ssize(cudaLines) ? cudaLines[line - 1] : 0;
+    }
+    Q_EMIT picked(selectKernelLine(shown(), selection().segment, selection().kernel, line));
 }
 
 } // namespace fuselens

@@ -1,5 +1,6 @@
 #include "views/panels/details.h"
 
+#include "engine/report/counter_table.h"
 #include "engine/report/fusion_tables.h"
 #include "engine/report/sentences.h"
 #include "engine/report/statistics.h"
@@ -165,6 +166,9 @@ QString segmentDetails(const ShownFusion& shown, const Selection& selection) {
     html += paragraph(names.join("<br>")) + paragraph(escaped(segment.libraryCall));
     html += table(factRows(segmentFacts(shown.fusion(), shown.compiler(), selection.segment)) +
                   (kernel ? factRows(kernelFacts(*kernel)) : ""));
+    if (const Table counters = counterFacts(shown.fusion(), shown.compiler(), selection.segment, selection.kernel);
+        !counters.rows.empty())
+        html += heading(qt(counters.title)) + table(factRows(counters));
     if (!segment.unmatchedOps.empty())
         html += heading("Ops with no match in the script") + paragraph(listOf(segment.unmatchedOps, "<br>", escaped));
     if (!segment.why.empty())

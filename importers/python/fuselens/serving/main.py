@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from fuselens.serving.inductor_plan import Gpu
     from fuselens.serving.script_peer import ScriptPeer
 
+_NVFUSER_OPTIONS = ("NVFUSER_ENABLE", "NVFUSER_DISABLE")
+
 
 class TorchPeers:
     def prepare(self) -> None:
@@ -53,7 +55,12 @@ class TorchPeers:
 
     def environment(self) -> list[tuple[str, str]]:
         torch = sys.modules.get("torch")
-        return [("python", sys.version.split()[0]), *([("torch", str(torch.__version__))] if torch else [])]
+        facts = [("python", sys.version.split()[0]), *([("torch", str(torch.__version__))] if torch else [])]
+        if "nvfuser_direct" in sys.modules:
+            # These change nvFuser's kernels, so the gate can name them as the cause.
+            options = [f"{name}={os.environ[name]}" for name in _NVFUSER_OPTIONS if os.environ.get(name)]
+            facts.append(("nvfuser_options", " ".join(options) or "none"))
+        return facts
 
 
 def serve() -> int:
