@@ -272,6 +272,42 @@ class FusionTest(BackendTest):
             self.assert_like_eager(lambda x, options=options: F.max_pool2d(x, *options), image, equal_nan=True)
             self.assertEqual((self.left(-2), self.left(-1)), ({}, {}))
 
+    def test_average_pooling_upsampling_and_group_norm_are_one_fusion(self):
+        def function(x, weight):
+            x = F.interpolate(F.group_norm(x, 2, weight, weight), scale_factor=(2, 3))
+            return F.avg_pool2d(F.avg_pool2d(x, 3, 2, 1, count_include_pad=False), (2, 1), (2, 2), ceil_mode=True)
+
+        for layout in (torch.channels_last, torch.contiguous_format):
+            torch.compiler.reset()
+            self.assert_like_eager(
+                function, random(2, 4, 4, 3).contiguous(memory_format=layout), random(4), atol=1e-4, rtol=1e-5
+            )
+            self.assertEqual((self.left(-2), self.left(-1), len(self.regions(-2))), ({}, {}, 1))
+
+    def test_upsampling_has_no_scatter_in_its_backward_at_any_size(self):
+        def function(x):
+            return F.interpolate(F.interpolate(x, scale_factor=2), scale_factor=1.5, mode="bilinear")
+
+        compiled = self.compile(function)
+        for size in (2, 4, 6):
+            x = random(1, 2, size, size)
+            assert_close(gradients(compiled, x), gradients(function, x))
+            self.assertNotRegex(" ".join(self.left(-1)), "index_put")
+
+    def test_a_loss_for_each_pixel(self):
+        labels = integers(5, 2, 3, 4)
+        labels[1, 2] = -100
+        self.assert_like_eager(
+            lambda x, y, w: F.cross_entropy(x, y, w.detach().abs()), random(2, 5, 3, 4), labels, random(5)
+        )
+        self.assertEqual((self.left(0), self.left(1)), ({}, {}))
+
+    def test_whole_channels_are_dropped_in_a_fusion(self):
+        kept = self.compile(lambda x: F.dropout2d(x, 0.25))(torch.ones(50, 40, 1, 2, device=DEVICE))
+        assert_close(kept[..., 0], kept[..., 1])
+        self.assertAlmostEqual(float((kept == 0).float().mean()), 0.25, delta=0.04)
+        self.assertEqual(self.left(0), {})
+
     def test_a_relus_mask_is_recomputed_after_a_norm_but_not_after_a_residual(self):
         def norm(x):
             return F.batch_norm(x, None, None, training=True)

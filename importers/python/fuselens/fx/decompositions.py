@@ -27,13 +27,13 @@ _FROM_PYTORCH = """
     binary_cross_entropy_with_logits celu count_nonzero cudnn_batch_norm cudnn_batch_norm_backward deg2rad detach elu
     elu_backward gelu gelu_backward glu glu_backward hardshrink hardsigmoid hardsigmoid_backward hardswish
     hardswish_backward hardtanh hardtanh_backward heaviside huber_loss huber_loss_backward leaky_relu
-    leaky_relu_backward lerp linalg_vector_norm log_sigmoid_backward logaddexp logit logit_backward logsumexp
-    masked_fill mish mish_backward mse_loss mse_loss_backward nan_to_num nansum native_batch_norm
+    leaky_relu_backward lerp linalg_vector_norm log_sigmoid_backward log_sigmoid_forward logaddexp logit logit_backward
+    logsumexp masked_fill mish mish_backward mse_loss mse_loss_backward nan_to_num nansum native_batch_norm
     native_batch_norm_backward native_dropout_backward native_group_norm native_group_norm_backward native_layer_norm
-    native_layer_norm_backward new_full new_ones new_zeros nll_loss_forward ones pixel_shuffle pixel_unshuffle rad2deg
-    rsub select_backward sigmoid_backward silu_backward slice_backward smooth_l1_loss smooth_l1_loss_backward softplus
-    softplus_backward softshrink split stack std std_mean t tanh_backward threshold threshold_backward transpose tril
-    triu unbind xlogy zeros
+    native_layer_norm_backward new_full new_ones new_zeros nll_loss2d_forward nll_loss_forward ones pixel_shuffle
+    pixel_unshuffle rad2deg rsub select_backward sigmoid_backward silu_backward slice_backward smooth_l1_loss
+    smooth_l1_loss_backward softplus softplus_backward softshrink split stack std std_mean t tanh_backward threshold
+    threshold_backward transpose tril triu unbind xlogy zeros
 """
 # An optimizer's `_foreach_NAME` is NAME on each tensor in turn.
 _FOREACH = "abs add addcdiv addcmul clamp_max clamp_min div lerp maximum minimum mul neg pow reciprocal sign sqrt sub"
@@ -47,21 +47,29 @@ def decompositions(device_type: str) -> dict[Any, Decomposition]:
         table[op] = partial(_with_wide_statistics, table[op])
     for name in _FOREACH.split():
         packet = getattr(aten, f"_foreach_{name}")
-        overloads = {"default", "List", "Scalar", "ScalarList", "ScalarAndTensor"}.intersection(packet.overloads())
+        overloads = {"default", "List", "Scalar", "ScalarList", "ScalarAndTensor"}
+        overloads = overloads.union(["Tensor"] * (name in ("add", "div", "mul"))).intersection(packet.overloads())
         table |= {getattr(packet, overload): partial(_for_each, name) for overload in overloads}
     table |= {
+        aten.avg_pool2d.default: pooling.avg_pool2d,
+        aten.avg_pool2d_backward.default: pooling.avg_pool2d_backward,
+        aten.bernoulli.p: _bernoulli,
         aten.convolution.default: _convolution,
         aten.convolution_backward.default: _convolution_backward,
         aten.fill.Scalar: partial(_like, torch.full),
+        aten.fill.Tensor: lambda x, value: aten.copy(x, value) if value.device == x.device else NotImplemented,
         aten.full_like.default: partial(_like, torch.full),
         aten.max_pool2d_with_indices.default: pooling.max_pool2d_with_indices,
         aten.max_pool2d_with_indices_backward.default: pooling.max_pool2d_with_indices_backward,
         aten.native_dropout.default: _dropout,
+        aten.nll_loss2d_backward.default: _nll_loss_backward,
         aten.nll_loss_backward.default: _nll_loss_backward,
         aten.ones_like.default: partial(_like, torch.ones),
         aten.rand_like.default: partial(_like, torch.rand),
         aten.randn_like.default: partial(_like, torch.randn),
         aten.roll.default: _roll,
+        aten.upsample_nearest2d.default: pooling.upsample_nearest2d,
+        aten.upsample_nearest2d_backward.default: pooling.upsample_nearest2d_backward,
         aten.zero.default: partial(_like, torch.zeros),
         aten.zeros_like.default: partial(_like, torch.zeros),
     }
@@ -132,20 +140,29 @@ def _dropout(x: Any, probability: float, train: bool | None) -> Any:
     return (_widened(x) * is_kept * (1 / (1 - probability))).to(x.dtype), is_kept
 
 
+def _bernoulli(x: Any, probability: float, *, generator: Any = None) -> Any:
+    """Stochastic depth and the dropout of whole channels draw their masks with this."""
+    if generator is not None or not 0 <= probability <= 1:
+        return NotImplemented
+    return (torch.rand_like(x, dtype=torch.float32) < probability).to(x.dtype)
+
+
 def _nll_loss_backward(
     gradient: Any, x: Any, target: Any, weight: Any, reduction: int, ignore_index: int, total_weight: Any
 ) -> Any:
     """Compares each class with the target, where PyTorch's decomposition would scatter into a tensor of zeros."""
-    if x.ndim != 2:
+    if x.ndim < 2:
         return NotImplemented
     is_counted = target != ignore_index
     if reduction == _MEAN:
         gradient = gradient / total_weight
     if weight is not None:
-        gradient = gradient * weight.index_select(0, torch.where(is_counted, target, 0))
+        gradient = gradient * weight.index_select(0, torch.where(is_counted, target, 0).flatten()).view(target.shape)
     of_row = torch.where(is_counted, -gradient, 0).unsqueeze(1)
     classes = torch.arange(x.shape[1], dtype=torch.int32, device=x.device)
-    return torch.where(classes == target.int().unsqueeze(1), of_row, 0)
+    if x.ndim == 2:
+        return torch.where(classes == target.int().unsqueeze(1), of_row, 0)
+    return torch.where(classes.view(-1, 1, 1) == target.int().unsqueeze(1), of_row, 0).contiguous()
 
 
 def _roll(x: Any, shifts: list[int], dims: list[int] | None = None) -> Any:

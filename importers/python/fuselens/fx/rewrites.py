@@ -141,6 +141,16 @@ def _mask_from_before_relu(comparison: Node) -> Node | None:
     return insert_node(comparison, aten.le.Scalar, result.args[0], 0) if 0 < len(large) <= len(norms) else None
 
 
+def _as_view(strided: Node) -> Node | None:
+    """Group norm's decomposition spells a reshape this way, which would cut it in two."""
+    source, sizes, _, *offset = strided.args
+    old, new = value_of(source), value_of(strided)
+    if offset or strided.kwargs or not all(isinstance(number, int) for number in (*old.shape, *old.stride(), *sizes)):
+        return None
+    is_reshape = old.is_contiguous() and old.numel() == new.numel() and old.view(sizes).stride() == new.stride()
+    return insert_node(strided, aten.view.default, source, sizes) if is_reshape else None
+
+
 def _skip_double_transpose(outer: Node) -> Node | None:
     inner = outer.args[0]
     undoes = op_name(inner) == "aten.permute.default" and list(inner.args[1]) == list(outer.args[1]) == [1, 0]
@@ -150,6 +160,7 @@ def _skip_double_transpose(outer: Node) -> Node | None:
 # A rule returns the node that replaces the given one, or None.
 _RULES: dict[str, Callable[[Node], Node | None]] = {
     "aten.addmm.default": align_product,
+    "aten.as_strided.default": _as_view,
     "aten.clone.default": _skip_copy,
     "aten.le.Scalar": _mask_from_before_relu,
     "aten.mm.default": align_product,

@@ -34,6 +34,8 @@ from fuselens.fx.views import VIEWS
 _LIBRARY_REASONS = {
     r"(add|b|badd|addb|_scaled_|_int_|_grouped_)?mm|(add)?mv|v?dot": "cuBLAS computes matrix products on tensor cores.",
     r".*convolution.*": "cuDNN computes convolutions on tensor cores.",
+    r"_cudnn_rnn(_backward)?": "cuDNN computes all the layers and time steps of an RNN in one call.",
+    r"_foreach_(norm|max)": "PyTorch reduces all these tensors in one launch.",
     r".*attention.*": "PyTorch's attention kernels never store the matrix of scores.",
     r"embedding_dense_backward|(_unsafe_)?index_(put|add|copy)|scatter(_add|_reduce)?": (
         "A scatter needs a kernel of its own, so Fuselens could fuse nothing with it."

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,6 +17,8 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 from fuselens.fx.decompositions import decompositions
 from fuselens.fx.nodes import Node, value_of
 from fuselens.fx.rewrites import rewrite
+
+_UPSAMPLING = "nearest1d nearest2d nearest3d linear1d bilinear2d trilinear3d bicubic2d"
 
 
 @dataclass
@@ -46,14 +49,34 @@ def trace(module: Any, inputs: Sequence[Any], device_type: str, compile_pass: Ca
         return compile_as("forward", traced, examples)
 
     _give_attention_dense_masks(module)
-    return aot_autograd(
+    backend = aot_autograd(
         fw_compiler=partial(compile_as, "forward"),
         bw_compiler=partial(compile_as, "backward"),
         inference_compiler=compile_inference,
         decompositions=decompositions(device_type),
         partition_fn=_separate_forward_and_backward,
         keep_inference_input_mutations=True,
-    )(module, inputs)
+    )
+    trains = torch.is_grad_enabled() and any(torch.is_tensor(x) and x.requires_grad for x in inputs)
+    with _whole_upsampling() if trains else contextlib.nullcontext():
+        return backend(module, inputs)
+
+
+@contextlib.contextmanager
+def _whole_upsampling() -> Iterator[None]:
+    """PyTorch would trace upsampling as indexing, whose gradient is a scatter. Eager has a kernel made for it."""
+    keys = torch._C.DispatchKey.Autograd, torch._C.DispatchKey.CompositeImplicitAutograd
+    packets = (getattr(torch.ops.aten, f"upsample_{name}") for name in _UPSAMPLING.split())
+    ops = [op for packet in packets for op in (packet.default, packet.vec)]
+    removed = [{key: op.py_kernels.pop(key) for key in keys if key in op.py_kernels} for op in ops]
+    try:
+        for op in ops:
+            op._dispatch_cache.clear()
+        yield
+    finally:
+        for op, kernels in zip(ops, removed, strict=True):
+            op.py_kernels.update(kernels)
+            op._dispatch_cache.clear()
 
 
 def _give_attention_dense_masks(module: Any) -> None:
