@@ -12,6 +12,11 @@
 namespace fuselens {
 namespace {
 
+/// PyTorch's peers run the user's own calls where there are any.
+std::string descriptionOf(const Case& source) {
+    return source.pytorchCalls.empty() ? replayDescription(source) : source.pytorchCalls;
+}
+
 /// Runs `work`, and turns a Python exception into an Error, which is all that the engine catches.
 template <typename Work>
 auto inPython(Work work) {
@@ -87,7 +92,7 @@ public:
             const Object gpu = makeTuple({toPython(target.arch), toPython(target.multiprocessors),
                                           toPython(target.threadsPerSm), toPython(target.registersPerSm)});
             const Object answer = m_peers.attribute("plan_inductor")
-                                      .call({toPython(replayDescription(source)), tensorsAt(source, numbers), gpu,
+                                      .call({toPython(descriptionOf(source)), tensorsAt(source, numbers), gpu,
                                              toPython(toJson(outline))});
             return fusionFromJson(toString(answer.get()));
         });
@@ -128,7 +133,7 @@ private:
     }
 
     Object replay(const Case& source, std::span<const DevicePointer> storages, bool compiled, bool onGpu) const {
-        const std::string description = source.pytorchCalls.empty() ? replayDescription(source) : source.pytorchCalls;
+        const std::string description = descriptionOf(source);
         return m_peers.attribute("create").call(
             {toPython(description), toPython(compiled), tensorsAt(source, storages), toPython(onGpu)});
     }

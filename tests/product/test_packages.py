@@ -15,6 +15,14 @@ WHEEL_TOOLS = ROOT / ".deps/wheel"
 HIDING = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
 HIDING += ['mount -t tmpfs none "$0" && mount --mkdir -t tmpfs none "$1" && shift && exec "$@"', PREFIX, ROOT]
 CAN_HIDE = subprocess.run([*HIDING, "true"], capture_output=True).returncode == 0
+# PyTorch finds the backend by its name, with nothing registered.
+COMPILED = """\
+import torch
+from fuselens.execution.engine import select_engine
+from fuselens.fx.execution import _fusions
+select_engine(on_gpu=False)
+print(torch.compile(lambda x: x * 2 + 1, backend="fuselens")(torch.ones(2)).tolist(), len(_fusions))
+"""
 
 
 class PackagesTest(UserTest):
@@ -106,6 +114,7 @@ class PackagesTest(UserTest):
             (example,) = [block for block in pages.blocks("python") if "fuselens.nvfuser" in block]
             program = self.write("program.py", f"{example}import nvfuser\nprint(nvfuser.whose)")
             self.assertEqual(self.call_alone(python, program).stdout, "[3.0, 3.0]\nthe real one\n")
+            self.assertEqual(self.call_alone(python, self.write("compiled.py", COMPILED)).stdout, "[3.0, 3.0] 1\n")
 
 
 if __name__ == "__main__":

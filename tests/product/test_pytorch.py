@@ -44,6 +44,38 @@ TRAINING = """\
     thunder.jit(scaled)(torch.randn(4, 96, device="cuda").half())
     broken(torch.randn(5, device="cuda"))
 """
+SURROUNDED = """\
+    import torch, torch.distributed as dist
+    from torch import nn
+    from torch.utils.checkpoint import checkpoint
+
+    @torch.jit.script
+    def squared(x):
+        return x * x
+
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.rnn, self.head = nn.LSTM(96, 96), nn.Sequential(nn.Linear(96, 96, bias=False), nn.Tanh())
+
+        def forward(self, x, state):
+            y, state = self.rnn(x, state)
+            return squared(checkpoint(self.head, y, use_reentrant=False)).sum(), [each.detach() for each in state]
+
+    dist.init_process_group("nccl")
+    with torch.device("meta"):
+        model = Model()
+    model = nn.parallel.DistributedDataParallel(model.to_empty(device="cuda"), device_ids=[0])
+    scaler, state = torch.amp.GradScaler("cuda"), [torch.cuda.FloatTensor(1, 4, 96) for _ in range(2)]
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        for _ in range(3):
+            loss, state = model(torch.randn(5, 4, 96, device="cuda"), state)
+            scaler.scale(loss).backward()
+            dist.all_reduce(loss)
+    print(profile.key_averages().table())
+    with torch.cuda.graph(torch.cuda.CUDAGraph()):
+        torch.func.vmap(torch.func.grad(lambda x: x.sin().sum()))(torch.randn(3, 4, device="cuda"))
+"""
 EXPORT = """\
 import torch
 program = torch.export.export(torch.nn.Sequential(torch.nn.LayerNorm(32), torch.nn.SiLU()), (torch.randn(4, 32),))
@@ -122,8 +154,28 @@ class OpeningPyTorchCode(UserTest):
     @needs_torch
     def test_an_exported_program(self):
         self.call(TORCH_PYTHON, "-c", EXPORT)
-        (fusion,) = self.report("inspect", "norm.pt2", "--no-compile")["fusions"]
+        fusions = self.report("inspect", "norm.pt2", "--no-compile")["fusions"]
+        self.assertEqual(
+            [fusion["name"] for fusion in fusions], ["forward_layer_norm_silu", "backward_layer_norm_silu"]
+        )
+
+        (fusion,) = self.report("inspect", "norm.pt2:forward", "--no-compile", "--against", "compile")["fusions"]
         self.assertEqual((fusion["name"], fusion["launches"]), ("forward_layer_norm_silu", 1))
+        (inductors,) = fusion["others"]["inductor"]["segments"]
+        self.assertIn("native_layer_norm", inductors["kernels"][0]["name"], "Inductor compiles the model's own calls")
+        computing = [op for op in fusion["segments"][0]["ops"] if fusion["ops"][op]["name"] != "constant"]
+        self.assertEqual((inductors["ops"], inductors.get("unmatched_ops")), (computing, None))
+
+    @needs_torch
+    def test_a_script_with_the_usual_surroundings(self):
+        self.write("job.py", SURROUNDED)
+        report = self.report("inspect", "job.py", "--no-compile")
+        self.assertNotIn("omissions", report)
+        left = {each["op"]: each["calls"] for each in report["model"]["left_to_pytorch"]}
+        self.assertEqual((left["aten._cudnn_rnn.default"], left["aten._cudnn_rnn_backward.default"]), (1, 1))
+        products = [call for call in report["model"]["calls"] if call.get("module") == "module.head.0"]
+        self.assertEqual([call["pass"] for call in products], ["forward", *["backward"] * 3], "one is recomputed")
+        self.assertIn("only rank", " ".join(report["notes"]))
 
     def test_without_pytorch_the_message_gives_the_command(self):
         self.write("model.py", "import torch\ntorch.ones(4).sin()\n")

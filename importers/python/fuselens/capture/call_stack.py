@@ -49,7 +49,7 @@ class CallStack:
         """With `function`, whatever runs outside the script's function of that name is set-up."""
         self._function = function
         self._short_names = {Script.file_name: os.path.basename(script)}
-        self._paths: WeakKeyDictionary[Any, dict[int, str]] = WeakKeyDictionary()
+        self._paths: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 
     def short_name(self, file: str) -> str:
         """The path from the folder that the file is imported from, which says nothing of this machine."""
@@ -94,10 +94,10 @@ class CallStack:
     def _path_of(self, modules: list[Any]) -> str:
         if not modules:
             return ""
-        root = modules[-1]
-        if root not in self._paths:
-            self._paths[root] = {id(module): name for name, module in root.named_modules()}
-        paths = (self._paths[root][id(module)] for module in modules if id(module) in self._paths[root])
+        # A module that is called by itself, as under activation checkpointing, keeps its path in the model.
+        if modules[-1] not in self._paths:
+            self._paths.update((module, name) for name, module in modules[-1].named_modules())
+        paths = (self._paths[module] for module in modules if module in self._paths)
         return next(paths).replace("_orig_mod", "").strip(".")
 
 

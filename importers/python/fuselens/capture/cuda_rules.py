@@ -28,6 +28,8 @@ _PROMOTED = "addcdiv addcmul atan2 bilinear cross dot vdot grid_sampler index_pu
 # The fused attention kernels take heads whose width is a multiple of the first, and flash attention up to the second.
 _HEAD_ALIGNMENT = 8
 _MAX_FLASH_HEAD = 256
+# These are cuDNN's numbers for the kinds of RNN.
+_RNN_MODES = {"rnn_relu": 0, "rnn_tanh": 1, "lstm": 2, "gru": 3}
 
 # A registration lasts as long as its library.
 _libraries: list[Any] = []
@@ -42,6 +44,8 @@ def follow_cuda() -> None:
         library.impl("dropout", _dropout, "AutogradCPU")
         # With a kernel of its own, the op is no longer taken apart before autograd. Fake tensors never call the kernel.
         library.impl("_fused_rms_norm", torch._decomp.decomposition_table[aten._fused_rms_norm.default], "CPU")
+        for name, mode in _RNN_MODES.items():
+            library.impl(f"{name}.input", functools.partial(_rnn, mode), "AutogradCPU")
         _register_autocast(library)
     _redirect_autocast()
     # Optimizers and gradient clipping use `_foreach` ops on CUDA.
@@ -53,6 +57,8 @@ def follow_cuda() -> None:
 
 def run_as_on_cuda(op: Any, args: Any, kwargs: Any) -> Any:
     """A norm's statistics are float32 on CUDA, where the CPU would give them a narrow input's type."""
+    if op is aten._cudnn_rnn.default or op is aten._cudnn_rnn_backward.default:
+        return _results_of_rnn(op, args)
     result = op(*args, **kwargs)
     if op in (aten.native_layer_norm.default, aten.native_batch_norm.default, *_FUNCTIONAL_BATCH_NORMS):
         output, mean, deviation, *rest = result
@@ -70,6 +76,48 @@ def _dropout(x: Any, p: float, train: bool) -> Any:
     return aten.native_dropout(x, p, True)[0] if p < 1 else x * 0
 
 
+def _rnn(mode: int, x: Any, state: Any, weights: Any, has_biases: bool, layers: int, *options: Any) -> Any:
+    """CUDA runs all layers and time steps in one call of cuDNN. Its dropout needs a state, so is left out."""
+    _, is_training, is_bidirectional, is_batch_first = options
+    hidden, cell = state if isinstance(state, list | tuple) else (state, None)
+    if torch.is_autocast_enabled("cpu"):
+        x, hidden, cell, weights = map_aggregate((x, hidden, cell, weights), lambda t: t if t is None else t.half())
+    width = (hidden if cell is None else cell).shape[-1]
+    projection = hidden.shape[-1] if hidden.shape[-1] != width else 0
+    of_one_layer = len(weights) // hidden.shape[0]
+    sizes = width, projection, layers
+    results = aten._cudnn_rnn(
+        x,
+        weights,
+        of_one_layer,
+        None,
+        hidden,
+        cell,
+        mode,
+        *sizes,
+        is_batch_first,
+        0.0,
+        is_training,
+        is_bidirectional,
+        [],
+        None,
+    )
+    return results[: 2 if cell is None else 3]
+
+
+def _results_of_rnn(op: Any, args: Any) -> Any:
+    """Fake CPU tensors have no rule for cuDNN's RNN. Only cuDNN knows the size of what it saves for the backward."""
+    x, weights, _, _, hidden, cell = args[:6]
+    like_cell = x.new_empty(0) if cell is None else torch.empty_like(cell)
+    if op is aten._cudnn_rnn_backward.default:
+        return torch.empty_like(x), torch.empty_like(hidden), like_cell, list(map(torch.empty_like, weights))
+    layers, is_batch_first = args[9:11]
+    length, batch = (x.shape[1], x.shape[0]) if is_batch_first else x.shape[:2]
+    output = x.new_empty(length, batch, hidden.shape[-1] * hidden.shape[0] // layers)
+    saved = x.new_empty(0, dtype=torch.uint8), x.new_empty(sum(weight.numel() for weight in weights))
+    return output.transpose(0, 1) if is_batch_first else output, torch.empty_like(hidden), like_cell, *saved
+
+
 def _attention(
     query: Any,
     key: Any,
@@ -83,11 +131,18 @@ def _attention(
 ) -> Any:
     head = query.shape[-1]
     is_fused = query.ndim == 4 and query.dtype != torch.float64 and head % _HEAD_ALIGNMENT == 0
-    if is_fused and attn_mask is None and query.dtype.itemsize == 2 and value.shape[-1] == head <= _MAX_FLASH_HEAD:
+    suits_flash = attn_mask is None and query.dtype.itemsize == 2 and value.shape[-1] == head <= _MAX_FLASH_HEAD
+    # Where a script allows only cuDNN's kernel, flash attention stands for it.
+    switches = torch.backends.cuda
+    if is_fused and suits_flash and (switches.flash_sdp_enabled() or switches.cudnn_sdp_enabled()):
         return aten._scaled_dot_product_flash_attention(query, key, value, dropout_p, is_causal, scale=scale)[0]
     if attn_mask is not None and attn_mask.dtype == torch.bool:
         attn_mask = torch.where(attn_mask, query.new_zeros(()), -math.inf)
-    if not is_fused or key.shape[:2] != query.shape[:2]:
+    if (
+        not is_fused
+        or key.shape[:2] != query.shape[:2]
+        or not (switches.mem_efficient_sdp_enabled() or switches.cudnn_sdp_enabled())
+    ):
         return aten._scaled_dot_product_attention_math(
             query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa
         )[0]

@@ -1,29 +1,27 @@
-"""Lets an ordinary script run on fake tensors: it may move modules, print values, save files and ask for Thunder."""
+"""Lets an ordinary script run on fake tensors: it may name the GPU, move modules and print values."""
 
 from __future__ import annotations
 
 import contextlib
 import sys
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import torch
-import torch.utils.benchmark
 from torch._dynamo.eval_frame import skip_code
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.utils._python_dispatch import _disable_current_modes
 
 from fuselens.capture.cuda_rules import follow_cuda
 from fuselens.capture.recorder import Recorder
+from fuselens.capture.surroundings import stand_in_for_surroundings
 from fuselens.capture.traced_graphs import intercept_torch_compile
 from fuselens.script_lines import is_script
 from fuselens.standin.cuda_on_cpu import map_cuda_in_dynamo, map_cuda_to_cpu
-from fuselens.standin.modules import StandInFinder
-from fuselens.standin.timers import BenchmarkTimer
-from fuselens.standin.unknown import Unknown, returning
 
 
-def enter_fake_world(recorder: Recorder) -> None:
+def enter_fake_world(recorder: Recorder, notes: list[str]) -> None:
     """It lasts until the process ends."""
     torch.manual_seed(0)  # A small random tensor may decide a branch, and every reading must give the same graph.
     follow_cuda()
@@ -32,33 +30,29 @@ def enter_fake_world(recorder: Recorder) -> None:
     # In a function that Dynamo leaves untraced, it would make a graph of each single op that the mode passes on.
     skip_code(torch.overrides._get_current_function_mode().__torch_function__.__code__)
     intercept_torch_compile(recorder)
-    _stand_in_for_thunder()
+    stand_in_for_surroundings(notes)
     torch.nn.Module._apply = _apply
     # Under inference mode, composite ops such as `linear` would arrive whole.
     torch._C._InferenceMode = lambda is_on: torch.no_grad() if is_on else contextlib.nullcontext()
-    torch.save = returning(None)
-    torch.utils.benchmark.Timer = BenchmarkTimer
-    torch.utils.benchmark.Compare = Unknown("torch.utils.benchmark.Compare")
-    # A reader may start no process.
-    torch.utils.data.DataLoader._get_iterator = lambda loader: torch.utils.data.dataloader._SingleProcessDataLoaderIter(
-        _without_workers(loader)
-    )
+    for name in ("Float", "Double", "Half", "BFloat16", "Long", "Int", "Short", "Char", "Byte", "Bool"):
+        setattr(torch.cuda, f"{name}Tensor", getattr(torch, f"{name}Tensor"))
+    # Copying a module asks for this, and the user could do nothing about it.
+    warnings.filterwarnings("ignore", "Accessing the data pointer of FakeTensor")
     mode = FakeTensorMode(allow_non_fake_inputs=True)
     _answer_with_values(mode, recorder)
     mode.__enter__()
-
-
-def _without_workers(loader: Any) -> Any:
-    vars(loader).update(num_workers=0, timeout=0, pin_memory=False)
-    return loader
 
 
 def _apply(self: Any, convert: Callable[[Any], Any], recurse: bool = True) -> Any:
     """PyTorch's own method swaps parameters, which fails for fake ones."""
     for module in self.modules() if recurse else [self]:
         with torch.no_grad():
-            for parameter in module.parameters(recurse=False):
-                parameter.data = convert(parameter)
+            for name, parameter in list(module.named_parameters(recurse=False)):
+                converted = convert(parameter)
+                if converted.device == parameter.device:
+                    parameter.data = converted
+                else:
+                    setattr(module, name, torch.nn.Parameter(converted, parameter.requires_grad))
         for name, buffer in module._buffers.items():
             module._buffers[name] = None if buffer is None else convert(buffer)
     return self
@@ -81,11 +75,3 @@ def _answer_with_values(mode: Any, recorder: Recorder) -> None:
     for name in ("tolist", "numpy", "__format__"):
         setattr(FakeTensor, name, on_values(name))
     FakeTensor.is_cuda = property(lambda _: is_script(sys._getframe(1).f_code))
-
-
-def _stand_in_for_thunder() -> None:
-    """Thunder's compilers give back what they were given, whose calls are then recorded like any other."""
-    sys.meta_path.insert(0, StandInFinder(("thunder",)))
-    for module, names in (("thunder", ("jit", "compile")), ("thunder.dynamo", ("thunderfx",))):
-        __import__(module)
-        vars(sys.modules[module]).update(dict.fromkeys(names, lambda function, *args, **options: function))

@@ -12,7 +12,7 @@ import torch
 from fuselens import _native
 from fuselens.capture.call_order import CallOrder, Tensor
 from fuselens.capture.functional import functionalize
-from fuselens.capture.own_calls import call_of, calls_as_json, calls_of_region
+from fuselens.capture.own_calls import call_of, calls_of_graph, calls_of_region, values_by_call
 from fuselens.capture.parts import Part, Parts, case_of, computes, location_of, origin_of_region
 from fuselens.capture.passes import DEVICE_TYPE, Decomposer
 from fuselens.capture.step import Step
@@ -24,6 +24,8 @@ from fuselens.fx.nodes import Node, is_item, op_name, value_of, writes_in_place
 from fuselens.fx.partition import PyTorchCall, partition
 from fuselens.fx.symbols import Symbols
 from fuselens.fx.translation import Region, translate
+
+_Tensor = tuple[tuple[Any, ...], int]
 
 
 @dataclass
@@ -111,8 +113,10 @@ class Model:
             if fusion.region is step:
                 # The functional form of an optimizer would cost eager a copy for each write.
                 only_writes = len(steps) == 1 and not step.outputs and not graph.backward
-                inputs = [node.meta.get("layout") for node in step.inputs]
-                fusion.own_calls = calls_as_json(inputs, graph.forward, []) if only_writes else calls_of_region(step)
+                computed = values_by_call(step, fusion.translation)
+                fusion.own_calls = (
+                    calls_of_graph(step, graph, computed) if only_writes else calls_of_region(step, computed)
+                )
             return fusion
 
         return [(step, part_of(step)) for step in steps]
@@ -122,7 +126,7 @@ class Model:
             return [(self._step.storage_of(layout), bytes_of(layout)) for layout in layouts]
 
         for call in graph.backward if is_backward else graph.forward:
-            if not getattr(call.op, "is_view", False):
+            if not call.is_view:
                 part = self._parts.left_call(_pass_name(graph, is_backward), str(call.op), reason, call.origin, call)
                 self._order.add(part, call.origin, tensors(call.operands), tensors(call.results + written_by(call)))
 
@@ -170,7 +174,7 @@ class _PassListing:
     def _add_node(self, node: Node, part: Part | None) -> None:
         if is_item(node):
             for key, size in self._tensors([node]):
-                self._order.alias(key, ((*self._key(node.args[0]), node.args[1]), size))
+                self._order.alias(key, ((*self._key(node.args[0]), node.args[1], *key[2:]), size))
             return
         reads, results = self._tensors(node.all_input_nodes), self._tensors([node])
         is_alias = reads and (may_alias_operand(node) or "_unsafe_view" in op_name(node))
@@ -184,23 +188,24 @@ class _PassListing:
             if isinstance(value_of(node), list | tuple) and not writes_in_place(node):
                 used = {(*self._key(node), user.args[1]) for user in node.users if is_item(user)}
                 for key, _ in results:
-                    if key not in used:
+                    if key[:3] not in used:
                         self._order.free_if_unread(key)
 
     def _key(self, node: Node) -> tuple[Any, ...]:
         return self._graph, node.name
 
-    def _tensors(self, nodes: Iterable[Node]) -> list[Tensor]:
-        """Each of a node's several results has its position added to the key."""
-        values: list[tuple[tuple[Any, ...], Any]] = []
-        for node in nodes:
-            key, value = self._key(node), value_of(node)
-            is_sequence = isinstance(value, list | tuple)
-            values += [((*key, slot), item) for slot, item in enumerate(value)] if is_sequence else [(key, value)]
-        return [(key, bytes_of(Layout.of(value))) for key, value in values if torch.is_tensor(value)]
+    def _tensors(self, nodes: Iterable[Node]) -> list[_Tensor]:
+        return [tensor for node in nodes for tensor in _tensors_in(self._key(node), value_of(node))]
 
     def _origin_of(self, node: Node) -> Origin:
         return self._calls[node.meta["call"]].origin if "call" in node.meta else Origin()
+
+
+def _tensors_in(key: tuple[Any, ...], value: Any) -> list[_Tensor]:
+    """Each of several results has its position added to the key."""
+    if isinstance(value, list | tuple):
+        return [tensor for slot, item in enumerate(value) for tensor in _tensors_in((*key, slot), item)]
+    return [(key, bytes_of(Layout.of(value)))] if torch.is_tensor(value) else []
 
 
 def _pass_name(graph: Graph, is_backward: bool) -> str:

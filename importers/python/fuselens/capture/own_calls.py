@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
 from torch.fx.node import map_aggregate, map_arg
 
-from fuselens.capture.tape import Call, Layout, inputs_of
+from fuselens.capture.tape import Call, Graph, Layout, inputs_of
 from fuselens.fx.nodes import Node, is_item, op_name, value_of
-from fuselens.fx.translation import Region
+from fuselens.fx.translation import Region, Translation
 
 aten = torch.ops.aten
+# The Definition's values that come from each call. It gives an empty list for any other call.
+ValuesByCall = dict[Call, list[int]]
 
 # Random indices would lie outside their windows, where this op and its decomposition differ.
 _NEED_REAL_INPUTS = (aten.max_pool2d_with_indices_backward.default,)
@@ -24,7 +27,7 @@ class _NotData(Exception):
     """A call cannot be described without the script."""
 
 
-def calls_as_json(inputs: Sequence[Layout], calls: Sequence[Call], outputs: Iterable[Layout]) -> str:
+def calls_as_json(inputs: Sequence[Layout], calls: Sequence[Call], outputs: Iterable[Layout], **more: Any) -> str:
     """The text is empty if an op is not PyTorch's own. Any tensor that the calls read beyond `inputs` holds zeros."""
     numbers = {layout: number for number, layout in enumerate(inputs)}
     zeros = [layout for layout in inputs_of(calls) if layout not in numbers]
@@ -42,6 +45,15 @@ def calls_as_json(inputs: Sequence[Layout], calls: Sequence[Call], outputs: Iter
             return leaf
         raise _NotData
 
+    def type_of_result(result: Any) -> Any:
+        """Every result takes the next number, even one that is no tensor."""
+        nonlocal count
+        count += 1
+        if not isinstance(result, Layout):
+            return None
+        numbers[result] = count - 1
+        return encode(result.dtype)
+
     encoded = []
     try:
         for call in calls:
@@ -49,26 +61,22 @@ def calls_as_json(inputs: Sequence[Layout], calls: Sequence[Call], outputs: Iter
                 return ""
             args, kwargs = map_aggregate((call.args, call.kwargs), encode)
             results = call.result if isinstance(call.result, list | tuple) else [call.result]
-            types = [encode(result.dtype) if isinstance(result, Layout) else None for result in results]
-            encoded.append([str(call.op), args, kwargs, types])
-            numbers |= {result: count + slot for slot, result in enumerate(results) if isinstance(result, Layout)}
-            count += len(results)
+            encoded.append([str(call.op), args, kwargs, map_aggregate(list(results), type_of_result)])
         made = [[encode(layout.dtype), layout.sizes] for layout in zeros]
         program = {"inputs": len(inputs), "zeros": made, "calls": encoded, "outputs": list(map(encode, outputs))}
     except _NotData:
         return ""
-    return json.dumps(program, separators=(",", ":"))
+    return json.dumps(program | more, separators=(",", ":"))
 
 
 def layout_of(node: Node) -> Any:
     """Names a node's result for a Call. A result that is a tuple gives a list."""
-    value = value_of(node)
+    return layout_of(node.args[0])[node.args[1]] if is_item(node) else _named(id(node), value_of(node))
+
+
+def _named(number: int, value: Any) -> Any:
     if isinstance(value, list | tuple):
-        return [_named(id(node) + slot + 1, item) for slot, item in enumerate(value)]
-    return layout_of(node.args[0])[node.args[1]] if is_item(node) else _named(id(node), value)
-
-
-def _named(number: int, value: Any) -> Layout | None:
+        return [_named(hash((number, slot)), item) for slot, item in enumerate(value)]
     return Layout(number, value.dtype, tuple(value.shape), value.stride()) if torch.is_tensor(value) else None
 
 
@@ -77,7 +85,22 @@ def call_of(node: Node) -> Call:
     return Call(node.target, args, kwargs, layout_of(node))
 
 
-def calls_of_region(region: Region) -> str:
+def values_by_call(region: Region, translation: Translation) -> ValuesByCall:
+    members = set(region.nodes)
+    values: ValuesByCall = defaultdict(list)
+    for value, node in enumerate(translation.nodes_of_values):
+        if node in members and "call" in node.meta:
+            values[node.meta["call"]].append(value)
+    return values
+
+
+def calls_of_graph(region: Region, graph: Graph, values: ValuesByCall) -> str:
+    """For a region that is the whole graph, and only writes to its inputs."""
+    inputs = [node.meta.get("layout") for node in region.inputs]
+    return calls_as_json(inputs, graph.forward, [], computes=[values[call] for call in graph.forward])
+
+
+def calls_of_region(region: Region, values: ValuesByCall) -> str:
     """The text is empty where the region starts or ends in the middle of one of the user's calls."""
     given = {captured: node for node in region.inputs for captured in _captured_by(node)}
     results = [*region.outputs, *(write.args[1] for write in region.overwrites)]
@@ -98,10 +121,16 @@ def calls_of_region(region: Region) -> str:
             shaped_like(given[node], node)
         elif node.op == "call_function" and not is_item(node):
             calls.append(call_of(node))
-    values = list(map(shaped_like, wanted, results))
-    for target, value in zip(region.overwrites.values(), values[len(region.outputs) :], strict=True):
+            values[calls[-1]] = values[node.meta["call"]]
+    layouts = list(map(shaped_like, wanted, results))
+    for target, value in zip(region.overwrites.values(), layouts[len(region.outputs) :], strict=True):
         calls.append(Call(aten.copy_.default, (layout_of(target), value)))
-    return calls_as_json(list(map(layout_of, region.inputs)), calls, values[: len(region.outputs)])
+    return calls_as_json(
+        list(map(layout_of, region.inputs)),
+        calls,
+        layouts[: len(region.outputs)],
+        computes=[values[call] for call in calls],
+    )
 
 
 def _captured_by(node: Node) -> list[Node]:

@@ -13,6 +13,7 @@ from torch._functorch.partitioners import default_partition, min_cut_remateriali
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.node import map_arg
 
+from fuselens.capture.cuda_rules import run_as_on_cuda
 from fuselens.capture.functional import Joint, add_call
 from fuselens.capture.tape import Call, leaves_of
 from fuselens.fx.aliasing import viewed_by
@@ -107,7 +108,7 @@ class Decomposer:
         def call(*tensors: Any) -> Any:
             remaining = iter(tensors)
             given = map_arg((args, kwargs), lambda _: next(remaining))
-            return op(*given[0], **given[1])
+            return op(*given[0], **given[1]) if op in self._table else run_as_on_cuda(op, *given)
 
         # An operand that is given twice must still be two inputs.
         tensors = [value_of(operand).detach() for operand in leaves_of((args, kwargs), torch.fx.Node)]

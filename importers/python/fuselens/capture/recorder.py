@@ -107,7 +107,8 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
 
     def keep(self, result: Any) -> None:
         """Notes that the script holds these tensors, so that their graphs must store them."""
-        self.tape.calls.append(Call(None, [Layout.of(x) for x in tree_leaves(result) if isinstance(x, torch.Tensor)]))
+        tensors = (torch.func.debug_unwrap(x) for x in tree_leaves(result) if isinstance(x, torch.Tensor))
+        self.tape.calls.append(Call(None, list(map(Layout.of, tensors))))
 
     @contextlib.contextmanager
     def tracing(self, scope: Scope) -> Iterator[None]:
@@ -196,6 +197,8 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             call.graph, call.origin = self._counted[position].graph, self._counted[position].origin
             if call.graph is not None and torch.is_grad_enabled():
                 call.graph.recomputes = True
+                if (origin := self.stack.position().origin).module:
+                    call.origin = origin
 
     def _is_set_up(self, call: Call, position: Position, tensors: list[Any]) -> bool:
         if position.scope is Scope.SET_UP or call.op in (None, aten.lift_fresh.default):
@@ -265,7 +268,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
 
 
 def _is_view(call: Call) -> bool:
-    return bool(getattr(call.op, "is_view", False)) and call.op is not aten.lift_fresh.default
+    return call.is_view and call.op is not aten.lift_fresh.default
 
 
 def _without_layout_change(op: Any) -> Any:

@@ -36,10 +36,17 @@ def one_step(tape: Tape) -> Step:
     place_of: dict[Graph, int] = {}
     chosen: dict[int, tuple[Graph, int]] = {}
     uses: Counter[Any] = Counter()
+    computed: set[int] = set()
     for graph in graphs:
         form = forms.setdefault(_form_of(graph), len(forms))
-        parameters = frozenset(x.storage for x in inputs_of(graph.calls) if x.storage in tape.parameters)
-        key: Any = form, parameters, frozenset(place_of[other] for other in producers[graph] if other in place_of)
+        inputs = inputs_of(graph.calls)
+        parameters = frozenset(x.storage for x in inputs if x.storage in tape.parameters)
+        # A state that one training step passes to the next does not make that another place.
+        earlier = (other for other in producers[graph] if other.step == graph.step or not other.backward)
+        followed = frozenset(place_of[other] for other in earlier if other in place_of)
+        # A loop over the parts of one result, such as each expert's tokens, has a place for each part.
+        key: Any = form, parameters, followed, tuple(x.offset for x in inputs if x.offset and x.storage in computed)
+        computed.update(x.storage for call in graph.calls for x in call.results if not call.is_view)
         if graph.scope is Scope.OPTIMIZER:
             # An optimizer's first step may differ from the rest, so its last one counts.
             key = parameters or form, graph.calls[0].origin
@@ -70,7 +77,7 @@ def _find_stand_ins(tape: Tape, step: Step, shown_as: dict[Graph, Graph]) -> Non
 
 
 def _does_something(call: Call) -> bool:
-    return call.op is not None and not (getattr(call.op, "is_view", False) and call.results == call.operands)
+    return call.op is not None and not (call.is_view and call.results == call.operands)
 
 
 def _fill_graphs(tape: Tape) -> dict[Graph, set[Graph]]:
@@ -111,7 +118,7 @@ def _unread(calls: list[Call]) -> list[Call]:
     read: set[int] = set()
     found = []
     for call in reversed(calls):
-        if not getattr(call.op, "is_view", False):
+        if not call.is_view:
             if call.results and all(result.storage not in read for result in call.results):
                 found.append(call)
             read.update(operand.storage for operand in call.operands)

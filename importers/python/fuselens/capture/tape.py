@@ -88,6 +88,10 @@ class Call:
         self.operands: list[Layout] = leaves_of((self.args, self.kwargs), Layout)
         self.results: list[Layout] = leaves_of(self.result, Layout)
 
+    @property
+    def is_view(self) -> bool:
+        return bool(getattr(self.op, "is_view", False))
+
 
 @dataclass
 class Tape:

@@ -13,7 +13,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from fuselens.capture.call_stack import OPTIMIZERS, CallStack
 from fuselens.capture.recorder import Recorder
-from fuselens.capture.tape import Origin, Scope
+from fuselens.capture.tape import Origin, Scope, leaves_of
 from fuselens.errors import FuselensError, describe
 from fuselens.fx.nodes import LIBRARY_FOLDERS, Node, origin_of, value_of
 from fuselens.script_lines import Script
@@ -75,8 +75,11 @@ def dynamo_breaks(stack: CallStack) -> dict[Origin, str]:
     return breaks
 
 
-def run_exported_program(path: str, recorder: Recorder) -> None:
-    """`torch.export.load` would read the weights and unpickle the sample inputs. The graph alone gives their sizes."""
+def run_exported_program(path: str, recorder: Recorder, may_train: bool) -> bool:
+    """Returns whether it ran a backward.
+
+    `torch.export.load` would read the weights and unpickle the sample inputs. The graph alone gives their sizes.
+    """
     from torch._export.serde import schema, serialize
 
     try:
@@ -101,8 +104,16 @@ def run_exported_program(path: str, recorder: Recorder) -> None:
             return torch.empty_strided(sizes, strides, dtype=value.dtype)
         return value.node.hint if isinstance(value, torch.SymInt) else value
 
-    with torch.no_grad():
-        run_graph(module, [example(value_of(node)) for node in module.graph.find_nodes(op="placeholder")], recorder)
+    placeholders = module.graph.find_nodes(op="placeholder")
+    inputs = [example(value_of(node)) for node in placeholders]
+    described = program.graph_module.graph.tensor_values
+    for node, tensor in zip(placeholders, inputs, strict=True):
+        if may_train and node.name in described and described[node.name].requires_grad:
+            tensor.requires_grad_()
+    outputs = leaves_of(run_graph(module, inputs, recorder), torch.Tensor)
+    if differentiable := [output for output in outputs if output.requires_grad]:
+        torch.autograd.backward(differentiable, list(map(torch.empty_like, differentiable)))
+    return bool(differentiable)
 
 
 def _on_the_cpu(entry: dict[str, Any]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import gc
 import inspect
 import logging
 import sys
@@ -11,6 +12,7 @@ from functools import reduce
 from typing import Any
 
 import torch
+from torch.fx._lazy_graph_module import _use_lazy_graph_module
 
 from fuselens import _native
 from fuselens.capture.call_stack import CallStack
@@ -33,6 +35,8 @@ from fuselens.standin.modules import triton_stand_in
 
 # A note names up to this many lines.
 _MAX_LISTED_LINES = 8
+# Python's default is at most 2,000. More saves time, and keeps unreachable cycles in memory for longer.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _NOTHING_RAN = (
     "the script defines no fusion, and runs no PyTorch op on its tensors. Call the model on example inputs, or name a "
     "function that does, as in FILE:FUNCTION"
@@ -54,7 +58,9 @@ class ModelReading:
     def read(self) -> Success | Problem:
         # PyTorch logs each error of a fake op at length before it raises it.
         logging.getLogger("torch._subclasses.fake_tensor").setLevel(logging.CRITICAL)
-        enter_fake_world(self._recorder)
+        enter_fake_world(self._recorder, self._result.notes)
+        # Nearly all that reading allocates lives to its end, so looking for garbage often would only cost time.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         failure = None
         try:
             with self._recorder:
@@ -83,8 +89,7 @@ class ModelReading:
     def _run(self) -> None:
         if is_exported_program(self._path):
             _native.send_script("", False)
-            self._result.notes.append("An exported program holds only a forward, at the sizes that it was traced with.")
-            return run_exported_program(self._path, self._recorder)
+            return self._run_exported_program()
         text = reduce(with_variable, self._variables, read_text(self._path))
         pieces, own_text = find_scripts(text, Script.file_name or "", self._path)
         _native.send_script(own_text, False)
@@ -105,6 +110,16 @@ class ModelReading:
             names["mod"](*reader.args)
         elif self._function and not any(call.graph for call in self._recorder.tape.calls):
             self._call_function(names.get(self._function))
+
+    def _run_exported_program(self) -> None:
+        if self._function not in ("", "forward"):
+            raise FuselensError(f"an exported program has no function {self._function}; it has only forward")
+        self._recorder.stack.show_everything()
+        self._result.notes.append("An exported program is shown at the sizes that it was traced with.")
+        if run_exported_program(self._path, self._recorder, may_train=not self._function):
+            self._result.notes.append(
+                "Its weights require gradients, so it has a backward. FILE:forward shows inference."
+            )
 
     def _import(self, name: str, names: Any = None, local: Any = None, wanted: Any = (), level: int = 0) -> Any:
         """Only the script gets the stand-in for Triton. PyTorch's libraries test whether the real one is installed."""
@@ -134,7 +149,8 @@ class ModelReading:
 
     def _send(self, step: Step) -> None:
         _native.send_progress("decompose", 0)
-        with torch._C.DisableTorchFunction(), torch.no_grad():
+        # No graph is ever run, so FX need not generate Python for any.
+        with torch._C.DisableTorchFunction(), torch.no_grad(), _use_lazy_graph_module(True):
             model = Model(step)
         model.send_cases()
         breaks = dynamo_breaks(self._recorder.stack)

@@ -16,10 +16,13 @@ from torch._inductor.graph import GraphLowering
 from fuselens.dumps.output_code import read_output_code, source_nodes_of_ops
 from fuselens.dumps.recording import Recording, Segment
 from fuselens.peers import make_peer
+from fuselens.peers.captured import is_captured
 from fuselens.serving.bound_peer import BoundTensors, TensorAt
 from fuselens.serving.live_report import LaunchFacts, live_answer
+from fuselens.serving.own_call_values import match_within_calls
 
 # The replay calls each of the Definition's values `vN`, and Dynamo names a node after the variable that takes it.
+# Captured calls are named alike, by their own numbers.
 _VALUE_NAME = re.compile(r"v(\d+)(?:_\w+)?")
 
 
@@ -62,7 +65,7 @@ class InductorWatch:
             stack.enter_context(patch.object(scheduler.WhyNoFuse, "__call__", keep_refusal))
             yield
 
-    def recording(self) -> Recording:
+    def recording(self, description: str, outline: str) -> Recording:
         recording = next(iter(read_output_code(self._source)), Recording("inductor"))
         recording.version = str(torch.__version__)
         for name, source in source_nodes_of_ops(self._source).items():
@@ -78,6 +81,8 @@ class InductorWatch:
                 segment.values = values
             placed |= values
             self._add_configuration(segment)
+        if is_captured(description):
+            match_within_calls(recording, description, outline)
         self._explain_cuts(recording)
         return recording
 
@@ -140,6 +145,7 @@ class InductorPeer(BoundTensors):
         _start_compiler()
         super().__init__(inputs, on_gpu=True)
         self._function = make_peer(description, True, self._device, backend=self._backend)
+        self._description = description
         self._watch = InductorWatch()
         self._only_compiles = False
         self._has_run = False
@@ -178,4 +184,6 @@ class InductorPeer(BoundTensors):
         self._has_run = True
 
     def describe(self, outline: str, launches: list[LaunchFacts]) -> str:
-        return live_answer(outline, self._watch.recording(), "ran", launches, "output_code.py")
+        return live_answer(
+            outline, self._watch.recording(self._description, outline), "ran", launches, "output_code.py"
+        )

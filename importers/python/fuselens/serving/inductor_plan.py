@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from types import SimpleNamespace
@@ -12,11 +13,13 @@ from unittest.mock import patch
 import torch
 from torch._dynamo.device_interface import CudaInterface
 from torch._inductor import compile_fx, config, scheduler
+from torch._inductor.fx_passes import replace_random
 from torch._inductor.graph import GraphLowering
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from fuselens.peers import trace_replay
+from fuselens.peers.captured import captured_function, is_captured
 from fuselens.pytorch.tensors import DTYPES
 from fuselens.serving.bound_peer import TensorAt
 from fuselens.serving.inductor_peer import InductorWatch, name_nodes_by_value
@@ -34,27 +37,51 @@ class _Planned(BaseException):
 
 
 def plan_inductor(description: str, inputs: list[TensorAt], gpu: Gpu, outline: str) -> str:
-    # The memory is never touched, so none is committed.
-    storages = {
-        (address, length, name): torch.empty(length, dtype=DTYPES[name]) for address, length, name, *_ in inputs
-    }
-    tensors = [storages[address, length, name].as_strided(*view) for address, length, name, *view in inputs]
-    module, arguments = trace_replay(description, tensors)
+    module, fakes = (_captured_graph if is_captured(description) else _replay_graph)(description, inputs)
     watch = InductorWatch()
     has_patterns = torch.version.cuda is not None and importlib.util.find_spec("triton") is not None
     if module is not None:
-        name_nodes_by_value(module)
-        module = _on_gpu(module, arguments)
         with _pretended(gpu, has_patterns), watch.watching(), patch.object(GraphLowering, "compile_to_module", _stop):
             with suppress(_Planned):
-                compile_fx.compile_fx(module, _fakes(arguments))
-    recording = watch.recording()
+                compile_fx.compile_fx(module, fakes)
+    recording = watch.recording(description, outline)
     if not has_patterns:
         recording.notes.append(
             "This PyTorch lacks CUDA or Triton, so Inductor planned without its pattern matcher. With it, a softmax or "
             "a product may be fused otherwise."
         )
     return live_answer(outline, recording, "planned", [], "output_code.py")
+
+
+def _captured_graph(description: str, inputs: list[TensorAt]) -> tuple[Any, list[Any]]:
+    with FakeTensorMode(allow_non_fake_inputs=True):
+        module = captured_function(json.loads(description), str(_DEVICE))
+        return module, [
+            torch.empty_strided(sizes, strides, dtype=DTYPES[name], device=_DEVICE)
+            for _, _, name, sizes, strides, _ in inputs
+        ]
+
+
+def _replay_graph(description: str, inputs: list[TensorAt]) -> tuple[Any, list[Any]]:
+    # The memory is never touched, so none is committed.
+    storages = {
+        (address, length, name): torch.empty(length, dtype=DTYPES[name]) for address, length, name, *_ in inputs
+    }
+    tensors = [storages[address, length, name].as_strided(*view) for address, length, name, *view in inputs]
+    module, arguments = trace_replay(description, tensors)
+    if module is None:
+        return None, []
+    name_nodes_by_value(module)
+    return _on_gpu(module, arguments), _fakes(arguments)
+
+
+def _replace_random_ops(graph: Any) -> None:
+    replace_random.replace_random_passes(graph.owning_module)
+
+
+def _item_of(tensor: Any, index: Any) -> Any:
+    is_number = type(index) is int
+    return torch.ops.aten.select(tensor, 0, index) if is_number else torch._C.TensorBase.__getitem__(tensor, index)
 
 
 def _stop(graph: Any) -> None:
@@ -69,7 +96,8 @@ def _on_gpu(module: Any, arguments: list[Any]) -> Any:
     for position, node in enumerate(traced.graph.nodes):
         if node.op == "call_function" and node.meta.get("from_node"):
             node._rename(f"{node.meta['from_node'][0].name}_op{position}")
-        node.meta.clear()
+        # FX passes a node's name on to Inductor only if its `meta` is not empty.
+        node.meta = {"position": position}
         if "device" in node.kwargs:
             node.update_kwarg("device", _DEVICE)
         node.args = tuple(_DEVICE if isinstance(argument, torch.device) else argument for argument in node.args)
@@ -110,10 +138,16 @@ def _pretended(gpu: Gpu, has_patterns: bool) -> Iterator[None]:
                 stack.enter_context(patch.object(owner, name, staticmethod(answering(answer)), create=True))
         stack.enter_context(patch("torch.utils._triton.triton_hash_with_backend", answering("")))
         stack.enter_context(patch.object(scheduler, "has_triton", answering(True)))
+        if torch.version.cuda is None:
+            # These two methods ask for the tensor's device, which a PyTorch without CUDA refuses. Their ops do not.
+            stack.enter_context(patch.object(torch.Tensor, "copy_", lambda *args: torch.ops.aten.copy_(*args)))
+            stack.enter_context(patch.object(torch.Tensor, "__getitem__", _item_of))
         # Padding a product's operands is decided by timing it, and constants are folded by computing them.
         stack.enter_context(config.patch(compile_threads=1, shape_padding=False, joint_graph_constant_folding=False))
         if not has_patterns:
             stack.enter_context(
                 config.patch(pattern_matcher=False, use_joint_graph_passes=False, use_pre_grad_passes=False)
             )
+            # Inductor cannot lower a random op that this one of the skipped passes has not rewritten.
+            stack.enter_context(config.patch(post_grad_custom_pre_pass=_replace_random_ops))
         yield
