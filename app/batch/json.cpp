@@ -226,6 +226,10 @@ std::string runsToJson(const std::vector<RunRecord>& runs) {
                            {"bad_cases", run.badCases}};
         if (!run.name.empty())
             entry["name"] = run.name;
+        if (run.scripts == 1)
+            entry["script"] = run.firstScript;
+        if (!run.choices.empty())
+            entry["what_if"] = run.choices;
         if (!run.devices.empty())
             entry["devices"] = run.devices;
         if (run.shard.count > 1)

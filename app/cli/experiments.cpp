@@ -2,6 +2,8 @@
 #include "app/batch/job_records.h"
 #include "app/cli/commands.h"
 #include "app/cli/inputs.h"
+#include "app/diff/time_comparison.h"
+#include "app/experiments/keep.h"
 #include "app/experiments/sweep_plot.h"
 #include "app/experiments/sweep_text.h"
 #include "app/experiments/what_if.h"
@@ -112,6 +114,12 @@ public:
         return fusion;
     }
 
+    /// A stored what-if is carried further, rather than its original.
+    int chooseWhatIf(const Report& report) {
+        const bool goesOn = !namesFusion() && report.fusions.size() == 2 && !report.fusions[1].source.whatIf.empty();
+        return goesOn ? 1 : chooseFusion(report);
+    }
+
     /// Throws Error(BadInput) for files in the way. Only earlier outputs may be replaced, and only with --force or a
     /// yes.
     void requireRoom(const Export& made) {
@@ -175,16 +183,29 @@ WhatIf whatIfOf(const Options& options, const Case& source) {
     return combined(source.whatIf, whatIf);
 }
 
+void keepUnlessSlower(Workbench& bench, const Report& report, Console& console) {
+    const FusionReport& changed = report.fusions[1];
+    const TimeComparison times = compareTimes(report.fusions[0], changed);
+    if (times.outcome == TimeComparison::Outcome::Slower && !times.after->isEstimate)
+        return console.remark("It was not kept, since it is slower.", Ink::Warning);
+    if (const std::string edit = editToKeep(changed); !edit.empty())
+        return console.remark("To keep it, change your code:\n" + edit);
+    keepChoices(bench, changed.source, changed.source.whatIf);
+    console.setStatus("");
+    console.remark("Kept: `run` and later commands now use it at these sizes, and --untuned ignores it.");
+}
+
 void printSweep(Page& page, const SweepResult& sweep) {
     page.line(0, {{fmt::format("{}: {}, over {}", sweep.script, sweep.fusion, sweep.varied), Ink::Strong}});
     for (const bool ofHost : {false, true}) {
-        const bool isTimed = std::ranges::count(sweep.series, ofHost, &Series::isOnHost) > 0;
-        if (ofHost && !isTimed)
+        if (ofHost && std::ranges::count(sweep.series, Quantity::HostTime, &Series::quantity) == 0)
             continue;
         page.blank();
-        page.line(2, {{ofHost ? "host time" : isTimed ? "plans and kernel time" : "plans", Ink::Strong}});
+        page.line(2, {{ofHost ? "host time" : "plans and kernel time", Ink::Strong}});
         page.table(4, sweepTable(sweep, ofHost));
-        printPlot(page, sweep, ofHost);
+        for (const Quantity quantity : allQuantities)
+            if ((quantity == Quantity::HostTime) == ofHost)
+                printPlot(page, sweep, quantity);
     }
     page.blank();
     for (const Span& finding : sweepFindings(sweep))
@@ -255,10 +276,7 @@ int tryWhatIf(const Options& options, Console& console) {
     Session session(options, console);
     std::optional<Store> store = session.openStore();
     const Report report = session.loadOne(/*mayFail=*/false);
-    // A stored what-if is carried further, rather than its original.
-    const bool goesOn =
-        !session.namesFusion() && report.fusions.size() == 2 && !report.fusions[1].source.whatIf.empty();
-    const int fusion = goesOn ? 1 : session.chooseFusion(report);
+    const int fusion = session.chooseWhatIf(report);
     const WhatIfRun run = runWhatIf(session.bench(), report, fusion, whatIfOf(options, report.fusions[fusion].source));
     console.setStatus("");
     Page page = console.resultPage();
@@ -275,7 +293,11 @@ int tryWhatIf(const Options& options, Console& console) {
     store->finishRun(number);
     console.remark(fmt::format("Recorded as run {} in {}", number, databasePath(options).string()), Ink::Faint);
     const std::optional<CheckReport>& check = run.report.fusions[1].check;
-    return check && !isRight(check->verdict) ? findingExitCode : 0;
+    if (check && !isRight(check->verdict))
+        return findingExitCode;
+    if (options.keepsWhatIf)
+        keepUnlessSlower(session.bench(), run.report, console);
+    return 0;
 }
 
 int sweepFusion(const Options& options, Console& console) {
@@ -284,7 +306,9 @@ int sweepFusion(const Options& options, Console& console) {
     if (!options.output.empty())
         session.requireRoom(exportInto(OutputKind::Sweep, options.output, sweepFiles({})));
     std::optional<Store> store = options.database.empty() ? std::nullopt : session.openStore();
-    const Report report = session.loadOne(/*mayFail=*/true);
+    Report report = session.loadOne(/*mayFail=*/true);
+    const int fusion = session.chooseWhatIf(report);
+    report.fusions[fusion].source.whatIf = whatIfOf(options, report.fusions[fusion].source);
     std::optional<int64_t> run;
     const auto record = [&](const std::string& label, const JobResult& result) {
         if (!store || result.report.fusions.empty())
@@ -293,7 +317,7 @@ int sweepFusion(const Options& options, Console& console) {
         const std::string script = fmt::format("{} [{}]", fs::path(report.scriptPath).filename().string(), label);
         store->save(*run, script, result.report, recordsOf(result, script));
     };
-    const SweepResult sweep = runSweep(session.bench(), report, session.chooseFusion(report), variation, record);
+    const SweepResult sweep = runSweep(session.bench(), report, fusion, variation, record);
     if (run)
         store->finishRun(*run);
     console.setStatus("");

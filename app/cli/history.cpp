@@ -34,7 +34,15 @@ std::string stateOf(const RunRecord& run) {
 
 void listRuns(const std::vector<RunRecord>& runs, const Options& options, Console& console) {
     constexpr Holds figures = Holds::Figures;
-    Table table = {{{"Run", figures}, {"Name"}, {"Started"}, {"Cases", figures}, {"Bad", figures}, {"Device"}, {""}}};
+    Table table = {{{"Run", figures},
+                    {"Name"},
+                    {"Started"},
+                    {"Cases", figures},
+                    {"Bad", figures},
+                    {"Device"},
+                    {"Script"},
+                    {"What-if", Holds::Prose},
+                    {""}}};
     for (const RunRecord& run : runs)
         table.rows.push_back({{std::to_string(run.id)},
                               {run.name, Ink::Strong},
@@ -42,6 +50,8 @@ void listRuns(const std::vector<RunRecord>& runs, const Options& options, Consol
                               {std::to_string(run.cases)},
                               {run.badCases > 0 ? std::to_string(run.badCases) : "", Ink::Bad},
                               {run.devices},
+                              {run.firstScript + (run.scripts > 1 ? fmt::format(" and {} more", run.scripts - 1) : "")},
+                              {run.choices},
                               {stateOf(run), Ink::Warning}});
     table.dropEmptyColumns();
     Page page = console.resultPage();

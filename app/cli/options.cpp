@@ -283,6 +283,9 @@ private:
         app.add_option("FILE", m_options.paths, "Repros, PyTorch code (FILE[:FUNCTION] or a .pt2), folders, or Reports")
             ->required();
         addCommon(app);
+        app.add_option("--fusion", m_options.job.onlyFusion,
+                       "Only this one: a name, such as a test's, or a number from 0")
+            ->type_name("NAME");
         app.add_option("--compare", m_options.job.dumps,
                        "Set a dump, an output_code.py, a trace or nsys rows beside it")
             ->type_name("FILE")
@@ -375,30 +378,36 @@ private:
         addList("--implementation", m_options.implementations, "VALUE=NAME", "Compute a product or a scan another way");
         app.add_flag("--tf32", m_options.allowsTf32, "Let float32 products round their operands to TF32");
         addList("--set", m_options.choices, "[SEGMENT.]FIELD=N", "Override a field that `inspect -v` shows");
-        addList("--kernel", m_options.kernelFiles, "FILE.cu", "Use an edited copy of a kernel that `export` wrote");
     }
 
     void addWhatIf() {
         CLI::App& app = experimentCommand(Verb::WhatIf, "what-if",
                                           "Change cuts, layouts or schedules, and compare with the original");
         addChoices(app);
+        app.add_option("--kernel", m_options.kernelFiles, "Use an edited copy of a kernel that `export` wrote")
+            ->type_name("FILE.cu")
+            ->allow_extra_args(false);
         addTiming(app);
-        app.add_flag("--no-gpu", m_options.noGpu, "Only compile");
+        app.add_flag("--keep", m_options.keepsWhatIf,
+                     "Unless it is slower, use it in `run` too, or show the edit to make");
+        app.add_flag("--no-gpu", m_options.noGpu, "Only compile, and estimate the times");
         app.add_flag("-v,--verbose", m_options.detail.everything, "Also show what is the same");
         app.add_option("--save", m_options.save, "Name the run")->type_name("NAME");
     }
 
     void addSweep() {
         CLI::App& app =
-            experimentCommand(Verb::Sweep, "sweep", "Vary a size, a dtype or a variable, and fit how times grow");
-        app.add_option("--vary", m_options.variation, "As in LAYERS=10..3000, 'T0[1]=768,1024' or dtype=Half,Float")
+            experimentCommand(Verb::Sweep, "sweep", "Vary a size, a dtype, a variable or a schedule's field");
+        app.add_option("--vary", m_options.variation,
+                       "As in LAYERS=10..3000, 'T0[1]=768,1024', dtype=Half,Float or 0.threads=128,256")
             ->type_name("NAME=VALUES")
             ->required();
         addOutput(app, "DIR", "Also write the plot as SVG, and the table as CSV and JSON");
+        addChoices(app);
         addTiming(app);
         addNoCheck(app);
         addNoCompile(app)->each([this](const std::string&) { m_options.noGpu = true; });
-        app.add_flag("--no-gpu", m_options.noGpu, "Time only the host");
+        app.add_flag("--no-gpu", m_options.noGpu, "Time only the host, and estimate the kernels");
     }
 
     void addMinimize() {

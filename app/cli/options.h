@@ -86,6 +86,7 @@ struct Options {
     std::vector<std::string> schedulers;
     std::vector<std::string> choices;
     bool allowsTf32 = false;
+    bool keepsWhatIf = false;
     std::vector<std::string> kernelFiles;
     std::string variation;
     Condition condition;

@@ -19,7 +19,8 @@ std::string titleOfSegment(const SegmentDiff& segment) {
 
 std::vector<Span> sentencesOf(const FusionDiff& fusion) {
     std::vector<Span> sentences;
-    sentences.reserve(fusion.worse.size() + fusion.better.size() + fusion.remarks.size());
+    if (!fusion.verdict.text.empty())
+        sentences.push_back(fusion.verdict);
     for (const std::string& sentence : fusion.worse)
         sentences.push_back({"worse: " + sentence, Ink::Bad});
     for (const std::string& sentence : fusion.better)

@@ -10,7 +10,7 @@ namespace fuselens {
 Span changeCell(Change change);
 /// Returns "segment 2", or "segment 2, was 1" if it has moved.
 std::string titleOfSegment(const SegmentDiff& segment);
-/// Lists what is worse, what is better, and then the remarks.
+/// Lists any verdict, what is worse, what is better, and then the remarks.
 std::vector<Span> sentencesOf(const FusionDiff& fusion);
 Table figureTable(const std::vector<FigureDiff>& figures);
 

@@ -3,6 +3,7 @@
 #include "app/diff/changes.h"
 #include "app/diff/matching.h"
 #include "app/diff/significance.h"
+#include "engine/report/experiment_text.h"
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
 
@@ -18,16 +19,14 @@ using Lines = std::vector<std::string>;
 /// Labels and values, in the order to show them.
 using Figures = std::vector<std::pair<std::string, std::string>>;
 
-/// Two runs' times are called different at this p-value. The gate has many cases, and so asks for a smaller one.
-constexpr double maxPValue = 0.01;
-
 std::vector<FigureDiff> diffFigures(const Figures& before, const Figures& after) {
     std::vector<FigureDiff> figures;
-    for (const auto& [label, value] : before)
-        figures.push_back({label, value});
-    for (const auto& [label, value] : after) {
-        const auto found = std::ranges::find(figures, label, &FigureDiff::label);
-        (found == figures.end() ? figures.emplace_back(FigureDiff{label}) : *found).after = value;
+    std::map<std::string, size_t> positions;
+    for (const auto& [side, text] : {std::pair{&before, &FigureDiff::before}, std::pair{&after, &FigureDiff::after}}) {
+        for (const auto& [label, value] : *side) {
+            const auto [position, isNew] = positions.try_emplace(label, figures.size());
+            (isNew ? figures.emplace_back(FigureDiff{label}) : figures[position->second]).*text = value;
+        }
     }
     return figures;
 }
@@ -90,11 +89,11 @@ Lines codeOf(const SegmentReport& segment) {
 }
 
 Figures figuresOf(const SegmentReport& segment) {
-    Figures figures = {{"scheduler", segment.scheduler}};
+    Figures figures = {{"scheduler", labelOfScheduler(segment.scheduler)}};
     if (segment.bytes != notKnown)
         figures.emplace_back("bytes", formatBytes(segment.bytes));
     for (const auto& [field, value] : segment.schedule)
-        figures.emplace_back("schedule: " + field, value);
+        figures.emplace_back("schedule: " + (field == "registers" ? "register cap" : field), value);
     for (size_t i = 0; i < segment.kernels.size(); ++i) {
         const KernelReport& kernel = segment.kernels[i];
         const std::string prefix = i == 0 ? "" : fmt::format("kernel {}: ", i);
@@ -176,6 +175,16 @@ Figures figuresOf(const FusionReport& fusion) {
     }
     for (const std::string& contender : timingKeysOf(fusion))
         figures.emplace_back(nameOfCompiler(contender), formatTime(*medianUs(fusion, contender)));
+    if (fusion.cost.estimatedUs && !medianUs(fusion) && fusion.source.whatIf.edits.empty())
+        figures.emplace_back("estimated time", "~" + formatTime(*fusion.cost.estimatedUs));
+    return figures;
+}
+
+Figures layoutsOf(const FusionReport& fusion) {
+    Figures figures;
+    for (int id = 0; id < std::ssize(fusion.ops); ++id)
+        if (const OpReport& op = fusion.ops[id]; !op.strides.empty() && !op.variable.empty())
+            figures.emplace_back("layout of " + nameOfOp(fusion, id), nameOfLayout(op.shape, op.strides));
     return figures;
 }
 
@@ -192,7 +201,7 @@ void remarkOnTimes(const FusionReport& before, const FusionReport& after, bool s
             continue;
         const std::vector<double>& old = before.timings.at(contender).samplesUs;
         const std::vector<double>& now = after.timings.at(contender).samplesUs;
-        const bool isNoise = 2 * std::min(mannWhitneyPValue(old, now), mannWhitneyPValue(now, old)) > maxPValue;
+        const bool isNoise = isWithinNoise(old, now);
         std::ranges::find(diff.figures, nameOfCompiler(contender), &FigureDiff::label)->remark =
             sameDevice
                 ? fmt::format("{:+.1f}%{}", (median(now) / median(old) - 1) * 100, isNoise ? ", within noise" : "")
@@ -235,6 +244,10 @@ void compare(const FusionReport& before, const Digest& old, const FusionReport& 
     if (isWrong(after) && !isWrong(before))
         diff.worse.push_back(fmt::format("the result is {}", nameOf(after.check->verdict)));
     diff.figures = diffFigures(figuresOf(before), figuresOf(after));
+    // A layout is worth a row only where it has changed.
+    for (FigureDiff& layout : diffFigures(layoutsOf(before), layoutsOf(after)))
+        if (layout.differs() && !layout.before.empty() && !layout.after.empty())
+            diff.figures.push_back(std::move(layout));
     remarkOnTimes(before, after, old.fact("device") == now.fact("device"), diff);
     diff.hostPhases = diffFigures(hostPhasesOf(before), hostPhasesOf(after));
     diff.ops = diffOps(before, after);

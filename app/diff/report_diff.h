@@ -3,6 +3,7 @@
 
 #include "app/diff/alignment.h"
 #include "engine/report/compilers.h"
+#include "engine/report/table.h"
 
 namespace fuselens {
 
@@ -39,6 +40,7 @@ struct FusionDiff {
     std::vector<FigureDiff> hostPhases;
     std::vector<LineDiff> ops; ///< Positions in FusionReport::ops. Renumbering alone is no change.
     std::vector<SegmentDiff> segments;
+    Span verdict; ///< For an experiment, this says whether it is faster.
 };
 
 struct ReportDiff {

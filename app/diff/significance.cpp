@@ -48,6 +48,11 @@ double mannWhitneyPValue(std::span<const double> before, std::span<const double>
     return chanceOfAtMost((halfLosses + 1) / 2, before.size(), after.size());
 }
 
+bool isWithinNoise(std::span<const double> before, std::span<const double> after) {
+    constexpr double maxPValue = 0.01; // The gate has many cases, and so asks for a smaller one.
+    return 2 * std::min(mannWhitneyPValue(before, after), mannWhitneyPValue(after, before)) > maxPValue;
+}
+
 double minPValue(size_t beforeCount, size_t afterCount) {
     return chanceOfAtMost(0, beforeCount, afterCount);
 }

@@ -10,6 +10,9 @@ namespace fuselens {
 /// timer makes common, counts as half a win.
 double mannWhitneyPValue(std::span<const double> before, std::span<const double> after);
 
+/// Whether chance could well explain how two runs of one fusion differ, in either direction.
+bool isWithinNoise(std::span<const double> before, std::span<const double> after);
+
 /// Returns the least that `mannWhitneyPValue` can give for sets of these sizes.
 double minPValue(size_t beforeCount, size_t afterCount);
 

@@ -1,10 +1,9 @@
 #include "app/experiments/sweep.h"
 
 #include "app/job/sharing.h"
-#include "engine/bind/signatures.h"
-#include "engine/export/python_text.h"
-#include "engine/export/resize.h"
-#include "engine/export/retype.h"
+#include "engine/report/findings.h"
+#include "engine/report/json.h"
+#include "engine/report/kernel_names.h"
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
 
@@ -16,66 +15,6 @@
 
 namespace fuselens {
 namespace {
-
-constexpr size_t maxPoints = 1000;
-/// If doubling would give a range more points than this, it grows by a larger factor.
-constexpr int maxDoublings = 10;
-
-[[noreturn]] void refuse(const std::string& reason) {
-    throw Error(ErrorKind::BadInput, reason);
-}
-
-void appendRange(const std::string& text, std::vector<std::string>& values) {
-    const size_t dots = text.find("..");
-    const size_t plus = std::min(text.find('+'), text.size());
-    const int64_t first = wholeNumber(text.substr(0, dots)).value_or(0);
-    const int64_t last = wholeNumber(text.substr(dots + 2, plus - dots - 2)).value_or(0);
-    const int64_t step = plus < text.size() ? wholeNumber(text.substr(plus + 1)).value_or(0) : 1;
-    if (first < 1 || last < first || step < 1 || std::max(last, step) > int64_t{1} << 48)
-        refuse(text + " is not a rising range of positive numbers, such as 64..4096 or 100..200+10");
-    const auto factor = static_cast<int64_t>(std::exp2(
-        std::max(std::ceil(std::log2(static_cast<double>(last) / static_cast<double>(first)) / maxDoublings), 1.0)));
-    for (int64_t value = first; value < last && values.size() <= maxPoints;
-         value = plus < text.size() ? value + step : value * factor)
-        values.push_back(std::to_string(value));
-    values.push_back(std::to_string(last));
-}
-
-/// Accepts nvFuser's name for the type, or PyTorch's.
-DType floatingTypeNamed(const std::string& name) {
-    for (const DType type :
-         {DType::Float8E4M3, DType::Float8E5M2, DType::Half, DType::BFloat16, DType::Float, DType::Double})
-        if (name == nameOf(type) || "torch." + name == torchName(type))
-            return type;
-    refuse(name + " is not a floating type, such as Half, BFloat16, Float or Double");
-}
-
-/// Returns the size of the axis that `name` means, or nothing if it names no axis.
-std::optional<int64_t> sizeNamed(const Case& source, const std::string& name) {
-    if (const std::optional<int64_t> size = wholeNumber(name)) {
-        if (std::ranges::none_of(source.inputs,
-                                 [&](const InputRecipe& input) { return std::ranges::count(input.sizes, *size) > 0; }))
-            refuse("no input has an axis of size " + name);
-        return size;
-    }
-    const size_t open = name.find('[');
-    if (open == std::string::npos || !name.ends_with(']'))
-        return std::nullopt;
-    std::vector<std::string> inputs;
-    for (const Statement& statement : source.definition.statements)
-        if (declaresInput(statement))
-            inputs.push_back(nameOfValue(source.definition, statement.results.at(0)));
-    const std::string tensor = name.substr(0, open);
-    const int64_t slot = wholeNumber(tensor).value_or(std::ranges::find(inputs, tensor) - inputs.begin());
-    if (slot < 0 || slot >= std::ssize(source.inputs))
-        refuse(fmt::format("{} is not the name or the number of an input; the inputs are {}", tensor,
-                           joined(inputs, ", ")));
-    const Shape& sizes = source.inputs[slot].sizes;
-    const int64_t axis = wholeNumber(name.substr(open + 1, name.size() - open - 2)).value_or(std::ssize(sizes));
-    if (axis < -std::ssize(sizes) || axis >= std::ssize(sizes))
-        refuse(fmt::format("{} is not an axis of {}", name, formatTensor(source.inputs[slot].type, sizes)));
-    return sizes[axis < 0 ? axis + sizes.size() : axis];
-}
 
 std::string distinct(const FusionReport& fusion, const std::function<std::string(const SegmentReport&)>& textOf) {
     std::set<std::string> texts;
@@ -89,45 +28,45 @@ class Sweeper {
 public:
     Sweeper(Workbench& bench, const Report& origin, int fusion, const Variation& variation)
         : m_bench(bench), m_origin(origin), m_fusion(fusion), m_variation(variation),
-          m_source(origin.fusions.at(fusion).source), m_size(sizeNamed(m_source, variation.name)),
-          m_sweep{std::filesystem::path(origin.scriptPath).filename(), m_source.definition.name, variation.name} {
-        m_source.whatIf = {};
+          m_varier(origin.fusions.at(fusion), origin.scriptText, variation),
+          m_sweep{.script = std::filesystem::path(origin.scriptPath).filename(),
+                  .fusion = origin.fusions[fusion].source.definition.name,
+                  .varied = variation.name,
+                  .notes = m_varier.notes(),
+                  .variesSchedule = m_varier.subject() == Varier::Subject::Schedule} {
         // A kernel that an earlier point left in the cache would make this one's compile look free.
-        bench.job.request.useCache = false;
-        if (m_size && *m_size < 2)
-            refuse(fmt::format("{} has size {}, and only an axis of 2 or more can be varied", variation.name, *m_size));
-        if (m_size)
-            m_sweep.notes.push_back(fmt::format("Every axis of size {} varies with it.", *m_size));
-        else if (variation.name == "dtype")
-            m_sweep.notes.push_back(fmt::format("The {} inputs vary.", nameOf(mainTypeOf(m_source))));
-        else if (bench.job.script.empty())
-            refuse(fmt::format("varying {} needs the script itself; from a Report, vary an axis or dtype",
-                               variation.name));
-        for (const std::string& value : variation.values) {
-            if (m_size && wholeNumber(value).value_or(0) < 1)
-                refuse(value + " is not a size");
-            if (variation.name == "dtype")
-                floatingTypeNamed(value);
-        }
+        bench.job.request.useCache = bench.job.request.useCache && m_sweep.variesSchedule;
+        if (m_sweep.variesSchedule)
+            bench.job.request.against.clear();
+        if (m_varier.subject() == Varier::Subject::Variable && bench.job.script.empty())
+            throw Error(ErrorKind::BadInput,
+                        fmt::format("varying {} needs the script itself; from a Report, vary an axis, dtype or a "
+                                    "schedule's field",
+                                    variation.name));
     }
 
     JobResult measure(const std::string& value) {
+        std::optional<double> readMs;
+        Case source;
         try {
-            if (m_size)
-                return profile(resized(m_source, *m_size, *wholeNumber(value)));
-            if (m_variation.name == "dtype")
-                return profile(retyped(m_source, floatingTypeNamed(value)));
+            if (m_varier.subject() != Varier::Subject::Variable) {
+                source = m_varier.caseAt(value);
+            } else {
+                JobResult reading = m_bench.read({m_variation.name + "=" + value});
+                if (reading.cancelled || !reading.failures.empty())
+                    return {.failures = reading.failures, .cancelled = reading.cancelled};
+                const FusionReport& read = chosenFusionOf(reading.report);
+                readMs = read.hostMs.at("read");
+                source = m_varier.withChoices(read.source);
+                m_sweep.fusion = source.definition.name;
+                m_sources.insert(stableHash(toJson(source)));
+            }
         } catch (const Error& error) {
             return {.failures = {{error.kind(), error.what(), error.line()}}};
         }
-        JobResult reading = m_bench.read({m_variation.name + "=" + value});
-        if (reading.cancelled || !reading.failures.empty())
-            return {.failures = reading.failures, .cancelled = reading.cancelled};
-        if (m_fusion >= std::ssize(reading.report.fusions))
-            return {.failures = {{ErrorKind::BadInput, "the script no longer makes that fusion"}}};
-        const FusionReport& read = reading.report.fusions[m_fusion];
-        JobResult result = profile(read.source);
-        result.report.fusions.at(0).hostMs["read"] = read.hostMs.at("read");
+        JobResult result = profile(source);
+        if (readMs && !result.report.fusions.empty())
+            result.report.fusions[0].hostMs["read"] = *readMs;
         return result;
     }
 
@@ -144,29 +83,41 @@ public:
         if (result.report.fusions.empty() || !isPlanned(result.report.fusions[0]))
             return;
         describePlan(result.report.fusions[0], point);
-        addTimes(result.report.fusions[0]);
+        addKernelFigures(result.report.fusions[0]);
+        if (!m_sweep.variesSchedule)
+            addHostTimes(result.report.fusions[0]);
     }
 
     SweepResult finish() {
         for (Series& series : m_sweep.series) {
-            series.us.resize(m_sweep.points.size());
+            series.values.resize(m_sweep.points.size());
             std::vector<std::pair<double, double>> points;
-            for (size_t i = 0; i < series.us.size(); ++i)
-                if (series.us[i] && m_sweep.points[i].number)
-                    points.emplace_back(*m_sweep.points[i].number, *series.us[i]);
-            series.exponent = growthExponent(std::move(points));
+            for (size_t i = 0; i < series.values.size(); ++i)
+                if (series.values[i] && m_sweep.points[i].number)
+                    points.emplace_back(*m_sweep.points[i].number, *series.values[i]);
+            if (!m_sweep.variesSchedule && series.quantity != Quantity::Registers)
+                series.exponent = growthExponent(std::move(points));
         }
+        if (m_sources.size() == 1 && std::ranges::count(m_sweep.points, true, &SweepPoint::isPlanned) > 1)
+            m_sweep.notes.push_back(fmt::format("The fusion is the same at every value of {}.", m_variation.name));
         if (!m_bench.whyNoGpu.empty())
-            m_sweep.notes.push_back(fmt::format("Only the host was timed: {}.", m_bench.whyNoGpu));
+            m_sweep.notes.push_back(fmt::format("Kernel times are estimates: {}.", m_bench.whyNoGpu));
         if (m_bench.isCancelled())
             m_sweep.notes.emplace_back("It was cancelled before its last point.");
         return std::move(m_sweep);
     }
 
 private:
+    /// A loop that made a fusion for each value of the variable now makes only one.
+    const FusionReport& chosenFusionOf(const Report& read) const {
+        if (read.fusions.size() != 1 && m_fusion >= std::ssize(read.fusions))
+            throw Error(ErrorKind::BadInput, "the script no longer makes that fusion");
+        return read.fusions[read.fusions.size() == 1 ? 0 : m_fusion];
+    }
+
     JobResult profile(const Case& source) {
         JobResult result = m_bench.tryOnGpu(m_origin, {source}, Request::Action::Profile);
-        if (result.cancelled || !result.failures.empty())
+        if (result.cancelled || !result.failures.empty() || m_sweep.variesSchedule)
             return result;
         // Another process can only add to a time, so of a few short plannings the quickest is the truest.
         constexpr double steadyMs = 50;
@@ -198,15 +149,34 @@ private:
         m_last = point;
     }
 
-    void addTimes(const FusionReport& fusion) {
+    void addKernelFigures(const FusionReport& fusion) {
         for (const std::string& timingKey : timingKeysOf(fusion))
-            addTime(nameOfCompiler(timingKey), false, *medianUs(fusion, timingKey));
+            addValue({nameOfCompiler(timingKey)}, *medianUs(fusion, timingKey));
+        if (const std::optional<TimeFigure> time = timeOfFusion(fusion); time && time->isEstimate) {
+            addValue({"estimate", Quantity::KernelTime, true}, time->us);
+            if (const std::optional<double> floor = floorUs(fusion))
+                addValue({"floor", Quantity::KernelTime, true}, *floor);
+        }
+        int64_t bytes = 0;
+        std::optional<int> registers;
+        for (const SegmentReport& segment : fusion.segments) {
+            bytes += segment.bytes;
+            for (const KernelReport& kernel : segment.kernels)
+                registers = std::max(registers, kernel.registers);
+        }
+        addValue({"bytes moved", Quantity::Bytes}, static_cast<double>(bytes));
+        addValue({"bytes needed", Quantity::Bytes}, static_cast<double>(fusion.compulsoryBytes));
+        if (registers)
+            addValue({"registers", Quantity::Registers}, *registers);
+    }
+
+    void addHostTimes(const FusionReport& fusion) {
         double planning = 0;
         for (const auto& [phase, ms] : phasesInOrder(fusion.hostMs)) {
-            addTime(phase, true, ms * 1e3);
+            addValue({phase, Quantity::HostTime}, ms * 1e3);
             planning += phase == "read" || phase == "compile" ? 0 : ms * 1e3;
         }
-        addTime("planning", true, planning);
+        addValue({"planning", Quantity::HostTime}, planning);
         constexpr std::pair<const char*, const char*> calls[] = {
             {"steady_state", "call"},
             {"eager_steady_state", "eager call"},
@@ -220,49 +190,29 @@ private:
             double total = 0;
             for (const auto& [phase, us] : fusion.callUs.at(key))
                 total += us;
-            addTime(name, true, total);
+            addValue({name, Quantity::HostTime}, total);
         }
     }
 
-    void addTime(const std::string& name, bool isOnHost, double us) {
-        const auto known = std::ranges::find(m_sweep.series, name, &Series::name);
-        Series& series = known != m_sweep.series.end() ? *known : m_sweep.series.emplace_back(Series{name, isOnHost});
-        series.us.resize(m_sweep.points.size());
-        series.us.back() = us;
+    /// Gives the latest point a value in the series of that name, which it starts if need be.
+    void addValue(Series named, double value) {
+        const auto known = std::ranges::find(m_sweep.series, named.name, &Series::name);
+        Series& series = known != m_sweep.series.end() ? *known : m_sweep.series.emplace_back(std::move(named));
+        series.values.resize(m_sweep.points.size());
+        series.values.back() = value;
     }
 
     Workbench& m_bench;
     const Report& m_origin;
     int m_fusion;
     const Variation& m_variation;
-    Case m_source;
-    std::optional<int64_t> m_size;
+    Varier m_varier;
     SweepResult m_sweep;
+    std::set<std::string> m_sources;  ///< Holds a hash of each Case that was read.
     std::optional<SweepPoint> m_last; ///< This is the last point that could be planned.
 };
 
 } // namespace
-
-Variation variationFrom(const std::string& text) {
-    const size_t equals = text.find('=');
-    if (equals == 0 || equals == std::string::npos)
-        refuse(text + " is not NAME=VALUES, such as LAYERS=10..3000, T0[1]=768,1024 or dtype=Half,Float");
-    Variation variation{text.substr(0, equals)};
-    const std::string list = text.substr(equals + 1) + ",";
-    for (size_t start = 0, end = 0; (end = list.find(',', start)) != std::string::npos; start = end + 1) {
-        std::string entry = list.substr(start, end - start);
-        std::erase(entry, ' ');
-        if (entry.empty())
-            refuse(text + " has an empty value");
-        if (entry.find("..") != std::string::npos)
-            appendRange(entry, variation.values);
-        else
-            variation.values.push_back(entry);
-        if (variation.values.size() > maxPoints)
-            refuse(fmt::format("{} has more than {} values", text, maxPoints));
-    }
-    return variation;
-}
 
 std::optional<double> growthExponent(std::vector<std::pair<double, double>> points) {
     std::erase_if(points, [](const auto& point) { return !(point.first > 0 && point.second > 0); });
@@ -279,7 +229,8 @@ std::optional<double> growthExponent(std::vector<std::pair<double, double>> poin
         covariance += (std::log(x) - centre) * std::log(y);
         variance += (std::log(x) - centre) * (std::log(x) - centre);
     }
-    return covariance / variance;
+    constexpr double smallestShown = 0.005; // A negative exponent nearer to 0 would be printed as -0.00.
+    return std::abs(covariance / variance) < smallestShown ? 0 : covariance / variance;
 }
 
 SweepResult runSweep(Workbench& bench, const Report& origin, int fusion, const Variation& variation,

@@ -13,25 +13,29 @@
 namespace fuselens {
 namespace {
 
-/// Where points and times fall, as shares of a chart's width and height.
+/// Where points and values fall, as shares of a chart's width and height.
 struct Chart {
+    Quantity quantity;
     std::vector<const Series*> series;
     std::vector<double> across; ///< This holds each point's horizontal position.
-    int lowest = 0;             ///< These two are powers of ten.
-    int highest = 0;
+    std::vector<double> ticks;  ///< These ascend, and enclose every value.
+    bool varies = false;
 
-    Chart(const SweepResult& sweep, bool ofHost) {
+    Chart(const SweepResult& sweep, Quantity quantity) : quantity(quantity) {
         const bool isNumeric =
             std::ranges::all_of(sweep.points, [](const SweepPoint& point) { return point.number > 0; });
         for (const SweepPoint& point : sweep.points)
             across.push_back(isNumeric ? std::log(*point.number) : static_cast<double>(across.size()));
-        std::vector<double> powers;
+        std::vector<double> values;
         for (const Series& each : sweep.series) {
-            const size_t known = powers.size();
-            for (const std::optional<double>& us : each.us)
-                if (each.isOnHost == ofHost && us > 0)
-                    powers.push_back(std::log10(*us));
-            if (powers.size() > known)
+            const size_t known = values.size();
+            for (const std::optional<double>& value : each.values) {
+                if (each.quantity == quantity && value > 0) {
+                    values.push_back(*value);
+                    varies |= *value != values[known];
+                }
+            }
+            if (values.size() > known)
                 series.push_back(&each);
         }
         if (series.empty())
@@ -39,16 +43,43 @@ struct Chart {
         const auto [left, right] = std::ranges::minmax(across);
         for (double& x : across)
             x = right > left ? (x - left) / (right - left) : 0.5;
-        lowest = static_cast<int>(std::floor(std::ranges::min(powers)));
-        highest = static_cast<int>(std::floor(std::ranges::max(powers))) + 1;
+        chooseTicks(std::ranges::min(values), std::ranges::max(values));
     }
 
-    double up(double us) const { return (std::log10(us) - lowest) / (highest - lowest); }
+    double up(double value) const { return std::log(value / ticks.front()) / std::log(ticks.back() / ticks.front()); }
+
+    std::string labelOf(double tick) const {
+        if (quantity == Quantity::Registers)
+            return fmt::format("{:g}", tick);
+        const bool isBytes = quantity == Quantity::Bytes;
+        const int unit = std::clamp(static_cast<int>(std::log10(tick * 1.001)) / 3, 0, isBytes ? 3 : 2);
+        return fmt::format("{:g} {}", tick / std::pow(1000, unit),
+                           isBytes ? std::array{"B", "kB", "MB", "GB"}[unit] : std::array{"µs", "ms", "s"}[unit]);
+    }
+
+private:
+    /// Registers get powers of two, a wide range powers of ten, and a narrow one also their doubles and halves.
+    void chooseTicks(double lowest, double highest) {
+        constexpr double narrowRange = 30;
+        const double base = quantity == Quantity::Registers ? 2 : 10;
+        const std::vector<double> steps =
+            base == 10 && highest < narrowRange * lowest ? std::vector<double>{1, 2, 5} : std::vector<double>{1};
+        for (int power = static_cast<int>(std::floor(std::log(lowest) / std::log(base))) - 1;; ++power) {
+            for (const double step : steps) {
+                const double tick = step * std::pow(base, power);
+                if (tick <= lowest)
+                    ticks.clear();
+                ticks.push_back(tick);
+                if (tick > highest)
+                    return;
+            }
+        }
+    }
 };
 
-std::string tickLabel(int power) {
-    const int unit = std::clamp(power / 3, 0, 2);
-    return fmt::format("{:g} {}", std::pow(10, power - 3 * unit), std::array{"µs", "ms", "s"}[unit]);
+std::string titleOf(const Chart& chart) {
+    constexpr std::array titles = {"Kernel time", "Bytes", "Most registers for each thread", "Host time"};
+    return chart.series.front()->isEstimate ? "Estimated kernel time" : titles.at(static_cast<size_t>(chart.quantity));
 }
 
 std::string legendOf(const Series& series) {
@@ -65,10 +96,9 @@ public:
 
     void draw(const std::string& title) {
         label(left, m_top - 28, "start", title, {"font-weight", "bold"});
-        for (int power = m_chart.lowest; power <= m_chart.highest; ++power) {
-            const double y = yOf(std::pow(10, power));
-            line(left, y, right, y, m_colours.grid);
-            label(left - 8, y + 4, "end", tickLabel(power));
+        for (const double tick : m_chart.ticks) {
+            line(left, yOf(tick), right, yOf(tick), m_colours.grid);
+            label(left - 8, yOf(tick) + 4, "end", m_chart.labelOf(tick));
         }
         drawPoints();
         label((left + right) / 2, m_top + span + 38, "middle", m_sweep.varied);
@@ -82,7 +112,7 @@ private:
     static constexpr double span = 230;
 
     double xOf(size_t point) const { return left + 14 + m_chart.across[point] * (right - left - 28); }
-    double yOf(double us) const { return m_top + span * (1 - m_chart.up(us)); }
+    double yOf(double value) const { return m_top + span * (1 - m_chart.up(value)); }
 
     void line(double x1, double y1, double x2, double y2, const std::string& colour,
               const XmlAttribute& style = {"", ""}) {
@@ -115,14 +145,18 @@ private:
     void drawSeries(const Series& series, size_t index) {
         const std::string colour = hexColour(seriesRgb(index));
         std::string corners;
-        for (size_t i = 0; i < series.us.size(); ++i) {
-            if (!(series.us[i] > 0))
+        for (size_t i = 0; i < series.values.size(); ++i) {
+            if (!(series.values[i] > 0))
                 continue;
-            corners += fmt::format("{:.1f},{:.1f} ", xOf(i), yOf(*series.us[i]));
-            addElement(m_svg, "circle", {{"cx", xOf(i)}, {"cy", yOf(*series.us[i])}, {"r", "3"}, {"fill", colour}});
+            corners += fmt::format("{:.1f},{:.1f} ", xOf(i), yOf(*series.values[i]));
+            addElement(m_svg, "circle", {{"cx", xOf(i)}, {"cy", yOf(*series.values[i])}, {"r", "3"}, {"fill", colour}});
         }
         addElement(m_svg, "polyline",
-                   {{"points", corners}, {"fill", "none"}, {"stroke", colour}, {"stroke-width", "2"}});
+                   {{"points", corners},
+                    {"fill", "none"},
+                    {"stroke", colour},
+                    {"stroke-width", "2"},
+                    {"stroke-dasharray", series.isEstimate ? "6 3" : ""}});
         const double y = m_top + 4 + 19 * static_cast<double>(index);
         line(right + 16, y, right + 36, y, colour, {"stroke-width", "4"});
         label(right + 42, y + 4, "start", legendOf(series), {"font-weight", isSuperlinear(series) ? "bold" : ""});
@@ -137,10 +171,20 @@ private:
 
 } // namespace
 
-std::string sweepSvg(const SweepResult& sweep, const PlotColours& colours) {
-    const std::array<Chart, 2> charts = {Chart(sweep, false), Chart(sweep, true)};
-    const auto drawn = std::ranges::count_if(charts, [](const Chart& chart) { return !chart.series.empty(); });
-    const double height = std::max(static_cast<double>(drawn) * SvgChart::height, 1.0);
+std::string formatValue(const Series& series, double value) {
+    if (series.quantity == Quantity::Bytes)
+        return formatBytes(std::llround(value));
+    if (series.quantity == Quantity::Registers)
+        return fmt::format("{:g}", value);
+    return (series.isEstimate ? "~" : "") + formatTime(value);
+}
+
+std::string sweepSvg(const SweepResult& sweep, const PlotColours& colours, std::optional<Quantity> only) {
+    std::vector<Chart> charts;
+    for (const Quantity quantity : allQuantities)
+        if (Chart chart(sweep, quantity); !chart.series.empty() && only.value_or(quantity) == quantity)
+            charts.push_back(std::move(chart));
+    const double height = std::max(static_cast<double>(charts.size()) * SvgChart::height, 1.0);
     pugi::xml_document document;
     const pugi::xml_node svg = addElement(document, "svg",
                                           {{"xmlns", "http://www.w3.org/2000/svg"},
@@ -153,31 +197,32 @@ std::string sweepSvg(const SweepResult& sweep, const PlotColours& colours) {
     addElement(svg, "rect", {{"width", SvgChart::width}, {"height", height}, {"fill", colours.background}});
     double top = 0;
     for (const Chart& chart : charts) {
-        if (chart.series.empty())
-            continue;
         const bool hasExponents =
             std::ranges::any_of(chart.series, [](const Series* series) { return series->exponent.has_value(); });
         SvgChart(svg, sweep, chart, colours, top)
-            .draw(fmt::format("{} time of {}{}", chart.series.front()->isOnHost ? "Host" : "Kernel",
-                              clipped(sweep.fusion, 40), hasExponents ? ", with growth exponents" : ""));
+            .draw(fmt::format("{} of {}{}", titleOf(chart), clipped(sweep.fusion, 40),
+                              hasExponents ? ", with growth exponents" : ""));
         top += SvgChart::height;
     }
     return xmlTextOf(document);
 }
 
-void printPlot(Page& page, const SweepResult& sweep, bool ofHost) {
+void printPlot(Page& page, const SweepResult& sweep, Quantity quantity) {
     constexpr int columns = 64;
     constexpr int margin = 8;
-    Chart chart(sweep, ofHost);
+    Chart chart(sweep, quantity);
     // Characters have no room for every phase, so those that make up the planning give way to their sum.
     std::erase_if(chart.series, [](const Series* series) {
-        return series->isOnHost && !isSuperlinear(*series) && !series->name.ends_with("call") &&
+        return series->quantity == Quantity::HostTime && !isSuperlinear(*series) && !series->name.ends_with("call") &&
                series->name != "planning" && series->name != "read" && series->name != "compile";
     });
-    if (chart.series.empty() || sweep.points.size() < 2)
+    if (chart.series.empty() || !chart.varies)
         return;
-    const int rowsPerPower = std::max(12 / (chart.highest - chart.lowest), 2);
-    const int rows = rowsPerPower * (chart.highest - chart.lowest);
+    const bool isTime = quantity == Quantity::KernelTime || quantity == Quantity::HostTime;
+    const int rows = std::max(isTime ? 12 : 6, 2 * (static_cast<int>(chart.ticks.size()) - 1));
+    std::vector<std::string> tickLabels(rows + 1);
+    for (const double tick : chart.ticks)
+        tickLabels[std::lround(chart.up(tick) * rows)] = chart.labelOf(tick);
     const auto columnOf = [&](size_t point) {
         return static_cast<size_t>(std::lround(chart.across[point] * (columns - 1)));
     };
@@ -195,20 +240,19 @@ void printPlot(Page& page, const SweepResult& sweep, bool ofHost) {
     for (const Series* series : chart.series) {
         const char letter = static_cast<char>('a' + legend.size());
         legend.push_back(fmt::format("{} {}", letter, series->name));
-        for (size_t i = 0; i < series->us.size(); ++i) {
-            if (series->us[i] > 0) {
-                char& cell = grid[std::lround(chart.up(*series->us[i]) * rows)][columnOf(i)];
+        for (size_t i = 0; i < series->values.size(); ++i) {
+            if (series->values[i] > 0) {
+                char& cell = grid[std::lround(chart.up(*series->values[i]) * rows)][columnOf(i)];
                 cell = cell == ' ' || cell == ':' ? letter : '*';
             }
         }
     }
     page.blank();
-    for (int row = rows; row >= 0; --row) {
-        const std::string tick = row % rowsPerPower == 0 ? tickLabel(chart.lowest + row / rowsPerPower) : "";
-        page.line(margin - widthOf(tick), {{tick + " │", Ink::Faint}, {grid[row]}});
-    }
+    page.line(margin + 2, {{titleOf(chart), Ink::Faint}});
+    for (int row = rows; row >= 0; --row)
+        page.line(margin - widthOf(tickLabels[row]), {{tickLabels[row] + " │", Ink::Faint}, {grid[row]}});
     page.line(margin + 2, {{labels, Ink::Faint}});
-    page.paragraph(margin + 2, joined(legend, "   ") + "   * several", Ink::Faint);
+    page.paragraph(margin + 2, joined(legend, "   ") + (legend.size() > 1 ? "   * several" : ""), Ink::Faint);
 }
 
 } // namespace fuselens

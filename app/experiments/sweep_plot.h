@@ -1,5 +1,4 @@
-// A SweepResult's times on logarithmic axes, where a power law is a straight line: one chart of kernels, and one of the
-// host.
+// A SweepResult on logarithmic axes, where a power law is a straight line. Each Quantity has a chart.
 #pragma once
 
 #include "app/experiments/sweep.h"
@@ -14,8 +13,12 @@ struct PlotColours {
     std::string mark = "#955800"; ///< This marks a change of schedule.
 };
 
-std::string sweepSvg(const SweepResult& sweep, const PlotColours& colours = {});
-/// Draws the chart in characters. It prints nothing where there are no such times.
-void printPlot(Page& page, const SweepResult& sweep, bool ofHost);
+/// Returns "41.3 µs", "~41.3 µs" for an estimate, "126 MB" or "64".
+std::string formatValue(const Series& series, double value);
+
+/// Draws the charts one above the other, or only that of one Quantity.
+std::string sweepSvg(const SweepResult& sweep, const PlotColours& colours = {}, std::optional<Quantity> only = {});
+/// Draws a chart in characters. It prints nothing for a quantity that is unknown, or for a count that stays the same.
+void printPlot(Page& page, const SweepResult& sweep, Quantity quantity);
 
 } // namespace fuselens

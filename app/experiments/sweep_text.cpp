@@ -9,6 +9,8 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace fuselens {
@@ -31,10 +33,42 @@ std::vector<ColumnRule<size_t>> planColumns(const std::vector<SweepPoint>& point
          }}};
 }
 
+bool isOnHost(const Series& series) {
+    return series.quantity == Quantity::HostTime;
+}
+
+/// Names a series in the CSV.
+std::string headingOf(const Series& series) {
+    if (series.quantity == Quantity::Bytes || series.quantity == Quantity::Registers)
+        return series.name;
+    return fmt::format("{} {} us", isOnHost(series) ? "host" : series.isEstimate ? "estimated" : "kernel", series.name);
+}
+
+/// Names the value at which the kernels are fastest.
+Span describeFastest(const SweepResult& sweep) {
+    const auto series = std::ranges::find(sweep.series, Quantity::KernelTime, &Series::quantity);
+    if (series == sweep.series.end())
+        return {};
+    std::vector<std::pair<double, size_t>> times;
+    for (size_t i = 0; i < sweep.points.size(); ++i)
+        if (series->values[i] && isRight(sweep.points[i].verdict.value_or(Verdict::Exact)))
+            times.emplace_back(*series->values[i], i);
+    if (times.size() < 2)
+        return {};
+    const auto [fastest, slowest] = std::ranges::minmax(times);
+    if (formatTime(fastest.first) == formatTime(slowest.first))
+        return {series->isEstimate ? "The estimate does not tell these values apart; only a GPU can."
+                                   : "These values are equally fast.",
+                Ink::Strong};
+    return {fmt::format("{}={} is {}fastest, at {}.", sweep.varied, sweep.points[fastest.second].value,
+                        series->isEstimate ? "estimated to be " : "", formatValue(*series, fastest.first)),
+            Ink::Strong};
+}
+
 std::string toCsv(const SweepResult& sweep) {
     std::string text = forCsv(sweep.varied) + ",launches,schedulers,vector_widths,change,verdict,failure";
     for (const Series& series : sweep.series)
-        text += "," + forCsv(fmt::format("{} {} us", series.isOnHost ? "host" : "kernel", series.name));
+        text += "," + forCsv(headingOf(series));
     for (size_t i = 0; i < sweep.points.size(); ++i) {
         const SweepPoint& point = sweep.points[i];
         text += fmt::format("\n{},{},{},{},{},{},{}", forCsv(point.value),
@@ -42,17 +76,18 @@ std::string toCsv(const SweepResult& sweep) {
                             forCsv(point.vectorWidths), point.change, point.verdict ? nameOf(*point.verdict) : "",
                             forCsv(point.failure ? point.failure->message : ""));
         for (const Series& series : sweep.series)
-            text += series.us[i] ? fmt::format(",{}", *series.us[i]) : ",";
+            text += series.values[i] ? fmt::format(",{}", *series.values[i]) : ",";
     }
     return text + "\n";
 }
 
-/// Maps the name of each host series, or of each kernel series, to the number that `valueOf` has for it.
-JsonValue jsonOfSeries(const SweepResult& sweep, bool ofHost,
+/// Maps the name of each measured time of that kind to the number that `valueOf` has for it.
+JsonValue jsonOfSeries(const SweepResult& sweep, Quantity quantity,
                        const std::function<std::optional<double>(const Series&)>& valueOf) {
     JsonValue figures = JsonValue::object();
     for (const Series& series : sweep.series)
-        if (const std::optional<double> value = valueOf(series); value && series.isOnHost == ofHost)
+        if (const std::optional<double> value = valueOf(series);
+            value && series.quantity == quantity && !series.isEstimate)
             figures[series.name] = *value;
     return figures;
 }
@@ -69,9 +104,18 @@ JsonValue jsonOfPoint(const SweepResult& sweep, size_t index) {
         entry["verdict"] = nameOf(*point.verdict);
     if (point.failure)
         entry["failure"] = describe(*point.failure, sweep.script);
-    const auto timeOf = [&](const Series& series) { return series.us[index]; };
-    entry["kernel_us"] = jsonOfSeries(sweep, false, timeOf);
-    entry["host_us"] = jsonOfSeries(sweep, true, timeOf);
+    const auto timeOf = [&](const Series& series) { return series.values[index]; };
+    entry["kernel_us"] = jsonOfSeries(sweep, Quantity::KernelTime, timeOf);
+    entry["host_us"] = jsonOfSeries(sweep, Quantity::HostTime, timeOf);
+    const std::map<std::string, std::string> keys = {{"estimate", "estimated_us"},
+                                                     {"floor", "floor_us"},
+                                                     {"bytes moved", "bytes_moved"},
+                                                     {"bytes needed", "bytes_needed"},
+                                                     {"registers", "registers"}};
+    for (const Series& series : sweep.series) {
+        if (const std::optional<double> value = series.values[index]; value && keys.contains(series.name))
+            entry[keys.at(series.name)] = series.isEstimate ? JsonValue(*value) : JsonValue(std::llround(*value));
+    }
     return entry;
 }
 
@@ -86,11 +130,11 @@ Table sweepTable(const SweepResult& sweep, bool ofHost) {
     Table table = tabulate("", rows, columns);
     Line exponents(table.columns.size());
     for (const Series& series : sweep.series) {
-        if (series.isOnHost != ofHost)
+        if (isOnHost(series) != ofHost)
             continue;
         table.columns.push_back({series.name, Holds::Figures});
-        for (size_t i = 0; i < series.us.size(); ++i)
-            table.rows[i].push_back(timeCell(series.us[i]));
+        for (size_t i = 0; i < series.values.size(); ++i)
+            table.rows[i].push_back({series.values[i] ? formatValue(series, *series.values[i]) : ""});
         exponents.push_back({series.exponent ? fmt::format("{:.2f}", *series.exponent) : "",
                              isSuperlinear(series) ? Ink::Bad : Ink::Strong});
     }
@@ -108,14 +152,17 @@ std::vector<Span> sweepFindings(const SweepResult& sweep) {
         const bool isHeadline = series.name == "planning" || series.name == nameOfCompiler("fuselens");
         if (series.exponent && (isHeadline || isSuperlinear(series)))
             findings.push_back(
-                {fmt::format("The {} time of {} grows with exponent {:.2f}{}.", series.isOnHost ? "host" : "kernel",
-                             series.name, *series.exponent, isSuperlinear(series) ? ": faster than linearly" : ""),
+                {fmt::format("The {} time of {} grows with exponent {:.2f}{}.", isOnHost(series) ? "host" : "kernel",
+                             series.isEstimate ? "the " + series.name : series.name, *series.exponent,
+                             isSuperlinear(series) ? ": faster than linearly" : ""),
                  isSuperlinear(series) ? Ink::Bad : Ink::Strong});
     }
     if (!findings.empty())
         findings.push_back({"Exponents are fitted to the larger half of the points. Planning covers the phases from "
                             "import to codegen.",
                             Ink::Faint});
+    if (const Span fastest = sweep.variesSchedule ? describeFastest(sweep) : Span(); !fastest.text.empty())
+        findings.push_back(fastest);
     for (const SweepPoint& point : sweep.points)
         if (point.failure)
             findings.push_back(
@@ -138,8 +185,8 @@ std::string toJson(const SweepResult& sweep) {
                        {"fusion", sweep.fusion},
                        {"varied", sweep.varied},
                        {"points", points},
-                       {"kernel_exponents", jsonOfSeries(sweep, false, &Series::exponent)},
-                       {"host_exponents", jsonOfSeries(sweep, true, &Series::exponent)},
+                       {"kernel_exponents", jsonOfSeries(sweep, Quantity::KernelTime, &Series::exponent)},
+                       {"host_exponents", jsonOfSeries(sweep, Quantity::HostTime, &Series::exponent)},
                        {"environment", sweep.environment},
                        {"notes", sweep.notes}});
 }

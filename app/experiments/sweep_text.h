@@ -6,7 +6,8 @@
 
 namespace fuselens {
 
-/// Tabulates the plans and kernel times, or the host's times, with a row for each point and one for the exponents.
+/// Tabulates the plans with their bytes, registers and kernel times, or the host's times, with a row for each point and
+/// one for the exponents.
 Table sweepTable(const SweepResult& sweep, bool ofHost);
 /// Says how the kernel time and the planning grow, and lists superlinear times, failures and notes.
 std::vector<Span> sweepFindings(const SweepResult& sweep);

@@ -1,5 +1,6 @@
 #include "app/experiments/what_if.h"
 
+#include "app/diff/time_comparison.h"
 #include "engine/bind/inference.h"
 #include "engine/export/case_parts.h"
 #include "engine/report/experiment_text.h"
@@ -174,6 +175,40 @@ KernelEdit editFrom(std::string source) {
     throw Error(ErrorKind::BadInput, "it defines no __global__ function; start from a kernel that `export` wrote");
 }
 
+WhatIf renumbered(WhatIf whatIf, const Definition& from, const Definition& to) {
+    const std::vector<std::string> names = namesOfValues(to);
+    const auto renumber = [&](int& value) {
+        const std::string name = nameOfValue(from, value);
+        const auto found = std::ranges::find(names, name);
+        if (found == names.end() && !name.starts_with('%'))
+            throw Error(ErrorKind::BadInput, fmt::format("a choice is about {}, which the script no longer has", name));
+        value = found == names.end() ? value : static_cast<int>(found - names.begin());
+    };
+    std::ranges::for_each(whatIf.cuts, renumber);
+    std::ranges::for_each(whatIf.merges, renumber);
+    std::ranges::for_each(whatIf.layouts, renumber, &LayoutChoice::value);
+    std::ranges::for_each(whatIf.implementations, renumber, &ImplementationChoice::value);
+    return whatIf;
+}
+
+ReportDiff diffExperiment(const Report& report) {
+    ReportDiff diff = diffReports(withOnly(report, 0), withOnly(report, 1));
+    FusionDiff& fusion = diff.fusions.at(0);
+    const FusionReport& changed = report.fusions[1];
+    fusion.verdict = compareTimes(report.fusions[0], changed).sentence();
+    std::vector<std::string> remarks = describeWhatIf(changed.source);
+    // A cut, or a narrower vector, is often just what makes a fusion faster.
+    std::ranges::move(std::exchange(fusion.worse, {}), std::back_inserter(remarks));
+    std::ranges::move(std::exchange(fusion.better, {}), std::back_inserter(remarks));
+    fusion.remarks.insert(fusion.remarks.begin(), remarks.begin(), remarks.end());
+    if (changed.check)
+        for (const OutputCheck& output : changed.check->outputs)
+            if (!isRight(output.verdict))
+                fusion.worse.push_back(
+                    fmt::format("{} is {}: {}", output.label, nameOf(output.verdict), output.detail));
+    return diff;
+}
+
 WhatIfRun runWhatIf(Workbench& bench, const Report& origin, int fusion, const WhatIf& whatIf) {
     if (whatIf.empty())
         throw Error(ErrorKind::BadInput, "a what-if needs a choice, such as --cut, --merge, --layout or --set");
@@ -189,19 +224,12 @@ WhatIfRun runWhatIf(Workbench& bench, const Report& origin, int fusion, const Wh
         return {.cancelled = true};
     throwIfFailed(result);
 
-    std::vector<std::string> remarks = describeWhatIf(cases[1]);
+    ReportDiff diff = diffExperiment(result.report);
     if (!bench.whyNoGpu.empty()) {
-        remarks.push_back(fmt::format("Both were compiled, but neither was checked or timed: {}.", bench.whyNoGpu));
-        result.report.notes.push_back(remarks.back());
+        result.report.notes.push_back(
+            fmt::format("Both were compiled, but neither was checked or timed: {}.", bench.whyNoGpu));
+        diff.fusions[0].remarks.push_back(result.report.notes.back());
     }
-    if (const std::optional<CheckReport>& check = result.report.fusions[1].check)
-        for (const OutputCheck& output : check->outputs)
-            if (!isRight(output.verdict))
-                remarks.push_back(
-                    fmt::format("The what-if's {} is {}: {}.", output.label, nameOf(output.verdict), output.detail));
-    ReportDiff diff = diffReports(withOnly(result.report, 0), withOnly(result.report, 1));
-    std::vector<std::string>& said = diff.fusions.at(0).remarks;
-    said.insert(said.begin(), remarks.begin(), remarks.end());
     return {std::move(result.report), std::move(diff)};
 }
 

@@ -23,12 +23,18 @@ SchedulerChoice schedulerFrom(const std::string& text);
 /// Returns an edit of the kernel that the source defines.
 KernelEdit editFrom(std::string source);
 
+/// Gives the same choices for another reading of the script, in which each value has its name but maybe another number.
+WhatIf renumbered(WhatIf whatIf, const Definition& from, const Definition& to);
+
 struct WhatIfRun {
     /// This holds the original and then the what-if, whose Case has the choices, so that they are stored together.
     Report report;
-    ReportDiff diff;
+    ReportDiff diff; ///< It leads with the verdict on the times, and calls nothing else better or worse.
     bool cancelled = false;
 };
+
+/// Compares two fusions of one Report by their times.
+ReportDiff diffExperiment(const Report& report);
 
 /// Compiles both, and checks and times them where there is a GPU. It throws if a choice is refused or a step fails.
 WhatIfRun runWhatIf(Workbench& bench, const Report& origin, int fusion, const WhatIf& whatIf);

@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 
 namespace fuselens {
 
@@ -76,26 +75,6 @@ JobObserver Workbench::stepObserver() const {
 void throwIfFailed(const JobResult& result) {
     if (!result.failures.empty())
         throw Error(result.failures.front().kind, describe(result.failures.front(), result.report.scriptPath));
-}
-
-int fusionNamed(const Report& report, const std::string& name) {
-    const std::vector<std::string> keys = fusionKeys(report);
-    const auto named = std::ranges::find(keys, name);
-    const int64_t position = named != keys.end() ? named - keys.begin()
-                             : name.empty()      ? 0
-                                                 : wholeNumber(name).value_or(-1);
-    if (position < 0 || position >= std::ssize(keys))
-        throw Error(ErrorKind::BadInput,
-                    keys.empty()
-                        ? "there is no fusion in it"
-                        : fmt::format("there is no fusion {}; numbered from 0, they are {}", name, joined(keys, ", ")));
-    return static_cast<int>(position);
-}
-
-std::optional<int64_t> wholeNumber(std::string_view text) {
-    int64_t value = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
 } // namespace fuselens

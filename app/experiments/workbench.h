@@ -1,6 +1,7 @@
 // What an experiment runs its Cases on. The command line and the window each make one, and share all that follows.
 #pragma once
 
+#include "app/job/fusion_choice.h"
 #include "app/job/job.h"
 
 namespace fuselens {
@@ -44,12 +45,5 @@ private:
 
 /// Throws the first failure as an Error, with the script's name and line in its message.
 void throwIfFailed(const JobResult& result);
-
-/// Finds a fusion by its key (see `fusionKeys`) or its number, or throws Error(BadInput). An empty name means the
-/// first.
-int fusionNamed(const Report& report, const std::string& name);
-
-/// Returns nothing unless all of `text` is one integer.
-std::optional<int64_t> wholeNumber(std::string_view text);
 
 } // namespace fuselens

@@ -1,6 +1,7 @@
 #include "app/job/job.h"
 
 #include "app/job/binary_formats.h"
+#include "app/job/fusion_choice.h"
 #include "app/job/model_work.h"
 #include "app/job/other_compilers.h"
 #include "app/job/reader.h"
@@ -79,6 +80,8 @@ public:
             m_pastedDumps = m_job.script;
         if (reading.outcome.end == Outcome::End::Done && reading.cases.empty() && !holdsOnlyDumps && !report().model)
             throw Error(ErrorKind::BadInput, "the script defines no fusion");
+        if (reading.outcome.end == Outcome::End::Done)
+            narrowToFusion(report(), m_job.onlyFusion);
         return record(reading.outcome, std::nullopt);
     }
 
@@ -96,6 +99,7 @@ public:
             const auto read = fusion.hostMs.find(readPhase);
             add(fusion.source, read == fusion.hostMs.end() ? std::nullopt : std::optional(read->second));
         }
+        narrowToFusion(report(), m_job.onlyFusion);
     }
 
     void serveAll() {

@@ -15,6 +15,7 @@ struct Job {
     bool needsValues = false;           ///< Real input values are read even to inspect, as the Cases will be run.
     std::vector<std::string> variables; ///< NAME=VALUE, each in place of the first value that the script gives it.
     ScriptAccess access;
+    std::string onlyFusion; ///< If it is set, the job leaves out every other fusion; see `fusionNamed`.
     std::function<Case(const Case&)> changeCase; ///< If it is set, each Case that is read is replaced by its result.
     std::vector<std::filesystem::path> dumps;    ///< Other compilers' dumps and traces, to set beside the script.
 };

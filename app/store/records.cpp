@@ -1,5 +1,6 @@
 #include "app/store/records.h"
 
+#include "engine/report/experiment_text.h"
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
 
@@ -32,6 +33,14 @@ void addNotes(CaseRecord& record, const std::vector<std::string>& notes, const R
 std::string_view nameOf(CaseStatus status) {
     constexpr std::array<std::string_view, 5> names = {"passed", "new", "regressed", "failed", "missing"};
     return names[static_cast<size_t>(status)];
+}
+
+std::string choicesAmong(const std::vector<std::string>& notes) {
+    std::vector<std::string> choices;
+    for (const std::string& note : notes)
+        if (note.starts_with(whatIfPrefix) && note.ends_with('.'))
+            choices.push_back(note.substr(whatIfPrefix.size(), note.size() - whatIfPrefix.size() - 1));
+    return joined(choices, ", ");
 }
 
 std::vector<CaseRecord> recordsOf(const Report& report, const std::string& script) {

@@ -34,6 +34,9 @@ struct RunRecord {
     std::string baseline;
     bool isSuperseded = false;
     std::vector<std::string> notes;
+    int scripts = 0;
+    std::string firstScript;
+    std::string choices; ///< Those of its what-if, if it has one.
 
     bool isWhole() const { return finished && shard.count == 1; }
     /// Whether it failed against an earlier run of its own name, which then stays the baseline.
@@ -74,6 +77,9 @@ struct StoredCase {
     std::string device;
     CaseRecord record;
 };
+
+/// Lists the choices of a what-if, which are among its case's notes. It is empty for any other case.
+std::string choicesAmong(const std::vector<std::string>& notes);
 
 /// Returns a record for each fusion, with the notes of the script, the fusion and its check. It has failed if its check
 /// is wrong or unstable, and passed otherwise.

@@ -151,7 +151,8 @@ std::vector<RunRecord> Store::runs() const {
         for (auto rows = m_database->query(
                  "SELECT runs.id, name, started_at, finished_at IS NOT NULL, coalesce(shard, 1), "
                  "coalesce(shard_count, 1), count(cases.id), total(status NOT IN ('passed', 'new')), "
-                 "group_concat(DISTINCT device), baseline, superseded, runs.notes "
+                 "group_concat(DISTINCT device), baseline, superseded, runs.notes, count(DISTINCT scripts.id), "
+                 "min(path), coalesce(max(cases.notes) FILTER (WHERE instr(fusion, '(what-if)')), '[]') "
                  "FROM runs LEFT JOIN scripts ON runs.id = run_id "
                  "LEFT JOIN cases ON scripts.id = script_id GROUP BY runs.id ORDER BY started_at DESC, runs.id DESC");
              rows.executeStep();) {
@@ -165,7 +166,10 @@ std::vector<RunRecord> Store::runs() const {
                             .devices = rows.getColumn(8).getString(),
                             .baseline = rows.getColumn(9).getString(),
                             .isSuperseded = rows.getColumn(10).getInt() != 0,
-                            .notes = parseStored(*m_database, sentencesFromJson, rows.getColumn(11))});
+                            .notes = parseStored(*m_database, sentencesFromJson, rows.getColumn(11)),
+                            .scripts = rows.getColumn(12).getInt(),
+                            .firstScript = rows.getColumn(13).getString(),
+                            .choices = choicesAmong(parseStored(*m_database, sentencesFromJson, rows.getColumn(14)))});
         }
     });
     return runs;

@@ -1,6 +1,7 @@
 #include "engine/export/resize.h"
 
 #include "engine/bind/call.h"
+#include "engine/export/case_parts.h"
 #include "engine/ir/rounding.h"
 #include "engine/platform/error.h"
 #include "engine/report/limits.h"
@@ -50,17 +51,25 @@ void setCount(StorageRecipe& storage, int64_t count) {
 
 class Resizer {
 public:
-    Resizer(const Case& source, int64_t from, int64_t to, bool withMultiples)
+    /// `sizesOfInputs` has the new sizes of each input.
+    Resizer(const Case& source, const std::vector<Shape>& sizesOfInputs, int64_t from, int64_t to)
         : m_case(source), m_oldInputs(describeInputs(source)), m_old(infer(source.definition, m_oldInputs)),
-          m_sizes{{from, to}} {
+          m_sizes{{1, 1}, {from, to}}, m_growth(from == 1 ? to : 1) {
         std::map<int, int64_t> counts;
-        for (InputRecipe& input : m_case.inputs) {
+        for (size_t slot = 0; slot < sizesOfInputs.size(); ++slot) {
+            InputRecipe& input = m_case.inputs[slot];
             if (input.scalar)
                 continue;
-            Shape sizes = input.sizes;
-            for (int64_t& size : sizes)
-                size = m_sizes.try_emplace(size, withMultiples && size % from == 0 ? scaled(size, from, to) : size)
-                           .first->second;
+            Shape sizes = sizesOfInputs[slot];
+            for (size_t axis = sizes.size(); axis-- > 0;) {
+                m_sizes.try_emplace(input.sizes[axis], sizes[axis]);
+                // The stride of an axis of size 1 means nothing, so it is put just outside the axes after it.
+                if (input.sizes[axis] == 1 && sizes[axis] > 1) {
+                    input.strides[axis] = 1;
+                    for (size_t inner = axis + 1; inner < sizes.size(); ++inner)
+                        input.strides[axis] = std::max(input.strides[axis], input.sizes[inner] * input.strides[inner]);
+                }
+            }
             input.strides = stridesFor(input, sizes);
             input.sizes = std::move(sizes);
             counts[input.storage] =
@@ -70,7 +79,7 @@ public:
             StorageRecipe& storage = m_case.storages[number];
             setCount(storage, count);
             // Random positions along the axis stay within it.
-            if (storage.fill == StorageRecipe::Fill::Uniform && storage.second == Scalar{from} &&
+            if (storage.fill == StorageRecipe::Fill::Uniform && from > 1 && storage.second == Scalar{from} &&
                 integerOf(storage.first) < to)
                 storage.second = to;
         }
@@ -117,6 +126,15 @@ private:
             const size_t first = out;
             int64_t before = oldIn[in];
             int64_t after = newIn[in++];
+            // An axis that has grown from 1 takes an axis of size 1 in the result, or else joins the next group.
+            if (before == 1 && after > 1 && out < oldOut.size() && oldOut[out] == 1) {
+                sizes[out++] = after;
+                continue;
+            }
+            for (; before == 1 && after > 1 && in < oldIn.size(); ++in) {
+                before *= oldIn[in];
+                after *= newIn[in];
+            }
             for (int64_t covered = 1; covered != before;) {
                 if (covered < before) {
                     covered *= oldOut[out++];
@@ -126,6 +144,11 @@ private:
                 }
             }
             const auto group = std::span(sizes).subspan(first, out - first);
+            // Where the result splits a batch of 1 off again, that axis takes the growth.
+            if (m_growth > 1 && after == before * m_growth && !group.empty() && group[0] == 1) {
+                group[0] = m_growth;
+                continue;
+            }
             if (const Shape known = followed(Shape(group.begin(), group.end()));
                 before != after && elementCount(known) == after) {
                 std::ranges::copy(known, group.begin());
@@ -142,6 +165,11 @@ private:
     void adapt(Statement& statement, const Inference& values) const {
         const std::string& op = statement.op;
         const Shape result = m_old[statement.results[0]].sizes();
+        if (const int slot = m_old[statement.results[0]].slot; op == "define_tensor" && m_growth > 1) {
+            if (m_newInputs[slot].sizes != m_oldInputs[slot].sizes)
+                statement.arguments = declarationOf(m_case.inputs[slot]);
+            return;
+        }
         if (op == "define_tensor" || op == "full" || op == "uniform" || op == "normal")
             return set(statement, values, "shape", followed(result));
         if (op == "iota")
@@ -160,11 +188,16 @@ private:
         const int rank = static_cast<int>(before.size());
         if (statement.op == "reshape") {
             set(statement, values, "new_shape", reshaped(before, after, result));
+        } else if (statement.op == "squeeze" && m_growth > 1 && before != after) {
+            // The script has squeezed out the batch, so the batch now joins the next axis.
+            statement.op = "reshape";
+            statement.arguments = {{"arg", original.arguments.at("arg")},
+                                   {"new_shape", argumentOf(reshaped(before, after, result))}};
         } else if (statement.op == "broadcast_in_dim" || statement.op == "expand") {
             Shape sizes = followed(result);
             const int added = static_cast<int>(result.size()) - rank;
             for (int axis = 0; axis < rank; ++axis)
-                if (before[axis] != 1)
+                if (before[axis] != 1 || after[axis] != 1)
                     sizes[statement.op == "expand" ? added + axis : old.axes("broadcast_dims", added + rank)[axis]] =
                         after[axis];
             set(statement, values, "shape", sizes);
@@ -192,21 +225,70 @@ private:
     std::vector<InputDescription> m_newInputs;
     Inference m_old;
     std::map<int64_t, int64_t> m_sizes; ///< What each size has become, as first seen.
+    int64_t m_growth;                   ///< This is what an axis of size 1 has become, if one was grown.
 };
+
+/// `sizesOf` gives an input's new sizes. If the ops refuse them, it is asked for a second try.
+Case resizedInTwoTries(const Case& source, int64_t from, int64_t to,
+                       const std::function<Shape(int slot, bool isSecondTry)>& sizesOf) {
+    if (from < 1 || to < 1 || to >= maxElements)
+        throw Error(ErrorKind::BadInput, fmt::format("a size of {} cannot be changed to {}", from, to));
+    const auto attempt = [&](bool isSecondTry) {
+        std::vector<Shape> sizes(source.inputs.size());
+        for (int slot = 0; slot < std::ssize(sizes); ++slot)
+            sizes[slot] = sizesOf(slot, isSecondTry);
+        Case result = Resizer(source, sizes, from, to).run();
+        result.pytorchCalls.clear(); // They name the old sizes.
+        return result;
+    };
+    try {
+        return attempt(false);
+    } catch (const Error&) {
+        return attempt(true);
+    }
+}
 
 } // namespace
 
 Case resized(const Case& source, int64_t from, int64_t to) {
-    if (from < 2 || to < 1 || to >= maxElements)
+    if (from < 2)
         throw Error(ErrorKind::BadInput, fmt::format("a size of {} cannot be changed to {}", from, to));
-    Case result;
-    try {
-        result = Resizer(source, from, to, false).run();
-    } catch (const Error&) {
-        result = Resizer(source, from, to, true).run();
+    return resizedInTwoTries(source, from, to, [&](int slot, bool withMultiples) {
+        Shape sizes = source.inputs[slot].sizes;
+        for (int64_t& size : sizes)
+            size = size == from || (withMultiples && size % from == 0) ? scaled(size, from, to) : size;
+        return sizes;
+    });
+}
+
+std::vector<int> inputsThatShareUnitAxis(const Case& source, int slot, int axis) {
+    const Shape& named = source.inputs.at(slot).sizes;
+    std::vector<int> inputs;
+    for (int other = 0; other < std::ssize(source.inputs); ++other) {
+        const Shape& sizes = source.inputs[other].sizes;
+        const auto agrees = [&](int place) {
+            return place >= std::ssize(named) || (place < std::ssize(sizes) && sizes[place] == named[place]);
+        };
+        bool shares = agrees(axis + 1);
+        for (int place = 0; place <= axis; ++place)
+            shares = shares && agrees(place);
+        if (shares || (axis == 0 && sizes.size() > 1 && sizes[0] == 1 && elementCount(sizes) >= elementCount(named)))
+            inputs.push_back(other);
     }
-    result.pytorchCalls.clear(); // They name the old sizes.
-    return result;
+    return inputs;
+}
+
+Case withUnitAxisGrown(const Case& source, const std::vector<int>& inputs, int axis, int64_t to) {
+    const Shape& grown = source.inputs.at(inputs.at(0)).sizes;
+    return resizedInTwoTries(source, 1, to, [&](int slot, bool withMerged) {
+        Shape sizes = source.inputs[slot].sizes;
+        if (std::ranges::count(inputs, slot) > 0)
+            sizes[axis] = to;
+        else if (withMerged && axis + 1 < std::ssize(grown) && axis + 1 < std::ssize(sizes) &&
+                 sizes[axis] == grown[axis + 1])
+            sizes[axis] = scaled(sizes[axis], 1, to);
+        return sizes;
+    });
 }
 
 } // namespace fuselens

@@ -130,7 +130,7 @@ std::string describeChanges(const Definition& definition, const WhatIf& whatIf) 
 std::vector<std::string> describeWhatIf(const Case& source) {
     std::vector<std::string> sentences = changesOf(source.definition, source.whatIf);
     for (std::string& sentence : sentences)
-        sentence = fmt::format("What-if: {}.", sentence);
+        sentence = fmt::format("{}{}.", whatIfPrefix, sentence);
     return sentences;
 }
 

@@ -18,6 +18,7 @@ std::string choiceText(const ScheduleChoice& choice);
 std::vector<std::string> changesOf(const Definition& definition, const WhatIf& whatIf);
 /// Joins those phrases, and only counts the last of many.
 std::string describeChanges(const Definition& definition, const WhatIf& whatIf);
+constexpr std::string_view whatIfPrefix = "What-if: ";
 /// Returns a sentence for each choice, as in "What-if: a cut after T7."
 std::vector<std::string> describeWhatIf(const Case& source);
 /// Gives the same as `describeChanges`, to start a line: "A cut after T7".

@@ -440,6 +440,7 @@ void describe(auto& archive, Is<Request> auto& request) {
     archive.sparse("export_format", request.exportFormat);
     archive.sparse("export_segment", request.exportSegment);
     archive.field("tune", request.tune);
+    archive.field("keep", request.keep);
     archive.field("use_tuning", request.useTuning);
 }
 

@@ -35,6 +35,8 @@ struct Request {
     std::optional<int> exportSegment;
     /// Searches for a faster Plan on the GPU, and keeps it. That Plan is then the one that is checked and timed.
     bool tune = false;
+    /// Keeps the Case's what-if as `tune` keeps a winner. With no choices, that restores the default.
+    bool keep = false;
     bool useTuning = true; ///< False ignores what `tune` has kept, and what the Case records.
 
     bool needsPyTorch() const { return !against.empty() || !againstScript.empty(); }

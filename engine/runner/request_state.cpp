@@ -49,6 +49,11 @@ bool followTuning(RequestState& state, const Tuning& tuning, SegmentedGraph& gra
     graph = std::move(tuned->segmented);
     segments = std::move(tuned->segments);
     state.known.fusion.source.tuning = tuning;
+    if (tuning.candidates == 0) {
+        if (!tuning.keepsDefault())
+            state.note(fmt::format("Kept from a what-if: {}.", describeChanges(source.definition, tuning.changes)));
+        return true;
+    }
     const std::string tried = formatCount(tuning.candidates, "candidate");
     state.note(tuning.keepsDefault()
                    ? fmt::format("Tuned: after trying {}, the default is kept.", tried)

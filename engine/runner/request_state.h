@@ -39,6 +39,8 @@ struct RequestState {
 
 /// It follows the Tuning in `known.fusion.source`, or else one that has been kept, and records there what it followed.
 void planFusion(RequestState& state);
+/// Keeps the what-if that has been planned. It refuses one that a caller of the fusion would notice.
+void keepWhatIf(RequestState& state);
 void exportFiles(RequestState& state);
 /// Times the host in the first call, at a new shape and in the steady state. No kernel may have been loaded before it.
 void timeCalls(RequestState& state, Device& device);

@@ -93,6 +93,8 @@ void Runner::answer(const Request& request, const std::function<void(const Messa
         return state.publish();
     }
     planFusion(state);
+    if (request.keep)
+        keepWhatIf(state);
     if (runs || request.exportFormat == "cuda")
         for (const std::string& note : drawIndicesInRange(state.graph, state.drawn))
             state.note(note);

@@ -167,6 +167,25 @@ bool adoptAndCheck(RequestState& state, Device& device, const Tuning& tuning) {
 
 } // namespace
 
+void keepWhatIf(RequestState& state) {
+    const Case& source = state.request.source;
+    const std::vector<InputDescription> inputs = describeInputs(source);
+    const PlanOptions options{.target = state.options.target, .preciseMath = state.options.preciseMath};
+    const PlannedFusion byDefault = planWhatIf({source.definition, inputs, options}, {});
+    const PlannedFusion chosen = planWhatIf({source.definition, inputs, options}, source.whatIf);
+    if (!source.whatIf.edits.empty() || source.whatIf.allowsTf32 ||
+        !std::ranges::equal(chosen.bound.inputs, byDefault.bound.inputs, {}, &GraphInput::strides,
+                            &GraphInput::strides) ||
+        !haveSameOutputMemory(link(chosen.segmented, chosen.segments), link(byDefault.segmented, byDefault.segments)))
+        throw Error(ErrorKind::BadInput,
+                    "this what-if cannot be kept, since it changes what the fusion's caller passes "
+                    "or gets. Make the change in the script instead");
+    if (!keepTuning(byDefault.segmented, byDefault.segments,
+                    {.changes = source.whatIf, .kernels = kernelDigestOf(chosen.segments)}))
+        throw Error(ErrorKind::Missing,
+                    "nothing was kept: fuselens/tuned in the user's cache folder cannot be written");
+}
+
 void tuneFusion(RequestState& state, Device& device, TrialTimer* standInTimer) {
     if (state.plan.steps.empty())
         return checkResults(state, &device);

@@ -74,7 +74,9 @@ TEST(Repro, ReadingAnExportedScriptGivesTheSameGraphAndInputs) {
     ASSERT_EQ(reading.cases.size(), cases.size()) << reading.outcome.failure.line << reading.outcome.failure.message;
     for (size_t i = 0; i < cases.size(); ++i) {
         SCOPED_TRACE(reproScript(cases[i]));
-        EXPECT_EQ(graphText(fuselens::bind(reading.cases[i])), graphText(fuselens::bind(cases[i])));
+        Graph read = fuselens::bind(reading.cases[i]);
+        read.valueNames = nullptr; // The script has names that the Case did not.
+        EXPECT_EQ(graphText(read), graphText(fuselens::bind(cases[i])));
         EXPECT_TRUE(describeInputs(reading.cases[i]) == describeInputs(cases[i]));
         EXPECT_EQ(reproScript(reading.cases[i]), reproScript(cases[i]));
     }

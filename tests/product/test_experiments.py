@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+import textwrap
 import unittest
 from xml.etree import ElementTree
 
@@ -53,6 +54,19 @@ with FusionDefinition() as fd:
 fd.execute([torch.randn(64, device="cuda")])
 """
 
+BATCH_OF_ONE = """import torch
+from nvfuser import FusionDefinition
+H = 32
+inputs = [torch.randn(shape, device="cuda") for shape in [(1, 8, H), (8, H), (1, 1, H)]]
+with FusionDefinition() as fd:
+    x = fd.from_pytorch(inputs[0])
+    flat = fd.from_pytorch(inputs[1])
+    weight = fd.from_pytorch(inputs[2])
+    e = fd.ops.reshape(fd.ops.exp(fd.ops.mul(x, weight)), [8, H])
+    fd.add_output(fd.ops.reshape(fd.ops.add(e, flat), [1, 8, H]))
+fd.execute(inputs)
+"""
+
 
 class WhatIf(UserTest):
     def test_a_variable_that_is_assigned_again_is_named_by_turn_or_line(self):
@@ -68,6 +82,8 @@ class WhatIf(UserTest):
         shown = self.call("fuselens", "what-if", CUT, *words).stdout
         self.assertRegex(shown, r"schedule: threads +512 +256")
         self.assertIn("a cut after mean", shown)
+        self.assertRegex(shown, r"\n  Estimated to be .*: ~.* µs, was ~")
+        self.assertNotRegex(shown, "worse:|better:")
         self.assertIn("neither was checked or timed", shown)
 
         self.call("fuselens history idea --reports --json > stored.json")
@@ -76,6 +92,28 @@ class WhatIf(UserTest):
         self.assertEqual(changed["source"]["what_if"]["choices"], [{"segment": 0, "field": "threads", "value": 256}])
         self.call("fuselens export stored.json --fusion 1 -o out")
         self.assertEqual(json.loads((self.home / "out/manifest.json").read_text())["launches"][0]["block"][0], 256)
+
+    def test_a_kept_choice_serves_later_commands_and_the_history_names_it(self):
+        self.write("f.py", BATCH_OF_ONE)
+        self.call("fuselens what-if f.py --cut e --no-gpu --keep")
+        self.assertRegex(self.call("fuselens history").stdout, r"f\.py +a cut after e")
+        for options, launches in (("", 2), ("--untuned", 1)):
+            report = json.loads(self.call(f"fuselens inspect f.py --no-compile --json {options}").stdout)
+            self.assertEqual(report["fusions"][0]["launches"], launches)
+        said = self.call("fuselens what-if f.py --layout flat=column-major --no-gpu --keep").stderr
+        self.assertIn("x = x.mT.contiguous().mT", said)
+
+    def test_a_tests_fusion_has_its_name_and_can_be_picked(self):
+        head, body = BATCH_OF_ONE.split("H = 32\n")
+        tests = [
+            f"def test_{name}():\n    H = {size}\n{textwrap.indent(body, '    ')}"
+            for name, size in (("a", 4), ("b", 8))
+        ]
+        self.write("t.py", head + "".join(tests))
+        for options, names in (("", ["test_a", "test_b"]), ("--fusion test_b", ["test_b"])):
+            report = json.loads(self.call(f"fuselens inspect t.py --no-compile --json {options}").stdout)
+            self.assertEqual([fusion["name"] for fusion in report["fusions"]], names)
+        self.assertIn("they are test_a, test_b", self.call("fuselens inspect t.py --fusion c", code=2).stderr)
 
     def test_an_exported_kernel_comes_back_edited(self):
         self.write("f.py", FUSION)
@@ -105,7 +143,32 @@ class Sweep(UserTest):
         with (self.home / "out/sweep.csv").open() as table:
             self.assertEqual([row["LAYERS"] for row in csv.DictReader(table)], ["10", "100", "200"])
         lines = ElementTree.parse(self.home / "out/sweep.svg").findall("{*}polyline")
-        self.assertEqual([len(line.get("points").split()) for line in lines], [3] * len(sweep["host_exponents"]))
+        self.assertEqual([len(line.get("points").split()) for line in lines], [3] * (len(sweep["host_exponents"]) + 4))
+
+    def test_with_no_gpu_it_gives_bytes_registers_and_estimates_and_keeps_the_choices(self):
+        script = self.write("f.py", BATCH_OF_ONE)
+        self.call("fuselens what-if f.py --cut e --no-gpu --json > stored.json")
+        sweep = json.loads(self.call("fuselens sweep stored.json --vary 'x[0]=1,64' --no-gpu --json").stdout)
+        one, many = sweep["points"]
+        self.assertEqual([one["launches"], many["launches"]], [2, 2])
+        self.assertEqual([one["bytes_needed"], many["bytes_needed"]], [4 * (3 * n * 8 * 32 + 32) for n in (1, 64)])
+        self.assertLess(one["estimated_us"], many["estimated_us"])
+        self.assertGreater(one["registers"], 0)
+        self.assertEqual([point["launches"] for point in self.sweep(script, "H=16,64", "--cut", "e")["points"]], [2, 2])
+
+    def test_a_schedule_field_is_varied(self):
+        script = self.write("f.py", BATCH_OF_ONE)
+        points = self.sweep(script, "0.vector_width=1,2,3", code=2)["points"]
+        self.assertEqual([point.get("vector_widths") for point in points], ["1", "2", None])
+        self.assertIn("power of two", points[2]["failure"])
+
+    def test_a_loop_or_an_argument_is_varied_inside_an_issue(self):
+        head, body = BATCH_OF_ONE.split("H = 32\n")
+        body = textwrap.indent(body, "    ")
+        for code in (f"for H in (2**k for k in range(3)):\n{body}", f"def main(H=1):\n{body}\nmain(H=2)\n"):
+            issue = self.write("issue.md", f"It gets slow, see:\n```python\n{head}{code}```\nAny idea why?\n")
+            needed = [point["bytes_needed"] for point in self.sweep(issue, "H=16,32")["points"]]
+            self.assertEqual(needed, [4 * 25 * 16, 4 * 25 * 32])
 
     def test_changes_of_scheduler_and_width_are_marked(self):
         script = self.write("f.py", WITH_AXIS)

@@ -36,6 +36,8 @@ class ScriptRecording(Recording):
         self.warm_call: Callable[[Sequence[Any]], list[Any]] | None = None
         self._opening_frame: FrameType | None = None
         self._own_frame: FrameType | None = None
+        # The name of the function that defines the fusion. Within a test, the fusion has the test's name instead.
+        self._function = ""
         self._frames: dict[int, FrameType] = {}
         # Variable names by value. A name in the fusion's own function is preferred to one in a helper function.
         self._own_names: dict[int, str] = {}
@@ -73,7 +75,8 @@ class ScriptRecording(Recording):
     def _watch(self, frame: FrameType) -> None:
         if self._own_frame is None:
             self._own_frame = self._function_frame(frame)
-            self.name = self.name or self._own_frame.f_code.co_name
+            self._function = self.name or self._own_frame.f_code.co_name
+            self.name = _enclosing_test(self._own_frame) or self._function
         for watched in {frame, self._own_frame}:
             self._frames[id(watched)] = watched
             code = watched.f_code
@@ -81,7 +84,7 @@ class ScriptRecording(Recording):
                 self._note_names(watched)
 
     def _note_names(self, frame: FrameType) -> None:
-        names = self._own_names if frame.f_code.co_name == self.name else self._helper_names
+        names = self._own_names if frame.f_code.co_name == self._function else self._helper_names
         for name, value in list(frame.f_locals.items()):
             if type(value) in (Tensor, Scalar) and value.recording is self and name != "_":
                 names.setdefault(value.index, name)
@@ -106,3 +109,9 @@ class ScriptRecording(Recording):
         kind = f"{type(value).__module__}.{type(value).__name__}".removeprefix("builtins.")
         what = "a torch tensor; declare it with define_tensor" if hasattr(type(value), "stride") else f"a {kind}"
         raise FuselensError(f"{op}: '{name}' cannot be {repr(value) if 'dtype' in kind.lower() else what}")
+
+
+def _enclosing_test(frame: FrameType | None) -> str:
+    while frame is not None and not (is_script(frame.f_code) and frame.f_code.co_name.startswith("test_")):
+        frame = frame.f_back
+    return "" if frame is None else frame.f_code.co_name

@@ -148,8 +148,15 @@ class _Search:
         if not fences and _IMPORT.match(next((line for line in self._lines if not _is_blank(line)), "")):
             end = self._script_end()
             return [self._excerpt(0, end), *self._scattered(end, count)]
-        bounds = zip([-1, *fences], [*fences, count], strict=True)
-        return [excerpt for start, end in bounds for excerpt in self._section(start + 1, end)]
+        sections = [(start + 1, end) for start, end in zip([-1, *fences], [*fences, count], strict=True)]
+        if repros := [excerpt for section in sections for excerpt in self._section(*section)]:
+            return repros
+        # An issue with no repro may still show the PyTorch code that it is about.
+        return [
+            self._excerpt(start, end, is_delimited=True)
+            for start, end in sections[1:-1]
+            if "import torch" in self._lines[start:end] and self._parses(start, end)
+        ]
 
     def _script_end(self) -> int:
         """Finds where a text that opens like a script turns into output or prose."""
