@@ -36,7 +36,7 @@ fuselens_library(standalone LINKS fuselens_reference)
 
 # Which ops share a kernel; and that kernel's CUDA.
 fuselens_library(segmenter LINKS fuselens_schedulers)
-fuselens_library(codegen FOLDERS codegen codegen/templates LINKS fuselens_schedulers)
+fuselens_library(codegen FOLDERS codegen codegen/attention codegen/templates LINKS fuselens_schedulers)
 
 # Graph to Plan, with no need of NVRTC.
 fuselens_library(compiler LINKS fuselens_segmenter fuselens_codegen)

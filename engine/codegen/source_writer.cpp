@@ -30,6 +30,11 @@ void SourceWriter::close(std::string_view suffix) {
     line("}}{}", suffix);
 }
 
+void SourceWriter::reopen(const std::string& head) {
+    --m_depth;
+    openWith("} " + head);
+}
+
 void SourceWriter::closeTo(int depth) {
     while (m_depth > depth)
         close();

@@ -19,6 +19,8 @@ public:
         openWith(fmt::format(format, std::forward<Arguments>(arguments)...));
     }
     void close(std::string_view suffix = "");
+    /// Closes a brace and opens another on the same line, as for `else`.
+    void reopen(const std::string& head);
     /// Closes braces until `depth` are open.
     void closeTo(int depth);
     int depth() const { return m_depth; }

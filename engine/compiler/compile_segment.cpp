@@ -1,5 +1,6 @@
 #include "engine/compiler/compile_segment.h"
 
+#include "engine/codegen/attention/attention_kernel.h"
 #include "engine/codegen/generate.h"
 #include "engine/codegen/templates/template_kernels.h"
 #include "engine/compiler/costs.h"
@@ -90,6 +91,20 @@ public:
         m_report.scheduler = std::move(emitted.scheduler);
         m_report.why = std::move(emitted.why);
         m_report.kernels = std::move(emitted.kernels);
+        m_result.codegenMs = watch.lapMs();
+    }
+
+    void operator()(const AttentionWork& work) {
+        for (const NodeId id : m_report.reads)
+            m_result.loadedBytes[id] = bytesReadByAttention(m_context, work, id);
+        Stopwatch watch;
+        const AttentionSchedule schedule = scheduleAttention(m_context, work, m_result.options, m_report);
+        m_result.scheduleMs = watch.lapMs();
+        KernelText text(m_context, m_memory, m_source.options.preciseMath);
+        GeneratedKernel kernel = generateAttention(text, work, schedule, m_report.why);
+        m_result.steps.push_back({m_number, KernelLaunch{.parameters = std::move(kernel.parameters),
+                                                         .tensorMaps = std::move(kernel.tensorMaps)}});
+        m_report.kernels.push_back(std::move(kernel.report));
         m_result.codegenMs = watch.lapMs();
     }
 

@@ -19,7 +19,7 @@ PeakRates peakRatesOf(const Target& target) {
 void describeCost(const Context& context, const Segment& segment, CompiledSegment& compiled) {
     SegmentReport& report = compiled.report;
     const double floor = copyUs(static_cast<double>(report.bytes), context.target.bytesPerUs);
-    report.cost = {.estimatedUs = floor, .floorUs = floor, .flops = 0};
+    report.cost = {.estimatedUs = floor, .floorUs = floor, .flops = report.cost.flops.value_or(0)};
     if (const auto* work = std::get_if<GeneratedWork>(&segment.work)) {
         report.cost.estimatedUs = std::max(floor, estimate(context, work->programs).us);
         for (const Program& program : work->programs)

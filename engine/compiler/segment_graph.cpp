@@ -1,6 +1,8 @@
 #include "engine/compiler/segment_graph.h"
 
 #include "engine/compiler/in_place.h"
+#include "engine/ir/attention.h"
+#include "engine/passes/attention.h"
 #include "engine/passes/contraction.h"
 #include "engine/passes/online_reductions.h"
 #include "engine/passes/scatter_sums.h"
@@ -32,6 +34,8 @@ Graph runPasses(const Graph& bound, const PlanOptions& options, const PassObserv
             observer(pass, graph);
     };
     keep("simplify", simplify(bound));
+    if (options.target.arch >= firstAttentionArch && !options.cutEverywhere && hasNodeOf(Kind::Matmul, graph))
+        keep("attention", fuseAttention(graph, options.target.sharedPerBlock, options.implementations));
     if (hasNodeOf(Kind::Scatter, graph))
         keep("scatter_sums", turnScattersIntoSums(graph));
     if (hasNodeOf(Kind::Reduce, graph)) {

@@ -3,6 +3,7 @@
 #include "engine/bind/inference.h"
 #include "engine/bind/signatures.h"
 #include "engine/export/case_parts.h"
+#include "engine/ir/attention.h"
 #include "engine/ir/indices.h"
 #include "engine/ir/print.h"
 #include "engine/ir/rounding.h"
@@ -208,6 +209,55 @@ private:
         return call("add", {{"a", product}, {"b", broadcast(m_values[node.operands[2]], node.shape, {last})}});
     }
 
+    /// An operand of attention's nodes, with the batch axes of `batched`, in `type`.
+    Argument matrices(NodeId id, const Shape& batched, DType type) {
+        const Node& node = m_graph[id];
+        const Shape shape = withBatchOf(batched, node.shape);
+        const Argument x = shape == node.shape ? m_values[id] : reshape(m_values[id], shape);
+        return type == node.type ? x : call("cast", {{"arg", x}, {"dtype", {type}}});
+    }
+
+    Argument scores(const Node& node) {
+        const Argument left = matrices(node.operands[0], node.shape, DType::Float);
+        const Argument right = matrices(node.operands[1], node.shape, DType::Float);
+        const Argument axes = argumentOf(transposingAxes(node.shape.size()));
+        return call("matmul", {{"a", left}, {"b", call("permute", {{"arg", right}, {"dims", axes}})}});
+    }
+
+    /// Spells out an Attention or a LogSumExp node, in the form that the compiler fuses again if there is a softmax.
+    Argument attention(const Node& node) {
+        const auto binary = [&](const char* op, const Argument& a, const Argument& b) {
+            return call(op, {{"a", a}, {"b", b}});
+        };
+        const Shape& shape = m_graph[node.operands[0]].shape;
+        Argument weights = binary("mul", m_values[node.operands[0]], number(node.constant, DType::Double));
+        if (node.weighing != Weighing::AsGiven) {
+            const Argument last = argumentOf(Axes{static_cast<int>(shape.size()) - 1});
+            const auto overRows = [&](const Argument& x) {
+                return broadcast(x, shape, identityAxes(shape.size() - 1));
+            };
+            const Argument largest = call("max", {{"arg", weights}, {"dims", last}});
+            const auto inEmptyRows = [&](double value, const Argument& otherwise) {
+                if (node.weighing == Weighing::Softmax)
+                    return otherwise;
+                return call(
+                    "where",
+                    {{"a", call("isneginf", {{"a", largest}})}, {"b", number(value, DType::Double)}, {"c", otherwise}});
+            };
+            const Argument shift = inEmptyRows(0, largest);
+            const Argument exponentials = call("exp", {{"a", binary("sub", weights, overRows(shift))}});
+            const Argument total = inEmptyRows(1, call("sum", {{"arg", exponentials}, {"dims", last}}));
+            if (node.kind == Kind::LogSumExp)
+                return binary("add", shift, call("log", {{"a", total}}));
+            weights = binary("div", exponentials, overRows(total));
+        }
+        if (node.operands.size() > 2)
+            weights = binary("mul", weights, matrices(node.operands[2], shape, DType::Float));
+        const DType type = node.weighing == Weighing::AsGiven ? DType::Float : m_graph[node.operands[1]].type;
+        weights = call("cast", {{"arg", weights}, {"dtype", {type}}});
+        return reshape(binary("matmul", weights, matrices(node.operands[1], shape, type)), node.shape);
+    }
+
     /// nvFuser accumulates only along a first axis, so every tensor is flattened.
     Argument accumulate(const Node& node) {
         const Shape& shape = m_graph[node.operands[1]].shape;
@@ -260,6 +310,9 @@ private:
         case Kind::Gather: return call("gather", {{"arg", operand(0)}, {"index", operand(1)}, {"dim", dim}});
         case Kind::Reduce: return reduce(node);
         case Kind::Matmul: return matmul(node);
+        case Kind::Scores: return scores(node);
+        case Kind::Attention:
+        case Kind::LogSumExp: return attention(node);
         case Kind::Scan: return call(fmt::format("cum{}", nameOf(node.reduction)), {{"arg", operand(0)}, {"dim", dim}});
         case Kind::Sort: {
             const Argument order = call("argsort", {{"arg", operand(0)},

@@ -32,6 +32,9 @@ enum class Kind {
     Gather,      ///< Operand 0 with coordinate `axis` taken from operand 1, which must be in range; operand 1's shape.
     Reduce,      ///< `reduction` over `axes`, ascending, which are dropped. Narrow types accumulate in Float.
     Matmul,      ///< [batch…, m, k] × [batch…, k, n], plus an optional bias [n]; one floating type, rounded once.
+    Scores,      ///< The dot products of two tensors' rows. This and the next two are explained in ir/attention.h.
+    Attention,   ///< A function of Scores, perhaps through a softmax, times a matrix of values.
+    LogSumExp,   ///< The logarithm of that softmax's denominator.
     Scan,        ///< The inclusive `reduction` along `axis`.
     Sort,        ///< The first or all Int positions that sort `axis`, stably, with NaN greatest; maybe `descending`.
     Scatter,     ///< Operand 0 with operand 2 written where operand 1 (of operand 2's shape, in range) points along
@@ -54,6 +57,10 @@ constexpr bool isMoment(Reduction reduction) {
     return reduction == Reduction::SquaredDeviations || reduction == Reduction::Mean;
 }
 
+/// How an Attention node turns its first operand into weights. Where a whole row is −∞, a softmax gives NaN, and
+/// `SoftmaxOrZeros` gives weights of 0 and a LogSumExp of 0.
+enum class Weighing { AsGiven, Softmax, SoftmaxOrZeros };
+
 struct Node {
     Kind kind = Kind::Constant;
     DType type = DType::Float;
@@ -61,6 +68,8 @@ struct Node {
     std::vector<NodeId> operands;
     Op op = Op::Set;
     Reduction reduction = Reduction::Sum;
+    Weighing weighing = Weighing::AsGiven;
+    DType weightType = DType::Float; ///< A Float matrix product may round its left operand to this type.
     Axes axes;
     Shape offsets;
     int axis = 0;

@@ -22,6 +22,12 @@ std::string attributeText(const Node& node) {
     case Kind::Pad: return "offsets=" + shapeText(node.offsets);
     case Kind::Cat:
     case Kind::Gather: return fmt::format("axis={}", node.axis);
+    case Kind::Attention:
+    case Kind::LogSumExp: {
+        constexpr std::array weighings = {"as_given", "softmax", "softmax_or_zeros"};
+        return fmt::format("{}, scale={}, kernel={}", weighings.at(static_cast<size_t>(node.weighing)),
+                           constantText(node.constant), node.slot);
+    }
     case Kind::Scan: return fmt::format("{}, axis={}", nameOf(node.reduction), node.axis);
     case Kind::Sort: return fmt::format("axis={}{}", node.axis, node.descending ? ", descending" : "");
     case Kind::Scatter: return fmt::format("axis={}{}", node.axis, node.accumulate ? ", accumulate" : "");
@@ -44,9 +50,10 @@ std::string_view opNameOf(const Node& node) {
     if (node.isForced)
         return "forced_cut";
     // The names are in the order of Kind.
-    constexpr std::array names = {"input",   "scalar",  "constant", "iota",    "uniform",    "",       "broadcast",
-                                  "reshape", "permute", "slice",    "pad",     "cat",        "gather", "",
-                                  "matmul",  "scan",    "argsort",  "scatter", "segment_set"};
+    constexpr std::array names = {"input",     "scalar",  "constant", "iota",       "uniform",   "",
+                                  "broadcast", "reshape", "permute",  "slice",      "pad",       "cat",
+                                  "gather",    "",        "matmul",   "scores",     "attention", "logsumexp",
+                                  "scan",      "argsort", "scatter",  "segment_set"};
     return names.at(static_cast<size_t>(node.kind));
 }
 

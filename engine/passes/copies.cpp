@@ -1,5 +1,6 @@
 #include "engine/passes/copies.h"
 
+#include "engine/ir/attention.h"
 #include "engine/passes/rewrite.h"
 
 #include <algorithm>
@@ -9,7 +10,7 @@
 namespace fuselens {
 namespace {
 
-/// cuBLASLt's fast kernels need their tensors to start on a multiple of this many bytes.
+/// Kernels that use the tensor cores need their tensors to start on a multiple of this many bytes.
 constexpr int matrixAlignment = 16;
 
 Implementation chooseImplementation(const Graph& graph, const Node& node, const ImplementationChoices& choices) {
@@ -27,6 +28,12 @@ bool isRowMajor(const Shape& sizes, const Shape& strides) {
     return true;
 }
 
+bool hasAlignedRows(const Node& matrices, const Layout& layout) {
+    const auto isAligned = [&](int64_t offset) { return offset * bytesOf(matrices.type) % matrixAlignment == 0; };
+    Shape strides = expandedStrides(matrices.shape, layout.viewStrides);
+    return std::exchange(strides.back(), layout.viewOffset) == 1 && std::ranges::all_of(strides, isAligned);
+}
+
 bool isReadableInPlace(const Graph& graph, const Layouts& layouts, NodeId id, OperandLayout needed, bool isBias) {
     const Node& operand = graph[id];
     const Layout& layout = layouts[id];
@@ -38,6 +45,8 @@ bool isReadableInPlace(const Graph& graph, const Layouts& layouts, NodeId id, Op
     }
     if (layouts[layout.base].alignment < matrixAlignment)
         return false;
+    if (needed == OperandLayout::Rows)
+        return hasAlignedRows(operand, layout);
     if (isBias)
         return layout.viewOffset == 0 && sameStrides(operand.shape, layout.viewStrides, denseStrides(operand.shape));
     return layout.viewOffset * bytesOf(operand.type) % matrixAlignment == 0 &&
@@ -91,6 +100,8 @@ LaidOutGraph addCopies(const Graph& graph, const std::set<int>& deferred, const 
         const OperandLayout needed = infoOf(implementation).operands;
         for (size_t i = 0; i < node.operands.size() && needed != OperandLayout::Any; ++i) {
             NodeId& operand = node.operands[i];
+            if (needed == OperandLayout::Rows && !isMatrixOperand(node, i))
+                continue;
             // A scatter writes into its first operand, which must therefore be its own.
             const bool isOverwritten = node.kind == Kind::Scatter && i == 0;
             if (isOverwritten ? !scattersIntoInputs.contains(original)

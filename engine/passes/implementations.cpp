@@ -14,11 +14,12 @@ constexpr int64_t maxRowProductMultiplications = 1 << 23;
 constexpr int64_t longestRowScan = 1024;
 
 /// The rows are in the order of the enum.
-constexpr std::array<ImplementationInfo, 5> implementationTable = {{
+constexpr std::array<ImplementationInfo, 6> implementationTable = {{
     {"fused", OperandLayout::Any, false, ""},
     {"row product", OperandLayout::Any, true, ""},
     {"row scan", OperandLayout::Any, true, ""},
     {"library", OperandLayout::Matrices, true, "cuBLASLt computes it, from memory to memory"},
+    {"attention", OperandLayout::Rows, true, "its kernel multiplies whole tiles, from memory to memory"},
     {"template", OperandLayout::RowMajor, true, "it moves elements between threads, in kernels of its own"},
 }};
 
@@ -53,6 +54,9 @@ const ImplementationInfo& infoOf(Implementation implementation) {
 std::span<const Implementation> candidatesFor(const Graph& graph, const Node& node) {
     switch (node.kind) {
     case Kind::Matmul: return productCandidates(graph, node);
+    case Kind::Scores:
+    case Kind::Attention:
+    case Kind::LogSumExp: return ranked<Implementation::Attention>;
     case Kind::Scan: return scanCandidates(node);
     case Kind::Sort:
     case Kind::Scatter: return ranked<Implementation::Template>;

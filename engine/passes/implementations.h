@@ -13,6 +13,7 @@ enum class Implementation {
     RowProduct, ///< A product of narrow matrices is a stage of a generated kernel, with a thread for each column.
     RowScan,    ///< A scan along short rows is a stage of a generated kernel, with one vector for each thread.
     Library,    ///< cuBLASLt computes a matrix product.
+    Attention,  ///< One kernel computes both products of attention on the tensor cores, and all that lies between.
     Template,   ///< The kernels of resources/templates compute a scan, a sort or a scatter.
 };
 
@@ -20,6 +21,7 @@ enum class Implementation {
 enum class OperandLayout {
     Any,      ///< The kernel computes each address, so any view will do, and the operand need not be stored at all.
     Matrices, ///< The two matrices have strides that cuBLASLt takes, and the bias is dense.
+    Rows,     ///< The rows of each matrix are contiguous, and start on multiples of 16 bytes.
     RowMajor, ///< Each operand is a view whose axes are in row-major order. It may have gaps and expanded axes.
 };
 

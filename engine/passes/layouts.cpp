@@ -29,7 +29,7 @@ bool isExpanded(const Shape& sizes, const Shape& strides) {
 /// The order that a computed node takes over from its operands, if any has one.
 std::optional<Axes> inheritedOrder(const Graph& graph, const Layouts& layouts, const Node& node,
                                    Implementation implementation) {
-    if (node.kind == Kind::Boundary && !node.axes.empty())
+    if (node.kind == Kind::Attention || (node.kind == Kind::Boundary && !node.axes.empty()))
         return node.axes;
     if (infoOf(implementation).hasRowMajorResult || node.kind == Kind::Gather || node.kind == Kind::Reshape)
         return identityAxes(node.shape.size());

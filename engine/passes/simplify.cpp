@@ -116,15 +116,16 @@ std::vector<int64_t> keyOf(const Node& node) {
     // Constants are compared by their bits, since 0.0 and −0.0 differ and NaN must equal itself.
     const auto* real = std::get_if<double>(&node.constant);
     const int64_t bits = real ? std::bit_cast<int64_t>(*real) : std::get<int64_t>(convert(node.constant, DType::Int));
-    constexpr size_t fixedFields = 11;
+    constexpr size_t fixedFields = 12;
     std::vector<int64_t> key;
     key.reserve(node.operands.size() + fixedFields + node.shape.size() + node.axes.size() + node.offsets.size());
     key.assign(node.operands.begin(), node.operands.end());
     // If a · b and b · a stayed apart, one might be fused into a sum while the other is rounded.
     if (node.is(Op::Mul) && isFloating(node.type))
         std::ranges::sort(key);
-    key.insert(key.end(), {noNode, int(node.kind), int(node.type), int(node.op), int(node.reduction), node.axis,
-                           node.slot, node.descending, node.accumulate, bits, std::ssize(node.shape)});
+    key.insert(key.end(),
+               {noNode, int(node.kind), int(node.type), int(node.op), int(node.reduction), node.axis, node.slot,
+                node.descending, node.accumulate, int(node.weightType), bits, std::ssize(node.shape)});
     key.insert(key.end(), node.shape.begin(), node.shape.end());
     key.insert(key.end(), node.axes.begin(), node.axes.end());
     key.insert(key.end(), node.offsets.begin(), node.offsets.end());

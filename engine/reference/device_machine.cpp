@@ -10,9 +10,9 @@
 namespace fuselens {
 namespace {
 
-constexpr std::array jobNames = {"FillJob",    "RandomJob",  "ElementwiseJob", "ReduceJob",
-                                 "PackJob",    "ProductJob", "MatmulTotalJob", "GatherJob",
-                                 "ScatterJob", "SortJob",    "CompareJob",     "FingerprintJob"};
+constexpr std::array jobNames = {"FillJob", "RandomJob",  "ElementwiseJob", "ReduceJob", "LikenessJob",
+                                 "PackJob", "ProductJob", "MatmulTotalJob", "GatherJob", "ScatterJob",
+                                 "SortJob", "CompareJob", "FingerprintJob"};
 static_assert(jobNames.size() == std::variant_size_v<portable::Job>);
 
 constexpr std::array files = {"formats", "op_results", "ranges",   "tensors", "op_ranges", "elementwise", "tallies",

@@ -80,6 +80,11 @@ Tensor denseCopy(Machine& machine, const Tensor& x, bool exact) {
     return copy;
 }
 
+Tensor reshaped(Machine& machine, const Tensor& x, const Shape& sizes) {
+    const std::optional<Tensor> view = reshapedView(x, sizes);
+    return view ? *view : *reshapedView(denseCopy(machine, x, x.isExact()), sizes);
+}
+
 Tensor elementwise(const Computation& computation, Op op, DType type, std::vector<Tensor> operands, bool sameOperands) {
     const DType operandType = operands.back().type;
     if (op == Op::Set || (op == Op::Cast && changesNoValue(operandType, type))) {

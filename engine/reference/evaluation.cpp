@@ -2,15 +2,12 @@
 
 #include "engine/ir/axes.h"
 #include "engine/platform/error.h"
+#include "engine/reference/attention.h"
 
 #include <algorithm>
 
 namespace fuselens {
 namespace {
-
-// A one-pass form may add this many unit roundoffs to a sum's error. An online softmax rescales its sum whenever the
-// maximum rises. The allowances for a mean and a variance are in resources/reference/tallies.cuh.
-constexpr double onlineSumUnits = 64;
 
 /// The node that `id` is a view or a copy of.
 const Node& beneathViews(const Graph& graph, NodeId id) {
@@ -73,11 +70,6 @@ Tensor joined(const Computation& computation, const Node& node, std::span<const 
     return result;
 }
 
-Tensor reshaped(Machine& machine, const Tensor& x, const Shape& sizes) {
-    const std::optional<Tensor> view = reshapedView(x, sizes);
-    return view ? *view : *reshapedView(denseCopy(machine, x, x.isExact()), sizes);
-}
-
 Tensor iota(Machine& machine, const Shape& sizes) {
     Tensor result = newTensor(machine, DType::Int, sizes, true);
     machine.run(portable::FillJob{.fill = portable::FillJob::Fill::Range,
@@ -104,7 +96,7 @@ Scalar partOf(const Scalar& scalar, bool imaginary) {
 }
 
 Tensor evaluateNode(const Evaluation& evaluation, const Computation& computation, const Node& node,
-                    std::vector<Tensor> operands, double rewriteUnits) {
+                    std::vector<Tensor> operands, double rewriteUnits, const ProductLatitude& latitude) {
     Machine& machine = evaluation.machine;
     switch (node.kind) {
     case Kind::Input:
@@ -131,7 +123,10 @@ Tensor evaluateNode(const Evaluation& evaluation, const Computation& computation
         if (isMoment(node.reduction))
             return moment(computation, node.reduction, operands[0], node.axes, node.type);
         return reduce(computation, node.reduction, operands[0], node.axes, rewriteUnits);
-    case Kind::Matmul: return matmul(computation, operands, node.allowsTf32);
+    case Kind::Matmul: return matmul(computation, operands, latitude);
+    case Kind::Scores: return attentionScores(computation, node, operands);
+    case Kind::Attention: return attention(computation, node, std::move(operands));
+    case Kind::LogSumExp: return attentionLogSumExp(computation, node, std::move(operands[0]));
     case Kind::Scan: return scan(computation, node.reduction, operands[0], node.axis);
     case Kind::Sort:
         return slicedView(sort(computation, operands[0], node.axis, node.descending), Shape(node.shape.size()),
@@ -163,6 +158,7 @@ void evaluateNodes(const Evaluation& evaluation, Arithmetic arithmetic, const st
     ensure(evaluation.arguments.size() == graph.inputs.size(), "an argument for each input");
     const std::vector<NodeId> lastUse = lastUses(graph, wanted);
     const std::vector<double> rewriteUnits = rewriteUnitsOfSums(graph);
+    const std::vector<ProductLatitude> latitudes = latitudesOfProducts(graph);
     std::vector<Tensor> values(graph.size());
     for (NodeId id = 0; id < graph.size(); ++id) {
         if (lastUse[id] == noNode)
@@ -179,7 +175,8 @@ void evaluateNodes(const Evaluation& evaluation, Arithmetic arithmetic, const st
             evaluation.roundsAsWritten && node.kind == Kind::Elementwise && !isNarrow(node.type) && !node.fusedIntoSum;
         const Computation computation = {evaluation.machine, arithmetic, portable::randomBits(jitterSeed, id),
                                          roundsAsWritten};
-        Tensor computed = evaluateNode(evaluation, computation, node, std::move(operands), rewriteUnits[id]);
+        Tensor computed =
+            evaluateNode(evaluation, computation, node, std::move(operands), rewriteUnits[id], latitudes[id]);
         if (wanted.contains(id))
             visit(id, computed);
         if (lastUse[id] != id)

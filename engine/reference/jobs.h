@@ -22,7 +22,7 @@ namespace fuselens::portable {
 #include "resources/reference/comparison.cuh"
 // clang-format on
 
-using Job = std::variant<FillJob, RandomJob, ElementwiseJob, ReduceJob, PackJob, ProductJob, MatmulTotalJob, GatherJob,
-                         ScatterJob, SortJob, CompareJob, FingerprintJob>;
+using Job = std::variant<FillJob, RandomJob, ElementwiseJob, ReduceJob, LikenessJob, PackJob, ProductJob,
+                         MatmulTotalJob, GatherJob, ScatterJob, SortJob, CompareJob, FingerprintJob>;
 
 } // namespace fuselens::portable

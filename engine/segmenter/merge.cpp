@@ -38,6 +38,7 @@ public:
     }
 
     void run(bool apart) {
+        joinResultsOfAttention();
         const std::vector<Candidate> candidates = apart ? std::vector<Candidate>() : findCandidates();
         for (const std::vector<int>& run : findRuns(candidates))
             tryWhole(run);
@@ -104,6 +105,22 @@ private:
         const Task& writer = m_tasks[candidate.first];
         return std::ranges::count(m_context.merges, m_graph[writer.root].origin) > 0 &&
                std::ranges::count(writer.readers, candidate.second) > 0;
+    }
+
+    /// An attention kernel may have two results. No reader of the first comes before the second, so the group takes the
+    /// second's place in the order.
+    void joinResultsOfAttention() {
+        std::map<int, int> firstOfKernel;
+        for (int task = 0; task < std::ssize(m_tasks); ++task) {
+            if (m_tasks[task].implementation != Implementation::Attention)
+                continue;
+            const auto [first, isNew] = firstOfKernel.try_emplace(m_graph[m_tasks[task].root].slot, task);
+            if (isNew)
+                continue;
+            m_groupOf[first->second] = task;
+            m_groups[first->second] = {};
+            m_groups[task].tasks = {first->second, task};
+        }
     }
 
     std::vector<Candidate> findCandidates() const {
@@ -275,8 +292,23 @@ private:
         return true;
     }
 
+    Segment describeAttention(const std::vector<int>& tasks) const {
+        Segment segment;
+        std::set<NodeId> reads;
+        for (const int task : tasks) {
+            segment.writes.push_back(m_tasks[task].root);
+            reads.insert(m_tasks[task].reads.begin(), m_tasks[task].reads.end());
+        }
+        segment.reads.assign(reads.begin(), reads.end());
+        segment.ops = opsOfAttention(m_graph, m_context.layouts, segment.writes);
+        segment.work = lowerAttention(m_context, segment.writes);
+        return segment;
+    }
+
     Segment describe(int group) {
         const Task& first = m_tasks[m_groups[group].tasks[0]];
+        if (first.implementation == Implementation::Attention)
+            return describeAttention(m_groups[group].tasks);
         if (!first.fuses()) {
             std::set ops{first.root};
             for (NodeId view : m_graph[first.root].operands)

@@ -1,7 +1,7 @@
 // A segment is the unit of compilation: one generated kernel, one library call, or the kernels of one template.
 #pragma once
 
-#include "engine/lowering/program.h"
+#include "engine/lowering/attention.h"
 
 #include <variant>
 
@@ -25,7 +25,7 @@ struct Segment {
     std::vector<NodeId> ops; ///< An op that is recomputed stands in several segments.
     std::vector<NodeId> reads;
     std::vector<NodeId> writes;
-    std::variant<GeneratedWork, LibraryWork, TemplateWork> work;
+    std::variant<GeneratedWork, LibraryWork, TemplateWork, AttentionWork> work;
     /// These sentences say what was unrolled, and why the segment stays apart from others that read the same tensors.
     std::vector<std::string> remarks;
 

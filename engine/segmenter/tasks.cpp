@@ -1,5 +1,6 @@
 #include "engine/segmenter/tasks.h"
 
+#include "engine/lowering/attention.h"
 #include "engine/lowering/region.h"
 
 #include <algorithm>
@@ -47,6 +48,16 @@ bool isFree(const Graph& graph, const Node& node) {
     }
 }
 
+/// The tensors that must be in memory for a node that shares no kernel.
+std::vector<NodeId> tensorsReadBy(const Graph& graph, const Layouts& layouts, NodeId id) {
+    if (layouts[id].implementation == Implementation::Attention)
+        return tensorsReadByAttention(graph, layouts, id);
+    std::vector<NodeId> tensors = graph[id].operands;
+    for (NodeId& operand : tensors)
+        operand = layouts[operand].base;
+    return tensors;
+}
+
 /// The backward pass gathers this from a node's users.
 struct Uses {
     NodeId task = noNode;       ///< It is the root of their task, or severalTasks.
@@ -86,8 +97,8 @@ public:
             if (m_isRoot[id])
                 uses = {.task = id, .routes = {0}};
             if (m_isRoot[id] && !isGenerated(m_layouts[id].implementation))
-                for (const NodeId operand : node.operands)
-                    m_isRoot[m_layouts[operand].base] = true;
+                for (const NodeId tensor : tensorsReadBy(m_graph, m_layouts, id))
+                    m_isRoot[tensor] = true;
             else if (uses.task != noNode)
                 tellOperands(id, std::move(uses));
         }
@@ -194,10 +205,7 @@ Tasks collectTasks(const LaidOutGraph& laidOut, const TaskOptions& options, bool
                   .implementation = laidOut.layouts[root].implementation,
                   .nodes = 1,
                   .runsLast = options.last.contains(root)};
-        std::vector<NodeId> pending = graph[root].operands;
-        if (!task.fuses())
-            for (NodeId& operand : pending)
-                operand = laidOut.layouts[operand].base;
+        std::vector<NodeId> pending = task.fuses() ? graph[root].operands : tensorsReadBy(graph, laidOut.layouts, root);
         while (!pending.empty()) {
             const NodeId id = pending.back();
             pending.pop_back();

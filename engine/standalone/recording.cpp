@@ -44,10 +44,15 @@ struct AddressesOf {
     Addresses operator()(const portable::ReduceJob& job) const {
         return of({&job.operand, &job.result}, {&job.tallies});
     }
-    Addresses operator()(const portable::PackJob& job) const { return of({&job.operand}, {&job.packed}); }
+    Addresses operator()(const portable::LikenessJob& job) const {
+        return of({&job.operand}, {&job.tables, &job.counts});
+    }
+    Addresses operator()(const portable::PackJob& job) const {
+        return of({&job.operand}, {&job.multiples, &job.packed});
+    }
     Addresses operator()(const portable::ProductJob& job) const { return {&job.left, &job.right, &job.result}; }
     Addresses operator()(const portable::MatmulTotalJob& job) const {
-        return of({&job.bias, &job.result}, {&job.values, &job.magnitudes, &job.radii});
+        return of({&job.bias, &job.result}, {&job.values, &job.magnitudes, &job.radii, &job.squares});
     }
     Addresses operator()(const portable::GatherJob& job) const {
         return of({&job.source, &job.positions, &job.result});

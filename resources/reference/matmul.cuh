@@ -4,10 +4,49 @@
 constexpr int tileRows = 4;
 constexpr int tileColumns = 8;
 
+/// For each row of a [batch, row, column] tensor, counts the rows of its matrix that begin with the same signs.
+struct LikenessJob {
+    Planes operand;
+    Walk batches;
+    long long rows;
+    long long rowStride;
+    long long columns; ///< Only this many are compared, and at most 32.
+    long long columnStride;
+    unsigned long long tables; ///< Each matrix has a hash table of 2 · rows words, with the signs above their count.
+    unsigned long long counts; ///< double[batch][row]
+};
+
+/// An item is a matrix.
+PORTABLE void run(const LikenessJob& job, Items items) {
+    const long long slots = 2 * job.rows;
+    for (long long item = items.first; item < items.limit; item += items.step) {
+        unsigned long long* table = pointerTo<unsigned long long>(job.tables) + item * slots;
+        double* counts = pointerTo<double>(job.counts) + item * job.rows;
+        const long long start = seek(job.batches, item).at[0];
+        for (long long slot = 0; slot < slots; ++slot)
+            table[slot] = 0;
+        for (long long row = 0; row < job.rows; ++row) {
+            unsigned long long signs = 0;
+            for (long long column = 0; column < job.columns; ++column)
+                signs = 2 * signs +
+                        (load<Real>(job.operand, start + row * job.rowStride + column * job.columnStride).value > 0);
+            long long slot = scramble(signs) % slots;
+            while (table[slot] != 0 && table[slot] >> 32 != signs)
+                slot = (slot + 1) % slots;
+            table[slot] = (table[slot] | signs << 32) + 1;
+            counts[row] = double(slot);
+        }
+        for (long long row = 0; row < job.rows; ++row)
+            counts[row] = double(unsigned(table[static_cast<long long>(counts[row])]));
+    }
+}
+
 /// Copies one measure of a [batch, line, depth] tensor to double[batch][panel][depth][width], padded with zeros.
 struct PackJob {
-    enum class Measure { Value, Magnitude, Radius };
+    enum class Measure { Value, Magnitude, Radius, Square };
     Measure measure;
+    bool isRoundedToHalf;         ///< Magnitudes then count as they do for the error of that rounding.
+    unsigned long long multiples; ///< Unless it is 0, this double[batch][depth] multiplies the squares.
     Planes operand;
     Walk batches;
     long long lines;
@@ -18,6 +57,22 @@ struct PackJob {
     unsigned long long packed;
 };
 
+/// A Half's subnormals are rounded as coarsely as its least normal number, and beyond its largest it has no bound.
+PORTABLE double magnitudeAsHalf(double magnitude) {
+    return magnitude > 65504 ? infinite() : magnitude > 0 ? greater(magnitude, 0x1p-14) : magnitude;
+}
+
+PORTABLE double measureOf(const PackJob& job, Real x, long long batch, long long depth) {
+    if (job.measure == PackJob::Measure::Value)
+        return x.value;
+    if (job.measure == PackJob::Measure::Radius)
+        return isPoint(x) ? 0 : greater(x.value - x.low, x.high - x.value);
+    const double magnitude = job.isRoundedToHalf ? magnitudeAsHalf(magnitudeOf(x)) : magnitudeOf(x);
+    if (job.measure == PackJob::Measure::Magnitude)
+        return magnitude;
+    return magnitude * magnitude * (job.multiples ? pointerTo<double>(job.multiples)[batch * job.depth + depth] : 1);
+}
+
 /// An item is one depth of one panel.
 PORTABLE void run(const PackJob& job, Items items) {
     const long long panels = (job.lines + job.width - 1) / job.width;
@@ -27,11 +82,7 @@ PORTABLE void run(const PackJob& job, Items items) {
         for (int i = 0; i < job.width; ++i) {
             const long long line = firstLine + i;
             const Real x = line < job.lines ? load<Real>(job.operand, start + line * job.lineStride) : exactly(0.0);
-            const double radius = isPoint(x) ? 0 : greater(x.value - x.low, x.high - x.value);
-            pointerTo<double>(job.packed)[item * job.width + i] = job.measure == PackJob::Measure::Value ? x.value
-                                                                  : job.measure == PackJob::Measure::Radius
-                                                                      ? radius
-                                                                      : magnitudeOf(x);
+            pointerTo<double>(job.packed)[item * job.width + i] = measureOf(job, x, panel / panels, item % job.depth);
         }
     }
 }
@@ -80,17 +131,28 @@ PORTABLE void run(const ProductJob& job, Items items) {
     }
 }
 
-/// Adds the bias, and bounds the result. `magnitudes` and `radii` are 0 where they were not computed.
+/// What a kernel may do to a product, beyond summing its terms in any order.
+struct ProductLatitude {
+    bool allowsTf32;
+    bool usesTensorCores; ///< Narrow types always may.
+    /// Attention rounds its weights to this type at a scale of its own, and leaves out the roundings that the script
+    /// has after its softmax. The count includes both kinds, and is 0 for other products.
+    DType weightType;
+    int weightRoundings;
+};
+
+/// Adds the bias, and bounds the result. `magnitudes`, `radii` and `squares` are 0 where they were not computed.
 struct MatmulTotalJob {
     Rounding rounding;
     unsigned long long values;
     unsigned long long magnitudes;
     unsigned long long radii;
-    Planes bias; ///< Its `value` is 0 when there is none.
+    unsigned long long squares; ///< Σ (a·b)², with each term counted once for every row of b that is like its own.
+    Planes bias;                ///< Its `value` is 0 when there is none.
     long long biasStride;
     long long columns;
     long long depth;
-    bool allowsTf32;
+    ProductLatitude latitude;
     Planes result;
 };
 
@@ -100,6 +162,17 @@ PORTABLE double matmulUnits(DType type, double depth, double sum, double magnitu
     const double agreement = magnitude > 0 ? sum / magnitude : 0;
     const double units = 6 * magnitude + (2 * sqrt(depth) + depth / 2 * agreement) * sum;
     return type >= DType::Float ? units : units + depth / 2 * sum + 2 * sqrt(depth) * magnitude;
+}
+
+/// The error from rounding attention's weights. The worst case would hide a 16-bit accumulator, so the errors are taken
+/// as a random walk, except that those of like values may add up. A bound lies far out in the walk's tail, whereas a
+/// trial errs by a typical amount.
+PORTABLE double weightError(const MatmulTotalJob& job, double sum, double magnitude, double squares) {
+    const double roundings = job.latitude.weightRoundings;
+    const double unit = 0.5 / (1 << formatOf(job.latitude.weightType).mantissa);
+    const double walk = sqrt(roundings * squares);
+    return unit * lesser(roundings * magnitude,
+                         job.rounding.arithmetic == Arithmetic::Bounded ? 4 * walk + roundings * sum : walk);
 }
 
 /// An item is an element.
@@ -114,11 +187,16 @@ PORTABLE void run(const MatmulTotalJob& job, Items items) {
             const double radius = job.radii ? pointerTo<double>(job.radii)[item] : 0;
             const double depth = double(job.depth), size = greater(fabs(product), fabs(sum.value)) + radius;
             // TF32 may cut both operands to 10 bits of mantissa, and then sums on the tensor cores as Half does.
-            const double operandError = job.allowsTf32 ? (0x1p-9 + 0x1p-20) * magnitude : 0;
-            const DType summed = job.allowsTf32 ? DType::Half : type;
+            const double operandError = job.squares
+                                            ? weightError(job, size, magnitude, pointerTo<double>(job.squares)[item])
+                                        : job.latitude.allowsTf32 ? (0x1p-9 + 0x1p-20) * magnitude
+                                                                  : 0;
+            const DType summed = job.latitude.allowsTf32 || job.latitude.usesTensorCores ? DType::Half : type;
             const double slack = radius + operandError + (magnitude > 0 ? depth * tiniestOf(type) : 0) +
                                  matmulUnits(summed, depth, lesser(size, magnitude), magnitude) * unitOf(type);
-            if (!isFiniteNumber(sum.value) && radius == 0 && isPoint(bias))
+            if (job.squares && !isFiniteNumber(sum.value)) // Attention skips masked tiles, whose 0 · ∞ would be NaN.
+                sum = anything(sum.value);
+            else if (!isFiniteNumber(sum.value) && radius == 0 && isPoint(bias))
                 sum = exactly(sum.value);
             else if (!(magnitude <= largestOf(type)) && heedsOverflow(job.rounding))
                 sum = anything(sum.value);

@@ -57,6 +57,12 @@ template <class T> BUILT_IN auto __shfl_xor_sync(unsigned mask, T value, int bit
     return emulatedShuffle(mask, +value, (lane ^ bits) / width <= lane / width ? lane ^ bits : lane);
 }
 
+BUILT_IN int __any_sync(unsigned mask, int holds) {
+    for (int bits = 1; bits < warpSize; bits *= 2)
+        holds |= __shfl_xor_sync(mask, holds, bits);
+    return holds != 0;
+}
+
 // Memory. There are no atomics on floats, on purpose: their results would not repeat.
 
 template <class T> static inline T __ldcg(const T* from) { return *from; }

@@ -1,5 +1,7 @@
 // Scaled dot-product attention and its gradients, as matrix products and a softmax. Narrow types are widened
-// throughout: a score rounded to 16 bits would be off by more than 1 before it reached the exponential.
+// throughout: a score rounded to 16 bits would be off by more than 1 before it reached the exponential. The reference
+// evaluates this form, and passes/attention.h fuses it where the type and the GPU allow.
+#include "engine/ir/attention.h"
 #include "engine/bind/op_rules.h"
 #include "engine/bind/ops/checks.h"
 #include "engine/bind/ops/products.h"
@@ -141,6 +143,15 @@ Expr scoresOf(Call& call, Lowering& lowering, Expr query, Expr key) {
     return where(compute(Op::Le, column, row), scores, scores.number(minusInfinity));
 }
 
+/// As in PyTorch's fused kernels, the weights may be rounded to the operands' 16-bit type before they are multiplied.
+Expr weightedSum(Call& call, Expr weights, Expr matrices) {
+    const Expr product = multiplyMatrices(weights, matrices);
+    if (const DType type = call.tensor("query").type; isSixteenBitFloat(type))
+        if (Node& node = product.graph->annotate(product.id); node.kind == Kind::Matmul)
+            node.weightType = type;
+    return product;
+}
+
 Expr overRows(Expr perRow, Expr matrices) {
     return restore(perRow, matrices.shape(), {matrices.rank() - 1});
 }
@@ -183,7 +194,7 @@ Lowered lowerForward(Call& call, Lowering& lowering) {
         offset = drawInteger(lowering.graph());
         weights = weights * dropoutFactors(weights, share, seed, offset);
     }
-    return {resultLike(call, lowering, "query", multiplyMatrices(weights, matrices("value"))),
+    return {resultLike(call, lowering, "query", weightedSum(call, weights, matrices("value"))),
             {cast(shift + compute(Op::Log, total), DType::Float)},
             {seed},
             {offset}};
@@ -212,9 +223,9 @@ Lowered lowerBackward(Call& call, Lowering& lowering) {
     }
     const Expr rowTerm = reduce(Reduction::Sum, gradient * get("output"), {gradient.rank() - 1});
     const Expr scoreGradient = weights * (weightGradient - overRows(rowTerm, scores)) * scaleOf(call, lowering);
-    return {gradientOf(call, lowering, "query", multiplyMatrices(scoreGradient, key)),
-            gradientOf(call, lowering, "key", multiplyMatrices(transpose(scoreGradient), query)),
-            gradientOf(call, lowering, "value", multiplyMatrices(transpose(keptWeights), gradient))};
+    return {gradientOf(call, lowering, "query", weightedSum(call, scoreGradient, key)),
+            gradientOf(call, lowering, "key", weightedSum(call, transpose(scoreGradient), query)),
+            gradientOf(call, lowering, "value", weightedSum(call, transpose(keptWeights), gradient))};
 }
 
 } // namespace

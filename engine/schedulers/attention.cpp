@@ -1,0 +1,314 @@
+#include "engine/schedulers/attention.h"
+
+#include "engine/ir/attention.h"
+#include "engine/schedulers/scheduling.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+constexpr int warpgroupRows = 64;
+constexpr int matrixElementBytes = 2;
+/// The rings' barriers and the numbers of the work items take no more shared memory than this.
+constexpr int64_t ringOverheadBytes = 512;
+/// Beside its tiles, a thread needs about this many registers for addresses and the softmax's state.
+constexpr int attentionSpareRegisters = 32;
+/// The streamed tensors of a section take at most one in this many bytes of L2. A larger section evens out the blocks'
+/// work better, but its tiles would be evicted before their next use.
+constexpr int64_t sectionCacheDivisor = 3;
+
+const Knob wgmmaKnob{"wgmma", 0, 1};
+const Knob attentionWarpsKnob{"warps", 1, 8};
+const Knob attentionWarpgroupsKnob{"warpgroups", 1, 3};
+const Knob overlapKnob{"overlap", 0, 1};
+const Knob takeTurnsKnob{"take_turns", 0, 1};
+const Knob attentionStagesKnob{"stages", 2, 6};
+
+std::vector<NodeId> matricesOfAttention(const AttentionWork& work) {
+    std::vector<NodeId> matrices = work.streamed;
+    for (const AttentionWork::Scores& scores : work.scores)
+        matrices.push_back(scores.resident);
+    return matrices;
+}
+
+class AttentionScheduler {
+public:
+    AttentionScheduler(const Scheduling& scheduling, const AttentionWork& work)
+        : m_scheduling(scheduling), m_context(scheduling.context), m_target(m_context.target), m_work(work),
+          m_space(work.program.space) {}
+
+    AttentionSchedule run() {
+        // Shorter matrices leave most of a warpgroup's tile empty, and are bound by memory anyway.
+        const bool suitsWgmma = m_space.rows > warpgroupRows && m_space.columns > warpgroupRows;
+        if (canUseWgmma() && m_scheduling.choose(wgmmaKnob, suitsWgmma) == 1)
+            fitWarpgroups();
+        else
+            fitWarps();
+        findSpans();
+        const int64_t items = m_space.groups * std::ssize(m_schedule.rowTiles);
+        m_schedule.blocks = m_schedule.usesWgmma ? std::min<int64_t>(items, m_target.multiprocessors) : items;
+        if (!m_schedule.hasEqualSpans())
+            m_schedule.sectionGroups = groupsThatFitCache();
+        return m_schedule;
+    }
+
+private:
+    int64_t widthOf(const AttentionSchedule& schedule, NodeId id) const {
+        return schedule.tileWidthOf(m_context.graph[id].shape.back());
+    }
+
+    int64_t sharedBytesOf(const AttentionSchedule& schedule) const {
+        int64_t elements = 0;
+        for (const AttentionWork::Scores& scores : m_work.scores)
+            elements += widthOf(schedule, scores.resident) * schedule.tileRows * schedule.residentStages;
+        for (const NodeId id : m_work.streamed)
+            elements += widthOf(schedule, id) * schedule.tileColumns * schedule.stages;
+        return elements * matrixElementBytes + (schedule.usesWgmma ? ringOverheadBytes : 0);
+    }
+
+    bool fitsShared(const AttentionSchedule& schedule) const {
+        return sharedBytesOf(schedule) <= m_target.sharedPerBlock;
+    }
+
+    /// An estimate for one thread. Narrowed weights take the place of their scores, unless the next scores overlap
+    /// them.
+    int64_t registersOf(const AttentionSchedule& schedule) const {
+        int64_t registers = attentionSpareRegisters + std::ssize(m_work.scores) * schedule.tileColumns / 2;
+        for (const AttentionWork::Result& result : m_work.results)
+            registers += widthOf(schedule, result.node) / 2 + (schedule.overlaps ? schedule.tileColumns / 4 : 0);
+        return registers;
+    }
+
+    bool canUseWgmma() const {
+        const auto isMapped = [&](NodeId id) { return mappedTensorOf(m_context, id).has_value(); };
+        return m_target.arch == hopperArch && std::ranges::all_of(matricesOfAttention(m_work), isMapped) &&
+               fitsShared({.usesWgmma = true, .tileRows = warpgroupRows, .tileColumns = 32, .stages = 2});
+    }
+
+    /// The largest value from `most` down, in steps that `next` takes, for which `fits` holds. It is never below
+    /// `least`.
+    template <class Next, class Fits>
+    static int largestFitting(int& field, int most, int least, Next next, Fits fits) {
+        for (field = std::max(most, least); field > least && !fits();)
+            field = next(field);
+        return field;
+    }
+
+    /// The widest tile that the columns fill, halved for each time that the kernel has spilled registers.
+    int widestTile(int widest) const {
+        return static_cast<int>(std::min<int64_t>(widest, nextPowerOfTwo(m_space.columns))) >>
+               m_scheduling.options.spills;
+    }
+
+    void fitWarps() {
+        AttentionSchedule& s = m_schedule;
+        const auto halve = [](int value) { return value / 2; };
+        // Two resident blocks let one multiply while the other waits at its barrier.
+        const auto fitsTwice = [&] { return 2 * sharedBytesOf(s) < m_target.sharedPerBlock; };
+        const auto fits = [&] { return fitsShared(s); };
+        const int64_t largeBlocks = m_space.groups * ceilDiv(m_space.rows, 8 * fragmentSide);
+        const int64_t warps =
+            std::min<int64_t>(ceilDiv(m_space.rows, fragmentSide), largeBlocks >= 2 * m_target.multiprocessors ? 8 : 4);
+        s.tileRows = static_cast<int>(warps) * fragmentSide;
+        s.stages = 2;
+        largestFitting(s.tileColumns, widestTile(64), std::clamp(widestTile(64), fragmentSide, 32), halve,
+                       [&] { return fitsTwice() && registersOf(s) <= 192; });
+        largestFitting(s.tileColumns, s.tileColumns, fragmentSide, halve, fits);
+        s.tileColumns =
+            m_scheduling.choose({"tile_columns", fragmentSide, 128, Knob::Values::PowersOfTwo}, s.tileColumns);
+        s.stages = m_space.columns <= s.tileColumns ? 1 : m_scheduling.choose(attentionStagesKnob, 2);
+        largestFitting(s.tileRows, s.tileRows, fragmentSide, [](int rows) { return rows - fragmentSide; }, fits);
+        s.tileRows = m_scheduling.choose(attentionWarpsKnob, s.tileRows / fragmentSide) * fragmentSide;
+        s.registers = m_scheduling.choose(knobs::registers, m_scheduling.limits.registerCap);
+    }
+
+    void fitWarpgroups() {
+        AttentionSchedule& s = m_schedule = {.usesWgmma = true, .tileColumns = 32, .stages = 2};
+        const auto fits = [&] { return fitsShared(s) && registersOf(s) <= s.multiplierRegisters(); };
+        const auto fewer = [](int value) { return value - 1; };
+        largestFitting(
+            s.tileRows, 2 * warpgroupRows, warpgroupRows, [](int rows) { return rows - warpgroupRows; }, fits);
+        s.tileRows = m_scheduling.choose(attentionWarpgroupsKnob, s.warpgroups()) * warpgroupRows;
+        largestFitting(s.tileColumns, widestTile(128), 32, [](int value) { return value / 2; }, fits);
+        s.tileColumns = m_scheduling.choose({"tile_columns", 32, 256, Knob::Values::PowersOfTwo}, s.tileColumns);
+        s.overlaps = true;
+        s.overlaps = m_scheduling.choose(overlapKnob, fits() && m_scheduling.options.spills == 0) == 1;
+        s.takesTurns = s.warpgroups() > 1 && m_scheduling.choose(takeTurnsKnob, 0) == 1;
+        largestFitting(s.residentStages, 2, 1, fewer, [&] { return fitsShared(s); });
+        largestFitting(s.stages, 4, 2, fewer, [&] { return fitsShared(s); });
+        s.stages = m_scheduling.choose(attentionStagesKnob, s.stages);
+        largestFitting(s.residentStages, 2, 1, fewer, [&] { return fitsShared(s); });
+        s.registers = maxRegistersPerThread;
+    }
+
+    void findSpans() {
+        AttentionSchedule& s = m_schedule;
+        const int parts = s.usesWgmma ? s.warpgroups() : 1;
+        TileMask mask = findMaskedTiles(m_context, m_work, s.tileRows / parts, s.tileColumns);
+        s.interiorConditions = std::move(mask.interiorConditions);
+        for (int64_t first = 0; first < std::ssize(mask.spans); first += parts) {
+            AttentionSchedule::RowTile tile{.number = first / parts, .span = mask.spans[first]};
+            for (int64_t part = first; part < first + parts && s.usesWgmma; ++part) {
+                // A warpgroup beyond the last row takes one tile, like any other, and stores nothing.
+                const TileSpan own =
+                    part < std::ssize(mask.spans) ? mask.spans[part] : TileSpan{tile.span.first, tile.span.first + 1};
+                tile.warpgroupSpans.push_back(own);
+                tile.span.first = std::min(tile.span.first, own.first);
+                tile.span.end = std::max(tile.span.end, own.end);
+            }
+            s.rowTiles.push_back(std::move(tile));
+        }
+        std::ranges::stable_sort(s.rowTiles, std::greater<>(), [](const AttentionSchedule::RowTile& tile) {
+            return tile.span.end - tile.span.first;
+        });
+    }
+
+    int64_t groupsThatFitCache() const {
+        int64_t bytes = 0;
+        for (const NodeId id : m_work.streamed)
+            bytes += m_space.columns * m_context.graph[id].shape.back() * matrixElementBytes;
+        const int64_t most = std::max<int64_t>(m_target.cacheBytes / sectionCacheDivisor / bytes, 1);
+        return ceilDiv(m_space.groups, ceilDiv(m_space.groups, most));
+    }
+
+    const Scheduling& m_scheduling;
+    const Context& m_context;
+    const Target& m_target;
+    const AttentionWork& m_work;
+    const IterationSpace& m_space;
+    AttentionSchedule m_schedule;
+};
+
+/// Counts the products' operations on the scores that positions do not mask, to within one instruction's tile.
+double attentionFlops(const Context& context, const AttentionWork& work) {
+    const IterationSpace& space = work.program.space;
+    int64_t scores = 0;
+    int64_t row = 0;
+    for (const TileSpan& span : findMaskedTiles(context, work, fragmentSide, fragmentSide).spans) {
+        scores += std::min<int64_t>(fragmentSide, space.rows - row) *
+                  (std::min(span.end * fragmentSide, space.columns) - span.first * fragmentSide);
+        row += fragmentSide;
+    }
+    int64_t terms = 0;
+    for (const AttentionWork::Scores& product : work.scores)
+        terms += context.graph[product.resident].shape.back();
+    for (const AttentionWork::Result& result : work.results)
+        terms += context.graph[result.node].shape.back();
+    return 2 * static_cast<double>(space.groups) * static_cast<double>(scores) * static_cast<double>(terms);
+}
+
+std::string reasonForAttention(const AttentionWork& work, const AttentionSchedule& schedule) {
+    std::string why = fmt::format(
+        "Each block keeps {} rows on chip and streams the other matrices past them, {} rows at a time, so the scores "
+        "never reach memory. {} {}",
+        schedule.tileRows, schedule.tileColumns,
+        work.hasSoftmax() ? "The softmax is online." : "It computes the scores again, and needs no atomics.",
+        schedule.usesWgmma ? "TMA loads the tiles, and wgmma multiplies them." : "The products use mma.sync.");
+    int64_t visited = 0;
+    for (const AttentionSchedule::RowTile& tile : schedule.rowTiles)
+        visited += tile.span.end - tile.span.first;
+    const int64_t all = std::ssize(schedule.rowTiles) * ceilDiv(work.program.space.columns, schedule.tileColumns);
+    if (visited < all)
+        why += fmt::format(" Of each matrix's {} tiles, {} are wholly masked and are skipped.", all, all - visited);
+    return why;
+}
+
+} // namespace
+
+int AttentionSchedule::multiplyingThreads() const {
+    return tileRows / fragmentSide * warpThreads;
+}
+
+int AttentionSchedule::warpgroups() const {
+    return tileRows / warpgroupRows;
+}
+
+int AttentionSchedule::loaderRegisters() const {
+    return warpgroups() == 3 ? 32 : 24;
+}
+
+int AttentionSchedule::multiplierRegisters() const {
+    return warpgroups() == 3 ? 160 : 240; // With the loader's, that is the 512 that an SM has for each of 128 lanes.
+}
+
+int64_t AttentionSchedule::tileWidthOf(int64_t width) const {
+    return roundUp(width, !usesWgmma ? fragmentSide : width <= 128 ? 32 : 64);
+}
+
+bool AttentionSchedule::hasEqualSpans() const {
+    const auto isLikeFirst = [&](const TileSpan& span) { return span == rowTiles[0].span; };
+    return std::ranges::all_of(rowTiles, [&](const RowTile& tile) {
+        return isLikeFirst(tile.span) && std::ranges::all_of(tile.warpgroupSpans, isLikeFirst);
+    });
+}
+
+bool AttentionSchedule::hasInteriorTiles() const {
+    const auto hasSome = [](const TileSpan& span) { return span.firstInterior < span.endInterior; };
+    return std::ranges::any_of(rowTiles, [&](const RowTile& tile) {
+        return hasSome(tile.span) || std::ranges::any_of(tile.warpgroupSpans, hasSome);
+    });
+}
+
+LaunchShape AttentionSchedule::launch() const {
+    return {blocks, multiplyingThreads() + (usesWgmma ? warpgroupThreads : 0), 1, registers};
+}
+
+AttentionSchedule scheduleAttention(const Context& context, const AttentionWork& work, const ScheduleOptions& options,
+                                    SegmentReport& segment) {
+    ScheduledProgram choices;
+    const SpillLimits& limits = limitsAfterSpills.at(std::min<size_t>(options.spills, limitsAfterSpills.size() - 1));
+    AttentionSchedule schedule = AttentionScheduler({context, options, limits, choices}, work).run();
+
+    const IterationSpace& space = work.program.space;
+    ScheduleFields fields = {{"groups", space.groups},
+                             {"rows", space.rows},
+                             {"columns", space.columns},
+                             {"threads", schedule.launch().threads},
+                             {"tile_rows", schedule.tileRows}};
+    fields.merge(choices.knobValues);
+    for (const auto& [name, value] : fields)
+        if (value != 0)
+            segment.schedule[name] = std::to_string(value);
+    segment.knobs = std::move(choices.knobs);
+    segment.scheduler = "attention";
+    segment.why = reasonForAttention(work, schedule);
+    segment.cost.flops = attentionFlops(context, work);
+    return schedule;
+}
+
+int64_t bytesReadByAttention(const Context& context, const AttentionWork& work, NodeId tensor) {
+    int64_t bytes = 0;
+    for (const NodeId view : matricesOfAttention(work))
+        if (const Layout& layout = context.layouts[view]; layout.base == tensor)
+            bytes += elementCount(distinctShape(context.graph[view].shape, layout.viewStrides)) * matrixElementBytes;
+    return bytes > 0 ? bytes : tensorBytes(context, tensor);
+}
+
+Axes mappedBatchAxesOf(const Context& context, NodeId matrices) {
+    const Shape distinct = distinctShape(context.graph[matrices].shape, context.layouts[matrices].viewStrides);
+    Axes axes = identityAxes(distinct.size() - 2);
+    std::erase_if(axes, [&](int axis) { return distinct[axis] == 1; });
+    return axes;
+}
+
+std::optional<TensorRef> mappedTensorOf(const Context& context, NodeId matrices) {
+    constexpr size_t mostMappedAxes = 5;
+    const Node& node = context.graph[matrices];
+    const Layout& layout = context.layouts[matrices];
+    Axes axes = mappedBatchAxesOf(context, matrices);
+    const int rank = static_cast<int>(node.shape.size());
+    axes.insert(axes.end(), {rank - 2, rank - 1});
+    TensorRef tensor{.type = node.type, .offset = layout.viewOffset};
+    for (const int axis : axes) {
+        tensor.sizes.push_back(node.shape[axis]);
+        tensor.strides.push_back(node.shape[axis] == 1 ? node.shape.back() : layout.viewStrides[axis]);
+    }
+    const bool fits = axes.size() <= mostMappedAxes && matrixRows(tensor.strides) > 0 &&
+                      std::ranges::max(tensor.sizes) <= std::numeric_limits<int32_t>::max() / 2;
+    return fits ? std::optional(tensor) : std::nullopt;
+}
+
+} // namespace fuselens
