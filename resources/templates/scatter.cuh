@@ -1,13 +1,15 @@
 // `result` already holds the tensor. `order` sorts each line of positions stably, so the values that are aimed at one
 // element are neighbours in it, in the order in which they were given. A thread takes one rank of that order, and only
-// one thread of each such run writes.
+// one thread of each such run writes. Where all lines have the same positions, it does so for `each` of the lines.
 extern "C" __global__ void __launch_bounds__(THREADS)
     KERNEL(const Target* __restrict__ positions, const Element* __restrict__ values,
            const long long* __restrict__ order, Element* __restrict__ result, IndexFault* __restrict__ fault,
            long long line) {
-    const Index entry = Index(blockIdx.x) * threads + threadIdx.x;
-    if (entry >= lines * length)
+    constexpr Index spacing = stride / each;
+    const Index thread = Index(blockIdx.x) * threads + threadIdx.x;
+    if (thread >= lines / each * length)
         return;
+    const Index entry = thread / spacing * stride + thread % spacing;
     const Index own = entry / stride % length;
     const Index base = entry - own * stride;
     const auto placeOf = [&](Index rank) {
@@ -23,13 +25,26 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const Index target = targetOf(own);
     if (targetOf(accumulates ? own - 1 : own + 1) == target)
         return;
-    Element& element = result[elementOf(entry, target)];
+    Element elements[each];
+#pragma unroll
+    for (int i = 0; i < each; ++i)
+        elements[i] = accumulates ? result[elementOf(entry + i * spacing, target)]
+                                  : values[valueOffset(base + i * spacing + placeOf(own))];
     if (accumulates) {
-        Value sum = convert<Value>(element);
-        for (Index rank = own; targetOf(rank) == target; ++rank)
-            sum = add(sum, convert<Value>(values[valueOffset(base + placeOf(rank))]));
-        element = convert<Element>(sum);
-    } else {
-        element = values[valueOffset(base + placeOf(own))];
+        Value sums[each];
+#pragma unroll
+        for (int i = 0; i < each; ++i)
+            sums[i] = convert<Value>(elements[i]);
+        for (Index rank = own; targetOf(rank) == target; ++rank) {
+#pragma unroll
+            for (int i = 0; i < each; ++i)
+                sums[i] = add(sums[i], convert<Value>(values[valueOffset(base + i * spacing + placeOf(rank))]));
+        }
+#pragma unroll
+        for (int i = 0; i < each; ++i)
+            elements[i] = convert<Element>(sums[i]);
     }
+#pragma unroll
+    for (int i = 0; i < each; ++i)
+        result[elementOf(entry + i * spacing, target)] = elements[i];
 }

@@ -3,7 +3,7 @@ struct BlockSum {
     unsigned total;
 };
 
-// Consecutive calls must use different `warpSums`, since one barrier does not keep them apart.
+// A barrier must lie between two calls, since they share `warpSums`.
 __device__ __forceinline__ BlockSum sumOverBlock(unsigned value, unsigned* warpSums) {
     const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
     unsigned upToMine = value;
@@ -25,7 +25,7 @@ __device__ __forceinline__ BlockSum sumOverBlock(unsigned value, unsigned* warpS
 }
 
 // A block holds one run of a line in registers, and keeps its least `kept` keys, unsorted and in their old order. It
-// finds the threshold bit by bit, counting the keys below each guess. Of the keys equal to it, the earliest are kept.
+// finds the threshold byte by byte, from histograms of the keys. Of the keys equal to it, the earliest are kept.
 // What all the runs keep is the line of the next pass, in which `positions` says where each key began.
 extern "C" __global__ void __launch_bounds__(THREADS)
     KERNEL(const Element* __restrict__ x, const Index* __restrict__ positions, Key* __restrict__ keptKeys,
@@ -52,20 +52,38 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 #pragma unroll
     for (int i = 0; i < each; ++i)
         keys[i] = staged[threadIdx.x * (each + 1) + i];
+    __syncthreads();
 
+    // The keys have left shared memory, which now takes a count for each value of a digit, and then the chosen one.
+    static_assert(threads == 256, "each thread looks after one value of a byte");
+    unsigned* const histogram = reinterpret_cast<unsigned*>(shared);
+    unsigned* const chosen = histogram + threads;
+    histogram[threadIdx.x] = 0;
+    __syncthreads();
     Key threshold = 0;
-    int round = 0;
+    unsigned missing = wanted; // So many of the keys that begin with the threshold's digits so far are kept.
 #pragma unroll 1
-    for (Key bit = ~(~Key(0) >> 1); bit != 0; bit >>= 1) {
-        unsigned below = 0;
+    for (int shift = 8 * sizeof(Key) - 8; shift >= 0; shift -= 8) {
 #pragma unroll
         for (int i = 0; i < each; ++i)
-            below += keys[i] < (threshold | bit);
-        below = sumOverBlock(below, warpSums + round++ % 2 * (threads / 32)).total;
-        if (below <= wanted)
-            threshold |= bit;
-        if (below == wanted)
+            if (const Key digit = (keys[i] ^ threshold) >> shift; digit < threads)
+                atomicAdd(&histogram[digit], 1u);
+        __syncthreads();
+        const unsigned count = histogram[threadIdx.x];
+        histogram[threadIdx.x] = 0;
+        const unsigned before = sumOverBlock(count, warpSums).before;
+        if (before < missing && missing <= before + count) {
+            chosen[0] = threadIdx.x;
+            chosen[1] = missing - before;
+            chosen[2] = count;
+        }
+        __syncthreads();
+        threshold |= Key(chosen[0]) << shift;
+        missing = chosen[1];
+        if (missing == chosen[2]) { // All of them are kept, whatever their other digits.
+            threshold |= (Key(1) << shift) - 1;
             break;
+        }
     }
 
     // The low half of a count is of the keys below the threshold, and the high half is of those equal to it.
@@ -73,7 +91,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 #pragma unroll
     for (int i = 0; i < each; ++i)
         counts += keys[i] < threshold ? 1 : keys[i] == threshold ? 1 << 16 : 0;
-    const BlockSum sum = sumOverBlock(counts, warpSums + round % 2 * (threads / 32));
+    const BlockSum sum = sumOverBlock(counts, warpSums);
     const unsigned equalWanted = wanted - (sum.total & 0xffff);
     unsigned equal = sum.before >> 16;
     Index to = line * keptLength + run * kept + (sum.before & 0xffff) + (equal < equalWanted ? equal : equalWanted);

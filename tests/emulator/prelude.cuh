@@ -68,6 +68,7 @@ BUILT_IN int __any_sync(unsigned mask, int holds) {
 template <class T> static inline T __ldcg(const T* from) { return *from; }
 #define memcpy __builtin_memcpy
 
+static inline unsigned atomicAdd(unsigned* at, unsigned amount) { return (*at += amount) - amount; }
 static inline unsigned atomicInc(unsigned* at, unsigned last) {
     const unsigned old = *at;
     *at = old >= last ? 0 : old + 1;

@@ -226,7 +226,7 @@ TEST_P(Templates, SortStablyWithNanGreatest) {
 
 TEST_P(Templates, SelectTheFirstPositionsOfAStableSort) {
     const std::vector<size_t> launches = check({
-        selection(DType::Float, {10'250}, 0, false, 128),
+        selection(DType::Float, {140'000}, 0, false, 8),
         selection(DType::BFloat16, {1030, 2}, 0, true, 50),
         selection(DType::Double, {70, 13}, 1, true, 3),
         selection(DType::Int, {3, 100, 5}, 1, false, 25),
@@ -234,7 +234,7 @@ TEST_P(Templates, SelectTheFirstPositionsOfAStableSort) {
         selection(DType::Bool, {2, 256}, 1, true, 8),
         selection(DType::Half, {400, 4}, 1, false, 3),
     });
-    EXPECT_EQ(launches[0], 3) << "lines of 10,250, then 1,290, then 256";
+    EXPECT_EQ(launches[0], 3) << "lines of 140,000, then 1,096, then 16";
     EXPECT_EQ(launches[2], 1);
 }
 
@@ -242,7 +242,7 @@ TEST_P(Templates, SelectManyPositionsByAThresholdAndSortOnlyThose) {
     const std::vector<size_t> launches = check({
         selection(DType::Float, {2, 20'000}, 1, true, 300),
         selection(DType::Bool, {4200, 2}, 0, false, 1000),
-        selection(DType::Int, {2100}, 0, false, 129),
+        selection(DType::Int, {2100}, 0, false, 9),
         selection(DType::Half, {3, 900}, 1, true, 200),
         selection(DType::Double, {9000}, 0, true, 2200),
     });
@@ -266,6 +266,8 @@ TEST_P(Templates, ScatterRepeatedAndStrayPositionsInOrder) {
         scatter(DType::Half, {11, 33}, {40, 33}, 0, true, true),
         scatter(DType::Double, {6, 7}, {6, 3}, 1, false, true),
         scatter(DType::BFloat16, {9, 5}, {8, 1}, 1, true),
+        scatter(DType::Half, {2, 11, 264}, {2, 14, 264}, 1, true, true),
+        scatter(DType::Float, {7, 3, 30}, {9, 3, 22}, 0, false, true),
     });
 }
 FUSELENS_ON_EVERY_DEVICE(Templates);

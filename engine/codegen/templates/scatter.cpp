@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include <numeric>
+
 namespace fuselens {
 namespace {
 
@@ -99,6 +101,17 @@ std::optional<std::string> addInTables(TemplateWriter& writer, const Lines& line
         lines.length, targets);
 }
 
+/// A thread follows a chain of four loads to its first value, so it takes several values at the end of that chain. A
+/// warp should still have 32 neighbouring lines.
+int linesPerThread(const Lines& lines) {
+    constexpr int maxLines = 8;
+    constexpr int warpLines = 32;
+    int each = static_cast<int>(std::gcd<int64_t>(lines.stride, maxLines));
+    while (each > 1 && lines.stride < each * warpLines)
+        each /= 2;
+    return each;
+}
+
 std::string writeInOrder(TemplateWriter& writer, const Lines& lines) {
     const Node& node = writer.node();
     const Node& positions = writer.graph()[node.operands[1]];
@@ -122,10 +135,12 @@ std::string writeInOrder(TemplateWriter& writer, const Lines& lines) {
               launchSort(writer, job);
     }
     Declarations declarations = scatterDeclarations(writer, lines);
+    const int each = agree ? linesPerThread(lines) : 1;
     declarations.flag("linesAgree", agree)
+        .count("each", each)
         .flag("accumulates", node.accumulate)
         .function("Index elementOf(Index entry, Index target)", elementText(node.shape, positions.shape, node.axis));
-    writer.launch("scatter", declarations, ceilDiv(lines.count * lines.length, templateThreads), 0,
+    writer.launch("scatter", declarations, ceilDiv(lines.count / each * lines.length, templateThreads), 0,
                   {1, 2, job.result, writer.result()}, faultParameters(node));
     return why;
 }

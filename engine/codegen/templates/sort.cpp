@@ -15,8 +15,10 @@ namespace {
 constexpr int maxSortSlots = 8 * templateThreads;
 /// A thread holds this many keys during a selection. More of them mean fewer passes, but longer rounds.
 constexpr int maxHeldKeys = 32;
-/// Picking out more positions than this one by one takes longer than searching for a threshold.
-constexpr int64_t maxPickedOneByOne = 128;
+/// Picking out more positions than this one by one takes longer than sorting a line that fits in a block.
+constexpr int64_t maxPickedOfShortLine = 128;
+/// In a longer line, the rival is a search for a threshold, which costs about as much as this many picks.
+constexpr int64_t maxPickedOfLongLine = 8;
 
 /// Declares what every pass over the job's lines needs.
 Declarations declarationsFor(const SortJob& job) {
@@ -156,7 +158,8 @@ TemplateKernels emitSort(TemplateWriter& writer) {
     if (job.kept == lines.length)
         return writer.finish("sort", why + launchSort(writer, job));
     why += fmt::format("Only the first {} of {} are used. ", job.kept, lines.length);
-    why += job.kept <= maxPickedOneByOne ? pickOneByOne(writer, job) : selectAndSort(writer, job);
+    const int64_t maxPicked = lines.length <= maxSortSlots ? maxPickedOfShortLine : maxPickedOfLongLine;
+    why += job.kept <= maxPicked ? pickOneByOne(writer, job) : selectAndSort(writer, job);
     return writer.finish("sort", why);
 }
 
