@@ -1,5 +1,7 @@
 #include "engine/codegen/vector_writer.h"
 
+#include "engine/codegen/lane_run_text.h"
+
 #include <algorithm>
 
 namespace fuselens {
@@ -55,6 +57,11 @@ std::string VectorWriter::packExpression(const ValueWriter& values, ValueId id) 
                            m_kernel.indexText(value.index));
     const Access& access = m_vectorised.loads[id];
     report(value.node, false, access);
+    if (!isVector(id)) {
+        const std::string arguments = runArgumentsText(m_kernel, m_vectorised, id);
+        return access.movesPieces() ? fmt::format("loadRuns<{}, {}>({})", m_width, access.width, arguments)
+                                    : fmt::format("broadcastRuns<{}>({})", m_width, arguments);
+    }
     // Every row reads the weights again, and eight narrow loads would keep L1 busier than the row itself does.
     const bool isOddWeight =
         !isPerElement(m_program, value) && access.width == 1 && packBytes(id) == 16 && bytesOf(value.type) == 2;
@@ -85,7 +92,7 @@ void VectorWriter::load(const ValueWriter& outer, ValueId id, const std::string&
 }
 
 bool VectorWriter::canCopyAsync(ValueId id) const {
-    return m_program[id].kind == Value::Kind::Load && isPacked(id) &&
+    return m_program[id].kind == Value::Kind::Load && m_vectorised.loads[id].movesPieces() &&
            m_vectorised.loads[id].width * bytesOf(m_program[id].type) >= 4;
 }
 
@@ -95,6 +102,11 @@ void VectorWriter::copyAsync(ValueId id, const std::string& pack) {
     const Access& access = m_vectorised.loads[id];
     const int depth = m_out.depth();
     report(value.node, false, access);
+    if (!isVector(id)) {
+        const std::string arguments = runArgumentsText(m_kernel, m_vectorised, id);
+        m_out.line("copyRunsAsync<{}>({}, {});", access.width, address, arguments);
+        return m_out.credit(value.node);
+    }
     if (const std::string guard = m_kernel.guardText(value.guard); !guard.empty()) {
         m_out.line("if (!({}))", guard);
         m_out.line("    {} = {{}};", pack);
@@ -184,8 +196,15 @@ void VectorWriter::write(const ValueWriter& outer, const VectorWork& work) {
                        given != work.packs.end() ? given->second : packExpression(values, id));
             m_out.credit(value.node);
             sources[id] = laneOf(id, fmt::format("v{}", id));
+            if (isVector(id) && m_vectorised.loads[id].runs)
+                sources[id] = fmt::format("{} >> lane & 1 ? {} : decltype(v{}.get(0))()",
+                                          insideMaskText(m_kernel, m_vectorised, id), sources[id], id);
         } else if (value.kind == Value::Kind::Load) {
             report(value.node, false, m_vectorised.loads[id]);
+        } else if (m_vectorised.loads[id].runs) {
+            const std::string inside = insideMaskText(m_kernel, m_vectorised, id);
+            const std::string chosen = values.text(value.operands[0]);
+            sources[id] = fmt::format("{} >> lane & 1 ? {} : {}", inside, chosen, values.text(value.operands[1]));
         }
         if (m_vectorised.varies[id])
             needsColumn |= !sources.contains(id) && usesColumn(value.index, value.guard);

@@ -47,7 +47,11 @@ public:
     std::string laneOf(ValueId id, const std::string& pack) const;
 
 private:
-    bool isPacked(ValueId id) const { return m_vectorised.loads[id].form == Access::Form::Vector; }
+    bool isVector(ValueId id) const { return m_vectorised.loads[id].form == Access::Form::Vector; }
+    /// Whether one expression gives all the value's lanes.
+    bool isPacked(ValueId id) const {
+        return isVector(id) || (m_program[id].kind == Value::Kind::Load && m_vectorised.loads[id].runs);
+    }
     int lanesOf(ValueId id) const { return m_vectorised.varies[id] ? m_width : 1; }
     std::string laneCondition() const { return m_vectorised.ragged ? "mask >> lane & 1" : ""; }
     bool usesColumn(Index index, const Guard& guard) const;

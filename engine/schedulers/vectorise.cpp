@@ -62,6 +62,7 @@ private:
 
     /// Returns whether the value varies.
     bool rewrite(Value& value, bool operandsVary, Access& access) {
+        const Value original{.index = value.index, .guard = value.guard};
         bool guardVaries = false;
         for (Index& condition : value.guard) {
             const Index substituted = m_algebra.substitute(condition, m_variable, m_replacement);
@@ -76,11 +77,50 @@ private:
                                               : guardVaries ? "a pad or a cat begins or ends inside a vector"
                                                             : "";
             access = classify(value.index, value.node, value.kind == Value::Kind::Random, obstacle);
+            if (value.kind == Value::Kind::Load && access.form == Access::Form::Scattered && !operandsVary)
+                loadInRuns(original, value, access);
             return access.form != Access::Form::Invariant;
         }
+        if (value.kind == Value::Kind::Select && guardVaries)
+            access.runs = runsOf(original);
         const Index substituted = m_algebra.substitute(value.index, m_variable, m_replacement);
         value.index = hasLane(substituted) ? perLane(value.index, substituted) : substituted;
         return operandsVary || guardVaries || hasLane(substituted);
+    }
+
+    std::optional<LaneRuns> runsOf(const Value& value) const {
+        if (m_result.lanes.width == 1 || m_result.lanes.shifted())
+            return std::nullopt;
+        return findLaneRuns(m_algebra, value, m_variable, m_algebra.add(m_replacement, m_lane, -1),
+                            m_result.lanes.width);
+    }
+
+    /// Replaces the scattered lanes of a load by runs, where `original`, its form before substitution, has any.
+    void loadInRuns(const Value& original, Value& load, Access& access) {
+        access.runs = runsOf(original);
+        if (!access.movesPieces() || m_result.ragged)
+            return;
+        const Layout& layout = m_context.layouts[load.node];
+        const Node& tensor = m_context.graph[load.node];
+        access.width = std::clamp(layout.alignment / bytesOf(tensor.type), 1, access.runs->granularity);
+
+        // Where the lanes outside the guard lie in the tensor too, fewer instructions may load them all.
+        const int lanes = m_result.lanes.width;
+        const LaneRun& run = access.runs->runs[0];
+        const Range reach = m_algebra[run.offset.start].range;
+        if (access.runs->runs.size() > 1 || m_result.lanes.alongRows || reach.low < 0 ||
+            reach.high + lanes > storageSpan(tensor.shape, layout.strides))
+            return;
+        Index offset = original.index;
+        Access whole = classify(offset, load.node, false, "");
+        if (whole.form != Access::Form::Vector || whole.width <= access.width)
+            return;
+        load.index = offset;
+        load.guard.clear();
+        for (const auto& [start, step] : run.guard) // The vector is still skipped where no lane is inside.
+            load.guard.push_back(m_algebra.shift(start, step > 0 ? lanes - 1 : 0));
+        whole.runs = std::move(access.runs);
+        access = std::move(whole);
     }
 
     /// Says why lanes at this offset form no vector.
@@ -137,6 +177,12 @@ double costOf(const Access& access, int lanes, int warpSectors, int bytes, bool 
     if (access.form == Access::Form::Invariant)
         return accessCost / lanes;
     const double sectors = std::min(sectorBytes, warpSectors);
+    if (access.form == Access::Form::Scattered && access.runs) {
+        // A run finds its address once. Its loads then differ by constants, and follow each other through L1.
+        const double loads = access.movesPieces() ? 1.0 / access.width : 0;
+        return accessCost * static_cast<double>(access.runs->runs.size()) / lanes +
+               loads * (accessCost + sectors / sectorsPerLoadCost) / 2;
+    }
     // L2 is slower still to fill a sector in pieces of less than a quarter.
     const bool isPiecemeal = access.width < lanes && access.width * bytes < sectorBytes / 4;
     return (accessCost + (!isStore      ? sectors / sectorsPerLoadCost

@@ -2,7 +2,7 @@
 // access is a vector where its offset comes out as base + lane, with a base that is a multiple of the width.
 #pragma once
 
-#include "engine/lowering/program.h"
+#include "engine/schedulers/lane_runs.h"
 
 #include <functional>
 
@@ -17,6 +17,12 @@ struct Access {
     Form form = Form::Invariant;
     int width = 1;     ///< Elements per instruction.
     std::string limit; ///< What keeps it from being wider.
+    /// Scattered lanes of a Load may form runs, and so may those of a Select's guard. A Vector has one where it is
+    /// loaded whole, and the lanes outside its guard must then be cleared.
+    std::optional<LaneRuns> runs;
+
+    /// Whether each instruction moves `width` adjacent elements.
+    bool movesPieces() const { return form == Form::Vector || (runs && runs->runs[0].offset.step == 1); }
 };
 
 struct Lanes {
@@ -34,7 +40,7 @@ struct Vectorised {
     Program program;           ///< Its indices are in terms of `vector` and `lane`.
     int64_t vectors = 0;       ///< This many cover the axis.
     bool ragged = false;       ///< Some vectors have lanes outside the axis.
-    std::vector<Access> loads; ///< Indexed by value, and filled in for each Load and Random.
+    std::vector<Access> loads; ///< Indexed by value, and filled in for each Load, Random and Select.
     std::vector<Access> stores;
     std::vector<bool> varies; ///< Indexed by value. It says whether the value differs from lane to lane.
 };

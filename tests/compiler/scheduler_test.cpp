@@ -112,6 +112,35 @@ Graph scaledChannels(int64_t pixels, int64_t channels) {
     return graph;
 }
 
+/// The rows of an image are padded by one at their start and by two at their end, with zeros or with a number.
+Graph paddedImages(DType type, int64_t images, int64_t side, double fill) {
+    Graph graph;
+    const NodeId x = graph.input(type, {images, side, side});
+    graph.output(graph.pad(x, graph.constant(type, fill), {0, 1, 1}, {0, 0, 2}));
+    return graph;
+}
+
+/// The first `rotated` columns of each row have their halves swapped, as in a partial rotary embedding.
+Graph swappedHalves(int64_t rows, int64_t columns, int64_t rotated) {
+    Graph graph;
+    const NodeId x = graph.input(DType::Half, {rows, columns});
+    const auto piece = [&](int64_t start, int64_t end) { return graph.slice(x, {0, start}, {rows, end - start}); };
+    graph.output(graph.cat({piece(rotated / 2, rotated), piece(0, rotated / 2), piece(rotated, columns)}, 1));
+    return graph;
+}
+
+Graph columnSumsOf(Graph graph) {
+    graph.output(graph.reduce(Reduction::Sum, graph.cast(graph.outputs[0].node, DType::Float), {0}));
+    return graph;
+}
+
+Graph scaledOddRows(int64_t rows, int64_t columns) {
+    Graph graph;
+    const NodeId scale = graph.broadcast(graph.input(DType::Half, {rows}), {rows, columns}, {0});
+    graph.output(graph.elementwise(Op::Mul, {graph.input(DType::Half, {rows, columns}), scale}));
+    return graph;
+}
+
 /// One fusion for each way of scheduling. Sizes are for smallTarget(), and `scale` stretches them for a real GPU.
 std::vector<Subject> everySchedule(const Target& target, int64_t scale) {
     std::vector<Subject> subjects;
@@ -167,6 +196,13 @@ std::vector<Subject> everySchedule(const Target& target, int64_t scale) {
     add("flat runs with dropout", softmaxDropout(77 * scale, 37), {{"staged", 1}});
     add("a mask from wide operands", comparedPositions(3 * scale, 24, 200), {{"turns", 4}});
     add("a norm's weights in registers", scaledChannels(3000 * scale, 24), {{"turns", 4}});
+    add("a pad that cuts vectors", paddedImages(DType::Half, 8 * scale, 14, 0));
+    add("a pad with a number, and a ragged end", paddedImages(DType::Float, 3 * scale, 10, 2), {{"vector_width", 8}});
+    add("a cat that cuts vectors into pairs", swappedHalves(37 * scale, 80, 20), {{"vector_width", 8}});
+    add("column sums of such a cat", columnSumsOf(swappedHalves(900 * scale, 80, 20)), {{"vector_width", 8}});
+    add("column sums of a pad", columnSumsOf(paddedImages(DType::Float, 300 * scale, 11, 0)),
+        {{"vector_width", 4}, {"threads", 64}, {"shared_rows", 2}});
+    add("a factor for each odd row", scaledOddRows(31 * scale, 49));
     add("narrow layers", linearChain(DType::Float, 37, {16, 16, 5, 64, 2}));
     add("narrow layers in Half", linearChain(DType::Half, 5, {3, 8, 1, 7}));
     return subjects;
@@ -210,11 +246,30 @@ TEST(SchedulerCoverage, TheFusionsAboveReachEverySchedule) {
         EXPECT_EQ(schedulers, (std::set<std::string>{"pointwise", "transpose", "inner reduction", "full reduction",
                                                      "outer reduction", "inner persistent", "outer persistent",
                                                      "inner-outer persistent", "row product"}));
-        for (const char* feature :
-             {"postToCluster", "arrivesLast", "finish_columns", "prefetch(", "phase", "waitForCopies<0>", "keepPacked",
-              "loadUnaligned", "started", "(round * ", "(firstColumn * 49 + start) / 8", "(firstColumn * 3 + start)",
-              "(firstColumn * 37 + start)", "transposed through tiles", "one flat run, which", "fetch(rowBlock",
-              "resultTile", "the same for every row"})
+        for (const char* feature : {"postToCluster",
+                                    "arrivesLast",
+                                    "finish_columns",
+                                    "prefetch(",
+                                    "phase",
+                                    "waitForCopies<0>",
+                                    "keepPacked",
+                                    "loadUnaligned",
+                                    "started",
+                                    "(round * ",
+                                    "(firstColumn * 49 + start) / 8",
+                                    "(firstColumn * 3 + start)",
+                                    "(firstColumn * 37 + start)",
+                                    "transposed through tiles",
+                                    "one flat run, which",
+                                    "fetch(rowBlock",
+                                    "resultTile",
+                                    "the same for every row",
+                                    "loadRuns<8, 1>",
+                                    "loadRuns<8, 2>",
+                                    "joinRuns",
+                                    "broadcastRuns",
+                                    "copyRunsAsync",
+                                    "decltype(v"})
             EXPECT_NE(bodies.find(feature), std::string::npos) << feature << " at scale " << scale;
     }
 }
