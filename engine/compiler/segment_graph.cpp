@@ -3,8 +3,10 @@
 #include "engine/compiler/in_place.h"
 #include "engine/ir/attention.h"
 #include "engine/passes/attention.h"
+#include "engine/passes/broadcast_tables.h"
 #include "engine/passes/contraction.h"
 #include "engine/passes/online_reductions.h"
+#include "engine/passes/padded_reductions.h"
 #include "engine/passes/scatter_sums.h"
 #include "engine/passes/simplify.h"
 #include "engine/passes/split_reductions.h"
@@ -33,14 +35,16 @@ Graph runPasses(const Graph& bound, const PlanOptions& options, const PassObserv
         if (observer)
             observer(pass, graph);
     };
+    const int64_t minElements = elementsWorthALaunch(options.target);
     keep("simplify", simplify(bound));
+    keep("broadcast_tables", transposeBroadcastTables(graph, minElements));
     if (options.target.arch >= firstAttentionArch && !options.cutEverywhere && hasNodeOf(Kind::Matmul, graph))
         keep("attention", fuseAttention(graph, options.target.sharedPerBlock, options.implementations));
     if (hasNodeOf(Kind::Scatter, graph))
         keep("scatter_sums", turnScattersIntoSums(graph));
     if (hasNodeOf(Kind::Reduce, graph)) {
         keep("online_reductions", useOnlineReductions(graph));
-        const int64_t minElements = elementsWorthALaunch(options.target);
+        keep("padded_reductions", reducePaddedTensors(graph, minElements));
         keep("coarse_sums", splitCoarseSums(graph, minElements));
         keep("split_reductions", splitScatteredReductions(graph, minElements));
     }

@@ -58,6 +58,15 @@ bool isPositiveZero(const Node& node) {
     return node.kind == Kind::Constant && realOf(node.constant) == 0 && !std::signbit(realOf(node.constant));
 }
 
+std::string boundaryReason(const Graph& graph, NodeId id) {
+    if (graph[id].isForced)
+        return "A what-if or a tuning forces this cut.";
+    if (!graph[id].axes.empty())
+        return "A broadcast input is contiguous along another axis than its readers, so it is transposed once, rather "
+               "than read uncoalesced each time that it repeats.";
+    return fmt::format("{} asks for a cut here.", mention(graph, id));
+}
+
 Parameter parameterOf(const Node& scalar) {
     using enum Parameter::Source;
     return {scalar.type == DType::Int ? Integer : scalar.axis == 1 ? Imaginary : Real, scalar.slot};
@@ -200,10 +209,7 @@ ValueId ProgramBuilder::build(Demand demand) {
     case Kind::Reduce: return m_region.members.at(id).isUnrolled ? buildUnrolled(id, site) : buildReduce(id, site);
     case Kind::Scan: return buildScan(id, site);
     case Kind::Matmul: return buildProduct(id, site);
-    case Kind::Boundary:
-        return refuse(m_graph[id].isForced ? "A what-if or a tuning forces this cut."
-                                           : fmt::format("{} asks for a cut here.", mention(m_graph, id)),
-                      {id});
+    case Kind::Boundary: return refuse(boundaryReason(m_graph, id), {id});
     default: return buildView(id, site);
     }
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 namespace fuselens {
 namespace {
@@ -10,8 +11,9 @@ namespace {
 /// the launches that fusing saves.
 constexpr int64_t maxRowProductMultiplications = 1 << 23;
 
-/// A block has at most this many threads, and each may have to take a single element.
-constexpr int64_t longestRowScan = 1024;
+/// A block has at most this many threads, and each takes one vector of the row.
+constexpr int64_t maxRowScanVectors = 1024;
+constexpr int64_t widestRowScanVector = 8;
 
 /// The rows are in the order of the enum.
 constexpr std::array<ImplementationInfo, 6> implementationTable = {{
@@ -40,7 +42,8 @@ std::span<const Implementation> productCandidates(const Graph& graph, const Node
 std::span<const Implementation> scanCandidates(const Node& scan) {
     using enum Implementation;
     const int64_t length = scan.shape[scan.axis];
-    if (denseStrides(scan.shape)[scan.axis] == 1 && length > 1 && length <= longestRowScan)
+    const int64_t vectors = length / std::gcd(length, widestRowScanVector);
+    if (denseStrides(scan.shape)[scan.axis] == 1 && length > 1 && vectors <= maxRowScanVectors)
         return ranked<RowScan, Template>;
     return ranked<Template>;
 }

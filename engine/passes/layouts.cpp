@@ -26,16 +26,36 @@ bool isExpanded(const Shape& sizes, const Shape& strides) {
     return false;
 }
 
+/// Whether a cat lengthens the innermost axis of `order` so that it no longer holds whole vectors, where row-major rows
+/// would. A vision transformer does so when it puts one class token before its 196 transposed patches.
+bool breaksVectors(const Node& node, const Axes& order) {
+    constexpr int64_t vectorElements = 8;
+    return node.kind == Kind::Cat && node.axis == order.back() && node.shape[node.axis] % vectorElements != 0 &&
+           node.shape.back() % vectorElements == 0;
+}
+
+/// A reshape that cannot be a view is row-major. But where only gaps keep it from being one, and row-major would mean a
+/// transpose, it takes the order that it would have as a view of a dense operand.
+Axes reshapedOrder(const Shape& sizes, const Layout& operand, const Shape& newSizes) {
+    const auto strides = reshapedStrides(sizes, denseStrides(sizes, operand.order), newSizes);
+    const bool wouldTranspose = operand.decided && strides && !newSizes.empty() && strides->back() > 1;
+    return wouldTranspose ? orderOf(newSizes, *strides) : identityAxes(newSizes.size());
+}
+
 /// The order that a computed node takes over from its operands, if any has one.
 std::optional<Axes> inheritedOrder(const Graph& graph, const Layouts& layouts, const Node& node,
                                    Implementation implementation) {
     if (node.kind == Kind::Attention || (node.kind == Kind::Boundary && !node.axes.empty()))
         return node.axes;
-    if (infoOf(implementation).hasRowMajorResult || node.kind == Kind::Gather || node.kind == Kind::Reshape)
+    if (infoOf(implementation).hasRowMajorResult || node.kind == Kind::Gather)
         return identityAxes(node.shape.size());
+    if (node.kind == Kind::Reshape)
+        return reshapedOrder(graph[node.operands[0]].shape, layouts[node.operands[0]], node.shape);
     for (const NodeId operand : node.operands) {
         if (!layouts[operand].decided || graph[operand].shape.empty())
             continue;
+        if (breaksVectors(node, layouts[operand].order))
+            return identityAxes(node.shape.size());
         if (node.kind != Kind::Reduce)
             return layouts[operand].order;
         Axes order;

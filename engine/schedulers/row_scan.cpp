@@ -17,6 +17,9 @@ bool scheduleRowScans(const Scheduling& scheduling) {
     const auto widest = static_cast<int>(std::gcd(space.columns, maxLanes));
     result.along = chooseLanes(scheduling.context, result.program, {widest},
                                [](Index, Dependence dependence) { return dependence & onColumn ? 1.0 : 0.0; });
+    // A long row takes wider vectors than its accesses would like, so that two blocks fit on an SM if they can.
+    if (result.along.vectors > maxBlockThreads / 2)
+        result.along = vectorise(scheduling.context, result.program, {widest});
     const int64_t vectors = result.along.vectors;
     // A row group is a whole number of warps, or a fraction of one that shuffles can span.
     const bool sharesWarp = vectors < warpThreads && space.rows > 1;

@@ -110,6 +110,31 @@ void rotateByTable(Script& s, int64_t scale) {
     s.output(s.op("mul", {s.tensor(Float, shape), s.op("broadcast_in_dim", {table, shape, {1, 2}})}));
 }
 
+/// The table arrives transposed, and already expanded along the batch.
+void scaleByTransposedTable(Script& s, int64_t scale) {
+    const Shape shape = {16 * scale, 256, 16};
+    s.output(s.op("mul", {s.tensor(Float, shape), s.tensor(Float, shape, {0, 1, 256})}));
+}
+
+/// The gaps of a cropped channels-last image keep its reshape from being a view.
+void sumCroppedChannels(Script& s, int64_t scale) {
+    const ValueRef image = s.op("permute", {s.tensor(Float, {4 * scale, 9, 9, 256}), {0, 3, 1, 2}});
+    const ValueRef cropped = s.op("slice", {image, {0, 0, 1, 1}, Shape{4 * scale, 256, 8, 8}});
+    s.output(s.op("sum", {s.op("reshape", {cropped, Shape{4 * scale, 256, 49}}), {0, 2}}));
+}
+
+/// A gradient is summed for its bias, and its odd rows are padded again for a matrix product.
+void sumAndPadOddRows(Script& s, int64_t scale) {
+    const int64_t rows = 150 * scale;
+    const ValueRef gradient = s.op("exp", {s.op("slice", {s.tensor(Float, {rows, 256}), {0, 0}, Shape{rows, 250}})});
+    s.output(s.op("sum", {gradient, {0}}));
+    s.output(s.op("pad", {gradient, {0, 6}}));
+}
+
+void decayAlongLongRows(Script& s, int64_t scale) {
+    s.output(s.op("exp", {s.op("cumsum", {s.op("neg", {s.op("abs", {s.tensor(Float, {2 * scale, 4200})})}), 1})}));
+}
+
 void sumPaddedRows(Script& s, int64_t scale) {
     const ValueRef padded = s.op("pad", {s.tensor(Float, {20 * scale, 13, 64}), {0, 0, 2, 1}});
     s.output(s.op("sum", {s.op("add", {padded, s.tensor(Float, {20 * scale, 16, 64})}), {0, 1}}));
@@ -164,6 +189,10 @@ const std::vector<GoodPlan> goodPlans = {
     {"a sum over grouped heads whose halves swap", 1, 1, sumGroupedHeadsAndSwapHalves},
     {"alternating sums of tiny matrices", 1, 1, normaliseTinyMatrices},
     {"a table that is read again and again", 2, 1.01, rotateByTable},
+    {"a transposed input that is read again and again", 2, 1.01, scaleByTransposedTable},
+    {"channel sums of a cropped image", 2, 1, sumCroppedChannels},
+    {"a sum of rows that are also padded", 3, 1.02, sumAndPadOddRows},
+    {"a long scan between its neighbours", 1, 1, decayAlongLongRows},
     {"a pad before a column sum", 2, 1, sumPaddedRows},
     {"a scan between its producer and a count", 1, 1, countRunningTotals},
     {"two scans and a maximum", 1, 1, scanTwice},
@@ -199,6 +228,24 @@ TEST(GoodPlans, ATemporaryIsLaidOutForTheKernelThatReadsItMost) {
     const Plan plan = planOf(script.source);
     ASSERT_EQ(plan.cuts.size(), 1);
     EXPECT_EQ(plan.locations.at(plan.cuts[0].values[0]).strides, (Shape{16, 1}));
+}
+
+TEST(GoodPlans, TheLargestKernelMovesWholeVectorsWhateverTheLayoutOfItsInputs) {
+    for (const auto define : {scaleByTransposedTable, sumCroppedChannels}) {
+        Script script;
+        define(script, 64);
+        const Plan plan = planOf(script.source);
+        const auto largest = std::ranges::max_element(plan.segments, {}, &SegmentReport::bytes);
+        EXPECT_THAT(largest->kernels.at(0).accesses, testing::Each(testing::Field(&AccessReport::vectorBytes, 16)));
+    }
+}
+
+TEST(GoodPlans, ATokenBeforeTransposedPatchesGivesARowMajorResult) {
+    Script s;
+    const ValueRef patches = s.op("permute", {s.tensor(Half, {2, 64, 196}), {0, 2, 1}});
+    const ValueRef token = s.tensor(Half, {2, 1, 64}, {0, 64, 1});
+    s.output(s.op("cat", {{token, patches}, 1}));
+    EXPECT_EQ(planOf(s.source).outputs.at(0).strides, (Shape{197 * 64, 64, 1}));
 }
 
 class GoodPlanValues : public DeviceTest {};
