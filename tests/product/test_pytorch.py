@@ -103,8 +103,12 @@ class OpeningPyTorchCode(UserTest):
         self.assertEqual(fusions["backward_gelu"]["ops"][-1]["location"]["line"], 10)
         self.assertEqual([each["calls"] for each in report["fusions"] if each["pass"] == "optimizer"], [1])
 
+        (update,) = (each for each in report["fusions"] if each["pass"] == "optimizer")
+        self.assertEqual(update["source"]["definition"]["value_names"].count("linear_weight"), 4)
+
         softmax = next(fusion for name, fusion in fusions.items() if "softmax" in name)
         self.assertEqual(softmax["outputs"][0]["dtype"], "Float", "CUDA's autocast widens a softmax")
+        self.assertEqual(softmax["ops"][0]["variable"], "x")
         self.assertIn(",2.0]", softmax["source"]["pytorch_calls"], "a small tensor has its real value")
 
         model = report["model"]

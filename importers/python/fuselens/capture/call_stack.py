@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import os
 import sys
+from collections.abc import Iterable
 from functools import cache
 from types import FrameType
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from weakref import WeakKeyDictionary
 
 import torch
 
-from fuselens.capture.tape import Origin, Scope, leaves_of
+from fuselens.capture.tape import Layout, Origin, Scope, leaves_of
 from fuselens.fx.nodes import LIBRARY_FOLDERS
 from fuselens.script_lines import Script, is_script
 
@@ -50,6 +51,8 @@ class CallStack:
         self._function = function
         self._short_names = {Script.file_name: os.path.basename(script)}
         self._paths: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
+        # By storage, the names of parameters, of buffers and of the tensors that functions were given.
+        self.tensor_names: dict[int, str] = {}
 
     def short_name(self, file: str) -> str:
         """The path from the folder that the file is imported from, which says nothing of this machine."""
@@ -88,6 +91,15 @@ class CallStack:
             origin = origin._replace(file=self.short_name(own_frame.f_code.co_filename), line=own_frame.f_lineno or 0)
         return Position(origin, scope, scope_frame or own_frame)
 
+    def name_tensors(self, named: Iterable[tuple[str, Any]]) -> None:
+        """Equal layers share a fusion, so "layers.3.mlp.0.weight" is shortened to "mlp_0_weight"."""
+        for path, value in named:
+            if isinstance(value, torch.Tensor) and value.layout == torch.strided:
+                *modules, name = path.removeprefix("_orig_mod.").split(".")
+                last_word = max((at for at, part in enumerate(modules) if not part.isdigit()), default=len(modules))
+                storage = Layout.of(torch.func.debug_unwrap(value)).storage
+                self.tensor_names.setdefault(storage, "_".join([*modules[last_word:], name]))
+
     def show_everything(self) -> None:
         self._function = ""
 
@@ -97,6 +109,7 @@ class CallStack:
         # A module that is called by itself, as under activation checkpointing, keeps its path in the model.
         if modules[-1] not in self._paths:
             self._paths.update((module, name) for name, module in modules[-1].named_modules())
+            self.name_tensors([*modules[-1].named_parameters(), *modules[-1].named_buffers()])
         paths = (self._paths[module] for module in modules if module in self._paths)
         return next(paths).replace("_orig_mod", "").strip(".")
 

@@ -68,9 +68,12 @@ class Model:
             else:
                 self._leave_whole(graph, is_backward, forms[number].reason)
 
-    def send_cases(self) -> None:
+    def send_cases(self, tensor_names: dict[int, str]) -> None:
+        def name_of(node: Node) -> str:
+            return tensor_names.get(node.meta["layout"].storage, "") if "layout" in node.meta else ""
+
         for fusion in self._parts.fusions():
-            _native.send_model_case(*fusion.case_arguments(_origin_of))
+            _native.send_model_case(*fusion.case_arguments(_origin_of, name_of))
 
     def as_json(self, breaks: dict[Origin, str]) -> str:
         results = [layout for graph in self._step.graphs for layout in graph.outputs]

@@ -34,11 +34,11 @@ class Fusion:
     own_calls: str = ""
     count: int = 0
 
-    def case_arguments(self, locate: Locate) -> tuple[Any, ...]:
+    def case_arguments(self, locate: Locate, name_of: Callable[[Node], str] = lambda _: "") -> tuple[Any, ...]:
         """These are the arguments of `_native.send_model_case`."""
         recording, inputs = self.translation.recording, self.translation.inputs
         nodes = self.translation.nodes_of_values
-        recording.set_names(self._name(), [""] * len(nodes))
+        recording.set_names(self._name(), list(map(name_of, nodes)))
         role = self.pass_name, self.count, origin_of_region(self.region, locate).module
         locations = [locate(node)[:3] for node in nodes]
         notes = [] if self.own_calls else [_REPLAY_NOTE]

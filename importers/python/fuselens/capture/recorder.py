@@ -258,6 +258,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         if scope is Scope.FUNCTION:
             # Nothing else shows which of its tensors a function returns.
             self.function_frame = frame
+            self.stack.name_tensors(frame.f_locals.items() if frame else ())
             sys.setprofile(self._on_return)
         return self._graph
 

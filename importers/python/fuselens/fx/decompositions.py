@@ -59,6 +59,7 @@ def decompositions(device_type: str) -> dict[Any, Decomposition]:
         aten.fill.Scalar: partial(_like, torch.full),
         aten.fill.Tensor: lambda x, value: aten.copy(x, value) if value.device == x.device else NotImplemented,
         aten.full_like.default: partial(_like, torch.full),
+        aten.lerp.Scalar: partial(_lerp, table[aten.lerp.Scalar]),
         aten.max_pool2d_with_indices.default: pooling.max_pool2d_with_indices,
         aten.max_pool2d_with_indices_backward.default: pooling.max_pool2d_with_indices_backward,
         aten.native_dropout.default: _dropout,
@@ -145,6 +146,14 @@ def _bernoulli(x: Any, probability: float, *, generator: Any = None) -> Any:
     if generator is not None or not 0 <= probability <= 1:
         return NotImplemented
     return (torch.rand_like(x, dtype=torch.float32) < probability).to(x.dtype)
+
+
+def _lerp(general: Decomposition, start: Any, end: Any, weight: Any) -> Any:
+    """Eager starts from the nearer end. For a constant weight, as in Adam, that choice need not be in the graph."""
+    if type(weight) not in (int, float) or start.dtype != end.dtype:
+        return general(start, end, weight)
+    base, factor = (start, weight) if abs(weight) < 0.5 else (end, weight - 1)
+    return ((_widened(start) - _widened(end)) * -factor + _widened(base)).to(start.dtype)
 
 
 def _nll_loss_backward(

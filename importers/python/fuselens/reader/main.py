@@ -90,6 +90,12 @@ def _read(path: str, options: list[str]) -> Success | Problem:
     if is_pytorch_code:
         # PyTorch names its cache folders after the user, whom a reader cannot look up.
         os.environ.setdefault("USER", "reader")
+        import logging
+        import warnings
+
+        # A reader cannot reach the GPU and needs none, so PyTorch's complaints about that would only mislead.
+        warnings.filterwarnings("ignore", "CUDA initialization")
+        logging.getLogger("torch.utils.cpp_extension").disabled = True
         start_confined_torch(held_output)
         from fuselens.reader.model import ModelReading
 

@@ -152,7 +152,7 @@ class ModelReading:
         # No graph is ever run, so FX need not generate Python for any.
         with torch._C.DisableTorchFunction(), torch.no_grad(), _use_lazy_graph_module(True):
             model = Model(step)
-        model.send_cases()
+        model.send_cases(self._recorder.stack.tensor_names)
         breaks = dynamo_breaks(self._recorder.stack)
         known = {origin[:2] for origin in breaks}
         breaks |= {origin: why for origin, why in self._recorder.tape.breaks.items() if origin[:2] not in known}

@@ -7,6 +7,7 @@ import json
 import os
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
@@ -115,7 +116,9 @@ class Recording:
             kinds = torch.profiler.ProfilerActivity
             activities = [kinds.CPU] if self._device is None else [kinds.CPU, kinds.CUDA]
             self._profiler = torch.profiler.profile(activities=activities, profile_memory=True)
-            self._profiler.start()
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*clears events at the end of each cycle")
+                self._profiler.start()
         self.log = StepLog(describes=not self._logs)
         self._logs.append(self.log)
         with torch.profiler.record_function(STEP_MARK):
