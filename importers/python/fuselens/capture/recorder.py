@@ -239,7 +239,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         if not body:
             return False
         first = body[-1][1]
-        is_same_call = (first.op, first.operands) == (call.op, call.operands) and not _is_view(call)
+        # One instruction views or casts a tensor twice where it is two of an op's operands.
+        may_repeat = _is_view(call) or call.op is aten._to_copy.default
+        is_same_call = (first.op, first.operands) == (call.op, call.operands) and not may_repeat
         if body[0][0] == instruction and not is_same_call:
             return False  # One instruction may make several calls.
         first_pass = Graph(Scope.LOOSE, self._step)
