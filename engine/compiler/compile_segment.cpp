@@ -3,9 +3,10 @@
 #include "engine/codegen/attention/attention_kernel.h"
 #include "engine/codegen/generate.h"
 #include "engine/codegen/templates/template_kernels.h"
-#include "engine/compiler/costs.h"
+#include "engine/compiler/other_demands.h"
 #include "engine/platform/stopwatch.h"
 #include "engine/schedulers/open_batch.h"
+#include "engine/schedulers/width_limits.h"
 
 #include <algorithm>
 #include <limits>
@@ -33,6 +34,9 @@ public:
             addLoadedBytes(m_context, program, m_result.loadedBytes);
         Stopwatch watch;
         std::vector<ScheduledProgram> parts = scheduleKernel(m_context, work.programs, m_result.options);
+        m_result.demands = {demandOf(m_context, parts)};
+        for (ScheduledProgram& part : parts)
+            explainVectorWidth(m_context, part, &part == parts.data() ? m_result.options.overrides : ScheduleFields());
         std::optional<int64_t>& largestBatch = m_result.largestBatch;
         if (m_context.batch > 0 && openBatch(m_context, parts))
             largestBatch = std::numeric_limits<int64_t>::max();
@@ -69,6 +73,7 @@ public:
             fmt::format("cublasLtMatmul: {}, m = {}, n = {}, k = {}{}{}",
                         call.allowsTf32 ? "Float in TF32" : nameOf(node.type), left[1], node.shape.back(), left[2],
                         left[0] > 1 ? fmt::format(", {} batches", left[0]) : "", call.bias ? ", with bias" : "");
+        m_result.demands = {demandOfProduct(m_context, work.node)};
         m_result.steps.push_back({m_number, std::move(call)});
     }
 
@@ -88,6 +93,7 @@ public:
             buffers.push_back(m_memory.add(Buffer::Role::Scratch, bytes));
         for (KernelLaunch& launch : emitted.launches)
             renumberBuffers(m_result.steps.emplace_back(Step{m_number, std::move(launch)}), buffers);
+        m_result.demands = demandsOfTemplate(emitted);
         m_report.scheduler = std::move(emitted.scheduler);
         m_report.why = std::move(emitted.why);
         m_report.kernels = std::move(emitted.kernels);
@@ -171,7 +177,6 @@ CompiledSegment compileSegment(const SegmentedGraph& graph, int number, const Sc
     }
     for (const NodeId id : segment.writes)
         result.report.bytes += storedBytes(context, id);
-    describeCost(context, segment, result);
     return result;
 }
 

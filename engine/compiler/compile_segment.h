@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/compiler/segment_graph.h"
-#include "engine/schedulers/schedule.h"
+#include "engine/schedulers/demand.h"
 
 namespace fuselens {
 
@@ -15,7 +15,10 @@ struct CompiledSegment {
     std::vector<Step> steps;
     std::vector<Buffer> scratch;
     std::map<NodeId, int64_t> loadedBytes; ///< For each tensor that it reads, the bytes that it touches.
-    bool isReversed = false;               ///< Its blocks start from the end of its tensors.
+    /// What its kernels ask of the GPU, from which linking makes the estimate. Without any, the estimate goes by the
+    /// Report's bytes and FLOPs, unless the Report has one already.
+    std::vector<KernelDemand> demands;
+    bool isReversed = false; ///< Its blocks start from the end of its tensors.
     /// The largest batch that its kernels can take as an argument. It is absent if they hold for one size only.
     std::optional<int64_t> largestBatch;
     double scheduleMs = 0;

@@ -15,7 +15,7 @@ public:
     explicit Linker(const SegmentedGraph& graph)
         : m_laidOut(graph.laidOut), m_context(graph.context()),
           m_graph(m_context.graph), m_plan{.graph = m_graph, .cuts = graph.segmentation.cuts, .hostMs = graph.hostMs},
-          m_bufferOf(m_graph.size(), -1) {
+          m_pricer(m_context), m_bufferOf(m_graph.size(), -1) {
         m_plan.hostMs.insert({{"schedule", 0}, {"codegen", 0}});
         if (m_context.batch > 0)
             m_plan.batch = {m_context.batch, std::numeric_limits<int64_t>::max()};
@@ -24,6 +24,7 @@ public:
     }
 
     void add(CompiledSegment segment) {
+        m_pricer.price(segment);
         std::vector<int> buffers;
         buffers.reserve(segment.report.reads.size() + segment.report.writes.size() + segment.scratch.size());
         for (const NodeId id : segment.report.reads)
@@ -56,8 +57,7 @@ public:
         if (m_plan.batch &&
             !(batchLeadsEverywhere(m_graph, m_context.layouts, m_context.batch) && onlyOutputsGrow(m_plan)))
             m_plan.batch.reset();
-        m_plan.peak = peakRatesOf(m_context.target);
-        m_plan.cost = costOfFusion(m_context, m_plan);
+        m_pricer.describeWhole(m_plan);
         return std::move(m_plan);
     }
 
@@ -111,6 +111,7 @@ private:
     const Context m_context;
     const Graph& m_graph;
     Plan m_plan;
+    SegmentPricer m_pricer;
     std::vector<int> m_bufferOf;     ///< It is indexed by node, and is −1 for those that have no buffer yet.
     std::vector<int> m_inputBuffers; ///< It is indexed by slot.
     std::map<NodeId, int64_t> m_inputBytes;

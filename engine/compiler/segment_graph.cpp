@@ -11,6 +11,8 @@
 #include "engine/passes/simplify.h"
 #include "engine/passes/split_reductions.h"
 #include "engine/platform/stopwatch.h"
+#include "engine/schedulers/cost_model.h"
+#include "engine/schedulers/rough_estimate.h"
 #include "engine/segmenter/temporaries.h"
 
 namespace fuselens {
@@ -18,6 +20,12 @@ namespace {
 
 /// Deferring one overwrite can reorder segments and so endanger another. After this many tries, all are deferred.
 constexpr int maxOverwriteTries = 3;
+/// Where the rough estimate has missed this share of the time, the cuts are searched again with the cost model. That
+/// takes about three times as long as the first search.
+constexpr double shareWorthASearch = 0.2;
+constexpr int maxNodesToSearchAgain = 1024;
+/// The second search must gain this share, which is beyond the cost model's usual error.
+constexpr double leastGainOfSearch = 0.12;
 
 bool hasNodeOf(Kind kind, const Graph& graph) {
     for (NodeId id = 0; id < graph.size(); ++id)
@@ -60,18 +68,14 @@ std::set<int> overwritesOf(const Graph& graph) {
     return outputs;
 }
 
-} // namespace
-
-SegmentedGraph segmentGraph(const Graph& graph, const PlanOptions& options, const PassObserver& observer) {
-    SegmentedGraph result{.options = options};
-    Stopwatch watch;
-    const Graph rewritten = runPasses(graph, options, observer);
-
+SegmentedGraph segmentRewritten(const Graph& rewritten, const PlanOptions& options, bool pricesSchedules) {
+    SegmentedGraph result{.options = options, .pricesSchedules = pricesSchedules};
     // Whether an input can be overwritten directly shows only once the segments are known.
     std::set<int> deferred;
     for (int tries = 0;; ++tries) {
         if (tries == maxOverwriteTries)
             deferred = overwritesOf(rewritten);
+        Stopwatch watch;
         result.laidOut = addCopies(rewritten, deferred, options.implementations);
         result.hostMs["passes"] += watch.lapMs();
 
@@ -83,11 +87,57 @@ SegmentedGraph segmentGraph(const Graph& graph, const PlanOptions& options, cons
             result.segmentation = segment(result.context(), result.laidOut, lastCopies, options.cutEverywhere);
         const size_t known = deferred.size();
         deferred.merge(findUnsafeOverwrites(result.laidOut, result.segmentation));
-        result.hostMs["segment"] += watch.lapMs();
         if (deferred.size() == known)
             return result;
         result.algebra = {};
     }
+}
+
+/// The cost model's time for all the generated kernels, and the part of it that the rough estimate does not see.
+struct Appraisal {
+    double us = 0;
+    double unseenUs = 0;
+};
+
+Appraisal appraise(const SegmentedGraph& graph) {
+    const Context context = graph.context();
+    Appraisal total;
+    for (const Segment& segment : graph.segmentation.segments) {
+        if (segment.programs().empty())
+            continue;
+        const double us = estimateKernel(context, segment.programs()).us;
+        total.us += us;
+        total.unseenUs += us - estimateRoughly(context, segment.programs()).us;
+    }
+    return total;
+}
+
+/// A small fusion's time is mostly launches, which the rough estimate knows, and a huge one takes too long to search.
+bool isWorthAppraising(const SegmentedGraph& graph) {
+    const Graph& nodes = graph.laidOut.graph;
+    int64_t largest = 0;
+    for (NodeId id = 0; id < nodes.size(); ++id)
+        largest = std::max(largest, elementCount(nodes[id].shape));
+    return !graph.options.cutEverywhere && graph.options.openBatch == 0 && nodes.size() <= maxNodesToSearchAgain &&
+           largest >= elementsWorthALaunch(graph.options.target);
+}
+
+} // namespace
+
+SegmentedGraph segmentGraph(const Graph& graph, const PlanOptions& options, const PassObserver& observer) {
+    Stopwatch watch;
+    const Graph rewritten = runPasses(graph, options, observer);
+    const double passesMs = watch.lapMs();
+    SegmentedGraph best = segmentRewritten(rewritten, options, false);
+    const Appraisal first = isWorthAppraising(best) ? appraise(best) : Appraisal();
+    const double copiesMs = best.hostMs["passes"];
+    if (first.unseenUs > shareWorthASearch * first.us) {
+        SegmentedGraph other = segmentRewritten(rewritten, options, true);
+        if (appraise(other).us < (1 - leastGainOfSearch) * first.us)
+            best = std::move(other);
+    }
+    best.hostMs = {{"passes", passesMs + copiesMs}, {"segment", watch.lapMs() - copiesMs}};
+    return best;
 }
 
 } // namespace fuselens

@@ -16,9 +16,11 @@ struct SegmentedGraph {
     /// It holds the indices of the segments' Programs. Compiling a segment adds more, which changes none of those, but
     /// means that two threads cannot compile segments of one Graph at once.
     mutable IndexAlgebra algebra;
+    bool pricesSchedules = false; ///< See Context.
 
     Context context() const {
-        return {laidOut.graph, laidOut.layouts, options.target, algebra, options.openBatch, options.merges};
+        return {laidOut.graph,     laidOut.layouts, options.target, algebra,
+                options.openBatch, options.merges,  pricesSchedules};
     }
 };
 

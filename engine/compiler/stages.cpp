@@ -23,7 +23,7 @@ std::string segmentText(const SegmentedGraph& graph, int number) {
     std::string text;
     for (const Program& program : segment.programs())
         text += programText(context, program);
-    return text + fmt::format("estimated {}\n", estimateText(estimate(context, segment.programs())));
+    return text + fmt::format("estimated {}\n", estimateText(estimateKernel(context, segment.programs())));
 }
 
 std::map<std::string, std::string> stageFiles(const Graph& graph, const PlanOptions& options) {

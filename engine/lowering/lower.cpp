@@ -14,6 +14,10 @@ namespace {
 std::string describeReduction(const Graph& graph, NodeId id) {
     if (graph[id].kind == Kind::Matmul)
         return fmt::format("{} ({})", mention(graph, id), shapeText(graph[id].shape));
+    // A pass may have split the script's reduction into steps, whose shapes the script never has.
+    if (const Node& terms = graph[graph[id].operands[0]]; terms.origin >= 0 && terms.origin == graph[id].origin &&
+                                                          (terms.kind == Kind::Reshape || terms.kind == Kind::Reduce))
+        return fmt::format("a step of {} (over {} terms)", mention(graph, id), termCount(graph, id));
     return fmt::format("{} (axes [{}] of {})", mention(graph, id), fmt::join(reducedAxes(graph[id]), ", "),
                        shapeText(graph[graph[id].operands[0]].shape));
 }
@@ -47,8 +51,12 @@ public:
 private:
     void refuseUnplaced(NodeId id) {
         const NodeId reduction = m_region.reductions[0];
-        m_result.refusal = {fmt::format("The shape {} of {} fits neither the rows, the columns nor the elements of {}.",
-                                        shapeText(m_graph[id].shape), mention(m_graph, id),
+        const Node& node = m_graph[id];
+        const std::string subject =
+            node.isResult || node.origin < 0 || node.is(Op::Set)
+                ? fmt::format("The shape {} of {}", shapeText(node.shape), mention(m_graph, id))
+                : fmt::format("A step of {}, with {} elements,", mention(m_graph, id), elementCount(node.shape));
+        m_result.refusal = {fmt::format("{} fits neither the rows, the columns nor the elements of {}.", subject,
                                         describeReduction(m_graph, reduction)),
                             {id, reduction}};
     }

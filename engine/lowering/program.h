@@ -104,12 +104,16 @@ struct Context {
     IndexAlgebra& algebra;
     int64_t batch = 0;           ///< See PlanOptions::openBatch.
     std::span<const int> merges; ///< See PlanOptions::merges.
+    /// The segmenter schedules each kernel that it considers, and asks the cost model instead of the rough estimate.
+    bool pricesSchedules = false;
 };
 
 /// A Refusal says why some ops cannot be one kernel.
 struct Refusal {
     std::string reason; ///< It is one sentence, for users.
     std::vector<NodeId> blamed;
+    /// The segment of the blamed node must run between the two. The reason is written once segments have numbers.
+    bool isForOrder = false;
 };
 
 IterationSpace makeIterationSpace(IndexAlgebra& algebra, int64_t rows, int64_t columns, int64_t groups = 1);

@@ -99,6 +99,13 @@ struct OpenBatch {
     int64_t largest = 0; ///< Beyond it, an offset or a grid would overflow.
 };
 
+/// A fusion's floor is its copy and any second pass, or else its arithmetic if that takes longer.
+struct FloorParts {
+    double copyUs = 0; ///< This is an estimate, which a measured copy replaces.
+    double secondPassUs = 0;
+    double arithmeticUs = 0;
+};
+
 struct Plan {
     Graph graph; ///< This is the Graph after the passes. The ops of `segments` and `cuts` are its nodes.
     std::vector<SegmentReport> segments;
@@ -110,7 +117,8 @@ struct Plan {
     int64_t compulsoryBytes = 0;           ///< It counts each input byte that is read and each output byte, once.
     std::map<std::string, double> hostMs;  ///< It has "passes", "segment", "schedule" and "codegen".
     std::optional<OpenBatch> batch;
-    Cost cost; ///< This is for the whole fusion.
+    Cost cost; ///< This is for the whole fusion, but has no floor yet.
+    FloorParts floor;
     PeakRates peak;
 };
 

@@ -1,33 +1,60 @@
 #include "engine/report/findings.h"
 
+#include "engine/report/finding_rules.h"
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace fuselens {
 namespace {
 
 /// A fusion this close to its floor has nothing worth changing.
 constexpr double nearFloorShare = 0.1;
-/// A smaller share of the time is within the cost model's error, so it makes no finding.
-constexpr double leastGainShare = 0.05;
+/// A gain below this is within the noise of a measurement.
+constexpr double leastGainUs = 1;
 
-void findCuts(const FusionReport& fusion, const std::string& compiler, std::vector<Finding>& findings) {
-    for (const CutReport& cut : compilationOf(fusion, compiler).cuts)
-        findings.push_back(
-            {.kind = "cut",
-             .text = fmt::format("{} passes through memory. {}", listOps(fusion, cut.values), reasonOfCut(cut)),
-             .evidence =
-                 fmt::format("{} cross from segment {} to segment {}.", formatBytes(cut.bytes), cut.from, cut.to),
-             .gainUs = cut.estimatedUs,
-             .line = cut.line,
-             .compiler = compiler,
-             .segment = cut.to,
-             .ops = cut.values,
-             .experiment = {Finding::Action::Tune, "Tune the cuts and schedules"}});
+/// Another compiler's lead has the same causes as the other findings, so it is no part of their sum.
+bool overlapsOthers(const Finding& finding) {
+    return finding.kind == "other_compiler";
+}
+
+/// Shares the kernels' lost time out, the largest gain first. A finding that would keep less than half of its gain
+/// is about time that a larger one has explained already, and keeps none.
+void limitToTimeLost(std::vector<Finding>& findings, double lostUs) {
+    double leftUs = lostUs;
+    for (Finding& finding : findings) {
+        if (finding.kind == "host_bound")
+            continue;
+        if (overlapsOthers(finding)) {
+            finding.gainUs = std::min(finding.gainUs, lostUs);
+            continue;
+        }
+        const bool isExplained = leftUs < lostUs && 2 * leftUs < finding.gainUs;
+        finding.gainUs = isExplained ? 0 : std::clamp(finding.gainUs, 0.0, leftUs);
+        leftUs -= finding.gainUs;
+    }
+}
+
+/// Says which part of the estimate most likely holds the time that no finding explains.
+std::string likelyCause(const FusionReport& fusion, double restUs) {
+    const std::map<std::string, double>& parts = fusion.cost.estimateParts;
+    const auto partUs = [&](const char* part) { return parts.contains(part) ? parts.at(part) : 0; };
+    const double beyondCopyUs = partUs("memory") + partUs("launch") - fusion.cost.floorUs.value_or(0);
+    const std::array<std::pair<double, const char*>, 4> causes = {{
+        {partUs("instructions"), "instructions, L1 and shared memory"},
+        {partUs("latency") + partUs("idle"), "waits that too few resident blocks hide"},
+        {partUs("rereading"), "rows that are read again"},
+        {fusion.segments.size() == 1 ? beyondCopyUs : 0, "loads, which cannot wait in L2 as the copy's stores do"},
+    }};
+    const auto& [us, cause] = *std::ranges::max_element(causes, {}, &std::pair<double, const char*>::first);
+    constexpr double leastShareOfRest = 0.3;
+    return us < leastShareOfRest * restUs
+               ? ""
+               : fmt::format(" The cost model puts about {} on {}.", formatTime(std::min(us, restUs)), cause);
 }
 
 } // namespace
@@ -53,7 +80,7 @@ std::optional<TimeFigure> timeLost(const FusionReport& fusion, const std::string
     const std::optional<double> floor = floorUs(fusion);
     if (!time || !floor || !wasTimedHere(fusion, timingKeyOf(compiler)))
         return std::nullopt;
-    return TimeFigure{std::max(time->us - *floor, 0.0), time->isEstimate};
+    return TimeFigure{std::max(time->us - *floor, 0.0) + hostExcessUs(fusion, compiler).value_or(0), time->isEstimate};
 }
 
 std::string titleOfFindingKind(std::string_view kind) {
@@ -62,19 +89,17 @@ std::string titleOfFindingKind(std::string_view kind) {
 }
 
 std::vector<Finding> rankFindings(const FusionReport& fusion, const std::string& compiler) {
-    const std::optional<TimeFigure> lost = timeLost(fusion, compiler);
-    if (!lost)
-        return {};
-    std::vector<Finding> findings = compiler == ownCompiler ? fusion.plannedFindings : std::vector<Finding>();
-    findCuts(fusion, compiler, findings);
+    std::vector<Finding> findings = findingsFromReport(fusion, compiler);
+    if (compiler == ownCompiler)
+        findings.insert(findings.end(), fusion.plannedFindings.begin(), fusion.plannedFindings.end());
+    std::erase_if(findings, [](const Finding& finding) { return !std::isfinite(finding.gainUs); });
     std::ranges::stable_sort(findings, std::greater<>(), &Finding::gainUs);
-    double left = lost->us;
-    for (Finding& finding : findings) {
-        finding.gainUs = std::clamp(finding.gainUs, 0.0, left);
-        left -= finding.gainUs;
-    }
-    const double least = leastGainShare * timeOfFusion(fusion, compiler)->us;
-    std::erase_if(findings, [&](const Finding& finding) { return finding.gainUs <= least; });
+    const std::optional<TimeFigure> time = timeOfFusion(fusion, compiler);
+    if (const std::optional<TimeFigure> lost = timeLost(fusion, compiler))
+        limitToTimeLost(findings, lost->us - hostExcessUs(fusion, compiler).value_or(0));
+    const double leastUs = std::max(leastGainShare * (time ? time->us : floorUs(fusion).value_or(0)), leastGainUs);
+    std::erase_if(findings, [&](const Finding& finding) { return finding.gainUs < leastUs; });
+    std::ranges::stable_sort(findings, std::greater<>(), &Finding::gainUs);
     return findings;
 }
 
@@ -88,7 +113,7 @@ std::vector<Finding> rankAllFindings(const FusionReport& fusion) {
 double unexplainedUs(const FusionReport& fusion, const std::vector<Finding>& findings, const std::string& compiler) {
     double left = timeLost(fusion, compiler).value_or(TimeFigure()).us;
     for (const Finding& finding : findings)
-        left -= finding.gainUs;
+        left -= overlapsOthers(finding) ? 0 : finding.gainUs;
     return std::max(left, 0.0);
 }
 
@@ -98,12 +123,13 @@ std::string closingSentence(const FusionReport& fusion, const std::vector<Findin
     if (!lost)
         return "";
     const double time = timeOfFusion(fusion, compiler)->us;
-    if (lost->us <= nearFloorShare * (time - lost->us))
+    if (findings.empty() && lost->us <= nearFloorShare * (time - lost->us))
         return lost->isEstimate ? "Within 10% of the floor, by the estimate." : "Within 10% of the floor.";
     const double rest = unexplainedUs(fusion, findings, compiler);
-    return rest > leastGainShare * time
-               ? fmt::format("{}{} above the floor is unexplained.", lost->isEstimate ? "About " : "", formatTime(rest))
-               : "";
+    if (rest < leastGainShare * time)
+        return "";
+    return fmt::format("{}{} above the floor is unexplained.{}", lost->isEstimate ? "About " : "", formatTime(rest),
+                       compiler == ownCompiler ? likelyCause(fusion, rest) : "");
 }
 
 } // namespace fuselens

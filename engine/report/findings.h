@@ -15,7 +15,7 @@ struct TimeFigure {
 std::optional<TimeFigure> timeOfFusion(const FusionReport& fusion, const std::string& compiler = ownCompiler);
 std::optional<TimeFigure> timeOfSegment(const FusionReport& fusion, int segment,
                                         const std::string& compiler = ownCompiler);
-/// Returns the time of one call above its floor. It is never negative.
+/// Returns the time of one call above its floor, and any for which the GPU waits for the host. It is never negative.
 std::optional<TimeFigure> timeLost(const FusionReport& fusion, const std::string& compiler = ownCompiler);
 
 struct FindingKind {
@@ -38,7 +38,8 @@ constexpr std::array<FindingKind, 11> findingKinds = {{
 /// An unknown kind is its own title.
 std::string titleOfFindingKind(std::string_view kind);
 
-/// Returns the findings on one compiler's kernels, with the largest gain first.
+/// Returns the findings on one compiler's kernels, with the largest gain first. Their gains add up to no more than the
+/// time lost, apart from another compiler's lead, which has the same causes as the rest.
 std::vector<Finding> rankFindings(const FusionReport& fusion, const std::string& compiler = ownCompiler);
 /// Returns the findings of each of `compilersOf` in turn.
 std::vector<Finding> rankAllFindings(const FusionReport& fusion);

@@ -3,7 +3,6 @@
 // it holds something) and `ifKnown` (a figure that is `notKnown` exactly when it is missing).
 #pragma once
 
-#include "engine/report/findings.h"
 #include "engine/report/messages.h"
 #include "engine/report/statistics.h"
 
@@ -345,9 +344,7 @@ void describe(auto& archive, Is<FusionReport> auto& fusion) {
         archive.field("compulsory_bytes", fusion.compulsoryBytes);
     }
     describe(archive, fusion.cost);
-    // The findings are not read, because they follow from the rest.
-    if constexpr (!std::remove_reference_t<decltype(archive)>::isReading)
-        archive.field("findings", rankAllFindings(fusion));
+    archive.findings("findings", fusion);
     archive.sparse("planned_findings", fusion.plannedFindings);
     archive.sparse("peak", fusion.peak);
     archive.field("host_ms", fusion.hostMs);

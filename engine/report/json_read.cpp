@@ -45,6 +45,8 @@ public:
     }
     /// The medians are not read, because they follow from the samples.
     void medians(std::string_view /*key*/, const std::map<std::string, Timing>& /*timings*/) const {}
+    /// Nor are the findings, which follow from the rest of the fusion.
+    void findings(std::string_view /*key*/, const FusionReport& /*fusion*/) const {}
 
     void read(bool& value) const {
         expect(m_json.is_boolean(), "true or false");

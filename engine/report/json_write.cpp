@@ -1,7 +1,9 @@
 #include "engine/report/encoding.h"
+#include "engine/report/findings.h"
 #include "engine/report/json.h"
 #include "engine/report/json_fields.h"
 #include "engine/report/statistics.h"
+#include "engine/report/validate.h"
 
 #include <nlohmann/json.hpp>
 
@@ -43,6 +45,14 @@ public:
                 times[timingKey] = median(timing.samplesUs);
         sparse(key, times);
     }
+    void findings(std::string_view key, const FusionReport& fusion) {
+        try {
+            validate(fusion);
+        } catch (const Error&) {
+            return; // The rules would follow indices that point at nothing. Whoever reads the JSON is told of those.
+        }
+        field(key, rankAllFindings(fusion));
+    }
 
     static OrderedJson write(std::integral auto value) { return value; }
     static OrderedJson write(std::string_view text) { return escapeStrayBytes(text); }
@@ -82,8 +92,7 @@ public:
     }
     /// Writes enumerations, sequences, and the structs of json_fields.h.
     template <class T>
-        requires(!std::integral<T>)
-    static OrderedJson write(const T& value) {
+    requires(!std::integral<T>) static OrderedJson write(const T& value) {
         if constexpr (std::is_enum_v<T>) {
             return json::namesOf(value)[static_cast<size_t>(value)];
         } else if constexpr (requires { value.begin(); }) {

@@ -106,9 +106,11 @@ struct KernelReport {
 struct Cost {
     std::optional<double> estimatedUs;
     /// These add up to `estimatedUs`: "launch", "memory" for the needed bytes at copy speed, and then what "rereading",
-    /// "uncoalesced" accesses, "instructions", "idle" SMs and "spills" add to that. A part that is 0 is left out.
+    /// "instructions", "products", "latency", "idle" SMs, "uncoalesced" accesses and "spills" add to that. A part that
+    /// is 0 is left out.
     std::map<std::string, double> estimateParts;
-    /// The longer of the needed bytes at copy speed and the FLOPs at peak. `floorUs` also knows the measured copy.
+    /// The longer of the needed bytes at copy speed and the FLOPs at peak. It counts one launch, and a second pass
+    /// where the mathematics needs one.
     std::optional<double> floorUs;
     std::optional<double> flops; ///< A multiply-add counts as two.
 };

@@ -2,6 +2,7 @@
 
 #include "engine/platform/error.h"
 #include "engine/report/kernel_names.h"
+#include "engine/report/stored_twice.h"
 #include "engine/report/wording.h"
 
 #include <algorithm>
@@ -45,12 +46,10 @@ std::optional<double> medianUs(const FusionReport& fusion, const std::string& ti
 }
 
 std::optional<double> floorUs(const FusionReport& fusion) {
+    if (fusion.cost.floorUs)
+        return fusion.cost.floorUs;
     const std::optional<double> copy = medianUs(fusion, "copy");
-    if (!fusion.cost.floorUs || !fusion.peak)
-        return copy;
-    const double expected = copyUs(static_cast<double>(fusion.compulsoryBytes), fusion.peak->bytesPerUs);
-    // What the floor has beyond one copy is a second pass or arithmetic, which the copy says nothing about.
-    return copy ? *copy + std::max(*fusion.cost.floorUs - expected, 0.0) : fusion.cost.floorUs;
+    return copy ? std::optional(*copy * neededShareOfCopy(fusion)) : std::nullopt;
 }
 
 std::optional<double> multipleOfFloor(const FusionReport& fusion, const std::string& timingKey,

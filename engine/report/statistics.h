@@ -15,17 +15,9 @@ double median(std::span<const double> samples);
 double spread(std::span<const double> samples);
 double geometricMean(std::span<const double> values);
 
-/// The least that a kernel takes: its start, its tail, and a first miss in memory.
-constexpr double launchUs = 2.0;
-/// Estimates the time of a plain copy that moves so many bytes, loads and stores together.
-constexpr double copyUs(double bytes, double bytesPerUs) {
-    return bytes > 0 ? launchUs + bytes / bytesPerUs : 0;
-}
-
 // These return nothing for what is not known.
 std::optional<double> medianUs(const FusionReport& fusion, const std::string& timingKey = ownCompiler);
-/// Returns the time that no kernel can beat: the planner's floor, scaled to the speed of the copy where that was timed.
-/// An older Report has only the copy.
+/// Returns the time that no kernel can beat. An older Report has only the measured copy to go by.
 std::optional<double> floorUs(const FusionReport& fusion);
 /// Returns `us`, a time of that timing key, as a multiple of the floor. An imported time has no such multiple.
 std::optional<double> multipleOfFloor(const FusionReport& fusion, const std::string& timingKey,

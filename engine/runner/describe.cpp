@@ -1,7 +1,10 @@
 #include "engine/runner/describe.h"
 
 #include "engine/ir/print.h"
+#include "engine/report/experiment_text.h"
 #include "engine/report/kernel_names.h"
+#include "engine/report/statistics.h"
+#include "engine/report/stored_twice.h"
 #include "engine/report/wording.h"
 #include "engine/tuning/compile_plan.h"
 
@@ -44,6 +47,11 @@ OutputReport describeOutput(const Plan& plan, const GraphOutput& output, const T
 
 } // namespace
 
+void describeFloor(const Plan& plan, FusionReport& fusion) {
+    const double copy = medianUs(fusion, "copy").value_or(plan.floor.copyUs) * neededShareOfCopy(fusion);
+    fusion.cost.floorUs = std::max(copy + plan.floor.secondPassUs, plan.floor.arithmeticUs);
+}
+
 void describePlan(const Plan& plan, FusionReport& fusion) {
     fusion.ops.clear();
     const std::vector<std::string> names = nodeNames(plan.graph);
@@ -76,6 +84,12 @@ void describePlan(const Plan& plan, FusionReport& fusion) {
     fusion.compulsoryBytes = plan.compulsoryBytes;
     fusion.cost = plan.cost;
     fusion.peak = plan.peak;
+    describeFloor(plan, fusion);
+    for (SegmentReport& segment : fusion.segments)
+        for (KernelReport& kernel : segment.kernels)
+            for (AccessReport& access : kernel.accesses)
+                if (access.strides.size() == fusion.ops[access.op].shape.size())
+                    access.layout = nameOfLayout(fusion.ops[access.op].shape, access.strides);
     for (const auto& [phase, ms] : plan.hostMs)
         fusion.hostMs[phase] = ms;
 }

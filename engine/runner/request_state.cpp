@@ -8,6 +8,7 @@
 #include "engine/report/sentences.h"
 #include "engine/report/wording.h"
 #include "engine/runner/describe.h"
+#include "engine/runner/planned_findings.h"
 #include "engine/runner/tuned_plan.h"
 #include "engine/runtime/listings.h"
 #include "engine/runtime/nvrtc.h"
@@ -127,6 +128,11 @@ void planFusion(RequestState& state) {
     followAnyTuning(state, segmented, segments);
     state.plan = link(segmented, segments);
     describePlan(state.plan, state.known.fusion);
+    if (!request.onlyPeers) {
+        const PlanOptions plain{.target = state.options.target, .preciseMath = state.options.preciseMath};
+        state.known.fusion.plannedFindings =
+            planFindings({request.source.definition, inputs, plain}, state.known.fusion, state.plan, segments);
+    }
 
     const bool needsMachineCode = request.action != Request::Action::Inspect && !request.onCpu;
     if (request.onlyPeers || (!request.compile && !needsMachineCode && request.source.whatIf.edits.empty()))

@@ -6,6 +6,7 @@
 #include "engine/profiler/counters.h"
 #include "engine/profiler/kernel_timer.h"
 #include "engine/reference/input_data.h"
+#include "engine/runner/describe.h"
 #include "engine/runner/new_batch.h"
 #include "engine/tuning/compile_plan.h"
 
@@ -94,6 +95,7 @@ void timeOwnKernels(RequestState& state, Device& device) {
         fusion.timings["fuselens"] = timer.time(executor, state.plan);
         fusion.timings["copy"] = timer.time([&] { copy.launch(); });
     }
+    describeFloor(state.plan, fusion);
     if (!state.request.counters)
         return;
     state.publish();

@@ -29,7 +29,9 @@ Implementation chosenImplementation(const Definition& definition, const Graph& g
                                     const ImplementationChoice& choice) {
     std::set<std::string> names;
     for (NodeId id = 0; id < graph.size(); ++id) {
-        if (graph[id].origin != choice.value || candidatesFor(graph, graph[id]).size() < 2)
+        // A product that only the library could compute by itself may still become part of fused attention.
+        const bool hasChoice = graph[id].kind == Kind::Matmul || candidatesFor(graph, graph[id]).size() > 1;
+        if (graph[id].origin != choice.value || !hasChoice)
             continue;
         for (const Implementation candidate : candidatesFor(graph, graph[id])) {
             if (isNamed(infoOf(candidate).name, choice.name))

@@ -57,6 +57,12 @@ void fillOccupancy(KernelReport& kernel, const Target& target) {
     kernel.occupancy =
         static_cast<double>(*kernel.blocksPerSm * roundUp(threads, threadsPerWarp)) / target.threadsPerSm;
     kernel.occupancyLimit = limitOf(result.limitingFactors);
+    const double gridBlocksPerSm =
+        static_cast<double>(kernel.grid[0] * kernel.grid[1] * kernel.grid[2]) / target.multiprocessors;
+    if (gridBlocksPerSm > 0 && gridBlocksPerSm < *kernel.blocksPerSm) {
+        *kernel.occupancy *= gridBlocksPerSm / *kernel.blocksPerSm;
+        kernel.occupancyLimit = "the small grid";
+    }
 }
 
 } // namespace fuselens

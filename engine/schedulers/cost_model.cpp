@@ -1,127 +1,197 @@
 #include "engine/schedulers/cost_model.h"
 
-#include "engine/schedulers/schedule.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 namespace fuselens {
 namespace {
 
-/// An SM has 128 lanes at about 1.5 GHz, and keeps three quarters of them busy.
-constexpr double operationsPerSmUs = 128 * 1500 * 0.75;
-/// One SM can draw about this many times its even share of the memory bandwidth.
-constexpr double smShareOfBandwidth = 2;
-/// This much shared memory is left to the exchanges between warps.
-constexpr int64_t sharedReserve = 8 << 10;
-/// Column-major rows are read in short pieces, one element per load.
-constexpr double acrossLanesPenalty = 1.3;
+/// An SM has four schedulers, and each issues one instruction of a warp in a cycle.
+constexpr double instructionsPerCycle = 4;
+// An SM's port to L2 is busy for so many cycles with each of these.
+constexpr double loadedSectorCycles = 0.4;
+constexpr double storedSectorCycles = 1.3;
+constexpr double storedLineCycles = 4.2;
+/// Each spilled byte of a thread keeps L1 busy for so many cycles of its warp, since much of it is reloaded from L2.
+constexpr double spilledByteCycles = 2.4;
+/// The whole GPU starts a block in so many cycles. A block of a cluster must also wait for room beside the others.
+constexpr double blockStartCycles = 1;
+constexpr double clusterStartCycles = 4;
 
-/// Groups rarely divide the SMs evenly, and each has a start and a finish of its own. It is an estimate.
-constexpr double groupsPenalty = 1.2;
+// A block waits for so many cycles at each step of its chain. Its warps overlap some of each wait among themselves.
+constexpr double memoryWaitCycles = 480;
+constexpr double cacheWaitCycles = 110;
+constexpr double barrierCycles = 310;
+constexpr double dependentInstructionCycles = 1.3;
+/// A block loads, computes and stores in turn, so this share of its time in L1 and the port is waiting too.
+constexpr double serialTransferShare = 0.4;
 
-/// The launch is left out.
-Estimate estimateProgram(const Context& context, const Program& program) {
-    const Target& target = context.target;
-    const IterationSpace& space = program.space;
-    const Footprint footprint = footprintOf(context, program);
-    const int64_t rowBytes = space.columns * footprint.heldBytes;
-    Estimate result;
-    auto bytes = static_cast<double>(footprint.bytes);
-    double multiprocessors = target.multiprocessors;
+/// A kernel whose registers are not known yet is taken to need this many.
+constexpr int usualRegisters = 32;
 
-    const bool isInnerOuter = program.stages > 0 && !program.columnReductions.empty();
-    if (isInnerOuter) {
-        // Clusters come in too few sizes to share out odd rows, or a handful of them, evenly.
-        const int blocks = space.columns % maxLanes == 0 && space.groups * space.rows >= 2 * target.multiprocessors
-                               ? target.largestCluster
-                               : 1;
-        // Two rows must fit: the one in use and the next.
-        if (space.columns * footprint.accumulatorBytes > accumulatorCapacity(target) * blocks ||
-            2 * space.columns * std::max(footprint.streamedBytes, footprint.heldBytes) > ringCapacity(target) * blocks)
-            return {.bottleneck =
-                        fmt::format("a row of {} elements and its column sums do not fit on chip", space.columns),
-                    .isImpossible = true};
-    }
-    if (footprint.isPersistent() || isInnerOuter) {
-        const int64_t blocks = footprint.isColumnMajor ? ceilDiv(space.rows, warpThreads)
-                                                       : space.groups * space.rows * target.largestCluster;
-        multiprocessors = std::min(multiprocessors, static_cast<double>(blocks));
-        if (rowBytes > rowCapacity(target, footprint)) {
-            bytes += double(footprint.passes.size() - 1) * double(space.rows) * double(rowBytes);
-            result.bottleneck = fmt::format("a row of {} bytes does not fit on chip and would be read again", rowBytes);
-        }
-        if (multiprocessors * smShareOfBandwidth < target.multiprocessors)
-            result.bottleneck = fmt::format("{} would keep only {} of {} multiprocessors busy",
-                                            space.rows == 1 ? "one row" : fmt::format("{} rows", space.rows),
-                                            multiprocessors, target.multiprocessors);
-    }
-    if (footprint.isColumnMajor) {
-        bytes *= acrossLanesPenalty;
-        if (result.bottleneck.empty())
-            result.bottleneck = "its tensors are column-major, and are read in short pieces";
-    } else if (footprint.isPersistent() || isInnerOuter) {
-        if (const Staging mixed = columnMajorAccesses(context, program); mixed && !findStaging(context, program)) {
-            // An uncoalesced load moves a whole sector for each element, and a store costs twice as much.
-            const auto sectors = static_cast<double>(mixed.loads.size() + 2 * mixed.stores.size());
-            bytes += sectors * sectorBytes * double(space.rows) * double(space.columns);
-            result.bottleneck = "its tensors mix row-major and column-major layouts, in rows that are too long for a "
-                                "tile, so some accesses would be uncoalesced";
-        }
-    }
+/// The causes of lost time, in the order in which an estimate takes them in. Each adds one part.
+enum class Cause { Memory, Rereading, Instructions, Latency, Idle, Uncoalesced, Spills };
 
-    if (space.groups > 1)
-        bytes *= groupsPenalty;
+struct CauseInfo {
+    Cause cause;
+    const char* part;
+    const char* clause;
+};
 
-    const double share = std::min(1.0, smShareOfBandwidth * multiprocessors / target.multiprocessors);
-    result.bytesUs = bytes / (target.bytesPerUs * share);
-    result.arithmeticUs = footprint.operations / (operationsPerSmUs * multiprocessors);
-    if (result.arithmeticUs > result.bytesUs && result.bottleneck.empty())
-        result.bottleneck = "it would repeat too much arithmetic";
-    result.us = std::max(result.bytesUs, result.arithmeticUs);
-    return result;
+constexpr std::array<CauseInfo, 7> causes = {{
+    {Cause::Memory, "memory", ""},
+    {Cause::Rereading, "rereading", "it would read the same data more than once"},
+    {Cause::Instructions, "instructions", "it would be bound by its instructions"},
+    {Cause::Latency, "latency", "too few of its blocks would fit on an SM to hide their waits"},
+    {Cause::Idle, "idle", "it would leave SMs idle"},
+    {Cause::Uncoalesced, "uncoalesced", "some of its accesses would be uncoalesced"},
+    {Cause::Spills, "spills", "it would spill registers"},
+}};
+
+/// Units that work side by side also hold each other up a little, so this is slightly above the longest time.
+double sideBySide(std::initializer_list<double> times) {
+    double sum = 0;
+    for (const double us : times)
+        sum += us * us * us * us;
+    return std::sqrt(std::sqrt(sum));
 }
+
+double portCycles(const CacheWork& work) {
+    return work.loadedSectors * loadedSectorCycles + work.storedSectors * storedSectorCycles +
+           work.storedLines * storedLineCycles;
+}
+
+double cyclesOf(const BlockChain& chain) {
+    return chain.memoryWaits * memoryWaitCycles + chain.cacheWaits * cacheWaitCycles + chain.barriers * barrierCycles +
+           chain.instructions * dependentInstructionCycles;
+}
+
+class KernelClock {
+public:
+    KernelClock(const Target& target, const KernelDemand& demand, const KernelSetting& setting)
+        : m_target(target), m_demand(demand), m_setting(setting), m_cyclesPerUs(cyclesPerUs(target)),
+          m_blocks(static_cast<double>(std::max<int64_t>(demand.launch.blocks, 1))),
+          m_resident(std::max(setting.blocksPerSm.value_or(likelyBlocksPerSm()), 1)) {
+        for (const AccessDemand& access : demand.accesses)
+            m_waste += access.waste;
+    }
+
+    /// The time after the launch, if there were no causes beyond `last`.
+    double usUpTo(Cause last) const {
+        double bytes = m_demand.loadedBytes - m_setting.cachedBytes + m_demand.storedBytes - m_setting.leftBytes;
+        bytes += last >= Cause::Rereading ? m_demand.rereadBytes : 0;
+        bytes += last >= Cause::Uncoalesced ? m_waste.gapBytes : 0;
+        const double memoryUs = std::max(bytes, 0.0) / m_target.bytesPerUs;
+        if (last < Cause::Instructions)
+            return memoryUs;
+
+        CacheWork work = m_demand.coalesced;
+        work.storedSectors += 2 * m_demand.partialBytes / sectorBytes;
+        if (last >= Cause::Uncoalesced)
+            work += m_waste;
+        const double spillCycles =
+            last >= Cause::Spills ? m_setting.spillBytes * m_demand.bodyRuns * spilledByteCycles : 0;
+        // The kernel ends with the SM that gets the most blocks.
+        const double evenBlocks = m_blocks / m_target.multiprocessors;
+        const double smBlocks = last >= Cause::Idle ? std::ceil(evenBlocks) : evenBlocks;
+        const double usPerCycle = smBlocks / m_blocks / m_cyclesPerUs;
+        const double cacheUs = (work.lines + m_demand.sharedAccesses + spillCycles) * usPerCycle;
+        const double portUs = portCycles(work) * usPerCycle;
+        const double startUs =
+            m_blocks * (m_demand.launch.cluster > 1 ? clusterStartCycles : blockStartCycles) / m_cyclesPerUs;
+        const double busyUs = sideBySide({memoryUs, m_demand.instructions / instructionsPerCycle * usPerCycle, cacheUs,
+                                          portUs, startUs, m_demand.productUs});
+        if (last < Cause::Latency)
+            return busyUs;
+        const double sharers = std::min(m_resident, std::ceil(evenBlocks));
+        return std::hypot(busyUs,
+                          chainCycles(last) / m_cyclesPerUs + serialTransferShare * (cacheUs + portUs) / sharers);
+    }
+
+private:
+    int likelyBlocksPerSm() const {
+        constexpr int64_t reservedSharedBytes = 1 << 10;
+        const LaunchShape& launch = m_demand.launch;
+        const int registers = launch.registers > 0 ? launch.registers : usualRegisters;
+        return std::min({m_target.registersPerSm / (registers * launch.threads), m_target.threadsPerSm / launch.threads,
+                         static_cast<int>(m_target.sharedPerSm / (m_demand.sharedBytes + reservedSharedBytes)),
+                         m_target.blocksPerSm});
+    }
+
+    /// The blocks' chains run side by side as far as the blocks are resident, but none can be split.
+    double chainCycles(Cause last) const {
+        double all = 0;
+        double longest = 0;
+        for (const BlockChain& chain : m_demand.chains) {
+            all += chain.blocks * cyclesOf(chain);
+            longest = std::max(longest, cyclesOf(chain));
+        }
+        // More blocks would shorten the chains only as far as there are SMs to spare.
+        if (last < Cause::Idle)
+            longest = std::max(longest * std::min(m_blocks / m_target.multiprocessors, 1.0),
+                               std::min(longest, memoryWaitCycles));
+        return std::max(all / (m_target.multiprocessors * m_resident), longest);
+    }
+
+    const Target& m_target;
+    const KernelDemand& m_demand;
+    const KernelSetting& m_setting;
+    double m_cyclesPerUs;
+    double m_blocks;
+    double m_resident;
+    CacheWork m_waste;
+};
 
 } // namespace
 
-int64_t rowCapacity(const Target& target, const Footprint& footprint) {
-    // A block of column-major rows holds 32 of them, and two such blocks should fit on an SM.
-    const int64_t block = target.sharedPerBlock - std::min(sharedReserve, target.sharedPerBlock / 4);
-    return footprint.isColumnMajor ? block / (2 * warpThreads) : block * target.largestCluster;
-}
-
-int64_t ringCapacity(const Target& target) {
-    constexpr int reservedFraction = 8; // This fraction is left to the exchanges between warps.
-    return target.sharedPerBlock * (reservedFraction - 1) / reservedFraction;
-}
-
-int64_t accumulatorCapacity(const Target& target) {
-    constexpr double registerShare = 0.4375; // The row in work and the indices need the rest.
-    // In the end the sums meet in shared memory, rounded up to whole threads.
-    return std::min(static_cast<int64_t>(target.registersPerSm * sizeof(float) * registerShare),
-                    target.sharedPerBlock / 2);
-}
-
-Estimate estimate(const Context& context, std::span<const Program> programs) {
-    Estimate total{.us = launchUs, .launchUs = launchUs};
-    for (const Program& program : programs) {
-        Estimate part = estimateProgram(context, program);
-        if (part.isImpossible)
-            return part;
-        total.us += part.us;
-        total.bytesUs += part.bytesUs;
-        total.arithmeticUs += part.arithmeticUs;
-        if (total.bottleneck.empty())
-            total.bottleneck = std::move(part.bottleneck);
+Estimate estimateKernel(const Target& target, const KernelDemand& demand, const KernelSetting& setting) {
+    constexpr double negligibleUs = 1e-6;
+    const KernelClock clock(target, demand, setting);
+    const double launches = launchUs * (1 + demand.laterKernels);
+    Estimate estimate{.parts = {{"launch", launches}}};
+    for (const CauseInfo& info : causes) {
+        if (const double us = clock.usUpTo(info.cause); us > estimate.us + negligibleUs) {
+            estimate.parts[info.cause == Cause::Instructions && demand.productUs > 0 ? "products" : info.part] =
+                us - estimate.us;
+            estimate.us = us;
+        }
     }
-    return total;
+    estimate.us += launches;
+    return estimate;
+}
+
+Estimate estimateKernel(const Context& context, std::span<const Program> programs) {
+    return estimateKernel(context.target,
+                          demandOf(context, scheduleKernel(context, {programs.begin(), programs.end()}, {})));
+}
+
+double wasteUs(const Target& target, const CacheWork& waste) {
+    return (waste.lines + portCycles(waste)) / (target.multiprocessors * cyclesPerUs(target)) +
+           waste.gapBytes / target.bytesPerUs;
 }
 
 std::string estimateText(const Estimate& estimate) {
-    return fmt::format("{:.1f} µs: bytes {:.1f}, arithmetic {:.1f}, launch {:.1f}{}{}", estimate.us, estimate.bytesUs,
-                       estimate.arithmeticUs, estimate.launchUs, estimate.bottleneck.empty() ? "" : "; ",
-                       estimate.bottleneck);
+    std::string text = fmt::format("{:.1f} µs", estimate.us);
+    const char* separator = ":";
+    for (const auto& [part, us] : estimate.parts)
+        text += fmt::format("{} {} {:.1f}", std::exchange(separator, ","), part, us);
+    return text;
+}
+
+std::string mainLossOf(const Estimate& estimate) {
+    constexpr double leastShare = 0.1; // Any kernel has smaller parts, so they are no reason.
+    const char* clause = "";
+    double largest = leastShare * estimate.us;
+    for (const CauseInfo& info : std::span(causes).subspan(1)) {
+        if (const auto part = estimate.parts.find(info.part); part != estimate.parts.end() && part->second > largest) {
+            clause = info.clause;
+            largest = part->second;
+        }
+    }
+    return clause;
 }
 
 } // namespace fuselens

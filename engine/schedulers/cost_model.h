@@ -1,32 +1,37 @@
-// Estimates of kernel time, for deciding what to fuse. They rank choices; they are never shown as measurements.
+// Estimates a kernel's time from its demand. Memory, the instruction issue, L1, the SMs' ports to L2 and the start of
+// blocks work side by side, so the slowest decides; what the resident blocks cannot hide of their waiting comes on top.
+// The constants were fitted to H100 timings, and are in cycles where they can be. Estimates are never shown as
+// measurements.
 #pragma once
 
-#include "engine/report/statistics.h"
-#include "engine/schedulers/footprint.h"
+#include "engine/plan/peak_rates.h"
+#include "engine/schedulers/demand.h"
 
 namespace fuselens {
 
-/// One kernel's time. A Program takes as long as the slower of its memory traffic and its arithmetic, which overlap.
-struct Estimate {
-    double us = 0;           ///< This is the launch, plus the time of each Program.
-    double bytesUs = 0;      ///< Moving the bytes would take this long by itself.
-    double arithmeticUs = 0; ///< So would the arithmetic.
-    double launchUs = 0;
-    /// A clause that says what holds the kernel below the memory limit. It is empty if nothing does.
-    std::string bottleneck;
-    bool isImpossible = false; ///< No schedule exists, for the reason in `bottleneck`.
+/// What is known of a kernel beyond its demand, once it has been compiled and has a place among others.
+struct KernelSetting {
+    std::optional<int> blocksPerSm;
+    double spillBytes = 0;
+    double cachedBytes = 0; ///< So many of the bytes that it loads are still in L2.
+    double leftBytes = 0;   ///< So many of those that it stores stay there.
 };
 
-Estimate estimate(const Context& context, std::span<const Program> programs);
+struct Estimate {
+    double us = 0;
+    std::map<std::string, double> parts; ///< See Cost::estimateParts.
+};
 
-/// "24.4 µs: bytes 22.4, arithmetic 3.1, launch 2.0", and then any bottleneck.
+Estimate estimateKernel(const Target& target, const KernelDemand& demand, const KernelSetting& setting = {});
+/// Schedules the Programs as one kernel, and estimates that.
+Estimate estimateKernel(const Context& context, std::span<const Program> programs);
+
+/// The time that this work would take by itself. It serves to share the "uncoalesced" part out among the accesses.
+double wasteUs(const Target& target, const CacheWork& waste);
+
+/// "24.4 µs: instructions 0.3, launch 1.7, memory 22.4"
 std::string estimateText(const Estimate& estimate);
-
-/// The most bytes of one row that the blocks of a cluster can hold between passes.
-int64_t rowCapacity(const Target& target, const Footprint& footprint);
-/// The most bytes of shared memory that a ring of prefetched rows may take.
-int64_t ringCapacity(const Target& target);
-/// The most bytes of column accumulators that one block keeps in registers.
-int64_t accumulatorCapacity(const Target& target);
+/// A clause that names the largest part beyond the launch and the needed bytes. It is empty if all are small.
+std::string mainLossOf(const Estimate& estimate);
 
 } // namespace fuselens

@@ -1,5 +1,5 @@
 // Schedules the Programs that reduce along rows only.
-#include "engine/schedulers/cost_model.h"
+#include "engine/schedulers/rough_estimate.h"
 #include "engine/schedulers/thread_mapping.h"
 
 #include <fmt/core.h>

@@ -1,8 +1,8 @@
 // Schedules the Programs that reduce down columns. Resident blocks loop over the rows, and each thread keeps the sums
 // of its own columns in registers.
 #include "engine/ir/batch.h"
-#include "engine/schedulers/cost_model.h"
 #include "engine/schedulers/reframe.h"
+#include "engine/schedulers/rough_estimate.h"
 #include "engine/schedulers/thread_mapping.h"
 
 #include <fmt/core.h>

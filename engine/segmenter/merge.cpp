@@ -248,10 +248,7 @@ private:
     Refusal refuseGap(const GroupOrder::Gap& gap) const {
         if (!gap.obstacle)
             return {"Too many other segments lie between the two to tell cheaply whether they could run as one."};
-        const NodeId between = lastRoot(*gap.obstacle);
-        return {fmt::format("The segment that ends in {} must run after the first and before the second.",
-                            mention(m_graph, between)),
-                {between}};
+        return {.blamed = {lastRoot(*gap.obstacle)}, .isForOrder = true};
     }
 
     /// A forced merge is made even if it is estimated to be slower.

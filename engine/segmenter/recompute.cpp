@@ -1,6 +1,6 @@
 #include "engine/segmenter/recompute.h"
 
-#include "engine/schedulers/cost_model.h"
+#include "engine/schedulers/rough_estimate.h"
 
 #include <algorithm>
 
@@ -10,7 +10,7 @@ namespace {
 /// This is enough for an activation and a normalisation, and little enough for a kernel to stay bound by memory.
 constexpr int maxInstructions = 40;
 /// A smaller saving is not worth segmenting the Graph a second time.
-constexpr double minSavedUs = launchUs / 16;
+constexpr double minSavedUs = roughLaunchUs / 16;
 constexpr size_t maxRecomputedNodes = 48;
 
 /// Returns the nodes between `root` and what is in memory anyway, or none if computing them again would not pay.

@@ -1,6 +1,6 @@
 #include "engine/segmenter/segmenter.h"
 
-#include "engine/schedulers/cost_model.h"
+#include "engine/schedulers/rough_estimate.h"
 #include "engine/segmenter/recompute.h"
 #include "engine/segmenter/trial.h"
 
@@ -122,7 +122,7 @@ std::map<std::pair<int, int>, CutReport> findCuts(const Context& context, const 
                 CutReport& cut = cuts.try_emplace({from->second, to}, CutReport{from->second, to}).first->second;
                 cut.values.push_back(id);
                 cut.bytes += tensorBytes(context, id);
-                cut.estimatedUs = launchUs + 2 * static_cast<double>(cut.bytes) / context.target.bytesPerUs;
+                cut.estimatedUs = roughLaunchUs + 2 * static_cast<double>(cut.bytes) / context.target.bytesPerUs;
             }
         }
         for (const NodeId id : segments[to].writes)
@@ -131,18 +131,39 @@ std::map<std::pair<int, int>, CutReport> findCuts(const Context& context, const 
     return cuts;
 }
 
+std::string describeOrder(const Graph& graph, int between, NodeId op, std::pair<int, int> pair) {
+    return fmt::format("Segment {}, which computes {}, must run after segment {} and before segment {}.", between,
+                       mention(graph, op), pair.first, pair.second);
+}
+
 } // namespace
 
 Segmentation segment(const Context& context, const LaidOutGraph& laidOut, const std::set<NodeId>& last, bool apart) {
     Grouping grouping = findGroups(context, laidOut, {.last = last, .apart = apart});
+    std::vector<int64_t> writtenBytes(grouping.groups.size());
+    for (size_t group = 0; group < writtenBytes.size(); ++group)
+        for (const NodeId id : grouping.groups[group].writes)
+            writtenBytes[group] += tensorBytes(context, id);
     Segmentation result;
     const std::vector<int> segmentOf =
         shareLaunches(grouping.groups, depthsOf(laidOut, grouping, last), apart, result.segments);
     std::map<std::pair<int, int>, CutReport> cuts = findCuts(context, result.segments);
+    std::unordered_map<NodeId, int> segmentOfOp;
+    for (int number = 0; number < std::ssize(result.segments); ++number)
+        for (const NodeId id : result.segments[number].ops)
+            segmentOfOp.try_emplace(id, number);
+    std::map<std::pair<int, int>, int64_t> bytesBehindReason;
     std::set<std::pair<int, int>> remarked; // Groups that share a launch would each repeat the remark.
     for (auto& [groups, refusal] : grouping.refusals) {
         const std::pair<int, int> pair = std::minmax(segmentOf[groups.first], segmentOf[groups.second]);
+        if (refusal.isForOrder)
+            refusal.reason = describeOrder(context.graph, segmentOfOp.at(refusal.blamed[0]), refusal.blamed[0], pair);
         if (std::ranges::binary_search(grouping.predecessors[groups.second], groups.first)) {
+            // Where several groups share the later launch, the cut takes the reason of the one that writes most.
+            int64_t& bytes = bytesBehindReason[pair];
+            if (bytes > writtenBytes[groups.second])
+                continue;
+            bytes = writtenBytes[groups.second];
             CutReport& cut = cuts.at(pair);
             cut.reason = std::move(refusal.reason);
             cut.blamed = refusal.blamed.empty() ? cut.values : refusal.blamed;

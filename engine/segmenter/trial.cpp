@@ -2,6 +2,7 @@
 
 #include "engine/lowering/placement.h"
 #include "engine/platform/error.h"
+#include "engine/schedulers/cost_model.h"
 #include "engine/segmenter/tasks.h"
 
 #include <fmt/core.h>
@@ -51,10 +52,20 @@ Trial attempt(const Context& context, const Region& region, const LoweringOption
     Trial trial{.lowered = lower(context, region, options)};
     if (trial.lowered.refusal)
         return trial;
-    trial.estimate = estimate(context, trial.lowered.programs);
+    trial.estimate = estimateRoughly(context, trial.lowered.programs);
     if (trial.estimate.isImpossible)
         trial.lowered.refusal = {fmt::format("In one kernel, {}.", trial.estimate.bottleneck), region.reductions};
     return trial;
+}
+
+/// Replaces the rough time with the cost model's, if the Context asks for that.
+void priceSchedule(const Context& context, Trial& trial) {
+    if (!context.pricesSchedules || trial.lowered.refusal)
+        return;
+    const Estimate estimate = estimateKernel(context, trial.lowered.programs);
+    trial.estimate.us = estimate.us;
+    if (trial.estimate.bottleneck.empty())
+        trial.estimate.bottleneck = mainLossOf(estimate);
 }
 
 Trial attemptMerged(const Context& context, const Region& region, double apartUs, bool outerAsRows, int64_t tiles = 0) {
@@ -62,14 +73,15 @@ Trial attemptMerged(const Context& context, const Region& region, double apartUs
     const int64_t evaluations = std::min(repeats * std::ssize(region.nodes), maxRepeats * maxNodes);
     Trial trial = attempt(context, region, {outerAsRows, tiles, evaluations, heaviestCoordinate});
     trial.unrolled = region.unrolled;
-    Estimate& estimate = trial.estimate;
+    RoughEstimate& estimate = trial.estimate;
     if (tiles > 0) {
-        estimate.us += std::max(0.0, tilePenalty * estimate.bytesUs - (estimate.us - estimate.launchUs));
+        estimate.us += std::max(0.0, tilePenalty * estimate.bytesUs - (estimate.us - roughLaunchUs));
         estimate.bottleneck = "each thread would move a whole tile, in uncoalesced accesses";
     }
     std::optional<Refusal>& refusal = trial.lowered.refusal;
     if (!refusal)
         refusal = checkLimits(context, region, trial.lowered.programs);
+    priceSchedule(context, trial);
     if (!refusal && estimate.us > apartUs)
         refusal = {fmt::format("One kernel would be slower than two (an estimated {:.1f} µs against {:.1f}): {}.",
                                estimate.us, apartUs,
@@ -129,6 +141,7 @@ Trial unrolledIfBetter(const Context& context, const Region& region, Trial best,
 Trial tryTask(const Context& context, const Region& region) {
     Trial trial = attempt(context, region, {});
     ensure(!trial.lowered.refusal, "a single task to lower");
+    priceSchedule(context, trial);
     return unrolledIfBetter(context, region, std::move(trial), 0);
 }
 

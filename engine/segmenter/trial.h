@@ -3,13 +3,13 @@
 #pragma once
 
 #include "engine/lowering/lower.h"
-#include "engine/schedulers/cost_model.h"
+#include "engine/schedulers/rough_estimate.h"
 
 namespace fuselens {
 
 struct Trial {
     LoweredRegion lowered;
-    Estimate estimate;
+    RoughEstimate estimate;       ///< Its time is the cost model's where the Context prices schedules.
     std::vector<NodeId> unrolled; ///< See Region.
 };
 

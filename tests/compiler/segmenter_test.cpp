@@ -149,7 +149,7 @@ TEST_F(Segmenter, CutsBetweenReductionsOfOtherShapes) {
 TEST_F(Segmenter, CutsWhereOneKernelWouldLeaveTheGpuIdle) {
     const NodeId x = input();
     const Plan plan = planFor({apply(Op::Div, {x, blamed(sum(x, {0, 1}))})});
-    EXPECT_THAT(reasonsOf(plan), ElementsAre(AllOf(HasSubstr("an estimated"), HasSubstr("multiprocessors busy"))));
+    EXPECT_THAT(reasonsOf(plan), ElementsAre(AllOf(HasSubstr("an estimated"), HasSubstr("SMs busy"))));
     EXPECT_EQ(plan.cuts.at(0).line, blamedLine);
 }
 
@@ -176,7 +176,8 @@ TEST_F(Segmenter, CutsWhereAThirdSegmentLiesBetween) {
     const Plan plan = planFor({apply(Op::Add, {x, blamed(m_graph.matmul(x, input({1024, 1024})))})});
     const auto around = std::ranges::find_if(plan.cuts, [](const CutReport& cut) { return cut.to - cut.from == 2; });
     ASSERT_NE(around, plan.cuts.end());
-    EXPECT_THAT(around->reason, HasSubstr("must run after the first and before the second"));
+    EXPECT_THAT(around->reason, AllOf(HasSubstr("Segment 1, which computes the matmul"),
+                                      HasSubstr("after segment 0 and before segment 2")));
     EXPECT_EQ(around->line, blamedLine);
 }
 

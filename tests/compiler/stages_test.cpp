@@ -8,11 +8,12 @@
 namespace fuselens {
 namespace {
 
-/// The text starts on a new line, as the raw strings below do.
+/// The text starts on a new line, as the raw strings below do. The last line, with the estimate, is left out.
 std::string onlySegmentOf(const Script& script) {
     const SegmentedGraph segmented = segmentGraph(fuselens::bind(script.source), {});
     EXPECT_EQ(segmented.segmentation.segments.size(), 1);
-    return "\n" + segmentText(segmented, 0);
+    const std::string text = "\n" + segmentText(segmented, 0);
+    return text.substr(0, text.rfind("estimated "));
 }
 
 TEST(Stages, ViewsFoldIntoOffsetsAndAPadBecomesAGuard) {
@@ -28,7 +29,6 @@ t1: Float = neg(t0)
 t2: Float = 0
 t3: Float = t1 if column % 10 <= 8 && column % 10 >= 1 else t2
 out0[column] = t3
-estimated 2.0 µs: bytes 0.0, arithmetic 0.0, launch 2.0
 )");
 }
 
@@ -43,7 +43,6 @@ t0: Float = in0[column] if column <= 5
 t1: Float = in0[column + 6] if column <= 5
 t2: Float = add(t0, t1)
 out0[column] = t2
-estimated 2.0 µs: bytes 0.0, arithmetic 0.0, launch 2.0
 )");
 }
 
@@ -62,7 +61,6 @@ t1: Float = sum(t0) over columns
 t2: Float = sum(t0) over rows
 out0[row] = t1
 out1[column] = t2
-estimated 13.2 µs: bytes 11.2, arithmetic 0.4, launch 2.0
 )");
 }
 

@@ -59,15 +59,18 @@ TEST(KernelCompiler, CompilesEachDistinctSourceOnceAndSaysWhy) {
 
 TEST(KernelCompiler, GivesTheLogOfASourceThatIsWrong) {
     const KernelReport broken = handwritten("broken", 1, 1, "() { undeclared(); }");
-    EXPECT_THAT([&] { KernelCompiler("").compile(std::array{&doubling, &broken}, 90); },
-                ThrowsMessage<Error>(HasSubstr("undeclared")));
+    EXPECT_THAT(
+        [&] {
+            KernelCompiler("").compile(std::array{&doubling, &broken}, 90);
+        },
+        ThrowsMessage<Error>(HasSubstr("undeclared")));
 }
 
 TEST(Targets, EveryNameHasAnOccupancy) {
     for (const std::string& name : targetNames()) {
         const Target target = targetNamed(name);
         EXPECT_EQ(archName(target.arch), name);
-        KernelReport kernel{.block = {256, 1, 1}, .registers = 32};
+        KernelReport kernel{.grid = {65536, 1, 1}, .block = {256, 1, 1}, .registers = 32};
         fillOccupancy(kernel, target);
         EXPECT_EQ(kernel.occupancy, 1.0) << name;
     }
@@ -78,7 +81,10 @@ TEST(Targets, EveryNameHasAnOccupancy) {
 
 TEST(Occupancy, NamesItsLimit) {
     const auto fit = [](int threads, int registers, int sharedKilobytes) {
-        KernelReport kernel{.block = {threads, 1, 1}, .sharedBytes = sharedKilobytes << 10, .registers = registers};
+        KernelReport kernel{.grid = {65536, 1, 1},
+                            .block = {threads, 1, 1},
+                            .sharedBytes = sharedKilobytes << 10,
+                            .registers = registers};
         fillOccupancy(kernel, Target());
         return std::to_string(kernel.blocksPerSm.value()) + " by " + kernel.occupancyLimit;
     };
@@ -86,6 +92,14 @@ TEST(Occupancy, NamesItsLimit) {
     EXPECT_EQ(fit(256, 64, 0), "4 by registers");
     EXPECT_EQ(fit(512, 32, 80), "2 by shared memory");
     EXPECT_EQ(fit(32, 32, 0), "32 by blocks");
+}
+
+TEST(Occupancy, AllowsForASmallGrid) {
+    KernelReport kernel{.grid = {33, 1, 1}, .block = {256, 1, 1}, .registers = 32};
+    fillOccupancy(kernel, Target());
+    EXPECT_EQ(kernel.blocksPerSm, 8);
+    EXPECT_EQ(kernel.occupancy, 1.0 / 32);
+    EXPECT_EQ(kernel.occupancyLimit, "the small grid");
 }
 
 TEST(CompilePlan, RetriesOnlyTheSegmentsThatSpillAndKeepsTheAttemptThatSpilledLeast) {

@@ -13,6 +13,8 @@ namespace {
 constexpr int scanRun = 8;
 /// Each chunk of a line combines the totals of all earlier ones, so their number bounds that serial work.
 constexpr int64_t maxChunks = 512;
+/// An element is loaded, staged, combined twice and stored.
+constexpr double scanInstructions = 30;
 
 /// A scan's identity, as a float. An infinity converts to an integer type's extreme.
 std::string_view identityText(Reduction reduction, DType type) {
@@ -67,6 +69,8 @@ TemplateKernels emitScan(TemplateWriter& writer) {
         writer.launch("scan", declarations, groups * chunks,
                       passesOn ? stagedBytes : templateThreads * bytesOf(valueType),
                       {0, totals, totalsOnly ? totals : writer.result()});
+        writer.charge(lines.count * lines.length, scanInstructions, bytesOf(node.type),
+                      totalsOnly ? 0 : bytesOf(node.type));
     };
     std::string why = fmt::format("Each result depends on all the earlier elements of its line: {} threads scan each "
                                   "of {} lines of {}.",

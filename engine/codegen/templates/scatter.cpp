@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <numeric>
 
 namespace fuselens {
@@ -17,6 +18,8 @@ constexpr int64_t maxTargetTiles = 16;
 constexpr int64_t minValuesPerTarget = 32;
 /// More blocks hide more latency, but leave more partial sums for the second kernel.
 constexpr int tableBlocksPerSm = 4;
+/// A value takes about so many instructions, most of them for its indices.
+constexpr double scatterInstructions = 100;
 
 /// Whether every line of `positions` along `axis` is a broadcast of the same one.
 bool linesAgree(const Graph& graph, NodeId positions, int axis) {
@@ -93,6 +96,7 @@ std::optional<std::string> addInTables(TemplateWriter& writer, const Lines& line
         .count("linesPerBlock", linesPerBlock);
     writer.launch("scatter_tables", declarations, blocksPerChunk * chunks, templateThreads * tileTargets * valueBytes,
                   {1, 2, partials}, faultParameters(node));
+    writer.charge(lines.count * lines.length * tiles, scatterInstructions, valueBytes, 0);
     writer.launch("add_partials", declarations, ceilDiv(lines.count * targets, templateThreads), 0,
                   {partials, writer.result()});
     return fmt::format(
@@ -142,6 +146,9 @@ std::string writeInOrder(TemplateWriter& writer, const Lines& lines) {
         .function("Index elementOf(Index entry, Index target)", elementText(node.shape, positions.shape, node.axis));
     writer.launch("scatter", declarations, ceilDiv(lines.count / each * lines.length, templateThreads), 0,
                   {1, 2, job.result, writer.result()}, faultParameters(node));
+    const int bytes = bytesOf(node.type);
+    writer.charge(lines.count * lines.length, scatterInstructions / std::sqrt(each),
+                  node.accumulate ? 2 * bytes : bytes, bytes);
     return why;
 }
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 
 namespace fuselens {
 namespace {
@@ -19,6 +20,11 @@ constexpr int maxHeldKeys = 32;
 constexpr int64_t maxPickedOfShortLine = 128;
 /// In a longer line, the rival is a search for a threshold, which costs about as much as this many picks.
 constexpr int64_t maxPickedOfLongLine = 8;
+/// An element takes so many instructions in each stage of a bitonic network, or in each step of a merge's search.
+constexpr double comparisonInstructions = 13;
+/// It takes so many for each position that is picked, or for each byte of a threshold that histograms find.
+constexpr double pickInstructions = 10;
+constexpr double histogramInstructions = 20;
 
 /// Declares what every pass over the job's lines needs.
 Declarations declarationsFor(const SortJob& job) {
@@ -72,6 +78,7 @@ std::string pickOneByOne(TemplateWriter& writer, SortJob job) {
             .add(job.keys);
         writer.launch("select_least", declarations, ceilDiv(lines.count * runs, templateThreads / runThreads), 0,
                       {job.source, job.positions.value_or(job.source), next.source, *next.positions});
+        writer.charge(lines.count * lines.length, pickInstructions * static_cast<double>(job.kept), job.keyBytes, 0);
         if (isLast)
             return fmt::format("They are picked out one by one, in {}.", passesText(passes));
         job = std::move(next);
@@ -92,6 +99,7 @@ std::string selectAndSort(TemplateWriter& writer, SortJob job) {
         writer.launch("select_by_bits", declarations, job.lines.count * ceilDiv(job.lines.length, runLength),
                       int64_t{templateThreads} * (each + 2) * job.keyBytes,
                       {job.source, job.positions.value_or(job.source), next.source, *next.positions});
+        writer.charge(job.lines.count * job.lines.length, histogramInstructions * job.keyBytes, job.keyBytes, 0);
         job = std::move(next);
     }
     const std::string selection =
@@ -133,6 +141,9 @@ std::string launchSort(TemplateWriter& writer, const SortJob& job) {
             writer.launch("merge_runs", declarations.size("runLength", sorted / 2), ceilDiv(elements, templateThreads),
                           0, {from[0], from[1], to[0], to[1]});
         }
+        const double levels = std::log2(sorted);
+        writer.charge(elements, comparisonInstructions * (merges == 0 ? levels * (levels + 1) / 2 : levels),
+                      merges == 0 ? job.keyBytes : slotBytes, slotBytes);
         if (isLast)
             break;
         from = to;

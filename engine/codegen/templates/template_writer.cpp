@@ -112,7 +112,7 @@ void TemplateWriter::launch(std::string_view file, const Declarations& declarati
     common.type("Index", m_indexBits == 64 ? "long long" : "int").count("threads", templateThreads);
     std::string body = common.text() + declarations.text() + '\n' + templateText(file);
 
-    KernelReport kernel{.name = fmt::format("{}_{:04x}", file, std::hash<std::string>{}(body) & 0xffff)};
+    KernelReport kernel{.name = fmt::format("{}_{:04x}", file, std::hash<std::string>{}(body)&0xffff)};
     fillIn(body, "KERNEL", kernel.name);
     fillIn(body, "THREADS", std::to_string(templateThreads));
     kernel.source = helpersFor(body);
@@ -131,7 +131,13 @@ void TemplateWriter::launch(std::string_view file, const Declarations& declarati
     m_emitted.kernels.push_back(std::move(kernel));
 }
 
+void TemplateWriter::charge(int64_t elements, double instructions, double loadedBytes, double storedBytes) {
+    m_emitted.work.resize(m_emitted.launches.size());
+    m_emitted.work.back() = {elements, instructions, loadedBytes, storedBytes};
+}
+
 TemplateKernels TemplateWriter::finish(std::string scheduler, std::string why) {
+    m_emitted.work.resize(m_emitted.launches.size());
     m_emitted.scheduler = std::move(scheduler);
     m_emitted.why = std::move(why);
     return std::move(m_emitted);

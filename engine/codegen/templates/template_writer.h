@@ -60,6 +60,8 @@ public:
     /// The `others` follow the buffers.
     void launch(std::string_view file, const Declarations& declarations, int64_t blocks, int64_t sharedBytes,
                 const std::vector<int>& buffers, const std::vector<Parameter>& others = {});
+    /// Tells the cost model roughly what the latest launch spends on each of its elements.
+    void charge(int64_t elements, double instructions, double loadedBytes, double storedBytes);
     TemplateKernels finish(std::string scheduler, std::string why);
 
 private:

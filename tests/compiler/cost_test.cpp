@@ -1,0 +1,111 @@
+// What the cost model counts, and how its estimates order. tests/benchmarks/estimate_accuracy.py measures their error.
+#include "engine/compiler/planner.h"
+#include "tests/support/row_fusions.h"
+
+#include <gmock/gmock.h>
+
+namespace fuselens {
+namespace {
+
+using testing::HasSubstr;
+
+const AccessReport& accessTo(const Plan& plan, NodeId op) {
+    const std::vector<AccessReport>& accesses = plan.segments.at(0).kernels.at(0).accesses;
+    return accesses.at(std::ranges::find(accesses, op, &AccessReport::op) - accesses.begin());
+}
+
+double partOf(const Plan& plan, const std::string& part) {
+    return plan.cost.estimateParts.contains(part) ? plan.cost.estimateParts.at(part) : 0;
+}
+
+/// Input 1 is read across its layout.
+Graph crossedSum(int64_t side) {
+    Graph graph;
+    const NodeId a = graph.input(DType::Float, {side, side});
+    const NodeId b = graph.input(DType::Float, {side, side});
+    graph.output(graph.elementwise(Op::Add, {a, graph.permute(b, {1, 0})}));
+    return graph;
+}
+
+TEST(CostModel, CountsTheSectorsOfAWarpWithAndWithoutATile) {
+    const Plan tiled = makePlan(crossedSum(4096), {});
+    EXPECT_EQ(accessTo(tiled, 1).sectorUse, 1);
+    EXPECT_EQ(partOf(tiled, "uncoalesced"), 0);
+
+    const Plan flat =
+        makePlan(crossedSum(4096), {.schedulers = {{0, "pointwise"}}, .overrides = {{0, {{"vector_width", 1}}}}});
+    EXPECT_EQ(accessTo(flat, 0).sectorUse, 1);
+    EXPECT_EQ(accessTo(flat, 1).sectorUse, 4.0 / 32);
+    EXPECT_EQ(accessTo(flat, 1).threadStrideBytes, 4 * 4096);
+    EXPECT_DOUBLE_EQ(accessTo(flat, 1).wastedUs.value(), partOf(flat, "uncoalesced"));
+    EXPECT_GT(flat.cost.estimatedUs, 1.3 * tiled.cost.estimatedUs.value());
+}
+
+TEST(CostModel, ChargesForTheGapsOfAStridedInput) {
+    const auto usWith = [](int64_t stride) {
+        Graph graph;
+        graph.output(graph.reduce(Reduction::Sum,
+                                  graph.input({.sizes = {4096, 4096}, .strides = {4096 * stride, stride}}), {1}));
+        return makePlan(graph, {}).cost.estimatedUs.value();
+    };
+    EXPECT_NEAR(usWith(2) / usWith(1), 2, 0.2);
+}
+
+TEST(CostModel, TheBytesOfAGatherAreThoseThatItTakes) {
+    Graph graph;
+    const NodeId table = graph.input(DType::Float, {1 << 20});
+    graph.output(graph.gather(table, graph.input(DType::Int, {4096}), 0));
+    const Plan plan = makePlan(graph, {});
+    EXPECT_EQ(accessTo(plan, table).bytes, 4 * 4096);
+    EXPECT_EQ(accessTo(plan, table).sectorUse, 4.0 / 32);
+}
+
+TEST(CostModel, CostlyArithmeticOutlastsMemory) {
+    Graph graph;
+    NodeId x = graph.input(DType::Float, {1 << 24});
+    for (int i = 0; i < 16; ++i)
+        x = graph.elementwise(Op::Sin, {x});
+    graph.output(x);
+    const Plan plan = makePlan(graph, {});
+    EXPECT_GT(partOf(plan, "instructions"), 4 * partOf(plan, "memory"));
+    EXPECT_EQ(plan.cost.flops, 16.0 * (1 << 24));
+}
+
+TEST(CostModel, OnlyWhatTheChipCannotHoldNeedsASecondPass) {
+    const auto secondPassUs = [](const Shape& shape, const Axes& axes) {
+        Graph graph;
+        graph.output(standardised(graph, graph.input(DType::Float, shape), axes));
+        return makePlan(graph, {}).floor.secondPassUs;
+    };
+    EXPECT_NEAR(secondPassUs({65536, 256}, {0}), 24, 1);
+    EXPECT_EQ(secondPassUs({16384, 256}, {0}), 0);
+    EXPECT_EQ(secondPassUs({65536, 256}, {1}), 0);
+    EXPECT_EQ(secondPassUs({16, 4096, 256}, {1}), 0);
+}
+
+TEST(CostModel, ALargeProductIsBoundByItsFlops) {
+    Graph graph;
+    graph.output(graph.matmul(graph.input(DType::BFloat16, {4096, 4096}), graph.input(DType::BFloat16, {4096, 4096})));
+    const Plan plan = makePlan(graph, {});
+    EXPECT_EQ(plan.cost.flops, 2.0 * 4096 * 4096 * 4096);
+    EXPECT_NEAR(plan.floor.arithmeticUs, 140, 2);
+    EXPECT_GT(plan.cost.estimatedUs, plan.floor.arithmeticUs);
+}
+
+TEST(VectorWidth, ANarrowAccessNamesWhatSetTheWidth) {
+    const auto limitWith = [](const PlanOptions& options) {
+        Graph graph;
+        graph.valueNames = std::make_shared<const std::vector<std::string>>(std::vector<std::string>{"wide"});
+        const NodeId narrow = graph.input(DType::Half, {4096, 1024});
+        graph.setSource(1, 0);
+        const NodeId wide = graph.input(DType::Double, {4096, 1024});
+        graph.setSource(2, -1);
+        graph.output(graph.elementwise(Op::Add, {graph.cast(narrow, DType::Double), wide}));
+        return accessTo(makePlan(graph, options), narrow).limit;
+    };
+    EXPECT_THAT(limitWith({}), HasSubstr("elements of wide already fill the widest access"));
+    EXPECT_EQ(limitWith({.overrides = {{0, {{"vector_width", 1}}}}}), "a what-if or a tuning sets vector_width to 1");
+}
+
+} // namespace
+} // namespace fuselens

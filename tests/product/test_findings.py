@@ -1,0 +1,78 @@
+"""Each sample in samples/findings shows its finding first, with no GPU, and the finding's experiment cures it."""
+
+import json
+import sqlite3
+import unittest
+from contextlib import closing
+
+from user import ROOT, UserTest
+
+SAMPLES = ROOT / "samples/findings"
+
+
+class FindingsTest(UserTest):
+    def inspect(self, path):
+        [fusion] = json.loads(self.call("fuselens", "inspect", path, "--no-compile", "--json").stdout)["fusions"]
+        return fusion
+
+    def what_if(self, kind, *options):
+        self.call("fuselens", "what-if", SAMPLES / f"{kind}.py", "--no-gpu", "--db", "runs.db", *options)
+        with closing(sqlite3.connect(self.home / "runs.db")) as database:
+            [report] = database.execute("SELECT report FROM scripts ORDER BY id DESC").fetchone()
+        return json.loads(report)["fusions"][-1]
+
+    def first_finding(self, fusion, kind, text):
+        findings = fusion["findings"]
+        self.assertEqual([finding["kind"] for finding in findings[:1]], [kind])
+        self.assertIn(text, findings[0]["text"])
+        lost_us = fusion["estimated_us"] - fusion["floor_us"]
+        self.assertLessEqual(sum(finding["gain_us"] for finding in findings), lost_us + 1e-6)
+        self.assertAlmostEqual(sum(fusion["estimate_parts"].values()), fusion["estimated_us"])
+        return findings[0]
+
+    def assert_cures(self, before, after):
+        finding = before["findings"][0]
+        self.assertEqual(after["source"].get("what_if"), finding["experiment"].get("what_if"))
+        self.assertNotIn(finding["kind"], [other["kind"] for other in after["findings"]])
+        self.assertAlmostEqual((before["estimated_us"] - after["estimated_us"]) / finding["gain_us"], 1, delta=0.3)
+
+    def test_findings_that_the_script_causes(self):
+        for kind, text, cure in (
+            ("stored_twice", "transposed only transposes y, yet 67.1 MB is stored again.", "--layout=transposed=any"),
+            ("mixed_layouts", "image is channels-first, but skip is channels-last.", "--layout=image=channels-last"),
+            ("cut", "activated passes through memory.", "--merge=activated"),
+            ("no_tensor_cores", "product is a float32 product", "--tf32"),
+        ):
+            with self.subTest(kind):
+                fusion = self.inspect(SAMPLES / f"{kind}.py")
+                self.assertEqual(self.first_finding(fusion, kind, text)["actor"], "model_author")
+                self.assert_cures(fusion, self.what_if(kind, cure))
+
+    def test_findings_that_an_override_causes(self):
+        for kind, text, options in (
+            ("uncoalesced", "Threads read b 65536 bytes apart, using 4 of every 32.", "--scheduler pointwise"),
+            ("stored_scores", "Attention stores its scores", "--implementation attended=library"),
+            ("idle_sms", "16 blocks leave 116 SMs idle.", "--set row_blocks=8"),
+            ("spills", "each thread spills", "--set vectors_per_thread=16 --set registers=32"),
+        ):
+            with self.subTest(kind):
+                fusion = self.what_if(kind, *options.split())
+                self.assertEqual(self.first_finding(fusion, kind, text)["actor"], "compiler")
+                self.assert_cures(fusion, self.inspect(SAMPLES / f"{kind}.py"))
+
+    def test_a_temporary_that_is_read_across_its_layout(self):
+        kind = "transposed_temporary"
+        fusion = self.what_if(kind, "--layout", "table=1,0")
+        self.first_finding(fusion, kind, "table is written column-major and read row-major")
+        self.assert_cures(fusion, self.what_if(kind, "--layout", "table=0,1"))
+
+    def test_a_second_pass_that_the_mathematics_needs_is_part_of_the_floor(self):
+        fusion = self.inspect(ROOT / "samples/cut_and_reason.py")
+        one_pass = self.inspect(SAMPLES / "cut.py")
+        self.assertEqual(fusion["compulsory_bytes"], one_pass["compulsory_bytes"])
+        self.assertAlmostEqual(fusion["floor_us"] / one_pass["floor_us"], 1.6, delta=0.1)
+        self.assertEqual(fusion["findings"], [])
+
+
+if __name__ == "__main__":
+    unittest.main()
