@@ -1,5 +1,5 @@
 # The layout library needs neither Qt nor Graphviz, and exports use it too, so it is built even without the window.
-fuselens_library(layout LINKS fuselens_ir)
+fuselens_library(layout LINKS fuselens_report)
 
 if(NOT FUSELENS_WINDOW)
     return()
@@ -20,7 +20,7 @@ fuselens_precompile(qt OPTIONS -DQT_NO_KEYWORDS LINKS Qt6::Widgets Qt6::Svg HEAD
     <QLineEdit> <QMainWindow> <QMenu> <QMouseEvent> <QPainter> <QPainterPath> <QPlainTextEdit> <QStackedWidget>
     <QStyledItemDelegate> <QTimer> <QToolButton> <QToolTip> <QTreeView>)
 
-fuselens_library(views FOLDERS model style widgets graph code timing panels PRECOMPILED qt
+fuselens_library(views FOLDERS model style widgets graph code timing panels overview PRECOMPILED qt
     LINKS fuselens_layout fuselens_report Qt6::Widgets Qt6::Svg)
 set_target_properties(fuselens_views PROPERTIES AUTOMOC ON)
 file(GLOB looks CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/icons/* ${PROJECT_SOURCE_DIR}/resources/themes/*)

@@ -20,7 +20,7 @@
 namespace fuselens {
 namespace {
 
-/// A model with more fusions gets only its tables. A higher limit buries those under pages of segments.
+/// Where there are more fusions, only the Overview is printed. A higher limit buries it under pages of segments.
 constexpr size_t maxFusionsInFull = 6;
 
 Job jobOf(const Options& options) {
@@ -107,7 +107,7 @@ private:
         m_hasAskedPeers = m_hasRun || m_hasAskedPeers || (hasPlan && m_options.verb == Verb::Inspect && !script.report);
         summarise(script, result, records);
         if (!m_options.json)
-            show(script, result.report);
+            show(script, result);
         // A Report that is read later should say why it is incomplete.
         for (const JobFailure& failure : result.failures)
             (failure.fusion ? result.report.fusions[*failure.fusion].notes : result.report.notes)
@@ -148,46 +148,67 @@ private:
         }
     }
 
-    void show(const ScriptFile& script, const Report& report) {
+    /// Checking or timing many scripts takes long, so each is printed as it ends. Otherwise the Overview comes first.
+    bool printsAsItGoes() const { return m_options.table || (m_options.verb != Verb::Inspect && m_scripts.size() > 1); }
+
+    void printFusions(Page& page, size_t script, size_t fusionsInAll) {
+        const Report& report = *m_shown[script].report;
         const std::vector<std::string> keys = fusionKeys(report);
-        Page page = m_options.table ? Page() : m_console.resultPage();
         const Detail& detail = m_options.detail;
-        const bool showsEach = !report.model || keys.size() <= maxFusionsInFull || detail.everything || detail.ir ||
-                               detail.cuda || detail.ptx || detail.sass;
+        const bool showsEach = fusionsInAll <= maxFusionsInFull || detail.everything || detail.ir || detail.cuda ||
+                               detail.ptx || detail.sass;
         for (size_t i = 0; i < keys.size(); ++i)
             if (const FusionReport& fusion = report.fusions[i];
                 showsEach || (fusion.check && !isRight(fusion.check->verdict)))
-                printFusion(page, script.path.string() + ": " + keys[i], fusion, detail);
-        if (report.model)
-            printModel(page, script.path, report);
-        if (!showsEach) {
-            page.paragraph(0, "--verbose prints each fusion's segments and cuts.", Ink::Faint);
-        }
-        m_isOneModel = report.model && m_scripts.size() == 1;
+                printFusion(page, m_scripts[script].path.string() + ": " + keys[i], fusion, detail,
+                            printsAsItGoes() || fusionsInAll > 1 || keys.size() > 1);
+        m_hasLeftOut = m_hasLeftOut || !showsEach;
+    }
+
+    void show(const ScriptFile& script, const JobResult& result) {
+        const Report& report = result.report;
+        m_shown.push_back({script.name, std::make_shared<Report>(report), failuresToShow(report, result.failures)});
         m_showsOthers = m_showsOthers || hasOtherCompilers(report);
-        m_hasShown = m_hasShown || !page.text().empty();
-        // With --table, standard output holds only the table, so the details go to standard error.
-        if (m_options.table)
-            m_console.relay(page.text());
-        else
-            m_console.result(page.text());
+        m_hasPlans = m_hasPlans || report.model || std::ranges::any_of(report.fusions, [](const FusionReport& fusion) {
+                         return !compilersOf(fusion).empty();
+                     });
+        if (printsAsItGoes()) {
+            Page page = m_options.table ? Page() : m_console.resultPage();
+            printFusions(page, m_shown.size() - 1, report.model ? report.fusions.size() : 0);
+            // With --table, standard output holds only the table, so the details go to standard error.
+            if (m_options.table)
+                m_console.relay(page.text());
+            else
+                m_console.result(page.text());
+        }
         for (const std::string& note : report.notes)
             m_console.remark(script.path.string() + ": note: " + note, Ink::Warning);
     }
 
+    void printAll() {
+        Page page = m_console.resultPage();
+        printOverview(page, overviewOf(m_shown, titleOfInputs(m_options.paths)), m_options.detail);
+        size_t fusions = 0;
+        for (const ScriptReport& script : m_shown)
+            fusions += script.report->model || m_shown.size() > 1 ? script.report->fusions.size() : 1;
+        for (size_t script = 0; script < m_shown.size() && !printsAsItGoes(); ++script)
+            printFusions(page, script, fusions);
+        if (printsAsItGoes() && m_hasRun) {
+            page.table(0, m_summary.table());
+            page.blank();
+        }
+        if (m_hasLeftOut)
+            page.paragraph(0, "--verbose prints every row, and each fusion's segments and cuts.", Ink::Faint);
+        printFooter(page, m_environment, m_showsOthers);
+        m_console.result(page.text());
+    }
+
     void conclude() {
-        if (m_options.table) {
+        if (m_options.table)
             m_console.result(fmt::format("{}\n{}. {}\n", markdownOf(m_summary.table()),
                                          forMarkdown(describeEnvironment(m_environment)), provenanceNotice));
-        } else if (m_hasShown) {
-            Page page = m_console.resultPage();
-            if (m_summary.size() > 1 && !m_isOneModel) {
-                page.table(0, m_summary.table());
-                page.blank();
-            }
-            printFooter(page, m_environment, m_showsOthers);
-            m_console.result(page.text());
-        }
+        else if (m_hasPlans)
+            printAll();
         if (m_run) {
             m_store->finishRun(*m_run);
             m_console.remark(fmt::format("Recorded as run {} in {}", *m_run, databasePath(m_options).string()),
@@ -204,8 +225,9 @@ private:
     std::optional<int64_t> m_run;
     Summary m_summary;
     std::map<std::string, std::string> m_environment;
-    bool m_hasShown = false;
-    bool m_isOneModel = false; ///< Its own table of fusions stands for the summary.
+    std::vector<ScriptReport> m_shown;
+    bool m_hasPlans = false;
+    bool m_hasLeftOut = false; ///< Some fusions were not printed in full.
     bool m_showsOthers = false;
     bool m_hasRun = false;
     bool m_hasAskedPeers = false;

@@ -214,49 +214,53 @@ void printSweep(Page& page, const SweepResult& sweep) {
     printFooter(page, sweep.environment);
 }
 
-Export exportOf(Session& session, const ScriptFile& input, const fs::path& destination, const Options& options) {
+ScriptReport loadForExport(Session& session, const ScriptFile& input, const Options& options) {
     const bool isRepro = options.format == "repro" && !options.segment;
     Report report = session.load(input, !isRepro, isRepro);
-    ExportOrder order{.format = options.format, .segment = options.segment, .destination = destination};
+    std::optional<int> fusion;
     if (session.namesFusion() || options.segment)
-        order.fusion = session.chooseFusion(report);
+        fusion = session.chooseFusion(report);
     if (options.profileFirst) {
         std::vector<Case> cases;
         for (int i = 0; i < std::ssize(report.fusions); ++i)
-            if (order.fusion.value_or(i) == i)
+            if (fusion.value_or(i) == i)
                 cases.push_back(report.fusions[i].source);
         JobResult result = session.bench().run(report, cases, Request::Action::Profile);
         throwIfFailed(result);
         report = std::move(result.report);
-        order.fusion.reset();
+        fusion.reset();
     }
-    return makeExport(session.bench(), report, order);
+    return {.name = input.name, .report = std::make_shared<Report>(std::move(report)), .onlyFusion = fusion};
 }
 
-/// Several scripts get a folder each. A Report's path is a stranger's text, so the number keeps the folders apart.
-fs::path folderFor(const ScriptFile& input, size_t position) {
-    return fmt::format("{}_{}", position, fileNameOf(fs::path(input.name).stem()));
+Export exportOf(Session& session, const Options& options, Console& console) {
+    const std::vector<ScriptFile> inputs = session.inputs();
+    ExportOrder order{.format = options.format, .segment = options.segment, .destination = options.output};
+    if (inputs.size() == 1) {
+        const ScriptReport script = loadForExport(session, inputs.front(), options);
+        order.fusion = script.onlyFusion;
+        return makeExport(session.bench(), *script.report, order);
+    }
+    std::vector<ScriptReport> scripts;
+    for (const ScriptFile& input : inputs) {
+        try {
+            scripts.push_back(loadForExport(session, input, options));
+        } catch (const Error& error) {
+            // A document lists a bad script among the others, as `inspect` does.
+            if (!isDocument(options.format) || error.kind() == ErrorKind::Missing)
+                throw;
+            console.remark(error.what(), Ink::Warning);
+            scripts.push_back({input.name, std::make_shared<Report>(), {{ScriptReport::wholeScript, error.what()}}});
+        }
+    }
+    return makeExport(session.bench(), scripts, titleOfInputs(options.paths), order);
 }
 
 } // namespace
 
 int exportFusions(const Options& options, Console& console) {
     Session session(options, console);
-    const std::vector<ScriptFile> inputs = session.inputs();
-    const fs::path output = options.output;
-    if (inputs.size() > 1 && output.has_extension() &&
-        std::ranges::count(exportFormats(), output.extension().string(), &ExportFormat::extension) > 0)
-        throw Error(ErrorKind::BadInput, fmt::format("{} names one file, but there are {} scripts; choose one with "
-                                                     "--fusion, or name a folder",
-                                                     options.output, inputs.size()));
-    Export made;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-        Export part =
-            exportOf(session, inputs[i], inputs.size() > 1 ? output / folderFor(inputs[i], i) : output, options);
-        made.kind = part.kind;
-        made.files.merge(part.files);
-        made.notes.insert(made.notes.end(), part.notes.begin(), part.notes.end());
-    }
+    const Export made = exportOf(session, options, console);
     session.requireRoom(made);
     writeExport(made);
     console.setStatus("");

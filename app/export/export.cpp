@@ -40,16 +40,41 @@ bool haveSameKernels(const FusionReport& a, const FusionReport& b) {
     });
 }
 
+/// Returns the path of an export that is one file.
+fs::path fileIn(const fs::path& destination, const std::string& stem, std::string_view extension) {
+    std::error_code ignored;
+    const bool isNamed = destination.extension() == extension && !fs::is_directory(destination, ignored);
+    return isNamed ? destination : destination / (stem + std::string(extension));
+}
+
+void drawGraph(Workbench& bench, pugi::xml_node parent, const FusionReport& fusion, const std::string& compiler,
+               int number) {
+    bench.enter("layout");
+    addGraphSvg(parent, fusion, compiler, number, bench.job.hosts.installation.layout, bench.supervision());
+}
+
+std::string documentOf(Workbench& bench, const Overview& overview, const std::string& format) {
+    int pictures = 0;
+    const auto draw = [&](pugi::xml_node parent, const FusionReport& fusion, const std::string& compiler) {
+        drawGraph(bench, parent, fusion, compiler, pictures++);
+    };
+    return format == "html" ? htmlOf(overview, draw) : markdownOf(overview);
+}
+
+const ExportFormat& formatNamed(const std::string& name) {
+    const auto* const format = std::ranges::find(formats, name, &ExportFormat::name);
+    if (format == formats.end())
+        throw Error(ErrorKind::BadInput, "there is no format " + name);
+    return *format;
+}
+
 class Exporter {
 public:
     Exporter(Workbench& bench, const Report& report, const ExportOrder& order)
         : m_bench(bench), m_report(report), m_order(order), m_keys(fusionKeys(report)) {
-        const auto* const format = std::ranges::find(formats, order.format, &ExportFormat::name);
-        if (format == formats.end())
-            throw Error(ErrorKind::BadInput, "there is no format " + order.format);
-        m_extension = format->extension;
-        m_export.kind = format->kind;
-        const bool showsAnyCompiler = order.format == "html" || order.format == "markdown" || order.format == "trace";
+        m_extension = formatNamed(order.format).extension;
+        m_export.kind = formatNamed(order.format).kind;
+        const bool showsAnyCompiler = isDocument(order.format) || order.format == "trace";
         for (int i = 0; i < std::ssize(report.fusions); ++i)
             if (order.fusion.value_or(i) == i &&
                 (isPlanned(report.fusions[i]) || (order.format == "repro" && !order.segment) ||
@@ -63,10 +88,8 @@ public:
 
     Export run() {
         const std::string& format = m_order.format;
-        if (format == "html")
-            addFile("", htmlOf(m_report, m_fusions, std::bind_front(&Exporter::drawGraph, this)));
-        else if (format == "markdown")
-            addFile("", markdownOf(m_report, m_fusions));
+        if (isDocument(format))
+            addFile("", documentOf(m_bench, overviewOf({scriptOf(m_report, m_order.fusion)}), format));
         else if (format == "trace")
             addFile("_trace", traceOf(m_report, m_fusions));
         else
@@ -76,6 +99,12 @@ public:
     }
 
 private:
+    static ScriptReport scriptOf(const Report& report, std::optional<int> fusion) {
+        return {.name = fs::path(report.scriptPath).filename(),
+                .report = std::make_shared<Report>(report),
+                .onlyFusion = fusion};
+    }
+
     void requireFolderWasMeant() const {
         const fs::path& path = m_order.destination;
         const auto* const meant = std::ranges::find(formats, path.extension().string(), &ExportFormat::extension);
@@ -107,7 +136,7 @@ private:
         const std::string suffix = own.empty() ? "" : "_" + own;
         if (m_order.format == "svg") {
             pugi::xml_document picture;
-            drawGraph(picture, fusion, ownCompiler);
+            drawGraph(m_bench, picture, fusion, ownCompiler, m_pictures++);
             addFile(suffix, xmlTextOf(picture));
         } else if (m_order.format == "dot") {
             addFile(suffix, dotOf(fusion));
@@ -131,17 +160,9 @@ private:
         if (m_export.kind == OutputKind::Repro)
             contents += reproSignature;
         const bool isOneFile = m_fusions.size() == 1 || suffix.empty() || m_order.format == "trace";
-        std::error_code ignored;
-        const bool isNamed = isOneFile && m_order.destination.extension() == m_extension &&
-                             !fs::is_directory(m_order.destination, ignored);
-        const std::string name = fileNameOf(fs::path(m_report.scriptPath).stem()) + suffix + std::string(m_extension);
-        m_export.files[isNamed ? m_order.destination : m_order.destination / name] = std::move(contents);
-    }
-
-    void drawGraph(pugi::xml_node parent, const FusionReport& fusion, const std::string& compiler) {
-        m_bench.enter("layout");
-        addGraphSvg(parent, fusion, compiler, m_pictures++, m_bench.job.hosts.installation.layout,
-                    m_bench.supervision());
+        const std::string stem = fileNameOf(fs::path(m_report.scriptPath).stem()) + suffix;
+        m_export.files[isOneFile ? fileIn(m_order.destination, stem, m_extension)
+                                 : m_order.destination / (stem + std::string(m_extension))] = std::move(contents);
     }
 
     std::string recorded(const std::string& key) const { return factOf(m_report.environment, key); }
@@ -195,6 +216,45 @@ Export makeExport(Workbench& bench, const Report& report, const ExportOrder& ord
     // The values are replaced later, in the formats that hold them.
     const SharedReport shared = forSharing(report, true);
     return Exporter(bench, shared.report, order).run();
+}
+
+bool isDocument(std::string_view format) {
+    return format == "html" || format == "markdown";
+}
+
+Export makeExport(Workbench& bench, const std::vector<ScriptReport>& scripts, const std::string& title,
+                  const ExportOrder& order) {
+    const ExportFormat& format = formatNamed(order.format);
+    const fs::path& destination = order.destination;
+    const bool isOneFile = isDocument(order.format) && !order.segment;
+    if (destination.has_extension() && !(isOneFile && destination.extension() == format.extension) &&
+        std::ranges::count(formats, destination.extension().string(), &ExportFormat::extension) > 0)
+        throw Error(ErrorKind::BadInput,
+                    fmt::format("{} names one file, but the format {} needs {} for these {} scripts",
+                                destination.string(), order.format,
+                                isOneFile ? fmt::format("a {} file", format.extension) : "a folder", scripts.size()));
+    Export made = {format.kind};
+    if (isOneFile) {
+        std::vector<ScriptReport> shared = scripts;
+        for (ScriptReport& script : shared) {
+            script.report = std::make_shared<Report>(forSharing(*script.report, true).report);
+            for (auto& [fusion, failure] : script.failures)
+                failure = withoutFolders(failure);
+        }
+        made.files[fileIn(destination, fileNameOf(title), format.extension)] =
+            documentOf(bench, overviewOf(std::move(shared), title), order.format);
+        return made;
+    }
+    for (size_t i = 0; i < scripts.size(); ++i) {
+        // A Report's path is a stranger's text, so the number keeps the folders apart.
+        ExportOrder own = order;
+        own.destination /= fmt::format("{}_{}", i, fileNameOf(fs::path(scripts[i].name).stem()));
+        own.fusion = scripts[i].onlyFusion;
+        Export part = makeExport(bench, *scripts[i].report, own);
+        made.files.merge(part.files);
+        made.notes.insert(made.notes.end(), part.notes.begin(), part.notes.end());
+    }
+    return made;
 }
 
 Export exportInto(OutputKind kind, const fs::path& folder, const std::map<std::string, std::string>& files) {

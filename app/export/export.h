@@ -3,6 +3,7 @@
 
 #include "app/experiments/workbench.h"
 #include "app/system/output_files.h"
+#include "engine/report/overview.h"
 
 #include <span>
 
@@ -37,6 +38,12 @@ std::string fileNameOf(std::string text);
 
 /// Writes nothing. Kernels and segments are planned again by the runner; all else comes from the Report alone.
 Export makeExport(Workbench& bench, const Report& report, const ExportOrder& order);
+
+/// Returns true for the formats that hold any number of scripts in one file: HTML and Markdown.
+bool isDocument(std::string_view format);
+/// Exports the scripts of a folder, whose name is `title`: as one document, or else into a folder for each script.
+Export makeExport(Workbench& bench, const std::vector<ScriptReport>& scripts, const std::string& title,
+                  const ExportOrder& order);
 
 /// Places files that are named relative to a folder.
 Export exportInto(OutputKind kind, const std::filesystem::path& folder,

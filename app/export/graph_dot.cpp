@@ -1,6 +1,7 @@
 #include "app/export/graph_formats.h"
 #include "app/text/escape.h"
 #include "engine/report/encoding.h"
+#include "engine/report/standings.h"
 #include "engine/report/wording.h"
 #include "views/layout/palette.h"
 
@@ -69,13 +70,15 @@ std::string dotOf(const FusionReport& fusion) {
         return home;
     };
 
+    const std::vector<Standing> standings = standingsOf(fusion, ownCompiler);
     for (size_t number = 0; number < fusion.segments.size(); ++number) {
         const SegmentReport& segment = fusion.segments[number];
         std::set<int> ops(segment.ops.begin(), segment.ops.end());
         ops.insert(segment.writes.begin(), segment.writes.end());
-        std::string cluster = fmt::format(
-            "  subgraph cluster_{} {{\n    label={};\n    color=\"{}\";\n    penwidth=2;\n", number,
-            quoted({titleOfSegment(fusion, static_cast<int>(number))}), hexColour(schedulerRgb(segment.scheduler)));
+        std::string cluster =
+            fmt::format("  subgraph cluster_{} {{\n    label={};\n    color=\"{}\";\n    penwidth=2;\n", number,
+                        quoted({standings[number].name, titleOfSegment(fusion, static_cast<int>(number))}),
+                        hexColour(lossRgb(standings[number].loss)));
         for (const int op : ops) {
             cluster += fmt::format("    s{}_t{} [label={}];\n", number, op, labelOf(fusion, op));
             for (const int operand : fusion.ops[op].operands) {

@@ -4,6 +4,7 @@
 #include "engine/report/encoding.h"
 #include "engine/report/fusion_tables.h"
 #include "engine/report/sentences.h"
+#include "engine/report/standings.h"
 #include "engine/report/wording.h"
 #include "views/layout/layers.h"
 #include "views/layout/palette.h"
@@ -144,10 +145,10 @@ private:
 
     Caption segmentCaption(int number) const {
         const SegmentReport& segment = m_segments[number];
-        return {{titleOfSegment(compilationOf(m_fusion, m_compiler), number),
+        return {{m_standings[number].name, titleOfSegment(compilationOf(m_fusion, m_compiler), number),
                  textOf(inlineFacts(segmentFacts(m_fusion, m_compiler, number)))},
                 segment.why,
-                hexColour(schedulerRgb(segment.scheduler))};
+                hexColour(lossRgb(m_standings[number].loss))};
     }
 
     void addReads(int number, const std::vector<ComparedCut>& cuts) {
@@ -269,6 +270,7 @@ private:
     const FusionReport& m_fusion;
     const std::string& m_compiler;
     const std::vector<SegmentReport>& m_segments;
+    const std::vector<Standing> m_standings = standingsOf(m_fusion, m_compiler);
     std::string m_arrowId;
     std::map<int, int> m_writers;
     std::vector<Caption> m_boxes;

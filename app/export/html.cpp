@@ -1,5 +1,5 @@
 #include "app/export/document.h"
-#include "app/export/findings.h"
+#include "app/export/sections.h"
 #include "engine/export/repro_script.h"
 #include "engine/report/fusion_tables.h"
 #include "engine/report/kernel_names.h"
@@ -13,7 +13,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <set>
 
 namespace fuselens {
@@ -31,7 +30,8 @@ void addParagraph(xml_node parent, const Span& sentence) {
         addElement(parent, "p", {{"class", classOf(sentence.ink)}}, sentence.text);
 }
 
-void addTable(xml_node parent, const Table& table) {
+/// Returns the table's element.
+xml_node addTable(xml_node parent, const Table& table) {
     const auto side = [&](size_t column) {
         return table.columns[column].holds == Holds::Figures ? "figure " : "words ";
     };
@@ -47,6 +47,46 @@ void addTable(xml_node parent, const Table& table) {
             addElement(row, "td", {{"class", side(column++) + classOf(cell.ink)}, {"title", cell.detail}}, cell.text);
     }
     addParagraph(parent, {table.caption, Ink::Faint});
+    return element;
+}
+
+void addFindings(xml_node parent, const std::vector<Span>& lines) {
+    if (!lines.empty())
+        addElement(parent, "h3", {}, "Findings");
+    for (const Span& line : lines)
+        addParagraph(parent, line);
+}
+
+std::string anchorOf(const OverviewRow& row) {
+    return fmt::format("fusion{}-{}", row.script, row.fusion);
+}
+
+/// A fusion's name links to its section, and a bar shows each row's time lost.
+void addOverview(xml_node section, const Overview& overview) {
+    const std::vector<int> rows = costliestRows(overview, overview.rows.size());
+    const Table table = printedOverview(overview, rows);
+    const auto lostColumn =
+        std::ranges::find(table.columns, lostColumnTitle, &TableColumn::title) - table.columns.begin();
+    const double scale = barScaleOf(overview);
+    xml_node element = addTable(section, table);
+    element.append_attribute("class") = "overview";
+    xml_node line = element.child("tr");
+    for (const int index : rows) {
+        const OverviewRow& row = overview.rows[index];
+        if (row.kind == OverviewRow::Kind::Fusion && index > 0) {
+            const std::string name = line.first_child().text().get();
+            line.first_child().remove_children();
+            addElement(line.first_child(), "a", {{"href", "#" + anchorOf(row)}}, name);
+        }
+        if (row.lostUs && index > 0 && scale > 0)
+            std::next(line.begin(), lostColumn)->append_attribute("style") =
+                fmt::format("--lost:{:.0f}%;--loss:{}", 100 * *row.lostUs / scale, hexColour(lossRgb(row.loss())))
+                    .c_str();
+        line = line.next_sibling();
+    }
+    addFindings(section, leadingFindings(overview));
+    if (const Table totals = findingTotals(overview, 0); !totals.rows.empty())
+        addTable(section, totals);
 }
 
 /// Returns the id of the radio button that switches a fusion's section to a compiler, or nothing if it has none.
@@ -80,8 +120,7 @@ void addBars(xml_node section, const FusionReport& fusion) {
             if (row.timingKey != key || row.launch == nullptr)
                 continue;
             const double us = median(row.launch->samplesUs);
-            const uint32_t colour =
-                schedulerRgb(row.segment < 0 ? "" : compilationOf(fusion, compiler).segments[row.segment].scheduler);
+            const uint32_t colour = lossRgb(row.loss.value_or(Loss::Unknown));
             addElement(bar, "i",
                        {{"style", fmt::format("flex:{:.3f};background:{}", 1e3 * us, hexColour(colour))},
                         {"title", shortKernelName(row.launch->name) + ": " + formatTime(us)}});
@@ -134,10 +173,12 @@ void addCode(xml_node parent, const FusionReport& fusion, const std::string& com
 }
 
 /// Each compiler has a radio button, its label and a pane. The style sheet shows the pane of the checked button.
-void addFusion(xml_node section, const FusionReport& fusion, const GraphDrawer& drawGraph) {
+void addFusion(xml_node section, const FusionReport& fusion, bool withOwnFindings, const GraphDrawer& drawGraph) {
     const std::vector<std::string> compilers = compilersOf(fusion);
-    for (const Span& headline : findingsOf(fusion, compilers.front()).headlines)
+    for (const Span& headline : sectionOf(fusion, compilers.front()).headlines)
         addParagraph(section, headline);
+    if (withOwnFindings)
+        addFindings(section, findingLines(fusion, compilers.front()));
     addBars(section, fusion);
     for (const Table& table : timeTablesOf(fusion))
         addTable(section, table);
@@ -153,11 +194,13 @@ void addFusion(xml_node section, const FusionReport& fusion, const GraphDrawer& 
             addElement(panes, "label", {{"for", id}}, labelOfCompiler(compiler));
         }
         const xml_node pane = addElement(panes, "div", {{"class", "pane"}});
-        const Findings findings = findingsOf(fusion, compiler);
-        if (!isFirst)
-            for (const Span& headline : findings.headlines)
+        const Section part = sectionOf(fusion, compiler);
+        if (!isFirst) {
+            for (const Span& headline : part.headlines)
                 addParagraph(pane, headline);
-        for (const Table& table : findings.tables)
+            addFindings(pane, findingLines(fusion, compiler));
+        }
+        for (const Table& table : part.tables)
             addTable(pane, table);
         if (compiler == ownCompiler || !compilationOf(fusion, compiler).segments.empty()) {
             addElement(pane, "h3", {}, "Graph");
@@ -184,32 +227,43 @@ void addHead(xml_node html, const std::string& title) {
 
 } // namespace
 
-std::string htmlOf(const Report& report, const std::vector<int>& fusions, const GraphDrawer& drawGraph) {
-    const std::vector<std::string> keys = fusionKeys(report);
-    const std::string file = std::filesystem::path(report.scriptPath).filename();
+std::string htmlOf(const Overview& overview, const GraphDrawer& drawGraph) {
+    const bool isOneScript = overview.scripts.size() == 1;
+    const std::string& title = isOneScript ? overview.scripts.front().name : overview.rows.front().name;
     pugi::xml_document document;
     document.append_child(pugi::node_doctype).set_value("html");
     const xml_node html = addElement(document, "html", {{"lang", "en"}});
-    addHead(html, file);
+    addHead(html, title);
     const xml_node body = addElement(html, "body");
-    addElement(body, "h1", {}, file);
-    addParagraph(body, {provenanceOf(report), Ink::Faint});
-    for (const std::string& note : report.notes)
-        addParagraph(body, {"Note: " + note, Ink::Warning});
-    for (const Table& table : modelTables(report))
-        addTable(body, table);
-    if (fusions.size() > 1)
-        for (const int index : fusions)
-            addElement(body, "a", {{"href", fmt::format("#fusion{}", index)}}, keys[index]);
-    for (const int index : fusions) {
-        const xml_node section = addElement(body, "section", {{"id", fmt::format("fusion{}", index)}});
-        addElement(section, "h2", {}, keys[index]);
-        addFusion(section, report.fusions[index], drawGraph);
+    addElement(body, "h1", {}, title);
+    addParagraph(body, {provenanceOf(overview), Ink::Faint});
+    const xml_node lead = addElement(body, "section");
+    addOverview(lead, overview);
+    for (const ScriptReport& script : overview.scripts) {
+        const std::string whose = isOneScript ? "" : script.name + ": ";
+        for (const auto& [fusion, failure] : script.failures)
+            addParagraph(lead, {whose + failure, Ink::Bad});
+        for (const std::string& note : script.report->notes)
+            addParagraph(lead, {fmt::format("Note: {}{}", whose, note), Ink::Warning});
+        for (Table& table : modelTables(*script.report)) {
+            table.title.insert(0, whose);
+            addTable(lead, table);
+        }
     }
-    if (!report.scriptText.empty()) {
-        const xml_node section = addElement(body, "section");
-        addElement(section, "h2", {}, "Script");
-        addLines(addFold(section, report.scriptPath), report.scriptText);
+    for (const int row : fusionRowsOf(overview)) {
+        const xml_node section = addElement(body, "section", {{"id", anchorOf(overview.rows[row])}});
+        addElement(section, "h2", {}, titleOfFusionRow(overview, row));
+        addFusion(section, overview.fusionOf(overview.rows[row]), row != 0, drawGraph);
+    }
+    xml_node sources;
+    for (const ScriptReport& script : overview.scripts) {
+        if (script.report->scriptText.empty())
+            continue;
+        if (!sources) {
+            sources = addElement(body, "section");
+            addElement(sources, "h2", {}, "Source");
+        }
+        addLines(addFold(sources, script.name), script.report->scriptText);
     }
     // HTML reads <td/> as a cell that is never closed. With an empty text inside, it is written as <td></td>.
     for (const pugi::xpath_node& empty : body.select_nodes(".//*[not(node() or self::input)]"))

@@ -1,5 +1,5 @@
 #include "app/export/document.h"
-#include "app/export/findings.h"
+#include "app/export/sections.h"
 #include "app/text/escape.h"
 #include "app/text/page.h"
 #include "engine/export/repro_script.h"
@@ -8,7 +8,6 @@
 
 #include <fmt/core.h>
 
-#include <filesystem>
 #include <utility>
 
 namespace fuselens {
@@ -16,14 +15,31 @@ namespace {
 
 // These keep a summary within the 65,536 characters that GitHub allows in an issue.
 constexpr size_t maxMarkdownRows = 12;
-constexpr size_t maxReproBytes = 40'000;
+constexpr size_t maxOverviewRows = 30;
+constexpr size_t maxFusionsInFull = 5;
+constexpr size_t maxReproBytes = 30'000;
+
+std::string tableText(const Table& table) {
+    return markdownOf(table) + (table.caption.empty() ? "" : "\n" + forMarkdown(table.caption) + "\n");
+}
 
 std::string tablesText(std::vector<Table> tables) {
     std::string text;
     for (Table& table : tables) {
         table.shorten(maxMarkdownRows);
-        text += fmt::format("\n### {}\n\n{}{}", table.title, markdownOf(table),
-                            table.caption.empty() ? "" : "\n" + forMarkdown(table.caption) + "\n");
+        if (!table.rows.empty())
+            text += fmt::format("\n### {}\n\n{}", table.title, tableText(table));
+    }
+    return text;
+}
+
+std::string findingsText(const std::vector<Span>& lines) {
+    std::string text = lines.empty() ? "" : "\n### Findings\n";
+    for (size_t i = 0; i < lines.size(); ++i) {
+        const bool startsParagraph = i == 0 || lines[i - 1].ink == Ink::Accent;
+        text += fmt::format(fmt::runtime(lines[i].ink == Ink::Strong ? "{}**{}.**" : "{}{}"),
+                            startsParagraph ? "\n" : "", forMarkdown(lines[i].text)) +
+                "\n";
     }
     return text;
 }
@@ -35,41 +51,50 @@ std::string headlinesText(const std::vector<Span>& headlines) {
     return text;
 }
 
+std::string fusionText(const FusionReport& fusion, const std::string& title, bool withOwnFindings) {
+    std::string text;
+    std::vector<Table> times = timeTablesOf(fusion);
+    for (const std::string& compiler : compilersOf(fusion)) {
+        const bool isOwn = compiler == ownCompiler;
+        text += isOwn ? fmt::format("\n## Fusion of {}\n\n", forMarkdown(title))
+                      : fmt::format("\n## {}, on {}\n\n", forMarkdown(labelOfCompiler(compiler)), forMarkdown(title));
+        const Section section = sectionOf(fusion, compiler);
+        text += headlinesText(section.headlines);
+        if (!isOwn || withOwnFindings)
+            text += findingsText(findingLines(fusion, compiler));
+        // The times cover all compilers, and follow the first one's headlines.
+        text += tablesText(std::exchange(times, {})) + tablesText(section.tables);
+    }
+    return text;
+}
+
 } // namespace
 
-std::string markdownOf(const Report& report, const std::vector<int>& fusions) {
-    const std::vector<std::string> keys = fusionKeys(report);
-    const std::string file = std::filesystem::path(report.scriptPath).filename();
-    std::string text;
+std::string markdownOf(const Overview& overview) {
+    std::string text = fmt::format("## Fusion overview of {}\n\n", forMarkdown(overview.rows.front().name)) +
+                       tableText(printedOverview(overview, costliestRows(overview, maxOverviewRows))) +
+                       findingsText(leadingFindings(overview)) + tablesText({findingTotals(overview, 0)});
+    if (overview.rows.front().kind == OverviewRow::Kind::Step)
+        text += tablesText(modelTables(*overview.scripts.front().report));
+    const std::vector<int> rows = fusionRowsOf(overview);
     size_t scriptBytes = 0;
-    for (const int index : fusions) {
-        const FusionReport& fusion = report.fusions[index];
-        text += fmt::format("## Fusion {} of {}\n\n", forMarkdown(keys[index]), forMarkdown(file));
-        std::vector<Table> times = timeTablesOf(fusion);
-        for (const std::string& compiler : compilersOf(fusion)) {
-            if (compiler != ownCompiler)
-                text +=
-                    fmt::format("\n## {}, on {}\n\n", forMarkdown(labelOfCompiler(compiler)), forMarkdown(keys[index]));
-            const Findings findings = findingsOf(fusion, compiler);
-            // The times cover all compilers, and follow the first one's headlines.
-            text +=
-                headlinesText(findings.headlines) + tablesText(std::exchange(times, {})) + tablesText(findings.tables);
-        }
-        if (fusion.source.definition.statements.empty()) {
-            text += "\n";
+    for (size_t i = 0; i < std::min(rows.size(), maxFusionsInFull); ++i) {
+        const FusionReport& fusion = overview.fusionOf(overview.rows[rows[i]]);
+        text += fusionText(fusion, titleOfFusionRow(overview, rows[i]), rows[i] != 0);
+        if (fusion.source.definition.statements.empty())
             continue;
-        }
         // A repro holds none of the script's own text, so nothing in it can close the fence.
         const std::string repro = reproScript(fusion.source);
         scriptBytes += repro.size();
         text += scriptBytes > maxReproBytes
                     ? "\nThe repro is too long to show: `fuselens export --format repro` writes it, and `fuselens "
-                      "minimize` shrinks it.\n\n"
-                    : "\n<details><summary>Repro</summary>\n\n```python\n" + repro + "```\n\n</details>\n\n";
+                      "minimize` shrinks it.\n"
+                    : "\n<details><summary>Repro</summary>\n\n```python\n" + repro + "```\n\n</details>\n";
     }
-    if (report.model)
-        text += fmt::format("## The model of {}\n{}\n", forMarkdown(file), tablesText(modelTables(report)));
-    return text + forMarkdown(provenanceOf(report)) + "\n";
+    if (rows.size() > maxFusionsInFull)
+        text += fmt::format("\nThese are the {} costliest of {} fusions. `--fusion` picks another, and HTML has all.\n",
+                            maxFusionsInFull, rows.size());
+    return text + "\n" + forMarkdown(provenanceOf(overview)) + "\n";
 }
 
 } // namespace fuselens

@@ -2,6 +2,7 @@
 
 #include "app/system/files.h"
 #include "engine/report/json.h"
+#include "engine/report/overview.h"
 
 #include <fmt/core.h>
 
@@ -75,6 +76,24 @@ std::vector<ScriptFile> findInputs(const std::vector<std::string>& paths) {
         }
     }
     return inputs;
+}
+
+std::map<int, std::string> failuresToShow(const Report& report, const std::vector<JobFailure>& failures) {
+    std::map<int, std::string> shown;
+    for (const JobFailure& failure : failures) {
+        const bool isKnown = failure.fusion && *failure.fusion < std::ssize(report.fusions);
+        if (failure.kind != ErrorKind::Missing || !isKnown || !isPlanned(report.fusions[*failure.fusion]))
+            shown.emplace(isKnown ? *failure.fusion : ScriptReport::wholeScript,
+                          (failure.line > 0 ? fmt::format("line {}: ", failure.line) : "") + failure.message);
+    }
+    return shown;
+}
+
+std::string titleOfInputs(const std::vector<std::string>& paths) {
+    fs::path common = fs::absolute(paths.at(0)).lexically_normal();
+    for (const std::string& path : paths)
+        common = commonFolder(common, fs::absolute(path).lexically_normal());
+    return (common.has_filename() ? common : common.parent_path()).filename();
 }
 
 JobResult runOnInput(const ScriptFile& input, Job job, RunnerClient& runner, const JobObserver& observer,

@@ -3,6 +3,7 @@
 #include "engine/report/fusion_tables.h"
 #include "engine/report/kernel_names.h"
 #include "engine/report/sentences.h"
+#include "engine/report/standings.h"
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
 
@@ -38,6 +39,19 @@ std::vector<std::vector<int>> gather(size_t count, const Detail& detail, const s
     return groups;
 }
 
+/// Keeps the groups that cost the most, as many as are to be shown, in their order.
+std::vector<std::vector<int>> costliestGroups(const std::vector<std::vector<int>>& groups, const Detail& detail,
+                                              const std::function<double(int)>& costOf) {
+    std::vector<double> costs(groups.size());
+    for (size_t group = 0; group < groups.size(); ++group)
+        for (const int position : groups[group])
+            costs[group] += costOf(position);
+    std::vector<std::vector<int>> kept;
+    for (const size_t group : costliestPositions(costs, shownOf(groups.size(), detail)))
+        kept.push_back(groups[group]);
+    return kept;
+}
+
 /// "3", or "3, 5, 7 … 61 (×30)"
 std::string listOf(const std::vector<int>& positions) {
     std::vector<std::string> first;
@@ -61,23 +75,24 @@ void printKernel(Page& page, const FusionReport& fusion, const KernelReport& ker
     if (const Line facts = inlineFacts(kernelFacts(kernel)); !facts.empty())
         page.line(6, facts);
     Table accesses = accessTable(fusion, kernel);
-    accesses.rows.resize(shownOf(kernel.accesses.size(), detail));
+    accesses.shorten(detail.everything ? kernel.accesses.size() : maxListed);
     page.table(6, accesses);
-    printRest(page, 6, kernel.accesses.size(), detail, "accesses");
 }
 
 void printSegments(Page& page, const FusionReport& fusion, const std::string& compiler, const Detail& detail) {
     const std::vector<SegmentReport>& segments = compilationOf(fusion, compiler).segments;
     const auto groups =
         gather(segments.size(), detail, [&](int position) { return std::to_string(signatureOf(segments[position])); });
-    for (size_t i = 0; i < shownOf(groups.size(), detail); ++i) {
-        const SegmentReport& segment = segments[groups[i].front()];
-        Line heading = inlineFacts(segmentFacts(fusion, compiler, groups[i].front()));
-        heading.insert(
-            heading.begin(),
-            {{fmt::format("segment{} {}: ", groups[i].size() > 1 ? "s" : "", listOf(groups[i])), Ink::Strong},
-             {labelOfScheduler(segment.scheduler), Ink::Accent},
-             {heading.empty() || segment.scheduler.empty() ? "" : "; "}});
+    const std::vector<Standing> standings = standingsOf(fusion, compiler);
+    const auto costOf = [&](int position) { return costOfSegment(fusion, compiler, position); };
+    for (const std::vector<int>& group : costliestGroups(groups, detail, costOf)) {
+        const SegmentReport& segment = segments[group.front()];
+        Line heading = inlineFacts(segmentFacts(fusion, compiler, group.front()));
+        heading.insert(heading.begin(),
+                       {{fmt::format("segment{} {}: ", group.size() > 1 ? "s" : "", listOf(group)), Ink::Strong},
+                        {labelOfScheduler(segment.scheduler), Ink::Accent},
+                        {fmt::format("{}({})", segment.scheduler.empty() ? "" : " ", standings[group.front()].name)},
+                        {heading.empty() ? "" : "; "}});
         page.blank();
         page.line(2, heading);
         page.paragraph(4, segment.why, Ink::Faint);
@@ -92,7 +107,7 @@ void printSegments(Page& page, const FusionReport& fusion, const std::string& co
         for (const KernelReport& kernel : segment.kernels)
             printKernel(page, fusion, kernel, detail);
     }
-    printRest(page, 2, groups.size(), detail, "kinds of segment");
+    printRest(page, 2, groups.size(), detail, "kinds of segment, which cost less");
 }
 
 void printCuts(Page& page, const FusionReport& fusion, const std::string& compiler, const Detail& detail) {
@@ -102,18 +117,20 @@ void printCuts(Page& page, const FusionReport& fusion, const std::string& compil
     });
     if (!groups.empty())
         page.blank();
-    for (size_t i = 0; i < shownOf(groups.size(), detail); ++i) {
-        const CutReport& cut = *cuts[groups[i].front()].cut;
-        Line heading = inlineFacts(cutFacts(fusion, cuts[groups[i].front()]));
+    const auto costOf = [&](int position) { return costOfCut(fusion, *cuts[position].cut); };
+    for (const std::vector<int>& group : costliestGroups(groups, detail, costOf)) {
+        const ComparedCut& costliest = cuts[*std::ranges::max_element(group, {}, costOf)];
+        const CutReport& cut = *costliest.cut;
+        Line heading = inlineFacts(cutFacts(fusion, costliest));
         heading.insert(heading.begin(), {{"cut " + titleOfCut(cut), Ink::Warning},
                                          {cut.line > 0 ? fmt::format(" at line {}", cut.line) : ""},
                                          {heading.empty() ? "" : ": "}});
-        if (groups[i].size() > 1)
-            heading.push_back({fmt::format(" (and {} more for this reason)", groups[i].size() - 1), Ink::Faint});
+        if (group.size() > 1)
+            heading.push_back({fmt::format(" (and {} more for this reason)", group.size() - 1), Ink::Faint});
         page.line(2, heading);
         page.paragraph(4, reasonOfCut(cut));
     }
-    printRest(page, 2, groups.size(), detail, "reasons to cut");
+    printRest(page, 2, groups.size(), detail, "reasons to cut, which cost less");
 }
 
 void printListing(Page& page, const std::string& title, std::string_view text) {

@@ -4,6 +4,7 @@
 #include "engine/report/counter_table.h"
 #include "engine/report/fusion_tables.h"
 #include "engine/report/model_tables.h"
+#include "engine/report/overview_text.h"
 #include "engine/report/sentences.h"
 #include "engine/report/wording.h"
 
@@ -22,6 +23,15 @@ void printTable(Page& page, const Table& table) {
     page.table(4, table);
 }
 
+void printFindings(Page& page, const std::vector<Span>& lines) {
+    if (!lines.empty())
+        page.blank();
+    for (size_t i = 0; i < lines.size(); ++i) {
+        const bool continuesFinding = lines[i].ink == Ink::Accent || (i > 0 && lines[i - 1].ink == Ink::Strong);
+        page.paragraph(continuesFinding ? 4 : 2, lines[i].text, lines[i].ink);
+    }
+}
+
 void printCheck(Page& page, const FusionReport& fusion, const CheckReport& check, const Detail& detail) {
     constexpr size_t maxRightResults = 12;
     Table table = checkTable(fusion, check);
@@ -33,7 +43,8 @@ void printCheck(Page& page, const FusionReport& fusion, const CheckReport& check
     page.table(4, table);
 }
 
-void printCompilation(Page& page, const FusionReport& fusion, const std::string& compiler, const Detail& detail) {
+void printCompilation(Page& page, const FusionReport& fusion, const std::string& compiler, const Detail& detail,
+                      bool withFindings) {
     if (compiler != ownCompiler) {
         page.blank();
         page.line(0, {{fmt::format("{}, on {}", labelOfCompiler(compiler), fusion.name), Ink::Strong}});
@@ -42,6 +53,8 @@ void printCompilation(Page& page, const FusionReport& fusion, const std::string&
         page.paragraph(2, headline.text, headline.ink);
     if (compiler == ownCompiler)
         printSignature(page, fusion, detail);
+    if (withFindings)
+        printFindings(page, findingLines(fusion, compiler));
     printPlan(page, fusion, compiler, detail);
     if (const std::optional<CheckReport>& check = compilationOf(fusion, compiler).check)
         printCheck(page, fusion, *check, detail);
@@ -66,13 +79,14 @@ void printTimes(Page& page, const FusionReport& fusion, const Detail& detail) {
 
 } // namespace
 
-void printFusion(Page& page, const std::string& title, const FusionReport& fusion, const Detail& detail) {
+void printFusion(Page& page, const std::string& title, const FusionReport& fusion, const Detail& detail,
+                 bool withOwnFindings) {
     const std::vector<std::string> compilers = compilersOf(fusion);
     if (compilers.empty())
         return;
     page.line(0, {{title, Ink::Strong}});
     for (const std::string& compiler : compilers)
-        printCompilation(page, fusion, compiler, detail);
+        printCompilation(page, fusion, compiler, detail, withOwnFindings || compiler != compilers.front());
     printTimes(page, fusion, detail);
     printTable(page, hostTable(fusion));
     if (fusion.compiles && detail.everything)
@@ -82,11 +96,21 @@ void printFusion(Page& page, const std::string& title, const FusionReport& fusio
     page.blank();
 }
 
-void printModel(Page& page, const std::string& title, const Report& report) {
-    page.line(0, {{title + ": " + describeModel(report), Ink::Strong}});
-    for (const Table& table : modelTables(report))
-        printTable(page, table);
+void printOverview(Page& page, const Overview& overview, const Detail& detail) {
+    constexpr size_t maxRows = 30; // With the findings, this fills about one screen.
+    const std::vector<int> rows = costliestRows(overview, detail.everything ? overview.rows.size() : maxRows);
+    page.table(0, printedOverview(overview, rows, detail.everything));
+    printFindings(page, leadingFindings(overview));
+    printTable(page, findingTotals(overview, 0));
     page.blank();
+    for (const ScriptReport& script : overview.scripts) {
+        if (!script.report->model)
+            continue;
+        page.line(0, {{script.name + ": " + describeModel(*script.report), Ink::Strong}});
+        for (const Table& table : modelTables(*script.report))
+            printTable(page, table);
+        page.blank();
+    }
 }
 
 void printFooter(Page& page, const std::map<std::string, std::string>& environment, bool showsOthers) {

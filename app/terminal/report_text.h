@@ -2,14 +2,17 @@
 #pragma once
 
 #include "app/terminal/plan_text.h"
+#include "engine/report/overview.h"
 
 namespace fuselens {
 
-/// Prints nothing for a fusion of which no compiler has a plan.
-void printFusion(Page& page, const std::string& title, const FusionReport& fusion, const Detail& detail);
+/// Prints the ranking and its findings, and then the tables of any model.
+void printOverview(Page& page, const Overview& overview, const Detail& detail);
+/// Prints nothing for a fusion of which no compiler has a plan. Fuselens's findings are left out where the Overview has
+/// just given them.
+void printFusion(Page& page, const std::string& title, const FusionReport& fusion, const Detail& detail,
+                 bool withOwnFindings = true);
 /// Says whose kernels these are, and what they were planned for or ran on.
-/// Prints a PyTorch model's step: its fusions, what is left to PyTorch, and its graph breaks.
-void printModel(Page& page, const std::string& title, const Report& report);
 void printFooter(Page& page, const std::map<std::string, std::string>& environment, bool showsOthers = false);
 
 } // namespace fuselens

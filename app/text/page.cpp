@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -20,6 +21,17 @@ Line headerRow(const Table& table) {
     for (const TableColumn& column : table.columns)
         row.push_back({column.title, Ink::Faint});
     return row;
+}
+
+std::vector<int> widthsOf(const Table& table) {
+    std::vector<int> widths;
+    widths.reserve(table.columns.size());
+    for (const TableColumn& column : table.columns)
+        widths.push_back(widthOf(forOneLine(column.title)));
+    for (const Line& row : table.rows)
+        for (size_t column = 0; column < row.size(); ++column)
+            widths.at(column) = std::max(widths.at(column), widthOf(forOneLine(row[column].text)));
+    return widths;
 }
 
 } // namespace
@@ -85,14 +97,19 @@ void Page::listing(int indent, std::string_view text) {
         line(indent, {{each}});
 }
 
-void Page::table(int indent, const Table& table) {
-    std::vector<Line> rows = table.rows;
+void Page::table(int indent, Table table) {
+    constexpr int gap = 2;
+    const auto width = [&] {
+        const std::vector<int> widths = widthsOf(table);
+        return std::accumulate(widths.begin(), widths.end(), indent + gap * (static_cast<int>(widths.size()) - 1));
+    };
+    for (const Need need : {Need::OnRequest, Need::Lowest, Need::Low, Need::Medium})
+        if (m_medium.isTerminal && width() > m_medium.columns)
+            table.dropColumns(need);
+    const std::vector<int> widths = widthsOf(table);
+    std::vector<Line>& rows = table.rows;
     if (Line header = headerRow(table); !textOf(header).empty())
         rows.insert(rows.begin(), std::move(header));
-    std::vector<int> widths(table.columns.size());
-    for (const Line& row : rows)
-        for (size_t column = 0; column < row.size(); ++column)
-            widths.at(column) = std::max(widths.at(column), widthOf(forOneLine(row[column].text)));
     for (const Line& row : rows) {
         Line spans;
         for (size_t column = 0; column < row.size(); ++column) {

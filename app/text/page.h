@@ -30,8 +30,9 @@ public:
     void paragraph(int indent, std::string_view text, Ink ink = Ink::Plain);
     /// Writes code line for line, and never wraps it.
     void listing(int indent, std::string_view text);
-    /// Writes the rows and then the caption, but not the title.
-    void table(int indent, const Table& table);
+    /// Writes the rows and then the caption, but not the title. A narrow terminal loses the columns that it needs
+    /// least.
+    void table(int indent, Table table);
 
     const Medium& medium() const { return m_medium; }
     const std::string& text() const { return m_text; }

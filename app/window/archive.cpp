@@ -2,10 +2,13 @@
 
 #include "engine/platform/error.h"
 
+#include <algorithm>
+
 namespace fuselens {
 namespace {
 
-constexpr int recentLimit = 200;
+/// This counts fusions, and a folder's run may have hundreds. A higher limit slows the window's start.
+constexpr int recentLimit = 1000;
 
 } // namespace
 
@@ -53,10 +56,31 @@ void Archive::save(const std::shared_ptr<const Report>& report, std::function<vo
     });
 }
 
-void Archive::load(qint64 id, std::function<void(std::shared_ptr<const Report>)> onLoaded) {
-    m_worker.run([this, id, onLoaded = std::move(onLoaded)]() -> Worker::Continuation {
+void Archive::saveRun(std::vector<StoredReport> reports,
+                      std::function<void(const std::vector<StoredReport>&)> onSaved) {
+    m_worker.run([this, reports = std::move(reports), onSaved = std::move(onSaved)]() mutable -> Worker::Continuation {
+        if (!m_store)
+            m_store = Store(m_storePath, Store::Mode::CreateIfMissing);
+        const int64_t run = m_store->beginRun({});
+        for (StoredReport& each : reports)
+            each.id = m_store->save(run, each.name, *each.report, recordsOf(*each.report, each.name));
+        m_store->finishRun(run);
+        return [onSaved, reports, showRecent = listRecent()] {
+            onSaved(reports);
+            showRecent();
+        };
+    });
+}
+
+void Archive::loadRun(qint64 run, std::function<void(const std::vector<StoredReport>&)> onLoaded) {
+    m_worker.run([this, run, onLoaded = std::move(onLoaded)]() -> Worker::Continuation {
         ensure(m_store.has_value(), "a stored run comes from an open database");
-        return [onLoaded, report = std::make_shared<Report>(m_store->report(id))] { onLoaded(report); };
+        std::vector<StoredReport> reports;
+        for (const StoredCase& stored : m_store->cases(run))
+            if (stored.record.position && std::ranges::count(reports, stored.report, &StoredReport::id) == 0)
+                reports.push_back(
+                    {{stored.record.script, std::make_shared<Report>(m_store->report(stored.report))}, stored.report});
+        return [onLoaded, reports] { onLoaded(reports); };
     });
 }
 

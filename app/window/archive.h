@@ -2,10 +2,15 @@
 // the file, and every failure arrives as the signal `failed`.
 #pragma once
 
+#include "app/job/report_files.h"
 #include "app/store/store.h"
 #include "app/window/worker.h"
 
 namespace fuselens {
+
+struct StoredReport : NamedReport {
+    qint64 id = -1;
+};
 
 class Archive final : public QObject {
     Q_OBJECT
@@ -18,7 +23,9 @@ public:
     void open(const QString& path, std::function<void()> onOpen);
     void refresh();
     void save(const std::shared_ptr<const Report>& report, std::function<void(qint64 id)> onSaved);
-    void load(qint64 id, std::function<void(std::shared_ptr<const Report>)> onLoaded);
+    /// Stores several scripts as one run. `onSaved` gets them back with their ids.
+    void saveRun(std::vector<StoredReport> reports, std::function<void(const std::vector<StoredReport>&)> onSaved);
+    void loadRun(qint64 run, std::function<void(const std::vector<StoredReport>&)> onLoaded);
     void loadHistory(const std::string& scriptPath, const std::string& key,
                      std::function<void(const std::vector<StoredCase>&)> onLoaded);
 

@@ -1,5 +1,7 @@
 #include "app/window/document.h"
 
+#include "app/job/report_files.h"
+
 #include <algorithm>
 #include <unordered_map>
 
@@ -26,6 +28,20 @@ const JobFailure* Document::failureOf(int index) const {
     if (found == failures.end())
         found = std::ranges::find(failures, std::optional<int>(), &JobFailure::fusion);
     return found == failures.end() ? nullptr : &*found;
+}
+
+std::vector<ScriptReport> scriptsOf(const std::vector<const Document*>& group) {
+    std::vector<ScriptReport> scripts;
+    scripts.reserve(group.size());
+    for (const Document* document : group) {
+        // A record is named for the script that it was made from, and not for the file that holds it.
+        const std::string recorded = std::filesystem::path(document->report->scriptPath).filename();
+        const bool isLoneRecord = document->source == Document::Source::ReportFile && group.size() == 1;
+        scripts.push_back({isLoneRecord && !recorded.empty() ? recorded : document->title.toStdString(),
+                           document->report, failuresToShow(*document->report, document->failures),
+                           document->isWaiting});
+    }
+    return scripts;
 }
 
 QString messageOf(const Document& document, const JobFailure& failure) {

@@ -4,46 +4,49 @@
 #include "views/widgets/pane_grid.h"
 #include "views/widgets/panel.h"
 
+class QAbstractButton;
 class QPlainTextEdit;
 class QStackedWidget;
 
 namespace fuselens {
 
-class CheckPanel;
 class CodePanel;
 class CompilerBar;
+class FindingsPanel;
 class GraphPanel;
 class HistoryPanel;
-class ModelPanel;
+class OverviewPanel;
 class Placeholder;
 class ScriptPanel;
-class TableView;
-class TimingPanel;
+class StepPanel;
 
 class Inspector final : public PaneGrid {
 public:
     Inspector(PanelGroup& group, const QString& layoutProgram);
 
-    /// With a title, shows that and the explanation in place of the graph.
-    void setGraphNotice(const QString& title, const QString& explanation);
-    /// Widens the Code panel for two listings side by side, or gives that width back.
-    void setCodeIsPaired(bool paired);
+    /// Gives a tab to each panel that has something to show of the group's Scope and fusion, and shares out the room.
+    void arrangeFor(const PanelGroup& group);
+    /// With a title, shows that and the explanation in place of the graph. The button is shown if it is given a text.
+    void setGraphNotice(const QString& title, const QString& explanation, const QString& button = {});
 
-    TableView* const fusions;
-    TableView* const runs;
+    OverviewPanel* const overview;
+    FindingsPanel* const findings;
     CompilerBar* const compilers;
     GraphPanel* const graph;
+    StepPanel* const step;
     ScriptPanel* const script;
     CodePanel* const code;
-    TimingPanel* const timing;
-    CheckPanel* const check;
-    ModelPanel* const model;
     HistoryPanel* const history;
     QPlainTextEdit* const output;
+    Placeholder* const notice;
+    QAbstractButton* const noticeButton;
 
 private:
     QStackedWidget* m_graphOrNotice;
-    Placeholder* m_notice;
+    bool m_wasOnFusion = true;
 };
+
+/// Returns true if Code shows another compiler's source beside Fuselens's.
+bool isPaired(const ShownFusion& shown);
 
 } // namespace fuselens

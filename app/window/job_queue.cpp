@@ -1,5 +1,6 @@
 #include "app/window/job_queue.h"
 
+#include "app/job/job_pool.h"
 #include "views/model/text.h"
 
 namespace fuselens {
@@ -12,6 +13,20 @@ constexpr size_t maxOutputBytes = 32 << 10;
 /// Each partial Report is a copy of the whole, so beyond a script's first fusions they are sent no oftener than this.
 constexpr auto reportInterval = 500ms;
 constexpr int eagerlyReportedFusions = 4;
+
+JobResult runOrder(const JobQueue::Order& order, RunnerClient& runner, const JobObserver& observer) {
+    const std::stop_token stop = order.stop.get_token();
+    if (stop.stop_requested())
+        return {.cancelled = true};
+    return order.earlier ? rerunJob(*order.earlier, order.job, runner, observer, stop)
+                         : runJob(order.job, runner, observer, stop);
+}
+
+void keepEndOf(std::string& output, std::string_view more) {
+    output += more;
+    if (output.size() > 2 * maxOutputBytes)
+        output.erase(0, output.size() - maxOutputBytes);
+}
 
 } // namespace
 
@@ -36,11 +51,7 @@ JobQueue::~JobQueue() {
 void JobQueue::submit(const Order& order) {
     m_stops.push_back(order.stop);
     m_worker.run([this, order]() -> Worker::Continuation {
-        auto result = std::make_shared<JobResult>(JobResult{.cancelled = true});
-        const std::stop_token stop = order.stop.get_token();
-        if (!stop.stop_requested())
-            *result = order.earlier ? rerunJob(*order.earlier, order.job, m_runner, observerOf(order), stop)
-                                    : runJob(order.job, m_runner, observerOf(order), stop);
+        auto result = std::make_shared<JobResult>(runOrder(order, m_runner, observerOf(order)));
         const std::lock_guard lock(m_outputMutex);
         m_outputSink = nullptr;
         return [order, result, output = qt(std::exchange(m_output, {}))] {
@@ -48,6 +59,45 @@ void JobQueue::submit(const Order& order) {
                 order.onOutput(output);
             order.onEnd(*result);
         };
+    });
+}
+
+void JobQueue::submitAll(std::vector<Order> orders, const std::function<void(bool)>& onBatch) {
+    for (const Order& order : orders)
+        m_stops.push_back(order.stop);
+    m_worker.run([this, orders = std::move(orders), onBatch]() -> Worker::Continuation {
+        std::vector<std::string> outputs(orders.size());
+        std::vector<Worker::Continuation> batch;
+        Clock::time_point lastBatch = Clock::now();
+        const auto takeBatch = [&](bool isLast) {
+            lastBatch = Clock::now();
+            return [ends = std::exchange(batch, {}), onBatch, isLast] {
+                for (const Worker::Continuation& end : ends)
+                    end();
+                onBatch(isLast);
+            };
+        };
+        const auto work = [&](size_t script, RunnerClient& runner, const std::stop_token&) {
+            return runOrder(orders[script], runner,
+                            {.onOutput = [&](std::string_view text) { keepEndOf(outputs[script], text); }});
+        };
+        const auto take = [&](size_t script, JobResult& result) {
+            batch.emplace_back([order = orders[script], output = qt(outputs[script]),
+                                kept = std::make_shared<JobResult>(std::move(result))] {
+                if (order.onOutput && !output.isEmpty())
+                    order.onOutput(output);
+                order.onEnd(*kept);
+            });
+            if (Clock::now() > lastBatch + reportInterval) {
+                m_worker.post(takeBatch(false));
+                m_worker.post([this, text = QString("%1 of %2 scripts done").arg(script + 1).arg(orders.size())] {
+                    Q_EMIT phaseChanged(text);
+                });
+            }
+            return true;
+        };
+        runInPool(orders.size(), defaultWorkers(orders.front().job.request), work, take);
+        return takeBatch(true);
     });
 }
 
@@ -80,9 +130,7 @@ JobObserver JobQueue::observerOf(const Order& order) {
     observer.onOutput = [this, &order](std::string_view text) {
         const std::lock_guard lock(m_outputMutex);
         m_outputSink = order.onOutput;
-        m_output += text;
-        if (m_output.size() > 2 * maxOutputBytes)
-            m_output.erase(0, m_output.size() - maxOutputBytes);
+        keepEndOf(m_output, text);
     };
     observer.onReport = [this, &order, pace](const Report& report) {
         if (!order.onReport ||

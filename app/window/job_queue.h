@@ -28,6 +28,9 @@ public:
     ~JobQueue() override;
 
     void submit(const Order& order);
+    /// Works on several scripts at once. Their results come in batches, each followed by `onBatch`, and no Order gets
+    /// `onReport`.
+    void submitAll(std::vector<Order> orders, const std::function<void(bool isLast)>& onBatch);
     /// Queues `work` among the jobs. It shares their runner.
     void submitExperiment(const Job& job, const std::stop_source& stop,
                           const std::function<Worker::Continuation(Workbench&)>& work);

@@ -1,80 +1,54 @@
 #include "app/window/lists.h"
 
-#include "engine/report/cells.h"
-#include "engine/report/statistics.h"
 #include "views/model/text.h"
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
+#include <set>
+#include <span>
 
 namespace fuselens {
 namespace {
 
-constexpr const char* dot = " · ";
-
-Span stateOf(const Document& document, int index) {
-    if (const JobFailure* failure = document.failureOf(index))
-        return {qt(failure->message).simplified().toStdString(), Ink::Bad};
-    const std::vector<FusionReport>& fusions = document.report->fusions;
-    if (index >= fusions.size() || compilersOf(fusions[index]).empty())
-        return {document.isWaiting ? "working…" : "not planned"};
-    const FusionReport& fusion = fusions[index];
-    std::vector<std::string> figures = {isPlanned(fusion) ? formatLaunches(fusion.launches)
-                                                          : listCompilers(compilersOf(fusion))};
-    if (const int calls = fusion.source.role.calls.value_or(1); calls > 1)
-        figures.push_back(formatCount(calls, "call"));
-    if (const auto time = medianUs(fusion))
-        figures.push_back(formatTime(*time));
-    if (fusion.check)
-        figures.push_back(verdictCell(fusion.check->verdict).text);
-    if (document.isWaiting)
-        figures.emplace_back("working…");
-    return {joined(figures, dot), fusion.check && !isRight(fusion.check->verdict) ? Ink::Bad : Ink::Plain};
+Line lineOfRun(std::span<const StoredCase> cases) {
+    const StoredCase& first = cases.front();
+    const CaseRecord& record = first.record;
+    std::set<std::string> scripts;
+    std::vector<std::string> figures;
+    bool hasBad = false;
+    for (const StoredCase& stored : cases) {
+        scripts.insert(stored.record.script);
+        hasBad = hasBad || isBad(stored.record.status);
+        if (const std::string choices = choicesAmong(stored.record.notes); !choices.empty())
+            figures.push_back("what-if: " + choices);
+    }
+    if (hasBad)
+        figures.emplace_back("failed");
+    if (cases.size() == 1 && (record.timeUs || record.launches))
+        figures.push_back(record.timeUs ? formatTime(*record.timeUs) : formatLaunches(*record.launches));
+    figures.push_back(localTime(first.createdAt).toStdString());
+    const std::string name = std::filesystem::path(record.script).filename();
+    return {{.text = scripts.size() > 1 ? fmt::format("{} and {} more", name, scripts.size() - 1) : name,
+             .detail = fmt::format("{}\nrun {} {}\n{}", record.script, first.run, first.runName, first.device)},
+            {joined(figures, " · "), hasBad ? Ink::Bad : Ink::Plain}};
 }
 
 } // namespace
 
-std::vector<ListedFusion> listFusions(const std::list<Document>& documents) {
-    std::vector<ListedFusion> listed;
-    for (const Document& document : documents)
-        for (int index = 0; index < std::max<size_t>(document.report->fusions.size(), 1); ++index)
-            listed.push_back({&document, index});
-    return listed;
-}
-
-std::vector<Line> fusionRows(const std::list<Document>& documents) {
-    std::vector<Line> rows;
-    std::vector<std::string> names;
-    for (const auto& [document, index] : listFusions(documents)) {
-        if (index == 0)
-            names = fusionKeys(*document->report);
-        const std::string title = document->title.toStdString();
-        const Span heading = {.text = names.size() > 1 ? names[index] + dot + title : title,
-                              .detail = (names.empty() ? "" : names[index] + '\n') + document->path.toStdString()};
-        rows.push_back({heading, stateOf(*document, index)});
-    }
-    return rows;
-}
-
-std::vector<Line> runRows(const std::vector<StoredCase>& cases) {
-    std::vector<Line> rows;
+std::vector<RecentRun> recentRunsOf(const std::vector<StoredCase>& cases) {
+    std::vector<std::vector<StoredCase>> runs;
+    std::map<int64_t, size_t> places;
     for (const StoredCase& stored : cases) {
-        const CaseRecord& record = stored.record;
-        std::vector<std::string> figures;
-        if (isBad(record.status))
-            figures.emplace_back(nameOf(record.status));
-        if (record.timeUs)
-            figures.push_back(formatTime(*record.timeUs));
-        else if (record.launches)
-            figures.push_back(formatLaunches(*record.launches));
-        figures.push_back(localTime(stored.createdAt).toStdString());
-        const Span heading = {.text = std::filesystem::path(record.script).filename(),
-                              .detail = fmt::format("{}\n{}\nrun {} {}\n{}", record.script, record.fusion, stored.run,
-                                                    stored.runName, stored.device)};
-        rows.push_back({heading, {joined(figures, dot), isBad(record.status) ? Ink::Bad : Ink::Plain}});
+        const auto [place, isNew] = places.emplace(stored.run, runs.size());
+        (isNew ? runs.emplace_back() : runs[place->second]).push_back(stored);
     }
-    return rows;
+    std::vector<RecentRun> recent;
+    recent.reserve(runs.size());
+    for (const std::vector<StoredCase>& run : runs)
+        recent.push_back({run.front(), lineOfRun(run)});
+    return recent;
 }
 
 std::vector<HistoryEntry> historyOf(const std::vector<StoredCase>& cases) {

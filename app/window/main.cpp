@@ -24,8 +24,9 @@ constexpr int maxSide = 8192;
 }
 
 void parse(QCommandLineParser& options) {
-    options.setApplicationDescription("Opens repro scripts, Report files and results databases in a window.");
-    options.addPositionalArgument("FILE", "A script, a Report or a database.", "[FILE…]");
+    options.setApplicationDescription(
+        "Opens scripts, folders of them, Report files and results databases in a window.");
+    options.addPositionalArgument("FILE", "A script, a folder, a Report or a database.", "[FILE…]");
     const QCommandLineOption help = options.addHelpOption();
     const QCommandLineOption version = options.addVersionOption();
     options.addOptions({

@@ -3,7 +3,6 @@
 #include "app/window/comparison.h"
 #include "app/window/experiment_dialog.h"
 #include "app/window/inspector.h"
-#include "app/window/lists.h"
 #include "app/window/menus.h"
 #include "app/window/script_questions.h"
 #include "engine/report/sentences.h"
@@ -11,15 +10,12 @@
 #include "views/code/script_panel.h"
 #include "views/graph/graph_panel.h"
 #include "views/model/text.h"
+#include "views/overview/header_bar.h"
+#include "views/overview/overview_panel.h"
 #include "views/panels/banner.h"
-#include "views/panels/check_panel.h"
 #include "views/panels/compiler_bar.h"
-#include "views/panels/model_panel.h"
-#include "views/panels/summary_strip.h"
 #include "views/panels/welcome_page.h"
-#include "views/timing/timing_panel.h"
 #include "views/widgets/controls.h"
-#include "views/widgets/table_view.h"
 
 #include <QApplication>
 #include <QClipboard>
@@ -47,6 +43,8 @@ QString pathText(const std::filesystem::path& path) {
 
 /// Returns a title and an explanation for a Document that has no graph to show.
 std::pair<QString, QString> whyNoGraph(const Document& document, const ShownFusion& shown) {
+    if (shown.index() < 0 && !document.report->fusions.empty())
+        return {"No graph", "Fuselens fuses nothing in this part of the step. The Step tab shows its calls."};
     if (!shown.isOwn())
         return {qt("No kernels of " + labelOfCompiler(shown.compiler()) + " were recorded"),
                 qt(howToRecord(shown.compiler()))};
@@ -60,15 +58,15 @@ std::pair<QString, QString> whyNoGraph(const Document& document, const ShownFusi
                                 ? "Correct the script and save it, or press F5 to try again."
                                 : "The message above says why. Press F5 to try again."};
     if (document.report->model && document.report->fusions.empty())
-        return {"Nothing to fuse", "Every op is left to PyTorch. The Model panel gives the reasons."};
+        return {"Nothing to fuse", "Every op is left to PyTorch. The Step tab gives the reasons."};
     return {"No graph", "No fusion was planned. Press F5 to try again."};
 }
 
 } // namespace
 
 MainWindow::MainWindow(const Surroundings& surroundings, const Settings& settings, Memory memory)
-    : m_memory(memory), m_workspace(surroundings, settings), m_banner(new Banner), m_pages(new QStackedWidget),
-      m_welcome(new WelcomePage(pathText(surroundings.installation.samples))),
+    : m_memory(memory), m_workspace(surroundings, settings), m_navigator(m_workspace, m_panels), m_banner(new Banner),
+      m_pages(new QStackedWidget), m_welcome(new WelcomePage(pathText(surroundings.installation.samples))),
       m_inspector(new Inspector(m_panels, pathText(surroundings.installation.layout))),
       m_provenance(new ElidedLabel("muted")) {
     setWindowIcon(QIcon(":/icons/fuselens.svg"));
@@ -81,15 +79,14 @@ MainWindow::MainWindow(const Surroundings& surroundings, const Settings& setting
     column->addWidget(m_banner);
     column->addWidget(m_pages, 1);
 
-    auto* summary = new SummaryStrip;
-    m_panels.add(summary);
-    QToolBar* strip = addToolBar("Summary");
+    auto* header = new HeaderBar(makeOpenFilesButton(*this));
+    m_panels.add(header);
+    QToolBar* strip = addToolBar("Header");
     strip->setMovable(false);
-    strip->addWidget(summary);
+    strip->addWidget(header);
     addMenus(*this, *strip);
     connect(m_pages, &QStackedWidget::currentChanged, strip, [strip](int page) { strip->setVisible(page != 0); });
     strip->hide();
-    m_inspector->timing->setHasGpu(m_workspace.hasGpu());
     makeStatusBar();
     connectWorkspace();
     connectPanels();
@@ -134,7 +131,11 @@ void MainWindow::makeStatusBar() {
 }
 
 void MainWindow::connectWorkspace() {
-    connect(&m_workspace, &Workspace::changed, this, &MainWindow::showCurrent);
+    connect(&m_navigator, &Navigator::moved, this, &MainWindow::showCurrent);
+    connect(&m_workspace, &Workspace::gpuMissed, this, [this] {
+        m_banner->showNotice("Timing needs an NVIDIA GPU, and this machine has none. Name one that has in Edit > "
+                             "Settings, or run “fuselens profile” there and open its Report or database here.");
+    });
     connect(&m_workspace, &Workspace::outputChanged, this, &MainWindow::showOutput);
     connect(&m_workspace, &Workspace::failed, this, [this](const QString& message) { m_banner->showError(message); });
     connectScriptQuestions(m_workspace, this);
@@ -152,8 +153,6 @@ void MainWindow::connectWorkspace() {
         if (m_workspace.jobs().isBusy())
             m_banner->dismissNotice();
     });
-    connect(&m_workspace, &Workspace::databaseOpened, this,
-            [this] { m_inspector->raisePanel("runs", Inspector::Focus::Stays); });
     connect(&m_workspace, &Workspace::fileOpened, this, [this](const QString& path) {
         QStringList paths = m_recentFiles;
         paths.removeAll(path);
@@ -167,26 +166,20 @@ void MainWindow::connectWorkspace() {
 }
 
 void MainWindow::connectPanels() {
-    const auto openRecentRun = [this](qint64 row) { m_workspace.openStoredRun(m_workspace.archive().recent()[row]); };
     connect(m_welcome, &WelcomePage::openWanted, this, &MainWindow::chooseFiles);
     connect(m_welcome, &WelcomePage::sampleRunWanted, this, &MainWindow::openSampleRun);
     connect(m_welcome, &WelcomePage::fileChosen, this, [this](const QString& path) { open({path}); });
-    connect(m_welcome, &WelcomePage::runChosen, this, openRecentRun);
-    connect(m_inspector->runs, &TableView::rowOpened, this, openRecentRun);
-    connect(m_inspector->fusions, &TableView::rowPicked, this, [this](qint64 row) {
-        const ListedFusion picked = listFusions(m_workspace.documents()).at(row);
-        m_workspace.choose(picked.document->id, picked.fusion);
+    connect(m_welcome, &WelcomePage::runChosen, this,
+            [this](qint64 row) { m_workspace.openStoredRun(m_recentRuns[row].first, false); });
+    connect(m_inspector->overview, &OverviewPanel::groupingWanted, &m_navigator, &Navigator::setGrouping);
+    connect(m_inspector->noticeButton, &QAbstractButton::clicked, this, [this] {
+        m_workspace.profileBeside(m_panels.shown()->compiler() == "inductor" ? "compile"
+                                                                             : m_panels.shown()->compiler());
     });
-    connect(m_inspector->model, &ModelPanel::fusionPicked, this,
-            [this](int fusion) { m_workspace.choose(m_workspace.current()->id, fusion); });
     connect(m_inspector->history, &HistoryPanel::runOpened, this, [this](qint64 report) {
         if (const auto stored = std::ranges::find(m_history, report, &StoredCase::report); stored != m_history.end())
             m_workspace.openStoredRun(*stored);
     });
-    connect(m_inspector->timing, &TimingPanel::sampleRunWanted, this, &MainWindow::openSampleRun);
-    connect(m_inspector->timing, &TimingPanel::profileWanted, this,
-            [this] { m_workspace.run(Request::Action::Profile); });
-    connect(m_inspector->check, &CheckPanel::checkWanted, this, [this] { m_workspace.run(Request::Action::Check); });
     connect(m_inspector->code, &CodePanel::listingsWanted, this, [this] {
         m_workspace.fetchListings([this](const QString& why) { m_inspector->code->setListingsNote(why); });
     });
@@ -197,11 +190,6 @@ void MainWindow::connectPanels() {
     connect(&m_panels, &PanelGroup::regrouped, this, &MainWindow::showCurrent);
     connect(m_inspector->compilers, &CompilerBar::cutsWanted, this,
             [this](const std::vector<int>& values) { tryCuts(m_workspace, values, this); });
-    connect(&m_panels, &PanelGroup::selected, this, [this](const Selection& selection) {
-        // A cut's reason is shown nowhere else.
-        if (selection.cut >= 0)
-            m_inspector->raisePanel("details", Inspector::Focus::Stays);
-    });
 }
 
 Selection MainWindow::ownSelection() const {
@@ -216,43 +204,34 @@ bool MainWindow::isSettled() const {
 
 void MainWindow::showCurrent() {
     const Document* const document = m_workspace.current();
-    const int count = document ? static_cast<int>(document->report->fusions.size()) : 0;
-    const int index = count > 0 ? std::clamp(document->fusion, 0, count - 1) : 0;
-    if (!document) {
-        m_panels.show(nothingShown());
-    } else if (document->report.get() != &m_panels.shown()->report() || index != m_shownIndex) {
-        m_shownIndex = index;
-        if (document->report->model && !m_panels.shown()->report().model)
-            m_inspector->raisePanel("model", Inspector::Focus::Stays);
-        // The switch stays where it is, if the new fusion has that compiler too.
-        const std::string& compiler = m_panels.shown()->compiler();
-        const bool staysOnOther = count > 0 && document->report->fusions[index].others.contains(compiler);
-        m_panels.show(std::make_shared<ShownFusion>(document->report, index, staysOnOther ? compiler : ""));
-        showHistory();
-    }
     const ShownFusion& shown = *m_panels.shown();
+    if (std::exchange(m_historyIsOf, m_panels.shown()) != m_panels.shown())
+        showHistory();
     const auto [title, explanation] =
         document && !shown.isPlanned() ? whyNoGraph(*document, shown) : std::pair<QString, QString>();
-    m_inspector->setGraphNotice(title, explanation);
-    const bool isPaired = !shown.isOwn() && shown.isPlanned() && isPlanned(shown.fusion());
-    m_inspector->setCodeIsPaired(isPaired);
+    const bool canRecord = m_workspace.hasGpu() && isPlanned(shown.fusion()) &&
+                           std::ranges::count(runnableCompilers, shown.compiler()) > 0;
+    m_inspector->setGraphNotice(title, explanation,
+                                canRecord ? "Profile beside " + qt(labelOfCompiler(shown.compiler())) : QString());
+    m_inspector->arrangeFor(m_panels);
     m_provenance->setText(qt(describeProvenance(shown.fusion(), shown.compiler())) +
-                          (isPaired ? " Code shows Fuselens's on the left." : ""));
-    m_inspector->fusions->setRows(fusionRows(m_workspace.documents()));
-    const std::vector<ListedFusion> listed = listFusions(m_workspace.documents());
-    m_inspector->fusions->selectKey(std::ranges::find(listed, ListedFusion{document, index}) - listed.begin());
-    markRecentRun();
+                          (isPaired(shown) ? " Code shows Fuselens's on the left." : ""));
     showFailure(document);
     showOutput();
-    m_pages->setCurrentIndex(document ? 1 : 0);
+    if (m_pages->currentIndex() != (document ? 1 : 0)) {
+        m_pages->setCurrentIndex(document ? 1 : 0);
+        m_pages->currentWidget()->setFocus();
+    }
 
-    QStringList names = {qt(shown.fusion().name), document ? document->title : QString(), "Fuselens"};
+    QStringList names = {document ? document->title : QString(), document ? document->groupTitle : QString(),
+                         "Fuselens"};
+    names.removeDuplicates();
     names.removeAll(QString());
     setWindowTitle(names.join(" – "));
 }
 
 void MainWindow::showFailure(const Document* document) {
-    const JobFailure* const failure = document ? document->failureOf(m_shownIndex) : nullptr;
+    const JobFailure* const failure = document ? document->failureOf(m_panels.shown()->index()) : nullptr;
     const QString message = failure ? messageOf(*document, *failure) : QString();
     // A failure that the user has dismissed is not shown again.
     if (std::exchange(m_shownFailure, message) == message)
@@ -265,32 +244,28 @@ void MainWindow::showFailure(const Document* document) {
 }
 
 void MainWindow::showRecentRuns() {
-    const std::vector<Line> rows = runRows(m_workspace.archive().recent());
-    m_inspector->runs->setRows(rows);
-    m_welcome->setRecentRuns(rows);
-    markRecentRun();
-}
-
-void MainWindow::markRecentRun() {
-    const std::vector<StoredCase>& recent = m_workspace.archive().recent();
-    const auto found = std::ranges::find_if(recent, [&](const StoredCase& stored) {
-        return stored.report == m_workspace.currentStoredId() && stored.record.position == m_shownIndex;
-    });
-    m_inspector->runs->selectKey(found == recent.end() ? -1 : found - recent.begin());
+    m_recentRuns = recentRunsOf(m_workspace.archive().recent());
+    std::vector<Line> rows(m_recentRuns.size());
+    std::ranges::transform(m_recentRuns, rows.begin(), &RecentRun::line);
+    m_welcome->setRecentRuns(std::move(rows));
 }
 
 void MainWindow::showHistory() {
     const Report& report = m_panels.shown()->report();
     const std::vector<std::string> keys = fusionKeys(report);
-    const std::string key = m_shownIndex >= 0 && m_shownIndex < keys.size() ? keys[m_shownIndex] : "";
+    const int index = m_panels.shown()->index();
+    const std::string key = index >= 0 ? keys[index] : "";
     m_workspace.archive().loadHistory(report.scriptPath, key, [this](const std::vector<StoredCase>& cases) {
         m_history = cases;
-        m_inspector->history->setHistory(historyOf(cases), m_workspace.currentStoredId());
+        const std::vector<HistoryEntry> entries = historyOf(cases);
+        m_inspector->history->setHistory(entries, m_workspace.currentStoredId());
+        m_inspector->setAvailable("history", !entries.empty());
     });
 }
 
 void MainWindow::showOutput() {
     const QString text = m_workspace.current() ? m_workspace.current()->output : QString();
+    m_inspector->setAvailable("output", !text.isEmpty());
     if (text == m_inspector->output->toPlainText())
         return;
     m_inspector->output->setPlainText(text);
@@ -312,8 +287,20 @@ void MainWindow::chooseFiles() {
         open(paths);
 }
 
+void MainWindow::chooseFolder() {
+    if (const QString folder = QFileDialog::getExistingDirectory(this, "Open a folder of scripts"); !folder.isEmpty())
+        open({folder});
+}
+
+void MainWindow::run(Request::Action action) {
+    if (const OverviewRow* const row = m_panels.scope().row(); row && row->kind == OverviewRow::Kind::Folder)
+        m_workspace.runAll(action);
+    else
+        m_workspace.run(action);
+}
+
 void MainWindow::chooseReportFile() {
-    const QString name = QFileInfo(qt(m_panels.shown()->report().scriptPath)).completeBaseName() + ".json";
+    const QString name = QFileInfo(qt(m_panels.scope().overview->rows.front().name)).completeBaseName() + ".json";
     if (const QString path = QFileDialog::getSaveFileName(this, "Save the Report", name, "Reports (*.json)");
         !path.isEmpty())
         m_workspace.saveReport(path);
@@ -333,7 +320,7 @@ void MainWindow::openData(const QMimeData* data) {
     for (const QUrl& url : data ? data->urls() : QList<QUrl>())
         if (url.isLocalFile())
             paths << url.toLocalFile();
-    if (paths.isEmpty() && QFileInfo(text.trimmed()).isFile())
+    if (paths.isEmpty() && QFileInfo::exists(text.trimmed()))
         paths << text.trimmed();
     open(paths);
     if (paths.isEmpty())
@@ -342,7 +329,7 @@ void MainWindow::openData(const QMimeData* data) {
 
 void MainWindow::find() {
     for (QWidget* widget = QApplication::focusWidget(); widget; widget = widget->parentWidget())
-        if (widget == m_inspector->script || widget == m_inspector->code)
+        if (widget == m_inspector->overview || widget == m_inspector->script || widget == m_inspector->code)
             return static_cast<Panel*>(widget)->startSearch();
     m_inspector->raisePanel("graph");
     m_inspector->graph->startSearch();
@@ -352,7 +339,6 @@ void MainWindow::changeSettings(const Settings& settings) {
     const Settings before = m_workspace.settings();
     saveSettings(settings, before);
     m_workspace.setSettings(settings);
-    m_inspector->timing->setHasGpu(m_workspace.hasGpu());
     if (settings.appearance == before.appearance)
         return;
     applyTheme(settings.appearance);

@@ -1,8 +1,8 @@
-// The application's window: it shows the Workspace's current fusion, and turns the user's commands into calls on it.
+// The application's window: it shows what is open in the Workspace, and turns the user's commands into calls on it.
 #pragma once
 
-#include "app/window/workspace.h"
-#include "views/widgets/panel.h"
+#include "app/window/lists.h"
+#include "app/window/navigator.h"
 
 #include <QMainWindow>
 
@@ -28,6 +28,7 @@ public:
 
     Workspace& workspace() { return m_workspace; }
     PanelGroup& panels() { return m_panels; }
+    Navigator& navigator() { return m_navigator; }
     /// Returns the Selection as experiments and exports need it, in Fuselens's own segments.
     Selection ownSelection() const;
     Inspector& inspector() { return *m_inspector; }
@@ -37,12 +38,16 @@ public:
     // Commands of the menus.
     void open(const QStringList& paths);
     void chooseFiles();
+    void chooseFolder();
+    /// Checks or profiles the current script, or all of them while a folder's own row is the Scope.
+    void run(Request::Action action);
     void chooseReportFile();
     void openSampleRun();
     void paste();
     void find();
     void changeSettings(const Settings& settings);
     const QStringList& recentFiles() const { return m_recentFiles; }
+    const std::vector<RecentRun>& recentRuns() const { return m_recentRuns; }
     void setRecentFiles(const QStringList& paths);
 
 protected:
@@ -58,13 +63,13 @@ private:
     void showCurrent();
     void showFailure(const Document* document);
     void showRecentRuns();
-    void markRecentRun();
     void showHistory();
     void showOutput();
 
     Memory m_memory;
     PanelGroup m_panels;
     Workspace m_workspace;
+    Navigator m_navigator;
     Banner* m_banner;
     QStackedWidget* m_pages;
     WelcomePage* m_welcome;
@@ -72,7 +77,8 @@ private:
     QLabel* m_provenance; ///< The status line, which says whose kernels are on screen.
     QStringList m_recentFiles;
     std::vector<StoredCase> m_history;
-    int m_shownIndex = -1;
+    std::vector<RecentRun> m_recentRuns;
+    Shown m_historyIsOf;
     QString m_shownFailure;
 };
 

@@ -9,6 +9,7 @@
 #include "views/graph/graph_view.h"
 #include "views/model/text.h"
 #include "views/panels/compiler_bar.h"
+#include "views/widgets/controls.h"
 
 #include <QActionGroup>
 #include <QApplication>
@@ -22,6 +23,42 @@ namespace {
 /// In a menu, an ampersand would underline the letter after it.
 QString menuText(QString text) {
     return text.replace('&', "&&");
+}
+
+/// Lists one Document for each open file or folder: the current one, or else one that was chosen, or else the first.
+std::vector<const Document*> openFilesOf(const Workspace& workspace) {
+    std::map<int, const Document*> byGroup;
+    for (const Document& document : workspace.documents()) {
+        const Document*& listed = byGroup.emplace(document.group, &document).first->second;
+        if (&document == workspace.current() ||
+            (document.isChosen && !listed->isChosen && listed != workspace.current()))
+            listed = &document;
+    }
+    std::vector<const Document*> files;
+    files.reserve(byGroup.size());
+    for (const auto& [group, document] : byGroup)
+        files.push_back(document);
+    return files;
+}
+
+void listOpenFiles(QMenu* menu, Workspace* workspace) {
+    QObject::connect(menu, &QMenu::aboutToShow, workspace, [=] {
+        menu->clear();
+        for (const Document* document : openFilesOf(*workspace)) {
+            QAction* action = menu->addAction(
+                menuText(document->groupTitle), workspace,
+                [workspace, id = document->id, fusion = document->fusion] { workspace->choose(id, fusion); });
+            action->setCheckable(true);
+            action->setChecked(document == workspace->current());
+        }
+    });
+}
+
+void showNextFile(Workspace& workspace) {
+    const std::vector<const Document*> files = openFilesOf(workspace);
+    const Document* const next =
+        files[(std::ranges::find(files, workspace.current()) - files.begin() + 1) % files.size()];
+    workspace.choose(next->id, next->fusion);
 }
 
 QKeySequence shortcutOfPanel(const QString& name) {
@@ -41,6 +78,7 @@ public:
         QMenu* menu = m_window->menuBar()->addMenu("&File");
         MainWindow* const window = m_window;
         QAction* open = add(menu, "&Open…", QKeySequence::Open, [=] { window->chooseFiles(); });
+        add(menu, "Open a &folder…", QKeySequence("Ctrl+Shift+O"), [=] { window->chooseFolder(); });
         QMenu* recent = menu->addMenu("Open &recent");
         QObject::connect(menu, &QMenu::aboutToShow, window, [=] {
             recent->clear();
@@ -50,19 +88,23 @@ public:
             recent->addSeparator();
             recent->addAction("&Clear the list", window, [=] { window->setRecentFiles({}); });
         });
+        addRecentRuns(menu);
         add(menu, "Open the sample &H100 run", {}, [=] { window->openSampleRun(); });
         menu->addSeparator();
+        QMenu* files = menu->addMenu("S&witch to");
+        listOpenFiles(files, m_workspace);
+        needsDocument(files->menuAction());
+        needsDocument(add(menu, "&Next file", QKeySequence("Ctrl+Tab"), [=] { showNextFile(window->workspace()); }));
         QAction* reload = add(menu, "Re&load", Qt::Key_F5, [=] { window->workspace().reload(); });
         reload->setShortcuts({Qt::Key_F5, QKeySequence("Ctrl+R")});
         needsDocument(reload);
-        needsFusion(add(menu, "&Save the Report as…", QKeySequence::Save, [=] { window->chooseReportFile(); }));
+        needsAnyFusion(add(menu, "&Save the Report as…", QKeySequence::Save, [=] { window->chooseReportFile(); }));
         needsFusion(add(menu, "&Export…", QKeySequence("Ctrl+E"),
                         [=] { showExportDialog(window->workspace(), window->ownSelection().segment, window); }));
         needsDocument(add(menu, "&Close", QKeySequence("Ctrl+W"), [=] { window->workspace().close(); }));
         menu->addSeparator();
         add(menu, "&Quit", QKeySequence("Ctrl+Q"), [=] { window->close(); });
         addToStrip(open, "open");
-        addToStrip(reload, "reload");
     }
 
     void addEdit() {
@@ -111,13 +153,20 @@ public:
     void addRun() {
         QMenu* menu = m_window->menuBar()->addMenu("&Run");
         Workspace* const workspace = m_workspace;
-        QAction* check = add(menu, "&Check", Qt::Key_F6, [=] { workspace->run(Request::Action::Check); });
-        QAction* profile = add(menu, "&Profile", Qt::Key_F7, [=] { workspace->run(Request::Action::Profile); });
+        MainWindow* const window = m_window;
+        QAction* check = add(menu, "&Check", Qt::Key_F6, [=] { window->run(Request::Action::Check); });
+        QAction* profile = add(menu, "&Profile", Qt::Key_F7, [=] { window->run(Request::Action::Profile); });
+        needsFusion(add(menu, "Profile beside n&vFuser", {}, [=] { workspace->profileBeside("nvfuser"); }));
+        needsFusion(add(menu, "Profile beside &Inductor", {}, [=] { workspace->profileBeside("compile"); }));
+        for (const auto& [text, keys, action] : {std::tuple("Check all scripts", "Ctrl+F6", Request::Action::Check),
+                                                 {"Profile &all scripts", "Ctrl+F7", Request::Action::Profile}})
+            enableIf(add(menu, text, QKeySequence(keys), [workspace, wanted = action] { workspace->runAll(wanted); }),
+                     [workspace](const Document& document) { return workspace->groupOf(document).size() > 1; });
         QAction* cancel = add(menu, "Ca&ncel", Qt::Key_Escape, [=] { workspace->cancel(); });
         addCompare(menu);
         addExperiments(menu);
-        needsFusion(check);
-        needsFusion(profile);
+        needsAnyFusion(check);
+        needsAnyFusion(profile);
         cancel->setEnabled(false);
         QObject::connect(&workspace->jobs(), &JobQueue::busyChanged, cancel,
                          [=] { cancel->setEnabled(workspace->jobs().isBusy()); });
@@ -135,8 +184,10 @@ public:
                 "<p><b>In the graph</b>, drag or scroll to pan, and Ctrl+scroll to zoom. Click a card or "
                 "a cut to select it; double-click a card to open it.</p><p>The arrow keys step through "
                 "cards, cuts and ops; with Shift they pan. Enter opens or closes a card. +, − and 0 zoom "
-                "and fit.</p><p><b>Anywhere</b>, Ctrl+F searches the graph, the script or the code, "
-                "whichever has the focus, and Alt+1 to Alt+0 go to the panels.</p>");
+                "and fit.</p><p><b>Anywhere</b>, Ctrl+F searches the Overview, the graph, the source or the code, "
+                "whichever has the focus, and Alt+1 to Alt+0 go to the panels.</p><p><b>Drag a tab</b> to another "
+                "pane, or "
+                "double-click it to fill the window. Right-click a table's heading to choose its columns.</p>");
         });
         add(menu, "&About Fuselens", {}, [=] {
             QMessageBox::about(window, "About Fuselens",
@@ -151,7 +202,7 @@ private:
         return menu->addAction(text, shortcut, m_window, command);
     }
 
-    void enableIf(QAction* action, bool (*holds)(const Document&)) {
+    void enableIf(QAction* action, const std::function<bool(const Document&)>& holds) {
         action->setEnabled(false);
         QObject::connect(m_workspace, &Workspace::changed, action, [action, holds, workspace = m_workspace] {
             action->setEnabled(workspace->current() && holds(*workspace->current()));
@@ -162,6 +213,30 @@ private:
     }
     void needsFusion(QAction* action) {
         enableIf(action, [](const Document& document) { return !document.report->fusions.empty(); });
+    }
+
+    void needsAnyFusion(QAction* action) {
+        enableIf(action, [workspace = m_workspace](const Document& document) {
+            return std::ranges::any_of(workspace->groupOf(document), [](const Document* each) {
+                return !each->report->fusions.empty() || each->report->model;
+            });
+        });
+    }
+
+    void addRecentRuns(QMenu* menu) {
+        static constexpr size_t maxRuns = 15;
+        constexpr int maxWidth = 560;
+        QMenu* runs = menu->addMenu("Recent r&uns");
+        QObject::connect(menu, &QMenu::aboutToShow, m_window, [runs, window = m_window] {
+            runs->clear();
+            runs->setEnabled(!window->recentRuns().empty());
+            for (size_t i = 0; i < std::min(window->recentRuns().size(), maxRuns); ++i) {
+                const RecentRun& run = window->recentRuns()[i];
+                const QString text = qt(run.line[0].text + " · " + run.line[1].text).simplified();
+                runs->addAction(menuText(runs->fontMetrics().elidedText(text, Qt::ElideMiddle, maxWidth)), window,
+                                [window, stored = run.first] { window->workspace().openStoredRun(stored, false); });
+            }
+        });
     }
 
     void addToStrip(QAction* action, const QString& iconName) {
@@ -220,6 +295,17 @@ private:
 };
 
 } // namespace
+
+QWidget* makeOpenFilesButton(MainWindow& window) {
+    Workspace* const workspace = &window.workspace();
+    QToolButton* button = makeButton("layers", "Switch between open files");
+    button->setPopupMode(QToolButton::InstantPopup);
+    button->setMenu(new QMenu(button));
+    listOpenFiles(button->menu(), workspace);
+    QObject::connect(workspace, &Workspace::changed, button,
+                     [=] { button->setVisible(openFilesOf(*workspace).size() > 1); });
+    return button;
+}
 
 void addMenus(MainWindow& window, QToolBar& strip) {
     Menus menus(window, strip);

@@ -40,6 +40,14 @@ std::optional<Selection> selectionNamed(const ShownFusion& shown, const QString&
     return kind == "line" ? selectScriptLine(shown, number) : std::nullopt;
 }
 
+int rowNamed(const Scope& scope, const QString& pose) {
+    const std::string name = pose.section('=', 1).toStdString();
+    for (int row = 0; scope.overview && row < scope.overview->rows.size(); ++row)
+        if (const OverviewRow& each = scope.overview->rows[row]; each.name == name && each.segments.empty())
+            return row;
+    throw Error(ErrorKind::BadInput, "--show " + pose.toStdString() + ": the Overview has no such row");
+}
+
 void applyPose(MainWindow& window, const QString& pose) {
     Inspector& inspector = window.inspector();
     if (const qsizetype listing = QStringList{"cuda", "ir", "ptx", "sass"}.indexOf(pose); listing >= 0) {
@@ -48,6 +56,8 @@ void applyPose(MainWindow& window, const QString& pose) {
     }
     if (pose.startsWith("compiler="))
         window.panels().regroup(pose.section('=', 1).toStdString());
+    else if (pose.startsWith("row="))
+        window.navigator().pickRow(rowNamed(window.panels().scope(), pose));
     else if (pose == "open")
         inspector.graph->openSelectedCard();
     else if (pose == "compare" && window.workspace().documents().size() > 1)

@@ -22,11 +22,15 @@ void askUser(QWidget* window, const QString& title, const QString& text, const Q
 
 void connectScriptQuestions(Workspace& workspace, QWidget* window) {
     const auto askToRun = [&workspace, window](const Document& document, Request::Action action) {
+        const QString question =
+            document.folder.isEmpty()
+                ? "Opening %1 runs it, and this system cannot confine it: %2.\n\nThe script could read, change or send "
+                  "any file of yours. Run it only if you trust it."
+                : "Opening the folder %1 runs every script in it, and this system cannot confine them: %2.\n\nThey "
+                  "could read, change or send any file of yours. Run them only if you trust them all.";
         askUser(window, "Run the script unconfined?",
-                QString("Opening %1 runs it, and this system cannot confine it: %2.\n\nThe script could read, change "
-                        "or send any file of yours. Run it only if you trust it.")
-                    .arg(document.title, workspace.surroundings().whyNoConfinement),
-                "&Run unconfined", [&workspace, id = document.id, action] { workspace.runUnconfined(id, action); });
+                question.arg(document.groupTitle, workspace.surroundings().whyNoConfinement), "&Run unconfined",
+                [&workspace, id = document.id, action] { workspace.runUnconfined(id, action); });
     };
     const auto askToRead = [&workspace, window](const Document& document, const QString& path, Request::Action action) {
         askUser(window, "Let the script read this?",

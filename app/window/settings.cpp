@@ -25,6 +25,7 @@ void forEachSetting(const auto& visit) {
     visit("remote", &Settings::remote);
     visit("againstEager", &Settings::againstEager);
     visit("againstCompile", &Settings::againstCompile);
+    visit("againstNvfuser", &Settings::againstNvfuser);
     visit("timeoutSeconds", &Settings::timeoutSeconds);
     visit("reloadOnChange", &Settings::reloadOnChange);
 }
@@ -89,6 +90,7 @@ std::optional<Settings> editSettings(const Settings& settings, QWidget* parent) 
                        "installed. The Python above is then a path on that machine.");
     QCheckBox* eager = makeCheckBox("&Eager PyTorch", settings.againstEager);
     QCheckBox* compile = makeCheckBox("torch.&compile", settings.againstCompile);
+    QCheckBox* nvfuser = makeCheckBox("&nvFuser, where that Python has it", settings.againstNvfuser);
     auto* timeout = new QDoubleSpinBox;
     timeout->setDecimals(0);
     timeout->setRange(1, maxTimeoutSeconds);
@@ -117,6 +119,7 @@ std::optional<Settings> editSettings(const Settings& settings, QWidget* parent) 
     addRow("&Run on", remote);
     form->addRow("Time beside:", eager);
     form->addRow("", compile);
+    form->addRow("", nvfuser);
     addRow("&Time limit", timeout);
     form->addRow("", reload);
     form->addRow("", values);
@@ -147,6 +150,7 @@ std::optional<Settings> editSettings(const Settings& settings, QWidget* parent) 
     edited.remote = remote->text().trimmed();
     edited.againstEager = eager->isChecked();
     edited.againstCompile = compile->isChecked();
+    edited.againstNvfuser = nvfuser->isChecked();
     edited.timeoutSeconds = timeout->value();
     edited.reloadOnChange = reload->isChecked();
     edited.keepValues = values->isChecked();

@@ -18,6 +18,7 @@ struct Settings {
     QString remote; ///< USER@HOST, to run on another machine's GPU.
     bool againstEager = true;
     bool againstCompile = false;
+    bool againstNvfuser = false;
     double timeoutSeconds = 120;
     bool reloadOnChange = true;
     Appearance appearance = Appearance::System;

@@ -1,16 +1,14 @@
 #include "app/window/workspace.h"
 
 #include "app/job/model_work.h"
-#include "app/job/sharing.h"
 #include "app/system/files.h"
-#include "app/system/output_files.h"
 #include "engine/confinement/confinement.h"
-#include "engine/report/json.h"
 #include "views/model/text.h"
 
-#include <QFileInfo>
+#include <QDir>
 
 #include <algorithm>
+#include <set>
 
 namespace fuselens {
 namespace {
@@ -33,9 +31,10 @@ Workspace::Workspace(Surroundings surroundings, Settings settings)
     connect(&m_jobs, &JobQueue::failed, this, &Workspace::failed);
     connect(&m_watcher, &FileWatch::changed, this, [this](const QString& path) {
         // Loading one Document of a file of Reports loads the others too.
-        const auto document = std::ranges::find(m_documents, path, &Document::path);
-        if (m_settings.reloadOnChange && document != m_documents.end())
-            load(*document);
+        std::set<int> groups;
+        for (Document& document : m_documents)
+            if (m_settings.reloadOnChange && document.path == path && groups.insert(document.group).second)
+                load(document);
     });
 }
 
@@ -56,13 +55,20 @@ qint64 Workspace::currentStoredId() const {
 
 Document& Workspace::add(Source source, const QString& path, const QString& title) {
     m_currentId = ++m_lastId;
-    return m_documents.emplace_back(
-        Document{.id = m_currentId, .source = source, .path = path, .title = title, .access = m_settings.access});
+    return m_documents.emplace_back(Document{.id = m_currentId,
+                                             .source = source,
+                                             .path = path,
+                                             .title = title,
+                                             .group = m_currentId,
+                                             .groupTitle = title,
+                                             .access = m_settings.access});
 }
 
 void Workspace::open(const QString& path) {
-    const QString whole = QFileInfo(path).absoluteFilePath();
+    const QString whole = QDir::cleanPath(QFileInfo(path).absoluteFilePath());
     m_files.run([this, whole]() -> Worker::Continuation {
+        if (QFileInfo(whole).isDir())
+            return [this, whole, scripts = findScripts({whole.toStdString()})] { openFolder(whole, scripts); };
         const FileKind kind = kindOfFile(whole.toStdString());
         return [this, whole, kind] {
             if (!m_pastes || !whole.startsWith(qt(m_pastes->path())))
@@ -72,16 +78,16 @@ void Workspace::open(const QString& path) {
             m_archive.open(whole, [this, whole] {
                 if (m_archive.recent().empty())
                     return Q_EMIT failed(whole + ": the database holds no runs yet");
-                openStoredRun(m_archive.recent().front());
-                Q_EMIT databaseOpened();
+                openStoredRun(m_archive.recent().front(), false);
             });
         };
     });
 }
 
 void Workspace::openFile(const QString& path, Source source) {
-    const auto open = std::ranges::find_if(
-        m_documents, [&](const Document& document) { return document.source == source && document.path == path; });
+    const auto open = std::ranges::find_if(m_documents, [&](const Document& document) {
+        return document.source == source && document.path == path && document.folder.isEmpty();
+    });
     if (open != m_documents.end())
         choose(open->id, open->fusion);
     else
@@ -106,20 +112,6 @@ void Workspace::openText(const QString& text) {
     });
 }
 
-void Workspace::openStoredRun(const StoredCase& stored) {
-    const int fusion = stored.record.position.value_or(0);
-    for (const Document& document : m_documents)
-        if (document.source == Source::StoredRun && document.stored == StoredAt{m_archive.path(), stored.report})
-            return choose(document.id, fusion);
-    m_archive.load(stored.report, [this, stored, fusion](std::shared_ptr<const Report> report) {
-        Document& document = add(Source::StoredRun, m_archive.path(),
-                                 QFileInfo(qt(stored.record.script)).fileName() + QString(", run %1").arg(stored.run));
-        document.stored = {m_archive.path(), stored.report};
-        document.report = std::move(report);
-        choose(document.id, fusion);
-    });
-}
-
 void Workspace::addWhatIf(const Report& report) {
     Document& document = add(Source::Rerun, {}, QFileInfo(qt(report.scriptPath)).fileName() + ", what-if");
     document.report = std::make_shared<Report>(report);
@@ -138,26 +130,10 @@ void Workspace::choose(int documentId, int fusion) {
     if (Document* document = find(documentId)) {
         m_currentId = documentId;
         document->fusion = fusion;
+        document->isChosen = true;
+        compileIfNeeded();
         Q_EMIT changed();
     }
-}
-
-void Workspace::close() {
-    const auto closed = std::ranges::find(m_documents, m_currentId, &Document::id);
-    if (closed == m_documents.end())
-        return;
-    closed->stop.request_stop();
-    if (std::ranges::count(m_documents, closed->path, &Document::path) == 1)
-        m_watcher.forget(closed->path);
-    const auto next = m_documents.erase(closed);
-    m_currentId = next != m_documents.end() ? next->id : m_documents.empty() ? 0 : m_documents.back().id;
-    Q_EMIT changed();
-}
-
-void Workspace::reload() {
-    m_archive.refresh();
-    if (Document* document = find(m_currentId))
-        load(*document);
 }
 
 void Workspace::load(Document& document) {
@@ -190,7 +166,9 @@ void Workspace::showReports(int documentId, const std::vector<NamedReport>& repo
         for (const NamedReport& named : reports) {
             Document& document = loaded->part.empty() ? *loaded : add(Source::ReportFile, loaded->path, {});
             document.part = named.name;
-            document.title = qt(named.name) + ", in " + QFileInfo(loaded->path).fileName();
+            document.title = qt(named.name);
+            document.group = loaded->group;
+            document.groupTitle = loaded->groupTitle;
         }
         m_currentId = currentId;
     }
@@ -209,23 +187,46 @@ void Workspace::showReports(int documentId, const std::vector<NamedReport>& repo
     Q_EMIT changed();
 }
 
-void Workspace::run(Action action, bool tunes) {
-    Document* document = find(m_currentId);
-    if (!document)
-        return;
-    if (document->source == Source::ReportFile || document->source == Source::StoredRun) {
-        const Document& record = *document;
-        document = &add(Source::Rerun, {}, record.title + ", run again");
+std::vector<Document*> Workspace::runnable(const std::vector<Document*>& documents) {
+    const Source source = documents.front()->source;
+    if (source != Source::ReportFile && source != Source::StoredRun)
+        return documents;
+    std::vector<Document*> added;
+    for (const Document* record : documents) {
+        Document& document = add(Source::Rerun, {}, record->title + (documents.size() > 1 ? "" : ", run again"));
+        if (documents.size() > 1) {
+            document.group = added.empty() ? document.group : added.front()->group;
+            document.groupTitle = record->groupTitle + ", run again";
+        }
         // It starts as the record's Cases alone, so that nothing recorded elsewhere can pass for a result from here.
-        Report cases = {.scriptPath = record.report->scriptPath,
-                        .scriptText = record.report->scriptText,
-                        .model = withoutTimes(record.report->model)};
-        for (const FusionReport& fusion : record.report->fusions)
+        Report cases = {.scriptPath = record->report->scriptPath,
+                        .scriptText = record->report->scriptText,
+                        .model = withoutTimes(record->report->model)};
+        for (const FusionReport& fusion : record->report->fusions)
             cases.fusions.push_back({.name = fusion.name, .source = fusion.source});
-        document->report = std::make_shared<Report>(std::move(cases));
-        document->fusion = record.fusion;
+        document.report = std::make_shared<Report>(std::move(cases));
+        document.fusion = record->fusion;
+        document.isChosen = documents.size() == 1;
+        added.push_back(&document);
     }
-    start(*document, action, tunes);
+    return added;
+}
+
+bool Workspace::canRun(Action action) {
+    const bool lacksGpu = action == Action::Profile && !hasGpu();
+    if (lacksGpu)
+        Q_EMIT gpuMissed();
+    return !lacksGpu && current();
+}
+
+void Workspace::run(Action action, bool tunes) {
+    if (canRun(action))
+        start(*runnable({find(m_currentId)}).front(), action, tunes);
+}
+
+void Workspace::profileBeside(const std::string& peer) {
+    if (canRun(Action::Profile))
+        start(*runnable({find(m_currentId)}).front(), Action::Profile, false, peer);
 }
 
 Job Workspace::makeJob(Action action) const {
@@ -244,14 +245,22 @@ Job Workspace::makeJob(Action action) const {
         job.request.against.emplace_back("eager");
     if (action == Action::Profile && m_settings.againstCompile)
         job.request.against.emplace_back("compile");
+    if (action == Action::Profile && m_settings.againstNvfuser)
+        job.request.against.emplace_back("nvfuser");
     return job;
 }
 
 void Workspace::runUnconfined(int documentId, Action action) {
-    if (Document* document = find(documentId)) {
-        document->access.isTrusted = true;
+    Document* const document = find(documentId);
+    if (!document)
+        return;
+    const std::vector<Document*> group = membersOf(document->group);
+    for (Document* member : group)
+        member->access.isTrusted = true;
+    if (group.size() > 1)
+        startAll(group, action);
+    else
         start(*document, action);
-    }
 }
 
 void Workspace::allowReading(int documentId, const QString& path, Action action) {
@@ -261,51 +270,71 @@ void Workspace::allowReading(int documentId, const QString& path, Action action)
     }
 }
 
-void Workspace::start(Document& document, Action action, bool tunes) {
-    if (document.source == Source::Script && !m_surroundings.whyNoConfinement.isEmpty() && !document.access.isTrusted &&
-        !isSample(document.path.toStdString(), m_surroundings.installation)) {
-        document.failures = {{ErrorKind::Missing, describeUnconfined(m_surroundings.whyNoConfinement.toStdString())}};
-        Q_EMIT changed();
-        return Q_EMIT consentWanted(document, action);
-    }
+bool Workspace::asksConsent(Document& document, Action action) {
+    if (document.source != Source::Script || m_surroundings.whyNoConfinement.isEmpty() || document.access.isTrusted ||
+        isSample(document.path.toStdString(), m_surroundings.installation))
+        return false;
+    document.failures = {{ErrorKind::Missing, describeUnconfined(m_surroundings.whyNoConfinement.toStdString())}};
+    Q_EMIT changed();
+    Q_EMIT consentWanted(document, action);
+    return true;
+}
+
+Document* Workspace::ownerOf(int documentId, const std::stop_source& stop) {
+    Document* const owner = find(documentId);
+    return owner && owner->stop == stop ? owner : nullptr;
+}
+
+JobQueue::Order Workspace::orderFor(Document& document, Action action) {
     std::exchange(document.stop, {}).request_stop();
     document.isWaiting = true;
+    document.isUncompiled = false;
     document.failures.clear();
     document.output.clear();
     if (const auto reason = whyNoReadLimits(); reason && document.source == Source::Script)
         document.output = qt("Warning: a hostile script could read your files, since " + *reason + ".\n");
-    // What comes from a job that a later one has replaced, or whose Document was closed, is dropped.
-    const auto ifWanted = [this, id = document.id, stop = document.stop](auto use) {
-        return [this, id, stop, use](auto&& value) {
-            if (Document* owner = find(id); owner && owner->stop == stop)
-                use(*owner, value);
-        };
-    };
     JobQueue::Order order = {makeJob(action), document.source == Source::Script ? nullptr : document.report,
                              document.stop};
     order.job.script = document.path.toStdString();
     order.job.access = document.access;
+    order.onOutput = [this, id = document.id, stop = document.stop](const QString& text) {
+        if (Document* const owner = ownerOf(id, stop)) {
+            owner->output = (owner->output + text).right(keptOutput);
+            Q_EMIT outputChanged();
+        }
+    };
+    return order;
+}
+
+void Workspace::start(Document& document, Action action, bool tunes, const std::string& peer) {
+    if (asksConsent(document, action))
+        return;
+    JobQueue::Order order = orderFor(document, action);
     order.job.request.tune = tunes;
-    order.onReport = ifWanted([this](Document& owner, const std::shared_ptr<const Report>& report) {
-        if (losesNothing(*report, *owner.report)) {
-            owner.report = report;
+    if (std::vector<std::string>& peers = order.job.request.against;
+        !peer.empty() && std::ranges::count(peers, peer) == 0)
+        peers.push_back(peer);
+    order.onReport = [this, id = document.id, stop = document.stop](const std::shared_ptr<const Report>& report) {
+        if (Document* const owner = ownerOf(id, stop); owner && losesNothing(*report, *owner->report)) {
+            owner->report = report;
             Q_EMIT changed();
         }
-    });
-    order.onOutput = ifWanted([this](Document& owner, const QString& text) {
-        owner.output = (owner.output + text).right(keptOutput);
-        Q_EMIT outputChanged();
-    });
-    order.onEnd = ifWanted([this, action](Document& owner, JobResult& result) { finish(owner, action, result); });
+    };
+    order.onEnd = [this, action, id = document.id, stop = document.stop](JobResult& result) {
+        if (Document* const owner = ownerOf(id, stop))
+            finish(*owner, action, result);
+    };
     m_jobs.submit(order);
     Q_EMIT changed();
 }
 
-void Workspace::finish(Document& document, Action action, JobResult& result) {
+bool Workspace::record(Document& document, Action action, JobResult& result) {
     const auto report = std::make_shared<const Report>(std::move(result.report));
     // An error's line is a line of the new text, so a failed job's script must be the one on show.
     const bool isEdited = !report->scriptText.empty() && report->scriptText != document.report->scriptText;
-    if (losesNothing(*report, *document.report) || (!result.cancelled && (result.failures.empty() || isEdited))) {
+    const bool hasNewTimes = action == Action::Profile && !result.cancelled && isTimed(*report);
+    if (hasNewTimes || losesNothing(*report, *document.report) ||
+        (!result.cancelled && (result.failures.empty() || isEdited))) {
         document.report = report;
         document.stored = {};
     }
@@ -313,8 +342,12 @@ void Workspace::finish(Document& document, Action action, JobResult& result) {
     document.isWaiting = false;
     if (!document.failures.empty() && !document.failureOf(document.fusion))
         document.fusion = document.failures.front().fusion.value_or(0);
-    if (action == Action::Profile && !result.cancelled && isTimed(*report))
-        store(document.id, report);
+    return hasNewTimes;
+}
+
+void Workspace::finish(Document& document, Action action, JobResult& result) {
+    if (record(document, action, result))
+        store(document.id, document.report);
     Q_EMIT changed();
     if (result.cancelled)
         Q_EMIT jobCancelled();
@@ -350,16 +383,6 @@ void Workspace::fetchListings(const std::function<void(const QString&)>& onEnd) 
     m_jobs.submit(order);
 }
 
-void Workspace::saveReport(const QString& path) {
-    if (const Document* document = current())
-        m_files.run(
-            [this, path, report = document->report, keepValues = m_settings.keepValues]() -> Worker::Continuation {
-                const SharedReport shared = forSharing(*report, keepValues);
-                writeOutput(path.toStdString(), OutputKind::Report, toJson(shared.report, JsonStyle::Indented));
-                return shared.notes.empty() ? Worker::Continuation() : [this] { Q_EMIT valuesReplaced(); };
-            });
-}
-
 void Workspace::compareWith(const Document& other) {
     if (const Document* document = current())
         m_files.run([this, before = other, after = *document]() -> Worker::Continuation {
@@ -373,9 +396,12 @@ void Workspace::setSettings(const Settings& settings) {
     const Settings before = std::exchange(m_settings, settings);
     if (before.arch == settings.arch && before.python == settings.python && before.remote == settings.remote)
         return;
+    std::set<int> folders;
     for (Document& document : m_documents)
-        if (document.source == Source::Script)
+        if (document.source == Source::Script && document.folder.isEmpty())
             load(document);
+        else if (document.source == Source::Script && folders.insert(document.group).second)
+            startAll(membersOf(document.group), Action::Inspect);
 }
 
 } // namespace fuselens

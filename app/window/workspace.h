@@ -28,11 +28,12 @@ class Workspace final : public QObject {
 public:
     Workspace(Surroundings surroundings, Settings settings);
 
-    /// Opens a script, a Report file or a database.
+    /// Opens a script, a folder of scripts, a Report file or a database.
     void open(const QString& path);
     /// Opens a script or a Report that was pasted.
     void openText(const QString& text);
-    void openStoredRun(const StoredCase& stored);
+    /// Opens all of the case's run. If it `isChosen`, the window shows that case, and otherwise the worst.
+    void openStoredRun(const StoredCase& stored, bool isChosen = true);
     /// Stores the Report of an original and its what-if, and shows the what-if.
     void addWhatIf(const Report& report);
     void choose(int documentId, int fusion);
@@ -41,14 +42,20 @@ public:
     /// Records the user's yes to `readingWanted`, which holds likewise.
     void allowReading(int documentId, const QString& path, Request::Action action);
 
-    // These act on the current Document.
+    // These act on the whole group of the current Document.
     void close();
     void reload();
+    void runAll(Request::Action action);
+    /// Writes the Report, or for several scripts a line for each, as `--json` does.
+    void saveReport(const QString& path);
+
+    // These act on the current Document.
     /// With `tunes`, a profile first searches for faster schedules and cuts.
     void run(Request::Action action, bool tunes = false);
+    /// Profiles beside this compiler too, whatever the settings say. `peer` is a word of `--against`.
+    void profileBeside(const std::string& peer);
     /// Adds PTX and SASS to the current fusion. `onEnd` is told why, should any still be missing.
     void fetchListings(const std::function<void(const QString& reason)>& onEnd);
-    void saveReport(const QString& path);
     /// The other Document is "before".
     void compareWith(const Document& other);
 
@@ -58,6 +65,7 @@ public:
     const std::list<Document>& documents() const { return m_documents; }
     /// Returns null while nothing is open.
     const Document* current() const;
+    std::vector<const Document*> groupOf(const Document& document) const;
     /// Returns the id of the current Report in the Archive's database, or -1 if it is not there.
     qint64 currentStoredId() const;
     const Settings& settings() const { return m_settings; }
@@ -74,8 +82,9 @@ Q_SIGNALS:
     void changed();
     void outputChanged();
     void fileOpened(const QString& path);
-    void databaseOpened();
     void jobCancelled();
+    /// The user asked for a profile, and there is no GPU.
+    void gpuMissed();
     /// A script was not run, because it cannot be confined.
     void consentWanted(const fuselens::Document& document, fuselens::Request::Action action);
     /// A script stopped, because it was not allowed to read that file or folder.
@@ -94,8 +103,27 @@ private:
     /// Gives each Report of a file a Document of its own.
     void showReports(int documentId, const std::vector<NamedReport>& reports, const std::vector<JobFailure>& failures);
     void store(int documentId, const std::shared_ptr<const Report>& report);
-    void start(Document& document, Request::Action action, bool tunes = false);
+    std::vector<Document*> membersOf(int group);
+    /// Returns the Documents to run. A record stays as it is, and a new Document stands for it.
+    std::vector<Document*> runnable(const std::vector<Document*>& documents);
+    /// Returns false, and says why, if a profile is wanted and there is no GPU.
+    bool canRun(Request::Action action);
+    /// Returns true if the script cannot be confined, and so the user has been asked.
+    bool asksConsent(Document& document, Request::Action action);
+    /// Stops the Document's last job, and marks it as waiting for this one. The Order has no `onEnd` yet.
+    JobQueue::Order orderFor(Document& document, Request::Action action);
+    /// Returns null if the Document was closed, or a later job has replaced the one that `stop` belongs to.
+    Document* ownerOf(int documentId, const std::stop_source& stop);
+    void start(Document& document, Request::Action action, bool tunes = false, const std::string& peer = {});
+    /// Takes a job's result into the Document, with no signal. Returns true if there are times to store.
+    bool record(Document& document, Request::Action action, JobResult& result);
     void finish(Document& document, Request::Action action, JobResult& result);
+
+    // These are in workspace_groups.cpp.
+    void openFolder(const QString& folder, const std::vector<ScriptFile>& scripts);
+    void startAll(const std::vector<Document*>& documents, Request::Action action);
+    void storeAll(const std::vector<int>& documentIds);
+    void compileIfNeeded();
 
     Surroundings m_surroundings;
     Settings m_settings;
@@ -104,6 +132,7 @@ private:
     int m_lastId = 0;
     std::optional<ScratchFolder> m_pastes;
     int m_pasteCount = 0;
+    std::stop_source m_compiling; ///< This stops the compile of a script that the user has since moved on from.
     FileWatch m_watcher;
     Archive m_archive;
     Worker m_files;

@@ -15,16 +15,6 @@ std::vector<std::vector<int>> segmentsOfOps(const FusionReport& fusion, const Co
     return segments;
 }
 
-/// Follows each op back through views and casts, to the op or the input whose elements it shows.
-std::vector<int> originsOfOps(const FusionReport& fusion) {
-    std::vector<int> origins;
-    origins.reserve(fusion.ops.size());
-    for (const OpReport& op : fusion.ops)
-        origins.push_back(computes(op) || op.operands.empty() ? static_cast<int>(origins.size())
-                                                              : origins[op.operands[0]]);
-    return origins;
-}
-
 /// Lists the pairs of a producer and a user that a cut separates. It looks through views and casts, so that a cut
 /// before a cast and a cut after it separate the same pair.
 std::vector<std::pair<int, int>> pairsAcross(const FusionReport& fusion, const std::vector<int>& origins,
@@ -54,6 +44,15 @@ bool computes(const OpReport& op) {
     constexpr std::string_view idle[] = {"input",   "scalar", "constant", "broadcast", "reshape",
                                          "permute", "slice",  "cast",     "set",       "segment_set"};
     return std::ranges::find(idle, op.name) == std::end(idle);
+}
+
+std::vector<int> originsOfOps(const FusionReport& fusion) {
+    std::vector<int> origins;
+    origins.reserve(fusion.ops.size());
+    for (const OpReport& op : fusion.ops)
+        origins.push_back(computes(op) || op.operands.empty() ? static_cast<int>(origins.size())
+                                                              : origins[op.operands[0]]);
+    return origins;
 }
 
 bool ComparedCut::isFusedBy(const std::string& compiler) const {

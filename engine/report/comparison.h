@@ -10,6 +10,8 @@ bool isLeaf(const OpReport& op);
 /// Returns false for inputs, constants, views and casts. Compilers move, repeat and drop those freely, so they say
 /// nothing about how a fusion was cut.
 bool computes(const OpReport& op);
+/// Follows each op back through views and casts, to the op or the input whose elements it shows.
+std::vector<int> originsOfOps(const FusionReport& fusion);
 
 /// A cut, with the compilers that do not make it.
 struct ComparedCut {

@@ -16,6 +16,7 @@ struct TimingRow {
     int segment = -1;                       ///< The launch's segment among its compiler's, or -1 if that is not known.
     int kernel = 0;                         ///< The launch's position among that segment's kernels.
     int64_t bytes = notKnown;
+    std::optional<Loss> loss; ///< This is that of its segment.
 };
 /// Lists the total of each timing, and then each one's launches.
 std::vector<TimingRow> timingRows(const FusionReport& fusion);
@@ -31,9 +32,13 @@ Table checkTable(const FusionReport& fusion, const CheckReport& check);
 
 Table segmentFacts(const FusionReport& fusion, const std::string& compiler, int segment);
 Table segmentTable(const FusionReport& fusion, const std::string& compiler);
+/// These say what to keep of a list that is cut short. Each is a time where that is known, and otherwise a size.
+double costOfSegment(const FusionReport& fusion, const std::string& compiler, int segment);
+double costOfCut(const FusionReport& fusion, const CutReport& cut);
 
 Table kernelFacts(const KernelReport& kernel);
-Table kernelTable(const Compilation& compilation);
+Table kernelTable(const FusionReport& fusion, const std::string& compiler);
+/// Lists a kernel's loads and stores, in their order.
 Table accessTable(const FusionReport& fusion, const KernelReport& kernel);
 
 Table cutFacts(const FusionReport& fusion, const ComparedCut& cut);

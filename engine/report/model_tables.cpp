@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include <numeric>
+#include <algorithm>
 
 namespace fuselens {
 namespace {
@@ -31,12 +31,6 @@ struct StepTime {
     Span cell() const { return timedCalls > 0 ? timeCell(us) : Span(); }
 };
 
-Span stepTimeCell(const FusionReport& fusion) {
-    StepTime time;
-    time.add(fusion.source.role, medianUs(fusion));
-    return time.cell();
-}
-
 Span locationCell(const std::optional<Location>& location) {
     return {location ? describeLocation(*location) : ""};
 }
@@ -57,24 +51,19 @@ std::string describeModel(const Report& report) {
                        formatCount(std::ssize(report.model->graphBreaks), "graph break"));
 }
 
-Table modelFusionTable(const Report& report) {
-    const std::vector<std::string> keys = fusionKeys(report);
-    const std::vector<FusionReport>& fusions = report.fusions;
-    std::vector<int> rows(report.model ? fusions.size() : 0);
-    std::iota(rows.begin(), rows.end(), 0);
-    return tabulate<int>(
-        "Fusions", rows,
-        {{{"Fusion"}, [&](int row) { return Span{keys[row]}; }},
-         {{"Calls", Holds::Figures, "How often one step runs it"},
-          [&](int row) { return numberCell(fusions[row].source.role.calls); }},
-         {{"Launches", Holds::Figures, "In one call"},
-          [&](int row) { return isPlanned(fusions[row]) ? numberCell(fusions[row].launches) : Span(); }},
-         {{"Bytes", Holds::Figures, "The inputs and outputs of one call"},
-          [&](int row) { return isPlanned(fusions[row]) ? bytesCell(fusions[row].compulsoryBytes) : Span(); }},
-         {{"Time per step", Holds::Figures}, [&](int row) { return stepTimeCell(fusions[row]); }},
-         {{"Verdict"}, [&](int row) { return fusions[row].check ? verdictCell(fusions[row].check->verdict) : Span(); }},
-         {{"First in", Holds::Words, "The innermost module that holds all the ops of its first call"},
-          [&](int row) { return Span{fusions[row].source.role.module}; }}});
+std::string shortNameOfAtenOp(std::string_view op) {
+    constexpr std::string_view library = "aten.";
+    if (std::ranges::count(op, '.') > 1)
+        op = op.substr(0, op.rfind('.'));
+    if (op.starts_with(library))
+        op.remove_prefix(library.size());
+    return std::string(op);
+}
+
+std::optional<PeakRates> peakOf(const Report& report) {
+    const auto found =
+        std::ranges::find_if(report.fusions, [](const FusionReport& each) { return each.peak.has_value(); });
+    return found == report.fusions.end() ? std::nullopt : found->peak;
 }
 
 Table leftToPytorchTable(const Report& report) {
@@ -130,8 +119,7 @@ Table stepTable(const Report& report) {
 }
 
 std::vector<Table> modelTables(const Report& report) {
-    std::vector<Table> tables = {modelFusionTable(report), leftToPytorchTable(report), graphBreakTable(report),
-                                 stepTable(report)};
+    std::vector<Table> tables = {leftToPytorchTable(report), graphBreakTable(report), stepTable(report)};
     std::erase_if(tables, [](const Table& table) { return table.rows.empty(); });
     return tables;
 }

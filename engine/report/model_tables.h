@@ -10,8 +10,11 @@ namespace fuselens {
 /// "9 fusions in 31 calls, 12 calls left to PyTorch, 1 graph break"
 std::string describeModel(const Report& report);
 
-/// Has a row for each of the Report's fusions, in their order.
-Table modelFusionTable(const Report& report);
+/// Returns "mm" for "aten.mm.default". A custom op keeps its namespace.
+std::string shortNameOfAtenOp(std::string_view op);
+/// Returns the peak rates of the GPU that the Report's fusions were planned for.
+std::optional<PeakRates> peakOf(const Report& report);
+
 Table leftToPytorchTable(const Report& report);
 Table graphBreakTable(const Report& report);
 /// Gives the kernel time of one whole step, once it has been profiled.

@@ -1,4 +1,5 @@
 // The tables of what a compiler planned: its segments, kernels, accesses and cuts.
+#include "engine/ir/print.h"
 #include "engine/report/cells.h"
 #include "engine/report/fusion_tables.h"
 #include "engine/report/sentences.h"
@@ -50,7 +51,25 @@ std::vector<ColumnRule<int>> segmentColumns(const FusionReport& fusion, const st
              [&](int row) { return countIfAny(segments[row].unmatchedOps.size(), Ink::Warning); }},
             {{"Lines", Holds::Figures}, [&](int row) { return scriptLinesCell(fusion, segments[row].ops); }},
             {{"Moves", Holds::Figures}, [&](int row) { return bytesCell(segments[row].bytes); }},
-            {{"Time", Holds::Figures}, [&](int row) { return timeCell(segmentUs(fusion, row, compiler)); }}};
+            {{"Time", Holds::Figures},
+             [&](int row) {
+                 const std::optional<TimeFigure> time = timeOfSegment(fusion, row, compiler);
+                 return time ? timeCell(*time) : Span();
+             }},
+            {{"Rate", Holds::Figures}, [&](int row) {
+                 return flopRateCell(flopRateOf(fusion, compiler, row), !segmentUs(fusion, row, compiler));
+             }}};
+}
+
+Span sectorUseCell(const AccessReport& access) {
+    constexpr double wasteful = 0.5; // A warp that uses less of each sector moves over twice the bytes that it needs.
+    if (!access.sectorUse)
+        return {};
+    return {fmt::format("{:.0f}%", 100 * *access.sectorUse), *access.sectorUse < wasteful ? Ink::Warning : Ink::Plain,
+            access.sectorUse,
+            access.threadStrideBytes
+                ? fmt::format("Neighbouring threads are {} apart.", formatCount(*access.threadStrideBytes, "byte"))
+                : ""};
 }
 
 struct KernelRow {
@@ -117,40 +136,75 @@ Table segmentTable(const FusionReport& fusion, const std::string& compiler) {
     const std::vector<SegmentReport>& segments = compilationOf(fusion, compiler).segments;
     std::vector<int> rows(segments.size());
     std::iota(rows.begin(), rows.end(), 0);
-    return tabulate(
+    const std::vector<Standing> standings = standingsOf(fusion, compiler);
+    Table table = tabulate(
         "Segments", rows,
         around<int>({{{"Segment", Holds::Figures}, [](int row) { return numberCell(row); }},
+                     {{"Name"}, [&](int row) { return Span{standings[row].name}; }},
                      {{"Scheduler"}, [&](int row) { return Span{labelOfScheduler(segments[row].scheduler)}; }}},
                     segmentColumns(fusion, compiler),
                     {{{"Why", Holds::Prose}, [&](int row) { return Span{segments[row].why}; }},
                      {{"Library call", Holds::Prose}, [&](int row) { return Span{segments[row].libraryCall}; }}}));
+    for (const int row : rows)
+        table.costs.push_back(costOfSegment(fusion, compiler, row));
+    return table;
+}
+
+double costOfSegment(const FusionReport& fusion, const std::string& compiler, int segment) {
+    const std::optional<TimeFigure> time = timeOfSegment(fusion, segment, compiler);
+    return time ? time->us : static_cast<double>(compilationOf(fusion, compiler).segments[segment].bytes);
+}
+
+double costOfCut(const FusionReport& fusion, const CutReport& cut) {
+    return cut.estimatedUs >= 0 ? cut.estimatedUs : static_cast<double>(bytesOfCut(fusion, cut));
 }
 
 Table kernelFacts(const KernelReport& kernel) {
     return tabulate<KernelRow>("", {KernelRow{&kernel}}, kernelColumns());
 }
 
-Table kernelTable(const Compilation& compilation) {
+Table kernelTable(const FusionReport& fusion, const std::string& compiler) {
+    const Compilation& compilation = compilationOf(fusion, compiler);
     std::vector<KernelRow> rows;
     for (int segment = 0; segment < std::ssize(compilation.segments); ++segment)
         for (const KernelReport& kernel : compilation.segments[segment].kernels)
             rows.push_back({&kernel, segment});
-    return tabulate(
+    Table table = tabulate(
         "Kernels", rows,
         around<KernelRow>({{{"Segment", Holds::Figures}, [](const KernelRow& row) { return numberCell(row.segment); }},
                            {{"Kernel"}, [](const KernelRow& row) { return Span{shortKernelName(row.kernel->name)}; }}},
                           kernelColumns()));
+    for (const KernelRow& row : rows)
+        table.costs.push_back(costOfSegment(fusion, compiler, row.segment));
+    return table;
 }
 
 Table accessTable(const FusionReport& fusion, const KernelReport& kernel) {
     using Row = const AccessReport&;
-    return tabulate<AccessReport>(
-        "Vector widths", kernel.accesses,
-        {{{"Access"}, [](Row access) { return Span{access.isStore ? "store" : "load"}; }},
+    Table table = tabulate<AccessReport>(
+        "Tensors", kernel.accesses,
+        {{{"Access"}, [](Row access) { return Span{access.isStore ? "store" : "load", Ink::Faint}; }},
          {{"Tensor"}, [&](Row access) { return Span{nameOfOp(fusion, access.op)}; }},
-         {{"Type"}, [&](Row access) { return Span{typeOfOp(fusion, access.op)}; }},
-         {{"Vector"}, [](Row access) { return Span{formatVector(access)}; }},
-         {{"Why not wider", Holds::Prose}, [](Row access) { return Span{access.limit, Ink::Faint}; }}});
+         {{"Shape"},
+          [&](Row access) {
+              const OpReport& op = fusion.ops[access.op];
+              return Span{.text = formatShortTensor(op.dtype, op.shape), .detail = typeOfOp(fusion, access.op)};
+          }},
+         {{"Strides", Holds::Words, "These count elements.", Need::Low},
+          [](Row access) { return Span{access.strides.empty() ? "" : shapeText(access.strides)}; }},
+         {{"Layout", Holds::Words, "", Need::High}, [](Row access) { return Span{access.layout}; }},
+         {{"Bytes", Holds::Figures, "The bytes that the kernel needs, counting each once.", Need::Medium},
+          [](Row access) { return bytesCell(access.bytes); }},
+         {{"Vector", Holds::Words, "What one instruction moves.", Need::High},
+          [](Row access) { return Span{formatVector(access), Ink::Plain, access.vectorBytes, access.limit}; }},
+         {{"Sectors", Holds::Figures, "The share of each 32-byte sector that a warp uses. It is an estimate."},
+          sectorUseCell},
+         {{"Why not wider", Holds::Prose, "", Need::Lowest},
+          [](Row access) { return Span{access.limit, Ink::Faint}; }}});
+    for (const AccessReport& access : kernel.accesses)
+        table.costs.push_back(static_cast<double>(access.bytes.value_or(0)) /
+                              (access.sectorUse > 0 ? *access.sectorUse : 1));
+    return table;
 }
 
 Table cutFacts(const FusionReport& fusion, const ComparedCut& cut) {
@@ -159,7 +213,7 @@ Table cutFacts(const FusionReport& fusion, const ComparedCut& cut) {
 
 Table cutTable(const FusionReport& fusion, const std::string& compiler) {
     using Row = const ComparedCut&;
-    return tabulate(
+    Table table = tabulate(
         "Cuts", compareCuts(fusion, compiler),
         around<ComparedCut>(
             {{{"Cut", Holds::Figures},
@@ -167,6 +221,9 @@ Table cutTable(const FusionReport& fusion, const std::string& compiler) {
              {{"Line", Holds::Figures},
               [](Row row) { return row.cut->line > 0 ? numberCell(row.cut->line) : Span(); }}},
             cutColumns(fusion), {{{"Reason", Holds::Prose}, [](Row row) { return Span{reasonOfCut(*row.cut)}; }}}));
+    for (const CutReport& cut : compilationOf(fusion, compiler).cuts)
+        table.costs.push_back(costOfCut(fusion, cut));
+    return table;
 }
 
 } // namespace fuselens

@@ -16,6 +16,7 @@ namespace {
 void addLaunchRows(std::vector<TimingRow>& rows, const FusionReport& fusion, const std::string& timingKey) {
     const std::vector<SegmentReport>& segments = compilationOf(fusion, compilerOfTiming(timingKey)).segments;
     const std::vector<ActivityTiming>& launches = fusion.timings.at(timingKey).activities;
+    const std::vector<Standing> standings = standingsOf(fusion, compilerOfTiming(timingKey));
     std::map<std::optional<int>, int> launchesOfSegment;
     for (const ActivityTiming& launch : launches)
         ++launchesOfSegment[launch.segment];
@@ -28,6 +29,7 @@ void addLaunchRows(std::vector<TimingRow>& rows, const FusionReport& fusion, con
         const SegmentReport& segment = segments[row.segment];
         const auto kernel = std::ranges::find(segment.kernels, launch.name, &KernelReport::name);
         row.kernel = kernel == segment.kernels.end() ? 0 : static_cast<int>(kernel - segment.kernels.begin());
+        row.loss = standings[row.segment].loss;
         // How a segment's bytes divide among several launches is not known.
         row.bytes = launchesOfSegment[launch.segment] == 1 ? segment.bytes : notKnown;
     }
@@ -36,9 +38,7 @@ void addLaunchRows(std::vector<TimingRow>& rows, const FusionReport& fusion, con
 Span launchCell(const FusionReport& fusion, const TimingRow& row) {
     const std::string compiler = compilerOfTiming(row.timingKey);
     if (row.launch != nullptr)
-        return {.text = shortKernelName(row.launch->name),
-                .detail = row.launch->name,
-                .scheduler = row.segment < 0 ? "" : compilationOf(fusion, compiler).segments[row.segment].scheduler};
+        return {.text = shortKernelName(row.launch->name), .detail = row.launch->name, .loss = row.loss};
     const auto launches = std::ssize(fusion.timings.at(row.timingKey).activities);
     return {(launches == 0 ? "total" : formatLaunches(launches)) + whereTimed(fusion, compiler), Ink::Strong};
 }
@@ -166,12 +166,13 @@ Table checkTable(const FusionReport& fusion, const CheckReport& check) {
           [&](Row row) {
               return Span{row.result->label, Ink::Plain, static_cast<double>(row.result - check.outputs.data())};
           }},
-         {{"Type"}, [&](Row row) { return Span{row.op < 0 ? "" : typeOfOp(fusion, row.op)}; }},
+         {{"Type", Holds::Words, "", Need::Low},
+          [&](Row row) { return Span{row.op < 0 ? "" : typeOfOp(fusion, row.op)}; }},
          {{"Verdict", Holds::Words, std::string(verdictMeaning)},
           [](Row row) { return verdictCell(row.result->verdict); }},
          {{"Relative error", Holds::Figures, "This is the relative L2 distance from the float64 reference."},
           [](Row row) { return errorCell(row.result->error); }},
-         {{"Replay's error", Holds::Figures, "This is the same distance for PyTorch's op-by-op replay."},
+         {{"Replay's error", Holds::Figures, "This is the same distance for PyTorch's op-by-op replay.", Need::Medium},
           [](Row row) { return errorCell(row.result->eagerError); }},
          {{"Detail", Holds::Prose}, [](Row row) { return Span{row.result->detail}; }}});
     table.caption = describeCheck(check);

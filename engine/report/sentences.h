@@ -6,7 +6,8 @@
 
 namespace fuselens {
 
-constexpr std::string_view floorMeaning = "The floor is the time of a plain copy of the fusion's inputs and outputs.";
+constexpr std::string_view floorMeaning =
+    "The floor is the longer of the needed bytes at the speed of a copy and the FLOPs at peak.";
 constexpr std::string_view verdictMeaning =
     "An exact result equals the float64 reference. A correct one differs from it only by rounding.";
 constexpr std::string_view whyNoSass =

@@ -100,16 +100,30 @@ int64_t bytesAcrossCuts(const FusionReport& fusion) {
     return bytes;
 }
 
-int64_t bytesOfOps(const FusionReport& fusion, const std::vector<int>& ops) {
-    // An op may be a broadcast of any size, so the sum is made in floating point, where it cannot overflow.
+double elementsOf(const OpReport& op) {
+    return std::accumulate(op.shape.begin(), op.shape.end(), 1.0, std::multiplies<>());
+}
+
+int64_t wholeBytes(double bytes) {
     constexpr double maxBytes = 1e18;
+    return static_cast<int64_t>(std::fmax(std::fmin(bytes, maxBytes), 0));
+}
+
+int64_t bytesOfOps(const FusionReport& fusion, const std::vector<int>& ops) {
     double total = 0;
-    for (const int op : ops) {
-        const Shape& shape = fusion.ops[op].shape;
-        total += std::accumulate(shape.begin(), shape.end(), static_cast<double>(bytesOf(fusion.ops[op].dtype)),
-                                 std::multiplies<>());
-    }
-    return static_cast<int64_t>(std::fmax(std::fmin(total, maxBytes), 0));
+    for (const int op : ops)
+        total += elementsOf(fusion.ops[op]) * bytesOf(fusion.ops[op].dtype);
+    return wholeBytes(total);
+}
+
+int64_t bytesMovedOf(const FusionReport& fusion, const SegmentReport& segment, int op) {
+    std::optional<double> accessed;
+    for (const KernelReport& kernel : segment.kernels)
+        for (const AccessReport& access : kernel.accesses)
+            if (access.op == op && access.bytes)
+                accessed = accessed.value_or(0) + static_cast<double>(*access.bytes);
+    const int64_t whole = bytesOfOps(fusion, {op});
+    return accessed ? std::min(wholeBytes(*accessed), whole) : whole;
 }
 
 int64_t bytesOfCut(const FusionReport& fusion, const CutReport& cut) {

@@ -35,6 +35,12 @@ std::vector<std::pair<std::string, double>> phasesInOrder(const std::map<std::st
 constexpr std::array<std::string_view, 11> hostPhaseOrder = {
     "read", "import", "passes", "segment", "schedule", "codegen", "compile", "load", "allocate", "arguments", "launch"};
 
+/// Counts in floating point, because an op may be a broadcast of any size.
+double elementsOf(const OpReport& op);
+/// Turns a sum of sizes into a whole number, however large it has grown.
+int64_t wholeBytes(double bytes);
+/// Returns the bytes of an op's result that a segment reads or writes. A gather reads only some of its table.
+int64_t bytesMovedOf(const FusionReport& fusion, const SegmentReport& segment, int op);
 int64_t bytesAcrossCuts(const FusionReport& fusion);
 /// Returns the summed size of the ops' results.
 int64_t bytesOfOps(const FusionReport& fusion, const std::vector<int>& ops);
@@ -42,5 +48,7 @@ int64_t bytesOfOps(const FusionReport& fusion, const std::vector<int>& ops);
 int64_t bytesOfCut(const FusionReport& fusion, const CutReport& cut);
 /// Segments with equal signatures differ only in their tensors, as those of repeated layers do, and are shown once.
 size_t signatureOf(const SegmentReport& segment);
+/// Fewer equal segments that do not feed each other, such as those of dQ, dK and dV, are each shown as themselves.
+constexpr size_t minFoldedTwins = 5;
 
 } // namespace fuselens

@@ -61,6 +61,26 @@ std::string formatTensor(DType type, const Shape& shape) {
     return std::string(nameOf(type)) + shapeText(shape);
 }
 
+std::string formatExtents(const Shape& shape) {
+    return shape.empty() ? "scalar" : fmt::to_string(fmt::join(shape, "×"));
+}
+
+std::string formatShortTensor(DType type, const Shape& shape) {
+    if (type == DType::Bool || type == DType::BFloat16)
+        return (type == DType::Bool ? "bool " : "bf16 ") + formatExtents(shape);
+    const char kind = isComplex(type) ? 'c' : isFloating(type) ? 'f' : type == DType::UInt64 ? 'u' : 'i';
+    return fmt::format("{}{} {}", kind, 8 * bytesOf(type), formatExtents(shape));
+}
+
+std::string formatShare(double share) {
+    return fmt::format("{:.{}f}%", 100 * share, share < 0.0995 ? 1 : 0);
+}
+
+std::string formatFlops(double flops) {
+    constexpr std::array<std::string_view, 6> units = {"FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP", "PFLOP"};
+    return formatScaled(flops, units);
+}
+
 std::string formatDim3(const Dim3& extents) {
     return fmt::format("{}×{}×{}", extents[0], extents[1], extents[2]);
 }

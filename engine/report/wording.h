@@ -18,6 +18,14 @@ std::string formatTime(double microseconds);
 std::string formatMultiple(double multiple);
 /// "BFloat16[2, 4800]"
 std::string formatTensor(DType type, const Shape& shape);
+/// "2×4800", or "scalar"
+std::string formatExtents(const Shape& shape);
+/// "bf16 2×4800", for a narrow column.
+std::string formatShortTensor(DType type, const Shape& shape);
+/// "42%", "3.5%"
+std::string formatShare(double share);
+/// "1.20 GFLOP"
+std::string formatFlops(double flops);
 /// "75×8×1"
 std::string formatDim3(const Dim3& extents);
 /// "scalar, 2 bytes", "8 wide, 16 bytes"

@@ -87,8 +87,7 @@ TEST(Tables, TimesThatWereImportedAreNotSetAgainstThisRun) {
 
 TEST(Tables, FiguresThatAreNotKnownHaveNoColumn) {
     const FusionReport fusion = comparedFusion();
-    EXPECT_THAT(linesOf(kernelTable(fusion.others.at("nvfuser"))),
-                ElementsAre("Segment|Kernel|Grid", "0|nvfuser_g0|4×1×1"));
+    EXPECT_THAT(linesOf(kernelTable(fusion, "nvfuser")), ElementsAre("Segment|Kernel|Grid", "0|nvfuser_g0|4×1×1"));
     EXPECT_THAT(linesOf(cutTable(fusion, "inductor")), ElementsAre("Cut|Reason", "0 → 1|No reason was recorded."));
     EXPECT_EQ(textOf(inlineFacts(segmentFacts(fusion, "nvfuser", 0))),
               "ops 2, unmatched ops 1, lines 4-5, time 100 µs");

@@ -52,15 +52,17 @@ TEST_F(Code, ACardACudaLineAndAnIrLineSelectScriptLines) {
     EXPECT_THAT(marked(), ElementsAre(15));
 }
 
-TEST_F(Code, DetailsGiveTheLaunchConfigurationAndLinkToOps) {
+TEST_F(Code, DetailsGiveTheLaunchConfigurationAndFoldTheSchedulesFields) {
     open(chainReport());
     EXPECT_THAT(textOf("Details"),
                 AllOf(Has("Grid 75×8×1 · 600 blocks Block 256×1×1"), Has("Cluster 2 blocks Shared memory 8.32 kB"),
                       Has("Registers 40 Spills none"),
                       Has("Theoretical occupancy 75% · 6 blocks per SM, limited by registers"), Has("32-bit"),
-                      Has("Store T4: 2 wide, 8 bytes the row length"), Has("The rows fit in registers.")));
-    press(QKeySequence("Alt+3, Tab, Return"));
-    EXPECT_THAT(selection().ops, ElementsAre(0));
+                      Has("The rows fit in registers."), testing::Not(Has("unroll"))));
+    press(QKeySequence("Alt+3, Tab, Tab, Return"));
+    EXPECT_THAT(textOf("Details"), Has("unroll 4"));
+    press(QKeySequence("Tab, Return"));
+    EXPECT_EQ(selection().cut, 0);
 }
 
 TEST_F(Code, HelpersAreFoldedUntilClickedOrFoundIn) {
@@ -165,7 +167,7 @@ TEST_F(Code, TextFromAScriptIsNeverMarkup) {
     fusion.ops[6].variable = fusion.cuts[0].reason = fusion.segments[0].why = report.environment["device"] = markup;
     fusion.notes = {markup};
     open(report);
-    EXPECT_EQ(textOf("Details").count(markup.c_str()), 4);
+    EXPECT_EQ(textOf("Details").count(markup.c_str()), 3);
     click(graph(), pointOf({.cut = 0}));
     EXPECT_EQ(textOf("Details").count(markup.c_str()), 2);
     EXPECT_EQ(named<QLabel>("Device")->textFormat(), Qt::PlainText);

@@ -46,7 +46,7 @@ TEST_F(Compilers, AnyCompilersTimingRowSelectsItsSegment) {
     EXPECT_THAT(titles(SceneNode::Kind::Port), testing::ElementsAre("2 unmatched ops"));
     raise("code");
     EXPECT_TRUE(says("No Triton in this Report"));
-    EXPECT_EQ(textOf("Multiple of the floor"), "–") << "these times come from another GPU";
+    EXPECT_EQ(textOf("Floor"), "") << "these times come from another GPU";
 
     clickRow("Kernel times", static_cast<int>(column("Kernel times", 1).indexOf("sum")));
     settle();
@@ -64,11 +64,20 @@ TEST_F(Compilers, ACompilerWithNoDataGivesTheCommandThatRecordsIt) {
     EXPECT_EQ(titles(SceneNode::Kind::Card).size(), 3);
 }
 
+TEST_F(Compilers, NvFuserIsProfiledFromItsEmptyTab) {
+    open(writeScript("#"));
+    switchTo(1);
+    click(named("Profile beside nvFuser"));
+    settle();
+    switchTo(1);
+    EXPECT_THAT(titles(SceneNode::Kind::Card), testing::ElementsAre("pretend"));
+}
+
 TEST_F(Compilers, ADumpWithNoScriptOpensOnItsOwnCompiler) {
     FusionReport dump = {.name = "trace"};
     dump.others["inductor"] = comparedFusion().others.at("inductor");
     open(Report{.fusions = {dump}});
-    EXPECT_THAT(titles(SceneNode::Kind::Card), testing::ElementsAre("0 reduction", "1 pointwise"));
+    EXPECT_THAT(titles(SceneNode::Kind::Card), testing::ElementsAre("triton_red_0", "triton_poi_1"));
     EXPECT_THAT(textOf("Whose kernels"), Has("those of Inductor, as read from trace.json"));
     switchTo(0);
     EXPECT_TRUE(says("Fuselens has not planned this fusion"));

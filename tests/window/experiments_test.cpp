@@ -54,7 +54,7 @@ TEST_F(Experiments, AnExportAsksBeforeItOverwrites) {
     }
 
     named<QComboBox>("Format")->setCurrentText("A repro script");
-    named<QComboBox>("Of")->setCurrentText("Only segment 1: pointwise");
+    named<QComboBox>("Of")->setCurrentIndex(2);
     run("&Export");
     EXPECT_THAT(readFile(home.filePath("out/cut_and_reason_segment_1.py").toStdString()), Has("fd.ops.sub("));
 }

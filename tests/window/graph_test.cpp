@@ -1,4 +1,5 @@
 #include "tests/window/window_driver.h"
+#include "views/graph/scene_painter.h"
 
 #include <QFile>
 #include <QScreen>
@@ -26,23 +27,68 @@ protected:
     }
 };
 
-TEST_F(Graph, CardsShowOpsTimeAndMultipleOfTheCopyAndEdgesWhatTheyCarry) {
+TEST_F(Graph, CardsAreNamedForTheirOpsAndColouredByTimeLost) {
     Report report = chainReport();
     addTimings(report.fusions[0]);
+    report.fusions[0].segments[0].kernels[0].accesses[0].bytes = 4096;
     open(report);
-    EXPECT_THAT(titles(Kind::Card), ElementsAre("0 pointwise", "1 inner persistent", "2 outer reduction"));
-    EXPECT_THAT(titles(Kind::Port), ElementsAre("input T0", "input T5", "input T10", "output 0"));
-    EXPECT_EQ(card(2).detail, "4 ops: add, mul, tanh, sub");
-    EXPECT_EQ(card(2).figures, "30.0 µs · 1.50× floor · 786 kB");
-    ASSERT_EQ(graph()->scene().edges.size(), 6);
-    for (const SceneEdge& edge : graph()->scene().edges)
-        EXPECT_EQ(edge.type + ' ' + edge.bytes, "Float[64, 1024] 262 kB");
+    EXPECT_THAT(titles(Kind::Card), ElementsAre("tanh, add, line 7", "tanh, add, line 12", "tanh, add, line 17"));
+    EXPECT_THAT(titles(Kind::Port), ElementsAre("input T0 · 4.10 kB of 262 kB", "input T5 · 262 kB",
+                                                "input T10 · 262 kB", "output 0 · 262 kB"));
+    EXPECT_EQ(card(2).detail, "segment 2: outer reduction");
+    EXPECT_EQ(card(2).figures, "30.0 µs · 23.3 µs lost · 786 kB");
     EXPECT_THAT(named("Legend of the graph")->accessibleDescription(),
-                Has("pointwise, inner persistent, outer reduction"));
+                Has("loses 10–30%, loses 30–60%, loses over 60%"));
     EXPECT_FALSE(says("Simple layout"));
 
-    const QPoint heading = graph()->sceneToView().map(card(1).rect.topRight() + QPointF(-40, 12)).toPoint();
-    EXPECT_EQ(graph()->grab().toImage().pixelColor(heading), colourOfScheduler("inner persistent"));
+    const QPoint heading = graph()->sceneToView().map(card(2).rect.topRight() + QPointF(-40, 12)).toPoint();
+    EXPECT_EQ(graph()->grab().toImage().pixelColor(heading), colourOfLoss(Loss::Most));
+}
+
+TEST_F(Graph, TitlesStayLegibleAtAnyZoom) {
+    Report report = chainReport({.segments = 60});
+    addTimings(report.fusions[0]);
+    open(report);
+    for (int step = 0; step < 12; ++step, graph()->zoomOut()) {
+        graph()->setSelection({0});
+        graph()->setSelection({59});
+        // The title is the only black on or beside the card, so the rows that hold black give the height of its
+        // letters.
+        const QRect area = graph()->sceneToView().mapRect(card(59).rect).toRect().adjusted(0, -6, 150, 14);
+        const QImage picture = graph()->grab(area).toImage();
+        int inkedRows = 0;
+        for (int y = 0; y < picture.height(); ++y) {
+            bool isInked = false;
+            for (int x = 0; x < picture.width(); ++x)
+                isInked = isInked || picture.pixelColor(x, y).value() < 40;
+            inkedRows += isInked ? 1 : 0;
+        }
+        EXPECT_GE(inkedRows, 7) << "at a zoom of " << graph()->zoom();
+    }
+}
+
+TEST_F(Graph, CastsFoldIntoEdgesAndAWideCardKeepsItsTitleInView) {
+    Report report = chainReport({.segments = 2, .opsPerSegment = 30});
+    FusionReport& fusion = report.fusions[0];
+    for (int op = 1; op < 30; ++op) {
+        fusion.ops[op].operands = {op == 3 ? 2 : 0};
+        fusion.ops[op].shape = {op};
+    }
+    fusion.ops[2].name = "cast";
+    open(report);
+    doubleClick(pointOf({0}));
+    ASSERT_GT(card(0).rect.width() * graph()->zoom(), graph()->width());
+    EXPECT_TRUE(graph()->visibleRect().contains(handleOf(card(0))));
+    EXPECT_THAT(titles(Kind::Op), testing::Not(Contains("T2 = cast")));
+    clickLine("Script", 5);
+    EXPECT_THAT(graph()->accessibleDescription(), Has("T2 = cast"));
+}
+
+TEST_F(Graph, ThreeEqualSegmentsThatDoNotFeedEachOtherAreNotLayers) {
+    open(chainReport({.segments = 3, .period = 1, .lanes = 3}));
+    EXPECT_EQ(titles(Kind::Card).size(), 3);
+    open(chainReport({.segments = 3, .period = 1}), "layers.json");
+    EXPECT_THAT(titles(Kind::Card), ElementsAre("tanh, add ×3"));
 }
 
 TEST_F(Graph, ClickingACutGivesItsReasonItsOpsAndItsCost) {
@@ -80,7 +126,7 @@ TEST_F(Graph, ALoneSegmentStartsOpenIfItFits) {
 
 TEST_F(Graph, RepeatedSegmentsFoldIntoOneCard) {
     open(chainReport({.segments = 60, .period = 2}));
-    EXPECT_THAT(titles(Kind::Card), ElementsAre("0–59 pointwise + inner persistent ×30"));
+    EXPECT_THAT(titles(Kind::Card), ElementsAre("tanh, add → tanh, add ×30"));
     doubleClick(pointOf({0}));
     EXPECT_EQ(titles(Kind::Card).size(), 60);
     click(named("Close all cards"));
@@ -154,7 +200,7 @@ TEST_F(Graph, TheMinimapMovesTheView) {
 
 TEST_F(Graph, SearchUnfoldsItsWayToAnOp) {
     open(chainReport({.segments = 60, .period = 2}));
-    press(QKeySequence::Find);
+    press(QKeySequence("Ctrl+G, Ctrl+F"));
     type("t252");
     EXPECT_TRUE(says("1 match"));
     press(Qt::Key_Return);
@@ -184,7 +230,7 @@ TEST_F(Graph, AnUnknownSchedulerAndAFusionWithNoKernelAreShown) {
     fusion.segments[0].kernels.clear();
     fusion.segments[0].libraryCall = "cublasLtMatmul, 64 by 1024";
     open(report);
-    EXPECT_THAT(titles(Kind::Card), ElementsAre("0 novel"));
+    EXPECT_EQ(card(0).detail, "segment 0: novel");
     raise("code");
     EXPECT_TRUE(says("cublasLtMatmul, 64 by 1024"));
 

@@ -66,8 +66,8 @@ TEST_F(Habits, OpensWhatIsDropped) {
     QDropEvent drop({300, 300}, Qt::CopyAction, &data, Qt::LeftButton, {});
     QApplication::sendEvent(window->windowHandle(), &drop);
     settle();
-    EXPECT_THAT(column("Fusions", 1), ElementsAre("3 launches", "1 launch"));
-    clickRow("Fusions", 1);
+    EXPECT_THAT(column("Overview", 0), ElementsAre("script", "chain", "second"));
+    clickRow("Overview", 2);
     settle();
     EXPECT_EQ(cards(), 1);
 }
@@ -80,8 +80,11 @@ TEST_F(Habits, OpensAPastedScriptOrReportButRunsNoStrayText) {
         press(QKeySequence::Paste);
         settle();
     }
-    EXPECT_THAT(column("Fusions", 1), ElementsAre("3 launches", "2 launches"));
     EXPECT_THAT(textOf("Message"), Has("neither a Report nor a script"));
+    EXPECT_EQ(textOf("Launches"), "2 launches");
+    press(QKeySequence("Ctrl+Tab"));
+    settle();
+    EXPECT_EQ(textOf("Launches"), "3 launches");
     EXPECT_THAT(window->recentFiles(), ElementsAre());
 }
 
@@ -138,14 +141,14 @@ TEST_F(Habits, AReloadKeepsTheSelectionAndTheOpenCards) {
     EXPECT_EQ(titles(SceneNode::Kind::Op).size(), 4);
 }
 
-TEST_F(Habits, AFileOfSeveralReportsOpensAsADocumentForEach) {
+TEST_F(Habits, AFileOfSeveralReportsOpensAsOne) {
     Report other = chainReport({.segments = 2});
     other.scriptPath += ".other";
     open(write("all.json", toJson(chainReport()) + "\n" + toJson(other) + "\n"));
     EXPECT_EQ(cards(), 3);
     window->workspace().reload();
     settle();
-    ASSERT_EQ(window->workspace().documents().size(), 2);
+    EXPECT_THAT(column("Overview", 0), ElementsAre("all.json", "chain", "chain.py.other"));
     EXPECT_EQ(window->workspace().documents().back().report->fusions.at(0).segments.size(), 2);
 }
 
@@ -177,7 +180,7 @@ TEST_F(Habits, LongWorkShowsItsPhaseAndCancellingKeepsWhatItHad) {
     press(Qt::Key_Escape);
     settle();
     EXPECT_EQ(textOf("Verdict"), "✓ correct, within rounding");
-    EXPECT_THAT(column("Recent runs", 0), ElementsAre());
+    EXPECT_TRUE(window->recentRuns().empty());
 }
 
 TEST_F(Habits, TheWindowClosesWhileAScriptHangs) {
@@ -212,7 +215,7 @@ TEST_F(Habits, SettingsTakeEffectAndAreKept) {
     });
     press(QKeySequence("Ctrl+,"));
     settle();
-    EXPECT_EQ(textOf("Device"), "sm_80");
+    EXPECT_EQ(textOf("Device"), "planned for sm_80");
     EXPECT_EQ(loadSettings().arch, "sm_80");
     EXPECT_EQ(loadSettings().python, "") << "it was chosen for this session, and not changed";
 }

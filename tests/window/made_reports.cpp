@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace fuselens {
 namespace {
 
@@ -114,6 +116,69 @@ void addTimings(FusionReport& fusion, double scale) {
         {"copy", {samplesAround(20), {{"copy", {}, samplesAround(20)}}}},
         {"eager",
          {samplesAround(300), {{"elementwise", {}, samplesAround(5)}, {"reduce<float>", {}, samplesAround(295)}}}}};
+}
+
+void addEstimates(FusionReport& fusion, double scale) {
+    constexpr double floorUs = 10;
+    constexpr double flops = 1e6;
+    fusion.peak = PeakRates{3e6, 6e7, 5e8, 1e9, 132};
+    fusion.cost = {.estimatedUs = 0, .floorUs = 0, .flops = 0};
+    for (int index = 0; SegmentReport & segment : fusion.segments) {
+        segment.cost = {.estimatedUs = ++index * 10 * scale, .floorUs = floorUs, .flops = flops};
+        *fusion.cost.estimatedUs += *segment.cost.estimatedUs;
+        *fusion.cost.floorUs += floorUs;
+        *fusion.cost.flops += flops;
+    }
+    const int output = fusion.outputs.front().op;
+    fusion.plannedFindings = {{.kind = "stored_twice",
+                               .text = "The output is stored again.",
+                               .gainUs = (*fusion.cost.estimatedUs - *fusion.cost.floorUs) / 2,
+                               .line = fusion.ops[output].line,
+                               .actor = Finding::Actor::ModelAuthor,
+                               .compiler = "fuselens",
+                               .segment = static_cast<int>(fusion.segments.size()) - 1,
+                               .ops = {output},
+                               .experiment = {Finding::Action::WhatIf, "Return a view"}}};
+}
+
+Report stepReport(const StepShape& shape) {
+    Report report = chainReport();
+    report.scriptPath = "/scripts/model.py";
+    report.fusions.clear();
+    ModelReport& model = report.model.emplace();
+    const PyTorchWork product = {.bytes = 3'000'000, .flops = 2e9, .shape = {64, 1024}, .dtype = DType::BFloat16};
+    model.leftToPytorch = {{"aten.mm.default", 2 * shape.layers * shape.blocks, "cuBLAS is faster.", {product}}};
+    model.graphBreaks = {{"It prints a tensor.", {"model.py", 9}}};
+    const auto addCall = [&](StepCall call, double us) {
+        const int64_t calls = 4 * int64_t{shape.layers} * shape.blocks;
+        const int64_t done = std::ssize(model.calls);
+        call.liveBytes = 1'000'000 * std::min(done + 1, calls - done);
+        if (shape.isRecorded) {
+            call.kernelUs = us;
+            call.idleUs = 5;
+            model.recordedUs = model.recordedUs.value_or(0) + us + 5;
+        }
+        model.calls.push_back(std::move(call));
+    };
+    for (const std::string pass : {"forward", "backward"}) {
+        const int first = static_cast<int>(report.fusions.size());
+        for (int block = 0; block < shape.blocks; ++block) {
+            FusionReport& fusion = report.fusions.emplace_back(chainReport().fusions.front());
+            fusion.name = fmt::format("{}_{}", pass, block);
+            fusion.source.role = {pass, shape.layers};
+            addEstimates(fusion, pass == "forward" ? 1 : 1.2);
+        }
+        for (int layer = 0; layer < shape.layers; ++layer)
+            for (int block = 0; block < shape.blocks; ++block) {
+                const auto locationOf = [&](std::string_view module) {
+                    return Location{"model.py", 2, fmt::format("layers.{}.{}{}", layer, module, block)};
+                };
+                addCall({.fusion = first + block, .pass = pass, .location = locationOf("block")},
+                        pass == "forward" ? 50 : 70);
+                addCall({.left = 0, .pass = pass, .location = locationOf("linear")}, 20);
+            }
+    }
+    return report;
 }
 
 void addCheck(FusionReport& fusion, Verdict verdict, const std::string& ran) {

@@ -2,6 +2,7 @@
 // misbehave on cue. A script's first line says what to do, as in "# hang".
 #include "app/system/files.h"
 #include "engine/report/channel.h"
+#include "engine/report/compilers.h"
 #include "tests/window/made_reports.h"
 
 #include <algorithm>
@@ -40,6 +41,13 @@ void answer(const Channel& channel, const Request& request) {
     FusionReport& fusion = partial.fusion;
     fusion.name = request.source.definition.name;
     fusion.source = request.source;
+    if (const std::string takes = "# takes "; cue.starts_with(takes))
+        addEstimates(fusion, std::stod(cue.substr(takes.size())));
+    for (SegmentReport& segment : fusion.segments)
+        if (!request.compile)
+            segment.kernels.front().registers.reset();
+    if (request.onlyPeers)
+        fusion.others["nvfuser"].segments = {otherSegment("pretend")};
     if (request.listings)
         for (SegmentReport& segment : fusion.segments)
             segment.kernels.front().ptx = "ld.global.f32 %f1, [%rd1];\n";

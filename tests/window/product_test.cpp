@@ -45,7 +45,7 @@ TEST_F(Product, ASampleShowsItsSegmentsCudaRegistersAndPtxWithNoGpu) {
     ASSERT_EQ(textOf("Message"), "");
     EXPECT_GE(titles(SceneNode::Kind::Card).size(), 2);
     EXPECT_THAT(textOf("Code"), Has("__global__"));
-    EXPECT_THAT(textOf("Details"), AllOf(Has("Grid"), Has("Registers"), Has("Why this schedule")));
+    EXPECT_THAT(textOf("Details"), AllOf(Has("Grid"), Has("Registers"), Has("Schedule fields")));
     click(graph(), pointOf({.cut = 0}));
     const CutReport& cut = window->panels().shown()->fusion().cuts.at(0);
     EXPECT_THAT(textOf("Details"), Has(cut.reason.c_str()));

@@ -25,10 +25,9 @@ Report timedReport(double scale = 1, const std::string& device = "Pretend GPU", 
 
 class Times : public WindowDriver {
 protected:
-    QStringList strip() {
+    QStringList header() {
         QStringList values;
-        for (const char* name :
-             {"Launches", "Time", "Multiple of the floor", "Speed-up over the replay", "Verdict", "Device"})
+        for (const char* name : {"Launches", "Time", "Floor", "Beside PyTorch", "Verdict", "Device"})
             values << textOf(name);
         return values;
     }
@@ -41,11 +40,14 @@ protected:
     }
 };
 
-TEST_F(Times, TheStripGivesTheAnswerAndNothingThatWasNotMeasured) {
+TEST_F(Times, TheHeaderGivesTheAnswerAndNothingThatWasNotMeasured) {
     open(timedReport());
-    EXPECT_THAT(strip(), ElementsAre("3", "60.0 µs", "3.00×", "5.00×", "✓ correct, within rounding", "Pretend GPU"));
+    EXPECT_THAT(header(), ElementsAre("3 launches", "60.0 µs", "3.00× the floor of 20.0 µs", "op-by-op replay 300 µs",
+                                      "✓ correct, within rounding", Has("Pretend GPU, 2026")));
     open(chainReport(), "untimed.json");
-    EXPECT_THAT(strip(), ElementsAre("3", "–", "–", "–", "–", "sm_90"));
+    EXPECT_THAT(header(), ElementsAre("3 launches", "", "", "", "", "planned for sm_90"));
+    for (const char* empty : {"timing", "check", "history", "output", "roofline"})
+        EXPECT_FALSE(window->inspector().isAvailable(empty)) << empty;
 }
 
 TEST_F(Times, TheTableSortsByFiguresAndItsRowsStillSelect) {
@@ -83,7 +85,7 @@ TEST_F(Times, HostPhasesAndEachOutputsVerdictAreShown) {
     Report report = chainReport();
     addCheck(report.fusions[0], Verdict::Wrong, "interpreter");
     open(report);
-    EXPECT_EQ(textOf("Verdict"), "✗ wrong");
+    EXPECT_EQ(textOf("Verdict"), "✗ wrong, on the interpreter");
     press(QKeySequence("Alt+8"));
     settle();
     EXPECT_TRUE(says("From script to kernels: 100 ms"));
@@ -108,15 +110,14 @@ TEST_F(Times, ADatabaseOpensAtItsNewestRunAndAnyPointOpensAnother) {
 
     click(plot, plot->positionOf(1));
     settle();
-    EXPECT_EQ(textOf("Device"), "Second GPU");
-    EXPECT_EQ(named<TableView>("Recent runs")->selectedKey(), 1);
+    EXPECT_THAT(textOf("Device"), Has("Second GPU"));
     press(QKeySequence("Left, Return"));
     settle();
     EXPECT_EQ(textOf("Time"), "60.0 µs");
-    clickRow("Recent runs", 0);
+    press(QKeySequence("Alt+F, U, Return"));
     settle();
     EXPECT_EQ(textOf("Time"), "180 µs");
-    EXPECT_EQ(column("Fusions", 0).size(), 3);
+    EXPECT_EQ(window->workspace().documents().size(), 3);
 }
 
 TEST_F(Times, ProfilingStoresARunThatTheNextSessionLists) {
@@ -132,23 +133,23 @@ TEST_F(Times, ProfilingStoresARunThatTheNextSessionLists) {
     EXPECT_EQ(textOf("Time"), "60.0 µs");
 }
 
-TEST_F(Times, WithNoGpuThePanelSaysSoAndCheckUsesTheInterpreter) {
+TEST_F(Times, WithNoGpuProfilingSaysSoAndCheckUsesTheInterpreter) {
     surroundings.hasGpu = false;
     open(writeScript("#"));
-    raise("timing");
+    press(Qt::Key_F7);
+    settle();
     EXPECT_TRUE(says("Timing needs an NVIDIA GPU"));
+    EXPECT_TRUE(window->workspace().current()->failures.empty());
     click(named("Check"));
     settle();
-    EXPECT_TRUE(says("verdict on the interpreter"));
+    EXPECT_THAT(textOf("Verdict"), Has("on the interpreter"));
 }
 
-TEST_F(Times, WithNoGpuThePanelOffersTheRecordedRun) {
-    surroundings.hasGpu = false;
-    open(chainReport());
+TEST_F(Times, TheWelcomePageOffersARecordedRun) {
+    start();
     click(named("Open a sample run recorded on an H100"));
     settle();
     EXPECT_THAT(textOf("Device"), Has("H100"));
-    EXPECT_TRUE(says("recorded 20"));
     EXPECT_THAT(column("Kernel times", 0).mid(0, 3), ElementsAre("Fuselens", "copy", "op-by-op replay"));
     press(QKeySequence("Alt+8"));
     settle();
@@ -159,8 +160,8 @@ TEST_F(Times, RunningARecordAgainLeavesTheRecordAlone) {
     open(timedReport(2, "Far GPU"));
     press(Qt::Key_F6);
     settle();
-    EXPECT_THAT(strip(), ElementsAre("3", "–", "–", "–", "✓ correct, within rounding", "sm_90"));
-    clickRow("Fusions", 0);
+    EXPECT_THAT(header(), ElementsAre("3 launches", "", "", "", "✓ correct, within rounding", "planned for sm_90"));
+    press(QKeySequence("Ctrl+Tab"));
     settle();
     EXPECT_EQ(textOf("Time"), "120 µs");
 }

@@ -134,10 +134,10 @@ QStringList WindowDriver::titles(SceneNode::Kind kind) {
 }
 
 QStringList WindowDriver::column(const QString& table, int index) {
-    const QAbstractItemModel* const model = named<TableView>(table)->model();
+    const auto* const view = named<QTreeView>(table);
     QStringList cells;
-    for (int row = 0; row < model->rowCount(); ++row)
-        cells << model->index(row, index).data().toString();
+    for (QModelIndex row = view->model()->index(0, 0); row.isValid(); row = view->indexBelow(row))
+        cells << row.siblingAtColumn(index).data().toString();
     return cells;
 }
 
@@ -156,9 +156,12 @@ void WindowDriver::click(QWidget* widget, QPointF position) {
 }
 
 void WindowDriver::clickRow(const QString& table, int row) {
-    auto* const view = named<TableView>(table);
-    view->scrollTo(view->model()->index(row, 0));
-    click(view->viewport(), view->visualRect(view->model()->index(row, 0)).center());
+    auto* const view = named<QTreeView>(table);
+    QModelIndex index = view->model()->index(0, 0);
+    for (int step = 0; step < row; ++step)
+        index = view->indexBelow(index);
+    view->scrollTo(index);
+    click(view->viewport(), view->visualRect(index).center());
 }
 
 void WindowDriver::clickLine(const QString& view, int line) {

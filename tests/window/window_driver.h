@@ -57,6 +57,7 @@ protected:
     const Selection& selection() { return window->panels().selection(); }
     /// The titles of the graph's nodes of one kind, each followed by its badge.
     QStringList titles(SceneNode::Kind kind);
+    /// Lists one column of a table, or of the open rows of a tree.
     QStringList column(const QString& table, int index);
 
     void press(const QKeySequence& keys);

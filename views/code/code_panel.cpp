@@ -118,7 +118,9 @@ void CodePanel::showSelection() {
     else
         m_counterpart->hide();
 
-    if (!shown().isPlanned())
+    if (scope().isInStep() && shown().index() < 0)
+        explain("No code", "Fuselens generates no kernel for this part of the step.");
+    else if (!shown().isPlanned())
         explain("No code", "The kernels appear here once a fusion has been planned.");
     else if (listing() == Listing::Ir)
         showIr();

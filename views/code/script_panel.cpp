@@ -1,23 +1,38 @@
 #include "views/code/script_panel.h"
 
+#include "engine/report/limits.h"
 #include "views/code/code_view.h"
 #include "views/code/find_bar.h"
 #include "views/model/text.h"
 #include "views/style/theme.h"
 #include "views/widgets/controls.h"
 
-namespace fuselens {
+#include <QDir>
+#include <QFile>
 
-ScriptPanel::ScriptPanel() : m_code(new CodeView("Script")), m_find(new FindBar(m_code)) {
+namespace fuselens {
+namespace {
+
+QString readSource(const QString& path) {
+    QFile file(path);
+    return QFileInfo(path).isFile() && file.open(QFile::ReadOnly | QFile::Text)
+               ? QString::fromUtf8(file.read(maxScriptBytes))
+               : QString();
+}
+
+} // namespace
+
+ScriptPanel::ScriptPanel()
+    : m_fileName(new ElidedLabel("muted")), m_code(new CodeView("Script")), m_find(new FindBar(m_code)) {
+    m_fileName->setAccessibleName("File on show");
+    m_fileName->setContentsMargins(8, 3, 8, 3);
     QVBoxLayout* column = makeColumn(this);
+    column->addWidget(m_fileName);
     column->addWidget(m_code, 1);
     column->addWidget(m_find);
     setFocusProxy(m_code);
     m_code->setPlaceholderText("No script.");
-    connect(m_code, &CodeView::linePicked, this, [this](int line) {
-        if (const auto found = selectScriptLine(shown(), line, selection().segment))
-            Q_EMIT picked(*found);
-    });
+    connect(m_code, &CodeView::linePicked, this, &ScriptPanel::pickLine);
 }
 
 void ScriptPanel::setErrorLine(int line) {
@@ -28,24 +43,77 @@ void ScriptPanel::startSearch() {
     m_find->start();
 }
 
-void ScriptPanel::showFusion(bool) {
-    m_code->setCode(qt(shown().report().scriptText), Language::Python);
+void ScriptPanel::pickLine(int line) {
+    std::vector<int> ops;
+    for (int op = 0; op < shown().fusion().ops.size(); ++op)
+        if (lineOf(op) == line)
+            ops.push_back(op);
+    if (!ops.empty())
+        Q_EMIT picked(selectOps(shown(), std::move(ops), selection().segment));
+}
+
+const QString& ScriptPanel::textOfFile(const std::string& file) {
+    const auto [text, isNew] = m_texts.try_emplace(file);
+    const QFileInfo script(qt(shown().report().scriptPath));
+    if (!isNew || !script.isAbsolute())
+        return text->second;
+    // A Report names the file, so its links must not lead out of the folder.
+    const QString path = QFileInfo(script.dir(), qt(file)).canonicalFilePath();
+    if (path.endsWith(".py") && path.startsWith(script.dir().canonicalPath() + '/') &&
+        path != script.canonicalFilePath() &&
+        readSource(script.filePath()).trimmed() == qt(shown().report().scriptText).trimmed())
+        text->second = readSource(path);
+    return text->second;
+}
+
+std::string ScriptPanel::fileToShow() {
+    std::optional<Location> location = scope().row() ? scope().row()->location : std::nullopt;
+    if (!selection().ops.empty())
+        location = shown().fusion().ops[selection().ops.back()].location;
+    return location && m_code->errorLine() == 0 && !textOfFile(location->file).isEmpty() ? location->file : "";
+}
+
+int ScriptPanel::lineOf(int op) const {
+    const OpReport& report = shown().fusion().ops[op];
+    if (m_file.empty())
+        return report.line;
+    return report.location && report.location->file == m_file ? report.location->line : 0;
+}
+
+void ScriptPanel::showFile(const std::string& file) {
+    m_file = file;
+    m_fileName->setText(qt(file));
+    m_fileName->setVisible(!file.empty());
+    m_code->setCode(file.empty() ? qt(shown().report().scriptText) : textOfFile(file), Language::Python);
     m_code->setErrorLine(m_code->errorLine());
     std::map<int, QColor> colours;
-    for (const SegmentReport& segment : shown().segments()) {
-        const QColor colour = colourOfScheduler(segment.scheduler);
-        for (const int line : scriptLinesOf(shown(), segment.ops))
-            colours.emplace(line, colour);
-    }
+    for (int segment = 0; segment < shown().segments().size(); ++segment)
+        for (const int op : shown().segments()[segment].ops)
+            colours.emplace(lineOf(op), colourOfLoss(shown().standing(segment).loss));
+    colours.erase(0);
     m_code->setLineColours(std::move(colours));
 }
 
+void ScriptPanel::showFusion(bool) {
+    m_texts.clear();
+    showFile(fileToShow());
+}
+
 void ScriptPanel::showSelection() {
+    if (const std::string file = fileToShow(); file != m_file)
+        showFile(file);
     const Selection& chosen = selection();
-    if (chosen.ops.empty() && chosen.segment >= 0)
-        m_code->markLines(scriptLinesOf(shown(), shown().segments()[chosen.segment].ops), CodeView::Emphasis::Faint);
-    else
-        m_code->markLines(scriptLinesOf(shown(), chosen.ops), CodeView::Emphasis::Strong);
+    const bool isWholeSegment = chosen.ops.empty() && chosen.segment >= 0;
+    std::vector<int> lines;
+    for (const int op : isWholeSegment ? shown().segments()[chosen.segment].ops : chosen.ops)
+        lines.push_back(lineOf(op));
+    if (const OverviewRow* const row = scope().row();
+        row && row->kind == OverviewRow::Kind::LeftOp &&
+        qt(row->location->file) ==
+            (m_file.empty() ? QFileInfo(qt(shown().report().scriptPath)).fileName() : qt(m_file)))
+        lines.push_back(row->location->line);
+    std::erase(lines, 0);
+    m_code->markLines(lines, isWholeSegment ? CodeView::Emphasis::Faint : CodeView::Emphasis::Strong);
 }
 
 } // namespace fuselens

@@ -21,12 +21,13 @@ constexpr size_t maxOpsOnTrial = 600;
 constexpr size_t maxNodesToOpenUnasked = 300;
 
 std::vector<Legend::Entry> legendOf(const Scene& scene) {
-    std::vector<Legend::Entry> entries;
-    std::set<std::string_view> seen;
-    for (const SegmentReport& segment : scene.shown->segments())
-        if (!segment.scheduler.empty() && seen.insert(segment.scheduler).second)
-            entries.push_back(
-                {qt(labelOfScheduler(segment.scheduler)), Legend::swatch(colourOfScheduler(segment.scheduler))});
+    std::set<Loss> losses;
+    for (const SceneNode& node : scene.nodes)
+        if (node.kind == SceneNode::Kind::Card)
+            losses.insert(node.loss);
+    std::vector<Legend::Entry> entries = Legend::ofLosses(losses);
+    if (std::ranges::any_of(scene.edges, [](const SceneEdge& edge) { return !edge.folded.empty(); }))
+        entries.push_back({"casts and broadcasts", icon("dot")});
     if (std::ranges::any_of(scene.edges, [](const SceneEdge& edge) { return edge.cut >= 0; }))
         entries.push_back({"cut: click for the reason", icon("cut")});
     if (std::ranges::any_of(scene.edges, [](const SceneEdge& edge) { return !edge.reason.isEmpty(); }) ||
@@ -37,14 +38,14 @@ std::vector<Legend::Entry> legendOf(const Scene& scene) {
     return entries;
 }
 
-/// Finds segments by scheduler or kernel name, and then ops by variable or IR text.
+/// Finds segments by their name, scheduler or kernel, and then ops by variable or IR text.
 std::vector<Selection> matchesOf(const ShownFusion& shown, const QString& text) {
     const auto matches = [&](std::string_view name) { return qt(name).contains(text, Qt::CaseInsensitive); };
     const FusionReport& fusion = shown.fusion();
     std::vector<Selection> found;
     for (int index = 0; index < shown.segments().size(); ++index) {
         const SegmentReport& segment = shown.segments()[index];
-        if (matches(labelOfScheduler(segment.scheduler)) ||
+        if (matches(shown.standing(index).name) || matches(labelOfScheduler(segment.scheduler)) ||
             std::ranges::any_of(segment.kernels, matches, &KernelReport::name))
             found.push_back({index});
     }
@@ -63,6 +64,7 @@ GraphPanel::GraphPanel(const QString& layoutProgram)
     : m_view(new GraphView), m_legend(new Legend), m_search(new QLineEdit), m_status(new ElidedLabel("muted")),
       m_layout(layoutProgram) {
     m_legend->setAccessibleName("Legend of the graph");
+    m_legend->setToolTip("A card's colour gives its time lost, as a share of the slowest segment's time.");
     QVBoxLayout* column = makeColumn(this);
     m_tools = makeTools();
     column->addWidget(m_view, 1);

@@ -8,7 +8,7 @@
 namespace fuselens {
 namespace {
 
-constexpr QSizeF largest = {110, 100};
+constexpr QSizeF largest = {90, 72};
 /// A long chain would be a hairline at one scale, so each axis has its own.
 constexpr QSizeF smallest = {36, 36};
 constexpr double minimapMargin = 5;
@@ -36,7 +36,7 @@ void Minimap::setScene(const Scene& scene) {
     for (const SceneNode& node : scene.nodes) {
         QRectF block = m_fromScene.mapRect(node.rect);
         block.setSize(block.size().expandedTo({1, 1}));
-        QColor colour = node.kind == SceneNode::Kind::Card ? node.colours.front() : theme().line;
+        QColor colour = node.kind == SceneNode::Kind::Card ? colourOfLoss(node.loss) : theme().line;
         colour.setAlpha(node.isOpen ? 70 : 255);
         painter.fillRect(block, colour);
     }

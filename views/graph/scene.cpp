@@ -27,7 +27,7 @@ QRectF toQt(const Rect& rect) {
 } // namespace
 
 QFont sceneStyle::titleFont() {
-    return scalable(QApplication::font(), 12, true);
+    return scalable(QApplication::font(), 14, true);
 }
 
 QFont sceneStyle::textFont() {
@@ -98,7 +98,9 @@ QRectF rectOf(const Scene& scene, SceneItem item) {
 Selection selectionOf(const Scene& scene, SceneItem item) {
     if (item.edge >= 0) {
         const SceneEdge& edge = scene.edges[item.edge];
-        return edge.cut >= 0 ? selectCut(*scene.shown, edge.cut) : selectOps(*scene.shown, edge.values);
+        return edge.cut >= 0 ? selectCut(*scene.shown, edge.cut)
+                             : selectOps(*scene.shown, edge.values,
+                                         edge.folded.empty() ? -1 : scene.nodes[edge.to].segments.front());
     }
     const SceneNode& node = scene.nodes[item.node];
     const int segment = node.segments.empty() ? -1 : node.segments.front();
@@ -116,6 +118,10 @@ SceneItem itemOf(const Scene& scene, const Selection& selection) {
         for (int edge = 0; edge < scene.edges.size(); ++edge)
             if (scene.edges[edge].cut == selection.cut)
                 return {.edge = edge};
+    for (int edge = 0; edge < scene.edges.size() && !selection.ops.empty(); ++edge)
+        if (std::ranges::count(scene.edges[edge].folded, selection.ops.back()) > 0 &&
+            scene.nodes[scene.edges[edge].to].segments.front() == selection.segment)
+            return {.edge = edge};
     SceneItem card;
     for (int index = 0; index < scene.nodes.size(); ++index) {
         const SceneNode& node = scene.nodes[index];
@@ -135,6 +141,9 @@ QString describe(const Scene& scene, SceneItem item) {
         const SceneEdge& edge = scene.edges[item.edge];
         QStringList lines = {edge.cut >= 0 ? "Cut: " + qt(reasonOfCut(scene.shown->cuts()[edge.cut])) : edge.bytes};
         constexpr size_t maxValues = 12;
+        for (const int op : std::span(edge.folded).first(std::min(edge.folded.size(), maxValues)))
+            lines << qt(titleOfOp(fusion, op));
+        lines.removeAll(QString());
         for (const int op : std::span(edge.values).first(std::min(edge.values.size(), maxValues)))
             lines << scene.shown->nameOf(op) + ": " + scene.shown->typeOf(op);
         return lines.join('\n') + (edge.values.size() > maxValues ? "\n…" : "");

@@ -5,7 +5,6 @@
 #include "views/layout/diagram.h"
 #include "views/model/selection.h"
 
-#include <QColor>
 #include <QFont>
 #include <QPainterPath>
 
@@ -30,11 +29,12 @@ struct SceneNode {
     Kind kind = Kind::Op;
     QString title;
     QString detail;
-    QString figures;             ///< A card's last line.
-    QString badge;               ///< "×30", or "output 1".
-    std::vector<QColor> colours; ///< A card has the colour of each of its schedulers.
-    std::vector<int> segments;   ///< A node inside a card has that card's segment.
-    std::vector<int> ops;        ///< This is empty for a card.
+    QString figures;           ///< A card's last line.
+    QString badge;             ///< "×30", or "output 1".
+    Loss loss = Loss::Unknown; ///< This colours a card.
+    double lostUs = 0;
+    std::vector<int> segments; ///< A node inside a card has that card's segment.
+    std::vector<int> ops;      ///< This is empty for a card.
     int repeats = 1;
     int parent = -1;
     bool isOpen = false;
@@ -47,6 +47,7 @@ struct SceneEdge {
     int from = 0;
     int to = 0;
     std::vector<int> values; ///< The ops whose results it carries.
+    std::vector<int> folded; ///< Inside a card, the casts and broadcasts that happen along it.
     int cut = -1;
     QString type;   ///< The label's first line; empty for no label.
     QString bytes;  ///< Its second line.
@@ -67,6 +68,7 @@ struct Scene {
     Shown shown = nothingShown();
     std::vector<SceneNode> nodes; ///< A card comes before the nodes inside it.
     std::vector<SceneEdge> edges;
+    std::vector<int> costliestCards; ///< These keep their titles where cards are too small to hold any.
     QRectF bounds;
 };
 

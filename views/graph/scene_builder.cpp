@@ -1,10 +1,10 @@
 #include "views/graph/scene_builder.h"
 
+#include "engine/report/cells.h"
 #include "engine/report/sentences.h"
 #include "engine/report/statistics.h"
 #include "views/layout/repeats.h"
 #include "views/model/text.h"
-#include "views/style/theme.h"
 
 #include <QHash>
 
@@ -18,7 +18,9 @@ namespace {
 
 using Kind = SceneNode::Kind;
 
-constexpr double cardWidth = 264;
+constexpr double cardWidth = 290;
+/// More titles than this would hide a graph that is too small to hold them in its cards.
+constexpr size_t maxCostliestCards = 12;
 constexpr int maxSmallTextLength = 40;
 /// A card with more inputs, or more outputs, than this shows them as one port.
 constexpr size_t maxPortsOfCard = 3;
@@ -50,7 +52,7 @@ template <class IsFolded>
 std::vector<Repeat> piecesOf(const std::vector<size_t>& signatures, int shortest, IsFolded isFolded) {
     std::vector<Repeat> pieces;
     for (const Repeat& run : splitIntoRepeats(signatures, shortest)) {
-        if (isFolded(run.first))
+        if (isFolded(run))
             pieces.push_back(run);
         else
             for (int item = 0; item < run.length(); ++item)
@@ -72,7 +74,9 @@ public:
         signatures.reserve(m_segments.size());
         for (const SegmentReport& segment : m_segments)
             signatures.push_back(signatureOf(segment));
-        const auto isFolded = [&](int first) { return m_folds.foldRepeats && !m_folds.unfoldedSegments.count(first); };
+        const auto isFolded = [&](const Repeat& run) {
+            return m_folds.foldRepeats && !m_folds.unfoldedSegments.count(run.first) && formsLayers(run);
+        };
         const std::vector<Repeat> pieces = piecesOf(signatures, 1, isFolded);
         for (const Repeat& piece : pieces)
             addCard(piece, pieces.size() <= maxCardsWithPorts);
@@ -80,12 +84,32 @@ public:
         addViewOutputs();
         addUnmatchedOps();
         for (SceneEdge& edge : m_scene.edges)
-            if (m_scene.nodes[edge.from].parent < 0)
+            if (m_scene.nodes[edge.from].kind == Kind::Card && m_scene.nodes[edge.to].kind == Kind::Card)
                 label(edge);
+        findCostliestCards();
         return std::move(m_scene);
     }
 
 private:
+    /// Returns true if each copy feeds the next, as layers do, or if there are too many copies to show one by one.
+    bool formsLayers(const Repeat& run) const {
+        const int second = run.first + run.period;
+        for (int segment = second; run.count > 1 && segment < second + run.period; ++segment)
+            for (const int op : m_segments[segment].reads)
+                if (m_shown.writerOf(op) >= run.first && m_shown.writerOf(op) < second)
+                    return true;
+        return run.count >= minFoldedTwins;
+    }
+
+    void findCostliestCards() {
+        std::vector<int>& cards = m_scene.costliestCards;
+        for (int node = 0; node < m_scene.nodes.size(); ++node)
+            if (m_scene.nodes[node].kind == Kind::Card)
+                cards.push_back(node);
+        std::ranges::stable_sort(cards, std::greater<>(), [&](int node) { return m_scene.nodes[node].lostUs; });
+        cards.resize(std::min(cards.size(), maxCostliestCards));
+    }
+
     int add(SceneNode node) {
         if (node.kind != Kind::Card) {
             node.title = shortened(node.title);
@@ -143,61 +167,57 @@ private:
         return ops;
     }
 
-    QString figuresOf(const std::vector<int>& segments) const {
-        std::optional<double> time;
+    void addFigures(SceneNode& card) const {
+        std::optional<TimeFigure> time;
         int64_t bytes = 0;
-        size_t kernels = 0;
-        for (const int segment : segments) {
-            if (const auto own = m_shown.segmentUs(segment))
-                time = time.value_or(0) + *own;
+        for (const int segment : card.segments) {
+            const Standing& standing = m_shown.standing(segment);
+            if (standing.time)
+                time = TimeFigure{time.value_or(TimeFigure()).us + standing.time->us, standing.time->isEstimate};
+            card.lostUs += standing.lostUs.value_or(0);
+            card.loss = std::max(card.loss, standing.loss);
             bytes = bytes < 0 || m_segments[segment].bytes < 0 ? notKnown : bytes + m_segments[segment].bytes;
-            kernels += m_segments[segment].kernels.size();
         }
+        const std::optional<FlopRate> rate = m_shown.standing(card.segments.front()).rate;
         QStringList figures;
         if (time)
-            figures << qt(formatTime(*time));
-        else if (segments.size() > 1)
-            figures << counted(segments.size(), "segment");
-        else if (kernels > 0)
-            figures << counted(kernels, "kernel");
-        else if (!m_segments[segments.front()].libraryCall.empty())
-            figures << "library call";
-        if (const auto multiple = multipleOfFloor(m_fusion, timingKeyOf(m_shown.compiler()), time))
-            figures << qt(formatMultiple(*multiple)) + " floor";
-        if (bytes >= 0)
-            figures << qt(formatBytes(bytes));
-        return figures.join(" · ");
-    }
-
-    /// A segment of which no op is known is described by its kernel or its library call.
-    QString contentsOf(const Repeat& piece, const std::vector<int>& ops) const {
-        const SegmentReport& first = m_segments[piece.first];
-        if (ops.empty() && !m_shown.isOwn())
-            return qt(first.kernels.empty() ? first.libraryCall : shortKernelName(first.kernels.front().name));
-        const QString unmatched =
-            first.unmatchedOps.empty() ? "" : QString(" and %1 unmatched").arg(first.unmatchedOps.size());
-        return counted(ops.size(), "op") + unmatched + (piece.count > 1 ? " each: " : ": ") + opNames(ops);
+            figures << qt(timeCell(*time).text);
+        if (time && rate && card.segments.size() == card.repeats) {
+            const Span cell = flopRateCell(rate, time->isEstimate);
+            figures << qt(cell.text) << qt(cell.detail);
+        } else {
+            if (time && card.loss != Loss::Unknown)
+                figures << qt(timeCell(TimeFigure{card.lostUs, time->isEstimate}).text) + " lost";
+            if (bytes >= 0)
+                figures << qt(formatBytes(bytes));
+        }
+        card.figures = figures.join(" · ");
     }
 
     void addCard(const Repeat& piece, bool withPorts) {
         SceneNode card = {.kind = Kind::Card, .repeats = piece.count};
         card.segments.resize(piece.length());
         std::iota(card.segments.begin(), card.segments.end(), piece.first);
+        QStringList names;
         QStringList schedulers;
         std::vector<int> ops;
         for (int segment = piece.first; segment < piece.first + piece.period; ++segment) {
+            // A run of layers spans many lines.
+            const QString name = qt(m_shown.standing(segment).name);
+            names << (piece.count > 1 ? name.section(", line ", 0, 0) : name);
             schedulers << qt(labelOfScheduler(m_segments[segment].scheduler));
-            card.colours.push_back(colourOfScheduler(m_segments[segment].scheduler));
             std::ranges::copy(workOf(segment), std::back_inserter(ops));
         }
-        card.title = QString::number(piece.first);
+        card.title = names.join(" → ");
+        card.detail = qt(titleOfSegment(m_shown.compilation(), piece.first));
         if (piece.count > 1) {
-            card.title += QString("–%1").arg(card.segments.back());
+            card.detail =
+                QString("segments %1–%2: ").arg(piece.first).arg(card.segments.back()) + schedulers.join(" + ");
             card.badge = QString("×%1").arg(piece.count);
         }
-        card.title += "  " + schedulers.join(" + ");
-        card.detail = contentsOf(piece, ops);
-        card.figures = figuresOf(card.segments);
+        if (const size_t unmatched = m_segments[piece.first].unmatchedOps.size(); unmatched > 0)
+            card.detail += ", " + counted(unmatched, "unmatched op");
+        addFigures(card);
         card.isOpen = piece.count == 1 && !ops.empty() && m_folds.openSegments.count(piece.first);
         card.rect.setSize({cardWidth, sceneStyle::cardHeight});
 
@@ -207,6 +227,18 @@ private:
             addInside(node, piece.first, ops);
         else if (withPorts)
             addPorts(node, card.segments);
+    }
+
+    /// Says so where a segment moves only part of the tensors, as a gather does of its table.
+    QString bytesMoved(const std::vector<int>& segments, const std::vector<int>& ops) const {
+        const std::string whole = formatBytes(bytesOfOps(m_fusion, ops));
+        if (segments.size() > 1)
+            return qt(whole);
+        double moved = 0;
+        for (const int op : ops)
+            moved += static_cast<double>(bytesMovedOf(m_fusion, m_segments[segments.front()], op));
+        const std::string part = formatBytes(wholeBytes(moved));
+        return qt(part == whole ? whole : part + " of " + whole);
     }
 
     QString outputName(int op) const { return QString("output %1").arg(m_outputOfOp.at(op)); }
@@ -221,7 +253,11 @@ private:
                                  [&](int op) { return m_outputOfOp.contains(op); });
         }
         const auto addPort = [&](const QString& title, const std::vector<int>& ops, bool isInput) {
-            const int port = add({.kind = Kind::Port, .title = title, .segments = segments, .ops = ops});
+            const int port = add({.kind = Kind::Port,
+                                  .title = title + " · " + bytesMoved(segments, ops),
+                                  .detail = ops.size() == 1 ? m_shown.typeOf(ops.front()) : "",
+                                  .segments = segments,
+                                  .ops = ops});
             join(isInput ? port : card, isInput ? card : port, ops);
         };
         for (const bool isInput : {true, false}) {
@@ -234,12 +270,36 @@ private:
         }
     }
 
-    void addInside(int card, int segment, const std::vector<int>& ops) {
+    /// Finds the casts and broadcasts that only pass a value on to another op of the segment. Edges stand for these.
+    std::set<int> opsAlongEdges(int segment, const std::vector<int>& ops) const {
+        std::set<int> along;
+        for (const int user : ops)
+            for (const int op : m_fusion.ops[user].operands)
+                if (const OpReport& report = m_fusion.ops[op]; (report.name == "cast" || report.name == "broadcast") &&
+                                                               report.operands.size() == 1 &&
+                                                               m_shown.writerOf(op) < 0 && !m_shown.rivalCutAfter(op) &&
+                                                               std::ranges::binary_search(m_segments[segment].ops, op))
+                    along.insert(op);
+        return along;
+    }
+
+    void addInside(int card, int segment, std::vector<int> ops) {
+        const std::set<int> along = opsAlongEdges(segment, ops);
+        std::erase_if(ops, [&](int op) { return along.contains(op); });
+        // This lists an operand and then what it comes from, back to the first op that has a node.
+        const auto chainOf = [&](int operand) {
+            std::vector<int> chain = {operand};
+            while (along.contains(chain.back()))
+                chain.push_back(m_fusion.ops[chain.back()].operands.front());
+            return chain;
+        };
         std::vector<size_t> signatures;
         signatures.reserve(ops.size());
         for (const int op : ops)
             signatures.push_back(signatureOf(m_fusion.ops[op]));
-        const auto isFolded = [&](int first) { return m_folds.foldRepeats && !m_folds.unfoldedOps.count(ops[first]); };
+        const auto isFolded = [&](const Repeat& run) {
+            return m_folds.foldRepeats && !m_folds.unfoldedOps.count(ops[run.first]);
+        };
         const std::vector<int>& reads = m_segments[segment].reads;
         const std::set<int> isRead(reads.begin(), reads.end());
         std::map<int, int> nodeOfOp;
@@ -257,26 +317,33 @@ private:
             for (const int op : members)
                 operands.insert(m_fusion.ops[op].operands.begin(), m_fusion.ops[op].operands.end());
             std::vector<int> unseen;
-            std::ranges::copy_if(operands, std::back_inserter(unseen),
-                                 [&](int op) { return isRead.contains(op) && !nodeOfOp.contains(op); });
+            for (const int operand : operands)
+                if (const int op = chainOf(operand).back();
+                    isRead.contains(op) && !nodeOfOp.contains(op) && std::ranges::count(unseen, op) == 0)
+                    unseen.push_back(op);
             if (unseen.size() > maxPortsOfCard && piece.count > 1)
                 addNode({.kind = Kind::Port, .title = "reads " + counted(unseen.size(), "tensor"), .ops = unseen});
             else
                 for (const int op : unseen)
-                    addNode(readNode(op));
+                    addNode(readNode(segment, op));
             const int node = addNode(opNode(segment, members, piece));
-            for (const int operand : operands)
-                if (const auto source = nodeOfOp.find(operand); source != nodeOfOp.end() && source->second != node)
-                    join(source->second, node, {operand});
+            for (const int operand : operands) {
+                const std::vector<int> chain = chainOf(operand);
+                if (const auto source = nodeOfOp.find(chain.back());
+                    source != nodeOfOp.end() && source->second != node) {
+                    std::vector<int>& folded = join(source->second, node, {operand}).folded;
+                    folded.insert(folded.end(), chain.rbegin() + 1, chain.rend());
+                }
+            }
         }
     }
 
-    SceneNode readNode(int op) const {
+    SceneNode readNode(int segment, int op) const {
         const int writer = m_shown.writerOf(op);
         const QString title =
             writer < 0 ? "input " + m_shown.nameOf(op) : m_shown.nameOf(op) + QString(" from segment %1").arg(writer);
         return {.kind = Kind::Port,
-                .title = title + " · " + qt(formatBytes(bytesOfOps(m_fusion, {op}))),
+                .title = title + " · " + bytesMoved({segment}, {op}),
                 .detail = m_shown.typeOf(op),
                 .ops = {op}};
     }

@@ -13,15 +13,29 @@ using Kind = SceneNode::Kind;
 
 /// Below this zoom text is illegible, and shapes become plain blocks and lines.
 constexpr double legibleZoom = 0.45;
+/// Below this zoom a card drops its small print, and its title keeps one size on the screen.
+constexpr double fullCardZoom = 0.69;
+constexpr int screenTitlePixels = 11;
+constexpr int screenLineHeight = 14;
+/// An open card may be far wider than the view, which then shows its middle. So its heading's text keeps to this width.
+constexpr double maxHeadingWidth = 420;
 constexpr double corner = 6;
 constexpr int oneLine = Qt::AlignVCenter | Qt::TextSingleLine;
+
+QRectF headingOf(const SceneNode& card) {
+    const double width = std::min(card.rect.width(), maxHeadingWidth);
+    return {card.rect.center().x() - width / 2, card.rect.top(), width, sceneStyle::cardHeading};
+}
 
 class ScenePainter {
 public:
     ScenePainter(QPainter& painter, const Scene& scene, const Selection& selection)
         : m_painter(painter), m_scene(scene), m_selection(selection),
-          m_selectedOps(selection.ops.begin(), selection.ops.end()),
-          m_detailed(painter.transform().m11() >= legibleZoom) {}
+          m_selectedOps(selection.ops.begin(), selection.ops.end()), m_toScreen(painter.transform()),
+          m_detailed(m_toScreen.m11() >= legibleZoom) {
+        m_screenTitle.setPixelSize(screenTitlePixels);
+        m_screenText.setPixelSize(screenTitlePixels);
+    }
 
     void paint(const QRectF& visible) {
         m_painter.setRenderHint(QPainter::Antialiasing, m_detailed);
@@ -38,6 +52,8 @@ public:
             for (const SceneEdge& edge : m_scene.edges)
                 if (edge.label.intersects(visible))
                     paintLabel(edge);
+        if (sceneStyle::cardHeight * m_toScreen.m11() < screenLineHeight)
+            paintCallouts();
     }
 
 private:
@@ -46,7 +62,11 @@ private:
             return m_selection.cut < 0 && std::ranges::binary_search(node.segments, m_selection.segment);
         return std::ranges::any_of(node.ops, [&](int op) { return m_selectedOps.contains(op); });
     }
-    bool isSelected(const SceneEdge& edge) const { return edge.cut >= 0 && edge.cut == m_selection.cut; }
+    bool isSelected(const SceneEdge& edge) const {
+        if (edge.cut >= 0)
+            return edge.cut == m_selection.cut;
+        return std::ranges::any_of(edge.folded, [&](int op) { return m_selectedOps.contains(op); });
+    }
 
     static QColor outlineOf(bool selected, bool marked, const QColor& usual) {
         if (selected)
@@ -100,6 +120,11 @@ private:
         m_painter.setPen(Qt::NoPen);
         m_painter.setBrush(colour);
         m_painter.drawConvexPolygon(head, 3);
+        if (!edge.folded.empty()) {
+            m_painter.setPen(QPen(colour, 1.2));
+            m_painter.setBrush(theme().surface);
+            m_painter.drawEllipse(edge.path.pointAtPercent(0.3), 3, 3);
+        }
     }
 
     void paintLabel(const SceneEdge& edge) {
@@ -123,7 +148,7 @@ private:
 
     void paintNode(const SceneNode& node) {
         const bool selected = isSelected(node);
-        if (!m_detailed)
+        if (!m_detailed || (node.kind == Kind::Card && m_toScreen.m11() < fullCardZoom))
             return paintBlock(node, selected);
         if (node.repeats > 1)
             for (const double shift : {8, 4})
@@ -144,26 +169,64 @@ private:
             const double margin = 3 / m_painter.transform().m11();
             m_painter.fillRect(node.rect.adjusted(-margin, -margin, margin, margin), theme().accent);
         }
-        m_painter.fillRect(node.rect, node.kind == Kind::Card ? node.colours.front() : theme().line);
+        m_painter.fillRect(node.rect, node.kind == Kind::Card ? colourOfLoss(node.loss) : theme().line);
         if (node.isOpen)
-            m_painter.fillRect(node.rect.adjusted(3, sceneStyle::cardHeading, -3, -3), theme().surface);
+            m_painter.fillRect(node.rect.adjusted(3, sceneStyle::cardHeight, -3, -3), theme().surface);
+        if (node.kind == Kind::Card)
+            paintScreenTitle(node);
+    }
+
+    static QString titleAndBadge(const SceneNode& card) { return (card.title + ' ' + card.badge).trimmed(); }
+
+    void paintScreenTitle(const SceneNode& card) {
+        const QRectF room =
+            m_toScreen.mapRect(QRectF(card.rect.topLeft(), QSizeF(card.rect.width(), sceneStyle::cardHeight)))
+                .adjusted(3, 0, -3, 0);
+        if (room.height() < screenLineHeight)
+            return;
+        const int lines = room.height() >= 2 * screenLineHeight + 2 && !card.figures.isEmpty() ? 2 : 1;
+        const QRectF line(room.left(), room.center().y() - lines * screenLineHeight / 2.0, room.width(),
+                          screenLineHeight);
+        const QColor ink = textColourOn(colourOfLoss(card.loss));
+        m_painter.setWorldMatrixEnabled(false);
+        text(line, titleAndBadge(card), m_screenTitle, ink, Qt::AlignHCenter);
+        if (lines > 1)
+            text(line.translated(0, screenLineHeight), card.figures.section(" · ", 0, 1), m_screenText, ink,
+                 Qt::AlignHCenter);
+        m_painter.setWorldMatrixEnabled(true);
+    }
+
+    /// Titles the costliest cards beside them. Which ones have room depends only on the zoom, so panning changes
+    /// nothing.
+    void paintCallouts() {
+        constexpr double maxWidth = 220;
+        std::vector<QRectF> taken;
+        m_painter.setWorldMatrixEnabled(false);
+        for (const int index : m_scene.costliestCards) {
+            const SceneNode& card = m_scene.nodes[index];
+            const QRectF block = m_toScreen.mapRect(card.rect);
+            const double width = QFontMetricsF(m_screenTitle).horizontalAdvance(titleAndBadge(card)) + 10;
+            const QRectF label(block.right() + 4, block.top() - 4, std::min(width, maxWidth), screenLineHeight + 2);
+            if (std::ranges::any_of(taken, [&](const QRectF& other) { return other.intersects(label); }))
+                continue;
+            m_painter.fillRect(taken.emplace_back(label), colourOfLoss(card.loss));
+            text(label, titleAndBadge(card), m_screenTitle, textColourOn(colourOfLoss(card.loss)), Qt::AlignHCenter);
+        }
+        m_painter.setWorldMatrixEnabled(true);
     }
 
     void paintCard(const SceneNode& card, bool selected) {
         const QRectF& rect = card.rect;
         if (selected)
-            box(rect.adjusted(-3, -3, 3, 3), theme().accent, {}, corner + 3);
+            box(rect.adjusted(-2.5, -2.5, 2.5, 2.5), theme().accent, {}, corner + 2.5);
         box(rect, theme().surface, selected ? theme().surface : theme().line);
-        const QRectF heading(rect.topLeft(), QSizeF(rect.width(), sceneStyle::cardHeading));
-        box(heading, card.colours.front(), {});
-        // A run of several schedulers shows each one's colour along the heading's foot.
-        const double stripe = rect.width() / static_cast<double>(card.colours.size());
-        m_painter.fillRect(heading.adjusted(0, corner, 0, 0), card.colours.front());
-        if (card.colours.size() > 1)
-            for (int i = 0; i < card.colours.size(); ++i)
-                m_painter.fillRect(QRectF(rect.left() + i * stripe, heading.bottom() - 1, stripe, 4), card.colours[i]);
+        const QColor colour = colourOfLoss(card.loss);
+        const QRectF band(rect.topLeft(), QSizeF(rect.width(), sceneStyle::cardHeading));
+        box(band, colour, {});
+        m_painter.fillRect(band.adjusted(0, corner, 0, 0), colour);
 
-        const QColor ink = textColourOn(card.colours.front());
+        const QRectF heading = headingOf(card);
+        const QColor ink = textColourOn(colour);
         const QPointF centre = handleOf(card).center();
         const double turn = card.isOpen ? -2 : 2;
         const QPointF chevron[] = {centre + QPointF(-4, -turn), centre + QPointF(0, turn), centre + QPointF(4, -turn)};
@@ -173,7 +236,7 @@ private:
         const double taken = badge(line, card.badge, theme().surface, theme().text);
         text(line.adjusted(0, 0, -taken, 0), card.title, m_title, ink);
 
-        line = QRectF(rect.left() + 9, heading.bottom() + 4, rect.width() - 18, 17);
+        line = QRectF(heading.left() + 9, heading.bottom() + 4, heading.width() - 18, 17);
         text(line, card.detail, m_text, theme().muted);
         text(line.translated(0, 17), card.figures, m_text, theme().text);
     }
@@ -182,10 +245,13 @@ private:
     const Scene& m_scene;
     const Selection& m_selection;
     const std::set<int> m_selectedOps;
+    const QTransform m_toScreen;
     const bool m_detailed;
     const QFont m_title = sceneStyle::titleFont();
     const QFont m_text = sceneStyle::textFont();
     const QFont m_small = sceneStyle::smallFont();
+    QFont m_screenTitle = sceneStyle::titleFont();
+    QFont m_screenText = sceneStyle::textFont();
     QPixmap m_scissors;
 };
 
@@ -198,7 +264,7 @@ void paintScene(QPainter& painter, const Scene& scene, const QRectF& visible, co
 
 QRectF handleOf(const SceneNode& card) {
     constexpr double side = sceneStyle::cardHeading;
-    return {card.rect.right() - side, card.rect.top(), side, side};
+    return {headingOf(card).right() - side, card.rect.top(), side, side};
 }
 
 } // namespace fuselens

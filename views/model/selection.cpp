@@ -8,7 +8,8 @@ namespace fuselens {
 Selection firstSelection(const ShownFusion& shown) {
     const std::vector<SegmentReport>& segments = shown.segments();
     const auto interest = [&](int segment) {
-        return std::pair(!segments[segment].kernels.empty(), shown.segmentUs(segment));
+        const Standing& standing = shown.standing(segment);
+        return std::tuple(!segments[segment].kernels.empty(), standing.lostUs, standing.time.value_or(TimeFigure()).us);
     };
     Selection selection;
     for (int segment = 0; segment < segments.size(); ++segment)
@@ -79,14 +80,6 @@ const KernelReport* kernelOf(const ShownFusion& shown, const Selection& selectio
         return nullptr;
     const std::vector<KernelReport>& kernels = shown.segments()[selection.segment].kernels;
     return selection.kernel < kernels.size() ? &kernels[selection.kernel] : nullptr;
-}
-
-std::vector<int> scriptLinesOf(const ShownFusion& shown, const std::vector<int>& ops) {
-    std::vector<int> lines;
-    for (const int op : ops)
-        if (const int line = shown.fusion().ops[op].line; line > 0)
-            lines.push_back(line);
-    return lines;
 }
 
 std::vector<int> kernelLinesOf(const KernelReport& kernel, const std::vector<int>& ops) {

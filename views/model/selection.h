@@ -14,7 +14,7 @@ struct Selection {
     bool operator==(const Selection&) const = default;
 };
 
-/// Selects the slowest of the segments that have kernels, or the first of them where nothing was timed.
+/// Selects, of the segments that have kernels, the one that loses the most time, or else the slowest or the first.
 Selection firstSelection(const ShownFusion& shown);
 /// Stays in the segment `near` if one of the ops is computed there.
 Selection selectOps(const ShownFusion& shown, std::vector<int> ops, int near = -1);
@@ -28,8 +28,7 @@ Selection carryOver(const ShownFusion& from, const Selection& selection, const S
 
 /// Returns null when no segment is selected, or when it calls a library.
 const KernelReport* kernelOf(const ShownFusion& shown, const Selection& selection);
-// Lines count from 1.
-std::vector<int> scriptLinesOf(const ShownFusion& shown, const std::vector<int>& ops);
+/// Lines count from 1.
 std::vector<int> kernelLinesOf(const KernelReport& kernel, const std::vector<int>& ops);
 
 } // namespace fuselens

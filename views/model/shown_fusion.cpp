@@ -1,6 +1,6 @@
 #include "views/model/shown_fusion.h"
 
-#include "engine/report/statistics.h"
+#include "engine/report/overview.h"
 #include "views/model/text.h"
 
 namespace fuselens {
@@ -8,19 +8,15 @@ namespace {
 
 const FusionReport noFusion;
 
-std::string firstCompilerOf(const FusionReport& fusion) {
-    const std::vector<std::string> compilers = compilersOf(fusion);
-    return compilers.empty() ? ownCompiler : compilers.front();
-}
-
 } // namespace
 
 ShownFusion::ShownFusion(std::shared_ptr<const Report> report, int index, std::string compiler)
     : m_report(std::move(report)), m_index(index),
       m_fusion(index >= 0 && index < m_report->fusions.size() ? &m_report->fusions[index] : &noFusion),
-      m_compiler(compiler.empty() ? firstCompilerOf(*m_fusion) : std::move(compiler)),
+      m_compiler(compiler.empty() ? leadingCompilerOf(*m_fusion) : std::move(compiler)),
       m_compilation(&compilationOf(*m_fusion, m_compiler)), m_segmentsOfOp(m_fusion->ops.size()),
-      m_writers(m_fusion->ops.size(), -1), m_comparedCuts(compareCuts(*m_fusion, m_compiler)) {
+      m_writers(m_fusion->ops.size(), -1), m_comparedCuts(compareCuts(*m_fusion, m_compiler)),
+      m_standings(standingsOf(*m_fusion, m_compiler, m_report->scriptText)) {
     const std::vector<SegmentReport>& segments = m_compilation->segments;
     for (int segment = 0; segment < segments.size(); ++segment) {
         for (const int op : segments[segment].ops)
@@ -61,10 +57,6 @@ bool ShownFusion::continues(const ShownFusion& earlier) const {
 const ShownFusion::RivalCut* ShownFusion::rivalCutAfter(int op) const {
     const auto found = m_rivalCuts.find(op);
     return found == m_rivalCuts.end() ? nullptr : &found->second;
-}
-
-std::optional<double> ShownFusion::segmentUs(int segment) const {
-    return fuselens::segmentUs(*m_fusion, segment, m_compiler);
 }
 
 QString ShownFusion::nameOf(int op) const {

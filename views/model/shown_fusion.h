@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/report/comparison.h"
+#include "engine/report/standings.h"
 
 #include <QString>
 
@@ -28,6 +29,8 @@ public:
     Shown regroupedBy(const std::string& compiler) const;
 
     const Report& report() const { return *m_report; }
+    /// Returns the fusion's place in the Report, or -1.
+    int index() const { return m_index; }
     const FusionReport& fusion() const { return *m_fusion; }
     const std::string& compiler() const { return m_compiler; }
     bool isOwn() const { return m_compiler == ownCompiler; }
@@ -47,7 +50,7 @@ public:
     const ComparedCut& comparedCut(int cut) const { return m_comparedCuts[cut]; }
     /// Returns null unless another compiler cuts after this op, and the one on show does not.
     const RivalCut* rivalCutAfter(int op) const;
-    std::optional<double> segmentUs(int segment) const;
+    const Standing& standing(int segment) const { return m_standings[segment]; }
     /// Returns the script's variable, or else the IR's "t7".
     QString nameOf(int op) const;
     /// "Float[64, 197]"
@@ -64,6 +67,7 @@ private:
     std::vector<std::vector<int>> m_segmentsOfOp;
     std::vector<int> m_writers;
     std::vector<ComparedCut> m_comparedCuts;
+    std::vector<Standing> m_standings;
     std::map<int, RivalCut> m_rivalCuts;
 };
 

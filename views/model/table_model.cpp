@@ -23,6 +23,31 @@ QFont boldFont() {
 
 } // namespace
 
+QVariant dataOfCell(const Span& cell, const TableColumn& column, int role) {
+    switch (role) {
+    case Qt::DisplayRole: return qt(cell.text);
+    case Qt::ToolTipRole: return plainToolTip(qt(cell.detail.empty() ? cell.text : cell.detail));
+    case Qt::ForegroundRole: return cell.ink == Ink::Plain ? QVariant() : QVariant(colourOfInk(cell.ink));
+    case Qt::DecorationRole: return cell.loss ? QVariant(colourOfLoss(*cell.loss)) : QVariant();
+    case Qt::FontRole: return cell.ink == Ink::Strong ? QVariant(boldFont()) : QVariant();
+    case Qt::TextAlignmentRole: return alignmentOf(column);
+    default: return {};
+    }
+}
+
+QVariant dataOfColumn(const TableColumn& column, int role) {
+    switch (role) {
+    case Qt::DisplayRole: return qt(column.title);
+    case Qt::ToolTipRole: return plainToolTip(qt(column.meaning));
+    case Qt::TextAlignmentRole: return alignmentOf(column);
+    default: return {};
+    }
+}
+
+bool sortsBefore(const Span& a, const Span& b) {
+    return a.figure || b.figure ? a.figure < b.figure : a.text < b.text;
+}
+
 void TableModel::setTable(Table table) {
     beginResetModel();
     m_table = std::move(table);
@@ -48,28 +73,14 @@ int TableModel::columnCount(const QModelIndex& parent) const {
 QVariant TableModel::data(const QModelIndex& index, int role) const {
     if (!index.isValid())
         return {};
-    const Span& cell = m_table.rows[m_order[index.row()]][index.column()];
-    switch (role) {
-    case Qt::DisplayRole: return qt(cell.text);
-    case Qt::ToolTipRole: return plainToolTip(qt(cell.detail.empty() ? cell.text : cell.detail));
-    case Qt::ForegroundRole: return cell.ink == Ink::Plain ? QVariant() : QVariant(colourOfInk(cell.ink));
-    case Qt::DecorationRole: return cell.scheduler.empty() ? QVariant() : QVariant(colourOfScheduler(cell.scheduler));
-    case Qt::FontRole: return cell.ink == Ink::Strong ? QVariant(boldFont()) : QVariant();
-    case Qt::TextAlignmentRole: return alignmentOf(m_table.columns[index.column()]);
-    case keyRole: return m_order[index.row()];
-    default: return {};
-    }
+    if (role == keyRole)
+        return m_order[index.row()];
+    return dataOfCell(m_table.rows[m_order[index.row()]][index.column()], m_table.columns[index.column()], role);
 }
 
 QVariant TableModel::headerData(int section, Qt::Orientation orientation, int role) const {
-    if (orientation != Qt::Horizontal || section < 0 || section >= m_table.columns.size())
-        return {};
-    switch (role) {
-    case Qt::DisplayRole: return qt(m_table.columns[section].title);
-    case Qt::ToolTipRole: return plainToolTip(qt(m_table.columns[section].meaning));
-    case Qt::TextAlignmentRole: return alignmentOf(m_table.columns[section]);
-    default: return {};
-    }
+    const bool isColumn = orientation == Qt::Horizontal && section >= 0 && section < columnCount();
+    return isColumn ? dataOfColumn(m_table.columns[section], role) : QVariant();
 }
 
 void TableModel::sort(int column, Qt::SortOrder order) {
@@ -94,9 +105,7 @@ void TableModel::orderRows() {
     std::ranges::stable_sort(m_order, [&](int first, int second) {
         if (m_sortOrder == Qt::DescendingOrder)
             std::swap(first, second);
-        const Span& a = m_table.rows[first][m_sortColumn];
-        const Span& b = m_table.rows[second][m_sortColumn];
-        return a.figure || b.figure ? a.figure < b.figure : a.text < b.text;
+        return sortsBefore(m_table.rows[first][m_sortColumn], m_table.rows[second][m_sortColumn]);
     });
 }
 

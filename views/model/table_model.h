@@ -1,4 +1,4 @@
-// The one item model: it shows any Table. What a table holds is computed elsewhere, mostly in engine/report.
+// The item model that shows any Table. What a table holds is computed elsewhere, mostly in engine/report.
 #pragma once
 
 #include "engine/report/table.h"
@@ -6,6 +6,12 @@
 #include <QAbstractTableModel>
 
 namespace fuselens {
+
+// These give what an item model says of a cell and of a column's heading, in each of Qt's roles.
+QVariant dataOfCell(const Span& cell, const TableColumn& column, int role);
+QVariant dataOfColumn(const TableColumn& column, int role);
+/// Orders cells by their figures where either has one, and otherwise by their text.
+bool sortsBefore(const Span& a, const Span& b);
 
 class TableModel final : public QAbstractTableModel {
 public:

@@ -27,18 +27,26 @@ CompilerBar::CompilerBar()
     m_switch->setElideMode(Qt::ElideRight);
     m_difference->setAccessibleName("Difference");
     m_fault->setAccessibleName("Fault of the other compiler");
-    QHBoxLayout* bar = makeBar();
-    bar->setContentsMargins(0, 0, 6, 0);
-    bar->addWidget(m_switch, 1);
-    bar->addWidget(m_tryCuts);
-    QVBoxLayout* column = makeColumn(this);
-    column->addLayout(bar);
+    m_switch->setProperty("role", "switch");
+    m_switch->setUsesScrollButtons(false);
+    m_tryCuts->setProperty("role", "small");
     for (QLabel* label : {m_difference, m_fault}) {
         label->setWordWrap(true);
-        label->setContentsMargins(9, 3, 6, 1);
         label->setTextInteractionFlags(Qt::TextSelectableByMouse);
-        column->addWidget(label);
     }
+    m_fault->setContentsMargins(9, 0, 6, 3);
+    QHBoxLayout* bar = makeBar();
+    bar->setContentsMargins(8, 5, 6, 3);
+    bar->setSpacing(10);
+    bar->addWidget(m_switch, 0, Qt::AlignVCenter);
+    bar->addWidget(m_difference, 1);
+    bar->addWidget(m_tryCuts);
+    auto* page = new QFrame;
+    page->setProperty("role", "canvas");
+    QVBoxLayout* column = makeColumn(page);
+    column->addLayout(bar);
+    column->addWidget(m_fault);
+    makeColumn(this)->addWidget(page);
 
     connect(m_switch, &QTabBar::currentChanged, this,
             [this](int tab) { Q_EMIT compilerPicked(m_compilers.at(tab), std::nullopt); });
@@ -80,7 +88,6 @@ void CompilerBar::showFusion(bool) {
 
     const bool hasRival = fusion.others.contains(m_rival);
     m_difference->setText(hasRival ? qt(describeDifference(fusion, m_rival)) : "");
-    m_difference->setVisible(hasRival);
     // A wrong result must not hide behind the switch, so Fuselens's own tab shows that of any compiler.
     std::string fault = describeFault(fusion, m_rival);
     for (const auto& [compiler, other] : fusion.others)

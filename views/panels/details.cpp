@@ -2,13 +2,15 @@
 
 #include "engine/report/counter_table.h"
 #include "engine/report/fusion_tables.h"
+#include "engine/report/memory_profile.h"
+#include "engine/report/model_tables.h"
+#include "engine/report/overview_text.h"
 #include "engine/report/sentences.h"
 #include "engine/report/statistics.h"
 #include "views/model/text.h"
 #include "views/style/theme.h"
 
 #include <algorithm>
-#include <map>
 
 namespace fuselens {
 namespace {
@@ -119,21 +121,13 @@ QString opDetails(const ShownFusion& shown, const std::vector<int>& ops) {
     return html;
 }
 
-/// Accesses that are alike share a line.
-QString accessList(const ShownFusion& shown, const KernelReport& kernel) {
-    std::map<std::tuple<bool, std::string, std::string>, std::vector<int>> groups;
-    for (const AccessReport& access : kernel.accesses) {
-        std::vector<int>& ops = groups[{access.isStore, formatVector(access), access.limit}];
-        if (std::ranges::find(ops, access.op) == ops.end())
-            ops.push_back(access.op);
-    }
-    QString rows;
-    for (const auto& [kind, ops] : groups) {
-        const auto& [isStore, vector, limit] = kind;
-        rows += row(isStore ? "Store" : "Load", listOf(ops, ", ", [&](int op) { return opLink(shown, op); }) + ": " +
-                                                    qt(vector) + (limit.empty() ? "" : "<br>" + muted(escaped(limit))));
-    }
-    return rows.isEmpty() ? rows : heading("Vector widths") + table(rows);
+/// Returns a heading that opens and closes what stands under it.
+QString fold(DetailsFold which, const DetailsFolds& open, const QString& name, const QString& html) {
+    if (html.isEmpty())
+        return {};
+    const bool isOpen = open.contains(which);
+    return "<p style='margin:9px 0 2px 0'>" + link(foldScheme, static_cast<int>(which), (isOpen ? "▾ " : "▸ ") + name) +
+           "</p>" + (isOpen ? html : "");
 }
 
 QString cutList(const ShownFusion& shown, int segment) {
@@ -151,7 +145,7 @@ QString cutList(const ShownFusion& shown, int segment) {
            });
 }
 
-QString segmentDetails(const ShownFusion& shown, const Selection& selection) {
+QString segmentDetails(const ShownFusion& shown, const Selection& selection, const DetailsFolds& open) {
     const SegmentReport& segment = shown.segments()[selection.segment];
     const KernelReport* const kernel = kernelOf(shown, selection);
     QStringList names;
@@ -161,9 +155,11 @@ QString segmentDetails(const ShownFusion& shown, const Selection& selection) {
     }
 
     const QString whose = shown.isOwn() ? "" : escaped(labelOfCompiler(shown.compiler())) + "'s ";
-    QString html = title(coloured(colourOfScheduler(segment.scheduler), "■ ") + whose +
-                         escaped(titleOfSegment(shown.compilation(), selection.segment)));
-    html += paragraph(names.join("<br>")) + paragraph(escaped(segment.libraryCall));
+    const Standing& standing = shown.standing(selection.segment);
+    names.prepend(whose + escaped(titleOfSegment(shown.compilation(), selection.segment)));
+    QString html = title(coloured(colourOfLoss(standing.loss), "■ ") + escaped(standing.name));
+    html +=
+        paragraph(muted(names.join(" · "))) + paragraph(escaped(segment.libraryCall)) + paragraph(escaped(segment.why));
     html += table(factRows(segmentFacts(shown.fusion(), shown.compiler(), selection.segment)) +
                   (kernel ? factRows(kernelFacts(*kernel)) : ""));
     if (const Table counters = counterFacts(shown.fusion(), shown.compiler(), selection.segment, selection.kernel);
@@ -171,14 +167,14 @@ QString segmentDetails(const ShownFusion& shown, const Selection& selection) {
         html += heading(qt(counters.title)) + table(factRows(counters));
     if (!segment.unmatchedOps.empty())
         html += heading("Ops with no match in the script") + paragraph(listOf(segment.unmatchedOps, "<br>", escaped));
-    if (!segment.why.empty())
-        html += heading("Why this schedule") + paragraph(escaped(segment.why));
-    if (kernel)
-        html += accessList(shown, *kernel);
     QString rows;
     for (const auto& [name, value] : segment.schedule)
         rows += row(escaped(name), escaped(value));
-    return html + cutList(shown, selection.segment) + (rows.isEmpty() ? rows : heading("Schedule") + table(rows));
+    const QString preface = paragraph(muted("These are the scheduler's choices, by the names that what-if --set takes. "
+                                            "Its “registers” is a cap, which the compiled kernel may stay under."));
+    return html + cutList(shown, selection.segment) +
+           fold(DetailsFold::Schedule, open, "Schedule fields",
+                rows.isEmpty() ? rows : (shown.isOwn() ? preface : "") + table(rows));
 }
 
 QString noteList(const ShownFusion& shown) {
@@ -197,22 +193,66 @@ QString whyNoSegment(const ShownFusion& shown, const Selection& selection) {
     return "This could not be matched with any of " + escaped(labelOfCompiler(shown.compiler())) + "'s segments.";
 }
 
-QString environmentOf(const ShownFusion& shown) {
+QString environmentOf(const ShownFusion& shown, const DetailsFolds& open) {
     QString rows;
     for (const auto& [name, value] : shown.report().environment)
         rows += row(escaped(name), escaped(value));
-    return rows.isEmpty() ? rows : heading("Environment") + table(rows);
+    return fold(DetailsFold::Environment, open, "Environment", rows.isEmpty() ? rows : table(rows));
+}
+
+/// Sets out a small table with each line's first cell as a label, and the rest beside it.
+QString linesOf(const Table& lines) {
+    if (lines.rows.empty())
+        return {};
+    return heading(escaped(lines.title)) +
+           listOf(lines.rows, "",
+                  [](const Line& line) {
+                      QStringList cells;
+                      for (size_t column = 1; column < line.size(); ++column)
+                          if (!line[column].text.empty())
+                              cells << escaped(line[column].text);
+                      return paragraph(muted(escaped(line.front().text)) + "&nbsp; " + cells.join(" · "));
+                  }) +
+           paragraph(muted(escaped(lines.caption)));
+}
+
+QString rowDetails(const ShownFusion& shown, const Scope& scope) {
+    const Overview& overview = *scope.overview;
+    const OverviewRow& chosen = *scope.row();
+    QString html = title(escaped(chosen.name)) + paragraph(coloured(theme().bad, escaped(chosen.failure)));
+    if (chosen.kind == OverviewRow::Kind::LeftOp) {
+        const LeftOp& left = overview.reportOf(chosen).model->leftToPytorch[chosen.left];
+        html += paragraph(escaped(left.op + " is left to PyTorch. " + left.reason)) +
+                paragraph(muted(escaped("It is first called at " + describeLocation(*chosen.location) + ".")));
+    }
+    if (chosen.kind == OverviewRow::Kind::Step)
+        html += paragraph(escaped(describeModel(overview.reportOf(chosen)) + ". " +
+                                  describePeakMemory(overview, memoryProfileOf(overview, scope.index))));
+    if (const int worst = overview.worstFusionUnder(scope.index); worst >= 0)
+        html += paragraph(muted(escaped(
+            "Graph and Code show the fusion that loses the most: " + pathOfRow(overview, worst, scope.index) + ".")));
+    Table facts = overviewTable(overview, {scope.index});
+    facts.rows.front().front() = {};
+    facts.dropEmptyColumns();
+    html += table(factRows(facts));
+    if (chosen.kind == OverviewRow::Kind::Step)
+        html += linesOf(stepTable(overview.reportOf(chosen))) + linesOf(graphBreakTable(overview.reportOf(chosen)));
+    return html + (chosen.script >= 0 ? noteList(shown) : "");
 }
 
 } // namespace
 
-QString detailsOf(const ShownFusion& shown, const Selection& selection) {
+QString detailsOf(const ShownFusion& shown, const Selection& selection, const Scope& scope, const DetailsFolds& open) {
+    if (scope.row() && !scope.isFusion())
+        return rowDetails(shown, scope) + environmentOf(shown, open);
     if (selection.cut >= 0)
         return cutDetails(shown, shown.comparedCut(selection.cut));
-    return paragraph(escaped(describeRole(shown.fusion().source.role))) + opDetails(shown, selection.ops) +
-           (selection.segment >= 0 ? segmentDetails(shown, selection)
+    const std::string role = describeRole(shown.fusion().source.role);
+    return opDetails(shown, selection.ops) +
+           (selection.segment >= 0 ? segmentDetails(shown, selection, open)
                                    : paragraph(muted(whyNoSegment(shown, selection)))) +
-           noteList(shown) + environmentOf(shown);
+           (role.empty() ? "" : heading("Fusion") + paragraph(escaped(shown.fusion().name + ": " + role))) +
+           noteList(shown) + environmentOf(shown, open);
 }
 
 Selection followLink(const ShownFusion& shown, const QUrl& link, int near) {

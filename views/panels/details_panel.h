@@ -1,6 +1,7 @@
 // Shows the details of the Selection, and follows their links.
 #pragma once
 
+#include "views/panels/details.h"
 #include "views/widgets/panel.h"
 
 class QTextBrowser;
@@ -18,6 +19,7 @@ protected:
 private:
     QTextBrowser* m_text;
     Selection m_described;
+    DetailsFolds m_open;
 };
 
 } // namespace fuselens

@@ -51,8 +51,7 @@ QLayout* makeMasthead() {
     logo->setPixmap(QIcon(":/icons/fuselens.svg").pixmap(64));
     QLabel* name = makeLabel("Fuselens");
     emphasise(name, 2.4);
-    QLabel* purpose = makeLabel("See how an nvFuser repro script is cut into kernels and why, read the CUDA, and time "
-                                "it beside PyTorch. " +
+    QLabel* purpose = makeLabel("See where a PyTorch model or an nvFuser repro loses time, why, and what to change. " +
                                     qt(provenanceNotice),
                                 "muted");
     purpose->setWordWrap(true);
@@ -86,7 +85,7 @@ WelcomePage::WelcomePage(const QString& samplesFolder)
     buttons->addWidget(open);
     buttons->addWidget(sampleRun);
     auto* hint = new ElidedLabel("muted");
-    hint->setText("or drop a file here, or paste a script");
+    hint->setText("or drop a file or a folder here, or paste a script");
     buttons->addWidget(hint, 1);
     auto* lists = new QHBoxLayout;
     lists->addLayout(titled("Samples", sampleList), 3);

@@ -104,8 +104,8 @@ QColor colourOfInk(Ink ink) {
     }
 }
 
-QColor colourOfScheduler(std::string_view scheduler) {
-    return schedulerRgb(scheduler);
+QColor colourOfLoss(Loss loss) {
+    return lossRgb(loss);
 }
 
 QColor seriesColour(int index) {

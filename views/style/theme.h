@@ -7,8 +7,6 @@
 #include <QFont>
 #include <QIcon>
 
-#include <string_view>
-
 namespace fuselens {
 
 /// Each colour is the key of the same name in resources/themes/*.json.
@@ -27,8 +25,8 @@ const Theme& theme();
 void applyTheme(Appearance appearance);
 
 QColor colourOfInk(Ink ink);
-/// Returns a colour of views/layout/palette.h. It must always be shown together with the scheduler's name.
-QColor colourOfScheduler(std::string_view scheduler);
+/// Returns a colour of views/layout/palette.h. It must always be shown together with a figure or a legend.
+QColor colourOfLoss(Loss loss);
 /// Returns a colour of the same palette, for a series of a chart.
 QColor seriesColour(int index);
 /// Returns black or white, whichever reads better on `background`.

@@ -7,7 +7,6 @@
 #include "views/widgets/legend.h"
 
 #include <QComboBox>
-#include <QStackedWidget>
 
 #include <algorithm>
 #include <array>
@@ -35,11 +34,7 @@ constexpr int launchesMeasure = 2;
 
 } // namespace
 
-HistoryPanel::HistoryPanel()
-    : m_pages(new QStackedWidget), m_measure(new QComboBox), m_legend(new Legend), m_plot(new HistoryPlot) {
-    auto* placeholder = new Placeholder;
-    placeholder->setText("No stored runs of this fusion",
-                         "Each profile is stored in the results database, and plotted here by device.");
+HistoryPanel::HistoryPanel() : m_measure(new QComboBox), m_legend(new Legend), m_plot(new HistoryPlot) {
     m_measure->setAccessibleName("What to plot");
     for (const Measure& measure : measures)
         m_measure->addItem(measure.name);
@@ -53,9 +48,7 @@ HistoryPanel::HistoryPanel()
     QVBoxLayout* column = makeColumn(page);
     column->addLayout(bar);
     column->addWidget(m_plot, 1);
-    m_pages->addWidget(placeholder);
-    m_pages->addWidget(page);
-    makeColumn(this)->addWidget(m_pages);
+    makeColumn(this)->addWidget(page);
     setFocusProxy(m_plot);
 
     connect(m_measure, &QComboBox::activated, this, &HistoryPanel::plot);
@@ -69,7 +62,6 @@ void HistoryPanel::setHistory(std::vector<HistoryEntry> entries, qint64 currentR
     m_currentRun = currentRun;
     if (const bool timed = std::ranges::any_of(m_entries, isTimed); !timed || !wasTimed)
         m_measure->setCurrentIndex(timed ? 0 : launchesMeasure);
-    m_pages->setCurrentIndex(m_entries.empty() ? 0 : 1);
     plot();
 }
 

@@ -7,7 +7,6 @@
 #include <vector>
 
 class QComboBox;
-class QStackedWidget;
 
 namespace fuselens {
 
@@ -37,7 +36,6 @@ Q_SIGNALS:
 private:
     void plot();
 
-    QStackedWidget* m_pages;
     QComboBox* m_measure;
     Legend* m_legend;
     HistoryPlot* m_plot;

@@ -6,9 +6,8 @@
 #include "views/model/text.h"
 #include "views/style/theme.h"
 #include "views/widgets/controls.h"
-#include "views/widgets/legend.h"
+#include "views/widgets/stacked_bar.h"
 
-#include <QPainter>
 #include <QScrollArea>
 
 #include <algorithm>
@@ -16,15 +15,9 @@
 namespace fuselens {
 namespace {
 
-struct Phase {
-    QString name;
-    double us = 0;
-    QColor colour;
-};
-
 /// A phase has the same colour in every bar.
-std::vector<Phase> phasesOf(const HostTime& time) {
-    std::vector<Phase> phases;
+std::vector<BarPart> phasesOf(const HostTime& time) {
+    std::vector<BarPart> phases;
     size_t nextSeries = hostPhaseOrder.size();
     for (const auto& [name, us] : time.phasesUs) {
         const size_t known = std::ranges::find(hostPhaseOrder, name) - hostPhaseOrder.begin();
@@ -34,49 +27,13 @@ std::vector<Phase> phasesOf(const HostTime& time) {
     return phases;
 }
 
-class StackedBar final : public QWidget {
-public:
-    StackedBar(std::vector<Phase> phases, double totalUs) : m_phases(std::move(phases)), m_totalUs(totalUs) {
-        setFixedHeight(fontMetrics().height() + 8);
-    }
-
-protected:
-    void paintEvent(QPaintEvent*) override {
-        QPainter painter(this);
-        QRectF block(8, 0, 0, height());
-        for (const Phase& phase : m_phases) {
-            block.setWidth(m_totalUs > 0 ? (width() - 16) * phase.us / m_totalUs : 0);
-            painter.fillRect(block.adjusted(0, 0, block.width() > 2 ? -1 : 0, 0), phase.colour);
-            painter.setPen(textColourOn(phase.colour));
-            if (fontMetrics().horizontalAdvance(phase.name) + 8 < block.width())
-                painter.drawText(block, Qt::AlignCenter, phase.name);
-            block.moveLeft(block.right());
-        }
-    }
-
-private:
-    std::vector<Phase> m_phases;
-    double m_totalUs;
-};
-
 void addBar(QVBoxLayout* column, const HostTime& time) {
-    std::vector<Phase> phases = phasesOf(time);
-    std::vector<Legend::Entry> entries;
-    entries.reserve(phases.size());
-    for (const Phase& phase : phases)
-        entries.push_back({phase.name + ' ' + qt(formatTime(phase.us)), Legend::swatch(phase.colour)});
     QLabel* heading = makeLabel(qt(time.title + ": " + formatTime(time.totalUs)));
     heading->setContentsMargins(8, 8, 8, 4);
     emphasise(heading);
     column->addWidget(heading);
-    if (phases.size() < 2)
-        return;
-    auto* bar = new StackedBar(std::move(phases), time.totalUs);
-    bar->setAccessibleName(qt(time.title));
-    auto* legend = new Legend;
-    legend->setEntries(std::move(entries));
-    column->addWidget(bar);
-    column->addWidget(legend);
+    if (time.phasesUs.size() > 1)
+        column->addWidget(makeStackedBar(qt(time.title), phasesOf(time)));
 }
 
 } // namespace
@@ -90,16 +47,10 @@ HostPanel::HostPanel() : m_area(new QScrollArea) {
 
 void HostPanel::showFusion(bool) {
     const FusionReport& fusion = shown().fusion();
-    const std::vector<HostTime> times = hostTimes(fusion);
-    if (times.empty()) {
-        auto* placeholder = new Placeholder;
-        placeholder->setText("No host times", "The time to import, plan and compile a fusion appears here.");
-        return m_area->setWidget(placeholder);
-    }
     auto* page = new QFrame;
     page->setProperty("role", "page");
     QVBoxLayout* column = makeColumn(page);
-    for (const HostTime& time : times)
+    for (const HostTime& time : hostTimes(fusion))
         addBar(column, time);
     if (fusion.compiles) {
         QLabel* compiles = makeLabel(qt(describeCompiles(*fusion.compiles)), "muted");

@@ -37,16 +37,14 @@ void Timeline::setRows(const FusionReport& fusion, const std::vector<TimingRow>&
             continue;
         const int lane = static_cast<int>(m_lanes.size());
         const std::string compiler = compilerOfTiming(key);
-        const std::vector<SegmentReport>& segments = compilationOf(fusion, compiler).segments;
         const double total = *medianUs(fusion, key);
         double start = 0;
         for (int index = 0; index < rows.size(); ++index) {
             const TimingRow& row = rows[index];
             if (row.timingKey != key || row.launch == nullptr)
                 continue;
-            m_blocks.push_back(
-                {lane, start, median(row.launch->samplesUs), qt(shortKernelName(row.launch->name)), row.segment,
-                 row.segment < 0 ? QColor() : colourOfScheduler(segments[row.segment].scheduler), index});
+            m_blocks.push_back({lane, start, median(row.launch->samplesUs), qt(shortKernelName(row.launch->name)),
+                                row.segment, row.loss ? colourOfLoss(*row.loss) : QColor(), index});
             start += m_blocks.back().lengthUs;
         }
         if (start == 0)

@@ -4,33 +4,21 @@
 #include "views/widgets/controls.h"
 #include "views/widgets/table_view.h"
 
-#include <QStackedWidget>
-
 #include <algorithm>
 
 namespace fuselens {
 
-TimingPanel::TimingPanel()
-    : m_pages(new QStackedWidget), m_placeholder(new Placeholder), m_profile(m_placeholder->addButton("Profile")),
-      m_timeline(new Timeline), m_table(new TableView("Kernel times")) {
-    QAbstractButton* sample = m_placeholder->addButton("Open a sample run recorded on an H100");
-
-    auto* results = new QWidget;
-    QVBoxLayout* column = makeColumn(results);
+TimingPanel::TimingPanel() : m_timeline(new Timeline), m_table(new TableView("Kernel times")) {
+    QVBoxLayout* column = makeColumn(this);
     column->addWidget(m_timeline);
     column->addWidget(m_table, 1);
-    m_pages->addWidget(m_placeholder);
-    m_pages->addWidget(results);
-    makeColumn(this)->addWidget(m_pages);
     setFocusProxy(m_table);
 
-    connect(m_profile, &QAbstractButton::clicked, this, &TimingPanel::profileWanted);
-    connect(sample, &QAbstractButton::clicked, this, &TimingPanel::sampleRunWanted);
-    connect(m_timeline, &Timeline::rowPicked, this, &TimingPanel::pickRow);
-    connect(m_table, &TableView::rowPicked, this, &TimingPanel::pickRow);
+    connect(m_timeline, &Timeline::rowPicked, this, &TimingPanel::pickTiming);
+    connect(m_table, &TableView::rowPicked, this, &TimingPanel::pickTiming);
 }
 
-void TimingPanel::pickRow(qint64 index) {
+void TimingPanel::pickTiming(qint64 index) {
     const TimingRow& row = m_rows[index];
     const std::string compiler = compilerOfTiming(row.timingKey);
     if (row.segment >= 0)
@@ -39,25 +27,12 @@ void TimingPanel::pickRow(qint64 index) {
         Q_EMIT compilerPicked(compiler, std::nullopt);
 }
 
-void TimingPanel::setHasGpu(bool hasGpu) {
-    if (hasGpu)
-        m_placeholder->setText("Not timed", "Profiling checks the results, then times each kernel beside a copy of "
-                                            "the same bytes and beside PyTorch.");
-    else
-        m_placeholder->setText("Timing needs an NVIDIA GPU and its driver",
-                               "This machine has none. Run “fuselens profile” on one that has, and open its database "
-                               "or Report here. The op-by-op replay needs PyTorch there too.");
-    m_profile->setVisible(hasGpu);
-}
-
 void TimingPanel::showFusion(bool) {
     const FusionReport& fusion = shown().fusion();
-    m_profile->setEnabled(isPlanned(fusion));
     // The table holds every compiler, so a switch between them leaves it as it is, with its scroll position.
     if (std::exchange(m_tabulated, &fusion) == &fusion)
         return;
     m_rows = timingRows(fusion);
-    m_pages->setCurrentIndex(m_rows.empty() ? 0 : 1);
     m_table->setTable(timingTable(fusion, m_rows));
     m_timeline->setRows(fusion, m_rows);
 }

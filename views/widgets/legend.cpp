@@ -1,5 +1,7 @@
 #include "views/widgets/legend.h"
 
+#include "engine/report/standings.h"
+#include "views/model/text.h"
 #include "views/style/theme.h"
 
 #include <QPainter>
@@ -25,6 +27,14 @@ QIcon Legend::swatch(const QColor& colour) {
     QPixmap square(4 * symbolSize, 4 * symbolSize);
     square.fill(colour);
     return square;
+}
+
+std::vector<Legend::Entry> Legend::ofLosses(const std::set<Loss>& losses) {
+    std::vector<Entry> entries;
+    entries.reserve(losses.size());
+    for (const Loss loss : losses)
+        entries.push_back({qt(labelOfLoss(loss)), swatch(colourOfLoss(loss))});
+    return entries;
 }
 
 void Legend::setEntries(std::vector<Entry> entries) {

@@ -1,9 +1,12 @@
 // Names the colours of a graph or chart, in as many lines as its width needs.
 #pragma once
 
+#include "engine/report/table.h"
+
 #include <QIcon>
 #include <QWidget>
 
+#include <set>
 #include <vector>
 
 namespace fuselens {
@@ -18,6 +21,7 @@ public:
     Legend();
 
     static QIcon swatch(const QColor& colour);
+    static std::vector<Entry> ofLosses(const std::set<Loss>& losses);
     void setEntries(std::vector<Entry> entries);
     int heightForWidth(int width) const override;
 

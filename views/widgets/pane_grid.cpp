@@ -19,8 +19,6 @@ constexpr std::array<Pane, 4> allPanes = {Pane::TopLeft, Pane::TopRight, Pane::B
 constexpr std::array<const char*, 4> paneNames = {"Top left panels", "Top right panels", "Bottom left panels",
                                                   "Bottom right panels"};
 constexpr std::array<const char*, 3> dividerNames = {"rows", "top", "bottom"};
-/// The left panes hold the tables and the graph, which need more width than the text on the right.
-constexpr double leftShare = 0.62;
 /// A splitter takes sizes that exceed its own as proportions.
 constexpr int wholeSize = 100'000;
 

@@ -54,6 +54,9 @@ Q_SIGNALS:
     void availabilityChanged();
 
 protected:
+    /// The left panes hold the tables and the graph, which need more width than the text on the right.
+    static constexpr double leftShare = 0.64;
+
     /// Sets the top row's share of the height and the bottom left pane's share of the width. Neither applies once the
     /// user has dragged that divider.
     void suggestShares(double top, double bottomLeft);

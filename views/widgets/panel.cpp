@@ -2,15 +2,27 @@
 
 namespace fuselens {
 
-void Panel::present(const Shown& shown, const Selection& selection) {
+void Panel::present(const Shown& shown, const Selection& selection, const Scope& scope) {
     const bool isNew = std::exchange(m_invalid, false) || shown != m_shown;
-    if (!isNew && selection == m_selection)
+    const bool isNewScope = isNew || scope != m_scope;
+    if (!isNewScope && selection == m_selection)
         return;
     const Shown earlier = std::exchange(m_shown, shown);
     m_selection = selection;
+    m_scope = scope;
     if (isNew)
         showFusion(shown->continues(*earlier));
+    if (isNewScope)
+        showScope();
     showSelection();
+}
+
+void Panel::pickRow(int row) {
+    const OverviewRow& picked = m_scope.overview->rows[row];
+    if (picked.kind == OverviewRow::Kind::Segment)
+        Q_EMIT rowPicked(picked.parent, Selection{picked.segments.front()});
+    else
+        Q_EMIT rowPicked(row, std::nullopt);
 }
 
 void Panel::showEvent(QShowEvent* event) {
@@ -24,11 +36,16 @@ PanelGroup::PanelGroup() {
 
 void PanelGroup::add(Panel* panel) {
     m_panels.push_back(panel);
-    connect(panel, &Panel::appeared, this, [this, panel] { panel->present(m_shown, m_selection); });
+    connect(panel, &Panel::appeared, this, [this, panel] { panel->present(m_shown, m_selection, m_scope); });
     connect(panel, &Panel::picked, this, [this, panel](const Selection& selection) {
         if (isCurrent(panel))
             select(selection);
     });
+    connect(panel, &Panel::rowPicked, this,
+            [this, panel](int row, const std::optional<Selection>& selection, const std::string& compiler) {
+                if (panel->scope().overview == m_scope.overview)
+                    Q_EMIT rowPicked(row, selection, compiler);
+            });
     connect(panel, &Panel::menuWanted, this, [this, panel](const QPoint& globalPosition) {
         if (isCurrent(panel))
             Q_EMIT menuWanted(globalPosition);
@@ -41,10 +58,13 @@ void PanelGroup::add(Panel* panel) {
             });
 }
 
-void PanelGroup::show(const Shown& shown) {
+void PanelGroup::show(const Shown& shown, const Scope& scope) {
+    if (shown == m_shown && scope == m_scope)
+        return;
     if (!shown->continues(*m_shown))
         m_selection = firstSelection(*shown);
     m_shown = shown;
+    m_scope = scope;
     m_turns.start(0);
 }
 
@@ -52,7 +72,7 @@ void PanelGroup::select(const Selection& selection) {
     m_selection = selection;
     for (Panel* panel : m_panels)
         if (isCurrent(panel) && panel->isVisible())
-            panel->present(m_shown, m_selection);
+            panel->present(m_shown, m_selection, m_scope);
     Q_EMIT selected(m_selection);
 }
 
@@ -69,14 +89,14 @@ void PanelGroup::redraw() {
     for (Panel* panel : m_panels) {
         panel->invalidate();
         if (panel->isVisible())
-            panel->present(m_shown, m_selection);
+            panel->present(m_shown, m_selection, m_scope);
     }
 }
 
 void PanelGroup::updateNextPanel() {
     for (Panel* panel : m_panels)
-        if (!isCurrent(panel) && panel->isVisible())
-            return panel->present(m_shown, m_selection);
+        if ((!isCurrent(panel) || panel->scope() != m_scope) && panel->isVisible())
+            return panel->present(m_shown, m_selection, m_scope);
     m_turns.stop();
 }
 

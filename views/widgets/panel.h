@@ -1,6 +1,7 @@
-// A Panel shows one fusion and one Selection in its own terms; a PanelGroup keeps several in step.
+// A Panel shows one Scope, one fusion and one Selection in its own terms; a PanelGroup keeps several in step.
 #pragma once
 
+#include "views/model/scope.h"
 #include "views/model/selection.h"
 
 #include <QTimer>
@@ -13,15 +14,19 @@ class Panel : public QWidget {
 
 public:
     /// A Selection's numbers must be those of the fusion that comes with it.
-    void present(const Shown& shown, const Selection& selection);
+    void present(const Shown& shown, const Selection& selection, const Scope& scope);
     /// Makes the next `present` draw everything afresh, as after a change of theme.
     void invalidate() { m_invalid = true; }
     /// Answers the Find shortcut, where there is something to search.
     virtual void startSearch() {}
     const ShownFusion& shown() const { return *m_shown; }
     const Selection& selection() const { return m_selection; }
+    const Scope& scope() const { return m_scope; }
 
 Q_SIGNALS:
+    /// Asks for a row of the Scope's Overview, and perhaps for a Selection in a compiler's grouping of its fusion. With
+    /// no `compiler`, the Selection is in the terms of the one that leads the fusion.
+    void rowPicked(int row, const std::optional<fuselens::Selection>& selection, const std::string& compiler = {});
     void picked(const fuselens::Selection& selection);
     /// Asks for another compiler's grouping. The Selection is in its terms; without one, the present one is carried
     /// over.
@@ -31,15 +36,20 @@ Q_SIGNALS:
     void appeared();
 
 protected:
+    /// Asks for any row of the Overview. A segment's row stands for its fusion, with that segment selected.
+    void pickRow(int row);
     const Shown& shared() const { return m_shown; }
     /// `continued` is true when the new fusion is the last one again, with new figures at most.
-    virtual void showFusion(bool continued) = 0;
+    virtual void showFusion([[maybe_unused]] bool continued) {}
+    /// This follows `showFusion`, and is also called when only the Scope has changed.
+    virtual void showScope() {}
     virtual void showSelection() {}
     void showEvent(QShowEvent* event) override;
 
 private:
     Shown m_shown = nothingShown();
     Selection m_selection;
+    Scope m_scope;
     bool m_invalid = true;
 };
 
@@ -53,7 +63,7 @@ public:
 
     void add(Panel* panel);
     /// Keeps the Selection if the fusion continues the last one.
-    void show(const Shown& shown);
+    void show(const Shown& shown, const Scope& scope);
     void select(const Selection& selection);
     /// Shows the same fusion as `compiler` grouped it. With no Selection, the present one is carried over.
     void regroup(const std::string& compiler, const std::optional<Selection>& selection = std::nullopt);
@@ -61,11 +71,13 @@ public:
 
     const Shown& shown() const { return m_shown; }
     const Selection& selection() const { return m_selection; }
+    const Scope& scope() const { return m_scope; }
     bool isSettled() const { return !m_turns.isActive(); }
 
 Q_SIGNALS:
     void selected(const fuselens::Selection& selection);
     void regrouped();
+    void rowPicked(int row, const std::optional<fuselens::Selection>& selection, const std::string& compiler);
     /// The user right-clicked what is now the Selection: a card, an edge, an op or a tensor.
     void menuWanted(const QPoint& globalPosition);
 
@@ -76,6 +88,7 @@ private:
     std::vector<Panel*> m_panels;
     Shown m_shown = nothingShown();
     Selection m_selection;
+    Scope m_scope;
     QTimer m_turns;
 };
 

@@ -2,6 +2,7 @@
 
 #include "views/model/text.h"
 #include "views/style/theme.h"
+#include "views/widgets/column_fit.h"
 
 #include <QApplication>
 #include <QClipboard>
@@ -17,7 +18,9 @@ namespace {
 constexpr int measuredRows = 40;
 constexpr int cellPadding = 3;
 /// This leaves room for a sort arrow. Qt's own allowance is so wide that it squeezes the kernels' names.
-constexpr int headerPadding = 24;
+constexpr int headerPadding = 18;
+/// Prose is sure of this much room, and takes whatever else is left.
+constexpr int minProseWidth = 130;
 
 /// Marks the selected row with a tint, on which coloured text stays legible.
 class RowDelegate final : public QStyledItemDelegate {
@@ -79,7 +82,7 @@ TableView::TableView(const QString& name, QAbstractItemDelegate* delegate) : m_m
 }
 
 TableView::TableView(const QString& name) : TableView(name, new RowDelegate) {
-    header()->setStretchLastSection(false);
+    m_fit = new ColumnFit(this);
     header()->setResizeContentsPrecision(measuredRows);
     header()->setSortIndicatorClearable(true);
     header()->setSortIndicator(-1, Qt::AscendingOrder);
@@ -94,13 +97,16 @@ TableView::TableView(const QString& name, QString emptyText) : TableView(name, n
 
 void TableView::setTable(Table table) {
     m_model->setTable(std::move(table));
-    for (int column = 0; column < m_model->columnCount(); ++column) {
-        const bool stretches = m_model->table().columns[column].holds == Holds::Prose;
-        header()->setSectionResizeMode(column, stretches ? QHeaderView::Stretch : QHeaderView::Interactive);
-        const int titleWidth = fontMetrics().horizontalAdvance(qt(m_model->table().columns[column].title));
-        if (!stretches)
-            setColumnWidth(column, std::max(sizeHintForColumn(column), titleWidth + headerPadding));
+    const std::vector<TableColumn>& columns = m_model->table().columns;
+    const auto prose = std::ranges::find(columns, Holds::Prose, &TableColumn::holds);
+    std::vector<int> widths;
+    for (int column = 0; column < columns.size(); ++column) {
+        showColumn(column);
+        const int content = sizeHintForColumn(column);
+        widths.push_back(std::max(columns[column].holds == Holds::Prose ? std::min(content, minProseWidth) : content,
+                                  fontMetrics().horizontalAdvance(qt(columns[column].title)) + headerPadding));
     }
+    m_fit->setColumns(columns, widths, prose == columns.end() ? -1 : static_cast<int>(prose - columns.begin()));
 }
 
 void TableView::setRows(std::vector<Line> rows) {

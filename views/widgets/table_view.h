@@ -7,6 +7,8 @@
 
 namespace fuselens {
 
+class ColumnFit;
+
 class TableView final : public QTreeView {
     Q_OBJECT
 
@@ -17,6 +19,7 @@ public:
     TableView(const QString& name, QString emptyText);
 
     void setTable(Table table);
+    const Table& table() const { return m_model->table(); }
     /// Fills a list. A row has two cells, and its key is its position.
     void setRows(std::vector<Line> rows);
     /// Selects a row, or none if no row has the key, without a signal.
@@ -40,6 +43,7 @@ private:
     TableView(const QString& name, QAbstractItemDelegate* delegate);
 
     TableModel* m_model;
+    ColumnFit* m_fit = nullptr; ///< A list has none.
     QString m_emptyText;
 };
 

@@ -1,0 +1,308 @@
+#include "engine/report/overview_text.h"
+
+#include "engine/report/cells.h"
+#include "engine/report/memory_profile.h"
+#include "engine/report/sentences.h"
+#include "engine/report/wording.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+namespace fuselens {
+namespace {
+
+using OverviewRule = ColumnRule<const OverviewRow*>;
+
+Span figureCell(std::optional<double> us, bool isEstimate) {
+    return us ? timeCell(TimeFigure{*us, isEstimate}) : Span();
+}
+
+Span countCell(std::optional<double> count) {
+    return count ? Span{fmt::format("{:.0f}", *count), Ink::Plain, count} : Span();
+}
+
+Span shareCell(std::optional<double> part, std::optional<double> whole) {
+    return part && whole > 0 ? Span{formatShare(*part / *whole), Ink::Plain, *part / *whole} : Span();
+}
+
+Span totalTimeCell(const OverviewRow& row) {
+    Span cell = figureCell(row.timeUs, row.isEstimate);
+    if (row.timeUs && row.calls > 1)
+        cell.detail = formatTime(*row.timeUs / static_cast<double>(row.calls)) + " for each call";
+    return cell;
+}
+
+Span lostCell(const OverviewRow& row) {
+    constexpr double leastShownUs = 0.005; // Less would be written as 0.00 µs.
+    if (row.lostUs && *row.lostUs < leastShownUs)
+        return {"0", Ink::Faint, 0.0};
+    Span cell = figureCell(row.lostUs, row.isEstimate);
+    if (row.lostUs && row.floorUs > 0)
+        cell.detail = formatMultiple(*row.timeUs / *row.floorUs) + " the floor";
+    return cell;
+}
+
+Span otherTimeCell(const OverviewRow& row, const std::string& key) {
+    constexpr double clearlyFaster = 0.9; // A smaller lead may be noise.
+    const auto time = row.othersUs.find(key);
+    if (time == row.othersUs.end())
+        return {};
+    const bool wins = !row.isEstimate && time->second < clearlyFaster * row.timeUs.value_or(0);
+    return timeCell(time->second, wins ? Ink::Warning : Ink::Plain);
+}
+
+Span topFindingCell(const OverviewRow& row) {
+    const auto top = std::ranges::max_element(row.gainsUs, {}, [](const auto& gain) { return gain.second; });
+    if (top == row.gainsUs.end() || top->second <= 0)
+        return {};
+    return {.text = titleOfFindingKind(top->first), .detail = row.findings.empty() ? "" : row.findings.front().text};
+}
+
+Span stateCell(const OverviewRow& row) {
+    if (!row.failure.empty())
+        return {.text = "failed", .ink = Ink::Bad, .detail = row.failure};
+    if (row.isPending)
+        return {"working…", Ink::Faint};
+    if (!row.verdict)
+        return {};
+    const Span verdict = verdictCell(*row.verdict);
+    return {.text = *row.verdict == Verdict::Rounding ? "correct" : verdict.text,
+            .ink = verdict.ink,
+            .detail = verdict.text};
+}
+
+/// Gives a column to each compiler that was timed beside any row.
+std::vector<OverviewRule> otherTimeRules(const Overview& overview) {
+    std::set<std::string> keys;
+    bool isReplay = false;
+    for (const OverviewRow& row : overview.rows) {
+        for (const auto& [key, us] : row.othersUs)
+            keys.insert(key);
+        isReplay = isReplay || (row.kind == OverviewRow::Kind::Fusion && !overview.reportOf(row).model);
+    }
+    std::vector<OverviewRule> rules;
+    for (const std::string& key : keys) {
+        TableColumn column = {labelOfCompiler(compilerOfTiming(key)), Holds::Figures,
+                              "This compiler's kernel time, measured beside Fuselens's.", Need::High};
+        if (key == "eager")
+            column = {isReplay ? "Replay" : "Eager", Holds::Figures,
+                      isReplay ? "The kernel time of PyTorch's op-by-op replay of the definition, casts included."
+                               : "The kernel time of the script's own calls in eager PyTorch.",
+                      Need::Medium};
+        rules.insert(key == "eager" ? rules.end() : rules.begin(),
+                     {column, [key](const OverviewRow* row) { return otherTimeCell(*row, key); }});
+    }
+    return rules;
+}
+
+std::vector<OverviewRule> overviewRules(const Overview& overview) {
+    using Row = const OverviewRow*;
+    const bool repeats = std::ranges::any_of(overview.rows, [](const OverviewRow& row) { return row.calls > 1; });
+    std::vector<OverviewRule> rules = {
+        {{"Name"},
+         [](Row row) {
+             return Span{.text = row->name, .ink = row->depth == 0 ? Ink::Strong : Ink::Plain, .detail = row->subtitle};
+         }},
+        {{"Shape", Holds::Words, "The type and shape of the tensor of which it moves the most bytes.", Need::Medium},
+         [](Row row) { return Span{row->tensor, Ink::Faint}; }},
+        {{"Calls", Holds::Figures, "How often it runs. The other figures are totals over these calls.", Need::High},
+         [repeats](Row row) { return repeats && row->calls > 0 ? numberCell(row->calls) : Span(); }},
+        {{"Time", Holds::Figures, "Kernel time. A figure that is marked ~ is an estimate."},
+         [](Row row) { return totalTimeCell(*row); }},
+        {{"Share", Holds::Figures, "Its share of the first row's time.", Need::Low},
+         [&](Row row) { return shareCell(row->timeUs, overview.rows.front().timeUs); }},
+        {{"Floor", Holds::Figures, std::string(floorMeaning) + " A segment has a share of its fusion's.", Need::Medium},
+         [](Row row) { return figureCell(row->floorUs, row->isEstimate); }},
+        {{std::string(lostColumnTitle), Holds::Figures,
+          "The time above the floor, and any for which the GPU waits for the host, over all calls."},
+         [](Row row) { return lostCell(*row); }}};
+    std::ranges::move(otherTimeRules(overview), std::back_inserter(rules));
+    rules.insert(
+        rules.end(),
+        {{{"Launches", Holds::Figures, "Fuselens's kernels, library calls, memsets and memcpys.", Need::Lowest},
+          [](Row row) { return countCell(row->launches); }},
+         {{"Bytes", Holds::Figures, "A fusion's inputs and outputs, or what a segment reads and writes.",
+           Need::OnRequest},
+          [](Row row) { return row->bytes ? bytesCell(wholeBytes(*row->bytes)) : Span(); }},
+         {{"FLOPs", Holds::Figures, "A multiply-add counts as two.", Need::OnRequest},
+          [](Row row) { return row->flops > 0 ? Span{formatFlops(*row->flops), Ink::Plain, row->flops} : Span(); }},
+         {{"FLOP/s", Holds::Figures, "The rate of a matrix product or of attention.", Need::OnRequest},
+          [](Row row) { return flopRateCell(row->rate, row->isEstimate); }},
+         {{"Of peak", Holds::Figures, "A product's FLOP/s, as a share of the GPU's peak for its type.", Need::Low},
+          [](Row row) { return shareOfPeakCell(row->rate, row->isEstimate); }},
+         {{"Host time", Holds::Figures, "The host's time for warm calls.", Need::OnRequest},
+          [](Row row) { return timeCell(row->hostUs); }},
+         {{"Top finding", Holds::Words, "The kind of finding that would gain the most.", Need::High},
+          [](Row row) { return topFindingCell(*row); }},
+         {{"Check", Holds::Words, std::string(verdictMeaning)}, [](Row row) { return stateCell(*row); }}});
+    return rules;
+}
+
+void addLinesOf(std::vector<Span>& lines, const FindingNote& note) {
+    lines.push_back({fmt::format("{}, {}{}", note.title, note.gain, note.place.empty() ? "" : " (" + note.place + ")"),
+                     Ink::Strong});
+    lines.push_back({note.finding.text + (note.finding.evidence.empty() ? "" : " " + note.finding.evidence)});
+    lines.push_back({note.advice, Ink::Accent});
+}
+
+} // namespace
+
+Table overviewTable(const Overview& overview, const std::vector<int>& rows) {
+    std::vector<const OverviewRow*> listed;
+    listed.reserve(rows.size());
+    for (const int row : rows)
+        listed.push_back(&overview.rows[row]);
+    return tabulate("Overview", listed, overviewRules(overview));
+}
+
+double barScaleOf(const Overview& overview) {
+    double most = 0;
+    for (size_t row = 1; row < overview.rows.size(); ++row)
+        most = std::max(most, overview.rows[row].lostUs.value_or(0));
+    return most;
+}
+
+std::vector<int> costliestRows(const Overview& overview, size_t maxRows) {
+    const std::vector<OverviewRow>& rows = overview.rows;
+    // Where there are several fusions, each one's segments are in its own part of a document.
+    std::vector<int> ranked;
+    for (int row = 1; row < std::ssize(rows); ++row)
+        if (rows[row].kind != OverviewRow::Kind::Segment || rows[row].parent == 0)
+            ranked.push_back(row);
+    std::ranges::stable_sort(ranked, std::greater<>(), [&](int row) { return rankOf(rows[row]); });
+    std::set<int> kept = {0};
+    for (size_t next = 0; next < ranked.size() && (kept.size() < maxRows || ranked.size() <= maxRows); ++next)
+        for (int row = ranked[next]; kept.insert(row).second;)
+            row = rows[row].parent;
+    return {kept.begin(), kept.end()};
+}
+
+Table printedOverview(const Overview& overview, const std::vector<int>& rows, bool withAllColumns) {
+    Table table = overviewTable(overview, rows);
+    table.columns.insert(table.columns.begin() + 1, {"What", Holds::Words, "", Need::High});
+    for (size_t i = 0; i < rows.size(); ++i) {
+        Line& line = table.rows[i];
+        const OverviewRow& row = overview.rows[rows[i]];
+        std::string what = std::exchange(line.front().detail, {});
+        // A model's row is not named for its fusion, but `--fusion` needs that name.
+        if (row.kind == OverviewRow::Kind::Fusion && row.location && what != overview.fusionOf(row).name)
+            what += fmt::format(" ({})", overview.fusionOf(row).name);
+        line.insert(line.begin() + 1, {what, Ink::Faint});
+        // Spaces would not survive in Markdown and HTML.
+        for (int level = 0; level < row.depth; ++level)
+            line.front().text.insert(0, "· ");
+    }
+    table.dropEmptyColumns();
+    if (!withAllColumns)
+        table.dropColumns(Need::OnRequest);
+    std::vector<std::string> sentences;
+    if (const size_t all = costliestRows(overview, overview.rows.size()).size(); all > rows.size())
+        sentences.push_back(fmt::format("… and {}, which lose less.",
+                                        formatCount(static_cast<int64_t>(all - rows.size()), "more row")));
+    if (overview.rows.front().lostUs)
+        sentences.push_back(
+            fmt::format("Lost is the time above the floor, and any spent waiting for the host. {}", floorMeaning));
+    if (overview.rows.front().isEstimate)
+        sentences.emplace_back("A figure that is marked ~ is an estimate.");
+    table.caption = joined(sentences, " ");
+    return table;
+}
+
+FindingNote noteOf(const Finding& finding) {
+    const std::string change = inMidSentence(finding.experiment.title);
+    const std::string actor = finding.actor == Finding::Actor::ModelAuthor ? "the model's author" : "the compiler";
+    return {.finding = finding,
+            .title = titleOfFindingKind(finding.kind),
+            .gain = timeCell(TimeFigure{finding.gainUs, !finding.isMeasured}).text,
+            .place = finding.line > 0 ? fmt::format("line {}", finding.line) : "",
+            .advice = fmt::format("For {}{}{}.", actor, change.empty() ? "" : ": ", change)};
+}
+
+std::vector<FindingNote> topFindings(const Overview& overview, int top, size_t maxFindings) {
+    std::vector<std::pair<int, const Finding*>> found;
+    for (const int row : overview.rowsUnder(top))
+        for (const Finding& finding : overview.rows[row].findings)
+            if (finding.gainUs > 0)
+                found.emplace_back(row, &finding);
+    std::ranges::stable_sort(found, std::greater<>(), [](const auto& each) { return each.second->gainUs; });
+    found.resize(std::min(found.size(), maxFindings));
+    std::vector<FindingNote> notes;
+    for (const auto& [row, finding] : found) {
+        FindingNote& note = notes.emplace_back(noteOf(*finding));
+        note.row = row;
+        std::vector<std::string> places = {pathOfRow(overview, row, top), note.place,
+                                           overview.rows[row].calls > 1 ? formatCount(overview.rows[row].calls, "call")
+                                                                        : ""};
+        std::erase(places, "");
+        note.place = joined(places, ", ");
+    }
+    return notes;
+}
+
+std::string closingOfRow(const Overview& overview, int index) {
+    constexpr double nearFloor = 0.1;
+    constexpr double negligible = 0.05; // A smaller share of the time is within the error of the estimates.
+    const OverviewRow& row = overview.rows[index];
+    if (!row.closing.empty())
+        return row.calls > 1 && row.unexplainedUs > 0 ? "In each call: " + inMidSentence(row.closing) : row.closing;
+    if (!row.lostUs || !row.floorUs)
+        return "";
+    if (*row.lostUs <= nearFloor * *row.floorUs)
+        return row.isEstimate ? "Within 10% of the floor, by the estimate." : "Within 10% of the floor.";
+    if (row.unexplainedUs <= negligible * row.timeUs.value_or(0))
+        return "";
+    return fmt::format("{} above the floor is unexplained.",
+                       timeCell(TimeFigure{row.unexplainedUs, row.isEstimate}).text);
+}
+
+std::vector<Span> leadingFindings(const Overview& overview) {
+    std::vector<Span> lines;
+    for (const FindingNote& note : topFindings(overview, 0, maxLeadingFindings))
+        addLinesOf(lines, note);
+    lines.push_back({closingOfRow(overview, 0)});
+    if (overview.rows.front().kind == OverviewRow::Kind::Step)
+        lines.push_back({describePeakMemory(overview, memoryProfileOf(overview, 0))});
+    std::erase_if(lines, [](const Span& line) { return line.text.empty(); });
+    return lines;
+}
+
+std::vector<Span> findingLines(const FusionReport& fusion, const std::string& compiler) {
+    std::vector<Span> lines;
+    const std::vector<Finding> findings = rankFindings(fusion, compiler);
+    for (size_t i = 0; i < std::min(findings.size(), maxLeadingFindings); ++i)
+        addLinesOf(lines, noteOf(findings[i]));
+    return lines;
+}
+
+Table findingTotals(const Overview& overview, int top) {
+    struct Total {
+        std::string kind;
+        double gainUs = 0;
+        bool isEstimate = false;
+        std::set<std::pair<int, int>> fusions;
+    };
+    std::map<std::string, Total> byKind;
+    for (const int index : overview.rows[top].isGroup() ? overview.rowsUnder(top) : std::vector<int>())
+        for (const OverviewRow& row = overview.rows[index]; const Finding& finding : row.findings) {
+            Total& total = byKind.try_emplace(finding.kind, Total{finding.kind}).first->second;
+            total.gainUs += finding.gainUs;
+            total.isEstimate = total.isEstimate || !finding.isMeasured;
+            total.fusions.emplace(row.script, row.fusion);
+        }
+    std::vector<Total> totals;
+    for (const auto& [kind, total] : byKind)
+        if (total.gainUs > 0)
+            totals.push_back(total);
+    std::ranges::stable_sort(totals, std::greater<>(), &Total::gainUs);
+    using Row = const Total&;
+    return tabulate<Total>(
+        "Findings by kind", totals,
+        {{{"Kind"}, [](Row total) { return Span{titleOfFindingKind(total.kind)}; }},
+         {{"Fusions", Holds::Figures}, [](Row total) { return numberCell(std::ssize(total.fusions)); }},
+         {{"Gain", Holds::Figures}, [](Row total) { return figureCell(total.gainUs, total.isEstimate); }}});
+}
+
+} // namespace fuselens
