@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <dlfcn.h>
 
 #if __has_include(<cupti_range_profiler.h>)
 #include <cupti_activity.h>
@@ -24,7 +25,7 @@ namespace fuselens {
 namespace {
 
 struct CounterLibrary {
-    SharedLibrary library = SharedLibrary::cuda("cupti", "nvidia-cuda-cupti").withNeighbours("libnvperf_*.so");
+    SharedLibrary library = SharedLibrary::cuda("cupti", "nvidia-cuda-cupti").withNeighbours("libnvperf_host.so");
     FUSELENS_IMPORT(cuptiGetResultString);
     FUSELENS_IMPORT(cuptiFinalize);
     FUSELENS_IMPORT(cuptiDeviceGetChipName);
@@ -33,6 +34,7 @@ struct CounterLibrary {
     FUSELENS_IMPORT(cuptiProfilerGetCounterAvailability);
     FUSELENS_IMPORT(cuptiProfilerHostInitialize);
     FUSELENS_IMPORT(cuptiProfilerHostDeinitialize);
+    FUSELENS_IMPORT(cuptiProfilerHostGetMetricProperties);
     FUSELENS_IMPORT(cuptiProfilerHostConfigAddMetrics);
     FUSELENS_IMPORT(cuptiProfilerHostGetConfigImageSize);
     FUSELENS_IMPORT(cuptiProfilerHostGetConfigImage);
@@ -61,6 +63,11 @@ void requireCounters(CUptiResult result) {
                     "the driver keeps hardware counters for administrators. Run as root, or start a container with "
                     "--cap-add=SYS_ADMIN. To allow them for everyone, put `options nvidia "
                     "NVreg_RestrictProfilingToAdminUsers=0` in a file in /etc/modprobe.d, and restart the machine");
+    if (dlopen("libnvperf_host.so", RTLD_LAZY | RTLD_NOLOAD) == nullptr && result == CUPTI_ERROR_NOT_INITIALIZED)
+        throw Error(ErrorKind::Missing,
+                    fmt::format("hardware counters need libnvperf_host.so, which is not beside {}. Install all of "
+                                "CUPTI, or run `pip install nvidia-cuda-cupti` in the active Python environment",
+                                counterLibrary().library.path()));
     const char* name = "an unknown error";
     counterLibrary().cuptiGetResultString(result, &name);
     throw Error(ErrorKind::Missing,
@@ -102,13 +109,16 @@ public:
                                   .pChipName = chip.pChipName, .pCounterAvailabilityImage = m_availability.data());
         requireCounters(m_cupti.cuptiProfilerHostInitialize(&host));
         m_host.reset(host.pHostObject);
+        // Adding a counter that this GPU lacks would make every later addition fail.
         for (const std::string& counter : counterNames()) {
-            const char* name = counter.c_str();
-            FUSELENS_CUPTI_PARAMETERS(Profiler_Host_ConfigAddMetrics, added, .pHostObject = m_host.get(),
-                                      .ppMetricNames = &name, .numMetrics = 1);
-            if (m_cupti.cuptiProfilerHostConfigAddMetrics(&added) == CUPTI_SUCCESS)
-                names.push_back(name);
+            FUSELENS_CUPTI_PARAMETERS(Profiler_Host_GetMetricProperties, properties, .pHostObject = m_host.get(),
+                                      .pMetricName = counter.c_str());
+            if (m_cupti.cuptiProfilerHostGetMetricProperties(&properties) == CUPTI_SUCCESS)
+                names.push_back(counter.c_str());
         }
+        FUSELENS_CUPTI_PARAMETERS(Profiler_Host_ConfigAddMetrics, added, .pHostObject = m_host.get(),
+                                  .ppMetricNames = names.data(), .numMetrics = names.size());
+        requireCounters(m_cupti.cuptiProfilerHostConfigAddMetrics(&added));
         FUSELENS_CUPTI_PARAMETERS(Profiler_Host_GetConfigImageSize, size, .pHostObject = m_host.get());
         requireCounters(m_cupti.cuptiProfilerHostGetConfigImageSize(&size));
         image.resize(size.configImageSize);
