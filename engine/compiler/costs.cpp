@@ -11,7 +11,7 @@ namespace {
 
 /// Tensors that fill up to half of L2 survive from one kernel to the next, and about this share of them is hit. An
 /// SM reaches only one half of L2 directly.
-constexpr double survivingShare = 0.55;
+constexpr double survivingShare = 0.4;
 /// A kernel whose author gives only its FLOPs is taken to reach this share of the tensor cores' peak.
 constexpr double tensorCoreEfficiency = 0.5;
 

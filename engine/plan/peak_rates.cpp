@@ -56,7 +56,7 @@ double bytesLeftInCache(const Target& target, double storedBytes) {
 }
 
 double copyUs(const Target& target, double bytes) {
-    constexpr double firstMissUs = 0.4;
+    constexpr double firstMissUs = 0.7;
     const double memoryUs = (bytes - bytesLeftInCache(target, bytes / 2)) / target.bytesPerUs;
     return bytes > 0 ? launchUs + memoryUs + std::min(firstMissUs, memoryUs) : 0;
 }

@@ -11,7 +11,7 @@ double cyclesPerUs(const Target& target);
 PeakRates peakRatesOf(const Target& target);
 
 /// The least that a kernel takes, besides waiting for memory: its start and its tail.
-constexpr double launchUs = 1.7;
+constexpr double launchUs = 1.4;
 
 /// Of so many stored bytes, returns those that are still in L2 at the end, and so cost no time in memory.
 double bytesLeftInCache(const Target& target, double storedBytes);

@@ -12,9 +12,9 @@ namespace {
 /// An SM has four schedulers, and each issues one instruction of a warp in a cycle.
 constexpr double instructionsPerCycle = 4;
 // An SM's port to L2 is busy for so many cycles with each of these.
-constexpr double loadedSectorCycles = 0.4;
-constexpr double storedSectorCycles = 1.3;
-constexpr double storedLineCycles = 4.2;
+constexpr double loadedSectorCycles = 0.45;
+constexpr double storedSectorCycles = 1.35;
+constexpr double storedLineCycles = 3.5;
 /// Each spilled byte of a thread keeps L1 busy for so many cycles of its warp, since much of it is reloaded from L2.
 constexpr double spilledByteCycles = 2.4;
 /// The whole GPU starts a block in so many cycles. A block of a cluster must also wait for room beside the others.
@@ -22,12 +22,18 @@ constexpr double blockStartCycles = 1;
 constexpr double clusterStartCycles = 4;
 
 // A block waits for so many cycles at each step of its chain. Its warps overlap some of each wait among themselves.
-constexpr double memoryWaitCycles = 480;
-constexpr double cacheWaitCycles = 110;
-constexpr double barrierCycles = 310;
-constexpr double dependentInstructionCycles = 1.3;
+constexpr double memoryWaitCycles = 340;
+constexpr double cacheWaitCycles = 220;
+constexpr double barrierCycles = 350;
+constexpr double dependentInstructionCycles = 0.9;
 /// A block loads, computes and stores in turn, so this share of its time in L1 and the port is waiting too.
 constexpr double serialTransferShare = 0.4;
+/// Where blocks load all before they store, this share of one wave's work on the SMs does not overlap with memory.
+constexpr double exposedWaveShare = 0.5;
+/// The last merges of column sums take so many cycles for each word, while nothing else is left to run.
+constexpr double serialMergeCycles = 45;
+/// Clusters do not straddle the groups in which SMs come, so with more than two blocks only this share has any.
+constexpr double clusterSmShare = 0.91;
 
 /// A kernel whose registers are not known yet is taken to need this many.
 constexpr int usualRegisters = 32;
@@ -95,23 +101,32 @@ public:
         const double spillCycles =
             last >= Cause::Spills ? m_setting.spillBytes * m_demand.bodyRuns * spilledByteCycles : 0;
         // The kernel ends with the SM that gets the most blocks.
-        const double evenBlocks = m_blocks / m_target.multiprocessors;
+        const double evenBlocks = m_blocks / smsUpTo(last);
         const double smBlocks = last >= Cause::Idle ? std::ceil(evenBlocks) : evenBlocks;
         const double usPerCycle = smBlocks / m_blocks / m_cyclesPerUs;
+        const double issueUs = m_demand.instructions / instructionsPerCycle * usPerCycle;
         const double cacheUs = (work.lines + m_demand.sharedAccesses + spillCycles) * usPerCycle;
         const double portUs = portCycles(work) * usPerCycle;
         const double startUs =
             m_blocks * (m_demand.launch.cluster > 1 ? clusterStartCycles : blockStartCycles) / m_cyclesPerUs;
-        const double busyUs = sideBySide({memoryUs, m_demand.instructions / instructionsPerCycle * usPerCycle, cacheUs,
-                                          portUs, startUs, m_demand.productUs});
-        if (last < Cause::Latency)
+        const double busyUs = sideBySide({memoryUs, issueUs, cacheUs, portUs, startUs, m_demand.productUs});
+        if (last < Cause::Latency || m_demand.chains.empty())
             return busyUs;
+
         const double sharers = std::min(m_resident, std::ceil(evenBlocks));
-        return std::hypot(busyUs,
-                          chainCycles(last) / m_cyclesPerUs + serialTransferShare * (cacheUs + portUs) / sharers);
+        const double waitingUs = chainCycles(last) / m_cyclesPerUs + serialTransferShare * (cacheUs + portUs) / sharers;
+        const BlockChain& main = m_demand.chains[0];
+        const double waves = std::max(evenBlocks / m_resident, 1.0) * main.rounds;
+        const double exposedUs = main.hasPhases ? exposedWaveShare * std::min(memoryUs, sideBySide({issueUs, cacheUs, portUs})) / waves : 0;
+        return std::hypot(busyUs, waitingUs) + exposedUs + main.serialMerges * serialMergeCycles / m_cyclesPerUs;
     }
 
 private:
+    double smsUpTo(Cause last) const {
+        const double sms = m_target.multiprocessors;
+        return last >= Cause::Idle && m_demand.launch.cluster > 2 ? std::round(clusterSmShare * sms) : sms;
+    }
+
     int likelyBlocksPerSm() const {
         constexpr int64_t reservedSharedBytes = 1 << 10;
         const LaunchShape& launch = m_demand.launch;
@@ -133,7 +148,7 @@ private:
         if (last < Cause::Idle)
             longest = std::max(longest * std::min(m_blocks / m_target.multiprocessors, 1.0),
                                std::min(longest, memoryWaitCycles));
-        return std::max(all / (m_target.multiprocessors * m_resident), longest);
+        return std::max(all / (smsUpTo(last) * m_resident), longest);
     }
 
     const Target& m_target;

@@ -19,6 +19,8 @@ constexpr double iterationInstructions = 16;
 constexpr double accessInstructions = 2;
 /// A word of a reduction's state is shuffled or stored, and then merged.
 constexpr double mergeInstructions = 2.5;
+/// A thread has the loads of this many vectors in flight, where they are not all issued before its loop.
+constexpr double overlappedVectors = 4;
 /// A barrier of a cluster takes as long as this many of a block.
 constexpr double clusterBarrierCost = 4;
 
@@ -98,6 +100,8 @@ public:
         m_demand.instructions += m_chain.instructions * m_warps;
         const bool isUnrolled = m_rows == nullptr || (!m_program.reduces() && m_rows->ringSlots == 0);
         m_demand.bodyRuns += m_warps * (isUnrolled ? 1 : m_cover.iterations * m_cover.steps);
+        m_chain.rounds = m_cover.iterations * m_cover.steps;
+        m_chain.hasPhases = m_footprint.isPersistent() || m_cover.stagedVectors != nullptr;
         m_demand.chains.push_back(m_chain);
     }
 
@@ -243,10 +247,9 @@ private:
 
     /// How often a thread waits for memory in one step, to load this value.
     double waitsFor(ValueId id) const {
-        constexpr double unrolledVectors = 4; // A row in shared memory is filled by a loop that is unrolled so far.
         const bool fillsInLoop = m_rows != nullptr && m_rows->holdsRowInShared() && !isAsynchronous(id);
         const bool waitsForPosition = m_algebra[m_program[id].index].dependence & onPosition;
-        return (waitsForPosition ? 2 : 1) * (fillsInLoop ? std::ceil(m_cover.vectorsPerStep / unrolledVectors) : 1);
+        return (waitsForPosition ? 2 : 1) * (fillsInLoop ? std::ceil(m_cover.vectorsPerStep / overlappedVectors) : 1);
     }
 
     void countPass(const RowPass& pass, bool isFirst) {
@@ -275,7 +278,7 @@ private:
             m_chain.memoryWaits += rounds * memoryDepth;
         else if (isFirst && !m_footprint.streamed.empty()) // Rows are fetched ahead, as many as the ring has slots.
             m_chain.memoryWaits += 1 + (rounds - 1) / std::max(m_rows != nullptr ? m_rows->ringSlots : 0, 2);
-        m_chain.cacheWaits += waitsForCache ? m_threadVectors : 0;
+        m_chain.cacheWaits += waitsForCache ? rounds * std::ceil(m_cover.vectorsPerStep / overlappedVectors) : 0;
         if (m_rows != nullptr && m_rows->holdsRowInShared())
             countSharedAccesses(m_threadVectors * (isFirst ? 2 : 1), m_width * m_footprint.heldBytes);
         if (isFirst && m_cover.stagedVectors != nullptr)
@@ -342,6 +345,13 @@ private:
         m_chain.instructions += words * mergeInstructions * (1 + shuffles);
         countSharedAccesses(2 * words, sizeof(float));
         m_chain.barriers += 2;
+        // One thread merges a column's states in turn: those of the block's warps, and then perhaps those of the blocks.
+        double stateWords = 0;
+        for (const ValueId id : m_program.columnReductions)
+            stateWords += mergedWords(m_context.graph[m_program[id].node]);
+        const int layers = m_rows->threads() / std::max(m_rows->threadsPerRow, warpThreads);
+        const int64_t merges = layers + (m_rows->finishKernel ? 0 : m_rows->rowBlocks - 1);
+        m_chain.serialMerges += stateWords * static_cast<double>(merges * ceilDiv(m_cover.tileColumns, m_rows->threads()));
         if (m_rows->rowBlocks == 1)
             return;
         m_demand.partialBytes +=

@@ -35,6 +35,9 @@ struct BlockChain {
     double cacheWaits = 0;
     double barriers = 0;
     double instructions = 0; ///< These are one thread's.
+    double serialMerges = 0; ///< A few threads merge so many words of column sums, while the others wait.
+    double rounds = 1;       ///< It loads, computes and stores this often.
+    bool hasPhases = false;  ///< It stores nothing until it has loaded its whole row or tile.
 };
 
 struct KernelDemand {

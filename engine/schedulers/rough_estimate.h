@@ -17,7 +17,7 @@ struct RoughEstimate {
 };
 
 /// A kernel starts, and waits once for memory, in this time.
-constexpr double roughLaunchUs = launchUs + 0.3;
+constexpr double roughLaunchUs = launchUs + 0.6;
 
 RoughEstimate estimateRoughly(const Context& context, std::span<const Program> programs);
 
