@@ -3,6 +3,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/inputs.h"
 #include "app/diff/time_comparison.h"
+#include "app/experiments/choice_words.h"
 #include "app/experiments/keep.h"
 #include "app/experiments/sweep_plot.h"
 #include "app/experiments/sweep_text.h"

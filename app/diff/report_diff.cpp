@@ -3,6 +3,7 @@
 #include "app/diff/changes.h"
 #include "app/diff/matching.h"
 #include "app/diff/significance.h"
+#include "engine/report/comparison.h"
 #include "engine/report/experiment_text.h"
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
@@ -154,8 +155,11 @@ Lines segmentKeys(const FusionReport& fusion, const std::string& compiler) {
 
 Figures figuresOf(const FusionReport& fusion) {
     Figures figures;
+    size_t ops = 0; // This is the sum of the counts that the segments show.
+    for (const SegmentReport& segment : fusion.segments)
+        ops += std::ranges::count_if(segment.ops, [&](int op) { return !isLeaf(fusion.ops[op]); });
     if (isPlanned(fusion))
-        figures = {{"ops", std::to_string(fusion.ops.size())},
+        figures = {{"ops", std::to_string(ops)},
                    {"segments", std::to_string(fusion.segments.size())},
                    {"launches", std::to_string(fusion.launches)},
                    {"distinct kernels", std::to_string(fusion.distinctKernels)},

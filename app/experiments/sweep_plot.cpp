@@ -88,40 +88,36 @@ std::string legendOf(const Series& series) {
 
 class SvgChart {
 public:
-    static constexpr double width = 900;
-    static constexpr double height = 330;
-
-    SvgChart(pugi::xml_node svg, const SweepResult& sweep, const Chart& chart, const PlotColours& colours, double top)
-        : m_svg(svg), m_sweep(sweep), m_chart(chart), m_colours(colours), m_top(top + 50) {}
+    SvgChart(pugi::xml_node svg, const SweepResult& sweep, const Chart& chart, const PlotStyle& style, double top)
+        : m_svg(svg), m_sweep(sweep), m_chart(chart), m_style(style), m_top(top + 40), m_right(style.width - 230),
+          m_span(style.height - 80) {}
 
     void draw(const std::string& title) {
-        label(left, m_top - 28, "start", title, {"font-weight", "bold"});
+        label(left, m_top - 24, "start", title, {"font-weight", "bold"});
         for (const double tick : m_chart.ticks) {
-            line(left, yOf(tick), right, yOf(tick), m_colours.grid);
+            line(left, yOf(tick), m_right, yOf(tick), m_style.grid);
             label(left - 8, yOf(tick) + 4, "end", m_chart.labelOf(tick));
         }
         drawPoints();
-        label((left + right) / 2, m_top + span + 38, "middle", m_sweep.varied);
+        label((left + m_right) / 2, m_top + m_span + 34, "middle", m_sweep.varied);
         for (size_t i = 0; i < m_chart.series.size(); ++i)
             drawSeries(*m_chart.series[i], i);
     }
 
 private:
     static constexpr double left = 70;
-    static constexpr double right = 650;
-    static constexpr double span = 230;
 
-    double xOf(size_t point) const { return left + 14 + m_chart.across[point] * (right - left - 28); }
-    double yOf(double value) const { return m_top + span * (1 - m_chart.up(value)); }
+    double xOf(size_t point) const { return left + 14 + m_chart.across[point] * (m_right - left - 28); }
+    double yOf(double value) const { return m_top + m_span * (1 - m_chart.up(value)); }
 
     void line(double x1, double y1, double x2, double y2, const std::string& colour,
-              const XmlAttribute& style = {"", ""}) {
-        addElement(m_svg, "line", {{"x1", x1}, {"y1", y1}, {"x2", x2}, {"y2", y2}, {"stroke", colour}, style});
+              const XmlAttribute& extra = {"", ""}) {
+        addElement(m_svg, "line", {{"x1", x1}, {"y1", y1}, {"x2", x2}, {"y2", y2}, {"stroke", colour}, extra});
     }
 
     void label(double x, double y, std::string_view anchor, const std::string& text,
-               const XmlAttribute& style = {"", ""}) {
-        addElement(m_svg, "text", {{"x", x}, {"y", y}, {"text-anchor", anchor}, style}, text);
+               const XmlAttribute& extra = {"", ""}) {
+        addElement(m_svg, "text", {{"x", x}, {"y", y}, {"text-anchor", anchor}, extra}, text);
     }
 
     void drawPoints() {
@@ -130,15 +126,15 @@ private:
         for (size_t i = 0; i < m_sweep.points.size(); ++i) {
             const SweepPoint& point = m_sweep.points[i];
             const double x = xOf(i);
-            line(x, m_top + span, x, m_top + span + 4, m_colours.text);
+            line(x, m_top + m_span, x, m_top + m_span + 4, m_style.text);
             if (!lastLabel || std::abs(x - *lastLabel) > 8.0 * (widthOf(point.value) + 1))
-                label(*(lastLabel = x), m_top + span + 18, "middle", clipped(point.value, 14));
+                label(*(lastLabel = x), m_top + m_span + 18, "middle", clipped(point.value, 14));
             if (point.change.empty())
                 continue;
-            line(x, m_top - 4, x, m_top + span, m_colours.mark, {"stroke-dasharray", "4 3"});
+            line(x, m_top - 4, x, m_top + m_span, m_style.mark, {"stroke-dasharray", "4 3"});
             if (!lastMark || std::abs(x - *lastMark) > 90)
                 label(*(lastMark = x), m_top - 8, "middle",
-                      point.change.starts_with("scheduler") ? "scheduler" : point.change, {"fill", m_colours.mark});
+                      point.change.starts_with("scheduler") ? "scheduler" : point.change, {"fill", m_style.mark});
         }
     }
 
@@ -157,16 +153,20 @@ private:
                     {"stroke", colour},
                     {"stroke-width", "2"},
                     {"stroke-dasharray", series.isEstimate ? "6 3" : ""}});
-        const double y = m_top + 4 + 19 * static_cast<double>(index);
-        line(right + 16, y, right + 36, y, colour, {"stroke-width", "4"});
-        label(right + 42, y + 4, "start", legendOf(series), {"font-weight", isSuperlinear(series) ? "bold" : ""});
+        const double y =
+            m_top + 4 +
+            std::min(19.0, (m_span + 30) / static_cast<double>(m_chart.series.size())) * static_cast<double>(index);
+        line(m_right + 16, y, m_right + 36, y, colour, {"stroke-width", "4"});
+        label(m_right + 42, y + 4, "start", legendOf(series), {"font-weight", isSuperlinear(series) ? "bold" : ""});
     }
 
     pugi::xml_node m_svg;
     const SweepResult& m_sweep;
     const Chart& m_chart;
-    const PlotColours& m_colours;
+    const PlotStyle& m_style;
     double m_top;
+    double m_right;
+    double m_span; ///< This is the height between the lowest tick and the highest.
 };
 
 } // namespace
@@ -179,30 +179,30 @@ std::string formatValue(const Series& series, double value) {
     return (series.isEstimate ? "~" : "") + formatTime(value);
 }
 
-std::string sweepSvg(const SweepResult& sweep, const PlotColours& colours, std::optional<Quantity> only) {
+std::string sweepSvg(const SweepResult& sweep, const PlotStyle& style, std::optional<Quantity> only) {
     std::vector<Chart> charts;
     for (const Quantity quantity : allQuantities)
         if (Chart chart(sweep, quantity); !chart.series.empty() && only.value_or(quantity) == quantity)
             charts.push_back(std::move(chart));
-    const double height = std::max(static_cast<double>(charts.size()) * SvgChart::height, 1.0);
+    const double height = std::max(static_cast<double>(charts.size()) * style.height, 1.0);
     pugi::xml_document document;
     const pugi::xml_node svg = addElement(document, "svg",
                                           {{"xmlns", "http://www.w3.org/2000/svg"},
-                                           {"width", SvgChart::width},
+                                           {"width", style.width},
                                            {"height", height},
-                                           {"viewBox", fmt::format("0 0 {} {}", SvgChart::width, height)},
+                                           {"viewBox", fmt::format("0 0 {} {}", style.width, height)},
                                            {"font-family", "sans-serif"},
                                            {"font-size", "12"},
-                                           {"fill", colours.text}});
-    addElement(svg, "rect", {{"width", SvgChart::width}, {"height", height}, {"fill", colours.background}});
+                                           {"fill", style.text}});
+    addElement(svg, "rect", {{"width", style.width}, {"height", height}, {"fill", style.background}});
     double top = 0;
     for (const Chart& chart : charts) {
         const bool hasExponents =
             std::ranges::any_of(chart.series, [](const Series* series) { return series->exponent.has_value(); });
-        SvgChart(svg, sweep, chart, colours, top)
+        SvgChart(svg, sweep, chart, style, top)
             .draw(fmt::format("{} of {}{}", titleOf(chart), clipped(sweep.fusion, 40),
                               hasExponents ? ", with growth exponents" : ""));
-        top += SvgChart::height;
+        top += style.height;
     }
     return xmlTextOf(document);
 }

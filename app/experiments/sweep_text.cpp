@@ -44,6 +44,12 @@ std::string headingOf(const Series& series) {
     return fmt::format("{} {} us", isOnHost(series) ? "host" : series.isEstimate ? "estimated" : "kernel", series.name);
 }
 
+std::string subjectOf(const Series& series) {
+    if (series.isEstimate)
+        return series.name == "floor" ? "The floor" : "The estimated kernel time";
+    return fmt::format("The {} time of {}", isOnHost(series) ? "host" : "kernel", series.name);
+}
+
 /// Names the value at which the kernels are fastest.
 Span describeFastest(const SweepResult& sweep) {
     const auto series = std::ranges::find(sweep.series, Quantity::KernelTime, &Series::quantity);
@@ -149,13 +155,12 @@ Table sweepTable(const SweepResult& sweep, bool ofHost) {
 std::vector<Span> sweepFindings(const SweepResult& sweep) {
     std::vector<Span> findings;
     for (const Series& series : sweep.series) {
-        const bool isHeadline = series.name == "planning" || series.name == nameOfCompiler("fuselens");
+        const bool isHeadline =
+            series.name == "planning" || series.name == "estimate" || series.name == nameOfCompiler("fuselens");
         if (series.exponent && (isHeadline || isSuperlinear(series)))
-            findings.push_back(
-                {fmt::format("The {} time of {} grows with exponent {:.2f}{}.", isOnHost(series) ? "host" : "kernel",
-                             series.isEstimate ? "the " + series.name : series.name, *series.exponent,
-                             isSuperlinear(series) ? ": faster than linearly" : ""),
-                 isSuperlinear(series) ? Ink::Bad : Ink::Strong});
+            findings.push_back({fmt::format("{} grows with exponent {:.2f}{}.", subjectOf(series), *series.exponent,
+                                            isSuperlinear(series) ? ": faster than linearly" : ""),
+                                isSuperlinear(series) ? Ink::Bad : Ink::Strong});
     }
     if (!findings.empty())
         findings.push_back({"Exponents are fitted to the larger half of the points. Planning covers the phases from "

@@ -1,10 +1,12 @@
 #include "app/experiments/variation.h"
 
-#include "app/experiments/what_if.h"
+#include "app/experiments/choice_words.h"
+#include "app/job/fusion_choice.h"
 #include "engine/bind/signatures.h"
 #include "engine/export/python_text.h"
 #include "engine/export/resize.h"
 #include "engine/export/retype.h"
+#include "engine/platform/error.h"
 #include "engine/report/experiment_text.h"
 #include "engine/report/wording.h"
 

@@ -5,8 +5,6 @@
 
 #include <QDialogButtonBox>
 #include <QFormLayout>
-#include <QMessageBox>
-#include <QPointer>
 #include <QPushButton>
 
 #include <algorithm>
@@ -16,17 +14,16 @@ namespace fuselens {
 ExperimentDialog::ExperimentDialog(Workspace& workspace, const QString& title, const QString& verb, QWidget* parent)
     : QDialog(parent), m_workspace(workspace), m_report(workspace.current()->report),
       m_fusion(std::clamp(workspace.current()->fusion, 0, static_cast<int>(m_report->fusions.size()) - 1)),
-      m_form(new QFormLayout), m_body(new QVBoxLayout),
-      m_script(workspace.current()->source == Document::Source::Script ? workspace.current()->path : QString()),
-      m_access(workspace.current()->access), m_status(makeLabel()),
-      m_buttons(new QDialogButtonBox(QDialogButtonBox::Close)), m_begin(addButton(verb,
-                                                                                  [this] {
-                                                                                      try {
-                                                                                          begin();
-                                                                                      } catch (const Error& error) {
-                                                                                          say(qt(error.what()), "bad");
-                                                                                      }
-                                                                                  })),
+      m_form(new QFormLayout), m_body(new QVBoxLayout), m_subject(currentSubject(workspace).value()),
+      m_status(makeLabel()), m_buttons(new QDialogButtonBox(QDialogButtonBox::Close)),
+      m_begin(addButton(verb,
+                        [this] {
+                            try {
+                                begin();
+                            } catch (const Error& error) {
+                                say(qt(error.what()), "bad");
+                            }
+                        })),
       m_cancel(addButton("S&top", [this] { m_stop.request_stop(); })) {
     setWindowTitle(title + " – " + qt(fusion().name));
     setAttribute(Qt::WA_DeleteOnClose);
@@ -52,48 +49,18 @@ void ExperimentDialog::start(const std::function<Worker::Continuation(Workbench&
     m_stop = {};
     setRunning(true);
     say("Starting…");
-    const bool hasGpu = m_workspace.hasGpu();
-    Job job = m_workspace.makeJob(hasGpu ? Request::Action::Profile : Request::Action::Inspect);
-    job.script = m_script.toStdString();
-    job.access = m_access;
-    const bool keepValues = m_workspace.settings().keepValues;
-    job.request.preciseMath = factOf(m_report->environment, "math") == "precise";
-    m_workspace.jobs().submitExperiment(
-        job, m_stop, [work, hasGpu, keepValues, self = QPointer(this)](Workbench& bench) -> Worker::Continuation {
-            Worker::Continuation continuation;
-            QString failure;
-            try {
-                bench.whyNoGpu = hasGpu ? "" : "this machine has no GPU";
-                bench.keepValues = keepValues;
-                continuation = work(bench);
-            } catch (const std::exception& error) {
-                failure = qt(error.what());
-            }
-            return [self, continuation, failure, wasCancelled = bench.isCancelled()] {
-                if (!self)
-                    return;
-                self->setRunning(false);
-                self->say(wasCancelled ? "Cancelled." : failure, wasCancelled ? "muted" : "bad");
-                if (continuation)
-                    continuation();
-            };
-        });
+    startExperiment(m_workspace, m_subject, m_stop, this, work, [this](const QString& failure, bool wasCancelled) {
+        setRunning(false);
+        say(wasCancelled ? "Cancelled." : failure, wasCancelled ? "muted" : "bad");
+    });
 }
 
 void ExperimentDialog::save(const Export& made) {
-    std::vector<std::filesystem::path> existing;
     try {
-        existing = filesInTheWay(made);
+        if (!mayWrite(made, this))
+            return say("Nothing was written.");
     } catch (const Error& error) {
         return say(qt(error.what()), "bad");
-    }
-    if (!existing.empty()) {
-        QMessageBox question(QMessageBox::Warning, "Overwrite?", qt(describeInTheWay(existing)) + ". Overwrite?",
-                             QMessageBox::Yes | QMessageBox::No, this);
-        question.setTextFormat(Qt::PlainText);
-        question.setDefaultButton(QMessageBox::No);
-        if (question.exec() != QMessageBox::Yes)
-            return say("Nothing was written.");
     }
     start([this, made](Workbench&) -> Worker::Continuation {
         writeExport(made);

@@ -1,10 +1,8 @@
-// The frame of the dialogs for exports, what-if, sweeps and minimising. It runs their work in the window's job queue,
+// The frame of the dialogs for exports and minimizing. It runs their work in the window's job queue,
 // and stays open with the reason when that is refused, so that nothing the user has typed is lost.
 #pragma once
 
-#include "app/export/export.h"
-#include "app/window/workspace.h"
-#include "views/model/selection.h"
+#include "app/window/experiment_job.h"
 
 #include <QDialog>
 
@@ -47,8 +45,7 @@ protected:
 private:
     void setRunning(bool isRunning);
 
-    QString m_script; ///< This is empty for a Report.
-    ScriptAccess m_access;
+    ExperimentSubject m_subject;
     QLabel* m_status;
     QDialogButtonBox* m_buttons;
     QPushButton* m_begin;
@@ -58,10 +55,6 @@ private:
 
 // Each opens beside the window, and deletes itself when it is closed. `segment` is the selected one, or -1.
 void showExportDialog(Workspace& workspace, int segment, QWidget* parent);
-void showWhatIfDialog(Workspace& workspace, const Selection& selection, QWidget* parent);
-/// Opens the what-if dialog with only these cuts ticked, and runs it at once.
-void tryCuts(Workspace& workspace, const std::vector<int>& values, QWidget* parent);
-void showSweepDialog(Workspace& workspace, QWidget* parent);
 void showMinimizeDialog(Workspace& workspace, QWidget* parent);
 
 } // namespace fuselens

@@ -1,7 +1,6 @@
 #include "app/window/main_window.h"
 
-#include "app/window/comparison.h"
-#include "app/window/experiment_dialog.h"
+#include "app/window/experiments_panel.h"
 #include "app/window/inspector.h"
 #include "app/window/menus.h"
 #include "app/window/script_questions.h"
@@ -10,6 +9,7 @@
 #include "views/code/script_panel.h"
 #include "views/graph/graph_panel.h"
 #include "views/model/text.h"
+#include "views/overview/findings_panel.h"
 #include "views/overview/header_bar.h"
 #include "views/overview/overview_panel.h"
 #include "views/panels/banner.h"
@@ -68,6 +68,7 @@ MainWindow::MainWindow(const Surroundings& surroundings, const Settings& setting
     : m_memory(memory), m_workspace(surroundings, settings), m_navigator(m_workspace, m_panels), m_banner(new Banner),
       m_pages(new QStackedWidget), m_welcome(new WelcomePage(pathText(surroundings.installation.samples))),
       m_inspector(new Inspector(m_panels, pathText(surroundings.installation.layout))),
+      m_experiments(new ExperimentsPanel(m_workspace, [this] { return ownSelection(); })),
       m_provenance(new ElidedLabel("muted")) {
     setWindowIcon(QIcon(":/icons/fuselens.svg"));
     setAcceptDrops(true);
@@ -79,6 +80,8 @@ MainWindow::MainWindow(const Surroundings& surroundings, const Settings& setting
     column->addWidget(m_banner);
     column->addWidget(m_pages, 1);
 
+    m_inspector->addPanel(
+        {"experiments", "Experiments", m_experiments, Inspector::Pane::BottomLeft, m_experiments->tools()}, "host");
     auto* header = new HeaderBar(makeOpenFilesButton(*this));
     m_panels.add(header);
     QToolBar* strip = addToolBar("Header");
@@ -90,6 +93,7 @@ MainWindow::MainWindow(const Surroundings& surroundings, const Settings& setting
     makeStatusBar();
     connectWorkspace();
     connectPanels();
+    connectExperiments();
 
     resize(screen()->availableSize().boundedTo({1760, 1040}));
     if (memory == Memory::Keeps) {
@@ -143,10 +147,6 @@ void MainWindow::connectWorkspace() {
         m_banner->showNotice("The saved Report has made-up values in place of the inputs' real ones. To keep them, "
                              "choose that in Edit > Settings and save it again.");
     });
-    connect(&m_workspace, &Workspace::compared, this,
-            [this](const ReportDiff& diff, const QString& before, const QString& after) {
-                (new Comparison(diff, before, after, this))->show();
-            });
     connect(&m_workspace, &Workspace::jobCancelled, this,
             [this] { m_banner->showNotice("Cancelled. What was known by then is kept."); });
     connect(&m_workspace.jobs(), &JobQueue::busyChanged, this, [this] {
@@ -188,8 +188,20 @@ void MainWindow::connectPanels() {
         m_inspector->script->setErrorLine(line);
     });
     connect(&m_panels, &PanelGroup::regrouped, this, &MainWindow::showCurrent);
+}
+
+void MainWindow::connectExperiments() {
+    connect(m_experiments, &ExperimentsPanel::wanted, this,
+            [this] { m_inspector->raisePanel("experiments", Inspector::Focus::Stays); });
+    connect(&m_workspace, &Workspace::compared, m_experiments, &ExperimentsPanel::addComparison);
+    connect(m_inspector->findings, &FindingsPanel::tryWanted, this,
+            [this](const Finding& finding) { m_experiments->tryFinding(finding.experiment); });
     connect(m_inspector->compilers, &CompilerBar::cutsWanted, this,
-            [this](const std::vector<int>& values) { tryCuts(m_workspace, values, this); });
+            [this](const std::vector<int>& values) { m_experiments->tryWhatIf({.cuts = values}); });
+    connect(&m_panels, &PanelGroup::menuWanted, this, [this](const QPoint& globalPosition) {
+        if (m_panels.scope().isFusion())
+            m_experiments->offerAt(globalPosition);
+    });
 }
 
 Selection MainWindow::ownSelection() const {

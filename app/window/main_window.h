@@ -13,6 +13,7 @@ class QStackedWidget;
 namespace fuselens {
 
 class Banner;
+class ExperimentsPanel;
 class Inspector;
 class WelcomePage;
 
@@ -32,6 +33,7 @@ public:
     /// Returns the Selection as experiments and exports need it, in Fuselens's own segments.
     Selection ownSelection() const;
     Inspector& inspector() { return *m_inspector; }
+    ExperimentsPanel& experiments() { return *m_experiments; }
     /// Returns true if nothing is being read, run, laid out or drawn.
     bool isSettled() const;
 
@@ -59,6 +61,7 @@ private:
     void makeStatusBar();
     void connectWorkspace();
     void connectPanels();
+    void connectExperiments();
     void openData(const QMimeData* data);
     void showCurrent();
     void showFailure(const Document* document);
@@ -74,6 +77,7 @@ private:
     QStackedWidget* m_pages;
     WelcomePage* m_welcome;
     Inspector* m_inspector;
+    ExperimentsPanel* m_experiments;
     QLabel* m_provenance; ///< The status line, which says whose kernels are on screen.
     QStringList m_recentFiles;
     std::vector<StoredCase> m_history;

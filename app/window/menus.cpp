@@ -2,6 +2,7 @@
 
 #include "app/system/machine.h"
 #include "app/window/experiment_dialog.h"
+#include "app/window/experiments_panel.h"
 #include "app/window/inspector.h"
 #include "app/window/main_window.h"
 #include "engine/report/sentences.h"
@@ -264,11 +265,10 @@ private:
 
     void addExperiments(QMenu* menu) {
         MainWindow* const window = m_window;
-        needsFusion(add(menu, "&What if…", Qt::Key_F8,
-                        [=] { showWhatIfDialog(window->workspace(), window->ownSelection(), window); }));
-        needsFusion(add(menu, "&Tune", QKeySequence("Shift+F7"),
+        needsFusion(add(menu, "&What if…", Qt::Key_F8, [=] { window->experiments().offer(); }));
+        needsFusion(add(menu, "&Tune every fusion", QKeySequence("Shift+F7"),
                         [=] { window->workspace().run(Request::Action::Profile, /*tunes=*/true); }));
-        needsFusion(add(menu, "&Sweep…", Qt::Key_F9, [=] { showSweepDialog(window->workspace(), window); }));
+        needsFusion(add(menu, "&Sweep…", Qt::Key_F9, [=] { window->experiments().askForSweep(); }));
         needsFusion(add(menu, "&Minimize…", QKeySequence("Shift+F9"),
                         [=] { showMinimizeDialog(window->workspace(), window); }));
     }

@@ -8,7 +8,6 @@
 #include "views/graph/graph_view.h"
 
 #include <QBuffer>
-#include <QDialog>
 #include <QEventLoop>
 
 namespace fuselens {
@@ -78,9 +77,8 @@ void saveScreenshot(MainWindow& window, const QStringList& poses, const QString&
         applyPose(window, pose);
         waitUntilSettled(window);
     }
-    QWidget* const dialog = window.findChild<QDialog*>();
     QBuffer png;
-    QImage picture = (dialog ? dialog : &window)->grab().toImage();
+    QImage picture = window.grab().toImage();
     picture.setText("Software", screenshotSignature);
     ensure(picture.save(&png, "PNG"), "a picture of the window can be encoded");
     writeOutput(path.toStdString(), OutputKind::Screenshot, png.data().toStdString());

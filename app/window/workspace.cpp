@@ -112,10 +112,9 @@ void Workspace::openText(const QString& text) {
     });
 }
 
-void Workspace::addWhatIf(const Report& report) {
-    Document& document = add(Source::Rerun, {}, QFileInfo(qt(report.scriptPath)).fileName() + ", what-if");
-    document.report = std::make_shared<Report>(report);
-    store(document.id, document.report);
+void Workspace::addWhatIf(const std::shared_ptr<const Report>& report) {
+    Document& document = add(Source::Rerun, {}, QFileInfo(qt(report->scriptPath)).fileName() + ", what-if");
+    document.report = report;
     choose(document.id, 1);
 }
 

@@ -34,8 +34,8 @@ public:
     void openText(const QString& text);
     /// Opens all of the case's run. If it `isChosen`, the window shows that case, and otherwise the worst.
     void openStoredRun(const StoredCase& stored, bool isChosen = true);
-    /// Stores the Report of an original and its what-if, and shows the what-if.
-    void addWhatIf(const Report& report);
+    /// Opens the Report of an original and its what-if, and shows the what-if.
+    void addWhatIf(const std::shared_ptr<const Report>& report);
     void choose(int documentId, int fusion);
     /// Records the user's yes to `consentWanted`. It holds while the Document stays open.
     void runUnconfined(int documentId, Request::Action action);

@@ -17,8 +17,11 @@ void runSchedulers(const Scheduling& scheduling) {
     ScheduledProgram& result = scheduling.result;
     result.footprint = footprintOf(scheduling.context, result.program);
     result.otherSchedulers = schedulersThatCanTake(scheduling);
-    if (runChosenScheduler(scheduling))
+    if (runChosenScheduler(scheduling)) {
+        // The scheduler's own reason may speak of layouts that the tensors do not have.
+        result.why = "A what-if or a tuning has chosen this scheduler.";
         return;
+    }
     for (const auto scheduler : schedulers) {
         if (scheduler(scheduling))
             return;

@@ -1,4 +1,4 @@
-#include "app/experiments/what_if.h"
+#include "app/experiments/choice_words.h"
 #include "engine/export/input_layouts.h"
 #include "engine/export/unbind.h"
 #include "engine/report/json.h"

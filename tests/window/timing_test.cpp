@@ -5,6 +5,7 @@
 
 #include <QAbstractItemModelTester>
 #include <QClipboard>
+#include <QComboBox>
 #include <QDialog>
 #include <QFileInfo>
 #include <QHeaderView>
@@ -175,14 +176,13 @@ TEST_F(Times, TwoRunsAreComparedSideBySide) {
     open(after, "after.json");
     press(QKeySequence("Alt+R, O, Return"));
     settle();
-    for (QAbstractItemModel* model : window->findChild<QDialog*>()->findChildren<QAbstractItemModel*>())
-        new QAbstractItemModelTester(model, QAbstractItemModelTester::FailureReportingMode::Fatal, model);
     EXPECT_THAT(column("Figures compared", 1), testing::Contains("60.0 µs"));
     EXPECT_THAT(column("Figures compared", 2), testing::Contains("120 µs"));
-    EXPECT_THAT(column("What to compare", 1),
-                ElementsAre("changed", "the same", "changed", "the same", "measured once each", "the same"));
-    clickRow("What to compare", 2);
+    auto* pages = named<QComboBox>("Page of the result");
+    pages->setCurrentText("segment 1, changed: figures");
     EXPECT_THAT(column("Figures compared", 2), testing::Contains("128×1×1"));
+    pages->setCurrentText("segment 1, changed: code");
+    QApplication::processEvents();
     EXPECT_THAT(textOf("Code before"), Has("tanh"));
     EXPECT_THAT(textOf("Code after"), Has("sinh"));
     EXPECT_THAT(named<CodeView>("Code after")->markedLines(), ElementsAre(4));

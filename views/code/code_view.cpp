@@ -3,6 +3,7 @@
 #include "views/style/theme.h"
 
 #include <QPainter>
+#include <QScopedValueRollback>
 #include <QScrollBar>
 #include <QTextBlock>
 
@@ -62,6 +63,23 @@ CodeView::CodeView(const QString& name) : m_gutter(new QWidget(this)) {
     connect(this, &QPlainTextEdit::updateRequest, m_gutter, qOverload<>(&QWidget::update));
 }
 
+void CodeView::makeEditable() {
+    setReadOnly(false);
+    setTextInteractionFlags(Qt::TextEditorInteraction);
+    setUndoRedoEnabled(true);
+    setTabChangesFocus(false);
+    connect(document(), &QTextDocument::contentsChange, this, [this] {
+        if (m_isColouring)
+            return;
+        m_text.clear();
+        m_carriedInto.clear();
+        m_errorLine = 0;
+        ++m_colouring;
+        viewport()->update();
+    });
+    connect(this, &QPlainTextEdit::blockCountChanged, this, &CodeView::placeGutter);
+}
+
 void CodeView::setCode(const QString& text, Language language, int helperLines) {
     if (text == m_text && language == m_language && helperLines == m_helperLines)
         return;
@@ -70,7 +88,7 @@ void CodeView::setCode(const QString& text, Language language, int helperLines) 
     m_helperLines = helperLines;
     m_carriedInto.clear();
     m_marked.clear();
-    setPlainText(displayable(text));
+    setPlainText(isReadOnly() ? displayable(text) : text);
     applyFold();
     placeGutter();
 }
@@ -199,6 +217,7 @@ void CodeView::colour(const QTextBlock& block) {
     for (qsizetype at = 0; !m_sought.isEmpty() && (at = text.indexOf(m_sought, at, Qt::CaseInsensitive)) >= 0;
          at += m_sought.size())
         add(at, m_sought.size()).setBackground(theme().found);
+    const QScopedValueRollback colouring(m_isColouring, true);
     block.layout()->setFormats(formats);
     document()->markContentsDirty(block.position(), block.length());
 }
@@ -292,7 +311,16 @@ void CodeView::mouseReleaseEvent(QMouseEvent* event) {
 }
 
 void CodeView::keyPressEvent(QKeyEvent* event) {
-    if (event->key() == Qt::Key_Return || event->key() == Qt::Key_Enter)
+    const bool isEnter = event->key() == Qt::Key_Return || event->key() == Qt::Key_Enter;
+    if (!isReadOnly() && event->key() == Qt::Key_Tab && !textCursor().hasSelection())
+        return insertPlainText("    ");
+    if (!isReadOnly() && isEnter) {
+        const QString line = textCursor().block().text().left(textCursor().positionInBlock());
+        const auto indentation =
+            std::ranges::find_if_not(line, [](QChar letter) { return letter.isSpace(); }) - line.begin();
+        return insertPlainText('\n' + line.left(indentation));
+    }
+    if (isEnter)
         return clickLine(cursorLine());
     const int before = cursorLine();
     QPlainTextEdit::keyPressEvent(event);

@@ -1,4 +1,4 @@
-// Read-only code with line numbers, marked lines and a foldable head. Only lines that come on screen are coloured, so
+// Code with line numbers, marked lines and a foldable head. Only lines that come on screen are coloured, so
 // a long text opens as fast as a short one. Lines count from 1.
 #pragma once
 
@@ -19,6 +19,8 @@ public:
 
     explicit CodeView(const QString& name);
 
+    /// Lets the user type, undo and indent. Such a view cuts no line short, and its text is `toPlainText`.
+    void makeEditable();
     /// The first `helperLines` lines are folded into one. The same text again keeps its scroll position.
     void setCode(const QString& text, Language language, int helperLines = 0);
     /// Returns the text as it was given. On screen, very long lines are cut short.
@@ -75,6 +77,7 @@ private:
     int m_errorLine = 0;
     std::map<int, QColor> m_lineColours;
     QString m_sought;
+    bool m_isColouring = false; ///< Qt reports new colours as a change of the text.
 };
 
 } // namespace fuselens
