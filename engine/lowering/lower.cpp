@@ -139,8 +139,11 @@ private:
         for (const NodeId id : m_region.reductions)
             if (m_graph[id].kind == Kind::Matmul)
                 return lowerProducts(id);
-        const NodeId anchor = std::ranges::max(
-            m_region.reductions, {}, [&](NodeId id) { return elementCount(m_graph[m_graph[id].operands[0]].shape); });
+        // The anchor has the most terms. Among equals, it is an outer reduction if those are to run along the rows.
+        const NodeId anchor = std::ranges::max(m_region.reductions, {}, [&](NodeId id) {
+            return std::pair(elementCount(m_graph[m_graph[id].operands[0]].shape),
+                             m_options.outerAsRows && !reducesInnermostAxis(m_context, id));
+        });
         const std::optional<GroupedAxes> grouped =
             m_options.outerAsRows ? std::nullopt : findGroupedAxes(m_context, m_region);
         const bool alongColumns = m_options.outerAsRows || reducesInnermostAxis(m_context, anchor);

@@ -114,6 +114,20 @@ std::vector<std::vector<NodeId>> findRelatedSums(const Graph& graph, int64_t min
     return sets;
 }
 
+/// The large sums of the very same terms, whatever their axes.
+std::vector<std::vector<NodeId>> findSumsOfSameTerms(const Graph& graph, int64_t minElements) {
+    std::map<NodeId, std::vector<NodeId>> sumsOfTerms;
+    for (NodeId id = 0; id < graph.size(); ++id)
+        if (const Node& node = graph[id]; node.is(Reduction::Sum) && !isNarrow(node.type) &&
+                                          elementCount(graph[node.operands[0]].shape) >= minElements)
+            sumsOfTerms[node.operands[0]].push_back(id);
+    std::vector<std::vector<NodeId>> sets;
+    sets.reserve(sumsOfTerms.size());
+    for (auto& [terms, set] : sumsOfTerms)
+        sets.push_back(std::move(set));
+    return sets;
+}
+
 std::optional<Graph> splitAll(const Graph& graph, const std::map<NodeId, Axes>& firstAxes) {
     if (firstAxes.empty())
         return std::nullopt;
@@ -128,7 +142,9 @@ std::optional<Graph> splitAll(const Graph& graph, const std::map<NodeId, Axes>& 
 
 std::optional<Graph> splitCoarseSums(const Graph& graph, int64_t minElements) {
     std::map<NodeId, Axes> partialAxes;
-    for (const std::vector<NodeId>& sums : findRelatedSums(graph, minElements)) {
+    std::vector<std::vector<NodeId>> sets = findSumsOfSameTerms(graph, minElements);
+    std::ranges::move(findRelatedSums(graph, minElements), std::back_inserter(sets));
+    for (const std::vector<NodeId>& sums : sets) {
         const Node& finest =
             graph[std::ranges::max(sums, {}, [&](NodeId id) { return elementCount(graph[id].shape); })];
         if (elementCount(graph[finest.operands[0]].shape) < minPartialTerms * elementCount(finest.shape))

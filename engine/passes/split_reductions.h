@@ -13,6 +13,7 @@ std::optional<Graph> splitScatteredReductions(const Graph& graph, int64_t minEle
 
 /// Where the same data is summed over outer axes and also over more of them, as for a gradient per sample and one for
 /// the whole batch, the coarse sum starts from partial sums along the finer one's axes. Both then take one pass.
+/// Sums of the very same terms do so along any axes.
 std::optional<Graph> splitCoarseSums(const Graph& graph, int64_t minElements);
 
 } // namespace fuselens

@@ -8,6 +8,11 @@ namespace {
 
 /// Beyond this many instructions, holding a value beats computing it again, though it takes more room.
 constexpr int maxRecomputationCost = 48;
+/// The limit is lower where a Program has more than `busyOperationsPerByte`, since its arithmetic then takes about as
+/// long as its memory traffic. That holds for rows of up to `maxBusyColumns`, which have room for wider values.
+constexpr int maxBusyRecomputationCost = 20;
+constexpr double busyOperationsPerByte = 7;
+constexpr int64_t maxBusyColumns = 4096;
 /// A tensor that is smaller than this fraction of the iteration space is assumed to come from a cache.
 constexpr int cachedFraction = 16;
 /// A byte costs this many times more in an uncoalesced scalar access than in an uncoalesced vector.
@@ -30,7 +35,7 @@ int64_t countOf(const IterationSpace& space, Dependence dependence) {
 }
 
 /// Whether keeping the value takes less than keeping the loads that it comes from and computing it again.
-bool isWorthHolding(const Program& program, ValueId id) {
+bool isWorthHolding(const Program& program, ValueId id, int maxCost) {
     if (!isPerElement(program, program[id]))
         return false;
     int sourceBytes = 0;
@@ -40,7 +45,7 @@ bool isWorthHolding(const Program& program, ValueId id) {
         const Value& value = program[pending.back()];
         pending.pop_back();
         cost += costOf(value);
-        if (value.kind == Value::Kind::Random || cost > maxRecomputationCost)
+        if (value.kind == Value::Kind::Random || cost > maxCost)
             return true;
         if (value.kind == Value::Kind::Load) {
             sourceBytes += bytesOf(value.type);
@@ -69,6 +74,9 @@ std::vector<RowPass> assignToPasses(const Program& program) {
 }
 
 void findPassValues(const Program& program, bool hold, Footprint& footprint) {
+    const bool isBusy = footprint.operations > busyOperationsPerByte * static_cast<double>(footprint.bytes) &&
+                        program.space.columns <= maxBusyColumns;
+    const int maxCost = isBusy ? maxBusyRecomputationCost : maxRecomputationCost;
     std::vector<int> lastPass(program.values.size(), -1);
     std::set<ValueId> held;
     for (int number = 0; number < std::ssize(footprint.passes); ++number) {
@@ -85,7 +93,7 @@ void findPassValues(const Program& program, bool hold, Footprint& footprint) {
             if (lastPass[id] == number || !(program[id].dependence & onColumn) || held.contains(id) ||
                 program[id].kind == Value::Kind::RowScan)
                 continue;
-            if (hold && lastPass[id] >= 0 && isWorthHolding(program, id)) {
+            if (hold && lastPass[id] >= 0 && isWorthHolding(program, id, maxCost)) {
                 held.insert(id);
                 footprint.heldBytes += bytesOf(program[id].type);
                 continue;
@@ -198,7 +206,6 @@ void addLoadedBytes(const Context& context, const Program& program, std::map<Nod
 Footprint footprintOf(const Context& context, const Program& program, bool hold) {
     const IterationSpace& space = program.space;
     Footprint footprint{.passes = assignToPasses(program)};
-    findPassValues(program, hold, footprint);
     for (const ValueId id : program.columnReductions)
         footprint.accumulatorBytes += accumulatorBytes(context.graph[program[id].node]);
 
@@ -228,6 +235,7 @@ Footprint footprintOf(const Context& context, const Program& program, bool hold)
         footprint.bytes += std::min(countOf(space, extent) * bytesOf(context.graph[store.node].type),
                                     tensorBytes(context, store.node));
     }
+    findPassValues(program, hold, footprint);
     return footprint;
 }
 

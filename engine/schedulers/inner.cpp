@@ -92,7 +92,21 @@ int blocksPerHeldRow(const ThreadMapping& mapping, int64_t rowBytes, int64_t reg
     while (blocks < target.largestCluster && mapping.space.rows * blocks < target.multiprocessors &&
            rowBytes / blocks > registerRowBytes)
         blocks *= 2;
+    // A little more than one wave of blocks would leave most SMs idle during the second, so the blocks are halved.
+    const int64_t wave = target.multiprocessors * (target.sharedPerSm / (rowBytes / blocks + reserve / 2));
+    if (blocks > 1 && blocks < target.largestCluster && mapping.space.rows * blocks > wave &&
+        mapping.space.rows * blocks < 2 * wave)
+        blocks *= 2;
     return blocks;
+}
+
+/// A transposed tile has a block of up to 512 threads, which loads, reduces and stores in turn. A second block on its
+/// SM is worth up to a third fewer registers.
+int heldRowRegisters(const ThreadMapping& mapping, int loadedBytes) {
+    const int wanted = mapping.registersFor(loadedBytes + mapping.footprint.heldBytes / 2);
+    const int forTwoBlocks = mapping.budgetAfterSpills(mapping.target.registersPerSm / (2 * halfBlockThreads));
+    const bool isTiled = mapping.schedule.staging.kind == Staging::Kind::Transposed;
+    return isTiled && 2 * wanted <= 3 * forTwoBlocks ? std::min(wanted, forTwoBlocks) : wanted;
 }
 
 void holdInSharedMemory(ThreadMapping& mapping, int64_t vectors, int64_t bytes) {
@@ -101,11 +115,16 @@ void holdInSharedMemory(ThreadMapping& mapping, int64_t vectors, int64_t bytes) 
     constexpr int minThreads = 128;
     constexpr int manyVectorsPerThread = 15; // With so many, twice the threads were measured to be 5% faster.
     constexpr int registers = 64;
-    const int64_t resident = std::max<int64_t>(mapping.target.sharedPerSm / (bytes + blockOverheadBytes), 1);
+    const int64_t blocksPerSm =
+        ceilDiv(mapping.space.rows * mapping.schedule.columnBlocks, mapping.target.multiprocessors);
+    const int64_t resident =
+        std::clamp<int64_t>(mapping.target.sharedPerSm / (bytes + blockOverheadBytes), 1, blocksPerSm);
     int64_t threads = std::max<int64_t>(nextPowerOfTwo(threadsPerSm / resident), minThreads);
     if (!mapping.schedule.cluster && threads < halfBlockThreads && vectors >= threads * manyVectorsPerThread)
         threads *= 2;
-    mapping.fitRowGroup(vectors, 1, static_cast<int>(std::min<int64_t>(threads, mapping.limits.sharedRowThreads)));
+    // Slots that no vector fills would take shared memory, and could cost the SM a block.
+    const int64_t each = ceilDiv(vectors, std::min<int64_t>(threads, mapping.limits.sharedRowThreads));
+    mapping.fitRowGroup(vectors, 1, static_cast<int>(roundUp(ceilDiv(vectors, each), warpThreads)));
     mapping.schedule.storage = RowSchedule::Storage::SharedMemory;
     mapping.schedule.registers = mapping.choose(knobs::registers, mapping.budgetAfterSpills(registers));
 }
@@ -186,8 +205,7 @@ bool scheduleInnerPersistent(const Scheduling& scheduling) {
         holdInSharedMemory(mapping, blockVectors, rowBytes / blocks);
     } else {
         mapping.fitRowGroup(blockVectors, each, maxBlockThreads);
-        schedule.registers =
-            mapping.choose(knobs::registers, mapping.registersFor(loadedBytes + footprint.heldBytes / 2));
+        schedule.registers = mapping.choose(knobs::registers, heldRowRegisters(mapping, loadedBytes));
     }
     const bool hasBlockToItself = schedule.cluster || schedule.holdsRowInShared();
     if (hasBlockToItself)
@@ -224,7 +242,9 @@ bool scheduleInnerPersistent(const Scheduling& scheduling) {
 /// warps. Each thread holds 32 channels of one pixel, and the 6 threads of a pixel meet in shared memory.
 bool scheduleOuterPersistent(const Scheduling& scheduling) {
     constexpr double stateShareOfShared = 0.375; // The rows themselves may need half of the shared memory.
-    constexpr int warpsPerBlock = 8;
+    constexpr int warpsPerBlock = 4;
+    // Left to itself, the CUDA compiler loads the weights of all a thread's columns at once, and few blocks fit.
+    constexpr int heldRowRegisterCap = 80;
     // With its column-major accesses staged, the Program is as good as row-major for the schedulers that follow.
     bool& isColumnMajor = scheduling.result.footprint.isColumnMajor;
     isColumnMajor = isColumnMajor && !chooseStaging(scheduling);
@@ -250,7 +270,8 @@ bool scheduleOuterPersistent(const Scheduling& scheduling) {
     const int rowGroups = std::max(std::min(warpsPerBlock, maxWarps) / schedule.threadsPerRow, 1);
     schedule.rowsPerBlock = mapping.choose(laneRowsKnob, warpThreads * (schedule.holdsRowInShared() ? 1 : rowGroups));
     schedule.rowBlocks = ceilDiv(mapping.space.rows, schedule.rowsPerBlock);
-    schedule.registers = mapping.choose(knobs::registers, mapping.limits.registerCap);
+    schedule.registers = mapping.choose(knobs::registers, holds ? mapping.budgetAfterSpills(heldRowRegisterCap)
+                                                                : mapping.limits.registerCap);
 
     const char* const storage = holds                      ? ", and each row stays on chip"
                                 : footprint.isPersistent() ? ", and each row is read once for each stage"

@@ -81,6 +81,15 @@ int64_t outerBlockThreads(const ThreadMapping& mapping) {
     return std::clamp<int64_t>(bySharedMemory, warpThreads, isSmaller ? usualThreads / 2 : usualThreads);
 }
 
+/// Whether the sums are so small that only latency counts. One block then walks all the rows of a narrow tile, which is
+/// quicker than merging the sums of several.
+bool isLatencyBound(const ThreadMapping& mapping) {
+    constexpr int64_t maxRows = 512;
+    constexpr int64_t maxBytesPerSm = 32 << 10;
+    return mapping.space.rows <= maxRows && !mapping.isShifted() &&
+           mapping.footprint.bytes <= maxBytesPerSm * mapping.target.multiprocessors;
+}
+
 /// The threads across a tile, where `wholeRow` of them would cover all columns.
 int64_t outerRowThreads(const ThreadMapping& mapping, int threads, int64_t wholeRow) {
     constexpr int minRowsPerGroup = 8;
@@ -89,6 +98,8 @@ int64_t outerRowThreads(const ThreadMapping& mapping, int threads, int64_t whole
     if (mapping.schedule.staging || gathersSectors(mapping))
         return wholeRow % 2 == 0 ? std::gcd(wholeRow, mixedRowThreads)
                                  : std::min(nextPowerOfTwo(wholeRow), mixedRowThreads);
+    if (isLatencyBound(mapping) && mapping.space.rows * mixedRowThreads >= threads)
+        return std::min(nextPowerOfTwo(wholeRow), mixedRowThreads);
     // A tile is one warp wide, unless the rows are too few to give the other warps any.
     int64_t rowThreads = std::max<int64_t>(warpThreads, threads / nextPowerOfTwo(mapping.space.rows / minRowsPerGroup));
     rowThreads = std::min(rowThreads, nextPowerOfTwo(wholeRow));
@@ -147,7 +158,8 @@ bool scheduleOuterReduction(const Scheduling& scheduling) {
     const int resident = mapping.residentBlocks();
     // Where the tiles alone keep half of the SMs busy, it does not pay to split few rows in two.
     int64_t oneWave = resident * multiprocessors / schedule.columnBlocks;
-    if (oneWave == 2 && 2 * schedule.columnBlocks >= multiprocessors && rows <= fewRowsToSplit)
+    if ((oneWave == 2 && 2 * schedule.columnBlocks >= multiprocessors && rows <= fewRowsToSplit) ||
+        isLatencyBound(mapping))
         oneWave = 1;
     mapping.loopOverRows(mapping.choose(rowBlocksKnob, std::min(oneWave, schedule.rowBlocks / minIterations)));
     prefetchForColumnSums(mapping,

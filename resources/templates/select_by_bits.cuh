@@ -40,12 +40,18 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const Index start = run * runLength;
     const unsigned wanted = length - start < kept ? unsigned(length - start) : unsigned(kept);
 
-    // The loads are coalesced, and the keys then change hands so that each thread has neighbours.
+    // The loads are coalesced and all in flight at once. The keys then change hands so that each thread has neighbours.
+    Element elements[each];
+#pragma unroll
+    for (int i = 0; i < each; ++i) {
+        const Index place = start + i * threads + threadIdx.x;
+        const Index element = (line / stride * length + (place < length ? place : length - 1)) * stride + line % stride;
+        elements[i] = x[offsetOf(element)];
+    }
 #pragma unroll
     for (int i = 0; i < each; ++i) {
         const int slot = i * threads + threadIdx.x;
-        const Index element = (line / stride * length + start + slot) * stride + line % stride;
-        staged[slot + slot / each] = start + slot < length ? keyOf(x[offsetOf(element)]) : ~Key(0);
+        staged[slot + slot / each] = start + slot < length ? keyOf(elements[i]) : ~Key(0);
     }
     __syncthreads();
     Key keys[each];
@@ -94,13 +100,21 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const BlockSum sum = sumOverBlock(counts, warpSums);
     const unsigned equalWanted = wanted - (sum.total & 0xffff);
     unsigned equal = sum.before >> 16;
-    Index to = line * keptLength + run * kept + (sum.before & 0xffff) + (equal < equalWanted ? equal : equalWanted);
+    // The kept keys are packed in shared memory first, so that they leave in coalesced stores.
+    unsigned* const slots = reinterpret_cast<unsigned*>(staged + kept);
+    unsigned to = (sum.before & 0xffff) + (equal < equalWanted ? equal : equalWanted);
 #pragma unroll
     for (int i = 0; i < each; ++i) {
         if (keys[i] < threshold || (keys[i] == threshold && equal++ < equalWanted)) {
-            const Index place = start + threadIdx.x * each + i;
-            keptPositions[to] = isFirst ? place : positions[line * length + place];
-            keptKeys[to++] = keys[i];
+            slots[to] = threadIdx.x * each + i;
+            staged[to++] = keys[i];
         }
+    }
+    __syncthreads();
+#pragma unroll 4
+    for (unsigned rank = threadIdx.x; rank < wanted; rank += threads) {
+        const Index place = start + slots[rank];
+        keptPositions[line * keptLength + run * kept + rank] = isFirst ? place : positions[line * length + place];
+        keptKeys[line * keptLength + run * kept + rank] = staged[rank];
     }
 }

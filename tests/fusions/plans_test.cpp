@@ -131,6 +131,20 @@ void sumAndPadOddRows(Script& s, int64_t scale) {
     s.output(s.op("pad", {gradient, {0, 6}}));
 }
 
+void sumRowsAndAll(Script& s, int64_t scale) {
+    const ValueRef x = s.tensor(Float, {150 * scale, 256});
+    s.output(s.op("sum", {x, {1}}));
+    s.output(s.op("sum", {x, {0, 1}}));
+}
+
+/// The gradient of a norm over the channels of a channels-first image. Its first sum runs along the pixels.
+void centreChannelsAndSumPixels(Script& s, int64_t scale) {
+    const Shape shape = {2 * scale, 48, 196};
+    const ValueRef x = s.tensor(Float, shape);
+    s.output(s.op("sum", {x, {0, 2}}));
+    s.output(s.op("sub", {x, s.op("broadcast_in_dim", {s.op("sum", {x, {1}}), shape, {0, 2}})}));
+}
+
 void decayAlongLongRows(Script& s, int64_t scale) {
     s.output(s.op("exp", {s.op("cumsum", {s.op("neg", {s.op("abs", {s.tensor(Float, {2 * scale, 4200})})}), 1})}));
 }
@@ -192,6 +206,8 @@ const std::vector<GoodPlan> goodPlans = {
     {"a transposed input that is read again and again", 2, 1.01, scaleByTransposedTable},
     {"channel sums of a cropped image", 2, 1, sumCroppedChannels},
     {"a sum of rows that are also padded", 3, 1.02, sumAndPadOddRows},
+    {"a total beside row sums", 2, 1.01, sumRowsAndAll},
+    {"pixel and channel sums of a channels-first image", 2, 1.01, centreChannelsAndSumPixels},
     {"a long scan between its neighbours", 1, 1, decayAlongLongRows},
     {"a pad before a column sum", 2, 1, sumPaddedRows},
     {"a scan between its producer and a count", 1, 1, countRunningTotals},
