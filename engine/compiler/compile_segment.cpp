@@ -106,11 +106,11 @@ public:
         Stopwatch watch;
         const AttentionSchedule schedule = scheduleAttention(m_context, work, m_result.options, m_report);
         m_result.scheduleMs = watch.lapMs();
-        KernelText text(m_context, m_memory, m_source.options.preciseMath);
-        GeneratedKernel kernel = generateAttention(text, work, schedule, m_report.why);
-        m_result.steps.push_back({m_number, KernelLaunch{.parameters = std::move(kernel.parameters),
+        for (GeneratedKernel& kernel : generateAttention(m_context, work, schedule, m_memory, m_source.options.preciseMath, m_report.why)) {
+            m_result.steps.push_back({m_number, KernelLaunch{.kernel = static_cast<int>(m_report.kernels.size()), .parameters = std::move(kernel.parameters),
                                                          .tensorMaps = std::move(kernel.tensorMaps)}});
-        m_report.kernels.push_back(std::move(kernel.report));
+            m_report.kernels.push_back(std::move(kernel.report));
+        }
         m_result.codegenMs = watch.lapMs();
     }
 

@@ -11,6 +11,8 @@ namespace fuselens {
 std::string segmentText(const SegmentedGraph& graph, int number) {
     const Context context = graph.context();
     const Segment& segment = graph.segmentation.segments.at(number);
+    if (const auto* attention = std::get_if<AttentionWork>(&segment.work))
+        return "attention, between its products:\n" + programText(context, attention->program);
     if (segment.programs().empty()) {
         const Node& node = context.graph[segment.writes[0]];
         std::vector<std::string> operands;

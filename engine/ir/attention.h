@@ -25,6 +25,8 @@ constexpr int firstAttentionArch = 80;
 constexpr int64_t widestAttention = 256;
 /// One tensor-core instruction covers this many rows, and this many terms of each sum.
 constexpr int fragmentSide = 16;
+/// Beside the tiles, a kernel's barriers and flags take at most this many bytes of shared memory.
+constexpr int64_t attentionSharedOverhead = 512;
 
 constexpr bool isSixteenBitFloat(DType type) {
     return type == DType::Half || type == DType::BFloat16;

@@ -43,6 +43,7 @@ const std::vector<HelperFile>& helperFiles() {
         {"device/tensor_map.cuh", {"TensorMap", "loadBox"}},
         {"device/wgmma.cuh", {"describeTile", "multiplyTiles", "lowerRegisterLimit", "raiseRegisterLimit"}},
         {"device/attention.cuh", {"TileSpan", "OnlineSoftmax"}},
+        {"device/fragment_values.cuh", {"spreadColumns", "LoadedFragment", "drawFragment"}},
         {"device/shared_tile.cuh", {"SharedTile"}},
         {"device/tile_ring.cuh", {"TileRing"}},
         {"device/draws.cuh", {"drawPack", "drawOne"}},
@@ -52,6 +53,8 @@ const std::vector<HelperFile>& helperFiles() {
         {"device/exchange.cuh", {"post", "collect"}},
         {"device/cluster.cuh", {"announceStart", "syncCluster", "postToCluster"}},
         {"device/partials.cuh", {"arrivesLast", "mergePartials"}},
+        {"device/mask_scan.cuh", {"recordTile"}},
+        {"device/attention_split.cuh", {"partOfSpan", "mergeSplits"}},
         {"device/row_scan.cuh", {"scanRow"}},
         {"device/row_product.cuh", {"prefetchTensor", "dotRow"}},
     };

@@ -19,7 +19,7 @@ int64_t leastSharedBytes(const Graph& graph, const AttentionPattern& pattern, in
     int64_t columns = 2 * valueColumns;
     for (const NodeId scores : pattern.scores)
         columns += 3 * roundUp(graph[graph[scores].operands[0]].shape.back(), fragmentSide);
-    return columns * fragmentSide * bytesOf(pattern.type);
+    return columns * fragmentSide * bytesOf(pattern.type) + attentionSharedOverhead;
 }
 
 int64_t valueColumnsOf(const Graph& graph, const AttentionPattern& pattern) {

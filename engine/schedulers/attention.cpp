@@ -6,25 +6,35 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 namespace fuselens {
 namespace {
 
 constexpr int warpgroupRows = 64;
 constexpr int matrixElementBytes = 2;
-/// The rings' barriers and the numbers of the work items take no more shared memory than this.
-constexpr int64_t ringOverheadBytes = 512;
 /// Beside its tiles, a thread needs about this many registers for addresses and the softmax's state.
 constexpr int attentionSpareRegisters = 32;
+constexpr int philoxRegisters = 24;
 /// The streamed tensors of a section take at most one in this many bytes of L2. A larger section evens out the blocks'
 /// work better, but its tiles would be evicted before their next use.
 constexpr int64_t sectionCacheDivisor = 3;
 
+/// A block that shares its span takes at least this many columns, which outweigh the exchange of its sums.
+constexpr int64_t minSharedSpanColumns = 256;
+/// The last block reads the sums of all that share a span, one after another.
+constexpr int maxColumnBlocks = 32;
+/// A scan of the mask costs a launch, which from this many scores on is under a tenth of the time.
+constexpr int64_t minScannedScores = int64_t{1} << 25;
+/// Each tensor that is loaded in vectors holds a quarter as many registers as a tile has columns.
+constexpr size_t maxVectorLoads = 2;
+
+const Knob scanMaskKnob{"scan_mask", 0, 1};
 const Knob wgmmaKnob{"wgmma", 0, 1};
 const Knob attentionWarpsKnob{"warps", 1, 8};
-const Knob attentionWarpgroupsKnob{"warpgroups", 1, 3};
+const Knob attentionWarpgroupsKnob{"warpgroups", 1, 4};
 const Knob overlapKnob{"overlap", 0, 1};
-const Knob takeTurnsKnob{"take_turns", 0, 1};
 const Knob attentionStagesKnob{"stages", 2, 6};
 
 std::vector<NodeId> matricesOfAttention(const AttentionWork& work) {
@@ -32,6 +42,16 @@ std::vector<NodeId> matricesOfAttention(const AttentionWork& work) {
     for (const AttentionWork::Scores& scores : work.scores)
         matrices.push_back(scores.resident);
     return matrices;
+}
+
+/// The multiplications that all the products spend on one score.
+int64_t productTermsOf(const Context& context, const AttentionWork& work) {
+    int64_t terms = 0;
+    for (const AttentionWork::Scores& product : work.scores)
+        terms += context.graph[product.resident].shape.back();
+    for (const AttentionWork::Result& result : work.results)
+        terms += context.graph[result.node].shape.back();
+    return terms;
 }
 
 class AttentionScheduler {
@@ -42,20 +62,56 @@ public:
 
     AttentionSchedule run() {
         // Shorter matrices leave most of a warpgroup's tile empty, and are bound by memory anyway.
-        const bool suitsWgmma = m_space.rows > warpgroupRows && m_space.columns > warpgroupRows;
+        const bool suitsWgmma = m_space.rows > warpgroupRows && m_space.columns > warpgroupRows &&
+                                columnBlocksFor(m_space.groups * ceilDiv(m_space.rows, warpgroupRows)) < 4;
+        m_schedule.vectorLoads = findVectorLoads();
         if (canUseWgmma() && m_scheduling.choose(wgmmaKnob, suitsWgmma) == 1)
             fitWarpgroups();
         else
             fitWarps();
+        if (m_schedule.tileColumns < 32)
+            m_schedule.vectorLoads.clear();
         findSpans();
+        considerStoredMask();
         const int64_t items = m_space.groups * std::ssize(m_schedule.rowTiles);
-        m_schedule.blocks = m_schedule.usesWgmma ? std::min<int64_t>(items, m_target.multiprocessors) : items;
+        if (!m_schedule.usesWgmma && m_space.columns > m_schedule.tileColumns)
+            m_schedule.columnBlocks = m_scheduling.choose({"column_blocks", 1, maxColumnBlocks}, columnBlocksFor(items));
+        m_schedule.blocks = m_schedule.usesWgmma ? std::min<int64_t>(items, m_target.multiprocessors) : items * m_schedule.columnBlocks;
         if (!m_schedule.hasEqualSpans())
             m_schedule.sectionGroups = groupsThatFitCache();
         return m_schedule;
     }
 
 private:
+    /// Blocks share spans until there are two for each SM.
+    int64_t columnBlocksFor(int64_t items) const {
+        const int64_t wanted = std::min(2 * m_target.multiprocessors / items, m_space.columns / minSharedSpanColumns);
+        return std::clamp<int64_t>(wanted, 1, maxColumnBlocks);
+    }
+
+    std::vector<ValueId> findVectorLoads() const {
+        std::vector<ValueId> loads;
+        for (ValueId id = 0; id < std::ssize(m_work.program.values) && loads.size() < maxVectorLoads; ++id) {
+            const Value& value = m_work.program[id];
+            if (value.kind == Value::Kind::Load && isSixteenBitFloat(value.type) && value.dependence == (onRow | onColumn) &&
+                m_context.layouts[value.node].alignment == 16 && runsInAlignedGroups(m_context, m_space, value.index, true, 8))
+                loads.push_back(id);
+        }
+        return loads;
+    }
+
+    void considerStoredMask() {
+        std::optional<StoredMask> mask = findStoredMask(m_context, m_work);
+        const bool isWorthIt = m_space.elements() >= minScannedScores && m_space.columns > 2 * m_schedule.tileColumns;
+        if (!mask || m_scheduling.choose(scanMaskKnob, isWorthIt) == 0)
+            return;
+        m_schedule.interiorConditions.clear();
+        for (const MaskTerm& term : mask->terms)
+            if (term.boundsInterior)
+                m_schedule.interiorConditions[term.value] = term.keptWhen;
+        m_schedule.storedMask = std::move(mask);
+    }
+
     int64_t widthOf(const AttentionSchedule& schedule, NodeId id) const {
         return schedule.tileWidthOf(m_context.graph[id].shape.back());
     }
@@ -66,7 +122,7 @@ private:
             elements += widthOf(schedule, scores.resident) * schedule.tileRows * schedule.residentStages;
         for (const NodeId id : m_work.streamed)
             elements += widthOf(schedule, id) * schedule.tileColumns * schedule.stages;
-        return elements * matrixElementBytes + (schedule.usesWgmma ? ringOverheadBytes : 0);
+        return elements * matrixElementBytes + attentionSharedOverhead;
     }
 
     bool fitsShared(const AttentionSchedule& schedule) const {
@@ -76,7 +132,13 @@ private:
     /// An estimate for one thread. Narrowed weights take the place of their scores, unless the next scores overlap
     /// them.
     int64_t registersOf(const AttentionSchedule& schedule) const {
-        int64_t registers = attentionSpareRegisters + std::ssize(m_work.scores) * schedule.tileColumns / 2;
+        int64_t registers = attentionSpareRegisters + std::ssize(m_work.scores) * schedule.tileColumns / 2 + std::ssize(schedule.vectorLoads) * schedule.tileColumns / 4;
+        for (const Value& value : m_work.program.values) {
+            if (value.kind == Value::Kind::Load && value.dependence == onColumn)
+                registers += schedule.tileColumns / 8;
+            if (value.kind == Value::Kind::Random && value.dependence != 0)
+                registers += philoxRegisters;
+        }
         for (const AttentionWork::Result& result : m_work.results)
             registers += widthOf(schedule, result.node) / 2 + (schedule.overlaps ? schedule.tileColumns / 4 : 0);
         return registers;
@@ -99,8 +161,7 @@ private:
 
     /// The widest tile that the columns fill, halved for each time that the kernel has spilled registers.
     int widestTile(int widest) const {
-        return static_cast<int>(std::min<int64_t>(widest, nextPowerOfTwo(m_space.columns))) >>
-               m_scheduling.options.spills;
+        return static_cast<int>(std::min<int64_t>(widest, nextPowerOfTwo(m_space.columns))) >> m_scheduling.options.spills;
     }
 
     void fitWarps() {
@@ -125,20 +186,64 @@ private:
         s.registers = m_scheduling.choose(knobs::registers, m_scheduling.limits.registerCap);
     }
 
+    /// The relative time of one row with so many warpgroups, as measured on an H100. More of them hide each other's
+    /// arithmetic better, but have narrower tiles, which cost more where the products outweigh that arithmetic.
+    double timeOfRow(int warpgroups) const {
+        constexpr std::array boundByArithmetic = {1.6, 1.13, 1.05, 1.0};
+        constexpr std::array boundByProducts = {1.4, 1.0, 1.05, 1.1};
+        constexpr int64_t termsPerInstruction = 32;
+        const bool isArithmetic = productTermsOf(m_context, m_work) < termsPerInstruction * instructionsPerScore();
+        return (isArithmetic ? boundByArithmetic : boundByProducts).at(warpgroups - 1);
+    }
+
+    int64_t instructionsPerScore() const {
+        constexpr int softmaxInstructions = 5;
+        int64_t instructions = m_work.hasSoftmax() ? softmaxInstructions : 0;
+        for (const Value& value : m_work.program.values)
+            if (value.kind == Value::Kind::Compute && isFloating(value.type) && value.op != Op::Where)
+                instructions += infoOf(value.op).cost;
+        return instructions;
+    }
+
+    bool fitsWarpgroups(const AttentionSchedule& schedule) const {
+        return fitsShared(schedule) && registersOf(schedule) <= schedule.multiplierRegisters();
+    }
+
+    /// The count that finishes soonest, once the last wave and the last rows' empty tile are paid for.
+    int fastestWarpgroups() const {
+        // Under a mask the short items fill the last wave.
+        const std::vector<TileSpan> spans = findMaskedTiles(m_context, m_work, warpgroupRows, warpgroupRows).spans;
+        const bool isEven = std::ranges::count(spans, spans[0]) == std::ssize(spans);
+        int fastest = 1;
+        double least = std::numeric_limits<double>::infinity();
+        for (int count = 1; count <= (m_scheduling.options.spills > 0 ? 2 : attentionWarpgroupsKnob.max); ++count) {
+            AttentionSchedule trial = m_schedule;
+            trial.tileRows = count * warpgroupRows;
+            trial.tileColumns = count > 2 ? 64 : 32;
+            const int64_t items = m_space.groups * ceilDiv(m_space.rows, trial.tileRows);
+            const double waves = static_cast<double>(items) / m_target.multiprocessors;
+            const double time = (isEven ? std::ceil(waves) : std::max(waves, 2.0)) * count * timeOfRow(count);
+            if (fitsWarpgroups(trial) && time < least) {
+                fastest = count;
+                least = time;
+            }
+        }
+        return fastest;
+    }
+
     void fitWarpgroups() {
-        AttentionSchedule& s = m_schedule = {.usesWgmma = true, .tileColumns = 32, .stages = 2};
-        const auto fits = [&] { return fitsShared(s) && registersOf(s) <= s.multiplierRegisters(); };
+        AttentionSchedule& s = m_schedule;
+        s.usesWgmma = true;
+        s.stages = 2;
+        const auto fits = [&] { return fitsWarpgroups(s); };
         const auto fewer = [](int value) { return value - 1; };
-        largestFitting(
-            s.tileRows, 2 * warpgroupRows, warpgroupRows, [](int rows) { return rows - warpgroupRows; }, fits);
-        s.tileRows = m_scheduling.choose(attentionWarpgroupsKnob, s.warpgroups()) * warpgroupRows;
+        s.tileRows = m_scheduling.choose(attentionWarpgroupsKnob, fastestWarpgroups()) * warpgroupRows;
         largestFitting(s.tileColumns, widestTile(128), 32, [](int value) { return value / 2; }, fits);
         s.tileColumns = m_scheduling.choose({"tile_columns", 32, 256, Knob::Values::PowersOfTwo}, s.tileColumns);
         s.overlaps = true;
         s.overlaps = m_scheduling.choose(overlapKnob, fits() && m_scheduling.options.spills == 0) == 1;
-        s.takesTurns = s.warpgroups() > 1 && m_scheduling.choose(takeTurnsKnob, 0) == 1;
         largestFitting(s.residentStages, 2, 1, fewer, [&] { return fitsShared(s); });
-        largestFitting(s.stages, 4, 2, fewer, [&] { return fitsShared(s); });
+        largestFitting(s.stages, s.tileColumns > 64 ? 4 : 6, 2, fewer, [&] { return fitsShared(s); });
         s.stages = m_scheduling.choose(attentionStagesKnob, s.stages);
         largestFitting(s.residentStages, 2, 1, fewer, [&] { return fitsShared(s); });
         s.registers = maxRegistersPerThread;
@@ -192,12 +297,7 @@ double attentionFlops(const Context& context, const AttentionWork& work) {
                   (std::min(span.end * fragmentSide, space.columns) - span.first * fragmentSide);
         row += fragmentSide;
     }
-    int64_t terms = 0;
-    for (const AttentionWork::Scores& product : work.scores)
-        terms += context.graph[product.resident].shape.back();
-    for (const AttentionWork::Result& result : work.results)
-        terms += context.graph[result.node].shape.back();
-    return 2 * static_cast<double>(space.groups) * static_cast<double>(scores) * static_cast<double>(terms);
+    return 2 * static_cast<double>(space.groups) * static_cast<double>(scores * productTermsOf(context, work));
 }
 
 std::string reasonForAttention(const AttentionWork& work, const AttentionSchedule& schedule) {
@@ -213,6 +313,10 @@ std::string reasonForAttention(const AttentionWork& work, const AttentionSchedul
     const int64_t all = std::ssize(schedule.rowTiles) * ceilDiv(work.program.space.columns, schedule.tileColumns);
     if (visited < all)
         why += fmt::format(" Of each matrix's {} tiles, {} are wholly masked and are skipped.", all, all - visited);
+    if (schedule.storedMask)
+        why += " A small kernel first finds the tiles that the mask in memory hides, so that those are skipped.";
+    if (schedule.columnBlocks > 1)
+        why += fmt::format(" The rows are too few to fill the GPU, so {} blocks share each tile of them.", schedule.columnBlocks);
     return why;
 }
 
@@ -226,12 +330,15 @@ int AttentionSchedule::warpgroups() const {
     return tileRows / warpgroupRows;
 }
 
-int AttentionSchedule::loaderRegisters() const {
-    return warpgroups() == 3 ? 32 : 24;
+int AttentionSchedule::spansPerRowTile() const {
+    return usesWgmma ? 1 + warpgroups() : 1;
 }
 
 int AttentionSchedule::multiplierRegisters() const {
-    return warpgroups() == 3 ? 160 : 240; // With the loader's, that is the 512 that an SM has for each of 128 lanes.
+    // A block starts with an equal share for each thread, in steps of 8, and the loader hands over what it can spare.
+    constexpr int64_t registersPerLane = 512;
+    const int64_t pool = roundDown(registersPerLane / (warpgroups() + 1), 8) * (warpgroups() + 1);
+    return static_cast<int>(std::min<int64_t>(roundDown((pool - tileLoaderRegisters) / warpgroups(), 8), 240));
 }
 
 int64_t AttentionSchedule::tileWidthOf(int64_t width) const {
@@ -240,14 +347,14 @@ int64_t AttentionSchedule::tileWidthOf(int64_t width) const {
 
 bool AttentionSchedule::hasEqualSpans() const {
     const auto isLikeFirst = [&](const TileSpan& span) { return span == rowTiles[0].span; };
-    return std::ranges::all_of(rowTiles, [&](const RowTile& tile) {
+    return !storedMask && std::ranges::all_of(rowTiles, [&](const RowTile& tile) {
         return isLikeFirst(tile.span) && std::ranges::all_of(tile.warpgroupSpans, isLikeFirst);
     });
 }
 
 bool AttentionSchedule::hasInteriorTiles() const {
     const auto hasSome = [](const TileSpan& span) { return span.firstInterior < span.endInterior; };
-    return std::ranges::any_of(rowTiles, [&](const RowTile& tile) {
+    return storedMask || std::ranges::any_of(rowTiles, [&](const RowTile& tile) {
         return hasSome(tile.span) || std::ranges::any_of(tile.warpgroupSpans, hasSome);
     });
 }
@@ -277,6 +384,13 @@ AttentionSchedule scheduleAttention(const Context& context, const AttentionWork&
     segment.why = reasonForAttention(work, schedule);
     segment.cost.flops = attentionFlops(context, work);
     return schedule;
+}
+
+bool runsInAlignedGroups(const Context& context, const IterationSpace& space, Index index, bool isAlongRow, int group) {
+    IndexAlgebra& algebra = context.algebra;
+    const Index start = algebra.add(index, isAlongRow ? space.column : space.row, -1);
+    return !(algebra[start].dependence & (isAlongRow ? onColumn : onRow)) && algebra.commonFactor(start) % group == 0 &&
+           (isAlongRow ? space.columns : space.rows) % group == 0;
 }
 
 int64_t bytesReadByAttention(const Context& context, const AttentionWork& work, NodeId tensor) {

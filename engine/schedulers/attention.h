@@ -3,6 +3,7 @@
 // need from 1 to 16 tiles of 128 keys.
 #pragma once
 
+#include "engine/schedulers/mask_terms.h"
 #include "engine/schedulers/masked_tiles.h"
 #include "engine/schedulers/schedule.h"
 
@@ -21,16 +22,18 @@ struct AttentionSchedule {
     int stages = 1;          ///< Shared memory holds this many tiles of each streamed matrix.
     int residentStages = 1;  ///< With 2, the next item's resident tiles load while this one's are in use.
     bool overlaps = false;   ///< A warpgroup computes one tile's weights during the previous tile's second product.
-    bool takesTurns = false; ///< Barriers make the warpgroups start their products one after another.
     int registers = 0;
+    int columnBlocks = 1; ///< This many blocks share an item's span. With wgmma it is 1.
     int64_t blocks = 1;
     int64_t sectionGroups = 1;     ///< See WorkItem in resources/device/attention.cuh.
     std::vector<RowTile> rowTiles; ///< The longest span comes first.
-    std::map<ValueId, bool> interiorConditions;
+    std::map<ValueId, bool> interiorConditions; ///< An addend among these is 0.
+    std::optional<StoredMask> storedMask; ///< A kernel scans it, and finds spans that replace those of `rowTiles`.
+    std::vector<ValueId> vectorLoads; ///< These loads of one element for each score move 16 bytes at a time.
 
     int multiplyingThreads() const;
     int warpgroups() const;
-    int loaderRegisters() const;
+    int spansPerRowTile() const;
     int multiplierRegisters() const;
     /// The columns of a tile that holds rows of this width.
     int64_t tileWidthOf(int64_t width) const;
@@ -40,10 +43,15 @@ struct AttentionSchedule {
 };
 
 constexpr int warpgroupThreads = 128;
+/// The warpgroup that loads the tiles keeps this many registers for each thread.
+constexpr int tileLoaderRegisters = 24;
 
 /// Also fills in the segment's scheduler, reason, schedule fields, knobs and FLOPs.
 AttentionSchedule scheduleAttention(const Context& context, const AttentionWork& work, const ScheduleOptions& options,
                                     SegmentReport& segment);
+
+/// Whether the index counts up by 1 along each row, or down each column, and starts each at a multiple of `group`.
+bool runsInAlignedGroups(const Context& context, const IterationSpace& space, Index index, bool isAlongRow, int group);
 
 /// The bytes of a tensor that the kernel needs, counting each once.
 int64_t bytesReadByAttention(const Context& context, const AttentionWork& work, NodeId tensor);

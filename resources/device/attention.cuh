@@ -39,7 +39,7 @@ struct OnlineSoftmax {
     // Turns scores into weights.
     template <int count>
     __device__ __forceinline__ void weigh(float (&x)[count]) {
-        const float exponent = __fmul_rn(scale, 1.44269504f);
+        const float exponent = exponentScale();
         float largest[4] = {x[0], x[1], x[2], x[3]};
 #pragma unroll
         for (int i = 4; i < count; ++i)
@@ -52,8 +52,7 @@ struct OnlineSoftmax {
             for (int row = 0; row < 2; ++row) {
                 float moved = fmaxf(rowLargest[row], __shfl_xor_sync(~0u, rowLargest[row], 1));
                 moved = fmaxf(fmaxf(moved, __shfl_xor_sync(~0u, moved, 2)), reference[row]);
-                const float drop = __fmul_rn(__fsub_rn(reference[row], moved), exponent);
-                decay[row] = moved == minusInfinity() ? 1.0f : flushedExp2(drop);
+                decay[row] = decayFrom(reference[row], moved);
                 total[row] = __fmul_rn(total[row], decay[row]);
                 reference[row] = moved;
             }
@@ -92,6 +91,11 @@ struct OnlineSoftmax {
     __device__ __forceinline__ float logSumExp(int row) const {
         return fmaf(finiteReference(row), scale, logf(total[row]));
     }
+    __device__ __forceinline__ float decayFrom(float old, float moved) const {
+        return moved == minusInfinity() ? 1.0f : flushedExp2(__fmul_rn(__fsub_rn(old, moved), exponentScale()));
+    }
+    // It is the factor of the scores in powers of 2.
+    __device__ __forceinline__ float exponentScale() const { return __fmul_rn(scale, 1.44269504f); }
     __device__ __forceinline__ float finiteReference(int row) const {
         return reference[row] == minusInfinity() ? 0.0f : reference[row];
     }
@@ -105,12 +109,22 @@ __device__ __forceinline__ void narrowWeights(unsigned (&words)[count / 2], cons
         words[i / 2] = narrowPair(weights[i], weights[i + 1], T{});
 }
 
-// Lane l has loaded the values of columns l, l + 32 and so on. This gives each thread those of its own columns.
-template <class T, int count, int held>
-__device__ __forceinline__ void spreadColumns(T (&mine)[count], const T (&loaded)[held]) {
-#pragma unroll
-    for (int i = 0; i < count; ++i)
-        mine[i] = __shfl_sync(~0u, loaded[i / 8], i / 2 % 4 * 8 + threadIdx.x % 4 * 2 + i % 2);
+// Of two lanes whose numbers differ in `bit`, the lower gives `high` in exchange for the upper's `low`.
+template <class Word>
+__device__ __forceinline__ void tradeWords(Word& low, Word& high, unsigned bit) {
+    const bool isUpper = threadIdx.x & bit;
+    const Word traded = __shfl_xor_sync(~0u, isUpper ? low : high, bit);
+    low = isUpper ? traded : low;
+    high = isUpper ? high : traded;
+}
+
+// Transposes the four words of each four lanes that lie `step` apart.
+template <unsigned step, class Word>
+__device__ __forceinline__ void transposeWords(Word (&words)[4]) {
+    tradeWords(words[0], words[1], step);
+    tradeWords(words[2], words[3], step);
+    tradeWords(words[0], words[2], 2 * step);
+    tradeWords(words[1], words[3], 2 * step);
 }
 
 // Stores the first `width` columns of one of the thread's rows, times `factor`.
@@ -132,18 +146,7 @@ __device__ __forceinline__ void storeRow(T* to, const float (&sums)[count], int 
         for (int word = 0; word < 4; ++word)
             if (const int i = first / 2 + 4 * word + 2 * row; i < width / 2)
                 words[word] = narrowPair(__fmul_rn(sums[i], factor), __fmul_rn(sums[i + 1], factor), T{});
-#pragma unroll
-        for (int bit = 1; bit <= 2; bit *= 2) {
-            const bool isUpper = threadIdx.x & bit;
-#pragma unroll
-            for (int low = 0; low < 4; ++low) {
-                if (low & bit)
-                    continue;
-                const unsigned swapped = __shfl_xor_sync(~0u, isUpper ? words[low] : words[low | bit], bit);
-                words[low] = isUpper ? swapped : words[low];
-                words[low | bit] = isUpper ? words[low | bit] : swapped;
-            }
-        }
+        transposeWords<1>(words);
         if (const unsigned column = first + threadIdx.x % 4 * 8; isLive && column < width)
             *reinterpret_cast<uint4*>(to + column) = {words[0], words[1], words[2], words[3]};
     }

@@ -24,6 +24,10 @@ import fuselens
 sys.path.insert(0, str(Path(__file__).parent / "data"))
 from blocks import BLOCKS, LIBRARY_FORMS
 
+# These time only the backward pass of the block that they are named after.
+BACKWARDS = {f"causal_backward_{width}": f"causal_attention_{width}" for width in (64, 128)}
+NAMES = [*BLOCKS, *BACKWARDS]
+
 OWN_FORMS = ("fusion", "backend")
 FORMS = (*OWN_FORMS, "eager", "compile", "flash", "cudnn", "flex", "sdpa")
 SLOW_TO_COMPILE = ("backend", "compile", "flex")
@@ -45,6 +49,25 @@ def function_of(form, name, function, inputs):
     if form == "compile":
         return torch.compile(function)
     return function if form == "eager" else LIBRARY_FORMS[name][form]
+
+
+def backward_of(form, name, function, inputs):
+    """Runs a form's forward pass, and gives the function that computes the gradients of its inputs."""
+    gradient = inputs[0].flip(0)
+    if form == "fusion":
+        from block_fusions import causal_attention_backward
+
+        return causal_attention_backward(gradient, *inputs)
+    leaves = [tensor.detach().requires_grad_() for tensor in inputs]
+    output = function_of(form, name, function, leaves)(*leaves)
+    return lambda *_: torch.autograd.grad(output, leaves, gradient, retain_graph=True)
+
+
+def error_of(result, expected):
+    """Of several gradients, it is the worst one's."""
+    if isinstance(result, torch.Tensor):
+        return float((result.float() - expected).norm() / expected.norm())
+    return max(map(error_of, result, expected))
 
 
 def kernel_times(function, inputs):
@@ -74,13 +97,12 @@ def measure(name, forms, lock_file):
     """Runs in a child. It prints a line when it is ready to be timed, and waits until its input is closed."""
     warnings.simplefilter("ignore")
     torch.manual_seed(0)
-    function, inputs = BLOCKS[name]("cuda")
-    functions = {form: function_of(form, name, function, inputs) for form in forms}
-    expected = function(*(tensor.float() for tensor in inputs))
-    figures = {
-        form: {"error": float((call(*inputs).float() - expected).norm() / expected.norm())}
-        for form, call in functions.items()
-    }
+    block, make = (BACKWARDS[name], backward_of) if name in BACKWARDS else (name, function_of)
+    function, inputs = BLOCKS[block]("cuda")
+    functions = {form: make(form, block, function, inputs) for form in forms}
+    widened = [tensor.float() for tensor in inputs]
+    expected = make("eager", block, function, widened)(*widened)
+    figures = {form: {"error": error_of(call(*inputs), expected)} for form, call in functions.items()}
     torch.cuda.empty_cache()
     kernel_times(lambda: None, ())
     print("ready", flush=True)
@@ -101,7 +123,9 @@ def measure_all(names, forms, lock_file):
     }
     children = []
     for name in names:
-        own = [form for form in forms if form in (*FORMS[:4], *LIBRARY_FORMS.get(name, ()))]
+        own = [form for form in forms if form in (*FORMS[:4], *LIBRARY_FORMS.get(BACKWARDS.get(name, name), ()))]
+        # A compiled backward cannot be run twice.
+        own = [form for form in own if name not in BACKWARDS or form not in SLOW_TO_COMPILE]
         quick = [form for form in own if form not in SLOW_TO_COMPILE]
         for group in filter(None, [quick, *([form] for form in own if form in SLOW_TO_COMPILE)]):
             command = [sys.executable, __file__, name, "--child", "--lock", lock_file, "--forms", ",".join(group)]
@@ -131,14 +155,14 @@ def print_table(figures, forms):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("blocks", nargs="*", default=list(BLOCKS), help=f"default: {' '.join(BLOCKS)}")
+    parser.add_argument("blocks", nargs="*", default=NAMES, help=f"default: {' '.join(NAMES)}")
     parser.add_argument("--forms", default=",".join(FORMS), help="what to time (default: %(default)s)")
     parser.add_argument("--json", type=Path, help="also write the figures there, with each kernel's time")
     parser.add_argument("--lock", help="a file to lock while timing, to take turns with other programs")
     parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     forms = options.forms.split(",")
-    if unknown := [*(set(options.blocks) - set(BLOCKS)), *(set(forms) - set(FORMS))]:
+    if unknown := [*(set(options.blocks) - set(NAMES)), *(set(forms) - set(FORMS))]:
         parser.error(f"there is no block or form {unknown[0]}")
     if options.child:
         return measure(options.blocks[0], forms, options.lock)

@@ -3,8 +3,11 @@
 #include "tests/compiler/check_all.h"
 #include "tests/emulator/device_test.h"
 #include "tests/script/attention_scripts.h"
+#include "tests/support/fuzz_setting.h"
 
 #include <gmock/gmock.h>
+
+#include <random>
 
 namespace fuselens {
 namespace {
@@ -35,7 +38,8 @@ protected:
             expectAllRight(m_subjects, *m_device);
     }
 
-    /// Plans the script with these knobs in every segment, and has the Plan checked when the test ends.
+    /// Plans the script with these knobs in every segment, and has the Plan checked when the test ends. With no
+    /// `schedulers`, any will do beside attention's, but for cuBLASLt.
     const Plan& add(const std::string& name, const Script& script, const std::string& schedulers,
                     const std::map<std::string, int64_t>& knobs = {}) {
         Graph graph = fuselens::bind(script.source);
@@ -45,14 +49,17 @@ protected:
             if (first.segments[segment].scheduler == "attention")
                 options.overrides[segment] = knobs;
         Plan plan = makePlan(graph, options);
-        EXPECT_EQ(schedulersIn(plan), schedulers) << name;
+        if (schedulers.empty())
+            EXPECT_THAT(schedulersIn(plan), testing::AllOf(HasSubstr("attention"), testing::Not(HasSubstr("matmul")))) << name;
+        else
+            EXPECT_EQ(schedulersIn(plan), schedulers) << name;
         return m_subjects.emplace_back(Subject{name, std::move(graph), std::move(plan)}).plan;
     }
 
     void addWithBothInstructions(const std::string& name, const Script& script, const std::string& schedulers) {
         add(name + " with mma.sync", script, schedulers, {{"wgmma", 0}, {"tile_columns", 32}});
         if (m_device->target().arch == hopperArch)
-            add(name + " with wgmma", script, schedulers, {{"wgmma", 1}, {"tile_columns", 32}});
+            add(name + " with wgmma", script, schedulers, {{"wgmma", 1}, {"warpgroups", 2}, {"tile_columns", 32}});
     }
 
     Device& device() { return *m_device; }
@@ -66,7 +73,7 @@ TEST_P(FusedAttention, IsRightWithAndWithoutACausalMask) {
     const Script causal = forwardScript({.batch = {3}, .queries = 150, .keys = 150, .isCausal = true});
     addWithBothInstructions("causal", causal, "attention");
     add("three warpgroups", causal, "attention",
-        {{"warpgroups", 3}, {"tile_columns", 64}, {"overlap", 0}, {"take_turns", 1}});
+        {{"warpgroups", 3}, {"tile_columns", 64}, {"overlap", 0}});
     addWithBothInstructions("plain", forwardScript({.type = DType::Half, .queries = 20, .keys = 100, .width = 72}),
                             "attention");
 }
@@ -113,6 +120,37 @@ TEST_P(FusedAttention, TakesABiasAMaskWithEmptyRowsAndGroupedHeads) {
     addWithBothInstructions("masked", script, "pointwise, attention");
 }
 
+// Each sample's mask is a band with a width of its own, and in the first one no query sees any key.
+TEST_P(FusedAttention, SkipsTheTilesThatAStoredMaskHides) {
+    for (const bool isAdded : {false, true}) {
+        AttentionScript script({.batch = {2, 2}, .queries = 130, .keys = 168, .width = 16});
+        const ValueRef distance = script.op("abs", {script.op("sub", {script.position(true), script.position(false)})});
+        const ValueRef width = script.op("reshape", {script.op("iota", {2, 0, 90, DType::Int}), Shape{2, 1, 1, 1}});
+        ValueRef mask = script.op("lt", {distance, width});
+        if (isAdded)
+            mask = script.op("cast", {script.op("where", {mask, 0.0, -std::numeric_limits<double>::infinity()}), DType::BFloat16});
+        mask = script.op("segment_set", {mask});
+        script.output(script.op("sdpfa_fwd", {script.query, script.key, script.value, isAdded ? Given(mask) : Given(), isAdded ? Given() : Given(mask)}));
+        for (const int wgmma : {0, 1}) {
+            const Plan plan = add("band", script, "pointwise, attention", {{"wgmma", wgmma}, {"warpgroups", 2}, {"tile_columns", 32}, {"scan_mask", 1}});
+            EXPECT_EQ(plan.segments.back().kernels.size(), 2);
+        }
+    }
+}
+
+TEST_P(FusedAttention, LoadsABiasInVectors) {
+    AttentionScript script({.type = DType::Half, .batch = {2}, .queries = 70, .keys = 88, .width = 16});
+    script.output(script.op("sdpfa_fwd", {script.query, script.key, script.value, script.tensor(DType::Half, {2, 70, 88})}));
+    for (const int wgmma : {0, 1})
+        EXPECT_THAT(add("bias", script, "attention", {{"wgmma", wgmma}, {"tile_columns", 64}}).segments[0].kernels[0].source, HasSubstr("loadPack<8, 8>"));
+}
+
+// Under the causal mask, some blocks get no tile.
+TEST_P(FusedAttention, SharesFewRowsAmongBlocks) {
+    add("causal", backwardScript({.queries = 70, .keys = 70, .width = 16, .isCausal = true}), "attention, inner reduction, attention, attention",
+        {{"wgmma", 0}, {"warps", 2}, {"tile_columns", 16}, {"column_blocks", 3}});
+}
+
 TEST_P(FusedAttention, FusesWhatAScriptSpellsOut) {
     constexpr double minusInfinity = -std::numeric_limits<double>::infinity();
     AttentionScript window({.queries = 200, .keys = 200, .width = 16});
@@ -152,6 +190,49 @@ TEST_P(FusedAttention, DropsTheSameWeightsInBothPasses) {
                             "attention, inner reduction, attention, attention, pointwise");
 }
 
+/// A condition on positions, in one of the forms that models use.
+ValueRef randomMask(AttentionScript& script, const std::function<int(int)>& below) {
+    const ValueRef row = script.position(true);
+    const ValueRef column = script.position(false);
+    const int size = 1 + below(90);
+    switch (below(5)) {
+    case 0: return script.op("ge", {script.op("add", {row, size - 30}), column});
+    case 1: return script.op("le", {script.op("abs", {script.op("sub", {row, column})}), size});
+    case 2: return script.op("eq", {script.op("div", {row, size}), script.op("div", {column, size})});
+    case 3: return script.op("logical_not", {script.op("gt", {script.op("remainder", {column, 2 * size}), size})});
+    default: return script.op("gt", {script.tensor(DType::Float, {below(2) ? script.shape.queries : 1, script.shape.keys}), -1.9});
+    }
+}
+
+TEST_P(FusedAttention, IsRightForRandomShapesMasksAndKnobs) {
+    const uint64_t first = fuzzSetting("FUSELENS_FUZZ_FIRST", 0);
+    for (uint64_t seed = first; seed < first + fuzzSetting("FUSELENS_FUZZ_GRAPHS", 3); ++seed) {
+        std::mt19937 random(seed);
+        const auto below = [&](int limit) { return static_cast<int>(random() % limit); };
+        const auto length = [&] { return below(2) ? 8 + 8 * below(20) : 2 + below(160); };
+        const AttentionShape shape{.type = below(2) ? DType::Half : DType::BFloat16, .batch = {1 + below(2)}, .queries = length(), .keys = length(),
+                                   .width = 8 + 8 * below(below(4) ? 4 : 16), .valueWidth = 8 + 8 * below(4), .isCausal = below(2) == 1, .dropout = below(4) ? 0 : 0.5};
+        const int columns = 32 << below(2);
+        const std::map<std::string, int64_t> knobs = {{"wgmma", below(2)}, {"warps", 1 + below(8)}, {"warpgroups", 1 + below(2)}, {"tile_columns", columns},
+                                                      {"stages", 2 + below(2)}, {"overlap", below(2)}, {"column_blocks", 1 + below(2)}, {"scan_mask", below(2)}};
+        if (below(4) == 0) {
+            add(std::to_string(seed), backwardScript(shape), "", knobs);
+            continue;
+        }
+        AttentionScript script(shape);
+        ValueRef mask = randomMask(script, below);
+        if (below(2)) {
+            const ValueRef other = randomMask(script, below);
+            mask = script.op(below(2) ? "logical_and" : "logical_or", {mask, other});
+        }
+        const Given bias = below(3) ? Given() : script.tensor(shape.type, {below(2) ? shape.queries : 1, shape.keys});
+        const ValueRef output = script.op("sdpfa_fwd", {script.query, script.key, script.value, bias, mask, shape.dropout, shape.isCausal});
+        script.output(output);
+        script.output(ValueRef{output.id + 1});
+        add(std::to_string(seed), script, "", knobs);
+    }
+}
+
 // Each fault is planted in the source of a kernel that is right without it.
 TEST_P(FusedAttention, HasABoundThatCatchesFaults) {
     const auto verdictWith = [&](const Plan& right, const Graph& graph, const std::string& text,
@@ -165,7 +246,7 @@ TEST_P(FusedAttention, HasABoundThatCatchesFaults) {
     AttentionScript spelled(shape);
     spelled.spellOut([&](ValueRef scores) { return spelled.op("mul", {scores, 0.125}); });
     for (const Script& script : {forwardScript(shape), Script(spelled)}) {
-        const Plan plan = add("long", script, "attention", {{"tile_columns", 16}});
+        const Plan plan = add("long", script, "attention", {{"tile_columns", 16}, {"column_blocks", 1}});
         const Graph graph = fuselens::bind(script.source);
         EXPECT_EQ(verdictWith(plan, graph, "tile < span.end", "tile < span.end - 1"), Verdict::Wrong);
         EXPECT_EQ(verdictWith(plan, graph, "softmax.rescale(sums0);",

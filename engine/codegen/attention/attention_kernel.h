@@ -6,8 +6,8 @@
 
 namespace fuselens {
 
-/// `summary` is the kernel's comment.
-GeneratedKernel generateAttention(KernelText& kernel, const AttentionWork& work, const AttentionSchedule& schedule,
-                                  const std::string& summary);
+/// The kernel comes last, after any that scans its mask. `summary` is its comment.
+std::vector<GeneratedKernel> generateAttention(const Context& context, const AttentionWork& work, const AttentionSchedule& schedule,
+                                  const KernelMemory& memory, bool precise, const std::string& summary);
 
 } // namespace fuselens

@@ -1,20 +1,21 @@
-// The parts of an attention kernel that do not depend on how its tiles are loaded and multiplied. The value writer
-// supplies the function of the scores. In the kernel, product n has `scoresn`, and result n has `weightsn` and `sumsn`.
+// The parts of an attention kernel that do not depend on how its tiles are loaded and multiplied. In the kernel, product
+// n has `scoresn`, and result n has `weightsn` and `sumsn`.
 #pragma once
 
-#include "engine/codegen/value_writer.h"
-#include "engine/schedulers/attention.h"
+#include "engine/codegen/attention/score_writer.h"
 
 namespace fuselens {
 
 class AttentionWriter {
 public:
-    AttentionWriter(KernelText& kernel, const AttentionWork& work, const AttentionSchedule& schedule);
+    /// Where a mask is scanned, `spansBuffer` holds what the scan found.
+    AttentionWriter(KernelText& kernel, const AttentionWork& work, const AttentionSchedule& schedule, int spansBuffer);
 
     KernelText& kernel;
     SourceWriter& out;
     const AttentionWork& work;
     const AttentionSchedule& schedule;
+    ScoreWriter scores;
 
     /// The type of the matrices' elements.
     std::string_view typeText() const;
@@ -30,9 +31,6 @@ public:
     /// Defines `span`, for the rows of `warpgroup` if there are warpgroups. It declares the sums, and computes what
     /// stays the same along a row.
     void beginRows();
-    /// Declares and loads the values that are the same for a whole column of `tile`, well before they are needed.
-    void declareColumnValues();
-    void loadColumnValues();
     /// Turns the scores of `tile` into weights, in place.
     void weighScores();
     /// Rescales the sums if the softmax needs that, and narrows the weights.
@@ -43,21 +41,13 @@ public:
     std::string rowAddress(NodeId matrices, const std::string& row, bool isWritten);
 
 private:
-    /// The values with this dependence that come from memory, and that values of single elements use.
-    std::vector<ValueId> findHoisted(Dependence dependence) const;
-    std::string fragmentText(bool isRow, const std::string& element, int64_t elements);
-    std::string heldTypeOf(ValueId id) const;
-    /// Opens a loop over the thread's elements, and gives a writer for which the hoisted values are defined.
-    ValueWriter openElementLoop(const std::vector<ValueId>& wanted, bool isInterior);
-    void writeFunction(bool isInterior);
-
     const Program& m_program;
     const Graph& m_graph;
-    ValueWriter m_values;
-    std::vector<ValueId> m_wanted; ///< These are the weights and the factors.
-    std::vector<ValueId> m_perRow;
-    std::vector<ValueId> m_perColumn;
+    int m_spansBuffer;
 };
+
+GeneratedKernel generateMaskScan(KernelText& kernel, const AttentionWork& work, const AttentionSchedule& schedule,
+                                 int spansBuffer);
 
 // Each pipeline writes the whole body of a kernel.
 void writeWarpPipeline(AttentionWriter& writer);

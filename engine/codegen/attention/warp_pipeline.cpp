@@ -22,6 +22,41 @@ void loadTile(AttentionWriter& writer, NodeId matrices, const std::string& tile,
     writer.out.credit(matrices);
 }
 
+void mergeColumnBlocks(AttentionWriter& writer) {
+    SourceWriter& out = writer.out;
+    KernelText& kernel = writer.kernel;
+    const AttentionSchedule& schedule = writer.schedule;
+    const int threads = schedule.multiplyingThreads();
+    const int splits = schedule.columnBlocks;
+    std::vector<std::pair<std::string, int64_t>> starts;
+    int64_t slotWords = 0;
+    const auto addArray = [&](const std::string& name, int64_t words) {
+        starts.emplace_back(name, slotWords * threads);
+        slotWords += words;
+    };
+    for (size_t i = 0; i < writer.work.results.size(); ++i)
+        addArray(fmt::format("sums{}", i), writer.tileWidthOf(writer.work.results[i].node) / 2);
+    if (writer.work.hasSoftmax()) {
+        addArray("softmax.reference", 2);
+        addArray("softmax.total", 2);
+    }
+    const int64_t words = schedule.blocks * slotWords * threads;
+    kernel.reach(words);
+    const std::string partials = kernel.scratch(kernel.memory.add(Buffer::Role::Scratch, words * 4), "float", "partials");
+    const std::string counters = kernel.scratch(kernel.memory.add(Buffer::Role::Counters, schedule.blocks / splits * 4), "unsigned", "counters");
+
+    out.heading(fmt::format("The last of the {} blocks that share these rows adds up their results.", splits));
+    kernel.declareShared("bool", "flag", 1);
+    out.line("waitForCopies<0>(); // A block with no tile has not yet waited for its resident ones.");
+    out.line("float* const slots = {0} + Index(blockIdx.x / {1} * {1}) * {2} + threadIdx.x;", partials, splits, slotWords * threads);
+    for (const auto& [name, start] : starts)
+        out.line("leavePartial<{}>(slots + blockIdx.x % {} * {} + {}, {});", threads, splits, slotWords * threads, start, name);
+    out.line("if (!arrivesLast({0} + blockIdx.x / {1}, {1}, flag))", counters, splits);
+    out.line("    return;");
+    for (const auto& [name, start] : std::span(starts).first(writer.work.results.size()))
+        out.line("mergeSplits<{}, {}, {}>({}, slots + {}{});", splits, threads, slotWords, name, start, writer.work.hasSoftmax() ? ", softmax" : "");
+}
+
 } // namespace
 
 void writeWarpPipeline(AttentionWriter& writer) {
@@ -33,7 +68,7 @@ void writeWarpPipeline(AttentionWriter& writer) {
     for (size_t i = 0; i < work.streamed.size(); ++i)
         declareTiles(writer, work.streamed[i], fmt::format("streamed{}", i), schedule.tileColumns, schedule.stages);
     writer.declareSpans();
-    writer.defineWorkItem("blockIdx.x");
+    writer.defineWorkItem(schedule.columnBlocks == 1 ? "blockIdx.x" : fmt::format("blockIdx.x / {}", schedule.columnBlocks));
 
     out.heading("Start to copy the resident tiles, and the first streamed ones.");
     for (size_t i = 0; i < work.scores.size(); ++i)
@@ -54,8 +89,8 @@ void writeWarpPipeline(AttentionWriter& writer) {
     out.heading("Take the tiles of columns in turn.");
     out.line("#pragma unroll 1");
     out.open("for (unsigned tile = span.first; tile < span.end; ++tile)");
-    writer.declareColumnValues();
-    writer.loadColumnValues();
+    writer.scores.declareLoads();
+    writer.scores.startLoads();
     out.line("waitForCopies<{}>();", ahead - 1);
     out.line("__syncthreads();");
     if (schedule.stages > 1)
@@ -74,6 +109,8 @@ void writeWarpPipeline(AttentionWriter& writer) {
         out.credit(work.results[i].node);
     }
     out.close();
+    if (schedule.columnBlocks > 1)
+        mergeColumnBlocks(writer);
     writer.storeResults();
 }
 

@@ -111,7 +111,7 @@ private:
     void writeLoader() {
         m_out.heading("Load the tiles, as soon as their rings have room.");
         if (m_schedule.warpgroups() > 1)
-            m_out.line("lowerRegisterLimit<{}>();", m_schedule.loaderRegisters());
+            m_out.line("lowerRegisterLimit<{}>();", tileLoaderRegisters);
         m_out.line("if (__shfl_sync(~0u, threadIdx.x / 32 % 4, 0) != 0 || !isElectedLane())");
         m_out.line("    return;");
         const std::string counter =
@@ -138,23 +138,10 @@ private:
         m_out.close();
     }
 
-    void waitForTurn() {
-        if (m_schedule.takesTurns)
-            m_out.line("syncNamedBarrier(1 + warpgroup, {});", 2 * warpgroupThreads);
-    }
-
-    void passTurn() {
-        if (m_schedule.takesTurns)
-            m_out.line("arriveAtNamedBarrier(1 + (warpgroup + 1) % {}, {});", m_schedule.warpgroups(),
-                       2 * warpgroupThreads);
-    }
-
     /// The tiles that only the block's other warpgroups need must still be released.
     void skipTiles(const std::string& first, const std::string& end) {
         m_out.line("#pragma unroll 1");
         m_out.open("for (unsigned tile = {}; tile < {}; ++tile)", first, end);
-        waitForTurn();
-        passTurn();
         for (const Ring& ring : m_streamedInOrder) {
             m_out.line("{}.take();", ring.name);
             m_out.line("{}.release();", ring.name);
@@ -168,11 +155,10 @@ private:
 
     void defineScoreSteps() {
         openStep("startScores", "[[maybe_unused]] unsigned tile");
-        m_writer.loadColumnValues();
+        m_writer.scores.startLoads();
         for (const Ring& ring : m_streamedInOrder)
             if (ring.givesScores)
                 m_out.line("scoredSlot = {}.take();", ring.name);
-        waitForTurn();
         m_out.line("beginProducts();");
         for (size_t i = 0; i < m_work.scores.size(); ++i) {
             const AttentionWork::Scores& scores = m_work.scores[i];
@@ -229,7 +215,6 @@ private:
 
     void takeTileAlone(const char* tile) {
         m_out.line("startScores({});", tile);
-        passTurn();
         m_out.line("waitForProducts<0>();");
         m_out.line("weighScores({});", tile);
         m_out.line("prepareSums();");
@@ -257,7 +242,6 @@ private:
         m_out.open("for (unsigned tile = span.first + 1; tile < span.end; ++tile)");
         m_out.line("startScores(tile);");
         m_out.line("startSums();");
-        passTurn();
         m_out.line("waitForProducts<1>();");
         m_out.line("weighScores(tile);");
         for (size_t i = 0; i < m_work.results.size(); ++i)
@@ -274,11 +258,6 @@ private:
     void writeMultipliers() {
         if (m_schedule.warpgroups() > 1)
             m_out.line("raiseRegisterLimit<{}>();", m_schedule.multiplierRegisters());
-        if (m_schedule.takesTurns) {
-            m_out.line("if (warpgroup == {}) // The warpgroups start their products in turns.",
-                       m_schedule.warpgroups() - 1);
-            m_out.line("    arriveAtNamedBarrier(1, {});", 2 * warpgroupThreads);
-        }
         m_out.open("while (true)");
         m_out.line("const unsigned residentSlot = resident0.take();");
         m_out.line("const unsigned number = __shfl_sync(~0u, itemNumbers[residentSlot], 0);");
@@ -290,13 +269,13 @@ private:
         m_writer.beginRows();
         for (size_t i = 0; i < m_work.scores.size(); ++i)
             m_out.line("float scores{}[{}];", i, m_schedule.tileColumns / 2);
-        m_writer.declareColumnValues();
+        m_writer.scores.declareLoads();
         m_out.line("unsigned scoredSlot, weightedSlot;");
         defineScoreSteps();
         defineSumSteps();
 
         const auto differs = [&](int64_t TileSpan::* bound) {
-            return std::ranges::any_of(m_schedule.rowTiles, [&](const AttentionSchedule::RowTile& tile) {
+            return m_schedule.storedMask || std::ranges::any_of(m_schedule.rowTiles, [&](const AttentionSchedule::RowTile& tile) {
                 return std::ranges::count(tile.warpgroupSpans, tile.span.*bound, bound) <
                        std::ssize(tile.warpgroupSpans);
             });
@@ -307,6 +286,7 @@ private:
         if (differs(&TileSpan::end))
             skipTiles("span.end", "blockSpan.end");
         m_writer.storeResults();
+        m_out.line("__syncwarp(); // The compiler would otherwise take the whole loop to be divergent.");
         m_out.close();
     }
 

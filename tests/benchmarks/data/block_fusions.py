@@ -72,3 +72,15 @@ def as_fusion(function, inputs):
         tensors = [fd.from_pytorch(tensor, static_sizes=True) for tensor in inputs]
         fd.add_output(globals()[function.__name__](fd, inputs[0].shape, *tensors))
     return lambda *tensors: fd.execute(list(tensors))[0]
+
+
+def causal_attention_backward(gradient, q, k, v):
+    """Runs the forward pass, and gives the function that runs the backward."""
+    with FusionDefinition() as forward:
+        for result in forward.ops.sdpfa_fwd(*map(forward.from_pytorch, (q, k, v)), is_causal=True)[:2]:
+            forward.add_output(result)
+    saved = [gradient, q, k, v, *forward.execute([q, k, v])]
+    with FusionDefinition() as backward:
+        for result in backward.ops.sdpfa_bwd(*map(backward.from_pytorch, saved), is_causal=True):
+            backward.add_output(result)
+    return lambda *_: backward.execute(saved)
