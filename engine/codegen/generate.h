@@ -13,5 +13,6 @@ std::vector<GeneratedKernel> generateKernels(const Context& context, const std::
 void writeSkeleton(KernelText& kernel, const ScheduledProgram& part, const RowSchedule& schedule);
 void writeSkeleton(KernelText& kernel, const ScheduledProgram& part, const TileSchedule& schedule);
 void writeSkeleton(KernelText& kernel, const ScheduledProgram& part, const ProductSchedule& schedule);
+void writeSkeleton(KernelText& kernel, const ScheduledProgram& part, const TensorCoreSchedule& schedule);
 
 } // namespace fuselens

@@ -4,8 +4,10 @@
 #include "engine/codegen/generate.h"
 #include "engine/codegen/templates/template_kernels.h"
 #include "engine/compiler/other_demands.h"
+#include "engine/ir/products.h"
 #include "engine/platform/stopwatch.h"
 #include "engine/schedulers/open_batch.h"
+#include "engine/schedulers/tensor_core.h"
 #include "engine/schedulers/width_limits.h"
 
 #include <algorithm>
@@ -37,24 +39,22 @@ public:
         m_result.demands = {demandOf(m_context, parts)};
         for (ScheduledProgram& part : parts)
             explainVectorWidth(m_context, part, &part == parts.data() ? m_result.options.overrides : ScheduleFields());
-        std::optional<int64_t>& largestBatch = m_result.largestBatch;
         if (m_context.batch > 0 && openBatch(m_context, parts))
-            largestBatch = std::numeric_limits<int64_t>::max();
-        m_result.isReversed = parts[0].isReversed();
-        describe(parts, m_report);
+            m_result.largestBatch = std::numeric_limits<int64_t>::max();
         m_result.scheduleMs = watch.lapMs();
+        generate(parts);
+    }
 
-        for (GeneratedKernel& kernel : generateKernels(m_context, parts, m_memory, m_source.options.preciseMath)) {
-            KernelLaunch launch{static_cast<int>(m_report.kernels.size()), std::move(kernel.parameters)};
-            launch.tensorMaps = std::move(kernel.tensorMaps);
-            if (largestBatch) {
-                launch.grid = m_report.kernels.empty() ? gridRuleOf(m_context, parts[0]) : std::nullopt;
-                largestBatch = std::min(*largestBatch, m_context.batch * kernel.headroom);
-            }
-            m_result.steps.push_back({m_number, std::move(launch)});
-            m_report.kernels.push_back(std::move(kernel.report));
-        }
-        m_result.codegenMs = watch.lapMs();
+    void operator()(const TensorCoreWork& work) {
+        countWholeOperands(m_graph[work.node]);
+        addLoadedBytes(m_context, work.epilogue, m_result.loadedBytes);
+        m_result.loadedBytes.erase(work.node);
+        Stopwatch watch;
+        const std::vector<ScheduledProgram> parts = {scheduleTensorCoreProduct(
+            m_context, matrixProductOf(m_context, work.node), work.epilogue, m_result.options)};
+        m_result.demands = {demandOfProduct(m_context, work.node)};
+        m_result.scheduleMs = watch.lapMs();
+        generate(parts);
     }
 
     void operator()(const LibraryWork& work) {
@@ -64,15 +64,19 @@ public:
             .left = matrixOf(node.operands[0]), .right = matrixOf(node.operands[1]), .result = matrixOf(work.node)};
         call.allowsTf32 = node.allowsTf32;
         call.result.strides = denseStrides(call.result.sizes);
-        if (node.operands.size() > 2)
-            call.bias = viewOf(node.operands[2]);
+        if (const NodeId bias = biasOf(m_graph, node); bias != noNode)
+            call.bias = viewOf(bias);
+        if (const NodeId residual = residualOf(m_graph, node); residual != noNode)
+            call.residual = matrixOf(residual);
         const Shape& left = call.left.sizes;
         m_report.scheduler = "matmul";
         m_report.why = "A matrix product is bound by arithmetic, and goes to cuBLASLt.";
-        m_report.libraryCall =
-            fmt::format("cublasLtMatmul: {}, m = {}, n = {}, k = {}{}{}",
-                        call.allowsTf32 ? "Float in TF32" : nameOf(node.type), left[1], node.shape.back(), left[2],
-                        left[0] > 1 ? fmt::format(", {} batches", left[0]) : "", call.bias ? ", with bias" : "");
+        if (call.residual)
+            m_report.why += " It adds the residual through beta, so the product alone is never stored.";
+        m_report.libraryCall = fmt::format(
+            "cublasLtMatmul: {}, m = {}, n = {}, k = {}{}{}{}", call.allowsTf32 ? "Float in TF32" : nameOf(node.type),
+            left[1], node.shape.back(), left[2], left[0] > 1 ? fmt::format(", {} batches", left[0]) : "",
+            call.bias ? ", with bias" : "", call.residual ? ", with a residual" : "");
         m_result.demands = {demandOfProduct(m_context, work.node)};
         m_result.steps.push_back({m_number, std::move(call)});
     }
@@ -115,6 +119,24 @@ public:
     }
 
 private:
+    void generate(const std::vector<ScheduledProgram>& parts) {
+        m_result.isReversed = parts[0].isReversed();
+        describe(parts, m_report);
+        Stopwatch watch;
+        std::optional<int64_t>& largestBatch = m_result.largestBatch;
+        for (GeneratedKernel& kernel : generateKernels(m_context, parts, m_memory, m_source.options.preciseMath)) {
+            KernelLaunch launch{static_cast<int>(m_report.kernels.size()), std::move(kernel.parameters)};
+            launch.tensorMaps = std::move(kernel.tensorMaps);
+            if (largestBatch) {
+                launch.grid = m_report.kernels.empty() ? gridRuleOf(m_context, parts[0]) : std::nullopt;
+                largestBatch = std::min(*largestBatch, m_context.batch * kernel.headroom);
+            }
+            m_result.steps.push_back({m_number, std::move(launch)});
+            m_report.kernels.push_back(std::move(kernel.report));
+        }
+        m_result.codegenMs = watch.lapMs();
+    }
+
     void countWholeOperands(const Node& node) {
         for (const NodeId operand : node.operands)
             m_result.loadedBytes[m_context.layouts[operand].base] += tensorBytes(m_context, operand);

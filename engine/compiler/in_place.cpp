@@ -11,7 +11,17 @@ bool readsOnlyWhatItWrites(const LaidOutGraph& laidOut, const Segment& segment, 
     if (const Node& node = graph[output.node]; node.kind == Kind::Scatter)
         return laidOut.layouts[node.operands[1]].base != node.operands[0] &&
                laidOut.layouts[node.operands[2]].base != node.operands[0];
-    for (const Program& program : segment.programs()) {
+    std::span<const Program> programs = segment.programs();
+    if (const auto* product = std::get_if<TensorCoreWork>(&segment.work)) {
+        const auto liesInInput = [&](NodeId operand) {
+            const Node& base = graph[laidOut.layouts[operand].base];
+            return base.kind == Kind::Input && memoryOf(graph, base.slot) == memoryOf(graph, output.overwrites);
+        };
+        if (std::ranges::any_of(graph[product->node].operands, liesInInput))
+            return false;
+        programs = {&product->epilogue, 1};
+    }
+    for (const Program& program : programs) {
         const auto store = std::ranges::find(program.stores, output.node, &TensorStore::node);
         // With reductions, a later pass might load the element again.
         const bool isOnePass = store != program.stores.end() && !program.reduces();

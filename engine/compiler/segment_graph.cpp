@@ -7,6 +7,7 @@
 #include "engine/passes/contraction.h"
 #include "engine/passes/online_reductions.h"
 #include "engine/passes/padded_reductions.h"
+#include "engine/passes/residuals.h"
 #include "engine/passes/scatter_sums.h"
 #include "engine/passes/simplify.h"
 #include "engine/passes/split_reductions.h"
@@ -56,6 +57,8 @@ Graph runPasses(const Graph& bound, const PlanOptions& options, const PassObserv
         keep("coarse_sums", splitCoarseSums(graph, minElements));
         keep("split_reductions", splitScatteredReductions(graph, minElements));
     }
+    if (hasNodeOf(Kind::Matmul, graph))
+        keep("residuals", foldResiduals(graph, bound, options.implementations));
     keep("contraction", contractProducts(graph));
     return graph;
 }

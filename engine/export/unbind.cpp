@@ -6,6 +6,7 @@
 #include "engine/ir/attention.h"
 #include "engine/ir/indices.h"
 #include "engine/ir/print.h"
+#include "engine/ir/products.h"
 #include "engine/ir/rounding.h"
 
 #include <fmt/core.h>
@@ -196,6 +197,11 @@ private:
     }
 
     Argument matmul(const Node& node) {
+        if (const NodeId residual = residualOf(m_graph, node); residual != noNode) {
+            Node product = node;
+            product.operands.pop_back();
+            return call("add", {{"a", matmul(product)}, {"b", m_values[residual]}});
+        }
         const Argument left = m_values[node.operands[0]];
         const Argument right = m_values[node.operands[1]];
         if (node.operands.size() == 3 && node.shape.size() == 2)

@@ -57,6 +57,9 @@ const std::vector<HelperFile>& helperFiles() {
         {"device/attention_split.cuh", {"partOfSpan", "mergeSplits"}},
         {"device/row_scan.cuh", {"scanRow"}},
         {"device/row_product.cuh", {"prefetchTensor", "dotRow"}},
+        {"device/product_tiles.cuh", {"TilePlace", "FinishedTile"}},
+        {"device/product_mma.cuh", {"multiplyWithWarps"}},
+        {"device/product_wgmma.cuh", {"TilePipeline"}},
     };
     return files;
 }

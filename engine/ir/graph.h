@@ -31,7 +31,8 @@ enum class Kind {
     Cat,         ///< The operands, joined along `axis`.
     Gather,      ///< Operand 0 with coordinate `axis` taken from operand 1, which must be in range; operand 1's shape.
     Reduce,      ///< `reduction` over `axes`, ascending, which are dropped. Narrow types accumulate in Float.
-    Matmul,      ///< [batch…, m, k] × [batch…, k, n], plus an optional bias [n]; one floating type, rounded once.
+    Matmul,      ///< [batch…, m, k] × [batch…, k, n], plus an optional bias [n] and then an optional residual
+                 ///< [batch…, m, n]. All have one floating type, and the result is rounded once.
     Scores,      ///< The dot products of two tensors' rows. This and the next two are explained in ir/attention.h.
     Attention,   ///< A function of Scores, perhaps through a softmax, times a matrix of values.
     LogSumExp,   ///< The logarithm of that softmax's denominator.

@@ -230,6 +230,11 @@ Placement placeFlat(const Context& context, NodeId anchor, const Axes& order) {
     return placeAnchor(context, anchor, {}, order);
 }
 
+Placement placeMatrix(const Context& context, NodeId anchor) {
+    const size_t last = context.graph[anchor].shape.size() - 1;
+    return placeAnchor(context, anchor, identityAxes(last), {static_cast<int>(last)});
+}
+
 Place placeInRows(const Context& context, const IterationSpace& space, const Shape& shape) {
     IndexAlgebra& algebra = context.algebra;
     const int64_t width = elementCount(shape) / space.rows;

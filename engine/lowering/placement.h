@@ -42,6 +42,9 @@ Placement placeInGroups(const Context& context, const Region& region, const Grou
 /// Makes a single row that runs through `anchor` in the given order of its axes.
 Placement placeFlat(const Context& context, NodeId anchor, const Axes& order);
 
+/// Makes the last axis of `anchor` the columns, and all its others the rows.
+Placement placeMatrix(const Context& context, NodeId anchor);
+
 /// Places a tensor that has `space.rows` rows, and no more columns than the iteration space.
 Place placeInRows(const Context& context, const IterationSpace& space, const Shape& shape);
 

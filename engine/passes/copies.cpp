@@ -13,13 +13,6 @@ namespace {
 /// Kernels that use the tensor cores need their tensors to start on a multiple of this many bytes.
 constexpr int matrixAlignment = 16;
 
-Implementation chooseImplementation(const Graph& graph, const Node& node, const ImplementationChoices& choices) {
-    const std::span<const Implementation> candidates = candidatesFor(graph, node);
-    const auto choice = choices.find(node.origin);
-    return choice != choices.end() && std::ranges::count(candidates, choice->second) > 0 ? choice->second
-                                                                                         : candidates[0];
-}
-
 bool isRowMajor(const Shape& sizes, const Shape& strides) {
     int64_t outerStride = std::numeric_limits<int64_t>::max();
     for (size_t axis = 0; axis < sizes.size(); ++axis)
@@ -34,7 +27,7 @@ bool hasAlignedRows(const Node& matrices, const Layout& layout) {
     return std::exchange(strides.back(), layout.viewOffset) == 1 && std::ranges::all_of(strides, isAligned);
 }
 
-bool isReadableInPlace(const Graph& graph, const Layouts& layouts, NodeId id, OperandLayout needed, bool isBias) {
+bool isReadableInPlace(const Graph& graph, const Layouts& layouts, NodeId id, OperandLayout needed) {
     const Node& operand = graph[id];
     const Layout& layout = layouts[id];
     if (needed == OperandLayout::RowMajor) {
@@ -47,7 +40,7 @@ bool isReadableInPlace(const Graph& graph, const Layouts& layouts, NodeId id, Op
         return false;
     if (needed == OperandLayout::Rows)
         return hasAlignedRows(operand, layout);
-    if (isBias)
+    if (operand.shape.size() == 1) // It is the bias.
         return layout.viewOffset == 0 && sameStrides(operand.shape, layout.viewStrides, denseStrides(operand.shape));
     return layout.viewOffset * bytesOf(operand.type) % matrixAlignment == 0 &&
            matrixStrides(operand.shape, layout.viewStrides);
@@ -96,7 +89,8 @@ LaidOutGraph addCopies(const Graph& graph, const std::set<int>& deferred, const 
     layouts.reserve(graph.size() + graph.outputs.size());
     const std::set<NodeId> scattersIntoInputs = findScattersIntoInputs(graph, deferred);
     result.graph = rewrite(graph, [&](Graph& copy, Node node, NodeId original) {
-        const Implementation implementation = chooseImplementation(copy, node, choices);
+        const std::optional<Implementation> choice = choiceFor(copy, node, choices);
+        const Implementation implementation = choice.value_or(candidatesFor(copy, node)[0]);
         const OperandLayout needed = infoOf(implementation).operands;
         for (size_t i = 0; i < node.operands.size() && needed != OperandLayout::Any; ++i) {
             NodeId& operand = node.operands[i];
@@ -105,11 +99,12 @@ LaidOutGraph addCopies(const Graph& graph, const std::set<int>& deferred, const 
             // A scatter writes into its first operand, which must therefore be its own.
             const bool isOverwritten = node.kind == Kind::Scatter && i == 0;
             if (isOverwritten ? !scattersIntoInputs.contains(original)
-                              : !isReadableInPlace(copy, layouts, operand, needed, i == 2))
+                              : !isReadableInPlace(copy, layouts, operand, needed))
                 operand = addCopy(copy, layouts, operand, denseStrides(copy[operand].shape));
         }
         const NodeId id = copy.add(std::move(node));
         layouts.push_back(layoutOf(copy, layouts, id, implementation));
+        layouts.back().isChosen = choice.has_value();
         return id;
     });
     inferLayouts(result.graph, layouts);

@@ -23,10 +23,6 @@ struct LaidOutGraph {
     int inputHolding(NodeId id) const;
 };
 
-/// Overrides the best implementation, by `Node::origin`. A choice holds for each node of that origin that has it among
-/// its candidates.
-using ImplementationChoices = std::map<int, Implementation>;
-
 /// The outputs listed in `deferred` overwrite their inputs from a temporary, once all have read those.
 LaidOutGraph addCopies(const Graph& graph, const std::set<int>& deferred, const ImplementationChoices& choices = {});
 

@@ -4,6 +4,7 @@
 
 #include "engine/ir/graph.h"
 
+#include <map>
 #include <span>
 
 namespace fuselens {
@@ -13,8 +14,11 @@ enum class Implementation {
     RowProduct, ///< A product of narrow matrices is a stage of a generated kernel, with a thread for each column.
     RowScan,    ///< A scan along short rows is a stage of a generated kernel, with one vector for each thread.
     Library,    ///< cuBLASLt computes a matrix product.
-    Attention,  ///< One kernel computes both products of attention on the tensor cores, and all that lies between.
-    Template,   ///< The kernels of resources/templates compute a scan, a sort or a scatter.
+    /// A generated kernel computes a product of 16-bit matrices, and the elementwise ops after it. Unless a what-if has
+    /// chosen, the segmenter moves a product here from cuBLASLt wherever that is estimated to be faster.
+    TensorCore,
+    Attention, ///< One kernel computes both products of attention on the tensor cores, and all that lies between.
+    Template,  ///< The kernels of resources/templates compute a scan, a sort or a scatter.
 };
 
 /// How a node's operands must lie in memory. An operand that lies otherwise is copied first.
@@ -41,6 +45,13 @@ inline bool isGenerated(Implementation implementation) {
 
 /// The implementations that can compute the node, the best first. There is always one.
 std::span<const Implementation> candidatesFor(const Graph& graph, const Node& node);
+
+/// Overrides the best implementation, by `Node::origin`. A choice holds for each node of that origin that has it among
+/// its candidates.
+using ImplementationChoices = std::map<int, Implementation>;
+
+/// Gives the choice that holds for the node, if there is one.
+std::optional<Implementation> choiceFor(const Graph& graph, const Node& node, const ImplementationChoices& choices);
 
 /// A row product's matrices have at most this many columns.
 constexpr int64_t widestRowProduct = 64;

@@ -17,6 +17,7 @@ struct Layout {
     Shape viewStrides;
     int64_t viewOffset = 0;
     Implementation implementation = Implementation::Fused; ///< The layout was chosen for this one.
+    bool isChosen = false;                                 ///< A what-if asked for that implementation.
 };
 
 using Layouts = std::vector<Layout>;

@@ -6,8 +6,9 @@ std::vector<int*> bufferNumbersIn(Step& step) {
     std::vector<int*> numbers;
     if (auto* call = std::get_if<MatmulCall>(&step.work)) {
         numbers = {&call->left.buffer, &call->right.buffer, &call->result.buffer};
-        if (call->bias)
-            numbers.push_back(&call->bias->buffer);
+        for (std::optional<TensorRef>* addend : {&call->bias, &call->residual})
+            if (addend->has_value())
+                numbers.push_back(&addend->value().buffer);
         return numbers;
     }
     auto& launch = std::get<KernelLaunch>(step.work);

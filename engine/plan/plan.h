@@ -77,15 +77,16 @@ struct KernelLaunch {
     std::vector<TensorMap> tensorMaps; ///< The kernel takes these before `parameters`.
 };
 
-/// result = left × right + bias, accumulated in Float (Double for Double). The matrices have rank 3:
+/// result = left × right + bias + residual, accumulated in Float (Double for Double). The matrices have rank 3:
 /// batch, rows, columns. Each operand has stride 1 along rows or columns, and along the other a stride no smaller than
-/// that extent; its batch stride may be 0. The result and the bias are dense and row-major. No size is 0.
+/// that extent; its batch stride may be 0. The other tensors are dense and row-major. No size is 0.
 struct MatmulCall {
     TensorRef left;
     TensorRef right;
     std::optional<TensorRef> bias;
     TensorRef result;
     bool allowsTf32 = false;
+    std::optional<TensorRef> residual;
 };
 
 struct Step {

@@ -1,6 +1,7 @@
 #include "engine/reference/evaluation.h"
 
 #include "engine/ir/axes.h"
+#include "engine/ir/products.h"
 #include "engine/platform/error.h"
 #include "engine/reference/attention.h"
 
@@ -158,7 +159,10 @@ void evaluateNodes(const Evaluation& evaluation, Arithmetic arithmetic, const st
     ensure(evaluation.arguments.size() == graph.inputs.size(), "an argument for each input");
     const std::vector<NodeId> lastUse = lastUses(graph, wanted);
     const std::vector<double> rewriteUnits = rewriteUnitsOfSums(graph);
-    const std::vector<ProductLatitude> latitudes = latitudesOfProducts(graph);
+    std::vector<ProductLatitude> latitudes = latitudesOfProducts(graph);
+    const std::vector<bool> isAdded = findAddedProducts(graph);
+    for (NodeId id = 0; id < graph.size(); ++id)
+        latitudes[id].mayStayUnrounded = isAdded[id] && isNarrow(graph[id].type) && !evaluation.roundsAsWritten;
     std::vector<Tensor> values(graph.size());
     for (NodeId id = 0; id < graph.size(); ++id) {
         if (lastUse[id] == noNode)

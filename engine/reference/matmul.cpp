@@ -98,7 +98,10 @@ Tensor matmul(const Computation& computation, std::span<const Tensor> operands, 
     Shape sizes = left.sizes;
     sizes.back() = products.columns();
     Tensor result = newTensor(computation.machine, left.type, sizes, computation.isExact(false, operands));
-    const bool hasBias = operands.size() > 2;
+    const bool hasBias = operands.size() > 2 && operands[2].sizes.size() == 1;
+    const Tensor& last = operands.back();
+    const Tensor residual =
+        operands.size() > (hasBias ? 3 : 2) ? denseCopy(computation.machine, last, last.isExact()) : Tensor();
     computation.machine.run(portable::MatmulTotalJob{.rounding = computation.rounding(left.type, false, operands),
                                                      .values = *values,
                                                      .magnitudes = magnitudes ? *magnitudes : 0,
@@ -106,6 +109,7 @@ Tensor matmul(const Computation& computation, std::span<const Tensor> operands, 
                                                      .squares = squares ? *squares : 0,
                                                      .bias = hasBias ? operands[2].planes : portable::Planes{},
                                                      .biasStride = hasBias ? operands[2].strides[0] : 0,
+                                                     .residual = residual.planes,
                                                      .columns = products.columns(),
                                                      .depth = products.depth(),
                                                      .latitude = latitude,

@@ -55,7 +55,9 @@ public:
         const std::optional<int> cut = fastestCut(defaultUs);
         searchWith({});
         if (cut)
-            searchWith({*cut});
+            searchWith({.cuts = {*cut}});
+        if (const WhatIf moved = fastestProducts(defaultUs); !moved.empty())
+            searchWith(moved);
         m_best.candidates = m_candidates;
         return m_best;
     }
@@ -103,8 +105,28 @@ private:
         return fastest;
     }
 
-    void searchWith(const std::vector<int>& cuts) {
-        Tuning candidate{.changes = {.cuts = cuts}};
+    /// Moves products between cuBLASLt and generated kernels, and keeps each move that is faster.
+    WhatIf fastestProducts(std::vector<double> fastestUs) {
+        WhatIf fastest;
+        for (const std::vector<ImplementationChoice>& move : otherProductImplementations(m_default.segmented)) {
+            WhatIf changes = fastest;
+            changes.implementations.insert(changes.implementations.end(), move.begin(), move.end());
+            const std::optional<PlannedFusion> planned = planCandidate(m_fusion, changes);
+            if (!planned || kernelDigestOf(planned->segments) == kernelDigestOf(m_default.segments))
+                continue;
+            ++m_candidates;
+            const std::optional<Plan> plan = compile(*planned);
+            std::vector<double> samplesUs = plan ? m_timer.time(*plan, std::nullopt) : std::vector<double>();
+            if (isFasterBeyondNoise(samplesUs, fastestUs)) {
+                fastest = std::move(changes);
+                fastestUs = std::move(samplesUs);
+            }
+        }
+        return fastest;
+    }
+
+    void searchWith(const WhatIf& changes) {
+        Tuning candidate{.changes = changes};
         PlannedFusion start = planCandidate(m_fusion, candidate.changes).value();
         const SegmentedGraph& graph = start.segmented;
         compileKernels(start.segments, std::bind_front(compileSegment, std::cref(graph)), graph.options.target,

@@ -40,7 +40,8 @@ void MatmulLibrary::multiply(const MatmulCall& call, std::span<const DevicePoint
                                .b = transposedMatrixOf(call.left, addressOf(call.left)),
                                .bias = call.bias ? addressOf(*call.bias) : 0,
                                .result = transposedMatrixOf(call.result, addressOf(call.result)),
-                               .allowsTf32 = call.allowsTf32};
+                               .allowsTf32 = call.allowsTf32,
+                               .residual = call.residual ? addressOf(*call.residual) : 0};
     static const LoadedCublasLt api;
     try {
         if (!m_multiplier)

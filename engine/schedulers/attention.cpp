@@ -31,7 +31,6 @@ constexpr int64_t minScannedScores = int64_t{1} << 25;
 constexpr size_t maxVectorLoads = 2;
 
 const Knob scanMaskKnob{"scan_mask", 0, 1};
-const Knob wgmmaKnob{"wgmma", 0, 1};
 const Knob attentionWarpsKnob{"warps", 1, 8};
 const Knob attentionWarpgroupsKnob{"warpgroups", 1, 4};
 const Knob overlapKnob{"overlap", 0, 1};
@@ -65,7 +64,7 @@ public:
         const bool suitsWgmma = m_space.rows > warpgroupRows && m_space.columns > warpgroupRows &&
                                 columnBlocksFor(m_space.groups * ceilDiv(m_space.rows, warpgroupRows)) < 4;
         m_schedule.vectorLoads = findVectorLoads();
-        if (canUseWgmma() && m_scheduling.choose(wgmmaKnob, suitsWgmma) == 1)
+        if (canUseWgmma() && m_scheduling.choose(knobs::wgmma, suitsWgmma) == 1)
             fitWarpgroups();
         else
             fitWarps();

@@ -2,6 +2,7 @@
 // no measurement. Each kernel skeleton in engine/codegen has a schedule type of its own.
 #pragma once
 
+#include "engine/schedulers/matrix_product.h"
 #include "engine/schedulers/staging.h"
 
 namespace fuselens {
@@ -81,12 +82,46 @@ struct ProductSchedule {
     ScheduleFields fields(const Program& program) const;
 };
 
+/// A matrix product in tiles, whose Program is its epilogue. The operands pass through a ring of `stages` in shared
+/// memory. With `mma.sync` a block takes one tile. With `wgmma` it loops over tiles, and its warpgroups have roles.
+struct TensorCoreSchedule {
+    /// Where the block's equal shares would not hold the sums, a thread of each role takes this many registers.
+    struct RoleRegisters {
+        int loading = 0;
+        int multiplying = 0;
+        int epilogue = 0;
+    };
+    MatrixProduct product;
+    bool usesWgmma = false;
+    int tileRows = 1;
+    int tileColumns = 1;
+    int parts = 1; ///< A tile's columns take this many `wgmma` instructions.
+    int64_t tiles = 1;
+    int64_t bandTiles = 1; ///< Tiles are taken row by row, within bands of this many columns of them.
+    int stages = 1;
+    int tileSlots = 1; ///< This many finished tiles can wait for the epilogue.
+    int cluster = 1;   ///< The blocks of a cluster share the loads of the right operand.
+    int threads = 1;
+    int epilogueThreads = 1;
+    int rowsAhead = 1; ///< A thread of the epilogue loads what this many rows need, before it computes any.
+    int64_t blocks = 1;
+    int registers = 0;
+    std::optional<RoleRegisters> roleRegisters;
+    int64_t sharedBytes = 0;
+    double estimatedUs = 0;
+
+    /// A stage holds this many terms of each sum.
+    int stageDepth() const { return usesWgmma ? 64 : 32; }
+    LaunchShape launch() const { return {blocks, threads, cluster, registers}; }
+    ScheduleFields fields(const Program& program) const;
+};
+
 /// A Program that is ready for code generation.
 struct ScheduledProgram {
     Program program;
     Footprint footprint;
     Vectorised along; ///< The Program with lanes along the columns.
-    std::variant<RowSchedule, TileSchedule, ProductSchedule> schedule;
+    std::variant<RowSchedule, TileSchedule, ProductSchedule, TensorCoreSchedule> schedule;
     std::string scheduler;
     std::string why;
     std::vector<std::string> otherSchedulers; ///< These could take the Program too.

@@ -46,6 +46,8 @@ inline const Knob sharedRows{"shared_rows", 0, 8};
 inline const Knob turns{"turns", 1, 64};
 /// See Staging.
 inline const Knob staged{"staged", 0, 1};
+/// With 0, a tensor-core kernel uses `mma.sync` even where the GPU has `wgmma`.
+inline const Knob wgmma{"wgmma", 0, 1};
 } // namespace knobs
 
 /// One scheduler's attempt at one Program.

@@ -1,6 +1,8 @@
 #include "engine/segmenter/merge.h"
 
 #include "engine/schedulers/footprint.h"
+#include "engine/schedulers/matrix_product.h"
+#include "engine/segmenter/epilogues.h"
 #include "engine/segmenter/group_order.h"
 #include "engine/segmenter/trial.h"
 
@@ -21,6 +23,8 @@ constexpr int maxRounds = 24;
 
 /// A tensor is small if its reader runs over more than this many times its elements.
 constexpr int64_t smallTensorRatio = 8;
+
+constexpr double anyTime = std::numeric_limits<double>::infinity();
 
 struct Candidate {
     int64_t bytes = 0;
@@ -52,6 +56,7 @@ public:
         mergeInRounds(candidates, false);
         if (!m_context.merges.empty())
             mergeInRounds(candidates, true);
+        attachEpilogues(candidates);
     }
 
     Grouping finish(std::string_view otherwise) {
@@ -84,6 +89,10 @@ private:
         std::vector<int> tasks; ///< It is empty once the group has merged into another.
         int nodes = 0;
         Trial trial;
+        NodeId product = noNode;  ///< This matrix product may take the group's other tasks as its epilogue.
+        double withLibraryUs = 0; ///< The group's tasks would take this long with that product left to cuBLASLt.
+
+        bool usesTensorCores() const { return product != noNode && !trial.lowered.programs.empty(); }
     };
     struct Record {
         Refusal refusal;
@@ -98,6 +107,35 @@ private:
             for (const Candidate& candidate : candidates)
                 changed |= tryToMerge(candidate, followsWhatIf && isForced(candidate));
         }
+    }
+
+    /// Products take their epilogues after all other merges, so that none takes ops away from a reduction.
+    void attachEpilogues(std::vector<Candidate> candidates) {
+        std::map<int, int64_t> depthOfTask;
+        for (int task = 0; task < std::ssize(m_tasks); ++task) {
+            const NodeId root = m_tasks[task].root;
+            if (!canTakeEpilogue(m_context, root))
+                continue;
+            const MatrixProduct product = matrixProductOf(m_context, root);
+            depthOfTask[task] = product.depth;
+            State& group = m_groups[task];
+            group.product = root;
+            group.trial.estimate.us = group.withLibraryUs = libraryUs(m_context, product);
+            if (m_tasks[task].implementation == Implementation::TensorCore)
+                if (Trial alone = tryEpilogue(m_context, regionFor(task, task), root, anyTime); !alone.lowered.refusal)
+                    group.trial = std::move(alone);
+        }
+        if (depthOfTask.empty())
+            return;
+        for (auto& [pair, record] : m_refusals)
+            if (depthOfTask.contains(pair.first) || depthOfTask.contains(pair.second))
+                record.tasks = 0;
+        // Where two products feed one epilogue, the shallower takes it. cuBLASLt is harder to match on the other.
+        std::ranges::stable_sort(candidates, {}, [&](const Candidate& candidate) {
+            const auto depth = depthOfTask.find(candidate.first);
+            return depth == depthOfTask.end() ? std::numeric_limits<int64_t>::max() : depth->second;
+        });
+        mergeInRounds(candidates, true);
     }
 
     /// Whether the second task reads a value whose cut a what-if has removed.
@@ -192,7 +230,7 @@ private:
             whole.nodes += m_tasks[task].nodes;
         }
         std::swap(m_groups[run[0]], whole);
-        Trial trial = tryMerged(m_context, regionFor(run[0], run[0]), std::numeric_limits<double>::infinity());
+        Trial trial = tryMerged(m_context, regionFor(run[0], run[0]), anyTime);
         if (trial.lowered.refusal || !trial.estimate.bottleneck.empty() || trial.lowered.programs.size() > 1) {
             std::swap(m_groups[run[0]], whole);
             for (const int task : run)
@@ -219,14 +257,35 @@ private:
                     stored.push_back(m_tasks[task].root);
         std::ranges::sort(stored);
         return regionOf(m_graph, std::move(stored), [&](NodeId id) {
-            return m_taskOf[id] >= 0 ? !isInside(m_taskOf[id]) : m_graph[id].kind == Kind::Input;
+            const int task = m_taskOf[id];
+            return task >= 0 ? !isInside(task) || !m_tasks[task].fuses() : m_graph[id].kind == Kind::Input;
         });
     }
 
     NodeId lastRoot(int group) const { return m_tasks[std::ranges::max(m_groups[group].tasks)].root; }
 
+    /// A product shares its kernel neither with another product nor with what computes its operands.
+    std::optional<Refusal> refuseForProduct(int group, int other) const {
+        const State& own = m_groups[group];
+        const auto isInOther = [&](NodeId id) { return m_taskOf[id] >= 0 && m_groupOf[m_taskOf[id]] == other; };
+        if (const NodeId second = m_groups[other].product; second != noNode && own.usesTensorCores())
+            return Refusal{fmt::format("A kernel has one product on the tensor cores, so {} and {} cannot share one.",
+                                       mention(m_graph, own.product), mention(m_graph, second)),
+                           {own.product, second}};
+        if (std::ranges::none_of(m_tasks[m_taskOf[own.product]].reads, isInOther))
+            return std::nullopt;
+        const Implementation used = own.usesTensorCores() ? Implementation::TensorCore : Implementation::Library;
+        return Refusal{fmt::format("Nothing fuses into {}: {}.", mention(m_graph, own.product), infoOf(used).whyAlone),
+                       {own.product}};
+    }
+
     std::optional<Refusal> refuseOnSight(int a, int b) const {
         for (const int group : {a, b}) {
+            if (m_groups[group].product != noNode) {
+                if (std::optional<Refusal> refusal = refuseForProduct(group, group == a ? b : a))
+                    return refusal;
+                continue;
+            }
             const Task& task = m_tasks[m_groups[group].tasks[0]];
             if (task.runsLast)
                 return Refusal{"The result overwrites an input that other threads may still have to read, so it waits "
@@ -272,14 +331,18 @@ private:
             record.tasks = 0;
             return false;
         }
-        const double apartUs = isForced ? std::numeric_limits<double>::infinity()
-                                        : m_groups[a].trial.estimate.us + m_groups[b].trial.estimate.us;
-        Trial trial = tryMerged(m_context, regionFor(a, b), apartUs);
+        const double apartUs = isForced ? anyTime : m_groups[a].trial.estimate.us + m_groups[b].trial.estimate.us;
+        const auto [host, guest] = m_groups[a].product != noNode ? std::pair(a, b) : std::pair(b, a);
+        const NodeId product = m_groups[host].product;
+        Trial trial = product == noNode ? tryMerged(m_context, regionFor(a, b), apartUs)
+                                        : tryEpilogue(m_context, regionFor(a, b), product, apartUs);
         if (trial.lowered.refusal) {
             record.refusal = std::move(*trial.lowered.refusal);
             return false;
         }
         m_order.merge(gap, a);
+        m_groups[a].withLibraryUs = m_groups[host].withLibraryUs + m_groups[guest].trial.estimate.us;
+        m_groups[a].product = product;
         for (const int task : m_groups[b].tasks) {
             m_groupOf[task] = a;
             m_groups[a].tasks.push_back(task);
@@ -302,17 +365,42 @@ private:
         return segment;
     }
 
+    /// A node that reads its operands from memory, with the views through which it does so.
+    std::set<NodeId> withOperandViews(NodeId id) const {
+        std::set ops{id};
+        for (NodeId view : m_graph[id].operands)
+            for (; m_context.layouts[view].base != view; view = m_graph[view].operands[0])
+                ops.insert(view);
+        return ops;
+    }
+
+    Segment describeProduct(int group) {
+        State& state = m_groups[group];
+        const Region region = regionFor(group, group);
+        std::set<NodeId> ops = withOperandViews(state.product);
+        const std::vector<NodeId>& operands = m_tasks[m_taskOf[state.product]].reads;
+        std::set<NodeId> reads(operands.begin(), operands.end());
+        for (const NodeId id : region.nodes)
+            (region.members.at(id).isLoaded && id != state.product ? reads : ops).insert(id);
+        return {.ops = {ops.begin(), ops.end()},
+                .reads = {reads.begin(), reads.end()},
+                .writes = region.stored,
+                .work = TensorCoreWork{state.product, std::move(state.trial.lowered.programs[0])},
+                .remarks = {fmt::format("It is estimated at {:.1f} µs, against {:.1f} for cuBLASLt{}.",
+                                        state.trial.estimate.us, state.withLibraryUs,
+                                        state.tasks.size() > 1 ? " with the epilogue apart" : "")}};
+    }
+
     Segment describe(int group) {
+        if (m_groups[group].usesTensorCores())
+            return describeProduct(group);
         const Task& first = m_tasks[m_groups[group].tasks[0]];
         if (first.implementation == Implementation::Attention)
             return describeAttention(m_groups[group].tasks);
         if (!first.fuses()) {
-            std::set ops{first.root};
-            for (NodeId view : m_graph[first.root].operands)
-                for (; m_context.layouts[view].base != view; view = m_graph[view].operands[0])
-                    ops.insert(view);
+            const std::set<NodeId> ops = withOperandViews(first.root);
             Segment alone{.ops = {ops.begin(), ops.end()}, .reads = first.reads, .writes = {first.root}};
-            if (first.implementation == Implementation::Library)
+            if (m_graph[first.root].kind == Kind::Matmul)
                 alone.work = LibraryWork{first.root};
             else
                 alone.work = TemplateWork{first.root};

@@ -16,6 +16,12 @@ struct LibraryWork {
     NodeId node = noNode;
 };
 
+/// One kernel that multiplies two matrices, and then runs the epilogue; see engine/lowering/epilogue.h.
+struct TensorCoreWork {
+    NodeId node = noNode;
+    Program epilogue;
+};
+
 struct TemplateWork {
     NodeId node = noNode;
 };
@@ -25,11 +31,11 @@ struct Segment {
     std::vector<NodeId> ops; ///< An op that is recomputed stands in several segments.
     std::vector<NodeId> reads;
     std::vector<NodeId> writes;
-    std::variant<GeneratedWork, LibraryWork, TemplateWork, AttentionWork> work;
+    std::variant<GeneratedWork, LibraryWork, TensorCoreWork, TemplateWork, AttentionWork> work;
     /// These sentences say what was unrolled, and why the segment stays apart from others that read the same tensors.
     std::vector<std::string> remarks;
 
-    /// There are none unless the kernel is generated.
+    /// There are none unless the kernel consists of Programs alone.
     std::span<const Program> programs() const {
         const auto* generated = std::get_if<GeneratedWork>(&work);
         return generated ? std::span(generated->programs) : std::span<const Program>();

@@ -110,11 +110,12 @@ private:
     std::string productText(const MatmulCall& call) const {
         static const std::map<DType, std::string_view> types = {
             {DType::Half, "16F"}, {DType::BFloat16, "16BF"}, {DType::Float, "32F"}, {DType::Double, "64F"}};
-        return fmt::format(
-            "    gpu::multiply({{CUDA_R_{}, {},\n        {},\n        {},\n        {},\n        {}{}}},\n"
-            "        m_workspace.address(), stream);\n",
-            types.at(call.result.type), call.result.sizes[0], matrixText(call.right), matrixText(call.left),
-            call.bias ? addressText(*call.bias) : "0", matrixText(call.result), call.allowsTf32 ? ", true" : "");
+        return fmt::format("    gpu::multiply({{CUDA_R_{}, {},\n        {},\n        {},\n        {},\n        {},\n   "
+                           "     {}, {}}},\n"
+                           "        m_workspace.address(), stream);\n",
+                           types.at(call.result.type), call.result.sizes[0], matrixText(call.right),
+                           matrixText(call.left), call.bias ? addressText(*call.bias) : "0", matrixText(call.result),
+                           call.allowsTf32, call.residual ? addressText(*call.residual) : "0");
     }
 
     const Plan& m_plan;

@@ -57,6 +57,8 @@ JsonValue launchEntry(const Step& step, const Plan& plan, const Inventory& inven
                            {"right", tensorEntry(call->right)}};
         if (call->bias)
             entry["bias"] = tensorEntry(*call->bias);
+        if (call->residual)
+            entry["residual"] = tensorEntry(*call->residual);
         entry["result"] = tensorEntry(call->result);
         return entry;
     }

@@ -52,7 +52,7 @@ struct AddressesOf {
     }
     Addresses operator()(const portable::ProductJob& job) const { return {&job.left, &job.right, &job.result}; }
     Addresses operator()(const portable::MatmulTotalJob& job) const {
-        return of({&job.bias, &job.result}, {&job.values, &job.magnitudes, &job.radii, &job.squares});
+        return of({&job.bias, &job.residual, &job.result}, {&job.values, &job.magnitudes, &job.radii, &job.squares});
     }
     Addresses operator()(const portable::GatherJob& job) const {
         return of({&job.source, &job.positions, &job.result});

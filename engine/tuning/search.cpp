@@ -155,4 +155,26 @@ std::vector<int> nearbyCuts(const SegmentedGraph& graph) {
     return values;
 }
 
+std::vector<std::vector<ImplementationChoice>> otherProductImplementations(const SegmentedGraph& graph) {
+    const Graph& nodes = graph.laidOut.graph;
+    std::map<std::tuple<Shape, Shape, Implementation>, std::vector<ImplementationChoice>> alike;
+    const auto offer = [&](NodeId id, Implementation other) {
+        const Node& node = nodes[id];
+        if (isNarrow(node.type) && node.origin >= 0)
+            alike[{nodes[node.operands[0]].shape, node.shape, other}].push_back(
+                {node.origin, std::string(infoOf(other).name)});
+    };
+    for (const Segment& segment : graph.segmentation.segments) {
+        if (const auto* library = std::get_if<LibraryWork>(&segment.work))
+            offer(library->node, Implementation::TensorCore);
+        else if (const auto* generated = std::get_if<TensorCoreWork>(&segment.work))
+            offer(generated->node, Implementation::Library);
+    }
+    std::vector<std::vector<ImplementationChoice>> ways;
+    ways.reserve(alike.size());
+    for (auto& [key, choices] : alike)
+        ways.push_back(std::move(choices));
+    return ways;
+}
+
 } // namespace fuselens

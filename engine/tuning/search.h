@@ -22,4 +22,8 @@ ScheduleSearch searchSchedules(const SegmentedGraph& graph, std::vector<Compiled
 /// a kernel, and the neighbours of the values that cross a cut already.
 std::vector<int> nearbyCuts(const SegmentedGraph& graph);
 
+/// Lists the ways to move 16-bit products from cuBLASLt to a generated kernel, or back. Each moves all the products of
+/// one shape and kind of segment, as repeated layers have them.
+std::vector<std::vector<ImplementationChoice>> otherProductImplementations(const SegmentedGraph& graph);
+
 } // namespace fuselens

@@ -139,9 +139,11 @@ struct ProductLatitude {
     /// has after its softmax. The count includes both kinds, and is 0 for other products.
     DType weightType;
     int weightRoundings;
+    bool mayStayUnrounded; ///< An add follows, which may take the sum as it was before its rounding to a narrow type.
 };
 
-/// Adds the bias, and bounds the result. `magnitudes`, `radii` and `squares` are 0 where they were not computed.
+/// Adds the bias and the residual, and bounds the result. `magnitudes`, `radii` and `squares` are 0 where they were
+/// not computed.
 struct MatmulTotalJob {
     Rounding rounding;
     unsigned long long values;
@@ -150,6 +152,7 @@ struct MatmulTotalJob {
     unsigned long long squares; ///< Σ (a·b)², with each term counted once for every row of b that is like its own.
     Planes bias;                ///< Its `value` is 0 when there is none.
     long long biasStride;
+    Planes residual; ///< It is dense, and its `value` too is 0 when there is none.
     long long columns;
     long long depth;
     ProductLatitude latitude;
@@ -180,10 +183,13 @@ PORTABLE void run(const MatmulTotalJob& job, Items items) {
     const DType type = job.rounding.type;
     for (long long item = items.first; item < items.limit; item += items.step) {
         const Real bias = job.bias.value ? load<Real>(job.bias, item % job.columns * job.biasStride) : exactly(0.0);
+        const Real residual = job.residual.value ? load<Real>(job.residual, item) : exactly(0.0);
         const double product = pointerTo<double>(job.values)[item];
-        Real sum = {product + bias.value, product + bias.low, product + bias.high};
+        Real sum = {product + bias.value + residual.value, product + bias.low + residual.low,
+                    product + bias.high + residual.high};
         if (job.magnitudes != 0) {
-            const double magnitude = pointerTo<double>(job.magnitudes)[item] + magnitudeOf(bias);
+            const double magnitude =
+                pointerTo<double>(job.magnitudes)[item] + magnitudeOf(bias) + magnitudeOf(residual);
             const double radius = job.radii ? pointerTo<double>(job.radii)[item] : 0;
             const double depth = double(job.depth), size = greater(fabs(product), fabs(sum.value)) + radius;
             // TF32 may cut both operands to 10 bits of mantissa, and then sums on the tensor cores as Half does.
@@ -196,13 +202,19 @@ PORTABLE void run(const MatmulTotalJob& job, Items items) {
                                  matmulUnits(summed, depth, lesser(size, magnitude), magnitude) * unitOf(type);
             if (job.squares && !isFiniteNumber(sum.value)) // Attention skips masked tiles, whose 0 · ∞ would be NaN.
                 sum = anything(sum.value);
-            else if (!isFiniteNumber(sum.value) && radius == 0 && isPoint(bias))
+            else if (!isFiniteNumber(sum.value) && radius == 0 && isPoint(bias) && isPoint(residual))
                 sum = exactly(sum.value);
             else if (!(magnitude <= largestOf(type)) && heedsOverflow(job.rounding))
                 sum = anything(sum.value);
             else
                 sum = widened(sum, slack);
         }
-        store(job.result, item, settle(job.rounding, sum, item));
+        const Arithmetic arithmetic = job.rounding.arithmetic;
+        // A trial holds rounded values only, so it stands in for an unrounded one by erring as much.
+        if (job.latitude.mayStayUnrounded && arithmetic != Arithmetic::Bounded && arithmetic != Arithmetic::Declared)
+            sum = withError(sum, type == DType::Half ? 0x1p-11 : 0x1p-8, 0);
+        const Real kept = settle(job.rounding, sum, item);
+        store(job.result, item,
+              job.latitude.mayStayUnrounded && arithmetic == Arithmetic::Bounded ? either(kept, sum) : kept);
     }
 }

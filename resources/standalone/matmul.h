@@ -26,7 +26,8 @@ struct Matrix {
     bool transposed = false; ///< The product takes its transpose.
 };
 
-/// result = a × b + bias, where `bias` is 0 or the address of one value for each row.
+/// result = a × b + bias + residual. `bias` is 0 or the address of one value for each row, and `residual` is 0 or the
+/// address of a matrix that is laid out like the result.
 struct Product {
     cudaDataType type = CUDA_R_32F;
     int32_t batch = 1;
@@ -35,6 +36,7 @@ struct Product {
     uint64_t bias = 0;
     Matrix result;
     bool allowsTf32 = false;
+    uint64_t residual = 0;
 };
 
 /// Chooses an algorithm once for each layout and alignment. `Api` holds cuBLASLt's functions, which Fuselens loads at
@@ -52,7 +54,7 @@ public:
         std::optional<Solution>& solution = m_solutions[keyOf(product)];
         if (!solution)
             solution = solve(product, false);
-        if (!solution && product.bias)
+        if (!solution && product.bias && !product.residual)
             solution = solve(product, true);
         if (!solution)
             throw std::runtime_error("cuBLASLt has no algorithm for a product of " +
@@ -68,9 +70,10 @@ public:
             return product.type == CUDA_R_64F ? static_cast<const void*>(&doubles[isOne]) : &floats[isOne];
         };
         const auto pointer = [](uint64_t address) { return reinterpret_cast<void*>(address); };
+        const uint64_t added = biasIsAddend ? product.bias : product.residual;
         check(m_api.cublasLtMatmul(
             m_handle, &operation, scale(true), pointer(product.a.address), &a, pointer(product.b.address), &b,
-            scale(biasIsAddend), pointer(biasIsAddend ? product.bias : product.result.address), &addend,
+            scale(added != 0), pointer(added ? added : product.result.address), &addend,
             pointer(product.result.address), &result, &algorithm, pointer(workspace), workspaceBytes, stream));
     }
 
@@ -98,7 +101,8 @@ private:
         return {numbersOf(product.a),
                 numbersOf(product.b),
                 numbersOf(product.result),
-                {product.type, product.batch, product.bias ? alignmentOf(product.bias) : 0, product.allowsTf32}};
+                {product.type, product.batch, product.bias ? alignmentOf(product.bias) : 0, product.allowsTf32,
+                 product.residual ? alignmentOf(product.residual) : 0}};
     }
 
     void check(cublasStatus_t status) const {
@@ -157,7 +161,8 @@ private:
         prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
         prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignmentOf(product.a.address));
         prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignmentOf(product.b.address));
-        prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignmentOf(result.address | product.bias));
+        prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES,
+               alignmentOf(result.address | product.bias | product.residual));
         prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignmentOf(result.address | product.bias));
 
         cublasLtMatmulHeuristicResult_t best{};

@@ -173,7 +173,7 @@ TEST_F(Segmenter, CutsAfterACatOfManyPieces) {
 
 TEST_F(Segmenter, CutsWhereAThirdSegmentLiesBetween) {
     const NodeId x = apply(Op::Exp, {input()});
-    const Plan plan = planFor({apply(Op::Add, {x, blamed(m_graph.matmul(x, input({1024, 1024})))})});
+    const Plan plan = planFor({apply(Op::Mul, {x, blamed(m_graph.matmul(x, input({1024, 1024})))})});
     const auto around = std::ranges::find_if(plan.cuts, [](const CutReport& cut) { return cut.to - cut.from == 2; });
     ASSERT_NE(around, plan.cuts.end());
     EXPECT_THAT(around->reason, AllOf(HasSubstr("Segment 1, which computes the matmul"),

@@ -38,6 +38,8 @@ void multiplyAs(Device& device, const MatmulCall& call, std::span<const DevicePo
     const std::vector<T> left = fetch(call.left);
     const std::vector<T> right = fetch(call.right);
     const std::vector<T> bias = call.bias ? fetch(*call.bias) : std::vector<T>(call.result.sizes[2]);
+    const std::vector<T> residual =
+        call.residual ? fetch(*call.residual) : std::vector<T>(elementCount(call.result.sizes));
     const Shape& a = call.left.strides;
     const Shape& b = call.right.strides;
 
@@ -49,7 +51,7 @@ void multiplyAs(Device& device, const MatmulCall& call, std::span<const DevicePo
                 for (int64_t k = 0; k < call.left.sizes[2]; ++k)
                     sum += Sum(left[batch * a[0] + row * a[1] + k * a[2]]) *
                            Sum(right[batch * b[0] + k * b[1] + column * b[2]]);
-                result.push_back(T(sum + Sum(bias.at(column))));
+                result.push_back(T(sum + Sum(bias.at(column)) + Sum(residual.at(result.size()))));
             }
         }
     }

@@ -14,6 +14,8 @@ import torch
 import torch.nn.functional as F
 from reading import PACKAGE, SKIPPED
 from torch import nn
+from torch._subclasses import FakeTensorMode
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
@@ -21,10 +23,12 @@ sys.path.insert(0, str(PACKAGE))
 from fuselens.backend import compile_graph
 from fuselens.errors import FuselensError
 from fuselens.execution.engine import select_engine, selected_engine
-from fuselens.fx import execution, memory_reuse, padding
+from fuselens.fx import epilogues, execution, memory_reuse, padding
 from fuselens.fx.aliasing import viewed_by
+from fuselens.fx.decompositions import decompositions
 from fuselens.fx.nodes import op_name, origin_of, value_of
 from fuselens.fx.partition import PyTorchCall, partition
+from fuselens.fx.symbols import Symbols
 from fuselens.fx.translation import Region
 from fuselens.real_run.gpu_trace import CALL_MARK, STEP_MARK, read_step
 
@@ -242,6 +246,37 @@ class MeaningTest(BackendTest):
         assert_close(self.compile(torch.neg, mode="reduce-overhead")(torch.ones(2, device=DEVICE)).tolist(), [-1.0] * 2)
         with self.assertRaisesRegex(Exception, "no option 'triton.cudagraphs'"):
             self.compile(lambda x: x + 1, options={"triton.cudagraphs": True})(random(2))
+
+
+class ProductTest(BackendTest):
+    @staticmethod
+    def mlp(x, up, up_bias, down):
+        return x + F.linear(F.gelu(F.linear(x, up, up_bias)), down)
+
+    def mlp_inputs(self, rows, dtype=torch.bfloat16):
+        weights = (random(*sizes) / 8 for sizes in ((160, 72), (160,), (72, 160)))
+        return [tensor.to(dtype) for tensor in (random(2, rows, 72), *weights)]
+
+    def test_products_that_gain_from_their_epilogues_give_eagers_values_and_gradients(self):
+        self.enter(mock.patch.object(epilogues, "MIN_GAIN_US", 0))
+        self.assert_like_eager(self.mlp, *self.mlp_inputs(20), rtol=0.03, atol=0.1)
+        self.assertEqual(self.left(0), {})
+        self.assertEqual(len(self.regions(0)), 1)
+        # The weights' gradients have nothing after them, and so stay with PyTorch.
+        self.assertIn("aten.mm.default", self.fused_ops(1))
+        self.assertIn("aten.mm.default", self.left(1))
+
+    def test_a_product_stays_with_pytorch_unless_it_is_narrow_and_gains_enough(self):
+        for rows, dtype, is_taken in (
+            (20, torch.bfloat16, False),
+            (10**5, torch.float32, False),
+            (10**5, torch.half, True),
+        ):
+            with FakeTensorMode():
+                graph = make_fx(self.mlp, decompositions(DEVICE))(*self.mlp_inputs(rows, dtype)).graph
+            steps = partition(graph, Symbols(), DEVICE)
+            left = [op_name(step.node) for step in steps if isinstance(step, PyTorchCall) and step.reason]
+            self.assertEqual(left, [] if is_taken else ["aten.addmm.default", "aten.mm.default"])
 
 
 class FusionTest(BackendTest):

@@ -28,6 +28,20 @@ x = torch.randn(2000, device="cuda").as_strided((40, 16), (24, 1), 3)
 fd.execute([x, torch.randn(16, 16, device="cuda") * 0.3, torch.tensor([1.5] * 16, device="cuda"), 0.75])
 """
 
+GELU_LAYERS = """\
+import torch
+from nvfuser import FusionDefinition, DataType
+x, w = torch.randn(70, 72, device="cuda").bfloat16(), (torch.randn(72, 72, device="cuda") / 8).bfloat16()
+with FusionDefinition() as fd:
+    y = first = fd.from_pytorch(x)
+    weight = fd.from_pytorch(w)
+    for _ in range(2):
+        y = fd.ops.linear(y, weight)
+        y = fd.ops.cast(y * 0.5 * (fd.ops.erf(y * 0.7071) + 1.0), DataType.BFloat16)
+"""
+RESIDUAL_LAYER = "    y = fd.ops.cast(first + fd.ops.linear(y, weight), DataType.BFloat16)\n"
+RUN_LAYERS = "    fd.add_output(y)\nfd.execute([x, w])\n"
+
 STRAY_INDEX = """\
 import torch
 from nvfuser import FusionDefinition
@@ -54,9 +68,17 @@ class Standalone(UserTest):
         return launches
 
     def test_a_workload_that_calls_cublaslt_builds(self):
-        launches = self.build(ROOT / "samples/benchmarks/mlp_wide.py")
-        self.assertEqual([launch.get("library") for launch in launches], ["cublasLtMatmul", None] * 4)
+        launches = self.build(self.write("f.py", GELU_LAYERS + RESIDUAL_LAYER + RUN_LAYERS))
+        self.assertEqual([launch.get("library") for launch in launches], [None, None, "cublasLtMatmul"])
+        self.assertIn("residual", launches[2])
         self.assertEqual(len(list(self.home.glob("out/kernels/*"))), 1)
+
+    def test_an_export_with_tensor_maps_passes_its_own_check(self):
+        launches = self.build(self.write("f.py", GELU_LAYERS + RUN_LAYERS))
+        self.assertIn("tensor_map", launches[0]["arguments"][0])
+        self.assertEqual(json.loads((self.home / "out/manifest.json").read_text())["arch"], "sm_90a")
+        check = f"LD_LIBRARY_PATH='{PREFIX}/tests/pretend_driver' out/build/fusion --check"
+        self.assertIn("check: passed", self.call(check).stdout)
 
     def test_a_workload_with_clusters_builds_without_cublaslt(self):
         self.assertGreater(self.build(ROOT / "samples/benchmarks/softmax_wide.py")[0]["cluster"], 1)

@@ -252,5 +252,21 @@ TEST_F(TuneTest, ACutAfterAReductionWinsWhereItIsFaster) {
     EXPECT_EQ(planForExecute(script.source, device.target()).value().segments.size(), 2);
 }
 
+TEST(TuningSearch, OffersToMoveEqualProductsTogether) {
+    Script script;
+    ValueRef x = script.tensor(DType::BFloat16, {4096, 128});
+    std::vector<int> products;
+    for (int layer = 0; layer < 3; ++layer) {
+        x = script.op("linear", {x, script.tensor(DType::BFloat16, {128, 128})});
+        products.push_back(x.id);
+        x = layer < 2 ? script.op("cast", {script.op("relu", {x}), DType::BFloat16}) : x;
+    }
+    script.output(x);
+    using Choices = std::vector<ImplementationChoice>;
+    EXPECT_THAT(otherProductImplementations(segmentGraph(fuselens::bind(script.source), {})),
+                ElementsAre(Choices{{products[0], "library"}, {products[1], "library"}},
+                            Choices{{products[2], "tensor core"}}));
+}
+
 } // namespace
 } // namespace fuselens

@@ -149,6 +149,7 @@ void expectProduct(Device& device, MatmulCall call, const std::vector<double>& v
     for (int64_t i = 0; i < elementCount(sizes); ++i) {
         const int64_t batch = i / sizes[2] / sizes[1];
         double sum = call.bias ? values.at(call.bias->offset + i % sizes[2]) : 0;
+        sum += call.residual ? values.at(call.residual->offset + i) : 0;
         for (int64_t k = 0; k < call.left.sizes[2]; ++k)
             sum += at(call.left, batch, i / sizes[2] % sizes[1], k) * at(call.right, batch, k, i % sizes[2]);
         expected.push_back(sum);
@@ -179,6 +180,10 @@ TEST_P(AnyDevice, MultipliesEveryTypeAndLayout) {
                 if (variant & 8)
                     call.bias = {0, type, {n}, {1}, 1536 + slack};
                 expectProduct(device(), call, values);
+                // The compiler gives a product both a bias and a residual only in these cases.
+                call.residual = {0, type, {batch, m, n}, {m * n, n, 1}, 64};
+                if (!call.bias || (type != DType::Double && slack == 0 && m > 1 && batch == 1))
+                    expectProduct(device(), call, values);
             }
         }
     }

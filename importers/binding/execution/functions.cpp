@@ -6,6 +6,7 @@
 #include "engine/profiler/activity_trace.h"
 #include "engine/report/json.h"
 #include "engine/runner/describe.h"
+#include "engine/runtime/targets.h"
 #include "importers/binding/conversions.h"
 #include "importers/binding/execution/callable_fusion.h"
 #include "importers/binding/recorder.h"
@@ -51,6 +52,13 @@ Object compileAhead(Arguments arguments) {
         std::ranges::copy(kernelsOf(plan), std::back_inserter(kernels));
     engine.compiler.compile(kernels, options.target.arch);
     return Object::none();
+}
+
+Object estimateUs(Arguments arguments) {
+    const Case source = toCase(std::array{arguments[0], arguments[1], arguments[2]});
+    const Target target = arguments[3] == Py_None ? Target() : targetOfGpu(static_cast<int>(toInteger(arguments[3])));
+    const Plan plan = makePlan(fuselens::bind(source.definition, describeInputs(source)), {.target = target});
+    return toPython(plan.cost.estimatedUs.value_or(0));
 }
 
 Object call(Arguments arguments) {
@@ -156,6 +164,7 @@ PyMethodDef* executionFunctions() {
     static PyMethodDef functions[] = {moduleFunction<startEngine, 2>("start_engine"),
                                       moduleFunction<newCallable, 2>("new_callable"),
                                       moduleFunction<compileAhead, 2>("compile_ahead"),
+                                      moduleFunction<estimateUs, 4>("estimate_us"),
                                       moduleFunction<call, 2>("call"),
                                       moduleFunction<awaitIndexFault, 1>("await_index_fault"),
                                       moduleFunction<failAtExit, 0>("fail_at_exit"),

@@ -9,6 +9,7 @@ import torch
 
 from fuselens.errors import BAD_INPUT, FuselensError
 from fuselens.fx.builder import Unsupported
+from fuselens.fx.epilogues import EpilogueJudge
 from fuselens.fx.nodes import (
     SYMBOLIC_NUMBERS,
     TYPE_NAMES,
@@ -18,6 +19,7 @@ from fuselens.fx.nodes import (
     op_name,
     value_of,
 )
+from fuselens.fx.products import PRODUCTS
 from fuselens.fx.symbols import Symbols
 from fuselens.fx.translation import (
     COPY_INTO_INPUT,
@@ -65,11 +67,22 @@ class Support:
         self._device = device
         # Layers repeat, so each op is tried once for each set of arguments.
         self._tried: dict[str, str] = {}
+        self._epilogues = EpilogueJudge(
+            symbols, device, lambda node: op_name(node) not in PRODUCTS and not self.reason_to_leave(node)
+        )
 
     def reason_to_leave(self, node: Node) -> str:
         """A sentence for users. It is empty if Fuselens takes the node."""
-        if translator_of(node) is None:
+        if translator_of(node) is None or (op_name(node) in PRODUCTS and not self._takes_product(node)):
             return _reason_for_op(node)
+        return self._reason_for_call(node)
+
+    def _takes_product(self, node: Node) -> bool:
+        """Wider types stay with PyTorch, whose settings say whether they may use TF32."""
+        is_narrow = value_of(node).dtype in (torch.float16, torch.bfloat16)
+        return is_narrow and not self._reason_for_call(node) and self._epilogues.gains_from_fusing(node)
+
+    def _reason_for_call(self, node: Node) -> str:
         traced = value_of(node)
         results = list(traced) if isinstance(traced, list | tuple) else [traced]
         reasons = [

@@ -12,6 +12,7 @@ from fuselens.fx.builder import Builder, Translator, Unsupported
 from fuselens.fx.elementwise import ELEMENTWISE
 from fuselens.fx.indexing import INDEXING
 from fuselens.fx.nodes import TYPE_NAMES, Node, is_aten_call, is_item, op_name, origin_of, value_of
+from fuselens.fx.products import PRODUCTS
 from fuselens.fx.reductions import REDUCTIONS
 from fuselens.fx.symbols import Symbols
 from fuselens.fx.views import COPIES, VIEWS
@@ -33,6 +34,7 @@ _TRANSLATORS: dict[str, Translator] = {
     **VIEWS,
     **COPIES,
     **REDUCTIONS,
+    **PRODUCTS,
     **INDEXING,
     **RANDOM,
     COPY_INTO_INPUT: COPIES["aten.copy.default"],

@@ -1,0 +1,61 @@
+#include "engine/schedulers/matrix_product.h"
+
+#include "engine/schedulers/cost_model.h"
+
+#include <algorithm>
+
+namespace fuselens {
+namespace {
+
+/// cuBLASLt's kernels reach this share of the tensor cores' peak on large products.
+constexpr double libraryShareOfPeak = 0.83;
+/// They take this much longer than an empty kernel to fill and drain their pipelines.
+constexpr double libraryRampUs = 2;
+
+MatrixOperand operandOf(const Context& context, NodeId id, bool isLeft) {
+    const Shape& shape = context.graph[id].shape;
+    const Layout& layout = context.layouts[id];
+    const Shape strides = matrixStrides(shape, layout.viewStrides).value();
+    const bool isRowMajor = strides[2] == 1 && strides[1] >= shape.back();
+    const int64_t runs = shape[shape.size() - (isRowMajor ? 2 : 1)];
+    const int64_t leading = strides[isRowMajor ? 1 : 2];
+    return {.base = layout.base,
+            .offset = layout.viewOffset,
+            .lines = shape[shape.size() - (isLeft ? 2 : 1)],
+            .isTransposed = isRowMajor != isLeft,
+            .leading = runs == 1 ? roundUp(leading, 8) : leading, // A single run is never stepped over.
+            .batchStride = strides[0]};
+}
+
+} // namespace
+
+int64_t MatrixProduct::operandElements() const {
+    return ((left.batchStride == 0 ? 1 : batches) * rows() + (right.batchStride == 0 ? 1 : batches) * columns()) *
+           depth;
+}
+
+MatrixProduct matrixProductOf(const Context& context, NodeId product) {
+    const Node& node = context.graph[product];
+    MatrixProduct result{.node = product,
+                         .depth = context.graph[node.operands[0]].shape.back(),
+                         .left = operandOf(context, node.operands[0], true),
+                         .right = operandOf(context, node.operands[1], false)};
+    result.batches = elementCount(node.shape) / (result.rows() * result.columns());
+    return result;
+}
+
+double tensorFlopsPerSmUs(const Target& target) {
+    constexpr double cyclesPerUs = 1750;
+    const bool isDataCentre = target.arch == 80 || (target.arch >= hopperArch && target.arch < 120);
+    return cyclesPerUs * (!isDataCentre ? 512 : target.arch == 80 ? 2048 : target.arch == hopperArch ? 4096 : 8192);
+}
+
+double libraryUs(const Context& context, const MatrixProduct& product) {
+    const Target& target = context.target;
+    const Node& node = context.graph[product.node];
+    const auto bytes = double((product.operandElements() + elementCount(node.shape)) * bytesOf(node.type));
+    const double rate = libraryShareOfPeak * tensorFlopsPerSmUs(target) * target.multiprocessors;
+    return launchUs + libraryRampUs + std::max(bytes / target.bytesPerUs, product.flops() / rate);
+}
+
+} // namespace fuselens

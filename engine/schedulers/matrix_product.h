@@ -1,0 +1,44 @@
+// A Matmul node as the matrices that lie in memory, and what cuBLASLt would take to multiply them.
+#pragma once
+
+#include "engine/lowering/program.h"
+
+namespace fuselens {
+
+/// One of the two operands. Its lines are the rows of the left one, or the columns of the right one.
+struct MatrixOperand {
+    NodeId base = noNode; ///< The operand views this node's memory.
+    int64_t offset = 0;
+    int64_t lines = 1;
+    bool isTransposed = false; ///< Neighbouring lines are adjacent in memory. Otherwise neighbouring terms are.
+    int64_t leading = 0;       ///< The stride of the axis that is not contiguous.
+    int64_t batchStride = 0;
+
+    /// Whether every contiguous run starts at a multiple of 16 bytes, as TMA and `cp.async` need.
+    bool hasAlignedRuns() const { return leading % 8 == 0 && batchStride % 8 == 0; }
+};
+
+struct MatrixProduct {
+    NodeId node = noNode;
+    int64_t batches = 1;
+    int64_t depth = 1; ///< Each result sums this many terms.
+    MatrixOperand left;
+    MatrixOperand right;
+
+    int64_t rows() const { return left.lines; }
+    int64_t columns() const { return right.lines; }
+    double flops() const { return 2.0 * double(batches * rows() * columns()) * double(depth); }
+    /// Each distinct element of the two operands is counted once.
+    int64_t operandElements() const;
+};
+
+MatrixProduct matrixProductOf(const Context& context, NodeId product);
+
+/// The 16-bit multiplications and additions that one SM's tensor cores can do in a microsecond.
+double tensorFlopsPerSmUs(const Target& target);
+
+/// Estimates cuBLASLt's time for a product of a 16-bit type, with its launch. It errs on the fast side, so that a
+/// generated kernel takes its place only where that clearly gains.
+double libraryUs(const Context& context, const MatrixProduct& product);
+
+} // namespace fuselens

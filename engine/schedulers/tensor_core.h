@@ -1,0 +1,16 @@
+// Schedules a matrix product on the tensor cores, with its epilogue. Of the tile shapes that fit the GPU, it takes the
+// one whose estimate is lowest.
+#pragma once
+
+#include "engine/schedulers/schedule.h"
+
+namespace fuselens {
+
+/// Estimates the kernel's time under its default schedule, with its launch. It is absent if no tile fits the GPU.
+std::optional<double> tensorCoreUs(const Context& context, const MatrixProduct& product, const Program& epilogue);
+
+/// The product must have an estimate.
+ScheduledProgram scheduleTensorCoreProduct(const Context& context, const MatrixProduct& product, Program epilogue,
+                                           const ScheduleOptions& options);
+
+} // namespace fuselens
