@@ -116,7 +116,14 @@ private:
     }
 
     JobResult profile(const Case& source) {
+        // Only a Definition that stays the same from point to point can keep its kernels.
+        std::string definition = toJson(Case{.definition = source.definition});
+        const bool isSame = !m_sweep.variesSchedule && definition == m_lastDefinition;
+        m_bench.job.request.otherInputs = isSame ? m_lastInputs : std::vector<InputRecipe>();
+        m_lastDefinition = std::move(definition);
+        m_lastInputs = source.inputs;
         JobResult result = m_bench.tryOnGpu(m_origin, {source}, Request::Action::Profile);
+        m_bench.job.request.otherInputs.clear();
         if (result.cancelled || !result.failures.empty() || m_sweep.variesSchedule)
             return result;
         // Another process can only add to a time, so of a few short plannings the quickest is the truest.
@@ -146,6 +153,9 @@ private:
             point.change = "scheduler";
         if (m_last && m_last->vectorWidths != point.vectorWidths)
             point.change += point.change.empty() ? "vector width" : " and vector width";
+        point.recompileReason = m_last ? fusion.recompileReason : "";
+        if (point.change.empty() && !point.recompileReason.empty())
+            point.change = "kernel";
         m_last = point;
     }
 
@@ -208,6 +218,8 @@ private:
     const Variation& m_variation;
     Varier m_varier;
     SweepResult m_sweep;
+    std::string m_lastDefinition; ///< It is the previous point's, as JSON.
+    std::vector<InputRecipe> m_lastInputs;
     std::set<std::string> m_sources;  ///< Holds a hash of each Case that was read.
     std::optional<SweepPoint> m_last; ///< This is the last point that could be planned.
 };

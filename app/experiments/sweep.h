@@ -15,7 +15,10 @@ struct SweepPoint {
     std::string vectorWidths;
     bool isPlanned = false;
     std::optional<Verdict> verdict;
-    std::string change; ///< How the schedulers or the widths differ from the point before; empty if they do not.
+    /// How the schedulers or the widths differ from the point before, or else "kernel" if a running job would have to
+    /// compile again. It is empty if nothing changes.
+    std::string change;
+    std::string recompileReason; ///< It says why this point's open kernels would not serve the point before.
 };
 
 /// Each has a chart of its own. Times are in microseconds.

@@ -106,6 +106,8 @@ JsonValue jsonOfPoint(const SweepResult& sweep, size_t index) {
             {{"launches", point.launches}, {"schedulers", point.schedulers}, {"vector_widths", point.vectorWidths}});
     if (!point.change.empty())
         entry["change"] = point.change;
+    if (!point.recompileReason.empty())
+        entry["recompile_reason"] = point.recompileReason;
     if (point.verdict)
         entry["verdict"] = nameOf(*point.verdict);
     if (point.failure)
@@ -168,6 +170,11 @@ std::vector<Span> sweepFindings(const SweepResult& sweep) {
                             Ink::Faint});
     if (const Span fastest = sweep.variesSchedule ? describeFastest(sweep) : Span(); !fastest.text.empty())
         findings.push_back(fastest);
+    for (size_t i = 1; i < sweep.points.size(); ++i)
+        if (const SweepPoint& point = sweep.points[i]; !point.recompileReason.empty())
+            findings.push_back({fmt::format("The open kernels for {}={} do not serve {}: {}.", sweep.varied,
+                                            point.value, sweep.points[i - 1].value, point.recompileReason),
+                                Ink::Faint});
     for (const SweepPoint& point : sweep.points)
         if (point.failure)
             findings.push_back(

@@ -4,6 +4,7 @@
 #include "engine/bind/op_rules.h"
 #include "engine/bind/output_views.h"
 #include "engine/bind/promotion.h"
+#include "engine/ir/symbols.h"
 #include "engine/platform/error.h"
 #include "engine/report/wording.h"
 
@@ -25,7 +26,7 @@ void lowerStatement(const Statement& statement, const Inference& values, Lowerin
     lowering.graph().setSource(statement.line, statement.results.empty() ? -1 : statement.results[0]);
     Call call(statement, values);
     Lowered results;
-    if (allResults([](const ValueInfo& value) { return value.slot < 0 && countOf(value.axes) == 0; }))
+    if (allResults([](const ValueInfo& value) { return value.slot < 0 && countOf(value.axes) <= 0; }))
         for (const int id : statement.results)
             results.push_back(lowering.number(values[id].type, false));
     else
@@ -64,11 +65,17 @@ void pinScalarsRead(const Inference& values, Graph& graph) {
 
 } // namespace
 
-Graph bind(const Definition& definition, std::span<const InputDescription> inputs) {
-    const Inference values = infer(definition, inputs);
+Graph bind(const Definition& definition, std::span<const InputDescription> inputs, Symbols* symbols) {
+    const auto announce = [&](const Statement& statement) {
+        if (symbols != nullptr)
+            symbols->setReason(fmt::format("the {} at line {} needs it", statement.op, statement.line));
+    };
+    const Inference values = infer(definition, inputs, announce);
     Lowering lowering;
-    for (const Statement& statement : definition.statements)
+    for (const Statement& statement : definition.statements) {
+        announce(statement);
         lowerStatement(statement, values, lowering);
+    }
     Graph graph = withoutDiscardedIndices(lowering.finish());
     if (graph.outputs.empty())
         throw Error(ErrorKind::BadInput, "the fusion has no output: it never calls add_output",

@@ -9,10 +9,13 @@
 
 namespace fuselens {
 
+class Symbols;
+
 /// The Graph has one input for each description. The scalars whose values it depends on are marked `pinned`. An input
 /// that is written in place and returned several times is overwritten by as many outputs, all of one node.
 /// Write `fuselens::bind`: with these arguments the bare name also finds std::bind.
-Graph bind(const Definition& definition, std::span<const InputDescription> inputs);
+/// Where the inputs have open sizes, `symbols` is theirs, and is told which statement each condition comes from.
+Graph bind(const Definition& definition, std::span<const InputDescription> inputs, Symbols* symbols = nullptr);
 Graph bind(const Case& source);
 
 /// A tensor that `execute` returns, as the script sees it.

@@ -1,5 +1,6 @@
 #include "engine/bind/call.h"
 
+#include "engine/bind/open_scalars.h"
 #include "engine/bind/promotion.h"
 #include "engine/bind/scalars.h"
 #include "engine/ir/rounding.h"
@@ -110,6 +111,9 @@ OpenInteger Call::integer(const Argument& argument, std::string_view name) {
     const std::optional<Scalar> number = read(value, name);
     if (!number)
         return std::nullopt;
+    if (value.formula)
+        return value.formula;
+    fixOpenSizes(m_values, value);
     if (!std::isfinite(realOf(*number)))
         fail("`{}` takes integers, but is given {}", name, realOf(*number));
     return wholeNumberOf(*number, value.type);
@@ -134,6 +138,8 @@ Shape Call::constants(std::string_view name) {
 
 double Call::real(std::string_view name, double fallback) {
     const std::optional<Scalar> number = has(name) ? read(operand(name), name) : std::nullopt;
+    if (number)
+        fixOpenSizes(m_values, operand(name));
     return number ? realOf(*number) : fallback;
 }
 

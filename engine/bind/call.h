@@ -10,8 +10,8 @@
 
 namespace fuselens {
 
-/// An integer that is absent until the inputs are known.
-using OpenInteger = std::optional<int64_t>;
+/// An integer that is absent until the inputs are known. It may then be an open size.
+using OpenInteger = std::optional<Size>;
 
 class Call {
 public:

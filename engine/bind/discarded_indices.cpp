@@ -31,7 +31,7 @@ std::vector<int64_t> unbroadcastCounts(const Graph& graph) {
             for (const NodeId operand : graph[id].operands)
                 counts[id] = std::max(counts[id], counts[operand]);
         else
-            counts[id] = elementCount(graph[id].shape);
+            counts[id] = symbolicCount(graph[id].shape).hint();
     }
     return counts;
 }
@@ -48,10 +48,10 @@ std::vector<NodeId> pathToDiscard(const Graph& graph, NodeId gather, const std::
         const NodeId value = path.back();
         const Node& user = graph[path.emplace_back(users[value])];
         if (user.kind == Kind::Slice)
-            return elementCount(user.shape) < elementCount(graph[value].shape) ? path : std::vector<NodeId>();
+            return symbolicCount(user.shape) < symbolicCount(graph[value].shape) ? path : std::vector<NodeId>();
         const bool keepsOrder = user.kind == Kind::Elementwise || user.kind == Kind::Reshape ||
                                 user.kind == Kind::Broadcast || user.kind == Kind::Boundary;
-        if (!keepsOrder || elementCount(user.shape) != elementCount(graph[gather].shape))
+        if (!keepsOrder || symbolicCount(user.shape) != symbolicCount(graph[gather].shape))
             break;
         if (!isWhere(user))
             continue;
@@ -71,11 +71,11 @@ NodeId addMasked(Graph& graph, NodeId indices, const Node& discarder, const Node
     if (discarder.kind == Kind::Slice) {
         Shape after = value.shape;
         for (size_t axis = 0; axis < after.size(); ++axis)
-            after[axis] -= discarder.offsets[axis] + discarder.shape[axis];
+            after.set(axis, after.symbolic(axis) - discarder.offsets.symbolic(axis) - discarder.shape.symbolic(axis));
         const NodeId kept = graph.broadcast(graph.constant(DType::Bool, true), discarder.shape, {});
         condition = graph.pad(kept, graph.constant(DType::Bool, false), discarder.offsets, after);
     }
-    if (!graph[condition].shape.empty() && graph[condition].shape != graph[indices].shape)
+    if (!graph[condition].shape.empty() && !isSame(graph[condition].shape, graph[indices].shape))
         condition = graph.reshape(condition, graph[indices].shape);
     const NodeId zero = graph.constant(graph[indices].type, int64_t{0});
     return graph.elementwise(Op::Where, {condition, keepsWhereTrue ? indices : zero, keepsWhereTrue ? zero : indices});

@@ -21,8 +21,12 @@ Expr constant(Graph& graph, DType type, const Scalar& value) {
     return {&graph, graph.constant(type, convert(value, type))};
 }
 
+Expr sizeAs(Graph& graph, DType type, Size size) {
+    return size.isOpen() ? cast({&graph, graph.number(size)}, type) : constant(graph, type, size.hint());
+}
+
 Expr coordinates(Graph& graph, const Shape& shape, int axis) {
-    return broadcast({&graph, graph.iota(shape[axis])}, shape, {axis});
+    return broadcast({&graph, graph.iota(shape.symbolic(axis))}, shape, {axis});
 }
 
 Expr compute(Op op, Expr x) {
@@ -60,7 +64,7 @@ Expr restore(Expr x, const Shape& shape, const Axes& reduced) {
 }
 
 Expr reshape(Expr x, const Shape& shape) {
-    return x.shape() == shape ? x : x.with(x.graph->reshape(x.id, shape));
+    return isSame(x.shape(), shape) ? x : x.with(x.graph->reshape(x.id, shape));
 }
 
 Expr permute(Expr x, const Axes& axes) {
@@ -74,14 +78,14 @@ Expr transpose(Expr x) {
 }
 
 Expr slice(Expr x, const Shape& starts, const Shape& sizes) {
-    return x.shape() == sizes ? x : x.with(x.graph->slice(x.id, starts, sizes));
+    return isSame(x.shape(), sizes) ? x : x.with(x.graph->slice(x.id, starts, sizes));
 }
 
-Expr narrow(Expr x, int axis, int64_t start, int64_t size) {
+Expr narrow(Expr x, int axis, Size start, Size size) {
     Shape starts(x.rank(), 0);
     Shape sizes = x.shape();
-    starts[axis] = start;
-    sizes[axis] = size;
+    starts.set(axis, start);
+    sizes.set(axis, size);
     return slice(x, starts, sizes);
 }
 
@@ -92,16 +96,18 @@ Expr pad(Expr x, Expr fill, const Shape& before, const Shape& after) {
     Shape back;
     Shape padded = x.shape();
     for (size_t axis = 0; axis < padded.size(); ++axis) {
-        starts.push_back(std::max<int64_t>(-before[axis], 0));
-        kept.push_back(padded[axis] - starts[axis] + std::min<int64_t>(after[axis], 0));
-        front.push_back(std::max<int64_t>(before[axis], 0));
-        back.push_back(std::max<int64_t>(after[axis], 0));
-        padded[axis] += before[axis] + after[axis];
+        const Size ahead = before.symbolic(axis);
+        const Size behind = after.symbolic(axis);
+        front.push_back(ahead >= 0 ? ahead : Size(0));
+        back.push_back(behind >= 0 ? behind : Size(0));
+        starts.push_back(front.symbolicBack() - ahead);
+        padded.set(axis, padded.symbolic(axis) + ahead + behind);
+        kept.push_back(padded.symbolic(axis) - front.symbolicBack() - back.symbolicBack());
     }
-    if (std::ranges::any_of(kept, [](int64_t size) { return size <= 0; }))
+    if (isEmpty(kept))
         return broadcastTo(fill, padded);
     x = slice(x, starts, kept);
-    return kept == padded ? x : x.with(x.graph->pad(x.id, fill.id, front, back));
+    return isSame(kept, padded) ? x : x.with(x.graph->pad(x.id, fill.id, front, back));
 }
 
 Expr gather(Expr x, Expr positions, int axis) {
@@ -111,7 +117,7 @@ Expr gather(Expr x, Expr positions, int axis) {
 Expr reduce(Reduction reduction, Expr x, const Axes& axes) {
     if (axes.empty())
         return reduction == Reduction::SquaredDeviations ? x - x : x;
-    if (const Shape shape = x.shape(); elementCount(shape) == 0)
+    if (const Shape shape = x.shape(); isEmpty(shape))
         return broadcastTo(x.number(identityOf(reduction, x.type())), withoutAxes(shape, axes));
     if (x.type() == DType::Bool) {
         const bool any = reduction == Reduction::Sum || reduction == Reduction::Max;

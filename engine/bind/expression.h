@@ -22,6 +22,8 @@ struct Expr {
 };
 
 Expr constant(Graph& graph, DType type, const Scalar& value);
+/// A rank-0 value of this type, which is a constant unless the size is open.
+Expr sizeAs(Graph& graph, DType type, Size size);
 /// 0, 1, 2, … as Int along one axis of `shape`.
 Expr coordinates(Graph& graph, const Shape& shape, int axis);
 
@@ -57,7 +59,7 @@ Expr permute(Expr x, const Axes& axes);
 Expr transpose(Expr x);
 Expr slice(Expr x, const Shape& starts, const Shape& sizes);
 /// A slice along one axis.
-Expr narrow(Expr x, int axis, int64_t start, int64_t size);
+Expr narrow(Expr x, int axis, Size start, Size size);
 /// Negative widths crop.
 Expr pad(Expr x, Expr fill, const Shape& before, const Shape& after);
 Expr gather(Expr x, Expr positions, int axis);

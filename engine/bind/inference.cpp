@@ -64,7 +64,8 @@ const InputDescription* Inference::input(int slot) const {
     return &(*m_inputs)[slot];
 }
 
-Inference infer(const Definition& definition, std::span<const InputDescription> inputs) {
+Inference infer(const Definition& definition, std::span<const InputDescription> inputs,
+                const std::function<void(const Statement&)>& announce) {
     // The line is that of the first declaration left without an input, or else of the last one.
     size_t declared = 0;
     int line = 0;
@@ -78,8 +79,11 @@ Inference infer(const Definition& definition, std::span<const InputDescription> 
                     line);
 
     Inference values(inputs);
-    for (const Statement& statement : definition.statements)
+    for (const Statement& statement : definition.statements) {
+        if (announce)
+            announce(statement);
         values.add(statement);
+    }
     return values;
 }
 

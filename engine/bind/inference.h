@@ -5,6 +5,7 @@
 #include "engine/bind/inputs.h"
 #include "engine/bind/value.h"
 
+#include <functional>
 #include <span>
 #include <unordered_map>
 
@@ -39,6 +40,8 @@ private:
 };
 
 /// The whole Definition on these inputs, whose number must be the number that it declares.
-Inference infer(const Definition& definition, std::span<const InputDescription> inputs);
+/// `announce` is called before each statement.
+Inference infer(const Definition& definition, std::span<const InputDescription> inputs,
+                const std::function<void(const Statement&)>& announce = {});
 
 } // namespace fuselens

@@ -11,8 +11,9 @@ struct InputDescription {
     DType type = DType::Float;
     Shape sizes;
     Shape strides;
-    int alignment = 16; ///< A power of two, at most 16, that divides the first element's address.
-    int storage = -1;   ///< Inputs whose memory may overlap share a number; −1 when it overlaps none.
+    int alignment = 16;             ///< A power of two, at most 16, that divides the first element's address.
+    int storage = -1;               ///< Inputs whose memory may overlap share a number; −1 when it overlaps none.
+    std::optional<Size> openScalar; ///< An integer scalar that is an open size has its formula here.
     bool operator==(const InputDescription&) const = default;
 };
 

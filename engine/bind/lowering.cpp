@@ -58,8 +58,8 @@ Parts Lowering::declare(const ValueInfo& value, GraphInput input) {
     input.type = partTypeOf(value.type);
     if (!complex)
         return {{&m_graph, m_graph.input(std::move(input))}};
-    for (int64_t& stride : input.strides)
-        stride *= 2;
+    for (size_t axis = 0; axis < input.strides.size(); ++axis)
+        input.strides.set(axis, 2 * input.strides.symbolic(axis));
     input.sizes.push_back(2);
     input.strides.push_back(1);
     const Expr pairs = {&m_graph, m_graph.input(std::move(input))};

@@ -23,9 +23,9 @@ const ValueInfo* viewedOperand(const Statement& statement, const Inference& valu
 
 /// Whether an axis of a reshape's result is all or part of an expanded axis of its operand.
 bool liesInExpandedAxis(const ValueInfo& operand, const ValueInfo& result, int axis) {
-    const int64_t outerElements = countOf(std::span(result.axes).first(axis));
+    const Size outerElements = countOf(std::span(result.axes).first(axis));
     for (int source = 0; source < operand.rank(); ++source) {
-        const int64_t start = countOf(std::span(operand.axes).first(source));
+        const Size start = countOf(std::span(operand.axes).first(source));
         if (operand.axes[source].role == Extent::Role::Expanded && start <= outerElements &&
             outerElements * result.axes[axis].size <= start * operand.axes[source].size)
             return true;

@@ -23,13 +23,15 @@ ValueInfo scalarValue(DType type, std::optional<Scalar> value) {
     return {.type = type, .operandType = type, .scalar = value};
 }
 
-int64_t countOf(std::span<const Extent> axes) {
+Size countOf(std::span<const Extent> axes) {
     if (!std::ranges::all_of(axes, &Extent::known))
         return unknownSize;
-    int64_t count = 1;
-    for (const Extent& axis : axes)
-        if (__builtin_mul_overflow(count, axis.size, &count))
-            count = std::numeric_limits<int64_t>::max();
+    Size count = 1;
+    for (const Extent& axis : axes) {
+        int64_t product = 0;
+        const bool overflows = __builtin_mul_overflow(count.hint(), axis.size.hint(), &product);
+        count = overflows ? Size(std::numeric_limits<int64_t>::max()) : count * axis.size;
+    }
     return count;
 }
 
@@ -38,7 +40,7 @@ std::string describe(const ValueInfo& value) {
         return fmt::format("{} scalar", nameOf(value.type));
     std::string sizes;
     for (const Extent& axis : value.axes)
-        sizes += (sizes.empty() ? "" : ", ") + (axis.known() ? std::to_string(axis.size) : "?");
+        sizes += (sizes.empty() ? "" : ", ") + (axis.known() ? std::to_string(axis.size.hint()) : "?");
     return fmt::format("{}[{}]", nameOf(value.type), sizes);
 }
 

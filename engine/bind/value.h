@@ -15,22 +15,22 @@ constexpr int64_t unknownSize = -1;
 
 struct Extent {
     enum class Role {
-        Plain,     ///< It is never broadcast, even where its size turns out to be 1.
+        Plain,     ///< Its size is declared or computed, and only happens to be 1 if it is.
         Broadcast, ///< Its size is known to be 1.
         Expanded,  ///< A broadcast axis that has been given a size.
     };
-    int64_t size = unknownSize;
+    Size size = unknownSize;
     Role role = Role::Plain;
 
-    bool known() const { return size != unknownSize; }
+    bool known() const { return size.hint() != unknownSize; }
     /// An axis that an op sizes itself; at 1 it is a broadcast axis.
-    static Extent made(int64_t size) { return {size, size == 1 ? Role::Broadcast : Role::Plain}; }
-    static Extent expanded(int64_t size) { return {size, size == 1 ? Role::Broadcast : Role::Expanded}; }
+    static Extent made(Size size) { return {size, size == 1 ? Role::Broadcast : Role::Plain}; }
+    static Extent expanded(Size size) { return {size, size == 1 ? Role::Broadcast : Role::Expanded}; }
 };
 
 /// True only when both sizes are known.
-constexpr bool differ(int64_t a, int64_t b) {
-    return a != unknownSize && b != unknownSize && a != b;
+inline bool differ(Size a, Size b) {
+    return a.hint() != unknownSize && b.hint() != unknownSize && a != b;
 }
 
 struct ValueInfo {
@@ -47,8 +47,10 @@ struct ValueInfo {
     int padOf = -1;                    ///< The value that it is a pad of,
     Shape padStarts;                   ///< and where that begins, if known.
     std::optional<Scalar> scalar;      ///< A scalar's value, where the host has worked it out.
-    bool varies = false;               ///< A scalar that depends on a scalar input.
+    bool varies = false;               ///< A scalar that depends on a scalar input, or on an open size.
     std::vector<int> sources;          ///< The varying scalars that it was computed from.
+    bool followsOpenSize = false; ///< A scalar that depends on an open size. `scalar` is then its value for the hints.
+    std::optional<Size> formula;  ///< Such a scalar has this if it is an integer whose arithmetic is understood.
 
     int rank() const { return static_cast<int>(axes.size()); }
     Shape sizes() const;
@@ -58,7 +60,7 @@ struct ValueInfo {
 ValueInfo tensorValue(DType type, std::vector<Extent> axes);
 ValueInfo scalarValue(DType type, std::optional<Scalar> value);
 /// The product, or unknownSize. It saturates, so that an absurd size can be refused.
-int64_t countOf(std::span<const Extent> axes);
+Size countOf(std::span<const Extent> axes);
 /// "Float[4, ?]", or "Double scalar".
 std::string describe(const ValueInfo& value);
 

@@ -44,7 +44,7 @@ FinishShape finishShapeOf(const RowCode& code) {
 GeneratedKernel writeFinishKernel(const RowCode& code, const std::vector<int>& partials) {
     KernelText kernel(code.m_kernel.context, code.m_kernel.memory, code.m_kernel.precise);
     const Program& program = code.m_program;
-    const int64_t columns = program.space.columns;
+    const Size columns = program.space.sizes.columns;
     const int64_t count = code.m_schedule.rowBlocks;
     const FinishShape shape = finishShapeOf(code);
     const int tile = shape.tile;
@@ -57,7 +57,7 @@ GeneratedKernel writeFinishKernel(const RowCode& code, const std::vector<int>& p
     out.line("const Index wanted = Index(blockIdx.x) * {0} + threadIdx.x % {0};", tile);
     out.line(
         "const Index column = wanted < {0} ? wanted : {1}; // A thread with no column still takes part in shuffles.",
-        columns, columns - 1);
+        kernel.extentText(columns), kernel.extentText(columns - 1));
     // What the results need besides the sums is loaded first, so that it arrives with them.
     for (const TensorStore& store : program.stores) {
         const auto isSum = [&](ValueId id) { return program[id].kind == Value::Kind::ColumnReduce; };
@@ -69,7 +69,8 @@ GeneratedKernel writeFinishKernel(const RowCode& code, const std::vector<int>& p
     for (size_t number = 0; number < partials.size(); ++number) {
         const ValueId id = program.columnReductions[number];
         out.line("auto sum{} = mergePartials<{}, {}>({} + column, threadIdx.x / {}, Index({}));", id, count,
-                 shape.layers, kernel.scratch(partials[number], values.stateType(id), "partials"), tile, columns);
+                 shape.layers, kernel.scratch(partials[number], values.stateType(id), "partials"), tile,
+                 kernel.extentText(columns));
         out.credit(program[id].node);
     }
     for (const ValueId id : program.columnReductions) {
@@ -84,15 +85,15 @@ GeneratedKernel writeFinishKernel(const RowCode& code, const std::vector<int>& p
         }
     }
     out.line("__syncthreads();");
-    out.open("if (threadIdx.x < {} && wanted < {})", tile, columns);
+    out.open("if (threadIdx.x < {} && wanted < {})", tile, kernel.extentText(columns));
     storeColumnResults(values, program, [&](size_t, ValueId id) {
         return fmt::format("mergeStates<{}>(layers{} + threadIdx.x, {})", layers, id, tile);
     });
     out.close();
     return kernel.finish(
         "finish columns",
-        fmt::format("Merges the {} partial results of each of {} columns, in a fixed order.", count, columns),
-        {.blocks = ceilDiv(columns, tile), .threads = shape.layers * tile});
+        fmt::format("Merges the {} partial results of each of {} columns, in a fixed order.", count, sizeText(columns)),
+        {.threads = shape.layers * tile, .openBlocks = ceilDiv(columns, tile)});
 }
 
 class ColumnSumWriter : RowCode {
@@ -114,10 +115,10 @@ public:
             return m_out.closeTo(depth);
         }
 
-        const int64_t columns = m_program.space.columns;
-        const int64_t groups = m_program.space.groups;
+        const Size columns = m_program.space.sizes.columns;
+        const Size groups = m_program.space.sizes.groups;
         const std::string group = groups > 1 ? "group" : "";
-        const std::string groupStart = times(group, m_schedule.rowBlocks * columns);
+        const std::string groupStart = m_kernel.timesText(group, m_schedule.rowBlocks * columns);
         m_kernel.reach(groups * m_schedule.rowBlocks * columns);
         std::vector<int> buffers;
         std::vector<std::string> names;
@@ -126,7 +127,7 @@ public:
                 m_kernel.memory.add(Buffer::Role::Scratch, groups * m_schedule.rowBlocks * columns * stateBytes(id)));
             names.push_back(m_kernel.scratch(buffers.back(), m_values.stateType(id), "partials"));
             m_out.line("{}[{}] = {};", names.back(),
-                       sumOf({groupStart, fmt::format("rowBlock * {}", columns), "column"}), ofBlock(0, id));
+                       sumOf({groupStart, "rowBlock * " + m_kernel.extentText(columns), "column"}), ofBlock(0, id));
             m_out.credit(m_program[id].node);
         }
         m_out.closeTo(depth);
@@ -135,14 +136,14 @@ public:
 
         m_out.heading(fmt::format("{} blocks share these columns, and the last to arrive merges their sums.",
                                   m_schedule.rowBlocks));
-        writeLastArrival(m_kernel, groups * m_schedule.columnBlocks,
+        writeLastArrival(m_kernel, groups * columnBlocks(),
                          groups > 1 ? sumOf({times(group, m_schedule.columnBlocks), m_names.columnBlock})
                                     : m_names.columnBlock,
                          m_schedule.rowBlocks);
         openColumns();
         storeColumnResults(m_values, m_program, [&](size_t number, ValueId) {
             return fmt::format("mergePartials<{}, 1>({} + column, 0, Index({}))", m_schedule.rowBlocks,
-                               sumOf({names[number], groupStart}), columns);
+                               sumOf({names[number], groupStart}), m_kernel.extentText(columns));
         });
         m_out.closeTo(depth);
     }
@@ -178,7 +179,7 @@ private:
         m_out.open("for (Index place = threadIdx.x; place < {}; place += {})", m_tile, m_schedule.threads());
         m_out.line("const Index column = {}{};", sumOf({times(m_names.columnBlock, m_tile), "place"}),
                    m_part.along.lanes.shifted() ? " - phase" : "");
-        m_out.open("if (column < {})", m_program.space.columns);
+        m_out.open("if (column < {})", m_kernel.extentText(m_program.space.sizes.columns));
     }
 
     const ValueWriter& m_values;
@@ -189,7 +190,7 @@ private:
 
 } // namespace
 
-void writeLastArrival(KernelText& kernel, int64_t groups, const std::string& group, int64_t blocks) {
+void writeLastArrival(KernelText& kernel, Size groups, const std::string& group, int64_t blocks) {
     const std::string counters =
         kernel.scratch(kernel.memory.add(Buffer::Role::Counters, groups * 4), "unsigned", "arrivals");
     kernel.declareShared("bool", "isLast", 1);

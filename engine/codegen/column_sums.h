@@ -10,6 +10,6 @@ namespace fuselens {
 void writeColumnSums(const RowCode& code, const ValueWriter& values);
 
 /// Lets only the last of `blocks` blocks go on. There are `groups` such sets, and `group` names this block's.
-void writeLastArrival(KernelText& kernel, int64_t groups, const std::string& group, int64_t blocks);
+void writeLastArrival(KernelText& kernel, Size groups, const std::string& group, int64_t blocks);
 
 } // namespace fuselens

@@ -21,18 +21,20 @@ bool hasManyCostlyOps(const ScheduledProgram& part) {
 }
 
 /// Defines `block`, the number of this block among those of its Program, which start at `first`.
-void writeBlockNumber(SourceWriter& out, const ScheduledProgram& part, int64_t first) {
-    const int64_t blocks = part.launch().blocks;
-    const std::string number = part.isReversed() ? fmt::format("{} - blockIdx.x", first + blocks - 1)
-                               : first > 0       ? fmt::format("blockIdx.x - {}", first)
-                                                 : "blockIdx.x";
-    if (const int64_t groups = part.program.space.groups; groups > 1) {
-        out.line("const Index group = ({}) / {};", number, blocks / groups);
-        return out.line("[[maybe_unused]] const Index block = ({}) % {};", number, blocks / groups);
+void writeBlockNumber(KernelText& kernel, const ScheduledProgram& part, Size first) {
+    SourceWriter& out = kernel.out;
+    const Size blocks = part.launch().grid();
+    const std::string number = part.isReversed()   ? kernel.extentText(first + blocks - 1) + " - blockIdx.x"
+                               : !isSame(first, 0) ? "blockIdx.x - " + kernel.extentText(first)
+                                                   : "blockIdx.x";
+    if (const Size groups = part.program.space.sizes.groups; groups > 1) {
+        const std::string groupBlocks = kernel.divisorText(blocks / groups);
+        out.line("const Index group = ({}) / {};", number, groupBlocks);
+        return out.line("[[maybe_unused]] const Index block = ({}) % {};", number, groupBlocks);
     }
     const auto* rows = std::get_if<RowSchedule>(&part.schedule);
     if (rows == nullptr || rows->repeats == 1)
-        return out.line("{}const Index block = {};", blocks == 1 ? "[[maybe_unused]] " : "", number);
+        return out.line("{}const Index block = {};", isSame(blocks, 1) ? "[[maybe_unused]] " : "", number);
     out.line("const Index started = {};", number);
     out.line("const Index block = started / {0} * {0} + started % {1} * {2} + started / {1} % {2};",
              rows->repeats * rows->repeatBlocks, rows->repeats, rows->repeatBlocks);
@@ -46,7 +48,7 @@ std::vector<GeneratedKernel> generateKernels(const Context& context, const std::
     KernelText kernel(context, memory, precise);
     SourceWriter& out = kernel.out;
     LaunchShape launch = main.launch();
-    launch.blocks = 0;
+    Size allBlocks;
     // The small Programs take the first blocks, so that they do not trail behind the main one. But column sums have
     // exactly one wave of blocks, which is spread evenly over the SMs only if it starts first.
     std::vector<const ScheduledProgram*> order;
@@ -55,15 +57,19 @@ std::vector<GeneratedKernel> generateKernels(const Context& context, const std::
     if (!main.program.columnReductions.empty())
         std::ranges::reverse(order);
     for (const ScheduledProgram* part : order) {
-        const int64_t first = launch.blocks;
-        const int64_t blocks = part->launch().blocks;
-        launch.blocks = roundUp(first + blocks, launch.cluster);
+        const Size first = allBlocks;
+        const Size blocks = part->launch().grid();
+        allBlocks = roundUp(first + blocks, launch.cluster);
         if (parts.size() > 1) {
-            out.heading(fmt::format("Blocks {} to {}: {}, {} elements.", first, first + blocks - 1, part->scheduler,
-                                    part->program.space.elements()));
-            out.open("if (blockIdx.x{} < {})", first > 0 ? fmt::format(" - {}", first) : "", blocks);
+            const Size elements = part->program.space.sizes.elements();
+            out.heading(allBlocks.isOpen()
+                            ? fmt::format("The next blocks: {}, {} elements.", part->scheduler, sizeText(elements))
+                            : fmt::format("Blocks {} to {}: {}, {} elements.", first, first + blocks - 1,
+                                          part->scheduler, sizeText(elements)));
+            const std::string start = isSame(first, 0) ? "" : " - " + kernel.extentText(first);
+            out.open("if (blockIdx.x{} < {})", start, kernel.extentText(blocks));
         }
-        writeBlockNumber(out, *part, first);
+        writeBlockNumber(kernel, *part, first);
         kernel.reuseShared();
         kernel.callsCostlyOps = hasManyCostlyOps(*part);
         std::visit([&](const auto& schedule) { writeSkeleton(kernel, *part, schedule); }, part->schedule);
@@ -71,7 +77,14 @@ std::vector<GeneratedKernel> generateKernels(const Context& context, const std::
             out.line("return;");
         out.closeTo(1);
     }
-    kernel.laterKernels.insert(kernel.laterKernels.begin(), kernel.finish(main.scheduler, main.why, launch));
+    launch.openBlocks = allBlocks;
+    // The reason names the sizes that the schedule was chosen for, which would keep equal kernels from sharing a cache
+    // entry.
+    const auto hasOpenSizes = [&](const ScheduledProgram& part) { return isOpen(context.algebra, part.program); };
+    const std::string summary = context.open != nullptr && std::ranges::any_of(parts, hasOpenSizes)
+                                    ? fmt::format("This {} kernel takes its open sizes as arguments.", main.scheduler)
+                                    : main.why;
+    kernel.laterKernels.insert(kernel.laterKernels.begin(), kernel.finish(main.scheduler, summary, launch));
     return std::move(kernel.laterKernels);
 }
 

@@ -1,11 +1,8 @@
 #include "engine/codegen/kernel_text.h"
 
-#include "engine/index/text.h"
-#include "engine/ir/batch.h"
 #include "engine/ir/device_helpers.h"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 namespace fuselens {
@@ -40,7 +37,7 @@ unsigned shortHash(std::string_view text) {
 
 } // namespace
 
-int KernelMemory::add(Buffer::Role role, int64_t bytes) const {
+int KernelMemory::add(Buffer::Role role, Size bytes) const {
     scratch.push_back({.role = role, .bytes = bytes});
     return static_cast<int>(tensors.size() + scratch.size()) - 1;
 }
@@ -65,7 +62,8 @@ std::string KernelText::scalar(Parameter parameter) {
     const bool isReal = parameter.source == Real || parameter.source == Imaginary;
     const char* stem = parameter.source == GeneratorSeed     ? "seed"
                        : parameter.source == GeneratorOffset ? "offset"
-                       : parameter.source == Batch           ? "batch"
+                       : parameter.source == OpenSize        ? "sizeArgument"
+                       : parameter.source == Reciprocal      ? "reciprocal"
                                                              : "scalar";
     return entryFor(parameter, isReal ? "double" : "long long", stem).name;
 }
@@ -100,36 +98,75 @@ void KernelText::declareShared(const std::string& type, const std::string& name,
     m_sharedBytes = std::max(m_sharedBytes, m_sharedUsed);
 }
 
-std::string KernelText::extentText(int64_t extent) {
-    if (!growsWith(context.batch, extent))
-        return std::to_string(extent);
-    return times(fmt::format("Index({})", scalar({Parameter::Source::Batch})), extent / context.batch);
+void KernelText::reach(Size magnitude) {
+    m_largest = std::max(m_largest, magnitude.hint());
+    if (magnitude.isOpen())
+        m_openMagnitudes.emplace(magnitude.key(), magnitude);
+}
+
+std::string KernelText::extentText(Size size) {
+    if (!size.isOpen())
+        return std::to_string(size.hint());
+    reach(size);
+    std::string& name = m_sizeNames[{size.key().second, false}];
+    if (name.empty()) {
+        name = fmt::format("size{}", m_stems["size"]++);
+        m_sizeDefinitions +=
+            fmt::format("    const Index {} = {}; // {}\n", name, scalar(sizeParameter(size)), sizeText(size));
+    }
+    return name;
+}
+
+std::string KernelText::divisorText(Size size) {
+    const std::string value = extentText(size);
+    if (!size.isOpen())
+        return value;
+    std::string& name = m_sizeNames[{size.key().second, true}];
+    if (name.empty()) {
+        name = fmt::format("divisor{}", m_stems["divisor"]++);
+        m_sizeDefinitions += fmt::format("    const Divisor<Index> {} = {{{}, {}}};\n", name, value,
+                                         scalar(sizeParameter(size, Parameter::Source::Reciprocal)));
+    }
+    return name;
+}
+
+std::string KernelText::timesText(const std::string& name, Size factor) {
+    return factor.isOpen() && !name.empty() ? name + " * " + extentText(factor) : times(name, factor.hint());
+}
+
+SizeSpelling KernelText::spelling() {
+    return [this](Size size, bool isDivisor) { return isDivisor ? divisorText(size) : extentText(size); };
 }
 
 std::string KernelText::spanText(NodeId node) {
-    const Shape& shape = context.graph[node].shape;
-    const Shape& strides = context.layouts[node].strides;
-    const int64_t span = storageSpan(shape, strides);
+    const Size span = symbolicSpan(context.graph[node].shape, context.layouts[node].strides);
     reach(span);
-    if (!growsWith(context.batch, shape))
-        return std::to_string(span);
-    const int64_t whole = shape[0] * strides[0];
-    return extentText(whole) + (whole == span ? "" : fmt::format(" - {}", whole - span));
+    return extentText(span);
 }
 
 std::string KernelText::indexText(Index index) {
-    reach(largestMagnitude(context.algebra, index));
-    return fuselens::indexText(context.algebra, index);
+    for (const Size magnitude : magnitudesOf(context.algebra, index))
+        reach(magnitude);
+    return fuselens::indexText(context.algebra, index, spelling());
 }
 
 std::string KernelText::guardText(const Guard& guard) {
     std::vector<std::string> conditions;
     for (const Index condition : guard) {
-        reach(largestMagnitude(context.algebra, condition));
-        if (context.algebra[condition].range.low < 0)
-            conditions.push_back(conditionText(context.algebra, condition));
+        for (const Size magnitude : magnitudesOf(context.algebra, condition))
+            reach(magnitude);
+        if (!context.algebra.isNeverNegative(condition))
+            conditions.push_back(conditionText(context.algebra, condition, spelling()));
     }
     return allOf(conditions);
+}
+
+bool KernelText::needsWideIndices(Size blocks) const {
+    const auto isNarrow = [](Size size) { return fitsWithin(size, INT32_MAX); };
+    const bool isWide = m_largest > INT32_MAX || !std::ranges::all_of(m_openMagnitudes, [&](const auto& entry) {
+                            return isNarrow(entry.second);
+                        });
+    return !isNarrow(blocks) || isWide;
 }
 
 int KernelText::residentBlocks(const LaunchShape& launch) const {
@@ -151,15 +188,15 @@ std::string KernelText::generatorOffsetText() {
 }
 
 GeneratedKernel KernelText::finish(std::string stem, const std::string& summary, const LaunchShape& launch) {
-    const bool isWide = m_largest >= int64_t{1} << 31;
-    GeneratedKernel kernel{.report = {.grid = {launch.blocks, 1, 1},
+    const bool isWide = needsWideIndices(launch.grid());
+    GeneratedKernel kernel{.report = {.grid = {launch.grid().hint(), 1, 1},
                                       .block = {launch.threads, 1, 1},
                                       .cluster = launch.cluster,
                                       .sharedBytes = m_sharedBytes,
                                       .indexBits = isWide ? 64 : 32,
                                       .accesses = std::move(accesses),
                                       .spans = out.spans()}};
-    kernel.headroom = std::numeric_limits<int32_t>::max() / std::max(isWide ? 0 : m_largest, launch.blocks);
+    kernel.blocks = launch.grid();
     const std::string offsetInMemory = generatorOffsetText();
     std::string opening = "(";
     for (const auto& [name, map] : m_tensorMaps) {
@@ -176,7 +213,7 @@ GeneratedKernel KernelText::finish(std::string stem, const std::string& summary,
     opening += fmt::format(") {{\n    using Index = unsigned{};\n", isWide ? " long long" : "");
     if (m_sharedBytes > 0)
         opening += fmt::format("    extern __shared__ __align__({}) unsigned char shared[];\n", m_sharedAlignment);
-    opening += offsetInMemory;
+    opening += m_sizeDefinitions + offsetInMemory;
 
     std::string attributes = launch.registers == 0
                                  ? fmt::format("__launch_bounds__({})", launch.threads)

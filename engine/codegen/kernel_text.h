@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/codegen/source_writer.h"
+#include "engine/index/text.h"
 #include "engine/schedulers/schedule.h"
 
 namespace fuselens {
@@ -12,13 +13,13 @@ struct KernelMemory {
     const std::map<NodeId, int>& tensors; ///< It gives the buffer of each node that is loaded or stored.
     std::vector<Buffer>& scratch;         ///< These are numbered after the tensors.
 
-    int add(Buffer::Role role, int64_t bytes) const;
+    int add(Buffer::Role role, Size bytes) const;
 };
 
 struct GeneratedKernel {
     KernelReport report;
     std::vector<Parameter> parameters;
-    int64_t headroom = 1; ///< Its sizes could grow by this factor before an index or the grid overflows.
+    Size blocks; ///< The report's grid has the hint of this.
     std::vector<TensorMap> tensorMaps;
 };
 
@@ -55,9 +56,13 @@ public:
     void reuseShared() { m_sharedUsed = 0; }
 
     /// Notes a number that the index type must hold.
-    void reach(int64_t magnitude) { m_largest = std::max(m_largest, magnitude); }
-    /// Spells a count of rows or columns, in terms of the batch size if it grows with an open batch.
-    std::string extentText(int64_t extent);
+    void reach(Size magnitude);
+    /// Spells a size that is not negative: as a literal, or if it is open, as a variable that a parameter sets.
+    std::string extentText(Size size);
+    /// The same for the right side of a / or a %.
+    std::string divisorText(Size size);
+    /// "name * factor", or as much of it as is needed; empty if the name is.
+    std::string timesText(const std::string& name, Size factor);
     /// Spells the number of elements from a tensor's first to its last.
     std::string spanText(NodeId node);
     std::string indexText(Index index);
@@ -77,6 +82,9 @@ private:
     Entry& entryFor(Parameter parameter, std::string_view type, const std::string& stem);
     /// The statement that reads the generator's offset from memory where a call asks for that; empty with no generator.
     std::string generatorOffsetText();
+    SizeSpelling spelling();
+    /// Whether the index type needs 64 bits. If not, that is a condition on the open sizes.
+    bool needsWideIndices(Size blocks) const;
     int residentBlocks(const LaunchShape& launch) const;
 
     std::string m_functions;
@@ -87,6 +95,9 @@ private:
     int64_t m_sharedUsed = 0;
     int64_t m_sharedBytes = 0;
     int64_t m_largest = 0;
+    std::map<std::pair<int64_t, int>, Size, std::greater<>> m_openMagnitudes;
+    std::map<std::pair<int, bool>, std::string> m_sizeNames; ///< The key is a formula's number, and whether it divides.
+    std::string m_sizeDefinitions;
 };
 
 } // namespace fuselens

@@ -5,7 +5,6 @@
 #include "engine/codegen/row_reductions.h"
 #include "engine/codegen/row_scans.h"
 #include "engine/codegen/row_staging.h"
-#include "engine/ir/batch.h"
 
 #include <algorithm>
 
@@ -47,7 +46,7 @@ public:
     }
 
 private:
-    bool rowsGrow() const { return growsWith(m_kernel.context.batch, m_program.space.rows); }
+    bool rowsGrow() const { return m_program.space.sizes.rows.isOpen(); }
 
     template <typename Predicate>
     std::vector<ValueId> select(Predicate predicate) const {
@@ -59,13 +58,14 @@ private:
     }
 
     /// Defines the two digits of `source`, and returns their names.
-    std::pair<std::string, std::string> split(const char* source, const char* low, int64_t lows, const char* high,
+    std::pair<std::string, std::string> split(const char* source, const char* low, Size lows, const char* high,
                                               int64_t highs) {
-        if (lows > 1)
-            m_out.line("const Index {} = {}{};", low, source, highs > 1 ? fmt::format(" % {}", lows) : "");
+        const bool hasLow = !isProvablyAtMost(lows, 1);
+        if (hasLow)
+            m_out.line("const Index {} = {}{};", low, source, highs > 1 ? " % " + m_kernel.divisorText(lows) : "");
         if (highs > 1)
-            m_out.line("const Index {} = {}{};", high, source, lows > 1 ? fmt::format(" / {}", lows) : "");
-        return {lows > 1 ? low : "", highs > 1 ? high : ""};
+            m_out.line("const Index {} = {}{};", high, source, hasLow ? " / " + m_kernel.divisorText(lows) : "");
+        return {hasLow ? low : "", highs > 1 ? high : ""};
     }
 
     void writePlace() {
@@ -78,12 +78,15 @@ private:
             std::tie(m_names.thread, m_names.rowGroup) =
                 split("threadIdx.x", "thread", rowThreads, "rowGroup", rowGroups);
         std::tie(m_names.columnBlock, m_names.rowBlock) =
-            split("block", "columnBlock", m_schedule.columnBlocks, "rowBlock", m_schedule.rowBlocks);
+            split("block", "columnBlock", columnBlocks(), "rowBlock", m_schedule.rowBlocks);
         if (m_program.space.rows == 1)
             return;
 
         const int64_t covered = m_storage.rowStride() * m_schedule.gridStrideIterations;
-        m_kernel.reach(covered + m_storage.rowStride() * (std::max(m_schedule.ringSlots, 1) + 1));
+        const int64_t iterationRows =
+            rowsGrow() && !m_schedule.loopsOverRows() ? m_schedule.rowsPerBlock : m_storage.rowStride();
+        m_kernel.reach((rowsGrow() ? m_program.space.sizes.rows + iterationRows : Size(covered)) +
+                       iterationRows * (std::max(m_schedule.ringSlots, 1) + 1));
         const bool hasIdleRowGroups =
             rowsGrow() ? rowGroups > 1 || m_schedule.loopsOverRows() : covered > m_program.space.rows;
         m_names.live = hasIdleRowGroups ? "live" : "";
@@ -92,9 +95,10 @@ private:
         m_out.line("const Index firstRow = {};",
                    byPhase ? sumOf({times(m_names.rowGroup, m_schedule.rowBlocks), m_names.rowBlock})
                            : sumOf({times(m_names.rowBlock, rowGroups), m_names.rowGroup}));
+        const Size columns = m_program.space.sizes.columns;
         if (const int shift = m_part.along.lanes.shift; shift > 0)
             m_out.line("const Index phase = firstRow * {} % {}; // The lane in which the row starts.",
-                       m_program.space.columns % shift, shift);
+                       m_kernel.extentText(columns.isOpen() ? columns : columns % shift), shift);
     }
 
     void writeRow(ValueWriter values) {
@@ -164,7 +168,8 @@ private:
         if (m_schedule.steps > 1) {
             values.define(rowValuesOf(pass));
             m_out.line("#pragma unroll 1");
-            m_out.open("for (Index step = 0; step < {}; ++step)", m_schedule.steps);
+            m_out.open("for (Index step = 0; step < {}; ++step)",
+                       m_kernel.extentText(m_part.openSteps.value_or(m_schedule.steps)));
         }
         m_storage.loadPass(values, number, work);
         if (number == 0)

@@ -102,17 +102,18 @@ void RowReductions::exchange(const std::vector<ValueId>& states) {
 
 void RowReductions::gatherBlocks(const ValueWriter& values, const std::vector<ValueId>& states) {
     const int64_t blocks = m_schedule.columnBlocks;
+    const Size allBlocks = m_part.openBlocks.value_or(m_schedule.blocks());
     m_out.heading(fmt::format("{} blocks share the row, and the last to arrive merges their results.", blocks));
     std::vector<std::string> partials;
     m_out.open("if (thread == 0)");
     for (const ValueId id : states) {
-        const int64_t bytes = m_schedule.blocks() * stateBytes(id);
+        const Size bytes = allBlocks * stateBytes(id);
         partials.push_back(
             m_kernel.scratch(m_kernel.memory.add(Buffer::Role::Scratch, bytes), values.stateType(id), "partials"));
         m_out.line("{}[block] = r{};", partials.back(), id);
     }
     m_out.close();
-    writeLastArrival(m_kernel, m_schedule.rowBlocks, m_names.rowBlock, blocks);
+    writeLastArrival(m_kernel, allBlocks / blocks, m_names.rowBlock, blocks);
     for (size_t i = 0; i < states.size(); ++i)
         m_out.line("r{} = mergePartials<{}, {}>({}, thread, 1);", states[i], blocks, m_schedule.threadsPerRow,
                    sumOf({partials[i], times(m_names.rowBlock, blocks)}));

@@ -21,7 +21,7 @@ void RowStaging::openMovedVector(const std::string& firstRow) {
     const bool hasIdleThreads = tileVectors % threads != 0;
     m_out.openLoop("k", movedVectorsPerThread());
     if (m_isFlat) {
-        const std::string elements = m_kernel.extentText(space.rows * space.columns);
+        const std::string elements = m_kernel.extentText(space.sizes.rows * space.sizes.columns);
         m_out.line("const Index place = k * {} + threadIdx.x;", threads);
         m_out.line("const Index vector = Index({}) / {} * {} + place;", firstRow, m_staging.tileRows, tileVectors);
         if (m_staging.vectors.ragged)
@@ -37,7 +37,7 @@ void RowStaging::openMovedVector(const std::string& firstRow) {
     const bool overhangs = space.columns % m_staging.tileColumns != 0;
     m_out.openIf(allOf({hasIdleThreads ? fmt::format("place < {}", m_staging.tileColumns) : "",
                         overhangs ? fmt::format("column < {}", space.columns) : "",
-                        fmt::format("{} < {}", times("vector", m_width), m_kernel.extentText(space.rows))}));
+                        fmt::format("{} < {}", times("vector", m_width), m_kernel.extentText(space.sizes.rows))}));
 }
 
 std::string RowStaging::movedElement(const std::string& tile, DType type) const {
@@ -59,7 +59,10 @@ std::string RowStaging::ownVector(const std::string& tile, DType type) const {
 void RowStaging::prepare(const ValueWriter& values) {
     if (!m_staging)
         return;
-    const int64_t coveredRows = m_schedule.rowBlocks * m_staging.tileRows * (m_schedule.gridStrideIterations + 1);
+    const Size rows = m_program.space.sizes.rows;
+    const int64_t iterationRows = (m_part.openBlocks ? 1 : m_schedule.rowBlocks) * m_staging.tileRows;
+    const Size coveredRows =
+        rows.isOpen() ? rows + 2 * iterationRows : Size(iterationRows * (m_schedule.gridStrideIterations + 1));
     m_kernel.reach((coveredRows + m_schedule.threads() * m_width) * (m_isFlat ? m_program.space.columns : 1));
     m_out.heading(m_isFlat ? "The block's rows are one flat run, which moves through shared memory in aligned vectors."
                            : "Column-major tensors are transposed through tiles in shared memory.");

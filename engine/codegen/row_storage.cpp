@@ -1,7 +1,5 @@
 #include "engine/codegen/row_storage.h"
 
-#include "engine/ir/batch.h"
-
 #include <algorithm>
 
 namespace fuselens {
@@ -83,14 +81,16 @@ std::string RowStorage::rowPackOf(ValueId id) const {
 }
 
 std::string RowStorage::hasRow(std::string_view row) {
-    return fmt::format("{} < {}", row, m_kernel.extentText(m_program.space.rows));
+    return fmt::format("{} < {}", row, m_kernel.extentText(m_program.space.sizes.rows));
 }
 
 void RowStorage::openVector(const std::string& live) {
     const Vectorised& along = m_part.along;
     const int each = m_schedule.vectorsPerThread;
     const int64_t step = int64_t{each} * m_schedule.threadsPerRow;
-    const int64_t covered = step * m_schedule.steps * m_schedule.columnBlocks;
+    const Size steps = m_part.openSteps.value_or(m_schedule.steps);
+    const Size covered =
+        step * (m_part.openBlocks && !m_program.reduces() ? *m_part.openBlocks : steps * columnBlocks());
     m_kernel.reach(covered * along.lanes.width);
     if (each > 1)
         m_out.openLoop("k", each, m_schedule.holdsRowInShared() ? sharedUnroll : 0);
@@ -98,15 +98,14 @@ void RowStorage::openVector(const std::string& live) {
         m_out.open("");
     m_out.line(
         "const Index vector = {};",
-        sumOf({times(m_names.columnBlock, step * m_schedule.steps), times(m_schedule.steps > 1 ? "step" : "", step),
+        sumOf({m_kernel.timesText(m_names.columnBlock, step * steps), times(m_schedule.steps > 1 ? "step" : "", step),
                times(each > 1 ? "k" : "", m_schedule.threadsPerRow), m_names.thread}));
-    std::string inside = covered > along.vectors ? fmt::format("vector < {}", along.vectors) : "";
-    if (growsWith(m_kernel.context.batch, m_program.space.columns))
-        inside = "vector < " + m_kernel.extentText(along.vectors);
+    const bool overhangs = !along.ragged && !isProvablyAtMost(covered, along.openVectors);
+    std::string inside = overhangs ? "vector < " + m_kernel.extentText(along.openVectors) : "";
     if (along.ragged) {
         m_out.line("const unsigned mask = lanesWithin<{0}, Index>(vector * {0}, {1}, {2});", along.lanes.width,
                    along.lanes.shifted() ? "phase" : "0",
-                   sumOf({along.lanes.shifted() ? "phase" : "", std::to_string(m_program.space.columns)}));
+                   sumOf({along.lanes.shifted() ? "phase" : "", m_kernel.extentText(m_program.space.sizes.columns)}));
         inside = "mask != 0";
     }
     m_out.openIf(allOf({live, inside}));

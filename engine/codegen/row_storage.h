@@ -30,6 +30,8 @@ struct RowCode {
         return fmt::format("sums{}[{}]", id,
                            sumOf({times(m_schedule.vectorsPerThread > 1 ? "k" : "", width), width > 1 ? "lane" : ""}));
     }
+    /// The true number of blocks that share a row.
+    Size columnBlocks() const { return m_part.openColumnBlocks.value_or(m_schedule.columnBlocks); }
     /// The bytes of a reduction's running state.
     int stateBytes(ValueId id) const { return accumulatorBytes(m_kernel.context.graph[m_program[id].node]); }
 };

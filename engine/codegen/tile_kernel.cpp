@@ -33,12 +33,15 @@ public:
           m_values(kernel, m_program), m_along(directionOf(part.along)), m_across(directionOf(schedule.across)) {}
 
     void write() {
-        m_kernel.reach(m_schedule.rowBlocks * m_schedule.tileRows);
-        m_kernel.reach(m_schedule.columnBlocks * m_schedule.tileColumns);
+        const IterationSpace::Sizes& sizes = m_program.space.sizes;
+        const Size columnBlocks = ceilDiv(sizes.columns, m_schedule.tileColumns);
+        m_kernel.reach(roundUp(sizes.rows, m_schedule.tileRows));
+        m_kernel.reach(columnBlocks * m_schedule.tileColumns);
         if (m_schedule.joinsRuns)
-            m_kernel.reach(m_schedule.columnBlocks * m_schedule.tileColumns * m_schedule.tileRows);
-        m_out.line("const Index firstRow = block / {} * {};", m_schedule.columnBlocks, m_schedule.tileRows);
-        m_out.line("const Index firstColumn = block % {} * {};", m_schedule.columnBlocks, m_schedule.tileColumns);
+            m_kernel.reach(columnBlocks * m_schedule.tileColumns * m_schedule.tileRows);
+        m_out.line("const Index firstRow = block / {} * {};", m_kernel.divisorText(columnBlocks), m_schedule.tileRows);
+        m_out.line("const Index firstColumn = block % {} * {};", m_kernel.divisorText(columnBlocks),
+                   m_schedule.tileColumns);
 
         std::vector<ValueId> stagedLoads;
         std::vector<ValueId> directLoads;
@@ -133,7 +136,7 @@ private:
 
     /// Opens the scope of one of this thread's vectors.
     void open(const Direction& direction) {
-        const IterationSpace& space = direction.vectorised.program.space;
+        const IterationSpace::Sizes& sizes = direction.vectorised.program.space.sizes;
         const int width = direction.vectorised.lanes.width;
         const int threads = m_schedule.threads;
         const bool alongRows = direction.alongRows;
@@ -143,8 +146,8 @@ private:
         m_out.line("const Index line = {} / {};", place, direction.lineVectors);
         m_out.line("const Index start = {};", times(fmt::format("{} % {}", place, direction.lineVectors), width));
 
-        Corner across{"firstRow", m_program.space.rows % m_schedule.tileRows != 0};
-        Corner along{"firstColumn", m_program.space.columns % m_schedule.tileColumns != 0};
+        Corner across{"firstRow", !exactQuotient(m_program.space.sizes.rows, m_schedule.tileRows)};
+        Corner along{"firstColumn", !exactQuotient(m_program.space.sizes.columns, m_schedule.tileColumns)};
         if (alongRows && m_schedule.joinsRuns) {
             across = {times(along.first, m_schedule.tileRows), along.overhangs};
             along = {fmt::format("firstRow / {}", m_schedule.tileRows), false};
@@ -156,14 +159,14 @@ private:
         m_out.line("const Index vector = ({} + start) / {};", ofVectors.first, width);
         if (direction.vectorised.ragged)
             m_out.line("const unsigned mask = lanesWithin<{0}, Index>(vector * {0}, 0, {1});", width,
-                       alongRows ? space.rows : space.columns);
-        const auto below = [](const char* name, int64_t limit, bool needed) {
-            return needed ? fmt::format("{} < {}", name, limit) : "";
+                       m_kernel.extentText(alongRows ? sizes.rows : sizes.columns));
+        const auto below = [&](const char* name, Size limit, bool needed) {
+            return needed ? fmt::format("{} < {}", name, m_kernel.extentText(limit)) : "";
         };
         const int covered = direction.rounds * direction.each * threads;
         m_out.openIf(allOf({below("line", direction.lines, covered > direction.lineVectors * direction.lines),
-                            below(lineName, alongRows ? space.columns : space.rows, ofLines.overhangs),
-                            below("vector", direction.vectorised.vectors, ofVectors.overhangs)}));
+                            below(lineName, alongRows ? sizes.columns : sizes.rows, ofLines.overhangs),
+                            below("vector", direction.vectorised.openVectors, ofVectors.overhangs)}));
     }
 
     void prefetch(Direction& direction, const std::vector<ValueId>& loads) {

@@ -93,12 +93,13 @@ void ValueWriter::defineOne(ValueId id, const std::string& condition) {
                         guard.empty() ? chosen : fmt::format("{} ? {} : {}", guard, chosen, text(value.operands[1])));
     }
     case Value::Kind::Position: {
-        const int64_t size = indexedSize(m_kernel.context.graph, node);
+        const Size size = indexedSize(m_kernel.context.graph, node);
         if (!needsIndexCheck(m_kernel.context.graph, node)) // Only a thread that has no element can be out of range.
-            return defineAs(id, fmt::format("{0} < 0 ? 0 : {0} > {1} ? {1} : {0}", text(value.operands[0]), size - 1));
+            return defineAs(id, fmt::format("{0} < 0 ? 0 : {0} > {1} ? {1} : {0}", text(value.operands[0]),
+                                            m_kernel.extentText(size - 1)));
         const std::string isElement = allOf({m_live, condition, m_kernel.guardText(value.guard)});
-        return defineAs(id, fmt::format("checkedIndex({}, {}, {}{})", text(value.operands[0]), size,
-                                        m_kernel.indexFaultArguments(value.node),
+        return defineAs(id, fmt::format("checkedIndex({}, {}, {}{})", text(value.operands[0]),
+                                        m_kernel.extentText(size), m_kernel.indexFaultArguments(value.node),
                                         isElement.empty() ? "" : ", " + isElement));
     }
     default: ensure(false, "a reduction to be finished before its use");

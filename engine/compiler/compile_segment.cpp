@@ -3,15 +3,14 @@
 #include "engine/codegen/attention/attention_kernel.h"
 #include "engine/codegen/generate.h"
 #include "engine/codegen/templates/template_kernels.h"
+#include "engine/compiler/open_segments.h"
 #include "engine/compiler/other_demands.h"
 #include "engine/ir/products.h"
 #include "engine/platform/stopwatch.h"
-#include "engine/schedulers/open_batch.h"
 #include "engine/schedulers/tensor_core.h"
 #include "engine/schedulers/width_limits.h"
 
 #include <algorithm>
-#include <limits>
 
 namespace fuselens {
 namespace {
@@ -36,11 +35,14 @@ public:
             addLoadedBytes(m_context, program, m_result.loadedBytes);
         Stopwatch watch;
         std::vector<ScheduledProgram> parts = scheduleKernel(m_context, work.programs, m_result.options);
+        // Open kernels are priced as the exact ones too, since counting in their Programs would fix their sizes.
         m_result.demands = {demandOf(m_context, parts)};
         for (ScheduledProgram& part : parts)
             explainVectorWidth(m_context, part, &part == parts.data() ? m_result.options.overrides : ScheduleFields());
-        if (m_context.batch > 0 && openBatch(m_context, parts))
-            m_result.largestBatch = std::numeric_limits<int64_t>::max();
+        if (auto openParts = scheduleWithOpenSizes(m_source, work, m_result.options, m_memory)) {
+            parts = std::move(*openParts);
+            m_result.takesOpenSizes = true;
+        }
         m_result.scheduleMs = watch.lapMs();
         generate(parts);
     }
@@ -78,6 +80,7 @@ public:
             left[1], node.shape.back(), left[2], left[0] > 1 ? fmt::format(", {} batches", left[0]) : "",
             call.bias ? ", with bias" : "", call.residual ? ", with a residual" : "");
         m_result.demands = {demandOfProduct(m_context, work.node)};
+        m_result.takesOpenSizes = m_source.open && m_result.steps.empty() && openMatmulCall(m_source, work.node, call);
         m_result.steps.push_back({m_number, std::move(call)});
     }
 
@@ -110,9 +113,11 @@ public:
         Stopwatch watch;
         const AttentionSchedule schedule = scheduleAttention(m_context, work, m_result.options, m_report);
         m_result.scheduleMs = watch.lapMs();
-        for (GeneratedKernel& kernel : generateAttention(m_context, work, schedule, m_memory, m_source.options.preciseMath, m_report.why)) {
-            m_result.steps.push_back({m_number, KernelLaunch{.kernel = static_cast<int>(m_report.kernels.size()), .parameters = std::move(kernel.parameters),
-                                                         .tensorMaps = std::move(kernel.tensorMaps)}});
+        for (GeneratedKernel& kernel :
+             generateAttention(m_context, work, schedule, m_memory, m_source.options.preciseMath, m_report.why)) {
+            m_result.steps.push_back({m_number, KernelLaunch{.kernel = static_cast<int>(m_report.kernels.size()),
+                                                             .parameters = std::move(kernel.parameters),
+                                                             .tensorMaps = std::move(kernel.tensorMaps)}});
             m_report.kernels.push_back(std::move(kernel.report));
         }
         m_result.codegenMs = watch.lapMs();
@@ -123,14 +128,15 @@ private:
         m_result.isReversed = parts[0].isReversed();
         describe(parts, m_report);
         Stopwatch watch;
-        std::optional<int64_t>& largestBatch = m_result.largestBatch;
-        for (GeneratedKernel& kernel : generateKernels(m_context, parts, m_memory, m_source.options.preciseMath)) {
+        const bool isOpen = m_result.takesOpenSizes;
+        if (isOpen)
+            m_report.why += " The schedule is chosen for these sizes, and the kernel takes the true ones as arguments.";
+        const Context context = isOpen ? m_source.openContext() : m_context;
+        for (GeneratedKernel& kernel : generateKernels(context, parts, m_memory, m_source.options.preciseMath)) {
             KernelLaunch launch{static_cast<int>(m_report.kernels.size()), std::move(kernel.parameters)};
             launch.tensorMaps = std::move(kernel.tensorMaps);
-            if (largestBatch) {
-                launch.grid = m_report.kernels.empty() ? gridRuleOf(m_context, parts[0]) : std::nullopt;
-                largestBatch = std::min(*largestBatch, m_context.batch * kernel.headroom);
-            }
+            if (isOpen && kernel.blocks.isOpen())
+                launch.blocks = kernel.blocks;
             m_result.steps.push_back({m_number, std::move(launch)});
             m_report.kernels.push_back(std::move(kernel.report));
         }
@@ -149,9 +155,8 @@ private:
 
     TensorRef matrixOf(NodeId id) const {
         TensorRef matrix = viewOf(id);
-        const int64_t rows = matrix.sizes[matrix.sizes.size() - 2];
         matrix.strides = matrixStrides(matrix.sizes, matrix.strides).value();
-        matrix.sizes = {elementCount(matrix.sizes) / rows / matrix.sizes.back(), rows, matrix.sizes.back()};
+        matrix.sizes = matrixSizes(matrix.sizes);
         return matrix;
     }
 
@@ -189,6 +194,9 @@ CompiledSegment compileSegment(const SegmentedGraph& graph, int number, const Sc
     CompiledSegment result{.options = options,
                            .report = {.ops = segment.ops, .reads = segment.reads, .writes = segment.writes}};
     std::visit(SegmentCompiler(graph, number, result), segment.work);
+    if (graph.open && !result.takesOpenSizes)
+        fixSizesOf(graph, segment,
+                   fmt::format("has a {} kernel that is written for exact sizes", result.report.scheduler));
     for (const std::string& remark : segment.remarks)
         result.report.why += " " + remark;
 

@@ -18,9 +18,8 @@ struct CompiledSegment {
     /// What its kernels ask of the GPU, from which linking makes the estimate. Without any, the estimate goes by the
     /// Report's bytes and FLOPs, unless the Report has one already.
     std::vector<KernelDemand> demands;
-    bool isReversed = false; ///< Its blocks start from the end of its tensors.
-    /// The largest batch that its kernels can take as an argument. It is absent if they hold for one size only.
-    std::optional<int64_t> largestBatch;
+    bool isReversed = false;     ///< Its blocks start from the end of its tensors.
+    bool takesOpenSizes = false; ///< Its steps are right for every value of the open sizes, within the conditions.
     double scheduleMs = 0;
     double codegenMs = 0;
 };

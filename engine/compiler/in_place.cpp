@@ -11,7 +11,10 @@ bool readsOnlyWhatItWrites(const LaidOutGraph& laidOut, const Segment& segment, 
     if (const Node& node = graph[output.node]; node.kind == Kind::Scatter)
         return laidOut.layouts[node.operands[1]].base != node.operands[0] &&
                laidOut.layouts[node.operands[2]].base != node.operands[0];
-    std::span<const Program> programs = segment.programs();
+    // Offsets that agree for the hints may differ at other sizes.
+    const auto* work = std::get_if<GeneratedWork>(&segment.work);
+    const bool isOpen = work != nullptr && !work->openPrograms.empty();
+    std::span<const Program> programs = isOpen ? std::span(work->openPrograms) : segment.programs();
     if (const auto* product = std::get_if<TensorCoreWork>(&segment.work)) {
         const auto liesInInput = [&](NodeId operand) {
             const Node& base = graph[laidOut.layouts[operand].base];

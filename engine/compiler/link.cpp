@@ -1,11 +1,8 @@
 #include "engine/compiler/link.h"
 
 #include "engine/compiler/costs.h"
-#include "engine/compiler/open_batch.h"
-#include "engine/ir/batch.h"
 
 #include <algorithm>
-#include <limits>
 
 namespace fuselens {
 namespace {
@@ -13,12 +10,11 @@ namespace {
 class Linker {
 public:
     explicit Linker(const SegmentedGraph& graph)
-        : m_laidOut(graph.laidOut), m_context(graph.context()),
-          m_graph(m_context.graph), m_plan{.graph = m_graph, .cuts = graph.segmentation.cuts, .hostMs = graph.hostMs},
-          m_pricer(m_context), m_bufferOf(m_graph.size(), -1) {
+        : m_laidOut(graph.laidOut), m_context(graph.context()), m_graph(graph.openContext().graph),
+          m_layouts(graph.openContext().layouts),
+          m_plan{.graph = m_graph, .cuts = graph.segmentation.cuts, .hostMs = graph.hostMs}, m_pricer(m_context),
+          m_bufferOf(m_graph.size(), -1) {
         m_plan.hostMs.insert({{"schedule", 0}, {"codegen", 0}});
-        if (m_context.batch > 0)
-            m_plan.batch = {m_context.batch, std::numeric_limits<int64_t>::max()};
         placeInputs();
         placeOutputs();
     }
@@ -32,7 +28,7 @@ public:
         for (const NodeId id : segment.report.writes) {
             place(id, Buffer::Role::Scratch);
             buffers.push_back(m_bufferOf[id]);
-            m_plan.locations[id] = {m_bufferOf[id], m_graph[id].type, m_graph[id].shape, m_context.layouts[id].strides};
+            m_plan.locations[id] = {m_bufferOf[id], m_graph[id].type, m_graph[id].shape, m_layouts[id].strides};
         }
         for (const Buffer& scratch : segment.scratch)
             buffers.push_back(addBuffer(scratch));
@@ -42,10 +38,6 @@ public:
         for (const auto& [id, bytes] : segment.loadedBytes)
             if (m_graph[id].kind == Kind::Input)
                 m_inputBytes[id] += bytes;
-        if (!segment.largestBatch)
-            m_plan.batch.reset();
-        else if (m_plan.batch)
-            m_plan.batch->largest = std::min(m_plan.batch->largest, *segment.largestBatch);
         m_plan.hostMs["schedule"] += segment.scheduleMs;
         m_plan.hostMs["codegen"] += segment.codegenMs;
         m_plan.segments.push_back(std::move(segment.report));
@@ -54,9 +46,6 @@ public:
     Plan finish() {
         for (const auto& [id, bytes] : m_inputBytes)
             m_plan.compulsoryBytes += std::min(bytes, tensorBytes(m_context, id));
-        if (m_plan.batch &&
-            !(batchLeadsEverywhere(m_graph, m_context.layouts, m_context.batch) && onlyOutputsGrow(m_plan)))
-            m_plan.batch.reset();
         m_pricer.describeWhole(m_plan);
         return std::move(m_plan);
     }
@@ -65,6 +54,12 @@ private:
     int addBuffer(const Buffer& buffer) {
         m_plan.buffers.push_back(buffer);
         return static_cast<int>(m_plan.buffers.size()) - 1;
+    }
+
+    Size bytesToHold(NodeId id) const {
+        const Node& node = m_graph[id];
+        return std::min(symbolicSpan(node.shape, m_layouts[id].strides), symbolicCount(node.shape)) *
+               bytesOf(node.type);
     }
 
     /// Gives a tensor its buffer, which is a new one of this role unless it lies in an input. Returns false if it had
@@ -78,16 +73,15 @@ private:
             return true;
         }
         const int slot = m_laidOut.inputHolding(id);
-        m_bufferOf[id] =
-            slot >= 0 ? m_inputBuffers[slot] : addBuffer({.role = role, .bytes = tensorBytes(m_context, id)});
-        m_plan.buffers[m_bufferOf[id]].grows = growsWith(m_context.batch, m_graph[id].shape);
+        m_bufferOf[id] = slot >= 0 ? m_inputBuffers[slot] : addBuffer({.role = role, .bytes = bytesToHold(id)});
         return true;
     }
 
     void placeInputs() {
         for (int slot = 0; slot < std::ssize(m_graph.inputs); ++slot) {
             const GraphInput& input = m_graph.inputs[slot];
-            const int64_t bytes = input.isTensor ? storageSpan(input.sizes, input.strides) * bytesOf(input.type) : 0;
+            const Size bytes =
+                input.isTensor ? symbolicSpan(input.sizes, input.strides) * bytesOf(input.type) : Size(0);
             m_inputBuffers.push_back(input.isTensor ? addBuffer({Buffer::Role::Input, slot, bytes}) : -1);
         }
         for (NodeId id = 0; id < m_graph.size(); ++id)
@@ -98,18 +92,19 @@ private:
     void placeOutputs() {
         for (const GraphOutput& output : m_graph.outputs) {
             const Node& node = m_graph[output.node];
-            const Layout& layout = m_context.layouts[output.node];
+            const Layout& layout = m_layouts[output.node];
             if (place(layout.base, Buffer::Role::Output))
                 m_plan.compulsoryBytes +=
                     output.overwrites >= 0 ? storedBytes(m_context, layout.base) : tensorBytes(m_context, layout.base);
-            const int64_t offset = elementCount(node.shape) == 0 ? 0 : layout.viewOffset;
+            const Size offset = isEmpty(node.shape) ? Size(0) : layout.viewOffset;
             m_plan.outputs.push_back({m_bufferOf[layout.base], node.type, node.shape, layout.viewStrides, offset});
         }
     }
 
     const LaidOutGraph& m_laidOut;
-    const Context m_context;
+    const Context m_context; ///< It has the hints of any open sizes, and serves to count bytes.
     const Graph& m_graph;
+    const Layouts& m_layouts;
     Plan m_plan;
     SegmentPricer m_pricer;
     std::vector<int> m_bufferOf;     ///< It is indexed by node, and is −1 for those that have no buffer yet.

@@ -22,9 +22,8 @@ struct PlanOptions {
     /// Per segment, values for the choices of its schedule, by their names in SegmentReport::schedule. Nothing checks
     /// them.
     std::map<int, std::map<std::string, int64_t>> overrides;
-    /// To leave the batch open, this is the prime at which the Graph's batch is bound; see engine/ir/batch.h. If the
-    /// Plan then has no `batch`, that was not possible, and the Plan must not be run.
-    int64_t openBatch = 0;
+    /// The Graph's open sizes belong to these, if it has any; see engine/compiler/open_plan.h.
+    std::shared_ptr<Symbols> symbols;
 };
 
 /// A segment that has spilled this many times has no roomier schedule left.

@@ -1,6 +1,7 @@
 #include "engine/compiler/segment_graph.h"
 
 #include "engine/compiler/in_place.h"
+#include "engine/compiler/open_segments.h"
 #include "engine/ir/attention.h"
 #include "engine/passes/attention.h"
 #include "engine/passes/broadcast_tables.h"
@@ -15,6 +16,8 @@
 #include "engine/schedulers/cost_model.h"
 #include "engine/schedulers/rough_estimate.h"
 #include "engine/segmenter/temporaries.h"
+
+#include <utility>
 
 namespace fuselens {
 namespace {
@@ -80,6 +83,8 @@ SegmentedGraph segmentRewritten(const Graph& rewritten, const PlanOptions& optio
             deferred = overwritesOf(rewritten);
         Stopwatch watch;
         result.laidOut = addCopies(rewritten, deferred, options.implementations);
+        if (options.symbols)
+            result.open = std::exchange(result.laidOut, withValues(result.laidOut, &Size::hint));
         result.hostMs["passes"] += watch.lapMs();
 
         std::set<NodeId> lastCopies;
@@ -88,6 +93,8 @@ SegmentedGraph segmentRewritten(const Graph& rewritten, const PlanOptions& optio
         result.segmentation = segment(result.context(), result.laidOut, lastCopies, options.cutEverywhere);
         if (layOutTemporariesForReaders(result.context(), result.segmentation, result.laidOut))
             result.segmentation = segment(result.context(), result.laidOut, lastCopies, options.cutEverywhere);
+        if (result.open)
+            lowerWithOpenSizes(result);
         const size_t known = deferred.size();
         deferred.merge(findUnsafeOverwrites(result.laidOut, result.segmentation));
         if (deferred.size() == known)
@@ -121,7 +128,7 @@ bool isWorthAppraising(const SegmentedGraph& graph) {
     int64_t largest = 0;
     for (NodeId id = 0; id < nodes.size(); ++id)
         largest = std::max(largest, elementCount(nodes[id].shape));
-    return !graph.options.cutEverywhere && graph.options.openBatch == 0 && nodes.size() <= maxNodesToSearchAgain &&
+    return !graph.options.cutEverywhere && !graph.open && nodes.size() <= maxNodesToSearchAgain &&
            largest >= elementsWorthALaunch(graph.options.target);
 }
 

@@ -10,7 +10,8 @@ namespace fuselens {
 
 struct SegmentedGraph {
     PlanOptions options;
-    LaidOutGraph laidOut;
+    LaidOutGraph laidOut;             ///< Any open sizes are replaced with their hints here.
+    std::optional<LaidOutGraph> open; ///< It is the same with the open sizes, if there are any.
     Segmentation segmentation;
     std::map<std::string, double> hostMs; ///< It has "passes" and "segment".
     /// It holds the indices of the segments' Programs. Compiling a segment adds more, which changes none of those, but
@@ -19,8 +20,14 @@ struct SegmentedGraph {
     bool pricesSchedules = false; ///< See Context.
 
     Context context() const {
-        return {laidOut.graph,     laidOut.layouts, options.target, algebra,
-                options.openBatch, options.merges,  pricesSchedules};
+        return {laidOut.graph,           laidOut.layouts, options.target, algebra,
+                open ? &*open : nullptr, options.merges,  pricesSchedules};
+    }
+    /// In this one, reading an open size as a number fixes it.
+    Context openContext() const {
+        const LaidOutGraph& own = open ? *open : laidOut;
+        return {own.graph,      own.layouts,    options.target, algebra, open ? &*open : nullptr,
+                options.merges, pricesSchedules};
     }
 };
 

@@ -216,7 +216,7 @@ private:
                     widths[i] = scaled(widths[i], before[axis], after[axis]);
             set(statement, values, "pad_widths", widths);
         } else if (statement.op == "topk") {
-            set(statement, values, "k", {std::min(*old.integer("k"), after[old.axis("dim", rank)])});
+            set(statement, values, "k", {std::min<int64_t>(*old.integer("k"), after[old.axis("dim", rank)])});
         }
     }
 

@@ -290,6 +290,7 @@ private:
         case Kind::Input:
         case Kind::ScalarInput: return m_inputs[node.slot];
         case Kind::Constant: return number(node.constant, node.type);
+        case Kind::OpenSize: return integer(node.offsets[0]);
         case Kind::Iota: return iota(node.shape[0], 1);
         case Kind::Random: {
             Arguments arguments = {{"minval", number(0.0, DType::Double)},

@@ -1,6 +1,7 @@
 #include "engine/index/algebra.h"
 
 #include "engine/index/digits.h"
+#include "engine/platform/error.h"
 
 #include <algorithm>
 #include <numeric>
@@ -13,8 +14,27 @@ int64_t floorOf(int64_t value, int64_t divisor) {
     return value / divisor - (value % divisor < 0 ? 1 : 0);
 }
 
-bool staysInOneStep(Range range, int64_t divisor) {
-    return floorOf(range.low, divisor) == floorOf(range.high, divisor);
+/// Returns the k for which k · divisor ≤ x < (k + 1) · divisor, if one holds for every x within the bounds.
+std::optional<Size> onlyQuotient(const Bounds& bounds, Size divisor) {
+    const int64_t atHints = floorOf(bounds.low.hint(), divisor.hint());
+    if (atHints != floorOf(bounds.high.hint(), divisor.hint()))
+        return std::nullopt;
+    if (!bounds.low.isOpen() && !bounds.high.isOpen() && !divisor.isOpen())
+        return atHints;
+    for (const std::optional<Size>& k :
+         {std::optional<Size>(atHints), plainQuotient(bounds.low, divisor), plainQuotient(bounds.high, divisor)})
+        if (k && isProvablyAtMost(*k * divisor, bounds.low) && isProvablyAtMost(bounds.high, (*k + 1) * divisor - 1))
+            return k;
+    return std::nullopt;
+}
+
+/// Returns how many whole divisors can be taken from a number of at least `low`, so that what is left is not negative.
+Size wholeStepsBelow(Size low, Size divisor) {
+    if (const std::optional<Size> steps = plainQuotient(low, divisor))
+        return *steps;
+    if (isProvablyAtMost(-divisor, low))
+        return isProvablyAtMost(0, low) ? 0 : -1;
+    return floorDiv(low, divisor);
 }
 
 /// This is one round of a multiplicative hash, with the golden ratio's 64 bits.
@@ -29,15 +49,24 @@ IndexAlgebra::IndexAlgebra() {
     intern({}, 0);
 }
 
-Index IndexAlgebra::intern(std::vector<Term> terms, int64_t constant) {
-    const auto [entry, isNew] = m_interned.try_emplace({std::move(terms), constant}, Index{int(m_forms.size())});
+Index IndexAlgebra::intern(std::vector<Term> terms, Size constant) {
+    std::vector<int64_t> key;
+    key.reserve(3 * terms.size() + 2);
+    key.insert(key.end(), {constant.hint(), constant.key().second});
+    for (const Term& term : terms)
+        key.insert(key.end(), {term.atom, term.coefficient.hint(), term.coefficient.key().second});
+    const auto [entry, isNew] = m_interned.try_emplace(std::move(key), Index{int(m_forms.size())});
     if (isNew) {
-        Form form{.terms = entry->first.first, .constant = constant, .fingerprint = mixed(0, constant)};
+        Form form{.terms = std::move(terms), .constant = constant, .fingerprint = mixed(0, constant.hint())};
+        form.isOpen = constant.isOpen();
         for (const Term& term : form.terms) {
-            form.dependence |= m_atoms[term.atom].dependence;
-            form.weight += m_atoms[term.atom].weight;
+            const Atom& atom = m_atoms[term.atom];
+            form.isOpen |= term.coefficient.isOpen() || atom.largest.isOpen() || atom.divisor.isOpen() ||
+                           (*this)[atom.numerator].isOpen;
+            form.dependence |= atom.dependence;
+            form.weight += atom.weight;
             // The terms are in the order in which their atoms were made, so only a sum of their hashes will do.
-            form.fingerprint += mixed(m_atoms[term.atom].fingerprint, term.coefficient);
+            form.fingerprint += mixed(atom.fingerprint, term.coefficient.hint());
         }
         findDigits(*this, form);
         m_forms.push_back(std::move(form));
@@ -46,109 +75,116 @@ Index IndexAlgebra::intern(std::vector<Term> terms, int64_t constant) {
 }
 
 Index IndexAlgebra::addAtom(Atom atom) {
-    atom.fingerprint = mixed(mixed((*this)[atom.numerator].fingerprint, atom.divisor), atom.range.high);
+    atom.fingerprint = mixed(mixed((*this)[atom.numerator].fingerprint, atom.divisor.hint()), atom.largest.hint());
     for (const char letter : atom.name)
         atom.fingerprint = mixed(atom.fingerprint, letter);
     m_atoms.push_back(std::move(atom));
     return m_atoms.back().self = intern({{int(m_atoms.size()) - 1, 1}}, 0);
 }
 
-Index IndexAlgebra::constant(int64_t value) {
+Index IndexAlgebra::constant(Size value) {
     return intern({}, value);
 }
 
-Index IndexAlgebra::variable(const std::string& name, int64_t extent, Dependence dependence, int tag) {
-    if (extent <= 1)
+Index IndexAlgebra::variable(const std::string& name, Size extent, Dependence dependence, int tag) {
+    if (isProvablyAtMost(extent, 1))
         return {};
-    const auto [entry, isNew] = m_variables.try_emplace({name, extent, dependence});
+    const auto [entry, isNew] = m_variables.try_emplace({name, extent.key(), dependence});
     if (isNew)
-        entry->second = addAtom({.name = name, .tag = tag, .range = {0, extent - 1}, .dependence = dependence});
+        entry->second = addAtom({.name = name, .tag = tag, .largest = extent - 1, .dependence = dependence});
     return entry->second;
 }
 
-Index IndexAlgebra::add(Index a, Index b, int64_t factor) {
-    if (b == Index{} || factor == 0)
+Index IndexAlgebra::add(Index a, Index b, Size factor) {
+    if (b == Index{} || isSame(factor, 0))
         return a;
-    if (a == Index{} && factor == 1)
+    if (a == Index{} && isSame(factor, 1))
         return b;
     std::vector<Term> terms = (*this)[a].terms;
     for (const Term& term : (*this)[b].terms) {
         const auto place = std::ranges::lower_bound(terms, term.atom, {}, &Term::atom);
         if (place == terms.end() || place->atom != term.atom)
             terms.insert(place, {term.atom, factor * term.coefficient});
-        else if (place->coefficient += factor * term.coefficient; place->coefficient == 0)
+        else if (place->coefficient += factor * term.coefficient; isSame(place->coefficient, 0))
             terms.erase(place);
     }
     return intern(std::move(terms), (*this)[a].constant + factor * (*this)[b].constant);
 }
 
-Index IndexAlgebra::shift(Index x, int64_t amount) {
-    return amount == 0 ? x : intern((*this)[x].terms, (*this)[x].constant + amount);
+Index IndexAlgebra::shift(Index x, Size amount) {
+    return isSame(amount, 0) ? x : intern((*this)[x].terms, (*this)[x].constant + amount);
 }
 
-Index IndexAlgebra::multiplesOf(Index x, int64_t factor) {
+Index IndexAlgebra::multiplesOf(Index x, Size factor) {
     Index sum;
     for (const Digit& digit : (*this)[x].digits) {
-        if (digit.coefficient % factor != 0)
-            continue;
         const Index atom = m_atoms[digit.atom].self;
-        sum = add(sum, digit.modulus != 0 ? add(digit.base, atom, -digit.modulus) : atom, digit.coefficient / factor);
+        if (const std::optional<Size> share = exactQuotient(digit.coefficient, factor))
+            sum = add(sum, digit.isRemainder() ? add(digit.base, atom, -digit.modulus) : atom, *share);
     }
     return sum;
 }
 
-Index IndexAlgebra::floorDiv(Index x, int64_t divisor) {
-    if (divisor == 1)
+Index IndexAlgebra::floorDiv(Index x, Size divisor) {
+    if (isSame(divisor, 1))
         return x;
-    if (const auto known = m_divisions.find({x, divisor}); known != m_divisions.end())
+    if (const auto known = m_divisions.find({x, divisor.key()}); known != m_divisions.end())
         return known->second;
-    return m_divisions[{x, divisor}] = divide(x, divisor);
+    ensure(divisor > 0, "a positive divisor");
+    return m_divisions[{x, divisor.key()}] = divide(x, divisor);
 }
 
-Index IndexAlgebra::divide(Index x, int64_t divisor) {
+Index IndexAlgebra::divide(Index x, Size divisor) {
     // x div c = k, where k·c ≤ x < (k + 1)·c
-    if (const Range range = (*this)[x].range; staysInOneStep(range, divisor))
-        return constant(floorOf(range.low, divisor));
+    if (const std::optional<Size> only = onlyQuotient((*this)[x].bounds, divisor))
+        return constant(*only);
 
     // (g·a + b) div (g·c) = (a + k) div c, where k·g ≤ b < (k + 1)·g
-    std::set<int64_t, std::greater<>> factors;
+    std::map<SizeKey, Size, std::greater<>> factors;
     for (const Digit& digit : (*this)[x].digits)
-        factors.insert(std::gcd(digit.coefficient, divisor));
-    factors.erase(1);
-    for (const int64_t factor : factors) {
+        if (const Size factor = commonDivisor(digit.coefficient, divisor); !isSame(factor, 1))
+            factors.emplace(factor.key(), factor);
+    for (const auto& [key, factor] : factors) {
         const Index multiples = multiplesOf(x, factor);
-        if (const Range rest = (*this)[add(x, multiples, -factor)].range; staysInOneStep(rest, factor))
-            return floorDiv(shift(multiples, floorOf(rest.low, factor)), divisor / factor);
+        const std::optional<Size> rest = onlyQuotient((*this)[add(x, multiples, -factor)].bounds, factor);
+        if (const std::optional<Size> smaller = exactQuotient(divisor, factor); rest && smaller)
+            return floorDiv(shift(multiples, *rest), *smaller);
     }
 
     // (c·a + b) div c = a + b div c, for digits, then terms, then the constant
     Index whole = multiplesOf(x, divisor);
     for (const Term& term : (*this)[add(x, whole, -divisor)].terms)
-        if (term.coefficient % divisor == 0)
-            whole = add(whole, m_atoms[term.atom].self, term.coefficient / divisor);
-    whole = shift(whole, floorOf((*this)[add(x, whole, -divisor)].range.low, divisor));
+        if (const std::optional<Size> share = exactQuotient(term.coefficient, divisor))
+            whole = add(whole, m_atoms[term.atom].self, *share);
+    whole = shift(whole, wholeStepsBelow((*this)[add(x, whole, -divisor)].bounds.low, divisor));
     const Index numerator = add(x, whole, -divisor);
     const Form& form = (*this)[numerator];
-    if (form.range.high < divisor)
+    if (isProvablyAtMost(form.bounds.high, divisor - 1))
         return whole;
+    if (form.terms.empty())
+        return shift(whole, fuselens::floorDiv(form.constant, divisor));
 
     // (y div b) div c = y div (b·c)
-    if (const Atom& first = m_atoms[form.terms.front().atom]; first.self == numerator && first.divisor != 0)
+    if (const Atom& first = m_atoms[form.terms.front().atom]; first.self == numerator && first.isQuotient())
         return add(whole, floorDiv(first.numerator, first.divisor * divisor));
 
-    const auto [entry, isNew] = m_quotientAtoms.try_emplace({numerator, divisor});
+    const auto [entry, isNew] = m_quotientAtoms.try_emplace({numerator, divisor.key()});
     if (isNew) {
         int depth = 0;
         for (const Term& term : form.terms)
             depth = std::max(depth, m_atoms[term.atom].depth);
         entry->second = addAtom({.numerator = numerator,
                                  .divisor = divisor,
-                                 .range = {0, form.range.high / divisor},
+                                 .largest = fuselens::floorDiv(form.bounds.high, divisor),
                                  .dependence = form.dependence,
                                  .depth = depth + 1,
                                  .weight = form.weight});
     }
     return add(whole, entry->second);
+}
+
+bool IndexAlgebra::isAlwaysBelow(Index x, Size limit) const {
+    return isNeverNegative(x) && isProvablyAtMost((*this)[x].bounds.high, limit - 1);
 }
 
 std::vector<int> IndexAlgebra::atomsOf(Index x) const {
@@ -174,7 +210,7 @@ Index IndexAlgebra::substitute(Index x, Index variable, Index replacement) {
     };
     for (const int id : atomsOf(x)) {
         const Atom& atom = m_atoms[id];
-        if (atom.divisor != 0)
+        if (atom.isQuotient())
             replaced[id] = floorDiv(rebuild(atom.numerator), atom.divisor);
         else
             replaced[id] = atom.self == variable ? replacement : atom.self;
@@ -183,20 +219,22 @@ Index IndexAlgebra::substitute(Index x, Index variable, Index replacement) {
 }
 
 int64_t IndexAlgebra::commonFactor(Index x) const {
-    int64_t factor = std::abs((*this)[x].constant);
+    int64_t factor = knownFactor((*this)[x].constant);
     for (const Term& term : (*this)[x].terms)
-        factor = std::gcd(factor, term.coefficient);
+        factor = std::gcd(factor, knownFactor(term.coefficient));
     return factor;
 }
 
-int64_t IndexAlgebra::evaluate(Index x, const std::map<Index, int64_t>& values) const {
-    int64_t sum = (*this)[x].constant;
+int64_t IndexAlgebra::evaluate(Index x, const std::map<Index, int64_t>& values,
+                               const std::function<int64_t(Size)>& valueOf) const {
+    const auto number = [&](Size size) { return valueOf ? valueOf(size) : size.hint(); };
+    int64_t sum = number((*this)[x].constant);
     for (const Term& term : (*this)[x].terms) {
         const Atom& atom = m_atoms[term.atom];
-        if (atom.divisor != 0)
-            sum += term.coefficient * floorOf(evaluate(atom.numerator, values), atom.divisor);
+        if (atom.isQuotient())
+            sum += number(term.coefficient) * floorOf(evaluate(atom.numerator, values, valueOf), number(atom.divisor));
         else if (const auto value = values.find(atom.self); value != values.end())
-            sum += term.coefficient * value->second;
+            sum += number(term.coefficient) * value->second;
     }
     return sum;
 }

@@ -9,19 +9,16 @@ namespace fuselens {
 Index offsetOf(IndexAlgebra& algebra, const Coordinates& coordinates, const Shape& strides) {
     Index offset;
     for (size_t axis = 0; axis < coordinates.size(); ++axis)
-        offset = algebra.add(offset, coordinates[axis], strides[axis]);
+        offset = algebra.add(offset, coordinates[axis], strides.symbolic(axis));
     return offset;
 }
 
 void spread(IndexAlgebra& algebra, Index position, const Shape& shape, const Axes& axes, Coordinates& coordinates) {
-    int64_t remaining = 1;
-    for (const int axis : axes)
-        remaining *= shape[axis];
+    const auto outermost = std::ranges::find_if(axes, [&](int axis) { return !isSame(shape.symbolic(axis), 1); });
     for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-        const int64_t size = shape[*axis];
-        remaining /= size;
+        const Size size = shape.symbolic(*axis);
         // The outermost digit needs no remainder: wherever it is used, the position is in range.
-        coordinates[*axis] = remaining == 1 && size > 1 ? position : algebra.mod(position, size);
+        coordinates[*axis] = outermost != axes.end() && *axis == *outermost ? position : algebra.mod(position, size);
         position = algebra.floorDiv(position, size);
     }
 }
@@ -33,18 +30,18 @@ Coordinates reshaped(IndexAlgebra& algebra, const Coordinates& coordinates, cons
     for (size_t source = 0; source < from.size();) {
         Index position;
         Axes axes;
-        int64_t taken = 1;
-        int64_t given = 1;
+        Size taken = 1;
+        Size given = 1;
         do {
-            if (taken <= given) {
-                if (from[source] > 1)
-                    position = algebra.add(coordinates[source], position, from[source]);
-                taken *= from[source++];
+            if (source < from.size() && (taken.hint() <= given.hint() || target == to.size())) {
+                if (!isSame(from.symbolic(source), 1))
+                    position = algebra.add(coordinates[source], position, from.symbolic(source));
+                taken *= from.symbolic(source++);
             } else {
                 axes.push_back(static_cast<int>(target));
-                given *= to[target++];
+                given *= to.symbolic(target++);
             }
-        } while (taken != given);
+        } while (!isSame(taken, given) && (source < from.size() || target < to.size()));
         spread(algebra, position, to, axes, result);
     }
     return result;
@@ -57,10 +54,10 @@ Coordinates operandCoordinates(IndexAlgebra& algebra, const Graph& graph, const 
     Coordinates result(shape.size());
     for (size_t axis = 0; axis < shape.size(); ++axis) {
         switch (view.kind) {
-        case Kind::Broadcast: result[axis] = shape[axis] == 1 ? Index{} : at[view.axes[axis]]; break;
+        case Kind::Broadcast: result[axis] = isSame(shape.symbolic(axis), 1) ? Index{} : at[view.axes[axis]]; break;
         case Kind::Permute: result[view.axes[axis]] = at[axis]; break;
-        case Kind::Slice: result[axis] = algebra.shift(at[axis], view.offsets[axis]); break;
-        case Kind::Pad: result[axis] = algebra.shift(at[axis], -view.offsets[axis]); break;
+        case Kind::Slice: result[axis] = algebra.shift(at[axis], view.offsets.symbolic(axis)); break;
+        case Kind::Pad: result[axis] = algebra.shift(at[axis], -view.offsets.symbolic(axis)); break;
         default: ensure(false, "a view");
         }
     }

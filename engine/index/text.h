@@ -6,10 +6,14 @@
 
 namespace fuselens {
 
-std::string indexText(const IndexAlgebra& algebra, Index x);
+/// Gives the text of an open size, which is not negative. A kernel has a faster form for a divisor.
+using SizeSpelling = std::function<std::string(Size size, bool isDivisor)>;
+
+/// Without a `spelling`, an open size stands as its formula.
+std::string indexText(const IndexAlgebra& algebra, Index x, const SizeSpelling& spelling = {});
 /// Returns the text of the condition x ≥ 0.
-std::string conditionText(const IndexAlgebra& algebra, Index x);
-/// Returns a bound on every number that the text of `x`, or of its condition, divides, compares or yields.
-int64_t largestMagnitude(const IndexAlgebra& algebra, Index x);
+std::string conditionText(const IndexAlgebra& algebra, Index x, const SizeSpelling& spelling = {});
+/// Every number that the text of `x`, or of its condition, divides, compares or yields is at most one of these.
+std::vector<Size> magnitudesOf(const IndexAlgebra& algebra, Index x);
 
 } // namespace fuselens

@@ -30,6 +30,7 @@ const std::vector<HelperFile>& helperFiles() {
         {"device/rare_math.cuh",
          {"withDivisorSign", "shiftLeft", "shiftRight", "shiftRightLogical", "integerPower", "greatestCommonDivisor"}},
         {"device/checked_index.cuh", {"IndexFault", "checkedIndex"}},
+        {"device/divisor.cuh", {"Divisor"}},
         {"device/philox.cuh", {"Draws", "philoxUniform"}},
         {"device/pack.cuh", {"Pack", "loadPack", "storePack"}},
         {"device/edges.cuh", {"lanesWithin", "loadEdge", "storeEdge", "elementAt"}},

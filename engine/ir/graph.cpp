@@ -18,6 +18,10 @@ NodeId Graph::add(Node node) {
         ensure(operand >= 0 && operand < size(), "operands before their users");
     if (node.kind == Kind::Random && node.operands.empty())
         m_generatorDraws = std::max(m_generatorDraws, node.slot + 1);
+    // Which axes have 0 or 1 elements is part of the Graph's structure, and so is the same in every call.
+    for (size_t axis = 0; axis < node.shape.size() && node.shape.isOpen(); ++axis)
+        if (const Size size = node.shape.symbolic(axis); size < 2 && size == size.hint())
+            node.shape.set(axis, size.hint());
     node.line = m_line;
     node.origin = m_origin;
     m_nodes.push_back(std::move(node));
@@ -52,7 +56,12 @@ NodeId Graph::constant(DType type, Scalar value) {
     return add({.kind = Kind::Constant, .type = type, .constant = value});
 }
 
-NodeId Graph::iota(int64_t length) {
+NodeId Graph::number(Size size) {
+    return size.isOpen() ? add({.kind = Kind::OpenSize, .type = DType::Int, .offsets = {size}})
+                         : constant(DType::Int, size.hint());
+}
+
+NodeId Graph::iota(Size length) {
     return add({.kind = Kind::Iota, .type = DType::Int, .shape = {length}});
 }
 
@@ -93,7 +102,8 @@ NodeId Graph::broadcast(NodeId x, Shape shape, Axes landings) {
     Node node = like(Kind::Broadcast, {x});
     ensure(landings.size() == node.shape.size() && std::ranges::is_sorted(landings), "a landing for each axis");
     for (size_t i = 0; i < landings.size(); ++i)
-        ensure(node.shape[i] == 1 || node.shape[i] == shape.at(landings[i]), "only axes of size 1 to be broadcast");
+        ensure(node.shape.symbolic(i) == 1 || node.shape.symbolic(i) == shape.symbolic(landings[i]),
+               "only axes of size 1 to be broadcast");
     node.shape = std::move(shape);
     node.axes = std::move(landings);
     return add(std::move(node));
@@ -101,7 +111,7 @@ NodeId Graph::broadcast(NodeId x, Shape shape, Axes landings) {
 
 NodeId Graph::reshape(NodeId x, Shape shape) {
     Node node = like(Kind::Reshape, {x});
-    ensure(elementCount(shape) == elementCount(node.shape), "a reshape to keep the element count");
+    ensure(symbolicCount(shape) == symbolicCount(node.shape), "a reshape to keep the element count");
     node.shape = std::move(shape);
     return add(std::move(node));
 }
@@ -110,7 +120,7 @@ NodeId Graph::permute(NodeId x, Axes axes) {
     Node node = like(Kind::Permute, {x});
     ensure(std::ranges::is_permutation(axes, identityAxes(node.shape.size())), "a permutation");
     for (size_t i = 0; i < axes.size(); ++i)
-        node.shape[i] = m_nodes[x].shape[axes[i]];
+        node.shape.set(i, m_nodes[x].shape.symbolic(axes[i]));
     node.axes = std::move(axes);
     return add(std::move(node));
 }
@@ -118,7 +128,9 @@ NodeId Graph::permute(NodeId x, Axes axes) {
 NodeId Graph::slice(NodeId x, Shape starts, Shape sizes) {
     Node node = like(Kind::Slice, {x});
     for (size_t i = 0; i < node.shape.size(); ++i)
-        ensure(starts.at(i) >= 0 && sizes.at(i) >= 0 && starts[i] + sizes[i] <= node.shape[i], "a slice in range");
+        ensure(starts.symbolic(i) >= 0 && sizes.symbolic(i) >= 0 &&
+                   starts.symbolic(i) + sizes.symbolic(i) <= node.shape.symbolic(i),
+               "a slice in range");
     node.shape = std::move(sizes);
     node.offsets = std::move(starts);
     return add(std::move(node));
@@ -128,8 +140,8 @@ NodeId Graph::pad(NodeId x, NodeId fill, Shape before, const Shape& after) {
     Node node = like(Kind::Pad, {x, fill});
     ensure(m_nodes.at(fill).type == node.type && m_nodes[fill].shape.empty(), "a rank-0 fill of the tensor's type");
     for (size_t i = 0; i < node.shape.size(); ++i) {
-        ensure(before.at(i) >= 0 && after.at(i) >= 0, "no negative padding");
-        node.shape[i] += before[i] + after[i];
+        ensure(before.symbolic(i) >= 0 && after.symbolic(i) >= 0, "no negative padding");
+        node.shape.set(i, node.shape.symbolic(i) + before.symbolic(i) + after.symbolic(i));
     }
     node.offsets = std::move(before);
     return add(std::move(node));
@@ -138,11 +150,11 @@ NodeId Graph::pad(NodeId x, NodeId fill, Shape before, const Shape& after) {
 NodeId Graph::cat(std::vector<NodeId> pieces, int axis) {
     Node node = like(Kind::Cat, std::move(pieces));
     node.axis = axis;
-    node.shape.at(axis) = 0;
+    node.shape.set(axis, 0);
     for (const NodeId piece : node.operands) {
         Shape shape = m_nodes.at(piece).shape;
-        shape.at(axis) += node.shape[axis];
-        node.shape[axis] = shape[axis];
+        shape.set(axis, shape.symbolic(axis) + node.shape.symbolic(axis));
+        node.shape.set(axis, shape.symbolic(axis));
         ensure(shape == node.shape && m_nodes[piece].type == node.type, "pieces that differ along one axis only");
     }
     return add(std::move(node));
@@ -152,9 +164,9 @@ NodeId Graph::gather(NodeId x, NodeId positions, int axis) {
     Node node = like(Kind::Gather, {x, positions});
     const Node& index = m_nodes.at(positions);
     ensure(isInteger(index.type) && index.shape.size() == node.shape.size(), "integer positions of the same rank");
-    ensure(node.shape.at(axis) > 0 || elementCount(index.shape) == 0, "something to gather from");
+    ensure(node.shape.symbolic(axis) > 0 || isEmpty(index.shape), "something to gather from");
     for (int i = 0; i < std::ssize(node.shape); ++i)
-        ensure(i == axis || index.shape[i] <= node.shape[i], "positions no larger than the tensor");
+        ensure(i == axis || index.shape.symbolic(i) <= node.shape.symbolic(i), "positions no larger than the tensor");
     node.shape = index.shape;
     node.axis = axis;
     return add(std::move(node));
@@ -164,7 +176,7 @@ NodeId Graph::reduce(Reduction reduction, NodeId x, Axes axes) {
     Node node = like(Kind::Reduce, {x});
     ensure(std::ranges::adjacent_find(axes, std::greater_equal<>()) == axes.end(), "ascending axes");
     ensure(axes.empty() || (axes.front() >= 0 && axes.back() < std::ssize(node.shape)), "axes in range");
-    node.shape = withoutAxes(std::move(node.shape), axes);
+    node.shape = withoutAxes(node.shape, axes);
     node.reduction = reduction;
     node.axes = std::move(axes);
     return add(std::move(node));
@@ -174,13 +186,14 @@ NodeId Graph::matmul(NodeId a, NodeId b, NodeId bias) {
     Node node = like(Kind::Matmul, {a, b});
     const Shape& right = m_nodes.at(b).shape;
     const size_t rank = node.shape.size();
-    ensure(rank >= 2 && right.size() == rank && node.shape.back() == right[rank - 2] &&
-               std::equal(right.begin(), right.end() - 2, node.shape.begin()),
+    ensure(rank >= 2 && right.size() == rank && node.shape.symbolicBack() == right.symbolic(rank - 2) &&
+               right.part(0, rank - 2) == node.shape.part(0, rank - 2),
            "matrices that can be multiplied");
     ensure(isFloating(node.type) && m_nodes[b].type == node.type, "matrices of one floating type");
-    node.shape.back() = right.back();
+    node.shape.set(rank - 1, right.symbolicBack());
     if (bias != noNode) {
-        ensure(m_nodes.at(bias).shape == Shape{right.back()} && m_nodes[bias].type == node.type, "a bias per column");
+        ensure(m_nodes.at(bias).shape == Shape{right.symbolicBack()} && m_nodes[bias].type == node.type,
+               "a bias per column");
         node.operands.push_back(bias);
     }
     return add(std::move(node));
@@ -216,6 +229,40 @@ NodeId Graph::boundary(NodeId x) {
 
 void Graph::output(NodeId x) {
     outputs.push_back({.node = x, .declaredType = m_nodes.at(x).type});
+}
+
+bool isOpen(const Graph& graph) {
+    for (NodeId id = 0; id < graph.size(); ++id)
+        if (isOpen(graph[id]))
+            return true;
+    return std::ranges::any_of(graph.inputs,
+                               [](const GraphInput& input) { return input.sizes.isOpen() || input.strides.isOpen(); });
+}
+
+Shape withValues(Shape sizes, const SizeEvaluation& valueOf) {
+    if (!sizes.isOpen())
+        return sizes;
+    Shape numbers;
+    for (const Size size : sizes.symbolic())
+        numbers.push_back(valueOf(size));
+    return numbers;
+}
+
+Graph withValues(const Graph& graph, const SizeEvaluation& valueOf) {
+    Graph result = graph;
+    for (GraphInput& input : result.inputs) {
+        input.sizes = withValues(input.sizes, valueOf);
+        input.strides = withValues(input.strides, valueOf);
+    }
+    for (Node& node : result.m_nodes) {
+        node.shape = withValues(node.shape, valueOf);
+        node.offsets = withValues(node.offsets, valueOf);
+        if (node.kind == Kind::OpenSize) {
+            node.kind = Kind::Constant;
+            node.constant = std::exchange(node.offsets, {})[0];
+        }
+    }
+    return result;
 }
 
 } // namespace fuselens

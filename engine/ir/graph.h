@@ -1,4 +1,5 @@
-// A fusion bound to concrete inputs: an append-only array of SSA nodes in topological order, with static shapes.
+// A fusion bound to concrete inputs: an append-only array of SSA nodes in topological order. Its sizes are
+// constants, or else open sizes of at least 2; see engine/ir/size.h.
 // Every conversion and every broadcast is a node of its own, and every node's value is rounded to its type.
 #pragma once
 
@@ -6,6 +7,7 @@
 #include "engine/ir/ops.h"
 #include "engine/ir/shape.h"
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -20,6 +22,7 @@ enum class Kind {
     Input,       ///< The tensor `inputs[slot]`.
     ScalarInput, ///< The host scalar `inputs[slot]` as Int or Double, rank 0. `axis` is 1 for an imaginary part.
     Constant,    ///< `constant`, rank 0.
+    OpenSize,    ///< The open size `offsets[0]` as Int, rank 0.
     Iota,        ///< 0, 1, 2, … as Int, rank 1.
     Random,      ///< Random Float numbers in [0, 1); see Graph::random.
     Elementwise, ///< `op` on operands that have this node's shape, or rank 0.
@@ -136,7 +139,9 @@ public:
     /// A new row-major input.
     NodeId input(DType type, const Shape& sizes);
     NodeId constant(DType type, Scalar value);
-    NodeId iota(int64_t length);
+    /// A rank-0 Int, which is a constant unless the size is open.
+    NodeId number(Size size);
+    NodeId iota(Size length);
     /// Element i, counted row-major, is (word >> 8) / 2²⁴, the word being number i mod 4 of Philox4x32-10 with key
     /// `seed` and counter (i div 4, offset). The two are rank-0 Int operands; without them they are the generator's,
     /// and the node's `slot` is added to the offset.
@@ -160,6 +165,8 @@ public:
     void output(NodeId x);
 
 private:
+    friend Graph withValues(const Graph& graph, const std::function<int64_t(Size)>& valueOf);
+
     /// A node of `kind` with the type and shape of its first operand.
     Node like(Kind kind, std::vector<NodeId> operands) const;
 
@@ -168,5 +175,17 @@ private:
     int m_line = 0;
     int m_origin = -1;
 };
+
+using SizeEvaluation = std::function<int64_t(Size)>;
+
+/// These replace each open size with its value. The Graph's nodes keep their ids.
+Shape withValues(Shape sizes, const SizeEvaluation& valueOf);
+Graph withValues(const Graph& graph, const SizeEvaluation& valueOf);
+
+/// Whether the node's own shape or offsets have an open size.
+inline bool isOpen(const Node& node) {
+    return node.shape.isOpen() || node.offsets.isOpen();
+}
+bool isOpen(const Graph& graph);
 
 } // namespace fuselens

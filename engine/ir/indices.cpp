@@ -2,8 +2,8 @@
 
 namespace fuselens {
 
-int64_t indexedSize(const Graph& graph, const Node& node) {
-    return graph[node.operands[0]].shape[node.axis];
+Size indexedSize(const Graph& graph, const Node& node) {
+    return graph[node.operands[0]].shape.symbolic(node.axis);
 }
 
 bool needsIndexCheck(const Graph& graph, const Node& node) {
@@ -12,7 +12,8 @@ bool needsIndexCheck(const Graph& graph, const Node& node) {
     const Node* source = &graph[node.operands[1]];
     while (source->kind == Kind::Slice || source->kind == Kind::Broadcast || source->kind == Kind::Boundary)
         source = &graph[source->operands[0]];
-    return source->kind != Kind::Sort || graph[source->operands[0]].shape[source->axis] > indexedSize(graph, node);
+    return source->kind != Kind::Sort ||
+           graph[source->operands[0]].shape.symbolic(source->axis) > indexedSize(graph, node);
 }
 
 } // namespace fuselens

@@ -6,7 +6,7 @@
 namespace fuselens {
 
 /// The size of the axis that the gather or scatter indexes.
-int64_t indexedSize(const Graph& graph, const Node& node);
+Size indexedSize(const Graph& graph, const Node& node);
 
 /// Whether the node is a gather or a scatter whose indices can be out of range. Those of a top-k cannot, since they
 /// come from a sort of that axis.

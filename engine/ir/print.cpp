@@ -13,6 +13,7 @@ std::string attributeText(const Node& node) {
     case Kind::Input: return fmt::format("{}", node.slot);
     case Kind::ScalarInput: return fmt::format("{}{}", node.slot, node.axis == 1 ? ", imaginary" : "");
     case Kind::Constant: return constantText(node.constant);
+    case Kind::OpenSize: return sizeText(node.offsets.symbolic(0));
     case Kind::Random: return node.operands.empty() ? fmt::format("draw={}", node.slot) : "";
     case Kind::Broadcast:
     case Kind::Permute:
@@ -50,10 +51,10 @@ std::string_view opNameOf(const Node& node) {
     if (node.isForced)
         return "forced_cut";
     // The names are in the order of Kind.
-    constexpr std::array names = {"input",     "scalar",  "constant", "iota",       "uniform",   "",
-                                  "broadcast", "reshape", "permute",  "slice",      "pad",       "cat",
-                                  "gather",    "",        "matmul",   "scores",     "attention", "logsumexp",
-                                  "scan",      "argsort", "scatter",  "segment_set"};
+    constexpr std::array names = {"input",     "scalar",    "constant", "size",    "iota",       "uniform",
+                                  "",          "broadcast", "reshape",  "permute", "slice",      "pad",
+                                  "cat",       "gather",    "",         "matmul",  "scores",     "attention",
+                                  "logsumexp", "scan",      "argsort",  "scatter", "segment_set"};
     return names.at(static_cast<size_t>(node.kind));
 }
 
@@ -66,7 +67,10 @@ std::string constantText(const Scalar& value) {
 }
 
 std::string shapeText(const Shape& shape) {
-    return fmt::format("[{}]", fmt::join(shape, ", "));
+    std::vector<std::string> entries;
+    for (const Size size : shape.symbolic())
+        entries.push_back(sizeText(size));
+    return fmt::format("[{}]", fmt::join(entries, ", "));
 }
 
 std::string_view scriptNameOf(const Graph& graph, NodeId id) {

@@ -38,7 +38,7 @@ public:
         if (m_options.tiles > 0 && !m_result.refusal)
             lowerTiles();
         std::ranges::stable_sort(m_waiting, std::greater<>(),
-                                 [&](NodeId id) { return elementCount(m_graph[id].shape); });
+                                 [&](NodeId id) { return symbolicCount(m_graph[id].shape).hint(); });
         while (!m_waiting.empty() && !m_result.refusal) {
             Placement placement = placeFlat(m_context, m_waiting[0], m_context.layouts[m_waiting[0]].order);
             if (m_waiting.size() > 1)
@@ -66,14 +66,15 @@ private:
         const Layout& layout = m_context.layouts[id];
         if (m_region.members.at(id).needsReduction)
             return refuseUnplaced(id);
-        int64_t start = 0;
+        Size start = 0;
         for (const NodeId piece : cat.operands) {
             const Placement placement = placeFlat(m_context, piece, layout.order);
             ProgramBuilder builder(m_context, m_region, placement, m_options);
-            if (auto refusal = builder.store(id, piece, placement.places.at(piece), start * layout.strides[cat.axis]))
+            if (auto refusal =
+                    builder.store(id, piece, placement.places.at(piece), start * layout.strides.symbolic(cat.axis)))
                 m_result.refusal = std::move(refusal);
             m_result.programs.push_back(builder.take());
-            start += m_graph[piece].shape[cat.axis];
+            start += m_graph[piece].shape.symbolic(cat.axis);
         }
     }
 
@@ -117,9 +118,10 @@ private:
         ProgramBuilder builder(m_context, m_region, placement, m_options);
         const size_t stored = std::erase_if(m_waiting, [&](NodeId id) {
             const Shape& shape = m_graph[id].shape;
-            const int64_t size = elementCount(shape) / m_options.tiles;
-            if (elementCount(shape) % m_options.tiles != 0 || size > maxTileElements)
+            const std::optional<Size> each = exactQuotient(symbolicCount(shape), m_options.tiles);
+            if (!each || each->hint() > maxTileElements)
                 return false;
+            const int64_t size = each->fixed();
             for (int64_t element = 0; element < size && !m_result.refusal; ++element) {
                 const Coordinates inTile = {placement.space.column, algebra.constant(element)};
                 m_result.refusal =
@@ -141,7 +143,7 @@ private:
                 return lowerProducts(id);
         // The anchor has the most terms. Among equals, it is an outer reduction if those are to run along the rows.
         const NodeId anchor = std::ranges::max(m_region.reductions, {}, [&](NodeId id) {
-            return std::pair(elementCount(m_graph[m_graph[id].operands[0]].shape),
+            return std::pair(symbolicCount(m_graph[m_graph[id].operands[0]].shape).hint(),
                              m_options.outerAsRows && !reducesInnermostAxis(m_context, id));
         });
         const std::optional<GroupedAxes> grouped =
@@ -174,7 +176,7 @@ private:
             return false;
         if (const Node& node = m_graph[id]; node.kind == Kind::Scan)
             return result->second.at == terms->second.at && result->second.at[node.axis] == placement.space.column &&
-                   node.shape[node.axis] == placement.space.columns && !sumsColumns(placement);
+                   isSame(node.shape.symbolic(node.axis), placement.space.sizes.columns) && !sumsColumns(placement);
         return withoutAxes(terms->second.at, m_graph[id].axes) == result->second.at;
     }
 
@@ -214,8 +216,23 @@ private:
 
 } // namespace
 
+Size tileCountOf(const Graph& graph, const Region& region) {
+    Size tiles = std::numeric_limits<int64_t>::max();
+    for (const NodeId id : region.unrolled)
+        if (const Size count = symbolicCount(graph[graph[id].operands[0]].shape.part(0, graph[id].axes[0]));
+            count.hint() < tiles.hint())
+            tiles = count;
+    return tiles;
+}
+
 LoweredRegion lower(const Context& context, const Region& region, const LoweringOptions& options) {
-    return RegionLowering(context, region, options).run();
+    LoweredRegion lowered = RegionLowering(context, region, options).run();
+    if (context.open != nullptr && !lowered.refusal) {
+        const auto recipe = std::make_shared<const LoweringRecipe>(LoweringRecipe{region, options});
+        for (Program& program : lowered.programs)
+            program.recipe = recipe;
+    }
+    return lowered;
 }
 
 } // namespace fuselens

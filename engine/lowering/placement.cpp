@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <deque>
-#include <numeric>
 
 namespace fuselens {
 namespace {
@@ -53,14 +52,14 @@ private:
         if (weightOf(m_context.algebra, at) > heaviestCoordinate)
             return;
         const IterationSpace& space = m_placement.space;
-        const int64_t count = elementCount(m_graph[id].shape);
+        const Size count = symbolicCount(m_graph[id].shape);
         const Dependence dependence = dependenceOf(m_context.algebra, at);
         Level level = Level::Element;
-        if (count == space.groups * space.rows && !(dependence & onColumn) && space.columns > 1)
+        if (isSame(count, space.sizes.groups * space.sizes.rows) && !(dependence & onColumn) && space.columns > 1)
             level = Level::Row;
-        else if (count == space.groups * space.columns && !(dependence & onRow) && space.rows > 1)
+        else if (isSame(count, space.sizes.groups * space.sizes.columns) && !(dependence & onRow) && space.rows > 1)
             level = Level::Column;
-        else if (count != space.elements())
+        else if (!isSame(count, space.sizes.elements()))
             return;
         if (m_placement.places.try_emplace(id, Place{level, std::move(at)}).second)
             (level == Level::Element ? m_elements : m_others).push_back(id);
@@ -69,7 +68,7 @@ private:
     /// Fills `axes` with the variable that a per-row or per-column place lacks.
     void offerWidened(NodeId id, const Place& place, const Axes& axes, Coordinates at) {
         const IterationSpace& space = m_placement.space;
-        if (place.level == Level::Element || elementCount(m_graph[id].shape) != space.elements())
+        if (place.level == Level::Element || !isSame(symbolicCount(m_graph[id].shape), space.sizes.elements()))
             return;
         Axes ordered = m_context.layouts[id].order;
         std::erase_if(ordered, [&](int axis) { return !contains(axes, axis); });
@@ -112,10 +111,10 @@ private:
             Axes expanded = identityAxes(at.size());
             for (size_t axis = 0; axis < shape.size(); ++axis) {
                 at[user.axes[axis]] = place.at[axis];
-                if (shape[axis] > 1)
+                if (shape.symbolic(axis) > 1)
                     std::erase(expanded, user.axes[axis]);
             }
-            if (elementCount(user.shape) == elementCount(shape))
+            if (isSame(symbolicCount(user.shape), symbolicCount(shape)))
                 offer(id, std::move(at));
             else
                 offerWidened(id, place, expanded, std::move(at));
@@ -133,10 +132,7 @@ private:
 Placement placeAnchor(const Context& context, NodeId anchor, const Axes& rowAxes, const Axes& columnAxes,
                       const Axes& groupAxes = {}) {
     const Shape& shape = context.graph[anchor].shape;
-    const auto sizeOf = [&](const Axes& axes) {
-        return std::accumulate(axes.begin(), axes.end(), int64_t{1},
-                               [&](int64_t size, int axis) { return size * shape[axis]; });
-    };
+    const auto sizeOf = [&](const Axes& axes) { return countAlong(shape, axes); };
     Placement placement{.space =
                             makeIterationSpace(context.algebra, sizeOf(rowAxes), sizeOf(columnAxes), sizeOf(groupAxes)),
                         .anchor = anchor};
@@ -155,7 +151,7 @@ void placeUnrelatedSums(const Context& context, const Region& region, NodeId anc
     const auto isAlike = [&](NodeId id) {
         const Node& node = context.graph[id];
         return node.kind == Kind::Reduce && node.axes == first.axes &&
-               context.graph[node.operands[0]].shape == context.graph[first.operands[0]].shape &&
+               isSame(context.graph[node.operands[0]].shape, context.graph[first.operands[0]].shape) &&
                context.layouts[node.operands[0]].order == context.layouts[first.operands[0]].order;
     };
     if (region.reductions.size() > maxUnrelatedSums || !std::ranges::all_of(region.reductions, isAlike))
@@ -173,8 +169,8 @@ bool reducesInnermostAxis(const Context& context, NodeId reduction) {
         return true;
     const NodeId operand = context.graph[reduction].operands[0];
     const Axes& order = context.layouts[operand].order;
-    const auto innermost =
-        std::find_if(order.rbegin(), order.rend(), [&](int axis) { return context.graph[operand].shape[axis] > 1; });
+    const auto innermost = std::find_if(order.rbegin(), order.rend(),
+                                        [&](int axis) { return context.graph[operand].shape.symbolic(axis) > 1; });
     return contains(context.graph[reduction].axes, *innermost);
 }
 
@@ -208,17 +204,17 @@ std::optional<GroupedAxes> findGroupedAxes(const Context& context, const Region&
         if (reducesInnermostAxis(context, outer))
             continue;
         const NodeId anchor = graph[outer].operands[0];
-        const int64_t rows = termCount(graph, outer);
+        const Size rows = termCount(graph, outer);
         for (const NodeId inner : region.reductions) {
             const Node& node = graph[inner];
-            if (node.kind != Kind::Reduce || graph[node.operands[0]].shape != graph[anchor].shape ||
+            if (node.kind != Kind::Reduce || !isSame(graph[node.operands[0]].shape, graph[anchor].shape) ||
                 !reducesInnermostAxis(context, inner))
                 continue;
-            const int64_t columns = termCount(graph, inner);
+            const Size columns = termCount(graph, inner);
             const bool overlaps =
                 std::ranges::any_of(node.axes, [&](int axis) { return contains(graph[outer].axes, axis); });
-            const bool isGrouped = !overlaps && rows * columns < elementCount(graph[anchor].shape);
-            if (isGrouped && rows >= minGroupRows && columns % groupColumnMultiple == 0 && context.batch == 0)
+            const bool isGrouped = !overlaps && rows * columns < symbolicCount(graph[anchor].shape);
+            if (isGrouped && rows.hint() >= minGroupRows && isMultipleOf(columns, groupColumnMultiple))
                 return GroupedAxes{anchor, graph[outer].axes, node.axes};
             return std::nullopt;
         }
@@ -253,15 +249,16 @@ std::optional<Place> placeOf(const Context& context, const Placement& placement,
         return place->second;
     const IterationSpace& space = placement.space;
     const Shape& shape = context.graph[id].shape;
-    const int64_t count = elementCount(shape);
-    if (count == space.elements())
+    const Size count = symbolicCount(shape);
+    if (isSame(count, space.sizes.elements()))
         return Place{Level::Element, reshaped(context.algebra, placement.places.at(placement.anchor).at,
                                               context.graph[placement.anchor].shape, shape)};
-    const bool isPerRow = count == space.groups * space.rows;
-    if (!isPerRow && count != space.groups * space.columns)
+    const bool isPerRow = isSame(count, space.sizes.groups * space.sizes.rows);
+    if (!isPerRow && !isSame(count, space.sizes.groups * space.sizes.columns))
         return std::nullopt;
     Place place{isPerRow ? Level::Row : Level::Column, Coordinates(shape.size())};
-    const Index position = context.algebra.add(isPerRow ? space.row : space.column, space.group, count / space.groups);
+    const Index position = context.algebra.add(isPerRow ? space.row : space.column, space.group,
+                                               isPerRow ? space.sizes.rows : space.sizes.columns);
     spread(context.algebra, position, shape, context.layouts[id].order, place.at);
     return place;
 }

@@ -4,17 +4,37 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 namespace fuselens {
 
-IterationSpace makeIterationSpace(IndexAlgebra& algebra, int64_t rows, int64_t columns, int64_t groups) {
-    return {rows,
-            columns,
+IterationSpace makeIterationSpace(IndexAlgebra& algebra, Size rows, Size columns, Size groups) {
+    return {rows.hint(),
+            columns.hint(),
             algebra.variable("row", rows, onRow),
             algebra.variable("column", columns, onColumn),
-            groups,
-            algebra.variable("group", groups, 0)};
+            groups.hint(),
+            algebra.variable("group", groups, 0),
+            {rows, columns, groups}};
+}
+
+void forEachIndex(const Program& program, const std::function<void(Index)>& visit) {
+    for (const Value& value : program.values) {
+        visit(value.index);
+        std::ranges::for_each(value.guard, visit);
+    }
+    for (const TensorStore& store : program.stores) {
+        visit(store.offset);
+        std::ranges::for_each(store.guard, visit);
+    }
+}
+
+bool isOpen(const IndexAlgebra& algebra, const Program& program) {
+    bool found = program.space.sizes.elements().isOpen() ||
+                 std::ranges::any_of(program.values, [](const Value& value) { return value.parameter.size.isOpen(); });
+    forEachIndex(program, [&](Index index) { found = found || algebra[index].isOpen; });
+    return found;
 }
 
 Op joiningOp(Reduction reduction) {

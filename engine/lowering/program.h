@@ -4,8 +4,11 @@
 #pragma once
 
 #include "engine/index/algebra.h"
-#include "engine/passes/layouts.h"
+#include "engine/passes/copies.h"
 #include "engine/plan/plan.h"
+
+#include <memory>
+#include <span>
 
 namespace fuselens {
 
@@ -75,9 +78,21 @@ struct IterationSpace {
     /// several.
     int64_t groups = 1;
     Index group;
+    /// These are the true counts. Where one is open, the plain count above is only the size that the schedule is chosen
+    /// for, and must not reach an index or the kernel's text.
+    struct Sizes {
+        Size rows = 1;
+        Size columns = 1;
+        Size groups = 1;
+
+        Size elements() const { return groups * rows * columns; }
+    };
+    Sizes sizes;
 
     int64_t elements() const { return groups * rows * columns; }
 };
+
+struct LoweringRecipe;
 
 /// Values are in topological order. With no reduction there is one row.
 struct Program {
@@ -89,6 +104,8 @@ struct Program {
     std::vector<ValueId> rowScans; ///< A Program with these has no column reductions.
     std::vector<ValueId> products; ///< A Program with row products has no other reductions.
     int stages = 0;                ///< The longest chain of row reductions and scans has this many.
+    /// It says how to lower the Program again with open sizes, and is kept only if the Graph has any.
+    std::shared_ptr<const LoweringRecipe> recipe;
 
     const Value& operator[](ValueId id) const { return values[id]; }
     bool reduces() const {
@@ -102,7 +119,9 @@ struct Context {
     const Layouts& layouts;
     const Target& target;
     IndexAlgebra& algebra;
-    int64_t batch = 0;           ///< See PlanOptions::openBatch.
+    /// This is the same Graph with its open sizes, if it has any. `graph` and `layouts` are then either its own, or
+    /// have the hints instead, for the steps whose choices are right at any size.
+    const LaidOutGraph* open = nullptr;
     std::span<const int> merges; ///< See PlanOptions::merges.
     /// The segmenter schedules each kernel that it considers, and asks the cost model instead of the rough estimate.
     bool pricesSchedules = false;
@@ -116,7 +135,12 @@ struct Refusal {
     bool isForOrder = false;
 };
 
-IterationSpace makeIterationSpace(IndexAlgebra& algebra, int64_t rows, int64_t columns, int64_t groups = 1);
+IterationSpace makeIterationSpace(IndexAlgebra& algebra, Size rows, Size columns, Size groups = 1);
+
+/// Calls `visit` for each index of the Program's values, guards and stores.
+void forEachIndex(const Program& program, const std::function<void(Index)>& visit);
+/// Whether an open size is among the Program's counts, indices or parameters.
+bool isOpen(const IndexAlgebra& algebra, const Program& program);
 
 /// The op that joins two terms of a sum, a product, a maximum or a minimum.
 Op joiningOp(Reduction reduction);

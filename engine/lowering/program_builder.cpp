@@ -81,7 +81,7 @@ ProgramBuilder::ProgramBuilder(const Context& context, const Region& region, con
     siteOf({}, {});
 }
 
-std::optional<Refusal> ProgramBuilder::store(NodeId tensor, NodeId source, const Place& place, int64_t shift) {
+std::optional<Refusal> ProgramBuilder::store(NodeId tensor, NodeId source, const Place& place, Size shift) {
     const int site = siteOf(place.at, place.guard);
     need(source, site);
     while (!m_stack.empty() && !m_refusal) {
@@ -180,10 +180,11 @@ ValueId ProgramBuilder::refuseEarlyUse(ValueId value, NodeId user) {
 
 /// Adds `condition` ≥ 0 unless it is sure to hold. Returns false if it cannot.
 bool ProgramBuilder::require(Index condition, const Guard& known, Guard& conditions) const {
-    const Range range = m_algebra[condition].range;
-    if (range.low < 0 && !std::ranges::binary_search(known, condition))
+    if (!m_algebra.isNeverNegative(condition) && !std::ranges::binary_search(known, condition))
         conditions.push_back(condition);
-    return range.high >= 0;
+    // What is out of reach for the hints must stay so, since the segmenter may not have made it available.
+    const Size highest = m_algebra[condition].bounds.high;
+    return highest.hint() >= 0 || highest >= 0;
 }
 
 ValueId ProgramBuilder::build(Demand demand) {
@@ -200,6 +201,11 @@ ValueId ProgramBuilder::build(Demand demand) {
     case Kind::ScalarInput:
         return add({.kind = Value::Kind::Parameter, .type = node.type, .node = id, .parameter = parameterOf(node)});
     case Kind::Constant: return add({.kind = Value::Kind::Constant, .type = node.type, .node = id});
+    case Kind::OpenSize:
+        return add({.kind = Value::Kind::Parameter,
+                    .type = node.type,
+                    .node = id,
+                    .parameter = sizeParameter(node.offsets.symbolic(0))});
     case Kind::Iota: return add({.kind = Value::Kind::Count, .type = node.type, .node = id, .index = site.at[0]});
     case Kind::Random: return buildRandom(id, site);
     case Kind::Elementwise: return buildElementwise(id, demand.site);
@@ -246,10 +252,8 @@ ValueId ProgramBuilder::buildView(NodeId id, const Site& site) {
     }
     // What is broadcast is small. Reading it with no guard, where that is safe, lets it be shared and hoisted.
     bool isSafe = node.kind == Kind::Broadcast;
-    for (size_t axis = 0; axis < at.size() && isSafe; ++axis) {
-        const Range range = m_algebra[at[axis]].range;
-        isSafe = range.low >= 0 && range.high < m_graph[node.operands[0]].shape[axis];
-    }
+    for (size_t axis = 0; axis < at.size() && isSafe; ++axis)
+        isSafe = m_algebra.isAlwaysBelow(at[axis], m_graph[node.operands[0]].shape.symbolic(axis));
     return need(node.operands[0], siteOf(std::move(at), isSafe ? Guard{} : site.guard));
 }
 
@@ -271,9 +275,10 @@ ValueId ProgramBuilder::buildPad(NodeId id, const Site& site) {
     Coordinates at = operandCoordinates(m_algebra, m_graph, node, site.at);
     Guard inside;
     for (size_t axis = 0; axis < at.size(); ++axis) {
-        const Index room = m_algebra.add(m_algebra.constant(inner[axis] - 1), at[axis], -1);
-        if ((node.offsets[axis] > 0 && !require(at[axis], site.guard, inside)) ||
-            (node.offsets[axis] + inner[axis] < node.shape[axis] && !require(room, site.guard, inside)))
+        const Size before = node.offsets.symbolic(axis);
+        const Index room = m_algebra.add(m_algebra.constant(inner.symbolic(axis) - 1), at[axis], -1);
+        if ((!isSame(before, 0) && !require(at[axis], site.guard, inside)) ||
+            (!isSame(before + inner.symbolic(axis), node.shape.symbolic(axis)) && !require(room, site.guard, inside)))
             return need(node.operands[1], scalarSite);
     }
     const ValueId value = need(node.operands[0], siteOf(std::move(at), joined(site.guard, inside)));
@@ -296,15 +301,15 @@ ValueId ProgramBuilder::buildCat(NodeId id, const Site& site) {
                       {id});
     std::vector<ValueId> pieces;
     std::vector<Index> ends;
-    int64_t start = 0;
+    Size start = 0;
     for (const NodeId piece : node.operands) {
-        const int64_t length = m_graph[piece].shape[node.axis];
+        const Size length = m_graph[piece].shape.symbolic(node.axis);
         Coordinates at = site.at;
         at[node.axis] = m_algebra.shift(at[node.axis], -start);
         const Index room = m_algebra.add(m_algebra.constant(length - 1), at[node.axis], -1);
         Guard inside;
-        if ((start == 0 || require(at[node.axis], site.guard, inside)) &&
-            (start + length == node.shape[node.axis] || require(room, site.guard, inside))) {
+        if ((isSame(start, 0) || require(at[node.axis], site.guard, inside)) &&
+            (isSame(start + length, node.shape.symbolic(node.axis)) || require(room, site.guard, inside))) {
             pieces.push_back(need(piece, siteOf(std::move(at), joined(site.guard, inside))));
             ends.push_back(room);
         }
@@ -336,7 +341,7 @@ ValueId ProgramBuilder::buildGather(NodeId id, int site) {
                              .operands = {wanted},
                              .guard = whereMeaningful(m_program, wanted, m_sites[site]->guard)});
     const ValueId position = entry->second;
-    at[node.axis] = m_algebra.variable(fmt::format("t{}", position), m_graph[node.operands[0]].shape[node.axis],
+    at[node.axis] = m_algebra.variable(fmt::format("t{}", position), indexedSize(m_graph, node),
                                        m_program[position].dependence | onPosition, position);
     const ValueId value = need(node.operands[0], siteOf(std::move(at), m_sites[site]->guard));
     if (value == pending || !needsIndexCheck(m_graph, node) || isComputedFrom(m_program, value, position))
@@ -403,7 +408,7 @@ ValueId ProgramBuilder::buildUnrolled(NodeId id, const Site& site) {
     for (const int axis : node.axes)
         at.insert(at.begin() + axis, Index{});
     std::vector<ValueId> terms;
-    for (int64_t term = 0; term < termCount(m_graph, id); ++term) {
+    for (int64_t term = 0; term < termCount(m_graph, id).fixed(); ++term) {
         spread(m_algebra, m_algebra.constant(term), m_graph[node.operands[0]].shape, node.axes, at);
         terms.push_back(need(node.operands[0], siteOf(at, site.guard)));
     }

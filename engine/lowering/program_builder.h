@@ -15,7 +15,7 @@ public:
                    const LoweringOptions& options);
 
     /// Stores the element of `source` at `place` into `tensor`, at the offset of the same coordinates plus `shift`.
-    std::optional<Refusal> store(NodeId tensor, NodeId source, const Place& place, int64_t shift = 0);
+    std::optional<Refusal> store(NodeId tensor, NodeId source, const Place& place, Size shift = 0);
     Program take();
 
 private:

@@ -22,8 +22,9 @@ public:
             body += fmt::format("{} = t{}{}\n", elementText("out", store.node, store.offset), store.value,
                                 guardText(store.guard));
         const IterationSpace& space = m_program.space;
-        const std::string groups = space.groups > 1 ? fmt::format("groups {}, ", space.groups) : "";
-        return fmt::format("{}rows {}, columns {}\n{}{}", groups, space.rows, space.columns, m_tensors, body);
+        const std::string groups = space.groups > 1 ? fmt::format("groups {}, ", sizeText(space.sizes.groups)) : "";
+        return fmt::format("{}rows {}, columns {}\n{}{}", groups, sizeText(space.sizes.rows),
+                           sizeText(space.sizes.columns), m_tensors, body);
     }
 
 private:
@@ -59,6 +60,7 @@ private:
         case Parameter::Source::GeneratorSeed: return "generator_seed";
         case Parameter::Source::GeneratorOffset:
             return fmt::format("generator_offset + {}", m_context.graph[value.node].slot);
+        case Parameter::Source::OpenSize: return sizeText(value.parameter.size);
         default: return nameFor("scalar", value.node).first;
         }
     }
@@ -77,7 +79,8 @@ private:
         case Value::Kind::Select:
             return fmt::format("t{}{} else t{}", operands[0], guardText(value.guard), operands[1]);
         case Value::Kind::Position:
-            return fmt::format("position(t{}, {}){}", operands[0], m_context.graph[node.operands[0]].shape[node.axis],
+            return fmt::format("position(t{}, {}){}", operands[0],
+                               sizeText(m_context.graph[node.operands[0]].shape.symbolic(node.axis)),
                                guardText(value.guard));
         case Value::Kind::RowReduce: return fmt::format("{}(t{}) over columns", opNameOf(node), operands[0]);
         case Value::Kind::ColumnReduce: return fmt::format("{}(t{}) over rows", opNameOf(node), operands[0]);

@@ -1,6 +1,6 @@
 #include "engine/lowering/region.h"
 
-#include "engine/ir/batch.h"
+#include "engine/ir/axes.h"
 
 #include <algorithm>
 
@@ -54,17 +54,16 @@ Axes reducedAxes(const Node& node) {
     return node.kind == Kind::Scan ? Axes{node.axis} : node.axes;
 }
 
-int64_t termCount(const Graph& graph, NodeId reduction) {
-    return elementCount(graph[graph[reduction].operands[0]].shape) / elementCount(graph[reduction].shape);
+Size termCount(const Graph& graph, NodeId reduction) {
+    return countAlong(graph[graph[reduction].operands[0]].shape, graph[reduction].axes);
 }
 
-std::optional<Region> withShortReductionsUnrolled(const Graph& graph, const Region& region, int64_t batch) {
+std::optional<Region> withShortReductionsUnrolled(const Graph& graph, const Region& region) {
     const auto isShort = [&](NodeId id) {
         const Node& node = graph[id];
         // A narrow type would be rounded after every term.
         return node.kind == Kind::Reduce && node.reduction <= Reduction::Min && !isNarrow(node.type) &&
-               node.type != DType::Bool && termCount(graph, id) <= maxUnrolledTerms &&
-               !growsWith(batch, termCount(graph, id));
+               node.type != DType::Bool && !termCount(graph, id).isOpen() && termCount(graph, id) <= maxUnrolledTerms;
     };
     if (std::ranges::none_of(region.reductions, isShort))
         return std::nullopt;

@@ -29,11 +29,11 @@ Region regionOf(const Graph& graph, std::vector<NodeId> stored, const std::funct
 Axes reducedAxes(const Node& node);
 
 /// The number of terms in each result of a Reduce node.
-int64_t termCount(const Graph& graph, NodeId reduction);
+Size termCount(const Graph& graph, NodeId reduction);
 
 /// The same region with its short reductions moved from `reductions` to `unrolled`. It is absent if there are none.
-/// No reduction over an open `batch` is short.
-std::optional<Region> withShortReductionsUnrolled(const Graph& graph, const Region& region, int64_t batch);
+/// No reduction over an open size is short.
+std::optional<Region> withShortReductionsUnrolled(const Graph& graph, const Region& region);
 
 /// Whether a cat has so many pieces that copying each by itself is cheaper than choosing among them for every element.
 bool isWideCat(const Node& node);

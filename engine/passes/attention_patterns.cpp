@@ -84,6 +84,10 @@ public:
         const Node& product = m_graph[id];
         if (m_uses[id] == 0 || product.kind != Kind::Matmul || product.operands.size() != 2)
             return std::nullopt;
+        // The fused kernels are written for exact sizes. With open ones, separate products need no compile for each
+        // size.
+        if (isOpen(product) || isOpen(m_graph[product.operands[0]]))
+            return std::nullopt;
         AttentionPattern pattern{.product = id,
                                  .type = product.type == DType::Float ? product.weightType : product.type};
         if (!isSixteenBitFloat(pattern.type) || product.shape.back() > widestAttention ||

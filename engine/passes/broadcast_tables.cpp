@@ -20,9 +20,10 @@ bool isCrosswiseTable(const Graph& graph, const Layouts& layouts, NodeId view, c
     const Shape& shape = graph[view].shape;
     const Layout& layout = layouts[view];
     const int innermost = readerOrder.back();
-    return graph[layout.base].kind == Kind::Input && shape[innermost] >= minCrosswiseElements &&
-           layout.viewStrides[innermost] >= minCrosswiseElements &&
-           elementCount(shape) >= minTableReads * elementCount(distinctShape(shape, layout.viewStrides));
+    return graph[layout.base].kind == Kind::Input && shape.hints()[innermost] >= minCrosswiseElements &&
+           layout.viewStrides.hints()[innermost] >= minCrosswiseElements &&
+           symbolicCount(shape).hint() >=
+               minTableReads * symbolicCount(distinctShape(shape, layout.viewStrides)).hint();
 }
 
 } // namespace
@@ -32,7 +33,8 @@ std::optional<Graph> transposeBroadcastTables(const Graph& graph, int64_t minEle
     std::map<NodeId, Axes> wantedOrders;
     for (NodeId id = 0; id < graph.size(); ++id) {
         const Node& node = graph[id];
-        if (node.kind != Kind::Elementwise || node.operands.size() < 2 || elementCount(node.shape) < minElements)
+        if (node.kind != Kind::Elementwise || node.operands.size() < 2 ||
+            symbolicCount(node.shape).hint() < minElements)
             continue;
         inferLayouts(graph, layouts);
         for (NodeId operand : node.operands) {

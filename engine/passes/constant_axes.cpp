@@ -9,7 +9,7 @@ namespace {
 Shape varyingShapeOf(const Graph& graph, const Node& node, const std::vector<Shape>& known) {
     if (node.kind == Kind::Input)
         return distinctShape(node.shape, graph.inputs[node.slot].strides);
-    if (node.operands.empty() || elementCount(node.shape) == 0)
+    if (node.operands.empty() || isEmpty(node.shape))
         return node.shape;
     const Shape& first = known[node.operands[0]];
     if (isView(node)) {
@@ -25,9 +25,9 @@ Shape varyingShapeOf(const Graph& graph, const Node& node, const std::vector<Sha
     Shape varying(node.shape.size(), 1);
     for (const NodeId operand : node.operands) {
         for (size_t axis = 0; axis < known[operand].size(); ++axis) {
-            const bool isPaddedOrJoined = graph[operand].shape[axis] != node.shape[axis];
-            if (known[operand][axis] > 1 || isPaddedOrJoined)
-                varying[axis] = node.shape[axis];
+            const bool isPaddedOrJoined = !isSame(graph[operand].shape.symbolic(axis), node.shape.symbolic(axis));
+            if (known[operand].symbolic(axis) > 1 || isPaddedOrJoined)
+                varying.set(axis, node.shape.symbolic(axis));
         }
     }
     return varying;

@@ -42,7 +42,7 @@ bool isReadableInPlace(const Graph& graph, const Layouts& layouts, NodeId id, Op
         return hasAlignedRows(operand, layout);
     if (operand.shape.size() == 1) // It is the bias.
         return layout.viewOffset == 0 && sameStrides(operand.shape, layout.viewStrides, denseStrides(operand.shape));
-    return layout.viewOffset * bytesOf(operand.type) % matrixAlignment == 0 &&
+    return isMultipleOf(layout.viewOffset * bytesOf(operand.type), matrixAlignment) &&
            matrixStrides(operand.shape, layout.viewStrides);
 }
 
@@ -81,6 +81,17 @@ int LaidOutGraph::inputHolding(NodeId id) const {
         return graph[id].slot;
     const auto overwritten = overwrittenInputs.find(id);
     return overwritten == overwrittenInputs.end() ? -1 : overwritten->second;
+}
+
+LaidOutGraph withValues(const LaidOutGraph& laidOut, const SizeEvaluation& valueOf) {
+    LaidOutGraph result = laidOut;
+    result.graph = withValues(laidOut.graph, valueOf);
+    for (Layout& layout : result.layouts) {
+        layout.strides = withValues(layout.strides, valueOf);
+        layout.viewStrides = withValues(layout.viewStrides, valueOf);
+        layout.viewOffset = valueOf(layout.viewOffset);
+    }
+    return result;
 }
 
 LaidOutGraph addCopies(const Graph& graph, const std::set<int>& deferred, const ImplementationChoices& choices) {

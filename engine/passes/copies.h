@@ -23,6 +23,9 @@ struct LaidOutGraph {
     int inputHolding(NodeId id) const;
 };
 
+/// Replaces each open size with its value.
+LaidOutGraph withValues(const LaidOutGraph& laidOut, const SizeEvaluation& valueOf);
+
 /// The outputs listed in `deferred` overwrite their inputs from a temporary, once all have read those.
 LaidOutGraph addCopies(const Graph& graph, const std::set<int>& deferred, const ImplementationChoices& choices = {});
 

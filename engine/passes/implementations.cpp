@@ -37,6 +37,9 @@ constexpr std::array ranked = {Candidates...};
 std::span<const Implementation> productCandidates(const Graph& graph, const Node& product) {
     using enum Implementation;
     using Candidates = std::span<const Implementation>;
+    // The library takes its sizes at run time, where the other implementations would be compiled again for each.
+    if (isOpen(product) || isOpen(graph[product.operands[0]]))
+        return ranked<Library>;
     const int64_t terms = graph[product.operands[0]].shape.back();
     const bool isBatched = product.shape.size() > 2;
     if (product.type == DType::Double || residualOf(graph, product) != noNode)
@@ -51,9 +54,12 @@ std::span<const Implementation> productCandidates(const Graph& graph, const Node
 
 std::span<const Implementation> scanCandidates(const Node& scan) {
     using enum Implementation;
-    const int64_t length = scan.shape[scan.axis];
-    const int64_t vectors = length / std::gcd(length, widestRowScanVector);
-    if (denseStrides(scan.shape)[scan.axis] == 1 && length > 1 && vectors <= maxRowScanVectors)
+    const Size length = scan.shape.symbolic(scan.axis);
+    // An open row that is too long for single elements fits only if it consists of the widest vectors.
+    const int64_t width = length > maxRowScanVectors && isMultipleOf(length, widestRowScanVector)
+                              ? widestRowScanVector
+                              : std::gcd(knownFactor(length), widestRowScanVector);
+    if (denseStrides(scan.shape).symbolic(scan.axis) == 1 && length > 1 && length <= maxRowScanVectors * width)
         return ranked<RowScan, Template>;
     return ranked<Template>;
 }

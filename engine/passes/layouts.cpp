@@ -5,15 +5,15 @@
 namespace fuselens {
 namespace {
 
-/// By falling stride. Axes whose stride means nothing keep their places.
+/// By falling stride. Axes whose stride means nothing keep their places. Any order would be right, so hints decide.
 Axes orderOf(const Shape& sizes, const Shape& strides) {
     Axes order = identityAxes(sizes.size());
     Axes places;
     for (const int axis : order)
-        if (sizes[axis] > 1 && strides[axis] != 0)
+        if (sizes.hints()[axis] > 1 && strides.hints()[axis] != 0)
             places.push_back(axis);
     Axes sorted = places;
-    std::ranges::stable_sort(sorted, std::greater<>(), [&](int axis) { return strides[axis]; });
+    std::ranges::stable_sort(sorted, std::greater<>(), [&](int axis) { return strides.hints()[axis]; });
     for (size_t i = 0; i < places.size(); ++i)
         order[places[i]] = sorted[i];
     return order;
@@ -21,7 +21,7 @@ Axes orderOf(const Shape& sizes, const Shape& strides) {
 
 bool isExpanded(const Shape& sizes, const Shape& strides) {
     for (size_t axis = 0; axis < sizes.size(); ++axis)
-        if (sizes[axis] > 1 && strides[axis] == 0)
+        if (sizes.symbolic(axis) > 1 && strides.symbolic(axis) == 0)
             return true;
     return false;
 }
@@ -30,15 +30,15 @@ bool isExpanded(const Shape& sizes, const Shape& strides) {
 /// would. A vision transformer does so when it puts one class token before its 196 transposed patches.
 bool breaksVectors(const Node& node, const Axes& order) {
     constexpr int64_t vectorElements = 8;
-    return node.kind == Kind::Cat && node.axis == order.back() && node.shape[node.axis] % vectorElements != 0 &&
-           node.shape.back() % vectorElements == 0;
+    return node.kind == Kind::Cat && node.axis == order.back() && node.shape.hints()[node.axis] % vectorElements != 0 &&
+           node.shape.hints().back() % vectorElements == 0;
 }
 
 /// A reshape that cannot be a view is row-major. But where only gaps keep it from being one, and row-major would mean a
 /// transpose, it takes the order that it would have as a view of a dense operand.
 Axes reshapedOrder(const Shape& sizes, const Layout& operand, const Shape& newSizes) {
     const auto strides = reshapedStrides(sizes, denseStrides(sizes, operand.order), newSizes);
-    const bool wouldTranspose = operand.decided && strides && !newSizes.empty() && strides->back() > 1;
+    const bool wouldTranspose = operand.decided && strides && !newSizes.empty() && strides->hints().back() > 1;
     return wouldTranspose ? orderOf(newSizes, *strides) : identityAxes(newSizes.size());
 }
 
@@ -85,7 +85,7 @@ Layout layoutOf(const Graph& graph, const Layouts& layouts, NodeId id, Implement
                         .viewOffset = operand.viewOffset};
             view.strides = denseStrides(node.shape, view.order);
             for (size_t axis = 0; axis < node.offsets.size(); ++axis)
-                view.viewOffset += node.offsets[axis] * view.viewStrides[axis];
+                view.viewOffset += node.offsets.symbolic(axis) * view.viewStrides.symbolic(axis);
             return view;
         }
     }
@@ -130,11 +130,11 @@ std::optional<Shape> viewStrides(const Node& node, const Shape& sizes, const Sha
     case Kind::Reshape: return reshapedStrides(sizes, strides, node.shape);
     case Kind::Permute:
         for (size_t axis = 0; axis < result.size(); ++axis)
-            result[axis] = strides[node.axes[axis]];
+            result.set(axis, strides.symbolic(node.axes[axis]));
         return result;
     case Kind::Broadcast:
         for (size_t axis = 0; axis < sizes.size(); ++axis)
-            result[node.axes[axis]] = sizes[axis] == 1 ? 0 : strides[axis];
+            result.set(node.axes[axis], sizes.symbolic(axis) == 1 ? Size(0) : strides.symbolic(axis));
         return result;
     default: return std::nullopt;
     }
@@ -142,69 +142,73 @@ std::optional<Shape> viewStrides(const Node& node, const Shape& sizes, const Sha
 
 Shape distinctShape(Shape sizes, const Shape& strides) {
     for (size_t axis = 0; axis < sizes.size(); ++axis)
-        if (strides[axis] == 0)
-            sizes[axis] = std::min<int64_t>(sizes[axis], 1);
+        if (strides.symbolic(axis) == 0)
+            sizes.set(axis, std::min<Size>(sizes.symbolic(axis), 1));
     return sizes;
 }
 
 Shape expandedStrides(const Shape& sizes, Shape strides) {
     for (size_t axis = 0; axis < sizes.size(); ++axis)
-        if (sizes[axis] == 1)
-            strides[axis] = 0;
+        if (sizes.symbolic(axis) == 1)
+            strides.set(axis, 0);
     return strides;
 }
 
 bool sameStrides(const Shape& sizes, const Shape& a, const Shape& b) {
     for (size_t axis = 0; axis < sizes.size(); ++axis)
-        if (sizes[axis] > 1 && a[axis] != b[axis])
+        if (sizes.symbolic(axis) > 1 && !isSame(a.symbolic(axis), b.symbolic(axis)))
             return false;
     return true;
 }
 
 std::optional<Shape> reshapedStrides(const Shape& sizes, const Shape& strides, const Shape& newSizes) {
-    if (elementCount(sizes) == 0)
+    if (isEmpty(sizes))
         return denseStrides(newSizes);
     // Merge the old axes into runs that have one stride each; a new axis must lie within a run.
-    std::vector<std::pair<int64_t, int64_t>> runs;
+    std::vector<std::pair<Size, Size>> runs;
     for (size_t axis = 0; axis < sizes.size(); ++axis) {
-        if (sizes[axis] == 1)
+        const Size size = sizes.symbolic(axis);
+        const Size stride = strides.symbolic(axis);
+        if (size == 1)
             continue;
-        if (!runs.empty() && runs.back().second == sizes[axis] * strides[axis])
-            runs.back() = {runs.back().first * sizes[axis], strides[axis]};
+        if (!runs.empty() && isSame(runs.back().second, size * stride))
+            runs.back() = {runs.back().first * size, stride};
         else
-            runs.emplace_back(sizes[axis], strides[axis]);
+            runs.emplace_back(size, stride);
     }
     Shape result(newSizes.size(), 1);
     for (auto axis = std::ssize(newSizes) - 1; axis >= 0 && !runs.empty(); --axis) {
         auto& [size, stride] = runs.back();
-        if (size % newSizes[axis] != 0)
+        const Size taken = newSizes.symbolic(axis);
+        const std::optional<Size> rest = exactQuotient(size, taken);
+        if (!rest)
             return std::nullopt;
-        result[axis] = stride;
-        size /= newSizes[axis];
-        stride *= newSizes[axis];
-        if (size == 1)
+        result.set(axis, stride);
+        size = *rest;
+        stride *= taken;
+        if (isSame(size, 1))
             runs.pop_back();
     }
     return result;
 }
 
+Shape matrixSizes(const Shape& sizes) {
+    const size_t batchAxes = sizes.size() - 2;
+    return {symbolicCount(sizes.part(0, batchAxes)), sizes.symbolic(batchAxes), sizes.symbolicBack()};
+}
+
 std::optional<Shape> matrixStrides(const Shape& sizes, const Shape& strides) {
-    const int64_t rows = sizes[sizes.size() - 2];
-    const int64_t columns = sizes.back();
-    std::optional<Shape> result =
-        reshapedStrides(sizes, strides, {elementCount(sizes) / rows / columns, rows, columns});
-    if (!result)
-        return result;
-    int64_t& rowStride = (*result)[1];
-    int64_t& columnStride = (*result)[2];
-    if (elementCount(sizes) == rows * columns)
-        (*result)[0] = 0;
-    if (columns == 1)
-        columnStride = 1;
-    if (rows == 1)
-        rowStride = columnStride == 1 ? columns : 1;
+    const Shape matrices = matrixSizes(sizes);
+    const std::optional<Shape> viewed = reshapedStrides(sizes, strides, matrices);
+    if (!viewed)
+        return std::nullopt;
+    const Size rows = matrices.symbolic(1);
+    const Size columns = matrices.symbolic(2);
+    const Size batchStride = matrices.symbolic(0) == 1 ? Size(0) : viewed->symbolic(0);
+    const Size columnStride = columns == 1 ? Size(1) : viewed->symbolic(2);
+    const Size rowStride = rows != 1 ? viewed->symbolic(1) : columnStride == 1 ? columns : Size(1);
     const bool readable = (columnStride == 1 && rowStride >= columns) || (rowStride == 1 && columnStride >= rows);
-    return readable ? result : std::nullopt;
+    return readable ? std::optional(Shape{batchStride, rowStride, columnStride}) : std::nullopt;
 }
 
 } // namespace fuselens

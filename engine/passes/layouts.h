@@ -15,7 +15,7 @@ struct Layout {
     /// another.
     NodeId base = noNode;
     Shape viewStrides;
-    int64_t viewOffset = 0;
+    Size viewOffset;
     Implementation implementation = Implementation::Fused; ///< The layout was chosen for this one.
     bool isChosen = false;                                 ///< A what-if asked for that implementation.
 };
@@ -47,11 +47,14 @@ Shape distinctShape(Shape sizes, const Shape& strides);
 /// The strides with a 0 on every axis of size 1, so that those axes can be expanded.
 Shape expandedStrides(const Shape& sizes, Shape strides);
 
-/// Whether two sets of strides address the same elements.
+/// Whether two sets of strides address the same elements, in every call.
 bool sameStrides(const Shape& sizes, const Shape& a, const Shape& b);
 
 /// The strides that view the same memory with other sizes, where a reshape needs no copy.
 std::optional<Shape> reshapedStrides(const Shape& sizes, const Shape& strides, const Shape& newSizes);
+
+/// The batch, rows and columns of a tensor that is seen as a stack of matrices.
+Shape matrixSizes(const Shape& sizes);
 
 /// The batch, row and column strides with which cuBLASLt can read a tensor, if there are any.
 std::optional<Shape> matrixStrides(const Shape& sizes, const Shape& strides);

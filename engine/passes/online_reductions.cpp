@@ -17,6 +17,16 @@ bool isConstant(const Node& node, double value) {
     return *real == (node.type == DType::Float ? static_cast<float>(value) : value);
 }
 
+/// Whether the node is an open `count` as a Float or a Double, or with `isInverse` its reciprocal.
+bool isOpenCount(const Graph& graph, NodeId id, Size count, bool isInverse) {
+    const Node& node = graph[id];
+    if (node.is(Op::Cast) && (node.type == DType::Float || node.type == DType::Double))
+        return isOpenCount(graph, node.operands[0], count, isInverse);
+    if (isInverse && (node.is(Op::Reciprocal) || (node.is(Op::Div) && isConstant(graph[node.operands[0]], 1))))
+        return isOpenCount(graph, node.operands.back(), count, false);
+    return !isInverse && node.kind == Kind::OpenSize && isSame(node.offsets.symbolic(0), count);
+}
+
 /// Scripts put these between a reduction and its use, to give the reduced axes back.
 bool restoresAxes(const Node& node) {
     return node.kind == Kind::Broadcast || node.kind == Kind::Reshape;
@@ -31,9 +41,10 @@ NodeId averagedSum(const Graph& graph, const Node& node) {
         sum = graph[sum].operands[0];
     if (!graph[sum].is(Reduction::Sum))
         return noNode;
-    double count = 1;
-    for (const int axis : graph[sum].axes)
-        count *= static_cast<double>(graph[graph[sum].operands[0]].shape[axis]);
+    const Size terms = countAlong(graph[graph[sum].operands[0]].shape, graph[sum].axes);
+    if (terms.isOpen())
+        return isOpenCount(graph, node.operands[1], terms, node.is(Op::Mul)) ? sum : noNode;
+    const auto count = static_cast<double>(terms.hint());
     return isConstant(graph[node.operands[1]], node.is(Op::Div) ? count : 1 / count) ? sum : noNode;
 }
 
@@ -46,7 +57,7 @@ NodeId reductionBehind(const Graph& graph, NodeId centre, NodeId x, const Axes& 
     IndexAlgebra algebra;
     Coordinates at;
     for (int axis = 0; axis < std::ssize(shape); ++axis)
-        at.push_back(algebra.variable(std::to_string(axis), shape[axis], 0));
+        at.push_back(algebra.variable(std::to_string(axis), shape.symbolic(axis), 0));
     const Coordinates kept = withoutAxes(at, axes);
     if (graph[centre].shape.empty())
         at.clear();

@@ -79,11 +79,16 @@ private:
             if (output.overwrites >= 0 || liesInInput(output))
                 continue;
             int first = position;
-            if (output.viewedTensor >= 0 && elementCount(m_graph[output.node].shape) > 0)
+            if (output.viewedTensor >= 0 && !isEmpty(m_graph[output.node].shape))
                 first = firstOutputs.try_emplace({output.viewedTensor, viewed[output.node]}, position).first->second;
             families[first].push_back(position);
         }
         return families;
+    }
+
+    /// Sharing a buffer and storing apart are both right, so the hints may choose between them.
+    int64_t distinctCount(NodeId id, const Shape& strides) const {
+        return symbolicCount(distinctShape(m_graph[id].shape, strides)).hint();
     }
 
     void takeSourceOf(NodeId id) { m_graph.setSource(m_graph[id].line, m_graph[id].origin); }
@@ -135,7 +140,7 @@ private:
             Shape expected = m_graph[output.node].shape;
             Shape distinct = distinctShape(expected, found->second);
             for (const int axis : output.expandedAxes)
-                expected[axis] = distinct[axis];
+                expected.set(axis, distinct.symbolic(axis));
             return distinct == expected;
         });
     }
@@ -150,10 +155,10 @@ private:
         Shape stored = m_graph[tree.root].shape;
         Shape strides = denseStrides(stored, layout.order);
         for (size_t axis = 0; axis < stored.size() && !m_varyingShapes.empty(); ++axis) {
-            if (m_varyingShapes[tree.root][axis] == stored[axis])
+            if (isSame(m_varyingShapes[tree.root].symbolic(axis), stored.symbolic(axis)))
                 continue;
             Shape narrower = stored;
-            narrower[axis] = 1;
+            narrower.set(axis, 1);
             const Shape expanded = expandedStrides(narrower, denseStrides(narrower, layout.order));
             if (expandsOnlyAsAsked(family, stridesOf(tree, expanded))) {
                 stored = narrower;
@@ -184,10 +189,10 @@ private:
             const auto found = strides.find(output.node);
             const bool shares = found != strides.end() && accepts(output, found->second);
             (shares ? sharers : rest).push_back(position);
-            elementsIfApart += shares ? elementCount(distinctShape(m_graph[output.node].shape, found->second)) : 0;
+            elementsIfApart += shares ? distinctCount(output.node, found->second) : 0;
         }
         // A few small slices of a large intermediate are cheaper to store one by one.
-        if (sharers.empty() || elementsIfApart < elementCount(distinctShape(m_graph[tree.root].shape, rootStrides)))
+        if (sharers.empty() || elementsIfApart < distinctCount(tree.root, rootStrides))
             return splitAtRoot(family, tree, pending);
         if (!canUseOwnMemory(tree.root, rootStrides, sharers.size()))
             redirect(sharers, tree, storeCopy(tree.root, rootStrides));
@@ -214,7 +219,8 @@ private:
         // A fused kernel stores a single view just as well, and then lays its threads out for that.
         const bool isWorthIt =
             layout.base == root || outputs > 1 || !isGenerated(m_layouts[layout.base].implementation);
-        return isWorthIt && base.kind != Kind::Input && elementCount(base.shape) == elementCount(m_graph[root].shape) &&
+        return isWorthIt && base.kind != Kind::Input &&
+               isSame(symbolicCount(base.shape), symbolicCount(m_graph[root].shape)) &&
                sameStrides(m_graph[root].shape, layout.viewStrides, strides) && m_claimed.insert(layout.base).second;
     }
 
@@ -235,7 +241,7 @@ private:
         const Node node = m_graph[x];
         bool undoesBroadcast = node.kind == Kind::Broadcast;
         for (size_t axis = 0; axis < node.axes.size() && undoesBroadcast; ++axis)
-            undoesBroadcast = m_graph[node.operands[0]].shape[axis] <= sizes[node.axes[axis]];
+            undoesBroadcast = m_graph[node.operands[0]].shape.symbolic(axis) <= sizes.symbolic(node.axes[axis]);
         return undoesBroadcast ? m_graph.broadcast(node.operands[0], sizes, node.axes)
                                : m_graph.slice(x, Shape(sizes.size()), sizes);
     }

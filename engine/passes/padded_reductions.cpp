@@ -22,12 +22,14 @@ bool suitsReduction(const Graph& graph, const Node& pad, const Node& reduction) 
     const Shape& inner = graph[pad.operands[0]].shape;
     for (int axis = 0; axis < std::ssize(inner); ++axis) {
         const bool isReduced = std::ranges::binary_search(reduction.axes, axis);
-        if (pad.offsets[axis] < 0 || pad.offsets[axis] + inner[axis] > pad.shape[axis] ||
-            (isReduced && pad.shape[axis] != inner[axis]))
+        const Size start = pad.offsets.symbolic(axis);
+        if (start < 0 || start + inner.symbolic(axis) > pad.shape.symbolic(axis) ||
+            (isReduced && !isSame(pad.shape.symbolic(axis), inner.symbolic(axis))))
             return false;
     }
+    const int64_t elements = symbolicCount(inner).hint();
     return graph[pad.operands[1]].kind == Kind::Constant &&
-           (elementCount(pad.shape) - elementCount(inner)) * minElementsPerPadding <= elementCount(inner);
+           (symbolicCount(pad.shape).hint() - elements) * minElementsPerPadding <= elements;
 }
 
 } // namespace
@@ -35,7 +37,7 @@ bool suitsReduction(const Graph& graph, const Node& pad, const Node& reduction) 
 std::optional<Graph> reducePaddedTensors(const Graph& graph, int64_t minElements) {
     std::map<NodeId, NodeId> padOfTensor;
     for (NodeId id = 0; id < graph.size(); ++id)
-        if (graph[id].kind == Kind::Pad && elementCount(graph[id].shape) >= minElements)
+        if (graph[id].kind == Kind::Pad && symbolicCount(graph[id].shape).hint() >= minElements)
             padOfTensor.try_emplace(graph[id].operands[0], id);
     std::map<NodeId, NodeId> padOfReduction;
     for (NodeId id = 0; id < graph.size() && !padOfTensor.empty(); ++id) {

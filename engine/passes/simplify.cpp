@@ -1,5 +1,6 @@
 #include "engine/passes/simplify.h"
 
+#include "engine/ir/axes.h"
 #include "engine/ir/identity.h"
 #include "engine/ir/rounding.h"
 #include "engine/passes/rewrite.h"
@@ -17,7 +18,7 @@ constexpr size_t maxPieces = 128;
 constexpr int64_t minSelectionRatio = 4;
 
 bool isEmpty(const Node& node) {
-    return elementCount(node.shape) == 0;
+    return fuselens::isEmpty(node.shape);
 }
 
 NodeId filled(Graph& graph, const Node& node, double value) {
@@ -57,7 +58,7 @@ NodeId simplifyReduction(Graph& graph, const Node& node) {
     const NodeId x = node.operands[0];
     if (isEmpty(graph[x]))
         return filled(graph, node, identityOf(node.reduction, node.type));
-    if (elementCount(graph[x].shape) != elementCount(node.shape))
+    if (countAlong(graph[x].shape, node.axes) != 1)
         return noNode;
     // A single term deviates from its mean by 0, or by NaN if it is not finite.
     return graph.reshape(node.is(Reduction::SquaredDeviations) ? graph.elementwise(Op::Sub, {x, x}) : x, node.shape);
@@ -84,7 +85,7 @@ NodeId simplifyNode(Graph& graph, Node& node) {
     if (isEmpty(node))
         return filled(graph, node, 0);
     const NodeId first = node.operands[0];
-    const bool keepsShape = graph[first].shape == node.shape;
+    const bool keepsShape = isSame(graph[first].shape, node.shape);
     switch (node.kind) {
     case Kind::Elementwise: return node.op == Op::Set || node.op == Op::Cast ? simplifyCast(graph, node) : noNode;
     case Kind::Slice: shortenSort(graph, node); [[fallthrough]];
@@ -92,7 +93,7 @@ NodeId simplifyNode(Graph& graph, Node& node) {
     case Kind::Reshape:
         if (graph[first].kind == Kind::Reshape)
             node.operands[0] = graph[first].operands[0];
-        return graph[node.operands[0]].shape == node.shape ? node.operands[0] : noNode;
+        return isSame(graph[node.operands[0]].shape, node.shape) ? node.operands[0] : noNode;
     case Kind::Permute: return std::ranges::is_sorted(node.axes) ? first : noNode;
     case Kind::Pad:
         if (isEmpty(graph[first]))
@@ -118,7 +119,7 @@ std::vector<int64_t> keyOf(const Node& node) {
     const int64_t bits = real ? std::bit_cast<int64_t>(*real) : std::get<int64_t>(convert(node.constant, DType::Int));
     constexpr size_t fixedFields = 12;
     std::vector<int64_t> key;
-    key.reserve(node.operands.size() + fixedFields + node.shape.size() + node.axes.size() + node.offsets.size());
+    key.reserve(node.operands.size() + fixedFields + node.axes.size() + 2 * (node.shape.size() + node.offsets.size()));
     key.assign(node.operands.begin(), node.operands.end());
     // If a · b and b · a stayed apart, one might be fused into a sum while the other is rounded.
     if (node.is(Op::Mul) && isFloating(node.type))
@@ -126,9 +127,10 @@ std::vector<int64_t> keyOf(const Node& node) {
     key.insert(key.end(),
                {noNode, int(node.kind), int(node.type), int(node.op), int(node.reduction), node.axis, node.slot,
                 node.descending, node.accumulate, int(node.weightType), bits, std::ssize(node.shape)});
-    key.insert(key.end(), node.shape.begin(), node.shape.end());
     key.insert(key.end(), node.axes.begin(), node.axes.end());
-    key.insert(key.end(), node.offsets.begin(), node.offsets.end());
+    for (const Shape* sizes : {&node.shape, &node.offsets})
+        for (size_t axis = 0; axis < sizes->size(); ++axis)
+            key.insert(key.end(), {sizes->hints()[axis], sizes->symbolic(axis).key().second});
     return key;
 }
 

@@ -69,8 +69,10 @@ NodeId split(Graph& graph, const Node& node, const Axes& outer) {
     if (node.reduction == Reduction::Mean)
         return ofMeans;
     // Deviations from the whole mean are those within each column, and those of the columns' means.
-    const int64_t terms = elementCount(graph[x].shape) / elementCount(graph[means].shape);
-    const NodeId between = graph.elementwise(Op::Mul, {ofMeans, graph.constant(node.type, convert(terms, node.type))});
+    const Size terms = countAlong(graph[x].shape, outer);
+    const NodeId count = terms.isOpen() ? graph.cast(graph.number(terms), node.type)
+                                        : graph.constant(node.type, convert(terms.hint(), node.type));
+    const NodeId between = graph.elementwise(Op::Mul, {ofMeans, count});
     return graph.elementwise(Op::Add, {sumOverColumns(), between});
 }
 
@@ -138,9 +140,10 @@ std::optional<Graph> splitAll(const Graph& graph, const std::map<NodeId, Axes>& 
     }));
 }
 
-} // namespace
-
-std::optional<Graph> splitCoarseSums(const Graph& graph, int64_t minElements) {
+/// These two return the axes that each reduction should take first. A split is right at any size, so hints choose it.
+std::map<NodeId, Axes> findCoarseSums(const Graph& graph, int64_t minElements) {
+    if (isOpen(graph))
+        return findCoarseSums(withValues(graph, &Size::hint), minElements);
     std::map<NodeId, Axes> partialAxes;
     std::vector<std::vector<NodeId>> sets = findSumsOfSameTerms(graph, minElements);
     std::ranges::move(findRelatedSums(graph, minElements), std::back_inserter(sets));
@@ -154,10 +157,12 @@ std::optional<Graph> splitCoarseSums(const Graph& graph, int64_t minElements) {
                 std::ranges::includes(graph[id].axes, finest.axes))
                 partialAxes[id] = finest.axes;
     }
-    return splitAll(graph, partialAxes);
+    return partialAxes;
 }
 
-std::optional<Graph> splitScatteredReductions(const Graph& graph, int64_t minElements) {
+std::map<NodeId, Axes> findScatteredReductions(const Graph& graph, int64_t minElements) {
+    if (isOpen(graph))
+        return findScatteredReductions(withValues(graph, &Size::hint), minElements);
     Layouts layouts;
     std::map<NodeId, Axes> outer;
     std::set<std::pair<Shape, Axes>> keptWhole;
@@ -175,7 +180,17 @@ std::optional<Graph> splitScatteredReductions(const Graph& graph, int64_t minEle
     }
     // Where layouts are mixed, splitting only some of a set of like reductions would cost them their common pass.
     std::erase_if(outer, [&](const auto& entry) { return keptWhole.contains(kindOf(entry.first)); });
-    return splitAll(graph, outer);
+    return outer;
+}
+
+} // namespace
+
+std::optional<Graph> splitCoarseSums(const Graph& graph, int64_t minElements) {
+    return splitAll(graph, findCoarseSums(graph, minElements));
+}
+
+std::optional<Graph> splitScatteredReductions(const Graph& graph, int64_t minElements) {
+    return splitAll(graph, findScatteredReductions(graph, minElements));
 }
 
 } // namespace fuselens

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "engine/ir/graph.h"
+#include "engine/ir/symbols.h"
 #include "engine/plan/target.h"
 #include "engine/report/report.h"
 
+#include <memory>
 #include <variant>
 #include <vector>
 
@@ -20,8 +22,7 @@ struct Buffer {
     };
     Role role = Role::Scratch;
     int slot = -1;
-    int64_t bytes = 0;
-    bool grows = false; ///< It grows in proportion to an open batch.
+    Size bytes;
 };
 
 struct TensorRef {
@@ -29,7 +30,7 @@ struct TensorRef {
     DType type = DType::Float;
     Shape sizes;
     Shape strides;
-    int64_t offset = 0;
+    Size offset;
 };
 
 /// Every kernel parameter but a TensorMap takes 8 bytes.
@@ -42,24 +43,25 @@ struct Parameter {
         GeneratorSeed,          ///< As long long.
         GeneratorOffset,        ///< As long long.
         GeneratorOffsetAddress, ///< Null, or the address of a long long that replaces GeneratorOffset.
-        Batch,                  ///< The size of an open batch, as long long.
+        OpenSize,               ///< `size`, as long long.
         IndexFault,             ///< The address of the record in which kernels report an index that is out of range.
         Line,                   ///< `index` itself, which is a line of the script, as long long.
+        Reciprocal,             ///< What resources/device/divisor.cuh needs to divide by `size`.
     };
     Source source = Source::Buffer;
     int index = 0;
-    bool operator==(const Parameter&) const = default;
+    Size size;
+
+    bool operator==(const Parameter& other) const { return source == other.source && index == other.index; }
 };
 
-/// This sizes a grid that grows with an open batch. Each entry of the batch brings `items` rows or vectors, and each
-/// `itemsPerGroup` of those need `blocksPerGroup` blocks.
-struct GridRule {
-    int64_t items = 1;
-    int64_t itemsPerGroup = 1;
-    int64_t blocksPerGroup = 1;
+/// Makes an OpenSize or a Reciprocal parameter. Equal sizes get the same `index`.
+inline Parameter sizeParameter(Size size, Parameter::Source source = Parameter::Source::OpenSize) {
+    return {source, size.key().second, size};
+}
 
-    int64_t blocksFor(int64_t batch) const { return ceilDiv(batch * items, itemsPerGroup) * blocksPerGroup; }
-};
+/// The bits of such a parameter in a call in which its size has this value.
+uint64_t sizeBits(Parameter::Source source, int64_t value);
 
 /// Describes a tensor to TMA, which copies boxes of it into shared memory. The tensor has 2 to 5 axes and a last stride
 /// of 1. Its first element and its other strides are multiples of 16 bytes. No side of the box is over 256, and the
@@ -73,7 +75,7 @@ struct TensorMap {
 struct KernelLaunch {
     int kernel = 0;
     std::vector<Parameter> parameters;
-    std::optional<GridRule> grid;
+    Size blocks;                       ///< Unless it is 0, this open size replaces the kernel's grid.
     std::vector<TensorMap> tensorMaps; ///< The kernel takes these before `parameters`.
 };
 
@@ -94,10 +96,13 @@ struct Step {
     std::variant<KernelLaunch, MatmulCall> work;
 };
 
-/// A Plan has this if its kernels take the batch size as an argument.
-struct OpenBatch {
-    int64_t size = 0;    ///< The Plan's sizes and bytes are for this batch size.
-    int64_t largest = 0; ///< Beyond it, an offset or a grid would overflow.
+/// A Plan has this if any of its sizes may be open. It is right for the calls that meet all the conditions.
+struct OpenSizes {
+    std::shared_ptr<Symbols> symbols;
+    std::vector<SizeCondition> conditions;
+
+    /// Returns null if they all hold.
+    const SizeCondition* firstBroken(const SizeValues& values) const;
 };
 
 /// A fusion's floor is its copy and any second pass, or else its arithmetic if that takes longer.
@@ -117,11 +122,17 @@ struct Plan {
     std::map<NodeId, TensorRef> locations; ///< Each node that a segment writes has one.
     int64_t compulsoryBytes = 0;           ///< It counts each input byte that is read and each output byte, once.
     std::map<std::string, double> hostMs;  ///< It has "passes", "segment", "schedule" and "codegen".
-    std::optional<OpenBatch> batch;
-    Cost cost; ///< This is for the whole fusion, but has no floor yet.
+    std::optional<OpenSizes> open;
+    std::vector<ConditionReport> conditions; ///< These are the conditions of `open`, in words.
+    std::string recompileReason;             ///< See FusionReport.
+    Cost cost;                               ///< This is for the whole fusion, but has no floor yet.
     FloorParts floor;
     PeakRates peak;
 };
+
+/// These replace each open size with its value.
+TensorRef withValues(const TensorRef& tensor, const SizeEvaluation& valueOf);
+MatmulCall withValues(MatmulCall call, const SizeEvaluation& valueOf);
 
 /// Gives the place of each buffer number that a step holds.
 std::vector<int*> bufferNumbersIn(Step& step);

@@ -106,6 +106,7 @@ Tensor evaluateNode(const Evaluation& evaluation, const Computation& computation
     case Kind::ScalarInput:
         return scalarTensor(machine, node.type, partOf(evaluation.arguments[node.slot].scalar, node.axis == 1));
     case Kind::Constant: return scalarTensor(machine, node.type, node.constant);
+    case Kind::OpenSize: return scalarTensor(machine, node.type, node.offsets[0]);
     case Kind::Iota: return iota(machine, node.shape);
     case Kind::Random: return draws(evaluation, node, std::move(operands));
     case Kind::Elementwise:

@@ -50,7 +50,7 @@ void TestBench::execute(Executor& executor, uint8_t poison) {
     restoreInputs();
     executor.setArguments(m_arguments, m_generator);
     for (int buffer = 0; buffer < std::ssize(m_plan.buffers); ++buffer) {
-        const auto [role, slot, bytes, grows] = m_plan.buffers[buffer];
+        const auto [role, slot, bytes] = m_plan.buffers[buffer];
         if (role == Buffer::Role::Output || role == Buffer::Role::Scratch)
             m_device.fill(executor.addressOf(buffer), poison, bytes);
     }

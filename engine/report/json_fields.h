@@ -312,6 +312,11 @@ void describe(auto& archive, Is<CacheMiss> auto& miss) {
     archive.field("reason", miss.reason);
 }
 
+void describe(auto& archive, Is<ConditionReport> auto& condition) {
+    archive.required("text", condition.text);
+    archive.field("reason", condition.reason);
+}
+
 void describe(auto& archive, Is<CompileReport> auto& compiles) {
     archive.field("memory_hits", compiles.memoryHits);
     archive.field("disk_hits", compiles.diskHits);
@@ -349,6 +354,8 @@ void describe(auto& archive, Is<FusionReport> auto& fusion) {
     archive.sparse("peak", fusion.peak);
     archive.field("host_ms", fusion.hostMs);
     archive.sparse("compiles", fusion.compiles);
+    archive.sparse("conditions", fusion.conditions);
+    archive.sparse("recompile_reason", fusion.recompileReason);
     archive.sparse("call_us", fusion.callUs);
     archive.sparse("check", fusion.check);
     archive.medians("time_us", fusion.timings);
@@ -434,6 +441,7 @@ void describe(auto& archive, Is<Request> auto& request) {
     archive.field("check", request.check);
     archive.field("counters", request.counters);
     archive.sparse("against_script", request.againstScript);
+    archive.sparse("other_inputs", request.otherInputs);
     archive.sparse("export_format", request.exportFormat);
     archive.sparse("export_segment", request.exportSegment);
     archive.field("tune", request.tune);

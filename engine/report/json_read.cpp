@@ -123,6 +123,7 @@ public:
         for (size_t i = 0; i < m_json.size(); ++i)
             Reader(*this, m_json[i], {}, i).read(elements.emplace_back());
     }
+    void read(Shape& sizes) const { read(sizes.numbers()); }
     template <class T, size_t Count>
     void read(std::array<T, Count>& elements) const {
         if (!m_json.is_array() || m_json.size() != Count)

@@ -38,6 +38,9 @@ struct Request {
     /// Keeps the Case's what-if as `tune` keeps a winner. With no choices, that restores the default.
     bool keep = false;
     bool useTuning = true; ///< False ignores what `tune` has kept, and what the Case records.
+    /// The inputs of another call. The Report then has the conditions of a plan that leaves open the sizes in which
+    /// they differ, and says why that plan would not serve the other call, if it would not.
+    std::vector<InputRecipe> otherInputs;
 
     bool needsPyTorch() const { return !against.empty() || !againstScript.empty(); }
 };

@@ -214,6 +214,12 @@ struct CacheMiss {
     std::string reason;
 };
 
+/// A call must meet this for a plan with open sizes to serve it.
+struct ConditionReport {
+    std::string text; ///< As in "input0.size(1) <= 256".
+    std::string reason;
+};
+
 /// Where the machine code of each distinct source came from. Each miss is one compile.
 struct CompileReport {
     int memoryHits = 0;
@@ -255,6 +261,9 @@ struct FusionReport : Compilation {
     int distinctKernels = 0;
     int64_t compulsoryBytes = 0; ///< Each input byte that is read and each output byte, counted once.
     std::optional<CompileReport> compiles;
+    /// These belong to the plan that serves the fusion once its sizes change. There are none for exact sizes.
+    std::vector<ConditionReport> conditions;
+    std::string recompileReason; ///< It says why no earlier plan of a called fusion could serve these inputs.
     /// The host's time for one call, with CUPTI off: by "first_call", "new_shape" and "steady_state", then by phase.
     /// Another compiler's keys start with its timing key, as in "torch_compile_first_call".
     std::map<std::string, std::map<std::string, double>> callUs;

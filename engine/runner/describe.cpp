@@ -76,6 +76,8 @@ void describePlan(const Plan& plan, FusionReport& fusion) {
         for (KernelReport& kernel : segment.kernels)
             namer.rename(kernel);
     fusion.cuts = plan.cuts;
+    fusion.conditions = plan.conditions;
+    fusion.recompileReason = plan.recompileReason;
     fusion.launches = static_cast<int>(plan.steps.size());
     std::unordered_set<std::string_view> sources;
     for (const KernelReport* kernel : kernelsOf(plan))

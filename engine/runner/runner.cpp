@@ -5,6 +5,7 @@
 #include "engine/report/experiment_text.h"
 #include "engine/report/wording.h"
 #include "engine/runner/cpu_budget.h"
+#include "engine/runner/open_fusion.h"
 #include "engine/runner/request_state.h"
 #include "engine/runtime/targets.h"
 
@@ -54,6 +55,18 @@ Target targetFor(const Request& request, const Device* device) {
     return device ? device->target() : named;
 }
 
+void describeOpenPlan(RequestState& state) {
+    const Case& source = state.request.source;
+    // A what-if's choices hold for its own sizes only.
+    if (!source.whatIf.empty() || state.request.otherInputs.size() != source.inputs.size())
+        return;
+    const CallDescription other = describeInputs({.inputs = state.request.otherInputs});
+    const OpenFusion open =
+        planOpenFusion(source.definition, {describeInputs(source), state.graph, {&other, 1}}, state.options, nullptr);
+    state.known.fusion.conditions = open.plan.conditions;
+    state.known.fusion.recompileReason = open.refusalOf(other);
+}
+
 } // namespace
 
 void Runner::answer(const Request& request, const std::function<void(const Message&)>& send) {
@@ -93,6 +106,8 @@ void Runner::answer(const Request& request, const std::function<void(const Messa
         return state.publish();
     }
     planFusion(state);
+    if (!request.otherInputs.empty())
+        describeOpenPlan(state);
     if (request.keep)
         keepWhatIf(state);
     if (runs || request.exportFormat == "cuda")

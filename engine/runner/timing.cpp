@@ -7,7 +7,7 @@
 #include "engine/profiler/kernel_timer.h"
 #include "engine/reference/input_data.h"
 #include "engine/runner/describe.h"
-#include "engine/runner/new_batch.h"
+#include "engine/runner/open_fusion.h"
 #include "engine/tuning/compile_plan.h"
 
 namespace fuselens {
@@ -35,16 +35,26 @@ std::unique_ptr<Executor> callFirst(Device& device, const Plan& plan, const Inpu
     return executor;
 }
 
-/// Times a new batch size as `run` would serve it: with the kernels of the first call, which take it as an argument.
-Phases timeOpenBatch(Device& device, const Plan& plan, const InputData& inputs, int64_t batch) {
-    Executor executor(device, plan);
-    executor.setBatch(batch + 1);
-    executor.run(inputs.arguments());
+/// Times a new size as `run` serves it once the size has changed: with kernels that take it as an argument.
+Phases timeOpenSizes(Device& device, const OpenFusion& open, const InputData& inputs, const CallDescription& other) {
+    Executor executor(device, open.plan, {.borrowsScratch = true});
+    const DeviceMemory scratch(device, executor.scratchBytes());
+    std::vector<DeviceMemory> outputs;
+    std::vector<DevicePointer> addresses;
+    for (const int buffer : executor.outputBuffers())
+        addresses.push_back(outputs.emplace_back(device, open.plan.buffers[buffer].bytes.hint()).address());
+    executor.lendScratch(scratch.address());
+    executor.run(inputs.arguments(), {}, addresses);
     device.synchronize();
     Phases us;
     Stopwatch stopwatch;
-    executor.setBatch(batch);
-    executor.setArguments(inputs.arguments());
+    SizeValues sizes;
+    open.serves(other, sizes);
+    executor.setSizes(sizes);
+    // Smaller tensors may, by chance, leave more gaps in the scratch memory.
+    const DeviceMemory more(device, executor.scratchBytes() > scratch.bytes() ? executor.scratchBytes() : 0);
+    executor.lendScratch(more.bytes() > 0 ? more.address() : scratch.address());
+    executor.setArguments(inputs.arguments(), {}, addresses);
     us["arguments"] = stopwatch.lapUs();
     executor.launch();
     us["launch"] = stopwatch.lapUs();
@@ -60,19 +70,17 @@ std::optional<Phases> timeNewShape(RequestState& state, Device& device, const In
     const bool tunesOnlyKnobs = !tuning || tuning->changes == WhatIf{.choices = tuning->changes.choices};
     if (!smaller || !source.whatIf.empty() || !tunesOnlyKnobs)
         return std::nullopt;
-    if (const auto open =
-            compileForAnyBatch(source.definition, describeInputs(source), state.graph, state.options, state.compiler))
-        return timeOpenBatch(device, open->plan, inputs, (*smaller)[open->inputs[0]].sizes[0]);
-    Stopwatch stopwatch;
-    Graph graph;
-    try {
-        graph = fuselens::bind(source.definition, *smaller);
-    } catch (const Error& error) {
-        // A constant or a scalar argument ties the size down, so this fusion has no other batch size.
-        if (error.kind() == ErrorKind::BadInput)
-            return std::nullopt;
-        throw;
+    const OpenFusion open = planOpenFusion(source.definition, {describeInputs(source), state.graph, {&*smaller, 1}},
+                                           state.options, &state.compiler);
+    const std::string refusal = open.refusalOf(*smaller);
+    if (state.request.otherInputs.empty()) {
+        state.known.fusion.conditions = open.plan.conditions;
+        state.known.fusion.recompileReason = refusal;
     }
+    if (refusal.empty())
+        return timeOpenSizes(device, open, inputs, *smaller);
+    Stopwatch stopwatch;
+    const Graph graph = fuselens::bind(source.definition, *smaller);
     const double importUs = stopwatch.lapUs();
     const Plan plan = compilePlan(graph, state.options, state.compiler);
     Phases us = inMicroseconds(plan.hostMs);

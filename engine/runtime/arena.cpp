@@ -70,21 +70,28 @@ std::set<int> scratchOf(const Plan& plan, Step step) {
 
 } // namespace
 
-ArenaLayout layOutArena(const Plan& plan) {
-    std::vector<std::set<int>> used;
-    std::vector<int> usesLeft(plan.buffers.size());
+ScratchUses findScratchUses(const Plan& plan) {
+    ScratchUses uses;
     for (const Step& step : plan.steps) {
-        for (const int buffer : used.emplace_back(scratchOf(plan, step)))
-            ++usesLeft[buffer];
+        const std::set<int> buffers = scratchOf(plan, step);
+        uses.emplace_back(buffers.begin(), buffers.end());
     }
+    return uses;
+}
+
+ArenaLayout layOutArena(const Plan& plan, const ScratchUses& uses, const SizeValues& values) {
+    std::vector<int> usesLeft(plan.buffers.size());
+    for (const std::vector<int>& buffers : uses)
+        for (const int buffer : buffers)
+            ++usesLeft[buffer];
     const auto sizeOf = [&](int buffer) {
-        return roundUp(std::max<int64_t>(plan.buffers[buffer].bytes, 1), alignment);
+        return roundUp(std::max<int64_t>(values(plan.buffers[buffer].bytes), 1), alignment);
     };
 
     Arena arena;
     std::vector<int64_t> offsets(plan.buffers.size());
     std::vector<bool> placed(plan.buffers.size());
-    for (const std::set<int>& buffers : used) {
+    for (const std::vector<int>& buffers : uses) {
         for (const int buffer : buffers) {
             if (!placed[buffer])
                 offsets[buffer] = arena.allocate(sizeOf(buffer));

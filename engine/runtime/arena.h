@@ -12,6 +12,14 @@ struct ArenaLayout {
     int64_t counterBytes = 0;
 };
 
-ArenaLayout layOutArena(const Plan& plan);
+/// For each step, the scratch buffers that it uses.
+using ScratchUses = std::vector<std::vector<int>>;
+
+ScratchUses findScratchUses(const Plan& plan);
+/// `values` is needed only if the Plan has open sizes.
+ArenaLayout layOutArena(const Plan& plan, const ScratchUses& uses, const SizeValues& values);
+inline ArenaLayout layOutArena(const Plan& plan) {
+    return layOutArena(plan, findScratchUses(plan), {});
+}
 
 } // namespace fuselens

@@ -65,9 +65,12 @@ private:
 };
 
 Executor::Executor(Device& device, const Plan& plan, ExecutorOptions options)
-    : m_device(device), m_plan(plan), m_batch(plan.batch ? plan.batch->size : 0), m_arena(layOutArena(plan)) {
+    : m_device(device), m_plan(plan), m_options(options),
+      m_sizes(plan.open ? plan.open->symbols->hints() : SizeValues()), m_scratchUses(findScratchUses(plan)),
+      m_arena(layOutArena(plan, m_scratchUses, m_sizes)) {
     loadKernels();
-    m_values.resize(plan.buffers.size() + m_scalars.size() + 2);
+    m_values.resize(plan.buffers.size() + m_scalars.size() + 1 + (plan.open ? plan.open->symbols->count() : 0));
+    evaluateSteps();
     for (int i = 0; i < plan.buffers.size(); ++i) {
         if (plan.buffers[i].role == Buffer::Role::Input)
             m_inputBuffers.push_back(i);
@@ -77,7 +80,7 @@ Executor::Executor(Device& device, const Plan& plan, ExecutorOptions options)
     if (std::ranges::count(m_scalars, Parameter::Source::IndexFault, &Parameter::source) > 0)
         m_indexFaultRecord = device.indexFaultRecord();
     if (!options.borrowsScratch)
-        allocateScratch(options.keepIntermediates);
+        allocateScratch();
     if (options.allowReplay && plan.steps.size() >= stepsWorthReplaying)
         m_replays = std::make_unique<Replays>(m_values.size());
 }
@@ -109,7 +112,6 @@ void Executor::loadKernels() {
         LoadedStep& loaded = m_steps.emplace_back();
         if (const auto* launch = std::get_if<KernelLaunch>(&step.work)) {
             loaded.kernel = *handle++;
-            loaded.grid = launch->grid;
             for (const Parameter& parameter : launch->parameters)
                 loaded.parameters.push_back(placeOf(parameter));
         }
@@ -125,7 +127,8 @@ void Executor::placeScratch(DevicePointer scratch, DevicePointer counters) {
     }
 }
 
-void Executor::allocateScratch(bool keepIntermediates) {
+void Executor::allocateScratch() {
+    const bool keepIntermediates = m_options.keepIntermediates;
     const auto allocate = [&](int64_t bytes) {
         return bytes > 0 ? m_memory.emplace_back(m_device, bytes).address() : 0;
     };
@@ -135,7 +138,7 @@ void Executor::allocateScratch(bool keepIntermediates) {
     placeScratch(keepIntermediates ? 0 : allocate(m_arena.bytes), counters);
     for (size_t i = 0; i < m_plan.buffers.size() && keepIntermediates; ++i)
         if (m_plan.buffers[i].role == Buffer::Role::Scratch)
-            m_values[i] = m_memory.emplace_back(m_device, m_plan.buffers[i].bytes).address();
+            m_values[i] = m_memory.emplace_back(m_device, m_sizes(m_plan.buffers[i].bytes)).address();
     workspace() = allocate(m_workspaceBytes);
 }
 
@@ -150,15 +153,33 @@ void Executor::lendScratch(DevicePointer memory) {
     workspace() = memory + m_arena.bytes + m_arena.counterBytes;
 }
 
-void Executor::setBatch(int64_t size) {
-    ensure(m_plan.batch && size > 0 && size <= m_plan.batch->largest, "a batch size that the Plan serves");
-    if (size > std::max(m_batch, m_plan.batch->size))
-        m_ownOutputs.clear();
-    m_batch = size;
+void Executor::evaluateSteps() {
+    for (size_t step = 0; step < m_steps.size(); ++step) {
+        if (const auto* call = std::get_if<MatmulCall>(&m_plan.steps[step].work))
+            m_steps[step].call = withValues(*call, std::cref(m_sizes));
+        else
+            m_steps[step].blocks = m_sizes(std::get<KernelLaunch>(m_plan.steps[step].work).blocks);
+    }
+    // A recording fixes grids and library calls, which may depend on a symbol even where no parameter does.
+    const int symbols = m_plan.open ? m_plan.open->symbols->count() : 0;
+    for (int symbol = 0; symbol < symbols; ++symbol)
+        m_values[m_values.size() - symbols + symbol] = m_sizes.ofSymbol(symbol);
 }
 
-int64_t Executor::roomFor(const Buffer& buffer) const {
-    return buffer.grows ? std::max(buffer.bytes, buffer.bytes / m_plan.batch->size * m_batch) : buffer.bytes;
+void Executor::setSizes(const SizeValues& values) {
+    m_sizes = values;
+    evaluateSteps();
+    m_ownOutputs.clear();
+    const auto grows = [](const Buffer& buffer) {
+        return buffer.bytes.isOpen() && (buffer.role == Buffer::Role::Scratch || buffer.role == Buffer::Role::Counters);
+    };
+    if (std::ranges::none_of(m_plan.buffers, grows))
+        return;
+    m_arena = layOutArena(m_plan, m_scratchUses, m_sizes);
+    if (!m_options.borrowsScratch) {
+        m_memory.clear();
+        allocateScratch();
+    }
 }
 
 uint64_t Executor::bitsOf(const Parameter& parameter, std::span<const CallArgument> arguments,
@@ -175,7 +196,8 @@ uint64_t Executor::bitsOf(const Parameter& parameter, std::span<const CallArgume
     case Source::GeneratorSeed: return generator.seed;
     case Source::GeneratorOffset: return generator.offset;
     case Source::GeneratorOffsetAddress: return generator.offsetAddress;
-    case Source::Batch: return m_batch;
+    case Source::OpenSize:
+    case Source::Reciprocal: return sizeBits(parameter.source, m_sizes(parameter.size));
     case Source::IndexFault: return m_indexFaultRecord;
     case Source::Line: break;
     }
@@ -191,13 +213,11 @@ void Executor::setArguments(std::span<const CallArgument> arguments, GeneratorSt
     for (size_t i = 0; i < m_outputBuffers.size(); ++i) {
         const int buffer = m_outputBuffers[i];
         if (outputs.empty() && i == m_ownOutputs.size())
-            m_ownOutputs.emplace_back(m_device, roomFor(m_plan.buffers[buffer]));
+            m_ownOutputs.emplace_back(m_device, m_sizes(m_plan.buffers[buffer].bytes));
         m_values[buffer] = outputs.empty() ? m_ownOutputs[i].address() : outputs[i];
     }
     for (size_t i = 0; i < m_scalars.size(); ++i)
         m_values[m_plan.buffers.size() + i] = bitsOf(m_scalars[i], arguments, generator);
-    // A recording fixes the grids, which may depend on the batch size even where no parameter does.
-    m_values.back() = m_batch;
 }
 
 void Executor::run(std::span<const CallArgument> arguments, GeneratorState generator,
@@ -212,12 +232,12 @@ void Executor::launch() {
 }
 
 void Executor::runStep(int step) {
-    if (const auto* call = std::get_if<MatmulCall>(&m_plan.steps[step].work))
+    const auto& [kernel, places, blocks, call] = m_steps[step];
+    if (call)
         return m_device.multiply(*call, m_values, workspace());
-    const auto& [kernel, places, grid] = m_steps[step];
     for (size_t i = 0; i < places.size(); ++i)
         m_launchParameters[i] = m_values[places[i]];
-    m_device.launch(kernel, {m_launchParameters.data(), places.size()}, grid ? grid->blocksFor(m_batch) : 0,
+    m_device.launch(kernel, {m_launchParameters.data(), places.size()}, blocks,
                     {std::get<KernelLaunch>(m_plan.steps[step].work).tensorMaps, m_values});
 }
 
@@ -227,7 +247,7 @@ void Executor::runSteps() {
 }
 
 DevicePointer Executor::addressOf(const TensorRef& tensor) const {
-    return m_values[tensor.buffer] + tensor.offset * bytesOf(tensor.type);
+    return m_values[tensor.buffer] + m_sizes(tensor.offset) * bytesOf(tensor.type);
 }
 
 } // namespace fuselens

@@ -44,8 +44,8 @@ public:
     /// Lists the Plan's buffers whose role is Output, in ascending order.
     const std::vector<int>& outputBuffers() const { return m_outputBuffers; }
 
-    /// Sets the batch size of the calls that follow. The Plan must have an open batch.
-    void setBatch(int64_t size);
+    /// Sets the open sizes of the calls that follow, which start as the hints. They must meet the Plan's conditions.
+    void setSizes(const SizeValues& values);
 
     /// A call needs this much memory for intermediates, partial results, counters and cuBLASLt's workspace.
     int64_t scratchBytes() const { return m_arena.bytes + m_arena.counterBytes + m_workspaceBytes; }
@@ -77,31 +77,34 @@ private:
     struct LoadedStep {
         KernelHandle kernel = nullptr;
         std::vector<int> parameters;
-        std::optional<GridRule> grid;
+        int64_t blocks = 0;             ///< Unless it is 0, it replaces the kernel's grid.
+        std::optional<MatmulCall> call; ///< A library call has this instead, with the sizes of the latest call.
     };
     class Replays;
 
     void loadKernels();
     void placeScratch(DevicePointer scratch, DevicePointer counters);
-    void allocateScratch(bool keepIntermediates);
+    void allocateScratch();
     uint64_t bitsOf(const Parameter& parameter, std::span<const CallArgument> arguments,
                     GeneratorState generator) const;
-    DevicePointer& workspace() { return m_values[m_values.size() - 2]; }
-    int64_t roomFor(const Buffer& buffer) const;
+    DevicePointer& workspace() { return m_values[m_plan.buffers.size() + m_scalars.size()]; }
+    void evaluateSteps();
     void runSteps();
 
     Device& m_device;
     const Plan& m_plan;
-    int64_t m_batch;
+    ExecutorOptions m_options;
+    SizeValues m_sizes;
     std::vector<LoadedStep> m_steps;
     std::vector<int> m_inputBuffers;
     std::vector<int> m_outputBuffers;
     std::vector<Parameter> m_scalars; ///< The parameters that are not buffers.
+    ScratchUses m_scratchUses;
     ArenaLayout m_arena;
     int64_t m_workspaceBytes = 0;
     DevicePointer m_indexFaultRecord = 0;
     /// All that a recording of the steps depends on: the address of each buffer, the bits of each of m_scalars, the
-    /// address of the workspace, and the batch size.
+    /// address of the workspace, and the value of each symbol.
     std::vector<uint64_t> m_values;
     std::vector<uint64_t> m_launchParameters;
     std::vector<DeviceMemory> m_memory;

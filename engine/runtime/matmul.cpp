@@ -33,7 +33,7 @@ gpu::Matrix transposedMatrixOf(const TensorRef& tensor, DevicePointer address) {
 
 void MatmulLibrary::multiply(const MatmulCall& call, std::span<const DevicePointer> buffers, DevicePointer workspace,
                              void* stream) {
-    const auto addressOf = [&](const TensorRef& x) { return buffers[x.buffer] + x.offset * bytesOf(x.type); };
+    const auto addressOf = [&](const TensorRef& x) { return buffers[x.buffer] + x.offset.fixed() * bytesOf(x.type); };
     const gpu::Product product{.type = dataTypeOf(call.result.type),
                                .batch = static_cast<int32_t>(call.result.sizes[0]),
                                .a = transposedMatrixOf(call.right, addressOf(call.right)),

@@ -74,8 +74,10 @@ public:
         considerStoredMask();
         const int64_t items = m_space.groups * std::ssize(m_schedule.rowTiles);
         if (!m_schedule.usesWgmma && m_space.columns > m_schedule.tileColumns)
-            m_schedule.columnBlocks = m_scheduling.choose({"column_blocks", 1, maxColumnBlocks}, columnBlocksFor(items));
-        m_schedule.blocks = m_schedule.usesWgmma ? std::min<int64_t>(items, m_target.multiprocessors) : items * m_schedule.columnBlocks;
+            m_schedule.columnBlocks =
+                m_scheduling.choose({"column_blocks", 1, maxColumnBlocks}, columnBlocksFor(items));
+        m_schedule.blocks =
+            m_schedule.usesWgmma ? std::min<int64_t>(items, m_target.multiprocessors) : items * m_schedule.columnBlocks;
         if (!m_schedule.hasEqualSpans())
             m_schedule.sectionGroups = groupsThatFitCache();
         return m_schedule;
@@ -92,8 +94,9 @@ private:
         std::vector<ValueId> loads;
         for (ValueId id = 0; id < std::ssize(m_work.program.values) && loads.size() < maxVectorLoads; ++id) {
             const Value& value = m_work.program[id];
-            if (value.kind == Value::Kind::Load && isSixteenBitFloat(value.type) && value.dependence == (onRow | onColumn) &&
-                m_context.layouts[value.node].alignment == 16 && runsInAlignedGroups(m_context, m_space, value.index, true, 8))
+            if (value.kind == Value::Kind::Load && isSixteenBitFloat(value.type) &&
+                value.dependence == (onRow | onColumn) && m_context.layouts[value.node].alignment == 16 &&
+                runsInAlignedGroups(m_context, m_space, value.index, true, 8))
                 loads.push_back(id);
         }
         return loads;
@@ -131,7 +134,8 @@ private:
     /// An estimate for one thread. Narrowed weights take the place of their scores, unless the next scores overlap
     /// them.
     int64_t registersOf(const AttentionSchedule& schedule) const {
-        int64_t registers = attentionSpareRegisters + std::ssize(m_work.scores) * schedule.tileColumns / 2 + std::ssize(schedule.vectorLoads) * schedule.tileColumns / 4;
+        int64_t registers = attentionSpareRegisters + std::ssize(m_work.scores) * schedule.tileColumns / 2 +
+                            std::ssize(schedule.vectorLoads) * schedule.tileColumns / 4;
         for (const Value& value : m_work.program.values) {
             if (value.kind == Value::Kind::Load && value.dependence == onColumn)
                 registers += schedule.tileColumns / 8;
@@ -160,7 +164,8 @@ private:
 
     /// The widest tile that the columns fill, halved for each time that the kernel has spilled registers.
     int widestTile(int widest) const {
-        return static_cast<int>(std::min<int64_t>(widest, nextPowerOfTwo(m_space.columns))) >> m_scheduling.options.spills;
+        return static_cast<int>(std::min<int64_t>(widest, nextPowerOfTwo(m_space.columns))) >>
+               m_scheduling.options.spills;
     }
 
     void fitWarps() {
@@ -315,7 +320,8 @@ std::string reasonForAttention(const AttentionWork& work, const AttentionSchedul
     if (schedule.storedMask)
         why += " A small kernel first finds the tiles that the mask in memory hides, so that those are skipped.";
     if (schedule.columnBlocks > 1)
-        why += fmt::format(" The rows are too few to fill the GPU, so {} blocks share each tile of them.", schedule.columnBlocks);
+        why += fmt::format(" The rows are too few to fill the GPU, so {} blocks share each tile of them.",
+                           schedule.columnBlocks);
     return why;
 }
 
@@ -354,8 +360,8 @@ bool AttentionSchedule::hasEqualSpans() const {
 bool AttentionSchedule::hasInteriorTiles() const {
     const auto hasSome = [](const TileSpan& span) { return span.firstInterior < span.endInterior; };
     return storedMask || std::ranges::any_of(rowTiles, [&](const RowTile& tile) {
-        return hasSome(tile.span) || std::ranges::any_of(tile.warpgroupSpans, hasSome);
-    });
+               return hasSome(tile.span) || std::ranges::any_of(tile.warpgroupSpans, hasSome);
+           });
 }
 
 LaunchShape AttentionSchedule::launch() const {

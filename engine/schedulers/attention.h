@@ -19,17 +19,17 @@ struct AttentionSchedule {
     bool usesWgmma = false; ///< Otherwise it uses mma.sync.
     int tileRows = 0;
     int tileColumns = 0;
-    int stages = 1;          ///< Shared memory holds this many tiles of each streamed matrix.
-    int residentStages = 1;  ///< With 2, the next item's resident tiles load while this one's are in use.
-    bool overlaps = false;   ///< A warpgroup computes one tile's weights during the previous tile's second product.
+    int stages = 1;         ///< Shared memory holds this many tiles of each streamed matrix.
+    int residentStages = 1; ///< With 2, the next item's resident tiles load while this one's are in use.
+    bool overlaps = false;  ///< A warpgroup computes one tile's weights during the previous tile's second product.
     int registers = 0;
     int columnBlocks = 1; ///< This many blocks share an item's span. With wgmma it is 1.
     int64_t blocks = 1;
-    int64_t sectionGroups = 1;     ///< See WorkItem in resources/device/attention.cuh.
-    std::vector<RowTile> rowTiles; ///< The longest span comes first.
+    int64_t sectionGroups = 1;                  ///< See WorkItem in resources/device/attention.cuh.
+    std::vector<RowTile> rowTiles;              ///< The longest span comes first.
     std::map<ValueId, bool> interiorConditions; ///< An addend among these is 0.
     std::optional<StoredMask> storedMask; ///< A kernel scans it, and finds spans that replace those of `rowTiles`.
-    std::vector<ValueId> vectorLoads; ///< These loads of one element for each score move 16 bytes at a time.
+    std::vector<ValueId> vectorLoads;     ///< These loads of one element for each score move 16 bytes at a time.
 
     int multiplyingThreads() const;
     int warpgroups() const;

@@ -1,6 +1,5 @@
 #include "engine/schedulers/chosen_scheduler.h"
 
-#include "engine/ir/batch.h"
 #include "engine/schedulers/reframe.h"
 
 #include <algorithm>
@@ -20,7 +19,7 @@ std::vector<std::string> schedulersThatCanTake(const Scheduling& scheduling) {
     std::vector<std::string> names = {footprint.isPersistent() ? "inner persistent" : "inner reduction",
                                       "outer persistent"};
     if (program.stages == 1 && !footprint.isPersistent() && !gathers(program) &&
-        !growsWith(scheduling.context.batch, program.space.rows))
+        !program.space.sizes.elements().isOpen())
         names.emplace_back("outer reduction");
     return names;
 }

@@ -117,7 +117,8 @@ public:
         const double waitingUs = chainCycles(last) / m_cyclesPerUs + serialTransferShare * (cacheUs + portUs) / sharers;
         const BlockChain& main = m_demand.chains[0];
         const double waves = std::max(evenBlocks / m_resident, 1.0) * main.rounds;
-        const double exposedUs = main.hasPhases ? exposedWaveShare * std::min(memoryUs, sideBySide({issueUs, cacheUs, portUs})) / waves : 0;
+        const double exposedUs =
+            main.hasPhases ? exposedWaveShare * std::min(memoryUs, sideBySide({issueUs, cacheUs, portUs})) / waves : 0;
         return std::hypot(busyUs, waitingUs) + exposedUs + main.serialMerges * serialMergeCycles / m_cyclesPerUs;
     }
 

@@ -74,6 +74,10 @@ Coverage coverageOf(const ScheduledProgram&, const ProductSchedule& schedule) {
             .tileColumns = schedule.threadsPerRow};
 }
 
+Coverage coverageOf(const ScheduledProgram&, const TensorCoreSchedule& schedule) {
+    return {.tileRows = schedule.tileRows, .tileColumns = schedule.tileColumns};
+}
+
 /// Adds one Program's counts to its kernel's.
 class DemandCounter {
 public:
@@ -345,13 +349,15 @@ private:
         m_chain.instructions += words * mergeInstructions * (1 + shuffles);
         countSharedAccesses(2 * words, sizeof(float));
         m_chain.barriers += 2;
-        // One thread merges a column's states in turn: those of the block's warps, and then perhaps those of the blocks.
+        // One thread merges a column's states in turn: those of the block's warps, and then perhaps those of the
+        // blocks.
         double stateWords = 0;
         for (const ValueId id : m_program.columnReductions)
             stateWords += mergedWords(m_context.graph[m_program[id].node]);
         const int layers = m_rows->threads() / std::max(m_rows->threadsPerRow, warpThreads);
         const int64_t merges = layers + (m_rows->finishKernel ? 0 : m_rows->rowBlocks - 1);
-        m_chain.serialMerges += stateWords * static_cast<double>(merges * ceilDiv(m_cover.tileColumns, m_rows->threads()));
+        m_chain.serialMerges +=
+            stateWords * static_cast<double>(merges * ceilDiv(m_cover.tileColumns, m_rows->threads()));
         if (m_rows->rowBlocks == 1)
             return;
         m_demand.partialBytes +=

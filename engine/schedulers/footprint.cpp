@@ -176,14 +176,14 @@ bool runsAlongRows(const IndexAlgebra& algebra, const IterationSpace& space, Ind
 std::vector<int64_t> periodsOf(const IndexAlgebra& algebra, const IterationSpace& space, Index offset) {
     std::set periods{space.columns};
     for (const int id : algebra.atomsOf(offset))
-        if (const Atom& atom = algebra.atom(id); atom.divisor != 0 && atom.numerator == space.column)
-            periods.insert(atom.divisor);
+        if (const Atom& atom = algebra.atom(id); atom.isQuotient() && atom.numerator == space.column)
+            periods.insert(atom.divisor.hint());
     return {periods.begin(), periods.end()};
 }
 
 bool staysInCache(const IndexAlgebra& algebra, const IterationSpace& space, Index offset) {
     const Range reach = algebra[offset].range;
-    return cachedFraction * (reach.high - reach.low) < space.rows * space.columns;
+    return cachedFraction * (reach.high - reach.low) < space.sizes.rows.hint() * space.sizes.columns.hint();
 }
 
 int64_t tensorBytes(const Context& context, NodeId id) {

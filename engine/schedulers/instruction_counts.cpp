@@ -110,7 +110,8 @@ double vectorInstructions(const Context& context, const ScheduledProgram& part, 
     for (const ValueId id : pass.values) {
         const Value& value = program[id];
         if (const std::optional<LaneRuns>& runs = along.loads[id].runs)
-            instructions += value.kind == Value::Kind::Load ? static_cast<double>(runs->runs.size()) * runInstructions + width : 0;
+            instructions +=
+                value.kind == Value::Kind::Load ? static_cast<double>(runs->runs.size()) * runInstructions + width : 0;
         else
             instructions += indices.instructionsOf(value.index) + indices.instructionsOf(value.guard);
         // A byte is unpacked by an instruction of its own, and a wider element by the cast that follows.

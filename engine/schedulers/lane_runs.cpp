@@ -7,11 +7,11 @@
 namespace fuselens {
 namespace {
 
-/// The multiple of `variable` in `x`, leaving out what is inside quotients.
+/// The multiple of `variable` in `x`, leaving out what is inside quotients. An open multiple counts as a large one.
 int64_t directMultipleOf(const IndexAlgebra& algebra, Index x, Index variable) {
     for (const Term& term : algebra[x].terms)
         if (algebra.atom(term.atom).self == variable)
-            return term.coefficient;
+            return term.coefficient.isOpen() ? INT64_MAX : term.coefficient.hint();
     return 0;
 }
 
@@ -29,15 +29,15 @@ std::vector<Atom> changingQuotients(IndexAlgebra& algebra, const std::vector<Ind
             (algebra[algebra.substitute(atom.self, variable, element)].dependence & onLane))
             quotients.push_back(atom);
     }
-    std::ranges::sort(quotients, {}, [](const Atom& atom) { return atom.divisor; });
+    std::ranges::sort(quotients, {}, [](const Atom& atom) { return atom.divisor.hint(); });
     return quotients;
 }
 
 /// Whether `quotient` changes only where `finest` does, which is every `finest.divisor` steps of the variable.
 bool changesWith(IndexAlgebra& algebra, const Atom& quotient, const Atom& finest, Index variable) {
     const Form& rest = algebra[algebra.add(quotient.numerator, variable, -1)];
-    return rest.terms.empty() && quotient.divisor % finest.divisor == 0 &&
-           (rest.constant - algebra[finest.numerator].constant) % finest.divisor == 0;
+    return rest.terms.empty() && exactQuotient(quotient.divisor, finest.divisor) &&
+           exactQuotient(rest.constant - algebra[finest.numerator].constant, finest.divisor);
 }
 
 } // namespace

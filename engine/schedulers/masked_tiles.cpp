@@ -157,7 +157,7 @@ private:
             const Atom& atom = m_context.algebra.atom(term.atom);
             Range own = atom.self == m_program.space.row      ? m_rows
                         : atom.self == m_program.space.column ? m_columns
-                                                              : atom.range;
+                                                              : Range{0, atom.largest};
             if (atom.divisor != 0) {
                 const Range numerator = rangeInTile(atom.numerator);
                 own = {numerator.low / atom.divisor, numerator.high / atom.divisor};

@@ -1,6 +1,5 @@
 // Schedules the Programs that reduce down columns. Resident blocks loop over the rows, and each thread keeps the sums
 // of its own columns in registers.
-#include "engine/ir/batch.h"
 #include "engine/schedulers/reframe.h"
 #include "engine/schedulers/rough_estimate.h"
 #include "engine/schedulers/thread_mapping.h"
@@ -55,7 +54,7 @@ bool hasLongMixedRows(const Scheduling& scheduling) {
     const Context& context = scheduling.context;
     const Program& program = scheduling.result.program;
     return program.stages == 1 && program.columnReductions.empty() && !scheduling.result.footprint.isPersistent() &&
-           program.space.rows > 1 && !growsWith(context.batch, program.space.rows) && !gathers(program) &&
+           program.space.rows > 1 && !program.space.sizes.elements().isOpen() && !gathers(program) &&
            columnMajorAccesses(context, program) && !findStaging(context, program);
 }
 

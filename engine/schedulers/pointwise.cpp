@@ -110,7 +110,7 @@ void loopOverBroadcast(const Scheduling& scheduling) {
     const Context& context = scheduling.context;
     ScheduledProgram& result = scheduling.result;
     const int64_t elements = result.program.space.columns;
-    if (gathers(result.program) || context.batch > 0)
+    if (gathers(result.program) || result.program.space.sizes.columns.isOpen())
         return;
     const BroadcastAxis axis = widestBroadcast(context, result.program);
     if (axis.bytes == 0)
@@ -206,7 +206,7 @@ bool schedulePointwise(const Scheduling& scheduling) {
                          .reversed = scheduling.choose(reversedKnob, scheduling.options.reversed) != 0,
                          .registers = scheduling.choose(knobs::registers, scheduling.limits.registerCap)};
     schedule.ringSlots = pointwiseRingSlots(scheduling, schedule);
-    if (rows == 1)
+    if (rows == 1 && !result.program.space.sizes.columns.isOpen())
         interleaveRepeats(scheduling, schedule);
 
     result.schedule = schedule;

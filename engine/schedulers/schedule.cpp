@@ -66,6 +66,8 @@ std::vector<ScheduledProgram> scheduleKernel(const Context& context, std::vector
 
 LaunchShape ScheduledProgram::launch() const {
     LaunchShape shape = std::visit([](const auto& own) { return own.launch(); }, schedule);
+    if (openBlocks || program.space.sizes.groups.isOpen())
+        shape.openBlocks = openBlocks.value_or(shape.blocks) * program.space.sizes.groups;
     shape.blocks *= program.space.groups;
     return shape;
 }

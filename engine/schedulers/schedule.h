@@ -14,7 +14,10 @@ struct LaunchShape {
     int64_t blocks = 1;
     int threads = 1;
     int cluster = 1;
-    int registers = 0; ///< The budget of a thread. With 0, the CUDA compiler decides.
+    int registers = 0;              ///< The budget of a thread. With 0, the CUDA compiler decides.
+    std::optional<Size> openBlocks; ///< This is the true number of blocks, where it depends on open sizes.
+
+    Size grid() const { return openBlocks.value_or(blocks); }
 };
 
 /// A row group is the `threadsPerRow` threads that work on one row, or on their block's share of it. In each of `steps`
@@ -127,6 +130,11 @@ struct ScheduledProgram {
     std::vector<std::string> otherSchedulers; ///< These could take the Program too.
     std::vector<Knob> knobs;                  ///< Those that the scheduler consulted, in order.
     ScheduleFields knobValues;                ///< What it took for them, before it rounded or limited any.
+    /// Where they depend on open sizes, these replace the schedule's blocks for each group, and a RowSchedule's steps
+    /// and blocks for each row.
+    std::optional<Size> openBlocks;
+    std::optional<Size> openSteps;
+    std::optional<Size> openColumnBlocks;
 
     LaunchShape launch() const;
     bool isReversed() const;

@@ -52,7 +52,7 @@ Staging denseAccesses(const Context& context, const Program& program) {
 Program stagedAccessesOf(IndexAlgebra& algebra, Program program, const Staging& staging) {
     const bool isFlat = staging.kind == Staging::Kind::Flat;
     if (isFlat)
-        program.space = makeIterationSpace(algebra, 1, program.space.rows * program.space.columns);
+        program.space = makeIterationSpace(algebra, 1, program.space.sizes.rows * program.space.sizes.columns);
     for (ValueId id = 0; id < std::ssize(program.values); ++id) {
         Value& value = program.values[id];
         if (value.dependence != 0 && !std::ranges::binary_search(staging.loads, id))
@@ -96,7 +96,7 @@ Staging columnMajorAccesses(const Context& context, const Program& program) {
 
 Staging findStaging(const Context& context, const Program& program) {
     const IterationSpace& space = program.space;
-    if (space.rows < minTransposedRows / 2 || space.columns < 2)
+    if (space.rows < minTransposedRows / 2 || space.columns < 2 || space.sizes.columns.isOpen())
         return {};
     Staging staging = columnMajorAccesses(context, program);
     if (program.rowReductions.empty()) // A block then takes as few columns as it likes.

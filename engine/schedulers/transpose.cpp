@@ -46,11 +46,33 @@ struct Transposition {
     int64_t extent = 1;
     bool stagesFlat = false; ///< The tensors that are contiguous along the flat run are staged, rather than these.
     bool joinsRuns = false;  ///< See TileSchedule.
+    /// These are the true sizes, of which `period` and `extent` are the hints.
+    Size openPeriod;
+    Size openExtent;
 
     /// This many consecutive elements are contiguous in the staged tensors, and this many in the others.
     int64_t stagedRun() const { return stagesFlat ? period : extent; }
     int64_t directRun() const { return stagesFlat ? extent : period; }
+    /// A tile must suit every value of an open run, so it is shaped as for a long one.
+    Transposition forTileShape() const {
+        Transposition shaped = *this;
+        shaped.period = openPeriod.isOpen() ? std::max(period, largeSide) : period;
+        shaped.extent = openExtent.isOpen() ? std::max(extent, largeSide) : extent;
+        return shaped;
+    }
 };
+
+/// Returns the true size of one of the periods that `periodsOf` finds in the Program's accesses.
+Size openPeriodOf(const IndexAlgebra& algebra, const Program& program, int64_t period) {
+    Size found = period == program.space.columns ? program.space.sizes.columns : Size(period);
+    forEachAccess(program, [&](Index offset, NodeId) {
+        for (const int id : algebra.atomsOf(offset))
+            if (const Atom& atom = algebra.atom(id);
+                atom.numerator == program.space.column && atom.divisor.hint() == period)
+                found = atom.divisor;
+    });
+    return found;
+}
 
 /// The digit of the flat run along which `offset` moves by one.
 std::optional<Transposition> contiguousDigit(const IndexAlgebra& algebra, const IterationSpace& space, Index offset) {
@@ -76,18 +98,19 @@ bool canJoin(const Target& target, int64_t run, int64_t otherRun, int bytes) {
 
 /// Gives the Program rows and columns such that the tensors that are not staged are contiguous along the columns.
 Program inRowsAndColumns(IndexAlgebra& algebra, const Program& flat, const Transposition& digit) {
-    const IterationSpace space = makeIterationSpace(algebra, flat.space.columns / digit.directRun(), digit.directRun());
-    Index position = algebra.add(space.column, space.row, space.columns);
+    const Size columns = digit.stagesFlat ? digit.openExtent : digit.openPeriod;
+    const IterationSpace space = makeIterationSpace(algebra, flat.space.sizes.columns / columns, columns);
+    Index position = algebra.add(space.column, space.row, columns);
     if (digit.stagesFlat)
-        position = algebra.add(algebra.add(algebra.mod(space.row, digit.period), space.column, digit.period),
-                               algebra.floorDiv(space.row, digit.period), digit.period * digit.extent);
+        position = algebra.add(algebra.add(algebra.mod(space.row, digit.openPeriod), space.column, digit.openPeriod),
+                               algebra.floorDiv(space.row, digit.openPeriod), digit.openPeriod * digit.openExtent);
     return reframed(algebra, flat, space, position);
 }
 
 /// Gives the Program a column for each matrix of the batch, and rows that follow the staged tensors' order.
 Program inJoinedRuns(IndexAlgebra& algebra, const Program& flat, const Transposition& digit) {
     const int64_t area = digit.period * digit.extent;
-    const IterationSpace space = makeIterationSpace(algebra, area, flat.space.columns / area);
+    const IterationSpace space = makeIterationSpace(algebra, area, flat.space.sizes.columns / area);
     const Index place = digit.stagesFlat ? space.row
                                          : algebra.add(algebra.floorDiv(space.row, digit.extent),
                                                        algebra.mod(space.row, digit.extent), digit.period);
@@ -133,14 +156,19 @@ std::optional<Transposition> findTransposition(const Context& context, const Pro
     if (votes.empty())
         return std::nullopt;
     const auto& [digit, bytes] = *std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; });
+    const Size period = openPeriodOf(context.algebra, program, digit.first);
+    const Size area = openPeriodOf(context.algebra, program, digit.first * digit.second);
+    const std::optional<Size> extent = exactQuotient(area, period);
+    if (!extent || !exactQuotient(space.sizes.columns, area))
+        return std::nullopt;
     // The layout with fewer bytes is staged, unless only the other gains by it.
-    const bool flatJoins = canJoin(context.target, digit.first, digit.second, flatBytes);
-    const bool otherJoins = canJoin(context.target, digit.second, digit.first, otherBytes);
+    const bool flatJoins = !area.isOpen() && canJoin(context.target, digit.first, digit.second, flatBytes);
+    const bool otherJoins = !area.isOpen() && canJoin(context.target, digit.second, digit.first, otherBytes);
     const bool onlyOneGains = flatJoins != otherJoins && (flatJoins ? flatBytes : otherBytes) <= maxJoinedBytes;
     const bool stagesFlat = onlyOneGains ? flatJoins : bytes > flatBytes;
     if ((stagesFlat ? flatBytes : otherBytes) > maxStagedBytes)
         return std::nullopt;
-    return Transposition{digit.first, digit.second, stagesFlat, stagesFlat ? flatJoins : otherJoins};
+    return Transposition{digit.first, digit.second, stagesFlat, stagesFlat ? flatJoins : otherJoins, period, *extent};
 }
 
 /// A large tile pays where runs start inside a sector, and there are enough tiles to fill the GPU.
@@ -203,7 +231,7 @@ bool scheduleTranspose(const Scheduling& scheduling) {
             return stepOf(context.algebra, offset, joined.space.row) == 1 ? 1.0 : 0.0;
         });
     } else {
-        std::tie(rows, columns) = tileShape(transposition, tileSide, area, room / limits.tileDivisor);
+        std::tie(rows, columns) = tileShape(transposition.forTileShape(), tileSide, area, room / limits.tileDivisor);
         schedule.across = chooseLanes(context, result.program, {static_cast<int>(std::gcd(run, maxLanes)), true},
                                       [&](Index offset, Dependence) { return isStaged(offset) ? 1.0 : 0.0; });
         rows = roundUp(scheduling.choose(tileRowsKnob, rows), schedule.across.lanes.width);

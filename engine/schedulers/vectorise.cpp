@@ -20,14 +20,16 @@ public:
     Vectoriser(const Context& context, const Program& program, Lanes lanes)
         : m_context(context), m_algebra(context.algebra), m_result{.lanes = lanes, .program = program} {
         const IterationSpace& space = program.space;
-        const int64_t extent = lanes.alongRows ? space.rows : space.columns;
+        const Size extent = lanes.alongRows ? space.sizes.rows : space.sizes.columns;
         m_axis = lanes.alongRows ? onRow : onColumn;
         m_variable = lanes.alongRows ? space.row : space.column;
-        const int64_t latestStart = lanes.shifted() ? lanes.shift - std::gcd(extent, lanes.shift) : 0;
-        m_result.vectors = ceilDiv(latestStart + extent, lanes.width);
-        m_result.ragged = extent % lanes.width != 0;
+        const int64_t latestStart = lanes.shifted() ? lanes.shift - std::gcd(knownFactor(extent), lanes.shift) : 0;
+        m_result.reach = latestStart + extent;
+        m_result.openVectors = ceilDiv(m_result.reach, lanes.width);
+        m_result.vectors = ceilDiv(latestStart + (lanes.alongRows ? space.rows : space.columns), lanes.width);
+        m_result.ragged = knownFactor(extent) % lanes.width != 0;
         m_lane = m_algebra.variable("lane", lanes.width, m_axis | onLane);
-        m_replacement = m_algebra.add(m_lane, m_algebra.variable("vector", m_result.vectors, m_axis), lanes.width);
+        m_replacement = m_algebra.add(m_lane, m_algebra.variable("vector", m_result.openVectors, m_axis), lanes.width);
         if (lanes.shifted())
             m_replacement =
                 m_algebra.add(m_replacement, m_algebra.mod(m_algebra.scale(space.row, extent), lanes.shift), -1);
@@ -107,9 +109,8 @@ private:
         // Where the lanes outside the guard lie in the tensor too, fewer instructions may load them all.
         const int lanes = m_result.lanes.width;
         const LaneRun& run = access.runs->runs[0];
-        const Range reach = m_algebra[run.offset.start].range;
-        if (access.runs->runs.size() > 1 || m_result.lanes.alongRows || reach.low < 0 ||
-            reach.high + lanes > storageSpan(tensor.shape, layout.strides))
+        if (access.runs->runs.size() > 1 || m_result.lanes.alongRows ||
+            !m_algebra.isAlwaysBelow(run.offset.start, spanOf(load.node) - lanes + 1))
             return;
         Index offset = original.index;
         Access whole = classify(offset, load.node, false, "");
@@ -121,6 +122,13 @@ private:
             load.guard.push_back(m_algebra.shift(start, step > 0 ? lanes - 1 : 0));
         whole.runs = std::move(access.runs);
         access = std::move(whole);
+    }
+
+    /// The tensor's span is open wherever the Program may be.
+    Size spanOf(NodeId tensor) const {
+        const LaidOutGraph* open = m_context.open;
+        return open != nullptr ? symbolicSpan(open->graph[tensor].shape, open->layouts[tensor].strides)
+                               : symbolicSpan(m_context.graph[tensor].shape, m_context.layouts[tensor].strides);
     }
 
     /// Says why lanes at this offset form no vector.
@@ -141,8 +149,7 @@ private:
             return {Access::Form::Invariant, 1, "neighbouring elements use the same value"};
         }
         const int aligned = static_cast<int>(std::gcd<int64_t>(m_algebra.commonFactor(base), lanes));
-        if (!obstacle.empty() || hasLane(base) || (isRandom && aligned < philoxWidth) ||
-            storageSpan(node.shape, layout.strides) < lanes) {
+        if (!obstacle.empty() || hasLane(base) || (isRandom && aligned < philoxWidth) || spanOf(tensor) < lanes) {
             index = perLane(index, substituted);
             return {Access::Form::Scattered, 1, obstacle.empty() ? describeStride(substituted) : std::string(obstacle)};
         }

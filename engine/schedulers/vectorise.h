@@ -39,6 +39,8 @@ struct Vectorised {
     Lanes lanes;
     Program program;           ///< Its indices are in terms of `vector` and `lane`.
     int64_t vectors = 0;       ///< This many cover the axis.
+    Size openVectors;          ///< This is their true number, where `vectors` is that of IterationSpace's plain count.
+    Size reach;                ///< The vectors must have this many lanes in all, counting those before a shifted row.
     bool ragged = false;       ///< Some vectors have lanes outside the axis.
     std::vector<Access> loads; ///< Indexed by value, and filled in for each Load, Random and Select.
     std::vector<Access> stores;

@@ -33,7 +33,7 @@ struct Element {
         if (atom.divisor != 0)
             return valueOf(atom.numerator) / atom.divisor;
         if (atom.dependence & onPosition)
-            return scrambled(sourceOf(atom.tag)) % (atom.range.high + 1);
+            return scrambled(sourceOf(atom.tag)) % (atom.largest.hint() + 1);
         return atom.self == program.space.row ? row : atom.self == program.space.column ? column : 0;
     }
 

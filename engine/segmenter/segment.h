@@ -10,6 +10,8 @@ namespace fuselens {
 /// One kernel, in which each Program has a range of blocks.
 struct GeneratedWork {
     std::vector<Program> programs;
+    /// Where the Graph has open sizes, `programs` are for their hints. These do the same for every size, if any can.
+    std::vector<Program> openPrograms;
 };
 
 struct LibraryWork {

@@ -101,17 +101,13 @@ Trial attemptEitherWay(const Context& context, const Region& region, double apar
     return trial;
 }
 
-/// The number of tiles, where a tile is the trailing axes that hold all the unrolled reductions. It is 0 if they are
-/// large.
+/// The number of tiles, or 0 if they are large.
 int64_t tileCount(const Context& context, const Region& region) {
-    int64_t tiles = std::numeric_limits<int64_t>::max();
+    const int64_t tiles = tileCountOf(context.graph, region);
     int64_t elements = 0;
-    for (const NodeId id : region.unrolled) {
-        const Shape& shape = context.graph[context.graph[id].operands[0]].shape;
-        tiles = std::min(tiles, elementCount(Shape(shape.begin(), shape.begin() + context.graph[id].axes[0])));
-        elements = std::max(elements, elementCount(shape));
-    }
-    return region.reductions.empty() && context.batch == 0 && elements <= tiles * maxTileElements ? tiles : 0;
+    for (const NodeId id : region.unrolled)
+        elements = std::max(elements, elementCount(context.graph[context.graph[id].operands[0]].shape));
+    return region.reductions.empty() && elements <= tiles * maxTileElements ? tiles : 0;
 }
 
 /// Unrolls short reductions where they would otherwise cut the region. Those over outer axes are also unrolled where
@@ -120,7 +116,8 @@ int64_t tileCount(const Context& context, const Region& region) {
 Trial unrolledIfBetter(const Context& context, const Region& region, Trial best, double apartUs) {
     const auto isInner = [&](NodeId id) { return reducesInnermostAxis(context, id); };
     const bool isRefused = best.lowered.refusal.has_value();
-    const std::optional<Region> unrolled = withShortReductionsUnrolled(context.graph, region, context.batch);
+    const std::optional<Region> unrolled =
+        withShortReductionsUnrolled(context.open != nullptr ? context.open->graph : context.graph, region);
     if (!unrolled || (!isRefused && !unrolled->reductions.empty()))
         return best;
     const auto streams = [&](const Program& program) { return !footprintOf(context, program).streamed.empty(); };

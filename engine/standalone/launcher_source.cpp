@@ -83,7 +83,7 @@ private:
         case GeneratorOffsetAddress: return "0";
         case Parameter::Source::IndexFault: return "m_indexFault.address()";
         case Line: return std::to_string(parameter.index);
-        default: return fmt::format("{}", m_plan.batch.value().size);
+        default: return fmt::format("{}", sizeBits(parameter.source, parameter.size));
         }
     }
 

@@ -22,18 +22,18 @@ JsonValue bufferEntry(const Buffer& buffer, int64_t place) {
     const bool isArgument = buffer.role == Buffer::Role::Input || buffer.role == Buffer::Role::Output;
     return {{"role", roles[static_cast<size_t>(buffer.role)]},
             {isArgument ? "number" : "offset", place},
-            {"bytes", buffer.bytes}};
+            {"bytes", buffer.bytes.fixed()}};
 }
 
 JsonValue tensorEntry(const TensorRef& tensor) {
     return {{"buffer", tensor.buffer},
-            {"offset", tensor.offset},
+            {"offset", tensor.offset.fixed()},
             {"dtype", nameOf(tensor.type)},
-            {"sizes", tensor.sizes},
-            {"strides", tensor.strides}};
+            {"sizes", tensor.sizes.numbers()},
+            {"strides", tensor.strides.numbers()}};
 }
 
-JsonValue parameterEntry(const Parameter& parameter, const Plan& plan) {
+JsonValue parameterEntry(const Parameter& parameter) {
     using enum Parameter::Source;
     switch (parameter.source) {
     case Buffer: return {{"buffer", parameter.index}};
@@ -45,7 +45,7 @@ JsonValue parameterEntry(const Parameter& parameter, const Plan& plan) {
     case GeneratorOffsetAddress: return {{"integer", 0}};
     case Parameter::Source::IndexFault: return {{"index_fault_bytes", 16}};
     case Line: return {{"integer", parameter.index}};
-    default: return {{"integer", plan.batch.value().size}};
+    default: return {{"integer", sizeBits(parameter.source, parameter.size)}};
     }
 }
 
@@ -68,7 +68,7 @@ JsonValue launchEntry(const Step& step, const Plan& plan, const Inventory& inven
     for (const TensorMap& map : launch.tensorMaps)
         arguments.push_back({{"tensor_map", tensorEntry(map.tensor)}, {"box", map.box}});
     for (const Parameter& parameter : launch.parameters)
-        arguments.push_back(parameterEntry(parameter, plan));
+        arguments.push_back(parameterEntry(parameter));
     return {{"segment", step.segment},
             {"kernel", kernel.name},
             {"file", inventory.kernels[inventory.kernelOfSource.at(kernel.source)].path(extension)},

@@ -1,4 +1,5 @@
 // What a warm call costs the host, beside a bare launch. These need a GPU.
+#include "engine/compiler/open_plan.h"
 #include "engine/platform/stopwatch.h"
 #include "engine/runtime/cuda_device.h"
 #include "engine/runtime/driver.h"
@@ -90,19 +91,26 @@ void warmCall(benchmark::State& state, const Graph& graph, bool cutEverywhere = 
 }
 
 /// Every call has a batch size that none before had.
-void newBatchSize(benchmark::State& state, Graph (*make)(int64_t, int64_t)) {
+void newBatchSize(benchmark::State& state, Graph (*make)(Size, int64_t)) {
     Gpu* gpu = gpuFor(state);
     if (!gpu)
         return;
-    constexpr int64_t prime = 8191;
-    const Graph graph = make(prime, 1024);
-    const Plan plan = compilePlan(graph, {.target = gpu->device.target(), .openBatch = prime}, gpu->compiler);
-    const Inputs inputs(gpu->device, graph);
+    int64_t batch = 8192;
+    const auto symbols = std::make_shared<Symbols>();
+    const Size rows = symbols->add("batch", batch);
+    const Plan plan =
+        makeOpenPlan([&] { return make(rows, 1024); }, {.target = gpu->device.target(), .symbols = symbols});
+    const Inputs inputs(gpu->device, make(batch, 1024));
     Executor executor(gpu->device, plan);
-    int64_t batch = prime;
+    std::vector<DeviceMemory> outputs;
+    std::vector<DevicePointer> addresses;
+    for (const int buffer : executor.outputBuffers())
+        addresses.push_back(outputs.emplace_back(gpu->device, plan.buffers[buffer].bytes.hint()).address());
+    SizeValues sizes;
     timeCall(state, gpu->device, [&] {
-        executor.setBatch(batch--);
-        executor.run(inputs.arguments);
+        symbols->evaluate(std::array{batch--}, sizes);
+        executor.setSizes(sizes);
+        executor.run(inputs.arguments, {}, addresses);
     });
 }
 

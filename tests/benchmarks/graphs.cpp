@@ -8,12 +8,12 @@ const Shape smallMatrix = {256, 16};
 /// Builds on matrices of one shape, in Float.
 class Rows {
 public:
-    Rows(Graph& graph, int64_t rows, int64_t columns) : m_graph(graph), m_shape{rows, columns} {}
+    Rows(Graph& graph, Size rows, int64_t columns) : m_graph(graph), m_shape{rows, columns} {}
 
     NodeId matrixInput() { return m_graph.cast(m_graph.input(DType::BFloat16, m_shape), DType::Float); }
     /// An input along one axis, repeated along the other.
     NodeId vectorInput(int axis) {
-        return m_graph.broadcast(m_graph.input(DType::Float, {m_shape[axis]}), m_shape, {axis});
+        return m_graph.broadcast(m_graph.input(DType::Float, {m_shape.symbolic(axis)}), m_shape, {axis});
     }
     NodeId apply(Op op, NodeId a, NodeId b) { return m_graph.elementwise(op, {a, b}); }
     NodeId constant(double value) {
@@ -117,7 +117,7 @@ Graph shiftedUpdates(int ops) {
     return graph;
 }
 
-Graph layerNorm(int64_t rows, int64_t columns) {
+Graph layerNorm(Size rows, int64_t columns) {
     Graph graph;
     Rows build(graph, rows, columns);
     const NodeId x = build.matrixInput();
@@ -134,7 +134,7 @@ Graph layerNorm(int64_t rows, int64_t columns) {
     return graph;
 }
 
-Graph layerNormBackward(int64_t rows, int64_t columns) {
+Graph layerNormBackward(Size rows, int64_t columns) {
     Graph graph;
     Rows build(graph, rows, columns);
     const NodeId gradient = build.matrixInput();

@@ -23,7 +23,7 @@ Graph growingTensor(int ops);
 /// Each of many inputs is overwritten with a value from the next.
 Graph shiftedUpdates(int ops);
 
-Graph layerNorm(int64_t rows, int64_t columns);
-Graph layerNormBackward(int64_t rows, int64_t columns);
+Graph layerNorm(Size rows, int64_t columns);
+Graph layerNormBackward(Size rows, int64_t columns);
 
 } // namespace fuselens::benchmarks

@@ -37,7 +37,7 @@ BENCHMARK_CAPTURE(plan, shifted_updates, shiftedUpdates)->Apply(largeSizes);
 
 enum class Cache { None, Disk, Memory };
 
-void planAndCompile(benchmark::State& state, Graph (*make)(int64_t, int64_t), Cache cache) {
+void planAndCompile(benchmark::State& state, Graph (*make)(Size, int64_t), Cache cache) {
     const Graph graph = make(8192, 1024);
     const ScratchFolder folder;
     KernelCompiler compiler(folder.path());

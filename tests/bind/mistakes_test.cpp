@@ -110,12 +110,12 @@ TEST(Mistakes, InputsMustBeAsDeclared) {
         HasSubstr("axis 1 has size 4, not 5"));
 }
 
-TEST(Mistakes, AnAxisThatOnlyHappensToBeOneDoesNotStretch) {
+TEST(Mistakes, AnAxisThatHappensToBeOneIsBroadcast) {
     Script script;
     const ValueRef column = script.tensor(Float, {3, 1});
     script.amend("shape", {-1, -1});
     script.output(script.op("add", {column, script.tensor(Float, {3, 4})}));
-    EXPECT_THAT(complaint(script), HasSubstr("1 against 4. An axis is broadcast only if it is declared as 1"));
+    EXPECT_EQ(returnedTensors(script.source).at(0).sizes, (Shape{3, 4}));
 }
 
 TEST(Mistakes, OnlyAnInputWithRoomCanBeOverwritten) {

@@ -50,7 +50,8 @@ protected:
                 options.overrides[segment] = knobs;
         Plan plan = makePlan(graph, options);
         if (schedulers.empty())
-            EXPECT_THAT(schedulersIn(plan), testing::AllOf(HasSubstr("attention"), testing::Not(HasSubstr("matmul")))) << name;
+            EXPECT_THAT(schedulersIn(plan), testing::AllOf(HasSubstr("attention"), testing::Not(HasSubstr("matmul"))))
+                << name;
         else
             EXPECT_EQ(schedulersIn(plan), schedulers) << name;
         return m_subjects.emplace_back(Subject{name, std::move(graph), std::move(plan)}).plan;
@@ -72,8 +73,7 @@ private:
 TEST_P(FusedAttention, IsRightWithAndWithoutACausalMask) {
     const Script causal = forwardScript({.batch = {3}, .queries = 150, .keys = 150, .isCausal = true});
     addWithBothInstructions("causal", causal, "attention");
-    add("three warpgroups", causal, "attention",
-        {{"warpgroups", 3}, {"tile_columns", 64}, {"overlap", 0}});
+    add("three warpgroups", causal, "attention", {{"warpgroups", 3}, {"tile_columns", 64}, {"overlap", 0}});
     addWithBothInstructions("plain", forwardScript({.type = DType::Half, .queries = 20, .keys = 100, .width = 72}),
                             "attention");
 }
@@ -128,11 +128,14 @@ TEST_P(FusedAttention, SkipsTheTilesThatAStoredMaskHides) {
         const ValueRef width = script.op("reshape", {script.op("iota", {2, 0, 90, DType::Int}), Shape{2, 1, 1, 1}});
         ValueRef mask = script.op("lt", {distance, width});
         if (isAdded)
-            mask = script.op("cast", {script.op("where", {mask, 0.0, -std::numeric_limits<double>::infinity()}), DType::BFloat16});
+            mask = script.op(
+                "cast", {script.op("where", {mask, 0.0, -std::numeric_limits<double>::infinity()}), DType::BFloat16});
         mask = script.op("segment_set", {mask});
-        script.output(script.op("sdpfa_fwd", {script.query, script.key, script.value, isAdded ? Given(mask) : Given(), isAdded ? Given() : Given(mask)}));
+        script.output(script.op("sdpfa_fwd", {script.query, script.key, script.value, isAdded ? Given(mask) : Given(),
+                                              isAdded ? Given() : Given(mask)}));
         for (const int wgmma : {0, 1}) {
-            const Plan plan = add("band", script, "pointwise, attention", {{"wgmma", wgmma}, {"warpgroups", 2}, {"tile_columns", 32}, {"scan_mask", 1}});
+            const Plan plan = add("band", script, "pointwise, attention",
+                                  {{"wgmma", wgmma}, {"warpgroups", 2}, {"tile_columns", 32}, {"scan_mask", 1}});
             EXPECT_EQ(plan.segments.back().kernels.size(), 2);
         }
     }
@@ -140,14 +143,18 @@ TEST_P(FusedAttention, SkipsTheTilesThatAStoredMaskHides) {
 
 TEST_P(FusedAttention, LoadsABiasInVectors) {
     AttentionScript script({.type = DType::Half, .batch = {2}, .queries = 70, .keys = 88, .width = 16});
-    script.output(script.op("sdpfa_fwd", {script.query, script.key, script.value, script.tensor(DType::Half, {2, 70, 88})}));
+    script.output(
+        script.op("sdpfa_fwd", {script.query, script.key, script.value, script.tensor(DType::Half, {2, 70, 88})}));
     for (const int wgmma : {0, 1})
-        EXPECT_THAT(add("bias", script, "attention", {{"wgmma", wgmma}, {"tile_columns", 64}}).segments[0].kernels[0].source, HasSubstr("loadPack<8, 8>"));
+        EXPECT_THAT(
+            add("bias", script, "attention", {{"wgmma", wgmma}, {"tile_columns", 64}}).segments[0].kernels[0].source,
+            HasSubstr("loadPack<8, 8>"));
 }
 
 // Under the causal mask, some blocks get no tile.
 TEST_P(FusedAttention, SharesFewRowsAmongBlocks) {
-    add("causal", backwardScript({.queries = 70, .keys = 70, .width = 16, .isCausal = true}), "attention, inner reduction, attention, attention",
+    add("causal", backwardScript({.queries = 70, .keys = 70, .width = 16, .isCausal = true}),
+        "attention, inner reduction, attention, attention",
         {{"wgmma", 0}, {"warps", 2}, {"tile_columns", 16}, {"column_blocks", 3}});
 }
 
@@ -200,7 +207,9 @@ ValueRef randomMask(AttentionScript& script, const std::function<int(int)>& belo
     case 1: return script.op("le", {script.op("abs", {script.op("sub", {row, column})}), size});
     case 2: return script.op("eq", {script.op("div", {row, size}), script.op("div", {column, size})});
     case 3: return script.op("logical_not", {script.op("gt", {script.op("remainder", {column, 2 * size}), size})});
-    default: return script.op("gt", {script.tensor(DType::Float, {below(2) ? script.shape.queries : 1, script.shape.keys}), -1.9});
+    default:
+        return script.op("gt",
+                         {script.tensor(DType::Float, {below(2) ? script.shape.queries : 1, script.shape.keys}), -1.9});
     }
 }
 
@@ -210,11 +219,23 @@ TEST_P(FusedAttention, IsRightForRandomShapesMasksAndKnobs) {
         std::mt19937 random(seed);
         const auto below = [&](int limit) { return static_cast<int>(random() % limit); };
         const auto length = [&] { return below(2) ? 8 + 8 * below(20) : 2 + below(160); };
-        const AttentionShape shape{.type = below(2) ? DType::Half : DType::BFloat16, .batch = {1 + below(2)}, .queries = length(), .keys = length(),
-                                   .width = 8 + 8 * below(below(4) ? 4 : 16), .valueWidth = 8 + 8 * below(4), .isCausal = below(2) == 1, .dropout = below(4) ? 0 : 0.5};
+        const AttentionShape shape{.type = below(2) ? DType::Half : DType::BFloat16,
+                                   .batch = {1 + below(2)},
+                                   .queries = length(),
+                                   .keys = length(),
+                                   .width = 8 + 8 * below(below(4) ? 4 : 16),
+                                   .valueWidth = 8 + 8 * below(4),
+                                   .isCausal = below(2) == 1,
+                                   .dropout = below(4) ? 0 : 0.5};
         const int columns = 32 << below(2);
-        const std::map<std::string, int64_t> knobs = {{"wgmma", below(2)}, {"warps", 1 + below(8)}, {"warpgroups", 1 + below(2)}, {"tile_columns", columns},
-                                                      {"stages", 2 + below(2)}, {"overlap", below(2)}, {"column_blocks", 1 + below(2)}, {"scan_mask", below(2)}};
+        const std::map<std::string, int64_t> knobs = {{"wgmma", below(2)},
+                                                      {"warps", 1 + below(8)},
+                                                      {"warpgroups", 1 + below(2)},
+                                                      {"tile_columns", columns},
+                                                      {"stages", 2 + below(2)},
+                                                      {"overlap", below(2)},
+                                                      {"column_blocks", 1 + below(2)},
+                                                      {"scan_mask", below(2)}};
         if (below(4) == 0) {
             add(std::to_string(seed), backwardScript(shape), "", knobs);
             continue;
@@ -226,7 +247,8 @@ TEST_P(FusedAttention, IsRightForRandomShapesMasksAndKnobs) {
             mask = script.op(below(2) ? "logical_and" : "logical_or", {mask, other});
         }
         const Given bias = below(3) ? Given() : script.tensor(shape.type, {below(2) ? shape.queries : 1, shape.keys});
-        const ValueRef output = script.op("sdpfa_fwd", {script.query, script.key, script.value, bias, mask, shape.dropout, shape.isCausal});
+        const ValueRef output =
+            script.op("sdpfa_fwd", {script.query, script.key, script.value, bias, mask, shape.dropout, shape.isCausal});
         script.output(output);
         script.output(ValueRef{output.id + 1});
         add(std::to_string(seed), script, "", knobs);

@@ -20,6 +20,7 @@ from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
 sys.path.insert(0, str(PACKAGE))
+from fuselens import _native
 from fuselens.backend import compile_graph
 from fuselens.errors import FuselensError
 from fuselens.execution.engine import select_engine, selected_engine
@@ -221,10 +222,34 @@ class MeaningTest(BackendTest):
             return (x.flatten()[1:] * number).softmax(0) * scale + x.shape[0]
 
         compiled = self.compile(function, dynamic=True)
-        for rows, number, scale, programs in ((3, 2, 0.5, 2), (3, 5, 0.25, 2), (6, 2, 0.5, 4), (3, 7, 1.5, 4)):
+        for rows, number, scale, programs in ((3, 2, 0.5, 2), (3, 5, 0.25, 2), (6, 2, 0.5, 2), (3, 7, 1.5, 2)):
             x = random(rows, 4)
             assert_close(*(gradients(lambda x, f=f, n=number, s=scale: f(x, n, s), x) for f in (compiled, function)))
             self.assertEqual(len(self.passes), programs)
+
+    def test_a_new_length_needs_neither_an_import_nor_a_plan(self):
+        table, weight = random(50, 32).requires_grad_(), random(32, 32).requires_grad_()
+
+        def function(tokens):
+            batch, length = tokens.shape
+            x = F.layer_norm(F.embedding(tokens, table) + table[:length], [32])
+            heads = (x @ weight).view(batch, length, 2, 16).transpose(1, 2)
+            turned = heads + torch.cat([-heads[..., 8:], heads[..., :8]], -1)
+            is_later = torch.arange(length, device=DEVICE) > torch.arange(length, device=DEVICE)[:, None]
+            scores = (turned @ heads.mT / 50).masked_fill(is_later, -torch.inf).softmax(-1)
+            logits = (scores @ heads).transpose(1, 2).reshape(batch, length, 32) @ table.T
+            return F.cross_entropy(logits[:, :-1].flatten(0, 1), tokens[:, 1:].flatten())
+
+        def count_plans():
+            return sum(_native.cache_misses(fusion.args[0]) for fusion in execution._fusions.values())
+
+        compiled, plans = self.compile(function, dynamic=True), []
+        for batch, length in ((3, 27), (5, 43), (4, 35), (6, 29)):
+            tokens = integers(50, batch, length)
+            results = [(loss := f(tokens), torch.autograd.grad(loss, [table, weight])) for f in (compiled, function)]
+            assert_close(*results, atol=1e-3, rtol=1e-3)
+            plans.append(count_plans())
+        self.assertEqual((len(self.passes), plans), (2, plans[:1] * 4))
 
     def test_what_is_left_to_pytorch_has_a_reason(self):
         @torch.library.custom_op("fuselens_test::triple", mutates_args=())

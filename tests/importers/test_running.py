@@ -1,6 +1,7 @@
 """`fuselens run`. With `--gpu` the same tests run on the kernels, and a few more; that needs PyTorch with CUDA."""
 
 import gc
+import json
 import math
 import subprocess
 import sys
@@ -95,19 +96,55 @@ class ExecuteTest(unittest.TestCase):
             torch.testing.assert_close(fd.execute((x, list(shape), scale)), [x.reshape(shape) * scale])
             self.assertEqual(_native.cache_misses(fd._recording.callable), plans)
 
-    @unittest.skipUnless(ON_GPU, "needs --gpu")
-    def test_a_new_batch_size_needs_no_new_plan(self):
+    def test_a_size_is_left_open_once_it_has_changed(self):
         def body(fd):
             x = matrix(fd)
             centred = x - fd.ops.broadcast_in_dim(fd.ops.max(x, [1]), x.shape(), [0])
             return [centred, fd.ops.sum(centred, [0])]
 
         fd = fusion(body)
-        for batch, plans in ((96, 1), (7, 1), (5000, 1), (1, 2), (96, 2)):
+        for batch, plans in ((96, 1), (7, 2), (5000, 2), (1, 3), (0, 4), (96, 4)):
             x = random(batch, 96).round()
             centred = x - x.amax(1, keepdim=True)
             torch.testing.assert_close(fd.execute([x]), [centred, centred.sum(0)])
             self.assertEqual(_native.cache_misses(fd._recording.callable), plans)
+
+    def test_sizes_that_are_computed_from_open_ones_stay_open(self):
+        def body(fd):
+            ops, x, table = fd.ops, fd.define_tensor([-1, -1, -1]), fd.define_tensor([-1, -1])
+            batch, length, width = x.shape()
+            rows = ops.reshape(x, [ops.mul(batch, length), width])
+            later = ops.slice(x, [0, 1, 0], [batch, length, width])
+            positions = ops.index_select(table, ops.iota(ops.sub(length, 1), 1, 1), 0)
+            joined = ops.cat([later + ops.broadcast(positions, [True, False, False]), ops.pad(x, [0, 0, 2, -1])], 1)
+            mean = ops.sum(joined, [1]) / ops.mul(length, 2)
+            return [mean, ops.var(x, [1], 1), ops.matmul(ops.permute(rows, [1, 0]), rows), later]
+
+        fd = fusion(body)
+        for batch, length, plans in ((5, 20, 1), (6, 21, 2), (5, 19, 2), (8, 24, 2), (7, 11, 2), (40, 90, 3)):
+            x, table = random(batch, length, 8), random(100, 8)
+            joined = torch.cat([x[:, 1:] + table[1:length], torch.nn.functional.pad(x, [0, 0, 2, -1])], 1)
+            expected = [joined.mean(1), x.var(1), x.flatten(0, 1).T @ x.flatten(0, 1), x[:, 1:]]
+            torch.testing.assert_close(fd.execute([x, table]), expected, atol=1e-3, rtol=1e-4)
+            report = json.loads(_native.plan_report(fd._recording.callable, None))
+            self.assertEqual(_native.cache_misses(fd._recording.callable), plans, report.get("recompile_reason"))
+        self.assertIn("input0.size(0) <= 8", report["recompile_reason"])
+        self.assertIn("input0.size(0) <= 40", [condition["text"] for condition in report["conditions"]])
+
+    def test_a_scalar_that_is_a_size_is_left_open_too(self):
+        fd = fusion(lambda fd: [fd.ops.reshape(matrix(fd), fd.define_vector(2)) * 2.0])
+        for rows, shape, plans in ((4, (2, 12), 1), (6, (3, 12), 2), (10, (5, 12), 2), (10, (4, 15), 3)):
+            x = random(rows, 6)
+            torch.testing.assert_close(fd.execute((x, list(shape))), [x.reshape(shape) * 2])
+            self.assertEqual(_native.cache_misses(fd._recording.callable), plans)
+        with self.assertRaisesRegex(FuselensError, "cannot take the shape"):
+            fd.execute((random(10, 6), [4, 14]))
+
+    def test_an_open_axis_of_size_one_is_broadcast(self):
+        fd = fusion(lambda fd: [matrix(fd) + matrix(fd)])
+        for first, second in (((3, 4), (3, 4)), ((5, 6), (5, 6)), ((5, 1), (5, 6)), ((1, 6), (4, 1)), ((7, 6), (7, 6))):
+            x, y = random(*first), random(*second)
+            torch.testing.assert_close(fd.execute([x, y]), [x + y])
 
     def test_every_dtype_comes_back_as_itself(self):
         for dtype in (

@@ -1,6 +1,6 @@
 #include "engine/report/channel.h"
 #include "engine/report/validate.h"
-#include "engine/runner/new_batch.h"
+#include "engine/runner/open_fusion.h"
 #include "engine/runner/runner.h"
 #include "engine/runner/serve.h"
 #include "tests/emulator/device_test.h"
@@ -200,6 +200,7 @@ TEST(NewBatch, ShortensEveryOpenLeadingAxisOfTheBatchsSize) {
     addInput(source, {-1, -1}, {6, 8});
     addInput(source, {-1}, {8});
     addInput(source, {-1}, {6});
+    source.definition.statements.push_back({.op = "add_output", .arguments = {{"output", {ValueRef{1}}}}});
     const auto sized = [](const Shape& sizes) { return testing::Field(&InputDescription::sizes, sizes); };
     EXPECT_THAT(withSmallerBatch(source).value(), ElementsAre(sized({6, 8}), sized({5, 8}), sized({8}), sized({5})));
 }

@@ -4,11 +4,11 @@
 //
 // It always plans the what-ifs below and so many of the fuzzer's Graphs. For the fusions of each Report, it also
 // writes the exported CUDA project and the Plan with an open batch. Nothing is compiled.
-#include "engine/bind/open_batch.h"
 #include "engine/compiler/planner.h"
 #include "engine/ir/print.h"
 #include "engine/report/json.h"
 #include "engine/report/wording.h"
+#include "engine/runner/open_fusion.h"
 #include "engine/runner/what_if.h"
 #include "engine/runtime/targets.h"
 #include "engine/standalone/project.h"
@@ -26,9 +26,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// An open batch is bound at a size that gives some tensor this many elements, enough to fill an H100.
-constexpr int64_t openBatchElements = 4 << 20;
-
 void save(const fs::path& path, const std::string& text) {
     fs::create_directories(path.parent_path());
     std::ofstream file(path);
@@ -37,8 +34,8 @@ void save(const fs::path& path, const std::string& text) {
 }
 
 std::string tensorLine(const TensorRef& tensor) {
-    return fmt::format("buffer {} + {}, {} {}, strides {}\n", tensor.buffer, tensor.offset, nameOf(tensor.type),
-                       tensor.sizes, tensor.strides);
+    return fmt::format("buffer {} + {}, {} {}, strides {}\n", tensor.buffer, sizeText(tensor.offset),
+                       nameOf(tensor.type), shapeText(tensor.sizes), shapeText(tensor.strides));
 }
 
 std::string stepLines(const Plan& plan, const Step& step) {
@@ -51,8 +48,8 @@ std::string stepLines(const Plan& plan, const Step& step) {
                                    step.segment, kernel.grid, kernel.block, kernel.cluster, kernel.sharedBytes);
     for (const Parameter& parameter : launch.parameters)
         text += fmt::format(" {}:{}", static_cast<int>(parameter.source), parameter.index);
-    if (const auto& grid = launch.grid)
-        text += fmt::format(", grid rule {} {} {}", grid->items, grid->itemsPerGroup, grid->blocksPerGroup);
+    if (launch.blocks.isOpen())
+        text += ", blocks " + sizeText(launch.blocks);
     for (const AccessReport& access : kernel.accesses)
         text += fmt::format("\n{} t{} by {}: {}", access.isStore ? "store" : "load", access.op, access.vectorWidth,
                             access.limit);
@@ -62,16 +59,16 @@ std::string stepLines(const Plan& plan, const Step& step) {
 
 std::string wholePlanText(const Plan& plan) {
     std::string text = graphText(plan.graph);
-    if (plan.batch)
-        text += fmt::format("open batch of {}, up to {}\n", plan.batch->size, plan.batch->largest);
+    for (const ConditionReport& condition : plan.conditions)
+        text += fmt::format("{}: {}\n", condition.text, condition.reason);
     for (const SegmentReport& segment : plan.segments)
         text += fmt::format("{}: ops {}, reads {}, writes {}, {} bytes, {}\n{}\n", segment.scheduler, segment.ops,
                             segment.reads, segment.writes, segment.bytes, segment.schedule, segment.why);
     for (const CutReport& cut : plan.cuts)
         text += fmt::format("cut {} to {}, {} us: {}\n", cut.from, cut.to, cut.estimatedUs, cut.reason);
     for (const Buffer& buffer : plan.buffers)
-        text += fmt::format("buffer of role {}, slot {}, {} bytes{}\n", static_cast<int>(buffer.role), buffer.slot,
-                            buffer.bytes, buffer.grows ? ", grows" : "");
+        text += fmt::format("buffer of role {}, slot {}, {} bytes\n", static_cast<int>(buffer.role), buffer.slot,
+                            sizeText(buffer.bytes));
     for (const TensorRef& output : plan.outputs)
         text += "output in " + tensorLine(output);
     for (const Step& step : plan.steps)
@@ -85,8 +82,10 @@ void writeFusion(const fs::path& folder, const Case& source) {
     for (const auto& [name, contents] : standaloneProject(source, graph, plan, {}))
         if (name != "reference.txt") // The reference's recorded launches are long, and owe nothing to the compiler.
             save(folder / "project" / name, contents);
-    if (const auto open = bindWithOpenBatch(source.definition, describeInputs(source), graph, openBatchElements))
-        save(folder / "open_batch.txt", wholePlanText(makePlan(open->graph, {.openBatch = open->batch})));
+    if (const auto smaller = withSmallerBatch(source))
+        save(folder / "open_batch.txt",
+             wholePlanText(
+                 planOpenFusion(source.definition, {describeInputs(source), graph, {&*smaller, 1}}, {}, nullptr).plan));
 }
 
 void writeWhatIfs(const fs::path& folder) {

@@ -51,6 +51,9 @@ private:
                                      : anyOf<int64_t>({1, 2, 3, 4, 6, 8, 12, 16, 24, 33, 64, 97, 128, 320, 1024});
             room /= sizes[axis] = std::min(size, room);
         }
+        for (size_t axis = 0; axis < sizes.size() && m_variety.openSize; ++axis)
+            if (const int64_t size = sizes.hints()[axis]; size > 1 && below(4) > 0)
+                sizes.set(axis, m_variety.openSize(size));
         return sizes;
     }
 
@@ -58,12 +61,13 @@ private:
         GraphInput description{.type = type, .sizes = sizes, .strides = denseStrides(sizes)};
         if (below(3) == 0) {
             Shape padded = sizes;
-            for (int64_t& size : padded)
-                size += below(4) == 0 ? 1 + below(8) : 0;
+            for (size_t axis = 0; axis < sizes.size(); ++axis)
+                padded.set(axis, sizes.symbolic(axis) + (below(4) == 0 ? 1 + below(8) : 0));
             description.strides =
                 denseStrides(padded, below(2) ? permutation(sizes.size()) : identityAxes(sizes.size()));
-            for (int64_t& stride : description.strides)
-                stride *= below(12) > 0 ? 1 : 0;
+            for (size_t axis = 0; axis < sizes.size(); ++axis)
+                if (below(12) == 0)
+                    description.strides.set(axis, 0);
         }
         if (below(5) == 0)
             description.alignment = std::max(bytesOf(type), 1 << below(4));
@@ -85,18 +89,36 @@ private:
 
     /// Another tensor of this shape: one that exists, a new input, or a smaller one that is broadcast.
     NodeId partner(const Shape& sizes) {
-        if (const NodeId other = anyOf(m_values); m_graph[other].shape == sizes)
+        if (const NodeId other = anyOf(m_values);
+            m_graph[other].shape.hints() == sizes.hints() && m_graph[other].shape == sizes)
             return other;
         if (sizes.empty() || below(2) == 0)
             return input(sizes);
         const Axes landings = someAxes(sizes.size());
         Shape smaller;
         for (const int axis : landings)
-            smaller.push_back(sizes[axis]);
+            smaller.push_back(sizes.symbolic(axis));
         return m_graph.broadcast(input(smaller), sizes, landings);
     }
 
+    /// Splits one axis, and deals all the factors out to new axes, so that the reshape holds for open sizes too.
+    NodeId regroup(NodeId x) {
+        std::vector<Size> factors = m_graph[x].shape.symbolic();
+        const int64_t part = anyOf<int64_t>({2, 3, 4});
+        if (Size& size = factors[below(std::ssize(factors))]; size.hint() % part == 0 && isMultipleOf(size, part)) {
+            size /= part;
+            factors.emplace_back(part);
+        }
+        std::vector<Size> sizes(1 + below(4), 1);
+        const bool keepsOrder = below(2) == 0;
+        for (size_t i = 0; i < factors.size(); ++i)
+            sizes[keepsOrder ? i * sizes.size() / factors.size() : below(std::ssize(sizes))] *= factors[i];
+        return m_graph.reshape(x, sizes);
+    }
+
     NodeId reshape(NodeId x) {
+        if (m_variety.openSize)
+            return regroup(x);
         int64_t rest = elementCount(m_graph[x].shape);
         Shape sizes;
         for (int64_t axes = below(4); axes > 0; --axes) {
@@ -113,8 +135,13 @@ private:
     NodeId slice(NodeId x, int axis) {
         Shape sizes = m_graph[x].shape;
         Shape starts(sizes.size());
-        starts[axis] = below(2) ? sizes[axis] / 2 : below(sizes[axis]);
-        sizes[axis] = below(2) ? sizes[axis] - starts[axis] : 1 + below(sizes[axis] - starts[axis]);
+        const Size size = sizes.symbolic(axis);
+        const Size start = below(2) ? size / 2 : Size(below(size.hint()));
+        const Size rest = size - start;
+        const int64_t length = below(2) ? rest.hint() : 1 + below(rest.hint());
+        starts.set(axis, start);
+        // An open slice either has a fixed length, or stops a fixed distance before the end.
+        sizes.set(axis, 2 * length > rest.hint() ? rest - (rest.hint() - length) : Size(length));
         return m_graph.slice(x, starts, sizes);
     }
 
@@ -124,8 +151,8 @@ private:
         Shape after(sizes.size());
         switch (below(4)) {
         case 0:
-            before[axis] = std::min(sizes[axis], anyOf<int64_t>({0, 1, 4, 8}));
-            after[axis] = std::min(sizes[axis], anyOf<int64_t>({0, 3, 8}));
+            before[axis] = std::min(sizes.hints()[axis], anyOf<int64_t>({0, 1, 4, 8}));
+            after[axis] = std::min(sizes.hints()[axis], anyOf<int64_t>({0, 3, 8}));
             return m_graph.pad(x, m_graph.constant(DType::Float, 0.5), before, after);
         case 1: return m_graph.cat({slice(x, axis), partner(sizes)}, axis);
         case 2: {
@@ -137,8 +164,9 @@ private:
             Axes landings = identityAxes(sizes.size() + 1);
             axis += static_cast<int>(below(2));
             landings.erase(landings.begin() + axis);
-            sizes.insert(sizes.begin() + axis, 2 + below(3));
-            return m_graph.broadcast(x, sizes, landings);
+            std::vector<Size> grown = sizes.symbolic();
+            grown.insert(grown.begin() + axis, 2 + below(3));
+            return m_graph.broadcast(x, grown, landings);
         }
     }
 
@@ -153,7 +181,7 @@ private:
             return m_graph.elementwise(Op::Where, {kept, x, m_graph.constant(DType::Float, 0.0)});
         }
         case 3: {
-            const NodeId count = m_graph.cast(m_graph.reshape(m_graph.iota(elementCount(sizes)), sizes), DType::Float);
+            const NodeId count = m_graph.cast(m_graph.reshape(m_graph.iota(symbolicCount(sizes)), sizes), DType::Float);
             return m_graph.elementwise(Op::Add, {x, m_graph.elementwise(Op::Sin, {count})});
         }
         default: return m_graph.elementwise(anyOf<Op>({Op::Add, Op::Sub, Op::Mul, Op::Maximum}), {x, partner(sizes)});
@@ -162,17 +190,21 @@ private:
 
     NodeId gather(NodeId x, int axis) {
         Shape sizes = m_graph[x].shape;
-        sizes[axis] = 1 + below(sizes[axis]);
+        const Size size = sizes.symbolic(axis);
+        const int64_t length = 1 + below(size.hint());
+        sizes.set(axis, 2 * length > size.hint() ? size - (size.hint() - length) : Size(length));
         if (below(2) == 0)
             return m_graph.gather(x, rawInput(DType::Int, sizes), axis);
-        return m_graph.gather(x, m_graph.broadcast(rawInput(DType::Int32, {sizes[axis]}), sizes, {axis}), axis);
+        return m_graph.gather(x, m_graph.broadcast(rawInput(DType::Int32, {sizes.symbolic(axis)}), sizes, {axis}),
+                              axis);
     }
 
     NodeId linear(NodeId x) {
         const Shape sizes = m_graph[x].shape;
-        const int64_t terms = sizes.back();
-        const int64_t rows = elementCount(sizes) / terms;
-        const int64_t width = 1 + below(std::clamp<int64_t>(m_mostElements / std::max(rows, terms), 1, 70));
+        const Size terms = sizes.symbolicBack();
+        const Size rows = symbolicCount(sizes) / terms;
+        const int64_t width =
+            1 + below(std::clamp<int64_t>(m_mostElements / std::max(rows.hint(), terms.hint()), 1, 70));
         const NodeId weights =
             m_graph.permute(below(2) ? rawInput(DType::Float, {width, terms}) : input({width, terms}), {1, 0});
         return m_graph.matmul(m_graph.reshape(x, {rows, terms}), weights, below(2) ? input({width}) : noNode);
@@ -190,7 +222,8 @@ private:
         case 3: return m_graph.permute(x, permutation(sizes.size()));
         case 4: return slice(x, axis);
         case 5:
-        case 6: return elementCount(sizes) > m_mostElements || sizes.size() > 4 ? slice(x, axis) : grow(x, axis);
+        case 6:
+            return symbolicCount(sizes).hint() > m_mostElements || sizes.size() > 4 ? slice(x, axis) : grow(x, axis);
         case 7:
         case 8:
             return m_graph.reduce(anyOf<Reduction>({Reduction::Sum, Reduction::Sum, Reduction::Max, Reduction::Min}), x,
@@ -243,7 +276,7 @@ private:
     NodeId throughEmpty(NodeId x, int axis) {
         const Shape sizes = m_graph[x].shape;
         Shape none = sizes;
-        none[axis] = 0;
+        none.set(axis, 0);
         const NodeId empty =
             below(2) ? input(none) : m_graph.elementwise(Op::Neg, {m_graph.slice(x, Shape(sizes.size()), none)});
         if (below(2) == 0)
@@ -257,16 +290,16 @@ private:
     /// A product with computed values on both sides.
     NodeId gramMatrix(NodeId x) {
         const Shape sizes = m_graph[x].shape;
-        const int64_t rows = elementCount(sizes) / sizes.back();
-        const NodeId matrix = m_graph.reshape(x, {rows, sizes.back()});
+        const Size rows = symbolicCount(sizes) / sizes.symbolicBack();
+        const NodeId matrix = m_graph.reshape(x, {rows, sizes.symbolicBack()});
         const NodeId turned = m_graph.permute(matrix, {1, 0});
-        return rows < sizes.back() ? m_graph.matmul(matrix, turned) : m_graph.matmul(turned, matrix);
+        return rows.hint() < sizes.hints().back() ? m_graph.matmul(matrix, turned) : m_graph.matmul(turned, matrix);
     }
 
     /// Scales each row by a product that has one column.
     NodeId gated(NodeId x) {
-        const int64_t terms = m_graph[x].shape.back();
-        const Shape sizes{elementCount(m_graph[x].shape) / terms, terms};
+        const Size terms = m_graph[x].shape.symbolicBack();
+        const Shape sizes{symbolicCount(m_graph[x].shape) / terms, terms};
         const NodeId matrix = m_graph.reshape(x, sizes);
         const NodeId gate = m_graph.matmul(matrix, input({terms, 1}), below(2) ? input({1}) : noNode);
         return m_graph.elementwise(Op::Mul, {matrix, m_graph.broadcast(gate, sizes, {0, 1})});
@@ -277,7 +310,8 @@ private:
         switch (below(3)) {
         case 0: return m_graph.scan(Reduction::Max, x, axis);
         case 1: return m_graph.gather(x, m_graph.sort(rawInput(DType::Int32, sizes), axis, below(2) == 0), axis);
-        default: return m_graph.scatter(x, rawInput(DType::Int, sizes), partner(sizes), axis, sizes[axis] % 2 == 0);
+        default:
+            return m_graph.scatter(x, rawInput(DType::Int, sizes), partner(sizes), axis, sizes.hints()[axis] % 2 == 0);
         }
     }
 
@@ -317,9 +351,10 @@ private:
         for (int slot = 0; slot < std::ssize(m_graph.inputs); ++slot) {
             const GraphInput input = m_graph.inputs[slot];
             std::vector<NodeId> choices = m_values;
-            std::erase_if(choices,
-                          [&](NodeId x) { return elementCount(m_graph[x].shape) != elementCount(input.sizes); });
-            if (!input.isTensor || !isFloating(input.type) || std::ranges::count(input.strides, 0) > 0 ||
+            std::erase_if(choices, [&](NodeId x) {
+                return !isSame(symbolicCount(m_graph[x].shape), symbolicCount(input.sizes));
+            });
+            if (!input.isTensor || !isFloating(input.type) || std::ranges::count(input.strides.hints(), 0) > 0 ||
                 choices.empty() || below(2) == 0)
                 continue;
             m_graph.output(m_graph.cast(m_graph.reshape(anyOf(choices), input.sizes), input.type));

@@ -1,5 +1,6 @@
 #include "tests/support/row_fusions.h"
 
+#include "engine/ir/axes.h"
 #include "engine/ir/rounding.h"
 #include "engine/platform/error.h"
 
@@ -24,8 +25,9 @@ struct Tensor {
     Tensor sum(const Axes& axes) const { return reduce(Reduction::Sum, axes); }
     Tensor mean(const Axes& axes) const {
         const Tensor total = sum(axes);
-        const int64_t count = elementCount(graph[id].shape) / elementCount(graph[total.id].shape);
-        return total.apply(Op::Div, number(static_cast<double>(count)));
+        const Size count = countAlong(graph[id].shape, axes);
+        return total.apply(Op::Div, count.isOpen() ? Tensor{graph, graph.cast(graph.number(count), DType::Float)}
+                                                   : number(static_cast<double>(count.hint())));
     }
     /// Undoes a reduction of `whole` over `axes`.
     Tensor over(Tensor whole, const Axes& axes) const {
@@ -53,7 +55,7 @@ void normForward(Tensor x, Tensor weight, const Tensor* bias, DType type) {
 void normBackward(Tensor x, Tensor gradient, Tensor weight, bool centres, DType type) {
     Graph& graph = x.graph;
     const auto perRow = [&] {
-        return Tensor{graph, graph.input(DType::Float, {graph[x.id].shape[0]})}.over(x, alongRow);
+        return Tensor{graph, graph.input(DType::Float, {graph[x.id].shape.symbolic(0)})}.over(x, alongRow);
     };
     const Tensor scale = perRow();
     const Tensor normal = (centres ? x - perRow() : x) * scale;
@@ -101,7 +103,7 @@ NodeId standardised(Graph& graph, NodeId x, const Axes& axes) {
     return (centred * ((centred * centred).mean(axes) + input.number(1e-5)).apply(Op::Rsqrt).over(input, axes)).id;
 }
 
-Graph rowFusion(std::string_view name, DType type, int64_t rows, int64_t columns) {
+Graph rowFusion(std::string_view name, DType type, Size rows, Size columns) {
     ensure(std::ranges::count(rowFusionNames(), name) == 1, "the name of a row fusion");
     Graph graph;
     const auto input = [&](const Shape& shape) {

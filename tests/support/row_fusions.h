@@ -11,7 +11,7 @@ namespace fuselens {
 std::span<const std::string_view> rowFusionNames();
 
 /// Tensors are `type` in memory, and the arithmetic is in Float.
-Graph rowFusion(std::string_view name, DType type, int64_t rows, int64_t columns);
+Graph rowFusion(std::string_view name, DType type, Size rows, Size columns);
 
 /// Linear layers with ReLU between these widths. Every mask and activation is an output.
 Graph linearChain(DType type, int64_t rows, const Shape& widths);

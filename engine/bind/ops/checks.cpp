@@ -18,16 +18,14 @@ std::vector<Extent> broadcastAxes(const Call& call, std::span<const ValueInfo* c
         for (int axis = rank - operand->rank(); axis < rank; ++axis) {
             const Extent& given = operand->axes[axis - rank + operand->rank()];
             Extent& merged = axes[axis];
-            if (given.role == Role::Broadcast)
+            // As in PyTorch, an axis that is declared as −1 is broadcast too, in the calls in which its size is 1.
+            if (given.role == Role::Broadcast || (merged.role != Role::Broadcast && given.size == 1))
                 continue;
-            if (merged.role == Role::Broadcast)
+            if (merged.size == 1)
                 merged = {unknownSize, given.role};
             if (differ(merged.size, given.size))
-                call.fail("{} and {} do not match on axis {}: {} against {}{}", describe(*sizedBy[axis]),
-                          describe(*operand), axis, merged.size, given.size,
-                          merged.size == 1 || given.size == 1
-                              ? ". An axis is broadcast only if it is declared as 1, not as -1"
-                              : "");
+                call.fail("{} and {} do not match on axis {}: {} against {}", describe(*sizedBy[axis]),
+                          describe(*operand), axis, merged.size, given.size);
             if (given.known()) {
                 merged.size = given.size;
                 sizedBy[axis] = operand;
@@ -94,7 +92,7 @@ const ValueInfo& writableInput(const Call& call, const ValueInfo& target) {
         call.fail("input {} is on the CPU, so it cannot be written in place", input.slot);
     if (const InputDescription* given = call.values().input(input.slot); given != nullptr && countOf(input.axes) > 0)
         for (int axis = 0; axis < input.rank(); ++axis)
-            if (given->strides[axis] == 0 && given->sizes[axis] > 1)
+            if (given->strides.symbolic(axis) == 0 && given->sizes.symbolic(axis) > 1)
                 call.fail("input {} cannot be written in place: axis {} of {} has stride 0", input.slot, axis,
                           describe(input));
     return input;

@@ -5,7 +5,7 @@
 
 namespace fuselens {
 
-/// The axes of operands that are aligned at the right, where only an axis known to be 1 is broadcast.
+/// The axes of operands that are aligned at the right, where an axis of size 1 is broadcast.
 std::vector<Extent> broadcastAxes(const Call& call, std::span<const ValueInfo* const> operands);
 /// The axes of a new tensor, from a shape-like argument.
 std::vector<Extent> newAxes(Call& call, std::string_view name);

@@ -25,7 +25,7 @@ std::vector<Extent> declaredAxes(Call& call) {
         return axes;
     if (flags->size() != axes.size()) {
         // The oldest scripts have no flag for a broadcast axis.
-        if (std::ssize(*flags) + std::ranges::count(axes, 1, &Extent::size) == std::ssize(axes))
+        if (std::ssize(*flags) + std::ranges::count(axes, Size(1), &Extent::size) == std::ssize(axes))
             return axes;
         call.fail("`contiguity` has {} entries for a tensor of rank {}", flags->size(), axes.size());
     }
@@ -35,13 +35,23 @@ std::vector<Extent> declaredAxes(Call& call) {
     return axes;
 }
 
-void takeNumber(const Call& call, ValueInfo& declared, const Scalar& given) {
+void takeNumber(const Call& call, ValueInfo& declared, const InputDescription& input) {
+    const Scalar& given = input.scalar.value();
     const DType type = naturalTypeOf(given);
     if (declared.rank() > 0 || kindOf(type) > std::max(kindOf(declared.type), NumberKind::Integer))
         call.fail("input {} is declared as {}, but was given a {} scalar", declared.slot, describe(declared),
                   nameOf(type));
     declared.onHost = true;
     declared.scalar = convert(given, declared.type);
+    if (!input.openScalar)
+        return;
+    // A value that is converted on its way in has no formula.
+    const bool isUnchanged =
+        declared.type == DType::Int || (declared.type == DType::Int32 && *input.openScalar <= INT32_MAX);
+    declared.formula = isUnchanged ? *input.openScalar : Size(input.openScalar->fixed());
+    declared.followsOpenSize = declared.formula->isOpen();
+    if (!declared.followsOpenSize)
+        declared.formula.reset();
 }
 
 void takeTensor(const Call& call, ValueInfo& declared, const InputDescription& given) {
@@ -54,15 +64,15 @@ void takeTensor(const Call& call, ValueInfo& declared, const InputDescription& g
     if (given.strides.size() != given.sizes.size())
         refuse(" with strides " + shapeText(given.strides));
     for (int axis = 0; axis < declared.rank(); ++axis) {
-        if (given.sizes[axis] < 0 || given.strides[axis] < 0)
+        if (given.sizes.symbolic(axis) < 0 || given.strides.symbolic(axis) < 0)
             refuse(fmt::format(": axis {} has a negative size or stride", axis));
-        if (differ(declared.axes[axis].size, given.sizes[axis]))
+        if (differ(declared.axes[axis].size, given.sizes.symbolic(axis)))
             refuse(fmt::format(": axis {} has size {}, not {}", axis, given.sizes[axis], declared.axes[axis].size));
     }
     declared.onHost = false;
     for (int axis = 0; axis < declared.rank(); ++axis) {
         Extent& extent = declared.axes[axis];
-        extent.size = given.sizes[axis];
+        extent.size = given.sizes.symbolic(axis);
         if (extent.role == Extent::Role::Expanded)
             extent = Extent::expanded(extent.size);
     }
@@ -72,7 +82,7 @@ ValueInfo asNextInput(const Call& call, ValueInfo declared) {
     declared.slot = call.values().inputCount();
     if (const InputDescription* given = call.values().input(declared.slot)) {
         if (given->scalar)
-            takeNumber(call, declared, *given->scalar);
+            takeNumber(call, declared, *given);
         else
             takeTensor(call, declared, *given);
     }
@@ -110,8 +120,8 @@ Lowered lowerInput(Call& call, Lowering& lowering) {
 
 /// Axes of size 1 do not count: they change neither the elements nor their order.
 bool canFill(const ValueInfo& output, const ValueInfo& input) {
-    Shape from = output.sizes();
-    Shape to = input.sizes();
+    std::vector<Size> from = output.sizes().symbolic();
+    std::vector<Size> to = input.sizes().symbolic();
     if (countOf(output.axes) == unknownSize || countOf(input.axes) == unknownSize)
         return true;
     std::erase(from, 1);
@@ -153,7 +163,17 @@ Values inferSize(Call& call) {
     const ValueInfo& x = call.tensor("arg");
     requireRank(call, "arg", x, 1, anyRank);
     const Extent& axis = x.axes[call.axis("dim", x.rank())];
-    return {scalarValue(DType::Int, axis.known() ? std::optional<Scalar>(axis.size) : std::nullopt)};
+    ValueInfo result = scalarValue(DType::Int, axis.known() ? std::optional<Scalar>(axis.size.hint()) : std::nullopt);
+    if (axis.size.isOpen()) {
+        result.varies = result.followsOpenSize = true;
+        result.formula = axis.size;
+    }
+    return {result};
+}
+
+/// Only an open size needs a node.
+Lowered lowerSize(Call& call, Lowering& lowering) {
+    return {{sizeAs(lowering.graph(), DType::Int, call.result().formula.value())}};
 }
 
 } // namespace
@@ -163,7 +183,7 @@ RuleTable declarationRules() {
         {"define_tensor", {inferTensor, lowerInput}},
         {"define_scalar", {inferScalar, lowerInput}},
         {"add_output", {inferOutput, lowerOutput}},
-        {"size", {inferSize, nullptr}},
+        {"size", {inferSize, lowerSize}},
     };
 }
 

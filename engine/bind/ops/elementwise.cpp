@@ -1,5 +1,6 @@
 // Elementwise ops on tensors and scalars: those of the Graph's own table, and those written in terms of them.
 #include "engine/bind/op_rules.h"
+#include "engine/bind/open_scalars.h"
 #include "engine/bind/ops/checks.h"
 #include "engine/bind/ops/primitives.h"
 #include "engine/bind/promotion.h"
@@ -166,11 +167,12 @@ DType typeAt(const Call& call, size_t position, const ValueInfo& operand, DType 
     return keepsWidth ? std::max(partTypeOf(computeTypeOf(operand.type)), operandType) : operandType;
 }
 
-void noteSources(ValueInfo& result, const Operands& operands) {
+void noteSources(const Call& call, ValueInfo& result, const Operands& operands) {
     for (const ValueInfo* operand : operands)
         if (operand->varies)
             result.sources.push_back(operand->id);
     result.varies = !result.sources.empty();
+    followOpenSizes(call.op(), operands, result);
 }
 
 std::optional<Scalar> fold(const Call& call, const Operands& operands, const ValueInfo& result) {
@@ -196,7 +198,7 @@ Values inferElementwise(Call& call) {
     result.isTensor = std::ranges::any_of(operands, &ValueInfo::isTensor);
     if (!result.isTensor) {
         result.scalar = fold(call, operands, result);
-        noteSources(result, operands);
+        noteSources(call, result, operands);
     }
     return {result};
 }
@@ -236,7 +238,7 @@ Values inferCast(Call& call) {
         return {result};
     }
     ValueInfo result = scalarValue(type, x.scalar ? std::optional(scalarAs(x, type)) : std::nullopt);
-    noteSources(result, {&x});
+    noteSources(call, result, {&x});
     return {result};
 }
 

@@ -103,7 +103,7 @@ Lowered lowerUniform(Call& call, Lowering& lowering) {
 /// The Box-Muller transform.
 Lowered lowerNormal(Call& call, Lowering& lowering) {
     const Shape shape = call.result().sizes();
-    Shape twice = shape;
+    std::vector<Size> twice = shape.symbolic();
     twice.insert(twice.begin(), 2);
     const Expr draws = draw(call, lowering, twice);
     const Expr radius = compute(Op::Sqrt, compute(Op::Log, 1.0 - reshape(narrow(draws, 0, 0, 1), shape)) * -2.0);

@@ -47,12 +47,12 @@ void requireWithin(const Call& call, const ValueInfo& index, const ValueInfo& x,
 
 /// Positions for a tensor of `shape`, from a list of them that runs along `axis`.
 Expr positionsAlong(Expr index, const Shape& shape, int axis) {
-    return broadcast(reshape(index, {shape[axis]}), shape, {axis});
+    return broadcast(reshape(index, {shape.symbolic(axis)}), shape, {axis});
 }
 
 /// Makes a negative index count from the end. One that would still be out of range is kept, so that the error names it.
-Expr wrapNegative(Expr index, int64_t size) {
-    const Expr wrapped = index + static_cast<double>(size);
+Expr wrapNegative(Expr index, Size size) {
+    const Expr wrapped = index + sizeAs(*index.graph, index.type(), size);
     return where(compute(Op::Lt, index, 0.0), where(compute(Op::Lt, wrapped, 0.0), index, wrapped), index);
 }
 
@@ -65,7 +65,7 @@ Values inferIndexSelect(Call& call) {
     for (int other = 0; other < index.rank(); ++other)
         if (index.rank() > 1 && (index.rank() != x.rank() || (other != along && differ(index.axes[other].size, 1))))
             call.fail("the index must have rank 0 or 1, but is {}", describe(index));
-    result.axes[axis] = Extent::made(index.rank() == 0 ? 1 : index.axes[along].size);
+    result.axes[axis] = Extent::made(index.rank() == 0 ? Size(1) : index.axes[along].size);
     requireTargets(call, x, axis, result);
     return {result};
 }
@@ -86,9 +86,9 @@ Values inferSelect(Call& call) {
     const ValueInfo& index = call.scalar("index");
     if (!isInteger(index.type) && !isFloating(index.type))
         call.fail("`index` must be an integer, but is {}", describe(index));
-    const int64_t size = x.axes[axis].size;
+    const Size size = x.axes[axis].size;
     if (isReadWhenBound(index) && size != unknownSize)
-        if (const int64_t position = *call.integer("index"); position < -size || position >= size)
+        if (const Size position = *call.integer("index"); position < -size || position >= size)
             call.fail("index {} is out of range for axis {} of {}", position, axis, describe(x));
     const ValueInfo result = tensorValue(x.type, reducedValue(x, x.type, {axis}, false).axes);
     requireTargets(call, x, axis, result);
@@ -98,10 +98,13 @@ Values inferSelect(Call& call) {
 Lowered lowerSelect(Call& call, Lowering& lowering) {
     const int axis = indexed(call).second;
     Shape shape = call.tensor("arg").sizes();
-    const int64_t size = std::exchange(shape[axis], 1);
+    const Size size = shape.symbolic(axis);
+    shape.set(axis, 1);
     const auto pick = [&](Expr part) {
-        if (isReadWhenBound(call.scalar("index")))
-            return narrow(part, axis, (*call.integer("index") + size) % size, 1);
+        if (isReadWhenBound(call.scalar("index"))) {
+            const Size position = *call.integer("index");
+            return narrow(part, axis, position < 0 ? position + size : position, 1);
+        }
         const Expr index = lowering.get(call.scalar("index"), DType::Int).re;
         return gather(part, broadcastTo(wrapNegative(index, size), shape), axis);
     };
@@ -114,7 +117,7 @@ Values inferGather(Call& call) {
     requireWithin(call, index, x, axis, true);
     ValueInfo result = tensorValue(x.type, index.axes);
     for (int other = 0; other < x.rank(); ++other) {
-        int64_t size = index.axes[other].size;
+        Size size = index.axes[other].size;
         if (call.op() == "take_along_axis" && other != axis && x.axes[other].size != 1) {
             if (size != 1 && differ(size, x.axes[other].size))
                 call.fail("the index {} and {} do not match on axis {}", describe(index), describe(x), other);
@@ -132,7 +135,7 @@ Lowered lowerGather(Call& call, Lowering& lowering) {
     Shape source = call.tensor("arg").sizes();
     for (int other = 0; other < std::ssize(shape); ++other)
         if (other != axis)
-            source[other] = std::max(source[other], shape[other]);
+            source.set(other, std::max(source.symbolic(other), shape.symbolic(other)));
     const Expr positions = broadcastTo(positionsOf(lowering, call.tensor("index")), shape);
     return {
         lowering.get(call.tensor("arg")).map([&](Expr x) { return gather(broadcastTo(x, source), positions, axis); })};
@@ -181,7 +184,7 @@ Lowered lowerEmbedding(Call& call, Lowering& lowering) {
 
 Parts scatter(Parts x, Expr positions, Parts values, int axis, bool accumulate) {
     const auto write = [&](Expr part, Expr written) {
-        if (elementCount(positions.shape()) == 0)
+        if (isEmpty(positions.shape()))
             return compute(Op::Set, part);
         return part.with(part.graph->scatter(part.id, positions.id, written.id, axis, accumulate));
     };
@@ -230,7 +233,8 @@ Values inferAccumulate(Call& call) {
 Lowered lowerAccumulate(Call& call, Lowering& lowering) {
     const ValueInfo& index = call.tensor("index");
     Shape shape = call.result().sizes();
-    const int64_t size = std::exchange(shape[0], countOf(index.axes));
+    const Size size = shape.symbolic(0);
+    shape.set(0, countOf(index.axes));
     const Expr positions =
         positionsAlong(wrapNegative(positionsOf(lowering, index), size), shape, 0); // PyTorch's `index_put_` wraps too.
     const Parts values = lowering.get(call.tensor("value")).map([&](Expr part) { return reshape(part, shape); });

@@ -2,6 +2,7 @@
 
 #include "engine/bind/op_rules.h"
 #include "engine/bind/ops/checks.h"
+#include "engine/ir/axes.h"
 
 namespace fuselens {
 namespace {
@@ -10,12 +11,11 @@ namespace {
 Expr contract(Expr a, Expr b) {
     const int inner = a.rank() - 1;
     Shape space = a.shape();
-    space.push_back(b.shape().back());
+    space.push_back(b.shape().symbolicBack());
     const Expr products = restore(a, space, {inner + 1}) * restore(b, space, {inner - 1});
-    if (space[inner] != 1)
+    if (space.symbolic(inner) != 1)
         return reduce(Reduction::Sum, products, {inner});
-    space.erase(space.begin() + inner);
-    return reshape(products, space);
+    return reshape(products, withoutAxes(space, {inner}));
 }
 
 Parts multiply(Parts a, Parts b, Parts bias) {
@@ -33,7 +33,7 @@ Parts reshaped(Parts x, const Shape& shape) {
 Parts asRows(Parts x) {
     Shape leading = x.re.shape();
     leading.pop_back();
-    return reshaped(x, {elementCount(leading), x.re.shape().back()});
+    return reshaped(x, {symbolicCount(leading), x.re.shape().symbolicBack()});
 }
 
 void checkFactors(const Call& call, const ValueInfo& a, const ValueInfo& b, int innerOfB) {
@@ -53,8 +53,8 @@ Values inferMatmul(Call& call) {
     ValueInfo result = tensorValue(a.type, {});
     // As in PyTorch, any batch axis of size 1 is broadcast.
     for (int fromEnd = std::max(a.rank(), b.rank()); fromEnd > 2; --fromEnd) {
-        const int64_t left = fromEnd <= a.rank() ? a.axes[a.rank() - fromEnd].size : 1;
-        const int64_t right = fromEnd <= b.rank() ? b.axes[b.rank() - fromEnd].size : 1;
+        const Size left = fromEnd <= a.rank() ? a.axes[a.rank() - fromEnd].size : Size(1);
+        const Size right = fromEnd <= b.rank() ? b.axes[b.rank() - fromEnd].size : Size(1);
         if (left != 1 && right != 1 && differ(left, right))
             call.fail("{} and {} do not match on batch axis {}: {} against {}", describe(a), describe(b), result.rank(),
                       left, right);
@@ -71,17 +71,18 @@ Lowered lowerMatmul(Call& call, Lowering& lowering) {
     const Shape shape = call.result().sizes();
     Parts a = lowering.get(call.tensor("a"));
     Parts b = lowering.get(call.tensor("b"));
-    const int64_t inner = a.re.shape().back();
-    const int64_t columns = b.re.rank() > 1 ? b.re.shape().back() : 1;
+    const Size inner = a.re.shape().symbolicBack();
+    const Size columns = b.re.rank() > 1 ? b.re.shape().symbolicBack() : Size(1);
     if (b.re.rank() <= 2)
         return {reshaped(multiply(asRows(a), reshaped(b, {inner, columns}), {}), shape)};
 
-    const auto batched = [&](Parts x, int64_t height, int64_t width) {
-        Shape full(shape.begin(), shape.end() - (call.tensor("a").rank() > 1 ? 2 : 1));
-        full.insert(full.end(), {height, width});
+    const auto batched = [&](Parts x, Size height, Size width) {
+        Shape full = shape.part(0, shape.size() - (call.tensor("a").rank() > 1 ? 2 : 1));
+        full.push_back(height);
+        full.push_back(width);
         return x.map([&](Expr part) { return broadcastTo(part, full); });
     };
-    const int64_t rows = a.re.rank() > 1 ? shape[shape.size() - 2] : 1;
+    const Size rows = a.re.rank() > 1 ? shape.symbolic(shape.size() - 2) : Size(1);
     return {reshaped(multiply(batched(a, rows, inner), batched(b, inner, columns), {}), shape)};
 }
 
@@ -95,7 +96,7 @@ Values inferLinear(Call& call) {
     ValueInfo result = tensorValue(x.type, {});
     for (int axis = 0; axis + 1 < x.rank(); ++axis)
         result.axes.push_back(Extent::made(x.axes[axis].size));
-    const int64_t features = weight.rank() == 2 ? weight.axes[0].size : 1;
+    const Size features = weight.rank() == 2 ? weight.axes[0].size : Size(1);
     if (weight.rank() == 2)
         result.axes.push_back(Extent::made(features));
     if (call.has("bias")) {
@@ -113,8 +114,9 @@ Lowered lowerLinear(Call& call, Lowering& lowering) {
     const Parts weight = asRows(lowering.get(call.tensor("arg2"))).map(transpose);
     Parts bias;
     if (call.has("bias"))
-        bias =
-            lowering.get(call.tensor("bias")).map([&](Expr part) { return broadcastTo(part, {weight.re.shape()[1]}); });
+        bias = lowering.get(call.tensor("bias")).map([&](Expr part) {
+            return broadcastTo(part, {weight.re.shape().symbolic(1)});
+        });
     return {reshaped(multiply(x, weight, bias), call.result().sizes())};
 }
 
@@ -123,9 +125,9 @@ Lowered lowerLinear(Call& call, Lowering& lowering) {
 Expr multiplyMatrices(Expr a, Expr b, Expr bias) {
     const DType type = a.type();
     const Shape left = a.shape();
-    const bool isDot = left[left.size() - 2] == 1 && b.shape().back() == 1;
-    const bool isEmpty = elementCount(left) == 0 || elementCount(b.shape()) == 0;
-    const bool isProduct = isFloating(type) && left.back() > 1 && !isDot && !isEmpty;
+    const bool isDot = left.symbolic(left.size() - 2) == 1 && b.shape().symbolicBack() == 1;
+    const bool isProduct =
+        isFloating(type) && left.symbolicBack() > 1 && !isDot && !isEmpty(left) && !isEmpty(b.shape());
     if (isProduct && bytesOf(type) > 1)
         return a.with(a.graph->matmul(a.id, b.id, bias.id));
 

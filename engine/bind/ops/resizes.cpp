@@ -9,8 +9,8 @@ namespace fuselens {
 namespace {
 
 /// Wraps and clamps as Python does.
-int64_t boundWithin(int64_t bound, int64_t size) {
-    return std::clamp<int64_t>(bound < 0 ? bound + size : bound, 0, size);
+Size boundWithin(Size bound, Size size) {
+    return std::clamp<Size>(bound < 0 ? bound + size : bound, 0, size);
 }
 
 std::vector<OpenInteger> boundsOf(Call& call, std::string_view name, const ValueInfo& x) {
@@ -37,10 +37,10 @@ Values inferSlice(Call& call) {
                              std::holds_alternative<Scalar>(call.list("end_indices")[axis].value);
         if (written && (*start < 0 || *end < *start))
             call.fail("axis {} is sliced from {} to {}, but constants need 0 <= start <= end", axis, *start, *end);
-        const int64_t size = x.axes[axis].size;
-        const int64_t kept = start && end && size != unknownSize
-                                 ? std::max<int64_t>(boundWithin(*end, size) - boundWithin(*start, size), 0)
-                                 : unknownSize;
+        const Size size = x.axes[axis].size;
+        const Size kept = start && end && x.axes[axis].known()
+                              ? std::max<Size>(boundWithin(*end, size) - boundWithin(*start, size), 0)
+                              : Size(unknownSize);
         const bool staysExpanded = x.axes[axis].role == Extent::Role::Expanded && kept == size;
         result.axes[axis] = staysExpanded ? Extent::expanded(kept) : Extent::made(kept);
     }
@@ -51,7 +51,7 @@ Lowered lowerSlice(Call& call, Lowering& lowering) {
     const ValueInfo& x = call.tensor("arg");
     Shape starts = call.constants("start_indices");
     for (int axis = 0; axis < x.rank(); ++axis)
-        starts[axis] = boundWithin(starts[axis], x.axes[axis].size);
+        starts.set(axis, boundWithin(starts.symbolic(axis), x.axes[axis].size));
     return {lowering.get(x).map([&](Expr part) { return slice(part, starts, call.result().sizes()); })};
 }
 
@@ -70,13 +70,13 @@ Values inferPad(Call& call) {
         const int axis = x.rank() - 1 - pair;
         const OpenInteger& before = widths[2 * pair];
         const OpenInteger& after = widths[2 * pair + 1];
-        result.padStarts[axis] = before.value_or(0);
+        result.padStarts.set(axis, before.value_or(0));
         if (before == 0 && after == 0)
             continue;
         result.axes[axis] = {};
         if (!before || !after || !x.axes[axis].known())
             continue;
-        const auto sane = [](int64_t width) { return width >= -maxElements && width <= maxElements; };
+        const auto sane = [](Size width) { return width >= -maxElements && width <= maxElements; };
         if (!sane(*before) || !sane(*after) || x.axes[axis].size + *before + *after < 0)
             call.fail("axis {} of {} cannot be padded by {} and {}", axis, describe(x), *before, *after);
         result.axes[axis] = Extent::made(x.axes[axis].size + *before + *after);
@@ -89,7 +89,7 @@ Lowered lowerPad(Call& call, Lowering& lowering) {
     const Shape& before = call.result().padStarts;
     Shape after = call.result().sizes();
     for (int axis = 0; axis < x.rank(); ++axis)
-        after[axis] -= before[axis] + x.axes[axis].size;
+        after.set(axis, after.symbolic(axis) - before.symbolic(axis) - x.axes[axis].size);
     const Parts parts = lowering.get(x);
     const Parts fill = call.has("value") ? lowering.get(call.scalar("value"), x.type) : lowering.number(x.type, false);
     return {{pad(parts.re, fill.re, before, after), parts.im ? pad(parts.im, fill.im, before, after) : Expr{}}};
@@ -117,7 +117,7 @@ void checkManualPadding(Call& call, const ValueInfo& result, int along) {
             call.fail("with manual_padding each piece must be padded to {}, and this one to start at {} on axis {}; "
                       "it is {} and starts at {}",
                       describe(result), starts[along], along, describe(*padded), padded->padStarts[along]);
-        starts[along] += call.values()[padded->padOf].axes[along].size;
+        starts.set(along, starts.symbolic(along) + call.values()[padded->padOf].axes[along].size);
     }
 }
 
@@ -127,7 +127,7 @@ Values inferCat(Call& call) {
     requireRank(call, "tensors", first, 1, anyRank);
     const int along = call.axis("dim", first.rank());
     ValueInfo result = tensorValue(first.type, first.axes);
-    int64_t total = 0;
+    Size total = 0;
     for (const ValueInfo* piece : pieces) {
         requireSameType(call, first, *piece);
         if (piece->rank() != first.rank())
@@ -142,7 +142,8 @@ Values inferCat(Call& call) {
                 merged = given;
         }
         const Extent& length = piece->axes[along];
-        total = total == unknownSize || !length.known() ? unknownSize : std::min(total + length.size, 2 * maxElements);
+        total = total == unknownSize || !length.known() ? Size(unknownSize)
+                                                        : std::min<Size>(total + length.size, 2 * maxElements);
     }
     result.axes[along] = Extent::made(total);
     if (pieces.size() > 1 && call.flag("manual_padding") && call.values().hasInputs())

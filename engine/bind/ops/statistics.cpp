@@ -12,14 +12,11 @@ namespace {
 struct Moments {
     Parts mean;
     Expr squares; ///< Σ |x − mean|²
-    int64_t count = 1;
+    Size count = 1;
 };
 
 Moments momentsOf(Parts x, const Axes& reduced) {
-    const Shape shape = x.re.shape();
-    Moments moments;
-    for (const int axis : reduced)
-        moments.count *= shape[axis];
+    Moments moments{.count = countAlong(x.re.shape(), reduced)};
     moments.mean = x.map([&](Expr part) { return reduce(Reduction::Mean, part, reduced); });
     const Parts squares = x.map([&](Expr part) { return reduce(Reduction::SquaredDeviations, part, reduced); });
     moments.squares = x.im ? squares.re + squares.im : squares.re;
@@ -27,7 +24,11 @@ Moments momentsOf(Parts x, const Axes& reduced) {
 }
 
 Expr varianceOf(const Moments& moments, double correction) {
-    return moments.squares / std::max(double(moments.count) - correction, 0.0);
+    const Expr squares = moments.squares;
+    // The usual corrections of 0 and 1 leave a whole number, and an open count is never below them.
+    if (moments.count.isOpen() && (correction == 0 || correction == 1))
+        return squares / sizeAs(*squares.graph, squares.type(), moments.count - static_cast<int>(correction));
+    return squares / std::max(static_cast<double>(moments.count.fixed()) - correction, 0.0);
 }
 
 Values inferVariance(Call& call) {
@@ -68,7 +69,7 @@ Values inferWelford(Call& call) {
 Lowered lowerWelford(Call& call, Lowering& lowering) {
     const ValueInfo& x = call.tensor("arg");
     const Moments moments = momentsOf(lowering.get(x, call.result().type), reducedAxes(call, x));
-    return {moments.mean, {moments.squares}, lowering.number(DType::Int, moments.count)};
+    return {moments.mean, {moments.squares}, {sizeAs(lowering.graph(), DType::Int, moments.count)}};
 }
 
 int channelAxis(Call& call) {

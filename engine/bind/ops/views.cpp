@@ -19,7 +19,7 @@ ValueInfo expanded(Call& call, const ValueInfo& x, const Axes& landings) {
         axes[landings[axis]] = x.axes[axis];
     for (size_t axis = 0; axis < axes.size(); ++axis) {
         const OpenInteger& size = sizes[axis];
-        if (size == -1 || (size == axes[axis].size && size != 1))
+        if (size == -1 || (axes[axis].size != 1 && size == axes[axis].size))
             continue;
         if (size.value_or(0) < 0)
             call.fail("`shape` gives axis {} the negative size {}", axis, *size);
@@ -90,16 +90,16 @@ Values inferReshape(Call& call) {
             call.fail("`new_shape` has -1 for both axis {} and axis {}", *open, result.rank());
         if (size == -1)
             open = result.rank();
-        result.axes.push_back(Extent::made(size == -1 ? 1 : size.value_or(unknownSize)));
-        wanted += (wanted.empty() ? "" : ", ") + std::to_string(size.value_or(0));
+        result.axes.push_back(Extent::made(size == -1 ? Size(1) : size.value_or(unknownSize)));
+        wanted += (wanted.empty() ? "" : ", ") + std::to_string(size.value_or(0).hint());
     }
-    const int64_t count = countOf(x.axes);
-    const int64_t given = countOf(result.axes);
+    const Size count = countOf(x.axes);
+    const Size given = countOf(result.axes);
     const bool known = count != unknownSize && given != unknownSize;
-    if (known && (open ? given == 0 || count % given != 0 : count != given))
+    if (known && (open ? given == 0 || !isMultipleOf(count, given) : count != given))
         call.fail("{} has {} elements, which cannot take the shape [{}]", describe(x), count, wanted);
     if (open)
-        result.axes[*open] = Extent::made(known ? count / given : unknownSize);
+        result.axes[*open] = Extent::made(known ? count / given : Size(unknownSize));
     return {result};
 }
 

@@ -7,7 +7,8 @@
 namespace fuselens {
 
 /// The kernel comes last, after any that scans its mask. `summary` is its comment.
-std::vector<GeneratedKernel> generateAttention(const Context& context, const AttentionWork& work, const AttentionSchedule& schedule,
-                                  const KernelMemory& memory, bool precise, const std::string& summary);
+std::vector<GeneratedKernel> generateAttention(const Context& context, const AttentionWork& work,
+                                               const AttentionSchedule& schedule, const KernelMemory& memory,
+                                               bool precise, const std::string& summary);
 
 } // namespace fuselens

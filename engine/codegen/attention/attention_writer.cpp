@@ -28,9 +28,10 @@ std::string spanText(const std::string& rowTile, const TileSpan& span) {
 
 } // namespace
 
-AttentionWriter::AttentionWriter(KernelText& kernel, const AttentionWork& work, const AttentionSchedule& schedule, int spansBuffer)
-    : kernel(kernel), out(kernel.out), work(work), schedule(schedule), scores(kernel, work, schedule), m_program(work.program),
-      m_graph(kernel.context.graph), m_spansBuffer(spansBuffer) {
+AttentionWriter::AttentionWriter(KernelText& kernel, const AttentionWork& work, const AttentionSchedule& schedule,
+                                 int spansBuffer)
+    : kernel(kernel), out(kernel.out), work(work), schedule(schedule), scores(kernel, work, schedule),
+      m_program(work.program), m_graph(kernel.context.graph), m_spansBuffer(spansBuffer) {
     kernel.reach(std::max(m_program.space.rows + schedule.tileRows, m_program.space.columns + schedule.tileColumns));
 }
 
@@ -86,10 +87,12 @@ void AttentionWriter::defineWorkItem(const std::string& number) {
              schedule.sectionGroups, number);
     out.line("[[maybe_unused]] const Index group = item.group;");
     if (schedule.storedMask)
-        out.line("const TileSpan* const spans = {} + group / {} * {};", kernel.scratch(m_spansBuffer, "TileSpan", "scanned"),
-                 schedule.storedMask->groupsPerMask, std::ssize(schedule.rowTiles) * schedule.spansPerRowTile());
-    std::string span = schedule.hasEqualSpans() ? "TileSpan" + spanText("item.rank", schedule.rowTiles[0].span)
-                                                : fmt::format("spans[{}]", times("item.rank", schedule.spansPerRowTile()));
+        out.line("const TileSpan* const spans = {} + group / {} * {};",
+                 kernel.scratch(m_spansBuffer, "TileSpan", "scanned"), schedule.storedMask->groupsPerMask,
+                 std::ssize(schedule.rowTiles) * schedule.spansPerRowTile());
+    std::string span = schedule.hasEqualSpans()
+                           ? "TileSpan" + spanText("item.rank", schedule.rowTiles[0].span)
+                           : fmt::format("spans[{}]", times("item.rank", schedule.spansPerRowTile()));
     if (schedule.columnBlocks > 1)
         span = fmt::format("partOfSpan<{0}>({1}, blockIdx.x % {0})", schedule.columnBlocks, span);
     out.line("const TileSpan blockSpan = {};", span);
@@ -157,13 +160,15 @@ void AttentionWriter::storeResults() {
     out.close();
 }
 
-std::vector<GeneratedKernel> generateAttention(const Context& context, const AttentionWork& work, const AttentionSchedule& schedule,
-                                  const KernelMemory& memory, bool precise, const std::string& summary) {
+std::vector<GeneratedKernel> generateAttention(const Context& context, const AttentionWork& work,
+                                               const AttentionSchedule& schedule, const KernelMemory& memory,
+                                               bool precise, const std::string& summary) {
     std::vector<GeneratedKernel> kernels;
     int spansBuffer = -1;
     if (schedule.storedMask) {
         const int64_t masks = work.program.space.groups / schedule.storedMask->groupsPerMask;
-        spansBuffer = memory.add(Buffer::Role::Scratch, masks * std::ssize(schedule.rowTiles) * schedule.spansPerRowTile() * tileSpanBytes);
+        spansBuffer = memory.add(Buffer::Role::Scratch,
+                                 masks * std::ssize(schedule.rowTiles) * schedule.spansPerRowTile() * tileSpanBytes);
         KernelText scan(context, memory, precise);
         kernels.push_back(generateMaskScan(scan, work, schedule, spansBuffer));
     }

@@ -1,5 +1,5 @@
-// The parts of an attention kernel that do not depend on how its tiles are loaded and multiplied. In the kernel, product
-// n has `scoresn`, and result n has `weightsn` and `sumsn`.
+// The parts of an attention kernel that do not depend on how its tiles are loaded and multiplied. In the kernel,
+// product n has `scoresn`, and result n has `weightsn` and `sumsn`.
 #pragma once
 
 #include "engine/codegen/attention/score_writer.h"

@@ -47,13 +47,15 @@ GeneratedKernel generateMaskScan(KernelText& kernel, const AttentionWork& work, 
     const auto scratch = [&](Buffer::Role role, int64_t bytes, const char* type, const char* stem) {
         return kernel.scratch(kernel.memory.add(role, bytes), type, stem);
     };
-    const std::string states = scratch(Buffer::Role::Scratch, rowsOfTiles * columnTiles * warps, "unsigned char", "states");
+    const std::string states =
+        scratch(Buffer::Role::Scratch, rowsOfTiles * columnTiles * warps, "unsigned char", "states");
     const std::string counters = scratch(Buffer::Role::Counters, rowsOfTiles * 4, "unsigned", "counters");
     out.line("recordTile<{}, {}, {}>(isNeeded, isTouched, rowTile, tile, {} + rowOfTiles * {}, {} + rowOfTiles,",
              columnTiles, warps, schedule.spansPerRowTile() - 1, states, columnTiles * warps, counters);
     out.line("    {} + rowOfTiles * {}, flag);", kernel.scratch(spansBuffer, "TileSpan", "spans"),
              schedule.spansPerRowTile());
-    return kernel.finish("attention mask", "Finds the tiles that the mask hides wholly, and those that it leaves alone.",
+    return kernel.finish("attention mask",
+                         "Finds the tiles that the mask hides wholly, and those that it leaves alone.",
                          {rowsOfTiles * columnTiles, schedule.multiplyingThreads()});
 }
 

@@ -84,7 +84,9 @@ std::string ScoreWriter::givenText(ValueId id, bool isInterior) const {
     const DType type = m_program[id].type;
     if (const auto settled = m_schedule.interiorConditions.find(id);
         isInterior && settled != m_schedule.interiorConditions.end())
-        return type != DType::Bool ? fmt::format("convert<{}>(0.0f)", m_values.typeText(id)) : settled->second ? "true" : "false";
+        return type != DType::Bool ? fmt::format("convert<{}>(0.0f)", m_values.typeText(id))
+               : settled->second   ? "true"
+                                   : "false";
     if (const auto scores = std::ranges::find(m_work.scores, m_program[id].node, &AttentionWork::Scores::node);
         scores != m_work.scores.end())
         return fmt::format("scores{}[i]", scores - m_work.scores.begin());
@@ -94,8 +96,8 @@ std::string ScoreWriter::givenText(ValueId id, bool isInterior) const {
         return fmt::format("draws{}[i % {}]", id, drawsPerCall);
     if (!isListed(m_perRow, id) && !isListed(m_perColumn, id))
         return "";
-    const std::string held =
-        isListed(m_perRow, id) ? fmt::format("ofRow{}[i / 2 % 2]", id) : fmt::format("ofColumn{}[i / 4 * 2 + i % 2]", id);
+    const std::string held = isListed(m_perRow, id) ? fmt::format("ofRow{}[i / 2 % 2]", id)
+                                                    : fmt::format("ofColumn{}[i / 4 * 2 + i % 2]", id);
     return isNarrow(type) ? fmt::format("convert<{}>({})", m_values.typeText(id), held) : held;
 }
 

@@ -42,19 +42,24 @@ void mergeColumnBlocks(AttentionWriter& writer) {
     }
     const int64_t words = schedule.blocks * slotWords * threads;
     kernel.reach(words);
-    const std::string partials = kernel.scratch(kernel.memory.add(Buffer::Role::Scratch, words * 4), "float", "partials");
-    const std::string counters = kernel.scratch(kernel.memory.add(Buffer::Role::Counters, schedule.blocks / splits * 4), "unsigned", "counters");
+    const std::string partials =
+        kernel.scratch(kernel.memory.add(Buffer::Role::Scratch, words * 4), "float", "partials");
+    const std::string counters =
+        kernel.scratch(kernel.memory.add(Buffer::Role::Counters, schedule.blocks / splits * 4), "unsigned", "counters");
 
     out.heading(fmt::format("The last of the {} blocks that share these rows adds up their results.", splits));
     kernel.declareShared("bool", "flag", 1);
     out.line("waitForCopies<0>(); // A block with no tile has not yet waited for its resident ones.");
-    out.line("float* const slots = {0} + Index(blockIdx.x / {1} * {1}) * {2} + threadIdx.x;", partials, splits, slotWords * threads);
+    out.line("float* const slots = {0} + Index(blockIdx.x / {1} * {1}) * {2} + threadIdx.x;", partials, splits,
+             slotWords * threads);
     for (const auto& [name, start] : starts)
-        out.line("leavePartial<{}>(slots + blockIdx.x % {} * {} + {}, {});", threads, splits, slotWords * threads, start, name);
+        out.line("leavePartial<{}>(slots + blockIdx.x % {} * {} + {}, {});", threads, splits, slotWords * threads,
+                 start, name);
     out.line("if (!arrivesLast({0} + blockIdx.x / {1}, {1}, flag))", counters, splits);
     out.line("    return;");
     for (const auto& [name, start] : std::span(starts).first(writer.work.results.size()))
-        out.line("mergeSplits<{}, {}, {}>({}, slots + {}{});", splits, threads, slotWords, name, start, writer.work.hasSoftmax() ? ", softmax" : "");
+        out.line("mergeSplits<{}, {}, {}>({}, slots + {}{});", splits, threads, slotWords, name, start,
+                 writer.work.hasSoftmax() ? ", softmax" : "");
 }
 
 } // namespace
@@ -68,7 +73,8 @@ void writeWarpPipeline(AttentionWriter& writer) {
     for (size_t i = 0; i < work.streamed.size(); ++i)
         declareTiles(writer, work.streamed[i], fmt::format("streamed{}", i), schedule.tileColumns, schedule.stages);
     writer.declareSpans();
-    writer.defineWorkItem(schedule.columnBlocks == 1 ? "blockIdx.x" : fmt::format("blockIdx.x / {}", schedule.columnBlocks));
+    writer.defineWorkItem(schedule.columnBlocks == 1 ? "blockIdx.x"
+                                                     : fmt::format("blockIdx.x / {}", schedule.columnBlocks));
 
     out.heading("Start to copy the resident tiles, and the first streamed ones.");
     for (size_t i = 0; i < work.scores.size(); ++i)

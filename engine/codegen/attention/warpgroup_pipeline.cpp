@@ -275,10 +275,11 @@ private:
         defineSumSteps();
 
         const auto differs = [&](int64_t TileSpan::* bound) {
-            return m_schedule.storedMask || std::ranges::any_of(m_schedule.rowTiles, [&](const AttentionSchedule::RowTile& tile) {
-                return std::ranges::count(tile.warpgroupSpans, tile.span.*bound, bound) <
-                       std::ssize(tile.warpgroupSpans);
-            });
+            return m_schedule.storedMask ||
+                   std::ranges::any_of(m_schedule.rowTiles, [&](const AttentionSchedule::RowTile& tile) {
+                       return std::ranges::count(tile.warpgroupSpans, tile.span.*bound, bound) <
+                              std::ssize(tile.warpgroupSpans);
+                   });
         };
         if (differs(&TileSpan::first))
             skipTiles("blockSpan.first", "span.first");

@@ -111,13 +111,6 @@ void CallInputs::requireMemory() const {
     }
 }
 
-size_t CallInputs::leadingSizeWord(int slot) const {
-    size_t word = 1;
-    for (const InputDescription& input : descriptions().first(slot))
-        word += 1 + 2 * input.sizes.size();
-    return word;
-}
-
 void CallInputs::addScalar(const Scalar& value) {
     m_descriptions[m_count] = {.scalar = value};
     m_arguments[m_count++] = {.scalar = value};

@@ -17,10 +17,8 @@ public:
     /// The scalars' values are those of this call.
     std::span<const InputDescription> descriptions() const { return {m_descriptions.data(), m_count}; }
     std::span<const CallArgument> arguments() const { return {m_arguments.data(), m_count}; }
-    /// It encodes all that a Plan depends on, apart from the values of scalars.
+    /// It encodes all that a Plan depends on, apart from the values of scalars. It ends with the device.
     const std::vector<int64_t>& signature() const { return m_signature; }
-    /// Returns the position in the signature of a tensor's first size.
-    size_t leadingSizeWord(int slot) const;
     /// Returns a GPU's ordinal, or hostDevice.
     int device() const { return m_device; }
 

@@ -35,18 +35,26 @@ Object newCallable(Arguments arguments) {
                                        fromCapsule<Recorder>(arguments[1]).definition);
 }
 
-/// Plans each fusion and compiles all their kernels at once, so that their first calls find them in the cache.
+CallDescription toCallDescription(const Object& recipes) {
+    return describeInputs({.inputs = toVector(recipes.get(), toInputRecipe)});
+}
+
+/// Plans each fusion and compiles all their kernels at once, so that their first calls find them in the cache. Each
+/// entry holds a fusion, its inputs, and those inputs again with another value for each size that is going to change.
 Object compileAhead(Arguments arguments) {
     Engine& engine = *fromCapsule<EngineHandle>(arguments[0]).engine;
-    if (!engine.onGpu)
-        return Object::none();
-    const PlanOptions options{.target = engine.device(engine.torch.currentDevice()).target()};
+    const PlanOptions options{.target = engine.onGpu ? engine.device(engine.torch.currentDevice()).target() : Target()};
     std::vector<Plan> plans;
     for (const Object& entry : toVector(arguments[1], Object::borrowed)) {
         const std::vector<Object> parts = unpack(entry.get(), 3);
-        const Case source = toCase(std::array{parts[0].get(), parts[1].get(), parts[2].get()});
-        plans.push_back(makePlan(fuselens::bind(source.definition, describeInputs(source)), options));
+        auto& fusion = fromCapsule<CallableFusion>(parts[0].get());
+        const auto turn = fusion.waitForTurn();
+        fusion.expect(toCallDescription(parts[2]));
+        if (engine.onGpu)
+            plans.push_back(fusion.planAhead(toCallDescription(parts[1]), options));
     }
+    if (!engine.onGpu)
+        return Object::none();
     std::vector<const KernelReport*> kernels;
     for (const Plan& plan : plans)
         std::ranges::copy(kernelsOf(plan), std::back_inserter(kernels));

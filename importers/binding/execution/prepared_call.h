@@ -1,21 +1,31 @@
-// Holds a fusion's Plan, loaded kernels and output allocators for one signature of inputs. Where the Plan's batch is
-// open, they serve every batch size.
+// Holds a fusion's Plan, loaded kernels and output allocators. They serve one signature of inputs, or where the Plan
+// has open sizes, every signature that meets its conditions.
 #pragma once
 
 #include "importers/binding/execution/call_inputs.h"
+#include "importers/binding/execution/call_outputs.h"
 #include "importers/binding/execution/engine.h"
+
+#include "engine/runner/open_fusion.h"
 
 namespace fuselens {
 
 class PreparedCall {
 public:
-    PreparedCall(Engine& engine, const Definition& definition, const CallInputs& inputs);
+    /// The sizes in which `inputs` differ from the `earlier` calls are left open. `whyCompiled` is for the Report.
+    PreparedCall(Engine& engine, const Definition& definition, const CallInputs& inputs,
+                 std::span<const CallDescription> earlier, std::string whyCompiled);
 
-    /// Switches to these inputs' batch size. Returns false if they differ in anything else that the Plan depends on.
+    /// Whether these inputs have the signature and the pinned scalars that it is set to.
+    bool isSetTo(const CallInputs& inputs) const;
+    /// Takes on these inputs' sizes. Returns false if the Plan does not serve them.
     bool switchTo(const CallInputs& inputs);
+    /// Says why the Plan does not serve these inputs.
+    std::string refusalOf(const CallInputs& inputs) const;
     /// Starts the work on PyTorch's current stream, and gives the list of outputs. `objects` is what `inputs` read.
     Object run(const CallInputs& inputs, PyObject* objects, IndexCheckLag& lag);
 
+    bool isOpen() const { return m_open.has_value(); }
     /// These two have the sizes of the latest call.
     Graph graph() const;
     Plan plan() const;
@@ -23,26 +33,35 @@ public:
     CudaDevice* device() const { return m_device; }
 
 private:
-    void compile(const Definition& definition, const CallInputs& inputs);
-    void prepareOutputs(int device);
+    void makePlanFor(const Definition& definition, const CallInputs& inputs, std::span<const CallDescription> earlier);
+    const Plan& ownPlan() const { return m_open ? m_open->plan : m_exactPlan; }
+    /// Returns the slot of a pinned scalar that has another value in these inputs, or −1.
+    int findChangedScalar(const CallInputs& inputs, bool ignoresOpen) const;
+    void takeSizes(const CallInputs& inputs);
     void launch(const CallInputs& inputs, GeneratorState generator, IndexCheckLag& lag);
+
+    struct PinnedScalar {
+        int slot = 0;
+        Scalar value;
+        bool isOpen = false;
+    };
 
     Engine& m_engine;
     CudaDevice* m_device = nullptr;
-    Graph m_graph;
-    Plan m_plan;
+    CallDescription m_planned;
+    std::string m_whyCompiled;
+    Graph m_graph; ///< It has the exact sizes of `m_planned`.
+    Plan m_exactPlan;
+    std::optional<OpenFusion> m_open;
     std::unique_ptr<Executor> m_executor;
-    std::vector<std::pair<size_t, Scalar>> m_pinned;
+    std::optional<CallOutputs> m_outputs;
+
+    // These describe the latest call.
     std::vector<int64_t> m_signature;
-    std::vector<size_t> m_batchWords; ///< Where the signature holds the batch size, if the Plan's batch is open.
-    int64_t m_batch = 0;
+    std::vector<PinnedScalar> m_pinned;
+    SizeValues m_sizes;
 
-    /// Each allocates the tensor of one output buffer. It takes the batch size if the batch is open.
-    std::vector<Object> m_allocators;
-    Object m_assemble; ///< It makes the outputs from the buffers and inputs, or is None if the buffers are the outputs.
-    std::vector<DevicePointer> m_addresses;
-    InputDescription m_layout;
-
+    SizeValues m_trialSizes;
     bool m_hasRun = false;
 };
 

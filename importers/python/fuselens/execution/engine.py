@@ -11,7 +11,7 @@ from fuselens import _native
 from fuselens.errors import BAD_INPUT, FuselensError
 from fuselens.execution.hooks import Hooks
 from fuselens.pytorch import require_torch
-from fuselens.recipes import InputSet
+from fuselens.recipes import InputRecipe
 from fuselens.recorder.recording import Recording
 
 
@@ -26,10 +26,14 @@ class Engine:
         """What `_native.call` executes. It plans and compiles the definition for each new signature of inputs."""
         return _native.new_callable(self._native, recording.recorder)
 
-    def compile_ahead(self, fusions: Sequence[tuple[Recording, InputSet]]) -> None:
-        """Compiles these fusions' kernels side by side, for the current GPU, so that their first calls need not."""
-        cases = [(recording.recorder, described.storages, described.inputs) for recording, described in fusions]
-        _native.compile_ahead(self._native, cases)
+    def compile_ahead(
+        self, fusions: Sequence[tuple[_native.CallableFusion, Sequence[InputRecipe], Sequence[InputRecipe]]]
+    ) -> None:
+        """Compiles these fusions' kernels side by side, for the current GPU, so that their first calls need not.
+
+        Each comes with two sets of inputs. It is compiled for the first, with the sizes open in which the second differs.
+        """
+        _native.compile_ahead(self._native, fusions)
 
     def finish(self) -> None:
         """Waits for the kernels that take indices from a tensor, and raises if one was out of range."""

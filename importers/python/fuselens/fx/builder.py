@@ -1,4 +1,4 @@
-"""Records the statements that one ATen op stands for. All sizes are known integers here."""
+"""Records the statements that one ATen op stands for. A size is an integer, or an OpenSize that acts as one."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import Any
 
 from fuselens import _native
 from fuselens.fx.nodes import Node
+from fuselens.fx.open_sizes import OpenSize, are_same, is_same
 from fuselens.recorder.recording import Recording, Value
 
 _PARAMETERS = {op: [name for name, _, _ in parameters] for op, parameters in _native.signatures()}
@@ -23,6 +24,10 @@ class Unsupported(Exception):
     """An op is left to PyTorch. The text is the reason, as a sentence for users."""
 
 
+class SizeNotTracked(Exception):
+    """A translator has asked for an open size that the Builder has no formula for."""
+
+
 def compute_type(type_name: str) -> str:
     """The type in which PyTorch's CUDA kernels do arithmetic on this one."""
     return "Float" if type_name in _NARROW_TYPES else type_name
@@ -32,6 +37,10 @@ class Builder:
     def __init__(self) -> None:
         self.recording = Recording()
         self._views: set[int] = set()
+        # The recorder knows only the sizes that are constant, so those of the values that translators ask about are here.
+        self._sizes: dict[int, list[Any]] = {}
+        # Each open size that a statement uses is a scalar input of the fusion, after all the others.
+        self.size_inputs: dict[str, tuple[OpenSize, Value]] = {}
         # These describe the node that is being translated. An op with several results has those of its first.
         self.node: Node = None
         self.line = 0
@@ -39,7 +48,8 @@ class Builder:
         self.result_type = ""
 
     def record_all(self, op: str, *positional: Any, **named: Any) -> list[Value]:
-        results = self.recording.record(op, dict(zip(_PARAMETERS[op], positional, strict=False), **named), self.line)
+        arguments = dict(zip(_PARAMETERS[op], positional, strict=False), **named)
+        results = self.recording.record(op, {name: self.argument(given) for name, given in arguments.items()}, self.line)
         if op in _VIEWS:
             self._views.add(results[0].index)
         return results
@@ -47,8 +57,31 @@ class Builder:
     def record(self, op: str, *positional: Any, **named: Any) -> Value:
         return self.record_all(op, *positional, **named)[0]
 
-    def sizes(self, x: Value) -> list[int]:
-        return [size for size, _ in _native.known_axes(self.recording.recorder, x.index) or ()]
+    def argument(self, given: Any) -> Any:
+        """Replaces each OpenSize with a scalar Value."""
+        if isinstance(given, list | tuple):
+            return [self.argument(entry) for entry in given]
+        if not isinstance(given, OpenSize):
+            return given
+        if given.formula not in self.size_inputs:
+            self.size_inputs[given.formula] = given, self.record("define_scalar", None, "Int")
+        return self.size_inputs[given.formula][1]
+
+    def known_sizes(self, x: Value) -> list[Any]:
+        """Has -1 for an open size that has not been noted."""
+        noted = self._sizes.get(x.index)
+        return list(noted or (size for size, _ in _native.known_axes(self.recording.recorder, x.index) or ()))
+
+    def sizes(self, x: Value) -> list[Any]:
+        sizes = self.known_sizes(x)
+        if any(is_same(size, -1) for size in sizes):
+            raise SizeNotTracked
+        return sizes
+
+    def with_sizes(self, x: Value, sizes: Sequence[Any]) -> Value:
+        """Notes the sizes of `x`, and returns it."""
+        self._sizes[x.index] = list(sizes)
+        return x
 
     def is_view(self, x: Value) -> bool:
         return x.index in self._views
@@ -56,38 +89,47 @@ class Builder:
     def cast(self, x: Value, type_name: str) -> Value:
         if x.type_name == type_name:
             return x
+        sizes = self.known_sizes(x)
         # PyTorch converts to a narrow type by way of float32, which can round twice.
         if type_name in _NARROW_TYPES and x.type_name != "Float":
             x = self.record("cast", x, "Float")
-        return self.record("cast", x, type_name)
+        return self.with_sizes(self.record("cast", x, type_name), sizes)
 
     def widen(self, x: Value) -> Value:
         return self.cast(x, compute_type(x.type_name))
 
     def reshape(self, x: Value, sizes: Sequence[int]) -> Value:
-        return x if self.sizes(x) == list(sizes) else self.record("reshape", x, list(sizes))
+        return x if are_same(self.known_sizes(x), sizes) else self.with_sizes(self.record("reshape", x, sizes), sizes)
 
     def expand(self, x: Value, sizes: Sequence[int]) -> Value:
-        return x if self.sizes(x) == list(sizes) else self.record("expand", x, list(sizes))
+        return x if are_same(self.known_sizes(x), sizes) else self.with_sizes(self.record("expand", x, sizes), sizes)
 
     def permute(self, x: Value, order: Sequence[int]) -> Value:
-        return x if list(order) == sorted(order) else self.record("permute", x, list(order))
+        if list(order) == sorted(order):
+            return x
+        sizes = self.known_sizes(x)
+        return self.with_sizes(self.record("permute", x, list(order)), [sizes[axis] for axis in order])
 
     def unsqueeze(self, x: Value, axis: int) -> Value:
-        return self.record("broadcast", x, [position == axis for position in range(len(self.sizes(x)) + 1)])
+        sizes = self.known_sizes(x)
+        sizes.insert(axis, 1)
+        return self.with_sizes(self.record("broadcast", x, [place == axis for place in range(len(sizes))]), sizes)
 
     def narrow(self, x: Value, axis: int, start: int, length: int) -> Value:
-        ends = self.sizes(x)
-        if length == ends[axis]:
+        sizes = self.sizes(x)
+        if is_same(length, sizes[axis]):
             return x
-        starts = [0] * len(ends)
-        starts[axis], ends[axis] = start, start + length
-        return self.record("slice", x, starts, ends)
+        starts, ends = [0] * len(sizes), list(sizes)
+        starts[axis], ends[axis], sizes[axis] = start, start + length, length
+        return self.with_sizes(self.record("slice", x, starts, ends), sizes)
 
     def pad(self, x: Value, axis: int, before: int, after: int) -> Value:
         """Adds zeros at the ends of one axis. A negative width cuts elements off."""
-        inner_axes = len(self.sizes(x)) - 1 - axis
-        return self.record("pad", x, [0, 0] * inner_axes + [before, after]) if before or after else x
+        if are_same((before, after), (0, 0)):
+            return x
+        sizes = self.sizes(x)
+        sizes[axis] += before + after
+        return self.with_sizes(self.record("pad", x, [0, 0] * (len(sizes) - 1 - axis) + [before, after]), sizes)
 
     def positions(self, sizes: Sequence[int], axis: int) -> Value:
         """Counts along one axis of a tensor of these sizes, and broadcasts over the others."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import operator
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any
 from weakref import WeakValueDictionary
@@ -15,12 +16,14 @@ from fuselens import _native
 from fuselens.execution.engine import Engine, selected_engine
 from fuselens.fx.memory_reuse import reuse_memory
 from fuselens.fx.nodes import Node, op_name, value_of, writes_in_place
+from fuselens.fx.open_sizes import OpenSize
 from fuselens.fx.partition import PyTorchCall, Step, device_of, partition
 from fuselens.fx.symbols import SymbolReader, Symbols
 from fuselens.fx.tracing import Pass, PassFunction
 from fuselens.fx.translation import Region, Translation, stored_strides, translate
 
-# A pass keeps the programs for this many sets of sizes. More holds more plans, and fewer plans again more often.
+# A pass keeps this many programs, and remembers as many sets of sizes. More holds more plans, and fewer plans again
+# more often.
 _MAX_PROGRAMS = 256
 
 # The commonest ops are called as a tensor's methods, which takes the host a third of the time.
@@ -39,7 +42,9 @@ class CompiledPass:
         self._pass = traced
         self._device = device_of(traced.module.graph, device_type)
         self._symbol_reader = SymbolReader(traced.module.graph)
-        self._program_for = lru_cache(_MAX_PROGRAMS)(self._compile)
+        # Each program comes with the test of the sizes that it serves.
+        self._programs: deque[tuple[Callable[[Sequence[int]], bool], PassFunction]] = deque(maxlen=_MAX_PROGRAMS)
+        self._program_for = lru_cache(_MAX_PROGRAMS)(self._find_program)
         # A fusion makes its GPU current, and one without tensor inputs runs on the current GPU.
         self._switches_device = (
             self._device.index is not None and device_type == "cuda" and torch.cuda.device_count() > 1
@@ -49,14 +54,23 @@ class CompiledPass:
         with torch.cuda.device(self._device) if self._switches_device else contextlib.nullcontext():
             return self._program_for(self._symbol_reader.values_in(arguments))(arguments)
 
-    def _compile(self, sizes: tuple[int, ...]) -> PassFunction:
+    def _find_program(self, sizes: tuple[int, ...]) -> PassFunction:
+        for serves, program in self._programs:
+            if serves(sizes):
+                return program
         symbols = self._symbol_reader.symbols(sizes)
+        program = self._compile(symbols)
+        self._programs.appendleft((symbols.checker(), program))
+        return program
+
+    def _compile(self, symbols: Symbols) -> PassFunction:
         steps = partition(self._pass.module.graph, symbols, self._device.type)
         reuse_memory(steps, symbols, self._pass.donated)
         regions = [step for step in steps if isinstance(step, Region)]
         translations = [translate(region, symbols, self._device.type) for region in regions]
         fusions = zip(_compile_fusions(translations), translations, strict=True)
-        return _ProgramWriter(symbols, dict(zip(regions, fusions, strict=True))).write(self._pass.module, steps)
+        writer = _ProgramWriter(symbols, self._symbol_reader, dict(zip(regions, fusions, strict=True)))
+        return writer.write(self._pass.module, steps)
 
 
 def _compile_fusions(translations: list[Translation]) -> list[Any]:
@@ -72,7 +86,7 @@ def _compile_fusions(translations: list[Translation]) -> list[Any]:
             fusion = _fusions[key] = partial(_native.call, engine.callable(translation.recording))
             # FX names a function in the code that it generates.
             vars(fusion).update(__name__="fusion", __module__=__name__)
-            new.append((translation.recording, translation.inputs))
+            new.append((fusion.args[0], translation.inputs.inputs, translation.changed_inputs))
         fusions.append(fusion)
     engine.compile_ahead(new)
     return fusions
@@ -84,17 +98,22 @@ class _ProgramWriter:
     The node that makes a call has its "step" in its `meta`, and a fusion's also has its "translation".
     """
 
-    def __init__(self, symbols: Symbols, fusions: dict[Region, tuple[Any, Translation]]) -> None:
+    def __init__(self, symbols: Symbols, reader: SymbolReader, fusions: dict[Region, tuple[Any, Translation]]) -> None:
         self._symbols = symbols
+        self._reader = reader
         self._fusions = fusions
         self._graph = torch.fx.Graph()
         self._copies: dict[Node, Node] = {}
+        # The program starts by computing all its open sizes. This has the node of each, by its formula.
+        self._sizes: dict[str, Node] = {}
+        self._all_sizes: Node = None
 
     def write(self, module: Any, steps: list[Step]) -> PassFunction:
         graph = self._graph
         arguments = graph.placeholder("arguments")
         for slot, node in enumerate(module.graph.find_nodes(op="placeholder")):
             self._copies[node] = graph.call_function(operator.getitem, (arguments, slot))
+        self._all_sizes = graph.call_function(tuple, (arguments,))
         graph.call_method("clear", (arguments,))
         for node in module.graph.find_nodes(op="get_attr"):
             self._copies[node] = graph.get_attr(node.target)
@@ -105,11 +124,36 @@ class _ProgramWriter:
             else:
                 self._call_fusion(step)
         graph.output(torch.fx.node.map_arg(module.graph.output_node().args[0], self._copy_of))
+        self._finish_sizes()
         program: PassFunction = torch.fx.GraphModule(module, graph).forward
         return program
 
+    def _finish_sizes(self) -> None:
+        if not self._sizes:
+            self._graph.erase_node(self._all_sizes)
+            return
+        evaluate, read = self._symbols.function_of(self._sizes), self._reader.values_in
+
+        def open_sizes(arguments: Sequence[Any]) -> tuple[int, ...]:
+            return evaluate(*read(arguments))
+
+        self._all_sizes.target = open_sizes
+
+    def _number(self, number: Any) -> Any:
+        if not isinstance(number, OpenSize):
+            return number
+        if number.formula not in self._sizes:
+            self._sizes[number.formula] = self._graph.call_function(operator.getitem, (self._all_sizes, len(self._sizes)))
+        return self._sizes[number.formula]
+
+    def _layout_of(self, node: Node) -> tuple[list[Any], list[Any]]:
+        sizes, strides = self._symbols.sizes(value_of(node)), self._symbols.strides(value_of(node))
+        return list(map(self._number, sizes)), list(map(self._number, strides))
+
     def _copy_of(self, node: Node) -> Any:
-        return self._symbols.resolve(value_of(node)) if self._symbols.is_constant(node) else self._copies[node]
+        if self._symbols.is_constant(node):
+            return self._number(self._symbols.resolve(value_of(node)))
+        return self._copies[node]
 
     def _call_pytorch(self, node: Node) -> None:
         args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), self._copy_of)
@@ -121,7 +165,8 @@ class _ProgramWriter:
     def _call_fusion(self, region: Region) -> None:
         graph = self._graph
         fusion, translation = self._fusions[region]
-        results = graph.call_function(fusion, ([self._copies[node] for node in region.inputs],))
+        inputs = [*(self._copies[node] for node in region.inputs), *map(self._number, translation.sizes)]
+        results = graph.call_function(fusion, (inputs,))
         results.meta.update(step=region, translation=translation)
         for position, node in enumerate(region.outputs):
             self._copies[node] = graph.call_function(operator.getitem, (results, position))
@@ -129,9 +174,8 @@ class _ProgramWriter:
             stored = stored_strides(sizes, strides)
             # The stride of an axis of size 1 moves nothing, but PyTorch chooses memory formats by it.
             if stored != strides and all(n == 1 or a == b for n, a, b in zip(sizes, stored, strides, strict=True)):
-                graph.call_method("as_strided_", (self._copies[node], sizes, strides))
+                graph.call_method("as_strided_", (self._copies[node], *self._layout_of(node)))
         for node, target in region.overwrites.items():
             self._copies[node] = self._copies[target]
             if not writes_in_place(node):
-                layout = self._symbols.sizes(value_of(node)), self._symbols.strides(value_of(node))
-                self._copies[node] = graph.call_method("as_strided", (self._copies[target], *layout))
+                self._copies[node] = graph.call_method("as_strided", (self._copies[target], *self._layout_of(node)))

@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import torch
-
 from fuselens.fx.builder import Builder, Translator, Unsupported, axis_of
 from fuselens.recorder.recording import Value
 
@@ -17,7 +15,7 @@ def _index_select(builder: Builder, x: Value, dim: int, index: Value) -> Value:
 
 def _flip(builder: Builder, x: Value, dims: list[int]) -> Value:
     for axis in (axis_of(x, dim) for dim in dims if x.rank):
-        size = builder.sizes(x)[axis]
+        size = builder.result_sizes[axis]
         x = builder.record("index_select", x, builder.record("iota", size, size - 1, -1), axis)
     return x
 
@@ -53,7 +51,7 @@ def _index(builder: Builder, x: Value, optional_indices: list[Value | None]) -> 
     merged = builder.reshape(builder.permute(x, [*others[:front], *indices, *others[front:]]), merged_sizes)
 
     positions = _flat_position(builder, list(indices.values()), indexed_sizes)
-    positions = builder.reshape(positions, [math.prod(torch.broadcast_shapes(*map(builder.sizes, indices.values())))])
+    positions = builder.record("reshape", positions, [-1])
     return builder.reshape(builder.record("index_select", merged, positions, front), builder.result_sizes)
 
 

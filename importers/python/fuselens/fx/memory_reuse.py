@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection
 from typing import Any
-
-import torch
 
 from fuselens.fx.aliasing import escapes, may_alias_operand, viewed_by
 from fuselens.fx.nodes import Node, op_name, value_of
 from fuselens.fx.partition import Step
 from fuselens.fx.symbols import Symbols
 from fuselens.fx.translation import Region, is_elementwise
+from fuselens.recipes import dense_strides
 
 # Only tensors of this size decide a step's peak memory. Writing in place gives the segmenter less freedom.
 MIN_REUSED_BYTES = 256 << 20
@@ -61,9 +61,10 @@ def _overwrite(region: Region, dead: Node, symbols: Symbols) -> None:
 
 
 def _fills(result: Any, memory: Any, symbols: Symbols) -> bool:
-    def flat_size(tensor: Any) -> int | None:
-        layout = torch.empty_strided(symbols.sizes(tensor), symbols.strides(tensor), device="meta")
-        return int(layout.numel()) if layout.is_contiguous() else None
+    def flat_size(tensor: Any) -> Any:
+        sizes = symbols.sizes(tensor)
+        axes = zip(sizes, symbols.strides(tensor), dense_strides(tuple(sizes)), strict=True)
+        return math.prod(sizes) if all(size == 1 or stride == dense for size, stride, dense in axes) else None
 
     return bool(
         result.dtype == memory.dtype and flat_size(result) is not None and flat_size(result) == flat_size(memory)

@@ -136,7 +136,7 @@ class Support:
         if key not in self._tried:
             inputs = [operand for operand in operands_of(node) if not self._symbols.is_constant(operand)]
             try:
-                translate(Region([node], inputs, []), self._symbols, self._device.type)
+                translate(Region([node], inputs, []), self._symbols.as_hints(), self._device.type)
                 self._tried[key] = ""
             except Unsupported as refusal:
                 self._tried[key] = str(refusal)

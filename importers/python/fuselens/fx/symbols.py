@@ -1,14 +1,20 @@
-"""Symbolic sizes. The engine plans for exact sizes, so a graph is imported once for each set of its symbols' values."""
+"""A traced graph's symbolic sizes. The graph is imported once for all the sizes that meet that import's conditions."""
 
 from __future__ import annotations
 
+import copy
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
+from torch.utils._sympy.printers import PythonPrinter
 
 from fuselens.fx.nodes import SYMBOLIC_NUMBERS, Node, value_of
+from fuselens.fx.open_sizes import Conditions, OpenSize, compile_formulas
+
+# In `Symbols.elsewhere`, each symbol moves by another multiple of this, so that only equal formulas stay equal.
+_SPACING = 1009
 
 
 class Symbols:
@@ -16,35 +22,78 @@ class Symbols:
 
     def __init__(self, values: dict[Any, int] | None = None) -> None:
         self._values = values or {}
+        self._conditions: Conditions = {}
+        self._resolved: dict[Any, Any] = {}
+        # This turns each open size into what `resolve` gives.
+        self._convert: Callable[[OpenSize], Any] = lambda size: size
+
+    def as_hints(self) -> Symbols:
+        """The same symbols, giving plain integers and recording nothing. That suits choices that are right either way."""
+        return self._giving(lambda size: size.hint)
+
+    def as_fixed(self) -> Symbols:
+        """The same symbols, giving plain integers. Each size that is asked for must then keep its value."""
+        return self._giving(int)
+
+    def _giving(self, convert: Callable[[OpenSize], int]) -> Symbols:
+        view = copy.copy(self)
+        view._convert = convert
+        return view
+
+    def function_of(self, formulas: Iterable[str]) -> Callable[..., tuple[Any, ...]]:
+        """It takes the symbols' values in a call, and gives those of the formulas."""
+        return compile_formulas(map(str, self._values), formulas)
+
+    def checker(self) -> Callable[[Sequence[int]], bool]:
+        """It says whether the symbols' values in a call meet all the conditions so far."""
+        answer = self.function_of([" and ".join(self._conditions) or "True"])
+        return lambda values: bool(answer(*values)[0])
+
+    def elsewhere(self, sizes: Sequence[Any]) -> tuple[int, ...]:
+        """What these sizes would be in another call, in which every symbol has changed."""
+        if not any(isinstance(size, OpenSize) for size in sizes):
+            return tuple(sizes)
+        moved = [value + _SPACING * (number + 1) ** 2 for number, value in enumerate(self._values.values())]
+        return self.function_of(map(repr, sizes))(*moved)
 
     def knows(self, number: Any) -> bool:
-        return not isinstance(number, SYMBOLIC_NUMBERS) or number.node.expr.free_symbols <= self._values.keys()
+        """A float or a flag that follows from the sizes is not known, and so is computed in each call."""
+        if not isinstance(number, SYMBOLIC_NUMBERS):
+            return True
+        return bool(number.node.expr.free_symbols <= (self._values.keys() if isinstance(number, torch.SymInt) else set()))
 
     def resolve(self, number: Any) -> Any:
+        """Gives a plain number, or an OpenSize."""
         if not isinstance(number, SYMBOLIC_NUMBERS):
             return number
-        return number.node.pytype(number.node.expr.xreplace(self._values))
+        expression = number.node.expr
+        if not expression.free_symbols:
+            return number.node.pytype(expression)
+        if expression not in self._resolved:
+            formula = f"({PythonPrinter().doprint(expression)})"
+            self._resolved[expression] = OpenSize(formula, int(expression.xreplace(self._values)), self._conditions)
+        return self._convert(self._resolved[expression])
 
     def is_constant(self, node: Node) -> bool:
         """Whether the node is a number that follows from the sizes alone."""
         value = value_of(node)
         return isinstance(value, (*SYMBOLIC_NUMBERS, int, float)) and self.knows(value)
 
-    def sizes(self, tensor: Any) -> list[int]:
+    def sizes(self, tensor: Any) -> list[Any]:
         return [self.resolve(size) for size in tensor.shape]
 
-    def strides(self, tensor: Any) -> list[int]:
+    def strides(self, tensor: Any) -> list[Any]:
         return [self.resolve(stride) for stride in tensor.stride()]
 
     def knows_layout(self, tensor: Any) -> bool:
         return all(map(self.knows, (*tensor.shape, *tensor.stride())))
 
     def bytes_of(self, node: Node) -> int:
-        """The size of the node's tensor. It is 0 for anything else."""
+        """The size of the node's tensor in the call being imported. It is 0 for anything else."""
         value = value_of(node)
         if not isinstance(value, torch.Tensor) or not all(map(self.knows, value.shape)):
             return 0
-        return int(math.prod(self.sizes(value)) * value.dtype.itemsize)
+        return int(math.prod(self.as_hints().sizes(value)) * value.dtype.itemsize)
 
 
 class _Source(NamedTuple):

@@ -8,16 +8,17 @@ from typing import Any
 
 import torch
 
-from fuselens.fx.builder import Builder, Translator, Unsupported
+from fuselens.fx.builder import Builder, SizeNotTracked, Translator, Unsupported
 from fuselens.fx.elementwise import ELEMENTWISE
 from fuselens.fx.indexing import INDEXING
 from fuselens.fx.nodes import TYPE_NAMES, Node, is_aten_call, is_item, op_name, origin_of, value_of
+from fuselens.fx.open_sizes import OpenSize, hint_of, hints
 from fuselens.fx.products import PRODUCTS
 from fuselens.fx.reductions import REDUCTIONS
 from fuselens.fx.symbols import Symbols
 from fuselens.fx.views import COPIES, VIEWS
 from fuselens.recipes import InputRecipe, InputSet, dense_strides
-from fuselens.recorder.layout import compute_tensor_descriptor
+from fuselens.recorder.layout import compute_tensor_descriptor, memory_order
 from fuselens.recorder.recording import Recording, Value
 
 COPY_INTO_INPUT = "aten.copy_.default"
@@ -65,6 +66,10 @@ class Translation:
     inputs: InputSet
     # For each of the recording's values, the node that it stands for or helps to compute.
     nodes_of_values: list[Node]
+    # The fusion takes the values of these after the region's inputs.
+    sizes: list[OpenSize] = field(default_factory=list)
+    # These are the inputs of a call in which every open size has changed.
+    changed_inputs: list[InputRecipe] = field(default_factory=list)
 
 
 def is_elementwise(node: Node) -> bool:
@@ -93,7 +98,10 @@ def stored_strides(sizes: Sequence[int], traced_strides: Sequence[int]) -> list[
 
 def translate(region: Region, symbols: Symbols, device_type: str) -> Translation:
     """Raises Unsupported or FuselensError for a node that cannot be recorded; `support` finds those beforehand."""
-    return _Translating(symbols, device_type).run(region)
+    try:
+        return _Translating(symbols, device_type).run(region)
+    except SizeNotTracked:
+        return _Translating(symbols.as_fixed(), device_type).run(region)
 
 
 class _Translating:
@@ -107,6 +115,8 @@ class _Translating:
     def run(self, region: Region) -> Translation:
         for node in region.inputs:
             self._finish(node, self._declare(value_of(node)))
+            if len(self._result.changed_inputs) < len(self._result.inputs.inputs):
+                self._result.changed_inputs.append(self._result.inputs.inputs[-1])
         for node in region.nodes:
             self._builder.line = origin_of(node).line
             self._finish(node, self._values[node.args[0]][node.args[1]] if is_item(node) else self._compute(node))
@@ -121,6 +131,10 @@ class _Translating:
                 written = self._copy(written)
             self._builder.record_all("add_output", written, alias_input=destination)
             self._finish(node, written)
+        for size, _ in self._builder.size_inputs.values():
+            self._result.sizes.append(size)
+            self._result.inputs.add_scalar(size.hint, "a size")
+            self._result.changed_inputs.append(InputRecipe(self._symbols.elsewhere([size])[0], "Int"))
         self._builder.recording.set_names("fusion", [""] * len(self._result.nodes_of_values))
         return self._result
 
@@ -139,9 +153,16 @@ class _Translating:
             inputs.inputs.append(InputRecipe(1.0 if traced.is_floating_point() else True, type_name))
             return self._builder.record("define_tensor", [], [], type_name, is_cpu=True)
         sizes, strides = self._symbols.sizes(traced), self._symbols.strides(traced)
-        inputs.add_random(type_name, tuple(sizes), tuple(strides))
-        contiguity, stride_order = compute_tensor_descriptor(sizes, strides)
-        return self._builder.record("define_tensor", sizes, contiguity, type_name, stride_order=stride_order)
+        inputs.add_random(type_name, hints(sizes), hints(strides))
+        elsewhere = self._symbols.elsewhere
+        self._result.changed_inputs.append(inputs.inputs[-1]._replace(sizes=elsewhere(sizes), strides=elsewhere(strides)))
+        contiguity, stride_order = compute_tensor_descriptor(hints(sizes), hints(strides))
+        declared = [-1 if isinstance(size, OpenSize) else size for size in sizes]
+        # An axis without a flag is taken to be broadcast, which an open one need not stay.
+        order = memory_order(stride_order, len(sizes))
+        contiguity = [flag or False if declared[axis] < 0 else flag for axis, flag in zip(order, contiguity, strict=True)]
+        value = self._builder.record("define_tensor", declared, contiguity, type_name, stride_order=stride_order)
+        return self._builder.with_sizes(value, sizes)
 
     def _argument(self, node: Node) -> Any:
         if self._symbols.is_constant(node):
@@ -155,6 +176,9 @@ class _Translating:
         builder.node = node
         builder.result_sizes, builder.result_type = self._symbols.sizes(results[0]), TYPE_NAMES[results[0].dtype]
         args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), self._argument)
+        if is_elementwise(node) and op_name(node) != "aten.full.default":
+            # There an open size is an operand like any other number that changes.
+            args, kwargs = torch.fx.node.map_aggregate((args, kwargs), self._as_operand)
         translator = translator_of(node)
         assert translator is not None
         values = translator(builder, *args, **kwargs)
@@ -162,10 +186,15 @@ class _Translating:
             return self._conform(values, traced)
         return [self._conform(value, result) for value, result in zip(values, results, strict=True)]
 
+    def _as_operand(self, given: Any) -> Any:
+        return self._builder.argument(given) if isinstance(given, OpenSize) else given
+
     def _conform(self, value: Value, traced: Any) -> Value:
-        if value.rank is None or self._builder.sizes(value) != self._symbols.sizes(traced):
+        known, sizes = self._builder.known_sizes(value), self._symbols.sizes(traced)
+        agrees = all(hint_of(ours) in (-1, hint_of(size)) for ours, size in zip(known, sizes, strict=False))
+        if value.rank != len(sizes) or not agrees:
             raise Unsupported("Fuselens does not take this op with these shapes.")
-        return self._builder.cast(value, TYPE_NAMES[traced.dtype])
+        return self._builder.cast(self._builder.with_sizes(value, sizes), TYPE_NAMES[traced.dtype])
 
     def _copy(self, value: Value) -> Value:
         """An empty pad computes nothing, but its result shares no memory with its operand."""

@@ -8,6 +8,7 @@ from itertools import accumulate
 from typing import Any
 
 from fuselens.fx.builder import Builder, Translator, axis_of
+from fuselens.fx.open_sizes import OpenSize
 from fuselens.recorder.recording import Value
 
 
@@ -24,22 +25,33 @@ def _with_axis(sizes: Sequence[int], axis: int, *replacement: int) -> list[int]:
     return [*sizes[:axis], *replacement, *sizes[axis + 1 :]]
 
 
+def _bounds(size: int, start: Any, end: Any) -> tuple[int, int]:
+    """Wraps and clamps as Python's slices do, but leaves an open size open."""
+
+    def within(bound: int) -> int:
+        return max(bound + size, 0) if bound < 0 else min(size, bound)
+
+    first = 0 if start is None else within(start)
+    return first, max(size if end is None else within(end), first)
+
+
 def _slice(builder: Builder, x: Value, dim: int = 0, start: Any = None, end: Any = None, step: int = 1) -> Value:
     axis, sizes = axis_of(x, dim), builder.sizes(x)
-    kept = range(sizes[axis])[start:end:step]
-    if step == 1 or len(kept) == 1:
-        return builder.narrow(x, axis, kept.start, len(kept))
+    start, count = _bounds(sizes[axis], start, end)[0], builder.result_sizes[axis]
+    if step == 1 or count == 1:
+        return builder.narrow(x, axis, start, count)
     # The engine's slices have no step. So the axis is cut into groups of `step` elements, and one of each is taken.
-    span = len(kept) * step
-    first = max(min(kept.start, sizes[axis] - span), 0)
+    span = count * step
+    first = max(min(start, sizes[axis] - span), 0)
     x = builder.narrow(builder.pad(x, axis, 0, max(span - sizes[axis], 0)), axis, first, span)
-    groups = builder.reshape(x, _with_axis(sizes, axis, len(kept), step))
-    return builder.reshape(builder.narrow(groups, axis + 1, kept.start - first, 1), builder.result_sizes)
+    groups = builder.reshape(x, _with_axis(sizes, axis, count, step))
+    return builder.reshape(builder.narrow(groups, axis + 1, start - first, 1), builder.result_sizes)
 
 
 def _select(builder: Builder, x: Value, dim: int, index: int) -> Value:
     axis = axis_of(x, dim)
-    return builder.reshape(builder.narrow(x, axis, index % builder.sizes(x)[axis], 1), builder.result_sizes)
+    position = index + builder.sizes(x)[axis] if index < 0 else index
+    return builder.reshape(builder.narrow(x, axis, position, 1), builder.result_sizes)
 
 
 def _split(builder: Builder, x: Value, lengths: list[int], dim: int = 0) -> list[Value]:
@@ -57,22 +69,24 @@ def _slice_scatter(
     builder: Builder, base: Value, source: Value, dim: int = 0, start: Any = None, end: Any = None, step: int = 1
 ) -> Value:
     axis, sizes = axis_of(base, dim), builder.sizes(base)
-    replaced = range(sizes[axis])[start:end:step]
-    if not replaced:
+    start, end = _bounds(sizes[axis], start, end)
+    count = builder.sizes(source)[axis]
+    if count == 0:
         return base
     source = builder.cast(source, base.type_name)
     if step == 1:
-        before = builder.narrow(base, axis, 0, replaced.start)
-        after = builder.narrow(base, axis, replaced.stop, sizes[axis] - replaced.stop)
+        before = builder.narrow(base, axis, 0, start)
+        after = builder.narrow(base, axis, end, sizes[axis] - end)
         return _cat(builder, [before, source, after], axis)
 
     def spread(x: Value) -> Value:
-        span = len(replaced) * step
+        span = count * step
         spaced = builder.pad(builder.unsqueeze(x, axis + 1), axis + 1, 0, step - 1)
         joined = builder.reshape(spaced, _with_axis(builder.sizes(x), axis, span))
-        return builder.pad(joined, axis, replaced.start, sizes[axis] - replaced.start - span)
+        return builder.pad(joined, axis, start, sizes[axis] - start - span)
 
-    is_replaced = builder.record("full", _with_axis([1] * len(sizes), axis, len(replaced)), True, "Bool")
+    along_axis = _with_axis([1] * len(sizes), axis, count)
+    is_replaced = builder.with_sizes(builder.record("full", along_axis, True, "Bool"), along_axis)
     return builder.record("where", spread(is_replaced), spread(source), base)
 
 
@@ -83,7 +97,7 @@ def _select_scatter(builder: Builder, base: Value, source: Value, dim: int, inde
 
 
 def _pad(builder: Builder, x: Value, widths: list[int], value: Any = 0) -> Value:
-    return builder.record("pad", x, widths, builder.record("define_scalar", value, x.type_name))
+    return builder.record("pad", x, widths, builder.record("define_scalar", int(value) if isinstance(value, OpenSize) else value, x.type_name))
 
 
 def _repeat(builder: Builder, x: Value, repeats: list[int]) -> Value:

@@ -160,7 +160,7 @@ class _Listing:
             if recipe.scalar is None:
                 inputs.add_random(TYPE_NAMES[given.dtype], given.sizes, given.strides)
             else:
-                inputs.inputs.append(recipe)
+                inputs.inputs.append(recipe._replace(scalar=given) if type(given) is type(recipe.scalar) else recipe)
         return self._parts.fusion(site.pass_name, step, dataclasses.replace(site.translation, inputs=inputs))
 
     def _fusion_as_json(self, fusion: Fusion) -> Json:
