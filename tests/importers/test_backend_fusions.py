@@ -1,0 +1,221 @@
+"""What the backend fuses, stores and leaves to PyTorch's libraries."""
+
+import sys
+from unittest import mock
+
+import torch
+import torch.nn.functional as F
+from compiling import DEVICE, BackendTest, gradients, integers, main, random
+from reading import PACKAGE
+from torch import nn
+from torch._subclasses import FakeTensorMode
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.testing import assert_close
+
+sys.path.insert(0, str(PACKAGE))
+from fuselens.fx import epilogues, memory_reuse, padding
+from fuselens.fx.aliasing import viewed_by
+from fuselens.fx.decompositions import decompositions
+from fuselens.fx.nodes import op_name, origin_of, value_of
+from fuselens.fx.partition import PyTorchCall, partition
+from fuselens.fx.symbols import Symbols
+
+
+class ProductTest(BackendTest):
+    @staticmethod
+    def mlp(x, up, up_bias, down):
+        return x + F.linear(F.gelu(F.linear(x, up, up_bias)), down)
+
+    def mlp_inputs(self, rows, dtype=torch.bfloat16):
+        weights = (random(*sizes) / 8 for sizes in ((160, 72), (160,), (72, 160)))
+        return [tensor.to(dtype) for tensor in (random(2, rows, 72), *weights)]
+
+    def test_products_that_gain_from_their_epilogues_give_eagers_values_and_gradients(self):
+        self.enter(mock.patch.object(epilogues, "MIN_GAIN_US", 0))
+        self.assert_like_eager(self.mlp, *self.mlp_inputs(20), rtol=0.03, atol=0.1)
+        self.assertEqual(self.left(0), {})
+        self.assertEqual(len(self.regions(0)), 1)
+        # The weights' gradients have nothing after them, and so stay with PyTorch.
+        self.assertIn("aten.mm.default", self.fused_ops(1))
+        self.assertIn("aten.mm.default", self.left(1))
+
+    def test_a_product_stays_with_pytorch_unless_it_is_narrow_and_gains_enough(self):
+        for rows, dtype, is_taken in (
+            (20, torch.bfloat16, False),
+            (10**5, torch.float32, False),
+            (10**5, torch.half, True),
+        ):
+            with FakeTensorMode():
+                graph = make_fx(self.mlp, decompositions(DEVICE))(*self.mlp_inputs(rows, dtype)).graph
+            steps = partition(graph, Symbols(), DEVICE)
+            left = [op_name(step.node) for step in steps if isinstance(step, PyTorchCall) and step.reason]
+            self.assertEqual(left, [] if is_taken else ["aten.addmm.default", "aten.mm.default"])
+
+
+class FusionTest(BackendTest):
+    def test_cross_entropy_has_an_elementwise_backward(self):
+        labels = integers(11, 6)
+        labels[2] = -100
+        self.assert_like_eager(
+            lambda x, y, w: F.cross_entropy(x, y, w.detach().abs()), random(6, 11), labels, random(11)
+        )
+        self.assertEqual((self.left(0), self.left(1)), ({}, {}))
+        self.assertNotIn("aten.sum.dim_IntList", self.fused_ops(1))
+
+    def test_a_loss_saves_its_logits_and_stores_nothing_as_large(self):
+        def loss(x, weight, labels):
+            return F.cross_entropy(F.linear(x, weight).view(-1, 40), labels)
+
+        self.assert_like_eager(
+            loss, random(2, 3, 4).bfloat16(), random(40, 4).bfloat16(), integers(40, 6), atol=2e-2, rtol=2e-2
+        )
+        self.assertLessEqual(max(value_of(node).numel() for node in self.regions(0)[0].outputs), 6)
+
+    def test_max_pooling_with_ties_and_nan_in_both_layouts(self):
+        x = random(2, 3, 7, 8).round()
+        x[0, 0, 3, 3], x[1, 1, :3, :3] = torch.nan, -torch.inf
+        for layout, options in ((torch.channels_last, (3, 2, 1)), (torch.contiguous_format, ((2, 3), (3, 1), (1, 0)))):
+            torch.compiler.reset()
+            image = x.contiguous(memory_format=layout)
+            self.assert_like_eager(lambda x, options=options: F.max_pool2d(x, *options), image, equal_nan=True)
+            self.assertEqual((self.left(-2), self.left(-1)), ({}, {}))
+
+    def test_average_pooling_upsampling_and_group_norm_are_one_fusion(self):
+        def function(x, weight):
+            x = F.interpolate(F.group_norm(x, 2, weight, weight), scale_factor=(2, 3))
+            return F.avg_pool2d(F.avg_pool2d(x, 3, 2, 1, count_include_pad=False), (2, 1), (2, 2), ceil_mode=True)
+
+        for layout in (torch.channels_last, torch.contiguous_format):
+            torch.compiler.reset()
+            self.assert_like_eager(
+                function, random(2, 4, 4, 3).contiguous(memory_format=layout), random(4), atol=1e-4, rtol=1e-5
+            )
+            self.assertEqual((self.left(-2), self.left(-1), len(self.regions(-2))), ({}, {}, 1))
+
+    def test_upsampling_has_no_scatter_in_its_backward_at_any_size(self):
+        def function(x):
+            return F.interpolate(F.interpolate(x, scale_factor=2), scale_factor=1.5, mode="bilinear")
+
+        compiled = self.compile(function)
+        for size in (2, 4, 6):
+            x = random(1, 2, size, size)
+            assert_close(gradients(compiled, x), gradients(function, x))
+            self.assertNotRegex(" ".join(self.left(-1)), "index_put")
+
+    def test_a_loss_for_each_pixel(self):
+        labels = integers(5, 2, 3, 4)
+        labels[1, 2] = -100
+        self.assert_like_eager(
+            lambda x, y, w: F.cross_entropy(x, y, w.detach().abs()), random(2, 5, 3, 4), labels, random(5)
+        )
+        self.assertEqual((self.left(0), self.left(1)), ({}, {}))
+
+    def test_whole_channels_are_dropped_in_a_fusion(self):
+        kept = self.compile(lambda x: F.dropout2d(x, 0.25))(torch.ones(50, 40, 1, 2, device=DEVICE))
+        assert_close(kept[..., 0], kept[..., 1])
+        self.assertAlmostEqual(float((kept == 0).float().mean()), 0.25, delta=0.04)
+        self.assertEqual(self.left(0), {})
+
+    def test_a_relus_mask_is_recomputed_after_a_norm_but_not_after_a_residual(self):
+        def norm(x):
+            return F.batch_norm(x, None, None, training=True)
+
+        for function, reads_relu in (
+            (lambda x, y: norm(x).relu() @ y, False),
+            (lambda x, y: (norm(x) + y).relu() @ y, True),
+        ):
+            self.assert_like_eager(function, random(4, 4), random(4, 4))
+            (mask,) = (node for node in self.regions(-1)[0].nodes if op_name(node) == "aten.le.Scalar")
+            self.assertEqual(viewed_by(mask.args[0]).op == "placeholder", reads_relu)
+
+    def test_attention_gets_a_mask_with_dense_rows(self):
+        def function(q, is_seen):
+            return F.scaled_dot_product_attention(q, q, q, attn_mask=(is_seen > -9).expand(2, 1, 16, 16))
+
+        q, is_seen = random(2, 2, 16, 8).half(), random(16, 1)
+        assert_close(self.compile(function)(q, is_seen), function(q, is_seen), rtol=1e-2, atol=1e-2)
+        self.assertRegex(" ".join(self.left(0)), r"^aten._scaled_dot_product_\w+_attention\w*.default$")
+
+    def test_misaligned_products_are_padded(self):
+        self.enter(mock.patch.object(padding, "_MIN_PADDED_SIDE", 4))
+        inputs = [random(*sizes).mul(2).round().bfloat16() for sizes in ((5, 6), (11, 6), (11,))]
+        self.assert_like_eager(F.linear, *inputs)
+        products = [
+            step.node for steps in self.passes for step in steps if isinstance(step, PyTorchCall) and step.reason
+        ]
+        self.assertEqual(len(products), 3)
+        for product in products:
+            self.assertEqual([max(value_of(x).stride()) % 8 for x in (product, *product.args[-2:])], [0, 0, 0])
+
+    def test_a_bias_gradient_joins_the_fusion_that_computes_its_operand(self):
+        self.assert_like_eager(lambda x, w, b: F.gelu(F.linear(x, w, b)), random(6, 4), random(5, 4), random(5))
+        self.assertEqual(len(self.regions(1)), 1)
+
+    def test_a_wide_intermediate_is_computed_again_and_a_residual_is_stored(self):
+        def function(x, weight):
+            residual = x + x @ weight
+            wide = residual.float() * 2
+            return (wide.sin().bfloat16() @ weight) * wide + residual
+
+        inputs = random(8, 8).bfloat16(), torch.eye(8, device=DEVICE).bfloat16()
+        assert_close(self.compile(function)(*inputs), function(*inputs), rtol=1e-2, atol=1e-2)
+        self.assertEqual([value_of(node).dtype for node in self.regions(0)[0].outputs], [torch.bfloat16] * 2)
+
+    def test_equal_work_is_done_once_but_equal_outputs_stay_apart(self):
+        def function(x):
+            return x.exp() @ x, x.exp() @ x.t(), x.sin(), x.sin()
+
+        x = random(3, 3)
+        outputs = self.compile(function)(x)
+        assert_close(outputs, function(x))
+        self.assertEqual(self.fused_ops(0).count("aten.exp.default"), 1)
+        self.assertNotEqual(outputs[2].data_ptr(), outputs[3].data_ptr())
+
+    def test_a_long_sum_does_not_keep_all_its_terms(self):
+        def function(x):
+            total = x
+            for _ in range(20):
+                x = x @ x.t().softmax(0)
+                total = total + x
+            return total
+
+        x = random(4, 4)
+        assert_close(self.compile(function)(x), function(x))
+        self.assertLessEqual(max(len(region.inputs) for region in self.regions(0)), 8)
+
+    def test_logits_are_overwritten_unless_they_are_needed_again(self):
+        self.enter(mock.patch.object(memory_reuse, "MIN_REUSED_BYTES", 1))
+        inputs = random(6, 4), random(9, 4), integers(9, 6)
+
+        def loss(x, weight, labels):
+            return F.cross_entropy(F.linear(x, weight), labels)
+
+        self.assert_like_eager(loss, *inputs)
+        self.assertEqual([len(region.overwrites) for region in self.regions(1)], [1])
+
+        torch.compiler.reset()
+        x = inputs[0].requires_grad_()
+        result = self.compile(loss)(*inputs)
+        (expected,) = torch.autograd.grad(loss(*inputs), x)
+        assert_close([torch.autograd.grad(result, x, retain_graph=True)[0] for _ in range(2)], [expected] * 2)
+
+    def test_nodes_know_their_line_and_module_in_both_passes(self):
+        class Block(nn.Module):
+            def forward(self, x):
+                return x.sin()
+
+        class Model(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.layers = nn.ModuleList([nn.Identity(), Block()])
+
+            def forward(self, x):
+                return self.layers[1](x)
+
+        gradients(self.compile(Model()), random(3))
+        expected = (__file__, Block.forward.__code__.co_firstlineno + 1, "layers.1")
+        self.assertEqual([origin_of(self.regions(number)[0].nodes[-1]) for number in (0, 1)], [expected] * 2)
+
+
+if __name__ == "__main__":
+    main()
