@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Fuselens VERSION 0.1.0 LANGUAGES C CXX)
+project(Fuselens VERSION 0.2.0 LANGUAGES C CXX)
 
 option(FUSELENS_WINDOW "Build the Qt window and the Graphviz layout program" ON)
 option(FUSELENS_TESTS "Build the tests" ON)

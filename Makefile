@@ -1,7 +1,7 @@
 # A thin front for packaging/setup.sh, which installs what is missing, and the CMake presets.
 
 PREFIX ?= $(HOME)/.local
-FILE ?= samples/benchmarks/batch_norm_nhwc.py
+FILE ?= samples/recorded/pad_sum_on_h100.json
 export PREFIX FILE
 
 JOBS ?= $(shell nproc)
@@ -19,7 +19,7 @@ build: configure
 
 run: build
 ifeq ($(DISPLAY)$(WAYLAND_DISPLAY),)
-	$(BUILD)/bin/fuselens inspect --cuda "$$FILE"
+	$(BUILD)/bin/fuselens inspect "$$FILE"
 else
 	$(BUILD)/bin/fuselens "$$FILE"
 endif

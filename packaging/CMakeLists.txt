@@ -39,8 +39,9 @@ endif()
 set(CPACK_PACKAGE_NAME fuselens)
 set(CPACK_PACKAGE_CONTACT "The Fuselens project")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "inspector and profiler for GPU fusions")
-set(CPACK_PACKAGE_DESCRIPTION "Shows how an nvFuser repro script is cut into kernels and why, checks the
-results, and times them beside PyTorch. Inspecting needs no GPU.")
+set(CPACK_PACKAGE_DESCRIPTION "Shows how PyTorch code or an nvFuser repro is cut into kernels and why,
+checks the results, and times them beside nvFuser and Inductor.
+Inspecting needs no GPU.")
 set(CPACK_PACKAGE_DIRECTORY ${PROJECT_SOURCE_DIR}/build/packages)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_VERBATIM_VARIABLES ON)

@@ -25,9 +25,10 @@ MAN_TAIL = """\
 The results database; it follows XDG_DATA_HOME.
 .TP
 .I ~/.cache/fuselens
-Compiled kernels; it follows XDG_CACHE_HOME.
+Compiled kernels, and what tune has found; it follows XDG_CACHE_HOME.
 .SH SEE ALSO
 The manual, in share/doc/fuselens under the prefix where Fuselens is installed.
+Start with docs/walkthrough.md there. Its samples are in share/fuselens/samples.
 """
 COMPLETION = """\
 # bash completion for fuselens. What is neither a command, an option nor a choice is completed as a file.
