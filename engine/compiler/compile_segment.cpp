@@ -34,15 +34,17 @@ public:
         for (const Program& program : work.programs)
             addLoadedBytes(m_context, program, m_result.loadedBytes);
         Stopwatch watch;
-        std::vector<ScheduledProgram> parts = scheduleKernel(m_context, work.programs, m_result.options);
-        // Open kernels are priced as the exact ones too, since counting in their Programs would fix their sizes.
-        m_result.demands = {demandOf(m_context, parts)};
-        for (ScheduledProgram& part : parts)
-            explainVectorWidth(m_context, part, &part == parts.data() ? m_result.options.overrides : ScheduleFields());
-        if (auto openParts = scheduleWithOpenSizes(m_source, work, m_result.options, m_memory)) {
-            parts = std::move(*openParts);
-            m_result.takesOpenSizes = true;
-        }
+        // An open kernel is priced and explained by the exact one, since counting in its Programs would fix its sizes.
+        Context exactContext = m_context;
+        exactContext.open = nullptr;
+        const std::vector<ScheduledProgram> exact = scheduleKernel(exactContext, work.programs, m_result.options);
+        m_result.demands = {demandOf(exactContext, exact)};
+        std::optional open = scheduleWithOpenSizes(m_source, work, m_result.options, m_memory);
+        m_result.takesOpenSizes = open.has_value();
+        std::vector<ScheduledProgram> parts = std::move(open).value_or(exact);
+        for (size_t i = 0; i < parts.size() && parts.size() == exact.size(); ++i)
+            explainVectorWidth(exactContext, parts[i], exact[i],
+                               i == 0 ? m_result.options.overrides : ScheduleFields());
         m_result.scheduleMs = watch.lapMs();
         generate(parts);
     }

@@ -33,7 +33,6 @@ OpenSegments compileOpenSegments(const std::function<Graph()>& bindGraph, const 
         OpenSegments result{.bound = bindGraph()};
         if (symbols.restart())
             continue;
-        symbols.setReason("the Graph is simplified and laid out with it");
         result.segmented = segmentGraph(result.bound, options);
         if (symbols.restart())
             continue;

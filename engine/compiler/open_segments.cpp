@@ -1,6 +1,7 @@
 #include "engine/compiler/open_segments.h"
 
 #include "engine/codegen/generate.h"
+#include "engine/ir/products.h"
 #include "engine/lowering/lower.h"
 #include "engine/schedulers/open_sizes.h"
 #include "engine/schedulers/scheduling.h"
@@ -173,12 +174,13 @@ bool openMatmulCall(const SegmentedGraph& graph, NodeId product, MatmulCall& cal
     const Node& node = open.graph[product];
     const Shape result = matrixSizes(node.shape);
     if (call.bias) {
-        const NodeId bias = node.operands.back();
+        const NodeId bias = biasOf(open.graph, node);
         const Layout& layout = open.layouts[bias];
         if (!openTensor(*call.bias, open.graph[bias].shape, layout.viewStrides, layout.viewOffset))
             return false;
     }
     return openOperand(call.left, node.operands[0]) && openOperand(call.right, node.operands[1]) &&
+           (!call.residual || openOperand(*call.residual, residualOf(open.graph, node))) &&
            openTensor(call.result, result, denseStrides(result), 0);
 }
 

@@ -48,10 +48,19 @@ Graph runPasses(const Graph& bound, const PlanOptions& options, const PassObserv
             observer(pass, graph);
     };
     const int64_t minElements = elementsWorthALaunch(options.target);
+    constexpr auto passesReason = "the Graph is simplified and laid out with it";
+    if (options.symbols)
+        options.symbols->setReason(passesReason);
     keep("simplify", simplify(bound));
     keep("broadcast_tables", transposeBroadcastTables(graph, minElements));
-    if (options.target.arch >= firstAttentionArch && !options.cutEverywhere && hasNodeOf(Kind::Matmul, graph))
+    if (options.target.arch >= firstAttentionArch && !options.cutEverywhere && hasNodeOf(Kind::Matmul, graph)) {
+        if (options.symbols) {
+            options.symbols->setReason("attention with few scores stores them, and with many is fused for exact sizes");
+            limitOpenScores(graph);
+            options.symbols->setReason(passesReason);
+        }
         keep("attention", fuseAttention(graph, options.target.sharedPerBlock, options.implementations));
+    }
     if (hasNodeOf(Kind::Scatter, graph))
         keep("scatter_sums", turnScattersIntoSums(graph));
     if (hasNodeOf(Kind::Reduce, graph)) {

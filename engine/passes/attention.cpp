@@ -12,6 +12,9 @@ namespace {
 
 /// A matrix's rows are copied in pieces of this many elements. Other head sizes are padded with zeros.
 constexpr int64_t rowPiece = 8;
+/// This many scores take a gibibyte as Floats, and about a millisecond to store and read again. With a higher limit,
+/// fewer sizes need a compile, and more of them need far more memory than they would with exact sizes.
+constexpr int64_t maxStoredScores = 1 << 28;
 
 /// The shared memory of the smallest schedule, which keeps one tile of each left operand of the scores, and two of each
 /// other matrix.
@@ -242,6 +245,17 @@ private:
 };
 
 } // namespace
+
+void limitOpenScores(const Graph& graph) {
+    const Graph hinted = withValues(graph, &Size::hint);
+    for (const AttentionPattern& pattern : findAttention(hinted, [](const AttentionPattern&) { return true; })) {
+        const Node& product = graph[pattern.product];
+        if (const Size scores = symbolicCount(graph[product.operands[0]].shape); !fitsWithin(scores, maxStoredScores)) {
+            scores.fixed();
+            product.shape.numbers();
+        }
+    }
+}
 
 std::optional<Graph> fuseAttention(const Graph& graph, int64_t sharedBytes, const ImplementationChoices& choices) {
     const std::vector<AttentionPattern> patterns = findAttention(graph, [&](const AttentionPattern& pattern) {

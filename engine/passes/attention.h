@@ -11,4 +11,9 @@ namespace fuselens {
 /// `sharedBytes`, or if `choices` names another implementation for it.
 std::optional<Graph> fuseAttention(const Graph& graph, int64_t sharedBytes, const ImplementationChoices& choices);
 
+/// Attention with open sizes is left as separate products, which need no compile for each size but store the scores.
+/// This records a limit on those, and fixes the sizes of any attention that is beyond it, so that it is fused after
+/// all.
+void limitOpenScores(const Graph& graph);
+
 } // namespace fuselens

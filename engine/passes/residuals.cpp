@@ -57,7 +57,7 @@ public:
     }
 
 private:
-    int64_t termsOf(NodeId product) const { return m_graph[m_graph[product].operands[0]].shape.back(); }
+    int64_t termsOf(NodeId product) const { return m_graph[m_graph[product].operands[0]].shape.hints().back(); }
 
     /// Whether the nodes from `top` down to `bottom`, each the first operand of the one before, have one use each.
     bool isUsedOnce(NodeId top, NodeId bottom) const {
@@ -80,7 +80,7 @@ private:
             const bool fits =
                 m_graph[fold.product].type == node.type && m_graph[fold.residual].type == node.type &&
                 takesResidual(fold.product) && isUsedOnce(sum.operands[side], fold.product) &&
-                isDense(fold.residual, elementCount(node.shape)) &&
+                isDense(fold.residual, symbolicCount(node.shape)) &&
                 (isInMemory(fold.residual) || isUsedElsewhere(sum.operands[1 - side]) || endsShallowerProduct(fold));
             // The deeper product has more arithmetic behind which to hide the read.
             if (fits && (!best || termsOf(fold.product) > termsOf(best->product)))
@@ -93,20 +93,20 @@ private:
         const Node& node = m_graph[id];
         if (node.kind != Kind::Matmul || residualOf(m_graph, node) != noNode || !m_addedOrigins.contains(node.origin))
             return false;
-        const bool takesBoth = node.type != DType::Double && node.shape[node.shape.size() - 2] > 1 &&
-                               node.shape.back() * bytesOf(node.type) % residualRowBytes == 0;
-        return choiceFor(m_graph, node, m_choices).value_or(candidatesFor(m_graph, node)[0]) ==
-                   Implementation::Library &&
-               (takesBoth || biasOf(m_graph, node) == noNode);
+        if (choiceFor(m_graph, node, m_choices).value_or(candidatesFor(m_graph, node)[0]) != Implementation::Library)
+            return false;
+        return biasOf(m_graph, node) == noNode ||
+               (node.type != DType::Double && node.shape.symbolic(node.shape.size() - 2) > 1 &&
+                isMultipleOf(node.shape.symbolicBack() * bytesOf(node.type), residualRowBytes));
     }
 
-    bool isDense(NodeId id, int64_t elements) const {
+    bool isDense(NodeId id, Size elements) const {
         const Node& node = m_graph[id];
         const Layout& layout = m_layouts[id];
-        return elementCount(node.shape) == elements && node.kind != Kind::Broadcast && !node.shape.empty() &&
+        return isSame(symbolicCount(node.shape), elements) && node.kind != Kind::Broadcast && !node.shape.empty() &&
                sameStrides(node.shape, layout.viewStrides, denseStrides(node.shape)) &&
                m_layouts[layout.base].alignment >= residualRowBytes &&
-               layout.viewOffset * bytesOf(node.type) % residualRowBytes == 0;
+               isMultipleOf(layout.viewOffset * bytesOf(node.type), residualRowBytes);
     }
 
     bool isInMemory(NodeId id) const {
@@ -149,7 +149,7 @@ std::optional<Graph> foldResiduals(const Graph& graph, const Graph& bound, const
         if (fold == folds.end())
             return copies[id] = result.add(std::move(node));
         const auto reshaped = [&](NodeId x, const Shape& shape) {
-            return result[x].shape == shape ? x : result.reshape(x, shape);
+            return isSame(result[x].shape, shape) ? x : result.reshape(x, shape);
         };
         Node product = result[copies[fold->second.product]];
         product.operands.push_back(reshaped(copies[fold->second.residual], product.shape));

@@ -30,9 +30,11 @@ TensorRef withValues(const TensorRef& tensor, const SizeEvaluation& valueOf) {
 }
 
 MatmulCall withValues(MatmulCall call, const SizeEvaluation& valueOf) {
-    for (TensorRef* tensor : {&call.left, &call.right, &call.result, call.bias ? &*call.bias : nullptr})
-        if (tensor)
-            *tensor = withValues(*tensor, valueOf);
+    for (TensorRef* tensor : {&call.left, &call.right, &call.result})
+        *tensor = withValues(*tensor, valueOf);
+    for (std::optional<TensorRef>* addend : {&call.bias, &call.residual})
+        if (addend->has_value())
+            *addend = withValues(addend->value(), valueOf);
     return call;
 }
 

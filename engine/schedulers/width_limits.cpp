@@ -60,7 +60,8 @@ std::string causeOfWidth(const Context& context, const ScheduledProgram& part, c
 
 } // namespace
 
-void explainVectorWidth(const Context& context, ScheduledProgram& part, const ScheduleFields& overrides) {
+void explainVectorWidth(const Context& context, ScheduledProgram& part, const ScheduledProgram& exact,
+                        const ScheduleFields& overrides) {
     const auto explain = [&](Vectorised& vectorised, const auto& findCause) {
         std::string cause;
         forEachVectorAccess(vectorised, vectorised.program, [&](Access& access, NodeId tensor, Index) {
@@ -72,7 +73,12 @@ void explainVectorWidth(const Context& context, ScheduledProgram& part, const Sc
             access.limit = cause;
         });
     };
-    explain(part.along, [&] { return causeOfWidth(context, part, overrides); });
+    explain(part.along, [&] {
+        const int width = part.along.lanes.width;
+        return width == exact.along.lanes.width
+                   ? causeOfWidth(context, exact, overrides)
+                   : fmt::format("the kernel serves a range of sizes, and takes {} at a time to suit them all", width);
+    });
     auto* const rows = std::get_if<RowSchedule>(&part.schedule);
     auto* const tile = std::get_if<TileSchedule>(&part.schedule);
     if (Vectorised* const staged = rows != nullptr ? &rows->staging.vectors : tile != nullptr ? &tile->across : nullptr)

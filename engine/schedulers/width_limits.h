@@ -6,7 +6,9 @@
 
 namespace fuselens {
 
-/// Rewrites the `limit` of those accesses, and changes nothing else.
-void explainVectorWidth(const Context& context, ScheduledProgram& part, const ScheduleFields& overrides);
+/// Rewrites the `limit` of those accesses, and changes nothing else. `exact` is the same part as it is scheduled for
+/// exact sizes, which is the one to look into, since that records no condition.
+void explainVectorWidth(const Context& context, ScheduledProgram& part, const ScheduledProgram& exact,
+                        const ScheduleFields& overrides);
 
 } // namespace fuselens

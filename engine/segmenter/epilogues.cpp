@@ -13,9 +13,11 @@ bool canTakeEpilogue(const Context& context, NodeId id) {
     constexpr int firstArchWithMma = 80;
     const Layout& layout = context.layouts[id];
     const bool isOpenToChoice = layout.implementation == Implementation::Library && !layout.isChosen;
+    // A product with open sizes has no other candidate than the library, though its hints may have.
+    const Graph& graph = context.open != nullptr ? context.open->graph : context.graph;
     return context.target.arch >= firstArchWithMma &&
            (isOpenToChoice || layout.implementation == Implementation::TensorCore) &&
-           std::ranges::count(candidatesFor(context.graph, context.graph[id]), Implementation::TensorCore) > 0;
+           std::ranges::count(candidatesFor(graph, graph[id]), Implementation::TensorCore) > 0;
 }
 
 Trial tryEpilogue(const Context& context, const Region& region, NodeId product, double apartUs) {

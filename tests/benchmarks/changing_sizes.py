@@ -270,6 +270,11 @@ def measure_suite(names):
     print(f"Open against exact: geometric mean {statistics.geometric_mean(ratios):.3f}, worst {max(ratios):.3f}")
 
 
+def eager_loss(model, tokens):
+    with torch.no_grad():
+        return model(tokens)
+
+
 def measure_model(name):
     from fuselens import _native
     from fuselens.backend import compile_graph
@@ -290,8 +295,7 @@ def measure_model(name):
         loss.backward()
         torch.cuda.synchronize()
         seconds.append(time.perf_counter() - start)
-        with torch.no_grad():
-            torch.testing.assert_close(loss, model(batch), rtol=0.01, atol=0)
+        torch.testing.assert_close(loss, eager_loss(model, batch), rtol=0.01, atol=0)
         plans = {fusion.args[0]: _native.cache_misses(fusion.args[0]) for fusion in execution._fusions.values()}
         if new := [fusion for fusion, count in plans.items() if count != seen.get(fusion)]:
             reasons = {json.loads(_native.plan_report(fusion, None)).get("recompile_reason") for fusion in new}

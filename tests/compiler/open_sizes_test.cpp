@@ -102,6 +102,33 @@ TEST_P(OpenSizesOnDevice, AnExecutorFollowsTheSizesThroughIntermediatesAndProduc
     }
 }
 
+TEST_P(OpenSizesOnDevice, ProductsKeepTheirRowsOpenBesideBiasesResidualsAndEpilogues) {
+    constexpr int width = 96;
+    const auto make = [](const std::vector<Size>& sizes) {
+        Graph graph;
+        const auto widened = [&](NodeId x) { return graph.cast(x, DType::Float); };
+        const auto linear = [&](NodeId x) {
+            const NodeId weight = graph.input(DType::BFloat16, {width, width});
+            return graph.matmul(x, weight, graph.input(DType::BFloat16, {width}));
+        };
+        const NodeId x = graph.input(DType::BFloat16, {sizes[0], sizes[1], width});
+        const NodeId hidden = linear(graph.reshape(x, {sizes[0] * sizes[1], width}));
+        const NodeId update = linear(graph.cast(graph.elementwise(Op::Tanh, {widened(hidden)}), DType::BFloat16));
+        const NodeId sum = graph.elementwise(Op::Add, {widened(graph.reshape(update, graph[x].shape)), widened(x)});
+        graph.output(graph.cast(sum, DType::BFloat16));
+        return graph;
+    };
+    // For exact sizes as large as these, the first product would take its epilogue onto the tensor cores.
+    const OpenCase open(make, {64, 1500}, {.target = device().target()});
+    EXPECT_THAT(open.plan.segments.back().libraryCall, testing::HasSubstr("with bias, with a residual"));
+    std::vector<Subject> subjects;
+    for (const Sizes& sizes : {Sizes{3, 11}, {7, 2}}) {
+        ASSERT_TRUE(open.serves(sizes)) << fmt::format("{}", open.conditions());
+        subjects.push_back(open.at("two layers", sizes));
+    }
+    expectAllRight(subjects, device());
+}
+
 /// Walks one symbol, and those that equal it, away from the hints. Returns the last sizes that the Plan serves, and the
 /// first beyond them that it does not, if those are within `limit`.
 std::pair<Sizes, std::optional<Sizes>> walkToEdge(const OpenCase& open, const Sizes& from, size_t symbol, int step,
@@ -206,6 +233,30 @@ TEST(OpenPlans, FixTheSizesOfAKernelThatKnowsNothingOfThem) {
     const OpenCase open(make, {5, 7});
     EXPECT_THAT(open.conditions(), testing::Contains("n0 == 5"));
     EXPECT_TRUE(open.serves({5, 100}));
+}
+
+TEST(OpenPlans, StoreTheScoresOfAttentionOnlyWhileTheyAreFew) {
+    const auto make = [](const std::vector<Size>& sizes) {
+        Graph graph;
+        const auto heads = [&] { return graph.input(DType::Half, {16, sizes[0], 64}); };
+        const NodeId query = heads();
+        const NodeId scores = graph.cast(graph.matmul(query, graph.permute(heads(), {0, 2, 1})), DType::Float);
+        const auto spread = [&](Reduction reduction, NodeId x) {
+            return graph.broadcast(graph.reduce(reduction, x, {2}), graph[x].shape, {0, 1});
+        };
+        const NodeId shifted = graph.elementwise(Op::Sub, {scores, spread(Reduction::Max, scores)});
+        const NodeId powers = graph.elementwise(Op::Exp, {shifted});
+        const NodeId weights = graph.elementwise(Op::Div, {powers, spread(Reduction::Sum, powers)});
+        const NodeId narrowed = graph.cast(weights, DType::Half);
+        graph.output(graph.matmul(narrowed, heads()));
+        return graph;
+    };
+    const OpenCase few(make, {300});
+    EXPECT_EQ(few.plan.segments.size(), 3);
+    EXPECT_TRUE(few.serves({301}));
+    const OpenCase many(make, {5000});
+    EXPECT_EQ(many.plan.segments[0].scheduler, "attention");
+    EXPECT_THAT(many.conditions(), testing::ElementsAre("n0 == 5000"));
 }
 
 TEST(OpenPlans, NeedNoMoreMemoryForAnOutputThatIsExpandedAlongAnOpenAxis) {
