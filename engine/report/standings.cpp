@@ -183,7 +183,8 @@ std::optional<FlopRate> flopRateOf(const FusionReport& fusion, const std::string
     const SegmentReport& report = compilationOf(fusion, compiler).segments[segment];
     const auto product = std::ranges::find_if(report.ops, [&](int id) {
         const OpReport& op = fusion.ops[id];
-        return !op.operands.empty() && (op.name == "matmul" || op.name.starts_with("attention"));
+        // In Fuselens's own attention the scores come first, and only they have the matrices as operands.
+        return !op.operands.empty() && (op.name == "matmul" || op.name == "scores" || op.name.starts_with("attention"));
     });
     if (product == report.ops.end() || !fusion.peak || !(report.cost.flops > 0))
         return std::nullopt;

@@ -1,6 +1,7 @@
 """Each sample in samples/findings shows its finding first, with no GPU, and the finding's experiment cures it."""
 
 import json
+import re
 import sqlite3
 import unittest
 from contextlib import closing
@@ -59,6 +60,11 @@ class FindingsTest(UserTest):
                 fusion = self.what_if(kind, *options.split())
                 self.assertEqual(self.first_finding(fusion, kind, text)["actor"], "compiler")
                 self.assert_cures(fusion, self.inspect(SAMPLES / f"{kind}.py"))
+
+    def test_the_rate_of_fused_attention_is_a_share_of_the_16_bit_peak(self):
+        shown = self.call("fuselens", "inspect", SAMPLES / "stored_scores.py", "--no-compile", "--arch", "sm_90").stdout
+        teraflops, percent = map(int, re.search(r"rate ~(\d+) TFLOP/s \((\d+)% of peak\)", shown).groups())
+        self.assertAlmostEqual(teraflops / 989 * 100, percent, delta=1)
 
     def test_a_temporary_that_is_read_across_its_layout(self):
         kind = "transposed_temporary"
