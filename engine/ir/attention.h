@@ -3,8 +3,7 @@
 //     Scores(a, b)                 a is [batch…, m, d] and b is [batch…, n, d], of one 16-bit type. The result is the
 //                                  Float [batch…, m, n] of their rows' dot products.
 //     Attention(x, values, factor) x is a Float [batch…, m, n], and the values are 16-bit [batch…, n, d]. The weights
-//     are
-//                                  x times `constant`, put through `weighing` along each row, and then times the
+//                                  are x times `constant`, put through `weighing` along each row, and then times the
 //                                  optional Float factor, which has x's size. The result is weights × values, and lies
 //                                  in memory in the order of `axes`. The weights may be rounded to the values' type, at
 //                                  any scale.

@@ -78,6 +78,25 @@ void shortenSort(const Graph& graph, Node& slice) {
     slice.shape = std::move(shape);
 }
 
+/// The tensor that a view shows in unchanged row-major order, or noNode. Beside a reshape, such a view may add or move
+/// axes of size 1, or undo a permutation. PyTorch's einsum does all that around its products.
+NodeId sourceInSameOrder(const Graph& graph, NodeId id) {
+    const Node& node = graph[id];
+    if (node.kind == Kind::Reshape || (node.kind == Kind::Broadcast &&
+                                       isSame(symbolicCount(node.shape), symbolicCount(graph[node.operands[0]].shape))))
+        return node.operands[0];
+    Axes longAxes = identityAxes(node.shape.size());
+    std::erase_if(longAxes, [&](int axis) { return isSame(node.shape.symbolic(axis), 1); });
+    for (int permutations = 0; permutations < 2 && graph[id].kind == Kind::Permute; ++permutations) {
+        for (int& axis : longAxes)
+            axis = graph[id].axes[axis];
+        id = graph[id].operands[0];
+        if (std::ranges::is_sorted(longAxes))
+            return id;
+    }
+    return noNode;
+}
+
 /// Returns an existing or simpler node with the same value, or noNode.
 NodeId simplifyNode(Graph& graph, Node& node) {
     if (node.operands.empty())
@@ -91,8 +110,8 @@ NodeId simplifyNode(Graph& graph, Node& node) {
     case Kind::Slice: shortenSort(graph, node); [[fallthrough]];
     case Kind::Broadcast: return keepsShape ? first : noNode;
     case Kind::Reshape:
-        if (graph[first].kind == Kind::Reshape)
-            node.operands[0] = graph[first].operands[0];
+        for (NodeId source = first; source != noNode; source = sourceInSameOrder(graph, source))
+            node.operands[0] = source;
         return isSame(graph[node.operands[0]].shape, node.shape) ? node.operands[0] : noNode;
     case Kind::Permute: return std::ranges::is_sorted(node.axes) ? first : noNode;
     case Kind::Pad:

@@ -47,6 +47,18 @@ TEST(Simplify, DropsOpsThatChangeNothingOrThatNoOutputNeeds) {
     EXPECT_THAT(opsOf(simplified(graph)), ElementsAre("neg"));
 }
 
+TEST(Simplify, AReshapeAbsorbsTheViewsThatKeepTheOrderOfElements) {
+    const auto opsAfterPermuting = [](const Axes& first, const Axes& second) {
+        Graph graph;
+        const NodeId x = graph.broadcast(graph.input(DType::Float, {4, 6}), {4, 6, 1}, {0, 1});
+        graph.output(graph.reshape(graph.permute(graph.permute(x, first), second), {24}));
+        return opsOf(simplified(graph));
+    };
+    EXPECT_THAT(opsAfterPermuting({2, 0, 1}, {1, 0, 2}), ElementsAre("reshape"));
+    EXPECT_THAT(opsAfterPermuting({1, 2, 0}, {2, 0, 1}), ElementsAre("reshape"));
+    EXPECT_THAT(opsAfterPermuting({1, 2, 0}, {1, 0, 2}), ElementsAre("broadcast", "permute", "reshape"));
+}
+
 TEST(Simplify, KeepsEveryCastThatRounds) {
     const auto castsLeft = [](DType type, DType through) {
         Graph graph;

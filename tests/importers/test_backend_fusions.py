@@ -1,5 +1,6 @@
 """What the backend fuses, stores and leaves to PyTorch's libraries."""
 
+import json
 import sys
 from unittest import mock
 
@@ -13,6 +14,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
 sys.path.insert(0, str(PACKAGE))
+from fuselens import _native
 from fuselens.fx import epilogues, memory_reuse, padding
 from fuselens.fx.aliasing import viewed_by
 from fuselens.fx.decompositions import decompositions
@@ -50,6 +52,55 @@ class ProductTest(BackendTest):
             steps = partition(graph, Symbols(), DEVICE)
             left = [op_name(step.node) for step in steps if isinstance(step, PyTorchCall) and step.reason]
             self.assertEqual(left, [] if is_taken else ["aten.addmm.default", "aten.mm.default"])
+
+
+class AttentionTest(BackendTest):
+    @staticmethod
+    def capped(q, k, v):
+        place = torch.arange(q.size(2), device=q.device)
+        scores = 5 * torch.tanh((q @ k.mT).float() / 20)
+        return scores.masked_fill(place[:, None] < place, -torch.inf).softmax(-1).to(v.dtype) @ v
+
+    @staticmethod
+    def by_einsum(q, k, v):
+        return torch.einsum("bhij,bjhd->bihd", (torch.einsum("bihd,bjhd->bhij", q, k) / 4).softmax(-1), v)
+
+    @staticmethod
+    def with_late_values(q, k, v):
+        """PyTorch's scan needs a fusion that reads the keys, before the second product can run."""
+        return (q @ k.mT / 4).softmax(-1) @ (v + (k / 8).cumsum(2))
+
+    def schedulers_for(self, function, *inputs):
+        """Checks the compiled function against float32, and gives the schedulers of its fusions' segments."""
+        schedulers = []
+        call = _native.call
+
+        def planned_call(fusion, tensors):
+            report = json.loads(_native.plan_report(fusion, tensors))
+            schedulers.extend(segment["scheduler"] for segment in report["segments"])
+            return call(fusion, tensors)
+
+        with mock.patch.object(_native, "call", planned_call), mock.patch.object(epilogues, "MIN_GAIN_US", 0):
+            results = self.compile(function)(*inputs)
+        expected = function(*(x.float() for x in inputs))
+        assert_close(results, expected, rtol=0.01, atol=0.01, check_dtype=False)
+        return schedulers
+
+    def test_attention_that_is_spelled_out_becomes_one_kernel(self):
+        inputs = [random(2, 24, 24, 16, dtype=torch.half) for _ in range(3)]
+        self.assertEqual(self.schedulers_for(self.capped, *inputs), ["attention"])
+        for function in (self.by_einsum, self.with_late_values):
+            with self.subTest(function.__name__):
+                self.assertEqual(self.schedulers_for(function, *inputs)[-1], "attention")
+
+    def test_a_softmax_that_is_stored_anyway_leaves_the_second_product_to_pytorch(self):
+        def returning_weights(q, k, v):
+            weights = (q @ k.mT / 4).softmax(-1)
+            return weights @ v, weights
+
+        inputs = [random(2, 24, 16, dtype=torch.half) for _ in range(3)]
+        self.assertNotIn("attention", self.schedulers_for(returning_weights, *inputs))
+        self.assertIn("aten.bmm.default", self.left(0))
 
 
 class FusionTest(BackendTest):

@@ -40,6 +40,7 @@ with FusionDefinition() as fd:
         y = fd.ops.cast(y * 0.5 * (fd.ops.erf(y * 0.7071) + 1.0), DataType.BFloat16)
 """
 RESIDUAL_LAYER = "    y = fd.ops.cast(first + fd.ops.linear(y, weight), DataType.BFloat16)\n"
+ATTENTION_LAYER = "    y = fd.ops.sdpfa_fwd(y, y, y, is_causal=True)[0]\n"
 RUN_LAYERS = "    fd.add_output(y)\nfd.execute([x, w])\n"
 
 STRAY_INDEX = """\
@@ -74,7 +75,8 @@ class Standalone(UserTest):
         self.assertEqual(len(list(self.home.glob("out/kernels/*"))), 1)
 
     def test_an_export_with_tensor_maps_passes_its_own_check(self):
-        launches = self.build(self.write("f.py", GELU_LAYERS + RUN_LAYERS))
+        launches = self.build(self.write("f.py", GELU_LAYERS + ATTENTION_LAYER + RUN_LAYERS))
+        self.assertIn("attention", launches[-1]["file"])
         self.assertIn("tensor_map", launches[0]["arguments"][0])
         self.assertEqual(json.loads((self.home / "out/manifest.json").read_text())["arch"], "sm_90a")
         check = f"LD_LIBRARY_PATH='{PREFIX}/tests/pretend_driver' out/build/fusion --check"

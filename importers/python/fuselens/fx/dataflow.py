@@ -38,6 +38,7 @@ class Dataflow:
         for node in self.nodes:
             if node.op not in ("placeholder", "get_attr"):
                 self._add(node, support)
+        self.in_attention = support.in_attention
         # Time is counted in PyTorch's calls, which keep their order.
         self.time_of = {node: time for time, node in enumerate(self.left)}
         self.ready_at = self._earliest_times()

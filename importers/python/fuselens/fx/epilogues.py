@@ -1,6 +1,7 @@
 """Asks the engine's cost model what a matrix product would gain from sharing a fusion with the ops after it.
 
-The engine can then run those ops as the epilogue of a generated product, or have cuBLASLt add a residual.
+The engine can then run those ops as the epilogue of a generated product, or have cuBLASLt add a residual. If they are a
+softmax and a second product, it can make them one attention kernel.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from typing import Any
 
 from fuselens import _native
 from fuselens.fx.aliasing import is_view
+from fuselens.fx.attention import spelled_out_attention
 from fuselens.fx.nodes import Node, is_item, value_of, writes_in_place
 from fuselens.fx.symbols import Symbols
 from fuselens.fx.translation import Region, operands_of, translate
@@ -29,13 +31,23 @@ class EpilogueJudge:
         self._can_fuse = can_fuse
         # Layers repeat, so each Definition is planned once.
         self._estimates: dict[str, float] = {}
+        # The nodes of the attention that has been found to gain, so far.
+        self.in_attention: set[Node] = set()
 
     def gains_from_fusing(self, product: Node) -> bool:
+        """Products must be asked about in the graph's order."""
+        if product in self.in_attention:
+            return True
         followers = self._followers_of(product)
-        if all(map(is_view, followers)):
-            return False
-        apart_us = self._estimate_us([product]) + self._estimate_us(followers)
-        return apart_us - self._estimate_us([product, *followers]) >= max(MIN_GAIN_US, _MIN_GAIN_SHARE * apart_us)
+        attention = spelled_out_attention(product, followers)
+        if attention and self._gains_from_joining(attention[:-1], attention[-1:]):
+            self.in_attention.update(attention)
+            return True
+        return not all(map(is_view, followers)) and self._gains_from_joining([product], followers)
+
+    def _gains_from_joining(self, first: list[Node], second: list[Node]) -> bool:
+        apart_us = self._estimate_us(first) + self._estimate_us(second)
+        return apart_us - self._estimate_us([*first, *second]) >= max(MIN_GAIN_US, _MIN_GAIN_SHARE * apart_us)
 
     def _followers_of(self, product: Node) -> list[Node]:
         """The nodes that depend on the product through fusible nodes alone, in the graph's order."""

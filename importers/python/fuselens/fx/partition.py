@@ -80,7 +80,9 @@ class _Partitioner:
         return self._steps
 
     def _is_goal(self, node: Node) -> bool:
-        return self._flow.is_stored_anyway(node) or op_name(node) in REDUCTIONS or node in self._long_sums
+        # A softmax that was computed ahead of its attention's second product would have to be stored.
+        reduces = op_name(node) in REDUCTIONS and node not in self._flow.in_attention
+        return self._flow.is_stored_anyway(node) or reduces or node in self._long_sums
 
     def _find_long_sums(self) -> set[Node]:
         """The gradient of a weight that is used in a loop is a sum with one large term for each iteration."""

@@ -71,6 +71,11 @@ class Support:
             symbols, device, lambda node: op_name(node) not in PRODUCTS and not self.reason_to_leave(node)
         )
 
+    @property
+    def in_attention(self) -> set[Node]:
+        """Among the nodes asked about so far, those of spelled-out attention that becomes one kernel."""
+        return self._epilogues.in_attention
+
     def reason_to_leave(self, node: Node) -> str:
         """A sentence for users. It is empty if Fuselens takes the node."""
         if translator_of(node) is None or (op_name(node) in PRODUCTS and not self._takes_product(node)):
