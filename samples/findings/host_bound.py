@@ -1,14 +1,18 @@
 # Each of 200 small tensors needs an argument and an output of its own, so the host takes longer than the GPU. Only
-# `fuselens profile` can see that.
+# `fuselens profile` can see that. One tensor holds the same elements:
+#     fuselens sweep host_bound.py --vary TENSORS=1,200
 import torch
 from nvfuser import FusionDefinition, DataType
 
+TENSORS = 200
+ELEMENTS = 51200 // TENSORS
+
 def host_bound(fd: FusionDefinition) -> None:
-    for _ in range(200):
-        x = fd.define_tensor(shape=[256], contiguity=True, dtype=DataType.Float)
+    for _ in range(TENSORS):
+        x = fd.define_tensor(shape=[ELEMENTS], contiguity=True, dtype=DataType.Float)
         fd.add_output(fd.ops.relu(x))
 
 with FusionDefinition() as fd:
     host_bound(fd)
 
-fd.execute([torch.randn(256, device='cuda') for _ in range(200)])
+fd.execute([torch.randn(ELEMENTS, device='cuda') for _ in range(TENSORS)])
