@@ -9,10 +9,12 @@ that `inspect` estimates with no GPU, except for the two kinds that only a timed
 
 import argparse
 import json
+import os
 import re
 import shlex
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -101,8 +103,9 @@ class Bench:
             trial.before_us, trial.after_us = times[-1], times[0]
 
     def run(self, trials: list[Trial]) -> None:
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(self.plan, trials))
         for trial in trials:
-            self.plan(trial)
             if trial.command[:1] == ["sweep"]:
                 self.run_sweep(trial)
             elif "--against" in trial.command:
