@@ -73,6 +73,8 @@ void SegmentPricer::price(CompiledSegment& segment) {
             bytesLeftInCache(target, m_storedBytes + demand.storedBytes) - bytesLeftInCache(target, m_storedBytes);
         m_storedBytes += demand.storedBytes;
         m_rereadBytes += demand.rereadBytes;
+        for (const AccessDemand& access : demand.accesses)
+            m_wastedBytes += access.waste.loadedSectors * sectorBytes;
         const Estimate estimate = estimateKernel(target, demand, setting);
         addEstimate(cost, estimate.us, estimate.parts);
         *cost.flops += demand.flops;
@@ -134,8 +136,10 @@ void SegmentPricer::describeWhole(Plan& plan) const {
         movedBytes += static_cast<double>(segment.bytes);
     }
     const auto compulsory = static_cast<double>(plan.compulsoryBytes);
-    // The Plan may have found something smaller to read again than the inputs.
-    const double again = std::min(secondPassBytes(m_context), std::max(movedBytes + m_rereadBytes - compulsory, 0.0));
+    // The Plan may have found something smaller to read again than the inputs. One that avoids a second pass only by
+    // loading each sector for several rows has found nothing.
+    movedBytes += m_rereadBytes + (plan.segments.size() == 1 ? m_wastedBytes : 0);
+    const double again = std::min(secondPassBytes(m_context), std::max(movedBytes - compulsory, 0.0));
     plan.floor = {.copyUs = copyUs(target, compulsory),
                   .secondPassUs = again > 0 ? launchUs + again / target.bytesPerUs : 0,
                   .arithmeticUs = plan.segments.empty() ? 0 : launchUs + m_arithmeticUs};

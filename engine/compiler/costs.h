@@ -23,6 +23,7 @@ private:
     std::vector<NodeId> m_latestTensors; ///< The previous segment read or wrote these.
     double m_storedBytes = 0;
     double m_rereadBytes = 0;
+    double m_wastedBytes = 0; ///< Uncoalesced loads take these from L2 in vain.
     double m_arithmeticUs = 0;
 };
 

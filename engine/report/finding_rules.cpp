@@ -23,6 +23,8 @@ using Actor = Finding::Actor;
 constexpr double leastLeadShare = 0.1;
 /// One more kernel costs this much where the Report has no estimate of its own for a cut.
 constexpr double extraLaunchUs = 2;
+/// A dump that is opened alone names no GPU, so its cuts are priced at an H100's speed.
+constexpr double assumedBytesPerUs = 3e6;
 /// One SM can draw about this many times its even share of the memory bandwidth.
 constexpr double bandwidthSharesPerSm = 2;
 
@@ -103,10 +105,12 @@ private:
         if (m_isOwn && m_fusion.peak)
             return;
         std::vector<const CutReport*> cuts;
-        // Where Fuselens must cut too, nothing shows that another compiler could do better.
-        for (const ComparedCut& compared : compareCuts(m_fusion, m_compiler))
-            if (m_isOwn || !isPlanned(m_fusion) || !compared.fusedBy.empty())
+        for (const ComparedCut& compared : compareCuts(m_fusion, m_compiler)) {
+            // Where Fuselens must cut too, nothing shows that another compiler could do better.
+            const bool isForced = (!m_isOwn && isPlanned(m_fusion)) || bordersProduct(m_compilation, *compared.cut);
+            if (!isForced || !compared.fusedBy.empty())
                 cuts.push_back(compared.cut);
+        }
         for (const auto& group : groupCuts(m_fusion, cuts, m_compilation)) {
             Finding finding = findingOfCuts(m_fusion, m_compiler, group);
             finding.experiment = m_isOwn ? removeCuts(m_fusion, finding.ops) : tryCutsOf(m_compiler);
@@ -118,7 +122,8 @@ private:
         const WhatIf cuts{.cuts = cutsToTry(m_fusion, other)};
         if (cuts.empty())
             return {Action::Advice, "Compare its kernels with another compiler's"};
-        return {Action::WhatIf, fmt::format("Try {}'s cuts in Fuselens", nameOfCompiler(other)),
+        return {Action::WhatIf,
+                fmt::format("Time Fuselens with {}'s cuts, to see what they cost", nameOfCompiler(other)),
                 combined(choicesInForce(m_fusion), cuts)};
     }
 
@@ -248,6 +253,7 @@ private:
              .evidence = launchesOf(faster) + " " + launchesOf(m_compiler),
              .gainUs = *own - us,
              .isMeasured = true,
+             .actor = m_isOwn ? Actor::Compiler : Actor::ModelAuthor,
              .experiment =
                  m_isOwn ? followCompiler(faster)
                          : Finding::Experiment{Action::Advice, "Compile this fusion with " + nameOfCompiler(faster)}});
@@ -346,6 +352,10 @@ Finding::Experiment removeCuts(const FusionReport& fusion, const std::vector<int
     return {Action::WhatIf, values.size() > 1 ? "Remove the cuts" : "Remove the cut", std::move(choices)};
 }
 
+bool bordersProduct(const Compilation& compilation, const CutReport& cut) {
+    return computesProduct(compilation.segments[cut.from]) || computesProduct(compilation.segments[cut.to]);
+}
+
 std::vector<std::vector<const CutReport*>>
 groupCuts(const FusionReport& fusion, const std::vector<const CutReport*>& cuts, const Compilation& compilation) {
     std::map<std::tuple<std::string, std::string, std::string>, size_t> numbers;
@@ -373,8 +383,8 @@ Finding findingOfCuts(const FusionReport& fusion, const std::string& compiler,
         // An output is stored anyway, so the cut only adds its loads.
         const auto isOutput = [&](int op) { return std::ranges::count(fusion.outputs, op, &OutputReport::op) > 0; };
         const double trips = !cut->values.empty() && std::ranges::all_of(cut->values, isOutput) ? 1 : 2;
-        finding.gainUs +=
-            (readers.insert(cut->to).second ? extraLaunchUs : 0) + (bytesPerUs ? trips * bytes / *bytesPerUs : 0);
+        finding.gainUs += (readers.insert(cut->to).second ? extraLaunchUs : 0) +
+                          trips * bytes / bytesPerUs.value_or(assumedBytesPerUs);
     }
     finding.ops.assign(values.begin(), values.end());
     // Another compiler's reason is in its own words, and may fill a page.
@@ -388,6 +398,8 @@ Finding findingOfCuts(const FusionReport& fusion, const std::string& compiler,
     const int64_t bytes = bytesOfCut(fusion, largest);
     finding.evidence = fmt::format("Segment {} writes {} for segment {}, which takes a launch of its own.",
                                    largest.from, bytes >= 0 ? formatBytes(bytes) : "its results", largest.to);
+    if (!bytesPerUs)
+        finding.evidence += fmt::format(" The gain assumes {:.0f} TB/s.", assumedBytesPerUs / 1e6);
     const bool isAskedFor = !largest.blamed.empty() && fusion.ops[largest.blamed[0]].name == "segment_set";
     finding.actor = isAskedFor ? Actor::ModelAuthor : Actor::Compiler;
     return finding;

@@ -21,6 +21,8 @@ std::optional<Finding::Experiment> undoSchedule(const FusionReport& fusion, int 
 /// Returns the experiment that removes the cuts which carry these ops, and undoes any choice that forces them.
 Finding::Experiment removeCuts(const FusionReport& fusion, const std::vector<int>& ops);
 
+/// Every compiler cuts around most matrix products, so such a cut is a finding only once it is known to be removable.
+bool bordersProduct(const Compilation& compilation, const CutReport& cut);
 /// Cuts between the same schedulers that blame the same kind of op, as those of repeated layers do, make one finding.
 std::vector<std::vector<const CutReport*>>
 groupCuts(const FusionReport& fusion, const std::vector<const CutReport*>& cuts, const Compilation& compilation);

@@ -40,21 +40,31 @@ void limitToTimeLost(std::vector<Finding>& findings, double lostUs) {
 }
 
 /// Says which part of the estimate most likely holds the time that no finding explains.
-std::string likelyCause(const FusionReport& fusion, double restUs) {
+std::string likelyCause(const FusionReport& fusion, const std::vector<Finding>& findings, double restUs) {
     const std::map<std::string, double>& parts = fusion.cost.estimateParts;
     const auto partUs = [&](const char* part) { return parts.contains(part) ? parts.at(part) : 0; };
-    const double beyondCopyUs = partUs("memory") + partUs("launch") - fusion.cost.floorUs.value_or(0);
-    const std::array<std::pair<double, const char*>, 4> causes = {{
-        {partUs("instructions"), "instructions, L1 and shared memory"},
-        {partUs("latency") + partUs("idle"), "waits that too few resident blocks hide"},
-        {partUs("rereading"), "rows that are read again"},
-        {fusion.segments.size() == 1 ? beyondCopyUs : 0, "loads, which cannot wait in L2 as the copy's stores do"},
+    const auto gainUs = [&](std::initializer_list<std::string_view> kinds) {
+        double us = 0;
+        for (const Finding& finding : findings)
+            us += std::ranges::count(kinds, finding.kind) > 0 ? finding.gainUs : 0;
+        return us;
+    };
+    const double beyondCopyUs = partUs("memory") + partUs("launch") - fusion.cost.floorUs.value_or(0) -
+                                gainUs({"cut", "stored_twice", "stored_scores"});
+    const std::array<std::pair<double, const char*>, 6> causes = {{
+        {partUs("instructions"), "issuing instructions, and traffic in L1 and shared memory"},
+        {partUs("products") - gainUs({"no_tensor_cores"}), "matrix products that run below the peak rate"},
+        {partUs("latency") + partUs("idle") - gainUs({"idle_sms"}),
+         "latency, which too few blocks are resident to hide"},
+        {partUs("rereading"), "reading rows a second time"},
+        {partUs("uncoalesced") - gainUs({"uncoalesced", "mixed_layouts", "transposed_temporary"}),
+         "partly used sectors"},
+        {beyondCopyUs, fusion.launches > 1 ? "the further launches, and the tensors that pass between them"
+                                           : "loading more than it stores, since only stores can wait in L2"},
     }};
     const auto& [us, cause] = *std::ranges::max_element(causes, {}, &std::pair<double, const char*>::first);
     constexpr double leastShareOfRest = 0.3;
-    return us < leastShareOfRest * restUs
-               ? ""
-               : fmt::format(" The cost model puts about {} on {}.", formatTime(std::min(us, restUs)), cause);
+    return us < leastShareOfRest * restUs ? "" : fmt::format(" By the cost model, the largest part is {}.", cause);
 }
 
 } // namespace
@@ -129,7 +139,7 @@ std::string closingSentence(const FusionReport& fusion, const std::vector<Findin
     if (rest < leastGainShare * time)
         return "";
     return fmt::format("{}{} above the floor is unexplained.{}", lost->isEstimate ? "About " : "", formatTime(rest),
-                       compiler == ownCompiler ? likelyCause(fusion, rest) : "");
+                       compiler == ownCompiler ? likelyCause(fusion, findings, rest) : "");
 }
 
 } // namespace fuselens

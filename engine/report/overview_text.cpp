@@ -1,6 +1,7 @@
 #include "engine/report/overview_text.h"
 
 #include "engine/report/cells.h"
+#include "engine/report/experiment_text.h"
 #include "engine/report/memory_profile.h"
 #include "engine/report/sentences.h"
 #include "engine/report/wording.h"
@@ -145,7 +146,20 @@ void addLinesOf(std::vector<Span>& lines, const FindingNote& note) {
     lines.push_back({fmt::format("{}, {}{}", note.title, note.gain, note.place.empty() ? "" : " (" + note.place + ")"),
                      Ink::Strong});
     lines.push_back({note.finding.text + (note.finding.evidence.empty() ? "" : " " + note.finding.evidence)});
-    lines.push_back({note.advice, Ink::Accent});
+    lines.push_back({note.advice + (note.command.empty() ? "" : " Try it: " + note.command), Ink::Accent});
+}
+
+/// A what-if's own Report is not the FILE that its choices would apply to, so it gets no command.
+std::string commandOf(const Overview& overview, const OverviewRow& row, const Finding::Experiment& experiment) {
+    const Case& source = overview.fusionOf(row).source;
+    const bool tunes = experiment.action == Finding::Action::Tune;
+    if (!source.whatIf.empty() || (!tunes && experiment.whatIf.empty()))
+        return "";
+    std::vector<std::string> words = {"fuselens", tunes ? "tune" : "what-if", "FILE"};
+    if (overview.reportOf(row).fusions.size() > 1)
+        words.insert(words.end(), {"--fusion", std::to_string(row.fusion)});
+    std::ranges::move(optionsOf(source.definition, experiment.whatIf), std::back_inserter(words));
+    return joined(words, " ");
 }
 
 } // namespace
@@ -233,6 +247,7 @@ std::vector<FindingNote> topFindings(const Overview& overview, int top, size_t m
     for (const auto& [row, finding] : found) {
         FindingNote& note = notes.emplace_back(noteOf(*finding));
         note.row = row;
+        note.command = commandOf(overview, overview.rows[row], finding->experiment);
         std::vector<std::string> places = {pathOfRow(overview, row, top), note.place,
                                            overview.rows[row].calls > 1 ? formatCount(overview.rows[row].calls, "call")
                                                                         : ""};

@@ -24,11 +24,12 @@ Table printedOverview(const Overview& overview, const std::vector<int>& rows, bo
 /// A finding in words.
 struct FindingNote {
     Finding finding;
-    int row = 0;        ///< This is the row of its fusion.
-    std::string title;  ///< "Stored twice"
-    std::string gain;   ///< "~87.0 µs"
-    std::string place;  ///< "llama_09, line 14", or as much of that as the reader needs.
-    std::string advice; ///< "For the compiler: return a view."
+    int row = 0;         ///< This is the row of its fusion.
+    std::string title;   ///< "Stored twice"
+    std::string gain;    ///< "~87.0 µs"
+    std::string place;   ///< "llama_09, line 14", or as much of that as the reader needs.
+    std::string advice;  ///< "For the compiler: return a view."
+    std::string command; ///< "fuselens what-if FILE --merge T7". Only `topFindings` gives one, and not for advice.
 };
 FindingNote noteOf(const Finding& finding);
 /// Returns the findings at or under a row that would gain the most.

@@ -7,7 +7,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 
 namespace fuselens {
@@ -18,25 +17,24 @@ constexpr double reachedShareOfPeak = 0.5;
 /// Where a Report has no peak rates, a product is taken to gain this share of its time from the tensor cores.
 constexpr double usualGainShare = 0.5;
 
-struct LibraryProduct {
+struct Product {
     int op = 0;
     int segment = 0;
     double flops = 0;
 };
 
-std::vector<LibraryProduct> libraryProductsOf(const FusionReport& fusion) {
-    std::vector<LibraryProduct> products;
+std::vector<Product> productsOf(const FusionReport& fusion) {
+    std::vector<Product> products;
     for (int number = 0; number < std::ssize(fusion.segments); ++number) {
         const SegmentReport& segment = fusion.segments[number];
-        if (segment.libraryCall.empty() && segment.scheduler.find("matmul") == std::string::npos)
+        if (!computesProduct(segment))
             continue;
         for (const int id : segment.ops) {
             const OpReport& op = fusion.ops[id];
             if (op.name != "matmul" || op.operands.size() < 2 || fusion.ops[op.operands[0]].shape.empty())
                 continue;
             const auto terms = static_cast<double>(fusion.ops[op.operands[0]].shape.back());
-            products.push_back(
-                {id, number, std::accumulate(op.shape.begin(), op.shape.end(), 2 * terms, std::multiplies<>())});
+            products.push_back({id, number, 2 * terms * elementsOf(op)});
         }
     }
     return products;
@@ -46,7 +44,7 @@ double usOfSegment(const FusionReport& fusion, int segment) {
     return timeOfSegment(fusion, segment).value_or(TimeFigure()).us;
 }
 
-std::optional<Finding> findFloatProducts(const FusionReport& fusion, const std::vector<LibraryProduct>& products) {
+std::optional<Finding> findFloatProducts(const FusionReport& fusion, const std::vector<Product>& products) {
     WhatIf choices = choicesInForce(fusion);
     const std::optional<PeakRates>& peak = fusion.peak;
     if (choices.allowsTf32 || (peak && peak->tf32FlopsPerUs <= peak->flopsPerUs))
@@ -54,7 +52,7 @@ std::optional<Finding> findFloatProducts(const FusionReport& fusion, const std::
     Finding finding{.kind = "no_tensor_cores", .actor = Finding::Actor::ModelAuthor};
     double flops = 0;
     double largest = 0;
-    for (const LibraryProduct& product : products) {
+    for (const Product& product : products) {
         if (fusion.ops[product.op].dtype != DType::Float)
             continue;
         const double us = usOfSegment(fusion, product.segment);
@@ -88,64 +86,97 @@ std::optional<Finding> findFloatProducts(const FusionReport& fusion, const std::
     return finding;
 }
 
-/// For each op, the product whose result it follows from, and whether an exponential lies in between.
+/// For each op, the latest product whose result it follows from, and how much of a softmax lies in between.
 struct ScoreSource {
+    enum class Stage { Scores, Exponentials, Normalised };
     int product = -1;
-    bool isExponential = false;
+    Stage stage = Stage::Scores;
+    auto operator<=>(const ScoreSource&) const = default;
 };
 
 std::vector<ScoreSource> scoreSourcesOf(const FusionReport& fusion) {
+    using Stage = ScoreSource::Stage;
     std::vector<ScoreSource> sources(fusion.ops.size());
     for (int id = 0; id < std::ssize(fusion.ops); ++id) {
         const OpReport& op = fusion.ops[id];
+        ScoreSource& source = sources[id];
         for (const int operand : op.operands)
-            if (std::pair(sources[operand].product, sources[operand].isExponential) >
-                std::pair(sources[id].product, sources[id].isExponential))
-                sources[id] = sources[operand];
-        sources[id].isExponential |= op.name == "exp" || op.name == "exp2";
+            source = std::max(source, sources[operand]);
         if (op.name == "matmul")
-            sources[id] = {id};
+            source = {id};
+        else if (op.name == "sum_exp" || (op.name == "sum" && source.stage == Stage::Exponentials))
+            source.stage = Stage::Normalised;
+        else if (op.name == "exp" || op.name == "exp2")
+            source.stage = std::max(source.stage, Stage::Exponentials);
     }
     return sources;
 }
 
-/// Attention is a product whose result, with an exponential taken, is the left operand of a second product that is much
-/// smaller. It counts only where the second product's batch is the first's, which tells it from an activation.
-std::optional<Finding> findStoredScores(const FusionReport& fusion, const std::vector<LibraryProduct>& products) {
-    if (products.size() < 2)
+/// The segments of one attention that is written out, and its first stored tensor.
+struct WrittenAttention {
+    int stored = 0;
+    std::set<int> segments;
+};
+
+/// Attention is a softmax that is the left operand of a batched product. The scores are another product's result. In a
+/// PyTorch model they may be an input, since that product may be left to PyTorch.
+std::optional<WrittenAttention> attentionEndingIn(const FusionReport& fusion, const Product& second,
+                                                  const std::vector<Product>& products,
+                                                  const std::vector<ScoreSource>& sources) {
+    const OpReport& result = fusion.ops[second.op];
+    const int weights = result.operands[0];
+    const ScoreSource& source = sources[weights];
+    if (source.stage != ScoreSource::Stage::Normalised || result.shape.size() < 3)
+        return std::nullopt;
+    const double elements = elementsOf(fusion.ops[weights]);
+    const auto first = std::ranges::find(products, source.product, &Product::op);
+    const bool hasFirst = first != products.end() && elementsOf(fusion.ops[first->op]) == elements;
+    if (!hasFirst && (source.product >= 0 || fusion.source.pytorchCalls.empty() || elementsOf(result) >= elements))
+        return std::nullopt;
+    // The walk back from the weights passes only tensors of their size, so it stays within this attention.
+    std::set<int> chain = {weights};
+    for (auto next = chain.end(); next != chain.begin();) {
+        const int id = *--next;
+        for (const int operand : fusion.ops[id].operands)
+            if (id != source.product && elementsOf(fusion.ops[operand]) == elements)
+                chain.insert(operand);
+    }
+    WrittenAttention attention{hasFirst ? first->op : *chain.begin(), {second.segment}};
+    for (int number = hasFirst ? first->segment : 0; number < second.segment; ++number)
+        if (std::ranges::any_of(fusion.segments[number].writes, [&](int op) { return chain.contains(op); }))
+            attention.segments.insert(number);
+    return attention;
+}
+
+std::optional<Finding> findStoredScores(const FusionReport& fusion, const std::vector<Product>& products) {
+    if (products.empty())
         return std::nullopt;
     const std::vector<ScoreSource> sources = scoreSourcesOf(fusion);
     Finding finding{.kind = "stored_scores"};
     WhatIf choices = choicesInForce(fusion);
-    for (const LibraryProduct& second : products) {
-        const int weights = fusion.ops[second.op].operands[0];
-        const auto first = std::ranges::find(products, sources[weights].product, &LibraryProduct::op);
-        if (first == products.end() || !sources[weights].isExponential || fusion.ops[second.op].shape.size() < 3 ||
-            fusion.ops[weights].shape != fusion.ops[first->op].shape)
+    for (const Product& second : products) {
+        const std::optional<WrittenAttention> attention = attentionEndingIn(fusion, second, products, sources);
+        if (!attention)
             continue;
-        std::set<int> segments = {first->segment, second.segment};
-        for (int number = first->segment; number < second.segment; ++number)
-            if (std::ranges::any_of(fusion.segments[number].writes,
-                                    [&](int op) { return sources[op].product == first->op; }))
-                segments.insert(number);
         double us = 0;
-        for (const int segment : segments)
+        for (const int segment : attention->segments)
             us += usOfSegment(fusion, segment);
+        // The first product has as many FLOPs as the second, where keys and values are equally wide.
         finding.gainUs +=
-            fusion.peak
-                ? std::max(us - (first->flops + second.flops) / (reachedShareOfPeak * fusion.peak->tensorFlopsPerUs),
-                           0.0)
-                : us * usualGainShare;
-        finding.ops.push_back(first->op);
+            fusion.peak ? std::max(us - 2 * second.flops / (reachedShareOfPeak * fusion.peak->tensorFlopsPerUs), 0.0)
+                        : us * usualGainShare;
+        finding.ops.push_back(attention->stored);
         std::erase_if(choices.implementations,
                       [&](const ImplementationChoice& choice) { return choice.value == fusion.ops[second.op].value; });
         if (finding.ops.size() > 1)
             continue;
-        finding.segment = first->segment;
-        finding.line = fusion.ops[first->op].line;
+        const OpReport& stored = fusion.ops[attention->stored];
+        finding.segment = *attention->segments.begin();
+        finding.line = stored.operands.empty() ? fusion.ops[second.op].line : stored.line;
         finding.evidence =
-            fmt::format("{} is {}, of {}, and attention takes {} segments.", nameOfOp(fusion, first->op),
-                        typeOfOp(fusion, first->op), formatBytes(bytesOfOps(fusion, {first->op})), segments.size());
+            fmt::format("{} is {}, of {}, and attention takes {} here.", nameOfOp(fusion, attention->stored),
+                        typeOfOp(fusion, attention->stored), formatBytes(bytesOfOps(fusion, {attention->stored})),
+                        formatCount(std::ssize(attention->segments), "segment"));
     }
     if (finding.ops.empty())
         return std::nullopt;
@@ -159,15 +190,21 @@ std::optional<Finding> findStoredScores(const FusionReport& fusion, const std::v
         finding.actor = Finding::Actor::ModelAuthor;
         finding.experiment = {
             Finding::Action::Advice,
-            "Use a 16-bit type, and return neither the scores nor their softmax, so that attention can fuse"};
+            fusion.source.pytorchCalls.empty()
+                ? "Use a 16-bit type, and return neither the scores nor their softmax, so that attention can fuse"
+                : "Call F.scaled_dot_product_attention in place of the two products and the softmax"};
     }
     return finding;
 }
 
 } // namespace
 
+bool computesProduct(const SegmentReport& segment) {
+    return !segment.libraryCall.empty() || segment.scheduler == "tensor core" || segment.scheduler == "matmul";
+}
+
 std::vector<Finding> findingsOnProducts(const FusionReport& fusion) {
-    const std::vector<LibraryProduct> products = libraryProductsOf(fusion);
+    const std::vector<Product> products = productsOf(fusion);
     std::vector<Finding> findings;
     for (const auto find : {findFloatProducts, findStoredScores})
         if (std::optional<Finding> finding = find(fusion, products))

@@ -5,6 +5,9 @@
 
 namespace fuselens {
 
+/// Whether the segment is a library call or a tensor-core kernel. Either loads its operands from memory.
+bool computesProduct(const SegmentReport& segment);
+
 std::vector<Finding> findingsOnProducts(const FusionReport& fusion);
 
 } // namespace fuselens

@@ -44,6 +44,19 @@ Axes withStrideInnermost(const OpReport& op, int64_t stride) {
     return order;
 }
 
+/// Returns the layout that a model's author would know by name and that has the same innermost axis, if there is one.
+Axes asFamiliarLayout(const Axes& order) {
+    for (const auto& [name, axes] : namedLayouts(order.size()))
+        if (!order.empty() && axes.back() == order.back() && name != "transposed")
+            return axes;
+    return order;
+}
+
+/// Beside channels-last, a row-major image goes by the name of channels-first.
+std::string inImageTerms(const std::string& layout, size_t rank) {
+    return layout == "row-major" && rank > 3 ? "channels-first" : layout;
+}
+
 /// Moves the innermost axis to just behind the batch, which turns channels-last into channels-first.
 Axes withInnermostMovedOut(const OpReport& op) {
     Axes order = orderOf(op);
@@ -166,9 +179,9 @@ private:
 
         const Axes order = op.value && !demand.isGathered ? withStrideInnermost(op, demand.vectorStride) : Axes();
         if (!worst->isStore && !isInput(worst->op) && !order.empty()) {
-            Remedy remedy = bestOf({{Finding::Action::WhatIf, "Store it as it is read",
-                                     combined(m_choices, {.layouts = {{*op.value, order}}})}},
-                                   wastedUs);
+            Remedy remedy = bestOf(
+                {{Finding::Action::WhatIf, "Store it as it is read", combined(m_choices, temporariesAsRead(demands))}},
+                wastedUs);
             if (remedy.gainUs > m_leastUs) {
                 finding.kind = "transposed_temporary";
                 finding.text = fmt::format("{} is written {} and read {}, so threads read it {} bytes apart.", name,
@@ -191,10 +204,27 @@ private:
         return finding;
     }
 
+    /// Temporaries often come in pairs, such as a table of cosines and one of sines, so all change together.
+    WhatIf temporariesAsRead(const std::vector<AccessDemand>& accesses) const {
+        WhatIf changes;
+        for (const AccessDemand& access : accesses) {
+            const OpReport& op = m_fusion.ops[access.node];
+            if (access.isStore || access.isGathered || access.sectorUse > poorSectorUse || isInput(access.node) ||
+                !op.value)
+                continue;
+            if (Axes order = withStrideInnermost(op, access.vectorStride); !order.empty())
+                changes = combined(std::move(changes), {.layouts = {{*op.value, std::move(order)}}});
+        }
+        return changes;
+    }
+
     std::vector<Finding::Experiment> remediesFor(int segment, const AccessReport& access, const Axes& order) const {
         std::vector<Finding::Experiment> experiments;
         if (std::optional<Finding::Experiment> undo = undoSchedule(m_fusion, segment))
             experiments.push_back(std::move(*undo));
+        else if (const WhatIf& own = m_fusion.source.whatIf; !own.empty())
+            experiments.push_back({Finding::Action::WhatIf,
+                                   fmt::format("Undo the what-if ({})", describeChanges(m_source.definition, own))});
         const OpReport& op = m_fusion.ops[access.op];
         if (!access.isStore && !order.empty())
             experiments.push_back({Finding::Action::WhatIf,
@@ -222,7 +252,7 @@ private:
             sides[isCrosswise].push_back(access.node);
             const Axes order = isCrosswise ? withStrideInnermost(op, access.vectorStride) : withInnermostMovedOut(op);
             if (isInput(access.node) && op.value && !order.empty())
-                changes[isCrosswise].layouts.push_back({*op.value, order});
+                changes[isCrosswise].layouts.push_back({*op.value, asFamiliarLayout(order)});
         }
         if (sides[0].empty() || sides[1].empty())
             return std::nullopt;
@@ -235,22 +265,25 @@ private:
                 continue;
             const WhatIf choices = combined(base, changes[side]);
             if (const double gainUs = gainOf(choices).value_or(0); gainUs > (best ? best->gainUs : m_leastUs)) {
-                best = describeMixedLayouts(segment, sides[side], sides[!side]);
+                best = describeMixedLayouts(segment, sides[side], sides[!side], changes[side]);
                 best->gainUs = gainUs;
                 if (m_us - gainUs < m_fusion.cost.floorUs.value_or(0) - m_leastUs)
                     best->evidence +=
                         fmt::format(" The other layout also lowers the floor, and is estimated at {} in all.",
                                     formatTime(m_us - gainUs));
-                best->experiment = {Finding::Action::WhatIf,
-                                    "Pass " + describeChanges(m_source.definition, changes[side]), choices};
+                best->experiment.whatIf = choices;
             }
         }
         return best;
     }
 
-    Finding describeMixedLayouts(int segment, std::vector<int> odd, std::vector<int> others) const {
+    Finding describeMixedLayouts(int segment, std::vector<int> odd, std::vector<int> others,
+                                 const WhatIf& change) const {
         const auto isComputed = [&](int op) { return !isInput(op); };
-        std::erase_if(odd, isComputed);
+        std::erase_if(odd, [&](int op) {
+            return !isInput(op) ||
+                   std::ranges::count(change.layouts, m_fusion.ops[op].value, &LayoutChoice::value) == 0;
+        });
         if (!std::ranges::all_of(others, isComputed))
             std::erase_if(others, isComputed);
         const SegmentReport& report = m_fusion.segments[segment];
@@ -260,18 +293,22 @@ private:
                                fmt::join(tensor.strides, ", "));
         };
         const auto layoutOf = [&](int op) {
-            const std::string name = nameOfLayout(m_fusion.ops[op].shape, m_fusion.ops[op].strides);
-            return name == "row-major" && m_fusion.ops[op].shape.size() > 3 ? "channels-first" : name;
+            const OpReport& tensor = m_fusion.ops[op];
+            return inImageTerms(nameOfLayout(tensor.shape, tensor.strides), tensor.shape.size());
         };
         const auto subject = [&](const std::vector<int>& ops) {
             return listOps(m_fusion, ops) + (ops.size() > 1 ? " are" : " is");
         };
+        const Axes& order = change.layouts[0].order;
+        const std::string wanted = inImageTerms(nameOfLayout(order), order.size());
+        const bool isOneChange = std::ranges::count(change.layouts, order, &LayoutChoice::order) == std::ssize(odd);
         // Tensors of different shapes may be row-major both, and still run along different axes of the kernel.
         const std::string contrast =
             m_fusion.ops[odd[0]].shape.size() == m_fusion.ops[others[0]].shape.size() &&
                     layoutOf(odd[0]) != layoutOf(others[0])
                 ? fmt::format("{} {}, but {} {}.", subject(odd), layoutOf(odd[0]), subject(others), layoutOf(others[0]))
-                : fmt::format("{} contiguous along another axis than {}.", subject(odd), listOps(m_fusion, others));
+                : fmt::format("{} {}, but would have to be {} to match {}.", subject(odd), layoutOf(odd[0]), wanted,
+                              listOps(m_fusion, others));
         const bool hasTile = report.scheduler == "transpose" || report.schedule.contains("staged");
         return {.kind = "mixed_layouts",
                 .text = contrast + (hasTile ? " One layout must pass through a tile in shared memory."
@@ -280,7 +317,10 @@ private:
                 .line = m_fusion.ops[odd[0]].line,
                 .actor = Finding::Actor::ModelAuthor,
                 .segment = segment,
-                .ops = std::move(odd)};
+                .ops = odd,
+                .experiment = {Finding::Action::WhatIf,
+                               "Pass " + (isOneChange ? listOps(m_fusion, odd) + " as " + wanted
+                                                      : describeChanges(m_source.definition, change))}};
     }
 
     /// The bytes that both sides of a cut read from memory.
@@ -299,7 +339,7 @@ private:
         cuts.reserve(m_fusion.cuts.size());
         for (const CutReport& cut : m_fusion.cuts)
             cuts.push_back(&cut);
-        std::vector<Finding> findings;
+        std::vector<std::pair<Finding, bool>> findings; // The flag says that the cuts border a product.
         for (const auto& group : groupCuts(m_fusion, cuts, m_fusion)) {
             Finding finding = findingOfCuts(m_fusion, ownCompiler, group);
             double sharedBytes = 0;
@@ -312,18 +352,17 @@ private:
                     fmt::format(" Both sides read the same {}.", formatBytes(static_cast<int64_t>(sharedBytes)));
             }
             if (finding.gainUs > m_leastUs)
-                findings.push_back(std::move(finding));
+                findings.emplace_back(std::move(finding), bordersProduct(m_fusion, *group[0]));
         }
-        std::ranges::stable_sort(findings, std::greater<>(), &Finding::gainUs);
-        for (Finding& finding : findings) {
+        std::ranges::stable_sort(findings, std::greater<>(), [](const auto& each) { return each.first.gainUs; });
+        for (auto& [finding, isAtProduct] : findings) {
             finding.experiment = removeCuts(m_fusion, finding.ops);
-            if (m_replansLeft > 0) {
-                const std::optional<double> gainUs = gainOf(finding.experiment.whatIf);
-                finding.gainUs = gainUs.value_or(finding.gainUs);
-                if (!gainUs)
-                    finding.experiment = {Finding::Action::Advice,
-                                          "Nothing to try, since Fuselens cannot write one kernel for both sides"};
-            }
+            const bool isTried = m_replansLeft > 0;
+            const std::optional<double> gainUs = gainOf(finding.experiment.whatIf);
+            finding.gainUs = gainUs.value_or(isAtProduct ? 0 : finding.gainUs);
+            if (isTried && !gainUs)
+                finding.experiment = {Finding::Action::Advice,
+                                      "Write one kernel for both sides, which none of Fuselens's schedulers can"};
             if (finding.gainUs > m_leastUs)
                 m_findings.push_back(std::move(finding));
         }

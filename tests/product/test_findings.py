@@ -40,7 +40,7 @@ class FindingsTest(UserTest):
     def test_findings_that_the_script_causes(self):
         for kind, text, cure in (
             ("stored_twice", "transposed only transposes y, yet 67.1 MB is stored again.", "--layout=transposed=any"),
-            ("mixed_layouts", "image is channels-first, but skip is channels-last.", "--layout=image=channels-last"),
+            ("mixed_layouts", "skip is channels-last, but image is channels-first.", "--layout=skip=row-major"),
             ("cut", "activated passes through memory.", "--merge=activated"),
             ("no_tensor_cores", "product is a float32 product", "--tf32"),
         ):
@@ -71,6 +71,17 @@ class FindingsTest(UserTest):
         fusion = self.what_if(kind, "--layout", "table=1,0")
         self.first_finding(fusion, kind, "table is written column-major and read row-major")
         self.assert_cures(fusion, self.what_if(kind, "--layout", "table=0,1"))
+
+    def test_inspect_prints_the_command_that_tries_a_finding(self):
+        printed = self.call("fuselens", "inspect", SAMPLES / "mixed_layouts.py", "--no-compile").stdout
+        self.assertIn("pass skip as channels-first. Try it: fuselens what-if FILE --layout skip=row-major", printed)
+
+    def test_a_loss_that_a_forced_merge_causes_is_cured_by_undoing_it(self):
+        fusion = self.what_if("mixed_layouts", "--merge", "variance")
+        self.assertEqual(fusion["launches"], 1)
+        experiment = self.first_finding(fusion, "uncoalesced", "bytes apart, using 2 of every 32.")["experiment"]
+        self.assertEqual(experiment["title"], "Undo the what-if (no cut after variance)")
+        self.assertNotIn("what_if", experiment)
 
     def test_a_second_pass_that_the_mathematics_needs_is_part_of_the_floor(self):
         fusion = self.inspect(ROOT / "samples/cut_and_reason.py")

@@ -70,6 +70,42 @@ TEST(Findings, CoverAnotherCompilersKernels) {
     EXPECT_THAT(findings[0].text, HasSubstr("4 blocks leave 128 SMs idle"));
 }
 
+TEST(Findings, ACutInADumpAloneIsPricedByItsBytesUnlessItBordersAProduct) {
+    FusionReport fusion;
+    Compilation& dump = fusion.others["nvfuser"];
+    dump.segments = {{.scheduler = "resize"}, {.scheduler = "reduction"}};
+    dump.cuts = {{.from = 0, .to = 1, .bytes = 150'000'000}};
+    const std::vector<Finding> findings = rankFindings(fusion, "nvfuser");
+    ASSERT_THAT(findings, ElementsAre(isFinding("cut", 102)));
+    EXPECT_THAT(findings[0].evidence, HasSubstr("The gain assumes 3 TB/s."));
+
+    dump.segments[1].libraryCall = "mm";
+    EXPECT_THAT(rankFindings(fusion, "nvfuser"), IsEmpty());
+}
+
+TEST(Findings, OnlyASoftmaxBeforeABatchedProductIsAttentionWrittenOut) {
+    const auto findingsWith = [](const std::string& reduction) {
+        FusionReport fusion;
+        const Shape scores = {96, 1024, 1024};
+        const Shape values = {96, 1024, 64};
+        fusion.ops = {{"input", "", {}, scores},   {"input", "", {}, values},
+                      {"exp", "", {0}, scores},    {reduction, "", {2}, {96, 1024, 1}},
+                      {"div", "", {2, 3}, scores}, {"matmul", "", {4, 1}, values, DType::BFloat16}};
+        fusion.segments = {{.scheduler = "inner persistent", .ops = {2, 3, 4}, .writes = {4}},
+                           {.scheduler = "tensor core", .ops = {5}, .writes = {5}}};
+        fusion.segments[0].cost.estimatedUs = 140;
+        fusion.segments[1].cost.estimatedUs = 80;
+        fusion.source.pytorchCalls = "{}";
+        fusion = pricedFusion(std::move(fusion));
+        fusion.cost = {.estimatedUs = 220, .floorUs = 140};
+        return rankFindings(fusion);
+    };
+    const std::vector<Finding> findings = findingsWith("sum");
+    ASSERT_THAT(findings, ElementsAre(isFinding("stored_scores", 80)));
+    EXPECT_THAT(findings[0].experiment.title, HasSubstr("F.scaled_dot_product_attention"));
+    EXPECT_THAT(findingsWith("max"), IsEmpty());
+}
+
 TEST(Findings, TheGpusWaitForTheHostIsTimeLost) {
     FusionReport fusion = pricedFusion();
     fusion.callUs["steady_state"] = {{"arguments", 20}, {"launch", 35}};
