@@ -14,6 +14,17 @@
 namespace fuselens {
 namespace {
 
+/// A statement's nodes are named for its first result. The step that a later result only broadcasts or casts takes that
+/// result's name instead, so the mean of `var_mean` is never shown as a step of the variance.
+void claimSteps(Graph& graph, NodeId result, int firstOrigin) {
+    for (NodeId id = result; graph[id].kind == Kind::Broadcast || graph[id].is(Op::Cast);) {
+        id = graph[id].operands[0];
+        if (graph[id].origin != firstOrigin || graph[id].isResult)
+            return;
+        graph.annotate(id).origin = graph[result].origin;
+    }
+}
+
 void lowerStatement(const Statement& statement, const Inference& values, Lowering& lowering) {
     const auto allResults = [&](auto holds) {
         return !statement.results.empty() &&
@@ -45,6 +56,7 @@ void lowerStatement(const Statement& statement, const Inference& values, Lowerin
             node.origin == statement.results[0] && !node.isResult) {
             node.origin = value.id;
             node.isResult = true;
+            claimSteps(lowering.graph(), parts.re.id, statement.results[0]);
         }
     }
 }

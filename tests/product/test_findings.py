@@ -77,10 +77,10 @@ class FindingsTest(UserTest):
         self.assertIn("pass skip as channels-first. Try it: fuselens what-if FILE --layout skip=row-major", printed)
 
     def test_a_loss_that_a_forced_merge_causes_is_cured_by_undoing_it(self):
-        fusion = self.what_if("mixed_layouts", "--merge", "variance")
+        fusion = self.what_if("mixed_layouts", "--merge", "mean")
         self.assertEqual(fusion["launches"], 1)
         experiment = self.first_finding(fusion, "uncoalesced", "bytes apart, using 2 of every 32.")["experiment"]
-        self.assertEqual(experiment["title"], "Undo the what-if (no cut after variance)")
+        self.assertEqual(experiment["title"], "Undo the what-if (no cut after mean)")
         self.assertNotIn("what_if", experiment)
 
     def test_a_second_pass_that_the_mathematics_needs_is_part_of_the_floor(self):
