@@ -29,14 +29,19 @@ fuselens_library(experiments FOLDERS experiments export
 fuselens_library(batch LINKS fuselens_job fuselens_store fuselens_diff fuselens_text)
 fuselens_library(terminal LINKS fuselens_batch)
 
+# Parsing takes no time worth optimising, and CLI11 takes a minute to optimise. So this has no precompiled header either.
 find_package(CLI11 REQUIRED)
+file(GLOB grammar_sources CONFIGURE_DEPENDS cli/grammar/*.cpp)
+add_library(fuselens_grammar STATIC ${grammar_sources})
+target_link_libraries(fuselens_grammar PUBLIC fuselens_terminal fuselens_experiments PRIVATE CLI11::CLI11)
+target_compile_options(fuselens_grammar PRIVATE -O0)
+set_target_properties(fuselens_grammar PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(fuselens ${cli_sources})
-target_link_libraries(fuselens PRIVATE fuselens_terminal fuselens_experiments CLI11::CLI11)
+target_link_libraries(fuselens PRIVATE fuselens_grammar)
 fuselens_compile_as_one(fuselens standard)
 set_target_properties(fuselens PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${FUSELENS_BIN_DIR})
-# Parsing takes no time worth optimising, and CLI11 takes a minute to optimise.
-fuselens_compile_apart(cli/options.cpp -O0)
 fuselens_finds_bundle(fuselens ${FUSELENS_BIN_DIR})
 install(TARGETS fuselens DESTINATION ${FUSELENS_BIN_DIR})
 
