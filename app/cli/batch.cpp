@@ -41,9 +41,13 @@ Baseline loadBaseline(const Options& options) {
 Depth depthOf(const Options& options) {
     if (options.job.request.onCpu)
         return Depth::Interpreter;
-    if (options.noGpu || !options.job.request.compile)
-        return Depth::Exact;
-    return options.requireGpu ? Depth::Gpu : Depth::GpuIfPresent;
+    // A gate on nvFuser that went without a GPU would never run it, and so could never fail.
+    const bool gatesNvfuser = options.against && std::ranges::count(*options.against, "nvfuser") > 0;
+    if (!options.noGpu && options.job.request.compile)
+        return options.requireGpu || gatesNvfuser ? Depth::Gpu : Depth::GpuIfPresent;
+    if (gatesNvfuser)
+        throw Error(ErrorKind::BadInput, "--against nvfuser needs the GPU that --no-gpu and --no-compile leave out");
+    return Depth::Exact;
 }
 
 Batch batchOf(const Options& options) {

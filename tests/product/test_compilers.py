@@ -80,6 +80,13 @@ class NvfuserTest(UserTest):
         said = self.call(f"fuselens check a.py --against nvfuser {ON_CPU}", code=3).stderr
         self.assertIn("nvfuser_direct, which is not installed", said)
 
+    def test_a_gate_on_it_does_not_pass_without_running_it(self):
+        self.environment["CUDA_VISIBLE_DEVICES"] = ""
+        gate = f"fuselens --batch a.py --against nvfuser --python {TORCH_PYTHON} --save old.json"
+        self.assertIn("needs the GPU", self.call(f"{gate} --no-gpu", code=2).stderr)
+        self.call(gate, code=3)
+        self.assertFalse((self.home / "old.json").exists())
+
     def test_minimize_keeps_only_the_op_that_it_gets_wrong(self):
         script = self.call(f"MOCK_NVFUSER=wrong fuselens minimize tanh.py --differs-from nvfuser {ON_CPU}").stdout
         self.assertEqual([line.split("(")[0][-4:] for line in script.splitlines() if "fd.ops." in line], ["tanh"])
