@@ -164,6 +164,20 @@ class ReadingTest(DumpTest):
             kernel = fusion["others"]["nvfuser"]["segments"][2]["kernels"][0]
             self.assertEqual((kernel["grid"], kernel["block"], kernel["registers"]), ([38, 22, 1], [64, 8, 1], 64))
 
+    def test_a_damaged_launch_is_left_out_with_a_note(self):
+        trace = TRACE.replace('"ts": 5', '"ts": null')
+        for whole, broken in ((TRACE, trace), (ROWS, ROWS.replace("32,160", "n/a")), (CSV, CSV.replace("32160", "?"))):
+            self.assertEqual(read_dumps(whole)[0].notes, [])
+            self.assertIn("leave out 1 launch that could not be read", read_dumps(broken)[0].notes[0])
+
+    def test_the_quickest_of_very_many_kernels_share_a_row_and_keep_their_time(self):
+        events = [EVENTS[0] | {"name": f"kernel_{at}", "ts": at, "dur": at} for at in range(1200)]
+        (fusion,) = self.inspect(self.write("trace.json", json.dumps({"traceEvents": events})))
+        theirs = fusion["others"]["trace"]
+        self.assertEqual((theirs["launches"], len(theirs["segments"])), (1200, 1000))
+        self.assertEqual(theirs["segments"][-1]["library_call"], "the 201 quickest kernels")
+        self.assertEqual(fusion["time_us"]["trace"], sum(range(1200)))
+
     def test_a_file_that_cannot_be_read_is_named_with_the_cause(self):
         os.truncate(self.folder / self.write("large.log", ""), MAX_DUMP_BYTES + 1)
         causes = {

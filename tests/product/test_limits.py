@@ -1,5 +1,6 @@
 """Each limit of docs/safety.md that can be reached in a moment is refused by name, with exit code 2."""
 
+import gzip
 import json
 import unittest
 
@@ -11,10 +12,18 @@ class LimitsTest(UserTest):
         return self.call("fuselens", "inspect", name, "--no-compile", code=2).stderr
 
     def test_file_sizes(self):
-        for name, size, limit in (("big.py", 32 << 20, "32 MiB"), ("big.json", 1 << 30, "1024 MiB")):
+        for name, size, limit in (
+            ("big.py", 32 << 20, "32 MiB"),
+            ("big.ipynb", 32 << 20, "32 MiB"),
+            ("big.json", 1 << 30, "1024 MiB"),
+        ):
             with open(self.home / name, "w") as sparse:
                 sparse.truncate(size + 1)
             self.assertIn(f"{name}: it has {size + 1} bytes, and the limit is {limit}", self.refusal(name))
+
+    def test_a_trace_is_measured_unpacked(self):
+        (self.home / "trace.json.gz").write_bytes(gzip.compress(b" " * (1 << 20)) * 257)
+        self.assertIn("larger than 256 MiB", self.refusal("trace.json.gz"))
 
     def test_a_file_in_another_format_is_named_whatever_its_size(self):
         files = {

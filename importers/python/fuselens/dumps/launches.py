@@ -23,6 +23,8 @@ _TRITON_SCHEDULERS = {
 }
 # One execution with more launches than this is shown with one row for each distinct kernel.
 _MAX_LISTED_LAUNCHES = 200
+# Each row is a segment to lay out and to rank, so beyond this many the quickest kernels share one row.
+_MAX_ROWS = 1000
 _MAX_NAME_LENGTH = 500
 
 
@@ -65,11 +67,21 @@ def recording_of_events(events: list[Event], profiler: str, device: str) -> Reco
             kernel = replace(event.kernel, name=short_name(event.kernel.name))
             rows[row] = Launch(kernel, [0.0] * (len(events) // period), _segment_of(kernel))
         rows[row].samples_us[position // period] += event.duration_us
-    recording.launches = [*rows.values()]
+    recording.launches = _with_quickest_joined([*rows.values()])
     recording.segments = [launch.segment for launch in recording.launches if launch.segment]
     if period > _MAX_LISTED_LAUNCHES:
         recording.notes.append(f"Its {period} launches are shown as {len(rows)} distinct ones, with their total times.")
     return recording
+
+
+def _with_quickest_joined(rows: list[Launch]) -> list[Launch]:
+    if len(rows) <= _MAX_ROWS:
+        return rows
+    ranked = sorted(range(len(rows)), key=lambda at: sum(rows[at].samples_us), reverse=True)
+    kept, joined = sorted(ranked[: _MAX_ROWS - 1]), ranked[_MAX_ROWS - 1 :]
+    name = f"the {len(joined)} quickest kernels"
+    samples_us = [*map(sum, zip(*(rows[at].samples_us for at in joined), strict=True))]
+    return [*(rows[at] for at in kept), Launch(Kernel(name), samples_us, Segment("extern", library_call=name))]
 
 
 def _segment_of(kernel: Kernel) -> Segment:

@@ -25,6 +25,8 @@ _ROW = re.compile(
     rf"[ >]*(?P<figures>(?:{_NUMBER} +){{3,12}})(?:(?:Device|Pageable|Pinned|Managed|Array|Unknown) +){{0,2}}"
     r"(?P<device>[A-Za-z][^()]{0,80}?) \(\d{1,3}\)(?: +\d{1,12}){2,3} +(?P<name>\S.*)"
 )
+# Every row of a table has the device's number in brackets, and then a context and a stream.
+_ROW_END = re.compile(r" \(\d{1,3}\) {1,40}\d{1,12} {1,40}\d")
 # A kernel's row has a start, a duration, an id, the grid, the block, registers, and static and dynamic shared memory.
 _KERNEL_COLUMNS = ("Start", "Duration", "CorrId", *("GrdX", "GrdY", "GrdZ"), *("BlkX", "BlkY", "BlkZ"), "Reg/Trd")
 _KERNEL_FIGURES = len(_KERNEL_COLUMNS) + 2
@@ -41,7 +43,8 @@ def read_trace(text: str) -> Recording:
     except (RecursionError, ValueError):
         raise FuselensError("the trace is nested too deeply, or holds a number that is too long") from None
     entries = document.get("traceEvents") if isinstance(document, dict) else None
-    events = [event for entry in (entries if isinstance(entries, list) else []) if (event := _trace_event(entry))]
+    on_gpu = [*filter(_ran_on_gpu, entries if isinstance(entries, list) else [])]
+    events = [event for entry in on_gpu if (event := _trace_event(entry))]
     if not events:
         raise FuselensError(
             "the trace holds no GPU kernel. Record it with torch.profiler.profile(activities=[ProfilerActivity.CUDA])"
@@ -49,7 +52,14 @@ def read_trace(text: str) -> Recording:
     devices = document.get("deviceProperties")
     names = [device.get("name") for device in devices if isinstance(device, dict)] if isinstance(devices, list) else []
     device = ", ".join(dict.fromkeys(name for name in names if isinstance(name, str)))
-    return recording_of_events(events, "trace", device)
+    return _with_omissions(recording_of_events(events, "trace", device), len(on_gpu) - len(events))
+
+
+def _with_omissions(recording: Recording, unread: int) -> Recording:
+    if unread:
+        launches = "1 launch" if unread == 1 else f"{unread} launches"
+        recording.notes.append(f"Its times and counts leave out {launches} that could not be read.")
+    return recording
 
 
 def _is_number(value: Any, limit: float = _MAX_NUMBER) -> bool:
@@ -66,9 +76,11 @@ def _dim3(values: Any) -> Dim3 | None:
     return int(values[0]), int(values[1]), int(values[2])
 
 
-def _trace_event(entry: Any) -> Event | None:
-    if not isinstance(entry, dict) or entry.get("ph") != "X" or str(entry.get("cat")).lower() not in _GPU_CATEGORIES:
-        return None
+def _ran_on_gpu(entry: Any) -> bool:
+    return isinstance(entry, dict) and entry.get("ph") == "X" and str(entry.get("cat")).lower() in _GPU_CATEGORIES
+
+
+def _trace_event(entry: dict[str, Any]) -> Event | None:
     if not isinstance(entry.get("name"), str) or not _is_number(entry.get("ts")) or not _is_number(entry.get("dur")):
         return None
     facts = entry["args"] if isinstance(entry.get("args"), dict) else {}
@@ -86,22 +98,25 @@ def read_nsys_rows(text: str) -> list[Recording]:
     devices: dict[str, None] = {}
     unit = re.search(r"Duration ?\((\w{1,4})\)", text, re.IGNORECASE)
     scale = _MICROSECONDS_PER_UNIT.get(unit[1].lower() if unit else "ns")
-    for figures, device, name in _rows(plain_lines(text)) if scale else ():
+    rows = [*_rows(plain_lines(text))] if scale else []
+    for figures, device, name in filter(None, rows):
         kernel = Kernel(name.strip())
         if len(figures) >= len(_KERNEL_COLUMNS):
             # Shared memory is left out, since it is printed in megabytes with three decimals.
             kernel.grid, kernel.block, kernel.registers = _dim3(figures[3:6]), _dim3(figures[6:9]), _count(figures[9])
         events.append(Event(kernel, figures[0], figures[1] * (scale or 0)))
         devices[device] = None
-    return [recording_of_events(events, "nsys", ", ".join(devices))] if events else []
+    if not events:
+        return []
+    return [_with_omissions(recording_of_events(events, "nsys", ", ".join(devices)), len(rows) - len(events))]
 
 
 def _figure(text: str) -> float:
     return float(text.replace(",", ""))
 
 
-def _rows(lines: list[str]) -> Iterator[tuple[list[float], str, str]]:
-    """Gives each row's leading figures, its device and its name."""
+def _rows(lines: list[str]) -> Iterator[tuple[list[float], str, str] | None]:
+    """Gives each row's leading figures, its device and its name; or None for a row that is damaged."""
     header: list[str] = []
     delimiter = ","
     for line in lines:
@@ -117,12 +132,18 @@ def _rows(lines: list[str]) -> Iterator[tuple[list[float], str, str]]:
             is_plain = all(re.fullmatch(_NUMBER, text) and not (delimiter == ";" and "," in text) for text in texts)
             if row.get("name") and is_plain:
                 yield [*map(_figure, texts)], re.sub(r" \(\d+\)$", "", row.get("device", "")), row["name"]
+            elif any(cells):
+                yield None
         elif found := _ROW.match(head.replace("|", " ").replace("\t", " ")):
             figures = [*map(_figure, found["figures"].split())]
             if len(figures) == _KERNEL_FIGURES:
                 yield figures, found["device"], found["name"]
             elif found["name"].startswith("[CUDA mem"):
                 yield figures[:2], found["device"], found["name"]
+            else:
+                yield None
+        elif _ROW_END.search(head):
+            yield None
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
