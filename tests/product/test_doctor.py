@@ -28,6 +28,21 @@ class DoctorTest(UserTest):
     def test_it_finds_pytorch(self):
         self.assertRegex(self.parts("--python", TORCH_PYTHON)["PyTorch"]["text"], r"2\.\d+\..*(built|CUDA)")
 
+    def test_it_names_the_other_compilers_and_the_backend(self):
+        self.environment["CUDA_VISIBLE_DEVICES"] = ""
+        python = self.bare_python()
+        packages = next(self.home.glob("bare/lib/*/site-packages"))
+        (packages / "torch.py").write_text(
+            "__version__ = '2.4.1'\nclass version: cuda = '13.0'\nclass cuda: is_available = lambda: True"
+        )
+        (packages / "nvfuser_direct.py").write_text("__version__ = '0.2.36'")
+        (packages / "triton.py").write_text("import os\nos._exit(7)")
+        parts = self.parts("--python", python)
+        self.assertEqual((parts["nvFuser"]["usable"], parts["nvFuser"]["text"]), (True, "0.2.36"))
+        self.assertIn("triton does not load (exit code 7)", parts["Triton"]["text"])
+        self.assertIn("needs PyTorch 2.11 or newer", parts["PyTorch code"]["text"])
+        self.assertIn("Install Fuselens's wheel", parts["backend"]["text"])
+
     def test_a_python_that_crashes_is_a_finding(self):
         python = self.parts("--python", self.write_program("python", "echo broken; exit 9"))["Python"]
         self.assertFalse(python["usable"])

@@ -3,6 +3,7 @@
 import json
 import sys
 import unittest
+import zipfile
 
 from user import TORCH_PYTHON, UserTest, needs_torch
 
@@ -180,6 +181,21 @@ class OpeningPyTorchCode(UserTest):
         products = [call for call in report["model"]["calls"] if call.get("module") == "module.head.0"]
         self.assertEqual([call["pass"] for call in products], ["forward", *["backward"] * 3], "one is recomputed")
         self.assertIn("only rank", " ".join(report["notes"]))
+
+    @needs_torch
+    def test_an_exported_graph_past_the_limit_is_refused_unread(self):
+        with zipfile.ZipFile(self.home / "large.pt2", "w") as archive:
+            archive.writestr("large/models/model.json", "{}")
+            archive.infolist()[0].file_size = (512 << 20) + 1
+        said = self.call("fuselens", "inspect", "large.pt2", "--python", TORCH_PYTHON, code=2).stderr
+        self.assertIn("the limit is 512 MiB", said)
+
+    def test_an_old_pytorch_is_named(self):
+        self.write("old/torch.py", "__version__ = '2.4.1'\ndef get_num_threads(): return 1\n")
+        self.write("model.py", "import torch\ntorch.ones(4).sin()\n")
+        self.environment["PYTHONPATH"] = str(self.home / "old")
+        said = self.call("fuselens", "inspect", "model.py", "--python", sys.executable, code=3).stderr
+        self.assertRegex(said, "needs PyTorch 2.11 or newer, and .* has 2.4.1")
 
     def test_without_pytorch_the_message_gives_the_command(self):
         self.write("model.py", "import torch\ntorch.ones(4).sin()\n")

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import importlib.metadata
+import importlib.util
 import json
 import os
+import subprocess
 import sys
 from collections.abc import Iterator
 
 from fuselens import MESSAGE_DESCRIPTOR, _native
 from fuselens.errors import FuselensError
-from fuselens.pytorch import require_torch
+from fuselens.pytorch import require_torch, why_torch_is_too_old
 
 # A part, whether it is usable, and its version or what is wrong.
 Finding = tuple[str, bool, str]
@@ -49,6 +52,37 @@ def _pytorch() -> Iterator[Finding]:
         return
     build = f"for CUDA {torch.version.cuda}" if torch.version.cuda else "for the CPU only"
     yield "PyTorch", True, f"{torch.__version__}, built {build}"
+    if cause := why_torch_is_too_old():
+        yield "PyTorch code", False, cause
+    yield _backend()
+    yield _nvfuser()
     if torch.version.cuda:
+        yield _triton()
         for part in ("NVRTC", "CUPTI"):
             yield f"{part} beside PyTorch", *parts[part]
+
+
+def _backend() -> Finding:
+    if importlib.metadata.entry_points(group="torch_dynamo_backends", name="fuselens"):
+        return "backend", True, 'torch.compile finds backend="fuselens"'
+    return "backend", False, "torch.compile finds it only under `fuselens run`. Install Fuselens's wheel in this Python"
+
+
+def _nvfuser() -> Finding:
+    return _compiler_module("nvFuser", "nvfuser_direct", "--against nvfuser", "https://github.com/NVIDIA/Fuser")
+
+
+def _triton() -> Finding:
+    return _compiler_module("Triton", "triton", "--against compile on a GPU", "pip install triton")
+
+
+def _compiler_module(part: str, module: str, use: str, source: str) -> Finding:
+    """Imports it in a process of its own, since one that was built for another PyTorch may crash."""
+    if importlib.util.find_spec(module) is None:
+        return part, False, f"only {use} needs it. Install {module} ({source})"
+    program = f"import torch, {module}; print(getattr({module}, '__version__', 'of an unknown version'))"
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, errors="replace")
+    if loaded.returncode == 0:
+        return part, True, loaded.stdout.strip().rpartition("\n")[2]
+    cause = loaded.stderr.strip().rpartition("\n")[2] or f"exit code {loaded.returncode}"
+    return part, False, f"{module} does not load ({cause}). Only {use} needs it"

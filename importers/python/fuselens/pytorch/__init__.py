@@ -8,6 +8,20 @@ from fuselens import _native
 from fuselens.errors import MISSING, FuselensError, describe
 from fuselens.version import Version
 
+# Tracing uses private parts of PyTorch, and was tried with no older release. Repros need none of them.
+_OLDEST_TRACED_TORCH = "2.11"
+
+
+def why_torch_is_too_old() -> str | None:
+    import torch
+
+    if Version(torch.__version__) >= _OLDEST_TRACED_TORCH:
+        return None
+    return (
+        f"tracing PyTorch code needs PyTorch {_OLDEST_TRACED_TORCH} or newer, and {sys.executable} has "
+        f"{torch.__version__}. Upgrade it, or name another Python with --python"
+    )
+
 
 def require_torch(on_gpu: bool) -> None:
     """Imports PyTorch, or says how to get it."""

@@ -7,9 +7,10 @@ import sys
 from typing import NoReturn
 
 from fuselens import MESSAGE_DESCRIPTOR, _native
-from fuselens.errors import BAD_INPUT, FuselensError, as_fuselens_error
+from fuselens.errors import BAD_INPUT, MISSING, FuselensError, as_fuselens_error
 from fuselens.nvfuser.backend import Current
 from fuselens.nvfuser.modules import install_modules
+from fuselens.pytorch import why_torch_is_too_old
 from fuselens.reader.collector import Collector
 from fuselens.reader.confinement import confine, memory_allowance, start_confined_torch
 from fuselens.reader.lone_process import supply_launchers_variables
@@ -97,6 +98,8 @@ def _read(path: str, options: list[str]) -> Success | Problem:
         warnings.filterwarnings("ignore", "CUDA initialization")
         logging.getLogger("torch.utils.cpp_extension").disabled = True
         start_confined_torch(held_output)
+        if cause := why_torch_is_too_old():
+            raise FuselensError(cause, MISSING)
         from fuselens.reader.model import ModelReading
 
         supply_launchers_variables()
