@@ -5,6 +5,7 @@ import re
 from user import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+WALKTHROUGH = ROOT / "docs/walkthrough.md"
 _BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 _IN_A_SENTENCE = re.compile(r"`((?:fuselens |make |python3 |\.ci/|build/default/\w+/|[\w/]+\.sh\b)[^`]*)`")
 
@@ -18,6 +19,17 @@ def commands():
     lines = [line for block in blocks("sh") for line in block.replace("\\\n", " ").splitlines()]
     lines += [line for page in PAGES for line in _IN_A_SENTENCE.findall(_BLOCK.sub("", page.read_text()))]
     return [line for line in dict.fromkeys(" ".join(re.sub(r"(^|\s)#.*", "", line).split()) for line in lines) if line]
+
+
+def steps_of_walkthrough():
+    """Each command in order, with the lines of the text block that follows it, if there is one."""
+    steps = []
+    for kind, text in _BLOCK.findall(WALKTHROUGH.read_text()):
+        if kind == "sh":
+            steps += [(command, []) for command in text.splitlines()]
+        else:
+            steps[-1][1].extend(text.splitlines())
+    return steps
 
 
 def installs_a_package(command):

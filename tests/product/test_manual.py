@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import unittest
 from contextlib import closing
+from functools import cached_property
 
 import pages
 from ssh_server import WHY_NO_SERVER, RemoteUserTest
@@ -51,9 +52,46 @@ class ManualTest(RemoteUserTest):
         self.call("fuselens inspect repro.py --json > report.json && fuselens --batch fusions --save main")
         shutil.copy(self.home / ".local/share/fuselens/runs.db", self.home)
 
-    def test_every_command(self):
-        has_gpu = json.loads(self.call("fuselens doctor --json").stdout)["parts"]["GPU"]["usable"]
-        commands = [command for command in pages.commands() if not pages.installs_a_package(command)]
+    def assert_works(self, command):
+        """Gives what it printed. With no GPU, a command may end by asking for one."""
+        process = self.start(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        said = process.communicate(timeout=900)[0]
+        asks_for_gpu = process.returncode == SKIPPED or process.returncode == 3 and re.search("GPU|CUDA", said)
+        lacks_nvfuser = process.returncode == 3 and "nvfuser_direct, which is not installed" in said
+        lacks_baseline = (
+            process.returncode == 2 and "nvfuser.json" in said and not (self.home / "nvfuser.json").exists()
+        )
+        is_excused = (asks_for_gpu and not self.has_gpu) or lacks_nvfuser or lacks_baseline
+        self.assertTrue(process.returncode == 0 or is_excused, f"{command}: {process.returncode}\n{said[-3000:]}")
+        return said
+
+    @cached_property
+    def has_gpu(self):
+        return json.loads(self.call("fuselens doctor --json").stdout)["parts"]["GPU"]["usable"]
+
+    def test_the_walkthrough_prints_what_it_shows(self):
+        printed = {}
+        for command, shown in pages.steps_of_walkthrough():
+            with self.subTest(command):
+                printed[command] = self.assert_works(command)
+                for line in shown:
+                    self.assertRegex(printed[command], ".*".join(map(re.escape, line.split("…"))))
+        before_ms, after_ms = (
+            float(re.search(r"one step +~([\d.]+) ms", printed[f"fuselens inspect {script}"])[1])
+            for script in ("samples/training_step.py", "fixed_step.py")
+        )
+        self.assertLess(after_ms, 0.7 * before_ms)
+
+        # An upgrade after which Inductor needs one more launch.
+        reports = [json.loads(line) for line in (self.home / "after.json").read_text().splitlines()]
+        reports[0]["fusions"][0]["others"]["inductor"]["launches"] += 1
+        self.write("after.json", "\n".join(map(json.dumps, reports)))
+        said = self.call("fuselens diff before.json after.json --exit-code", code=1).stdout
+        self.assertRegex(said, r"Inductor: \d+ launches, was")
+
+    def test_every_other_command(self):
+        walked = {command for command, _ in pages.steps_of_walkthrough()}
+        commands = [each for each in pages.commands() if not pages.installs_a_package(each) and each not in walked]
         self.assertIn("make run", commands)
         for shown in commands:
             with self.subTest(shown):
@@ -62,13 +100,7 @@ class ManualTest(RemoteUserTest):
                     command = re.sub(pattern, replacement, command)
                 if "window" in command and not (PREFIX / "bin/fuselens-gui").exists():
                     self.skipTest("the window was not built")
-                process = self.start(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-                said = process.communicate(timeout=900)[0]
-                asks_for_gpu = process.returncode == SKIPPED or process.returncode == 3 and re.search("GPU|CUDA", said)
-                lacks_gpu = asks_for_gpu and not has_gpu
-                self.assertTrue(
-                    process.returncode == 0 or lacks_gpu, f"{command}: {process.returncode}\n{said[-3000:]}"
-                )
+                self.assert_works(command)
 
     def test_every_query(self):
         queries = pages.blocks("sql")

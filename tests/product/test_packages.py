@@ -15,6 +15,12 @@ WHEEL_TOOLS = ROOT / ".deps/wheel"
 HIDING = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
 HIDING += ['mount -t tmpfs none "$0" && mount --mkdir -t tmpfs none "$1" && shift && exec "$@"', PREFIX, ROOT]
 CAN_HIDE = subprocess.run([*HIDING, "true"], capture_output=True).returncode == 0
+# `.deps` holds only a link to it, which hiding the checkout hides too.
+OUTSIDE_TORCH_PYTHON = Path(os.path.realpath(TORCH_PYTHON.parent), TORCH_PYTHON.name)
+MODEL = """\
+import torch
+torch.nn.Sequential(torch.nn.LayerNorm(32), torch.nn.SiLU())(torch.randn(4, 32))
+"""
 # PyTorch finds the backend by its name, with nothing registered.
 COMPILED = """\
 import torch
@@ -42,6 +48,17 @@ class PackagesTest(UserTest):
         report = json.loads(self.call_alone(program, "inspect", sample, "--json").stdout)
         self.assertGreater(report["fusions"][0]["segments"][0]["kernels"][0]["registers"], 0)
 
+    def assert_holds_the_rest(self, program, prefix):
+        """Opens a PyTorch model, a recorded run and a dump, each of which needs files that a repro does not."""
+        samples = prefix / "share/fuselens/samples"
+        self.assertIn("nvFuser", self.call_alone(program, "inspect", samples / "recorded/pad_sum_on_h100.json").stdout)
+        dump = shutil.copy(ROOT / "tests/importers/dumps/pad_sum.log", self.home)
+        self.assertIn("input of PadOp must be fusion input", self.call_alone(program, "inspect", dump).stdout)
+        if TORCH_PYTHON.exists():
+            inspect = [program, "inspect", self.write("model.py", MODEL), "--python", OUTSIDE_TORCH_PYTHON, "--json"]
+            (fusion,) = json.loads(self.call_alone(*inspect).stdout)["fusions"]
+            self.assertEqual((fusion["name"], fusion["launches"]), ("forward_layer_norm_silu", 1))
+
     def test_the_tarball_is_headless_and_can_be_moved(self):
         self.pack("TGZ", "fuselens-*-linux-*.tar.gz")
         self.call(pages.installing_command(".tar.gz"))
@@ -49,6 +66,7 @@ class PackagesTest(UserTest):
         self.assertEqual(os.listdir(prefix / "bin"), ["fuselens"])
         self.assertIn("MIT License", next(prefix.rglob("charset_normalizer/LICENSE")).read_text())
         self.assert_inspects_a_sample(prefix / "bin/fuselens", prefix)
+        self.assert_holds_the_rest(prefix / "bin/fuselens", prefix)
         for binary in (prefix / "bin/fuselens", *prefix.rglob("_native*.so")):
             needed = [line for line in self.call("ldd", binary).stdout.splitlines() if "=>" in line]
             for line in needed:
@@ -68,6 +86,8 @@ class PackagesTest(UserTest):
         self.call("dpkg-deb", "--extract", package, "root")
         prefix = self.home / "root/usr"
         self.assert_inspects_a_sample(prefix / "bin/fuselens", prefix)
+        self.assert_holds_the_rest(prefix / "bin/fuselens", prefix)
+        self.assertTrue((prefix / "share/doc/fuselens/docs/walkthrough.md").exists())
         self.call_alone(prefix / "bin/fuselens", self.write("a.py", FUSION), "--screenshot", "window.png")
         self.assertTrue((self.home / "window.png").exists() and (prefix / "libexec/fuselens/fuselens-layout").exists())
 
@@ -77,7 +97,8 @@ class PackagesTest(UserTest):
         self.assertEqual(page.stderr, "")
         self.assertRegex(page.stdout, r"(?s)--batch.*fuselens profile .*--against-script FILE.*\s+Also time a script")
         completions = {"ins": "inspect", "check a.py --dev": "--device", "check --device c": "cpu", "--ba": "--batch"}
-        completions["minimize a.py --launch"] = "--launches-over"
+        completions |= {"minimize a.py --launch": "--launches-over", "tu": "tune", "profile a.py --cou": "--counters"}
+        completions |= {"inspect a.py --comp": "--compare", "profile a.py --against nv": "nvfuser"}
         for typed, first in completions.items():
             source = f"source {prefix}/share/bash-completion/completions/fuselens"
             words = f"COMP_WORDS=(fuselens {typed}); COMP_CWORD={len(typed.split())}"
@@ -104,17 +125,20 @@ class PackagesTest(UserTest):
         self.assertIn("Requires-Dist: charset-normalizer", next(packages.glob("fuselens-*/METADATA")).read_text())
         (packages / "charset_normalizer").symlink_to((ROOT / ".deps/decoder/charset_normalizer").resolve())
         self.assert_inspects_a_sample(self.home / "venv/bin/fuselens", packages / "fuselens")
+        self.assert_holds_the_rest(self.home / "venv/bin/fuselens", packages / "fuselens")
         survey = json.loads(self.call_alone(self.home / "venv/bin/fuselens", "doctor", "--json").stdout)["parts"]
         self.assertIn(f"{self.home}/venv/bin/python", survey["Python"]["text"])
 
         if TORCH_PYTHON.exists():
             self.write("nvfuser.py", "whose = 'the real one'")
             self.environment["PYTHONPATH"] = str(packages)
-            python = Path(os.path.realpath(TORCH_PYTHON.parent), TORCH_PYTHON.name)
+            python = OUTSIDE_TORCH_PYTHON
             (example,) = [block for block in pages.blocks("python") if "fuselens.nvfuser" in block]
             program = self.write("program.py", f"{example}import nvfuser\nprint(nvfuser.whose)")
             self.assertEqual(self.call_alone(python, program).stdout, "[3.0, 3.0]\nthe real one\n")
             self.assertEqual(self.call_alone(python, self.write("compiled.py", COMPILED)).stdout, "[3.0, 3.0] 1\n")
+            doctor = self.call_alone(self.home / "venv/bin/fuselens", "doctor", "--json", "--python", python)
+            self.assertTrue(json.loads(doctor.stdout)["parts"]["backend"]["usable"])
 
 
 if __name__ == "__main__":
