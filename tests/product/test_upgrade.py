@@ -1,4 +1,4 @@
-"""What release 0.1.0 stored still opens whole, and the commands of its manual that today's no longer shows still work."""
+"""What release 0.1.0 stored still opens whole, and the commands that only its manual showed still work."""
 
 import json
 import shutil

@@ -80,7 +80,7 @@ def _with_quickest_joined(rows: list[Launch]) -> list[Launch]:
     ranked = sorted(range(len(rows)), key=lambda at: sum(rows[at].samples_us), reverse=True)
     kept, joined = sorted(ranked[: _MAX_ROWS - 1]), ranked[_MAX_ROWS - 1 :]
     name = f"the {len(joined)} quickest kernels"
-    samples_us = [*map(sum, zip(*(rows[at].samples_us for at in joined), strict=True))]
+    samples_us = [sum(times) for times in zip(*(rows[at].samples_us for at in joined), strict=True)]
     return [*(rows[at] for at in kept), Launch(Kernel(name), samples_us, Segment("extern", library_call=name))]
 
 
