@@ -132,7 +132,11 @@ TEST(Baseline, OneFromTheFirstReleaseOpensAndMatchesByItsKernels) {
 }
 
 TEST(Baseline, SurvivesItsFile) {
-    const Baseline baseline = {{"a \"b\"\xFF.py", {{"f", timed(50)}, {"f#2", Digest()}}}};
+    Digest stored = timed(50);
+    // A title only words a finding about the newer run, so a baseline has no need of it.
+    for (auto& [key, access] : stored.accesses)
+        access.title.clear();
+    const Baseline baseline = {{"a \"b\"\xFF.py", {{"f", stored}, {"f#2", Digest()}}}};
     EXPECT_EQ(baselineFromJson(baselineToJson(baseline)), baseline);
     EXPECT_LT(baselineToJson(baseline).size(), 1700);
     for (const char* text : {"", "[]", R"({"schema": 1, "fusions": []})", R"({"baseline_schema": 2, "cases": []})",
