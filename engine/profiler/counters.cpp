@@ -25,8 +25,11 @@ namespace fuselens {
 namespace {
 
 struct CounterLibrary {
-    SharedLibrary library = SharedLibrary::cuda("cupti", "nvidia-cuda-cupti").withNeighbours("libnvperf_host.so");
+    SharedLibrary library =
+        SharedLibrary::cuda("cupti", "nvidia-cuda-cupti").withNeighbours("libnvperf_{host,target}.so");
     FUSELENS_IMPORT(cuptiGetResultString);
+    FUSELENS_IMPORT(cuptiActivityEnable);
+    FUSELENS_IMPORT(cuptiActivityDisable);
     FUSELENS_IMPORT(cuptiFinalize);
     FUSELENS_IMPORT(cuptiDeviceGetChipName);
     FUSELENS_IMPORT(cuptiProfilerInitialize);
@@ -80,6 +83,10 @@ void requireCounters(CUptiResult result) {
 class Attachment {
 public:
     Attachment() {
+        // The timer has finalised CUPTI. Enabling an activity starts it again, which the profiler's own calls do not.
+        requireCounters(counterLibrary().cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMSET));
+        driver().cuCtxSynchronize();
+        requireCounters(counterLibrary().cuptiActivityDisable(CUPTI_ACTIVITY_KIND_MEMSET));
         FUSELENS_CUPTI_PARAMETERS(Profiler_Initialize, parameters);
         requireCounters(counterLibrary().cuptiProfilerInitialize(&parameters));
     }
