@@ -25,8 +25,7 @@ namespace fuselens {
 namespace {
 
 struct CounterLibrary {
-    SharedLibrary library =
-        SharedLibrary::cuda("cupti", "nvidia-cuda-cupti").withNeighbours("libnvperf_{host,target}.so");
+    SharedLibrary library = SharedLibrary::cuda("cupti", "nvidia-cuda-cupti").withNeighbours("libnvperf_host.so");
     FUSELENS_IMPORT(cuptiGetResultString);
     FUSELENS_IMPORT(cuptiActivityEnable);
     FUSELENS_IMPORT(cuptiActivityDisable);
