@@ -1,7 +1,8 @@
-// The commands `export`, `what-if`, `sweep` and `minimize`.
+// The commands `what-if`, `sweep` and `minimize`.
 #include "app/batch/job_records.h"
 #include "app/cli/commands.h"
 #include "app/cli/inputs.h"
+#include "app/cli/session.h"
 #include "app/diff/time_comparison.h"
 #include "app/experiments/choice_words.h"
 #include "app/experiments/keep.h"
@@ -20,141 +21,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <iostream>
-#include <unistd.h>
 
 namespace fuselens {
 namespace {
-
-namespace fs = std::filesystem;
-
-/// What the four commands share: the file's Report, a Workbench that shows its phases, and the way files are written.
-class Session {
-public:
-    Session(const Options& options, Console& console)
-        : m_options(options), m_console(console),
-          m_bench(options.job, m_runner,
-                  {.onPhase = [&console](const std::string& phase, int, int) { console.setStatus(phase + "…"); },
-                   .onOutput = [&console](std::string_view bytes) { console.relay(bytes); }}) {
-        m_bench.job.request.against = options.against.value_or(std::vector<std::string>{"eager"});
-        m_bench.keepValues = options.keepValues;
-        if (options.noGpu)
-            m_bench.whyNoGpu = options.job.request.compile ? "--no-gpu was given" : "--no-compile was given";
-    }
-
-    /// Lists the file's scripts, or the one that --fusion picks: as SCRIPT or SCRIPT::NAME, or by a name or a number
-    /// that is counted through a whole file of Reports.
-    std::vector<ScriptFile> inputs() {
-        const std::string& path = m_options.paths.front();
-        std::vector<ScriptFile> all = findInputs({path});
-        if (all.empty())
-            throw Error(ErrorKind::BadInput, path + ": it holds no *.py files");
-        m_fusion = m_options.fusion;
-        if (m_fusion.empty())
-            return all;
-        std::vector<std::pair<const ScriptFile*, std::string>> matches;
-        std::vector<std::string> titles;
-        for (const ScriptFile& input : all) {
-            if (m_fusion == input.name || m_fusion.starts_with(input.name + "::")) {
-                m_fusion.erase(0, input.name.size() + 2);
-                return {input};
-            }
-            if (!input.report)
-                titles.push_back(input.name);
-            for (const std::string& key : input.report ? fusionKeys(*input.report) : std::vector<std::string>()) {
-                if (m_fusion == key || m_fusion == std::to_string(titles.size()))
-                    matches.emplace_back(&input, key);
-                titles.push_back(input.name + "::" + key);
-            }
-        }
-        if (all.size() == 1)
-            return all;
-        if (matches.size() != 1)
-            throw Error(ErrorKind::BadInput, fmt::format("{}: --fusion {} does not pick one fusion; choose among {}",
-                                                         path, m_fusion, joined(titles, ", ")));
-        m_fusion = matches.front().second;
-        return {*matches.front().first};
-    }
-
-    /// Loads the script that --fusion picks, or else the first, without compiling it.
-    Report loadOne(bool mayFail) {
-        const std::vector<ScriptFile> all = inputs();
-        if (all.size() > 1)
-            m_console.remark(fmt::format("{} has {} scripts. This is the first, {}; --fusion SCRIPT picks another.",
-                                         m_options.paths.front(), all.size(), all.front().name),
-                             Ink::Warning);
-        return load(all.front(), false, mayFail);
-    }
-
-    /// Inspects a script, and takes a Report as it is. A fusion that cannot be planned is no failure if `mayFail`.
-    Report load(const ScriptFile& input, bool compile, bool mayFail) {
-        m_input = input;
-        Job job = m_options.job;
-        job.request = {.arch = job.request.arch,
-                       .compile = compile,
-                       .useCache = job.request.useCache,
-                       .preciseMath = job.request.preciseMath,
-                       .useTuning = job.request.useTuning};
-        job.needsValues = true;
-        JobResult result = examineInput(input, job, m_runner, m_console);
-        for (const JobFailure& failure : result.failures)
-            if (!failure.fusion || !mayFail)
-                throw Error(failure.kind, describe(failure, input.path));
-        m_bench.job.script = input.report ? fs::path() : input.path;
-        return std::move(result.report);
-    }
-
-    bool namesFusion() const { return !m_fusion.empty(); }
-
-    int chooseFusion(const Report& report) {
-        const int fusion = fusionNamed(report, m_fusion);
-        if (!namesFusion() && report.fusions.size() > 1)
-            m_console.remark(fmt::format("{} has {} fusions. This is the first, {}; --fusion picks another.",
-                                         m_input.path.string(), report.fusions.size(), report.fusions[0].name),
-                             Ink::Warning);
-        return fusion;
-    }
-
-    /// A stored what-if is carried further, rather than its original.
-    int chooseWhatIf(const Report& report) {
-        const bool goesOn = !namesFusion() && report.fusions.size() == 2 && !report.fusions[1].source.whatIf.empty();
-        return goesOn ? 1 : chooseFusion(report);
-    }
-
-    /// Throws Error(BadInput) for files in the way. Only earlier outputs may be replaced, and only with --force or a
-    /// yes.
-    void requireRoom(const Export& made) {
-        const std::vector<fs::path> existing = filesInTheWay(made);
-        if (existing.empty() || m_options.force)
-            return;
-        m_console.setStatus("");
-        if (::isatty(STDIN_FILENO) != 0 && m_console.showsStatus()) {
-            m_console.relay(describeInTheWay(existing) + ". Overwrite? [y/N] ");
-            if (std::string answer; std::getline(std::cin, answer) && (answer == "y" || answer == "yes"))
-                return;
-        }
-        throw Error(ErrorKind::BadInput,
-                    describeInTheWay(existing) + "; nothing was written. Pass --force to overwrite");
-    }
-
-    /// Opens the database early, so that one which will be refused is refused before the work.
-    std::optional<Store> openStore() const {
-        std::error_code ignored;
-        if (m_options.database.empty() && !fs::exists(databasePath(m_options), ignored))
-            return std::nullopt;
-        return Store(databasePath(m_options), Store::Mode::CreateIfMissing);
-    }
-
-    Workbench& bench() { return m_bench; }
-
-private:
-    const Options& m_options;
-    Console& m_console;
-    std::string m_fusion; ///< What --fusion names within the chosen script.
-    ScriptFile m_input;
-    RunnerClient m_runner;
-    Workbench m_bench;
-};
 
 /// Adds the command line's choices to any that the Case has.
 WhatIf whatIfOf(const Options& options, const Case& source) {
@@ -215,67 +84,7 @@ void printSweep(Page& page, const SweepResult& sweep) {
     printFooter(page, sweep.environment);
 }
 
-ScriptReport loadForExport(Session& session, const ScriptFile& input, const Options& options) {
-    const bool isRepro = options.format == "repro" && !options.segment;
-    Report report = session.load(input, !isRepro, isRepro);
-    std::optional<int> fusion;
-    if (session.namesFusion() || options.segment)
-        fusion = session.chooseFusion(report);
-    if (options.profileFirst) {
-        std::vector<Case> cases;
-        for (int i = 0; i < std::ssize(report.fusions); ++i)
-            if (fusion.value_or(i) == i)
-                cases.push_back(report.fusions[i].source);
-        JobResult result = session.bench().run(report, cases, Request::Action::Profile);
-        throwIfFailed(result);
-        report = std::move(result.report);
-        fusion.reset();
-    }
-    return {.name = input.name, .report = std::make_shared<Report>(std::move(report)), .onlyFusion = fusion};
-}
-
-Export exportOf(Session& session, const Options& options, Console& console) {
-    const std::vector<ScriptFile> inputs = session.inputs();
-    ExportOrder order{.format = options.format, .segment = options.segment, .destination = options.output};
-    if (inputs.size() == 1) {
-        const ScriptReport script = loadForExport(session, inputs.front(), options);
-        order.fusion = script.onlyFusion;
-        return makeExport(session.bench(), *script.report, order);
-    }
-    std::vector<ScriptReport> scripts;
-    for (const ScriptFile& input : inputs) {
-        try {
-            scripts.push_back(loadForExport(session, input, options));
-        } catch (const Error& error) {
-            // A document lists a bad script among the others, as `inspect` does.
-            if (!isDocument(options.format) || error.kind() == ErrorKind::Missing)
-                throw;
-            console.remark(error.what(), Ink::Warning);
-            scripts.push_back({input.name, std::make_shared<Report>(), {{ScriptReport::wholeScript, error.what()}}});
-        }
-    }
-    return makeExport(session.bench(), scripts, titleOfInputs(options.paths), order);
-}
-
 } // namespace
-
-int exportFusions(const Options& options, Console& console) {
-    Session session(options, console);
-    const Export made = exportOf(session, options, console);
-    session.requireRoom(made);
-    writeExport(made);
-    console.setStatus("");
-    for (const std::string& note : made.notes)
-        console.remark("note: " + note, Ink::Warning);
-    std::vector<std::string> paths;
-    paths.reserve(made.files.size());
-    for (const auto& [path, contents] : made.files)
-        paths.push_back(path);
-    Page page = console.resultPage();
-    page.line(0, {{describeWritten(made)}});
-    console.result(options.json ? toJson(paths) + "\n" : page.text());
-    return 0;
-}
 
 int tryWhatIf(const Options& options, Console& console) {
     Session session(options, console);
@@ -292,7 +101,7 @@ int tryWhatIf(const Options& options, Console& console) {
 
     if (!store)
         store.emplace(databasePath(options), Store::Mode::CreateIfMissing);
-    const std::string script = fs::path(run.report.scriptPath).filename();
+    const std::string script = std::filesystem::path(run.report.scriptPath).filename();
     const int64_t number = store->beginRun({options.save});
     store->save(number, script, run.report, recordsOf(run.report, script));
     store->finishRun(number);
@@ -319,7 +128,8 @@ int sweepFusion(const Options& options, Console& console) {
         if (!store || result.report.fusions.empty())
             return;
         run = run ? run : store->beginRun({});
-        const std::string script = fmt::format("{} [{}]", fs::path(report.scriptPath).filename().string(), label);
+        const std::string script =
+            fmt::format("{} [{}]", std::filesystem::path(report.scriptPath).filename().string(), label);
         store->save(*run, script, result.report, recordsOf(result, script));
     };
     const SweepResult sweep = runSweep(session.bench(), report, fusion, variation, record);

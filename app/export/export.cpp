@@ -19,6 +19,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// Turns a script's text into one harmless part of a path.
+std::string fileNameOf(std::string text) {
+    constexpr size_t longest = 80;
+    std::ranges::replace_if(
+        text, [](unsigned char character) { return std::isalnum(character) == 0 && character != '-'; }, '_');
+    text.erase(0, text.find_first_not_of('-'));
+    return text.empty() ? "fusion" : text.substr(0, longest);
+}
+
 constexpr std::array<ExportFormat, 10> formats = {
     {{"cuda", "", "Kernels, as a CUDA project", OutputKind::Kernels},
      {"ptx", "", "Kernels, as PTX", OutputKind::Kernels},
@@ -202,14 +211,6 @@ private:
 
 std::span<const ExportFormat> exportFormats() {
     return formats;
-}
-
-std::string fileNameOf(std::string text) {
-    constexpr size_t longest = 80;
-    std::ranges::replace_if(
-        text, [](unsigned char character) { return std::isalnum(character) == 0 && character != '-'; }, '_');
-    text.erase(0, text.find_first_not_of('-'));
-    return text.empty() ? "fusion" : text.substr(0, longest);
 }
 
 Export makeExport(Workbench& bench, const Report& report, const ExportOrder& order) {

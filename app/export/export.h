@@ -33,9 +33,6 @@ struct Export {
     std::vector<std::string> notes;
 };
 
-/// Turns a script's text into one harmless part of a path.
-std::string fileNameOf(std::string text);
-
 /// Writes nothing. Kernels and segments are planned again by the runner; all else comes from the Report alone.
 Export makeExport(Workbench& bench, const Report& report, const ExportOrder& order);
 
