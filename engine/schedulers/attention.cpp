@@ -1,6 +1,7 @@
 #include "engine/schedulers/attention.h"
 
 #include "engine/ir/attention.h"
+#include "engine/schedulers/attention_cost.h"
 #include "engine/schedulers/scheduling.h"
 
 #include <fmt/core.h>
@@ -41,16 +42,6 @@ std::vector<NodeId> matricesOfAttention(const AttentionWork& work) {
     for (const AttentionWork::Scores& scores : work.scores)
         matrices.push_back(scores.resident);
     return matrices;
-}
-
-/// The multiplications that all the products spend on one score.
-int64_t productTermsOf(const Context& context, const AttentionWork& work) {
-    int64_t terms = 0;
-    for (const AttentionWork::Scores& product : work.scores)
-        terms += context.graph[product.resident].shape.back();
-    for (const AttentionWork::Result& result : work.results)
-        terms += context.graph[result.node].shape.back();
-    return terms;
 }
 
 class AttentionScheduler {
@@ -190,23 +181,15 @@ private:
         s.registers = m_scheduling.choose(knobs::registers, m_scheduling.limits.registerCap);
     }
 
-    /// The relative time of one row with so many warpgroups, as measured on an H100. More of them hide each other's
+    /// The relative time of one row with so many warpgroups, as measured on sm_90. More of them hide each other's
     /// arithmetic better, but have narrower tiles, which cost more where the products outweigh that arithmetic.
     double timeOfRow(int warpgroups) const {
         constexpr std::array boundByArithmetic = {1.6, 1.13, 1.05, 1.0};
         constexpr std::array boundByProducts = {1.4, 1.0, 1.05, 1.1};
         constexpr int64_t termsPerInstruction = 32;
-        const bool isArithmetic = productTermsOf(m_context, m_work) < termsPerInstruction * instructionsPerScore();
+        const bool isArithmetic =
+            productTermsOf(m_context, m_work) < termsPerInstruction * instructionsPerScore(m_work);
         return (isArithmetic ? boundByArithmetic : boundByProducts).at(warpgroups - 1);
-    }
-
-    int64_t instructionsPerScore() const {
-        constexpr int softmaxInstructions = 5;
-        int64_t instructions = m_work.hasSoftmax() ? softmaxInstructions : 0;
-        for (const Value& value : m_work.program.values)
-            if (value.kind == Value::Kind::Compute && isFloating(value.type) && value.op != Op::Where)
-                instructions += infoOf(value.op).cost;
-        return instructions;
     }
 
     bool fitsWarpgroups(const AttentionSchedule& schedule) const {
@@ -243,8 +226,11 @@ private:
         const auto fewer = [](int value) { return value - 1; };
         s.tileRows = m_scheduling.choose(attentionWarpgroupsKnob, fastestWarpgroups()) * warpgroupRows;
         largestFitting(s.tileColumns, widestTile(128), 32, [](int value) { return value / 2; }, fits);
-        s.tileColumns = m_scheduling.choose({"tile_columns", 32, 256, Knob::Values::PowersOfTwo}, s.tileColumns);
+        // With two warpgroups or fewer, overlap is worth more than the widest tile.
         s.overlaps = true;
+        if (s.warpgroups() <= 2 && s.tileColumns == 128 && m_scheduling.options.spills == 0 && !fits())
+            s.tileColumns = 64;
+        s.tileColumns = m_scheduling.choose({"tile_columns", 32, 256, Knob::Values::PowersOfTwo}, s.tileColumns);
         s.overlaps = m_scheduling.choose(overlapKnob, fits() && m_scheduling.options.spills == 0) == 1;
         largestFitting(s.residentStages, 2, 1, fewer, [&] { return fitsShared(s); });
         largestFitting(s.stages, s.tileColumns > 64 ? 4 : 6, 2, fewer, [&] { return fitsShared(s); });
@@ -290,19 +276,6 @@ private:
     const IterationSpace& m_space;
     AttentionSchedule m_schedule;
 };
-
-/// Counts the products' operations on the scores that positions do not mask, to within one instruction's tile.
-double attentionFlops(const Context& context, const AttentionWork& work) {
-    const IterationSpace& space = work.program.space;
-    int64_t scores = 0;
-    int64_t row = 0;
-    for (const TileSpan& span : findMaskedTiles(context, work, fragmentSide, fragmentSide).spans) {
-        scores += std::min<int64_t>(fragmentSide, space.rows - row) *
-                  (std::min(span.end * fragmentSide, space.columns) - span.first * fragmentSide);
-        row += fragmentSide;
-    }
-    return 2 * static_cast<double>(space.groups) * static_cast<double>(scores * productTermsOf(context, work));
-}
 
 std::string reasonForAttention(const AttentionWork& work, const AttentionSchedule& schedule) {
     std::string why = fmt::format(
@@ -388,6 +361,7 @@ AttentionSchedule scheduleAttention(const Context& context, const AttentionWork&
     segment.scheduler = "attention";
     segment.why = reasonForAttention(work, schedule);
     segment.cost.flops = attentionFlops(context, work);
+    segment.cost.estimatedUs = attentionArithmeticUs(context, work, schedule);
     return schedule;
 }
 

@@ -315,6 +315,21 @@ TEST(AttentionPlans, StoreNoScoresAndSkipMaskedTiles) {
     EXPECT_THAT(plan.segments.back().why, HasSubstr("wholly masked"));
 }
 
+TEST(AttentionPlans, AreEstimatedByTheWorkThatTheyDo) {
+    const auto usOf = [](const AttentionShape& shape, int64_t wgmma = 1) {
+        const Plan plan = planOfAttention(forwardScript(shape), {.overrides = {{0, {{"wgmma", wgmma}}}}});
+        EXPECT_GT(plan.cost.estimatedUs, plan.segments.at(0).cost.floorUs);
+        return plan.cost.estimatedUs.value();
+    };
+    AttentionShape shape{.batch = {8, 16}, .queries = 2048, .keys = 2048, .width = 64};
+    const double plain = usOf(shape);
+    EXPECT_GT(usOf(shape, 0), 1.5 * plain);
+    shape.isCausal = true;
+    EXPECT_NEAR(usOf(shape) / plain, 0.55, 0.05);
+    shape.dropout = 0.1;
+    EXPECT_GT(usOf(shape), plain);
+}
+
 TEST(AttentionPlans, KeepTheDecompositionWhereTheKernelCannotServe) {
     const auto isFused = [](const Script& script, const PlanOptions& options = {}) {
         return schedulersIn(planOfAttention(script, options)).find("attention") != std::string::npos;
