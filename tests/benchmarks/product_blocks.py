@@ -43,7 +43,7 @@ def function_of(form, name, function, inputs):
 
         return as_fusion(function, inputs)
     if form == "backend":
-        from fuselens.fx.backend import compile_graph
+        from fuselens.backend import compile_graph
 
         return torch.compile(function, backend=compile_graph)
     if form == "compile":

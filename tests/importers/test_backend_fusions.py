@@ -12,10 +12,11 @@ from torch import nn
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
+from torch.utils._pytree import tree_map
 
 sys.path.insert(0, str(PACKAGE))
 from fuselens import _native
-from fuselens.fx import epilogues, memory_reuse, padding
+from fuselens.fx import attention, epilogues, memory_reuse, padding
 from fuselens.fx.aliasing import viewed_by
 from fuselens.fx.decompositions import decompositions
 from fuselens.fx.nodes import op_name, origin_of, value_of
@@ -80,9 +81,11 @@ class AttentionTest(BackendTest):
             schedulers.extend(segment["scheduler"] for segment in report["segments"])
             return call(fusion, tensors)
 
-        with mock.patch.object(_native, "call", planned_call), mock.patch.object(epilogues, "MIN_GAIN_US", 0):
+        always_gains = mock.patch.object(epilogues.EpilogueJudge, "_gains_from_joining", lambda *_: True)
+        with mock.patch.object(_native, "call", planned_call), always_gains:
             results = self.compile(function)(*inputs)
         expected = function(*(x.float() for x in inputs))
+        self.assertEqual(*(tree_map(torch.Tensor.stride, given) for given in (results, function(*inputs))))
         assert_close(results, expected, rtol=0.01, atol=0.01, check_dtype=False)
         return schedulers
 
@@ -92,6 +95,74 @@ class AttentionTest(BackendTest):
         for function in (self.by_einsum, self.with_late_values):
             with self.subTest(function.__name__):
                 self.assertEqual(self.schedulers_for(function, *inputs)[-1], "attention")
+
+    def test_spelled_out_attention_stays_with_pytorch_unless_it_gains(self):
+        for length, dtype, left in ((8, torch.half, 2), (1024, torch.float32, 2), (1024, torch.half, 0)):
+            with FakeTensorMode():
+                inputs = [random(4, 8, length, 64, dtype=dtype) for _ in range(3)]
+                graph = make_fx(self.capped, decompositions(DEVICE))(*inputs).graph
+            steps = partition(graph, Symbols(), DEVICE)
+            self.assertEqual(sum(isinstance(step, PyTorchCall) and bool(step.reason) for step in steps), left)
+
+    def take_small_attention(self):
+        self.enter(mock.patch.object(attention, "is_timed_device", lambda _: True))
+        self.enter(mock.patch.object(attention, "_MIN_TOTAL_QUERIES", 0))
+        self.enter(mock.patch.object(attention, "_suits_kernel", lambda *_: True))
+
+    def test_pytorchs_fused_attention_is_replaced_in_inference(self):
+        def grouped(q, k, v):
+            heads = (x.transpose(1, 2) for x in (q, k[:, :, :2], v[:, :, :2]))
+            return F.scaled_dot_product_attention(*heads, is_causal=True, scale=0.2, enable_gqa=True)
+
+        def masked(q, k, v):
+            return F.scaled_dot_product_attention(q, k, v, k[:, None, :, :, 0] > 0)
+
+        def biased(q, k, v):
+            return F.scaled_dot_product_attention(q, k, v, k[:1, :, None, :, 0].contiguous())
+
+        self.take_small_attention()
+        inputs = [random(2, 40, 40, 16, dtype=torch.half) for _ in range(3)]
+        for function in (grouped, masked, biased):
+            with self.subTest(function.__name__):
+                self.assertEqual(self.schedulers_for(function, *inputs)[-1], "attention")
+                self.assertEqual(self.left(-1), {})
+
+    def test_each_of_pytorchs_attention_kernels_has_its_arguments_in_its_own_order(self):
+        self.take_small_attention()
+        q, k, v = (random(1, 2, 32, 16, dtype=torch.half) for _ in range(3))
+        bias = random(1, 2, 32, 32, dtype=torch.half)
+        for kernel, arguments in (("cudnn", (bias, False)), ("efficient", (bias, False)), ("flash", ())):
+            with self.subTest(kernel):
+                op = getattr(torch.ops.aten, f"_scaled_dot_product_{kernel}_attention")
+                compiled = self.compile(lambda op, *given: op(*given, 0.0, True, scale=0.3)[0], dynamic=False)
+                mask = torch.full_like(bias, -torch.inf).triu(1) + (bias if arguments else 0)
+                expected = F.scaled_dot_product_attention(q, k, v, mask, scale=0.3)
+                assert_close(compiled(op, q, k, v, *arguments), expected, rtol=0.01, atol=0.01)
+                self.assertEqual(self.left(-1), {})
+
+    def test_pytorch_keeps_the_attention_that_it_may_compute_as_fast(self):
+        def is_taken(batch=8, queries=1024, keys=1024, head=64, has_bias=False, results=1, dropout=0.0, causal=False):
+            op = torch.ops.aten._scaled_dot_product_efficient_attention
+            with FakeTensorMode():
+                q, k = (random(batch, 64, length, head, dtype=torch.half) for length in (queries, keys))
+                bias = random(batch, 64, queries, keys, dtype=torch.half) if has_bias else None
+                traced = make_fx(lambda q, k, bias: op(q, k, k, bias, True, dropout, causal)[:results])(q, k, bias)
+            traced.graph.eliminate_dead_code()
+            return not any(isinstance(step, PyTorchCall) for step in partition(traced.graph, Symbols(), DEVICE))
+
+        self.enter(mock.patch.object(attention, "is_timed_device", lambda _: True))
+        self.assertTrue(is_taken(causal=True))
+        self.assertTrue(is_taken(queries=49, keys=49, head=32, has_bias=True))
+        for changes in (
+            {"results": 2},
+            {"dropout": 0.1},
+            {"queries": 1, "batch": 512},
+            {"queries": 200, "batch": 1},
+            {"queries": 512, "causal": True},
+            {"keys": 1001, "has_bias": True},
+            {"head": 40},
+        ):
+            self.assertFalse(is_taken(**changes), changes)
 
     def test_a_softmax_that_is_stored_anyway_leaves_the_second_product_to_pytorch(self):
         def returning_weights(q, k, v):

@@ -11,6 +11,7 @@ from collections import defaultdict
 from typing import Any
 
 from fuselens.fx.aliasing import is_view, may_alias_operand
+from fuselens.fx.attention import ATTENTION
 from fuselens.fx.nodes import Node, is_item, op_name, writes_in_place
 from fuselens.fx.products import PRODUCTS
 from fuselens.fx.reductions import REDUCTIONS
@@ -54,7 +55,7 @@ class Dataflow:
     def can_repeat(self, node: Node) -> bool:
         """Whether a later fusion may compute the node again."""
         name = op_name(node)
-        is_costly_or_random = name in REDUCTIONS or name in PRODUCTS or name in RANDOM or is_item(node)
+        is_costly_or_random = is_item(node) or any(name in ops for ops in (REDUCTIONS, PRODUCTS, ATTENTION, RANDOM))
         return not is_costly_or_random and self.overwritten.isdisjoint(self.operands[node])
 
     def _add(self, node: Node, support: Support) -> None:

@@ -40,7 +40,7 @@ class EpilogueJudge:
             return True
         followers = self._followers_of(product)
         attention = spelled_out_attention(product, followers)
-        if attention and self._gains_from_joining(attention[:-1], attention[-1:]):
+        if attention and self._gains_from_joining([*self._masks_of(attention), *attention[:-1]], attention[-1:]):
             self.in_attention.update(attention)
             return True
         return not all(map(is_view, followers)) and self._gains_from_joining([product], followers)
@@ -48,6 +48,19 @@ class EpilogueJudge:
     def _gains_from_joining(self, first: list[Node], second: list[Node]) -> bool:
         apart_us = self._estimate_us(first) + self._estimate_us(second)
         return apart_us - self._estimate_us([*first, *second]) >= max(MIN_GAIN_US, _MIN_GAIN_SHARE * apart_us)
+
+    def _masks_of(self, attention: list[Node]) -> list[Node]:
+        """The operands that are computed from no tensor. They show the engine which tiles it can skip."""
+        masks: set[Node] = set()
+        for operand in {operand for node in attention for operand in node.all_input_nodes}.difference(attention):
+            sources = [operand]
+            for node in sources:
+                if node.op != "call_function" or len(sources) > _NODES_SEARCHED or not self._can_fuse(node):
+                    break
+                sources += node.all_input_nodes
+            else:
+                masks.update(sources)
+        return sorted(masks)
 
     def _followers_of(self, product: Node) -> list[Node]:
         """The nodes that depend on the product through fusible nodes alone, in the graph's order."""

@@ -10,6 +10,7 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 from torch.utils.checkpoint import CheckpointPolicy
 
 from fuselens.fx.aliasing import escapes, may_alias_operand, viewed_by
+from fuselens.fx.attention import ATTENTION
 from fuselens.fx.nodes import Node, insert_node, is_item, op_name, value_of, writes_in_place
 from fuselens.fx.padding import align_product
 from fuselens.fx.translation import RANDOM, is_elementwise, translator_of
@@ -17,6 +18,7 @@ from fuselens.fx.translation import RANDOM, is_elementwise, translator_of
 aten = torch.ops.aten
 
 _CASTS = ("aten._to_copy.default", "prims.convert_element_type.default")
+_MAY_DRAW = {*RANDOM, *ATTENTION}
 # A ReLU's operand is searched this many ops deep for the normalisation that it comes from.
 _MAX_OPS_AFTER_NORM = 12
 
@@ -42,7 +44,7 @@ def _merge_equal_nodes(graph: Any) -> None:
     for node in list(graph.nodes):
         if writes_in_place(node):
             first_of.clear()
-        elif (translator_of(node) is not None and op_name(node) not in RANDOM) or is_item(node):
+        elif is_item(node) or (translator_of(node) is not None and op_name(node) not in _MAY_DRAW):
             # As text, 1 differs from 1.0 and from True, and NaN equals itself.
             first = first_of.setdefault(repr((op_name(node), node.args, node.kwargs, node.meta.get("recompute"))), node)
             # Two results that the caller gets must not come to share their memory.

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from fuselens.errors import BAD_INPUT, FuselensError
+from fuselens.fx.attention import ATTENTION, outruns_pytorch
 from fuselens.fx.builder import Unsupported
 from fuselens.fx.epilogues import EpilogueJudge
 from fuselens.fx.nodes import (
@@ -26,6 +27,7 @@ from fuselens.fx.translation import (
     Region,
     is_elementwise,
     operands_of,
+    results_of,
     stored_strides,
     translate,
     translator_of,
@@ -67,9 +69,7 @@ class Support:
         self._device = device
         # Layers repeat, so each op is tried once for each set of arguments.
         self._tried: dict[str, str] = {}
-        self._epilogues = EpilogueJudge(
-            symbols, device, lambda node: op_name(node) not in PRODUCTS and not self.reason_to_leave(node)
-        )
+        self._epilogues = EpilogueJudge(symbols, device, self._can_follow_product)
 
     @property
     def in_attention(self) -> set[Node]:
@@ -80,7 +80,12 @@ class Support:
         """A sentence for users. It is empty if Fuselens takes the node."""
         if translator_of(node) is None or (op_name(node) in PRODUCTS and not self._takes_product(node)):
             return _reason_for_op(node)
+        if op_name(node) in ATTENTION and not outruns_pytorch(node):
+            return _reason_for_op(node)
         return self._reason_for_call(node)
+
+    def _can_follow_product(self, node: Node) -> bool:
+        return op_name(node) not in PRODUCTS and op_name(node) not in ATTENTION and not self.reason_to_leave(node)
 
     def _takes_product(self, node: Node) -> bool:
         """Wider types stay with PyTorch, whose settings say whether they may use TF32."""
@@ -88,8 +93,7 @@ class Support:
         return is_narrow and not self._reason_for_call(node) and self._epilogues.gains_from_fusing(node)
 
     def _reason_for_call(self, node: Node) -> str:
-        traced = value_of(node)
-        results = list(traced) if isinstance(traced, list | tuple) else [traced]
+        results = results_of(node)
         reasons = [
             *(self._reason_for_result(result) for result in results),
             *(self._reason_for_operand(node, operand) for operand in operands_of(node)),

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from fuselens.fx.attention import ATTENTION
 from fuselens.fx.builder import Builder, SizeNotTracked, Translator, Unsupported
 from fuselens.fx.elementwise import ELEMENTWISE
 from fuselens.fx.indexing import INDEXING
@@ -36,6 +37,7 @@ _TRANSLATORS: dict[str, Translator] = {
     **COPIES,
     **REDUCTIONS,
     **PRODUCTS,
+    **ATTENTION,
     **INDEXING,
     **RANDOM,
     COPY_INTO_INPUT: COPIES["aten.copy.default"],
@@ -84,6 +86,13 @@ def translator_of(node: Node) -> Translator | None:
 def operands_of(node: Node) -> list[Node]:
     """The nodes whose values this one needs. A functional `copy` takes only its layout from its first operand."""
     return [node.args[1]] if op_name(node) == "aten.copy.default" else list(node.all_input_nodes)
+
+
+def results_of(node: Node) -> list[Any]:
+    """The traced results that a fusion computes for the node. Of attention's, only the first may be used."""
+    traced = value_of(node)
+    results = list(traced) if isinstance(traced, list | tuple) else [traced]
+    return results[:1] if op_name(node) in ATTENTION else results
 
 
 def memory_order_of(sizes: Sequence[int], strides: Sequence[int]) -> list[int]:
@@ -171,8 +180,7 @@ class _Translating:
         return self._values.get(node)
 
     def _compute(self, node: Node) -> Any:
-        builder, traced = self._builder, value_of(node)
-        results = [traced] if isinstance(traced, torch.Tensor) else list(traced)
+        builder, results = self._builder, results_of(node)
         builder.node = node
         builder.result_sizes, builder.result_type = self._symbols.sizes(results[0]), TYPE_NAMES[results[0].dtype]
         args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), self._argument)
@@ -183,7 +191,7 @@ class _Translating:
         assert translator is not None
         values = translator(builder, *args, **kwargs)
         if isinstance(values, Value):
-            return self._conform(values, traced)
+            return self._conform(values, results[0])
         return [self._conform(value, result) for value, result in zip(values, results, strict=True)]
 
     def _as_operand(self, given: Any) -> Any:
