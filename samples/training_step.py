@@ -1,5 +1,5 @@
-# One training step of a small transformer, in plain PyTorch. Its attention is written out, so the scores pass through
-# memory in both passes. docs/walkthrough.md finds that and fixes it.
+# One training step of a small transformer, in plain PyTorch.
+# Its attention is written out, so the scores pass through memory. docs/walkthrough.md finds that and fixes it.
 import torch
 import torch.nn.functional as F
 from torch import nn

@@ -15,8 +15,11 @@ def blocks(language):
 
 
 def commands():
-    """Each once: the lines of shell blocks, without their comments, and then the commands within sentences."""
-    lines = [line for block in blocks("sh") for line in block.replace("\\\n", " ").splitlines()]
+    """Each once: the lines of shell blocks, without their comments, and then the commands within sentences.
+
+    An indented line belongs to the one before it.
+    """
+    lines = [line for block in blocks("sh") for line in block.replace("\\\n", " ").replace("\n ", "; ").splitlines()]
     lines += [line for page in PAGES for line in _IN_A_SENTENCE.findall(_BLOCK.sub("", page.read_text()))]
     return [line for line in dict.fromkeys(" ".join(re.sub(r"(^|\s)#.*", "", line).split()) for line in lines) if line]
 

@@ -61,7 +61,7 @@ class Exports(UserTest):
         return [json.loads(text) for text in (out.splitlines() if len(paths) > 1 else [out])]
 
     def test_every_samples_repro_reads_back_as_the_same_graph(self):
-        samples = sorted(ROOT.glob("samples/**/*.py"))
+        samples = [path for path in sorted(ROOT.glob("samples/**/*.py")) if "FusionDefinition" in path.read_text()]
         for sample in samples:
             self.call("fuselens", "export", sample, "--format", "repro", "-o", f"again/{sample.name}")
         before, after = self.inspect(*samples), self.inspect(*(f"again/{sample.name}" for sample in samples))

@@ -19,6 +19,7 @@ REWRITES = [
     (r" \[[^]]*\]", ""),
     (r"\bFILE\b(?!=)", "repro.py"),
     (r"\bCOMMAND\b", "inspect"),
+    (r"\bstep\.json\b", "report.json"),
     (r"\bUSER@HOST\b", "me@server"),
     (r"^fuselens (?!doctor|history)[a-z-]+$", r"\g<0> --help"),
     # Nobody is there to close a window.
@@ -30,6 +31,7 @@ REWRITES = [
     (r"^cmake --build --preset default (.*)", r"cmake --build build/default \1 -- -t inputs"),
     (r"^((?:\.ci|packaging|tests/snapshot)/\S+).*", r"test -x \1"),
     # These take minutes, or change the checkout.
+    (r"^fuselens profile (samples/benchmarks|tests/benchmarks/\S+) ", r"test -e \1 && fuselens profile repro.py "),
     (r"FUSELENS_FUZZ_GRAPHS=\d+(.*)", r"\1 --gtest_list_tests"),
     (r"^(build/default/tests/benchmark_\w+)", r"\1 --benchmark_list_tests"),
     (r"^(?:.*python3 )?(tests/benchmarks/\S+|build/default/tests/bench_\w+|docs/\S+\.sh).*", r"test -f \1"),

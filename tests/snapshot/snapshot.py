@@ -79,7 +79,9 @@ def main() -> int:
     if options.compare and not (snapshots / options.compare).is_dir():
         parser.error(f"there is no snapshot {options.compare} in {snapshots}")
 
-    scripts = [Path("samples"), *(path.resolve() for path in options.scripts)]
+    # The samples in PyTorch are left out, so that a snapshot needs no PyTorch.
+    repros = [path for path in sorted(ROOT.glob("samples/**/*.py")) if "FusionDefinition" in path.read_text()]
+    scripts = [*(path.relative_to(ROOT) for path in repros), *(path.resolve() for path in options.scripts)]
     save(snapshots.parent, snapshots / options.name, scripts, options.graphs, options.engine_only)
     if not options.compare:
         print(f"Saved {snapshots / options.name}")
