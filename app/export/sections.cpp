@@ -28,6 +28,8 @@ Section sectionOf(const FusionReport& fusion, const std::string& compiler) {
     headlines.push_back({"Verdict: " + verdict.text, verdict.ink});
     for (const std::string& note : notesOf(fusion, compiler))
         headlines.push_back({"Note: " + note, Ink::Warning});
+    if (compiler == ownCompiler && !fusion.recompileReason.empty())
+        headlines.push_back({describeRecompile(fusion), Ink::Warning});
     return {headlines,
             withoutEmptyTables({segmentTable(fusion, compiler), cutTable(fusion, compiler),
                                 kernelTable(fusion, compiler), check ? checkTable(fusion, *check) : Table()})};
@@ -37,7 +39,8 @@ std::vector<Table> timeTablesOf(const FusionReport& fusion) {
     // A launch's time is in its compiler's table of segments.
     std::vector<TimingRow> totals = timingRows(fusion);
     std::erase_if(totals, [](const TimingRow& row) { return row.launch != nullptr; });
-    return withoutEmptyTables({timingTable(fusion, totals), counterTable(fusion), hostTable(fusion)});
+    return withoutEmptyTables(
+        {timingTable(fusion, totals), counterTable(fusion), hostTable(fusion), conditionTable(fusion)});
 }
 
 std::vector<int> fusionRowsOf(const Overview& overview) {

@@ -93,13 +93,9 @@ void printFusion(Page& page, const std::string& title, const FusionReport& fusio
         for (const CacheMiss& miss : fusion.compiles->misses)
             page.paragraph(4, fmt::format("compiled {}: {}", miss.kernel, miss.reason), Ink::Faint);
     if (!fusion.recompileReason.empty())
-        page.paragraph(2, fmt::format("A call at another size needed a new plan: {}.", fusion.recompileReason),
-                       Ink::Warning);
-    if (!fusion.conditions.empty() && detail.everything) {
-        page.paragraph(2, "Once its sizes change, one plan serves every call in which:", Ink::Strong);
-        for (const ConditionReport& condition : fusion.conditions)
-            page.paragraph(4, fmt::format("{}, since {}", condition.text, condition.reason), Ink::Faint);
-    }
+        page.paragraph(2, describeRecompile(fusion), Ink::Warning);
+    if (detail.everything)
+        printTable(page, conditionTable(fusion));
     printListings(page, fusion, detail);
     page.blank();
 }

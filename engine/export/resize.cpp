@@ -2,6 +2,7 @@
 
 #include "engine/bind/call.h"
 #include "engine/export/case_parts.h"
+#include "engine/export/size_changes.h"
 #include "engine/ir/rounding.h"
 #include "engine/platform/error.h"
 #include "engine/report/limits.h"
@@ -84,6 +85,12 @@ public:
                 storage.second = to;
         }
         m_newInputs = describeInputs(m_case);
+        // A size of 1 stands in no equation, since it matches any other.
+        if (from > 1)
+            m_changes = SizeChanges(sizeEquationsOf(source.definition, m_old));
+        for (const Statement& statement : source.definition.statements)
+            if (statement.op == "define_tensor")
+                m_changes.settleAxes(statement.results[0], m_newInputs[m_old[statement.results[0]].slot].sizes);
     }
 
     Case run() {
@@ -92,9 +99,11 @@ public:
             if (!statement.results.empty())
                 adapt(statement, values);
             values.add(statement);
-            for (const int id : statement.results)
+            for (const int id : statement.results) {
+                m_changes.settleAxes(id, values[id].sizes());
                 for (int axis = 0; axis < std::min(values[id].rank(), m_old[id].rank()); ++axis)
                     m_sizes.try_emplace(m_old[id].axes[axis].size, values[id].axes[axis].size);
+            }
         }
         return std::move(m_case);
     }
@@ -108,8 +117,10 @@ private:
         return sizes;
     }
 
-    /// An entry that already comes to the wanted number stays, since it may be an expression of sizes.
-    static void set(Statement& statement, const Inference& values, const std::string& name, const Shape& wanted) {
+    /// A guess counts only where the equations leave a choice. An entry that already comes to the wanted number stays,
+    /// since it may be an expression of sizes.
+    void set(Statement& statement, const Inference& values, const std::string& name, const Shape& guesses) {
+        const Shape wanted = m_changes.settleEntries(statement.results[0], name, guesses);
         const Shape given = Call(statement, values).constants(name);
         Argument& argument = statement.arguments.at(name);
         auto* entries = std::get_if<std::vector<Argument>>(&argument.value);
@@ -162,7 +173,7 @@ private:
         return sizes;
     }
 
-    void adapt(Statement& statement, const Inference& values) const {
+    void adapt(Statement& statement, const Inference& values) {
         const std::string& op = statement.op;
         const Shape result = m_old[statement.results[0]].sizes();
         if (const int slot = m_old[statement.results[0]].slot; op == "define_tensor" && m_growth > 1) {
@@ -182,7 +193,7 @@ private:
     }
 
     void adaptToOperand(Statement& statement, const Inference& values, const Shape& before, const Shape& after,
-                        const Shape& result) const {
+                        const Shape& result) {
         const Statement original = statement;
         Call old(original, m_old);
         const int rank = static_cast<int>(before.size());
@@ -224,6 +235,7 @@ private:
     std::vector<InputDescription> m_oldInputs;
     std::vector<InputDescription> m_newInputs;
     Inference m_old;
+    SizeChanges m_changes;
     std::map<int64_t, int64_t> m_sizes; ///< What each size has become, as first seen.
     int64_t m_growth;                   ///< This is what an axis of size 1 has become, if one was grown.
 };

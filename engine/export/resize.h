@@ -6,8 +6,9 @@
 namespace fuselens {
 
 /// Every axis of the inputs that has size `from` gets size `to`, and the shapes that are written in the Definition
-/// follow. If the ops do not agree with that, multiples of `from` are scaled too. Layouts keep their order and their
-/// gaps. Numbers in arithmetic, such as a mean's divisor, stay. Throws Error(BadInput) where an op refuses the sizes.
+/// follow, by its SizeEquations. If the ops do not agree with that, multiples of `from` are scaled too. Layouts keep
+/// their order and their gaps. Numbers in arithmetic, such as a mean's divisor, stay. Throws Error(BadInput) where an
+/// op refuses the sizes.
 Case resized(const Case& source, int64_t from, int64_t to);
 
 /// A size of 1 says nothing about which axes belong together. This lists the inputs that have a 1 at `axis`, as input

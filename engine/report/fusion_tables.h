@@ -52,5 +52,9 @@ struct HostTime {
 };
 std::vector<HostTime> hostTimes(const FusionReport& fusion);
 Table hostTable(const FusionReport& fusion);
+/// Lists what a call must meet for the plan with open sizes to serve it.
+Table conditionTable(const FusionReport& fusion);
+/// Says why a call needed a new plan. It is empty if none did.
+std::string describeRecompile(const FusionReport& fusion);
 
 } // namespace fuselens

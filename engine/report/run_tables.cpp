@@ -203,4 +203,16 @@ Table hostTable(const FusionReport& fusion) {
     return table;
 }
 
+Table conditionTable(const FusionReport& fusion) {
+    return tabulate<ConditionReport>(
+        "Conditions of the plan for changing sizes", fusion.conditions,
+        {{{"Condition", Holds::Prose}, [](const ConditionReport& condition) { return Span{condition.text}; }},
+         {{"Reason", Holds::Prose},
+          [](const ConditionReport& condition) { return Span{condition.reason, Ink::Faint}; }}});
+}
+
+std::string describeRecompile(const FusionReport& fusion) {
+    return fusion.recompileReason.empty() ? "" : "Another call needed a new plan: " + fusion.recompileReason + ".";
+}
+
 } // namespace fuselens

@@ -46,6 +46,10 @@ Object toPython(Integer value) {
     else
         return Object(PyLong_FromLongLong(value));
 }
+/// Without this, a size would be converted to a float.
+inline Object toPython(Size size) {
+    return toPython(size.fixed());
+}
 Object toPython(double value);
 Object toPython(std::string_view text);
 Object toPython(DType type);

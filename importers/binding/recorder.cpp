@@ -3,6 +3,7 @@
 #include "engine/bind/bind.h"
 #include "engine/bind/replay.h"
 #include "engine/bind/signatures.h"
+#include "engine/bind/size_equations.h"
 #include "engine/export/repro_script.h"
 #include "engine/platform/error.h"
 #include "engine/report/validate.h"
@@ -77,6 +78,23 @@ Object knownAxes(Arguments arguments) {
     });
 }
 
+Object listSizeEquations(Arguments arguments) {
+    const auto& recorder = fromCapsule<Recorder>(arguments[0]);
+    const SizeEquations equations = sizeEquationsOf(recorder.definition, recorder.inference);
+    const auto numbers = [](const auto& list) { return makeList(list, toPython<int>); };
+    const auto unknown = [](const SizeEquations::Unknown& size) {
+        return makeTuple({size.value ? toPython(*size.value) : Object::none(), toPython(size.least)});
+    };
+    const auto relation = [&](const SizeEquations::Relation& each) {
+        return makeTuple({toPython(each.isProduct), numbers(each.left), numbers(each.right)});
+    };
+    const auto tensor = [&](const auto& entry) { return makeTuple({toPython(entry.first), numbers(entry.second)}); };
+    const auto scalar = [](const auto& entry) { return makeTuple({toPython(entry.first), toPython(entry.second)}); };
+    return makeTuple({makeList(equations.unknowns, unknown), makeList(equations.relations, relation),
+                      makeList(equations.axes, tensor), makeList(equations.scalars, scalar),
+                      numbers(equations.sizeScalars)});
+}
+
 Object listReturnedTensors(Arguments arguments) {
     return makeList(returnedTensors(toCase(arguments)), [](const ReturnedTensor& tensor) {
         return makeTuple({toPython(tensor.type), toPython(tensor.sizes), toPython(tensor.strides)});
@@ -129,6 +147,7 @@ PyMethodDef* recordingFunctions() {
                                       moduleFunction<setNames, 3>("set_names"),
                                       moduleFunction<listStatements, 1>("statements"),
                                       moduleFunction<knownAxes, 2>("known_axes"),
+                                      moduleFunction<listSizeEquations, 1>("size_equations"),
                                       moduleFunction<listReturnedTensors, 3>("returned_tensors"),
                                       moduleFunction<describeReplay, 3>("replay_description"),
                                       moduleFunction<printDefinition, 1>("definition_text"),

@@ -173,7 +173,8 @@ def measure_lengths(side):
         torch.cuda.synchronize()
         seconds.append(time.perf_counter() - start)
         torch.testing.assert_close(y, x.float().softmax(-1).bfloat16())
-    print(f"{side:9}32 lengths with empty caches: {sum(seconds):.2f} s, median {1e6 * statistics.median(seconds):.0f} us")
+    median = 1e6 * statistics.median(seconds)
+    print(f"{side:9}32 lengths with empty caches: {sum(seconds):.2f} s, median {median:.0f} us")
     if side != "Fuselens":
         return
     before, lengths, memory = cached_kernels(), list(range(1, 8193)), empty(64 * 8192).normal_()
@@ -206,7 +207,9 @@ def load_sample(name, scale, is_open, makes_values):
             elif is_open and "fd.ops" in line and size in json.loads(first):
                 new = f"T0.size({json.loads(first).index(size)})"
             line = re.sub(rf"\b{size}\b(?!\.)", new, line)
-        lines.append(line if makes_values else re.sub(r"torch.testing.make_tensor(.*'cuda:0').*", r"torch.empty\1),", line))
+        lines.append(
+            line if makes_values else re.sub(r"torch.testing.make_tensor(.*'cuda:0').*", r"torch.empty\1),", line)
+        )
     namespace = {}
     exec("\n".join(lines), namespace)
     return namespace["fd"], namespace["inputs"]
@@ -264,7 +267,11 @@ def measure_suite(names):
                     assert not distance > 0.01, f"{name}: the open kernels differ from the exact ones by {distance}"
             exact_time, open_time = kernel_microseconds([exact, opened], inputs)
             ratios.append(open_time / exact_time)
-            fixed = [each["text"] for each in plan_of(opened, inputs).get("conditions", ()) if "exact sizes" in each["reason"]]
+            fixed = [
+                each["text"]
+                for each in plan_of(opened, inputs).get("conditions", ())
+                if "exact sizes" in each["reason"]
+            ]
             cells.append(f"{exact_time:7.1f} {open_time:7.1f} {ratios[-1]:5.2f}{' (fixed)' if fixed else ''}")
         print(f"{name:21}{' | '.join(cells)}", flush=True)
     print(f"Open against exact: geometric mean {statistics.geometric_mean(ratios):.3f}, worst {max(ratios):.3f}")

@@ -35,6 +35,20 @@ TEST(Resize, ShapesThatAreWrittenInTheScriptFollow) {
     EXPECT_THROW(resized(script.source, 16, int64_t{1} << 39), Error);
 }
 
+TEST(Resize, BoundsFollowFromWhatTheirSlicesMustMatch) {
+    Script script;
+    const ValueRef x = script.tensor(DType::Float, {10, 16});
+    const ValueRef table = script.tensor(DType::Float, {512, 16});
+    const ValueRef placed = script.op("add", {x, script.op("slice", {table, Shape{0, 0}, Shape{10, 16}})});
+    const ValueRef earlier = script.op("slice", {placed, Shape{0, 0}, Shape{9, 16}});
+    script.output(script.op("sub", {earlier, script.op("slice", {x, Shape{1, 0}, Shape{10, 16}})}));
+    script.output(script.op("squeeze", {script.op("slice", {x, Shape{9, 0}, Shape{10, 16}}), Shape{0}}));
+
+    const std::vector<ReturnedTensor> longer = returnedTensors(resized(script.source, 10, 37));
+    EXPECT_EQ(longer[0].sizes, (Shape{36, 16}));
+    EXPECT_EQ(longer[1].sizes, (Shape{16}));
+}
+
 TEST(Resize, LayoutsKeepTheirOrderGapsAndOffsets) {
     Script script;
     script.output(script.op("neg", {script.tensor(DType::Half, {8, 5, 3}, {1, 11, 0}, 2)}));

@@ -65,6 +65,14 @@ TEST(Tables, CountersShowOnlyWhatWasCountedAndTheMainStalls) {
     EXPECT_THAT(counterFacts(fusion, ownCompiler, 0, 0).rows, IsEmpty());
 }
 
+TEST(Tables, ConditionsComeWithTheirReasons) {
+    FusionReport fusion;
+    EXPECT_THAT(conditionTable(fusion).rows, IsEmpty());
+    fusion.conditions = {{"input0.size(1) <= 256", "rows of other lengths get another schedule"}};
+    EXPECT_THAT(linesOf(conditionTable(fusion)),
+                ElementsAre("Condition|Reason", "input0.size(1) <= 256|rows of other lengths get another schedule"));
+}
+
 TEST(Tables, TimesThatWereImportedAreNotSetAgainstThisRun) {
     const FusionReport fusion = comparedFusion();
     EXPECT_THAT(

@@ -3,7 +3,7 @@
 //     write_plans FOLDER GRAPHS [REPORT.json...]
 //
 // It always plans the what-ifs below and so many of the fuzzer's Graphs. For the fusions of each Report, it also
-// writes the exported CUDA project and the Plan with an open batch. Nothing is compiled.
+// writes the exported CUDA project and the Plan with open sizes. Nothing is compiled.
 #include "engine/compiler/planner.h"
 #include "engine/ir/print.h"
 #include "engine/report/json.h"
@@ -83,7 +83,7 @@ void writeFusion(const fs::path& folder, const Case& source) {
         if (name != "reference.txt") // The reference's recorded launches are long, and owe nothing to the compiler.
             save(folder / "project" / name, contents);
     if (const auto smaller = withSmallerBatch(source))
-        save(folder / "open_batch.txt",
+        save(folder / "open_sizes.txt",
              wholePlanText(
                  planOpenFusion(source.definition, {describeInputs(source), graph, {&*smaller, 1}}, {}, nullptr).plan));
 }

@@ -36,6 +36,14 @@ void addBar(QVBoxLayout* column, const HostTime& time) {
         column->addWidget(makeStackedBar(qt(time.title), phasesOf(time)));
 }
 
+QLabel* addParagraph(QVBoxLayout* column, const std::string& text, const char* role = nullptr) {
+    QLabel* label = makeLabel(qt(text), role);
+    label->setContentsMargins(8, 8, 8, 0);
+    label->setWordWrap(true);
+    column->addWidget(label);
+    return label;
+}
+
 } // namespace
 
 HostPanel::HostPanel() : m_area(new QScrollArea) {
@@ -52,11 +60,14 @@ void HostPanel::showFusion(bool) {
     QVBoxLayout* column = makeColumn(page);
     for (const HostTime& time : hostTimes(fusion))
         addBar(column, time);
-    if (fusion.compiles) {
-        QLabel* compiles = makeLabel(qt(describeCompiles(*fusion.compiles)), "muted");
-        compiles->setContentsMargins(8, 8, 8, 0);
-        compiles->setWordWrap(true);
-        column->addWidget(compiles);
+    if (fusion.compiles)
+        addParagraph(column, describeCompiles(*fusion.compiles), "muted");
+    if (!fusion.recompileReason.empty())
+        addParagraph(column, describeRecompile(fusion));
+    if (const Table conditions = conditionTable(fusion); !conditions.rows.empty()) {
+        emphasise(addParagraph(column, conditions.title));
+        for (const Line& row : conditions.rows)
+            addParagraph(column, row.front().text + ", since " + row.back().text, "muted");
     }
     column->addStretch();
     m_area->setWidget(page);

@@ -19,6 +19,17 @@ def statements(recorder: Recorder, /) -> list[tuple[str, dict[str, Any], list[in
 
 # Per axis: its size (-1 if unknown) and whether it is a broadcast axis. None for a scalar.
 def known_axes(recorder: Recorder, value: int, /) -> list[tuple[int, bool]] | None: ...
+
+# The fields of engine/bind/size_equations.h, from `unknowns` to `sizeScalars`. Each map is a list of pairs.
+def size_equations(
+    recorder: Recorder, /
+) -> tuple[
+    list[tuple[int | None, int]],
+    list[tuple[bool, list[int], list[int]]],
+    list[tuple[int, list[int]]],
+    list[tuple[int, int]],
+    list[int],
+]: ...
 def returned_tensors(
     recorder: Recorder, storages: Sequence[StorageRecipe], inputs: Sequence[InputRecipe], /
 ) -> list[tuple[str, tuple[int, ...], tuple[int, ...]]]: ...

@@ -19,7 +19,7 @@ Conditions = dict[str, None]
 def _arithmetic(sign: str, function: Callable[[int, int], int], swapped: bool = False) -> Callable[..., Any]:
     def method(self: OpenSize, other: Any) -> Any:
         if isinstance(other, float):
-            return function(*((other, int(self)) if swapped else (int(self), other)))  # type: ignore[arg-type]
+            return function(*((other, int(self)) if swapped else (int(self), other)))
         if not isinstance(other, int | OpenSize):
             return NotImplemented
         left, right = (other, self) if swapped else (self, other)
@@ -30,7 +30,9 @@ def _arithmetic(sign: str, function: Callable[[int, int], int], swapped: bool = 
             return right
         if sign == "-" and is_same(left, right):
             return 0
-        return OpenSize(f"({formula_of(left)} {sign} {formula_of(right)})", function(*hints((left, right))), self.conditions)
+        return OpenSize(
+            f"({formula_of(left)} {sign} {formula_of(right)})", function(*hints((left, right))), self.conditions
+        )
 
     return method
 

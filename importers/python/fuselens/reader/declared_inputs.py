@@ -6,7 +6,7 @@ from typing import Any
 
 from fuselens.errors import FuselensError
 from fuselens.reader.shape_option import ShapeOption
-from fuselens.reader.size_rules import SizeRules
+from fuselens.reader.size_solver import SizeSolver
 from fuselens.recipes import InputRecipe, InputSet, Number
 from fuselens.recorder.layout import declared_strides
 from fuselens.recorder.recording import Recording
@@ -18,23 +18,23 @@ _DEFAULT_SCALARS: dict[str, Number] = {"Bool": False, "ComplexFloat": 0.5 + 0j, 
 
 
 def declared_inputs(recording: Recording, options: list[ShapeOption]) -> InputSet:
-    rules = SizeRules(recording)
+    solver = SizeSolver(recording)
     given = _given(recording, options)
     open_sizes = []
     for slot, (value, declaration) in enumerate(recording.inputs):
-        sizes = rules.axes.get(value.index) if "shape" in declaration else [rules.scalars[value.index]]
+        sizes = solver.axes.get(value.index) if "shape" in declaration else [solver.scalars[value.index]]
         numbers = given.get(slot, [])
         for size, number in zip(sizes or [], numbers if isinstance(numbers, list) else [numbers], strict=False):
-            size.root().value = number if isinstance(number, int) else None
-        if "shape" in declaration or rules.is_used_as_size(rules.scalars[value.index]):
+            size.value = number if isinstance(number, int) else None
+        if "shape" in declaration or value.index in solver.size_scalars:
             open_sizes += sizes or []
 
-    rank = max(map(len, rules.axes.values()), default=0)
+    rank = max(map(len, solver.axes.values()), default=0)
     default = _DEFAULT_SIZES[min(rank, len(_DEFAULT_SIZES) - 1)]
     for option in options:
         if not option.target and option.sizes is not None and len(option.sizes) == 1 and open_sizes:
             default, option.was_used = option.sizes[0], True
-    rules.solver.solve(open_sizes, default)
+    solver.solve(open_sizes, default)
 
     described = InputSet()
     guesses = []
@@ -42,12 +42,12 @@ def declared_inputs(recording: Recording, options: list[ShapeOption]) -> InputSe
         name = recording.value_names[value.index] or str(slot)
         type_name = value.type_name
         if "shape" in declaration and not declaration["is_cpu"]:
-            shape = tuple(size.root().value or 0 for size in rules.axes[value.index])
+            shape = tuple(size.value or 0 for size in solver.axes[value.index])
             shape = tuple(given.get(slot, shape))
             described.add_random(type_name, shape, declared_strides(declaration, shape))
             guesses += [f"{name}={'x'.join(map(str, shape))}"] if -1 in declaration["shape"] else []
         else:
-            solved = rules.scalars[value.index].root().value if value.index in rules.scalars else None
+            solved = solver.scalars[value.index].value if value.index in solver.scalars else None
             is_integer = type_name in ("Int", "Int32", "UInt64")
             fallback = (1 if solved is None else solved) if is_integer else _DEFAULT_SCALARS.get(type_name, 0.5)
             number = type(fallback)(given.get(slot, fallback))

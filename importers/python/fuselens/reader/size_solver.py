@@ -1,36 +1,22 @@
-"""Chooses unknown sizes so that equalities, sums and products among them hold. It only guesses: binding judges."""
+"""Chooses the sizes that a dump declares as -1, so that its ops' equations hold. It only guesses: binding judges."""
 
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from fuselens import _native
+from fuselens.recorder.recording import Recording
 
+
+@dataclass(eq=False)
 class Size:
-    """Sizes that must be equal share a root, which holds what is known of them."""
+    """Sizes that must be equal are one object."""
 
-    def __init__(self, value: int | None = None) -> None:
-        self.value = value
-        # The end of the furthest slice from it, which is usually all of it.
-        self.least = 0
-        self._parent = self
-
-    def root(self) -> Size:
-        size = self
-        while size._parent is not size:
-            size._parent = size._parent._parent
-            size = size._parent
-        return size
-
-    def reach(self, least: int) -> None:
-        self.root().least = max(self.root().least, least)
-
-    def equate(self, other: Size) -> None:
-        kept, merged = self.root(), other.root()
-        if kept.value is None or merged.value is None:
-            kept.value = merged.value if kept.value is None else kept.value
-            kept.reach(merged.least)
-            merged._parent = kept
+    value: int | None
+    # The end of the furthest slice from it, which is usually all of it.
+    least: int
 
 
 class Relation(NamedTuple):
@@ -42,25 +28,36 @@ class Relation(NamedTuple):
 
 
 def _split(sizes: list[Size]) -> tuple[list[int], list[Size]]:
-    roots = [size.root() for size in sizes]
-    return [root.value for root in roots if root.value is not None], [root for root in roots if root.value is None]
+    return [size.value for size in sizes if size.value is not None], [size for size in sizes if size.value is None]
 
 
 class SizeSolver:
-    def __init__(self) -> None:
-        self.relations: list[Relation] = []
+    def __init__(self, recording: Recording) -> None:
+        unknowns, relations, axes, scalars, size_scalars = _native.size_equations(recording.recorder)
+        sizes = [Size(*unknown) for unknown in unknowns]
+
+        def sizes_at(numbers: list[int]) -> list[Size]:
+            return [sizes[number] for number in numbers]
+
+        self.relations = [
+            Relation(is_product, sizes_at(left), sizes_at(right)) for is_product, left, right in relations
+        ]
+        # These three go by a value's index.
+        self.axes = {tensor: sizes_at(numbers) for tensor, numbers in axes}
+        self.scalars = {scalar: sizes[number] for scalar, number in scalars}
+        self.size_scalars = set(size_scalars)
 
     def solve(self, wanted: list[Size], default: int) -> None:
         """What is implied comes first, then what is likely, and last the default."""
         self._propagate(guess=False)
         for size in [*wanted, *(size for relation in self.relations for size in (*relation.left, *relation.right))]:
-            if size.root().value is None and size.root().least:
-                size.root().value = size.root().least
+            if size.value is None and size.least:
+                size.value = size.least
                 self._propagate(guess=False)
         self._propagate(guess=True)
         for size in wanted:
-            if size.root().value is None:
-                size.root().value = default
+            if size.value is None:
+                size.value = default
                 self._propagate(guess=True)
 
     def _propagate(self, guess: bool) -> None:
