@@ -1,6 +1,7 @@
 #include "engine/compiler/open_plan.h"
 
 #include "engine/ir/symbols.h"
+#include "engine/plan/peak_rates.h"
 
 #include <cmath>
 
@@ -23,6 +24,26 @@ double growthOf(const Graph& open, const SizeValues& values, std::initializer_li
 
 int64_t grownBytes(int64_t bytes, double growth) {
     return std::llround(static_cast<double>(bytes) * growth);
+}
+
+/// The cost model has priced the hints only. The floor follows from the bytes and the products, but no estimate does.
+void reprice(Plan& plan, const SizeValues& values, double byteGrowth) {
+    double termsAtHints = 0;
+    double termsAtValues = 0;
+    for (NodeId id = 0; id < plan.graph.size(); ++id) {
+        if (const Node& node = plan.graph[id]; node.kind == Kind::Matmul) {
+            const Size terms = symbolicCount(node.shape) * plan.graph[node.operands[0]].shape.symbolicBack();
+            termsAtHints += static_cast<double>(terms.hint());
+            termsAtValues += static_cast<double>(values(terms));
+        }
+    }
+    const auto grow = [](double& us, double growth) { us = us > launchUs ? launchUs + (us - launchUs) * growth : us; };
+    grow(plan.floor.copyUs, byteGrowth);
+    grow(plan.floor.secondPassUs, byteGrowth);
+    grow(plan.floor.arithmeticUs, termsAtHints > 0 ? termsAtValues / termsAtHints : byteGrowth);
+    plan.cost = {};
+    for (SegmentReport& segment : plan.segments)
+        segment.cost = {};
 }
 
 } // namespace
@@ -65,7 +86,10 @@ Plan withValues(Plan plan, const SizeValues& values) {
     for (const auto& [id, location] : plan.locations)
         if (plan.buffers[location.buffer].role != Buffer::Role::Scratch)
             compulsory.push_back(id);
-    plan.compulsoryBytes = grownBytes(plan.compulsoryBytes, growthOf(plan.graph, values, {&compulsory}));
+    const double wholeGrowth = growthOf(plan.graph, values, {&compulsory});
+    plan.compulsoryBytes = grownBytes(plan.compulsoryBytes, wholeGrowth);
+    if (plan.open && values != plan.open->symbols->hints())
+        reprice(plan, values, wholeGrowth);
     for (SegmentReport& segment : plan.segments)
         segment.bytes = grownBytes(segment.bytes, growthOf(plan.graph, values, {&segment.reads, &segment.writes}));
     for (CutReport& cut : plan.cuts)

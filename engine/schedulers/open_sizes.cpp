@@ -27,8 +27,10 @@ constexpr int streamedBucketGrowth = 16;
 constexpr int64_t saturatingElementsPerSm = 32 << 10;
 /// A few rows that are longer than this must be split over blocks, so their number matters too.
 constexpr int64_t longestUnsplitRow = 128 << 10;
-/// The number of such rows falls into buckets that grow by this factor.
+/// The number of such long rows falls into buckets that grow by this factor.
 constexpr int rowBucketGrowth = 4;
+/// Column sums down no more than `fewSummedRows` are scheduled for this many. More rows give a block more row groups.
+constexpr int64_t typicalSummedRows = 16;
 /// A pointwise kernel over fewer elements than this is scheduled for latency alone, which suits up to the second
 /// number.
 constexpr int64_t fewPointwiseElements = 8 << 10;
@@ -126,6 +128,12 @@ void chooseColumns(Program& program, Symbols& symbols) {
 
 void chooseRows(const Target& target, Program& program, Symbols& symbols) {
     IterationSpace& space = program.space;
+    if (sumsOnlyColumns(program) && space.sizes.columns.isOpen() && space.rows <= fewSummedRows) {
+        symbols.setReason("more rows would be split over several blocks");
+        limitSize(space.sizes.rows, 0, fewSummedRows);
+        space.rows = typicalSummedRows;
+        return;
+    }
     const int64_t saturating = ceilDiv(saturatingElementsPerSm * target.multiprocessors, space.groups * space.columns);
     // A schedule for many rows serves a few far better than the reverse.
     if (space.columns <= longestUnsplitRow || !program.columnReductions.empty()) {
@@ -168,12 +176,11 @@ void chooseBuckets(const Context& context, Program& program, Symbols& symbols) {
 /// Each tile of columns has blocks of its own, so the grid can follow the row's length. Where a single block takes all
 /// of a tile's rows, nothing else depends on that length, and one kernel serves the longer rows too.
 void fitColumnTiles(ScheduledProgram& part, RowSchedule& schedule, Symbols& symbols) {
-    constexpr int64_t fewRows = 64; // With more, a shorter row would have them split over several blocks.
     constexpr int shorterRowFactor = 2;
     const IterationSpace& space = part.program.space;
     if (schedule.rowBlocks > 1 || schedule.threadsPerRow < warpThreads) {
         limitColumns(part.program, symbols);
-    } else if (space.rows > fewRows || space.sizes.rows.isOpen()) {
+    } else if (!isProvablyAtMost(space.sizes.rows, fewSummedRows)) {
         symbols.setReason("shorter rows would leave the GPU idle");
         limitSize(space.sizes.columns, space.columns / shorterRowFactor / shorterRowFactor, INT64_MAX);
     }

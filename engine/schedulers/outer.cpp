@@ -1,5 +1,6 @@
 // Schedules the Programs that reduce down columns. Resident blocks loop over the rows, and each thread keeps the sums
 // of its own columns in registers.
+#include "engine/schedulers/open_sizes.h"
 #include "engine/schedulers/reframe.h"
 #include "engine/schedulers/rough_estimate.h"
 #include "engine/schedulers/thread_mapping.h"
@@ -158,7 +159,7 @@ bool scheduleOuterReduction(const Scheduling& scheduling) {
     // Where the tiles alone keep half of the SMs busy, it does not pay to split few rows in two.
     int64_t oneWave = resident * multiprocessors / schedule.columnBlocks;
     if ((oneWave == 2 && 2 * schedule.columnBlocks >= multiprocessors && rows <= fewRowsToSplit) ||
-        isLatencyBound(mapping))
+        isLatencyBound(mapping) || (mapping.space.sizes.columns.isOpen() && rows <= fewSummedRows))
         oneWave = 1;
     mapping.loopOverRows(mapping.choose(rowBlocksKnob, std::min(oneWave, schedule.rowBlocks / minIterations)));
     prefetchForColumnSums(mapping,

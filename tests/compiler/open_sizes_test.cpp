@@ -102,6 +102,18 @@ TEST_P(OpenSizesOnDevice, AnExecutorFollowsTheSizesThroughIntermediatesAndProduc
     }
 }
 
+TEST_P(OpenSizesOnDevice, ASumOverASmallBatchServesEveryLength) {
+    const auto make = [](const std::vector<Size>& sizes) {
+        Graph graph;
+        graph.output(graph.reduce(Reduction::Sum, graph.input(DType::Float, {sizes[0], sizes[1], 32}), {0}));
+        return graph;
+    };
+    const OpenCase open(make, {5, 43}, {.target = device().target()});
+    EXPECT_TRUE(open.serves({64, 100'000}));
+    EXPECT_FALSE(open.serves({65, 43}));
+    expectAllRight({open.at("short", {64, 2}), open.at("long", {3, 301})}, device());
+}
+
 TEST_P(OpenSizesOnDevice, ProductsKeepTheirRowsOpenBesideBiasesResidualsAndEpilogues) {
     constexpr int width = 96;
     const auto make = [](const std::vector<Size>& sizes) {
@@ -221,6 +233,14 @@ TEST(OpenPlans, StopBeforeAnOffsetOutgrows32Bits) {
     EXPECT_FALSE(narrow.serves({(1 << 21) + 1, 1024}));
     const OpenCase wide(openRowFusion("layer_norm", DType::Half), {(1 << 21) + 1, 1024});
     EXPECT_EQ(wide.plan.segments[0].kernels[0].indexBits, 64);
+}
+
+TEST(OpenPlans, KeepNoEstimateForOtherSizesThanTheirHints) {
+    const OpenCase open(openRowFusion("layer_norm", DType::Half), {100'000, 1024});
+    EXPECT_TRUE(open.at("", {100'000, 1024}).plan.cost.estimatedUs);
+    const Plan larger = open.at("", {400'000, 1024}).plan;
+    EXPECT_FALSE(larger.cost.estimatedUs);
+    EXPECT_NEAR(larger.floor.copyUs / open.plan.floor.copyUs, 4, 0.1);
 }
 
 TEST(OpenPlans, FixTheSizesOfAKernelThatKnowsNothingOfThem) {
