@@ -11,12 +11,17 @@ namespace {
 
 /// An SM has four schedulers, and each issues one instruction of a warp in a cycle.
 constexpr double instructionsPerCycle = 4;
+/// An SM has half as many lanes for integers and logic as for floats.
+constexpr double integerInstructionsPerCycle = 2;
+/// L1 looks up a line in so many cycles.
+constexpr double lookupCycles = 0.9;
 // An SM's port to L2 is busy for so many cycles with each of these.
 constexpr double loadedSectorCycles = 0.45;
+constexpr double wastedSectorCycles = 1.3; ///< A sector of an uncoalesced load is also a request of its own.
 constexpr double storedSectorCycles = 1.35;
 constexpr double storedLineCycles = 3.5;
 /// Each spilled byte of a thread keeps L1 busy for so many cycles of its warp, since much of it is reloaded from L2.
-constexpr double spilledByteCycles = 2.4;
+constexpr double spilledByteCycles = 3.2;
 /// The whole GPU starts a block in so many cycles. A block of a cluster must also wait for room beside the others.
 constexpr double blockStartCycles = 1;
 constexpr double clusterStartCycles = 4;
@@ -70,6 +75,11 @@ double portCycles(const CacheWork& work) {
            work.storedLines * storedLineCycles;
 }
 
+/// The port's cycles that wasted sectors take beyond those of any loaded sector.
+double requestCycles(const CacheWork& waste) {
+    return waste.loadedSectors * (wastedSectorCycles - loadedSectorCycles);
+}
+
 double cyclesOf(const BlockChain& chain) {
     return chain.memoryWaits * memoryWaitCycles + chain.cacheWaits * cacheWaitCycles + chain.barriers * barrierCycles +
            chain.instructions * dependentInstructionCycles;
@@ -104,9 +114,12 @@ public:
         const double evenBlocks = m_blocks / smsUpTo(last);
         const double smBlocks = last >= Cause::Idle ? std::ceil(evenBlocks) : evenBlocks;
         const double usPerCycle = smBlocks / m_blocks / m_cyclesPerUs;
-        const double issueUs = m_demand.instructions / instructionsPerCycle * usPerCycle;
-        const double cacheUs = (work.lines + m_demand.sharedAccesses + spillCycles) * usPerCycle;
-        const double portUs = portCycles(work) * usPerCycle;
+        const double issueUs = std::max(m_demand.instructions / instructionsPerCycle,
+                                        m_demand.integerInstructions / integerInstructionsPerCycle) *
+                               usPerCycle;
+        const double cacheUs = (work.lines * lookupCycles + m_demand.sharedAccesses + spillCycles) * usPerCycle;
+        const double portUs =
+            (portCycles(work) + (last >= Cause::Uncoalesced ? requestCycles(m_waste) : 0)) * usPerCycle;
         const double startUs =
             m_blocks * (m_demand.launch.cluster > 1 ? clusterStartCycles : blockStartCycles) / m_cyclesPerUs;
         const double busyUs = sideBySide({memoryUs, issueUs, cacheUs, portUs, startUs, m_demand.productUs});
@@ -185,7 +198,8 @@ Estimate estimateKernel(const Context& context, std::span<const Program> program
 }
 
 double wasteUs(const Target& target, const CacheWork& waste) {
-    return (waste.lines + portCycles(waste)) / (target.multiprocessors * cyclesPerUs(target)) +
+    return (waste.lines * lookupCycles + portCycles(waste) + requestCycles(waste)) /
+               (target.multiprocessors * cyclesPerUs(target)) +
            waste.gapBytes / target.bytesPerUs;
 }
 

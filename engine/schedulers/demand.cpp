@@ -117,6 +117,16 @@ private:
                (m_rows != nullptr ? isListed : runsAlongRows(m_algebra, m_space, offset));
     }
 
+    bool isStagedLoad(ValueId id) const {
+        return isStaged(m_program[id].index,
+                        m_rows != nullptr && std::ranges::binary_search(m_rows->staging.loads, id));
+    }
+
+    bool isStagedStore(int number) const {
+        return isStaged(m_program.stores[number].offset,
+                        m_rows != nullptr && std::ranges::count(m_rows->staging.stores, number) > 0);
+    }
+
     /// Each thread makes so many accesses to shared memory, of this size.
     void countSharedAccesses(double count, int bytes) {
         m_chain.instructions += count * std::max(bytes / widestAccessBytes, 1);
@@ -160,6 +170,28 @@ private:
         double repeats; ///< Each thread makes it so often, if none of its lanes is idle.
     };
 
+    /// Returns the sectors that one warp's load of so many elements does not find in L1. It is made `times` times.
+    double sectorsFromL2(const Reference& reference, const WarpTraffic& traffic, int elements, double times) {
+        const auto wholeBytes = static_cast<double>(tensorBytes(m_context, reference.node));
+        if (wholeBytes <= bytesThatStayInL1 || times == 0)
+            return 0;
+        double sectors = traffic.distinctSectors;
+        if (m_algebra[reference.offset].dependence & onPosition)
+            return sectors;
+        const int bytes = bytesOf(m_context.graph[reference.node].type);
+        if (m_space.rows > 1)
+            sectors = std::min(sectors, tileSectorsPerElement(reference.offset, bytes) * elements);
+        else if (sectors > 2 * traffic.fewestSectors)
+            sectors = std::min(sectors, elements * sectorsPerElement(m_context, m_program, reference.offset, bytes,
+                                                                     m_cover.tileColumns));
+        // A pass that loads a tensor at several offsets, as a rotation or a stencil does, fetches it only once.
+        double& fetched = m_fetchedSectors[reference.node];
+        const double added =
+            std::min(sectors * times, std::max({wholeBytes / sectorBytes, sectors * times, fetched}) - fetched);
+        fetched += added;
+        return added / times;
+    }
+
     void countAccess(const Reference& reference) {
         const int bytes = bytesOf(m_context.graph[reference.node].type);
         const bool staged = reference.stagedAccess != nullptr;
@@ -193,15 +225,9 @@ private:
         const double times = repeats * m_warps * busyShare;
         const double fewestLines =
             std::max<double>(traffic.instructions, traffic.fewestSectors * sectorBytes / lineBytes);
-        double sectors = traffic.sectors;
-        if (!reference.isStore) {
-            sectors = traffic.distinctSectors;
-            if (m_space.rows > 1 && !(m_algebra[reference.offset].dependence & onPosition))
-                sectors =
-                    std::min(sectors, tileSectorsPerElement(reference.offset, bytes) * warpThreads * warp.lanes.width);
-            if (tensorBytes(m_context, reference.node) <= bytesThatStayInL1)
-                sectors = 0;
-        }
+        const double sectors = reference.isStore
+                                   ? traffic.sectors
+                                   : sectorsFromL2(reference, traffic, warpThreads * warp.lanes.width, times);
         const double fewestSectors = std::min(sectors, traffic.fewestSectors);
         const auto sectorsOf = reference.isStore ? &CacheWork::storedSectors : &CacheWork::loadedSectors;
         AccessDemand demand{reference.node, reference.isStore, std::min(traffic.fewestSectors / traffic.sectors, 1.0),
@@ -231,8 +257,7 @@ private:
     /// Returns whether it waits for the load, which a ring or an earlier iteration would have fetched already.
     bool countLoad(ValueId id) {
         const Value& value = m_program[id];
-        const bool staged =
-            isStaged(value.index, m_rows != nullptr && std::ranges::binary_search(m_rows->staging.loads, id));
+        const bool staged = isStagedLoad(id);
         const bool isHoisted =
             !(value.dependence & onRow) && m_space.rows > 1 && value.operands.empty() && m_cover.rowsPerThread > 1;
         const double repeats =
@@ -256,8 +281,23 @@ private:
         return (waitsForPosition ? 2 : 1) * (fillsInLoop ? std::ceil(m_cover.vectorsPerStep / overlappedVectors) : 1);
     }
 
+    /// A tile that is moved as one flat run still finds each element's place along the columns.
+    TiledAccesses tiledAccessesOf(const RowPass& pass) const {
+        if (m_cover.stagedVectors == nullptr || m_cover.isStagedFlat)
+            return {};
+        TiledAccesses tiled{m_cover.stagedVectors};
+        std::ranges::copy_if(pass.values, std::back_inserter(tiled.loads),
+                             [&](ValueId id) { return m_program[id].kind == Value::Kind::Load && isStagedLoad(id); });
+        std::ranges::copy_if(pass.stores, std::back_inserter(tiled.stores),
+                             [&](int number) { return isStagedStore(number); });
+        return tiled;
+    }
+
     void countPass(const RowPass& pass, bool isFirst) {
-        m_chain.instructions += m_threadVectors * vectorInstructions(m_context, m_part, pass);
+        const InstructionCount each = vectorInstructions(m_context, m_part, pass, tiledAccessesOf(pass));
+        m_chain.instructions += m_threadVectors * each.all;
+        m_demand.integerInstructions += m_warps * m_threadVectors * each.integer;
+        m_fetchedSectors.clear();
         double memoryDepth = 0;
         bool waitsForCache = false;
         for (const ValueId id : pass.values) {
@@ -272,8 +312,7 @@ private:
         }
         for (const int number : pass.stores) {
             const TensorStore& store = m_program.stores[number];
-            const bool staged =
-                isStaged(store.offset, m_rows != nullptr && std::ranges::count(m_rows->staging.stores, number) > 0);
+            const bool staged = isStagedStore(number);
             countAccess({store.node, store.offset, m_part.along.stores[number],
                          staged ? &m_cover.stagedVectors->stores[number] : nullptr, true, m_threadVectors});
         }
@@ -395,6 +434,7 @@ private:
     int m_width;
     KernelDemand& m_demand;
     BlockChain m_chain;
+    std::map<NodeId, double> m_fetchedSectors; ///< The pass that is being counted has loaded these from L2.
     double m_warps = 0;
     double m_threadVectors = 0; ///< Each thread takes so many vectors in each pass.
 };

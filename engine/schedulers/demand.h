@@ -45,12 +45,13 @@ struct KernelDemand {
     int64_t sharedBytes = 0; ///< This is an estimate, for as long as the kernel has not been written.
     double loadedBytes = 0;  ///< Each counts once.
     double storedBytes = 0;
-    double rereadBytes = 0;    ///< These are loaded again, from rows that do not fit on chip.
-    double partialBytes = 0;   ///< Blocks store these as partial results, and load them again.
-    double instructions = 0;   ///< An instruction of a warp counts once, however many of its lanes are idle.
-    double sharedAccesses = 0; ///< Each moves up to a line for one warp, to or from shared memory or by a shuffle.
-    double bodyRuns = 0;       ///< Warps run the unrolled code, and so any spills in it, this often.
-    double productUs = 0;      ///< A matrix product keeps the tensor cores, or the FMA units, busy for this long.
+    double rereadBytes = 0;         ///< These are loaded again, from rows that do not fit on chip.
+    double partialBytes = 0;        ///< Blocks store these as partial results, and load them again.
+    double instructions = 0;        ///< An instruction of a warp counts once, however many of its lanes are idle.
+    double integerInstructions = 0; ///< These are among the instructions.
+    double sharedAccesses = 0;      ///< Each moves up to a line for one warp, to or from shared memory or by a shuffle.
+    double bodyRuns = 0;            ///< Warps run the unrolled code, and so any spills in it, this often.
+    double productUs = 0;           ///< A matrix product keeps the tensor cores, or the FMA units, busy for this long.
     double flops = 0;
     int laterKernels = 0;
     CacheWork coalesced; ///< This leaves out the accesses' waste.

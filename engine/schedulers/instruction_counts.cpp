@@ -21,8 +21,10 @@ constexpr double quotientInstructions = 3.5;
 constexpr double shiftInstructions = 1.5;
 /// A condition of a guard is a comparison and a share of a branch.
 constexpr double conditionInstructions = 2;
-/// A run of lanes works out its offset and bounds once, and then only tests each lane.
-constexpr double runInstructions = 15;
+/// A bound of a run of lanes is clamped, shifted into a mask, and joined with the others.
+constexpr double boundInstructions = 5;
+/// A lane of a run tests its bit of a mask, and a load also picks its run's offset.
+constexpr double laneTestInstructions = 1.5;
 
 bool isMultiplyAdd(Op op) {
     return std::ranges::count(multiplyAdds, op, &MultiplyAdd::fused) > 0;
@@ -66,6 +68,34 @@ public:
         return instructions;
     }
 
+    /// A value's offset and guard, and what a load of single lanes spends on their addresses and on packing them.
+    double instructionsOf(const Value& value, const Access& access) {
+        const bool isLoad = value.kind == Value::Kind::Load;
+        const double pieces = std::max(m_width / access.width, 1);
+        const bool gathersLanes = isLoad && access.form == Access::Form::Scattered;
+        double instructions = gathersLanes ? pieces * (access.width * bytesOf(value.type) < 4 ? 2 : 1) : 0;
+        if (!access.runs)
+            return instructions + instructionsOf(value.index) + instructionsOf(value.guard);
+        // A mask that is the same for every vector is folded into the code.
+        bool varies = false;
+        const auto countBound = [&](Index bound) {
+            const bool isKnown = m_algebra[bound].dependence == 0;
+            varies |= !isKnown;
+            if (!isKnown && !m_indices.contains(bound))
+                instructions += instructionsOf(bound) + boundInstructions;
+        };
+        const std::vector<LaneRun>& runs = access.runs->runs;
+        for (const LaneRun& run : runs) {
+            instructions += isLoad ? instructionsOf(run.offset.start) : 0;
+            for (const LaneLine& condition : run.guard)
+                countBound(condition.start);
+        }
+        if (runs.size() > 1)
+            countBound(access.runs->firstLength);
+        const double tests = isLoad ? pieces * static_cast<double>(runs.size()) : m_width;
+        return instructions + (varies ? tests * laneTestInstructions : 0);
+    }
+
 private:
     /// The lane itself is a constant once its loop is unrolled.
     double timesOf(const Atom& atom) const { return !(atom.dependence & onLane) ? 1 : atom.divisor != 0 ? m_width : 0; }
@@ -101,37 +131,43 @@ double instructionsOf(const Context& context, const Program& program, const Valu
     return bytesOf(from) < 8 ? cost : cost * (cost > 1 ? wideFunctionFactor : wideFactor);
 }
 
-double vectorInstructions(const Context& context, const ScheduledProgram& part, const RowPass& pass) {
+InstructionCount vectorInstructions(const Context& context, const ScheduledProgram& part, const RowPass& pass,
+                                    const TiledAccesses& tiled) {
     const Vectorised& along = part.along;
     const Program& program = along.program;
     const int width = along.lanes.width;
-    IndexCounter indices(context.algebra, width);
-    double instructions = vectorIndexInstructions + (along.ragged ? maskInstructions * width : 0);
+    const Vectorised& across = tiled.vectors != nullptr ? *tiled.vectors : along;
+    IndexCounter alongIndices(context.algebra, width);
+    IndexCounter acrossIndices(context.algebra, across.lanes.width);
+    const double acrossShare = static_cast<double>(width) / across.lanes.width;
+    double integer = vectorIndexInstructions + (along.ragged ? maskInstructions * width : 0);
+    double other = 0;
     for (const ValueId id : pass.values) {
         const Value& value = program[id];
-        if (const std::optional<LaneRuns>& runs = along.loads[id].runs)
-            instructions +=
-                value.kind == Value::Kind::Load ? static_cast<double>(runs->runs.size()) * runInstructions + width : 0;
-        else
-            instructions += indices.instructionsOf(value.index) + indices.instructionsOf(value.guard);
+        const bool isTiled = std::ranges::count(tiled.loads, id) > 0;
+        integer += isTiled ? acrossShare * acrossIndices.instructionsOf(across.program[id], across.loads[id])
+                           : alongIndices.instructionsOf(value, along.loads[id]);
         // A byte is unpacked by an instruction of its own, and a wider element by the cast that follows.
         if (value.kind == Value::Kind::Load && bytesOf(value.type) > 1)
             continue;
         // One call of Philox gives four numbers, of which a thread that is not in step with it uses one.
-        const bool wastesNumbers =
-            value.kind == Value::Kind::Random && (along.loads[id].form == Access::Form::Scattered || width < 4);
+        const bool isRandom = value.kind == Value::Kind::Random;
+        const bool wastesNumbers = isRandom && (along.loads[id].form == Access::Form::Scattered || width < 4);
         const auto* rows = std::get_if<RowSchedule>(&part.schedule);
         const bool isStaged = rows != nullptr && std::ranges::binary_search(rows->staging.loads, id);
-        instructions += instructionsOf(context, program, value) * (along.varies[id] ? width : 1) *
-                        (wastesNumbers && !isStaged ? 3 : 1);
+        (isRandom ? integer : other) += instructionsOf(context, program, value) * (along.varies[id] ? width : 1) *
+                                        (wastesNumbers && !isStaged ? 3 : 1);
     }
     for (const ValueId id : pass.reductions)
-        instructions += width * termInstructions(context.graph[program[id].node]);
+        other += width * termInstructions(context.graph[program[id].node]);
     for (const int number : pass.stores) {
         const TensorStore& store = program.stores[number];
-        instructions += indices.instructionsOf(store.offset) + (bytesOf(program[store.value].type) == 1 ? width : 0);
+        integer += std::ranges::count(tiled.stores, number) > 0
+                       ? acrossShare * acrossIndices.instructionsOf(across.program.stores[number].offset)
+                       : alongIndices.instructionsOf(store.offset);
+        integer += bytesOf(program[store.value].type) == 1 ? width : 0;
     }
-    return instructions;
+    return {integer + other, integer};
 }
 
 double mergedWords(const Node& reduction) {

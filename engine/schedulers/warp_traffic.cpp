@@ -109,6 +109,18 @@ WarpTraffic trafficOf(const Context& context, const Program& program, const Warp
     return traffic;
 }
 
+double sectorsPerElement(const Context& context, const Program& program, Index offset, int elementBytes,
+                         int64_t elements) {
+    constexpr int64_t maxSamples = 2048; // More would slow the planning, and seldom find more sharing.
+    const int64_t count = std::min({elements, maxSamples, program.space.columns});
+    const int64_t first = roundDown((program.space.columns - count) / 2, count);
+    std::vector<int64_t> addresses(count);
+    for (int64_t i = 0; i < count; ++i)
+        addresses[i] = Element{context.algebra, program, 0, first + i}.valueOf(offset) * elementBytes;
+    std::ranges::sort(addresses);
+    return countPieces(addresses, sectorBytes) / static_cast<double>(count);
+}
+
 double shareWithin(const Context& context, const Program& program, const Guard& guard) {
     constexpr int samples = 32;
     if (guard.empty())

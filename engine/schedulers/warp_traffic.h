@@ -33,6 +33,10 @@ struct WarpTraffic {
 WarpTraffic trafficOf(const Context& context, const Program& program, const WarpShape& warp, Index offset,
                       const Access& access, int elementBytes);
 
+/// Returns the sectors that so many neighbouring elements of a flat run span, for each of them.
+double sectorsPerElement(const Context& context, const Program& program, Index offset, int elementBytes,
+                         int64_t elements);
+
 /// Estimates the share of the iteration space in which the guard holds.
 double shareWithin(const Context& context, const Program& program, const Guard& guard);
 
