@@ -9,19 +9,19 @@
 namespace fuselens {
 namespace {
 
+/// The peak rates assume the clock of a long matrix product. Other kernels draw less power, and run so much faster.
+constexpr double clockBoost = 1.08;
 /// An SM has four schedulers, and each issues one instruction of a warp in a cycle.
 constexpr double instructionsPerCycle = 4;
 /// An SM has half as many lanes for integers and logic as for floats.
 constexpr double integerInstructionsPerCycle = 2;
-/// L1 looks up a line in so many cycles.
-constexpr double lookupCycles = 0.9;
 // An SM's port to L2 is busy for so many cycles with each of these.
-constexpr double loadedSectorCycles = 0.45;
-constexpr double wastedSectorCycles = 1.3; ///< A sector of an uncoalesced load is also a request of its own.
-constexpr double storedSectorCycles = 1.35;
-constexpr double storedLineCycles = 3.5;
+constexpr double loadedSectorCycles = 0.5;
+constexpr double wastedSectorCycles = 1.2; ///< A sector of an uncoalesced load is also a request of its own.
+constexpr double storedSectorCycles = 1.45;
+constexpr double storedLineCycles = 3.1;
 /// Each spilled byte of a thread keeps L1 busy for so many cycles of its warp, since much of it is reloaded from L2.
-constexpr double spilledByteCycles = 3.2;
+constexpr double spilledByteCycles = 3.5;
 /// The whole GPU starts a block in so many cycles. A block of a cluster must also wait for room beside the others.
 constexpr double blockStartCycles = 1;
 constexpr double clusterStartCycles = 4;
@@ -29,14 +29,14 @@ constexpr double clusterStartCycles = 4;
 // A block waits for so many cycles at each step of its chain. Its warps overlap some of each wait among themselves.
 constexpr double memoryWaitCycles = 340;
 constexpr double cacheWaitCycles = 220;
-constexpr double barrierCycles = 350;
-constexpr double dependentInstructionCycles = 0.9;
+constexpr double barrierCycles = 310;
+constexpr double dependentInstructionCycles = 1;
 /// A block loads, computes and stores in turn, so this share of its time in L1 and the port is waiting too.
-constexpr double serialTransferShare = 0.4;
+constexpr double serialTransferShare = 0.33;
 /// Where blocks load all before they store, this share of one wave's work on the SMs does not overlap with memory.
-constexpr double exposedWaveShare = 0.5;
+constexpr double exposedWaveShare = 0.65;
 /// The last merges of column sums take so many cycles for each word, while nothing else is left to run.
-constexpr double serialMergeCycles = 45;
+constexpr double serialMergeCycles = 58;
 /// Clusters do not straddle the groups in which SMs come, so with more than two blocks only this share has any.
 constexpr double clusterSmShare = 0.91;
 
@@ -88,7 +88,7 @@ double cyclesOf(const BlockChain& chain) {
 class KernelClock {
 public:
     KernelClock(const Target& target, const KernelDemand& demand, const KernelSetting& setting)
-        : m_target(target), m_demand(demand), m_setting(setting), m_cyclesPerUs(cyclesPerUs(target)),
+        : m_target(target), m_demand(demand), m_setting(setting), m_cyclesPerUs(clockBoost * cyclesPerUs(target)),
           m_blocks(static_cast<double>(std::max<int64_t>(demand.launch.blocks, 1))),
           m_resident(std::max(setting.blocksPerSm.value_or(likelyBlocksPerSm()), 1)) {
         for (const AccessDemand& access : demand.accesses)
@@ -117,7 +117,7 @@ public:
         const double issueUs = std::max(m_demand.instructions / instructionsPerCycle,
                                         m_demand.integerInstructions / integerInstructionsPerCycle) *
                                usPerCycle;
-        const double cacheUs = (work.lines * lookupCycles + m_demand.sharedAccesses + spillCycles) * usPerCycle;
+        const double cacheUs = (work.lines + m_demand.sharedAccesses + spillCycles) * usPerCycle;
         const double portUs =
             (portCycles(work) + (last >= Cause::Uncoalesced ? requestCycles(m_waste) : 0)) * usPerCycle;
         const double startUs =
@@ -198,8 +198,8 @@ Estimate estimateKernel(const Context& context, std::span<const Program> program
 }
 
 double wasteUs(const Target& target, const CacheWork& waste) {
-    return (waste.lines * lookupCycles + portCycles(waste) + requestCycles(waste)) /
-               (target.multiprocessors * cyclesPerUs(target)) +
+    return (waste.lines + portCycles(waste) + requestCycles(waste)) /
+               (target.multiprocessors * clockBoost * cyclesPerUs(target)) +
            waste.gapBytes / target.bytesPerUs;
 }
 

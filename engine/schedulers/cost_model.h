@@ -1,6 +1,6 @@
 // Estimates a kernel's time from its demand. Memory, the instruction issue, L1, the SMs' ports to L2 and the start of
 // blocks work side by side, so the slowest decides; what the resident blocks cannot hide of their waiting comes on top.
-// The constants were fitted to H100 timings, and are in cycles where they can be. Estimates are never shown as
+// The constants were fitted to H100 and H200 timings, and are in cycles where they can be. Estimates are never shown as
 // measurements.
 #pragma once
 

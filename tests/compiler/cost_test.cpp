@@ -41,6 +41,18 @@ TEST(CostModel, CountsTheSectorsOfAWarpWithAndWithoutATile) {
     EXPECT_GT(flat.cost.estimatedUs, 1.3 * tiled.cost.estimatedUs.value());
 }
 
+TEST(CostModel, ABlockFetchesASectorOnceForAllItsWarps) {
+    // A block of 1024 elements spans 8 rows of 128, and so uses all 8 floats of each sector of a transposed operand.
+    const auto uncoalescedUs = [](int64_t rows, int64_t columns) {
+        Graph graph;
+        const NodeId a = graph.input(DType::Float, {rows, columns});
+        const NodeId b = graph.input(DType::Float, {columns, rows});
+        graph.output(graph.elementwise(Op::Add, {a, graph.permute(b, {1, 0})}));
+        return partOf(makePlan(graph, {.schedulers = {{0, "pointwise"}}}), "uncoalesced");
+    };
+    EXPECT_LT(uncoalescedUs(1 << 17, 128), 0.5 * uncoalescedUs(4096, 4096));
+}
+
 TEST(CostModel, ChargesForTheGapsOfAStridedInput) {
     const auto usWith = [](int64_t stride) {
         Graph graph;
