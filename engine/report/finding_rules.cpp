@@ -96,6 +96,11 @@ private:
         // Today's planner returns a view unless the script demands other strides.
         finding.actor = m_fusion.peak ? Actor::ModelAuthor : Actor::Compiler;
         finding.segment = closestSegment(m_fusion, finding.ops);
+        // A transposed copy also makes its kernel pass through a tile, which a view would spare it.
+        if (finding.segment && m_fusion.segments[*finding.segment].scheduler == "transpose")
+            if (const std::optional<double> floor = m_fusion.segments[*finding.segment].cost.floorUs)
+                finding.gainUs +=
+                    std::max(timeOfSegment(m_fusion, *finding.segment).value_or(TimeFigure()).us - *floor, 0.0);
         finding.experiment = {Action::WhatIf, "Return a view", combined(choicesInForce(m_fusion), views)};
         m_findings.push_back(std::move(finding));
     }
