@@ -175,8 +175,9 @@ def measure_lengths(side):
         torch.testing.assert_close(y, x.float().softmax(-1).bfloat16())
     median = 1e6 * statistics.median(seconds)
     print(f"{side:9}32 lengths with empty caches: {sum(seconds):.2f} s, median {median:.0f} us")
-    if side != "Fuselens":
-        return
+
+
+def count_kernels():
     before, lengths, memory = cached_kernels(), list(range(1, 8193)), empty(64 * 8192).normal_()
     random.Random(0).shuffle(lengths)
     fd, worst = define_for(softmax, [empty(2, 2)]), torch.zeros((), device="cuda")
@@ -184,7 +185,7 @@ def measure_lengths(side):
         x = memory[: 64 * length].view(64, length)
         worst = worst.maximum((fd.execute([x])[0] / x.float().softmax(-1) - 1).abs().max())
     assert worst < 2**-7, worst
-    print(f"{side:9}every length from 1 to 8,192, shuffled: {cached_kernels() - before} kernels")
+    print(f"Fuselens every length from 1 to 8,192, shuffled: {cached_kernels() - before} kernels")
 
 
 def scaled(size, scale):
@@ -257,14 +258,15 @@ def kernel_microseconds(fusions, inputs):
 
 
 def measure_suite(names):
-    ratios = []
+    ratios, differing = [], set()
     for name in names:
         cells = []
         for exact, opened, inputs in sample_fusions(name, makes_values=True):
             if "dropout" not in name:
                 for ours, theirs in zip(opened.execute(inputs), exact.execute(inputs), strict=True):
                     distance = (ours.float() - theirs.float()).norm() / theirs.float().norm()
-                    assert not distance > 0.01, f"{name}: the open kernels differ from the exact ones by {distance}"
+                    if distance > 0.01:
+                        differing.add(name)
             exact_time, open_time = kernel_microseconds([exact, opened], inputs)
             ratios.append(open_time / exact_time)
             fixed = [
@@ -275,6 +277,7 @@ def measure_suite(names):
             cells.append(f"{exact_time:7.1f} {open_time:7.1f} {ratios[-1]:5.2f}{' (fixed)' if fixed else ''}")
         print(f"{name:21}{' | '.join(cells)}", flush=True)
     print(f"Open against exact: geometric mean {statistics.geometric_mean(ratios):.3f}, worst {max(ratios):.3f}")
+    assert not differing, f"The open kernels give other results than the exact ones in {sorted(differing)}"
 
 
 def eager_loss(model, tokens):
@@ -324,6 +327,8 @@ def run_child(options):
         measure_calls(options.child)
     elif options.parts == ["lengths"]:
         measure_lengths(options.child)
+        if options.child == "Fuselens":
+            count_kernels()
     elif options.parts == ["model"]:
         measure_model(options.model)
     elif options.parts == ["suite"]:
