@@ -31,7 +31,7 @@ class Engine:
     ) -> None:
         """Compiles these fusions' kernels side by side, for the current GPU, so that their first calls need not.
 
-        Each comes with two sets of inputs. It is compiled for the first, with the sizes open in which the second differs.
+        Each comes with two sets of inputs. It is compiled for the first, and the sizes that differ are open.
         """
         _native.compile_ahead(self._native, fusions)
 

@@ -37,7 +37,7 @@ class Builder:
     def __init__(self) -> None:
         self.recording = Recording()
         self._views: set[int] = set()
-        # The recorder knows only the sizes that are constant, so those of the values that translators ask about are here.
+        # The recorder knows only constant sizes, so those of the values that translators ask about are here.
         self._sizes: dict[int, list[Any]] = {}
         # Each open size that a statement uses is a scalar input of the fusion, after all the others.
         self.size_inputs: dict[str, tuple[OpenSize, Value]] = {}
@@ -49,7 +49,9 @@ class Builder:
 
     def record_all(self, op: str, *positional: Any, **named: Any) -> list[Value]:
         arguments = dict(zip(_PARAMETERS[op], positional, strict=False), **named)
-        results = self.recording.record(op, {name: self.argument(given) for name, given in arguments.items()}, self.line)
+        results = self.recording.record(
+            op, {name: self.argument(given) for name, given in arguments.items()}, self.line
+        )
         if op in _VIEWS:
             self._views.add(results[0].index)
         return results

@@ -143,7 +143,9 @@ class _ProgramWriter:
         if not isinstance(number, OpenSize):
             return number
         if number.formula not in self._sizes:
-            self._sizes[number.formula] = self._graph.call_function(operator.getitem, (self._all_sizes, len(self._sizes)))
+            self._sizes[number.formula] = self._graph.call_function(
+                operator.getitem, (self._all_sizes, len(self._sizes))
+            )
         return self._sizes[number.formula]
 
     def _layout_of(self, node: Node) -> tuple[list[Any], list[Any]]:

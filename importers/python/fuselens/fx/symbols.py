@@ -28,7 +28,7 @@ class Symbols:
         self._convert: Callable[[OpenSize], Any] = lambda size: size
 
     def as_hints(self) -> Symbols:
-        """The same symbols, giving plain integers and recording nothing. That suits choices that are right either way."""
+        """The same symbols, giving plain integers and recording nothing, for choices that are right either way."""
         return self._giving(lambda size: size.hint)
 
     def as_fixed(self) -> Symbols:
@@ -60,7 +60,9 @@ class Symbols:
         """A float or a flag that follows from the sizes is not known, and so is computed in each call."""
         if not isinstance(number, SYMBOLIC_NUMBERS):
             return True
-        return bool(number.node.expr.free_symbols <= (self._values.keys() if isinstance(number, torch.SymInt) else set()))
+        return bool(
+            number.node.expr.free_symbols <= (self._values.keys() if isinstance(number, torch.SymInt) else set())
+        )
 
     def resolve(self, number: Any) -> Any:
         """Gives a plain number, or an OpenSize."""

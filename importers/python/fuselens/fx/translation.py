@@ -164,12 +164,16 @@ class _Translating:
         sizes, strides = self._symbols.sizes(traced), self._symbols.strides(traced)
         inputs.add_random(type_name, hints(sizes), hints(strides))
         elsewhere = self._symbols.elsewhere
-        self._result.changed_inputs.append(inputs.inputs[-1]._replace(sizes=elsewhere(sizes), strides=elsewhere(strides)))
+        self._result.changed_inputs.append(
+            inputs.inputs[-1]._replace(sizes=elsewhere(sizes), strides=elsewhere(strides))
+        )
         contiguity, stride_order = compute_tensor_descriptor(hints(sizes), hints(strides))
         declared = [-1 if isinstance(size, OpenSize) else size for size in sizes]
         # An axis without a flag is taken to be broadcast, which an open one need not stay.
         order = memory_order(stride_order, len(sizes))
-        contiguity = [flag or False if declared[axis] < 0 else flag for axis, flag in zip(order, contiguity, strict=True)]
+        contiguity = [
+            flag or False if declared[axis] < 0 else flag for axis, flag in zip(order, contiguity, strict=True)
+        ]
         value = self._builder.record("define_tensor", declared, contiguity, type_name, stride_order=stride_order)
         return self._builder.with_sizes(value, sizes)
 

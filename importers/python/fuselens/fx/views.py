@@ -97,7 +97,12 @@ def _select_scatter(builder: Builder, base: Value, source: Value, dim: int, inde
 
 
 def _pad(builder: Builder, x: Value, widths: list[int], value: Any = 0) -> Value:
-    return builder.record("pad", x, widths, builder.record("define_scalar", int(value) if isinstance(value, OpenSize) else value, x.type_name))
+    return builder.record(
+        "pad",
+        x,
+        widths,
+        builder.record("define_scalar", int(value) if isinstance(value, OpenSize) else value, x.type_name),
+    )
 
 
 def _repeat(builder: Builder, x: Value, repeats: list[int]) -> Value:
