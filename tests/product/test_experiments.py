@@ -179,6 +179,19 @@ class Sweep(UserTest):
             changes = [point.get("change") for point in self.sweep(script, variation)["points"]]
             self.assertEqual(changes, [None, None, "vector width"], variation)
 
+    def test_the_end_of_an_open_kernel_is_marked_with_its_condition(self):
+        script = """\
+            import torch
+            from nvfuser import FusionDefinition
+            with FusionDefinition() as fd:
+                x = fd.define_tensor([-1, -1], [True, True])
+                fd.add_output(x / fd.ops.sum(x, [1], keepdim=True))
+            fd.execute([torch.randn(64, 200, device="cuda")])
+        """
+        points = self.sweep(self.write("f.py", textwrap.dedent(script)), "x[1]=136,248,264")["points"]
+        self.assertEqual(["change" in point for point in points], [False, False, True])
+        self.assertIn("input0.size(1) >= 257", points[2]["recompile_reason"])
+
     def test_every_sample_takes_another_batch_size_and_dtype(self):
         for sample in sorted(ROOT.glob("samples/benchmarks/*.py")):
             report = self.write("r.json", self.call("fuselens", "inspect", "--no-compile", "--json", sample).stdout)
