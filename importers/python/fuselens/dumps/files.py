@@ -11,7 +11,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from fuselens import MESSAGE_DESCRIPTOR
+from fuselens.dumps.landmarks import INDUCTOR, NSYS, NVFUSER
 from fuselens.dumps.launches import join_launches
+from fuselens.dumps.lines import texts_by_process
 from fuselens.dumps.matching import definition_graph, match
 from fuselens.dumps.nvfuser_log import read_nvfuser_log
 from fuselens.dumps.output_code import read_output_code
@@ -67,7 +69,8 @@ def _read_file(path: str, may_hold_none: bool) -> list[Recording]:
         raise FuselensError(f"cannot be read: {getattr(error, 'strerror', None) or error}") from None
     if data is None or len(data) > MAX_DUMP_BYTES:
         raise FuselensError(f"it is larger than {MAX_DUMP_BYTES >> 20} MiB, the limit for a dump. Record fewer steps")
-    recordings = read_dumps(decode(data))
+    # A terminal and then Windows may each have put a carriage return before a line's end.
+    recordings = read_dumps(decode(data.replace(b"\r\r\n", b"\n")))
     if not recordings and not may_hold_none:
         raise FuselensError(f"it holds no segments or kernels that Fuselens can read. It reads {_FORMATS}")
     if len(recordings) > MAX_RECORDINGS:
@@ -80,7 +83,12 @@ def _read_file(path: str, may_hold_none: bool) -> list[Recording]:
 def read_dumps(text: str) -> list[Recording]:
     if re.match(r"\s*\{", text) and '"traceEvents"' in text:
         return [read_trace(text)]
-    return [*read_nvfuser_log(text), *read_output_code(text), *read_nsys_rows(text)]
+    by_process: dict[str, list[Recording]] = {}
+    for own in texts_by_process(text, f"{NVFUSER}|{INDUCTOR}|{NSYS}"):
+        recordings = [*read_nvfuser_log(own), *read_output_code(own), *read_nsys_rows(own)]
+        # The ranks of a job mostly print the same.
+        by_process.setdefault(repr([(each.dump, each.segments) for each in recordings]), recordings)
+    return [recording for recordings in by_process.values() for recording in recordings]
 
 
 def answers_to(outlines: list[Json], found: list[tuple[str, Recording]]) -> Iterator[Json]:

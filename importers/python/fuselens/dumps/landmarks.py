@@ -6,11 +6,11 @@ import re
 
 NVFUSER = (
     r"\*\*\*Runtime\*\*\*: |\*\*Segmenter\*\* |Segmented_Fusion ?\{|======= Codegen output for kernel: "
-    r"|Launch Parameters: BlockDim"
+    r"|Launch Parameters: BlockDim|g\{\(\w{1,40}\)"
 )
 INDUCTOR = r"# AOT ID: |\b\w{1,400} = async_compile\.\w+\(|    def call\(self, args\):|def call\(args\):"
 # The end of a kernel's row, which holds the device, the context and the stream; or a column of the table's header.
-_NSYS = r" \(\d{1,3}\)[ |]+\d+[ |]+\d+[ |]+[^ |\n]|(?i:\bCorrId\b)"
+NSYS = r" \(\d{1,3}\)[ |]+\d+[ |]+\d+[ |]+[^ |\n]|(?i:\bCorrId\b)"
 
 
 def is_output_code(text: str) -> bool:
@@ -18,7 +18,7 @@ def is_output_code(text: str) -> bool:
 
 
 def may_hold_dumps(text: str) -> bool:
-    return is_output_code(text) or any(re.search(pattern, text) for pattern in (NVFUSER, _NSYS))
+    return is_output_code(text) or any(re.search(pattern, text) for pattern in (NVFUSER, NSYS))
 
 
 def holds_only_dumps(path: str, text: str) -> bool:

@@ -52,6 +52,13 @@ def shortened(text: str) -> str:
     return " ".join(TENSOR.sub(r"T\1", text).split())
 
 
+def declared_tensor(found: re.Match[str]) -> Op:
+    """In a list of inputs or outputs the dtype also follows the tensor. Until 2024 it stood only there."""
+    op = tensor_of(found, "input")
+    op.dtype = op.dtype or _DTYPES.get(found.string[found.end() :].lstrip(", "))
+    return op
+
+
 def tensor_of(found: re.Match[str], kind: str) -> Op:
     printed = [extent for role, extent in _AXIS.findall(found[3]) if role != "r"]
     extents = [*map(_EXTENT.fullmatch, printed)]

@@ -10,14 +10,17 @@ from itertools import pairwise
 from fuselens.dumps.landmarks import NVFUSER
 from fuselens.dumps.launches import period_of, scheduler_of
 from fuselens.dumps.lines import lines_of
-from fuselens.dumps.nvfuser_ir import RESULT, TENSOR, ops_of, tensor_of
-from fuselens.dumps.nvfuser_refusals import Merge, explain_cuts
+from fuselens.dumps.nvfuser_ir import RESULT, TENSOR, declared_tensor, ops_of
+from fuselens.dumps.nvfuser_refusals import Merge, explain_cuts, why_segmented
 from fuselens.dumps.recording import Cut, Dim3, Kernel, Recording, Segment
 
 _REFUSAL = re.compile(r"Scheduler _(\w{1,40})_ \*\*\*rejected\*\*\* because ?: ?(.*)")
 _ACCEPTANCE = re.compile(r"\*\*\*Accepted\*\*\* as: (\w{1,40})")
 _GROUP = re.compile(r"g\{\((\w{1,40})\)")
+# In the list that precedes the groups' details, older versions name no scheduler.
+_LISTED_GROUP = re.compile(r" *(\w{1,40})\{\d[\d, ]*\}")
 _EXPRESSION_NUMBER = re.compile(r"\(\d+\)")
+_DECLARED = re.compile(rf"{TENSOR.pattern}(?:,? \w{{1,40}}$)?")
 _PARAMETERS = re.compile(r"=====+ (\w{1,40}) Parameters =+")
 _KERNEL_HEADING = re.compile(r"======= Codegen output for kernel: (\w{1,200}) =+")
 _KERNEL_NAME = re.compile(r"nvfuser_\w+_(f\d+_c\d+_r\d+)_g(\d{1,9})")
@@ -27,6 +30,8 @@ _LAUNCH = re.compile(
     + r"Smem Size = (\d{1,10})"
 )
 _MAX_PARAMETER_LENGTH = 300
+# A kernel is sought among this many groups that have no id, which keeps the work linear.
+_MAX_GROUPS_SEARCHED = 256
 # The heading under which each scheduler prints its parameters.
 _HEADINGS = {
     **dict.fromkeys(("reduction", "inner_persistent", "outer_persistent", "inner_outer_persistent"), "Reduction"),
@@ -47,7 +52,12 @@ class _Section:
 
     merges: list[Merge] = field(default_factory=list)
     inputs: list[str] = field(default_factory=list)
+    # Each group's scheduler. The groups' details follow in the same order.
+    listed: list[str] = field(default_factory=list)
     groups: list[list[str]] = field(default_factory=list)
+    # Whether the first and the last line of the segments' dump were seen.
+    has_start: bool = False
+    has_end: bool = False
     parameters: list[tuple[str, list[str]]] = field(default_factory=list)
     kernels: dict[str, Kernel] = field(default_factory=dict)
     launches: list[re.Match[str]] = field(default_factory=list)
@@ -58,8 +68,10 @@ def read_nvfuser_log(text: str) -> list[Recording]:
     recordings = []
     for section in _sections(lines_of(text, NVFUSER)):
         recording = _recording(section)
+        reason = "" if recording.segments else why_segmented(section.merges)
+        recording.notes += [reason] if reason else []
         _note_missing_parts(recording, section)
-        recordings += [recording] if recording.segments else []
+        recordings += [recording] if recording.segments or reason else []
     return recordings
 
 
@@ -78,7 +90,7 @@ def _sections(lines: list[str]) -> list[_Section]:
     while position < len(lines):
         line, section = lines[position], sections[-1]
         position += 1
-        has_run = bool(section.groups or section.kernels or section.launches)
+        has_run = bool(section.listed or section.groups or section.kernels or section.launches)
         if line.startswith("***Runtime***: Try to schedule fusion un-segmented"):
             sections += [_Section()] * (has_run or bool(section.merges))
             sections[-1].merges.append(Merge(None))
@@ -91,9 +103,15 @@ def _sections(lines: list[str]) -> list[_Section]:
             section.merges[-1].accepted_as = acceptance[1]
         elif line == "Inputs:":
             body, position = _block(lines, position, r"\S|$")
-            section.inputs = section.inputs or [found[0] for found in map(TENSOR.search, body) if found]
+            section.inputs = section.inputs or [found[0] for found in map(_DECLARED.search, body) if found]
         elif re.match(r"Segmented_Fusion ?\{", line):
             sections += [_Section()] * has_run
+            sections[-1].has_start = True
+        elif line.startswith("} //Segmented_Fusion"):
+            section.has_end = True
+        elif line == "groups:" and not has_run:
+            body, position = _block(lines, position, r"edges:|group details:|g\{\(|```")
+            section.listed = [found[1] for found in map(_LISTED_GROUP.fullmatch, body) if found]
         elif _GROUP.match(line):
             body, position = _block(lines, position, r"\}|g\{|=====|\*\*")
             section.groups.append([line, *body])
@@ -132,7 +150,7 @@ def _recording(section: _Section) -> Recording:
     recording = Recording("nvfuser", has_input_order=bool(section.inputs))
     for declared in section.inputs:
         if found := TENSOR.match(declared):
-            recording.add_op(tensor_of(found, "input"))
+            recording.add_op(declared_tensor(found))
     group_ids, group_texts = {}, []
     for body in section.groups:
         segment, group_id, understood = _segment(recording, body)
@@ -140,14 +158,16 @@ def _recording(section: _Section) -> Recording:
         group_ids[group_id] = segment
         group_texts.append("\n".join(understood))
     _add_cuts(recording)
+    recording.segments += [_bare_segment(name) for name in section.listed[len(section.groups) :]]
     is_ordered = _sort_as_launched(recording, group_ids)
     used = explain_cuts(recording, section.merges)
     whole = next((merge for merge in section.merges if merge.ops is None and merge.accepted_as), None)
     if whole and not recording.segments and not section.kernels:
         recording.segments.append(Segment(whole.accepted_as))
         used.append(whole.text([]))
+    described = len(recording.segments)
     _add_kernels(recording, section, group_ids)
-    if (is_ordered and section.groups) or len(recording.segments) <= 1:
+    if (is_ordered and section.groups and described == len(recording.segments)) or len(recording.segments) <= 1:
         _add_parameters(recording, section)
         _add_launches(recording, section)
     else:
@@ -158,18 +178,25 @@ def _recording(section: _Section) -> Recording:
     return recording
 
 
+def _bare_segment(listed_name: str) -> Segment:
+    calls = {"expr_eval": "ATen evaluates it", "no_op": "Nothing is run"}
+    return Segment("unknown" if listed_name == "g" else listed_name, library_call=calls.get(listed_name, ""))
+
+
 def _segment(recording: Recording, body: list[str]) -> tuple[Segment, int | None, list[str]]:
     """Returns a group's Segment and its id, and the lines that were understood."""
-    segment = Segment(body[0][len("g{(") :].partition(")")[0])
+    segment = _bare_segment(body[0][len("g{(") :].partition(")")[0])
     group_id, listing, understood = None, "", [body[0]]
     expression: list[str] = []
+    dtypes: dict[str, str | None] = {}
     for line in body[1:]:
         if found := re.fullmatch(r"group id: (\d{1,9})", line):
             group_id = int(found[1])
         elif line in ("inputs:", "outputs:"):
             listing = line
-        elif listing and line.startswith(" ") and (found := TENSOR.match(line.lstrip())):
-            tensor = tensor_of(found, "input")
+        elif listing and _is_listed(line) and (found := TENSOR.match(line.lstrip())):
+            tensor = declared_tensor(found)
+            dtypes[tensor.name] = tensor.dtype
             if listing == "inputs:":
                 recording.add_op(tensor)
             (segment.reads if listing == "inputs:" else segment.writes).append(tensor.name)
@@ -182,16 +209,22 @@ def _segment(recording: Recording, body: list[str]) -> tuple[Segment, int | None
             expression = []
             continue
         else:
-            listing = listing if line.startswith(" ") else ""
+            listing = "" if RESULT.match(line) else listing
             if (expression and line.startswith(" ")) or RESULT.match(line):
                 expression.append(line)
             continue
         understood.append(line)
     segment.writes = [name for name in segment.writes if name in recording.ops]
-    if segment.scheduler in ("expr_eval", "no_op"):
-        kinds = ", ".join(dict.fromkeys(recording.ops[name].kind for name in segment.ops))
-        segment.library_call = f"ATen evaluates it: {kinds}" if segment.scheduler == "expr_eval" else "Nothing is run"
+    for name in segment.writes:
+        recording.ops[name].dtype = recording.ops[name].dtype or dtypes[name]
+    if segment.scheduler == "expr_eval" and segment.ops:
+        segment.library_call += ": " + ", ".join(dict.fromkeys(recording.ops[name].kind for name in segment.ops))
     return segment, group_id, [*understood, "}"]
+
+
+def _is_listed(line: str) -> bool:
+    """Until 2024 a group's inputs and outputs were not indented, and differed from a result only by their dtype."""
+    return line.startswith(" ") or (line[-1:] != "]" and _DECLARED.fullmatch(line) is not None)
 
 
 def _add_cuts(recording: Recording) -> None:
@@ -227,14 +260,33 @@ def _sort_as_launched(recording: Recording, group_ids: dict[int | None, Segment]
 
 
 def _add_kernels(recording: Recording, section: _Section, group_ids: dict[int | None, Segment]) -> None:
-    """A kernel's name ends in its group's id."""
+    """A kernel's name ends in its group's id, where the log gives ids."""
+    numbered = {segment for number, segment in group_ids.items() if number is not None}
+    unnumbered = [segment for segment in recording.segments if segment not in numbered and not segment.library_call]
+    count = len(recording.segments)
     for kernel in section.kernels.values():
         found = _KERNEL_NAME.fullmatch(kernel.name)
         segment = group_ids.get(int(found[2])) if found else None
         if segment is None or segment.kernel or segment.scheduler != scheduler_of(kernel.name):
+            segment = _only_segment_for(kernel, unnumbered[:_MAX_GROUPS_SEARCHED])
+        if segment is None:
             segment = Segment(scheduler_of(kernel.name))
             recording.segments.append(segment)
         segment.kernel, segment.library_call = kernel, ""
+    if any(not segment.kernel for segment in unnumbered) and any(segment.kernel for segment in recording.segments[count:]):
+        recording.notes.append("The log does not say which group each kernel is for, so some segments appear twice.")
+
+
+def _only_segment_for(kernel: Kernel, segments: list[Segment]) -> Segment | None:
+    """The scheduler in the kernel's name may tell. Otherwise its parameters do, which are named as the group's inputs."""
+    scheduler = scheduler_of(kernel.name)
+    fitting = [each for each in segments if not each.kernel and scheduler in (each.scheduler, "unknown")]
+    if len(fitting) > 1 or scheduler == "unknown":
+        parameters = {*re.findall(r"\bT\d+\b", kernel.source.partition("{")[0])}
+        fitting = [each for each in fitting if each.reads and parameters.issuperset(each.reads)]
+        if len(fitting) > 1:
+            fitting = [each for each in fitting if not parameters.isdisjoint(each.writes)]
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def _add_parameters(recording: Recording, section: _Section) -> None:
@@ -266,13 +318,18 @@ def _dim3(launch: re.Match[str], first: int) -> Dim3:
     return abs(int(launch[first])), abs(int(launch[first + 1])), abs(int(launch[first + 2]))
 
 
+def _is_unsegmented(section: _Section) -> bool:
+    """nvFuser prints no segments for a fusion that one scheduler takes whole."""
+    return any(merge.ops is None and merge.accepted_as for merge in section.merges)
+
+
 def _note_missing_parts(recording: Recording, section: _Section) -> None:
-    generated = [segment for segment in recording.segments if not segment.library_call]
+    kernels = [segment.kernel or Kernel("") for segment in recording.segments if not segment.library_call]
     is_present = {
-        "segmented_fusion": bool(section.groups),
+        "segmented_fusion": (section.has_start and section.has_end) or _is_unsegmented(section),
         "segmenter_logging": bool(section.merges) or len(recording.segments) == 1,
-        "cuda_kernel": all(segment.kernel and segment.kernel.source for segment in generated),
-        "launch_param": all(segment.kernel and segment.kernel.grid for segment in generated),
+        "cuda_kernel": all(kernel.source.endswith("\n}\n") for kernel in kernels),
+        "launch_param": all(kernel.grid for kernel in kernels),
     }
     if missing := [part for option, part in _OPTIONS.items() if not is_present[option]]:
         recording.notes.append(

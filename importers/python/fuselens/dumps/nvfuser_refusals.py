@@ -71,6 +71,13 @@ def explain_cuts(recording: Recording, merges: list[Merge]) -> list[str]:
     return [refused[number].text([*used[number]]) for number in sorted(used)]
 
 
+def why_segmented(merges: list[Merge]) -> str:
+    """For a log that lacks the segments. It is empty unless the log has the refusals of the whole fusion."""
+    whole = next((merge for merge in merges if merge.ops is None and not merge.accepted_as), Merge(None))
+    refusals = {name: words for name, words in whole.refusals.items() if name not in _LIBRARY_SCHEDULERS}
+    return f"No scheduler takes the whole fusion. {_as_sentences(refusals)}" if refusals else ""
+
+
 def _schedulers_that_matter(cut: Cut, merge: Merge) -> list[str]:
     """The two sides' own schedulers came nearest to taking both."""
     sides = [*dict.fromkeys((cut.consumer.scheduler, cut.producer.scheduler))]
@@ -81,12 +88,16 @@ def _schedulers_that_matter(cut: Cut, merge: Merge) -> list[str]:
     return [name for name in refusing if name in sides or not _OTHER_KIND.match(merge.refusals[name])]
 
 
-def _give_reason(recording: Recording, cut: Cut, refusals: dict[str, str]) -> None:
+def _as_sentences(refusals: dict[str, str]) -> str:
     speakers = defaultdict(list)
     for name, words in refusals.items():
         speakers[shortened(words)[:_MAX_REASON_LENGTH].rstrip(". ")].append(name)
-    cut.reason = " ".join(
+    return " ".join(
         f"The {' and '.join(names)} scheduler{'s refuse' if len(names) > 1 else ' refuses'}: “{words}”."
         for words, names in speakers.items()
     )
+
+
+def _give_reason(recording: Recording, cut: Cut, refusals: dict[str, str]) -> None:
+    cut.reason = _as_sentences(refusals)
     cut.blamed = [name for name in dict.fromkeys(re.findall(r"\bT\d+", cut.reason)) if name in recording.ops]

@@ -11,9 +11,13 @@ from fuselens.dumps.landmarks import INDUCTOR
 from fuselens.dumps.launches import scheduler_of
 from fuselens.dumps.lines import lines_of
 from fuselens.dumps.recording import Cut, Kernel, Op, Recording, Segment
+from fuselens.source.cleaning import indentation
 
 _DEFINITION = re.compile(r"(\w{1,400}) = async_compile\.(triton|cpp\w*)\(.*'''")
 _CALL_FUNCTION = re.compile(r"( *)def (call|partition_\d+)\((self, )?args\):")
+_BODY_END = re.compile(r" *(def |class |# AOT ID: |```)")
+# Any other line that is not indented was printed into a Triton kernel's source by something else.
+_TRITON_LINE = re.compile(r"$|[ #@)]|(import|from|def) |triton_helpers\.|\w+(: [\w.]+)? = ")
 _EXAMPLE_INPUT = re.compile(r" +(\w+) = rand_strided\(.*dtype=torch\.(\w+)\)")
 _SIGNATURE = re.compile(r"^(?:def triton_\w*|extern \"C\" +void +kernel)\(([^()]*)\)", re.MULTILINE)
 _SIZE_HINTS = re.compile(r"^ +size_hints=([^\n]{1,200}),$", re.MULTILINE)
@@ -35,6 +39,8 @@ class _Definition:
 class _Module:
     kernels: dict[str, _Definition] = field(default_factory=dict)
     body: list[str] = field(default_factory=list)
+    # Whether the body was read up to its `return`.
+    is_whole: bool = False
     input_dtypes: dict[str, str | None] = field(default_factory=dict)
     # The lines that were understood, but for the kernels' source.
     understood: list[str] = field(default_factory=list)
@@ -57,8 +63,11 @@ def _modules(lines: list[str]) -> list[_Module]:
     body_indent: int | None = None
     remaining = iter(lines)
     for line in remaining:
-        if body_indent is not None and (not line or len(line) - len(line.lstrip(" ")) > body_indent):
-            modules[-1].body.append(line)
+        if body_indent is not None and not modules[-1].is_whole and not _BODY_END.match(line):
+            # A warning may stand between two lines of the body.
+            if indentation(line) > body_indent:
+                modules[-1].body.append(line)
+                modules[-1].is_whole = line.lstrip().startswith("return ")
             continue
         body_indent = None
         if line.startswith("# AOT ID: ") or (line.startswith("async_compile = ") and modules[-1].body):
@@ -70,7 +79,7 @@ def _modules(lines: list[str]) -> list[_Module]:
         elif found := _DEFINITION.fullmatch(line):
             source = []
             while not (inner := next(remaining, "'''")).startswith(("'''", "```")):
-                source.append(inner)
+                source += [inner] if found[2] != "triton" or _TRITON_LINE.match(inner) else []
             # A source that was cut short cannot be told from the log after it.
             whole = "\n".join(source).strip() + "\n" if inner != "'''" else ""
             modules[-1].kernels[found[1]] = _Definition(whole, fragment, found[2] == "triton")
@@ -78,7 +87,7 @@ def _modules(lines: list[str]) -> list[_Module]:
             modules[-1].understood += [line, *([signature[0]] if signature else []), "''')"]
             fragment = Fragment()
         elif found := _CALL_FUNCTION.fullmatch(line):
-            body_indent = len(found[1])
+            body_indent, modules[-1].is_whole = len(found[1]), False
         elif found := _EXAMPLE_INPUT.fullmatch(line):
             modules[-1].input_dtypes[found[1]] = DTYPES.get(found[2])
             modules[-1].understood.append(line)
@@ -116,7 +125,8 @@ class _Builder:
 
         reader = CallReader({name: _parameters(kernel.source) for name, kernel in module.kernels.items()})
         body = [f"    {line.strip()}" for line in module.body if reader.read(line)]
-        self.recording.dump = "\n".join([*module.understood, "def call(args):", *body, ""])
+        ending = ["    return ()"] if module.is_whole else []
+        self.recording.dump = "\n".join([*module.understood, "def call(args):", *body, *ending, ""])
         self._add_inputs(reader.inputs)
         for call in reader.calls or [Call(name, "", [], is_generated=True) for name in module.kernels]:
             self._add(call)
@@ -125,11 +135,16 @@ class _Builder:
                 "The module's `call` function is missing, so the launch order, the library calls and the cuts are not "
                 "known. TORCH_COMPILE_DEBUG=1 saves the whole of each output_code.py."
             )
+        elif not module.is_whole:
+            self.recording.notes.append(
+                "The module's `call` function is cut short, so its later launches are missing. TORCH_COMPILE_DEBUG=1 "
+                "saves the whole of each output_code.py."
+            )
         if reader.skipped_launches:
             self.recording.notes.append(
                 f"{reader.skipped_launches} of its launches were not understood, and are left out."
             )
-        elif reader.calls and all(call.is_generated for call in reader.calls):
+        elif module.is_whole and reader.calls and all(call.is_generated for call in reader.calls):
             self.recording.launch_count = len(reader.calls)
 
     def _add_inputs(self, shapes: dict[str, tuple[int, ...] | None]) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fuselens.dumps.launches import Event, recording_of_events
-from fuselens.dumps.lines import plain_lines
+from fuselens.dumps.lines import lines_of
 from fuselens.dumps.recording import Dim3, Kernel, Recording
 from fuselens.errors import FuselensError
 
@@ -30,6 +30,8 @@ _ROW_END = re.compile(r" \(\d{1,3}\) {1,40}\d{1,12} {1,40}\d")
 # A kernel's row has a start, a duration, an id, the grid, the block, registers, and static and dynamic shared memory.
 _KERNEL_COLUMNS = ("Start", "Duration", "CorrId", *("GrdX", "GrdY", "GrdZ"), *("BlkX", "BlkY", "BlkZ"), "Reg/Trd")
 _KERNEL_FIGURES = len(_KERNEL_COLUMNS) + 2
+# A log's prefix ends in neither a digit nor a table's rule, so it cannot be mistaken for one of a row's figures.
+_ROW_START = rf"(?<=[^\d\s.,|]) {{1,40}}(?:(?:{_NUMBER} {{1,200}}){{{_KERNEL_FIGURES}}}[A-Za-z]|Start \(\w+\),)"
 _MICROSECONDS_PER_UNIT = {"ns": 1e-3, "nsec": 1e-3, "us": 1.0, "μs": 1.0, "usec": 1.0, "ms": 1e3, "msec": 1e3, "s": 1e6}
 
 
@@ -98,7 +100,7 @@ def read_nsys_rows(text: str) -> list[Recording]:
     devices: dict[str, None] = {}
     unit = re.search(r"Duration ?\((\w{1,4})\)", text, re.IGNORECASE)
     scale = _MICROSECONDS_PER_UNIT.get(unit[1].lower() if unit else "ns")
-    rows = [*_rows(plain_lines(text))] if scale else []
+    rows = [*_rows(lines_of(text, _ROW_START))] if scale else []
     for figures, device, name in filter(None, rows):
         kernel = Kernel(name.strip())
         if len(figures) >= len(_KERNEL_COLUMNS):

@@ -43,18 +43,18 @@ def clean_streams(text: str, tab_width: int) -> list[Stream]:
         text = _ENTITY.sub(_unescaped, text)
     lines = text.split("\n")
     streams = []
-    for positions in _positions_by_process(lines):
+    for positions in positions_by_process(lines, _LANDMARK).values():
         bare = _without_prefixes([lines[position] for position in positions])
         tidy = without_commands([line.expandtabs(tab_width).rstrip() for line in bare])
         streams.append(Stream(_with_first_line_indented(tidy), positions))
     return streams
 
 
-def _positions_by_process(lines: list[str]) -> list[list[int]]:
-    """When several ranks fail at once, the lines of their scripts are interleaved."""
+def positions_by_process(lines: list[str], landmark_pattern: str) -> dict[str, list[int]]:
+    """Ranks interleave their lines. Each one that printed a landmark has its tag as a key, and the rest share ""."""
     tags = [found[0] if (found := _PROCESS_TAG.search(line, 0, _MAX_PREFIX_LENGTH)) else "" for line in lines]
     counts = Counter(tags)
-    landmark = re.compile(_LANDMARK)
+    landmark = re.compile(landmark_pattern)
     printers = {
         tag
         for tag, line in zip(tags, lines, strict=True)
@@ -63,7 +63,7 @@ def _positions_by_process(lines: list[str]) -> list[list[int]]:
     positions: dict[str, list[int]] = {}
     for position, tag in enumerate(tags):
         positions.setdefault(tag if tag in printers else "", []).append(position)
-    return list(positions.values())
+    return positions
 
 
 def _unescaped(entity: re.Match[str]) -> str:
