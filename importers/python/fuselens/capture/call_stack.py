@@ -64,6 +64,7 @@ class CallStack:
     def position(self) -> Position:
         scope, scope_frame, own_frame, script_line = Scope.LOOSE, None, None, 0
         modules: list[Any] = []
+        is_in_closure = False
         frame: FrameType | None = sys._getframe(1)
         while frame is not None:
             code = frame.f_code
@@ -72,7 +73,10 @@ class CallStack:
                 modules.append(frame.f_locals["self"])
                 scope, scope_frame = Scope.FUNCTION, frame
             elif not modules and file.startswith(OPTIMIZERS):
-                scope, scope_frame = Scope.OPTIMIZER, frame
+                # An optimizer's `step` turns gradients on only to call the closure that computes the loss.
+                is_in_closure |= code.co_name == "step" and own_frame is not None and torch.is_grad_enabled()
+                if not is_in_closure:
+                    scope, scope_frame = Scope.OPTIMIZER, frame
             elif not modules and (file.startswith(_SET_UP_FILES) or _sets_a_module_up(frame)):
                 scope = Scope.SET_UP
             elif not _is_plumbing(file):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import sys
 import warnings
@@ -12,6 +13,7 @@ from typing import Any
 import torch
 from torch._subclasses.fake_tensor import FakeTensor
 from torch.fx.node import map_aggregate
+from torch.utils._python_dispatch import _disable_current_modes
 
 aten = torch.ops.aten
 _AUTOCAST = torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastCPU)
@@ -45,7 +47,9 @@ def follow_cuda() -> None:
         # With a kernel of its own, the op is no longer taken apart before autograd. Fake tensors never call the kernel.
         library.impl("_fused_rms_norm", torch._decomp.decomposition_table[aten._fused_rms_norm.default], "CPU")
         for name, mode in _RNN_MODES.items():
-            library.impl(f"{name}.input", functools.partial(_rnn, mode), "AutogradCPU")
+            library.impl(f"{name}.input", functools.partial(_rnn, mode, []), "AutogradCPU")
+            library.impl(f"{name}.data", functools.partial(_packed_rnn, mode), "AutogradCPU")
+        library.impl("_pad_packed_sequence", _unpacked, "AutogradCPU")
         _register_autocast(library)
     _redirect_autocast()
     # Optimizers and gradient clipping use `_foreach` ops on CUDA.
@@ -53,6 +57,9 @@ def follow_cuda() -> None:
         names = vars(__import__(module, fromlist=["_"]))
         names["_foreach_supported_types"].append(FakeTensor)
         names["_get_foreach_kernels_supported_devices"] = lambda: ["cpu"]
+    for name, optimizer in list(sys.modules.items()):
+        if name.startswith("torch.optim.") and hasattr(optimizer, "_get_capturable_supported_devices"):
+            vars(optimizer)["_get_capturable_supported_devices"] = lambda *args, **options: ["cpu"]
 
 
 def run_as_on_cuda(op: Any, args: Any, kwargs: Any) -> Any:
@@ -76,9 +83,31 @@ def _dropout(x: Any, p: float, train: bool) -> Any:
     return aten.native_dropout(x, p, True)[0] if p < 1 else x * 0
 
 
-def _rnn(mode: int, x: Any, state: Any, weights: Any, has_biases: bool, layers: int, *options: Any) -> Any:
+def _listed(batch_sizes: Any) -> list[int]:
+    with _disable_current_modes():
+        return list(batch_sizes.tolist())
+
+
+def _unpacked(packed: Any, batch_sizes: Any, is_batch_first: bool, padding: float, total_length: int) -> Any:
+    """PyTorch's kernel makes the same copies, but writes the lengths straight to memory, which a fake tensor lacks."""
+    sizes, features = _listed(batch_sizes), packed.shape[1:]
+    padded = packed.new_full((max(total_length, len(sizes)), sizes[0], *features), padding)
+    step = row = 0
+    for size, run in itertools.groupby(sizes):
+        steps = len([*run])
+        padded[step : step + steps, :size] = packed[row : row + steps * size].view(steps, size, *features)
+        step, row = step + steps, row + steps * size
+    lengths = torch.tensor([sum(size > sequence for size in sizes) for sequence in range(sizes[0])])
+    return padded.transpose(0, 1) if is_batch_first else padded, lengths
+
+
+def _packed_rnn(mode: int, x: Any, batch_sizes: Any, *options: Any) -> Any:
+    return _rnn(mode, _listed(batch_sizes), x, *options, False)
+
+
+def _rnn(mode: int, batch_sizes: list[int], x: Any, state: Any, weights: Any, *options: Any) -> Any:
     """CUDA runs all layers and time steps in one call of cuDNN. Its dropout needs a state, so is left out."""
-    _, is_training, is_bidirectional, is_batch_first = options
+    _, layers, _, is_training, is_bidirectional, is_batch_first = options
     hidden, cell = state if isinstance(state, list | tuple) else (state, None)
     if torch.is_autocast_enabled("cpu"):
         x, hidden, cell, weights = map_aggregate((x, hidden, cell, weights), lambda t: t if t is None else t.half())
@@ -99,7 +128,7 @@ def _rnn(mode: int, x: Any, state: Any, weights: Any, has_biases: bool, layers: 
         0.0,
         is_training,
         is_bidirectional,
-        [],
+        batch_sizes,
         None,
     )
     return results[: 2 if cell is None else 3]
@@ -112,8 +141,8 @@ def _results_of_rnn(op: Any, args: Any) -> Any:
     if op is aten._cudnn_rnn_backward.default:
         return torch.empty_like(x), torch.empty_like(hidden), like_cell, list(map(torch.empty_like, weights))
     layers, is_batch_first = args[9:11]
-    length, batch = (x.shape[1], x.shape[0]) if is_batch_first else x.shape[:2]
-    output = x.new_empty(length, batch, hidden.shape[-1] * hidden.shape[0] // layers)
+    steps = (x.shape[1], x.shape[0]) if is_batch_first else x.shape[:-1]
+    output = x.new_empty(*steps, hidden.shape[-1] * hidden.shape[0] // layers)
     saved = x.new_empty(0, dtype=torch.uint8), x.new_empty(sum(weight.numel() for weight in weights))
     return output.transpose(0, 1) if is_batch_first else output, torch.empty_like(hidden), like_cell, *saved
 

@@ -32,6 +32,9 @@ def enter_fake_world(recorder: Recorder, notes: list[str]) -> None:
     intercept_torch_compile(recorder)
     stand_in_for_surroundings(notes)
     torch.nn.Module._apply = _apply
+    # A lazy parameter changes its class, which a fake one cannot. Its memory is real, but is never touched.
+    for lazy in (torch.nn.UninitializedParameter, torch.nn.UninitializedBuffer):
+        lazy.__new__, lazy.materialize = map(_for_real, (lazy.__new__, lazy.materialize))
     # Under inference mode, composite ops such as `linear` would arrive whole.
     torch._C._InferenceMode = lambda is_on: torch.no_grad() if is_on else contextlib.nullcontext()
     for name in ("Float", "Double", "Half", "BFloat16", "Long", "Int", "Short", "Char", "Byte", "Bool"):
@@ -43,18 +46,30 @@ def enter_fake_world(recorder: Recorder, notes: list[str]) -> None:
     mode.__enter__()
 
 
+def _for_real(function: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*args: Any, **options: Any) -> Any:
+        with _disable_current_modes():
+            return function(*args, **options)
+
+    return call
+
+
 def _apply(self: Any, convert: Callable[[Any], Any], recurse: bool = True) -> Any:
     """PyTorch's own method swaps parameters, which fails for fake ones."""
+
+    def converting(tensor: Any) -> Any:
+        return convert(tensor) if isinstance(tensor, FakeTensor) else _for_real(convert)(tensor)
+
     for module in self.modules() if recurse else [self]:
         with torch.no_grad():
             for name, parameter in list(module.named_parameters(recurse=False)):
-                converted = convert(parameter)
+                converted = converting(parameter)
                 if converted.device == parameter.device:
                     parameter.data = converted
                 else:
                     setattr(module, name, torch.nn.Parameter(converted, parameter.requires_grad))
         for name, buffer in module._buffers.items():
-            module._buffers[name] = None if buffer is None else convert(buffer)
+            module._buffers[name] = None if buffer is None else converting(buffer)
     return self
 
 

@@ -45,7 +45,9 @@ class Decomposer:
         rewrite(graph)
         graphs = [graph]
         if has_backward:
-            separate = default_partition if recomputes else min_cut_rematerialization_partition
+            # A hook's backward may have no forward to cut.
+            has_forward = any(node.name.startswith("primals") for node in graph.find_nodes(op="placeholder"))
+            separate = default_partition if recomputes or not has_forward else min_cut_rematerialization_partition
             module = torch.fx._lazy_graph_module._LazyGraphModule(torch.nn.Module(), graph)
             with torch._functorch.config.patch(cse=False):
                 parts = separate(module, [], num_fwd_outputs=len(joint.outputs) + len(joint.written))

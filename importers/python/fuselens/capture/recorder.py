@@ -14,16 +14,16 @@ from torch._dynamo.eval_frame import skip_code
 from torch._subclasses.fake_tensor import (
     DataDependentOutputException,
     DynamicOutputShapeException,
+    FakeTensor,
     UnsupportedOperatorException,
 )
-from torch.fx.node import map_aggregate
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from fuselens.capture.call_stack import CallStack, Position
 from fuselens.capture.cuda_rules import run_as_on_cuda
 from fuselens.capture.known_values import KnownValues
-from fuselens.capture.tape import Call, Graph, Layout, Origin, Scope, Tape, as_layouts, leaves_of
+from fuselens.capture.tape import Call, Graph, Layout, Origin, Scope, Tape, as_layouts, leaves_of, storage_of
 
 aten = torch.ops.aten
 
@@ -31,6 +31,7 @@ aten = torch.ops.aten
 # to what follows them, and makes every training script wait longer.
 _MAX_REPEATED_CALLS = 8000
 _VALUE_READS = (aten._local_scalar_dense.default, aten.equal.default, aten.allclose.default)
+_SPARSE = "Fuselens does not fuse ops on sparse tensors."
 _FILLS = ("normal_", "uniform_", "random_", "fill_", "zero_", "bernoulli_")
 # On the line that makes a tensor, these ops only finish making it, as in `torch.randn(8).half() * 0.02`.
 _FINISHING = ("_to_copy", "clone", "abs", "add", "sub", "mul", "div", "add_", "mul_", "div_")
@@ -86,15 +87,18 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         if op in _VALUE_READS:
             is_known = self._note_read(tensors)
             return self._values.compute(op, args, kwargs) if is_known or len(tensors) == 1 else True
+        if op is aten.select.int and not isinstance(args[0], FakeTensor) and args[0].dtype == torch.int64:
+            return self._values.compute(op, args, kwargs)  # The batch sizes of a packed sequence are real.
         # An op such as `t_` changes its operand's layout, so the operands are named first.
         named = as_layouts((args, kwargs))
         result, refusal = self._run(op, args, kwargs)
         call = Call(_without_layout_change(op), named[0], named[1], as_layouts(result))
         for tensor in tensors + leaves_of(result, torch.Tensor):
-            storage = tensor.untyped_storage()
-            self._storages[storage._cdata] = storage
+            is_sparse = tensor.layout != torch.strided
+            refusal = _SPARSE if is_sparse else refusal
+            self._storages[storage_of(tensor)] = tensor if is_sparse else tensor.untyped_storage()
             if isinstance(tensor, torch.nn.Parameter):
-                self.tape.parameters.add(storage._cdata)
+                self.tape.parameters.add(storage_of(tensor))
         if not refusal and not _is_view(call) and call.op is not None:
             self._values.follow(call, args, kwargs, result)
         self._add(call, tensors, refusal)
@@ -141,16 +145,15 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
                 return result, "PyTorch has fused it already."
             is_opaque = op.namespace != "aten" and op._schema.is_mutable
             return result, "It is a custom op that writes to its operands." if is_opaque else ""
-        if not all(map(self._values.knows, leaves_of((args, kwargs), torch.Tensor))):
+        if not all(map(self._values.is_real, leaves_of((args, kwargs), torch.Tensor))):
             self.guessed_lines.add(self.stack.position().origin.script_line)
-        real = self._values.compute(op, args, kwargs)
-        return map_aggregate(real, lambda x: torch.empty(x.shape, dtype=x.dtype) if torch.is_tensor(x) else x), reason
+        return self._values.fake_results(op, args, kwargs), reason
 
     def _note_read(self, tensors: list[Any]) -> bool:
         """Returns whether the values are known."""
         origin, scope, _ = self.stack.position()
         is_known = all(map(self._values.knows, tensors))
-        if not is_known:
+        if not all(map(self._values.is_real, tensors)):
             self.guessed_lines.add(origin.script_line)
         if any(Layout.of(tensor).storage in self._computed_by for tensor in tensors):
             self.keep(tensors)
@@ -168,6 +171,8 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
     def _add(self, call: Call, tensors: list[Any], refusal: str) -> None:
         if (node := torch._C._current_autograd_node()) is not None:
             self._place_in_backward(call, node)
+            if refusal and call.graph is not None:
+                call.graph = Graph(call.graph.scope, call.graph.step, refusal=refusal)
         else:
             position = self.stack.position()
             call.origin = position.origin if self.traced_origin is None else self.traced_origin

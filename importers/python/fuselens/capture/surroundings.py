@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import copy
+import os
 import sys
 from typing import Any
 
 import torch
 import torch.utils.benchmark
+from torch.utils._pytree import tree_map
 
 from fuselens.standin.modules import StandInFinder
 from fuselens.standin.timers import BenchmarkTimer
@@ -18,6 +21,9 @@ _COLLECTIVES = (
     "reduce reduce_scatter reduce_scatter_tensor"
 )
 _LONE_RANK_NOTE = "The script was read as the only rank of its job, so no communication is shown."
+# A loader's later batches repeat this many. More show more sizes, and each costs a call for every sample in it.
+_REAL_BATCHES = 2
+_LOADER_NOTE = f"A DataLoader's later batches repeat its first {_REAL_BATCHES}, so any other sizes in them are not shown."
 _SCALER_NOTE = "The ops with which a GradScaler scales the loss and the gradients are not shown."
 
 
@@ -26,11 +32,8 @@ def stand_in_for_surroundings(notes: list[str]) -> None:
     _stand_in_for_measuring()
     if torch.distributed.is_available():
         _stand_in_for_other_ranks(notes)
-    torch.save = returning(None)
-    # A reader may start no process.
-    torch.utils.data.DataLoader._get_iterator = lambda loader: torch.utils.data.dataloader._SingleProcessDataLoaderIter(
-        _without_workers(loader)
-    )
+    _stand_in_for_checkpoints()
+    _stand_in_for_loaders(notes)
     start_scaler = torch.amp.GradScaler.__init__
 
     def start_disabled(scaler: Any, *args: Any, enabled: bool = True, **options: Any) -> None:
@@ -44,9 +47,53 @@ def _unchanged(compiled: Any, *args: Any, **options: Any) -> Any:
     return compiled
 
 
-def _without_workers(loader: Any) -> Any:
-    vars(loader).update(num_workers=0, timeout=0, pin_memory=False)
-    return loader
+def _stand_in_for_checkpoints() -> None:
+    """Fake tensors cannot be written, so what the script saves is kept for it to load again."""
+    saved: dict[Any, Any] = {}
+    load = torch.load
+
+    def name_of(file: Any) -> Any:
+        name = file if isinstance(file, str | os.PathLike) else getattr(file, "name", None)
+        return os.path.abspath(name) if isinstance(name, str | os.PathLike) else file
+
+    def save(obj: Any, f: Any, *args: Any, **options: Any) -> None:
+        saved[name_of(f)] = obj
+
+    def load_on_cpu(f: Any, map_location: Any = None, *args: Any, **options: Any) -> Any:
+        return saved[name_of(f)] if name_of(f) in saved else load(f, "cpu", *args, **options)
+
+    torch.save, torch.load = save, load_on_cpu
+
+
+def _alias(leaf: Any) -> Any:
+    return leaf.view_as(leaf) if torch.is_tensor(leaf) and leaf.layout == torch.strided else copy.copy(leaf)
+
+
+def _stand_in_for_loaders(notes: list[str]) -> None:
+    data = torch.utils.data
+    fetch = data._utils.fetch._MapDatasetFetcher.fetch
+    # Each dataset is held beside its batches, which keeps its id from being used again.
+    batches: dict[Any, list[Any]] = {}
+
+    def start_without_workers(loader: Any) -> Any:
+        """A reader may start no process."""
+        vars(loader).update(num_workers=0, timeout=0, pin_memory=False)
+        return data.dataloader._SingleProcessDataLoaderIter(loader)
+
+    def fetch_or_repeat(fetcher: Any, indices: Any) -> Any:
+        if not fetcher.auto_collation:
+            return fetch(fetcher, indices)
+        fetched = batches.setdefault((id(fetcher.dataset), id(fetcher.collate_fn), len(indices)), [])
+        if len(fetched) < _REAL_BATCHES:
+            fetched.append((fetcher, fetch(fetcher, indices)))
+        else:
+            fetched.append(fetched.pop(0))
+            notes.extend([_LOADER_NOTE] * (_LOADER_NOTE not in notes))
+        # The script may change its batch in place.
+        return tree_map(_alias, fetched[-1][1])
+
+    data.DataLoader._get_iterator = start_without_workers
+    data._utils.fetch._MapDatasetFetcher.fetch = fetch_or_repeat
 
 
 def _stand_in_for_compilers() -> None:

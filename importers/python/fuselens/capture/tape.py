@@ -23,8 +23,15 @@ class Layout:
 
     @staticmethod
     def of(tensor: Any) -> Layout:
-        storage = tensor.untyped_storage()._cdata
-        return Layout(storage, tensor.dtype, tuple(tensor.shape), tensor.stride(), tensor.storage_offset())
+        if tensor.layout != torch.strided:
+            # How much memory a sparse tensor takes depends on its values, so it counts as next to none.
+            return Layout(storage_of(tensor), tensor.dtype, tuple(tensor.shape), (0,) * tensor.ndim)
+        return Layout(storage_of(tensor), tensor.dtype, tuple(tensor.shape), tensor.stride(), tensor.storage_offset())
+
+
+def storage_of(tensor: Any) -> int:
+    """A sparse tensor has no storage, and so stands for itself."""
+    return int((tensor.untyped_storage() if tensor.layout == torch.strided else tensor)._cdata)
 
 
 class Origin(NamedTuple):

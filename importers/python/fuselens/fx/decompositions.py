@@ -33,7 +33,7 @@ _FROM_PYTORCH = """
     native_layer_norm_backward new_full new_ones new_zeros nll_loss2d_forward nll_loss_forward ones pixel_shuffle
     pixel_unshuffle rad2deg rsub select_backward sigmoid_backward silu_backward slice_backward smooth_l1_loss
     smooth_l1_loss_backward softplus softplus_backward softshrink split stack std std_mean t tanh_backward threshold
-    threshold_backward transpose tril triu unbind xlogy zeros
+    threshold_backward transpose tril triu unbind unsafe_split xlogy zeros
 """
 # An optimizer's `_foreach_NAME` is NAME on each tensor in turn.
 _FOREACH = "abs add addcdiv addcmul clamp_max clamp_min div lerp maximum minimum mul neg pow reciprocal sign sqrt sub"

@@ -103,13 +103,25 @@ class ModelReading:
         for piece in pieces:
             if isinstance(piece, SyntaxError):
                 raise piece
-            exec(piece, names)
+            try:
+                exec(piece, names)
+            except (Exception, SystemExit) as error:
+                # The script's own run may need arguments or data, and the named function neither.
+                if self._has_worked() or not _takes_no_arguments(names.get(self._function)) or self._is_in_function(error):
+                    raise
+                self._result.notes.append(problem_of(error, real_torch=True).as_note("The script's own run ended"))
         if is_inductors:
             reader = InputReader()
             names["load_args"](reader)
             names["mod"](*reader.args)
-        elif self._function and not any(call.graph for call in self._recorder.tape.calls):
+        elif self._function and not self._has_worked():
             self._call_function(names.get(self._function))
+
+    def _has_worked(self) -> bool:
+        return any(call.graph for call in self._recorder.tape.calls)
+
+    def _is_in_function(self, error: BaseException) -> bool:
+        return any(frame.f_code.co_name == self._function for frame, _ in traceback.walk_tb(error.__traceback__))
 
     def _run_exported_program(self) -> None:
         if self._function not in ("", "forward"):
@@ -131,13 +143,11 @@ class ModelReading:
     def _call_function(self, function: Any) -> None:
         if not callable(function):
             raise FuselensError(f"the script has no function {self._function}")
-        try:
-            inspect.signature(function).bind()
-        except TypeError:
+        if not _takes_no_arguments(function):
             raise FuselensError(
                 f"the script never calls {self._function}, which takes arguments. Call it on example inputs, or name a "
                 "function with no parameters that returns it and those inputs"
-            ) from None
+            )
         self._recorder.stack.show_everything()
         made = function()
         if isinstance(made, tuple) and len(made) in (2, 3) and callable(made[0]):
@@ -179,6 +189,14 @@ class ModelReading:
             frame is self._recorder.function_frame or frame.f_code.co_name in ("_call_impl", "run_graph", "backward")
             for frame, _ in traceback.walk_tb(error.__traceback__)
         )
+
+
+def _takes_no_arguments(function: Any) -> bool:
+    try:
+        inspect.signature(function).bind()
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def _listed(lines: set[int]) -> str:

@@ -60,6 +60,9 @@ def problem_of(error: BaseException, real_torch: bool) -> Problem:
         return Problem(with_line(error, line))
     if isinstance(error, SyntaxError):
         return Problem(FuselensError(f"{type(error).__name__}: {error.msg}", BAD_INPUT, line or error.lineno or 0))
+    if isinstance(error, SystemExit) and (complaint := _complaint_of_argparse(error)):
+        message = f"the script is read with no arguments, and says: {complaint}. Give them defaults, or set sys.argv in it"
+        return Problem(FuselensError(message, BAD_INPUT, line))
     if isinstance(error, SystemExit):
         return Problem(FuselensError(f"the script exited with {error.code!r}", BAD_INPUT, line))
     if isinstance(error, ValueNeeded) and error.origin.startswith(f"{SIBLINGS}."):
@@ -79,6 +82,15 @@ def problem_of(error: BaseException, real_torch: bool) -> Problem:
     if reason := refusal(error, real_torch):
         return Problem(FuselensError(f"{describe(error)}. {reason}", BAD_INPUT, line))
     return Problem(FuselensError(describe(error), BAD_INPUT, line), not real_torch and _may_be_the_stand_ins(error))
+
+
+def _complaint_of_argparse(error: SystemExit) -> str:
+    traceback = error.__traceback__
+    while traceback is not None:
+        frame, traceback = traceback.tb_frame, traceback.tb_next
+        if frame.f_globals.get("__name__") == "argparse" and frame.f_code.co_name == "error":
+            return str(frame.f_locals.get("message", ""))
+    return ""
 
 
 def _may_be_the_stand_ins(error: BaseException) -> bool:

@@ -19,6 +19,7 @@ from fuselens.standin.unknown import Unknown, returning
 
 _IDLE = (
     "synchronize empty_cache set_device init reset_peak_memory_stats set_sync_debug_mode manual_seed manual_seed_all "
+    "reset_max_memory_allocated reset_accumulated_memory_stats ipc_collect set_per_process_memory_fraction "
     "nvtx.range_push nvtx.range_pop nvtx.range_start nvtx.range_end nvtx.mark profiler.start profiler.stop"
 )
 
@@ -38,7 +39,16 @@ class _CudaOnCpu(TorchFunctionMode):  # type: ignore[misc]
             return args[0]
         if function is torch.Tensor.to and len(args) > 1:
             args = (args[0], "cpu" if type(args[1]) is int else _mapped(args[1]), *args[2:])
+        if function is torch.Tensor.type and len(args) > 1:
+            args = (args[0], _cpu_type(args[1]), *args[2:])
         return function(*args, **options)
+
+
+def _cpu_type(tensor_type: Any) -> Any:
+    """Old scripts name the device in a type, such as `torch.cuda.HalfTensor`."""
+    if getattr(tensor_type, "is_cuda", False) is True:
+        return getattr(torch, tensor_type.__name__)
+    return tensor_type.replace("torch.cuda.", "torch.") if isinstance(tensor_type, str) else tensor_type
 
 
 class _Event:
@@ -85,10 +95,14 @@ def map_cuda_to_cpu() -> None:
             name,
             _made_by(real, pretence) if isinstance(real, type) else _for_the_script(real, pretence),
         )
+    if hasattr(torch, "accelerator"):
+        torch.accelerator.synchronize = _for_the_script(torch.accelerator.synchronize, returning(None))
     torch.cuda.Event = _made_by(torch.cuda.Event, _Event)
     torch.cuda.Stream = _made_by(torch.cuda.Stream, returning(Unknown("torch.cuda.Stream")))
     torch.Generator = _made_by(torch.Generator, lambda device="cpu": torch._C.Generator(_mapped(device)))
 
+    set_default_type = torch.set_default_tensor_type
+    torch.set_default_tensor_type = lambda tensor_type: set_default_type(_cpu_type(tensor_type))
     start_context = DeviceContext.__init__
     DeviceContext.__init__ = lambda self, device: start_context(self, _mapped(device))
     enter_for_good(_CudaOnCpu())
