@@ -151,6 +151,16 @@ private:
     /// Checking or timing many scripts takes long, so each is printed as it ends. Otherwise the Overview comes first.
     bool printsAsItGoes() const { return m_options.table || (m_options.verb != Verb::Inspect && m_scripts.size() > 1); }
 
+    /// Such a fusion is printed in full, however many others there are.
+    static bool isWrongOrCompared(const FusionReport& fusion) {
+        return (fusion.check && !isRight(fusion.check->verdict)) ||
+               std::ranges::any_of(fusion.others, [](const auto& entry) {
+                   const OtherCompilation& other = entry.second;
+                   return other.origin == OtherCompilation::Origin::Imported ||
+                          (other.check && other.check->verdict == Verdict::Wrong);
+               });
+    }
+
     void printFusions(Page& page, size_t script, size_t fusionsInAll) {
         const Report& report = *m_shown[script].report;
         const std::vector<std::string> keys = fusionKeys(report);
@@ -158,8 +168,7 @@ private:
         const bool showsEach = fusionsInAll <= maxFusionsInFull || detail.everything || detail.ir || detail.cuda ||
                                detail.ptx || detail.sass;
         for (size_t i = 0; i < keys.size(); ++i)
-            if (const FusionReport& fusion = report.fusions[i];
-                showsEach || (fusion.check && !isRight(fusion.check->verdict)))
+            if (const FusionReport& fusion = report.fusions[i]; showsEach || isWrongOrCompared(fusion))
                 printFusion(page, m_scripts[script].path.string() + ": " + keys[i], fusion, detail,
                             printsAsItGoes() || fusionsInAll > 1 || keys.size() > 1);
         m_hasLeftOut = m_hasLeftOut || !showsEach;

@@ -77,7 +77,7 @@ public:
         if (holdsOnlyDumps)
             m_dumps.insert(m_dumps.begin(), m_job.script);
         else if (reading.hasDumps)
-            m_pastedDumps = m_job.script;
+            m_pastedDumps = file;
         if (reading.outcome.end == Outcome::End::Done && reading.cases.empty() && !holdsOnlyDumps && !report().model)
             throw Error(ErrorKind::BadInput, "the script defines no fusion");
         if (reading.outcome.end == Outcome::End::Done)

@@ -38,6 +38,8 @@ Outcome importDumps(const std::vector<std::filesystem::path>& files, const std::
     Report outlines{.scriptPath = report.scriptPath};
     for (const FusionReport& fusion : report.fusions)
         outlines.fusions.push_back(outlineOf(fusion));
+    if (report.model && !report.model->leftToPytorch.empty())
+        outlines.model = {.leftToPytorch = {{.op = report.model->leftToPytorch.front().op}}};
     const std::string line = toJson(outlines);
     Outcome outcome{.end = Outcome::End::NotStarted};
     for (const Command& command : hostCommands(hosts, HostOrder::EmbeddedFirst, arguments)) {

@@ -84,6 +84,7 @@ Reading readWithTorchIfNeeded(Command arguments, const ScriptAccess& access, boo
         arguments.emplace_back("--pytorch");
         Reading model =
             readWithFirstThatStarts(hostCommands(hosts, HostOrder::UsersOnly, arguments), access, supervision);
+        model.hasDumps = model.hasDumps || first.hasDumps; // They can be shown even without PyTorch.
         return model.outcome.end == Outcome::End::NotStarted ? first : model;
     }
     const bool needsTorch = first.outcome.failure.needsTorch;

@@ -1,6 +1,7 @@
 #include "engine/report/model_tables.h"
 
 #include "engine/report/cells.h"
+#include "engine/report/compilers.h"
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
 
@@ -43,12 +44,12 @@ std::string describeModel(const Report& report) {
     int64_t fused = 0;
     int64_t left = 0;
     for (const FusionReport& fusion : report.fusions)
-        fused += fusion.source.role.calls.value_or(1);
+        fused += isOnlyDump(fusion) ? 0 : fusion.source.role.calls.value_or(1);
+    const int64_t fusions = std::ssize(report.fusions) - std::ranges::count_if(report.fusions, isOnlyDump);
     for (const LeftOp& op : report.model->leftToPytorch)
         left += op.calls;
-    return fmt::format("{} in {}, {} left to PyTorch, {}", formatCount(std::ssize(report.fusions), "fusion"),
-                       formatCount(fused, "call"), formatCount(left, "call"),
-                       formatCount(std::ssize(report.model->graphBreaks), "graph break"));
+    return fmt::format("{} in {}, {} left to PyTorch, {}", formatCount(fusions, "fusion"), formatCount(fused, "call"),
+                       formatCount(left, "call"), formatCount(std::ssize(report.model->graphBreaks), "graph break"));
 }
 
 std::string shortNameOfAtenOp(std::string_view op) {

@@ -126,6 +126,15 @@ OverviewBranch scriptBranch(const ScriptReport& script, Overview::Grouping group
     OverviewBranch branch = {{.kind = RowKind::Script}};
     if (report.model && !report.model->calls.empty() && !script.onlyFusion) {
         branch = stepBranch(script, grouping);
+        // A dump is no part of the step, so its row has no figures to rank among the step's.
+        for (int fusion = 0; fusion < std::ssize(keys); ++fusion)
+            if (isOnlyDump(report.fusions[fusion]))
+                branch.children.push_back({{.kind = RowKind::Fusion,
+                                            .name = keys[fusion],
+                                            .subtitle = fusionBranch(script, fusion, keys[fusion], false).row.subtitle,
+                                            .key = keys[fusion],
+                                            .fusion = fusion,
+                                            .calls = 1}});
     } else if (keys.size() == 1 || script.onlyFusion) {
         const int fusion = script.onlyFusion.value_or(0);
         branch = fusionBranch(script, fusion, keys.at(fusion), isRoot);

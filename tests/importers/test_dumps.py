@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -93,6 +94,45 @@ class ReadingTest(DumpTest):
             self.write("a.log", text)
             self.assert_is_pad_sum(*self.inspect("a.log"))
             self.assert_is_pad_sum(*self.inspect(PAD_SUM, "a.log"))
+
+    def test_interleaved_ranks_and_stray_lines_change_nothing(self):
+        def summary(text):
+            return repr([(each.segments, each.launches, each.launch_count, each.notes) for each in read_dumps(text)])
+
+        for text in (LOG, OUTPUT_CODE, ROWS + ROWS.replace(" 1,0", " 2,0")):
+            ranks = "".join(f"[rank{rank}]: {line}\n" for line in text.splitlines() for rank in (0, 1))
+            self.assertEqual(summary(ranks), summary(text))
+        warned = re.sub(r"(?m)^( +triton_red\w+\.run|def triton_)", r"W0301 token=made_up_4711\n\1", OUTPUT_CODE)
+        self.assertEqual((warned.count("made_up"), summary(warned)), (3, summary(OUTPUT_CODE)))
+
+    def test_older_logs_have_no_group_ids_and_give_dtypes_only_in_lists(self):
+        of_2024 = re.sub(r"group id.*\n", "", re.sub(r"(T\d+_[gl])_\w+\[([^\]]*)\]", r"\1[ \2 ]", LOG))
+        of_2023 = re.sub(r"(?m)^  (T.*\] \w+)$", r"\1", re.sub(r"nvfuser_\w+_g(\d)", r"kernel\1", of_2024))
+        for text in (of_2024, of_2023):
+            theirs = self.inspect(PAD_SUM, self.write("a.log", text))[0]["others"]["nvfuser"]
+            found = [
+                (s["scheduler"], s["kernels"][0]["name"][-1], s["kernels"][0]["grid"][0]) for s in theirs["segments"]
+            ]
+            self.assertEqual(found, [("resize", "1", 76800), ("reduction", "0", 75)])
+            self.assertEqual(theirs["cuts"][0]["bytes"], 16 * 512 * 4800 * 4)
+
+    def test_a_dump_that_is_cut_short_says_so_and_guesses_nothing(self):
+        (tail,) = read_dumps(LOG[LOG.index("g{(reduction)") :])
+        self.assertEqual([segment.kernel.grid for segment in tail.segments], [None, None])
+        listed = LOG.replace("Segmented_Fusion{", "Segmented_Fusion{\ngroups:\n  resize{0, 4}\n  reduction{17}\nedges:")
+        (head,) = read_dumps(listed[: listed.index("g{(reduction)")])
+        self.assertEqual([segment.scheduler for segment in head.segments], ["resize", "reduction"])
+        for recording in (head, tail):
+            self.assertIn("lacks some or all of nvFuser's segments", recording.notes[-1])
+        (module,) = read_dumps(OUTPUT_CODE[: re.search(r"triton_red\w+\.run", OUTPUT_CODE).start()])
+        self.assertEqual((module.launch_count, "cut short" in module.notes[0]), (None, True))
+
+    def test_the_segmenters_log_alone_gives_its_refusals(self):
+        refusals = LOG[LOG.index("Scheduler _") : LOG.index("Inputs:")]
+        self.write("a.log", f"***Runtime***: Try to schedule fusion un-segmented:\n{refusals}")
+        self.assertIn(
+            "resize scheduler refuses: “No support", self.inspect("a.log")[0]["others"]["nvfuser"]["notes"][0]
+        )
 
     def test_dumps_in_an_issue_are_picked_up_and_its_other_lines_are_not_shared(self):
         noisy = LOG.replace("inputs:\n", "token=made_up_4711\ninputs:\n")

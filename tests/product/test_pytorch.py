@@ -4,6 +4,7 @@ import json
 import sys
 import unittest
 import zipfile
+from pathlib import Path
 
 from user import TORCH_PYTHON, UserTest, needs_torch
 
@@ -76,6 +77,37 @@ SURROUNDED = """\
     print(profile.key_averages().table())
     with torch.cuda.graph(torch.cuda.CUDAGraph()):
         torch.func.vmap(torch.func.grad(lambda x: x.sin().sum()))(torch.randn(3, 4, device="cuda"))
+"""
+ROUTED = """\
+    import argparse, torch
+    from torch import nn
+    from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+    from torch.utils.data import DataLoader, TensorDataset
+
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.table, self.rnn, self.gate = nn.Embedding(99, 96, sparse=True), nn.GRU(96, 96), nn.LazyLinear(4)
+
+        def forward(self, tokens):
+            packed = pack_padded_sequence(self.table(tokens), [8] * 4 + [5] * 4, batch_first=True)
+            x = pad_packed_sequence(self.rnn(packed)[0])[0].flatten(0, 1)
+            expert = self.gate(x).argmax(-1)
+            return sum(part.erf().sum() for part in x[expert.argsort()].split(expert.bincount().tolist()))
+
+    def train():
+        model = Model().type("torch.cuda.FloatTensor")
+        model.rnn.weight_hh_l0.register_hook(lambda gradient: gradient.clamp(-1, 1))
+        optimizer = torch.optim.Adam(model.rnn.parameters(), capturable=True)
+        for (tokens,) in DataLoader(TensorDataset(torch.randint(99, (24, 8))), batch_size=8, num_workers=2):
+            model(tokens.cuda()).backward()
+            optimizer.step()
+        torch.save(model.state_dict(), "/absent/model.pt")
+        model.load_state_dict(torch.load("/absent/model.pt", map_location="cuda"))
+
+    parser = argparse.ArgumentParser()
+    parser.add_argument("data")
+    parser.parse_args()
 """
 EXPORT = """\
 import torch
@@ -181,6 +213,29 @@ class OpeningPyTorchCode(UserTest):
         products = [call for call in report["model"]["calls"] if call.get("module") == "module.head.0"]
         self.assertEqual([call["pass"] for call in products], ["forward", *["backward"] * 3], "one is recomputed")
         self.assertIn("only rank", " ".join(report["notes"]))
+
+    @needs_torch
+    def test_a_function_with_routed_experts_and_packed_sparse_and_lazy_tensors(self):
+        self.write("job.py", ROUTED)
+        report = self.report("inspect", "job.py:train", "--no-compile")
+        self.assertNotIn("omissions", report)
+        self.assertRegex(" ".join(report["notes"]), "arguments are required: data.*later batches repeat")
+        experts = next(fusion for fusion in report["fusions"] if fusion["name"].startswith("forward_erf"))
+        self.assertEqual([op["shape"] for op in experts["ops"] if op["name"] == "erf"], [[16, 96]] * 4)
+        self.assertIn("optimizer", [fusion["pass"] for fusion in report["fusions"]])
+        left = {each["op"]: each["reason"] for each in report["model"]["left_to_pytorch"]}
+        self.assertIn("aten._cudnn_rnn_backward.default", left)
+        self.assertIn("sparse", " ".join(left.values()))
+
+    @needs_torch
+    def test_a_dump_in_the_same_issue_is_shown_beside_the_step_and_never_run(self):
+        dump = (Path(__file__).parents[1] / "importers/dumps/centred_output_code.txt").read_text()
+        script = "import torch as t\nx = t.randn(128, 128)\n(x @ x).relu()\n"
+        self.write("issue.md", f"Slow:\n```python\n{script}```\nIt gives\n```python\nimport torch\n{dump}```\n")
+        done = self.call("fuselens", "inspect", "issue.md", "--no-compile", "--python", TORCH_PYTHON)
+        for words in ("forward_relu", "Inductor's kernels", "triton_per_fused_exp_sum_0", "1 fusion in 1 call"):
+            self.assertIn(words, done.stdout)
+        self.assertNotIn("it was run", done.stdout + done.stderr)
 
     @needs_torch
     def test_an_exported_graph_past_the_limit_is_refused_unread(self):

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import torch
+from torch.nn.parameter import is_lazy
 
 from fuselens.capture.tape import Layout, Origin, Scope, leaves_of
 from fuselens.fx.nodes import LIBRARY_FOLDERS
@@ -26,6 +27,7 @@ _SET_UP_FILES = tuple(
 # These methods of a module make or change its weights.
 _SET_UP_METHODS = ("__init__", "_apply", "apply", "load_state_dict", "reset_parameters", "init_weights")
 _MODULE_CALL = torch.nn.Module._call_impl.__code__
+_LAZY_SET_UP = torch.nn.modules.lazy.LazyModuleMixin._infer_parameters.__code__
 
 
 class Position(NamedTuple):
@@ -69,6 +71,8 @@ class CallStack:
         while frame is not None:
             code = frame.f_code
             file = code.co_filename
+            if code is _LAZY_SET_UP:
+                return Position(Origin(), Scope.SET_UP, None)
             if code is _MODULE_CALL:
                 modules.append(frame.f_locals["self"])
                 scope, scope_frame = Scope.FUNCTION, frame
@@ -98,7 +102,7 @@ class CallStack:
     def name_tensors(self, named: Iterable[tuple[str, Any]]) -> None:
         """Equal layers share a fusion, so "layers.3.mlp.0.weight" is shortened to "mlp_0_weight"."""
         for path, value in named:
-            if isinstance(value, torch.Tensor) and value.layout == torch.strided:
+            if isinstance(value, torch.Tensor) and value.layout == torch.strided and not is_lazy(value):
                 *modules, name = path.removeprefix("_orig_mod.").split(".")
                 last_word = max((at for at, part in enumerate(modules) if not part.isdigit()), default=len(modules))
                 storage = Layout.of(torch.func.debug_unwrap(value)).storage

@@ -80,7 +80,7 @@ class KnownValues:
             self._route_evenly(call, results[-1])
 
     def fake_results(self, op: Any, args: Any, kwargs: Any) -> Any:
-        """For an op whose results' sizes depend on values. Its integers are kept, since they often give further sizes."""
+        """For an op whose results' sizes depend on values. Its integers are kept, as they may give more sizes."""
         is_made_up = not all(map(self.is_real, leaves_of((args, kwargs), torch.Tensor)))
 
         def fake_of(value: Any) -> Any:

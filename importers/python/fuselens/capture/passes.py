@@ -44,10 +44,12 @@ class Decomposer:
             node.meta["recompute"] = node.meta.get("partitioner_tag")
         rewrite(graph)
         graphs = [graph]
-        if has_backward:
-            # A hook's backward may have no forward to cut.
-            has_forward = any(node.name.startswith("primals") for node in graph.find_nodes(op="placeholder"))
-            separate = default_partition if recomputes or not has_forward else min_cut_rematerialization_partition
+        if has_backward and not any(node.meta.get("partitioner_tag") == "is_forward" for node in graph.nodes):
+            # A hook or a custom Function may compute only in its backward.
+            graphs = [torch.fx.Graph(), graph]
+            graphs[0].output([])
+        elif has_backward:
+            separate = default_partition if recomputes else min_cut_rematerialization_partition
             module = torch.fx._lazy_graph_module._LazyGraphModule(torch.nn.Module(), graph)
             with torch._functorch.config.patch(cse=False):
                 parts = separate(module, [], num_fwd_outputs=len(joint.outputs) + len(joint.written))

@@ -23,7 +23,9 @@ _COLLECTIVES = (
 _LONE_RANK_NOTE = "The script was read as the only rank of its job, so no communication is shown."
 # A loader's later batches repeat this many. More show more sizes, and each costs a call for every sample in it.
 _REAL_BATCHES = 2
-_LOADER_NOTE = f"A DataLoader's later batches repeat its first {_REAL_BATCHES}, so any other sizes in them are not shown."
+_LOADER_NOTE = (
+    f"A DataLoader's later batches repeat its first {_REAL_BATCHES}, so no other sizes are shown."
+)
 _SCALER_NOTE = "The ops with which a GradScaler scales the loss and the gradients are not shown."
 
 

@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from fuselens import MESSAGE_DESCRIPTOR
-from fuselens.dumps.landmarks import INDUCTOR, NSYS, NVFUSER
 from fuselens.dumps.launches import join_launches
 from fuselens.dumps.lines import texts_by_process
 from fuselens.dumps.matching import definition_graph, match
@@ -22,11 +21,15 @@ from fuselens.dumps.recording import Recording
 from fuselens.dumps.report import Json, add_recording, answer_alone, answer_to
 from fuselens.errors import FuselensError, as_fuselens_error
 from fuselens.source.files import decode
+from fuselens.source.landmarks import INDUCTOR, NSYS, NVFUSER
 
 # A trace takes about ten times its size in memory while it is read.
 MAX_DUMP_BYTES = 256 << 20
 # Each recording is tried on each fusion, so only this many are kept from one file.
 MAX_RECORDINGS = 200
+_APART_NOTE = (
+    "It matches no single fusion of the script, so it is shown apart. --against sets a compiler beside each fusion."
+)
 _FORMATS = "an NVFUSER_DUMP log, Inductor's output_code.py, a torch.profiler trace or rows of nsys's cuda_gpu_trace"
 
 
@@ -48,7 +51,7 @@ def import_dumps(pasted: str, paths: list[str]) -> int:
                 place = "" if is_own else f"{path}{f':{failure.line}' if failure.line else ''}: "
                 ending = {"type": "failure", "kind": failure.kind, "message": place + failure.message}
                 ending["line"] = failure.line if is_own else 0
-        for answer in answers_to(report.get("fusions", []), found):
+        for answer in answers_to(report.get("fusions", []), found, "model" in report):
             print(_line({"type": "partial", "fusion": answer}), file=outgoing)
         print(_line(ending), file=outgoing)
     return 0
@@ -87,12 +90,17 @@ def read_dumps(text: str) -> list[Recording]:
     for own in texts_by_process(text, f"{NVFUSER}|{INDUCTOR}|{NSYS}"):
         recordings = [*read_nvfuser_log(own), *read_output_code(own), *read_nsys_rows(own)]
         # The ranks of a job mostly print the same.
-        by_process.setdefault(repr([(each.dump, each.segments) for each in recordings]), recordings)
+        by_process.setdefault(repr(recordings), recordings)
     return [recording for recordings in by_process.values() for recording in recordings]
 
 
-def answers_to(outlines: list[Json], found: list[tuple[str, Recording]]) -> Iterator[Json]:
-    """Gives an answer for each outline, and then a fusion for each recording that belongs to none of them."""
+def answers_to(
+    outlines: list[Json], found: list[tuple[str, Recording]], has_other_work: bool = False
+) -> Iterator[Json]:
+    """Gives an answer for each outline, and then a fusion for each recording that belongs to none of them.
+
+    A script's only fusion takes any recording, unless the script also has work that it leaves to PyTorch.
+    """
     found = _with_times_joined(found)
     graphs = [definition_graph(outline["source"]) if outline.get("ops") else {} for outline in outlines]
     answers = [answer_to(outline) for outline in outlines]
@@ -101,12 +109,12 @@ def answers_to(outlines: list[Json], found: list[tuple[str, Recording]]) -> Iter
         matches = {at: pairs for at, graph in enumerate(graphs) if graph and (pairs := match(recording, graph))}
         # Equal fusions take equal recordings in turn.
         best = max(matches, key=lambda at: (len(matches[at]), -len(answers[at]["others"])), default=None)
-        if best is None and (len(outlines) != 1 or not graphs[0]):
+        if best is None and (len(outlines) != 1 or not graphs[0] or has_other_work):
             alone.append((file, recording))
             continue
         for name, values in matches.get(best, {}).items() if best is not None else ():
             recording.ops[name].values = values
-        if best is None and recording.ops:
+        if best is None and any(segment.ops for segment in recording.segments):
             recording.notes.append("Its inputs or ops are not this fusion's, so it may be of another fusion or size.")
         at = best or 0
         taken = {*outlines[at].get("others", ()), *answers[at]["others"]}
@@ -115,6 +123,8 @@ def answers_to(outlines: list[Json], found: list[tuple[str, Recording]]) -> Iter
         _add(answers[at], _free_key(recording.compiler, file, taken), file, recording, best is not None or is_whole)
     yield from answers
     for file, recording in alone:
+        if any(graphs):
+            recording.notes.append(_APART_NOTE)
         answer = answer_alone(file.partition(".")[0] or "dump", recording)
         _add(answer, recording.compiler, file, recording, is_matched=True)
         # With no script, an op has no value of a Definition.

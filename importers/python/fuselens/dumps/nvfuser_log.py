@@ -7,12 +7,12 @@ from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from fuselens.dumps.landmarks import NVFUSER
 from fuselens.dumps.launches import period_of, scheduler_of
 from fuselens.dumps.lines import lines_of
 from fuselens.dumps.nvfuser_ir import RESULT, TENSOR, declared_tensor, ops_of
 from fuselens.dumps.nvfuser_refusals import Merge, explain_cuts, why_segmented
 from fuselens.dumps.recording import Cut, Dim3, Kernel, Recording, Segment
+from fuselens.source.landmarks import NVFUSER
 
 _REFUSAL = re.compile(r"Scheduler _(\w{1,40})_ \*\*\*rejected\*\*\* because ?: ?(.*)")
 _ACCEPTANCE = re.compile(r"\*\*\*Accepted\*\*\* as: (\w{1,40})")
@@ -273,12 +273,14 @@ def _add_kernels(recording: Recording, section: _Section, group_ids: dict[int | 
             segment = Segment(scheduler_of(kernel.name))
             recording.segments.append(segment)
         segment.kernel, segment.library_call = kernel, ""
-    if any(not segment.kernel for segment in unnumbered) and any(segment.kernel for segment in recording.segments[count:]):
+    if any(not segment.kernel for segment in unnumbered) and any(
+        segment.kernel for segment in recording.segments[count:]
+    ):
         recording.notes.append("The log does not say which group each kernel is for, so some segments appear twice.")
 
 
 def _only_segment_for(kernel: Kernel, segments: list[Segment]) -> Segment | None:
-    """The scheduler in the kernel's name may tell. Otherwise its parameters do, which are named as the group's inputs."""
+    """The scheduler in the kernel's name may tell. Otherwise its parameters do, as they name a group's inputs."""
     scheduler = scheduler_of(kernel.name)
     fitting = [each for each in segments if not each.kernel and scheduler in (each.scheduler, "unknown")]
     if len(fitting) > 1 or scheduler == "unknown":

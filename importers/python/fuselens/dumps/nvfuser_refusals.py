@@ -88,12 +88,16 @@ def _schedulers_that_matter(cut: Cut, merge: Merge) -> list[str]:
     return [name for name in refusing if name in sides or not _OTHER_KIND.match(merge.refusals[name])]
 
 
+def _listed(names: list[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
+
+
 def _as_sentences(refusals: dict[str, str]) -> str:
     speakers = defaultdict(list)
     for name, words in refusals.items():
         speakers[shortened(words)[:_MAX_REASON_LENGTH].rstrip(". ")].append(name)
     return " ".join(
-        f"The {' and '.join(names)} scheduler{'s refuse' if len(names) > 1 else ' refuses'}: “{words}”."
+        f"The {_listed(names)} scheduler{'s refuse' if len(names) > 1 else ' refuses'}: “{words}”."
         for words, names in speakers.items()
     )
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 
 from fuselens.dumps.fx_fragments import DTYPES, Fragment, kind_of
 from fuselens.dumps.inductor_calls import Call, CallReader
-from fuselens.dumps.landmarks import INDUCTOR
 from fuselens.dumps.launches import scheduler_of
 from fuselens.dumps.lines import lines_of
 from fuselens.dumps.recording import Cut, Kernel, Op, Recording, Segment
 from fuselens.source.cleaning import indentation
+from fuselens.source.landmarks import INDUCTOR
 
 _DEFINITION = re.compile(r"(\w{1,400}) = async_compile\.(triton|cpp\w*)\(.*'''")
 _CALL_FUNCTION = re.compile(r"( *)def (call|partition_\d+)\((self, )?args\):")

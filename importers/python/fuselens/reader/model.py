@@ -27,6 +27,7 @@ from fuselens.reader.problems import Problem, Success, problem_of
 from fuselens.script_lines import Script, line_of_traceback
 from fuselens.source.extraction import find_scripts
 from fuselens.source.files import read_text
+from fuselens.source.landmarks import may_hold_dumps
 from fuselens.source.namespace import install_main_module
 from fuselens.source.notebooks import Shell
 from fuselens.source.pytorch_code import is_exported_program
@@ -92,7 +93,7 @@ class ModelReading:
             return self._run_exported_program()
         text = reduce(with_variable, self._variables, read_text(self._path))
         pieces, own_text = find_scripts(text, Script.file_name or "", self._path)
-        _native.send_script(own_text, False)
+        _native.send_script(own_text, may_hold_dumps(text))
         names = install_main_module(self._path, [])
         names["__builtins__"] = {**vars(builtins), "__import__": self._import, "display": print}
         if "get_ipython()." in own_text:
@@ -107,7 +108,11 @@ class ModelReading:
                 exec(piece, names)
             except (Exception, SystemExit) as error:
                 # The script's own run may need arguments or data, and the named function neither.
-                if self._has_worked() or not _takes_no_arguments(names.get(self._function)) or self._is_in_function(error):
+                if (
+                    self._has_worked()
+                    or not _takes_no_arguments(names.get(self._function))
+                    or self._is_in_function(error)
+                ):
                     raise
                 self._result.notes.append(problem_of(error, real_torch=True).as_note("The script's own run ended"))
         if is_inductors:

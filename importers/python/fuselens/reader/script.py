@@ -9,7 +9,6 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from fuselens import _native
-from fuselens.dumps.landmarks import holds_only_dumps, may_hold_dumps
 from fuselens.errors import FuselensError
 from fuselens.nvfuser import FusionDefinition
 from fuselens.nvfuser.backend import Current
@@ -18,6 +17,7 @@ from fuselens.reader.problems import NO_FUSION, Problem, problem_of, pytorch_cod
 from fuselens.reader.unreached import may_hide_fusions, names_read_by
 from fuselens.source.extraction import find_scripts
 from fuselens.source.files import read_text
+from fuselens.source.landmarks import holds_only_dumps, may_hold_dumps
 from fuselens.source.namespace import functions_of, main_namespace
 from fuselens.source.notebooks import place_in_notebook
 from fuselens.source.pytorch_code import imports_pytorch, is_surely_pytorch_code, speaks_of_fusions

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from fuselens.errors import FuselensError
 from fuselens.source.cleaning import Stream, clean_streams, indentation
 from fuselens.source.excerpts import Excerpt, without_log_lines
+from fuselens.source.landmarks import IMPORTS_TORCH, is_output_code
 from fuselens.source.other_formats import HOW_TO_GET_A_REPRO, other_format
 
 _FENCE = re.compile(r"\s*(```|~~~)|.*```\w*$")
@@ -155,8 +156,13 @@ class _Search:
         return [
             self._excerpt(start, end, is_delimited=True)
             for start, end in sections[1:-1]
-            if "import torch" in self._lines[start:end] and self._parses(start, end)
+            if self._is_pytorch_code(start, end)
         ]
+
+    def _is_pytorch_code(self, start: int, end: int) -> bool:
+        """What Inductor wrote is a dump, and is never run."""
+        text = "\n".join(self._lines[start:end])
+        return IMPORTS_TORCH.search(text) is not None and not is_output_code(text) and self._parses(start, end)
 
     def _script_end(self) -> int:
         """Finds where a text that opens like a script turns into output or prose."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from textwrap import dedent
 
 NVFUSER = (
     r"\*\*\*Runtime\*\*\*: |\*\*Segmenter\*\* |Segmented_Fusion ?\{|======= Codegen output for kernel: "
@@ -13,8 +14,15 @@ INDUCTOR = r"# AOT ID: |\b\w{1,400} = async_compile\.\w+\(|    def call\(self, a
 NSYS = r" \(\d{1,3}\)[ |]+\d+[ |]+\d+[ |]+[^ |\n]|(?i:\bCorrId\b)"
 
 
+IMPORTS_TORCH = re.compile(r"^ *(import|from) torch\b", re.MULTILINE)
+
+
 def is_output_code(text: str) -> bool:
-    return "= async_compile." in text or ("torch._inductor" in text and "assert_size_stride(" in text)
+    return (
+        "= async_compile." in text
+        or "= AsyncCompile()" in text
+        or ("torch._inductor" in text and "assert_size_stride(" in text)
+    )
 
 
 def may_hold_dumps(text: str) -> bool:
@@ -27,4 +35,20 @@ def holds_only_dumps(path: str, text: str) -> bool:
         return False
     if path.lower().endswith((".py", ".ipynb")) and not is_output_code(text):
         return may_hold_dumps(text) and not re.search(r"^(import|from) \w", text, re.MULTILINE)
-    return may_hold_dumps(text)
+    return may_hold_dumps(text) and not _holds_pytorch_code(text)
+
+
+def _holds_pytorch_code(text: str) -> bool:
+    """An issue may have a script in a fence of its own, or open with one."""
+    fenced = re.split(r"^ *(?:```|~~~).*$", text, flags=re.MULTILINE)[1:-1]
+    if not fenced:
+        return IMPORTS_TORCH.match(text.lstrip()) is not None and not is_output_code(text)
+    return any(IMPORTS_TORCH.search(part) and not is_output_code(part) and _parses(part) for part in fenced)
+
+
+def _parses(text: str) -> bool:
+    try:
+        compile(dedent(text), "<script>", "exec", dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
