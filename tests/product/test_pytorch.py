@@ -96,11 +96,11 @@ ROUTED = """\
             return sum(part.erf().sum() for part in x[expert.argsort()].split(expert.bincount().tolist()))
 
     def train():
-        model = Model().type("torch.cuda.FloatTensor")
+        model = Model().cuda()
         model.rnn.weight_hh_l0.register_hook(lambda gradient: gradient.clamp(-1, 1))
         optimizer = torch.optim.Adam(model.rnn.parameters(), capturable=True)
         for (tokens,) in DataLoader(TensorDataset(torch.randint(99, (24, 8))), batch_size=8, num_workers=2):
-            model(tokens.cuda()).backward()
+            model(tokens.type("torch.cuda.LongTensor")).backward()
             optimizer.step()
         torch.save(model.state_dict(), "/absent/model.pt")
         model.load_state_dict(torch.load("/absent/model.pt", map_location="cuda"))

@@ -23,9 +23,7 @@ _COLLECTIVES = (
 _LONE_RANK_NOTE = "The script was read as the only rank of its job, so no communication is shown."
 # A loader's later batches repeat this many. More show more sizes, and each costs a call for every sample in it.
 _REAL_BATCHES = 2
-_LOADER_NOTE = (
-    f"A DataLoader's later batches repeat its first {_REAL_BATCHES}, so no other sizes are shown."
-)
+_LOADER_NOTE = f"A DataLoader's later batches repeat its first {_REAL_BATCHES}, so no other sizes are shown."
 _SCALER_NOTE = "The ops with which a GradScaler scales the loss and the gradients are not shown."
 
 
@@ -62,7 +60,9 @@ def _stand_in_for_checkpoints() -> None:
         saved[name_of(f)] = obj
 
     def load_on_cpu(f: Any, map_location: Any = None, *args: Any, **options: Any) -> Any:
-        return saved[name_of(f)] if name_of(f) in saved else load(f, "cpu", *args, **options)
+        if name_of(f) in saved:
+            return saved[name_of(f)]
+        return load(f, "meta" if str(map_location) == "meta" else "cpu", *args, **options)
 
     torch.save, torch.load = save, load_on_cpu
 

@@ -54,7 +54,7 @@ class InductorWatch:
 
         def keep_refusal(why: Any, reason: str, *arguments: Any) -> None:
             refuse(why, reason, *arguments)
-            self._refusals.append((why.name1, why.name2, reason % arguments))
+            self._refusals.append((why.name1, why.name2, reason % arguments if arguments else reason))
 
         with ExitStack() as stack:
             # A hit in either cache would skip the scheduler. Triton's cache of machine code stays on.
