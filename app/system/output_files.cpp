@@ -33,7 +33,7 @@ Signature signatureOf(OutputKind kind) {
     case OutputKind::CasesMarkdown: return {"a summary of cases", "### Fuselens: ", ""};
     case OutputKind::Screenshot: return {"a screenshot", "\x89PNG", screenshotSignature};
     case OutputKind::Kernels: return {"part of an export of kernels", "{", "\"counter_bytes\""};
-    case OutputKind::Stages: return {"a stage of the compiler", "t0", " = "};
+    case OutputKind::Stages: return {"a stage of the compiler", "", "] = "};
     case OutputKind::Svg: return {"an SVG graph", "<", provenance};
     case OutputKind::Dot: return {"a DOT graph", "digraph", provenance};
     case OutputKind::Html: return {"an HTML report", "<!", provenance};

@@ -37,6 +37,16 @@ fd.execute([torch.randn(700, 8), torch.randn(700, 8), torch.randint(0, 700, (700
 """
 
 
+def unnamed_ops(fusion):
+    """The IR with positions for names, since a repro gives each turn of a loop a variable of its own."""
+    positions, lines = {}, []
+    for op in fusion["ops"]:
+        name, _, rest = op["text"].partition(": ")
+        lines.append(re.sub(r"(?<=[( ])[^(), ]+(?=[,)])", lambda word: positions.get(word[0], word[0]), rest))
+        positions[name] = f"@{len(lines)}"
+    return lines
+
+
 class Page(html.parser.HTMLParser):
     def __init__(self, text):
         super().__init__()
@@ -69,7 +79,7 @@ class Exports(UserTest):
         def essence(reports):
             fusions = {report["script_path"].rpartition("/")[2]: report["fusions"][0] for report in reports}
             return {
-                name: ([op["text"] for op in fusion["ops"]], fusion["outputs"], fusion["source"]["inputs"])
+                name: (unnamed_ops(fusion), fusion["outputs"], fusion["source"]["inputs"])
                 for name, fusion in fusions.items()
             }
 
