@@ -10,6 +10,7 @@ from typing import Any
 from fuselens.capture.own_calls import calls_as_json
 from fuselens.capture.tape import Call, Layout, Origin, inputs_of
 from fuselens.capture.work import bytes_of, flops_of
+from fuselens.fx.aliasing import viewed_by
 from fuselens.fx.nodes import Node, is_aten_call, op_name
 from fuselens.fx.translation import Region, Translation
 from fuselens.pytorch.tensors import DTYPES
@@ -22,6 +23,8 @@ _PASSES = ("forward", "backward", "optimizer", "other")
 _TYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 # A fusion is named after up to this many of the user's ops, those that decompose into the most nodes.
 _OPS_IN_NAME = 2
+_FILLER_WORDS = ("", "native", "fused", "foreach", "forward", "backward", "data")
+_PRODUCTS = ("mm", "addmm", "bmm")
 _REPLAY_NOTE = "No PyTorch calls of the script compute just this fusion, so the peers replay its decomposed ops."
 
 
@@ -38,19 +41,31 @@ class Fusion:
         """These are the arguments of `_native.send_model_case`."""
         recording, inputs = self.translation.recording, self.translation.inputs
         nodes = self.translation.nodes_of_values
-        recording.set_names(self._name(), list(map(name_of, nodes)))
+        recording.set_names(self._name(), [self._value_name(node, name_of) for node in nodes])
         role = self.pass_name, self.count, origin_of_region(self.region, locate).module
         locations = [locate(node)[:3] for node in nodes]
         notes = [] if self.own_calls else [_REPLAY_NOTE]
         return recording.recorder, inputs.storages, inputs.inputs, *role, locations, self.own_calls, notes
 
+    def _value_name(self, node: Node, name_of: Callable[[Node], str]) -> str:
+        """A parameter or an argument has its own name. Any other value has that of the call which makes it.
+
+        An input or a product also has its module's, as in "q_proj_mm", since a model has many of the same call.
+        """
+        is_input = node in self.region.inputs
+        if is_input and not name_of(node):
+            node = viewed_by(node)
+        name = _name_of_call(node)
+        origin = node.meta["call"].origin if "call" in node.meta else node.meta.get("origin", Origin())
+        modules = [part for part in origin.module.split(".") if part.isidentifier()]
+        has_module = name and modules and (is_input or name in _PRODUCTS)
+        return name_of(node) or (f"{modules[-1]}_{name}" if has_module else name)
+
     def _name(self) -> str:
         """Such as "backward_layer_norm_add"."""
-        fillers = ("", "native", "fused", "foreach", "forward", "backward", "data")
         weights: dict[str, int] = {}
         for node in filter(computes, self.region.nodes):
-            op = node.meta["call"].op if "call" in node.meta else node.meta.get("original_aten", node.target)
-            name = "_".join(word for word in op.__name__.partition(".")[0].split("_") if word not in fillers)
+            name = _name_of_call(node)
             # A cast names a fusion only if there is nothing else in it.
             weights[name] = weights.get(name, 0) + (name != "to_copy")
         names = sorted(weights, key=lambda name: -weights[name])[:_OPS_IN_NAME]
@@ -127,6 +142,13 @@ class Parts:
         for number, variants in enumerate(self.left_ops()):
             references.update((left, {"left": number, "variant": slot}) for slot, left in enumerate(variants))
         return references
+
+
+def _name_of_call(node: Node) -> str:
+    """A short name for the user's op that the node comes from, such as "layer_norm". It is empty if that is unknown."""
+    op = node.meta["call"].op if "call" in node.meta else node.meta.get("original_aten", node.target)
+    words = getattr(op, "__name__", "").partition(".")[0].replace("scaled_dot_product", "").split("_")
+    return "_".join(word for word in words if word not in _FILLER_WORDS)
 
 
 def _in_pass_order(parts: Iterable[Any]) -> list[Any]:
