@@ -242,6 +242,10 @@ void compare(const FusionReport& before, const Digest& old, const FusionReport& 
         diff.worse = std::move(changes.worse);
         diff.better = std::move(changes.better);
         diff.remarks = otherChanges(old, now);
+        // What has been given as the cause of a change is not said again.
+        std::erase_if(diff.remarks, [&](const std::string& remark) {
+            return std::ranges::any_of(diff.worse, [&](const std::string& change) { return change.ends_with(remark); });
+        });
     } else if (isPlanned(before)) {
         diff.worse.emplace_back("it could no longer be planned");
     }

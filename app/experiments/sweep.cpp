@@ -84,6 +84,8 @@ public:
             return;
         describePlan(result.report.fusions[0], point);
         addKernelFigures(result.report.fusions[0]);
+        if (const std::optional<double> floor = floorUs(result.report.fusions[0]); floor && point.number)
+            m_floors.emplace_back(*point.number, *floor);
         if (!m_sweep.variesSchedule)
             addHostTimes(result.report.fusions[0]);
     }
@@ -97,6 +99,8 @@ public:
                     points.emplace_back(*m_sweep.points[i].number, *series.values[i]);
             if (!m_sweep.variesSchedule && series.quantity != Quantity::Registers)
                 series.exponent = growthExponent(std::move(points));
+            if (series.quantity == Quantity::KernelTime)
+                series.workExponent = std::max(growthExponent(m_floors).value_or(1), 1.0);
         }
         if (m_sources.size() == 1 && std::ranges::count(m_sweep.points, true, &SweepPoint::isPlanned) > 1)
             m_sweep.notes.push_back(fmt::format("The fusion is the same at every value of {}.", m_variation.name));
@@ -218,7 +222,8 @@ private:
     const Variation& m_variation;
     Varier m_varier;
     SweepResult m_sweep;
-    std::string m_lastDefinition; ///< It is the previous point's, as JSON.
+    std::vector<std::pair<double, double>> m_floors; ///< Each point's number, and its floor.
+    std::string m_lastDefinition;                    ///< It is the previous point's, as JSON.
     std::vector<InputRecipe> m_lastInputs;
     std::set<std::string> m_sources;  ///< Holds a hash of each Case that was read.
     std::optional<SweepPoint> m_last; ///< This is the last point that could be planned.

@@ -31,6 +31,8 @@ struct Series {
     bool isEstimate = false;
     std::vector<std::optional<double>> values; ///< This has an entry for each point.
     std::optional<double> exponent;
+    /// A time may grow with this exponent. For kernels it is the floor's, if that is above 1, as when two axes vary.
+    double workExponent = 1;
 };
 
 struct SweepResult {
@@ -46,9 +48,9 @@ struct SweepResult {
 
 /// Returns true if the time grows clearly faster than the work does.
 inline bool isSuperlinear(const Series& series) {
-    constexpr double maxLinearExponent = 1.4;
+    constexpr double margin = 0.4; // Caches and noise can add this much to an exponent.
     return (series.quantity == Quantity::KernelTime || series.quantity == Quantity::HostTime) &&
-           series.exponent > maxLinearExponent;
+           series.exponent > series.workExponent + margin;
 }
 
 /// Fits the slope of log y on log x by least squares, over the half of the points with the largest x, where fixed costs

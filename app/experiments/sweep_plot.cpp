@@ -169,6 +169,11 @@ private:
     double m_span; ///< This is the height between the lowest tick and the highest.
 };
 
+/// The file's name says more than the name that nvFuser gives every repro.
+const std::string& subjectOf(const SweepResult& sweep) {
+    return sweep.fusion.starts_with("nvfuser_fusion") ? sweep.script : sweep.fusion;
+}
+
 } // namespace
 
 std::string formatValue(const Series& series, double value) {
@@ -200,7 +205,7 @@ std::string sweepSvg(const SweepResult& sweep, const PlotStyle& style, std::opti
         const bool hasExponents =
             std::ranges::any_of(chart.series, [](const Series* series) { return series->exponent.has_value(); });
         SvgChart(svg, sweep, chart, style, top)
-            .draw(fmt::format("{} of {}{}", titleOf(chart), clipped(sweep.fusion, 40),
+            .draw(fmt::format("{} of {}{}", titleOf(chart), clipped(subjectOf(sweep), 40),
                               hasExponents ? ", with growth exponents" : ""));
         top += style.height;
     }

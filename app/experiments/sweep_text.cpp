@@ -127,6 +127,14 @@ JsonValue jsonOfPoint(const SweepResult& sweep, size_t index) {
     return entry;
 }
 
+/// Returns the end of the sentence that gives an exponent.
+std::string judgeGrowth(const Series& series) {
+    constexpr double nearlyLinear = 1.2;
+    if (series.workExponent > nearlyLinear)
+        return fmt::format(", {} its floor with {:.2f}", isSuperlinear(series) ? "but" : "and", series.workExponent);
+    return isSuperlinear(series) ? ": faster than linearly" : "";
+}
+
 } // namespace
 
 Table sweepTable(const SweepResult& sweep, bool ofHost) {
@@ -161,7 +169,7 @@ std::vector<Span> sweepFindings(const SweepResult& sweep) {
             series.name == "planning" || series.name == "estimate" || series.name == nameOfCompiler("fuselens");
         if (series.exponent && (isHeadline || isSuperlinear(series)))
             findings.push_back({fmt::format("{} grows with exponent {:.2f}{}.", subjectOf(series), *series.exponent,
-                                            isSuperlinear(series) ? ": faster than linearly" : ""),
+                                            judgeGrowth(series)),
                                 isSuperlinear(series) ? Ink::Bad : Ink::Strong});
     }
     if (!findings.empty())

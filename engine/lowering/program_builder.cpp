@@ -61,7 +61,8 @@ bool isPositiveZero(const Node& node) {
 std::string boundaryReason(const Graph& graph, NodeId id) {
     if (graph[id].isForced)
         return "A what-if or a tuning forces this cut.";
-    if (!graph[id].axes.empty())
+    // A script's own `segment_set` may have a layout too, but it is the result of a statement.
+    if (!graph[id].axes.empty() && !graph[id].isResult)
         return "A broadcast input is contiguous along another axis than its readers, so it is transposed once, rather "
                "than read uncoalesced each time that it repeats.";
     return fmt::format("{} asks for a cut here.", mention(graph, id));

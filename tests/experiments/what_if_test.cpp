@@ -112,6 +112,7 @@ TEST_F(WhatIfTest, AScriptsOwnCutKeepsItsStrideOrderAndCanBeRemoved) {
     subject = script.source;
     const FusionReport fusion = check({});
     EXPECT_EQ(stridesAtCut(fusion), (Shape{1, 16}));
+    EXPECT_THAT(fusion.cuts.at(0).reason, HasSubstr("asks for a cut here"));
     EXPECT_TRUE(isRight(*fusion.check));
     EXPECT_EQ(plan({.merges = {stored.id}}).launches, 1);
     EXPECT_THAT(refusal({.merges = {0}}), HasSubstr("at no cut"));

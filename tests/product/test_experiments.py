@@ -156,6 +156,11 @@ class Sweep(UserTest):
         self.assertGreater(one["registers"], 0)
         self.assertEqual([point["launches"] for point in self.sweep(script, "H=16,64", "--cut", "e")["points"]], [2, 2])
 
+    def test_a_time_that_grows_with_its_floor_is_not_called_out(self):
+        square = self.write("square.py", CUT.read_text().replace("16384", "1024"))
+        printed = self.call("fuselens", "sweep", square, "--vary", "1024=4096..32768", "--no-compile").stdout
+        self.assertRegex(printed, r"kernel time grows with exponent (1\.[89]|2\.0)\d, and its floor with 2\.")
+
     def test_a_schedule_field_is_varied(self):
         script = self.write("f.py", BATCH_OF_ONE)
         points = self.sweep(script, "0.vector_width=1,2,3", code=2)["points"]
