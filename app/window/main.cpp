@@ -44,7 +44,12 @@ void parse(QCommandLineParser& options) {
         {"theme", "light or dark.", "NAME"},
         {"size", "The window's size, such as 1366x768.", "WxH"},
         {"screenshot", "Saves the window once it has loaded, and exits.", "OUT.png"},
-        {"show", "What to bring up before the screenshot, such as history or cut=0,ir.", "LIST"},
+        {"show",
+         "What to bring up before the screenshot, in order: row=NAME, compiler=nvfuser, segment=N, cut=N or line=N; "
+         "a panel, such as roofline, step, timing, host or tensors; cuda, ir, ptx or sass; open, for the selected "
+         "card; "
+         "fit; try, for the top finding; or compare, for the last file against the first.",
+         "LIST"},
     });
     std::vector<std::string> arguments;
     for (const QString& argument : QApplication::arguments())

@@ -41,6 +41,20 @@ QString pathText(const std::filesystem::path& path) {
     return qt(path.native());
 }
 
+bool plansWithoutGpu(const std::string& compiler) {
+    return compiler == "inductor";
+}
+
+/// Returns the text of the button that runs the compiler on show, or nothing if it cannot be run here.
+QString offerToRecord(const ShownFusion& shown, bool hasGpu) {
+    if (!isPlanned(shown.fusion()) || std::ranges::count(runnableCompilers, shown.compiler()) == 0)
+        return {};
+    const QString label = qt(labelOfCompiler(shown.compiler()));
+    if (hasGpu)
+        return "Profile beside " + label;
+    return plansWithoutGpu(shown.compiler()) ? "Plan with " + label : QString();
+}
+
 /// Returns a title and an explanation for a Document that has no graph to show.
 std::pair<QString, QString> whyNoGraph(const Document& document, const ShownFusion& shown) {
     if (shown.index() < 0 && !document.report->fusions.empty())
@@ -167,15 +181,14 @@ void MainWindow::connectWorkspace() {
 
 void MainWindow::connectPanels() {
     connect(m_welcome, &WelcomePage::openWanted, this, &MainWindow::chooseFiles);
+    connect(m_welcome, &WelcomePage::folderWanted, this, &MainWindow::chooseFolder);
     connect(m_welcome, &WelcomePage::sampleRunWanted, this, &MainWindow::openSampleRun);
     connect(m_welcome, &WelcomePage::fileChosen, this, [this](const QString& path) { open({path}); });
     connect(m_welcome, &WelcomePage::runChosen, this,
             [this](qint64 row) { m_workspace.openStoredRun(m_recentRuns[row].first, false); });
     connect(m_inspector->overview, &OverviewPanel::groupingWanted, &m_navigator, &Navigator::setGrouping);
-    connect(m_inspector->noticeButton, &QAbstractButton::clicked, this, [this] {
-        m_workspace.profileBeside(m_panels.shown()->compiler() == "inductor" ? "compile"
-                                                                             : m_panels.shown()->compiler());
-    });
+    connect(m_inspector->noticeButton, &QAbstractButton::clicked, this,
+            [this] { runBeside(m_panels.shown()->compiler()); });
     connect(m_inspector->history, &HistoryPanel::runOpened, this, [this](qint64 report) {
         if (const auto stored = std::ranges::find(m_history, report, &StoredCase::report); stored != m_history.end())
             m_workspace.openStoredRun(*stored);
@@ -221,10 +234,7 @@ void MainWindow::showCurrent() {
         showHistory();
     const auto [title, explanation] =
         document && !shown.isPlanned() ? whyNoGraph(*document, shown) : std::pair<QString, QString>();
-    const bool canRecord = m_workspace.hasGpu() && isPlanned(shown.fusion()) &&
-                           std::ranges::count(runnableCompilers, shown.compiler()) > 0;
-    m_inspector->setGraphNotice(title, explanation,
-                                canRecord ? "Profile beside " + qt(labelOfCompiler(shown.compiler())) : QString());
+    m_inspector->setGraphNotice(title, explanation, offerToRecord(shown, m_workspace.hasGpu()));
     m_inspector->arrangeFor(m_panels);
     m_provenance->setText(qt(describeProvenance(shown.fusion(), shown.compiler())) +
                           (isPaired(shown) ? " Code shows Fuselens's on the left." : ""));
@@ -309,6 +319,12 @@ void MainWindow::run(Request::Action action) {
         m_workspace.runAll(action);
     else
         m_workspace.run(action);
+}
+
+void MainWindow::runBeside(const std::string& compiler) {
+    const bool onlyPlans = !m_workspace.hasGpu() && plansWithoutGpu(compiler);
+    m_workspace.run(onlyPlans ? Request::Action::Inspect : Request::Action::Profile,
+                    {.peer = compiler == "inductor" ? "compile" : compiler});
 }
 
 void MainWindow::chooseReportFile() {

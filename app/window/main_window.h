@@ -43,6 +43,8 @@ public:
     void chooseFolder();
     /// Checks or profiles the current script, or all of them while a folder's own row is the Scope.
     void run(Request::Action action);
+    /// Profiles beside another compiler. With no GPU, Inductor still plans its kernels.
+    void runBeside(const std::string& compiler);
     void chooseReportFile();
     void openSampleRun();
     void paste();

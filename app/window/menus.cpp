@@ -157,8 +157,12 @@ public:
         MainWindow* const window = m_window;
         QAction* check = add(menu, "&Check", Qt::Key_F6, [=] { window->run(Request::Action::Check); });
         QAction* profile = add(menu, "&Profile", Qt::Key_F7, [=] { window->run(Request::Action::Profile); });
-        needsFusion(add(menu, "Profile beside n&vFuser", {}, [=] { workspace->profileBeside("nvfuser"); }));
-        needsFusion(add(menu, "Profile beside &Inductor", {}, [=] { workspace->profileBeside("compile"); }));
+        needsFusion(add(menu, "Profile beside n&vFuser", {}, [=] { window->runBeside("nvfuser"); }));
+        needsFusion(add(menu, "Profile beside &Inductor", {}, [=] { window->runBeside("inductor"); }));
+        needsFusion(add(menu, "Profile with &hardware counters", QKeySequence("Ctrl+Shift+F7"), [=] {
+            workspace->run(Request::Action::Profile, {.counters = true});
+            window->inspector().raisePanel("details", Inspector::Focus::Stays);
+        }));
         for (const auto& [text, keys, action] : {std::tuple("Check all scripts", "Ctrl+F6", Request::Action::Check),
                                                  {"Profile &all scripts", "Ctrl+F7", Request::Action::Profile}})
             enableIf(add(menu, text, QKeySequence(keys), [workspace, wanted = action] { workspace->runAll(wanted); }),
@@ -183,12 +187,13 @@ public:
             QMessageBox::about(
                 window, "Mouse and keys",
                 "<p><b>In the graph</b>, drag or scroll to pan, and Ctrl+scroll to zoom. Click a card or "
-                "a cut to select it; double-click a card to open it.</p><p>The arrow keys step through "
+                "a cut to select it; double-click a card to open it. Right-click either for experiments.</p><p>The "
+                "arrow keys step through "
                 "cards, cuts and ops; with Shift they pan. Enter opens or closes a card. +, − and 0 zoom "
                 "and fit.</p><p><b>Anywhere</b>, Ctrl+F searches the Overview, the graph, the source or the code, "
                 "whichever has the focus, and Alt+1 to Alt+0 go to the panels.</p><p><b>Drag a tab</b> to another "
-                "pane, or "
-                "double-click it to fill the window. Right-click a table's heading to choose its columns.</p>");
+                "pane, or double-click it to fill the window. Right-click a table's heading to choose its "
+                "columns.</p>");
         });
         add(menu, "&About Fuselens", {}, [=] {
             QMessageBox::about(window, "About Fuselens",
@@ -267,7 +272,7 @@ private:
         MainWindow* const window = m_window;
         needsFusion(add(menu, "&What if…", Qt::Key_F8, [=] { window->experiments().offer(); }));
         needsFusion(add(menu, "&Tune every fusion", QKeySequence("Shift+F7"),
-                        [=] { window->workspace().run(Request::Action::Profile, /*tunes=*/true); }));
+                        [=] { window->workspace().run(Request::Action::Profile, {.tunes = true}); }));
         needsFusion(add(menu, "&Sweep…", Qt::Key_F9, [=] { window->experiments().askForSweep(); }));
         needsFusion(add(menu, "&Minimize…", QKeySequence("Shift+F9"),
                         [=] { showMinimizeDialog(window->workspace(), window); }));

@@ -1,6 +1,7 @@
 #include "app/window/screenshot.h"
 
 #include "app/system/output_files.h"
+#include "app/window/experiments_panel.h"
 #include "app/window/inspector.h"
 #include "app/window/main_window.h"
 #include "views/code/code_panel.h"
@@ -47,6 +48,12 @@ int rowNamed(const Scope& scope, const QString& pose) {
     throw Error(ErrorKind::BadInput, "--show " + pose.toStdString() + ": the Overview has no such row");
 }
 
+const Finding& topFindingOf(const Scope& scope) {
+    if (!scope.row() || scope.row()->findings.empty())
+        throw Error(ErrorKind::BadInput, "--show try: there is no finding to try");
+    return scope.row()->findings.front();
+}
+
 void applyPose(MainWindow& window, const QString& pose) {
     Inspector& inspector = window.inspector();
     if (const qsizetype listing = QStringList{"cuda", "ir", "ptx", "sass"}.indexOf(pose); listing >= 0) {
@@ -61,6 +68,8 @@ void applyPose(MainWindow& window, const QString& pose) {
         inspector.graph->openSelectedCard();
     else if (pose == "compare" && window.workspace().documents().size() > 1)
         window.workspace().compareWith(window.workspace().documents().front());
+    else if (pose == "try")
+        window.experiments().tryFinding(topFindingOf(window.panels().scope()).experiment);
     else if (pose == "fit")
         inspector.graph->view()->fit();
     else if (const auto selection = selectionNamed(*window.panels().shown(), pose))

@@ -7,9 +7,8 @@ namespace fuselens {
 
 class MainWindow;
 
-/// Waits for the window to settle, poses it as each of `poses` says in turn, and saves it. A pose is a panel's name,
-/// a listing's, or one of "compiler=KEY", "segment=N", "cut=N", "line=N", "open", "fit" and "compare". Throws
-/// Error(BadInput) for a pose that names nothing, and for a file that cannot be written.
+/// Waits for the window to settle, poses it as each of `poses` says in turn, and saves it. The help of --show lists the
+/// poses. Throws Error(BadInput) for a pose that names nothing, and for a file that cannot be written.
 void saveScreenshot(MainWindow& window, const QStringList& poses, const QString& path);
 
 } // namespace fuselens

@@ -218,14 +218,9 @@ bool Workspace::canRun(Action action) {
     return !lacksGpu && current();
 }
 
-void Workspace::run(Action action, bool tunes) {
+void Workspace::run(Action action, const RunExtras& extras) {
     if (canRun(action))
-        start(*runnable({find(m_currentId)}).front(), action, tunes);
-}
-
-void Workspace::profileBeside(const std::string& peer) {
-    if (canRun(Action::Profile))
-        start(*runnable({find(m_currentId)}).front(), Action::Profile, false, peer);
+        start(*runnable({find(m_currentId)}).front(), action, extras);
 }
 
 Job Workspace::makeJob(Action action) const {
@@ -305,14 +300,15 @@ JobQueue::Order Workspace::orderFor(Document& document, Action action) {
     return order;
 }
 
-void Workspace::start(Document& document, Action action, bool tunes, const std::string& peer) {
+void Workspace::start(Document& document, Action action, const RunExtras& extras) {
     if (asksConsent(document, action))
         return;
     JobQueue::Order order = orderFor(document, action);
-    order.job.request.tune = tunes;
+    order.job.request.tune = extras.tunes;
+    order.job.request.counters = extras.counters;
     if (std::vector<std::string>& peers = order.job.request.against;
-        !peer.empty() && std::ranges::count(peers, peer) == 0)
-        peers.push_back(peer);
+        !extras.peer.empty() && std::ranges::count(peers, extras.peer) == 0)
+        peers.push_back(extras.peer);
     order.onReport = [this, id = document.id, stop = document.stop](const std::shared_ptr<const Report>& report) {
         if (Document* const owner = ownerOf(id, stop); owner && losesNothing(*report, *owner->report)) {
             owner->report = report;

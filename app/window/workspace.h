@@ -22,6 +22,13 @@ struct Surroundings {
     QString whyNoConfinement; ///< This is empty where scripts can be confined.
 };
 
+/// What one run does besides what the settings say.
+struct RunExtras {
+    bool tunes = false;    ///< A profile first searches for faster schedules and cuts.
+    bool counters = false; ///< A profile also reads the hardware counters.
+    std::string peer;      ///< This compiler takes part too. It is a word of `--against`.
+};
+
 class Workspace final : public QObject {
     Q_OBJECT
 
@@ -50,10 +57,7 @@ public:
     void saveReport(const QString& path);
 
     // These act on the current Document.
-    /// With `tunes`, a profile first searches for faster schedules and cuts.
-    void run(Request::Action action, bool tunes = false);
-    /// Profiles beside this compiler too, whatever the settings say. `peer` is a word of `--against`.
-    void profileBeside(const std::string& peer);
+    void run(Request::Action action, const RunExtras& extras = {});
     /// Adds PTX and SASS to the current fusion. `onEnd` is told why, should any still be missing.
     void fetchListings(const std::function<void(const QString& reason)>& onEnd);
     /// The other Document is "before".
@@ -114,7 +118,7 @@ private:
     JobQueue::Order orderFor(Document& document, Request::Action action);
     /// Returns null if the Document was closed, or a later job has replaced the one that `stop` belongs to.
     Document* ownerOf(int documentId, const std::stop_source& stop);
-    void start(Document& document, Request::Action action, bool tunes = false, const std::string& peer = {});
+    void start(Document& document, Request::Action action, const RunExtras& extras = {});
     /// Takes a job's result into the Document, with no signal. Returns true if there are times to store.
     bool record(Document& document, Request::Action action, JobResult& result);
     void finish(Document& document, Request::Action action, JobResult& result);

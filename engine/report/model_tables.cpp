@@ -53,11 +53,11 @@ std::string describeModel(const Report& report) {
 }
 
 std::string shortNameOfAtenOp(std::string_view op) {
-    constexpr std::string_view library = "aten.";
     if (std::ranges::count(op, '.') > 1)
         op = op.substr(0, op.rfind('.'));
-    if (op.starts_with(library))
-        op.remove_prefix(library.size());
+    for (const std::string_view prefix : {"aten.", "_scaled_dot_product_"})
+        if (op.starts_with(prefix))
+            op.remove_prefix(prefix.size());
     return std::string(op);
 }
 

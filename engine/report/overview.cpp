@@ -259,9 +259,11 @@ void sumChildren(OverviewBranch& group) {
         for (const auto figure : {&OverviewRow::timeUs, &OverviewRow::lostUs, &OverviewRow::launches,
                                   &OverviewRow::bytes, &OverviewRow::flops, &OverviewRow::hostUs})
             addFigure(total.*figure, row.*figure);
-        addFigure(total.floorUs, row.floorUs ? row.floorUs : row.timeUs);
+        // A part that beats its floor, as one that reads from L2 may, must not make the total exceed the time.
+        addFigure(total.floorUs, row.floorUs && !(row.timeUs && row.timeUs < row.floorUs) ? row.floorUs : row.timeUs);
         total.unexplainedUs += row.unexplainedUs;
-        total.isEstimate = total.isEstimate || row.isEstimate;
+        // A fusion with no kernel is never timed, and takes nothing from a measured total.
+        total.isEstimate = total.isEstimate || (row.isEstimate && row.timeUs > 0);
         total.isPending = total.isPending || row.isPending;
         total.verdict = std::max(total.verdict, row.verdict);
         isAllChecked = isAllChecked && (row.verdict || row.kind == RowKind::LeftOp || row.kind == RowKind::Idle ||

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
 #include <set>
 
 namespace fuselens {
@@ -18,20 +19,42 @@ constexpr size_t maxModuleDepth = 16;
 /// Even a kernel with almost nothing to do takes about this long.
 constexpr double shortestKernelUs = 2;
 
-/// Splits a module path, and folds numbered layers: "layers.3.mlp" gives "layers.*" and "mlp".
-std::vector<std::string> foldedPathOf(std::string_view module) {
-    std::vector<std::string> parts;
+/// One part of a module path. The numbered modules of a list, such as a model's layers, all count as that list.
+struct PathPart {
+    std::string name; ///< This is empty if the model itself is the list.
+    std::optional<int64_t> number;
+};
+
+/// "layers.3.mlp" gives "layers" with the number 3, and "mlp".
+std::vector<PathPart> foldedPathOf(std::string_view module) {
+    std::vector<PathPart> parts;
     while (!module.empty() && parts.size() < maxModuleDepth) {
-        const std::string_view part = module.substr(0, module.find('.'));
+        const std::string part(module.substr(0, module.find('.')));
         module.remove_prefix(std::min(part.size() + 1, module.size()));
-        if (part.find_first_not_of("0123456789") != std::string_view::npos)
-            parts.emplace_back(part);
-        else if (parts.empty())
-            parts.emplace_back("*");
-        else
-            parts.back() += ".*";
+        const bool isNumber = !part.empty() && part.size() <= std::numeric_limits<int64_t>::digits10 &&
+                              part.find_first_not_of("0123456789") == std::string::npos;
+        const std::optional<int64_t> number = isNumber ? std::optional<int64_t>(std::stoll(part)) : std::nullopt;
+        if (!number || parts.empty())
+            parts.push_back({number ? "" : part, number});
+        else if (!parts.back().number)
+            parts.back().number = number;
     }
     return parts;
+}
+
+std::vector<std::string> namesOf(const std::vector<PathPart>& path) {
+    std::vector<std::string> names(path.size());
+    std::ranges::transform(path, names.begin(), &PathPart::name);
+    return names;
+}
+
+/// Returns "layers.0–31" for a list of modules with those numbers.
+std::string nameWithNumbers(const std::string& name, const std::set<int64_t>& numbers) {
+    if (numbers.empty())
+        return name;
+    const std::string range = numbers.size() > 1 ? fmt::format("{}–{}", *numbers.begin(), *numbers.rbegin())
+                                                 : std::to_string(*numbers.begin());
+    return name.empty() ? (numbers.size() > 1 ? "layers " : "layer ") + range : name + '.' + range;
 }
 
 OverviewBranch& childOf(OverviewBranch& parent, OverviewRow::Kind kind, const std::string& name) {
@@ -42,11 +65,17 @@ OverviewBranch& childOf(OverviewBranch& parent, OverviewRow::Kind kind, const st
     return parent.children.emplace_back(OverviewBranch{{.kind = kind, .name = name, .key = name}});
 }
 
-/// Sums the groups from the bottom up. A module with only one thing in it shares a row with that thing.
+/// Sums the groups from the bottom up. A module with only one thing in it shares a row with that thing, and a pass
+/// shares one with a module that holds all of it.
 void closeGroups(OverviewBranch& branch) {
     if (!branch.row.isGroup())
         return;
     std::ranges::for_each(branch.children, closeGroups);
+    if (branch.row.kind == OverviewRow::Kind::Pass && branch.children.size() == 1 && branch.children[0].row.isGroup()) {
+        OverviewBranch whole = std::move(branch.children.front());
+        branch.row.subtitle = "in " + whole.row.name;
+        branch.children = std::move(whole.children);
+    }
     if (branch.row.kind != OverviewRow::Kind::Module || branch.children.size() > 1)
         return sumChildren(branch);
     OverviewBranch only = std::move(branch.children.front());
@@ -65,7 +94,16 @@ class StepTree {
 public:
     StepTree(const ScriptReport& script, Overview::Grouping grouping)
         : m_script(script), m_report(*script.report), m_model(*m_report.model), m_keys(fusionKeys(m_report)),
-          m_isFlat(grouping == Overview::Grouping::Flat), m_peak(peakOf(m_report)) {}
+          m_isFlat(grouping == Overview::Grouping::Flat), m_peak(peakOf(m_report)) {
+        for (const StepCall& call : m_model.calls) {
+            std::vector<std::string> prefix;
+            for (const PathPart& part : foldedPathOf(call.location.module)) {
+                prefix.push_back(part.name);
+                if (std::set<int64_t>& numbers = m_numbersOfModule[prefix]; part.number)
+                    numbers.insert(*part.number);
+            }
+        }
+    }
 
     OverviewBranch grow() {
         OverviewBranch step = {{.kind = OverviewRow::Kind::Step, .subtitle = "one step"}};
@@ -73,7 +111,7 @@ public:
         for (const auto& [place, calls] : gatherCalls()) {
             const StepCall& first = m_model.calls[calls.front()];
             OverviewBranch* parent = &passOf(step, first.pass);
-            for (const std::string& module : std::get<1>(place))
+            for (const std::string& module : m_isFlat ? std::vector<std::string>() : moduleNamesOf(first))
                 parent = &childOf(*parent, OverviewRow::Kind::Module, module);
             parent->children.push_back(leafOf(calls));
             for (const int call : calls)
@@ -104,11 +142,22 @@ private:
         for (int index = 0; index < std::ssize(m_model.calls); ++index) {
             const StepCall& call = m_model.calls[index];
             if (call.fusion || call.left)
-                gathered[{call.pass, foldedPathOf(m_isFlat ? "" : call.location.module), call.fusion, call.left,
-                          call.variant}]
+                gathered[{call.pass, namesOf(foldedPathOf(m_isFlat ? "" : call.location.module)), call.fusion,
+                          call.left, call.variant}]
                     .push_back(index);
         }
         return gathered;
+    }
+
+    /// Lists the names of the rows that lead to a call's module.
+    std::vector<std::string> moduleNamesOf(const StepCall& call) const {
+        std::vector<std::string> prefix;
+        std::vector<std::string> names;
+        for (const PathPart& part : foldedPathOf(call.location.module)) {
+            prefix.push_back(part.name);
+            names.push_back(nameWithNumbers(part.name, m_numbersOfModule.at(prefix)));
+        }
+        return names;
     }
 
     OverviewBranch& passOf(OverviewBranch& step, const std::string& pass) const {
@@ -141,7 +190,7 @@ private:
         if (first.left)
             judgeLeftOp(leaf.row);
         if (m_isFlat) {
-            const std::string module = joined(foldedPathOf(first.location.module), ".");
+            const std::string module = joined(moduleNamesOf(first), ".");
             leaf.row.subtitle = first.pass + (module.empty() ? "" : ", " + module);
             leaf.row.key += '/' + first.pass;
         }
@@ -201,6 +250,7 @@ private:
     const std::vector<std::string> m_keys;
     const bool m_isFlat;
     const std::optional<PeakRates> m_peak;
+    std::map<std::vector<std::string>, std::set<int64_t>> m_numbersOfModule; ///< By the names of its folded path.
     std::map<int, OverviewBranch> m_fusions; ///< One call of each fusion, since many modules may share it.
 };
 

@@ -202,8 +202,9 @@ Table printedOverview(const Overview& overview, const std::vector<int>& rows, bo
         const OverviewRow& row = overview.rows[rows[i]];
         std::string what = std::exchange(line.front().detail, {});
         // A model's row is not named for its fusion, but `--fusion` needs that name.
-        if (row.kind == OverviewRow::Kind::Fusion && row.location && what != overview.fusionOf(row).name)
-            what += fmt::format(" ({})", overview.fusionOf(row).name);
+        if (row.kind == OverviewRow::Kind::Fusion && row.location)
+            if (const std::string key = fusionKeys(overview.reportOf(row))[row.fusion]; what != key)
+                what += fmt::format(" ({})", key);
         line.insert(line.begin() + 1, {what, Ink::Faint});
         // Spaces would not survive in Markdown and HTML.
         for (int level = 0; level < row.depth; ++level)
@@ -221,6 +222,10 @@ Table printedOverview(const Overview& overview, const std::vector<int>& rows, bo
             fmt::format("Lost is the time above the floor, and any spent waiting for the host. {}", floorMeaning));
     if (overview.rows.front().isEstimate)
         sentences.emplace_back("A figure that is marked ~ is an estimate.");
+    if (std::ranges::any_of(overview.rows, [](const OverviewRow& row) {
+            return row.kind == OverviewRow::Kind::LeftOp && row.isEstimate;
+        }))
+        sentences.emplace_back("For an op in PyTorch, that estimate is its floor.");
     table.caption = joined(sentences, " ");
     return table;
 }

@@ -116,8 +116,11 @@ std::vector<TimingRow> timingRows(const FusionReport& fusion) {
     for (const std::string& key : keys)
         rows.push_back({.timingKey = key, .bytes = wasTimedHere(fusion, key) ? fusion.compulsoryBytes : notKnown});
     for (const std::string& key : keys)
-        if (key != "copy")
+        if (key != "copy" && key != "eager")
             addLaunchRows(rows, fusion, key);
+    // Eager's many launches would push the compilers' out of sight.
+    if (std::ranges::count(keys, "eager") > 0)
+        addLaunchRows(rows, fusion, "eager");
     return rows;
 }
 

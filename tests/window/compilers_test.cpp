@@ -23,7 +23,7 @@ TEST_F(Compilers, TheSwitchRegroupsTheSameOpsAndSaysWhoseKernelsTheyAre) {
     EXPECT_THAT(textOf("Difference"), Has("Only Fuselens cuts after T1 (256 B)."));
     EXPECT_THAT(textOf("Fault of the other compiler"), Has("nvFuser's output 0 is wrong"));
     EXPECT_THAT(graph()->scene().edges,
-                testing::Contains(testing::Field(&SceneEdge::bytes, "256 B, fused by nvFuser")));
+                testing::Contains(testing::Field(&SceneEdge::bytes, Has(" · 256 B, fused by nvFuser"))));
 
     clickLine("Script", 4);
     switchTo(1);
@@ -71,6 +71,17 @@ TEST_F(Compilers, NvFuserIsProfiledFromItsEmptyTab) {
     settle();
     switchTo(1);
     EXPECT_THAT(titles(SceneNode::Kind::Card), testing::ElementsAre("pretend"));
+}
+
+TEST_F(Compilers, InductorPlansFromItsEmptyTabWithNoGpu) {
+    surroundings.hasGpu = false;
+    start();
+    open(writeScript("#"));
+    switchTo(2);
+    click(named("Plan with Inductor"));
+    settle();
+    EXPECT_THAT(titles(SceneNode::Kind::Card), testing::ElementsAre("planned"));
+    EXPECT_THAT(textOf("Whose kernels"), Has("Inductor"));
 }
 
 TEST_F(Compilers, ADumpWithNoScriptOpensOnItsOwnCompiler) {

@@ -34,7 +34,7 @@ TEST_F(Graph, CardsAreNamedForTheirOpsAndColouredByTimeLost) {
     open(report);
     EXPECT_THAT(titles(Kind::Card), ElementsAre("tanh, add, line 7", "tanh, add, line 12", "tanh, add, line 17"));
     EXPECT_THAT(titles(Kind::Port), ElementsAre("input T0 · 4.10 kB of 262 kB", "input T5 · 262 kB",
-                                                "input T10 · 262 kB", "output 0 · 262 kB"));
+                                                "input T10 · 262 kB", "output T14 · 262 kB"));
     EXPECT_EQ(card(2).detail, "segment 2: outer reduction");
     EXPECT_EQ(card(2).figures, "30.0 µs · 23.3 µs lost · 786 kB");
     EXPECT_THAT(named("Legend of the graph")->accessibleDescription(),
@@ -89,6 +89,18 @@ TEST_F(Graph, ThreeEqualSegmentsThatDoNotFeedEachOtherAreNotLayers) {
     EXPECT_EQ(titles(Kind::Card).size(), 3);
     open(chainReport({.segments = 3, .period = 1}), "layers.json");
     EXPECT_THAT(titles(Kind::Card), ElementsAre("tanh, add ×3"));
+}
+
+TEST_F(Graph, TensorsShowTheirNamesTheirLayoutsAndThePartThatIsRead) {
+    Report report = chainReport({.segments = 2});
+    FusionReport& fusion = report.fusions.front();
+    fusion.ops[0].strides = {1, 64};
+    fusion.segments[1].kernels[0].accesses.push_back({.op = fusion.cuts[0].values[0], .bytes = 4096});
+    open(report);
+    EXPECT_THAT(titles(SceneNode::Kind::Port),
+                testing::IsSupersetOf({Has("input T0 · 262 kB · column-major"), Has("output T9 · 262 kB")}));
+    const auto cut = std::ranges::find(graph()->scene().edges, 0, &SceneEdge::cut);
+    EXPECT_EQ(cut->bytes, "T4 · 4.10 kB of 262 kB");
 }
 
 TEST_F(Graph, ClickingACutGivesItsReasonItsOpsAndItsCost) {
@@ -238,7 +250,7 @@ TEST_F(Graph, AnUnknownSchedulerAndAFusionWithNoKernelAreShown) {
     fusion.source.inputs = {{.scalar = Scalar(1.0)}};
     fusion.outputs[0].viewOfInput = 0;
     open(report, "view.json");
-    EXPECT_THAT(titles(Kind::Port), ElementsAre("output 0 views input 0: no kernel"));
+    EXPECT_THAT(titles(Kind::Port), ElementsAre("output 0 views T0: no kernel"));
 }
 
 TEST_F(Graph, IsDrawnWhenTheLayoutProgramIsMissingOrFails) {

@@ -198,7 +198,7 @@ TEST_F(Ranking, AStepGroupsItsCallsByModuleAndItsSharesAddUp) {
     EXPECT_EQ(textOf("Name"), "block0");
     EXPECT_EQ(textOf("Time"), "280 µs in 4 calls");
     EXPECT_THAT(cells("Name"),
-                ElementsAre("model", "backward", "layers.*", "block0", "linear0", "GPU idle", "forward"));
+                ElementsAre("model", "backward", "layers.0–3", "block0", "linear0", "GPU idle", "forward"));
     EXPECT_THAT(cells("Share"), ElementsAre("100%", "56%", "50%", "39%", "11%", "5.6%", "44%"));
 
     pick("linear0");
@@ -212,6 +212,18 @@ TEST_F(Ranking, AStepGroupsItsCallsByModuleAndItsSharesAddUp) {
     click(named("By module"));
     settle();
     EXPECT_THAT(cells("Time"), ElementsAre("720 µs", "280 µs", "200 µs", "80.0 µs", "80.0 µs", "80.0 µs"));
+}
+
+TEST_F(Ranking, NumberedModulesShareOneRowThatNamesTheirRange) {
+    Report report = stepReport({.layers = 3});
+    for (StepCall& call : report.model->calls)
+        call.location.module.erase(0, std::string_view("layers.").size());
+    // A fusion that spans two layers belongs to their list, which here is the model itself.
+    report.model->calls.back().location.module = "";
+    open(report);
+    EXPECT_THAT(cells("Name"), ElementsAre("model", "backward", "layers 0–2", "block0", "linear0", "mm", "forward"));
+    pick("forward");
+    EXPECT_TRUE(says("in layers 0–2"));
 }
 
 TEST_F(Ranking, TheStepsCardsFoldLayersGiveReasonsAndLeadToGraphs) {
@@ -232,6 +244,14 @@ TEST_F(Ranking, TheStepsCardsFoldLayersGiveReasonsAndLeadToGraphs) {
     settle();
     EXPECT_TRUE(window->inspector().isInFront("graph"));
     EXPECT_EQ(window->panels().shown()->fusion().name, "forward_0");
+}
+
+TEST_F(Ranking, SourceNamesTheLineOfALibraryThatItCannotShow) {
+    Report report = stepReport({.layers = 1});
+    for (StepCall& call : report.model->calls)
+        call.location = {"library/layers.py", 81};
+    open(report);
+    EXPECT_THAT(textOf("File on show"), Has("Called at layers.py:81"));
 }
 
 TEST_F(Ranking, SourceShowsTheImportedFileOfAModel) {

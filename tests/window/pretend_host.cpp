@@ -48,6 +48,8 @@ void answer(const Channel& channel, const Request& request) {
             segment.kernels.front().registers.reset();
     if (request.onlyPeers)
         fusion.others["nvfuser"].segments = {otherSegment("pretend")};
+    if (std::ranges::count(request.against, "compile") > 0)
+        fusion.others["inductor"].segments = {otherSegment("planned")};
     if (request.listings)
         for (SegmentReport& segment : fusion.segments)
             segment.kernels.front().ptx = "ld.global.f32 %f1, [%rd1];\n";
@@ -61,6 +63,9 @@ void answer(const Channel& channel, const Request& request) {
         if (cue == "# hang while timing")
             pause();
         addTimings(fusion);
+        for (ActivityTiming& launch : fusion.timings.at("fuselens").activities)
+            if (request.counters)
+                launch.counters = {{"dram__throughput.avg.pct_of_peak_sustained_elapsed", 87}};
         partial.environment["device"] = "Pretend GPU";
         channel.send(partial);
     }

@@ -134,6 +134,26 @@ TEST_F(Times, ProfilingStoresARunThatTheNextSessionLists) {
     EXPECT_EQ(textOf("Time"), "60.0 µs");
 }
 
+TEST_F(Times, CountersAreReadOnRequestAndShownWithTheKernel) {
+    open(writeScript("#"));
+    press(Qt::Key_F7);
+    settle();
+    EXPECT_THAT(textOf("Details"), testing::Not(Has("Hardware counters")));
+    press(QKeySequence("Ctrl+Shift+F7"));
+    settle();
+    EXPECT_THAT(textOf("Details"), testing::AllOf(Has("Hardware counters"), Has("DRAM 87%")));
+}
+
+TEST_F(Times, HostTimeGivesAPlansConditionsAndWhyItCompiledAgain) {
+    Report report = chainReport();
+    report.fusions[0].conditions = {{"input0.size(1) <= 256", "a row must fit in registers"}};
+    report.fusions[0].recompileReason = "input0.size(1) is 300";
+    open(report);
+    raise("host");
+    EXPECT_TRUE(says("input0.size(1) <= 256, since a row must fit in registers"));
+    EXPECT_TRUE(says("input0.size(1) is 300"));
+}
+
 TEST_F(Times, WithNoGpuProfilingSaysSoAndCheckUsesTheInterpreter) {
     surroundings.hasGpu = false;
     open(writeScript("#"));

@@ -11,11 +11,21 @@
 #include <QApplication>
 #include <QClipboard>
 #include <QComboBox>
+#include <QRegularExpression>
 #include <QSplitter>
 #include <QStackedWidget>
 #include <QTabBar>
 
 namespace fuselens {
+namespace {
+
+/// nvdisasm indents an instruction by 35 columns, which is half of the panel on a small screen.
+QString narrowed(QString listing) {
+    static const QRegularExpression padding(R"(^ +(/\*[0-9a-f]+\*/) {1,12})", QRegularExpression::MultilineOption);
+    return listing.replace(padding, "\\1");
+}
+
+} // namespace
 
 CodePanel::CodePanel()
     : m_tabs(new QTabBar), m_kernels(new QComboBox), m_helpers(makeButton("braces", "Show the device helpers")),
@@ -155,7 +165,7 @@ void CodePanel::showKernel(const KernelReport& kernel) {
         return m_code->markLines(kernelLinesOf(kernel, selection().ops), CodeView::Emphasis::Strong);
     }
     if (!text.empty()) {
-        m_code->setCode(qt(text), Language::Assembly);
+        m_code->setCode(narrowed(qt(text)), Language::Assembly);
         return m_code->markLines(listingLinesOf(text, kernelLinesOf(kernel, selection().ops)),
                                  CodeView::Emphasis::Strong);
     }

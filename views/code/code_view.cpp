@@ -123,16 +123,6 @@ void CodeView::markLines(const std::vector<int>& lines, Emphasis emphasis) {
     viewport()->update();
 }
 
-void CodeView::skipIndentation() {
-    constexpr int keptColumns = 4; // This keeps the statement that encloses the line in sight.
-    const QTextBlock block = document()->findBlockByNumber(m_marked.empty() ? 0 : *m_marked.begin() - 1);
-    // Blocks are laid out on demand, and only then does the scroll bar learn their width.
-    blockBoundingRect(block);
-    const QString text = block.text();
-    const auto indentation = std::ranges::find_if_not(text, [](QChar letter) { return letter == ' '; }) - text.begin();
-    horizontalScrollBar()->setValue(static_cast<int>(indentation - keptColumns) * fontMetrics().horizontalAdvance(' '));
-}
-
 void CodeView::setErrorLine(int line) {
     m_errorLine = line;
     scrollToLine(line);

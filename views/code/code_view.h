@@ -28,8 +28,6 @@ public:
     void setHelpersShown(bool shown);
     /// Scrolls to the first of the lines, unless one of them is in sight.
     void markLines(const std::vector<int>& lines, Emphasis emphasis);
-    /// Scrolls sideways past the indentation of the first marked line, which a narrow view has no room for.
-    void skipIndentation();
     const std::set<int>& markedLines() const { return m_marked; }
     /// Line 0 removes the mark.
     void setErrorLine(int line);

@@ -34,7 +34,6 @@ void CounterpartView::present(const ShownFusion& other, const Selection& selecti
     const bool wholeSegment = selection.ops.empty() && selection.segment >= 0;
     m_code->markLines(kernelLinesOf(*kernel, wholeSegment ? other.segments()[selection.segment].ops : selection.ops),
                       wholeSegment ? CodeView::Emphasis::Faint : CodeView::Emphasis::Strong);
-    m_code->skipIndentation();
 }
 
 } // namespace fuselens

@@ -66,10 +66,14 @@ const QString& ScriptPanel::textOfFile(const std::string& file) {
     return text->second;
 }
 
-std::string ScriptPanel::fileToShow() {
-    std::optional<Location> location = scope().row() ? scope().row()->location : std::nullopt;
+std::optional<Location> ScriptPanel::selectedLocation() const {
     if (!selection().ops.empty())
-        location = shown().fusion().ops[selection().ops.back()].location;
+        return shown().fusion().ops[selection().ops.back()].location;
+    return scope().row() ? scope().row()->location : std::nullopt;
+}
+
+std::string ScriptPanel::fileToShow() {
+    const std::optional<Location> location = selectedLocation();
     return location && m_code->errorLine() == 0 && !textOfFile(location->file).isEmpty() ? location->file : "";
 }
 
@@ -82,8 +86,6 @@ int ScriptPanel::lineOf(int op) const {
 
 void ScriptPanel::showFile(const std::string& file) {
     m_file = file;
-    m_fileName->setText(qt(file));
-    m_fileName->setVisible(!file.empty());
     m_code->setCode(file.empty() ? qt(shown().report().scriptText) : textOfFile(file), Language::Python);
     m_code->setErrorLine(m_code->errorLine());
     std::map<int, QColor> colours;
@@ -94,6 +96,18 @@ void ScriptPanel::showFile(const std::string& file) {
     m_code->setLineColours(std::move(colours));
 }
 
+/// Names the file on show unless it is the script, or else the selection's own file if that cannot be shown.
+void ScriptPanel::nameFile() {
+    const std::optional<Location> location = selectedLocation();
+    const bool isElsewhere = m_file.empty() && location && !location->file.empty() &&
+                             qt(location->file) != QFileInfo(qt(shown().report().scriptPath)).fileName();
+    const QString place = isElsewhere ? qt(location->file) + ':' + QString::number(location->line) : QString();
+    m_fileName->setText(isElsewhere ? "Called at " + place.section('/', -1) + ", which is not beside the script."
+                                    : qt(m_file));
+    m_fileName->setToolTip(plainToolTip(place));
+    m_fileName->setVisible(!m_fileName->text().isEmpty());
+}
+
 void ScriptPanel::showFusion(bool) {
     m_texts.clear();
     showFile(fileToShow());
@@ -102,6 +116,7 @@ void ScriptPanel::showFusion(bool) {
 void ScriptPanel::showSelection() {
     if (const std::string file = fileToShow(); file != m_file)
         showFile(file);
+    nameFile();
     const Selection& chosen = selection();
     const bool isWholeSegment = chosen.ops.empty() && chosen.segment >= 0;
     std::vector<int> lines;

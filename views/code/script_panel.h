@@ -31,6 +31,8 @@ private:
     /// Returns the text of a file in the script's folder, or nothing if the Report was not made from what is there now.
     const QString& textOfFile(const std::string& file);
     std::string fileToShow();
+    std::optional<Location> selectedLocation() const;
+    void nameFile();
     /// Returns the op's line in the file on show, or 0.
     int lineOf(int op) const;
     void showFile(const std::string& file);

@@ -1,6 +1,7 @@
 #include "views/graph/scene_builder.h"
 
 #include "engine/report/cells.h"
+#include "engine/report/experiment_text.h"
 #include "engine/report/sentences.h"
 #include "engine/report/statistics.h"
 #include "views/layout/repeats.h"
@@ -21,7 +22,7 @@ using Kind = SceneNode::Kind;
 constexpr double cardWidth = 290;
 /// More titles than this would hide a graph that is too small to hold them in its cards.
 constexpr size_t maxCostliestCards = 12;
-constexpr int maxSmallTextLength = 40;
+constexpr int maxSmallTextLength = 48;
 /// A card with more inputs, or more outputs, than this shows them as one port.
 constexpr size_t maxPortsOfCard = 3;
 /// Ports would triple the nodes to lay out, so a graph with more cards shows them only inside open ones.
@@ -145,7 +146,9 @@ private:
         edge.values.erase(std::unique(edge.values.begin(), edge.values.end()), edge.values.end());
         const ComparedCut* const cut = edge.cut >= 0 ? &m_shown.comparedCut(edge.cut) : nullptr;
         edge.type = shortened(edge.values.empty() && !m_shown.isOwn() ? "cut" : typesOf(edge.values));
-        edge.bytes = shortened(qt(cut ? describeCut(m_fusion, *cut) : formatBytes(bytesOfOps(m_fusion, edge.values))));
+        const QString name = edge.values.size() == 1 ? m_shown.nameOf(edge.values.front()) + " · " : QString();
+        edge.bytes = shortened(name + partMoved(m_scene.nodes[edge.to].segments, edge.values) +
+                               qt(cut ? describeCut(m_fusion, *cut) : formatBytes(bytesOfOps(m_fusion, edge.values))));
         if (cut && !cut->fusedBy.empty())
             edge.reason = shortened(qt(reasonOfCut(*cut->cut)).simplified());
         edge.label.setSize(sizeOfLines({edge.type, edge.bytes, edge.reason}, cut ? 42 : 12));
@@ -229,19 +232,30 @@ private:
             addPorts(node, card.segments);
     }
 
-    /// Says so where a segment moves only part of the tensors, as a gather does of its table.
-    QString bytesMoved(const std::vector<int>& segments, const std::vector<int>& ops) const {
-        const std::string whole = formatBytes(bytesOfOps(m_fusion, ops));
+    /// Returns "1.02 kB of " where a segment moves only part of the tensors, as a gather does of its table.
+    QString partMoved(const std::vector<int>& segments, const std::vector<int>& ops) const {
         if (segments.size() > 1)
-            return qt(whole);
+            return {};
         double moved = 0;
         for (const int op : ops)
             moved += static_cast<double>(bytesMovedOf(m_fusion, m_segments[segments.front()], op));
         const std::string part = formatBytes(wholeBytes(moved));
-        return qt(part == whole ? whole : part + " of " + whole);
+        return part == formatBytes(bytesOfOps(m_fusion, ops)) ? QString() : qt(part + " of ");
+    }
+
+    /// Gives the bytes, and a lone tensor's layout unless that is the usual one.
+    QString figuresOfPort(const std::vector<int>& segments, const std::vector<int>& ops) const {
+        const OpReport& first = m_fusion.ops[ops.front()];
+        const std::string layout = ops.size() == 1 ? nameOfLayout(first.shape, first.strides) : "";
+        return " · " + partMoved(segments, ops) + qt(formatBytes(bytesOfOps(m_fusion, ops))) +
+               (layout.empty() || layout == "row-major" ? QString() : qt(" · " + layout));
     }
 
     QString outputName(int op) const { return QString("output %1").arg(m_outputOfOp.at(op)); }
+
+    QString titleOfOutput(int op) const {
+        return m_fusion.ops[op].variable.empty() ? outputName(op) : "output " + m_shown.nameOf(op);
+    }
 
     void addPorts(int card, const std::vector<int>& segments) {
         std::set<int> inputs;
@@ -254,7 +268,7 @@ private:
         }
         const auto addPort = [&](const QString& title, const std::vector<int>& ops, bool isInput) {
             const int port = add({.kind = Kind::Port,
-                                  .title = title + " · " + bytesMoved(segments, ops),
+                                  .title = title + figuresOfPort(segments, ops),
                                   .detail = ops.size() == 1 ? m_shown.typeOf(ops.front()) : "",
                                   .segments = segments,
                                   .ops = ops});
@@ -266,7 +280,7 @@ private:
                 addPort(counted(ops.size(), isInput ? "input" : "output"), {ops.begin(), ops.end()}, isInput);
             else
                 for (const int op : ops)
-                    addPort(isInput ? "input " + m_shown.nameOf(op) : outputName(op), {op}, isInput);
+                    addPort(isInput ? "input " + m_shown.nameOf(op) : titleOfOutput(op), {op}, isInput);
         }
     }
 
@@ -343,7 +357,7 @@ private:
         const QString title =
             writer < 0 ? "input " + m_shown.nameOf(op) : m_shown.nameOf(op) + QString(" from segment %1").arg(writer);
         return {.kind = Kind::Port,
-                .title = title + " · " + bytesMoved({segment}, {op}),
+                .title = title + figuresOfPort({segment}, {op}),
                 .detail = m_shown.typeOf(op),
                 .ops = {op}};
     }
@@ -387,13 +401,21 @@ private:
         }
     }
 
+    /// Follows a chain of views back to its input.
+    int baseOf(int op) const {
+        while (!m_fusion.ops[op].operands.empty())
+            op = m_fusion.ops[op].operands.front();
+        return op;
+    }
+
     /// Adds the outputs that only view an input, and so belong to no card.
     void addViewOutputs() {
         for (int index = 0; index < m_fusion.outputs.size(); ++index)
             if (const OutputReport& output = m_fusion.outputs[index];
                 m_shown.isOwn() && output.viewOfInput && m_shown.writerOf(output.op) < 0)
                 add({.kind = Kind::Port,
-                     .title = QString("output %1 views input %2: no kernel").arg(index).arg(*output.viewOfInput),
+                     .title =
+                         QString("output %1 views %2: no kernel").arg(index).arg(m_shown.nameOf(baseOf(output.op))),
                      .detail = m_shown.typeOf(output.op),
                      .ops = {output.op}});
     }

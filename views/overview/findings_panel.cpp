@@ -64,10 +64,14 @@ std::vector<BarPart> partsOfTime(const OverviewRow& row) {
 /// Says why a row has no findings, where that is not because it is near its floor.
 QString whyNoFindings(const Overview& overview, const OverviewRow& row) {
     if (row.kind == OverviewRow::Kind::LeftOp)
-        return "This op is left to PyTorch. " + qt(overview.reportOf(row).model->leftToPytorch[row.left].reason);
+        return "This op is left to PyTorch. " + qt(overview.reportOf(row).model->leftToPytorch[row.left].reason) +
+               (row.isEstimate ? " Until it is measured, its floor stands in for its time." : "");
     if (row.kind == OverviewRow::Kind::Idle)
         return "The GPU had nothing to run, because the host launched work more slowly than the GPU finished it. CUDA "
                "graphs, larger batches and fewer reads of a tensor's value all shorten these gaps.";
+    if (row.kind == OverviewRow::Kind::Fusion && row.loss() > Loss::Little)
+        return "No finding applies. Details has each kernel's launch, and a right-click on its card offers changes to "
+               "try.";
     if (row.lostUs || !row.failure.empty())
         return "";
     if (row.isPending)
@@ -196,7 +200,7 @@ void FindingsPanel::addTotals(QVBoxLayout* column, int top) {
         return;
     if (column->count() > 0)
         addRule(column);
-    emphasise(addSentence(column, "In all of " + qt(scope().overview->rows[top].name)));
+    emphasise(addSentence(column, "All findings in “" + qt(scope().overview->rows[top].name) + "”"));
     auto* grid = new QGridLayout;
     grid->setContentsMargins(findingInset - 4, 0, findingInset, 0);
     grid->setVerticalSpacing(0);

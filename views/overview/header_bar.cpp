@@ -72,8 +72,9 @@ std::array<Headline, 7> headlinesOfRow(const OverviewRow& row, const ShownFusion
         return us ? qt(timeCell(TimeFigure{*us, row.isEstimate}).text) : QString();
     };
     std::array<Headline, 7> lines = {};
-    // The header says whose figures it shows wherever they could be another compiler's.
-    const bool saysWhose = row.kind == OverviewRow::Kind::Fusion && (!shown.isOwn() || !shown.fusion().others.empty());
+    // The header says whose figures it shows wherever they could be another compiler's, or include PyTorch's.
+    const bool saysWhose = row.kind == OverviewRow::Kind::Fusion ? !shown.isOwn() || !shown.fusion().others.empty()
+                                                                 : shown.isOwn() && shown.report().model;
     if (row.timeUs)
         lines[0] = {time(row.timeUs) + (row.calls > 1 ? " in " + counted(row.calls, "call") : "")};
     if (row.floorUs > 0) {

@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 namespace fuselens {
 namespace {
@@ -55,7 +56,7 @@ void RooflinePanel::showScope() {
     std::ranges::stable_sort(m_rows, std::greater<>(), [&](int row) { return rankOf(rows[row]); });
     m_peak = *peakOf(scope().overview->reportOf(rows[m_rows.front()]));
     const double right = std::ceil(std::log10(m_peak.tensorFlopsPerUs / m_peak.bytesPerUs) + 1);
-    const double top = std::log10(m_peak.tensorFlopsPerUs) + 0.45; // This leaves room for the roof's label.
+    const double top = std::log10(m_peak.tensorFlopsPerUs) + 0.55; // This leaves room for the roof's label.
     double left = 0;
     double bottom = top - 2;
     for (const int row : m_rows) {
@@ -133,13 +134,17 @@ void RooflinePanel::paintRoofs(QPainter& painter) const {
         const QString label = QString(name) + ", " + rateText(rate);
         const bool isHighest = rate == m_peak.tensorFlopsPerUs;
         painter.drawText(QPointF(plot.right() - fontMetrics().horizontalAdvance(label),
-                                 roof[2].y() + (isHighest ? -4 : fontMetrics().ascent() + 3)),
+                                 roof[2].y() + (isHighest ? -8 : fontMetrics().ascent() + 3)),
                          label);
     }
+    const bool hasUnknownLoss =
+        std::ranges::any_of(m_rows, [&](int row) { return scope().overview->rows[row].loss() == Loss::Unknown; });
     constexpr int64_t usPerSecond = 1'000'000;
     painter.drawText(plot.adjusted(6, 0, 0, 0), Qt::AlignTop | Qt::AlignLeft,
                      "The slope is a copy's " + qt(formatBytes(qRound64(m_peak.bytesPerUs) * usPerSecond)) + "/s. " +
-                         (scope().overview->rows.front().isEstimate ? "Rates are estimates." : ""));
+                         (scope().overview->rows.front().isEstimate ? "Rates are estimates." : "") +
+                         "\nA larger point takes longer, and a redder one loses more." +
+                         (hasUnknownLoss ? "\nWhat a grey one loses is not known." : ""));
 }
 
 void RooflinePanel::paintPoints(QPainter& painter) const {
@@ -152,25 +157,29 @@ void RooflinePanel::paintPoints(QPainter& painter) const {
         longestUs = std::max(longestUs, *rows[row].timeUs);
     std::vector<int> order = m_rows;
     std::ranges::stable_partition(order, [&](int row) { return isMarked(row); });
+    std::vector<QRectF> taken;
     for (auto row = order.rbegin(); row != order.rend(); ++row) {
         const double radius = minRadius + extraRadius * std::sqrt(*rows[*row].timeUs / longestUs);
         painter.setPen(isMarked(*row) ? QPen(theme().accent, 2) : QPen(theme().surface, 1));
         painter.setBrush(colourOfLoss(rows[*row].loss()));
-        painter.drawEllipse(positionOf(*row), radius, radius);
+        const QPointF corner(radius, radius);
+        painter.drawEllipse(taken.emplace_back(positionOf(*row) - corner, positionOf(*row) + corner));
     }
-    // The costliest are named, on the side away from the roof, where their names have room.
-    std::vector<QRectF> taken;
+    // The costliest are named, on the side away from the roof, wherever a name covers no point and no other name.
+    painter.setPen(theme().text);
+    std::set<QString> names;
     for (size_t i = 0; i < std::min(order.size(), maxNamed); ++i) {
         const OverviewRow& row = rows[order[i]];
         const QString name =
             qt(row.kind == OverviewRow::Kind::Segment && row.parent > 0 ? rows[row.parent].name : row.name);
-        QRectF label(positionOf(order[i]) + QPointF(minRadius + extraRadius + 3, 0), fontMetrics().size(0, name));
-        label.moveRight(std::min(label.right(), plotRect().right()));
-        label.moveBottom(std::min(label.bottom(), plotRect().bottom()));
-        if (std::ranges::any_of(taken, [&](const QRectF& other) { return other.intersects(label); }))
-            continue;
-        painter.setPen(theme().text);
-        painter.drawText(taken.emplace_back(label), Qt::TextSingleLine | Qt::TextDontClip, name);
+        constexpr double reach = minRadius + extraRadius + 2;
+        const QSizeF size = fontMetrics().size(0, name);
+        for (const QPointF offset : {QPointF(reach, 0), QPointF(0, reach), QPointF(-size.width(), reach)}) {
+            const QRectF label(positionOf(order[i]) + offset, size);
+            const auto covers = [&](const QRectF& other) { return other.intersects(label); };
+            if (plotRect().contains(label) && std::ranges::none_of(taken, covers) && names.insert(name).second)
+                painter.drawText(taken.emplace_back(label), Qt::TextSingleLine | Qt::TextDontClip, name);
+        }
     }
 }
 

@@ -11,6 +11,7 @@
 #include <QMouseEvent>
 #include <QPainter>
 #include <QScrollArea>
+#include <QTextLayout>
 #include <QToolTip>
 
 #include <algorithm>
@@ -33,6 +34,8 @@ StepCard cardOfCall(const Overview& overview, const StepCall& call, int index, i
         const QString module = path.section('.', isNumbered ? -2 : -1);
         card.title = qt(shortNameOfAtenOp(left.op)) + (module.isEmpty() ? "" : " · " + module);
         card.detail = qt(left.reason);
+    } else {
+        card.place = qt(call.location.module.empty() ? describeLocation(call.location) : "in " + call.location.module);
     }
     if (row.timeUs)
         figures << perCall(*row.timeUs);
@@ -72,10 +75,10 @@ public:
     std::function<void(const StepCard&, bool opens)> onPick;
 
     void arrange() {
-        constexpr int minWidth = 186;
+        constexpr int minWidth = 236;
         const int line = fontMetrics().height() + 2;
         const int columns = std::max((width() - gap) / (minWidth + gap), 1);
-        const QSize size((width() - gap) / columns - gap, 3 * line + 10);
+        const QSize size((width() - gap) / columns - gap, 4 * line + 10);
         QPoint corner(gap, -size.height() - gap);
         for (size_t i = 0, column = 0; i < cards.size(); ++i, ++column) {
             const bool startsSection = i == 0 || cards[i].section != cards[i - 1].section;
@@ -155,6 +158,16 @@ private:
         onPick(*card, opens);
     }
 
+    /// Returns how much of the text fits on one line, in whole words.
+    qsizetype endOfLine(const QString& text, int room) const {
+        QTextLayout layout(text, font());
+        layout.beginLayout();
+        QTextLine first = layout.createLine();
+        first.setLineWidth(room);
+        layout.endLayout();
+        return first.textLength();
+    }
+
     void paintCard(QPainter& painter, const StepCard& card) const {
         constexpr double radius = 5;
         constexpr int stripe = 5;
@@ -188,7 +201,11 @@ private:
         painter.setPen(theme().muted);
         painter.drawText(line, Qt::AlignVCenter | Qt::AlignRight, badge);
         write(card.title, theme().text, true, fontMetrics().horizontalAdvance(badge));
-        write(card.detail, theme().muted, false);
+        const qsizetype end = card.place.isEmpty() ? endOfLine(card.detail, line.width()) : card.detail.size();
+        write(card.detail.left(end), theme().muted, false);
+        // The end of a module's path says the most.
+        write(card.detail.mid(end).trimmed() + fontMetrics().elidedText(card.place, Qt::ElideLeft, line.width()),
+              theme().muted, false);
         write(card.figures, theme().text, false);
     }
 
@@ -201,7 +218,10 @@ StepPanel::StepPanel() : m_area(new QScrollArea), m_canvas(new StepCanvas) {
     m_area->setVerticalScrollBarPolicy(Qt::ScrollBarAlwaysOn);
     m_area->setWidget(m_canvas);
     auto* legend = new Legend;
-    legend->setEntries(Legend::ofLosses({Loss::Little, Loss::Some, Loss::Much, Loss::Most}));
+    std::vector<Legend::Entry> entries = Legend::ofLosses({Loss::Little, Loss::Some, Loss::Much, Loss::Most});
+    entries.push_back({"left to PyTorch", icon("dashed")});
+    entries.push_back({"×N: repeated layers", icon("layers")});
+    legend->setEntries(std::move(entries));
     QVBoxLayout* column = makeColumn(this);
     column->addWidget(m_area, 1);
     column->addWidget(legend);

@@ -19,6 +19,7 @@ struct StepCard {
     int repeats = 1;
     bool isFusion = false;
     Loss loss = Loss::Unknown;
+    QString place; ///< A fusion's module stands under its detail. Any other card's detail has both lines.
     QRect rect;
 };
 

@@ -42,8 +42,15 @@ QString paragraph(const QString& html) {
     return html.isEmpty() ? html : "<p style='margin:0 0 3px 0'>" + html + "</p>";
 }
 
+QString cells(const QString& name, const QString& html, int span) {
+    return "<td style='padding-right:10px; white-space:nowrap'>" + muted(name) +
+           QString("</td><td colspan='%1' style='padding-right:%2px'>").arg(span).arg(span == 1 ? 20 : 0) + html +
+           "</td>";
+}
+
+/// A table has room for two names and their values, and this row takes all of it.
 QString row(const QString& name, const QString& html) {
-    return "<tr><td style='padding-right:10px'>" + muted(name) + "</td><td>" + html + "</td></tr>";
+    return "<tr>" + cells(name, html, 3) + "</tr>";
 }
 
 QString table(const QString& rows) {
@@ -63,14 +70,24 @@ QString listOf(const Items& items, const QString& separator, Format format) {
     return parts.join(separator);
 }
 
-/// Turns a table of facts on its side: each column becomes a row.
-QString factRows(const Table& facts) {
+/// Turns tables of facts on their side. Short facts stand two in a row, so that a launch fits without scrolling.
+QString factRows(const std::vector<Table>& tables) {
+    constexpr size_t maxShortLength = 16;
     QString rows;
-    for (size_t column = 0; column < facts.columns.size(); ++column) {
-        const Span& cell = facts.rows.front()[column];
-        rows += row(escaped(facts.columns[column].title),
-                    coloured(colourOfInk(cell.ink), escaped(cell.text)) +
-                        (cell.detail.empty() ? "" : muted(" · " + escaped(cell.detail))));
+    bool hasRoom = false; // The last row has one short fact.
+    for (const Table& facts : tables) {
+        for (size_t column = 0; column < facts.columns.size(); ++column) {
+            const QString name = escaped(facts.columns[column].title);
+            const Span& cell = facts.rows.front()[column];
+            const QString value = coloured(colourOfInk(cell.ink), escaped(cell.text)) +
+                                  (cell.detail.empty() ? "" : muted(" · " + escaped(cell.detail)));
+            const bool isShort = cell.detail.empty() && cell.text.size() <= maxShortLength;
+            if (isShort && hasRoom)
+                rows.insert(rows.lastIndexOf("</tr>"), cells(name, value, 1));
+            else
+                rows += isShort ? "<tr>" + cells(name, value, 1) + "</tr>" : row(name, value);
+            hasRoom = isShort && !hasRoom;
+        }
     }
     return rows;
 }
@@ -98,7 +115,7 @@ QString cutDetails(const ShownFusion& shown, const ComparedCut& compared) {
     QString html = title(shown.isOwn() ? "Cut" : escaped(labelOfCompiler(shown.compiler())) + "'s cut") +
                    paragraph(escaped(reasonOfCut(cut))) +
                    table(row("From", segmentLink(shown, cut.from)) + row("To", segmentLink(shown, cut.to)) +
-                         factRows(cutFacts(shown.fusion(), compared)));
+                         factRows({cutFacts(shown.fusion(), compared)}));
     if (!cut.blamed.empty())
         html += heading("Ops responsible") + opLines(shown, cut.blamed);
     if (!cut.values.empty())
@@ -160,11 +177,11 @@ QString segmentDetails(const ShownFusion& shown, const Selection& selection, con
     QString html = title(coloured(colourOfLoss(standing.loss), "■ ") + escaped(standing.name));
     html +=
         paragraph(muted(names.join(" · "))) + paragraph(escaped(segment.libraryCall)) + paragraph(escaped(segment.why));
-    html += table(factRows(segmentFacts(shown.fusion(), shown.compiler(), selection.segment)) +
-                  (kernel ? factRows(kernelFacts(*kernel)) : ""));
+    html += table(factRows(
+        {segmentFacts(shown.fusion(), shown.compiler(), selection.segment), kernel ? kernelFacts(*kernel) : Table()}));
     if (const Table counters = counterFacts(shown.fusion(), shown.compiler(), selection.segment, selection.kernel);
         !counters.rows.empty())
-        html += heading(qt(counters.title)) + table(factRows(counters));
+        html += heading(qt(counters.title)) + table(factRows({counters}));
     if (!segment.unmatchedOps.empty())
         html += heading("Ops with no match in the script") + paragraph(listOf(segment.unmatchedOps, "<br>", escaped));
     QString rows;
@@ -207,11 +224,11 @@ QString linesOf(const Table& lines) {
     return heading(escaped(lines.title)) +
            listOf(lines.rows, "",
                   [](const Line& line) {
-                      QStringList cells;
+                      QStringList texts;
                       for (size_t column = 1; column < line.size(); ++column)
                           if (!line[column].text.empty())
-                              cells << escaped(line[column].text);
-                      return paragraph(muted(escaped(line.front().text)) + "&nbsp; " + cells.join(" · "));
+                              texts << escaped(line[column].text);
+                      return paragraph(muted(escaped(line.front().text)) + "&nbsp; " + texts.join(" · "));
                   }) +
            paragraph(muted(escaped(lines.caption)));
 }
@@ -234,7 +251,7 @@ QString rowDetails(const ShownFusion& shown, const Scope& scope) {
     Table facts = overviewTable(overview, {scope.index});
     facts.rows.front().front() = {};
     facts.dropEmptyColumns();
-    html += table(factRows(facts));
+    html += table(factRows({facts}));
     if (chosen.kind == OverviewRow::Kind::Step)
         html += linesOf(stepTable(overview.reportOf(chosen))) + linesOf(graphBreakTable(overview.reportOf(chosen)));
     return html + (chosen.script >= 0 ? noteList(shown) : "");

@@ -20,8 +20,8 @@ QString describeAccess(const ShownFusion& shown, const AccessReport& access) {
     text += access.bytes ? qt(formatBytes(*access.bytes)) + " of it" : "it";
     if (access.threadStrideBytes)
         text += ", and neighbouring threads are " + qt(formatCount(*access.threadStrideBytes, "byte")) + " apart";
-    return text + ". Its vector is " + qt(formatVector(access)) +
-           (access.limit.empty() ? "" : ": " + qt(access.limit)) + '.';
+    return text + ". Each access is " + qt(formatVector(access)) +
+           (access.limit.empty() ? "" : ", since " + qt(access.limit)) + '.';
 }
 
 } // namespace

@@ -77,12 +77,14 @@ WelcomePage::WelcomePage(const QString& samplesFolder)
     auto* sampleList = new TableView("Samples", "The samples are not installed.");
     sampleList->setRows(rowsOf(m_samples, descriptionOf));
     auto* open = new QPushButton("Open a script, Report or database…");
+    auto* folder = new QPushButton("Open a folder…");
     auto* sampleRun = new QPushButton("Open a sample run recorded on an H100");
 
     auto* buttons = new QHBoxLayout;
     buttons->setContentsMargins(8, 0, 0, 0);
     buttons->setSpacing(8);
     buttons->addWidget(open);
+    buttons->addWidget(folder);
     buttons->addWidget(sampleRun);
     auto* hint = new ElidedLabel("muted");
     hint->setText("or drop a file or a folder here, or paste a script");
@@ -105,6 +107,7 @@ WelcomePage::WelcomePage(const QString& samplesFolder)
     setFocusProxy(sampleList);
 
     connect(open, &QPushButton::clicked, this, &WelcomePage::openWanted);
+    connect(folder, &QPushButton::clicked, this, &WelcomePage::folderWanted);
     connect(sampleRun, &QPushButton::clicked, this, &WelcomePage::sampleRunWanted);
     connect(m_runList, &TableView::rowOpened, this, &WelcomePage::runChosen);
     connect(sampleList, &TableView::rowOpened, this, [this](qint64 row) { Q_EMIT fileChosen(m_samples[row]); });

@@ -19,6 +19,7 @@ public:
 
 Q_SIGNALS:
     void openWanted();
+    void folderWanted();
     void sampleRunWanted();
     void fileChosen(const QString& path);
     void runChosen(qint64 key);

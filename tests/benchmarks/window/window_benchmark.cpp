@@ -1,5 +1,6 @@
 // The whole window at 1920×1080 on fusions of 10,000 ops: how soon the graph is drawn, how long a frame takes while
 // panning, and the longest that the window's thread is held up. The arguments are those of ChainShape.
+// `step` does the same for a model's step.
 // Counters that end in `cpu_ms` are the window thread's own time, which other load on the machine leaves alone.
 #include "app/system/files.h"
 #include "app/window/inspector.h"
@@ -10,6 +11,7 @@
 #include "views/code/code_panel.h"
 #include "views/graph/graph_panel.h"
 #include "views/graph/graph_view.h"
+#include "views/overview/overview_panel.h"
 
 #include <QApplication>
 #include <QWheelEvent>
@@ -53,16 +55,20 @@ private:
     double m_cpuMs = 0;
 };
 
-/// An empty window, and a timed Report in a file.
+Report chainOf(const benchmark::State& state) {
+    const int segments = static_cast<int>(state.range(0));
+    Report report = chainReport(
+        {segments, opCount / segments - 1, 0, static_cast<int>(state.range(1)), static_cast<int>(state.range(2))});
+    addTimings(report.fusions.front());
+    return report;
+}
+
+/// An empty window, and a Report in a file.
 class Session {
 public:
-    Session(const benchmark::State& state, LongestLap& stalls)
+    Session(const Report& report, LongestLap& stalls)
         : window({Installation::current(), QString::fromStdString(m_folder.file("runs.db"))}, {},
                  MainWindow::Memory::Forgets) {
-        const int segments = static_cast<int>(state.range(0));
-        Report report = chainReport(
-            {segments, opCount / segments - 1, 0, static_cast<int>(state.range(1)), static_cast<int>(state.range(2))});
-        addTimings(report.fusions.front());
         writeFile(m_folder.file("report.json"), toJson(report));
         window.resize(1920, 1080);
         window.show();
@@ -101,7 +107,7 @@ public:
 void draw(benchmark::State& state) {
     LongestLap stalls;
     for ([[maybe_unused]] auto iteration : state) {
-        Session session(state, stalls);
+        Session session(chainOf(state), stalls);
         const Moment start;
         session.open();
         state.SetIterationTime((Moment().wallMs - start.wallMs) / 1e3);
@@ -114,7 +120,7 @@ void draw(benchmark::State& state) {
 /// Opens the largest thing there is to open, then selects ops far apart, with the CUDA and then the IR on show.
 void explore(benchmark::State& state) {
     LongestLap stalls;
-    Session session(state, stalls);
+    Session session(chainOf(state), stalls);
     session.open();
     MainWindow& window = session.window;
     for ([[maybe_unused]] auto iteration : state) {
@@ -136,7 +142,7 @@ void explore(benchmark::State& state) {
 /// One iteration is one frame. The last argument is the zoom in percent; 0 fits the whole graph.
 void pan(benchmark::State& state) {
     LongestLap stalls;
-    Session session(state, stalls);
+    Session session(chainOf(state), stalls);
     session.open();
     session.settle();
     GraphView& graph = session.graph();
@@ -156,6 +162,37 @@ void pan(benchmark::State& state) {
     frames.report(state, "worst");
 }
 
+/// Opens a model's recorded step. Then it visits each row of the Overview beside each view of the step, filters the
+/// rows, and ranks them in one list. The argument is the number of layers, each of which makes 32 calls.
+void step(benchmark::State& state) {
+    constexpr int blocks = 8;
+    LongestLap stalls;
+    for ([[maybe_unused]] auto iteration : state) {
+        Session session(stepReport({static_cast<int>(state.range(0)), blocks, true}), stalls);
+        const Moment start;
+        session.open();
+        state.SetIterationTime((Moment().wallMs - start.wallMs) / 1e3);
+        MainWindow& window = session.window;
+        for (const auto& [top, bottom] : {std::pair("overview", "graph"), {"roofline", "step"}, {"memory", "step"}}) {
+            window.inspector().raisePanel(top);
+            window.inspector().raisePanel(bottom);
+            for (int row = 0; row < std::ssize(window.panels().scope().overview->rows); ++row) {
+                if (window.panels().scope().overview->rows[row].kind != OverviewRow::Kind::Segment)
+                    window.navigator().pickRow(row);
+                session.settle();
+            }
+        }
+        window.inspector().raisePanel("overview");
+        for (const char* text : {"b", "block", "block3", ""}) {
+            window.inspector().overview->setFilter(text);
+            session.settle();
+        }
+        window.navigator().setGrouping(Overview::Grouping::Flat);
+        session.settle();
+    }
+    stalls.report(state, "stall");
+}
+
 void shapes(benchmark::internal::Benchmark* benchmark) {
     benchmark->ArgNames({"segments", "skip", "lanes"})->Unit(benchmark::kMillisecond);
     benchmark->Args({1, 0, 1})->Args({100, 3, 1})->Args({1000, 3, 1})->Args({1000, 100, 1})->Args({1000, 0, 25});
@@ -163,6 +200,7 @@ void shapes(benchmark::internal::Benchmark* benchmark) {
 
 BENCHMARK(draw)->Apply(shapes)->UseManualTime()->Iterations(3);
 BENCHMARK(explore)->Apply(shapes)->Iterations(1);
+BENCHMARK(step)->ArgName("layers")->Arg(32)->Unit(benchmark::kMillisecond)->UseManualTime()->Iterations(3);
 BENCHMARK(pan)
     ->ArgNames({"segments", "skip", "lanes", "zoom"})
     ->ArgsProduct({{1000}, {100}, {1, 25}, {0, 30, 45, 100}})
