@@ -72,6 +72,8 @@ Inspector::Inspector(PanelGroup& group, const QString& layoutProgram)
     group.add(graph);
     setAvailable("history", false);
 
+    for (const Panel* panel : std::initializer_list<const Panel*>{script, code})
+        connect(panel, &Panel::appeared, this, &Inspector::shareOutRoom, Qt::QueuedConnection);
     connect(step, &StepPanel::graphWanted, this, [this] { raisePanel("graph"); });
     connect(findings, &FindingsPanel::filterWanted, this, [this](const QString& title) {
         raisePanel("overview");
@@ -118,8 +120,14 @@ void Inspector::arrangeFor(const PanelGroup& group) {
 
     // A long Overview shows ten rows on a screen of 768 pixels. A short one leaves that room to the graph.
     constexpr size_t maxRowsOfShortOverview = 6;
-    const bool isShort = !scope.overview || scope.overview->rows.size() <= maxRowsOfShortOverview;
-    suggestShares(isShort ? 0.35 : 0.45, isPaired(shown) ? 0.45 : leftShare);
+    m_hasShortOverview = !scope.overview || scope.overview->rows.size() <= maxRowsOfShortOverview;
+    m_hasPairedCode = isPaired(shown);
+    shareOutRoom();
+}
+
+void Inspector::shareOutRoom() {
+    // Two listings side by side take room from the graph, but only while they are in sight.
+    suggestShares(m_hasShortOverview ? 0.35 : 0.45, m_hasPairedCode && code->isVisible() ? 0.45 : leftShare);
 }
 
 void Inspector::setGraphNotice(const QString& title, const QString& explanation, const QString& button) {

@@ -42,7 +42,11 @@ public:
     QAbstractButton* const noticeButton;
 
 private:
+    void shareOutRoom();
+
     QStackedWidget* m_graphOrNotice;
+    bool m_hasShortOverview = true;
+    bool m_hasPairedCode = false;
     bool m_wasOnFusion = true;
 };
 

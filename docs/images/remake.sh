@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# Makes the user guide's screenshots again. It needs a build, but no display and no GPU.
-# Usage: docs/images/remake.sh [BUILD_FOLDER]
+# Makes the user guide's screenshots again. It needs a build and PyTorch, but no display and no GPU.
+# Usage: docs/images/remake.sh [BUILD_FOLDER [PYTHON_WITH_PYTORCH]]
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 build=${1:-$root/build/default}
-samples=$root/samples/benchmarks
-recorded=$root/samples/recorded/recorded_on_h100.json
+python=${2:-$root/.deps/torch/bin/python}
+samples=$root/samples
 
 # A home of its own keeps the user's settings and runs out of the pictures.
 scratch=$(mktemp -d)
@@ -16,11 +16,7 @@ shot() {
     "$build/bin/fuselens-gui" --screenshot "$root/docs/images/$1.png" --size 1366x768 --theme light "${@:2}"
 }
 
-sed 's/fd\.ops\.rsqrt/fd.ops.rsqrtt/' "$samples/layer_norm.py" >"$scratch/layer_norm.py"
-
-shot window "$recorded" --size 1600x960 --show line=13
-shot cut "$recorded" --theme dark --show cut=0,check
-shot layers "$samples/mlp_wide.py" --show ir
-shot host "$recorded" --show open,host
-shot compare "$samples/vit_gelu_inner.py" "$samples/vit_gelu_outer.py" --show compare
-shot error "$scratch/layer_norm.py"
+shot window "$samples/recorded/pad_sum_on_h100.json" --show compiler=nvfuser,cut=0
+shot folder "$samples/benchmarks"
+shot step "$samples/training_step.py" --python "$python" --theme dark --show step
+shot experiment "$samples/findings/mixed_layouts.py" --show try,tensors

@@ -25,17 +25,20 @@ StepCard cardOfCall(const Overview& overview, const StepCall& call, int index, i
         return qt(timeCell(TimeFigure{us / static_cast<double>(std::max<int64_t>(row.calls, 1)), row.isEstimate}).text);
     };
     StepCard card = {qt(call.pass), qt(row.name), qt(row.subtitle), {}, index, repeats, !call.left, row.loss()};
+    QString path = qt(call.location.module);
+    // The modules of a model that is itself a list have only numbers.
+    if (!path.isEmpty() && path.front().isDigit())
+        path.prepend("layer ");
     QStringList figures;
     if (call.left) {
         const LeftOp& left = overview.reportOf(row).model->leftToPytorch[*call.left];
-        const QString path = qt(call.location.module);
         bool isNumbered = false;
         path.section('.', -1).toInt(&isNumbered);
         const QString module = path.section('.', isNumbered ? -2 : -1);
         card.title = qt(shortNameOfAtenOp(left.op)) + (module.isEmpty() ? "" : " · " + module);
         card.detail = qt(left.reason);
     } else {
-        card.place = qt(call.location.module.empty() ? describeLocation(call.location) : "in " + call.location.module);
+        card.place = path.isEmpty() ? qt(describeLocation(call.location)) : "in " + path;
     }
     if (row.timeUs)
         figures << perCall(*row.timeUs);
