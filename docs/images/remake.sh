@@ -17,6 +17,6 @@ shot() {
 }
 
 shot window "$samples/recorded/pad_sum_on_h100.json" --show compiler=nvfuser,cut=0
-shot folder "$samples/benchmarks"
+shot folder "$samples/findings"
 shot step "$samples/training_step.py" --python "$python" --theme dark --show step
 shot experiment "$samples/findings/mixed_layouts.py" --show try,tensors

@@ -174,6 +174,20 @@ private:
             m_painter.fillRect(node.rect.adjusted(3, sceneStyle::cardHeight, -3, -3), theme().surface);
         if (node.kind == Kind::Card)
             paintScreenTitle(node);
+        else
+            paintScreenName(node);
+    }
+
+    /// Names a tensor or an op for as long as its block can hold a line of text.
+    void paintScreenName(const SceneNode& node) {
+        const QRectF room = m_toScreen.mapRect(node.rect).adjusted(2, 0, -2, 0);
+        if (room.height() < screenTitlePixels)
+            return;
+        m_painter.setWorldMatrixEnabled(false);
+        const QString name = node.kind == Kind::Port && node.ops.size() == 1 ? m_scene.shown->nameOf(node.ops.front())
+                                                                             : node.title.section(" · ", 0, 0);
+        text(room, name, m_screenText, textColourOn(theme().line), Qt::AlignHCenter);
+        m_painter.setWorldMatrixEnabled(true);
     }
 
     static QString titleAndBadge(const SceneNode& card) { return (card.title + ' ' + card.badge).trimmed(); }

@@ -205,7 +205,7 @@ private:
         painter.drawText(line, Qt::AlignVCenter | Qt::AlignRight, badge);
         write(card.title, theme().text, true, fontMetrics().horizontalAdvance(badge));
         const qsizetype end = card.place.isEmpty() ? endOfLine(card.detail, line.width()) : card.detail.size();
-        write(card.detail.left(end), theme().muted, false);
+        write(card.detail.left(end).trimmed(), theme().muted, false);
         // The end of a module's path says the most.
         write(card.detail.mid(end).trimmed() + fontMetrics().elidedText(card.place, Qt::ElideLeft, line.width()),
               theme().muted, false);
