@@ -131,7 +131,7 @@ class OpeningPyTorchCode(UserTest):
         self.assertEqual((gelu["pass"], gelu["calls"], gelu["module"]), ("forward", 4, "0"))
         self.assertEqual(gelu["ops"][-1]["location"], {"file": "layers.py", "line": 10, "module": "0"})
         self.assertEqual(gelu["ops"][-1]["line"], 8)
-        self.assertEqual([gelu["ops"][at]["variable"] for at in (0, -1)], ["linear_addmm", "gelu"])
+        self.assertEqual([gelu["ops"][at]["variable"] for at in (0, -1)], ["linear_mm", "gelu"])
         self.assertIn("aten.gelu.default", gelu["source"]["pytorch_calls"])
         self.assertLess(gelu["check"]["outputs"][0]["eager_error"], 1e-5)
         self.assertEqual(fusions["backward_gelu"]["ops"][-1]["location"]["line"], 10)
