@@ -82,9 +82,10 @@ Trial attemptMerged(const Context& context, const Region& region, double apartUs
     if (!refusal)
         refusal = checkLimits(context, region, trial.lowered.programs);
     priceSchedule(context, trial);
+    // The segments may later take in other ops, so only the difference would agree with the times that a Report shows.
     if (!refusal && estimate.us > apartUs)
-        refusal = {fmt::format("One kernel would be slower than two (an estimated {:.1f} µs against {:.1f}): {}.",
-                               estimate.us, apartUs,
+        refusal = {fmt::format("One kernel would be slower than two, by an estimated {:.1f} µs: {}.",
+                               estimate.us - apartUs,
                                estimate.bottleneck.empty() ? "it would read the same data more than once"
                                                            : estimate.bottleneck),
                    region.reductions};

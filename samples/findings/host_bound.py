@@ -1,11 +1,11 @@
-# Each of 200 small tensors needs an argument and an output of its own, so the host takes longer than the GPU. Only
+# Each of 512 small tensors needs an argument and an output of its own, so the host takes longer than the GPU. Only
 # `fuselens profile` can see that. One tensor holds the same elements:
-#     fuselens sweep host_bound.py --vary TENSORS=1,200
+#     fuselens sweep host_bound.py --vary TENSORS=1,512
 import torch
 from nvfuser import FusionDefinition, DataType
 
-TENSORS = 200
-ELEMENTS = 51200 // TENSORS
+TENSORS = 512
+ELEMENTS = 131072 // TENSORS
 
 def host_bound(fd: FusionDefinition) -> None:
     for _ in range(TENSORS):
