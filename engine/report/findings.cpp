@@ -105,8 +105,13 @@ std::vector<Finding> rankFindings(const FusionReport& fusion, const std::string&
     std::erase_if(findings, [](const Finding& finding) { return !std::isfinite(finding.gainUs); });
     std::ranges::stable_sort(findings, std::greater<>(), &Finding::gainUs);
     const std::optional<TimeFigure> time = timeOfFusion(fusion, compiler);
-    if (const std::optional<TimeFigure> lost = timeLost(fusion, compiler))
-        limitToTimeLost(findings, lost->us - hostExcessUs(fusion, compiler).value_or(0));
+    if (const std::optional<TimeFigure> lost = timeLost(fusion, compiler)) {
+        const double lostUs = lost->us - hostExcessUs(fusion, compiler).value_or(0);
+        // So near the floor, an estimated gain is no larger than the cost model's own error.
+        if (lostUs <= nearFloorShare * (time->us - lostUs))
+            std::erase_if(findings, [](const Finding& finding) { return !finding.isMeasured; });
+        limitToTimeLost(findings, lostUs);
+    }
     const double leastUs = std::max(leastGainShare * (time ? time->us : floorUs(fusion).value_or(0)), leastGainUs);
     std::erase_if(findings, [&](const Finding& finding) { return finding.gainUs < leastUs; });
     std::ranges::stable_sort(findings, std::greater<>(), &Finding::gainUs);

@@ -17,7 +17,7 @@ constexpr double instructionsPerCycle = 4;
 constexpr double integerInstructionsPerCycle = 2;
 // An SM's port to L2 is busy for so many cycles with each of these.
 constexpr double loadedSectorCycles = 0.5;
-constexpr double wastedSectorCycles = 1.2; ///< A sector of an uncoalesced load is also a request of its own.
+constexpr double wastedSectorCycles = 1.5; ///< A sector of an uncoalesced load is also a request of its own.
 constexpr double storedSectorCycles = 1.45;
 constexpr double storedLineCycles = 3.1;
 /// Each spilled byte of a thread keeps L1 busy for so many cycles of its warp, since much of it is reloaded from L2.
@@ -91,8 +91,11 @@ public:
         : m_target(target), m_demand(demand), m_setting(setting), m_cyclesPerUs(clockBoost * cyclesPerUs(target)),
           m_blocks(static_cast<double>(std::max<int64_t>(demand.launch.blocks, 1))),
           m_resident(std::max(setting.blocksPerSm.value_or(likelyBlocksPerSm()), 1)) {
-        for (const AccessDemand& access : demand.accesses)
+        for (const AccessDemand& access : demand.accesses) {
             m_waste += access.waste;
+            // A gather's positions are counted as random, but many fall in lines that L1 already holds.
+            m_requestCycles += access.isGathered ? 0 : requestCycles(access.waste);
+        }
     }
 
     /// The time after the launch, if there were no causes beyond `last`.
@@ -118,8 +121,7 @@ public:
                                         m_demand.integerInstructions / integerInstructionsPerCycle) *
                                usPerCycle;
         const double cacheUs = (work.lines + m_demand.sharedAccesses + spillCycles) * usPerCycle;
-        const double portUs =
-            (portCycles(work) + (last >= Cause::Uncoalesced ? requestCycles(m_waste) : 0)) * usPerCycle;
+        const double portUs = (portCycles(work) + (last >= Cause::Uncoalesced ? m_requestCycles : 0)) * usPerCycle;
         const double startUs =
             m_blocks * (m_demand.launch.cluster > 1 ? clusterStartCycles : blockStartCycles) / m_cyclesPerUs;
         const double busyUs = sideBySide({memoryUs, issueUs, cacheUs, portUs, startUs, m_demand.productUs});
@@ -172,6 +174,7 @@ private:
     double m_blocks;
     double m_resident;
     CacheWork m_waste;
+    double m_requestCycles = 0;
 };
 
 } // namespace

@@ -42,7 +42,7 @@ TEST(Findings, ShareTheTimeLostAndLeaveTheRestUnexplained) {
 
 TEST(Findings, AFusionAtItsFloorHasNone) {
     FusionReport fusion = pricedFusion();
-    fusion.cost.floorUs = 49;
+    fusion.cost.floorUs = 46;
     fusion.plannedFindings = {{.kind = "uncoalesced", .gainUs = 20}};
     EXPECT_THAT(rankFindings(fusion), IsEmpty());
     EXPECT_EQ(closingSentence(fusion, {}), "Within 10% of the floor.");
