@@ -10,6 +10,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 namespace fuselens {
 namespace {
@@ -343,14 +344,25 @@ private:
         for (const auto& group : groupCuts(m_fusion, cuts, m_fusion)) {
             Finding finding = findingOfCuts(m_fusion, ownCompiler, group);
             double sharedBytes = 0;
-            for (const CutReport* cut : group)
+            double readersUs = 0;
+            std::set<int> readers;
+            for (const CutReport* cut : group) {
                 sharedBytes += sharedBytesOf(*cut);
+                if (readers.insert(cut->to).second)
+                    readersUs += m_fusion.segments[cut->to].cost.estimatedUs.value_or(0);
+            }
             if (const double sharedUs = sharedBytes / m_plan.peak.bytesPerUs; sharedUs > m_leastUs) {
                 // The floor already holds a second pass that the mathematics needs.
                 finding.gainUs += sharedUs - m_plan.floor.secondPassUs;
                 finding.evidence +=
                     fmt::format(" Both sides read the same {}.", formatBytes(static_cast<int64_t>(sharedBytes)));
             }
+            // At best the readers' kernels vanish, and so do the stores that only they needed.
+            double storesUs = 0;
+            for (const int op : finding.ops)
+                if (std::ranges::count(m_fusion.outputs, op, &OutputReport::op) == 0)
+                    storesUs += static_cast<double>(bytesOfOps(m_fusion, {op})) / m_plan.peak.bytesPerUs;
+            finding.gainUs = std::min(finding.gainUs, readersUs + storesUs);
             if (finding.gainUs > m_leastUs)
                 findings.emplace_back(std::move(finding), bordersProduct(m_fusion, *group[0]));
         }
