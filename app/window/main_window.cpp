@@ -59,14 +59,14 @@ QString offerToRecord(const ShownFusion& shown, bool hasGpu) {
 std::pair<QString, QString> whyNoGraph(const Document& document, const ShownFusion& shown) {
     if (shown.index() < 0 && !document.report->fusions.empty())
         return {"No graph", "Fuselens fuses nothing in this part of the step. The Step tab shows its calls."};
+    if (document.isWaiting)
+        return {"Working…", "The status bar shows the phase. Esc cancels."};
     if (!shown.isOwn())
         return {qt("No kernels of " + labelOfCompiler(shown.compiler()) + " were recorded"),
                 qt(howToRecord(shown.compiler()))};
     if (!shown.fusion().others.empty())
         return {"Fuselens has not planned this fusion",
                 "A dump holds only its own compiler's kernels. Open the script, and pass the dump to --compare."};
-    if (document.isWaiting)
-        return {"Working…", "The status bar shows the phase. Esc cancels."};
     if (const JobFailure* failure = document.failureOf(document.fusion))
         return {"No graph", document.source == Document::Source::Script && failure->kind != ErrorKind::Missing
                                 ? "Correct the script and save it, or press F5 to try again."
@@ -234,7 +234,8 @@ void MainWindow::showCurrent() {
         showHistory();
     const auto [title, explanation] =
         document && !shown.isPlanned() ? whyNoGraph(*document, shown) : std::pair<QString, QString>();
-    m_inspector->setGraphNotice(title, explanation, offerToRecord(shown, m_workspace.hasGpu()));
+    m_inspector->setGraphNotice(
+        title, explanation, document && document->isWaiting ? QString() : offerToRecord(shown, m_workspace.hasGpu()));
     m_inspector->arrangeFor(m_panels);
     m_provenance->setText(qt(describeProvenance(shown.fusion(), shown.compiler())) +
                           (isPaired(shown) ? " Code shows Fuselens's on the left." : ""));

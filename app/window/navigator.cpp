@@ -89,8 +89,9 @@ void Navigator::update() {
         fusions.empty() || isBesideFusions ? -1 : std::clamp(document->fusion, 0, static_cast<int>(fusions.size()) - 1);
     Shown shown = m_panels.shown();
     if (&shown->report() != document->report.get() || shown->index() != index) {
-        // The switch stays where it is, if the new fusion has that compiler too.
-        const bool staysOnOther = index >= 0 && fusions[index].others.contains(shown->compiler());
+        // The switch stays where it is, if the new fusion has that compiler too, or a job may yet add it.
+        const bool staysOnOther = index >= 0 && (fusions[index].others.contains(shown->compiler()) ||
+                                                 (document->isWaiting && !shown->isOwn()));
         shown = std::make_shared<ShownFusion>(document->report, index, staysOnOther ? shown->compiler() : "");
     }
     m_panels.show(shown, scope);

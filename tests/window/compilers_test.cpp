@@ -69,7 +69,6 @@ TEST_F(Compilers, NvFuserIsProfiledFromItsEmptyTab) {
     switchTo(1);
     click(named("Profile beside nvFuser"));
     settle();
-    switchTo(1);
     EXPECT_THAT(titles(SceneNode::Kind::Card), testing::ElementsAre("pretend"));
 }
 
