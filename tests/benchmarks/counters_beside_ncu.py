@@ -5,6 +5,7 @@
 Later kernels are left out: Nsight Compute empties L2 before each, and Fuselens only before the first.
 """
 
+import collections
 import csv
 import json
 import subprocess
@@ -24,18 +25,24 @@ def our_kernels(scripts):
         yield next(activity for activity in activities if "counters" in activity)
 
 
-def their_counters(script, kernel):
-    options = ["--clock-control", "none", "--csv", "--print-units", "base", "--launch-count", "1"]
-    options += ["--kernel-name", kernel["name"], "--metrics", ",".join(kernel["counters"])]
-    command = ["ncu", *options, "fuselens", "check", script, "--against", "none"]
+def their_counters(scripts, kernels):
+    """By kernel name, the counters of its first launch."""
+    options = ["--clock-control", "none", "--csv", "--print-units", "base"]
+    options += ["--kernel-name", "regex:" + "|".join(kernel["name"] for kernel in kernels)]
+    options += ["--metrics", ",".join(kernels[0]["counters"])]
+    command = ["ncu", *options, "fuselens", "check", *scripts, "--against", "none", "--jobs", "1", "--json"]
     text = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    rows = csv.DictReader(line for line in text.splitlines() if line.startswith('"'))
-    return {row["Metric Name"]: float(row["Metric Value"].replace(",", "")) for row in rows}
+    counters = collections.defaultdict(dict)
+    for row in csv.DictReader(line for line in text.splitlines() if line.startswith('"')):
+        counters[row["Kernel Name"]].setdefault(row["Metric Name"], float(row["Metric Value"].replace(",", "")))
+    return counters
 
 
 def main(scripts):
-    for script, kernel in zip(scripts, our_kernels(scripts), strict=True):
-        theirs = their_counters(script, kernel)
+    kernels = list(our_kernels(scripts))
+    by_kernel = their_counters(scripts, kernels)
+    for script, kernel in zip(scripts, kernels, strict=True):
+        theirs = by_kernel[kernel["name"]]
         largest_stall = max(value for name, value in theirs.items() if "stalled" in name)
         print(f"{script}: {kernel['name']}")
         for name, value in kernel["counters"].items():
