@@ -188,6 +188,12 @@ class MeaningTest(BackendTest):
             plans.append(count_plans())
         self.assertEqual((len(self.passes), plans), (2, plans[:1] * 4))
 
+    def test_a_size_that_depends_on_values_is_left_to_pytorch(self):
+        self.enter(torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True))
+        self.assert_like_eager(lambda x: F.gelu(x[x > 0]).sum() * x.exp(), random(9))
+        self.assertIn("aten.gelu.default", self.left(0))
+        self.assertIn("aten.exp.default", self.fused_ops(0))
+
     def test_what_is_left_to_pytorch_has_a_reason(self):
         @torch.library.custom_op("fuselens_test::triple", mutates_args=())
         def triple(x: torch.Tensor) -> torch.Tensor:

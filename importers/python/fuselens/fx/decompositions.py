@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch._decomp import get_decompositions
 from torch._prims_common import compute_elementwise_output_logical_to_physical_perm
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.utils._pytree import tree_leaves
 
 from fuselens.fx import pooling
@@ -81,6 +82,8 @@ def _where_it_fuses(decomposition: Decomposition, device_type: str, *args: Any, 
     """PyTorch would run the parts of an op one by one, which is slower than the op itself."""
     tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)]
     tensors = [tensor for tensor in tensors if not is_host_scalar(tensor)] or tensors
+    if any(map(free_unbacked_symbols, tensors)):
+        return NotImplemented  # Its sizes depend on the values of a tensor.
     is_empty = any(isinstance(size, int) and size == 0 for tensor in tensors[:1] for size in tensor.shape)
     # cuDNN's batch norm passes an empty byte tensor along, which nothing reads.
     is_foreign = any(reason_to_leave_tensor(tensor, device_type) for tensor in tensors if tensor.shape != (0,))
