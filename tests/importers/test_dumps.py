@@ -142,6 +142,12 @@ class ReadingTest(DumpTest):
         self.assertEqual(fusion["others"]["nvfuser:issue.md"]["launches"], 3)
         self.assertNotIn("made_up_4711", self.printed)
 
+    def test_an_exported_page_has_the_dump_as_text(self):
+        self.write("a.log", LOG.replace("must be fusion input", "<img src=x>").replace("i0;", "</pre><img src=x>"))
+        self.run_fuselens("export", PAD_SUM, "--compare", "a.log", "--format", "html", "-o", "a.html")
+        page = (self.folder / "a.html").read_text()
+        self.assertEqual(("PadOp &lt;img src=x" in page, "<img src=x" in page), (True, False))
+
     def test_a_log_of_several_fusions_gives_each(self):
         second = LOG[LOG.index("Segmented_Fusion{") :].replace("_f0_", "_f1_")
         self.assertEqual(len(self.inspect(self.write("two.log", LOG + second))), 2)

@@ -35,6 +35,7 @@ void addExport(CLI::App& program, Options& options) {
     app.add_option("--format", options.format, "(default: cuda)")->type_name("")->check(CLI::IsMember(formats));
     app.add_option("--segment", options.segment, "With --format repro, that segment alone")->type_name("N");
     app.add_flag("--profile", options.profileFirst, "Check and time a script first, for a report or a trace");
+    addCompare(app, options);
     addTiming(app, options);
 }
 

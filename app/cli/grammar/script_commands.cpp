@@ -35,10 +35,7 @@ CLI::App& scriptCommand(CLI::App& program, Options& options, Verb verb, const st
     addCommon(app, options);
     app.add_option("--fusion", options.job.onlyFusion, "Only this one: a name, such as a test's, or a number from 0")
         ->type_name("NAME");
-    app.add_option("--compare", options.job.dumps, "Set a dump, an output_code.py, a trace or nsys rows beside it")
-        ->type_name("FILE")
-        ->allow_extra_args(false)
-        ->check(CLI::ExistingFile.description(""));
+    addCompare(app, options);
     app.add_option("-j,--jobs", options.jobs, "Scripts to work on at once; the GPU times one at a time")
         ->type_name("N")
         ->check(within(1, 1e6));

@@ -66,6 +66,13 @@ void addKeepValues(CLI::App& app, Options& options) {
     app.add_flag("--keep-values", options.keepValues, "Keep real tensor values in Reports and exports");
 }
 
+void addCompare(CLI::App& app, Options& options) {
+    app.add_option("--compare", options.job.dumps, "Set a dump, an output_code.py, a trace or nsys rows beside it")
+        ->type_name("FILE")
+        ->allow_extra_args(false)
+        ->check(CLI::ExistingFile.description(""));
+}
+
 void addCommon(CLI::App& app, Options& options) {
     Job& job = options.job;
     addJson(app, options);

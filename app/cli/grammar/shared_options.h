@@ -21,6 +21,7 @@ void addDatabase(CLI::App& app, Options& options);
 void addKeepValues(CLI::App& app, Options& options);
 /// Declares the options of every command that reads scripts.
 void addCommon(CLI::App& app, Options& options);
+void addCompare(CLI::App& app, Options& options);
 CLI::Option* addNoCompile(CLI::App& app, Options& options);
 CLI::Option* addDevice(CLI::App& app, Options& options, const std::string& description);
 CLI::Option* addAgainst(CLI::App& app, Options& options, const std::string& description,
