@@ -227,6 +227,7 @@ class OpeningPyTorchCode(UserTest):
         left = {each["op"]: each["reason"] for each in report["model"]["left_to_pytorch"]}
         self.assertIn("aten._cudnn_rnn_backward.default", left)
         self.assertIn("sparse", " ".join(left.values()))
+        self.assertFalse(report["model"]["step"]["source"].get("pytorch_calls"), "dense inputs cannot stand for sparse")
 
     @needs_torch
     def test_a_dump_in_the_same_issue_is_shown_beside_the_step_and_never_run(self):

@@ -28,14 +28,14 @@ class _NotData(Exception):
 
 
 def calls_as_json(inputs: Sequence[Layout], calls: Sequence[Call], outputs: Iterable[Layout], **more: Any) -> str:
-    """The text is empty if an op is not PyTorch's own. Any tensor that the calls read beyond `inputs` holds zeros."""
+    """The text is empty if an op is custom or sparse. Any tensor that the calls read beyond `inputs` holds zeros."""
     numbers = {layout: number for number, layout in enumerate(inputs)}
     zeros = [layout for layout in inputs_of(calls) if layout not in numbers]
     numbers |= {layout: len(inputs) + number for number, layout in enumerate(zeros)}
     count = len(inputs) + len(zeros)
 
     def encode(leaf: Any) -> Any:
-        if isinstance(leaf, Layout) and leaf in numbers:
+        if isinstance(leaf, Layout) and leaf in numbers and not leaf.is_sparse:
             return {"value": numbers[leaf]}
         if isinstance(leaf, torch.dtype | torch.memory_format | torch.layout):
             return {"torch": str(leaf).removeprefix("torch.")}
@@ -51,6 +51,8 @@ def calls_as_json(inputs: Sequence[Layout], calls: Sequence[Call], outputs: Iter
         count += 1
         if not isinstance(result, Layout):
             return None
+        if result.is_sparse:
+            raise _NotData
         numbers[result] = count - 1
         return encode(result.dtype)
 

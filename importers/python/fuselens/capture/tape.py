@@ -20,12 +20,13 @@ class Layout:
     sizes: tuple[int, ...]
     strides: tuple[int, ...]
     offset: int = 0
+    is_sparse: bool = False
 
     @staticmethod
     def of(tensor: Any) -> Layout:
         if tensor.layout != torch.strided:
             # How much memory a sparse tensor takes depends on its values, so it counts as next to none.
-            return Layout(storage_of(tensor), tensor.dtype, tuple(tensor.shape), (0,) * tensor.ndim)
+            return Layout(storage_of(tensor), tensor.dtype, tuple(tensor.shape), (0,) * tensor.ndim, is_sparse=True)
         return Layout(storage_of(tensor), tensor.dtype, tuple(tensor.shape), tensor.stride(), tensor.storage_offset())
 
 

@@ -22,7 +22,7 @@ def flops_of(call: Call) -> float:
 
     PyTorch's own FLOP counter would overstate a floor: it ignores a causal mask, and groups in a weight's gradient.
     """
-    if getattr(call.op, "namespace", "") != "aten" or not call.operands:
+    if getattr(call.op, "namespace", "") != "aten" or not call.operands or any(x.is_sparse for x in call.operands):
         return 0
     name, given = call.op.overloadpacket.__name__, named_arguments(call)
     if re.fullmatch(r"(add|b|badd|addb|_scaled_|_int_)?mm", name):
