@@ -155,6 +155,34 @@ private:
         return factor;
     }
 
+    /// A wholly masked row has weights of NaN, which a script may replace with 0. The kernel's factor cannot do that,
+    /// so the rows of `output` in which the choices after the softmax keep no weight become 0 here.
+    NodeId withClearedRows(Graph& result, const AttentionPattern& pattern, NodeId output) const {
+        NodeId isKept = noNode;
+        for (size_t i = 1; i < pattern.afterSoftmax.size() && pattern.weighing == Weighing::Softmax; ++i) {
+            const Node& step = m_graph[pattern.afterSoftmax[i]];
+            if (!step.is(Op::Where))
+                continue;
+            NodeId condition = m_replacements[step.operands[0]];
+            if (result[condition].shape.empty())
+                condition = result.broadcast(condition, step.shape, {});
+            if (step.operands[1] != pattern.afterSoftmax[i - 1])
+                condition = result.elementwise(Op::BitwiseNot, {condition});
+            isKept = isKept == noNode
+                         ? condition
+                         : result.elementwise(Op::BitwiseAnd, {result.reshape(isKept, step.shape), condition});
+        }
+        if (isKept == noNode)
+            return output;
+        const Shape shape = result[output].shape;
+        const size_t rowAxes = shape.size() - 1;
+        const NodeId keepsAny =
+            result.reduce(Reduction::Max, isKept, {static_cast<int>(result[isKept].shape.size()) - 1});
+        const NodeId rows =
+            result.broadcast(result.reshape(keepsAny, shape.part(0, rowAxes)), shape, identityAxes(rowAxes));
+        return result.elementwise(Op::Where, {rows, output, result.constant(result[output].type, 0.0)});
+    }
+
     /// The product, and the casts and reshapes after it that the kernel's stores can stand for.
     std::vector<NodeId> resultChainOf(const AttentionPattern& pattern) const {
         std::vector<NodeId> chain = {pattern.product};
@@ -228,6 +256,7 @@ private:
             takeSourceOf(patterns[i]->product);
             if (const Shape& shape = m_graph[chain.back()].shape; shape != result[results[i]].shape)
                 results[i] = result.slice(results[i], Shape(shape.size(), 0), shape);
+            results[i] = withClearedRows(result, *patterns[i], results[i]);
             for (const NodeId id : chain)
                 m_replacements[id] = results[i];
         }

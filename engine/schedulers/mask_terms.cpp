@@ -51,7 +51,7 @@ std::vector<ValueSources> sourcesOfValues(const Context& context, const Attentio
     return all;
 }
 
-/// Follows the softmax's operand back toward the scores, for as long as −∞ would stay −∞.
+/// Follows the softmax's operand back toward the scores, through the steps that leave −∞ as it is or choose a value.
 std::vector<MaskTerm> termsBeforeSoftmax(const Context& context, const AttentionWork& work,
                                          const std::vector<ValueSources>& sources) {
     const Program& program = work.program;
@@ -60,6 +60,7 @@ std::vector<MaskTerm> termsBeforeSoftmax(const Context& context, const Attention
     };
     const auto hasScores = [&](ValueId id) { return sources[id].hasScores; };
     std::vector<MaskTerm> terms;
+    bool canHide = true; // A choice of any other value than −∞ may bring back a score that an earlier term has hidden.
     for (ValueId id = work.results[0].weights; program[id].kind == Value::Kind::Compute;) {
         const Value& value = program[id];
         const std::vector<ValueId>& operands = value.operands;
@@ -68,12 +69,12 @@ std::vector<MaskTerm> termsBeforeSoftmax(const Context& context, const Attention
         const auto side = std::ranges::find_if(operands, hasScores) - operands.begin();
         id = operands[side];
         if (value.op == Op::Where && side > 0) {
-            const bool hides = constantOf(operands[3 - side]) == -std::numeric_limits<double>::infinity();
-            terms.push_back({operands[0], side == 1, hides});
+            canHide = canHide && constantOf(operands[3 - side]) == -std::numeric_limits<double>::infinity();
+            terms.push_back({operands[0], side == 1, canHide});
         } else if (value.op == Op::Add) {
-            terms.push_back({operands[1 - side], false, true});
+            terms.push_back({operands[1 - side], false, canHide});
         } else if ((value.op == Op::MulAdd && side < 2) || (value.op == Op::AddMul && side > 0)) {
-            terms.push_back({operands[value.op == Op::MulAdd ? 2 : 0], false, true});
+            terms.push_back({operands[value.op == Op::MulAdd ? 2 : 0], false, canHide});
             if (!(constantOf(operands[(value.op == Op::MulAdd ? 1 : 3) - side]) > 0))
                 break;
         } else if (value.op == Op::Cast ? !isFloating(value.type) || bytesOf(value.type) == 1

@@ -141,6 +141,31 @@ TEST_P(FusedAttention, SkipsTheTilesThatAStoredMaskHides) {
     }
 }
 
+// The stored mask hides the later tiles, but a choice after it gives some of their scores a finite value again.
+TEST_P(FusedAttention, VisitsTheTilesThatALaterChoiceBringsBack) {
+    AttentionScript script({.queries = 16, .keys = 96, .width = 16});
+    const ValueRef isSeen = script.op("segment_set", {script.op("lt", {script.position(false), 20})});
+    script.spellOut([&](ValueRef scores) {
+        const ValueRef masked = script.op("where", {isSeen, scores, -std::numeric_limits<double>::infinity()});
+        return script.op("where", {script.op("gt", {script.position(false), 80}), 5.0, masked});
+    });
+    add("sinks", script, "pointwise, attention", {{"tile_columns", 32}, {"scan_mask", 1}});
+}
+
+// The first rows see no key, so their softmax is NaN. Those that keep a weight stay NaN, and the others become 0.
+TEST_P(FusedAttention, GivesZerosWhereAScriptClearsTheWeightsOfEmptyRows) {
+    AttentionScript script({.batch = {2}, .queries = 20, .keys = 24, .width = 12});
+    const auto isBehindBy = [&](int rows) {
+        return script.op("lt", {script.position(true), script.op("add", {script.position(false), rows})});
+    };
+    script.spellOut(
+        [&](ValueRef scores) {
+            return script.op("where", {isBehindBy(5), -std::numeric_limits<double>::infinity(), scores});
+        },
+        [&](ValueRef weights) { return script.op("where", {isBehindBy(3), 0.0, weights}); });
+    add("cleared", script, "");
+}
+
 TEST_P(FusedAttention, LoadsABiasInVectors) {
     AttentionScript script({.type = DType::Half, .batch = {2}, .queries = 70, .keys = 88, .width = 16});
     script.output(
@@ -177,7 +202,7 @@ TEST_P(FusedAttention, FusesWhatAScriptSpellsOut) {
     lowest.spellOut(
         [&](ValueRef scores) { return lowest.op("where", {isHidden, -3.4e38, scores}); },
         [&](ValueRef weights) { return lowest.op("where", {kept, lowest.op("mul", {weights, 2.0}), 0.0}); });
-    addWithBothInstructions("lowest float", lowest, "attention");
+    addWithBothInstructions("lowest float", lowest, "attention, inner reduction, pointwise");
 }
 
 TEST_P(FusedAttention, HasGradientsInTwoKernels) {
