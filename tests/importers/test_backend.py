@@ -164,6 +164,15 @@ class MeaningTest(BackendTest):
             assert_close(*(gradients(lambda x, f=f, n=number, s=scale: f(x, n, s), x) for f in (compiled, function)))
             self.assertEqual(len(self.passes), programs)
 
+    def test_a_size_may_follow_from_floating_arithmetic_on_another(self):
+        def function(x):
+            return F.interpolate(x, scale_factor=1.5) * 2, x[..., : int(x.size(2) ** 0.5)] + 1
+
+        compiled = self.compile(function, dynamic=True)
+        for length in (10, 17):
+            x = random(2, 3, length)
+            assert_close(compiled(x), function(x))
+
     def test_a_new_length_needs_neither_an_import_nor_a_plan(self):
         table, weight = random(50, 32).requires_grad_(), random(32, 32).requires_grad_()
 

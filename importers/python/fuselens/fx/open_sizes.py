@@ -12,6 +12,8 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import torch
+
 # The conditions so far, as Python expressions. It is a dictionary so that they keep their order.
 Conditions = dict[str, None]
 
@@ -114,5 +116,5 @@ def are_same(a: Sequence[Any], b: Sequence[Any]) -> bool:
 def compile_formulas(names: Iterable[str], formulas: Iterable[str]) -> Callable[..., tuple[Any, ...]]:
     """A function from the symbols' values to those of the formulas, which PyTorch and this module have written."""
     source = f"lambda {', '.join(names)}: ({''.join(f'{formula}, ' for formula in formulas)})"
-    function: Callable[..., tuple[Any, ...]] = eval(source, {"math": math, "inf": math.inf})
+    function: Callable[..., tuple[Any, ...]] = eval(source, {"math": math, "inf": math.inf, "torch": torch})
     return function
