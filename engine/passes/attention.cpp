@@ -12,9 +12,9 @@ namespace {
 
 /// A matrix's rows are copied in pieces of this many elements. Other head sizes are padded with zeros.
 constexpr int64_t rowPiece = 8;
-/// This many scores take a gibibyte as Floats, and about a millisecond to store and read again. With a higher limit,
-/// fewer sizes need a compile, and more of them need far more memory than they would with exact sizes.
-constexpr int64_t maxStoredScores = 1 << 28;
+/// This many scores take 16 MiB as Floats, so they stay in L2. With a higher limit fewer sizes need a compile, but
+/// every call at those sizes is many times slower than the fused kernel, which needs exact sizes.
+constexpr int64_t maxStoredScores = 1 << 22;
 
 /// The shared memory of the smallest schedule, which keeps one tile of each left operand of the scores, and two of each
 /// other matrix.

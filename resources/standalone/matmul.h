@@ -51,6 +51,8 @@ public:
 
     /// Products that overlap in time need separate workspaces, of workspaceBytes each.
     void multiply(const Product& product, uint64_t workspace, cudaStream_t stream) {
+        if (m_solutions.size() > maxSolutions)
+            m_solutions.clear();
         std::optional<Solution>& solution = m_solutions[keyOf(product)];
         if (!solution)
             solution = solve(product, false);
@@ -78,6 +80,10 @@ public:
     }
 
 private:
+    /// Changing sizes ask for ever more solutions. A higher limit costs a kilobyte for each, and asks cuBLASLt less
+    /// often.
+    static constexpr size_t maxSolutions = 1 << 14;
+
     /// The descriptors are plain structs, which need no destruction.
     struct Solution {
         cublasLtMatmulDescOpaque_t operation;
