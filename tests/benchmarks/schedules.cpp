@@ -5,8 +5,10 @@
 //     report.json 1.reversed=0
 //
 // A subject is a row fusion, its type and its row length, or the first fusion of a Report. An override is for segment 0
-// unless it names another. With no GPU, it prints the schedules and what NVRTC makes of them.
+// unless it names another. With no GPU, it prints the schedules and what NVRTC makes of them. Several copies of
+// the program may run at once, since they take turns on the GPU.
 #include "engine/bind/bind.h"
+#include "engine/platform/gpu_lock.h"
 #include "engine/profiler/kernel_timer.h"
 #include "engine/reference/input_data.h"
 #include "engine/report/json.h"
@@ -97,16 +99,27 @@ std::string summaryOf(const Plan& plan) {
     return text.substr(0, 320);
 }
 
+/// Trials of one subject share their copy, which is timed once.
+double timeCopy(int64_t bytes, Device& device, KernelTimer& timer) {
+    static std::map<int64_t, double> known;
+    const auto [found, isNew] = known.try_emplace(bytes);
+    if (isNew) {
+        PlainCopy copy(device, bytes);
+        found->second = median(timer.time([&] { copy.launch(); }).samplesUs);
+    }
+    return found->second;
+}
+
 /// Returns the multiple of the copy.
 double measure(const Trial& trial, const Plan& plan, Device& device, KernelTimer& timer, bool check) {
+    const GpuLock turn([] {});
     const InputData inputs(device, trial.source);
     const auto verdict =
         check ? isRight(checkOnDevice(trial.graph, plan, device, inputs.arguments())) : testing::AssertionSuccess();
     Executor executor(device, plan);
     executor.setArguments(inputs.arguments());
     const Timing timing = timer.time(executor, plan);
-    PlainCopy copy(device, plan.compulsoryBytes);
-    const double copyUs = median(timer.time([&] { copy.launch(); }).samplesUs);
+    const double copyUs = timeCopy(plan.compulsoryBytes, device, timer);
     const double us = median(timing.samplesUs);
     std::string parts;
     for (size_t i = 0; i < timing.activities.size() && timing.activities.size() > 1 && i < 4; ++i)
@@ -123,12 +136,16 @@ int run(const std::vector<std::string>& lines) {
     std::vector<Trial> trials;
     std::deque<Plan> firstPlans;
     std::vector<const KernelReport*> kernels;
-    for (const std::string& line : lines) {
+    for (const std::string& line : lines)
         trials.push_back(parseTrial(line, target));
-        std::ranges::copy(kernelsOf(firstPlans.emplace_back(makePlan(trials.back().graph, trials.back().options))),
-                          std::back_inserter(kernels));
+    try {
+        for (const Trial& trial : trials)
+            std::ranges::copy(kernelsOf(firstPlans.emplace_back(makePlan(trial.graph, trial.options))),
+                              std::back_inserter(kernels));
+        compiler.compile(kernels, target.arch); // All at once, on every core.
+    } catch (const std::exception&) {           // NOLINT(bugprone-empty-catch)
+        // Each trial is compiled again below, where only the one at fault fails.
     }
-    compiler.compile(kernels, target.arch); // All at once, on every core.
 
     const auto timer = device ? std::make_unique<KernelTimer>(*device, samples) : nullptr;
     double logarithms = 0;
