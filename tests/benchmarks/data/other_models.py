@@ -1,0 +1,29 @@
+"""Two models that no heuristic is tuned on. Their fusions show whether a gain is general. Needs `transformers`."""
+
+import torch
+import transformers
+from models import Model, language
+
+
+class ImageLoss(torch.nn.Module):
+    """An image model of `transformers` as a function from images and labels to its loss."""
+
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, images: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        return torch.nn.functional.cross_entropy(self.model(pixel_values=images).logits.float(), labels)
+
+
+def qwen3() -> Model:
+    return language("qwen3", 4, 2048, hidden_size=2560, intermediate_size=9728, num_hidden_layers=2,
+                    num_attention_heads=32, num_key_value_heads=8, head_dim=128)("cuda")
+
+
+def swin() -> Model:
+    config = transformers.SwinConfig(depths=[2, 2, 2, 2], num_labels=1000)
+    with torch.device("cuda"):
+        model = transformers.SwinForImageClassification(config).to(torch.bfloat16)
+    images = torch.randn(64, 3, 224, 224, device="cuda", dtype=torch.bfloat16)
+    return ImageLoss(model).train(), (images, torch.randint(1000, (64,), device="cuda"))
