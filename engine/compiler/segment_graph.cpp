@@ -11,6 +11,7 @@
 #include "engine/passes/residuals.h"
 #include "engine/passes/scatter_sums.h"
 #include "engine/passes/simplify.h"
+#include "engine/passes/sliced_sums.h"
 #include "engine/passes/split_reductions.h"
 #include "engine/platform/stopwatch.h"
 #include "engine/schedulers/cost_model.h"
@@ -66,6 +67,7 @@ Graph runPasses(const Graph& bound, const PlanOptions& options, const PassObserv
     if (hasNodeOf(Kind::Reduce, graph)) {
         keep("online_reductions", useOnlineReductions(graph));
         keep("padded_reductions", reducePaddedTensors(graph, minElements));
+        keep("sliced_sums", sumBeforeSlicing(graph, minElements));
         keep("coarse_sums", splitCoarseSums(graph, minElements));
         keep("split_reductions", splitScatteredReductions(graph, minElements));
     }

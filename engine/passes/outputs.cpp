@@ -8,6 +8,10 @@
 namespace fuselens {
 namespace {
 
+/// A slice may stay in the tensor that it views if it leaves out at most one element in this many. A lower number saves
+/// more copies, and keeps more memory alive than the caller can see.
+constexpr int64_t minElementsPerGap = 8;
+
 /// Outputs, by position, that view one tensor and so may share a buffer.
 using Family = std::vector<int>;
 
@@ -32,6 +36,12 @@ public:
             }
             if (!output.expandedAxes.empty() && m_varyingShapes.empty())
                 m_varyingShapes = findVaryingShapes(graph);
+        }
+        for (NodeId id = 0; id < graph.size(); ++id) {
+            if (graph[id].kind != Kind::Reduce)
+                continue;
+            const NodeId terms = graph[id].operands[0];
+            m_reduced.insert(graph[terms].is(Op::Cast) ? graph[terms].operands[0] : terms);
         }
     }
 
@@ -168,11 +178,30 @@ private:
         return strides;
     }
 
+    /// Claims the memory of a tensor of which `root` is nearly all, if that tensor is also reduced. The kernel that
+    /// reduces it can store the whole but not a slice, so a dense slice would take a second pass.
+    bool staysInReducedTensor(const Family& family, NodeId root) {
+        const Layout& layout = m_layouts[root];
+        const int64_t whole = symbolicCount(m_graph[layout.base].shape).hint();
+        const int64_t gaps = whole - distinctCount(root, layout.viewStrides);
+        const auto viewsIt = [&](int position) {
+            const GraphOutput& output = m_graph.outputs[position];
+            const Layout& own = m_layouts[output.node];
+            return own.base == layout.base && accepts(output, own.viewStrides) &&
+                   distinctCount(output.node, own.viewStrides) == symbolicCount(m_graph[output.node].shape).hint();
+        };
+        return m_reduced.contains(layout.base) && m_graph[layout.base].kind == Kind::Elementwise && gaps > 0 &&
+               gaps * minElementsPerGap <= whole && std::ranges::all_of(family, viewsIt) &&
+               m_claimed.insert(layout.base).second;
+    }
+
     /// Gives a buffer to as many outputs of the last pending family as can share one, and leaves the rest pending.
     void placeSome(std::vector<Family>& pending) {
         const Family family = std::move(pending.back());
         pending.pop_back();
         const ViewTree tree = treeOf(family);
+        if (staysInReducedTensor(family, tree.root))
+            return;
         Shape rootStrides = chooseStrides(family, tree);
         TreeStrides strides = stridesOf(tree, rootStrides);
         // Where every output lies behind a reshape that needs a copy, one row-major copy serves them all.
@@ -268,6 +297,7 @@ private:
     Layouts& m_layouts;
     std::vector<Shape> m_varyingShapes; ///< It is empty when no output is expanded.
     std::set<int> m_overwrittenMemory;
+    std::set<NodeId> m_reduced;                        ///< These are the terms of reductions, before any cast.
     std::map<std::pair<int, NodeId>, NodeId> m_writes; ///< The copy that writes each value into each input.
     std::set<NodeId> m_claimed;                        ///< These nodes' own memory already holds outputs.
 };

@@ -3,6 +3,7 @@
 // - Outputs that the script derives from one tensor by views share one buffer, which is written once. Outputs that
 //   merely prove equal stay apart, since the caller may write to either.
 // - An expanded axis has stride 0.
+// Besides, a slice that is nearly all of a tensor which is also reduced lies in that tensor, as it would in PyTorch.
 // A layout that the script demands comes before all of these, and costs a copy where it must.
 #pragma once
 

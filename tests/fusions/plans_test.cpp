@@ -131,6 +131,28 @@ void sumAndPadOddRows(Script& s, int64_t scale) {
     s.output(s.op("pad", {gradient, {0, 6}}));
 }
 
+/// The gradients of a table of positions, of a class token and of the patches' bias.
+void sumTokensAndPatches(Script& s, int64_t scale) {
+    const int64_t batch = 16 + 2 * scale;
+    const ValueRef gradient = s.op("exp", {s.tensor(Float, {batch, 37, 512})});
+    const ValueRef patches = s.op("permute", {s.op("slice", {gradient, {0, 1, 0}, Shape{batch, 37, 512}}), {0, 2, 1}});
+    s.output(s.op("sum", {gradient, {0}}));
+    s.output(s.op("sum", {s.op("slice", {gradient, {0, 0, 0}, Shape{batch, 1, 512}}), {0, 1}}));
+    s.output(s.op("sum", {s.op("reshape", {patches, Shape{batch, 512, 6, 6}}), {0, 2, 3}}));
+    s.output(patches);
+}
+
+/// These slices and reshapes cut into the batch, so their sums cannot start from sums over it.
+void sumPartsOfBatch(Script& s, int64_t scale) {
+    const int64_t batch = 16 + 2 * scale;
+    const ValueRef x = s.tensor(Float, {batch, 37, 512});
+    const ValueRef patches = s.op("slice", {x, {0, 1, 0}, Shape{batch, 37, 512}});
+    s.output(s.op("sum", {x, {0}}));
+    s.output(s.op("sum", {s.op("slice", {x, {1, 1, 0}, Shape{batch, 37, 512}}), {0, 1}}));
+    s.output(s.op("sum", {s.op("reshape", {patches, Shape{36, batch, 512}}), {1}}));
+    s.output(s.op("sum", {patches, {1}}));
+}
+
 void sumRowsAndAll(Script& s, int64_t scale) {
     const ValueRef x = s.tensor(Float, {150 * scale, 256});
     s.output(s.op("sum", {x, {1}}));
@@ -206,6 +228,8 @@ const std::vector<GoodPlan> goodPlans = {
     {"a transposed input that is read again and again", 2, 1.01, scaleByTransposedTable},
     {"channel sums of a cropped image", 2, 1, sumCroppedChannels},
     {"a sum of rows that are also padded", 3, 1.02, sumAndPadOddRows},
+    {"sums of slices beside a sum over the batch", 3, 1.05, sumTokensAndPatches},
+    {"sums of slices that do not keep the batch", 8, 4.1, sumPartsOfBatch},
     {"a total beside row sums", 2, 1.01, sumRowsAndAll},
     {"pixel and channel sums of a channels-first image", 2, 1.01, centreChannelsAndSumPixels},
     {"a long scan between its neighbours", 1, 1, decayAlongLongRows},
@@ -254,6 +278,20 @@ TEST(GoodPlans, TheLargestKernelMovesWholeVectorsWhateverTheLayoutOfItsInputs) {
         const auto largest = std::ranges::max_element(plan.segments, {}, &SegmentReport::bytes);
         EXPECT_THAT(largest->kernels.at(0).accesses, testing::Each(testing::Field(&AccessReport::vectorBytes, 16)));
     }
+}
+
+TEST(GoodPlans, OnlyASliceThatIsNearlyAllOfAReducedTensorStaysInIt) {
+    const auto stridesOfSlice = [](int64_t start, bool isReduced) {
+        Script s;
+        const ValueRef whole = s.op("exp", {s.tensor(Float, {4, 16, 32})});
+        s.output(s.op("slice", {whole, Shape{0, start, 0}, {4, 16, 32}}));
+        if (isReduced)
+            s.output(s.op("sum", {whole, {0}}));
+        return planOf(s.source).outputs.at(0).strides;
+    };
+    EXPECT_EQ(stridesOfSlice(1, true), (Shape{16 * 32, 32, 1}));
+    EXPECT_EQ(stridesOfSlice(1, false), (Shape{15 * 32, 32, 1}));
+    EXPECT_EQ(stridesOfSlice(8, true), (Shape{8 * 32, 32, 1}));
 }
 
 TEST(GoodPlans, ATokenBeforeTransposedPatchesGivesARowMajorResult) {
