@@ -100,9 +100,30 @@ int blocksPerHeldRow(const ThreadMapping& mapping, int64_t rowBytes, int64_t reg
     return blocks;
 }
 
-/// A transposed tile has a block of up to 512 threads, which loads, reduces and stores in turn. A second block on its
-/// SM is worth up to a third fewer registers.
+/// Whether the row waits in the tile of a flat run, and has no weights that would take registers.
+bool isLightFlatRow(const ThreadMapping& mapping) {
+    return mapping.schedule.staging.kind == Staging::Kind::Flat && columnLoadBytes(mapping.result.program) == 0;
+}
+
+/// The most vectors that a thread should take of a row in registers.
+int heldRowVectors(const ThreadMapping& mapping, int elementBytes) {
+    // Two threads for a 16-bit row of 37 or 49 were measured to be 8% faster than four, which shuffle twice as often.
+    constexpr int maxHalfRow = 26;
+    constexpr int narrowBytes = 2;
+    const int usual = mapping.vectorsFor(elementBytes);
+    const auto half = static_cast<int>(std::min<int64_t>(ceilDiv(mapping.vectors(), 2), maxHalfRow + 1));
+    const bool takesHalf = isLightFlatRow(mapping) && mapping.footprint.streamedBytes <= narrowBytes &&
+                           elementBytes <= 2 * narrowBytes && half <= maxHalfRow;
+    return takesHalf ? std::max(usual, half) : usual;
+}
+
+/// A block with a tile loads, reduces and stores in turn, so only other blocks on its SM keep the memory busy. A light
+/// flat row can do with the registers that fill the SM. For a transposed tile of up to 512 threads, a second block is
+/// worth up to a third fewer registers.
 int heldRowRegisters(const ThreadMapping& mapping, int loadedBytes) {
+    constexpr int maxLightElements = 8;
+    if (isLightFlatRow(mapping) && mapping.elementsPerThread() <= maxLightElements)
+        return mapping.budgetAfterSpills(mapping.target.registersPerSm / mapping.target.threadsPerSm);
     const int wanted = mapping.registersFor(loadedBytes + mapping.footprint.heldBytes / 2);
     const int forTwoBlocks = mapping.budgetAfterSpills(mapping.target.registersPerSm / (2 * halfBlockThreads));
     const bool isTiled = mapping.schedule.staging.kind == Staging::Kind::Transposed;
@@ -199,7 +220,7 @@ bool scheduleInnerPersistent(const Scheduling& scheduling) {
     const int64_t blockVectors = ceilDiv(mapping.vectors(), blocks);
     const int loadedBytes = std::max(footprint.heldBytes, footprint.streamedBytes);
     const int each =
-        mapping.choose(knobs::vectorsPerThread, mapping.vectorsFor(std::max(loadedBytes, footprint.storedBytes)));
+        mapping.choose(knobs::vectorsPerThread, heldRowVectors(mapping, std::max(loadedBytes, footprint.storedBytes)));
     const bool isLong = rowBytes / blocks > registerRowBytes || blockVectors > int64_t{halfBlockThreads} * each;
     if (mapping.choose(knobs::sharedRows, isLong ? 1 : 0) == 1) {
         holdInSharedMemory(mapping, blockVectors, rowBytes / blocks);
