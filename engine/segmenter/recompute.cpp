@@ -3,18 +3,22 @@
 #include "engine/schedulers/rough_estimate.h"
 
 #include <algorithm>
+#include <map>
 
 namespace fuselens {
 namespace {
 
 /// This is enough for an activation and a normalisation, and little enough for a kernel to stay bound by memory.
 constexpr int maxInstructions = 40;
+/// Later kernels that read at most one element in this many, as a gather of labels does, can afford this many times the
+/// instructions.
+constexpr int sparseFraction = 16;
 /// A smaller saving is not worth segmenting the Graph a second time.
 constexpr double minSavedUs = roughLaunchUs / 16;
 constexpr size_t maxRecomputedNodes = 48;
 
 /// Returns the nodes between `root` and what is in memory anyway, or none if computing them again would not pay.
-std::set<NodeId> coneOf(const Context& context, const Tasks& tasks, NodeId root) {
+std::set<NodeId> coneOf(const Context& context, const Tasks& tasks, NodeId root, int instructionLimit) {
     const Graph& graph = context.graph;
     const int64_t count = elementCount(graph[root].shape);
     std::set<NodeId> cone;
@@ -36,7 +40,7 @@ std::set<NodeId> coneOf(const Context& context, const Tasks& tasks, NodeId root)
                 instructions += infoOf(node.op).cost;
             else if (node.kind == Kind::Random)
                 instructions += randomNumberCost;
-            if (instructions > maxInstructions || cone.size() > maxRecomputedNodes)
+            if (instructions > instructionLimit || cone.size() > maxRecomputedNodes)
                 return {};
             pending.insert(pending.end(), node.operands.begin(), node.operands.end());
         }
@@ -45,18 +49,34 @@ std::set<NodeId> coneOf(const Context& context, const Tasks& tasks, NodeId root)
     return bytes < 2 * tensorBytes(context, root) ? cone : std::set<NodeId>();
 }
 
+/// For each tensor, the elements of all the Programs in the groups that read it.
+std::map<NodeId, int64_t> elementsOfReaders(const Grouping& grouping) {
+    std::map<NodeId, int64_t> elements;
+    for (const Segment& group : grouping.groups) {
+        int64_t own = 0;
+        for (const Program& program : group.programs())
+            own += program.space.elements();
+        for (const NodeId id : group.reads)
+            elements[id] += own;
+    }
+    return elements;
+}
+
 } // namespace
 
 std::set<NodeId> findWorthRecomputing(const Context& context, const Tasks& tasks, const Grouping& grouping) {
     std::set<NodeId> nodes;
+    std::map<NodeId, int64_t> readElements = elementsOfReaders(grouping);
     for (const Segment& group : grouping.groups) {
         for (const NodeId id : group.writes) {
             const std::vector<int>& readers = tasks.tasks[tasks.taskOf[id]].readers;
             const bool canRecompute =
                 std::ranges::all_of(readers, [&](int reader) { return tasks.tasks[reader].fuses(); });
             const double savedUs = static_cast<double>(tensorBytes(context, id)) / context.target.bytesPerUs;
+            const int64_t read = readElements[id];
+            const bool isSparse = read > 0 && read <= elementCount(context.graph[id].shape) / sparseFraction;
             if (canRecompute && savedUs > minSavedUs)
-                nodes.merge(coneOf(context, tasks, id));
+                nodes.merge(coneOf(context, tasks, id, maxInstructions * (isSparse ? sparseFraction : 1)));
         }
     }
     return nodes;

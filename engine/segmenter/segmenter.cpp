@@ -102,6 +102,14 @@ std::vector<int> shareLaunches(std::vector<Segment>& groups, const std::vector<i
     return segmentOf;
 }
 
+int64_t storedBytes(const Context& context, std::span<const Segment> groups) {
+    int64_t bytes = 0;
+    for (const Segment& group : groups)
+        for (const NodeId id : group.writes)
+            bytes += tensorBytes(context, id);
+    return bytes;
+}
+
 Grouping findGroups(const Context& context, const LaidOutGraph& laidOut, TaskOptions options) {
     const Tasks tasks = findTasks(laidOut, options);
     Grouping grouping = mergeTasks(context, tasks, options.apart);
@@ -110,7 +118,10 @@ Grouping findGroups(const Context& context, const LaidOutGraph& laidOut, TaskOpt
     if (options.recomputed.empty())
         return grouping;
     Grouping other = mergeTasks(context, findTasks(laidOut, options), false);
-    return std::move(other.us < grouping.us ? other : grouping);
+    // The estimate of a kernel that is bound by arithmetic does not show its stores, so those decide a near tie.
+    constexpr double nearTie = 1.01;
+    const bool storesLess = storedBytes(context, other.groups) < storedBytes(context, grouping.groups);
+    return std::move(other.us < grouping.us * (storesLess ? nearTie : 1) ? other : grouping);
 }
 
 std::map<std::pair<int, int>, CutReport> findCuts(const Context& context, const std::vector<Segment>& segments) {
@@ -142,8 +153,7 @@ Segmentation segment(const Context& context, const LaidOutGraph& laidOut, const 
     Grouping grouping = findGroups(context, laidOut, {.last = last, .apart = apart});
     std::vector<int64_t> writtenBytes(grouping.groups.size());
     for (size_t group = 0; group < writtenBytes.size(); ++group)
-        for (const NodeId id : grouping.groups[group].writes)
-            writtenBytes[group] += tensorBytes(context, id);
+        writtenBytes[group] = storedBytes(context, {&grouping.groups[group], 1});
     Segmentation result;
     const std::vector<int> segmentOf =
         shareLaunches(grouping.groups, depthsOf(laidOut, grouping, last), apart, result.segments);

@@ -153,6 +153,17 @@ void sumPartsOfBatch(Script& s, int64_t scale) {
     s.output(s.op("sum", {patches, {1}}));
 }
 
+/// A loss over logits that are first capped, which takes many instructions. Only the labels' logits are needed again.
+void lossOfCappedLogits(Script& s, int64_t scale) {
+    const int64_t rows = 8 * scale;
+    ValueRef logits = s.tensor(Float, {rows, 1000});
+    for (int i = 0; i < 3; ++i)
+        logits = s.op("tanh", {s.op("div", {logits, 0.3})});
+    const ValueRef picked = s.op("take_along_axis", {logits, positionsBelow(s, 1000, {rows, 1}), 1});
+    const ValueRef totals = s.op("log", {s.op("sum", {s.op("exp", {logits}), {1}, true})});
+    s.output(s.op("sum", {s.op("sub", {totals, picked}), {0, 1}}));
+}
+
 void sumRowsAndAll(Script& s, int64_t scale) {
     const ValueRef x = s.tensor(Float, {150 * scale, 256});
     s.output(s.op("sum", {x, {1}}));
@@ -230,6 +241,7 @@ const std::vector<GoodPlan> goodPlans = {
     {"a sum of rows that are also padded", 3, 1.02, sumAndPadOddRows},
     {"sums of slices beside a sum over the batch", 3, 1.05, sumTokensAndPatches},
     {"sums of slices that do not keep the batch", 8, 4.1, sumPartsOfBatch},
+    {"a loss over capped logits", 2, 1.05, lossOfCappedLogits},
     {"a total beside row sums", 2, 1.01, sumRowsAndAll},
     {"pixel and channel sums of a channels-first image", 2, 1.01, centreChannelsAndSumPixels},
     {"a long scan between its neighbours", 1, 1, decayAlongLongRows},
