@@ -22,6 +22,24 @@ void returnViews(Graph& graph) {
     }
 }
 
+Subject fuzzedSubject(uint64_t seed, const Target& target, Backend backend) {
+    SCOPED_TRACE(seed);
+    const bool isLarge = backend == Backend::Gpu && seed % 2 == 1;
+    Graph graph = randomGraph(seed,
+                              isLarge         ? 2'000'000
+                              : seed % 4 == 0 ? 20'000
+                                              : 2'000,
+                              {.mostSteps = seed % 20 == 17 ? 40 : 10, .rareOps = seed % 3 == 2});
+    if (seed % 5 == 3)
+        returnViews(graph);
+    PlanOptions options{.target = target, .cutEverywhere = seed % 16 == 15};
+    // Tiles and short loops are the default only at sizes that few of these Graphs have.
+    for (int segment = 0; segment < 10 && seed % 7 < 3; ++segment)
+        options.overrides[segment] = {{"staged", 1}, {"turns", 1 + seed / 7 % 4}};
+    Plan plan = makePlan(graph, options);
+    return {"seed " + std::to_string(seed), std::move(graph), std::move(plan)};
+}
+
 class Fuzz : public DeviceTest {};
 
 TEST_P(Fuzz, KernelsAgreeWithTheReference) {
@@ -30,28 +48,24 @@ TEST_P(Fuzz, KernelsAgreeWithTheReference) {
     const uint64_t end = first + fuzzSetting("FUSELENS_FUZZ_GRAPHS", 80);
     for (uint64_t start = first; start < end; start += batch) {
         std::vector<Subject> subjects;
-        for (uint64_t seed = start; seed < std::min(start + batch, end); ++seed) {
-            SCOPED_TRACE(seed);
-            const bool isLarge = GetParam() == Backend::Gpu && seed % 2 == 1;
-            Graph graph = randomGraph(seed,
-                                      isLarge         ? 2'000'000
-                                      : seed % 4 == 0 ? 20'000
-                                                      : 2'000,
-                                      {.mostSteps = seed % 20 == 17 ? 40 : 10, .rareOps = seed % 3 == 2});
-            if (seed % 5 == 3)
-                returnViews(graph);
-            PlanOptions options{.target = device().target(), .cutEverywhere = seed % 16 == 15};
-            // Tiles and short loops are the default only at sizes that few of these Graphs have.
-            for (int segment = 0; segment < 10 && seed % 7 < 3; ++segment)
-                options.overrides[segment] = {{"staged", 1}, {"turns", 1 + seed / 7 % 4}};
-            Plan plan = makePlan(graph, options);
-            subjects.push_back({"seed " + std::to_string(seed), std::move(graph), std::move(plan)});
-        }
+        for (uint64_t seed = start; seed < std::min(start + batch, end); ++seed)
+            subjects.push_back(fuzzedSubject(seed, device().target(), GetParam()));
         expectAllRight(subjects, device());
     }
 }
 
 FUSELENS_ON_EVERY_DEVICE(Fuzz);
+
+// With FUSELENS_TEST_CACHE, this does the compiling for a later run on an H100, and needs no GPU for it.
+TEST(FuzzPlans, CompileForAGpu) {
+    KernelCompiler compiler(testCacheFolder());
+    const Target target;
+    const uint64_t first = fuzzSetting("FUSELENS_FUZZ_FIRST", 0);
+    for (uint64_t seed = first; seed < first + fuzzSetting("FUSELENS_FUZZ_GRAPHS", 4); ++seed) {
+        const Subject subject = fuzzedSubject(seed, target, Backend::Gpu);
+        EXPECT_NO_THROW(compiler.compile(kernelsOf(subject.plan), target.arch)) << subject.name;
+    }
+}
 
 TEST(FuzzPlans, EveryCutHasAReasonAndEveryLaunchFits) {
     std::vector<std::string> targets = targetNames();

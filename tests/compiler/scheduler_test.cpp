@@ -193,6 +193,7 @@ std::vector<Subject> everySchedule(const Target& target, int64_t scale) {
     add("flat runs of a norm", rowFusion("layer_norm", DType::Half, 203 * scale, 49), {{"staged", 1}});
     add("flat runs of a sum", rowFusion("row_sum", DType::Float, 301 * scale, 21), {{"staged", 1}, {"turns", 2}});
     add("flat runs of a gradient", rowFusion("layer_norm_backward", DType::Half, 1203 * scale, 19), {{"staged", 1}});
+    add("two threads for a short odd row", rowFusion("softmax", DType::BFloat16, 301 * scale, 49), {{"staged", 1}});
     add("flat runs with dropout", softmaxDropout(77 * scale, 37), {{"staged", 1}});
     add("a mask from wide operands", comparedPositions(3 * scale, 24, 200), {{"turns", 4}});
     add("a norm's weights in registers", scaledChannels(3000 * scale, 24), {{"turns", 4}});

@@ -1,17 +1,22 @@
 #include "tests/emulator/device_test.h"
 
+#include "engine/platform/process.h"
 #include "engine/runtime/cuda_device.h"
 
 namespace fuselens {
+
+std::string testCacheFolder() {
+    return environmentValue("FUSELENS_TEST_CACHE");
+}
 
 std::shared_ptr<Device> makeDevice(Backend backend, const Target& pretended) {
     if (backend == Backend::Emulator)
         return std::make_shared<Emulator>(pretended);
     if (whyNoGpu())
         return nullptr;
-    // Tests leave the user's cache alone, and share one context, which is slow to start. It is never destroyed: at
-    // exit, the libraries that it loaded would have shut down first.
-    static Device* const gpu = new CudaDevice(*new KernelCompiler(""));
+    // Tests share one context, which is slow to start. It is never destroyed: at exit, the libraries that it loaded
+    // would have shut down first.
+    static Device* const gpu = new CudaDevice(*new KernelCompiler(testCacheFolder()));
     return {std::shared_ptr<Device>(), gpu};
 }
 

@@ -13,6 +13,9 @@ namespace fuselens {
 
 enum class Backend { Emulator, Gpu };
 
+/// Tests leave the user's cache alone. They keep machine code only in a folder that FUSELENS_TEST_CACHE names.
+std::string testCacheFolder();
+
 /// A new Emulator of `pretended`, or the GPU with its own Target. Null where there is no GPU.
 std::shared_ptr<Device> makeDevice(Backend backend, const Target& pretended = smallTarget());
 
