@@ -187,7 +187,7 @@ private:
         const auto viewsIt = [&](int position) {
             const GraphOutput& output = m_graph.outputs[position];
             const Layout& own = m_layouts[output.node];
-            return own.base == layout.base && accepts(output, own.viewStrides) &&
+            return own.base == layout.base && !demandedStrides(output) &&
                    distinctCount(output.node, own.viewStrides) == symbolicCount(m_graph[output.node].shape).hint();
         };
         return m_reduced.contains(layout.base) && m_graph[layout.base].kind == Kind::Elementwise && gaps > 0 &&
