@@ -7,6 +7,7 @@ fuselens profile FOLDER --against compile,nvfuser --json | tests/benchmarks/mode
 import argparse
 import json
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import geometric_mean
@@ -92,7 +93,8 @@ def main() -> int:
     verdicts = {name: fusion.get("check", {}).get("verdict", "not checked") for name, fusion in fusions.items()}
     doubtful = {name: verdict for name, verdict in verdicts.items() if verdict not in ("exact", "rounding")}
     timed = {name: fusion for name, fusion in fusions.items() if "fuselens" in fusion.get("time_us", {})}
-    print(f"Of {len(fusions)} fusions, {len(timed)} were timed and {len(fusions) - len(doubtful)} were found right.")
+    counts = ", ".join(f"{count} {verdict}" for verdict, count in Counter(verdicts.values()).items())
+    print(f"{len(timed)} of {len(fusions)} fusions were timed. Verdicts: {counts}.")
     for name, verdict in doubtful.items():
         if verdict != "not checked":
             print(f"  {name}: {verdict}")
