@@ -31,7 +31,7 @@ REWRITES = [
     (r"^cmake --build --preset default (.*)", r"cmake --build build/default \1 -- -t inputs"),
     (r"^((?:\.ci|packaging|tests/snapshot)/\S+).*", r"test -x \1"),
     # These take minutes, or change the checkout.
-    (r"^fuselens profile (samples/benchmarks|tests/benchmarks/\S+) ", r"test -e \1 && fuselens profile repro.py "),
+    (r"^fuselens profile (samples/benchmarks|tests/\S+?)(:\w+)? ", r"test -e \1 && fuselens profile repro.py "),
     (r"FUSELENS_FUZZ_GRAPHS=\d+(.*)", r"\1 --gtest_list_tests"),
     (r"^(build/default/tests/benchmark_\w+)", r"\1 --benchmark_list_tests"),
     (r"^(?:.*python3 )?(tests/benchmarks/\S+|build/default/tests/bench_\w+|docs/\S+\.sh).*", r"test -f \1"),
