@@ -4,9 +4,10 @@
 #include "engine/codegen/generate.h"
 #include "engine/codegen/templates/template_kernels.h"
 #include "engine/compiler/open_segments.h"
-#include "engine/compiler/other_demands.h"
+#include "engine/compiler/template_demands.h"
 #include "engine/ir/products.h"
 #include "engine/platform/stopwatch.h"
+#include "engine/schedulers/product_demands.h"
 #include "engine/schedulers/tensor_core.h"
 #include "engine/schedulers/width_limits.h"
 
@@ -56,9 +57,10 @@ public:
         Stopwatch watch;
         const std::vector<ScheduledProgram> parts = {scheduleTensorCoreProduct(
             m_context, matrixProductOf(m_context, work.node), work.epilogue, m_result.options)};
-        m_result.demands = {demandOfProduct(m_context, work.node)};
+        m_result.demands = {demandOf(m_context, parts)};
         m_result.scheduleMs = watch.lapMs();
         generate(parts);
+        m_result.isReversed = true; // See placeOfTile in resources/device/product_tiles.cuh.
     }
 
     void operator()(const LibraryWork& work) {
@@ -81,7 +83,7 @@ public:
             "cublasLtMatmul: {}, m = {}, n = {}, k = {}{}{}{}", call.allowsTf32 ? "Float in TF32" : nameOf(node.type),
             left[1], node.shape.back(), left[2], left[0] > 1 ? fmt::format(", {} batches", left[0]) : "",
             call.bias ? ", with bias" : "", call.residual ? ", with a residual" : "");
-        m_result.demands = {demandOfProduct(m_context, work.node)};
+        m_result.demands = {demandOfLibraryProduct(m_context, work.node)};
         m_result.takesOpenSizes = m_source.open && m_result.steps.empty() && openMatmulCall(m_source, work.node, call);
         m_result.steps.push_back({m_number, std::move(call)});
     }

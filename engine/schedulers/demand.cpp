@@ -1,6 +1,7 @@
 #include "engine/schedulers/demand.h"
 
 #include "engine/schedulers/instruction_counts.h"
+#include "engine/schedulers/product_demands.h"
 #include "engine/schedulers/warp_traffic.h"
 
 #include <algorithm>
@@ -68,14 +69,18 @@ Coverage coverageOf(const ScheduledProgram& part, const TileSchedule& schedule) 
             .isStagedFlat = schedule.joinsRuns};
 }
 
-Coverage coverageOf(const ScheduledProgram&, const ProductSchedule& schedule) {
+Coverage coverageOf(const ProductSchedule& schedule) {
     return {.direct = {{}, schedule.threadsPerRow},
             .tileRows = schedule.rowsPerBlock,
             .tileColumns = schedule.threadsPerRow};
 }
 
-Coverage coverageOf(const ScheduledProgram&, const TensorCoreSchedule& schedule) {
-    return {.tileRows = schedule.tileRows, .tileColumns = schedule.tileColumns};
+Coverage coverageOf(const ScheduledProgram& part) {
+    if (const auto* rows = std::get_if<RowSchedule>(&part.schedule))
+        return coverageOf(part, *rows);
+    if (const auto* tile = std::get_if<TileSchedule>(&part.schedule))
+        return coverageOf(part, *tile);
+    return coverageOf(std::get<ProductSchedule>(part.schedule));
 }
 
 /// Adds one Program's counts to its kernel's.
@@ -84,8 +89,7 @@ public:
     DemandCounter(const Context& context, const ScheduledProgram& part, KernelDemand& demand)
         : m_context(context), m_algebra(context.algebra), m_part(part), m_program(part.program),
           m_space(m_program.space), m_footprint(part.footprint), m_rows(std::get_if<RowSchedule>(&part.schedule)),
-          m_cover(std::visit([&](const auto& schedule) { return coverageOf(part, schedule); }, part.schedule)),
-          m_width(part.along.lanes.width), m_demand(demand) {
+          m_cover(coverageOf(part)), m_width(part.along.lanes.width), m_demand(demand) {
         const LaunchShape launch = part.launch();
         m_chain.blocks = static_cast<double>(launch.blocks);
         m_warps = m_chain.blocks * static_cast<double>(ceilDiv(launch.threads, warpThreads));
@@ -451,6 +455,8 @@ CacheWork& CacheWork::operator+=(const CacheWork& more) {
 }
 
 KernelDemand demandOf(const Context& context, std::span<const ScheduledProgram> parts) {
+    if (const auto* tiles = std::get_if<TensorCoreSchedule>(&parts[0].schedule))
+        return TileCosts(context, tiles->product, parts[0].program).demandOf(*tiles);
     KernelDemand demand{.launch = parts[0].launch()};
     demand.launch.blocks = 0;
     for (const ScheduledProgram& part : parts) {

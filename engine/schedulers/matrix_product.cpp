@@ -1,16 +1,7 @@
 #include "engine/schedulers/matrix_product.h"
 
-#include "engine/schedulers/cost_model.h"
-
-#include <algorithm>
-
 namespace fuselens {
 namespace {
-
-/// cuBLASLt's kernels reach this share of the tensor cores' peak on large products.
-constexpr double libraryShareOfPeak = 0.83;
-/// They take this much longer than an empty kernel to fill and drain their pipelines.
-constexpr double libraryRampUs = 2;
 
 MatrixOperand operandOf(const Context& context, NodeId id, bool isLeft) {
     const Shape& shape = context.graph[id].shape;
@@ -42,20 +33,6 @@ MatrixProduct matrixProductOf(const Context& context, NodeId product) {
                          .right = operandOf(context, node.operands[1], false)};
     result.batches = elementCount(node.shape) / (result.rows() * result.columns());
     return result;
-}
-
-double tensorFlopsPerSmUs(const Target& target) {
-    constexpr double cyclesPerUs = 1750;
-    const bool isDataCentre = target.arch == 80 || (target.arch >= hopperArch && target.arch < 120);
-    return cyclesPerUs * (!isDataCentre ? 512 : target.arch == 80 ? 2048 : target.arch == hopperArch ? 4096 : 8192);
-}
-
-double libraryUs(const Context& context, const MatrixProduct& product) {
-    const Target& target = context.target;
-    const Node& node = context.graph[product.node];
-    const auto bytes = double((product.operandElements() + elementCount(node.shape)) * bytesOf(node.type));
-    const double rate = libraryShareOfPeak * tensorFlopsPerSmUs(target) * target.multiprocessors;
-    return launchUs + libraryRampUs + std::max(bytes / target.bytesPerUs, product.flops() / rate);
 }
 
 } // namespace fuselens

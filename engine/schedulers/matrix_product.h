@@ -1,4 +1,4 @@
-// A Matmul node as the matrices that lie in memory, and what cuBLASLt would take to multiply them.
+// A Matmul node of a 16-bit type, seen as the matrices that lie in memory.
 #pragma once
 
 #include "engine/lowering/program.h"
@@ -19,6 +19,8 @@ struct MatrixOperand {
 };
 
 struct MatrixProduct {
+    static constexpr int elementBytes = 2;
+
     NodeId node = noNode;
     int64_t batches = 1;
     int64_t depth = 1; ///< Each result sums this many terms.
@@ -27,18 +29,12 @@ struct MatrixProduct {
 
     int64_t rows() const { return left.lines; }
     int64_t columns() const { return right.lines; }
+    bool hasAlignedOperands() const { return left.hasAlignedRuns() && right.hasAlignedRuns(); }
     double flops() const { return 2.0 * double(batches * rows() * columns()) * double(depth); }
     /// Each distinct element of the two operands is counted once.
     int64_t operandElements() const;
 };
 
 MatrixProduct matrixProductOf(const Context& context, NodeId product);
-
-/// The 16-bit multiplications and additions that one SM's tensor cores can do in a microsecond.
-double tensorFlopsPerSmUs(const Target& target);
-
-/// Estimates cuBLASLt's time for a product of a 16-bit type, with its launch. It errs on the fast side, so that a
-/// generated kernel takes its place only where that clearly gains.
-double libraryUs(const Context& context, const MatrixProduct& product);
 
 } // namespace fuselens

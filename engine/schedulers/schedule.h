@@ -111,7 +111,6 @@ struct TensorCoreSchedule {
     int registers = 0;
     std::optional<RoleRegisters> roleRegisters;
     int64_t sharedBytes = 0;
-    double estimatedUs = 0;
 
     /// A stage holds this many terms of each sum.
     int stageDepth() const { return usesWgmma ? 64 : 32; }

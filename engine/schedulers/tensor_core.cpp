@@ -1,9 +1,9 @@
 #include "engine/schedulers/tensor_core.h"
 
-#include "engine/lowering/epilogue.h"
 #include "engine/platform/error.h"
 #include "engine/schedulers/attention.h"
 #include "engine/schedulers/cost_model.h"
+#include "engine/schedulers/product_demands.h"
 #include "engine/schedulers/scheduling.h"
 
 #include <fmt/core.h>
@@ -24,13 +24,18 @@ const Knob rowsAheadKnob{"rows_ahead", 1, 8};
 
 /// resources/device/wgmma.cuh has an instruction for each of these widths.
 constexpr std::array tileWidths = {32, 64, 96, 128, 192, 256};
-constexpr int elementBytes = 2;
+constexpr int elementBytes = MatrixProduct::elementBytes;
 /// With fewer stages, the tensor cores would wait for every load.
 constexpr int fewestStages = 3;
 /// A band of column tiles is at least this wide, so that one wave of tiles is about square.
 constexpr int64_t narrowestBand = 2048;
-/// A thread of the epilogue loads this many bytes of other tensors before it waits. More would cost it registers.
-constexpr int epilogueBytesAhead = 64;
+/// The epilogue gets more warpgroups until it is this many times as fast as the products, but at most this many.
+constexpr double epilogueHeadroom = 1.5;
+constexpr int mostEpilogueWarpgroups = 3;
+/// Two blocks share the loads of the right operand only from this depth and this many rows of tiles on. Below those,
+/// and with the widest tile, they lose more by waiting for each other than they save.
+constexpr int64_t shallowestSharedProduct = 1024;
+constexpr int64_t fewestSharedTiles = 8;
 
 // Registers of a thread. The counts are multiples of 8, which is how they are allocated.
 constexpr int loaderRegisters = 24;
@@ -38,74 +43,45 @@ constexpr int registersBesideSums = 32;
 constexpr int fewestEpilogueRegisters = 64;
 constexpr int registersBesideInstruction = 26;
 
-// The estimate, in cycles of one SM. It is fitted to an H100.
-constexpr double smCyclesPerUs = 1750;
-constexpr double lanesPerSm = 128;
-constexpr double wgmmaShareOfPeak = 0.92;
-constexpr double mmaShareOfPeak = 0.7;
-/// `mma.sync` gets no more than this from the wider tensor cores of sm_90 and later.
-constexpr double mostMmaFlopsPerCycle = 2048;
-constexpr double operandBytesPerCycle = 48;
-/// Operands whose runs are not aligned are loaded element by element, this many times slower.
-constexpr double unalignedSlowdown = 8;
-/// The tensor cores stand still while a tile is rounded and stored: for this long, and this much more for each column.
-constexpr double handOverCycles = 300;
-constexpr double handOverCyclesPerColumn = 2.5;
-/// Beside the epilogue's own instructions, an element takes this many to be rounded, moved and addressed.
-constexpr double instructionsPerElement = 4;
-/// A warp waits this long for what it loads from memory.
-constexpr double loadLatencyCycles = 1200;
-/// The first tile's operands take this long to arrive, and the last tile's results to leave.
-constexpr double rampUs = 2;
-
-/// What the epilogue asks for, apart from the product's own element.
-struct EpilogueCost {
-    double instructions = 0; ///< Per element.
-    int streamedBytes = 0;   ///< Per element.
-    int64_t bytes = 0;
+struct Tiling {
+    TensorCoreSchedule schedule;
+    double estimatedUs = 0;
 };
-
-EpilogueCost epilogueCostOf(const Context& context, const MatrixProduct& product, const Program& epilogue) {
-    const Footprint footprint = footprintOf(context, epilogue);
-    EpilogueCost cost{.instructions = footprint.operations / double(epilogue.space.elements()) + instructionsPerElement,
-                      .bytes = footprint.bytes - tensorBytes(context, product.node)};
-    for (const ValueId id : footprint.streamed)
-        cost.streamedBytes += isProductElement(epilogue[id], product.node) ? 0 : bytesOf(epilogue[id].type);
-    return cost;
-}
 
 class Tiler {
 public:
     Tiler(const Scheduling& scheduling, const MatrixProduct& product, const Program& epilogue)
         : m_scheduling(scheduling), m_target(scheduling.context.target), m_product(product),
-          m_epilogue(epilogueCostOf(scheduling.context, product, epilogue)) {}
+          m_costs(scheduling.context, product, epilogue) {}
 
-    std::optional<TensorCoreSchedule> run() const {
-        const bool hasTma = m_target.arch == hopperArch && hasAlignedOperands();
+    std::optional<Tiling> run() const {
+        const bool hasTma = m_target.arch == hopperArch && m_product.hasAlignedOperands();
         const bool usesWgmma = hasTma && m_scheduling.choose(knobs::wgmma, 1) != 0;
         const std::optional<int> wantedRows = m_scheduling.overrideOf(productRowsKnob);
         const std::optional<int> wantedColumns = m_scheduling.overrideOf(productColumnsKnob);
         // An override that cannot be had loses to every other shape. The caller then reports that it was not taken.
-        const auto rankOf = [&](const TensorCoreSchedule& schedule) {
+        const auto rankOf = [&](const Tiling& tiling) {
+            const TensorCoreSchedule& schedule = tiling.schedule;
             return std::tuple(wantedColumns.value_or(schedule.tileColumns) != schedule.tileColumns,
-                              wantedRows.value_or(schedule.tileRows) != schedule.tileRows, schedule.estimatedUs);
+                              wantedRows.value_or(schedule.tileRows) != schedule.tileRows, tiling.estimatedUs);
         };
-        std::optional<TensorCoreSchedule> best;
+        std::optional<Tiling> best;
         for (const int rows : {128, 64}) {
             for (const int columns : tileWidths) {
                 const TensorCoreSchedule shape{
                     .product = m_product, .usesWgmma = usesWgmma, .tileRows = rows, .tileColumns = columns};
                 const std::optional<TensorCoreSchedule> schedule = usesWgmma ? withRoles(shape) : withWarps(shape);
-                if (schedule && (!best || rankOf(*schedule) < rankOf(*best)))
-                    best = schedule;
+                if (!schedule)
+                    continue;
+                const Tiling tiling{*schedule, estimateKernel(m_target, m_costs.demandOf(*schedule)).us};
+                if (!best || rankOf(tiling) < rankOf(*best))
+                    best = tiling;
             }
         }
         return best;
     }
 
 private:
-    bool hasAlignedOperands() const { return m_product.left.hasAlignedRuns() && m_product.right.hasAlignedRuns(); }
-
     int64_t chosen(const Knob& knob, int64_t byDefault) const {
         return m_scheduling.overrideOf(knob).value_or(byDefault);
     }
@@ -128,7 +104,7 @@ private:
         schedule.bandTiles = ceilDiv(across, bands);
         schedule.tiles = m_product.batches * down * across;
         const int aheadByDefault =
-            m_epilogue.streamedBytes == 0 ? 1 : epilogueBytesAhead / maxLanes / m_epilogue.streamedBytes;
+            m_costs.streamedBytes() == 0 ? 1 : epilogueBytesAhead / maxLanes / m_costs.streamedBytes();
         schedule.rowsAhead =
             static_cast<int>(chosen(rowsAheadKnob, std::max(aheadByDefault >> m_scheduling.options.spills, 1)));
         constexpr int64_t mostIndices = std::numeric_limits<int32_t>::max() / 2;
@@ -147,7 +123,6 @@ private:
         if (!coverWithTiles(schedule) || schedule.sharedBytes * residentBlocks > m_target.sharedPerSm)
             return std::nullopt;
         schedule.blocks = schedule.tiles;
-        schedule.estimatedUs = estimateOf(schedule);
         return schedule;
     }
 
@@ -155,16 +130,15 @@ private:
     std::optional<TensorCoreSchedule> withRoles(TensorCoreSchedule schedule) const {
         if (m_product.right.isTransposed && schedule.tileColumns % schedule.stageDepth() != 0)
             return std::nullopt;
-        const bool sharesOperands = productCycles(schedule) > epilogueCycles(schedule, 2) &&
-                                    m_product.rows() >= 8 * schedule.tileRows &&
-                                    loadCycles(schedule) > productCycles(schedule) / 2;
+        const bool sharesOperands = m_product.depth >= shallowestSharedProduct &&
+                                    m_product.rows() >= fewestSharedTiles * schedule.tileRows &&
+                                    schedule.tileColumns < tileWidths.back();
         schedule.cluster = static_cast<int>(std::min<int64_t>(
             chosen(clusterKnob, sharesOperands ? 2 : 1), std::min(m_target.largestCluster, m_target.multiprocessors)));
         if (!coverWithTiles(schedule) || !divideSharedMemory(schedule) || !divideRegisters(schedule))
             return std::nullopt;
         schedule.blocks =
             std::min<int64_t>(schedule.tiles, m_target.multiprocessors / schedule.cluster * schedule.cluster);
-        schedule.estimatedUs = estimateOf(schedule);
         return schedule;
     }
 
@@ -175,7 +149,8 @@ private:
             return (m_target.sharedPerBlock - mbarrierBytes - slots * finishedTileBytes(schedule)) /
                    stageBytes(schedule);
         };
-        const bool isEpilogueSlower = 2 * epilogueCycles(schedule, 2) > productCycles(schedule);
+        const bool isEpilogueSlower =
+            2 * m_costs.epilogueCycles(schedule, 2 * warpgroupThreads) > m_costs.productCycles(schedule);
         schedule.tileSlots =
             static_cast<int>(chosen(tileSlotsKnob, isEpilogueSlower && stagesBeside(2) >= fewestStages ? 2 : 1));
         const int64_t mostStages = std::min(stagesBeside(schedule.tileSlots), stagesKnob.max);
@@ -191,7 +166,9 @@ private:
         const int multiplying = schedule.tileRows / 64;
         const int forSums = schedule.tileColumns / 2 + registersBesideSums;
         int wanted = 1;
-        while (wanted < 3 && 1.5 * epilogueCycles(schedule, wanted) > productCycles(schedule))
+        while (wanted < mostEpilogueWarpgroups &&
+               epilogueHeadroom * m_costs.epilogueCycles(schedule, wanted * warpgroupThreads) >
+                   m_costs.productCycles(schedule))
             ++wanted;
         wanted = static_cast<int>(chosen(epilogueWarpgroupsKnob, std::max(wanted - m_scheduling.options.spills, 1)));
         for (int finishing = wanted; finishing > 0; --finishing) {
@@ -217,48 +194,10 @@ private:
         return false;
     }
 
-    double productCycles(const TensorCoreSchedule& schedule) const {
-        const double peak = tensorFlopsPerSmUs(m_target) / smCyclesPerUs;
-        const double rate =
-            schedule.usesWgmma ? wgmmaShareOfPeak * peak : std::min(mmaShareOfPeak * peak, mostMmaFlopsPerCycle);
-        return 2.0 * schedule.tileRows * schedule.tileColumns * double(roundUp(m_product.depth, 16)) / rate;
-    }
-
-    double loadCycles(const TensorCoreSchedule& schedule) const {
-        const int64_t lines = std::min<int64_t>(schedule.tileRows, m_product.rows()) +
-                              std::min<int64_t>(schedule.tileColumns, m_product.columns()) / schedule.cluster;
-        return double(lines * m_product.depth * elementBytes) / operandBytesPerCycle *
-               (hasAlignedOperands() ? 1 : unalignedSlowdown);
-    }
-
-    /// More warps hide more of each other's latencies.
-    double epilogueCycles(const TensorCoreSchedule& schedule, int warpgroups) const {
-        const double elements = double(std::min<int64_t>(schedule.tileRows, m_product.rows())) * schedule.tileColumns;
-        const double issuedShare = warpgroups / (warpgroups + 0.5);
-        const double loadedAtOnce = warpgroups * warpgroupThreads * epilogueBytesAhead;
-        return elements * (m_epilogue.instructions / (lanesPerSm * issuedShare) +
-                           m_epilogue.streamedBytes / loadedAtOnce * loadLatencyCycles);
-    }
-
-    double estimateOf(const TensorCoreSchedule& schedule) const {
-        const double multiplying = std::max(productCycles(schedule), loadCycles(schedule)) + handOverCycles +
-                                   handOverCyclesPerColumn * schedule.tileColumns;
-        const double finishing = epilogueCycles(schedule, schedule.epilogueThreads / warpgroupThreads);
-        const auto [faster, slower] = std::minmax(multiplying, finishing);
-        // Blocks of `mma.sync` overlap their two phases only by chance, about half of the time.
-        const double perTile = slower + (schedule.usesWgmma ? 0 : faster / 2);
-        const double cycles = double(ceilDiv(schedule.tiles, m_target.multiprocessors)) * perTile + faster;
-        const auto bytes = double(m_product.operandElements() * elementBytes + m_epilogue.bytes);
-        // Among the shapes that memory holds back alike, this prefers the one with the most time to spare.
-        constexpr double tieBreak = 0.05;
-        const auto [hiddenUs, boundUs] = std::minmax({cycles / smCyclesPerUs, bytes / m_target.bytesPerUs});
-        return launchUs + rampUs + boundUs + tieBreak * hiddenUs;
-    }
-
     const Scheduling& m_scheduling;
     const Target& m_target;
     const MatrixProduct& m_product;
-    const EpilogueCost m_epilogue;
+    const TileCosts m_costs;
 };
 
 } // namespace
@@ -280,8 +219,8 @@ std::optional<double> tensorCoreUs(const Context& context, const MatrixProduct& 
     ScheduledProgram unused;
     const ScheduleOptions options;
     const Scheduling scheduling{context, options, limitsAfterSpills[0], unused};
-    const std::optional<TensorCoreSchedule> schedule = Tiler(scheduling, product, epilogue).run();
-    return schedule ? std::optional(schedule->estimatedUs) : std::nullopt;
+    const std::optional<Tiling> tiling = Tiler(scheduling, product, epilogue).run();
+    return tiling ? std::optional(tiling->estimatedUs) : std::nullopt;
 }
 
 ScheduledProgram scheduleTensorCoreProduct(const Context& context, const MatrixProduct& product, Program epilogue,
@@ -290,15 +229,16 @@ ScheduledProgram scheduleTensorCoreProduct(const Context& context, const MatrixP
     result.footprint = footprintOf(context, result.program);
     result.along = vectorise(context, result.program, {.width = maxLanes});
     const Scheduling scheduling{context, options, limitsAfterSpills[0], result};
-    const std::optional<TensorCoreSchedule> schedule = Tiler(scheduling, product, result.program).run();
-    ensure(schedule.has_value(), "a tile that fits the GPU");
-    result.schedule = *schedule;
+    const std::optional<Tiling> tiling = Tiler(scheduling, product, result.program).run();
+    ensure(tiling.has_value(), "a tile that fits the GPU");
+    const TensorCoreSchedule& schedule = tiling->schedule;
+    result.schedule = schedule;
     result.why = fmt::format(
-        schedule->usesWgmma
+        schedule.usesWgmma
             ? fmt::runtime("TMA loads the operands, and wgmma multiplies them in tiles of {} × {}. Other warps run the "
                            "epilogue on each finished tile while the next is multiplied.")
             : fmt::runtime("Each block multiplies a tile of {} × {} with mma.sync, and then runs the epilogue on it."),
-        schedule->tileRows, schedule->tileColumns);
+        schedule.tileRows, schedule.tileColumns);
     return result;
 }
 

@@ -1,6 +1,8 @@
 #include "engine/segmenter/epilogues.h"
 
 #include "engine/lowering/epilogue.h"
+#include "engine/schedulers/cost_model.h"
+#include "engine/schedulers/product_demands.h"
 #include "engine/schedulers/tensor_core.h"
 
 #include <fmt/core.h>
@@ -20,24 +22,40 @@ bool canTakeEpilogue(const Context& context, NodeId id) {
            std::ranges::count(candidatesFor(graph, graph[id]), Implementation::TensorCore) > 0;
 }
 
-Trial tryEpilogue(const Context& context, const Region& region, NodeId product, double apartUs) {
+double libraryUs(const Context& context, NodeId product) {
+    return estimateKernel(context.target, demandOfLibraryProduct(context, product)).us;
+}
+
+double separateEpilogueUs(Context context, std::span<const Program> programs, NodeId product) {
+    context.open = nullptr; // The estimate is for the hints, and must fix no size.
+    const KernelDemand demand = demandOf(context, scheduleKernel(context, {programs.begin(), programs.end()}, {}));
+    const double cachedBytes = bytesLeftInCache(context.target, double(tensorBytes(context, product)));
+    return estimateKernel(context.target, demand, {.cachedBytes = cachedBytes}).us;
+}
+
+Trial tryEpilogue(const Context& context, const Region& region, NodeId product) {
     Trial trial{.lowered = lowerEpilogue(context, region, product)};
-    std::optional<Refusal>& refusal = trial.lowered.refusal;
-    if (refusal)
+    if (trial.lowered.refusal)
         return trial;
     const std::optional<double> us =
         tensorCoreUs(context, matrixProductOf(context, product), trial.lowered.programs[0]);
     trial.estimate.us = us.value_or(0);
     if (!us)
-        refusal = {fmt::format("cuBLASLt computes {}, since no tile of a generated kernel fits this GPU.",
-                               mention(context.graph, product)),
-                   {product}};
-    else if (*us > apartUs)
-        refusal = {fmt::format("One kernel for {} and its epilogue would be slower than two (an estimated {:.1f} µs "
-                               "against {:.1f}).",
-                               mention(context.graph, product), *us, apartUs),
-                   {product}};
+        trial.lowered.refusal = {fmt::format("cuBLASLt computes {}, since no tile of a generated kernel fits this GPU.",
+                                             mention(context.graph, product)),
+                                 {product}};
     return trial;
+}
+
+std::optional<Refusal> refuseSmallGain(const Graph& graph, NodeId product, double togetherUs, double apartUs) {
+    // This is about the estimates' error. Less would sometimes lose to cuBLASLt; more would leave gains to `tune`.
+    constexpr double leastGain = 0.05;
+    if (togetherUs <= (1 - leastGain) * apartUs)
+        return std::nullopt;
+    return Refusal{
+        fmt::format("One kernel for {} and its epilogue would be {} than two (an estimated {:.1f} µs against {:.1f}).",
+                    mention(graph, product), togetherUs > apartUs ? "slower" : "hardly faster", togetherUs, apartUs),
+        {product}};
 }
 
 } // namespace fuselens

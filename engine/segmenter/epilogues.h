@@ -9,8 +9,16 @@ namespace fuselens {
 /// cuBLASLt.
 bool canTakeEpilogue(const Context& context, NodeId id);
 
-/// Lowers the epilogue of a product, which counts as loaded in the region. It is refused unless the estimate of the one
-/// kernel beats `apartUs`.
-Trial tryEpilogue(const Context& context, const Region& region, NodeId product, double apartUs);
+/// Estimates cuBLASLt's time for a product, with its launch.
+double libraryUs(const Context& context, NodeId product);
+
+/// Estimates the time of a kernel of its own for ops that read a product, which has just been stored.
+double separateEpilogueUs(Context context, std::span<const Program> programs, NodeId product);
+
+/// Lowers the epilogue of a product, which counts as loaded in the region, and estimates the one kernel.
+Trial tryEpilogue(const Context& context, const Region& region, NodeId product);
+
+/// Refuses the one kernel unless its estimate is clearly the lower.
+std::optional<Refusal> refuseSmallGain(const Graph& graph, NodeId product, double togetherUs, double apartUs);
 
 } // namespace fuselens

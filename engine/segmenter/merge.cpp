@@ -1,7 +1,6 @@
 #include "engine/segmenter/merge.h"
 
 #include "engine/schedulers/footprint.h"
-#include "engine/schedulers/matrix_product.h"
 #include "engine/segmenter/epilogues.h"
 #include "engine/segmenter/group_order.h"
 #include "engine/segmenter/trial.h"
@@ -116,13 +115,12 @@ private:
             const NodeId root = m_tasks[task].root;
             if (!canTakeEpilogue(m_context, root))
                 continue;
-            const MatrixProduct product = matrixProductOf(m_context, root);
-            depthOfTask[task] = product.depth;
+            depthOfTask[task] = m_graph[m_graph[root].operands[0]].shape.back();
             State& group = m_groups[task];
             group.product = root;
-            group.trial.estimate.us = group.withLibraryUs = libraryUs(m_context, product);
+            group.trial.estimate.us = group.withLibraryUs = libraryUs(m_context, root);
             if (m_tasks[task].implementation == Implementation::TensorCore)
-                if (Trial alone = tryEpilogue(m_context, regionFor(task, task), root, anyTime); !alone.lowered.refusal)
+                if (Trial alone = tryEpilogue(m_context, regionFor(task, task), root); !alone.lowered.refusal)
                     group.trial = std::move(alone);
         }
         if (depthOfTask.empty())
@@ -335,13 +333,20 @@ private:
         const auto [host, guest] = m_groups[a].product != noNode ? std::pair(a, b) : std::pair(b, a);
         const NodeId product = m_groups[host].product;
         Trial trial = product == noNode ? tryMerged(m_context, regionFor(a, b), apartUs)
-                                        : tryEpilogue(m_context, regionFor(a, b), product, apartUs);
+                                        : tryEpilogue(m_context, regionFor(a, b), product);
+        double guestUs = 0;
+        if (product != noNode && !trial.lowered.refusal) {
+            guestUs = separateEpilogueUs(m_context, m_groups[guest].trial.lowered.programs, product);
+            if (!isForced)
+                trial.lowered.refusal =
+                    refuseSmallGain(m_graph, product, trial.estimate.us, m_groups[host].trial.estimate.us + guestUs);
+        }
         if (trial.lowered.refusal) {
             record.refusal = std::move(*trial.lowered.refusal);
             return false;
         }
         m_order.merge(gap, a);
-        m_groups[a].withLibraryUs = m_groups[host].withLibraryUs + m_groups[guest].trial.estimate.us;
+        m_groups[a].withLibraryUs = m_groups[host].withLibraryUs + guestUs;
         m_groups[a].product = product;
         for (const int task : m_groups[b].tasks) {
             m_groupOf[task] = a;

@@ -60,5 +60,11 @@ __device__ __forceinline__ float fastErf(float x) {
         above = fmaf(above, square, aboveTerms[i]);
         below = fmaf(below, square, belowTerms[i]);
     }
-    return maximum(minimum(x * (above * flushedReciprocal(below)), 1.0f), -1.0f);
+    float ratio = x * (above * flushedReciprocal(below));
+#if __CUDA_ARCH__ >= 860
+    asm("min.NaN.xorsign.abs.f32 %0, %0, 0f3F800000;" : "+f"(ratio)); // It limits the magnitude, and keeps the sign.
+    return ratio;
+#else
+    return maximum(minimum(ratio, 1.0f), -1.0f);
+#endif
 }

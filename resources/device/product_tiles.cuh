@@ -5,8 +5,9 @@ struct TilePlace {
     unsigned batch, row, column;
 };
 
-// Tiles are numbered row by row within bands of columns, so that the blocks at work share their operands in L2. The
-// blocks of a cluster take tiles above one another, of which the last may lie beyond the matrix.
+// Tiles are numbered row by row within bands of columns, so that the blocks at work share their operands in L2. They
+// start at the last rows, which the previous kernel has left in L2, and end at the first, which the next one wants.
+// The blocks of a cluster take tiles above one another, of which the last may lie beyond the matrix.
 template <class Gemm>
 __device__ __forceinline__ TilePlace placeOfTile(unsigned tile) {
     constexpr unsigned across = (Gemm::columns + Gemm::tileColumns - 1) / Gemm::tileColumns;
@@ -16,7 +17,7 @@ __device__ __forceinline__ TilePlace placeOfTile(unsigned tile) {
     const bool isFullBand = across % Gemm::bandTiles == 0 || band < across / Gemm::bandTiles;
     const unsigned width = isFullBand ? Gemm::bandTiles : across % Gemm::bandTiles;
     return {Gemm::batches == 1 ? 0 : tile / Gemm::cluster / (down * across),
-            (inBand / width * Gemm::cluster + tile % Gemm::cluster) * Gemm::tileRows,
+            ((down - 1 - inBand / width) * Gemm::cluster + tile % Gemm::cluster) * Gemm::tileRows,
             (band * Gemm::bandTiles + inBand % width) * Gemm::tileColumns};
 }
 
