@@ -76,7 +76,8 @@ public:
             call.residual = matrixOf(residual);
         const Shape& left = call.left.sizes;
         m_report.scheduler = "matmul";
-        m_report.why = "A matrix product is bound by arithmetic, and goes to cuBLASLt.";
+        m_report.why = "cuBLASLt computes a matrix product, unless a generated kernel is estimated to gain by also "
+                       "running the ops after it.";
         if (call.residual)
             m_report.why += " It adds the residual through beta, so the product alone is never stored.";
         m_report.libraryCall = fmt::format(

@@ -20,7 +20,7 @@ constexpr double unalignedLibraryShareOfPeak = 0.4;
 /// The tensor cores stand still while an SM stores results, or loads a residual, at this rate.
 constexpr double libraryResultBytesPerCycle = 20;
 /// The first operands take this long to arrive, and the last results to leave.
-constexpr double libraryRampUs = 2;
+constexpr double libraryRampUs = 1.5;
 /// cuBLASLt's smallest tile that still runs at full rate has this side. Fewer such tiles than SMs leave SMs idle.
 constexpr int64_t libraryTileSide = 64;
 /// Where tiles are few and sums are long, the library gives each SM this many terms of a sum.

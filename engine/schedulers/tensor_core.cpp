@@ -73,7 +73,9 @@ public:
                 const std::optional<TensorCoreSchedule> schedule = usesWgmma ? withRoles(shape) : withWarps(shape);
                 if (!schedule)
                     continue;
-                const Tiling tiling{*schedule, estimateKernel(m_target, m_costs.demandOf(*schedule)).us};
+                const KernelDemand demand = m_costs.demandOf(*schedule);
+                const KernelSetting setting{.leftBytes = bytesLeftInCache(m_target, demand.storedBytes)};
+                const Tiling tiling{*schedule, estimateKernel(m_target, demand, setting).us};
                 if (!best || rankOf(tiling) < rankOf(*best))
                     best = tiling;
             }

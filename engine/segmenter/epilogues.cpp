@@ -30,7 +30,8 @@ double separateEpilogueUs(Context context, std::span<const Program> programs, No
     context.open = nullptr; // The estimate is for the hints, and must fix no size.
     const KernelDemand demand = demandOf(context, scheduleKernel(context, {programs.begin(), programs.end()}, {}));
     const double cachedBytes = bytesLeftInCache(context.target, double(tensorBytes(context, product)));
-    return estimateKernel(context.target, demand, {.cachedBytes = cachedBytes}).us;
+    const double leftBytes = bytesLeftInCache(context.target, demand.storedBytes);
+    return estimateKernel(context.target, demand, {.cachedBytes = cachedBytes, .leftBytes = leftBytes}).us;
 }
 
 Trial tryEpilogue(const Context& context, const Region& region, NodeId product) {
@@ -47,10 +48,11 @@ Trial tryEpilogue(const Context& context, const Region& region, NodeId product) 
     return trial;
 }
 
-std::optional<Refusal> refuseSmallGain(const Graph& graph, NodeId product, double togetherUs, double apartUs) {
+std::optional<Refusal> refuseSmallGain(const Graph& graph, NodeId product, double togetherUs, double apartUs,
+                                       bool leavesLibrary) {
     // This is about the estimates' error. Less would sometimes lose to cuBLASLt; more would leave gains to `tune`.
     constexpr double leastGain = 0.05;
-    if (togetherUs <= (1 - leastGain) * apartUs)
+    if (togetherUs <= (leavesLibrary ? 1 - leastGain : 1) * apartUs)
         return std::nullopt;
     return Refusal{
         fmt::format("One kernel for {} and its epilogue would be {} than two (an estimated {:.1f} µs against {:.1f}).",

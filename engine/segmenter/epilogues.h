@@ -18,7 +18,8 @@ double separateEpilogueUs(Context context, std::span<const Program> programs, No
 /// Lowers the epilogue of a product, which counts as loaded in the region, and estimates the one kernel.
 Trial tryEpilogue(const Context& context, const Region& region, NodeId product);
 
-/// Refuses the one kernel unless its estimate is clearly the lower.
-std::optional<Refusal> refuseSmallGain(const Graph& graph, NodeId product, double togetherUs, double apartUs);
+/// Refuses the one kernel unless its estimate is the lower, and clearly so if the product would leave cuBLASLt for it.
+std::optional<Refusal> refuseSmallGain(const Graph& graph, NodeId product, double togetherUs, double apartUs,
+                                       bool leavesLibrary);
 
 } // namespace fuselens

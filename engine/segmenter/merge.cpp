@@ -339,7 +339,8 @@ private:
             guestUs = separateEpilogueUs(m_context, m_groups[guest].trial.lowered.programs, product);
             if (!isForced)
                 trial.lowered.refusal =
-                    refuseSmallGain(m_graph, product, trial.estimate.us, m_groups[host].trial.estimate.us + guestUs);
+                    refuseSmallGain(m_graph, product, trial.estimate.us, m_groups[host].trial.estimate.us + guestUs,
+                                    !m_groups[host].usesTensorCores());
         }
         if (trial.lowered.refusal) {
             record.refusal = std::move(*trial.lowered.refusal);

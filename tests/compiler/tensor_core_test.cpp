@@ -68,6 +68,7 @@ protected:
         PlanOptions options{.target = m_device->target(),
                             .implementations = {{productOrigin, Implementation::TensorCore}},
                             .overrides = {{0, knobs}}};
+        options.merges = {productOrigin};
         options.target.multiprocessors = 2;
         return makePlan(graph, options);
     }
@@ -227,6 +228,43 @@ TEST(Epilogues, LeaveCublasOnlyWhereThatIsEstimatedToGain) {
     ASSERT_EQ(schedulerNames(apart), "matmul, pointwise");
     EXPECT_THAT(apart.cuts[0].reason, HasSubstr("would be slower than two"));
     EXPECT_EQ(schedulerNames(makePlan(deep.graph, {.merges = {productOrigin}})), "tensor core");
+
+    Layers close; // The gain is within the estimates' error, so it is left to `tune` or a what-if.
+    close.graph.output(close.narrow(close.op(Op::Relu, {close.linear(close.input({2048, 8192}), 2048)})));
+    EXPECT_THAT(makePlan(close.graph, {}).cuts.at(0).reason, HasSubstr("hardly faster than two"));
+    EXPECT_EQ(schedulerNames(makePlan(close.graph, {.implementations = {{productOrigin, Implementation::TensorCore}}})),
+              "tensor core");
+}
+
+/// On an H200, products of these sizes were timed both ways.
+TEST(Epilogues, AreTakenWhereTheyWereMeasuredToGain) {
+    const auto schedulersOf = [](int64_t rows, int64_t depth, int64_t columns) {
+        Layers layers;
+        layers.graph.output(layers.gelu(layers.linear(layers.input({rows, depth}), columns)));
+        return schedulerNames(makePlan(layers.graph, {}));
+    };
+    EXPECT_EQ(schedulersOf(16384, 768, 3072), "tensor core");
+    EXPECT_EQ(schedulersOf(4096, 1000, 1001), "tensor core");
+    EXPECT_EQ(schedulersOf(4096, 333, 1024), "matmul, pointwise");
+    EXPECT_EQ(schedulersOf(4, 4096, 14336), "matmul, pointwise");
+}
+
+TEST(Epilogues, CountInTheEstimateThatTheReasonGives) {
+    const auto estimateWith = [](int factors) {
+        Layers layers;
+        NodeId result = layers.op(Op::Relu, {layers.linear(layers.input({65536, 64}), 1024)});
+        for (int i = 0; i < factors; ++i)
+            result = layers.op(Op::Mul, {result, layers.input({65536, 1024})});
+        layers.graph.output(layers.narrow(result));
+        const Plan plan = makePlan(layers.graph, {});
+        EXPECT_EQ(schedulerNames(plan), "tensor core");
+        const SegmentReport& segment = plan.segments.at(0);
+        EXPECT_EQ(segment.cost.flops, 2.0 * 65536 * 64 * 1024);
+        EXPECT_GE(segment.cost.estimatedUs, segment.cost.floorUs);
+        EXPECT_THAT(segment.why, HasSubstr(fmt::format("estimated at {:.1f} µs", segment.cost.estimatedUs.value())));
+        return segment.cost.estimatedUs.value();
+    };
+    EXPECT_GT(estimateWith(2), 2.5 * estimateWith(0));
 }
 
 TEST(Epilogues, SayWhyTheyAreRefused) {

@@ -42,6 +42,14 @@ class ProductTest(BackendTest):
         self.assertIn("aten.mm.default", self.fused_ops(1))
         self.assertIn("aten.mm.default", self.left(1))
 
+    def test_a_product_whose_sizes_change_stays_with_pytorch(self):
+        self.enter(mock.patch.object(epilogues, "MIN_GAIN_US", 0))
+        inputs = self.mlp_inputs(20)
+        torch._dynamo.mark_dynamic(inputs[0], 1)
+        with torch.no_grad():
+            torch.testing.assert_close(self.compile(self.mlp)(*inputs), self.mlp(*inputs), rtol=0.03, atol=0.1)
+        self.assertEqual(set(self.left(0)), {"aten.addmm.default", "aten.mm.default"})
+
     def test_a_product_stays_with_pytorch_unless_it_is_narrow_and_gains_enough(self):
         for rows, dtype, is_taken in (
             (20, torch.bfloat16, False),

@@ -13,6 +13,7 @@ from fuselens import _native
 from fuselens.fx.aliasing import is_view
 from fuselens.fx.attention import spelled_out_attention
 from fuselens.fx.nodes import Node, is_item, value_of, writes_in_place
+from fuselens.fx.open_sizes import OpenSize
 from fuselens.fx.symbols import Symbols
 from fuselens.fx.translation import Region, operands_of, translate
 
@@ -43,7 +44,14 @@ class EpilogueJudge:
         if attention and self._gains_from_joining([*self._masks_of(attention), *attention[:-1]], attention[-1:]):
             self.in_attention.update(attention)
             return True
-        return not all(map(is_view, followers)) and self._gains_from_joining([product], followers)
+        if all(map(is_view, followers)) or self._has_open_sizes(product):
+            return False
+        return self._gains_from_joining([product], followers)
+
+    def _has_open_sizes(self, product: Node) -> bool:
+        """A generated product is written for exact sizes, so the engine would leave this one to cuBLASLt anyway."""
+        sizes = (size for operand in product.all_input_nodes for size in self._symbols.sizes(value_of(operand)))
+        return any(isinstance(size, OpenSize) for size in sizes)
 
     def _gains_from_joining(self, first: list[Node], second: list[Node]) -> bool:
         apart_us = self._estimate_us(first) + self._estimate_us(second)
@@ -98,7 +106,7 @@ class EpilogueJudge:
                 stored |= {base: None} if base in members else {}
         if not stored:
             return 0.0
-        translation = translate(Region(nodes, inputs, list(stored)), self._symbols, self._device.type)
+        translation = translate(Region(nodes, inputs, list(stored)), self._symbols.as_hints(), self._device.type)
         key = translation.recording.body() + repr(translation.inputs.inputs)
         if key not in self._estimates:
             gpu = (self._device.index or 0) if self._device.type == "cuda" else None
