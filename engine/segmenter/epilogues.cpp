@@ -50,8 +50,8 @@ Trial tryEpilogue(const Context& context, const Region& region, NodeId product) 
 
 std::optional<Refusal> refuseSmallGain(const Graph& graph, NodeId product, double togetherUs, double apartUs,
                                        bool leavesLibrary) {
-    // This is about the estimates' error. Less would sometimes lose to cuBLASLt; more would leave gains to `tune`.
-    constexpr double leastGain = 0.05;
+    // The estimates are off by about 6%. Less would sometimes lose to cuBLASLt; more would leave gains to `tune`.
+    constexpr double leastGain = 0.09;
     if (togetherUs <= (leavesLibrary ? 1 - leastGain : 1) * apartUs)
         return std::nullopt;
     return Refusal{
