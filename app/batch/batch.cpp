@@ -52,6 +52,10 @@ public:
         std::ranges::stable_sort(m_result.records, {}, &CaseRecord::script);
         if (const std::string why = m_measurer.whyNotTimed(); !why.empty())
             m_result.notes.push_back("Only the exact checks ran: " + why.substr(0, why.find(". ")));
+        if (std::ranges::count(m_batch.job.request.against, "compile") > 0)
+            m_result.notes.emplace_back("Inductor was not compared: a batch only times it, and only on a GPU. To gate "
+                                        "its plans, save `inspect --against compile --json` before and after, and run "
+                                        "`diff --exit-code` on the two");
         return std::move(m_result);
     }
 

@@ -43,9 +43,45 @@ Side sideOfRun(const std::string& name, const Options& options, std::optional<St
     return side;
 }
 
-bool isWorse(const FusionDiff& fusion) {
-    return !fusion.worse.empty() || fusion.match.change == Change::Removed;
-}
+/// What the comparisons of all the scripts come to.
+class DiffSummary {
+public:
+    void add(const std::string& script, const Report& old, const Report& now, const ReportDiff& diff) {
+        if (now.omissions.size() > old.omissions.size())
+            m_regressions.push_back(script + ": less of the script was read");
+        for (const FusionDiff& fusion : diff.fusions) {
+            const std::string lead = fmt::format("{}: {}: ", script, fusion.name);
+            if (fusion.match.change == Change::Removed)
+                m_regressions.push_back(lead + "the fusion is gone");
+            for (const std::string& sentence : fusion.worse)
+                m_regressions.push_back(lead + sentence);
+            if (!fusion.match.before || !fusion.match.after)
+                continue;
+            ++m_fusions;
+            const std::vector<std::string> earlier = compilersOf(old.fusions[*fusion.match.before]);
+            for (const std::string& compiler : compilersOf(now.fusions[*fusion.match.after]))
+                if (std::ranges::count(earlier, compiler) > 0)
+                    m_compilers.insert(nameOfCompiler(compiler));
+        }
+    }
+
+    bool isWorse() const { return !m_regressions.empty(); }
+
+    void print(Page& page) const {
+        const std::string compared = formatCount(m_fusions, "fusion") + (m_compilers.empty() ? "" : " for ") +
+                                     joined({m_compilers.begin(), m_compilers.end()}, ", ");
+        const std::string outcome = isWorse() ? "Found " + formatCount(std::ssize(m_regressions), "regression") + ":"
+                                              : "Nothing is worse by the exact checks.";
+        page.line(0, {{fmt::format("Compared {}. {}", compared, outcome), Ink::Strong}});
+        for (const std::string& regression : m_regressions)
+            page.paragraph(2, regression, Ink::Bad);
+    }
+
+private:
+    std::vector<std::string> m_regressions;
+    std::set<std::string> m_compilers;
+    int64_t m_fusions = 0;
+};
 
 } // namespace
 
@@ -70,21 +106,26 @@ int showDiff(const Options& options, Console& console) {
             scripts.insert(script);
 
     bool showsOthers = false;
-    bool worse = scripts.empty(); // With nothing to compare, nothing may pass.
+    DiffSummary summary;
     for (const std::string& script : scripts) {
         const auto reportIn = [&](const Side& side) { return side.contains(script) ? side.at(script)() : Report(); };
         const Report old = reportIn(before);
         const Report now = reportIn(after);
         const ReportDiff diff = diffReports(old, now);
-        worse = worse || now.omissions.size() > old.omissions.size() || std::ranges::any_of(diff.fusions, isWorse);
+        summary.add(script, old, now, diff);
         showsOthers = showsOthers || hasOtherCompilers(now);
         Page page = console.resultPage();
         printDiff(page, script, diff, options.detail.everything);
         console.result(options.json ? diffToJson(script, diff) : page.text());
     }
-    if (!options.json)
-        console.result(fmt::format("{}\n", provenanceOfDocument(showsOthers)));
-    return options.exitCode && worse ? findingExitCode : 0;
+    if (!options.json) {
+        Page page = console.resultPage();
+        page.line(0, {{std::string(provenanceOfDocument(showsOthers)), Ink::Faint}});
+        summary.print(page);
+        console.result(page.text());
+    }
+    // With nothing to compare, nothing may pass.
+    return options.exitCode && (summary.isWorse() || scripts.empty()) ? findingExitCode : 0;
 }
 
 } // namespace fuselens

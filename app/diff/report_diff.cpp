@@ -232,7 +232,32 @@ void compareOtherCompiler(const Digest& old, const Digest& now, FusionDiff& diff
     const ExactChanges changes = otherCompilersChanges(old, now);
     add(diff.worse, changes.worse);
     add(diff.better, changes.better);
-    add(diff.remarks, otherChanges(old, now));
+    // A compiler that failed left no code to compare.
+    if (old.failure.empty() && now.failure.empty())
+        add(diff.remarks, otherChanges(old, now));
+    else if (!old.failure.empty() && !now.failure.empty())
+        add(diff.remarks, {"it was not compared, since it fails on both sides: " + now.failure});
+    else
+        add(diff.remarks, environmentChanges(old, now));
+}
+
+/// Returns the other compilers that both sides have. To lose one is worse, or a gate on it would pass unchecked.
+std::vector<std::string> compareOtherCompilers(const Digest& old, const Digest& now, FusionDiff& diff) {
+    std::vector<std::string> shared;
+    for (const Digest& other : now.others) {
+        if (const Digest* const earlier = old.other(other.compiler)) {
+            compareOtherCompiler(*earlier, other, diff);
+            shared.push_back(other.compiler);
+        } else {
+            diff.remarks.push_back(nameOfCompiler(other.compiler) +
+                                   ": it was not compared, since the earlier side lacks it");
+        }
+    }
+    for (const Digest& other : old.others)
+        if (now.other(other.compiler) == nullptr)
+            diff.worse.push_back(nameOfCompiler(other.compiler) +
+                                 ": it was not compared, since the later side lacks it");
+    return shared;
 }
 
 void compare(const FusionReport& before, const Digest& old, const FusionReport& after, const Digest& now,
@@ -251,6 +276,11 @@ void compare(const FusionReport& before, const Digest& old, const FusionReport& 
     }
     if (isWrong(after) && !isWrong(before))
         diff.worse.push_back(fmt::format("the result is {}", nameOf(after.check->verdict)));
+    // Beside another compiler's sentences, Fuselens's must say whose they are too.
+    if (!old.others.empty() || !now.others.empty())
+        for (Lines* sentences : {&diff.worse, &diff.better, &diff.remarks})
+            for (std::string& sentence : *sentences)
+                sentence.insert(0, nameOfCompiler(ownCompiler) + ": ");
     diff.figures = diffFigures(figuresOf(before), figuresOf(after));
     // A layout is worth a row only where it has changed.
     for (FigureDiff& layout : diffFigures(layoutsOf(before), layoutsOf(after)))
@@ -259,17 +289,14 @@ void compare(const FusionReport& before, const Digest& old, const FusionReport& 
     remarkOnTimes(before, after, old.fact("device") == now.fact("device"), diff);
     diff.hostPhases = diffFigures(hostPhasesOf(before), hostPhasesOf(after));
     diff.ops = diffOps(before, after);
-    std::vector<std::string> compilers = {ownCompiler};
-    for (const Digest& other : now.others) {
-        if (const Digest* const earlier = old.other(other.compiler)) {
-            compareOtherCompiler(*earlier, other, diff);
-            compilers.push_back(other.compiler);
-        }
-    }
+    std::vector<std::string> compilers = compareOtherCompilers(old, now, diff);
+    const bool hasLostCompiler = compilers.size() < old.others.size();
+    compilers.insert(compilers.begin(), ownCompiler);
     for (const std::string& compiler : compilers)
         for (const Match& match : align(segmentKeys(before, compiler), segmentKeys(after, compiler)))
             diff.segments.push_back(diffSegment(match, before, after, compiler));
-    diff.match.change = allSame(diff.ops) && allSame(diff.segments) ? Change::Same : Change::Changed;
+    const bool isSame = allSame(diff.ops) && allSame(diff.segments) && !hasLostCompiler;
+    diff.match.change = isSame ? Change::Same : Change::Changed;
 }
 
 } // namespace

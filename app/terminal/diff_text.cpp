@@ -64,9 +64,14 @@ void printSegments(Page& page, const std::vector<SegmentDiff>& segments, bool ev
         page.blank();
         page.line(2, {{titleOfSegment(segment) + ": ", Ink::Strong}, changeCell(segment.match.change)});
         printFigures(page, 4, segment.figures, everything);
-        if (everything || (segment.match.change == Change::Changed && std::ranges::any_of(segment.cuda, isChange))) {
+        const bool hasOtherCode =
+            segment.match.change == Change::Changed && std::ranges::any_of(segment.cuda, isChange);
+        if (everything || (hasOtherCode && segment.compiler == ownCompiler)) {
             page.blank();
             printSideBySide(page, segment.cuda, everything);
+        } else if (hasOtherCode) {
+            // Another compiler's lines may run to thousands of characters.
+            page.line(4, {{"The code differs (--verbose shows it).", Ink::Faint}});
         }
     }
     if (changed > maxSegments)

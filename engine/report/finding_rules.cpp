@@ -252,6 +252,7 @@ private:
             return fmt::format("{}: {}{}.", nameOfCompiler(compiler),
                                launches >= 0 ? formatLaunches(launches) + ", " : "", formatTime(*timeOf(compiler)));
         };
+        // The finding's title takes the compiler's name from the start of this text.
         m_findings.push_back(
             {.kind = "other_compiler",
              .text = fmt::format("{} takes {} against {}.", nameOfCompiler(faster), formatTime(us), formatTime(*own)),

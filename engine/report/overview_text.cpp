@@ -55,11 +55,23 @@ Span otherTimeCell(const OverviewRow& row, const std::string& key) {
     return timeCell(time->second, wins ? Ink::Warning : Ink::Plain);
 }
 
+/// A faster compiler is named, since "another" misleads under the heading of any compiler but Fuselens.
+std::string titleOfFinding(const Finding& finding) {
+    const size_t endOfName = finding.text.find(" takes ");
+    if (finding.kind == "other_compiler" && endOfName != std::string::npos)
+        return finding.text.substr(0, endOfName) + " is faster";
+    return titleOfFindingKind(finding.kind);
+}
+
 Span topFindingCell(const OverviewRow& row) {
     const auto top = std::ranges::max_element(row.gainsUs, {}, [](const auto& gain) { return gain.second; });
     if (top == row.gainsUs.end() || top->second <= 0)
         return {};
-    return {.text = titleOfFindingKind(top->first), .detail = row.findings.empty() ? "" : row.findings.front().text};
+    if (row.findings.empty())
+        return {titleOfFindingKind(top->first)};
+    const Finding& first = row.findings.front();
+    return {.text = first.kind == top->first ? titleOfFinding(first) : titleOfFindingKind(top->first),
+            .detail = first.text};
 }
 
 Span stateCell(const OverviewRow& row) {
@@ -234,7 +246,7 @@ FindingNote noteOf(const Finding& finding) {
     const std::string change = inMidSentence(finding.experiment.title);
     const std::string actor = finding.actor == Finding::Actor::ModelAuthor ? "the model's author" : "the compiler";
     return {.finding = finding,
-            .title = titleOfFindingKind(finding.kind),
+            .title = titleOfFinding(finding),
             .gain = timeCell(TimeFigure{finding.gainUs, !finding.isMeasured}).text,
             .place = finding.line > 0 ? fmt::format("line {}", finding.line) : "",
             .advice = fmt::format("For {}{}{}.", actor, change.empty() ? "" : ": ", change)};

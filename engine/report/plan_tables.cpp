@@ -123,7 +123,7 @@ std::vector<ColumnRule<ComparedCut>> cutColumns(const FusionReport& fusion) {
     return {{{"Carries"}, [&](Row row) { return Span{listOps(fusion, row.cut->values)}; }},
             {{"Size", Holds::Figures}, [&](Row row) { return bytesCell(bytesOfCut(fusion, *row.cut)); }},
             {{"Estimated cost", Holds::Figures}, [](Row row) { return timeCell(row.cut->estimatedUs); }},
-            {{"Fused by"}, [](Row row) { return Span{listCompilers(row.fusedBy), Ink::Warning}; }}};
+            {{"Fused by"}, [&](Row row) { return Span{listFusers(fusion, row), Ink::Warning}; }}};
 }
 
 } // namespace

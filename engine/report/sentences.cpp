@@ -32,6 +32,25 @@ std::string describeStanding(const FusionReport& fusion, double ownUs) {
     return text;
 }
 
+/// Returns " (2 kernels and 1 fill)" where another compiler launches more than the kernels that its segments show.
+std::string explainLaunches(const FusionReport& fusion, const std::string& compiler) {
+    const Compilation& compilation = compilationOf(fusion, compiler);
+    int64_t kernels = 0;
+    for (const SegmentReport& segment : compilation.segments)
+        kernels += std::ssize(segment.kernels);
+    const int64_t rest = compilation.launches - kernels;
+    if (compiler == ownCompiler || kernels == 0 || rest <= 0)
+        return "";
+    const auto isFill = [](const ActivityTiming& launch) {
+        return launch.name.find("FillFunctor") != std::string::npos || launch.name.starts_with("memset");
+    };
+    const auto timing = fusion.timings.find(timingKeyOf(compiler));
+    const bool areFills =
+        timing != fusion.timings.end() && std::ranges::count_if(timing->second.activities, isFill) == rest;
+    return fmt::format(" ({} and {})", formatCount(kernels, "kernel"),
+                       areFills ? formatCount(rest, "fill") : fmt::format("{} from libraries", rest));
+}
+
 /// Returns "nvFuser: 2 launches, 336 µs."
 std::string describeWork(const FusionReport& fusion, const std::string& compiler) {
     const Compilation& compilation = compilationOf(fusion, compiler);
@@ -43,6 +62,8 @@ std::string describeWork(const FusionReport& fusion, const std::string& compiler
         figures.push_back(formatCount(std::ssize(compilation.segments), "segment"));
     if (!figures.empty() && other != nullptr && other->origin == OtherCompilation::Origin::Planned)
         figures.back() += " planned";
+    if (compilation.launches >= 0)
+        figures.back() += explainLaunches(fusion, compiler);
     if (const std::optional<double> us = medianUs(fusion, timingKeyOf(compiler)))
         figures.push_back(formatTime(*us) + whereTimed(fusion, compiler));
     if (compilation.check && !isRight(compilation.check->verdict))
@@ -143,12 +164,31 @@ std::string describeDifference(const FusionReport& fusion, const std::string& co
            describeExtraCuts(fusion, compiler, ownCompiler) + describeExtraCuts(fusion, ownCompiler, compiler);
 }
 
+std::string listFusers(const FusionReport& fusion, const ComparedCut& compared) {
+    std::vector<std::string> names;
+    for (const std::string& compiler : compared.fusedBy) {
+        const auto isRecomputed = [&](int op) {
+            // Every user repeats a view or a cast, so the op that counts is the one behind those.
+            while (!computes(fusion.ops[op]) && !fusion.ops[op].operands.empty())
+                op = fusion.ops[op].operands[0];
+            const auto holdsOp = [&](const SegmentReport& segment) {
+                return std::ranges::binary_search(segment.ops, op);
+            };
+            return computes(fusion.ops[op]) &&
+                   std::ranges::count_if(compilationOf(fusion, compiler).segments, holdsOp) > 1;
+        };
+        names.push_back(listCompilers({compiler}) +
+                        (std::ranges::any_of(compared.cut->values, isRecomputed) ? " (by recomputing)" : ""));
+    }
+    return joined(names, ", ");
+}
+
 std::string describeCut(const FusionReport& fusion, const ComparedCut& compared) {
     std::vector<std::string> parts;
     if (const int64_t bytes = bytesOfCut(fusion, *compared.cut); bytes >= 0)
         parts.push_back(formatBytes(bytes));
     if (!compared.fusedBy.empty())
-        parts.push_back("fused by " + listCompilers(compared.fusedBy));
+        parts.push_back("fused by " + listFusers(fusion, compared));
     return joined(parts, ", ");
 }
 

@@ -25,6 +25,8 @@ bool hasOtherCompilers(const Report& report);
 
 /// Returns "nvFuser: 2 launches, 336 µs. Fuselens: 1 launch, 217 µs. Only nvFuser cuts after T16 (157 MB)."
 std::string describeDifference(const FusionReport& fusion, const std::string& compiler);
+/// Names the compilers that do without a cut, and marks those that compute its values in more than one kernel.
+std::string listFusers(const FusionReport& fusion, const ComparedCut& compared);
 /// Returns "157 MB, fused by Fuselens" for a graph's edge, or as much of that as is known.
 std::string describeCut(const FusionReport& fusion, const ComparedCut& compared);
 /// Gives another compiler's failure, or else its first wrong result. It is empty if there is neither.

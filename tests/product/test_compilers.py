@@ -5,7 +5,7 @@ import signal
 import unittest
 from pathlib import Path
 
-from user import FUSION, TORCH_PYTHON, UserTest, needs_torch, processes_at_home, wait_until
+from user import FUSION, ROOT, TORCH_PYTHON, UserTest, needs_torch, processes_at_home, wait_until
 
 TANH = FUSION.replace("fd.ops.exp(T0)", "fd.ops.neg(fd.ops.tanh(fd.ops.abs(fd.ops.sin(T0))))")
 # Rounding to BFloat16 and back leaves a difference that is exactly zero for a compiler that skips the rounding.
@@ -127,6 +127,42 @@ class InductorTest(UserTest):
         self.assertEqual(
             (view["others"]["inductor"]["segments"], view["others"]["inductor"].get("failure")), ([], None)
         )
+
+    def test_diff_ends_with_what_a_setting_made_worse(self):
+        self.write("a.py", FUSION.replace("16, 64", "2, 1048576"))
+        self.environment["TORCHINDUCTOR_CACHE_DIR"] = str(self.home / "inductor")
+        inspect = f"fuselens inspect a.py --against compile --no-compile --json --python {TORCH_PYTHON}"
+        self.call(f"TORCHINDUCTOR_SPLIT_REDUCTIONS=0 {inspect} > before.json && {inspect} > after.json")
+        said = self.call("fuselens diff before.json after.json --exit-code", code=1).stdout
+        self.assertIn("inductor_options none, was TORCHINDUCTOR_SPLIT_REDUCTIONS=0\n", said)
+        self.assertIn("Fuselens: the code is identical", said)
+        self.assertRegex(said, r"Found \d regressions:\n.*Inductor: 2 launches, was 1.*\n(  before.json .*\n)*$")
+        self.assertNotIn("tl.load", said)
+        self.assertIn("tl.load", self.call("fuselens diff before.json after.json --verbose").stdout)
+
+
+class RecordedTest(UserTest):
+    SAMPLE = ROOT / "samples/recorded/pad_sum_on_h100.json"
+
+    def test_a_faster_compiler_is_named(self):
+        said = self.call(f"fuselens inspect {self.SAMPLE}").stdout
+        self.assertIn("Fuselens is faster, ", said)
+        self.assertNotIn("Another compiler is faster, ", said)
+
+    def test_diff_fails_when_a_compiler_is_gone(self):
+        report = json.loads(self.SAMPLE.read_text())
+        fusion = report["fusions"][0]
+        del fusion["others"]["inductor"], fusion["timings"]["torch_compile"]
+        self.write("without.json", json.dumps(report))
+        said = self.call(f"fuselens diff {self.SAMPLE} without.json --exit-code", code=1).stdout
+        self.assertTrue(said.endswith("Inductor: it was not compared, since the later side lacks it\n"), said)
+        said = self.call(f"fuselens diff without.json {self.SAMPLE} --exit-code").stdout
+        self.assertTrue(said.endswith("for Fuselens, nvFuser. Nothing is worse by the exact checks.\n"), said)
+
+    def test_a_batch_says_that_it_does_not_gate_inductor(self):
+        self.write("a.py", FUSION)
+        done = self.call("fuselens --batch a.py --against compile --no-compile")
+        self.assertRegex(done.stdout + done.stderr, "Inductor was not compared: .*diff --exit-code")
 
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ class ManualTest(RemoteUserTest):
         self.call("fuselens inspect repro.py --json > report.json && fuselens --batch fusions --save main")
         shutil.copy(self.home / ".local/share/fuselens/runs.db", self.home)
 
-    def assert_works(self, command):
+    def assert_works(self, command, code=0):
         """Gives what it printed. With no GPU, a command may end by asking for one."""
         process = self.start(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         said = process.communicate(timeout=900)[0]
@@ -64,7 +64,7 @@ class ManualTest(RemoteUserTest):
             process.returncode == 2 and "nvfuser.json" in said and not (self.home / "nvfuser.json").exists()
         )
         is_excused = (asks_for_gpu and not self.has_gpu) or lacks_nvfuser or lacks_baseline
-        self.assertTrue(process.returncode == 0 or is_excused, f"{command}: {process.returncode}\n{said[-3000:]}")
+        self.assertTrue(process.returncode == code or is_excused, f"{command}: {process.returncode}\n{said[-3000:]}")
         return said
 
     @cached_property
@@ -75,7 +75,7 @@ class ManualTest(RemoteUserTest):
         printed = {}
         for command, shown in pages.steps_of_walkthrough():
             with self.subTest(command):
-                printed[command] = self.assert_works(command)
+                printed[command] = self.assert_works(command, code=int("--exit-code" in command))
                 for line in shown:
                     self.assertRegex(printed[command], ".*".join(map(re.escape, line.split("…"))))
         before_ms, after_ms = (
@@ -83,13 +83,7 @@ class ManualTest(RemoteUserTest):
             for script in ("samples/training_step.py", "fixed_step.py")
         )
         self.assertLess(after_ms, 0.7 * before_ms)
-
-        # An upgrade after which Inductor needs one more launch.
-        reports = [json.loads(line) for line in (self.home / "after.json").read_text().splitlines()]
-        reports[0]["fusions"][0]["others"]["inductor"]["launches"] += 1
-        self.write("after.json", "\n".join(map(json.dumps, reports)))
-        said = self.call("fuselens diff before.json after.json --exit-code", code=1).stdout
-        self.assertRegex(said, r"Inductor: \d+ launches, was")
+        self.call("fuselens diff after.json after.json --exit-code")
 
     def test_every_other_command(self):
         walked = {command for command, _ in pages.steps_of_walkthrough()}

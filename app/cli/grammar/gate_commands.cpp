@@ -71,8 +71,9 @@ void addStoreCommands(CLI::App& program, Options& options) {
     diff.add_option("BEFORE AFTER", options.paths, "Each a file, or a run's name or number")->required()->expected(2);
     addCommon(diff, options);
     addNoCompile(diff, options);
-    diff.add_flag("-v,--verbose", options.detail.everything, "Also show what is the same");
-    diff.add_flag("--exit-code", options.exitCode, "Exit with 1 if an exact check is worse or a fusion is gone");
+    diff.add_flag("-v,--verbose", options.detail.everything, "Also show what is the same, and other compilers' code");
+    diff.add_flag("--exit-code", options.exitCode,
+                  "Exit with 1 if an exact check is worse, or a fusion or compiler is gone");
 
     CLI::App& history = addCommand(program, options, Verb::History, "history", "List, show and prune stored runs");
     CLI::Option* runs = history.add_option("RUN", options.paths, "Names or numbers of runs whose cases to show");

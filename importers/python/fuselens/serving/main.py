@@ -17,6 +17,17 @@ if TYPE_CHECKING:
     from fuselens.serving.script_peer import ScriptPeer
 
 _NVFUSER_OPTIONS = ("NVFUSER_ENABLE", "NVFUSER_DISABLE")
+_INDUCTOR_MODULES = ("fuselens.serving.inductor_peer", "fuselens.serving.inductor_plan")
+# A variable with one of these words in its name says where something is, which a shared Report must not tell.
+_PLACE_WORDS = frozenset(("DIR", "PATH", "FILE", "OUTPUT", "HOST", "PORT", "URL"))
+
+
+def _inductor_options() -> list[str]:
+    return [
+        f"{name}={value}"
+        for name, value in sorted(os.environ.items())
+        if name.startswith("TORCHINDUCTOR_") and os.sep not in value and _PLACE_WORDS.isdisjoint(name.split("_"))
+    ]
 
 
 class TorchPeers:
@@ -60,6 +71,8 @@ class TorchPeers:
             # These change nvFuser's kernels, so the gate can name them as the cause.
             options = [f"{name}={os.environ[name]}" for name in _NVFUSER_OPTIONS if os.environ.get(name)]
             facts.append(("nvfuser_options", " ".join(options) or "none"))
+        if any(module in sys.modules for module in _INDUCTOR_MODULES):
+            facts.append(("inductor_options", " ".join(_inductor_options()) or "none"))
         return facts
 
 
