@@ -2,14 +2,39 @@
 
 #include "app/cli/inputs.h"
 #include "app/job/fusion_choice.h"
+#include "app/system/files.h"
 #include "engine/report/wording.h"
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <iostream>
 #include <unistd.h>
 
 namespace fuselens {
+namespace {
+
+/// Returns the scripts of the stored run with that name or number, unless it names a file or no run.
+std::optional<std::vector<ScriptFile>> scriptsOfRun(const std::string& name, const Options& options) {
+    std::error_code ignored;
+    if (std::filesystem::exists(splitScriptName(name).file, ignored) ||
+        !std::filesystem::exists(databasePath(options), ignored))
+        return std::nullopt;
+    const Store store(databasePath(options));
+    const auto isNamed = [&](const RunRecord& run) { return run.name == name || std::to_string(run.id) == name; };
+    if (std::ranges::none_of(store.runs(), isNamed))
+        return std::nullopt;
+    std::vector<ScriptFile> scripts;
+    for (const StoredCase& stored : store.cases(store.findRun(name).id))
+        if (stored.record.position && (scripts.empty() || scripts.back().name != stored.record.script))
+            scripts.push_back({stored.record.script, stored.record.script,
+                               std::make_shared<const Report>(store.report(stored.report))});
+    if (scripts.empty())
+        throw Error(ErrorKind::BadInput, fmt::format("the run {} has no fusion", name));
+    return scripts;
+}
+
+} // namespace
 
 Session::Session(const Options& options, Console& console)
     : m_options(options), m_console(console),
@@ -24,7 +49,8 @@ Session::Session(const Options& options, Console& console)
 
 std::vector<ScriptFile> Session::inputs() {
     const std::string& path = m_options.paths.front();
-    std::vector<ScriptFile> all = findInputs({path});
+    std::optional<std::vector<ScriptFile>> stored = scriptsOfRun(path, m_options);
+    std::vector<ScriptFile> all = stored ? std::move(*stored) : findInputs({path});
     if (all.empty())
         throw Error(ErrorKind::BadInput, path + ": it holds no *.py files");
     m_fusion = m_options.fusion;

@@ -19,10 +19,11 @@ Outcome timePyTorchWork(Report& report, const Request& profile, const RequestSer
         if (work->source.pytorchCalls.empty())
             continue;
         const bool isStep = work == &report.model->step;
-        const Request request = {.action = Request::Action::Profile,
-                                 .source = work->source,
-                                 .against = isStep ? profile.against : std::vector<std::string>{"eager"},
-                                 .samples = profile.samples};
+        Request request = {.action = Request::Action::Profile,
+                           .source = work->source,
+                           .against = isStep ? profile.against : std::vector<std::string>{"eager"},
+                           .samples = profile.samples};
+        request.source.whatIf = {}; // It only repeats the TF32 setting of the calls themselves.
         FusionReport timed;
         Outcome outcome = serve(request, [&](Partial&& partial) {
             timed = std::move(partial.fusion);

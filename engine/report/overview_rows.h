@@ -1,4 +1,4 @@
-// The parts from which overview.cpp and overview_step.cpp grow an Overview's tree. Nothing else includes this.
+// The parts from which overview.cpp, overview_step.cpp and step_findings.cpp grow an Overview's tree.
 #pragma once
 
 #include "engine/report/overview.h"
@@ -20,6 +20,10 @@ void repeatBranch(OverviewBranch& branch, int64_t calls, std::optional<double> r
 /// Sets a group's figures to the sums of its children's.
 void sumChildren(OverviewBranch& group);
 
+/// Whether the row of an op that is left to PyTorch is a float32 product that TF32 would move to the tensor cores.
+bool missesTensorCores(const ModelReport& model, const OverviewRow& row, const PeakRates& peak);
+/// Adds the findings that span several calls to the rows of a step's calls, and counts their gains as time lost.
+void addStepFindings(const Report& report, const PeakRates& peak, std::vector<OverviewBranch>& leaves);
 /// Returns the branch of a PyTorch model's step.
 OverviewBranch stepBranch(const ScriptReport& script, Overview::Grouping grouping);
 

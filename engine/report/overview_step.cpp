@@ -108,15 +108,21 @@ public:
     OverviewBranch grow() {
         OverviewBranch step = {{.kind = OverviewRow::Kind::Step, .subtitle = "one step"}};
         std::map<std::string, double> idleUs;
-        for (const auto& [place, calls] : gatherCalls()) {
+        std::vector<OverviewBranch> leaves;
+        for (const auto& [place, calls] : gatherCalls())
+            leaves.push_back(leafOf(calls));
+        if (m_peak)
+            addStepFindings(m_report, *m_peak, leaves);
+        for (OverviewBranch& leaf : leaves) {
+            const std::vector<int>& calls = leaf.stepCalls;
             const StepCall& first = m_model.calls[calls.front()];
             OverviewBranch* parent = &passOf(step, first.pass);
             for (const std::string& module : m_isFlat ? std::vector<std::string>() : moduleNamesOf(first))
                 parent = &childOf(*parent, OverviewRow::Kind::Module, module);
-            parent->children.push_back(leafOf(calls));
             for (const int call : calls)
                 if (m_model.calls[call].idleUs > 0)
                     idleUs[m_isFlat ? "" : first.pass] += *m_model.calls[call].idleUs;
+            parent->children.push_back(std::move(leaf));
         }
         for (const auto& [pass, us] : idleUs)
             passOf(step, pass)
@@ -221,26 +227,31 @@ private:
         return row;
     }
 
-    /// Sets an op's time against its floor. With no time, the floor stands in as the estimate, and no loss is claimed.
+    /// Sets an op's time against its floor. With no time, it is taken to reach the peak that its settings allow.
     void judgeLeftOp(OverviewRow& row) const {
         if (!m_peak || !row.bytes)
             return;
-        const DType type = m_model.leftToPytorch[row.left].variants[row.variant].dtype.value_or(DType::Float);
+        const PyTorchWork& work = m_model.leftToPytorch[row.left].variants[row.variant];
+        const DType type = work.dtype.value_or(DType::Float);
         const auto calls = static_cast<double>(row.calls);
         const double flops = row.flops.value_or(0);
         // PyTorch allows TF32 by default in convolutions, but not in other products.
-        const bool usesTf32 =
-            row.name.starts_with("convolution") || flops > m_peak->flopsPerUs * row.timeUs.value_or(flops);
-        const double floor = std::max(calls * shortestKernelUs + *row.bytes / m_peak->bytesPerUs,
-                                      flops / peakFlopsPerUs(*m_peak, type, usesTf32));
+        const bool usesTf32 = row.name.starts_with("convolution") || work.source.whatIf.allowsTf32 ||
+                              flops > m_peak->flopsPerUs * row.timeUs.value_or(flops);
+        const auto leastUs = [&](bool withTf32) {
+            return std::max(calls * shortestKernelUs + *row.bytes / m_peak->bytesPerUs,
+                            flops / peakFlopsPerUs(*m_peak, type, withTf32));
+        };
+        const double floor = leastUs(usesTf32 || missesTensorCores(m_model, row, *m_peak));
         if (!row.timeUs) {
-            row.timeUs = floor;
+            row.timeUs = leastUs(usesTf32);
             row.isEstimate = true;
-            return;
+            if (*row.timeUs <= floor)
+                return;
         }
         row.floorUs = std::min(floor, *row.timeUs);
         row.lostUs = row.unexplainedUs = *row.timeUs - *row.floorUs;
-        if (flops > 0 && *row.timeUs > 0)
+        if (flops > 0 && *row.timeUs > 0 && !row.isEstimate)
             row.rate = {flops / *row.timeUs, flops / *row.timeUs / peakFlopsPerUs(*m_peak, type, usesTf32)};
     }
 

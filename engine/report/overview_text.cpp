@@ -163,6 +163,8 @@ void addLinesOf(std::vector<Span>& lines, const FindingNote& note) {
 
 /// A what-if's own Report is not the FILE that its choices would apply to, so it gets no command.
 std::string commandOf(const Overview& overview, const OverviewRow& row, const Finding::Experiment& experiment) {
+    if (row.fusion < 0)
+        return "";
     const Case& source = overview.fusionOf(row).source;
     const bool tunes = experiment.action == Finding::Action::Tune;
     if (!source.whatIf.empty() || (!tunes && experiment.whatIf.empty()))
@@ -237,7 +239,7 @@ Table printedOverview(const Overview& overview, const std::vector<int>& rows, bo
     if (std::ranges::any_of(overview.rows, [](const OverviewRow& row) {
             return row.kind == OverviewRow::Kind::LeftOp && row.isEstimate;
         }))
-        sentences.emplace_back("For an op in PyTorch, that estimate is its floor.");
+        sentences.emplace_back("An op in PyTorch is estimated at the peak rate that its type and settings allow.");
     table.caption = joined(sentences, " ");
     return table;
 }
@@ -314,16 +316,22 @@ Table findingTotals(const Overview& overview, int top) {
         std::string kind;
         double gainUs = 0;
         bool isEstimate = false;
-        std::set<std::pair<int, int>> fusions;
+        std::set<std::tuple<int, int, int, int>> places; ///< Fusions, and variants of ops that are left to PyTorch.
     };
     std::map<std::string, Total> byKind;
-    for (const int index : overview.rows[top].isGroup() ? overview.rowsUnder(top) : std::vector<int>())
-        for (const OverviewRow& row = overview.rows[index]; const Finding& finding : row.findings) {
-            Total& total = byKind.try_emplace(finding.kind, Total{finding.kind}).first->second;
-            total.gainUs += finding.gainUs;
-            total.isEstimate = total.isEstimate || !finding.isMeasured;
-            total.fusions.emplace(row.script, row.fusion);
+    for (const int index : overview.rows[top].isGroup() ? overview.rowsUnder(top) : std::vector<int>()) {
+        const OverviewRow& row = overview.rows[index];
+        if (row.isGroup() || row.kind == OverviewRow::Kind::Segment)
+            continue;
+        for (const auto& [kind, us] : row.gainsUs) {
+            const auto isMeasured = [&key = kind](const Finding& each) { return each.kind == key && each.isMeasured; };
+            Total& total = byKind.try_emplace(kind, Total{kind}).first->second;
+            total.gainUs += us;
+            total.isEstimate = total.isEstimate || std::ranges::none_of(row.findings, isMeasured);
+            if (us > 0)
+                total.places.emplace(row.script, row.fusion, row.left, row.variant);
         }
+    }
     std::vector<Total> totals;
     for (const auto& [kind, total] : byKind)
         if (total.gainUs > 0)
@@ -333,7 +341,7 @@ Table findingTotals(const Overview& overview, int top) {
     return tabulate<Total>(
         "Findings by kind", totals,
         {{{"Kind"}, [](Row total) { return Span{titleOfFindingKind(total.kind)}; }},
-         {{"Fusions", Holds::Figures}, [](Row total) { return numberCell(std::ssize(total.fusions)); }},
+         {{"Places", Holds::Figures}, [](Row total) { return numberCell(std::ssize(total.places)); }},
          {{"Gain", Holds::Figures}, [](Row total) { return figureCell(total.gainUs, total.isEstimate); }}});
 }
 

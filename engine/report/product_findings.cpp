@@ -12,8 +12,6 @@
 namespace fuselens {
 namespace {
 
-/// Products in TF32, and fused attention, reach about this share of the tensor cores' peak.
-constexpr double reachedShareOfPeak = 0.5;
 /// Where a Report has no peak rates, a product is taken to gain this share of its time from the tensor cores.
 constexpr double usualGainShare = 0.5;
 
@@ -76,11 +74,7 @@ std::optional<Finding> findFloatProducts(const FusionReport& fusion, const std::
         listOps(fusion, finding.ops) +
         (finding.ops.size() > 1 ? " are float32 products, so they miss" : " is a float32 product, so it misses") +
         " the tensor cores.";
-    finding.evidence = fmt::format("{:.3g} GFLOP", flops / 1e9);
-    finding.evidence +=
-        peak ? fmt::format(", at a peak of {:.0f} TFLOP/s against {:.0f} in TF32, which keeps 10 bits of each operand.",
-                           peak->flopsPerUs / 1e6, peak->tf32FlopsPerUs / 1e6)
-             : " run on the FMA units.";
+    finding.evidence = describeFloatWork(flops, peak);
     choices.allowsTf32 = true;
     finding.experiment = {Finding::Action::WhatIf, "Allow TF32", std::move(choices)};
     return finding;
@@ -192,12 +186,19 @@ std::optional<Finding> findStoredScores(const FusionReport& fusion, const std::v
             Finding::Action::Advice,
             fusion.source.pytorchCalls.empty()
                 ? "Use a 16-bit type, and return neither the scores nor their softmax, so that attention can fuse"
-                : "Call F.scaled_dot_product_attention in place of the two products and the softmax"};
+                : std::string(adviceOnWrittenAttention)};
     }
     return finding;
 }
 
 } // namespace
+
+std::string describeFloatWork(double flops, const std::optional<PeakRates>& peak) {
+    if (!peak)
+        return formatFlops(flops) + " run on the FMA units.";
+    return fmt::format("{}, at a peak of {:.0f} TFLOP/s against {:.0f} in TF32, which keeps 10 bits of each operand.",
+                       formatFlops(flops), peak->flopsPerUs / 1e6, peak->tf32FlopsPerUs / 1e6);
+}
 
 bool computesProduct(const SegmentReport& segment) {
     return !segment.libraryCall.empty() || segment.scheduler == "tensor core" || segment.scheduler == "matmul";

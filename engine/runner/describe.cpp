@@ -8,6 +8,7 @@
 #include "engine/report/wording.h"
 #include "engine/tuning/compile_plan.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 namespace fuselens {
@@ -43,6 +44,26 @@ OutputReport describeOutput(const Plan& plan, const GraphOutput& output, const T
         while (!plan.locations.contains(report.op) && elementCount(tensor.sizes) > 0)
             report.op = plan.graph[report.op].operands[0];
     return report;
+}
+
+/// A reduction's results are stored one by one, outside the vectorised code whose accesses the generator lists.
+void addResultStores(const FusionReport& fusion, SegmentReport& segment) {
+    const bool reduces = segment.scheduler.ends_with("reduction") || segment.scheduler.ends_with("persistent");
+    if (!reduces || segment.kernels.empty())
+        return;
+    for (const int op : segment.writes) {
+        const auto stores = [op](const KernelReport& kernel) {
+            return std::ranges::any_of(kernel.accesses,
+                                       [op](const AccessReport& access) { return access.op == op && access.isStore; });
+        };
+        if (std::ranges::none_of(segment.kernels, stores))
+            segment.kernels.back().accesses.push_back({.op = op,
+                                                       .isStore = true,
+                                                       .vectorBytes = bytesOf(fusion.ops[op].dtype),
+                                                       .limit = "each result of a reduction is stored by itself",
+                                                       .strides = fusion.ops[op].strides,
+                                                       .bytes = bytesOfOps(fusion, {op})});
+    }
 }
 
 } // namespace
@@ -87,6 +108,8 @@ void describePlan(const Plan& plan, FusionReport& fusion) {
     fusion.cost = plan.cost;
     fusion.peak = plan.peak;
     describeFloor(plan, fusion);
+    for (SegmentReport& segment : fusion.segments)
+        addResultStores(fusion, segment);
     for (SegmentReport& segment : fusion.segments)
         for (KernelReport& kernel : segment.kernels)
             for (AccessReport& access : kernel.accesses)

@@ -1,5 +1,6 @@
 """Captured calls run unconfined, so they can name nothing but PyTorch's own ops on tensors."""
 
+import json
 import os
 import sys
 import tempfile
@@ -12,6 +13,7 @@ sys.path.insert(0, str(PACKAGE))
 from fuselens.errors import FuselensError
 from fuselens.peers.allowed_ops import op_named
 from fuselens.peers.captured import captured_function
+from fuselens.serving.main import TorchPeers
 
 X, Y = {"value": 0}, {"value": 1}
 FLOAT = {"torch": "float32"}
@@ -38,6 +40,12 @@ class CapturedCallsTest(unittest.TestCase):
         names = {str(op) for op in allowed_ops("cuda:0")}
         wanted = ("convolution_backward", "_cudnn_rnn", "_scaled_dot_product_flash_attention", "_fused_adamw_", "zeros")
         self.assertLessEqual({f"aten.{name}.default" for name in wanted}, names)
+
+    def test_a_scripts_tf32_setting_holds_for_its_own_calls_alone(self):
+        peers = TorchPeers()
+        for setting, precision in (({"tf32": True}, "high"), ({}, "highest")):
+            peers.create(json.dumps(program(("aten.mm.default", [X, X], {})) | setting), False, [], on_gpu=False)
+            self.assertEqual(torch.get_float32_matmul_precision(), precision)
 
     def test_no_allowed_op_takes_a_file_a_storage_or_an_object(self):
         for op in allowed_ops("cuda:0"):

@@ -156,6 +156,13 @@ class Sweep(UserTest):
         self.assertGreater(one["registers"], 0)
         self.assertEqual([point["launches"] for point in self.sweep(script, "H=16,64", "--cut", "e")["points"]], [2, 2])
 
+    def test_a_what_if_is_taken_up_by_the_name_of_its_run(self):
+        self.write("f.py", BATCH_OF_ONE)
+        self.call("fuselens what-if f.py --cut e --no-gpu --save idea")
+        sweep = json.loads(self.call("fuselens sweep idea --vary 'x[0]=1,64' --no-compile --json").stdout)
+        self.assertEqual([point["launches"] for point in sweep["points"]], [2, 2])
+        self.assertIn("no such file", self.call("fuselens sweep other --vary H=16,64", code=2).stderr)
+
     def test_a_time_that_grows_with_its_floor_is_not_called_out(self):
         square = self.write("square.py", CUT.read_text().replace("16384", "1024"))
         printed = self.call("fuselens", "sweep", square, "--vary", "1024=4096..32768", "--no-compile").stdout

@@ -83,6 +83,8 @@ class ManualTest(RemoteUserTest):
             for script in ("samples/training_step.py", "fixed_step.py")
         )
         self.assertLess(after_ms, 0.7 * before_ms)
+        promised = re.search(r"scores, ~([\d.]+) ms", printed["fuselens inspect samples/training_step.py"])
+        self.assertAlmostEqual(float(promised[1]) / (before_ms - after_ms), 1, delta=0.25)
         self.call("fuselens diff after.json after.json --exit-code")
 
     def test_every_other_command(self):

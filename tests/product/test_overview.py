@@ -59,6 +59,9 @@ class OverviewTest(UserTest):
         }
         self.assertEqual(dict(rows_of(self.inspect(*(BENCHMARKS / f"{name}.py" for name in names)))), names)
 
+    def test_a_kernels_tensors_include_the_results_of_its_reductions(self):
+        self.assertRegex(self.inspect(BENCHMARKS / "pad_sum.py"), r"store +\S+ +bf16 4800 .* 9.60 kB +scalar")
+
     def test_a_segment_takes_the_name_of_its_helper_function(self):
         rows = rows_of(self.inspect(self.write("helpers.py", WITH_HELPERS)))
         self.assertCountEqual([name for name, _ in rows], ["centre", "exp, sub"])

@@ -1,6 +1,7 @@
 """Opens PyTorch code as a user would. Importing PyTorch is slow, so one script holds many cases."""
 
 import json
+import re
 import sys
 import unittest
 import zipfile
@@ -108,6 +109,17 @@ ROUTED = """\
     parser = argparse.ArgumentParser()
     parser.add_argument("data")
     parser.parse_args()
+"""
+ATTENTION = """\
+    import torch, torch.nn.functional as F
+
+    torch.set_float32_matmul_precision("{precision}")
+    def attend(q, k, v, head):
+        return ({attention}).flatten(0, 2) @ head
+
+    shapes = [(4, 8, 1024, 64)] * 3 + [(64, 4096)]
+    attend(*(torch.randn(shape, device="cuda", requires_grad=True) for shape in shapes)).sum().backward()
+    torch.set_float32_matmul_precision("highest")
 """
 EXPORT = """\
 import torch
@@ -246,6 +258,23 @@ class OpeningPyTorchCode(UserTest):
             archive.infolist()[0].file_size = (512 << 20) + 1
         said = self.call("fuselens", "inspect", "large.pt2", "--python", TORCH_PYTHON, code=2).stderr
         self.assertIn("the limit is 512 MiB", said)
+
+    @needs_torch
+    def test_findings_on_products_in_pytorch_promise_what_their_advice_saves(self):
+        def inspect(precision, attention):
+            self.write("step.py", ATTENTION.format(precision=precision, attention=attention))
+            said = self.call("fuselens", "inspect", "step.py", "--no-compile", "--python", TORCH_PYTHON).stdout
+            times = re.findall(r"(one step|No tensor cores|Stored attention scores),? +~([\d.]+) (.)s", said)
+            return {name: float(figure) * (1000 if unit == "m" else 1) for name, figure, unit in times}
+
+        written = "(q @ k.mT / 8).softmax(-1) @ v"
+        before = inspect("highest", written)
+        for finding, after in (
+            ("No tensor cores", inspect("high", written)),
+            ("Stored attention scores", inspect("highest", "F.scaled_dot_product_attention(q, k, v)")),
+        ):
+            self.assertNotIn(finding, after)
+            self.assertAlmostEqual((before["one step"] - after["one step"]) / before[finding], 1, delta=0.2)
 
     def test_an_old_pytorch_is_named(self):
         self.write("old/torch.py", "__version__ = '2.4.1'\ndef get_num_threads(): return 1\n")

@@ -63,6 +63,8 @@ std::vector<BarPart> partsOfTime(const OverviewRow& row) {
 
 /// Says why a row has no findings, where that is not because it is near its floor.
 QString whyNoFindings(const Overview& overview, const OverviewRow& row) {
+    if (std::ranges::any_of(row.gainsUs, [](const auto& gain) { return gain.second > 0; }))
+        return "It has a share in a finding on several calls. Select the whole step to read that.";
     if (row.kind == OverviewRow::Kind::LeftOp)
         return "This op is left to PyTorch. " + qt(overview.reportOf(row).model->leftToPytorch[row.left].reason) +
                (row.isEstimate ? " Until it is measured, its floor stands in for its time." : "");
@@ -174,9 +176,12 @@ void FindingsPanel::addFinding(QVBoxLayout* column, const FindingNote& note) {
             point(note);
             Q_EMIT tryWanted(note.finding);
         });
-    addButton("Show", "Mark it in the graph, the source and the code", "small", [this, note] {
+    // An op that is left to PyTorch has a row to select, but no graph.
+    const bool hasGraph = scope().overview->rows[note.row].fusion >= 0;
+    addButton("Show", "Mark it in the graph, the source and the code", "small", [this, note, hasGraph] {
         point(note);
-        Q_EMIT showWanted();
+        if (hasGraph)
+            Q_EMIT showWanted();
     });
     column->addLayout(heading);
     addSentence(column, qt(finding.text));
@@ -186,6 +191,10 @@ void FindingsPanel::addFinding(QVBoxLayout* column, const FindingNote& note) {
 
 void FindingsPanel::point(const FindingNote& note) {
     const OverviewRow& row = scope().overview->rows[note.row];
+    if (row.fusion < 0) {
+        Q_EMIT rowPicked(note.row, std::nullopt);
+        return;
+    }
     const ShownFusion owner(scope().overview->scripts[row.script].report, row.fusion, note.finding.compiler);
     const int segment = note.finding.segment.value_or(-1);
     Selection selection = selectOps(owner, note.finding.ops, segment);
@@ -213,7 +222,7 @@ void FindingsPanel::addTotals(QVBoxLayout* column, int top) {
         kind->setToolTip("List only these in the Overview");
         connect(kind, &QToolButton::clicked, this, [this, title = qt(line[0].text)] { Q_EMIT filterWanted(title); });
         grid->addWidget(kind, place, 0, Qt::AlignLeft);
-        grid->addWidget(makeLabel(counted(static_cast<size_t>(*line[1].figure), "fusion"), "muted"), place, 1,
+        grid->addWidget(makeLabel(counted(static_cast<size_t>(*line[1].figure), "place"), "muted"), place, 1,
                         Qt::AlignRight);
         grid->addWidget(makeLabel(qt(line[2].text)), place++, 2, Qt::AlignRight);
     }

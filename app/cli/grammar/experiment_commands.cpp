@@ -8,7 +8,7 @@ namespace {
 CLI::App& experimentCommand(CLI::App& program, Options& options, Verb verb, const std::string& name,
                             const std::string& description) {
     CLI::App& app = addCommand(program, options, verb, name, description);
-    app.add_option("FILE", options.paths, "A script or a Report")->required()->expected(1);
+    app.add_option("FILE", options.paths, "A script, a Report or a stored run")->required()->expected(1);
     addCommon(app, options);
     app.add_option("--fusion", options.fusion, "One of several: NAME, SCRIPT::NAME, or a number from 0")
         ->type_name("NAME");

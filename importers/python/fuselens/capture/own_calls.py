@@ -84,7 +84,10 @@ def _named(number: int, value: Any) -> Any:
 
 def call_of(node: Node) -> Call:
     args, kwargs = map_arg((node.args, node.kwargs), layout_of)
-    return Call(node.target, args, kwargs, layout_of(node))
+    call = Call(node.target, args, kwargs, layout_of(node))
+    # The script may have changed the setting since it made the call.
+    call.allows_tf32 = node.meta.get("call", call).allows_tf32
+    return call
 
 
 def values_by_call(region: Region, translation: Translation) -> ValuesByCall:

@@ -111,7 +111,7 @@ class Parts:
     def left_call(self, pass_name: str, name: str, reason: str, origin: Origin, call: Call | None) -> LeftCall:
         layouts = [(x.dtype, x.sizes, x.strides) for x in call.operands] if call else []
         arguments = calls_as_json(inputs_of([call]), [call], []) if call else ""
-        key = repr((pass_name, name, reason, layouts, arguments))
+        key = repr((pass_name, name, reason, layouts, arguments, call and _runs_in_tf32(call)))
         return self._left.setdefault(key, LeftCall(pass_name, name, reason, origin, call))
 
     def fusions(self) -> list[Fusion]:
@@ -173,12 +173,20 @@ def location_of(origin: Origin) -> Json:
     return {"file": origin.file, "line": origin.line, "module": origin.module}
 
 
+def _runs_in_tf32(call: Call) -> bool:
+    is_float = any(result.dtype == DTYPES["Float"] for result in call.results)
+    return call.allows_tf32 and is_float and str(call.op).removesuffix(".default").endswith("mm")
+
+
 def case_of(calls: Sequence[Call], results: Sequence[Layout]) -> Json:
     """The JSON of a Case that holds only PyTorch's calls, on random inputs. Its integers are 0 or 1, as indices fit."""
     inputs = inputs_of(calls)
     case: Json = {"definition": {"statements": []}}
+    setting = {"tf32": True} if any(map(_runs_in_tf32, calls)) else {}
+    if setting:
+        case["what_if"] = setting
     if calls and all(layout.dtype in _TYPE_NAMES for layout in inputs):
-        case["pytorch_calls"] = calls_as_json(inputs, calls, results)
+        case["pytorch_calls"] = calls_as_json(inputs, calls, results, **setting)
         case["storages"], case["inputs"] = [], []
         for number, layout in enumerate(inputs):
             name, count = _TYPE_NAMES[layout.dtype], storage_span(layout.sizes, layout.strides)

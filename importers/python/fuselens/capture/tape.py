@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import torch
 from torch.fx.node import map_aggregate
 
+from fuselens.fx.nodes import uses_tf32
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -91,6 +93,7 @@ class Call:
     origin: Origin = field(default_factory=Origin)
     graph: Graph | None = None
     is_backward: bool = False
+    allows_tf32: bool = field(default_factory=uses_tf32)
 
     def __post_init__(self) -> None:
         self.operands: list[Layout] = leaves_of((self.args, self.kwargs), Layout)

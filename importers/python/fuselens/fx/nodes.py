@@ -23,6 +23,11 @@ _FRAME = re.compile(r'File "(.*)", line (\d+)')
 LIBRARY_FOLDERS = (torch.__path__[0], fuselens.__path__[0])
 
 
+def uses_tf32() -> bool:
+    """Whether PyTorch's float32 products may use the tensor cores at this moment."""
+    return bool(torch.backends.cuda.matmul.fp32_precision == "tf32")
+
+
 class Origin(NamedTuple):
     """Where the user's code calls an op. A backward op has its forward op's origin. What is not known is empty."""
 

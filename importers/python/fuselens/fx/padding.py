@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from fuselens.fx.nodes import Node, insert_node, op_name, value_of
+from fuselens.fx.nodes import Node, insert_node, op_name, uses_tf32, value_of
 
 aten = torch.ops.aten
 
@@ -21,7 +21,7 @@ def align_product(product: Node) -> Node | None:
     """Pads a product with zeros along each side that is misaligned and contiguous in one of its three matrices."""
     *bias, left, right = product.args
     traced = value_of(product)
-    on_tensor_cores = traced.dtype.itemsize == 2 or (traced.dtype == torch.float32 and _uses_tf32())
+    on_tensor_cores = traced.dtype.itemsize == 2 or (traced.dtype == torch.float32 and uses_tf32())
     (rows, depth), columns = value_of(left).shape, traced.shape[1]
     if not on_tensor_cores or any(isinstance(side, int) and side < _MIN_PADDED_SIDE for side in (rows, depth, columns)):
         return None
@@ -48,10 +48,6 @@ def align_product(product: Node) -> Node | None:
         result = insert_node(product, aten.slice.Tensor, result, 1, 0, columns)
         result = insert_node(product, aten.clone.default, result, memory_format=torch.contiguous_format)
     return result
-
-
-def _uses_tf32() -> bool:
-    return bool(torch.backends.cuda.matmul.fp32_precision == "tf32")
 
 
 def _is_column_major(matrix: Node) -> bool:

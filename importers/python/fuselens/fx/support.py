@@ -36,7 +36,7 @@ from fuselens.fx.views import VIEWS
 
 # Patterns of the ops that PyTorch does at least as fast, since nothing could be fused with them.
 _LIBRARY_REASONS = {
-    r"(add|b|badd|addb|_scaled_|_int_|_grouped_)?mm|(add)?mv|v?dot": "cuBLAS computes matrix products on tensor cores.",
+    r"(add|b|badd|addb|_scaled_|_int_|_grouped_)?mm|(add)?mv|v?dot": "cuBLAS computes matrix products.",
     r".*convolution.*": "cuDNN computes convolutions on tensor cores.",
     r"_cudnn_rnn(_backward)?": "cuDNN computes all the layers and time steps of an RNN in one call.",
     r"_foreach_(norm|max)": "PyTorch reduces all these tensors in one launch.",
@@ -168,5 +168,7 @@ def _reason_for_op(node: Node) -> str:
     if node.target.namespace not in ("aten", "prims"):
         return "It is a custom op, which Fuselens cannot see into."
     name = node.target.overloadpacket.__name__
+    if re.fullmatch(r"(add|b|badd|addb)?mm", name) and value_of(node).dtype == torch.float32:
+        return "cuBLAS computes float32 products, on tensor cores only where TF32 is allowed."
     reasons = (reason for pattern, reason in _LIBRARY_REASONS.items() if re.fullmatch(pattern, name))
     return next(reasons, "Fuselens has no translation for this op.")

@@ -3,7 +3,8 @@
     {"inputs": count, "zeros": [[dtype, sizes]], "calls": [[op, args, kwargs, result dtypes]], "outputs": [value]}
 
 A tensor is {"value": n}, counting the inputs, the zeros and then each call's results. A fusion's calls also have
-"computes", which lists for each call the Definition's values that come from it.
+"computes", which lists for each call the Definition's values that come from it. "tf32" says that the script
+let its float32 products use the tensor cores.
 
 The text comes from a confined script and runs here unconfined. So it may name only what `allowed_ops` allows, and give
 those only tensors of the peer's device, numbers, types and known words.
@@ -11,6 +12,7 @@ those only tensors of the peer's device, numbers, types and known words.
 
 from __future__ import annotations
 
+import json
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -28,6 +30,10 @@ _HOST_PARAMETERS = ("philox_seed", "philox_offset")
 
 def is_captured(description: str) -> bool:
     return description.startswith('{"inputs":')
+
+
+def allows_tf32(description: str) -> bool:
+    return is_captured(description) and bool(json.loads(description).get("tf32"))
 
 
 def captured_function(program: dict[str, Any], device: str) -> Callable[..., list[Any]]:

@@ -31,6 +31,9 @@ def _inductor_options() -> list[str]:
 
 
 class TorchPeers:
+    # PyTorch's own setting, while a script's is in force.
+    _own_precision: str | None = None
+
     def prepare(self) -> None:
         try:
             require_torch(on_gpu=False)
@@ -39,6 +42,7 @@ class TorchPeers:
 
     def create(self, description: str, compiled: bool, inputs: list[TensorAt], on_gpu: bool) -> BoundTensors:
         require_torch(on_gpu)
+        self._follow_tf32_setting(description)
         if compiled:
             from fuselens.serving.inductor_peer import InductorPeer
 
@@ -46,6 +50,19 @@ class TorchPeers:
         from fuselens.serving.bound_peer import BoundPeer
 
         return BoundPeer(description, inputs, on_gpu)
+
+    def _follow_tf32_setting(self, description: str) -> None:
+        """The setting is global, and the next Case must not inherit it."""
+        import torch
+
+        from fuselens.peers.captured import allows_tf32
+
+        if allows_tf32(description):
+            self._own_precision = self._own_precision or torch.get_float32_matmul_precision()
+            torch.set_float32_matmul_precision("high")
+        elif self._own_precision:
+            torch.set_float32_matmul_precision(self._own_precision)
+            self._own_precision = None
 
     def create_nvfuser(self, text: str, source: str, inputs: list[TensorAt], on_gpu: bool) -> BoundTensors:
         require_torch(on_gpu)
