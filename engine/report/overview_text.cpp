@@ -176,6 +176,28 @@ std::string commandOf(const Overview& overview, const OverviewRow& row, const Fi
     return joined(words, " ");
 }
 
+using FindingOnRow = std::pair<int, const Finding*>;
+
+/// A finding that spans a step's calls stands on one row, but belongs to each that has a share in its gain.
+void addSharedFindings(const Overview& overview, const OverviewRow& top, std::vector<FindingOnRow>& found) {
+    if (top.kind == OverviewRow::Kind::Segment)
+        return;
+    for (const auto& [kind, us] : top.gainsUs) {
+        const auto isOfKind = [&wanted = kind](const FindingOnRow& each) { return each.second->kind == wanted; };
+        if (us <= 0 || std::ranges::any_of(found, isOfKind))
+            continue;
+        std::optional<FindingOnRow> largest;
+        for (int row = 0; row < std::ssize(overview.rows); ++row)
+            for (const Finding& finding : overview.rows[row].findings)
+                if (overview.rows[row].script == top.script && finding.kind == kind &&
+                    finding.experiment.action == Finding::Action::Advice &&
+                    (!largest || finding.gainUs > largest->second->gainUs))
+                    largest = {row, &finding};
+        if (largest)
+            found.push_back(*largest);
+    }
+}
+
 } // namespace
 
 Table overviewTable(const Overview& overview, const std::vector<int>& rows) {
@@ -255,11 +277,12 @@ FindingNote noteOf(const Finding& finding) {
 }
 
 std::vector<FindingNote> topFindings(const Overview& overview, int top, size_t maxFindings) {
-    std::vector<std::pair<int, const Finding*>> found;
+    std::vector<FindingOnRow> found;
     for (const int row : overview.rowsUnder(top))
         for (const Finding& finding : overview.rows[row].findings)
             if (finding.gainUs > 0)
                 found.emplace_back(row, &finding);
+    addSharedFindings(overview, overview.rows[top], found);
     std::ranges::stable_sort(found, std::greater<>(), [](const auto& each) { return each.second->gainUs; });
     found.resize(std::min(found.size(), maxFindings));
     std::vector<FindingNote> notes;
@@ -267,7 +290,7 @@ std::vector<FindingNote> topFindings(const Overview& overview, int top, size_t m
         FindingNote& note = notes.emplace_back(noteOf(*finding));
         note.row = row;
         note.command = commandOf(overview, overview.rows[row], finding->experiment);
-        std::vector<std::string> places = {pathOfRow(overview, row, top), note.place,
+        std::vector<std::string> places = {pathOfRow(overview, row, overview.isWithin(row, top) ? top : 0), note.place,
                                            overview.rows[row].calls > 1 ? formatCount(overview.rows[row].calls, "call")
                                                                         : ""};
         std::erase(places, "");

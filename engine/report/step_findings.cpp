@@ -30,7 +30,9 @@ void bookGain(OverviewRow& row, const std::string& kind, double us) {
     const double explainedUs = othersUs + (row.gainsUs[kind] = std::min(us, std::max(*row.timeUs - othersUs, 0.0)));
     if (explainedUs > row.lostUs.value_or(0)) {
         row.lostUs = explainedUs;
-        row.floorUs = std::max(*row.timeUs - explainedUs, 0.0);
+        // A kernel that would vanish has no floor to be a multiple of, whatever rounding leaves over.
+        constexpr double roundingShare = 1e-9;
+        row.floorUs = *row.timeUs - explainedUs > roundingShare * *row.timeUs ? *row.timeUs - explainedUs : 0;
     }
     row.unexplainedUs = std::clamp(row.lostUs.value_or(0) - explainedUs, 0.0, row.unexplainedUs + replacedUs);
     row.closing.clear();

@@ -38,7 +38,7 @@ TEST_F(Commands, BadUsageExitsWithTwoAndSaysWhy) {
     for (const auto& [arguments, complaint] : mistakes)
         EXPECT_THAT(run(std::string("fuselens ") + arguments, 2).err, HasSubstr(complaint));
     EXPECT_THAT(run("fuselens inspect a.py --python ./absent", 3).err, HasSubstr("no Python at ./absent"));
-    EXPECT_THAT(run("fuselens --help").out, HasSubstr("not nvFuser's"));
+    EXPECT_THAT(run("fuselens --help").out, HasSubstr("The kernels are Fuselens's own"));
 }
 
 TEST_F(Commands, JsonStandsAloneOnStandardOutputAndOpensAgain) {

@@ -172,7 +172,7 @@ TEST_F(Ranking, AFindingIsShownTriedAndTotalled) {
     openFolder();
     pick("suite");
     EXPECT_THAT(textOf("Finding"), Has("Stored twice, ~"));
-    EXPECT_TRUE(says("b, line 17") && says("For the model's author: return a view.") && says("3 fusions"));
+    EXPECT_TRUE(says("b, line 17") && says("For the model's author: return a view.") && says("3 places"));
     click(named("Show"));
     settle();
     EXPECT_EQ(marked(), "b");

@@ -63,8 +63,6 @@ std::vector<BarPart> partsOfTime(const OverviewRow& row) {
 
 /// Says why a row has no findings, where that is not because it is near its floor.
 QString whyNoFindings(const Overview& overview, const OverviewRow& row) {
-    if (std::ranges::any_of(row.gainsUs, [](const auto& gain) { return gain.second > 0; }))
-        return "It has a share in a finding on several calls. Select the whole step to read that.";
     if (row.kind == OverviewRow::Kind::LeftOp)
         return "This op is left to PyTorch. " + qt(overview.reportOf(row).model->leftToPytorch[row.left].reason) +
                (row.isEstimate ? " Until it is measured, its floor stands in for its time." : "");
