@@ -102,6 +102,7 @@ def measure(name, forms, lock_file):
     functions = {form: make(form, block, function, inputs) for form in forms}
     widened = [tensor.float() for tensor in inputs]
     expected = make("eager", block, function, widened)(*widened)
+    torch.cuda.empty_cache()  # The other processes need that memory while this one compiles.
     figures = {form: {"error": error_of(call(*inputs), expected)} for form, call in functions.items()}
     torch.cuda.empty_cache()
     kernel_times(lambda: None, ())
