@@ -23,7 +23,8 @@ struct SweepPoint {
 
 /// Each has a chart of its own. Times are in microseconds.
 enum class Quantity { KernelTime, Bytes, Registers, HostTime };
-constexpr std::array allQuantities = {Quantity::KernelTime, Quantity::Bytes, Quantity::Registers, Quantity::HostTime};
+inline constexpr std::array allQuantities = {Quantity::KernelTime, Quantity::Bytes, Quantity::Registers,
+                                             Quantity::HostTime};
 
 struct Series {
     std::string name;

@@ -92,7 +92,8 @@ public:
     }
     /// Writes enumerations, sequences, and the structs of json_fields.h.
     template <class T>
-    requires(!std::integral<T>) static OrderedJson write(const T& value) {
+        requires(!std::integral<T>)
+    static OrderedJson write(const T& value) {
         if constexpr (std::is_enum_v<T>) {
             return json::namesOf(value)[static_cast<size_t>(value)];
         } else if constexpr (requires { value.begin(); }) {

@@ -59,11 +59,8 @@ TEST(KernelCompiler, CompilesEachDistinctSourceOnceAndSaysWhy) {
 
 TEST(KernelCompiler, GivesTheLogOfASourceThatIsWrong) {
     const KernelReport broken = handwritten("broken", 1, 1, "() { undeclared(); }");
-    EXPECT_THAT(
-        [&] {
-            KernelCompiler("").compile(std::array{&doubling, &broken}, 90);
-        },
-        ThrowsMessage<Error>(HasSubstr("undeclared")));
+    EXPECT_THAT([&] { KernelCompiler("").compile(std::array{&doubling, &broken}, 90); },
+                ThrowsMessage<Error>(HasSubstr("undeclared")));
 }
 
 TEST(Targets, EveryNameHasAnOccupancy) {

@@ -112,7 +112,7 @@ void TemplateWriter::launch(std::string_view file, const Declarations& declarati
     common.type("Index", m_indexBits == 64 ? "long long" : "int").count("threads", templateThreads);
     std::string body = common.text() + declarations.text() + '\n' + templateText(file);
 
-    KernelReport kernel{.name = fmt::format("{}_{:04x}", file, std::hash<std::string>{}(body)&0xffff)};
+    KernelReport kernel{.name = fmt::format("{}_{:04x}", file, std::hash<std::string>{}(body) & 0xffff)};
     fillIn(body, "KERNEL", kernel.name);
     fillIn(body, "THREADS", std::to_string(templateThreads));
     kernel.source = helpersFor(body);
