@@ -188,6 +188,26 @@ class OpeningPyTorchCode(UserTest):
         self.assertIn("does not run aten.save.default", printed)
 
     @needs_torch
+    def test_labels_that_are_padded_to_be_ignored_are_never_used_as_indices(self):
+        script = """\
+            import torch
+            import torch.nn.functional as F
+
+            table, head = torch.nn.Embedding(100, 128), torch.nn.Linear(128, 100, bias=False)
+            tokens = torch.randint(100, (4, 16))
+
+            def loss(tokens):
+                logits = head(table(tokens).tanh())
+                labels = F.pad(tokens, (0, 1), value=-100)[:, 1:]
+                return F.cross_entropy(logits.flatten(0, 1), labels.flatten())
+
+            loss(tokens).backward()
+        """
+        self.write("shifted.py", script)
+        report = self.report("check", "shifted.py", "--device", "cpu")
+        loss = next(fusion for fusion in report["fusions"] if fusion["name"].startswith("forward_nll_loss_log"))
+        self.assertIn(loss["check"]["verdict"], ("exact", "rounding"))
+
     def test_a_function_that_makes_a_model_too_large_for_memory(self):
         self.write(
             "large.py",

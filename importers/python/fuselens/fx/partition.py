@@ -206,11 +206,22 @@ class _Partitioner:
                 parts = [sources.get(operand, (frozenset([operand]), 0)) for operand in flow.operands[node]]
                 tensors = frozenset[Node]().union(*(tensors for tensors, _ in parts))
                 ops = 1 + max((ops for _, ops in parts), default=0)
-                if ops <= _MAX_REPEATED_OPS and traffic(tensors) < traffic(sources[node][0]):
+                is_better = traffic(tensors) < traffic(sources[node][0]) or self._guards_integers(node)
+                if ops <= _MAX_REPEATED_OPS and is_better:
                     sources[node] = tensors, ops
             if any(reader not in members and reader not in self._computed for reader in flow.readers[node]):
                 kept |= sources[node][0] & members
         return kept
+
+    def _guards_integers(self, node: Node) -> bool:
+        """A test such as `labels != -100` stays with the indices that it keeps in range. As an input of their fusion,
+        it would get random values of its own in `check` and `profile`, and let the wrong ones through."""
+        return any(
+            op_name(reader) == "aten.where.self"
+            and reader.args[0] is node
+            and not value_of(reader).dtype.is_floating_point
+            for reader in self._flow.readers[node]
+        )
 
     def _region(self, members: set[Node], kept: set[Node]) -> Region:
         ordered = self._in_order(members)
