@@ -1,10 +1,10 @@
-# Each of 512 small tensors needs an argument and an output of its own, so the host takes longer than the GPU. Only
-# `fuselens profile` can see that. One tensor holds the same elements:
-#     fuselens sweep host_bound.py --vary TENSORS=1,512
+# torch.compile checks each of 64 small tensors and allocates an output for it, so the host takes longer than the GPU.
+# Only `fuselens profile --against compile` can see that. One tensor holds the same elements:
+#     fuselens sweep host_bound.py --vary TENSORS=1,64 --against compile
 import torch
 from nvfuser import FusionDefinition, DataType
 
-TENSORS = 512
+TENSORS = 64
 ELEMENTS = 131072 // TENSORS
 
 def host_bound(fd: FusionDefinition) -> None:

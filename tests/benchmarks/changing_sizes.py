@@ -257,16 +257,20 @@ def kernel_microseconds(fusions, inputs):
     return [statistics.median(spans[1::2][place :: len(fusions)]) for place in range(len(fusions))]
 
 
+def seeded_results(fd, inputs):
+    """Both forms of a fusion with dropout must draw the same numbers."""
+    torch.manual_seed(0)
+    return fd.execute(inputs)
+
+
 def measure_suite(names):
     ratios, differing = [], set()
     for name in names:
         cells = []
         for exact, opened, inputs in sample_fusions(name, makes_values=True):
-            if "dropout" not in name:
-                for ours, theirs in zip(opened.execute(inputs), exact.execute(inputs), strict=True):
-                    distance = (ours.float() - theirs.float()).norm() / theirs.float().norm()
-                    if distance > 0.01:
-                        differing.add(name)
+            for ours, theirs in zip(seeded_results(opened, inputs), seeded_results(exact, inputs), strict=True):
+                if (ours.float() - theirs.float()).norm() > 0.01 * theirs.float().norm():
+                    differing.add(name)
             exact_time, open_time = kernel_microseconds([exact, opened], inputs)
             ratios.append(open_time / exact_time)
             fixed = [

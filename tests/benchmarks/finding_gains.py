@@ -94,12 +94,10 @@ class Bench:
 
     def run_sweep(self, trial: Trial) -> None:
         """A call takes as long as the slower of the host and the GPU. The sweep's last point is the script's own."""
-        for fusion in self.profile([trial.before]):
-            trial.take_finding(fusion)
-        extra = ["--no-gpu"] if self.options.no_gpu else ["--against", "none", "--no-check"]
-        points = json.loads(self.call("sweep", trial.script, *trial.command[1:], *extra))["points"]
-        if not self.options.no_gpu:
-            times = [max(point["host_us"]["call"], *point["kernel_us"].values()) for point in points]
+        for fusion in self.profile([trial.before], "compile"):
+            trial.finding = next((finding for finding in fusion["findings"] if finding["kind"] == "host_bound"), {})
+            points = json.loads(self.call("sweep", trial.script, *trial.command[1:], "--no-check"))["points"]
+            times = [max(at["host_us"]["torch.compile call"], at["kernel_us"]["torch.compile"]) for at in points]
             trial.before_us, trial.after_us = times[-1], times[0]
 
     def run(self, trials: list[Trial]) -> None:

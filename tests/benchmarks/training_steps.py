@@ -27,6 +27,8 @@ from models import MODELS
 
 BACKENDS = ("eager", "inductor", "fuselens")
 LIBRARY_OPS = re.compile(r"aten::((add|b|badd)?mm|.*convolution.*|.*attention.*)")
+# Fuselens launches these for the products that it takes from PyTorch, and they count with the libraries' own.
+PRODUCT_KERNELS = re.compile(r"tensor_core_|nvjet_|.*gemm")
 WARM_STEPS, TIMED_STEPS, PROFILED_STEPS = 3, 12, 2
 
 
@@ -75,6 +77,7 @@ def kernel_times(events):
         for kernel in event.kernels if caller is not None else ():
             times[kernel.name] -= kernel.duration / PROFILED_STEPS
             library += kernel.duration / PROFILED_STEPS
+    library += sum(times.pop(name) for name in list(times) if PRODUCT_KERNELS.match(name))
     return {name: us for name, us in times.most_common() if us > 0.5}, library
 
 

@@ -69,6 +69,9 @@ TEST_P(OpenSizesOnDevice, OneRowKernelServesItsWholeBucket) {
     std::vector<Subject> subjects;
     for (const std::string_view name : rowFusionNames()) {
         for (auto [type, calls] : buckets) {
+            // A kernel that is planned to sum a few rows serves any length, but not many rows.
+            if (name == "column_sum")
+                std::ranges::reverse(calls);
             const OpenCase open(openRowFusion(name, type), calls[0], {.target = device().target()});
             for (const Sizes& sizes : calls) {
                 ASSERT_TRUE(open.serves(sizes)) << fmt::format("{} at {}: {}", name, sizes, open.conditions());

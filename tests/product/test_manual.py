@@ -23,7 +23,7 @@ REWRITES = [
     (r"\bUSER@HOST\b", "me@server"),
     (r"^fuselens (?!doctor|history)[a-z-]+$", r"\g<0> --help"),
     # Nobody is there to close a window.
-    (r"^fuselens( \S+\.\w+)*$", r"\g<0> --screenshot window.png"),
+    (r"^fuselens( \S+(\.\w+|/))*$", r"\g<0> --screenshot window.png"),
     # It is part of the toolkit, and what it runs can run alone.
     (r"^compute-sanitizer .*?(build/)", r"\1"),
     # These would build the tree under test, or run this test again.
