@@ -76,7 +76,7 @@ def print_false_findings(fusions: list[Fusion]) -> None:
         f"  {fusion.name}: {finding['kind']}, {finding['gain_us']:.1f} of {fusion.time_us:.1f} µs"
         for fusion in near
         for finding in fusion.planned["findings"]
-        if finding["gain_us"] > NEAR_FLOOR * fusion.time_us
+        if finding["compiler"] == "fuselens" and finding["gain_us"] > NEAR_FLOOR * fusion.time_us
     ]
     print(f"{len(false)} findings claim over 10% on the {len(near)} fusions within 10% of their floor.")
     for line in false:
