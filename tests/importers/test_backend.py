@@ -58,6 +58,27 @@ class MeaningTest(BackendTest):
         assert_close(ours, eager)
         self.assertEqual(layouts(x, ours), layouts(x, eager))
 
+    def test_a_dropout_that_drops_nothing_returns_its_operand(self):
+        def function(x, state):
+            y = x.exp()
+            F.dropout(state, training=False).add_(1)
+            return y, F.dropout(y, p=0.0), torch.dropout(x, 0.5, False), F.dropout2d(x, 0.0)
+
+        x, state = random(2, 2, 2, 2).requires_grad_(), torch.zeros(3, device=DEVICE)
+        y, *kept = self.compile(function)(x, state)
+        self.assertEqual([each.data_ptr() for each in kept], [y.data_ptr(), x.data_ptr(), x.data_ptr()])
+        sum(kept).sum().backward()
+        assert_close((state, x.grad), (torch.ones_like(state), x.exp() + 2))
+
+    def test_strides_are_cudas_where_the_cpus_differ(self):
+        def function(x):
+            return F.pixel_shuffle(x, 2), F.pixel_unshuffle(x, 2), F.logsigmoid(x)
+
+        x = random(2, 4, 2, 6).contiguous(memory_format=torch.channels_last)
+        ours = self.compile(function)(x)
+        assert_close(ours, function(x))
+        self.assertEqual([y.stride() for y in ours], [(48, 48, 12, 1), (48, 3, 3, 1), x.stride()])
+
     def test_inputs_are_written_after_their_old_values_are_read(self):
         def function(a, b, c):
             old = a.t() * 2

@@ -67,6 +67,8 @@ def run_as_on_cuda(op: Any, args: Any, kwargs: Any) -> Any:
     if op is aten._cudnn_rnn.default or op is aten._cudnn_rnn_backward.default:
         return _results_of_rnn(op, args)
     result = op(*args, **kwargs)
+    if op in (aten.pixel_shuffle.default, aten.pixel_unshuffle.default):
+        return result.contiguous()  # Only the CPU keeps a channels-last layout.
     if op in (aten.native_layer_norm.default, aten.native_batch_norm.default, *_FUNCTIONAL_BATCH_NORMS):
         output, mean, deviation, *rest = result
         wide = torch.promote_types(mean.dtype, torch.float32)

@@ -46,6 +46,8 @@ def decompositions(device_type: str) -> dict[Any, Decomposition]:
     table = dict(get_decompositions([getattr(aten, name) for name in _FROM_PYTORCH.split() if hasattr(aten, name)]))
     for op in (aten.native_layer_norm.default, aten._native_batch_norm_legit_functional.default):
         table[op] = partial(_with_wide_statistics, table[op])
+    for op in (aten.pixel_shuffle.default, aten.pixel_unshuffle.default):
+        table[op] = partial(_with_contiguous_result, table[op])
     for name in _FOREACH.split():
         packet = getattr(aten, f"_foreach_{name}")
         overloads = {"default", "List", "Scalar", "ScalarList", "ScalarAndTensor"}
@@ -98,6 +100,11 @@ def _with_wide_statistics(norm: Decomposition, x: Any, *args: Any) -> Any:
     """On the CPU, PyTorch would round the saved mean and deviation to a narrow type. CUDA's graph keeps them wide."""
     output, *statistics = norm(_widened(x), *args)
     return output.to(x.dtype), *statistics
+
+
+def _with_contiguous_result(shuffle: Decomposition, *args: Any) -> Any:
+    """PyTorch's decomposition keeps a channels-last layout, as its CPU kernel does. CUDA's result is contiguous."""
+    return shuffle(*args).contiguous()
 
 
 def _like(factory: Decomposition, x: Any, *value: Any, memory_format: Any = None, **options: Any) -> Any:

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
-from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 
 from fuselens.fx.decompositions import decompositions
 from fuselens.fx.nodes import Node, value_of
@@ -48,6 +48,7 @@ def trace(module: Any, inputs: Sequence[Any], device_type: str, compile_pass: Ca
         rewrite(traced.graph)
         return compile_as("forward", traced, examples)
 
+    _skip_idle_dropouts(module)
     _give_attention_dense_masks(module)
     backend = aot_autograd(
         fw_compiler=partial(compile_as, "forward"),
@@ -77,6 +78,25 @@ def _whole_upsampling() -> Iterator[None]:
         for op, kernels in zip(ops, removed, strict=True):
             op.py_kernels.update(kernels)
             op._dispatch_cache.clear()
+
+
+def _skip_idle_dropouts(module: Any) -> None:
+    """Eager's dropout returns its operand when it drops nothing, and PyTorch would trace that as a copy.
+
+    Subgraphs are left alone, since a branch of `torch.cond` may not return its operand.
+    """
+    for target, switch in ((torch.nn.functional.dropout, "training"), (torch.dropout, "train")):
+        for node in module.graph.find_nodes(op="call_function", target=target):
+            given = dict(zip(("input", "p", switch), node.args, strict=False), **node.kwargs)
+            if given.get(switch) is not False and given.get("p") != 0:
+                continue
+            old, new = (each.meta.get("example_value") for each in (given["input"], node))
+            # Dynamo may have chosen a branch by the strides of the copy.
+            is_dense = old is not None and new is not None and old.layout == torch.strided and not old.is_nested
+            if is_dense and statically_known_true(sym_eq(old.stride(), new.stride())):
+                node.replace_all_uses_with(given["input"])
+                module.graph.erase_node(node)
+                module.recompile()
 
 
 def _give_attention_dense_masks(module: Any) -> None:
