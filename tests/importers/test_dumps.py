@@ -46,6 +46,28 @@ EVENTS = [
     for at, (name, us) in enumerate(LAUNCHES)
 ]
 TRACE = json.dumps({"deviceProperties": [{"name": "H100"}], "traceEvents": EVENTS[::-1]}, indent=1)
+HANDWRITTEN = """\
+scatter_0 = async_compile.triton('scatter', '''
+@triton_heuristics.user_autotune(configs=[])
+@triton.jit
+def scatter(index, out_ptr_of_earlier, Y, Z,
+            BLOCK: tl.constexpr):
+    at = tl.load(index + tl.arange(0, BLOCK))
+    row = Y + at
+    tl.store(row, tl.load(out_ptr_of_earlier + at))
+    finish(Z)
+''', device_str='cuda')
+def call(args):
+    arg0_1, arg1_1 = args
+    buf0 = empty_strided_cuda((8, ), (1, ), torch.float32)
+    extern_kernels.mm(arg0_1, arg0_1, out=buf0)
+    buf1 = empty_strided_cuda((2, ), (1, ), torch.float32)
+    scatter_0.run(ARGUMENTS, stream=stream0)
+    buf2 = extern_kernels.convolution(arg1_1)
+    buf3 = extern_kernels.convolution(buf1)
+    buf4 = extern_kernels.convolution(arg0_1)
+    return (buf2, buf3, buf4)
+"""
 FIRST = int(os.environ.get("FUSELENS_FUZZ_FIRST", 0))
 INPUTS = int(os.environ.get("FUSELENS_FUZZ_INPUTS", 300))
 
@@ -195,6 +217,32 @@ class ReadingTest(DumpTest):
             self.assertNotRegex(self.printed, "someone|it was run")
         self.assertIn("no script to run", self.run_fuselens("check", "output_code.py", code=2).stderr)
 
+    def test_a_handwritten_kernel_has_its_cuts_however_it_is_launched(self):
+        for arguments in ("arg0_1, buf0, arg1_1, buf1, 1", "Z=buf1, Y=arg1_1, out_ptr_of_earlier=buf0, index=arg0_1"):
+            text = HANDWRITTEN.replace("ARGUMENTS", arguments)
+            for saved in (text, read_dumps(text)[0].dump):
+                cuts = self.inspect(self.write("output_code.py", saved))[0]["others"]["inductor"]["cuts"]
+                found = [(cut["from"], cut["to"], cut.get("bytes")) for cut in cuts]
+                self.assertEqual(found, [(0, 1, 32), (1, 2, None), (1, 3, 8)])
+
+    def test_a_profile_in_markdown_is_read_as_the_clean_file_is(self):
+        def shown(*files):
+            (fusion,) = self.inspect(*files)
+            return [theirs["segments"] for theirs in fusion["others"].values()], fusion["time_us"]
+
+        for name, text in (("a.json", TRACE), ("a.txt", ROWS), ("a.csv", CSV)):
+            fenced = f"It is slow:\n\n```{name[2:]}\n{text}\n```\nWhy?\n"
+            alone, beside = shown(self.write(name, text)), shown(CENTRED, name)
+            self.assertEqual([shown(self.write(file, fenced)) for file in ("a.md", name)], [alone] * 2)
+            self.assertEqual(shown(self.write("a.md", f"```python\n{CENTRED.read_text()}```\n{fenced}")), beside)
+
+    def test_an_excerpt_of_a_trace_is_an_error_alone_and_a_note_beside_a_script(self):
+        excerpt = f"See\n```json\n{TRACE[:200]}\n```\n"
+        said = self.run_fuselens("inspect", self.write("a.md", excerpt), code=2).stderr
+        self.assertIn("a.md:17: the trace is not valid JSON: it is cut short", said)
+        (fusion,) = self.inspect(self.write("a.md", f"{excerpt}```python\n{CENTRED.read_text()}```\n"))
+        self.assertRegex(fusion["others"]["trace"]["notes"][0], "Line 17 .* cut short")
+
     def test_a_trace_may_be_compressed(self):
         (fusion,) = self.inspect(self.write("step.pt.trace.json.gz", gzip.compress(TRACE.encode())))
         self.assertEqual(
@@ -228,7 +276,7 @@ class ReadingTest(DumpTest):
         os.truncate(self.folder / self.write("large.log", ""), MAX_DUMP_BYTES + 1)
         causes = {
             "large.log": "large.log: it is larger than 256 MiB",
-            self.write("cut.json", TRACE[:200]): "cut.json:15: the trace is not valid JSON",
+            self.write("cut.json", TRACE[:200]): "cut.json:15: the trace is not valid JSON: it is cut short",
             self.write("cpu.json", '{"traceEvents": []}'): "cpu.json: the trace holds no GPU kernel",
             self.write("notes.txt", "Nothing here.\n"): "notes.txt: it holds no segments or kernels",
         }
@@ -240,7 +288,7 @@ class ReadingTest(DumpTest):
 
 def damaged(seed):
     dice = random.Random(seed)
-    lines = dice.choice([LOG, LOG, OUTPUT_CODE, OUTPUT_CODE, ROWS, CSV, TRACE]).split("\n")
+    lines = dice.choice([LOG, LOG, OUTPUT_CODE, OUTPUT_CODE, ROWS, CSV, TRACE, HANDWRITTEN]).split("\n")
     parts = [*"[](){}%,\"'\0²٣ -", "9" * 30, "9" * 5000, "(" * 500, "1e999", "null", "T16_g[", " = ", "\\ud800", "buf0"]
     for _ in range(dice.randint(1, 8)):
         number, other = dice.randrange(len(lines)), dice.choice(lines)

@@ -21,7 +21,7 @@ from fuselens.dumps.recording import Recording
 from fuselens.dumps.report import Json, add_recording, answer_alone, answer_to
 from fuselens.errors import FuselensError, as_fuselens_error
 from fuselens.source.files import decode
-from fuselens.source.landmarks import INDUCTOR, NSYS, NVFUSER
+from fuselens.source.landmarks import INDUCTOR, NSYS, NVFUSER, fenced_traces
 
 # A trace takes about ten times its size in memory while it is read.
 MAX_DUMP_BYTES = 256 << 20
@@ -73,7 +73,7 @@ def _read_file(path: str, may_hold_none: bool) -> list[Recording]:
     if data is None or len(data) > MAX_DUMP_BYTES:
         raise FuselensError(f"it is larger than {MAX_DUMP_BYTES >> 20} MiB, the limit for a dump. Record fewer steps")
     # A terminal and then Windows may each have put a carriage return before a line's end.
-    recordings = read_dumps(decode(data.replace(b"\r\r\n", b"\n")))
+    recordings = read_dumps(decode(data.replace(b"\r\r\n", b"\n")), may_hold_none)
     if not recordings and not may_hold_none:
         raise FuselensError(f"it holds no segments or kernels that Fuselens can read. It reads {_FORMATS}")
     if len(recordings) > MAX_RECORDINGS:
@@ -83,7 +83,7 @@ def _read_file(path: str, may_hold_none: bool) -> list[Recording]:
     return recordings[:MAX_RECORDINGS]
 
 
-def read_dumps(text: str) -> list[Recording]:
+def read_dumps(text: str, is_beside_script: bool = False) -> list[Recording]:
     if re.match(r"\s*\{", text) and '"traceEvents"' in text:
         return [read_trace(text)]
     by_process: dict[str, list[Recording]] = {}
@@ -91,7 +91,17 @@ def read_dumps(text: str) -> list[Recording]:
         recordings = [*read_nvfuser_log(own), *read_output_code(own), *read_nsys_rows(own)]
         # The ranks of a job mostly print the same.
         by_process.setdefault(repr(recordings), recordings)
-    return [recording for recordings in by_process.values() for recording in recordings]
+    dumps = [recording for recordings in by_process.values() for recording in recordings]
+    for lines_above, trace in fenced_traces(text)[:MAX_RECORDINGS]:
+        try:
+            dumps.append(read_trace("\n" * lines_above + trace.rstrip()))
+        except FuselensError as error:
+            # An excerpt of a trace must not keep the rest of an issue from opening.
+            if not dumps and not is_beside_script:
+                raise
+            dumps.append(Recording("trace"))
+            dumps[-1].notes.append(f"Line {error.line or lines_above + 1} was not read: {error.message}.")
+    return dumps
 
 
 def answers_to(

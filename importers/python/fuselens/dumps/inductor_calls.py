@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass, field
 
 from fuselens.dumps.fx_fragments import DTYPES, SOURCE_NODES, names_in, sizes_in
+from fuselens.dumps.kernel_parameters import Parameter
 from fuselens.dumps.recording import bytes_of
 
 # A statement is parsed only up to this length, since Python's parser recurses.
@@ -40,8 +41,8 @@ class _Memory:
 
 
 class CallReader:
-    def __init__(self, parameters: dict[str, list[str]]) -> None:
-        """`parameters` holds those of each generated kernel. Their names tell whether it reads or writes a buffer."""
+    def __init__(self, parameters: dict[str, list[Parameter]]) -> None:
+        """`parameters` holds those of each generated kernel."""
         self.calls: list[Call] = []
         self.inputs: dict[str, tuple[int, ...] | None] = {}
         self.skipped_launches = 0
@@ -108,13 +109,22 @@ class CallReader:
 
     def _launch(self, kernel: str, value: ast.Call, text: str) -> None:
         call = self._begin(kernel, text, is_generated=True)
-        buffers = [*zip(self._parameters[kernel], map(self._buffer, value.args), strict=False)]
-        for parameter, name in buffers:
-            if name and not parameter.startswith(("out_ptr", "ws_ptr")):
-                self._load(call, name)
-        for parameter, name in buffers:
-            if name and parameter.startswith(("out_ptr", "in_out_ptr", "ws_ptr")):
-                self._store(call, name)
+        parameters = self._parameters[kernel]
+        given = dict(zip((parameter.name for parameter in parameters), value.args, strict=False))
+        given |= {keyword.arg: keyword.value for keyword in value.keywords if keyword.arg}
+        stored = []
+        for parameter, is_read, is_written in parameters:
+            if name := self._buffer(given[parameter]) if parameter in given else None:
+                memory = self._memory[name]
+                if not is_read and not is_written:
+                    # The kernel hands it to a helper. A buffer that holds nothing yet can only be a result.
+                    is_written = memory.is_reused or not (memory.writers or memory.input)
+                    is_read = not is_written
+                if is_read:
+                    self._load(call, name)
+                stored += [name] * is_written
+        for name in stored:
+            self._store(call, name)
 
     def _call_library(self, function: str, value: ast.Call, results: list[str], text: str) -> None:
         call = self._begin(function, text, is_generated=False)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from fuselens.dumps.fx_fragments import DTYPES, Fragment, kind_of
 from fuselens.dumps.inductor_calls import Call, CallReader
+from fuselens.dumps.kernel_parameters import SIGNATURE, is_handwritten, parameters_of
 from fuselens.dumps.launches import scheduler_of
 from fuselens.dumps.lines import lines_of
 from fuselens.dumps.recording import Cut, Kernel, Op, Recording, Segment
@@ -19,7 +20,6 @@ _BODY_END = re.compile(r" *(def |class |# AOT ID: |```)")
 # Any other line that is not indented was printed into a Triton kernel's source by something else.
 _TRITON_LINE = re.compile(r"$|[ #@)]|(import|from|def) |triton_helpers\.|\w+(: [\w.]+)? = ")
 _EXAMPLE_INPUT = re.compile(r" +(\w+) = rand_strided\(.*dtype=torch\.(\w+)\)")
-_SIGNATURE = re.compile(r"^(?:def triton_\w*|extern \"C\" +void +kernel)\(([^()]*)\)", re.MULTILINE)
 _SIZE_HINTS = re.compile(r"^ +size_hints=([^\n]{1,200}),$", re.MULTILINE)
 _REDUCTIONS = ("sum", "prod", "max", "min", "any", "argmax", "argmin", "var_mean", "var", "prepare_softmax_online")
 _SEVERAL_RESULTS = ("var_mean", "prepare_softmax_online", "max", "min", "sort", "topk", "slice", "frexp")
@@ -42,7 +42,7 @@ class _Module:
     # Whether the body was read up to its `return`.
     is_whole: bool = False
     input_dtypes: dict[str, str | None] = field(default_factory=dict)
-    # The lines that were understood, but for the kernels' source.
+    # The lines that were understood, but for the source of the kernels that Inductor wrote.
     understood: list[str] = field(default_factory=list)
 
 
@@ -83,8 +83,9 @@ def _modules(lines: list[str]) -> list[_Module]:
             # A source that was cut short cannot be told from the log after it.
             whole = "\n".join(source).strip() + "\n" if inner != "'''" else ""
             modules[-1].kernels[found[1]] = _Definition(whole, fragment, found[2] == "triton")
-            signature = _SIGNATURE.search(whole)
-            modules[-1].understood += [line, *([signature[0]] if signature else []), "''')"]
+            signature = SIGNATURE.search(whole)
+            needed = [whole] if is_handwritten(whole) else [signature[0]] if signature else []
+            modules[-1].understood += [line, *needed, "''')"]
             fragment = Fragment()
         elif found := _CALL_FUNCTION.fullmatch(line):
             body_indent, modules[-1].is_whole = len(found[1]), False
@@ -92,11 +93,6 @@ def _modules(lines: list[str]) -> list[_Module]:
             modules[-1].input_dtypes[found[1]] = DTYPES.get(found[2])
             modules[-1].understood.append(line)
     return modules
-
-
-def _parameters(source: str) -> list[str]:
-    signature = _SIGNATURE.search(source)
-    return [(entry.partition(":")[0].split() or [""])[-1] for entry in signature[1].split(",")] if signature else []
 
 
 def _without_loaded(fragment: Fragment, results: set[str]) -> list[str]:
@@ -123,7 +119,7 @@ class _Builder:
         self._aliases: dict[str, str] = {}
         self._launched: set[str] = set()
 
-        reader = CallReader({name: _parameters(kernel.source) for name, kernel in module.kernels.items()})
+        reader = CallReader({name: parameters_of(kernel.source) for name, kernel in module.kernels.items()})
         body = [f"    {line.strip()}" for line in module.body if reader.read(line)]
         ending = ["    return ()"] if module.is_whole else []
         self.recording.dump = "\n".join([*module.understood, "def call(args):", *body, *ending, ""])
@@ -172,6 +168,8 @@ class _Builder:
             cut = Cut(producer, segment, [name for name in producer.writes if name in reads], total)
             if library := segment.library_call or producer.library_call:
                 cut.reason = f"{library.partition('(')[0]} is a library call, which shares no kernel."
+            elif own := [k.name for k in (segment.kernel, producer.kernel) if k and is_handwritten(k.source or "")]:
+                cut.reason = f"{own[0]} is a handwritten Triton kernel, which is launched as it is."
             elif split := [name for name in cut.tensors if name in reductions]:
                 cut.blamed, cut.tensors = split, [name for name in cut.tensors if name not in reductions]
                 cut.reason = (

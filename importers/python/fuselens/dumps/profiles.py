@@ -39,9 +39,9 @@ def read_trace(text: str) -> Recording:
     try:
         document = json.loads(text)
     except json.JSONDecodeError as error:
-        raise FuselensError(
-            f"the trace is not valid JSON: {error.msg.removesuffix(' starting at')}", line=error.lineno
-        ) from None
+        is_cut_short = error.msg.startswith("Unterminated") or re.fullmatch(r"[\w.+-]*\s*", text[error.pos :])
+        cause = "it is cut short" if is_cut_short and error.msg != "Extra data" else error.msg.removesuffix(" at")
+        raise FuselensError(f"the trace is not valid JSON: {cause}", line=error.lineno) from None
     except (RecursionError, ValueError):
         raise FuselensError("the trace is nested too deeply, or holds a number that is too long") from None
     entries = document.get("traceEvents") if isinstance(document, dict) else None

@@ -12,7 +12,8 @@ NVFUSER = (
 INDUCTOR = r"# AOT ID: |\b\w{1,400} = async_compile\.\w+\(|    def call\(self, args\):|def call\(args\):"
 # The end of a kernel's row, which holds the device, the context and the stream; or a column of the table's header.
 NSYS = r" \(\d{1,3}\)[ |]+\d+[ |]+\d+[ |]+[^ |\n]|(?i:\bCorrId\b)"
-
+# A block of Markdown that holds a JSON object. Its closing fence may have been lost with the end of the text.
+_FENCED_OBJECT = re.compile(r"^ *(?:```|~~~).*\n(\s*\{(?s:.*?))(?:```|~~~|\Z)", re.MULTILINE)
 
 IMPORTS_TORCH = re.compile(r"^ *(import|from) torch\b", re.MULTILINE)
 
@@ -25,8 +26,15 @@ def is_output_code(text: str) -> bool:
     )
 
 
+def fenced_traces(text: str) -> list[tuple[int, str]]:
+    """Gives each trace that is pasted in Markdown, after the number of lines above it."""
+    blocks = _FENCED_OBJECT.finditer(text) if '"traceEvents"' in text else ()
+    return [(text.count("\n", 0, block.start(1)), block[1]) for block in blocks if '"traceEvents"' in block[1]]
+
+
 def may_hold_dumps(text: str) -> bool:
-    return is_output_code(text) or any(re.search(pattern, text) for pattern in (NVFUSER, NSYS))
+    has_lines = any(re.search(pattern, text) for pattern in (NVFUSER, NSYS))
+    return has_lines or is_output_code(text) or bool(fenced_traces(text))
 
 
 def holds_only_dumps(path: str, text: str) -> bool:
