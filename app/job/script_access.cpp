@@ -13,14 +13,14 @@
 namespace fuselens {
 namespace {
 
-/// These find the interpreter and its libraries, or set the locale and the threads. None is known to hold a secret.
+/// These find the interpreter and its libraries, set the locale and the threads, or are meant for the script.
 constexpr const char* harmlessVariables =
     "PATH HOME USER LOGNAME LANG LANGUAGE LC_ALL LC_CTYPE LC_NUMERIC LC_MESSAGES TZ "
     "LD_LIBRARY_PATH LD_PRELOAD ASAN_OPTIONS LSAN_OPTIONS UBSAN_OPTIONS "
     "PYTHONPATH PYTHONHOME PYTHONUSERBASE PYTHONNOUSERSITE PYTHONHASHSEED PYTHONUTF8 PYTHONIOENCODING PYTHONWARNINGS "
     "PYTHONDONTWRITEBYTECODE VIRTUAL_ENV CONDA_PREFIX PYENV_ROOT PYENV_VERSION ASDF_DATA_DIR ASDF_PYTHON_VERSION "
     "OMP_NUM_THREADS MKL_NUM_THREADS OPENBLAS_NUM_THREADS MKL_THREADING_LAYER KMP_DUPLICATE_LIB_OK "
-    "CUDA_HOME CUDA_PATH CUDA_VISIBLE_DEVICES NVFUSER_DUMP NVFUSER_ENABLE NVFUSER_DISABLE";
+    "CUDA_HOME CUDA_PATH CUDA_VISIBLE_DEVICES NVFUSER_DUMP NVFUSER_ENABLE NVFUSER_DISABLE FUSELENS_ARGS";
 
 bool isPassedOn(std::string_view name, const ScriptAccess& access) {
     std::istringstream names(harmlessVariables);

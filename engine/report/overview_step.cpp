@@ -235,9 +235,7 @@ private:
         const DType type = work.dtype.value_or(DType::Float);
         const auto calls = static_cast<double>(row.calls);
         const double flops = row.flops.value_or(0);
-        // PyTorch allows TF32 by default in convolutions, but not in other products.
-        const bool usesTf32 = row.name.starts_with("convolution") || work.source.whatIf.allowsTf32 ||
-                              flops > m_peak->flopsPerUs * row.timeUs.value_or(flops);
+        const bool usesTf32 = work.source.whatIf.allowsTf32 || flops > m_peak->flopsPerUs * row.timeUs.value_or(flops);
         const auto leastUs = [&](bool withTf32) {
             return std::max(calls * shortestKernelUs + *row.bytes / m_peak->bytesPerUs,
                             flops / peakFlopsPerUs(*m_peak, type, withTf32));

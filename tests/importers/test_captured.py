@@ -43,9 +43,10 @@ class CapturedCallsTest(unittest.TestCase):
 
     def test_a_scripts_tf32_setting_holds_for_its_own_calls_alone(self):
         peers = TorchPeers()
-        for setting, precision in (({"tf32": True}, "high"), ({}, "highest")):
+        for setting, precision in (({"tf32": True, "tf32_convolutions": False}, "high"), ({}, "highest")):
             peers.create(json.dumps(program(("aten.mm.default", [X, X], {})) | setting), False, [], on_gpu=False)
             self.assertEqual(torch.get_float32_matmul_precision(), precision)
+            self.assertEqual(torch.backends.cudnn.allow_tf32, not setting)
 
     def test_no_allowed_op_takes_a_file_a_storage_or_an_object(self):
         for op in allowed_ops("cuda:0"):

@@ -110,6 +110,38 @@ ROUTED = """\
     parser.add_argument("data")
     parser.parse_args()
 """
+EPOCHS = """\
+    import argparse, copy, torch
+    from torch import nn
+    from torch.utils.data import DataLoader, TensorDataset
+
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--batch", type=int, required=True)
+    parser.add_argument("--title", choices=["two words"], required=True)
+    loader = DataLoader(TensorDataset(torch.randn(20, 64, 32, 32)), batch_size=parser.parse_args().batch)
+    model, teacher, other = (nn.Sequential(nn.Conv2d(64, 64, 3, bias=False), nn.Tanh()).cuda() for _ in range(3))
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9)
+    copy.deepcopy(nn.BatchNorm2d(64))
+
+    def augment(x):
+        return x.sin()
+
+    def accuracy(y):
+        return y.erf().mean()
+
+    for (x,) in loader:
+        optimizer.zero_grad()
+        x = augment(x)
+        with torch.no_grad():
+            target = teacher(x)
+        nn.functional.mse_loss(model(x), target.detach()).backward()
+        optimizer.step()
+    torch.backends.cudnn.allow_tf32 = False
+    with torch.no_grad():
+        accuracy(model.eval()(augment(torch.randn(16, 64, 32, 32))))
+        for (x,) in loader:
+            other(x)
+"""
 ATTENTION = """\
     import torch, torch.nn.functional as F
 
@@ -252,7 +284,7 @@ class OpeningPyTorchCode(UserTest):
         self.write("job.py", ROUTED)
         report = self.report("inspect", "job.py:train", "--no-compile")
         self.assertNotIn("omissions", report)
-        self.assertRegex(" ".join(report["notes"]), "arguments are required: data.*later batches repeat")
+        self.assertRegex(" ".join(report["notes"]), "are required: data.*FUSELENS_ARGS.*later batches repeat")
         experts = next(fusion for fusion in report["fusions"] if fusion["name"].startswith("forward_erf"))
         self.assertEqual([op["shape"] for op in experts["ops"] if op["name"] == "erf"], [[16, 96]] * 4)
         self.assertIn("optimizer", [fusion["pass"] for fusion in report["fusions"]])
@@ -260,6 +292,26 @@ class OpeningPyTorchCode(UserTest):
         self.assertIn("aten._cudnn_rnn_backward.default", left)
         self.assertIn("sparse", " ".join(left.values()))
         self.assertFalse(report["model"]["step"]["source"].get("pytorch_calls"), "dense inputs cannot stand for sparse")
+
+    @needs_torch
+    def test_a_script_with_arguments_a_partial_batch_and_an_evaluation_is_one_step(self):
+        self.write("epochs.py", EPOCHS)
+        self.environment["FUSELENS_ARGS"] = "--batch 8 --title 'two words'"
+        report = self.report("inspect", "epochs.py", "--no-compile")
+        self.assertRegex(" ".join(report["notes"]), "partial last one.*evaluation")
+        calls = {fusion["name"]: fusion["calls"] for fusion in report["fusions"]}
+        self.assertEqual((calls["forward_sin"], [name for name in calls if "erf" in name]), (1, []))
+        (update,) = (call for call in report["model"]["calls"] if call["pass"] == "optimizer")
+        self.assertEqual([edge["bytes"] for edge in update["reads"]], [4 * 64 * 64 * 9], "it reads the gradient")
+
+        forward, backward = (each["variants"] for each in report["model"]["left_to_pytorch"])
+        found = [(each["shape"][0], each["source"]["calls"], "what_if" in each["source"]) for each in forward]
+        self.assertEqual((found, len(backward)), ([(8, 2, True), (8, 1, False)], 1))
+        self.assertIn('"tf32_convolutions":false', forward[1]["source"]["pytorch_calls"])
+        printed = self.call("fuselens", "inspect", self.write("epochs.json", json.dumps(report))).stdout
+        rows = re.findall(r"convolution +in PyTorch +f32 \S+ +(\d) +~([\d.]+) µs", printed)
+        each_us = {int(count): float(time) / int(count) for count, time in rows}
+        self.assertGreater(each_us[1], each_us[2], "the estimate is higher without TF32")
 
     @needs_torch
     def test_a_dump_in_the_same_issue_is_shown_beside_the_step_and_never_run(self):

@@ -32,6 +32,8 @@ def enter_fake_world(recorder: Recorder, notes: list[str]) -> None:
     intercept_torch_compile(recorder)
     stand_in_for_surroundings(notes)
     torch.nn.Module._apply = _apply
+    # A real tensor is copied for real. A fake one may hold one, as a batch norm's count of batches does.
+    torch.Tensor.__deepcopy__ = _copying_real_tensors(torch.Tensor.__deepcopy__)
     # A lazy parameter changes its class, which a fake one cannot. Its memory is real, but is never touched.
     for lazy in (torch.nn.UninitializedParameter, torch.nn.UninitializedBuffer):
         lazy.__new__, lazy.materialize = map(_for_real, (lazy.__new__, lazy.materialize))
@@ -52,6 +54,13 @@ def _for_real(function: Callable[..., Any]) -> Callable[..., Any]:
             return function(*args, **options)
 
     return call
+
+
+def _copying_real_tensors(copy: Callable[..., Any]) -> Callable[..., Any]:
+    def __deepcopy__(tensor: Any, memo: dict[int, Any]) -> Any:
+        return (copy if isinstance(tensor, FakeTensor) else _for_real(copy))(tensor, memo)
+
+    return __deepcopy__
 
 
 def _apply(self: Any, convert: Callable[[Any], Any], recurse: bool = True) -> Any:

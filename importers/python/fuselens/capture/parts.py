@@ -174,19 +174,28 @@ def location_of(origin: Origin) -> Json:
 
 
 def _runs_in_tf32(call: Call) -> bool:
+    return call.allows_tf32 and _could_run_in_tf32(call)
+
+
+def _could_run_in_tf32(call: Call) -> bool:
     is_float = any(result.dtype == DTYPES["Float"] for result in call.results)
-    return call.allows_tf32 and is_float and str(call.op).removesuffix(".default").endswith("mm")
+    return is_float and (call.is_convolution or str(call.op).removesuffix(".default").endswith("mm"))
+
+
+def _tf32_settings(calls: Sequence[Call]) -> Json:
+    """Gives those that are not PyTorch's defaults, which allow TF32 in convolutions and in no other product."""
+    calls = [call for call in calls if _could_run_in_tf32(call) and call.allows_tf32 != call.is_convolution]
+    return {"tf32_convolutions" if call.is_convolution else "tf32": call.allows_tf32 for call in calls}
 
 
 def case_of(calls: Sequence[Call], results: Sequence[Layout]) -> Json:
     """The JSON of a Case that holds only PyTorch's calls, on random inputs. Its integers are 0 or 1, as indices fit."""
     inputs = inputs_of(calls)
     case: Json = {"definition": {"statements": []}}
-    setting = {"tf32": True} if any(map(_runs_in_tf32, calls)) else {}
-    if setting:
-        case["what_if"] = setting
+    if any(map(_runs_in_tf32, calls)):
+        case["what_if"] = {"tf32": True}
     if calls and all(layout.dtype in _TYPE_NAMES for layout in inputs):
-        case["pytorch_calls"] = calls_as_json(inputs, calls, results, **setting)
+        case["pytorch_calls"] = calls_as_json(inputs, calls, results, **_tf32_settings(calls))
         case["storages"], case["inputs"] = [], []
         for number, layout in enumerate(inputs):
             name, count = _TYPE_NAMES[layout.dtype], storage_span(layout.sizes, layout.strides)

@@ -8,6 +8,7 @@ from typing import Any
 
 from torch.fx.node import map_aggregate
 
+from fuselens.capture.other_passes import OtherPasses, gradients_of
 from fuselens.capture.tape import Call, Graph, Layout, Scope, Tape, inputs_of, written_by
 
 
@@ -17,6 +18,9 @@ class Step:
     graphs: dict[Graph, int] = field(default_factory=dict)
     calls: list[Call] = field(default_factory=list)
     has_repeats: bool = False
+    # The script also runs its model in these ways, which are left out.
+    has_evaluation: bool = False
+    has_other_batch_sizes: bool = False
     # The script's lines whose loose ops were taken for set-up or for reporting.
     skipped_lines: set[int] = field(default_factory=set)
     # A result of a pass that was left out stands for the same result of the step, and so does a `.grad` made of it.
@@ -29,16 +33,20 @@ class Step:
 def one_step(tape: Tape) -> Step:
     producers = _fill_graphs(tape)
     step = Step()
-    graphs = _without_set_up(producers, step)
-    forms: dict[str, int] = {}
+    numbers: dict[str, int] = {}
+    forms = {graph: numbers.setdefault(_form_of(graph), len(numbers)) for graph in _without_set_up(producers, step)}
+    others = OtherPasses(forms, tape.parameters)
+    step.has_evaluation, step.has_other_batch_sizes = bool(others.evaluations), bool(others.resized)
+    left_out = others.graphs()
     # Two graphs are one place in the model if they have the same form and parameters, and follow the same places.
     places: dict[Any, int] = {}
     place_of: dict[Graph, int] = {}
     chosen: dict[int, tuple[Graph, int]] = {}
     uses: Counter[Any] = Counter()
     computed: set[int] = set()
-    for graph in graphs:
-        form = forms.setdefault(_form_of(graph), len(forms))
+    for graph, form in forms.items():
+        if graph in left_out:
+            continue
         inputs = inputs_of(graph.calls)
         parameters = frozenset(x.storage for x in inputs if x.storage in tape.parameters)
         # A state that one training step passes to the next does not make that another place.
@@ -57,8 +65,13 @@ def one_step(tape: Tape) -> Step:
         step.has_repeats |= place in chosen
         if place not in chosen or graph.scope is Scope.OPTIMIZER:
             chosen[place] = graph, form
-    step.graphs = dict(chosen.values())
+    kinds: dict[Any, int] = {}
+    for graph, form in chosen.values():
+        step.graphs[graph] = kinds.setdefault((form, *(call.allows_tf32 for call in graph.calls)), len(kinds))
     step.calls = [call for call in tape.calls if call.graph in step.graphs and _does_something(call)]
+    for graph, twin in others.resized.items():
+        pairs = zip(gradients_of(graph), gradients_of(twin), strict=False)
+        step.stand_ins.update((x.storage, y.storage) for x, y in pairs if x.sizes == y.sizes)
     _find_stand_ins(tape, step, {graph: chosen[place][0] for graph, place in place_of.items()})
     return step
 

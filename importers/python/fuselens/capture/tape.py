@@ -93,11 +93,17 @@ class Call:
     origin: Origin = field(default_factory=Origin)
     graph: Graph | None = None
     is_backward: bool = False
-    allows_tf32: bool = field(default_factory=uses_tf32)
 
     def __post_init__(self) -> None:
         self.operands: list[Layout] = leaves_of((self.args, self.kwargs), Layout)
         self.results: list[Layout] = leaves_of(self.result, Layout)
+        self.allows_tf32: bool = (
+            torch.backends.cudnn.conv.fp32_precision == "tf32" if self.is_convolution else uses_tf32()
+        )
+
+    @property
+    def is_convolution(self) -> bool:
+        return bool(getattr(self.op, "__name__", "").startswith("convolution"))
 
     @property
     def is_view(self) -> bool:

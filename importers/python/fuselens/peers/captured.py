@@ -4,7 +4,7 @@
 
 A tensor is {"value": n}, counting the inputs, the zeros and then each call's results. A fusion's calls also have
 "computes", which lists for each call the Definition's values that come from it. "tf32" says that the script
-let its float32 products use the tensor cores.
+let its float32 products use the tensor cores, and "tf32_convolutions" is false if it kept its convolutions from them.
 
 The text comes from a confined script and runs here unconfined. So it may name only what `allowed_ops` allows, and give
 those only tensors of the peer's device, numbers, types and known words.
@@ -32,8 +32,10 @@ def is_captured(description: str) -> bool:
     return description.startswith('{"inputs":')
 
 
-def allows_tf32(description: str) -> bool:
-    return is_captured(description) and bool(json.loads(description).get("tf32"))
+def tf32_settings(description: str) -> tuple[bool, bool]:
+    """Whether products may use TF32, and whether convolutions may."""
+    program = json.loads(description) if is_captured(description) else {}
+    return bool(program.get("tf32")), bool(program.get("tf32_convolutions", True))
 
 
 def captured_function(program: dict[str, Any], device: str) -> Callable[..., list[Any]]:

@@ -28,7 +28,7 @@ from fuselens.script_lines import Script, line_of_traceback
 from fuselens.source.extraction import find_scripts
 from fuselens.source.files import read_text
 from fuselens.source.landmarks import may_hold_dumps
-from fuselens.source.namespace import install_main_module
+from fuselens.source.namespace import arguments_for_reading, install_main_module
 from fuselens.source.notebooks import Shell
 from fuselens.source.pytorch_code import is_exported_program
 from fuselens.source.variables import with_variable
@@ -94,7 +94,7 @@ class ModelReading:
         text = reduce(with_variable, self._variables, read_text(self._path))
         pieces, own_text = find_scripts(text, Script.file_name or "", self._path)
         _native.send_script(own_text, may_hold_dumps(text))
-        names = install_main_module(self._path, [])
+        names = install_main_module(self._path, arguments_for_reading())
         names["__builtins__"] = {**vars(builtins), "__import__": self._import, "display": print}
         if "get_ipython()." in own_text:
             names["get_ipython"] = Shell
@@ -177,7 +177,14 @@ class ModelReading:
         notes = self._result.notes
         notes.append(_LIBRARY_NOTE)
         if step.has_repeats:
-            notes.append("The script repeats its work. Calls are counted for one step at each set of sizes.")
+            notes.append("The script repeats its work. Calls are counted for one step at each set of sizes shown.")
+        if step.has_other_batch_sizes:
+            notes.append("Later batches of other sizes, such as a partial last one, are left out of the step.")
+        if step.has_evaluation:
+            notes.append(
+                "The model also runs with no backward, as in evaluation, which is left out of the step. To see that "
+                "pass, name its function, as in FILE:FUNCTION."
+            )
         if lines := _listed(self._recorder.guessed_lines):
             notes.append(
                 f"A made-up value stood for a tensor's at {lines}. If it decides a branch, the graph may differ."

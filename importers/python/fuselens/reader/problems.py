@@ -61,7 +61,7 @@ def problem_of(error: BaseException, real_torch: bool) -> Problem:
     if isinstance(error, SyntaxError):
         return Problem(FuselensError(f"{type(error).__name__}: {error.msg}", BAD_INPUT, line or error.lineno or 0))
     if isinstance(error, SystemExit) and (complaint := _complaint_of_argparse(error)):
-        message = f"the script is given no arguments, and says: {complaint}. Give them defaults, or set sys.argv"
+        message = f"the script says: {complaint}. Give it its arguments in the environment variable FUSELENS_ARGS"
         return Problem(FuselensError(message, BAD_INPUT, line))
     if isinstance(error, SystemExit):
         return Problem(FuselensError(f"the script exited with {error.code!r}", BAD_INPUT, line))

@@ -18,7 +18,7 @@ from fuselens.reader.unreached import may_hide_fusions, names_read_by
 from fuselens.source.extraction import find_scripts
 from fuselens.source.files import read_text
 from fuselens.source.landmarks import holds_only_dumps, may_hold_dumps
-from fuselens.source.namespace import functions_of, main_namespace
+from fuselens.source.namespace import arguments_for_reading, functions_of, main_namespace
 from fuselens.source.notebooks import place_in_notebook
 from fuselens.source.pytorch_code import imports_pytorch, is_surely_pytorch_code, speaks_of_fusions
 from fuselens.source.short_buffers import with_grown_buffers
@@ -40,7 +40,7 @@ class ScriptReading:
         self._is_pytorch_code = is_surely_pytorch_code(own_text, path)
         self._collector = collector
         self._real_torch = real_torch
-        self._names = main_namespace(path, self._text, [], companions=("pytest",))
+        self._names = main_namespace(path, self._text, arguments_for_reading(), companions=("pytest",))
         # A test's body is often pasted without its `def`, and the embedded host has no `site` to add `exit`.
         self._names["__builtins__"].update(NVFuserTest=Harness, self=Harness(), nvfuser_direct_test=Harness())
         self._names["__builtins__"].update(exit=sys.exit, quit=sys.exit, breakpoint=returning(None))

@@ -55,9 +55,10 @@ class TorchPeers:
         """The setting is global, and the next Case must not inherit it."""
         import torch
 
-        from fuselens.peers.captured import allows_tf32
+        from fuselens.peers.captured import tf32_settings
 
-        if allows_tf32(description):
+        in_products, torch.backends.cudnn.allow_tf32 = tf32_settings(description)
+        if in_products:
             self._own_precision = self._own_precision or torch.get_float32_matmul_precision()
             torch.set_float32_matmul_precision("high")
         elif self._own_precision:

@@ -11,10 +11,23 @@ from collections.abc import Sequence
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from fuselens.errors import FuselensError
 from fuselens.source.notebooks import Shell
 from fuselens.source.package import enter_package
 
 _CALLS_THE_SHELL = re.compile(r"get_ipython\(\)\.(run_\w+|magic|system|getoutput)\(")
+
+
+def arguments_for_reading() -> list[str]:
+    """A script that is read takes its command line from FUSELENS_ARGS, which is split as a shell would split it."""
+    if not (text := os.environ.get("FUSELENS_ARGS")):
+        return []
+    import shlex
+
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise FuselensError(f"FUSELENS_ARGS cannot be split into words: {str(error).lower()}") from None
 
 
 def install_main_module(path: str, arguments: Sequence[str]) -> dict[str, Any]:
