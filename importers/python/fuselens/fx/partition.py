@@ -141,7 +141,8 @@ class _Partitioner:
             return
         members = self._closure(missing, set())
         self._grow(members)
-        kept = self._choose_stored(members, missing)
+        members |= self._stored_guards(members)
+        kept = self._choose_stored(members, missing) - self._stored
         self._steps.append(self._region(members, kept))
         self._computed |= members
         self._stored |= kept
@@ -222,6 +223,18 @@ class _Partitioner:
             and not value_of(reader).dtype.is_floating_point
             for reader in self._flow.readers[node]
         )
+
+    def _stored_guards(self, members: set[Node]) -> set[Node]:
+        """A guard that the backward needs is in memory, and is still computed again where its operands are at hand."""
+        flow, reads = self._flow, self._operands_of_all(members)
+        return {
+            node
+            for node in reads - members
+            if node in flow.fused
+            and flow.can_repeat(node)
+            and self._guards_integers(node)
+            and reads.issuperset(flow.operands[node])
+        }
 
     def _region(self, members: set[Node], kept: set[Node]) -> Region:
         ordered = self._in_order(members)
