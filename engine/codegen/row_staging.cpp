@@ -22,11 +22,13 @@ void RowStaging::openMovedVector(const std::string& firstRow) {
     m_out.openLoop("k", movedVectorsPerThread());
     if (m_isFlat) {
         const std::string elements = m_kernel.extentText(space.sizes.rows * space.sizes.columns);
+        const Size runVectors = m_staging.tileRows * space.sizes.columns / m_width;
+        const std::string runText = m_kernel.extentText(runVectors);
         m_out.line("const Index place = k * {} + threadIdx.x;", threads);
-        m_out.line("const Index vector = Index({}) / {} * {} + place;", firstRow, m_staging.tileRows, tileVectors);
+        m_out.line("const Index vector = Index({}) / {} * {} + place;", firstRow, m_staging.tileRows, runText);
         if (m_staging.vectors.ragged)
             m_out.line("const unsigned mask = lanesWithin<{0}, Index>(vector * {0}, 0, {1});", m_width, elements);
-        return m_out.openIf(allOf({hasIdleThreads ? fmt::format("place < {}", tileVectors) : "",
+        return m_out.openIf(allOf({hasIdleThreads || runVectors.isOpen() ? "place < " + runText : "",
                                    fmt::format("{} < {}", times("vector", m_width), elements)}));
     }
     const int64_t groups = m_staging.tileRows / m_width;
@@ -48,7 +50,8 @@ std::string RowStaging::movedElement(const std::string& tile, DType type) const 
 
 std::string RowStaging::ownVector(const std::string& tile, DType type) const {
     const int width = m_part.along.lanes.width;
-    std::string row = times(m_names.rowGroup, m_isFlat ? m_staging.tileColumns : m_staging.groupPitch(bytesOf(type)));
+    std::string row = m_isFlat ? m_kernel.timesText(m_names.rowGroup, m_program.space.sizes.columns)
+                               : times(m_names.rowGroup, m_staging.groupPitch(bytesOf(type)));
     if (!m_isFlat && m_width > 1)
         row = fmt::format("rowGroup / {0} * {1} + rowGroup % {0} * {2}", m_width, m_staging.groupPitch(bytesOf(type)),
                           m_staging.tileColumns);

@@ -218,7 +218,7 @@ bool fitSchedule(ScheduledProgram& part, RowSchedule& schedule, Symbols& symbols
         schedule.rowBlocks = std::max<int64_t>(schedule.rowBlocks, 2);
         part.openBlocks = ceilDiv(sizes.rows, schedule.rowsPerBlock) * schedule.columnBlocks;
     }
-    return !(schedule.staging && sizes.columns.isOpen());
+    return !(schedule.staging.kind == Staging::Kind::Transposed && sizes.columns.isOpen());
 }
 
 bool fitSchedule(ScheduledProgram& part, TileSchedule& schedule, Symbols& /*symbols*/) {

@@ -12,6 +12,8 @@ constexpr int bankBytes = 128;
 constexpr double tileShareOfShared = 0.6;
 /// A transposed tile needs this many rows for its runs to fill a sector, and a flat one half as many to be aligned.
 constexpr int minTransposedRows = 16;
+/// The bucket of open rows up to this length also holds those of one element, which gain nothing from a tile.
+constexpr int64_t longestUnstagedBucket = 16;
 
 template <typename IsStaged>
 Staging stageWhere(const Program& program, Staging::Kind kind, IsStaged isStaged) {
@@ -40,7 +42,7 @@ Staging stageWhere(const Program& program, Staging::Kind kind, IsStaged isStaged
 
 /// The accesses that go straight through their tensor, row after row.
 Staging denseAccesses(const Context& context, const Program& program) {
-    const Index position = context.algebra.add(program.space.column, program.space.row, program.space.columns);
+    const Index position = context.algebra.add(program.space.column, program.space.row, program.space.sizes.columns);
     return stageWhere(program, Staging::Kind::Flat, [&](Index offset, NodeId node, const Guard& guard) {
         const bool isAligned =
             context.graph[node].kind == Kind::Random || context.layouts[node].alignment >= widestAccessBytes;
@@ -96,9 +98,12 @@ Staging columnMajorAccesses(const Context& context, const Program& program) {
 
 Staging findStaging(const Context& context, const Program& program) {
     const IterationSpace& space = program.space;
-    if (space.rows < minTransposedRows / 2 || space.columns < 2 || space.sizes.columns.isOpen())
+    if (space.rows < minTransposedRows / 2 || space.columns < 2)
         return {};
     Staging staging = columnMajorAccesses(context, program);
+    // Only a flat run can have rows of an open length. Its tile has room for the longest of their bucket.
+    if (space.sizes.columns.isOpen() && (staging || space.columns <= longestUnstagedBucket))
+        return {};
     if (program.rowReductions.empty()) // A block then takes as few columns as it likes.
         return staging;
     if (space.columns > maxStagedColumns)
@@ -107,7 +112,7 @@ Staging findStaging(const Context& context, const Program& program) {
     forEachAccess(program, [&](Index offset, NodeId node) {
         const bool isPerElement = context.algebra[offset].dependence == (onRow | onColumn);
         const int alignedColumns = std::min(widestAccessBytes / bytesOf(context.graph[node].type), maxLanes);
-        hasUnalignedRows |= isPerElement && space.columns % alignedColumns != 0;
+        hasUnalignedRows |= isPerElement && knownFactor(space.sizes.columns) % alignedColumns != 0;
     });
     if (!staging && hasUnalignedRows)
         staging = denseAccesses(context, program);
@@ -124,8 +129,8 @@ void chooseStagedVectors(const Context& context, const Program& program, int64_t
         return access.form == Access::Form::Vector && access.width == staging.vectors.lanes.width &&
                (access.width * bytesOf(type) <= widestAccessBytes);
     };
-    for (int width = static_cast<int>(std::gcd(tileRows * (isFlat ? program.space.columns : 1), maxLanes));;
-         width /= 2) {
+    const int64_t run = tileRows * (isFlat ? knownFactor(program.space.sizes.columns) : 1);
+    for (int width = static_cast<int>(std::gcd(run, maxLanes));; width /= 2) {
         const Vectorised& vectors = staging.vectors = vectorise(context, staged, {width, !isFlat});
         const auto loadIsWhole = [&](ValueId id) {
             return program[id].kind == Value::Kind::Random ? width >= 4 : isWhole(vectors.loads[id], program[id].type);

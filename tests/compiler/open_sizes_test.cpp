@@ -82,6 +82,41 @@ TEST_P(OpenSizesOnDevice, OneRowKernelServesItsWholeBucket) {
     expectAllRight(subjects, device());
 }
 
+TEST_P(OpenSizesOnDevice, ShortOddRowsMoveAsOneFlatRun) {
+    const auto make = [](const std::vector<Size>& sizes) {
+        Graph graph;
+        const NodeId x = graph.cast(graph.input(DType::Half, {sizes[0], sizes[1]}), DType::Float);
+        const NodeId weights = softmaxOf(graph, x, {1});
+        graph.output(weights);
+        graph.output(graph.cast(graph.elementwise(Op::Mul, {weights, graph.random(graph[x].shape)}), DType::Half));
+        return graph;
+    };
+    EXPECT_THAT(OpenCase(make, {100'000, 197}).plan.segments[0].why, testing::HasSubstr("one flat run"));
+    std::vector<Subject> subjects;
+    for (const auto& [shortest, longest] : {std::pair{10, 25}, {26, 57}}) {
+        const OpenCase open(make, {50, longest - 2}, {.target = device().target()});
+        EXPECT_THAT(open.plan.segments[0].why, testing::HasSubstr("one flat run"));
+        for (const Sizes& sizes : {Sizes{131, shortest}, {2, shortest + 1}, {67, longest}}) {
+            ASSERT_TRUE(open.serves(sizes)) << fmt::format("{}: {}", sizes, open.conditions());
+            subjects.push_back(open.at("softmax", sizes));
+        }
+    }
+    expectAllRight(subjects, device());
+}
+
+TEST_P(OpenSizesOnDevice, ARollWrapsAroundAnOpenAxis) {
+    const auto make = [](const std::vector<Size>& sizes) {
+        Graph graph;
+        const NodeId x = graph.input(DType::Float, {sizes[0], sizes[1], 8});
+        const NodeId end = graph.slice(x, {0, 3, 0}, {sizes[0], sizes[1] - 3, 8});
+        graph.output(graph.cat({end, graph.slice(x, {0, 0, 0}, {sizes[0], 3, 8})}, 1));
+        return graph;
+    };
+    const OpenCase open(make, {5, 14}, {.target = device().target()});
+    ASSERT_TRUE(open.serves({3, 23})) << fmt::format("{}", open.conditions());
+    expectAllRight({open.at("roll", {5, 14}), open.at("roll", {3, 23})}, device());
+}
+
 TEST_P(OpenSizesOnDevice, AnExecutorFollowsTheSizesThroughIntermediatesAndProducts) {
     // The Gram matrix of a matrix of ones has the number of rows everywhere, and so its row sums are rows × columns.
     const auto make = [](const std::vector<Size>& sizes) {
