@@ -277,8 +277,21 @@ private:
                        {own.product}};
     }
 
+    std::optional<Refusal> refuseForStored(int group, int other) const {
+        const auto isInOther = [&](int reader) { return m_groupOf[reader] == other; };
+        for (const int number : m_groups[group].tasks)
+            if (const Task& task = m_tasks[number]; task.isStored && std::ranges::any_of(task.readers, isInOther))
+                return Refusal{fmt::format("One kernel would compute {} several times for each element, so it is "
+                                           "computed once and stored.",
+                                           mention(m_graph, task.root)),
+                               {task.root}};
+        return std::nullopt;
+    }
+
     std::optional<Refusal> refuseOnSight(int a, int b) const {
         for (const int group : {a, b}) {
+            if (std::optional<Refusal> refusal = refuseForStored(group, group == a ? b : a))
+                return refusal;
             if (m_groups[group].product != noNode) {
                 if (std::optional<Refusal> refusal = refuseForProduct(group, group == a ? b : a))
                     return refusal;

@@ -16,6 +16,10 @@ constexpr int sparseFraction = 16;
 /// A smaller saving is not worth segmenting the Graph a second time.
 constexpr double minSavedUs = roughLaunchUs / 16;
 constexpr size_t maxRecomputedNodes = 48;
+/// A kernel that computes this many nodes, each this many times for an element, may do better to load their result.
+/// Lower numbers would have more Graphs segmented again, for smaller gains.
+constexpr size_t minRepeatedNodes = 4;
+constexpr int minRepeats = 3;
 
 /// Returns the nodes between `root` and what is in memory anyway, or none if computing them again would not pay.
 std::set<NodeId> coneOf(const Context& context, const Tasks& tasks, NodeId root, int instructionLimit) {
@@ -62,7 +66,45 @@ std::map<NodeId, int64_t> elementsOfReaders(const Grouping& grouping) {
     return elements;
 }
 
+/// The nodes that have at least as many elements as the Program, and that it computes several times over.
+std::set<NodeId> repeatedNodesOf(const Graph& graph, const Program& program) {
+    std::map<NodeId, int64_t> evaluations;
+    for (const Value& value : program.values) {
+        if (value.kind != Value::Kind::Compute || graph[value.node].kind != Kind::Elementwise)
+            continue;
+        const bool widens = value.op == Op::Cast && bytesOf(value.type) >= bytesOf(program[value.operands[0]].type);
+        evaluations[value.node] += widens ? 0 : program.space.elements();
+    }
+    std::set<NodeId> repeated;
+    for (const auto& [id, times] : evaluations)
+        if (const int64_t count = elementCount(graph[id].shape);
+            count >= program.space.elements() && times >= minRepeats * count)
+            repeated.insert(id);
+    return repeated;
+}
+
 } // namespace
+
+std::set<NodeId> findWorthStoring(const Context& context, const Grouping& grouping) {
+    std::set<NodeId> nodes;
+    for (const Segment& group : grouping.groups) {
+        for (const Program& program : group.programs()) {
+            const std::set<NodeId> repeated = repeatedNodesOf(context.graph, program);
+            if (repeated.size() < minRepeatedNodes)
+                continue;
+            std::vector<bool> feedsRepeated(program.values.size());
+            for (auto id = static_cast<ValueId>(program.values.size()) - 1; id >= 0; --id) {
+                const bool isRepeated = repeated.contains(program[id].node);
+                if (isRepeated && !feedsRepeated[id])
+                    nodes.insert(program[id].node);
+                if (isRepeated || feedsRepeated[id])
+                    for (const ValueId operand : program[id].operands)
+                        feedsRepeated[operand] = true;
+            }
+        }
+    }
+    return nodes;
+}
 
 std::set<NodeId> findWorthRecomputing(const Context& context, const Tasks& tasks, const Grouping& grouping) {
     std::set<NodeId> nodes;

@@ -16,6 +16,8 @@ namespace {
 constexpr size_t maxPrograms = 64;
 /// A pointwise Program up to this size costs next to nothing, even in the blocks of a kernel that reduces.
 constexpr int64_t lightElements = 1 << 16;
+/// Two groupings whose estimates are within this factor count as equally fast.
+constexpr double nearTie = 1.01;
 
 bool reduces(const Segment& group) {
     return std::ranges::any_of(group.programs(), &Program::reduces);
@@ -110,7 +112,8 @@ int64_t storedBytes(const Context& context, std::span<const Segment> groups) {
     return bytes;
 }
 
-Grouping findGroups(const Context& context, const LaidOutGraph& laidOut, TaskOptions options) {
+/// Leaves in `options` what gave the grouping.
+Grouping groupWithRecomputing(const Context& context, const LaidOutGraph& laidOut, TaskOptions& options) {
     const Tasks tasks = findTasks(laidOut, options);
     Grouping grouping = mergeTasks(context, tasks, options.apart);
     if (!options.apart)
@@ -119,9 +122,26 @@ Grouping findGroups(const Context& context, const LaidOutGraph& laidOut, TaskOpt
         return grouping;
     Grouping other = mergeTasks(context, findTasks(laidOut, options), false);
     // The estimate of a kernel that is bound by arithmetic does not show its stores, so those decide a near tie.
-    constexpr double nearTie = 1.01;
     const bool storesLess = storedBytes(context, other.groups) < storedBytes(context, grouping.groups);
-    return std::move(other.us < grouping.us * (storesLess ? nearTie : 1) ? other : grouping);
+    if (other.us < grouping.us * (storesLess ? nearTie : 1))
+        return other;
+    options.recomputed.clear();
+    return grouping;
+}
+
+Grouping findGroups(const Context& context, const LaidOutGraph& laidOut, TaskOptions options) {
+    Grouping grouping = groupWithRecomputing(context, laidOut, options);
+    if (!options.apart)
+        options.stored = findWorthStoring(context, grouping);
+    // A what-if that removes such a cut must not get it back.
+    std::erase_if(options.stored,
+                  [&](NodeId id) { return std::ranges::count(context.merges, context.graph[id].origin) > 0; });
+    if (options.stored.empty())
+        return grouping;
+    // Where an earlier kernel can store the result, about as many bytes move with a fraction of the arithmetic.
+    Grouping other = mergeTasks(context, findTasks(laidOut, options), false);
+    return std::move(other.groups.size() <= grouping.groups.size() && other.us < grouping.us * nearTie ? other
+                                                                                                       : grouping);
 }
 
 std::map<std::pair<int, int>, CutReport> findCuts(const Context& context, const std::vector<Segment>& segments) {

@@ -124,7 +124,7 @@ private:
     bool mustBeRoot(NodeId id, const Uses& uses) {
         const Node& node = m_graph[id];
         if (node.kind == Kind::Reduce || node.kind == Kind::Boundary || isWideCat(node) ||
-            m_layouts[id].implementation != Implementation::Fused)
+            m_options.stored.contains(id) || m_layouts[id].implementation != Implementation::Fused)
             return true;
         if (node.operands.empty() && node.kind != Kind::Random)
             return false;
@@ -204,7 +204,8 @@ Tasks collectTasks(const LaidOutGraph& laidOut, const TaskOptions& options, bool
         Task task{.root = root,
                   .implementation = laidOut.layouts[root].implementation,
                   .nodes = 1,
-                  .runsLast = options.last.contains(root)};
+                  .runsLast = options.last.contains(root),
+                  .isStored = options.stored.contains(root)};
         std::vector<NodeId> pending = task.fuses() ? graph[root].operands : tensorsReadBy(graph, laidOut.layouts, root);
         while (!pending.empty()) {
             const NodeId id = pending.back();

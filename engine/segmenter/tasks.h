@@ -16,6 +16,7 @@ struct Task {
     int scalars = 0; ///< It needs this many scalar arguments.
     bool isOutput = false;
     bool runsLast = false; ///< It overwrites an input that others must read first.
+    bool isStored = false; ///< It shares no kernel with its readers.
 
     bool fuses() const { return isGenerated(implementation); }
 };
@@ -34,6 +35,7 @@ constexpr int maxParameters = 476;
 struct TaskOptions {
     std::set<NodeId> last;       ///< See Task::runsLast.
     std::set<NodeId> recomputed; ///< These nodes belong to no task, as views do.
+    std::set<NodeId> stored;     ///< See Task::isStored.
     bool apart = false;          ///< Every node that computes is a root.
 };
 

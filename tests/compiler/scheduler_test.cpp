@@ -215,6 +215,62 @@ TEST_P(Schedulers, GiveRightResults) {
     expectAllRight(everySchedule(device().target(), GetParam() == Backend::Gpu ? 15 : 1), device());
 }
 
+/// How often the text occurs in the Plan's last kernel, after its helpers.
+int countInLastKernel(const Plan& plan, std::string_view text) {
+    const std::string& source = plan.segments.back().kernels.at(0).source;
+    int count = 0;
+    for (size_t at = source.find("extern \"C\""); (at = source.find(text, at)) != std::string::npos; ++at)
+        ++count;
+    return count;
+}
+
+TEST_P(Schedulers, ARollEvaluatesItsSourceOnceUnlessItSplitsVectors) {
+    const auto make = [&](int64_t channels, int64_t before, int64_t overlap) {
+        Graph graph;
+        NodeId x = graph.elementwise(Op::Floor, {graph.input(DType::Float, {14, 10, channels})});
+        x = graph.cat({graph.slice(x, {3, 0, 0}, {11, 10, channels}), graph.slice(x, {0, 0, 0}, {3, 10, channels})}, 0);
+        x = graph.cat(
+            {graph.slice(x, {0, 7, 0}, {14, 3, channels}), graph.slice(x, {0, overlap, 0}, {14, 7, channels})}, 1);
+        x = graph.pad(x, graph.constant(DType::Float, 2.0), {before, before, 0}, {0, before, 0});
+        graph.output(x);
+        Plan plan = makePlan(graph, {.target = device().target()});
+        return Subject{fmt::format("{} channels, pad {}, overlap {}", channels, before, overlap), graph,
+                       std::move(plan)};
+    };
+    const std::vector<Subject> subjects = {make(16, 0, 0), make(16, 5, 0), make(16, 0, 1), make(3, 0, 0)};
+    EXPECT_EQ(countInLastKernel(subjects[0].plan, "floorf("), 1);
+    EXPECT_EQ(countInLastKernel(subjects[1].plan, "floorf("), 1);
+    EXPECT_EQ(countInLastKernel(subjects[2].plan, "floorf("), 2);
+    EXPECT_EQ(countInLastKernel(subjects[3].plan, "floorf("), 4);
+    expectAllRight(subjects, device());
+}
+
+TEST_P(Schedulers, ANormWhoseQuartersAreInterleavedIsComputedOnce) {
+    const auto make = [&](int64_t rows) {
+        constexpr int64_t quarter = 96;
+        Graph graph;
+        const auto input = [&] { return graph.cast(graph.input(DType::Half, {rows, 4 * quarter}), DType::Float); };
+        const NodeId x = input();
+        const NodeId scaled =
+            graph.elementwise(Op::Mul, {standardised(graph, graph.elementwise(Op::Add, {x, input()}), {1}), x});
+        const NodeId y = graph.cast(graph.elementwise(Op::Abs, {scaled}), DType::Half);
+        std::vector<NodeId> pieces;
+        for (const int64_t piece : {0, 2, 1, 3})
+            pieces.push_back(graph.slice(y, {0, piece * quarter}, {rows, quarter}));
+        const NodeId joined = graph.cat(pieces, 0);
+        graph.output(joined);
+        graph.output(graph.reduce(Reduction::Sum, graph.cast(joined, DType::Float), {0}));
+        Plan plan = makePlan(graph, {.target = device().target()});
+        return Subject{"quarters", graph, std::move(plan)};
+    };
+    const Subject subject = make(40);
+    for (const Plan& plan : {subject.plan, make(50'000).plan}) {
+        ASSERT_EQ(plan.cuts.size(), 1);
+        EXPECT_NE(plan.cuts[0].reason.find("computed once and stored"), std::string::npos) << plan.cuts[0].reason;
+    }
+    expectAllRight({subject}, device());
+}
+
 FUSELENS_ON_EVERY_DEVICE(Schedulers);
 
 // These sizes are quick even under compute-sanitizer's racecheck.
