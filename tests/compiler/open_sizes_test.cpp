@@ -101,6 +101,15 @@ TEST_P(OpenSizesOnDevice, ShortOddRowsMoveAsOneFlatRun) {
             subjects.push_back(open.at("softmax", sizes));
         }
     }
+    // For so many rows, these kernels loop over them.
+    for (const std::string_view name : {"layer_norm", "layer_norm_backward"}) {
+        const OpenCase open(openRowFusion(name, DType::Half), {100'000, 49}, {.target = device().target()});
+        EXPECT_THAT(open.plan.segments[0].why, testing::HasSubstr("one flat run"));
+        for (const Sizes& sizes : {Sizes{701, 26}, {45, 57}}) {
+            ASSERT_TRUE(open.serves(sizes)) << fmt::format("{}: {}", sizes, open.conditions());
+            subjects.push_back(open.at(std::string(name), sizes));
+        }
+    }
     expectAllRight(subjects, device());
 }
 
