@@ -1,5 +1,7 @@
 #include "engine/report/comparison.h"
 
+#include "engine/report/statistics.h"
+
 #include <algorithm>
 #include <set>
 
@@ -32,6 +34,32 @@ std::vector<std::pair<int, int>> pairsAcross(const FusionReport& fusion, const s
     if (!std::ranges::all_of(pairs, hasIdleUser))
         std::erase_if(pairs, hasIdleUser);
     return pairs;
+}
+
+/// Gives, for each op, the latest reduction whose result it merely scales, shifts or reshapes, or −1. A reduction has
+/// itself.
+std::vector<int> reductionsBehindOps(const FusionReport& fusion) {
+    std::vector<int> reductions(fusion.ops.size(), -1);
+    for (int id = 0; id < std::ssize(fusion.ops); ++id) {
+        const OpReport& op = fusion.ops[id];
+        for (const int operand : op.operands) {
+            if (computes(op) && elementsOf(op) < elementsOf(fusion.ops[operand]))
+                reductions[id] = id;
+            else if (elementsOf(op) == elementsOf(fusion.ops[operand]))
+                reductions[id] = std::max(reductions[id], reductions[operand]);
+        }
+    }
+    return reductions;
+}
+
+/// Lists the reductions whose results cross a cut.
+std::set<int> awaitedReductions(const Compilation& compilation, const std::vector<int>& reductions) {
+    std::set<int> awaited;
+    for (const CutReport& cut : compilation.cuts)
+        for (const int value : cut.values)
+            if (reductions[value] >= 0)
+                awaited.insert(reductions[value]);
+    return awaited;
 }
 
 } // namespace
@@ -70,8 +98,12 @@ std::vector<ComparedCut> compareCuts(const FusionReport& fusion, const std::stri
             continue;
         const std::vector<int> origins = originsOfOps(fusion);
         const std::vector<std::vector<int>> segments = segmentsOfOps(fusion, compilationOf(fusion, rival));
+        const std::vector<int> reductions = reductionsBehindOps(fusion);
+        const std::set<int> awaited = awaitedReductions(compilationOf(fusion, rival), reductions);
+        // Two compilers that both end a kernel at a reduction make the same cut, whichever side scales its result.
         const auto shareSegment = [&](const std::pair<int, int>& ops) {
-            return std::ranges::find_first_of(segments[ops.first], segments[ops.second]) != segments[ops.first].end();
+            const auto shared = std::ranges::find_first_of(segments[ops.first], segments[ops.second]);
+            return shared != segments[ops.first].end() && !awaited.contains(reductions[ops.first]);
         };
         for (ComparedCut& compared : cuts) {
             const SegmentReport& later = compilation.segments[compared.cut->to];

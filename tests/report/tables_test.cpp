@@ -130,6 +130,26 @@ TEST(Comparison, CutsOnEitherSideOfACastAreTheSameCut) {
     EXPECT_THAT(cutsToTry(fusion, "nvfuser"), IsEmpty());
 }
 
+TEST(Comparison, CutsBeforeAndAfterTheScalingOfASumAreTheSameCut) {
+    FusionReport fusion = cutAfterCast();
+    fusion.ops = {{.name = "input", .shape = {8, 64}},
+                  {.name = "sum", .operands = {0}, .shape = {64}},
+                  {.name = "neg", .operands = {1}, .shape = {64}},
+                  {.name = "broadcast", .operands = {2}, .shape = {8, 64}},
+                  {.name = "add", .operands = {0, 3}, .shape = {8, 64}}};
+    fusion.segments = {{.ops = {1, 2}}, {.ops = {3, 4}}};
+    fusion.cuts = {{.from = 0, .to = 1, .values = {2}}};
+    OtherCompilation& other = fusion.others.at("nvfuser");
+    other.segments = {{.ops = {1}}, {.ops = {2, 3, 4}}};
+    other.cuts = {{.from = 0, .to = 1, .values = {1}}};
+    EXPECT_THAT(compareCuts(fusion, ownCompiler).at(0).fusedBy, IsEmpty());
+    EXPECT_THAT(compareCuts(fusion, "nvfuser").at(0).fusedBy, IsEmpty());
+
+    other.segments = {{.ops = {1, 2, 3, 4}}};
+    other.cuts.clear();
+    EXPECT_THAT(compareCuts(fusion, ownCompiler).at(0).fusedBy, ElementsAre("nvfuser"));
+}
+
 TEST(Comparison, UnmatchedOpsAreListedAndProveNoDifference) {
     const FusionReport fusion = comparedFusion();
     EXPECT_THAT(unmatchedOpsOf(fusion, "inductor"), ElementsAre(1, 2));
