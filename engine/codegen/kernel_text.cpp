@@ -118,7 +118,7 @@ std::string KernelText::extentText(Size size) {
 }
 
 std::string KernelText::divisorText(Size size) {
-    const std::string value = extentText(size);
+    std::string value = extentText(size);
     if (!size.isOpen())
         return value;
     std::string& name = m_sizeNames[{size.key().second, true}];

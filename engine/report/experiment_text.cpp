@@ -94,6 +94,7 @@ std::string choiceText(const ScheduleChoice& choice) {
 
 std::vector<std::string> changesOf(const Definition& definition, const WhatIf& whatIf) {
     std::vector<std::string> changes;
+    changes.reserve(whatIf.cuts.size() + whatIf.merges.size());
     const auto name = [&](int value) { return nameOfValue(definition, value); };
     for (const int value : whatIf.cuts)
         changes.push_back("a cut after " + name(value));

@@ -30,6 +30,23 @@ constexpr int maxColumnBlocks = 32;
 constexpr int64_t minScannedScores = int64_t{1} << 25;
 /// Each tensor that is loaded in vectors holds a quarter as many registers as a tile has columns.
 constexpr size_t maxVectorLoads = 2;
+constexpr int matrixVectorElements = widestAccessBytes / matrixElementBytes;
+/// A tensor that varies only along the columns takes one register of a thread for this many columns of a tile.
+constexpr int columnsPerColumnRegister = 8;
+
+// These are the widths of a tile of scores, in columns. A wider tile has fewer barriers and rescalings for each score,
+// and takes more registers and shared memory. Loads in vectors and `wgmma` need at least the narrow one.
+constexpr int narrowColumns = 32;
+constexpr int mediumColumns = 64;
+constexpr int wideColumns = 128;
+constexpr int widestColumns = 256;
+/// With `mma.sync`, a block has this many warps where that still gives each SM two blocks, and half as many otherwise.
+constexpr int manyAttentionWarps = 8;
+/// Its tile is narrowed to keep the estimated registers below this, which leaves room for the estimate's error.
+constexpr int wantedWarpRegisters = 192;
+/// More stages hide more latency, and take shared memory. A wide tile lasts long enough to need fewer.
+constexpr int stagesOfNarrowTiles = 6;
+constexpr int stagesOfWideTiles = 4;
 
 const Knob scanMaskKnob{"scan_mask", 0, 1};
 const Knob attentionWarpsKnob{"warps", 1, 8};
@@ -59,7 +76,7 @@ public:
             fitWarpgroups();
         else
             fitWarps();
-        if (m_schedule.tileColumns < 32)
+        if (m_schedule.tileColumns < narrowColumns)
             m_schedule.vectorLoads.clear();
         findSpans();
         considerStoredMask();
@@ -86,8 +103,9 @@ private:
         for (ValueId id = 0; id < std::ssize(m_work.program.values) && loads.size() < maxVectorLoads; ++id) {
             const Value& value = m_work.program[id];
             if (value.kind == Value::Kind::Load && isSixteenBitFloat(value.type) &&
-                value.dependence == (onRow | onColumn) && m_context.layouts[value.node].alignment == 16 &&
-                runsInAlignedGroups(m_context, m_space, value.index, true, 8))
+                value.dependence == (onRow | onColumn) &&
+                m_context.layouts[value.node].alignment == widestAccessBytes &&
+                runsInAlignedGroups(m_context, m_space, value.index, true, matrixVectorElements))
                 loads.push_back(id);
         }
         return loads;
@@ -129,7 +147,7 @@ private:
                             std::ssize(schedule.vectorLoads) * schedule.tileColumns / 4;
         for (const Value& value : m_work.program.values) {
             if (value.kind == Value::Kind::Load && value.dependence == onColumn)
-                registers += schedule.tileColumns / 8;
+                registers += schedule.tileColumns / columnsPerColumnRegister;
             if (value.kind == Value::Kind::Random && value.dependence != 0)
                 registers += philoxRegisters;
         }
@@ -141,7 +159,7 @@ private:
     bool canUseWgmma() const {
         const auto isMapped = [&](NodeId id) { return mappedTensorOf(m_context, id).has_value(); };
         return m_target.arch == hopperArch && std::ranges::all_of(matricesOfAttention(m_work), isMapped) &&
-               fitsShared({.usesWgmma = true, .tileRows = warpgroupRows, .tileColumns = 32, .stages = 2});
+               fitsShared({.usesWgmma = true, .tileRows = warpgroupRows, .tileColumns = narrowColumns, .stages = 2});
     }
 
     /// The largest value from `most` down, in steps that `next` takes, for which `fits` holds. It is never below
@@ -165,16 +183,18 @@ private:
         // Two resident blocks let one multiply while the other waits at its barrier.
         const auto fitsTwice = [&] { return 2 * sharedBytesOf(s) < m_target.sharedPerBlock; };
         const auto fits = [&] { return fitsShared(s); };
-        const int64_t largeBlocks = m_space.groups * ceilDiv(m_space.rows, 8 * fragmentSide);
-        const int64_t warps =
-            std::min<int64_t>(ceilDiv(m_space.rows, fragmentSide), largeBlocks >= 2 * m_target.multiprocessors ? 8 : 4);
+        const int64_t largeBlocks = m_space.groups * ceilDiv(m_space.rows, int64_t{manyAttentionWarps} * fragmentSide);
+        const int64_t warps = std::min<int64_t>(ceilDiv(m_space.rows, fragmentSide),
+                                                largeBlocks >= 2 * m_target.multiprocessors ? manyAttentionWarps
+                                                                                            : manyAttentionWarps / 2);
         s.tileRows = static_cast<int>(warps) * fragmentSide;
         s.stages = 2;
-        largestFitting(s.tileColumns, widestTile(64), std::clamp(widestTile(64), fragmentSide, 32), halve,
-                       [&] { return fitsTwice() && registersOf(s) <= 192; });
+        largestFitting(s.tileColumns, widestTile(mediumColumns),
+                       std::clamp(widestTile(mediumColumns), fragmentSide, narrowColumns), halve,
+                       [&] { return fitsTwice() && registersOf(s) <= wantedWarpRegisters; });
         largestFitting(s.tileColumns, s.tileColumns, fragmentSide, halve, fits);
         s.tileColumns =
-            m_scheduling.choose({"tile_columns", fragmentSide, 128, Knob::Values::PowersOfTwo}, s.tileColumns);
+            m_scheduling.choose({"tile_columns", fragmentSide, wideColumns, Knob::Values::PowersOfTwo}, s.tileColumns);
         s.stages = m_space.columns <= s.tileColumns ? 1 : m_scheduling.choose(attentionStagesKnob, 2);
         largestFitting(s.tileRows, s.tileRows, fragmentSide, [](int rows) { return rows - fragmentSide; }, fits);
         s.tileRows = m_scheduling.choose(attentionWarpsKnob, s.tileRows / fragmentSide) * fragmentSide;
@@ -206,7 +226,7 @@ private:
         for (int count = 1; count <= (m_scheduling.options.spills > 0 ? 2 : attentionWarpgroupsKnob.max); ++count) {
             AttentionSchedule trial = m_schedule;
             trial.tileRows = count * warpgroupRows;
-            trial.tileColumns = count > 2 ? 64 : 32;
+            trial.tileColumns = count > 2 ? mediumColumns : narrowColumns;
             const int64_t items = m_space.groups * ceilDiv(m_space.rows, trial.tileRows);
             const double waves = static_cast<double>(items) / m_target.multiprocessors;
             const double time = (isEven ? std::ceil(waves) : std::max(waves, 2.0)) * count * timeOfRow(count);
@@ -225,15 +245,18 @@ private:
         const auto fits = [&] { return fitsWarpgroups(s); };
         const auto fewer = [](int value) { return value - 1; };
         s.tileRows = m_scheduling.choose(attentionWarpgroupsKnob, fastestWarpgroups()) * warpgroupRows;
-        largestFitting(s.tileColumns, widestTile(128), 32, [](int value) { return value / 2; }, fits);
+        largestFitting(
+            s.tileColumns, widestTile(wideColumns), narrowColumns, [](int value) { return value / 2; }, fits);
         // With two warpgroups or fewer, overlap is worth more than the widest tile.
         s.overlaps = true;
-        if (s.warpgroups() <= 2 && s.tileColumns == 128 && m_scheduling.options.spills == 0 && !fits())
-            s.tileColumns = 64;
-        s.tileColumns = m_scheduling.choose({"tile_columns", 32, 256, Knob::Values::PowersOfTwo}, s.tileColumns);
+        if (s.warpgroups() <= 2 && s.tileColumns == wideColumns && m_scheduling.options.spills == 0 && !fits())
+            s.tileColumns = mediumColumns;
+        s.tileColumns = m_scheduling.choose({"tile_columns", narrowColumns, widestColumns, Knob::Values::PowersOfTwo},
+                                            s.tileColumns);
         s.overlaps = m_scheduling.choose(overlapKnob, fits() && m_scheduling.options.spills == 0) == 1;
         largestFitting(s.residentStages, 2, 1, fewer, [&] { return fitsShared(s); });
-        largestFitting(s.stages, s.tileColumns > 64 ? 4 : 6, 2, fewer, [&] { return fitsShared(s); });
+        largestFitting(s.stages, s.tileColumns > mediumColumns ? stagesOfWideTiles : stagesOfNarrowTiles, 2, fewer,
+                       [&] { return fitsShared(s); });
         s.stages = m_scheduling.choose(attentionStagesKnob, s.stages);
         largestFitting(s.residentStages, 2, 1, fewer, [&] { return fitsShared(s); });
         s.registers = maxRegistersPerThread;
@@ -313,14 +336,16 @@ int AttentionSchedule::spansPerRowTile() const {
 }
 
 int AttentionSchedule::multiplierRegisters() const {
-    // A block starts with an equal share for each thread, in steps of 8, and the loader hands over what it can spare.
+    // A block starts with an equal share for each thread, and the loader hands over what it can spare.
     constexpr int64_t registersPerLane = 512;
-    const int64_t pool = roundDown(registersPerLane / (warpgroups() + 1), 8) * (warpgroups() + 1);
-    return static_cast<int>(std::min<int64_t>(roundDown((pool - tileLoaderRegisters) / warpgroups(), 8), 240));
+    constexpr int64_t mostRegisters = 240;
+    const int64_t pool = roundDown(registersPerLane / (warpgroups() + 1), registerStep) * (warpgroups() + 1);
+    return static_cast<int>(
+        std::min<int64_t>(roundDown((pool - tileLoaderRegisters) / warpgroups(), registerStep), mostRegisters));
 }
 
 int64_t AttentionSchedule::tileWidthOf(int64_t width) const {
-    return roundUp(width, !usesWgmma ? fragmentSide : width <= 128 ? 32 : 64);
+    return roundUp(width, !usesWgmma ? fragmentSide : width <= wideColumns ? narrowColumns : mediumColumns);
 }
 
 bool AttentionSchedule::hasEqualSpans() const {

@@ -247,7 +247,7 @@ private:
         }
         demand.waste.*sectorsOf = times * (sectors - fewestSectors);
         if (std::ranges::count(m_demand.accesses, reference.node, &AccessDemand::node) == 0 &&
-            m_context.graph[reference.node].shape.size() > 0)
+            !m_context.graph[reference.node].shape.empty())
             demand.waste.gapBytes = gapBytesOf(reference.node);
         m_demand.accesses.push_back(demand);
     }

@@ -128,7 +128,7 @@ double instructionsOf(const Context& context, const Program& program, const Valu
     if (value.op == Op::Div && from == DType::Float && (value.dependence & onColumn) &&
         !(program[value.operands[1]].dependence & onColumn))
         return 1;
-    return bytesOf(from) < 8 ? cost : cost * (cost > 1 ? wideFunctionFactor : wideFactor);
+    return bytesOf(from) < bytesOf(DType::Double) ? cost : cost * (cost > 1 ? wideFunctionFactor : wideFactor);
 }
 
 InstructionCount vectorInstructions(const Context& context, const ScheduledProgram& part, const RowPass& pass,
@@ -176,7 +176,9 @@ double mergedWords(const Node& reduction) {
     const double words = isMoment(reduction.reduction)     ? momentWords
                          : reduction.is(Reduction::SumExp) ? exponentialWords
                                                            : 1;
-    return words * (bytesOf(accumulatorType(reduction.type)) == 8 && !isMoment(reduction.reduction) ? wideFactor : 1);
+    return words * (bytesOf(accumulatorType(reduction.type)) == bytesOf(DType::Double) && !isMoment(reduction.reduction)
+                        ? wideFactor
+                        : 1);
 }
 
 double flopsOf(const Program& program) {
@@ -189,7 +191,7 @@ double flopsOf(const Program& program) {
         if (!isFloating(value.type) || (!reduces && !computes))
             continue;
         const Dependence extent = reduces ? onRow | onColumn : value.dependence;
-        flops += (computes && isMultiplyAdd(value.op) ? 2.0 : 1.0) *
+        flops += (computes && isMultiplyAdd(value.op) ? 2 : 1) *
                  static_cast<double>(space.groups * (extent & onRow ? space.rows : 1) *
                                      (extent & onColumn ? space.columns : 1));
     }

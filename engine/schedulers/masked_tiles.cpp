@@ -170,6 +170,7 @@ private:
 
     Interval computedInterval(const Value& value) const {
         std::vector<Interval> x;
+        x.reserve(value.operands.size());
         for (const ValueId operand : value.operands)
             x.push_back(m_intervals[operand]);
         if (value.op == Op::Where)

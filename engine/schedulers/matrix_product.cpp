@@ -14,7 +14,8 @@ MatrixOperand operandOf(const Context& context, NodeId id, bool isLeft) {
             .offset = layout.viewOffset,
             .lines = shape[shape.size() - (isLeft ? 2 : 1)],
             .isTransposed = isRowMajor != isLeft,
-            .leading = runs == 1 ? roundUp(leading, 8) : leading, // A single run is never stepped over.
+            // A single run is never stepped over.
+            .leading = runs == 1 ? roundUp(leading, alignedRunElements) : leading,
             .batchStride = strides[0]};
 }
 

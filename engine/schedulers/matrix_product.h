@@ -5,6 +5,11 @@
 
 namespace fuselens {
 
+/// This many 16-bit elements take 16 bytes.
+constexpr int alignedRunElements = 8;
+/// A thread is given its registers in multiples of this.
+constexpr int registerStep = 8;
+
 /// One of the two operands. Its lines are the rows of the left one, or the columns of the right one.
 struct MatrixOperand {
     NodeId base = noNode; ///< The operand views this node's memory.
@@ -15,7 +20,7 @@ struct MatrixOperand {
     int64_t batchStride = 0;
 
     /// Whether every contiguous run starts at a multiple of 16 bytes, as TMA and `cp.async` need.
-    bool hasAlignedRuns() const { return leading % 8 == 0 && batchStride % 8 == 0; }
+    bool hasAlignedRuns() const { return leading % alignedRunElements == 0 && batchStride % alignedRunElements == 0; }
 };
 
 struct MatrixProduct {
@@ -30,7 +35,7 @@ struct MatrixProduct {
     int64_t rows() const { return left.lines; }
     int64_t columns() const { return right.lines; }
     bool hasAlignedOperands() const { return left.hasAlignedRuns() && right.hasAlignedRuns(); }
-    double flops() const { return 2.0 * double(batches * rows() * columns()) * double(depth); }
+    double flops() const { return 2 * double(batches * rows() * columns()) * double(depth); }
     /// Each distinct element of the two operands is counted once.
     int64_t operandElements() const;
 };

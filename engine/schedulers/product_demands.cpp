@@ -131,7 +131,8 @@ double TileCosts::productCycles(const TensorCoreSchedule& schedule) const {
     const double rate =
         schedule.usesWgmma ? wgmmaShareOfPeak * peak : std::min(mmaShareOfPeak * peak, mostMmaFlopsPerCycle);
     const double columns = schedule.tileColumns + (schedule.usesWgmma ? schedule.parts * wgmmaExtraColumns : 0);
-    return 2 * schedule.tileRows * columns * double(roundUp(m_product.depth, 16)) / rate;
+    constexpr int instructionDepth = 16;
+    return 2 * schedule.tileRows * columns * double(roundUp(m_product.depth, instructionDepth)) / rate;
 }
 
 double TileCosts::loadCycles(const TensorCoreSchedule& schedule) const {

@@ -113,7 +113,10 @@ struct TensorCoreSchedule {
     int64_t sharedBytes = 0;
 
     /// A stage holds this many terms of each sum.
-    int stageDepth() const { return usesWgmma ? 64 : 32; }
+    int stageDepth() const {
+        constexpr int swizzledRowTerms = 64; // A shallower stage lets two blocks of `mma.sync` share an SM.
+        return usesWgmma ? swizzledRowTerms : swizzledRowTerms / 2;
+    }
     LaunchShape launch() const { return {blocks, threads, cluster, registers}; }
     ScheduleFields fields(const Program& program) const;
 };

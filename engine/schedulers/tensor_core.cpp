@@ -115,13 +115,15 @@ private:
 
     /// With `mma.sync`, a block takes one tile, and all its warps load, multiply and then run the epilogue.
     std::optional<TensorCoreSchedule> withWarps(TensorCoreSchedule schedule) const {
-        if (schedule.tileColumns != 64 && schedule.tileColumns != 128)
+        constexpr int widestWarpTile = 128; // resources/device/product_mma.cuh takes this width, and half of it.
+        if (schedule.tileColumns != widestWarpTile / 2 && schedule.tileColumns != widestWarpTile)
             return std::nullopt;
         constexpr int residentBlocks = 2; // One block's epilogue then overlaps the other's products.
+        constexpr int residentRegisters = 128;
         schedule.threads = schedule.epilogueThreads = 2 * schedule.tileRows;
         schedule.stages = static_cast<int>(chosen(stagesKnob, fewestStages));
         schedule.sharedBytes = std::max(schedule.stages * stageBytes(schedule), finishedTileBytes(schedule));
-        schedule.registers = m_scheduling.options.spills > 0 ? maxRegistersPerThread : 128;
+        schedule.registers = m_scheduling.options.spills > 0 ? maxRegistersPerThread : residentRegisters;
         if (!coverWithTiles(schedule) || schedule.sharedBytes * residentBlocks > m_target.sharedPerSm)
             return std::nullopt;
         schedule.blocks = schedule.tiles;
@@ -177,9 +179,9 @@ private:
             const int warpgroups = multiplying + finishing + 1;
             schedule.threads = warpgroups * warpgroupThreads;
             schedule.epilogueThreads = finishing * warpgroupThreads;
-            schedule.registers = m_target.registersPerSm / schedule.threads / 8 * 8;
+            schedule.registers = m_target.registersPerSm / schedule.threads / registerStep * registerStep;
             const int left = warpgroups * schedule.registers - loaderRegisters - multiplying * forSums;
-            const int forEpilogue = std::min(left / finishing, maxRegistersPerThread) / 8 * 8;
+            const int forEpilogue = std::min(left / finishing, maxRegistersPerThread) / registerStep * registerStep;
             if (forSums <= schedule.registers)
                 return true;
             // ptxas wants each instruction to fit into the registers that the block starts with.

@@ -10,8 +10,9 @@ namespace {
 /// Spreads neighbouring numbers over all 63 bits, by Fibonacci hashing.
 int64_t scrambled(int64_t number) {
     constexpr uint64_t goldenRatio = 0x9e3779b97f4a7c15;
+    constexpr int foldedBits = 29;
     const uint64_t product = static_cast<uint64_t>(number + 1) * goldenRatio;
-    return static_cast<int64_t>((product ^ product >> 29) >> 1);
+    return static_cast<int64_t>((product ^ product >> foldedBits) >> 1);
 }
 
 /// Evaluates indices at one element of the iteration space.

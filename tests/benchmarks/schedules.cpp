@@ -136,6 +136,7 @@ int run(const std::vector<std::string>& lines) {
     std::vector<Trial> trials;
     std::deque<Plan> firstPlans;
     std::vector<const KernelReport*> kernels;
+    trials.reserve(lines.size());
     for (const std::string& line : lines)
         trials.push_back(parseTrial(line, target));
     try {

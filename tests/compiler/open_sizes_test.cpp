@@ -46,6 +46,7 @@ public:
     }
     std::vector<std::string> conditions() const {
         std::vector<std::string> texts;
+        texts.reserve(plan.conditions.size());
         for (const ConditionReport& condition : plan.conditions)
             texts.push_back(condition.text);
         return texts;

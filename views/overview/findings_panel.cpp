@@ -166,7 +166,7 @@ void FindingsPanel::addFinding(QVBoxLayout* column, const FindingNote& note) {
         auto* button = new QPushButton(text);
         button->setProperty("role", role);
         button->setToolTip(plainToolTip(toolTip));
-        connect(button, &QPushButton::clicked, this, command);
+        connect(button, &QPushButton::clicked, this, std::move(command));
         heading->addWidget(button);
     };
     if (finding.experiment.action != Finding::Action::Advice)

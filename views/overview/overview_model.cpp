@@ -100,7 +100,7 @@ void OverviewFilter::sortBy(int column, Qt::SortOrder order) {
 }
 
 QVariant OverviewFilter::headerData(int section, Qt::Orientation orientation, int role) const {
-    const QVariant given = m_source->headerData(section, orientation, role);
+    QVariant given = m_source->headerData(section, orientation, role);
     if (role == Qt::DisplayRole && given.isValid() && section == m_markedColumn)
         return given.toString() + (m_markedOrder == Qt::DescendingOrder ? " ↓" : " ↑");
     // The figures of this column stand to the left of its bars.

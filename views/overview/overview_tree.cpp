@@ -74,7 +74,7 @@ private:
         if (index == 0 || !(row.lostUs > 0) || m_barScale <= 0)
             return;
         const double length = std::max(room.width() * *row.lostUs / m_barScale, 1.0);
-        painter.fillRect(QRectF(room.left(), room.center().y() - barHeight / 2, length, barHeight),
+        painter.fillRect(QRectF(room.left(), room.center().y() - barHeight / 2.0, length, barHeight),
                          colourOfLoss(row.loss()));
     }
 

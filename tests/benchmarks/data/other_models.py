@@ -1,4 +1,4 @@
-"""Two models that no heuristic is tuned on. Their fusions show whether a gain is general. Needs `transformers`."""
+"""Two models beyond the usual six. Their fusions show whether a gain is general. Needs `transformers`."""
 
 import torch
 import transformers
