@@ -33,16 +33,16 @@ Start with docs/walkthrough.md there. Its samples are in share/fuselens/samples.
 COMPLETION = """\
 # bash completion for fuselens. What is neither a command, an option nor a choice is completed as a file.
 _fuselens() {{
-    local current=${{COMP_WORDS[COMP_CWORD]}} word commands='{commands}' options='{options}' choices=
+    local current=${{COMP_WORDS[COMP_CWORD]}} word command= commands='{commands}' options='{options}' choices=
     for word in "${{COMP_WORDS[@]:1:COMP_CWORD-1}}"; do
         case $word in
 {option_cases}
         *) continue ;;
         esac
-        commands=
+        command=$word commands=
         break
     done
-    case ${{COMP_WORDS[COMP_CWORD-1]}} in
+    case $command:${{COMP_WORDS[COMP_CWORD-1]}} in
 {choice_cases}
     *) [[ $current == -* ]] && choices=$options || choices=$commands ;;
     esac
@@ -106,11 +106,14 @@ def man_page(version: str, main: Help, commands: dict[str, Help]) -> str:
 
 def completion(main: Help, commands: dict[str, Help]) -> str:
     cases = []
-    for name in sorted({name for page in (main, *commands.values()) for name, _ in page.arguments if " " in name}):
-        options, _, value = name.partition(" ")
-        choices = value[1:-1].replace(",", " ") if value.startswith("{") else ""
-        if options.startswith("-"):
-            cases.append(f"    {options.replace(',', ' | ')}) choices='{choices}' ;;")
+    # An option such as --against has other choices in each command.
+    for command, page in {"": main, **commands}.items():
+        for name, _ in page.arguments:
+            options, _, value = name.partition(" ")
+            choices = value[1:-1].replace(",", " ") if value.startswith("{") else ""
+            if value and options.startswith("-"):
+                patterns = " | ".join(f"{command}:{option}" for option in options.split(","))
+                cases.append(f"    {patterns}) choices='{choices}' ;;")
     return COMPLETION.format(
         commands=" ".join(commands),
         options=main.options(),
