@@ -194,6 +194,8 @@ TEST_F(Experiments, AnotherCompilersCutsAreTried) {
     other.segments[1].ops = {last + 1, ops.end()};
     other.cuts = {otherCut(0, 1)};
     other.cuts[0].values = {*last};
+    // Fuselens's own cut after that sum would count as the same one.
+    fusion.cuts.clear();
     open(report);
 
     pressButton("Try these cuts");
