@@ -2,6 +2,7 @@
 
 #include "engine/report/experiment_text.h"
 #include "engine/report/finding_rules.h"
+#include "engine/report/statistics.h"
 #include "engine/report/stored_twice.h"
 #include "engine/report/wording.h"
 #include "engine/runner/tuned_plan.h"
