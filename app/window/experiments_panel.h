@@ -3,6 +3,7 @@
 #pragma once
 
 #include "app/window/experiment_row.h"
+#include "views/code/syntax.h"
 #include "views/model/selection.h"
 
 #include <QStackedWidget>

@@ -4,6 +4,7 @@
 #include "engine/report/experiment_text.h"
 #include "engine/report/memory_profile.h"
 #include "engine/report/sentences.h"
+#include "engine/report/statistics.h"
 #include "engine/report/wording.h"
 
 #include <fmt/core.h>

@@ -1,4 +1,5 @@
 // The window on the real reader and runner, and the program as the command line starts it.
+#include "app/system/files.h"
 #include "engine/confinement/confinement.h"
 #include "tests/window/window_driver.h"
 
