@@ -1,4 +1,7 @@
-"""Two models beyond the usual six. Their fusions show whether a gain is general. Needs `transformers`."""
+"""Models beyond the usual six. Nothing is tuned on Qwen3 or RegNet, so they show whether a gain is general.
+
+They need `transformers`.
+"""
 
 import torch
 import transformers
@@ -21,9 +24,16 @@ def qwen3() -> Model:
                     num_attention_heads=32, num_key_value_heads=8, head_dim=128)("cuda")
 
 
-def swin() -> Model:
-    config = transformers.SwinConfig(depths=[2, 2, 2, 2], num_labels=1000)
+def classifier(config: transformers.PretrainedConfig) -> Model:
     with torch.device("cuda"):
-        model = transformers.SwinForImageClassification(config).to(torch.bfloat16)
+        model = transformers.AutoModelForImageClassification.from_config(config).to(torch.bfloat16)
     images = torch.randn(64, 3, 224, 224, device="cuda", dtype=torch.bfloat16)
-    return ImageLoss(model).train(), (images, torch.randint(1000, (64,), device="cuda"))
+    return ImageLoss(model).train(), (images, torch.randint(config.num_labels, (64,), device="cuda"))
+
+
+def swin() -> Model:
+    return classifier(transformers.SwinConfig(depths=[2, 2, 2, 2], num_labels=1000))
+
+
+def regnet() -> Model:
+    return classifier(transformers.RegNetConfig(depths=[2, 2, 2, 2], num_labels=1000))
