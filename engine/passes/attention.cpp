@@ -1,5 +1,6 @@
 #include "engine/passes/attention.h"
 
+#include "engine/ir/tensor_cores.h"
 #include "engine/passes/attention_patterns.h"
 #include "engine/passes/rewrite.h"
 
@@ -10,8 +11,6 @@
 namespace fuselens {
 namespace {
 
-/// A matrix's rows are copied in pieces of this many elements. Other head sizes are padded with zeros.
-constexpr int64_t rowPiece = 8;
 /// This many scores take 16 MiB as Floats, so they stay in L2. With a higher limit fewer sizes need a compile, but
 /// every call at those sizes is many times slower than the fused kernel, which needs exact sizes.
 constexpr int64_t maxStoredScores = 1 << 22;
@@ -97,8 +96,9 @@ private:
         const size_t rank = result[id].shape.size();
         if (isTransposed)
             id = result.permute(id, transposingAxes(rank));
+        // Rows are copied in whole runs, so any other head size is padded with zeros.
         Shape padding(rank, 0);
-        padding.back() = roundUp(result[id].shape.back(), rowPiece) - result[id].shape.back();
+        padding.back() = roundUp(result[id].shape.back(), alignedRunElements) - result[id].shape.back();
         if (padding.back() > 0)
             id = result.pad(id, result.constant(result[id].type, 0.0), Shape(rank, 0), padding);
         return known->second = id;

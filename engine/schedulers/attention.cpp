@@ -1,6 +1,7 @@
 #include "engine/schedulers/attention.h"
 
 #include "engine/ir/attention.h"
+#include "engine/ir/tensor_cores.h"
 #include "engine/schedulers/attention_cost.h"
 #include "engine/schedulers/scheduling.h"
 
@@ -14,7 +15,6 @@ namespace fuselens {
 namespace {
 
 constexpr int warpgroupRows = 64;
-constexpr int matrixElementBytes = 2;
 /// Beside its tiles, a thread needs about this many registers for addresses and the softmax's state.
 constexpr int attentionSpareRegisters = 32;
 constexpr int philoxRegisters = 24;
@@ -30,7 +30,6 @@ constexpr int maxColumnBlocks = 32;
 constexpr int64_t minScannedScores = int64_t{1} << 25;
 /// Each tensor that is loaded in vectors holds a quarter as many registers as a tile has columns.
 constexpr size_t maxVectorLoads = 2;
-constexpr int matrixVectorElements = widestAccessBytes / matrixElementBytes;
 /// A tensor that varies only along the columns takes one register of a thread for this many columns of a tile.
 constexpr int columnsPerColumnRegister = 8;
 
@@ -105,7 +104,7 @@ private:
             if (value.kind == Value::Kind::Load && isSixteenBitFloat(value.type) &&
                 value.dependence == (onRow | onColumn) &&
                 m_context.layouts[value.node].alignment == widestAccessBytes &&
-                runsInAlignedGroups(m_context, m_space, value.index, true, matrixVectorElements))
+                runsInAlignedGroups(m_context, m_space, value.index, true, alignedRunElements))
                 loads.push_back(id);
         }
         return loads;
@@ -341,7 +340,7 @@ int AttentionSchedule::multiplierRegisters() const {
     constexpr int64_t mostRegisters = 240;
     const int64_t pool = roundDown(registersPerLane / (warpgroups() + 1), registerStep) * (warpgroups() + 1);
     return static_cast<int>(
-        std::min<int64_t>(roundDown((pool - tileLoaderRegisters) / warpgroups(), registerStep), mostRegisters));
+        std::min<int64_t>(roundDown((pool - loaderRegisters) / warpgroups(), registerStep), mostRegisters));
 }
 
 int64_t AttentionSchedule::tileWidthOf(int64_t width) const {

@@ -42,10 +42,6 @@ struct AttentionSchedule {
     LaunchShape launch() const;
 };
 
-constexpr int warpgroupThreads = 128;
-/// The warpgroup that loads the tiles keeps this many registers for each thread.
-constexpr int tileLoaderRegisters = 24;
-
 /// Also fills in the segment's scheduler, reason, schedule fields, knobs and FLOPs.
 AttentionSchedule scheduleAttention(const Context& context, const AttentionWork& work, const ScheduleOptions& options,
                                     SegmentReport& segment);

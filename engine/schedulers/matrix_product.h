@@ -1,14 +1,10 @@
 // A Matmul node of a 16-bit type, seen as the matrices that lie in memory.
 #pragma once
 
+#include "engine/ir/tensor_cores.h"
 #include "engine/lowering/program.h"
 
 namespace fuselens {
-
-/// This many 16-bit elements take 16 bytes.
-constexpr int alignedRunElements = 8;
-/// A thread is given its registers in multiples of this.
-constexpr int registerStep = 8;
 
 /// One of the two operands. Its lines are the rows of the left one, or the columns of the right one.
 struct MatrixOperand {
@@ -24,8 +20,6 @@ struct MatrixOperand {
 };
 
 struct MatrixProduct {
-    static constexpr int elementBytes = 2;
-
     NodeId node = noNode;
     int64_t batches = 1;
     int64_t depth = 1; ///< Each result sums this many terms.

@@ -118,7 +118,7 @@ TileCosts::TileCosts(const Context& context, const MatrixProduct& product, const
         m_streamedBytes += isProductElement(epilogue[id], product.node) ? 0 : bytesOf(epilogue[id].type);
     std::map<NodeId, int64_t> loaded;
     addLoadedBytes(context, epilogue, loaded);
-    m_loadedBytes = double(product.operandElements() * MatrixProduct::elementBytes);
+    m_loadedBytes = double(product.operandElements() * matrixElementBytes);
     m_storedBytes = double(footprint.bytes);
     for (const auto& [id, bytes] : loaded) {
         m_loadedBytes += id == product.node ? 0 : double(bytes);
@@ -139,7 +139,7 @@ double TileCosts::loadCycles(const TensorCoreSchedule& schedule) const {
     const int64_t missingRows = schedule.usesWgmma ? schedule.tileRows - rowsOf(schedule) : 0;
     const int64_t lines =
         schedule.tileRows + (missingRowSlowdown - 1) * missingRows + schedule.tileColumns / schedule.cluster;
-    return double(lines * m_product.depth * MatrixProduct::elementBytes) / operandBytesPerCycle *
+    return double(lines * m_product.depth * matrixElementBytes) / operandBytesPerCycle *
            (m_product.hasAlignedOperands() ? 1 : unalignedSlowdown);
 }
 

@@ -1,7 +1,7 @@
 #include "engine/schedulers/tensor_core.h"
 
+#include "engine/ir/tensor_cores.h"
 #include "engine/platform/error.h"
-#include "engine/schedulers/attention.h"
 #include "engine/schedulers/cost_model.h"
 #include "engine/schedulers/product_demands.h"
 #include "engine/schedulers/scheduling.h"
@@ -24,7 +24,6 @@ const Knob rowsAheadKnob{"rows_ahead", 1, 8};
 
 /// resources/device/wgmma.cuh has an instruction for each of these widths.
 constexpr std::array tileWidths = {32, 64, 96, 128, 192, 256};
-constexpr int elementBytes = MatrixProduct::elementBytes;
 /// With fewer stages, the tensor cores would wait for every load.
 constexpr int fewestStages = 3;
 /// A band of column tiles is at least this wide, so that one wave of tiles is about square.
@@ -38,7 +37,6 @@ constexpr int64_t shallowestSharedProduct = 1024;
 constexpr int64_t fewestSharedTiles = 8;
 
 // Registers of a thread. The counts are multiples of 8, which is how they are allocated.
-constexpr int loaderRegisters = 24;
 constexpr int registersBesideSums = 32;
 constexpr int fewestEpilogueRegisters = 64;
 constexpr int registersBesideInstruction = 26;
@@ -90,18 +88,18 @@ private:
 
     /// A finished tile's rows are padded by one vector, which spreads them over the banks.
     static int64_t finishedTileBytes(const TensorCoreSchedule& schedule) {
-        return int64_t{schedule.tileRows} * (schedule.tileColumns + maxLanes) * elementBytes;
+        return int64_t{schedule.tileRows} * (schedule.tileColumns + maxLanes) * matrixElementBytes;
     }
 
     static int64_t stageBytes(const TensorCoreSchedule& schedule) {
-        return int64_t{schedule.tileRows + schedule.tileColumns} * schedule.stageDepth() * elementBytes;
+        return int64_t{schedule.tileRows + schedule.tileColumns} * schedule.stageDepth() * matrixElementBytes;
     }
 
     /// Fills in the order and the number of the tiles. Returns false if there are too many to number.
     bool coverWithTiles(TensorCoreSchedule& schedule) const {
         const int64_t across = ceilDiv(m_product.columns(), schedule.tileColumns);
         const int64_t down = roundUp(ceilDiv(m_product.rows(), schedule.tileRows), schedule.cluster);
-        const int64_t cachedColumns = m_target.cacheBytes / 4 / (m_product.depth * elementBytes);
+        const int64_t cachedColumns = m_target.cacheBytes / 4 / (m_product.depth * matrixElementBytes);
         const int64_t bands = ceilDiv(m_product.columns(), std::max(cachedColumns, narrowestBand));
         schedule.bandTiles = ceilDiv(across, bands);
         schedule.tiles = m_product.batches * down * across;

@@ -4,6 +4,7 @@
 #include "engine/codegen/attention/attention_writer.h"
 #include "engine/index/coordinates.h"
 #include "engine/ir/attention.h"
+#include "engine/ir/tensor_cores.h"
 
 #include <fmt/format.h>
 
@@ -111,7 +112,7 @@ private:
     void writeLoader() {
         m_out.heading("Load the tiles, as soon as their rings have room.");
         if (m_schedule.warpgroups() > 1)
-            m_out.line("lowerRegisterLimit<{}>();", tileLoaderRegisters);
+            m_out.line("lowerRegisterLimit<{}>();", loaderRegisters);
         m_out.line("if (__shfl_sync(~0u, threadIdx.x / 32 % 4, 0) != 0 || !isElectedLane())");
         m_out.line("    return;");
         const std::string counter =
