@@ -36,18 +36,14 @@ public:
             addLoadedBytes(m_context, program, m_result.loadedBytes);
         Stopwatch watch;
         // An open kernel is priced and explained by the exact one, since counting in its Programs would fix its sizes.
-        Context exactContext = m_context;
-        exactContext.open = nullptr;
-        const std::vector<ScheduledProgram> exact = scheduleKernel(exactContext, work.programs, m_result.options);
-        m_result.demands = {demandOf(exactContext, exact)};
-        std::optional open = scheduleWithOpenSizes(m_source, work, m_result.options, m_memory);
-        m_result.takesOpenSizes = open.has_value();
-        std::vector<ScheduledProgram> parts = std::move(open).value_or(exact);
-        for (size_t i = 0; i < parts.size() && parts.size() == exact.size(); ++i)
-            explainVectorWidth(exactContext, parts[i], exact[i],
-                               i == 0 ? m_result.options.overrides : ScheduleFields());
+        std::vector<ScheduledProgram> exact = scheduleKernel(exactContext(), work.programs, m_result.options);
+        m_result.demands = {demandOf(exactContext(), exact)};
+        std::optional open = scheduleWithOpenSizes(m_source, work, m_result.options);
         m_result.scheduleMs = watch.lapMs();
-        generate(parts);
+        if (open && generateOpen(*open, exact))
+            return;
+        explainVectorWidths(exact, exact);
+        generate(exact);
     }
 
     void operator()(const TensorCoreWork& work) {
@@ -129,23 +125,49 @@ public:
     }
 
 private:
+    Context exactContext() const {
+        Context context = m_context;
+        context.open = nullptr;
+        return context;
+    }
+
+    void explainVectorWidths(std::vector<ScheduledProgram>& parts, const std::vector<ScheduledProgram>& exact) const {
+        for (size_t i = 0; i < parts.size() && parts.size() == exact.size(); ++i)
+            explainVectorWidth(exactContext(), parts[i], exact[i],
+                               i == 0 ? m_result.options.overrides : ScheduleFields());
+    }
+
+    /// Returns false, and adds no kernel, if the kernels would be right for one size only.
+    bool generateOpen(std::vector<ScheduledProgram>& parts, const std::vector<ScheduledProgram>& exact) {
+        explainVectorWidths(parts, exact);
+        Stopwatch watch;
+        std::optional kernels = generateWithOpenSizes(m_source, parts, m_memory);
+        m_result.codegenMs += watch.lapMs();
+        if (!kernels)
+            return false;
+        m_result.takesOpenSizes = true;
+        addKernels(parts, std::move(*kernels));
+        m_report.why += " The schedule is chosen for these sizes, and the kernel takes the true ones as arguments.";
+        return true;
+    }
+
     void generate(const std::vector<ScheduledProgram>& parts) {
+        Stopwatch watch;
+        addKernels(parts, generateKernels(m_context, parts, m_memory, m_source.options.preciseMath));
+        m_result.codegenMs += watch.lapMs();
+    }
+
+    void addKernels(const std::vector<ScheduledProgram>& parts, std::vector<GeneratedKernel> kernels) {
         m_result.isReversed = parts[0].isReversed();
         describe(parts, m_report);
-        Stopwatch watch;
-        const bool isOpen = m_result.takesOpenSizes;
-        if (isOpen)
-            m_report.why += " The schedule is chosen for these sizes, and the kernel takes the true ones as arguments.";
-        const Context context = isOpen ? m_source.openContext() : m_context;
-        for (GeneratedKernel& kernel : generateKernels(context, parts, m_memory, m_source.options.preciseMath)) {
+        for (GeneratedKernel& kernel : kernels) {
             KernelLaunch launch{static_cast<int>(m_report.kernels.size()), std::move(kernel.parameters)};
             launch.tensorMaps = std::move(kernel.tensorMaps);
-            if (isOpen && kernel.blocks.isOpen())
+            if (m_result.takesOpenSizes && kernel.blocks.isOpen())
                 launch.blocks = kernel.blocks;
             m_result.steps.push_back({m_number, std::move(launch)});
             m_report.kernels.push_back(std::move(kernel.report));
         }
-        m_result.codegenMs = watch.lapMs();
     }
 
     void countWholeOperands(const Node& node) {

@@ -83,18 +83,25 @@ void changePlainCounts(ScheduledProgram& part) {
     }
 }
 
+struct WrittenKernels {
+    std::vector<GeneratedKernel> kernels;
+    std::vector<Buffer> scratch;
+};
+
+WrittenKernels writeOpenKernels(const SegmentedGraph& graph, const std::vector<ScheduledProgram>& parts,
+                                const KernelMemory& memory) {
+    WrittenKernels written{.scratch = memory.scratch};
+    written.kernels =
+        generateKernels(graph.openContext(), parts, {memory.tensors, written.scratch}, graph.options.preciseMath);
+    return written;
+}
+
 /// A plain count records nothing when code generation prints it. So the kernels are written a second time with other
 /// counts, and any such count shows as a difference.
-bool servesEverySize(const SegmentedGraph& graph, std::vector<ScheduledProgram> parts, const KernelMemory& memory) {
-    const auto generate = [&] {
-        std::vector<Buffer> scratch;
-        std::vector<GeneratedKernel> kernels =
-            generateKernels(graph.openContext(), parts, {memory.tensors, scratch}, graph.options.preciseMath);
-        return std::pair(std::move(kernels), std::move(scratch));
-    };
-    const auto [kernels, scratch] = generate();
+bool servesEverySize(const SegmentedGraph& graph, const WrittenKernels& written, std::vector<ScheduledProgram> parts,
+                     const KernelMemory& memory) {
     std::ranges::for_each(parts, changePlainCounts);
-    const auto [otherKernels, otherScratch] = generate();
+    const WrittenKernels other = writeOpenKernels(graph, parts, memory);
 
     const Target& target = graph.options.target;
     const auto canLaunch = [&](const GeneratedKernel& kernel) {
@@ -105,8 +112,9 @@ bool servesEverySize(const SegmentedGraph& graph, std::vector<ScheduledProgram> 
         return a.report.source == b.report.source && isSame(a.blocks, b.blocks);
     };
     const auto isSameBuffer = [](const Buffer& a, const Buffer& b) { return isSame(a.bytes, b.bytes); };
-    return std::ranges::all_of(kernels, canLaunch) && std::ranges::equal(kernels, otherKernels, isSameKernel) &&
-           std::ranges::equal(scratch, otherScratch, isSameBuffer);
+    return std::ranges::all_of(written.kernels, canLaunch) &&
+           std::ranges::equal(written.kernels, other.kernels, isSameKernel) &&
+           std::ranges::equal(written.scratch, other.scratch, isSameBuffer);
 }
 
 /// Replaces a tensor's sizes with the open ones, unless their hints describe something else.
@@ -151,16 +159,22 @@ void fixSizesOf(const SegmentedGraph& graph, const Segment& segment, std::string
         size.fixed();
 }
 
-std::optional<std::vector<ScheduledProgram>> scheduleWithOpenSizes(const SegmentedGraph& graph,
-                                                                   const GeneratedWork& work,
-                                                                   const ScheduleOptions& options,
-                                                                   const KernelMemory& memory) {
+std::optional<std::vector<ScheduledProgram>>
+scheduleWithOpenSizes(const SegmentedGraph& graph, const GeneratedWork& work, const ScheduleOptions& options) {
     if (work.openPrograms.empty())
         return std::nullopt;
-    Symbols& symbols = *graph.options.symbols;
-    auto parts = scheduleOpenKernel(graph.context(), symbols, work.openPrograms, options);
-    symbols.setReason("the kernel's offsets and grid must fit in 32 bits");
-    return parts && servesEverySize(graph, *parts, memory) ? std::move(parts) : std::nullopt;
+    return scheduleOpenKernel(graph.context(), *graph.options.symbols, work.openPrograms, options);
+}
+
+std::optional<std::vector<GeneratedKernel>> generateWithOpenSizes(const SegmentedGraph& graph,
+                                                                  const std::vector<ScheduledProgram>& parts,
+                                                                  const KernelMemory& memory) {
+    graph.options.symbols->setReason("the kernel's offsets and grid must fit in 32 bits");
+    WrittenKernels written = writeOpenKernels(graph, parts, memory);
+    if (!servesEverySize(graph, written, parts, memory))
+        return std::nullopt;
+    memory.scratch = std::move(written.scratch);
+    return std::move(written.kernels);
 }
 
 bool openMatmulCall(const SegmentedGraph& graph, NodeId product, MatmulCall& call) {

@@ -13,12 +13,15 @@ void lowerWithOpenSizes(SegmentedGraph& graph);
 /// Records that every size which the segment touches must equal its hint. `why` completes "the segment ...".
 void fixSizesOf(const SegmentedGraph& graph, const Segment& segment, std::string_view why);
 
-/// Schedules the `openPrograms`. It returns nothing if there are none, or if their kernels would be right for one size
-/// only. `memory` is not changed.
-std::optional<std::vector<ScheduledProgram>> scheduleWithOpenSizes(const SegmentedGraph& graph,
-                                                                   const GeneratedWork& work,
-                                                                   const ScheduleOptions& options,
-                                                                   const KernelMemory& memory);
+/// Schedules the `openPrograms`. It returns nothing if there are none, or if a schedule holds for one size only.
+std::optional<std::vector<ScheduledProgram>>
+scheduleWithOpenSizes(const SegmentedGraph& graph, const GeneratedWork& work, const ScheduleOptions& options);
+
+/// Writes the kernels of those schedules. If they would be right for one size only, it returns nothing and leaves
+/// `memory` as it was.
+std::optional<std::vector<GeneratedKernel>> generateWithOpenSizes(const SegmentedGraph& graph,
+                                                                  const std::vector<ScheduledProgram>& parts,
+                                                                  const KernelMemory& memory);
 
 /// Gives a library call of `product` its open sizes. It returns false if the call is more than that plain product.
 bool openMatmulCall(const SegmentedGraph& graph, NodeId product, MatmulCall& call);
