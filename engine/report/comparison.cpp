@@ -36,18 +36,39 @@ std::vector<std::pair<int, int>> pairsAcross(const FusionReport& fusion, const s
     return pairs;
 }
 
-/// Gives, for each op, the latest reduction whose result it merely scales, shifts or reshapes, or −1. A reduction has
-/// itself.
+bool isReduction(const OpReport& op) {
+    constexpr std::string_view names[] = {"sum", "prod", "max", "min", "sum_exp", "squared_deviations", "mean"};
+    return std::ranges::find(names, op.name) != std::end(names);
+}
+
+/// These ops turn sums into a mean, a scale or a running average.
+bool scalesOrShifts(const OpReport& op) {
+    constexpr std::string_view names[] = {"add",     "sub",     "mul",     "div",        "neg",  "mul_add",
+                                          "mul_sub", "add_mul", "sub_mul", "reciprocal", "sqrt", "rsqrt"};
+    return std::ranges::find(names, op.name) != std::end(names);
+}
+
+/// Gives, for each op, the latest reduction whose result it merely scales, shifts or views, or −1. A reduction has
+/// itself. The scales and shifts must come from inputs, constants and other reductions in the same way.
 std::vector<int> reductionsBehindOps(const FusionReport& fusion) {
     std::vector<int> reductions(fusion.ops.size(), -1);
+    std::vector<bool> followsOtherWork(fusion.ops.size());
     for (int id = 0; id < std::ssize(fusion.ops); ++id) {
         const OpReport& op = fusion.ops[id];
-        for (const int operand : op.operands) {
-            if (computes(op) && elementsOf(op) < elementsOf(fusion.ops[operand]))
-                reductions[id] = id;
-            else if (elementsOf(op) == elementsOf(fusion.ops[operand]))
-                reductions[id] = std::max(reductions[id], reductions[operand]);
+        if (isReduction(op)) {
+            reductions[id] = id;
+            continue;
         }
+        int latest = -1;
+        bool isOtherWork = computes(op) && !scalesOrShifts(op);
+        for (const int operand : op.operands) {
+            latest = std::max(latest, reductions[operand]);
+            isOtherWork = isOtherWork || followsOtherWork[operand];
+        }
+        // An op on the broadcast result, as when a norm subtracts its mean, is a pass over the whole tensor.
+        const bool hasGrown = latest >= 0 && computes(op) && elementsOf(op) > elementsOf(fusion.ops[latest]);
+        followsOtherWork[id] = isOtherWork || hasGrown;
+        reductions[id] = followsOtherWork[id] ? -1 : latest;
     }
     return reductions;
 }
@@ -93,21 +114,26 @@ std::vector<ComparedCut> compareCuts(const FusionReport& fusion, const std::stri
     cuts.reserve(compilation.cuts.size());
     for (const CutReport& cut : compilation.cuts)
         cuts.push_back({&cut});
+    const std::vector<int> origins = originsOfOps(fusion);
+    const std::vector<int> reductions = reductionsBehindOps(fusion);
     for (const std::string& rival : compilersOf(fusion)) {
         if (rival == compiler)
             continue;
-        const std::vector<int> origins = originsOfOps(fusion);
         const std::vector<std::vector<int>> segments = segmentsOfOps(fusion, compilationOf(fusion, rival));
-        const std::vector<int> reductions = reductionsBehindOps(fusion);
         const std::set<int> awaited = awaitedReductions(compilationOf(fusion, rival), reductions);
-        // Two compilers that both end a kernel at a reduction make the same cut, whichever side scales its result.
-        const auto shareSegment = [&](const std::pair<int, int>& ops) {
-            const auto shared = std::ranges::find_first_of(segments[ops.first], segments[ops.second]);
-            return shared != segments[ops.first].end() && !awaited.contains(reductions[ops.first]);
-        };
         for (ComparedCut& compared : cuts) {
+            const std::vector<int>& earlier = compilation.segments[compared.cut->from].ops;
+            // Two compilers that both end a kernel at a reduction make the same cut, whichever side scales its result.
+            const auto isSameCut = [&](int producer) {
+                return awaited.contains(reductions[producer]) &&
+                       std::ranges::find(earlier, reductions[producer]) != earlier.end();
+            };
+            const auto isFused = [&](const std::pair<int, int>& ops) {
+                const auto shared = std::ranges::find_first_of(segments[ops.first], segments[ops.second]);
+                return shared != segments[ops.first].end() && !isSameCut(ops.first);
+            };
             const SegmentReport& later = compilation.segments[compared.cut->to];
-            if (std::ranges::any_of(pairsAcross(fusion, origins, *compared.cut, later), shareSegment))
+            if (std::ranges::any_of(pairsAcross(fusion, origins, *compared.cut, later), isFused))
                 compared.fusedBy.push_back(rival);
         }
     }

@@ -150,6 +150,39 @@ TEST(Comparison, CutsBeforeAndAfterTheScalingOfASumAreTheSameCut) {
     EXPECT_THAT(compareCuts(fusion, ownCompiler).at(0).fusedBy, ElementsAre("nvfuser"));
 }
 
+/// x → `first` → `second` → exp. Fuselens cuts after `second`, and nvFuser cuts after `first`.
+FusionReport cutOneOpApart(const std::string& first, const std::string& second) {
+    FusionReport fusion = cutAfterCast();
+    fusion.ops = {{.name = "input", .shape = {8, 64}},
+                  {.name = first, .operands = {0}, .shape = {64}},
+                  {.name = second, .operands = {1}, .shape = {64}},
+                  {.name = "exp", .operands = {2}, .shape = {64}}};
+    fusion.segments = {{.ops = {1, 2}}, {.ops = {3}}};
+    fusion.cuts = {{.from = 0, .to = 1, .values = {2}}};
+    OtherCompilation& other = fusion.others.at("nvfuser");
+    other.segments = {{.ops = {1}}, {.ops = {2, 3}}};
+    other.cuts = {{.from = 0, .to = 1, .values = {1}}};
+    return fusion;
+}
+
+TEST(Comparison, OnlyAReductionsScalingLeavesTwoCutsTheSame) {
+    EXPECT_THAT(compareCuts(cutOneOpApart("sum", "rsqrt"), ownCompiler).at(0).fusedBy, IsEmpty());
+    for (const FusionReport& fusion : {cutOneOpApart("matmul", "gelu"), cutOneOpApart("matmul", "neg"),
+                                       cutOneOpApart("gather", "neg"), cutOneOpApart("sum", "gelu")}) {
+        SCOPED_TRACE(fusion.ops[1].name + " and " + fusion.ops[2].name);
+        EXPECT_THAT(compareCuts(fusion, ownCompiler).at(0).fusedBy, ElementsAre("nvfuser"));
+        EXPECT_THAT(compareCuts(fusion, "nvfuser").at(0).fusedBy, ElementsAre(ownCompiler));
+    }
+}
+
+TEST(Comparison, ASecondCutAfterAReductionIsADifference) {
+    FusionReport fusion = cutOneOpApart("sum", "neg");
+    fusion.segments = {{.ops = {1}}, {.ops = {2}}, {.ops = {3}}};
+    fusion.cuts = {{.from = 0, .to = 1, .values = {1}}, {.from = 1, .to = 2, .values = {2}}};
+    EXPECT_THAT(compareCuts(fusion, ownCompiler).at(0).fusedBy, IsEmpty());
+    EXPECT_THAT(compareCuts(fusion, ownCompiler).at(1).fusedBy, ElementsAre("nvfuser"));
+}
+
 TEST(Comparison, UnmatchedOpsAreListedAndProveNoDifference) {
     const FusionReport fusion = comparedFusion();
     EXPECT_THAT(unmatchedOpsOf(fusion, "inductor"), ElementsAre(1, 2));
