@@ -3,6 +3,7 @@
 #include "engine/ir/axes.h"
 #include "engine/ir/indices.h"
 #include "engine/ir/rounding.h"
+#include "engine/reference/index_masks.h"
 
 #include <fmt/core.h>
 
@@ -180,6 +181,15 @@ std::vector<std::string> drawIndicesInRange(const Graph& graph, Case& source) {
         notes.push_back(fmt::format("The random values of input {} would give indices that are out of range, "
                                     "so they were drawn from [{}, {}) instead.",
                                     graph[id].slot, realOf(recipe.first), realOf(recipe.second)));
+    }
+    // No recipe reaches an index that the fusion itself puts out of range, such as a label that it pads with -100.
+    for (NodeId id = 0; id < graph.size(); ++id) {
+        if (!graph[id].is(Op::Where) || allowed[id].isUnlimited())
+            continue;
+        if (const std::optional<int> mask = fitMaskToIndices(graph, id, allowed[id].low, allowed[id].high, source))
+            notes.push_back(fmt::format("The random mask in input {} would choose indices that are out of range, so it "
+                                        "was flipped in those places.",
+                                        *mask));
     }
     return notes;
 }

@@ -1,6 +1,7 @@
 // Kernels report every index that is out of range, and nothing else. The emulator's sanitizer sees any stray access.
 #include "engine/bind/bind.h"
 #include "engine/reference/index_ranges.h"
+#include "engine/reference/input_data.h"
 #include "tests/emulator/device_test.h"
 #include "tests/fusions/execution.h"
 #include "tests/script/script.h"
@@ -145,6 +146,35 @@ TEST(IndexRanges, RandomIndicesAreDrawnInRangeThroughTheOpsThatLeadToThem) {
     EXPECT_THAT(rangeFor([](Script& s, ValueRef i) { return s.op("where", {s.op("ne", {i, -100}), i, 0}); }),
                 Pair(0, 10));
     EXPECT_THAT(rangeFor([](Script& s, ValueRef i) { return s.op("clamp", {i, 0, 9}); }), Pair(-50, 50));
+}
+
+TEST(IndexRanges, ARandomMaskIsFlippedOnlyWhereItWouldChooseAnIndexThatIsOutOfRange) {
+    for (const bool isNegated : {false, true}) {
+        // Every second label becomes -100. The mask that should say so is an input, stored with its axes swapped.
+        Script script;
+        const ValueRef stored = script.tensor(DType::Bool, {2, 32});
+        script.source.storages[0] = {.type = DType::Bool, .count = 64, .first = int64_t{0}, .second = int64_t{2}};
+        const ValueRef tokens = script.filled(DType::Int, {32, 2}, {3, 0});
+        const ValueRef labels = script.op("where", {script.op("eq", {tokens, 0}), -100, tokens});
+        const ValueRef mask = script.op("permute", {stored, {1, 0}});
+        const ValueRef index = isNegated ? script.op("where", {script.op("logical_not", {mask}), 0, labels})
+                                         : script.op("where", {mask, labels, 0});
+        script.output(script.op("take_along_axis", {script.tensor(DType::Float, {32, 10}), index, 1}));
+        const Graph graph = bind(script.source);
+        const auto requireInRange = [&] {
+            const InputData inputs(script.source);
+            requireIndicesInRange({hostMachine(), graph, inputs.arguments()});
+        };
+        EXPECT_ANY_THROW(requireInRange());
+
+        std::string expected(64, '\0');
+        hostMachine().download(expected.data(), InputData(script.source).storages()[0], 32);
+        ASSERT_THAT(expected, testing::Contains('\1'));
+        EXPECT_THAT(drawIndicesInRange(graph, script.source),
+                    testing::ElementsAre(testing::HasSubstr("mask in input 0")));
+        EXPECT_EQ(script.source.storages[0].bytes, expected);
+        EXPECT_NO_THROW(requireInRange());
+    }
 }
 
 } // namespace

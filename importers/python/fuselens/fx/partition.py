@@ -141,7 +141,6 @@ class _Partitioner:
             return
         members = self._closure(missing, set())
         self._grow(members)
-        members |= self._stored_guards(members)
         kept = self._choose_stored(members, missing) - self._stored
         self._steps.append(self._region(members, kept))
         self._computed |= members
@@ -207,34 +206,11 @@ class _Partitioner:
                 parts = [sources.get(operand, (frozenset([operand]), 0)) for operand in flow.operands[node]]
                 tensors = frozenset[Node]().union(*(tensors for tensors, _ in parts))
                 ops = 1 + max((ops for _, ops in parts), default=0)
-                is_better = traffic(tensors) < traffic(sources[node][0]) or self._guards_integers(node)
-                if ops <= _MAX_REPEATED_OPS and is_better:
+                if ops <= _MAX_REPEATED_OPS and traffic(tensors) < traffic(sources[node][0]):
                     sources[node] = tensors, ops
             if any(reader not in members and reader not in self._computed for reader in flow.readers[node]):
                 kept |= sources[node][0] & members
         return kept
-
-    def _guards_integers(self, node: Node) -> bool:
-        """A test such as `labels != -100` stays with the indices that it keeps in range. As an input of their fusion,
-        it would get random values of its own in `check` and `profile`, and let the wrong ones through."""
-        return any(
-            op_name(reader) == "aten.where.self"
-            and reader.args[0] is node
-            and not value_of(reader).dtype.is_floating_point
-            for reader in self._flow.readers[node]
-        )
-
-    def _stored_guards(self, members: set[Node]) -> set[Node]:
-        """A guard that the backward needs is in memory, and is still computed again where its operands are at hand."""
-        flow, reads = self._flow, self._operands_of_all(members)
-        return {
-            node
-            for node in reads - members
-            if node in flow.fused
-            and flow.can_repeat(node)
-            and self._guards_integers(node)
-            and reads.issuperset(flow.operands[node])
-        }
 
     def _region(self, members: set[Node], kept: set[Node]) -> Region:
         ordered = self._in_order(members)
