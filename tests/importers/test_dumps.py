@@ -188,6 +188,25 @@ class ReadingTest(DumpTest):
         launched = [(fusion["ops"][s["ops"][0]]["variable"], s["kernels"][0]["grid"][0]) for s in segments]
         self.assertEqual(launched, [("T11", 1), ("T12", 2), ("T10", 3)])
 
+    def test_a_cut_at_a_multiply_that_fuselens_contracts_lists_the_multiplys_operand(self):
+        def group(number, reads, write, *expressions):
+            text = "\n".join(["inputs:", *reads, "outputs:", write, *(f"{each};\n(1)" for each in expressions)])
+            text = re.sub(r"(?m)^(T\d)$", r"  \1", text)
+            return f"g{{(pointwise)\ngroup id: {number}\n" + re.sub(r"T\d", r"\g<0>_g_float[iS0{8}]", text) + "\n}\n"
+
+        script = (
+            "def scaled(fd):\n"
+            "    x = fd.define_tensor(shape=[8], contiguity=[True], dtype=DataType.Float)\n"
+            "    fd.add_output(fd.ops.add(fd.ops.mul(fd.ops.exp(x), 3.0), x))\n"
+        )
+        log = "Segmented_Fusion{\n" + group(0, ["T0"], "T2", "T1 = expf(T0)", "T2 = T1 * double(3)")
+        log += group(1, ["T0", "T2"], "T3", "T3 = T2 + T0")
+        (fusion,) = self.inspect(self.write("scaled.py", script), self.write("a.log", log))
+        self.assertNotIn("mul", [op["name"] for op in fusion["ops"]])
+        theirs = fusion["others"]["nvfuser"]
+        self.assertEqual(names_of(fusion, theirs["cuts"][0]["values"]), ["exp"])
+        self.assertEqual(names_of(fusion, theirs["segments"][0]["writes"]), ["exp"])
+
     def test_a_missing_part_is_named_with_the_command_that_records_it(self):
         (fusion,) = self.inspect(PAD_SUM, self.write("a.log", LOG[LOG.index("======= Codegen") :]))
         theirs = fusion["others"]["nvfuser"]

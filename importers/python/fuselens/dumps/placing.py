@@ -27,6 +27,7 @@ class Placement:
                 self._ops_of_value[op["value"]].append(position)
         self._segments: list[set[int]] = [set() for _ in ops]
         self._counterparts: dict[str, int | None] = {}
+        self._carriers: dict[str, int | None] = {}
         for name, tensor in recording.ops.items():
             own = [position for value in tensor.values for position in self._ops_of_value[value]]
             if own and tensor.shape and len(tensor.shape) == len(sizes := ops[max(own)].get("shape", ())):
@@ -36,6 +37,7 @@ class Placement:
                 )
             viewed = self._counterparts[tensor.operands[0]] if self._is_idle(name) and tensor.operands else None
             self._counterparts[name] = max(own, default=viewed)
+            self._carriers[name] = max(own) if own else self._carrier_among_operands(name)
         self._place_matched()
         self._place_by_neighbours()
         self._place_copies()
@@ -51,12 +53,24 @@ class Placement:
         """A view or a cast that has no counterpart stands for the tensor that it shows."""
         return sorted({found for name in names if (found := self._counterparts[name]) is not None})
 
+    def carriers(self, names: list[str]) -> list[int]:
+        """Returns the ops that hold these tensors' data. They differ from the counterparts where Fuselens has folded
+        a multiply into a multiply-add: such a product is carried by its latest computed operand."""
+        return sorted({found for name in names if (found := self._carriers[name]) is not None})
+
     def unmatched(self, names: list[str]) -> list[str]:
         """Returns those of the recording's ops that compute something and have no counterpart."""
         return [name for name in names if not self._is_idle(name) and not self._recording.ops[name].values]
 
     def _is_idle(self, name: str) -> bool:
         return self._kinds[name] in IDLE_KINDS
+
+    def _carrier_among_operands(self, name: str) -> int | None:
+        tensor = self._recording.ops[name]
+        if self._is_idle(name):
+            return self._carriers[tensor.operands[0]] if tensor.operands else None
+        operands = self.carriers(tensor.operands) if tensor.values and self._kinds[name] == "mul" else []
+        return max((op for op in operands if self._ops[op]["name"] not in _LEAVES), default=None)
 
     def _place_matched(self) -> None:
         for number, segment in enumerate(self._recording.segments):

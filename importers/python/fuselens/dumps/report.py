@@ -43,7 +43,7 @@ def add_recording(answer: Json, key: str, recording: Recording, origin: str, is_
         blamed = [op for op in placement.counterparts(cut.blamed) if answer["ops"][op]["name"] != "input"]
         entry = {"from": numbers[cut.producer], "to": numbers[cut.consumer], "reason": cut.reason}
         entry["bytes"] = recording.total_bytes(cut.tensors) if cut.bytes is None else cut.bytes
-        entry.update(values=placement.counterparts(cut.tensors), blamed=blamed)
+        entry.update(values=placement.carriers(cut.tensors), blamed=blamed)
         cuts.append(_known({**entry, "line": answer["ops"][blamed[0]].get("line") if blamed else None}))
     other = {"origin": origin, "version": recording.version, "device": recording.device, "notes": recording.notes}
     segments = [_segment(recording, segment, placement, placed[number]) for segment, number in numbers.items()]
@@ -71,8 +71,8 @@ def _segment(recording: Recording, segment: Segment, placement: Placement, ops: 
             "why": segment.why,
             "schedule": segment.schedule,
             "ops": ops,
-            "reads": placement.counterparts(segment.reads),
-            "writes": placement.counterparts(segment.writes),
+            "reads": placement.carriers(segment.reads),
+            "writes": placement.carriers(segment.writes),
             # Inductor's comments do not tell which results reach memory.
             "bytes": recording.total_bytes([*{*segment.reads, *segment.writes}]) if not segment.buffers else None,
             "library_call": segment.library_call,
