@@ -78,7 +78,7 @@ class OpeningTest(unittest.TestCase):
                 self.assertEqual(reading.text, "\n" * head.count("\n") + SCRIPT)
 
     def test_the_text_is_decoded_once(self):
-        comments = {"shift_jis": "行の合計の性能", "gbk": "测试性能", "koi8-r": "сумма строк", "latin-1": "déjà réglé"}
+        comments = {"shift_jis": "行の合計の性能", "gbk": "测试性能", "latin-1": "déjà réglé"}
         for encoding, comment in comments.items():
             with self.subTest(encoding):
                 text = f'# coding: {encoding}\nnote = "{comment}"\n{SCRIPT}'
@@ -86,6 +86,27 @@ class OpeningTest(unittest.TestCase):
         for text in (f"# µs → 速い 🚀\n{SCRIPT}", f"{SCRIPT}print('4 µs')\n"):
             self.assertEqual(read(text).text, text)
             self.assertEqual(read(text.replace("\n", "\r\n").encode("utf-16")).text, text)
+
+    def test_valid_utf8_is_never_taken_for_another_encoding(self):
+        for head in (
+            "# " + "\u200b " * 400,
+            "# " + "龘靐" * 400,
+            "# encoding: gbk, 测试性能",
+            "options = dict(encoding='latin-1')  # déjà réglé",
+        ):
+            with self.subTest(head[:20]):
+                self.assertEqual(read(f"{head}\n{SCRIPT}").text, f"{head}\n{SCRIPT}")
+
+    def test_a_script_in_a_code_page_gives_the_same_fusion(self):
+        for encoding, text in (
+            ("cp1252", SCRIPT.replace("'cuda:0'", "“cuda:0”")),
+            ("cp1252", SCRIPT.replace(" = ", "\u00a0= ")),
+            ("koi8-r", f'note = "сумма строк"\n{SCRIPT}'),
+            ("euc_kr", f'note = "성능 시험"\n{SCRIPT}'),
+            ("big5", f'note = "成功"\n{SCRIPT}'),
+        ):
+            with self.subTest(encoding):
+                self.assertEqual(read(text.encode(encoding)).sizes, [[4, 6]])
 
     def test_imports_from_the_scripts_package(self):
         use = f"{DEFINED}fd.execute([torch.ones(ROWS, 2).cuda()])\n"

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import re
 
-from fuselens.source.cleaning import positions_by_process
+from fuselens.source.cleaning import MAX_PREFIX_LENGTH, positions_by_process, without_colours
 
-# A prefix is looked for only in this many characters, so that a very long line takes no longer than others.
-_MAX_PREFIX_LENGTH = 300
 # Each further form of prefix makes every line slower to clean. A log has one form, or one for each kind of process.
 _MAX_PREFIX_FORMS = 8
 
 
 def plain_lines(text: str) -> list[str]:
-    return re.sub(r"\x1b\[[0-9;?]{0,32}[A-Za-z]|\x00", "", text).replace("\u00a0", " ").split("\n")
+    return without_colours(text).replace("\u00a0", " ").split("\n")
 
 
 def texts_by_process(text: str, landmark: str) -> list[str]:
@@ -28,8 +26,8 @@ def lines_of(text: str, landmark: str) -> list[str]:
     """What stands before `landmark` stands before its neighbours too: a time stamp, a rank or a logger's name."""
     lines = plain_lines(text)
     search = re.compile(landmark).search
-    prefixes = (line[: found.start()] for line in lines if (found := search(line, 0, 2 * _MAX_PREFIX_LENGTH)))
-    forms = [*dict.fromkeys(_form(prefix) for prefix in prefixes if 0 < len(prefix) <= _MAX_PREFIX_LENGTH)]
+    prefixes = (line[: found.start()] for line in lines if (found := search(line, 0, 2 * MAX_PREFIX_LENGTH)))
+    forms = [*dict.fromkeys(_form(prefix) for prefix in prefixes if 0 < len(prefix) <= MAX_PREFIX_LENGTH)]
     if forms:
         any_form = re.compile("|".join(sorted(forms[:_MAX_PREFIX_FORMS], key=len, reverse=True)))
         lines = [line[found.end() if (found := any_form.match(line)) else 0 :] for line in lines]

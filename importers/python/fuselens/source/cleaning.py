@@ -15,10 +15,12 @@ _PROCESS_TAG = re.compile(r"\[\d+,\d+\]<\w+>|\b(?:rank|default)[ _]?\d+|\bpid=\d
 # A tag on fewer lines than this is rather a line number or a counter.
 _MIN_TAGGED_LINES = 4
 # A prefix is looked for only in this many characters, so that a very long line takes no longer than others.
-_MAX_PREFIX_LENGTH = 300
+MAX_PREFIX_LENGTH = 300
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _ENTITY = re.compile(r"&#?\w{1,32};")
 _LOOKALIKES = {
-    **dict.fromkeys(map(ord, "\u00a0\u2002\u2003\u2007\u2009\u202f\u3000"), " "),
+    # U+F8F0 is Windows-1252's no-break space in a file that also fits Shift JIS.
+    **dict.fromkeys(map(ord, "\u00a0\u2002\u2003\u2007\u2009\u202f\u3000\uf8f0"), " "),
     **dict.fromkeys(map(ord, "\u200b\u200c\u200d\u2060\ufeff\x1a\x00"), ""),
     **dict.fromkeys(map(ord, "\u2018\u2019"), "'"),
     **dict.fromkeys(map(ord, "\u201c\u201d"), '"'),
@@ -37,8 +39,12 @@ def indentation(line: str) -> int:
     return len(line) - len(line.lstrip(" "))
 
 
+def without_colours(text: str) -> str:
+    return _COLOUR.sub("", text)
+
+
 def clean_streams(text: str, tab_width: int) -> list[Stream]:
-    text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text).translate(_LOOKALIKES)
+    text = without_colours(text).translate(_LOOKALIKES)
     if "-&gt;" in text:
         text = _ENTITY.sub(_unescaped, text)
     lines = text.split("\n")
@@ -52,7 +58,7 @@ def clean_streams(text: str, tab_width: int) -> list[Stream]:
 
 def positions_by_process(lines: list[str], landmark_pattern: str) -> dict[str, list[int]]:
     """Ranks interleave their lines. Each one that printed a landmark has its tag as a key, and the rest share ""."""
-    tags = [found[0] if (found := _PROCESS_TAG.search(line, 0, _MAX_PREFIX_LENGTH)) else "" for line in lines]
+    tags = [found[0] if (found := _PROCESS_TAG.search(line, 0, MAX_PREFIX_LENGTH)) else "" for line in lines]
     counts = Counter(tags)
     landmark = re.compile(landmark_pattern)
     printers = {
@@ -76,7 +82,7 @@ def _unescaped(entity: re.Match[str]) -> str:
 def _without_prefixes(lines: list[str]) -> list[str]:
     """What stands before a landmark stands before its neighbours too: a time stamp, a rank, a prompt or a quote."""
     landmark = re.compile(rf"([^#\"'`]*?(?:\S(?=\s)|[]:>|)]))\s*(?:{_LANDMARK})")
-    prefixes = {found[1] for line in lines if (found := landmark.match(line, 0, _MAX_PREFIX_LENGTH))}
+    prefixes = {found[1] for line in lines if (found := landmark.match(line, 0, MAX_PREFIX_LENGTH))}
     if not prefixes:
         return lines
     if ">>>" in prefixes:

@@ -14,15 +14,17 @@ import charset_normalizer  # noqa: E402
 
 del sys.path[0]
 
-# These two read ASCII's backslash and tilde as other characters, which would change a script's meaning.
-_EXCLUDED_ENCODINGS = ["shift_jis_2004", "shift_jisx0213"]
+# Unicode, and what Windows writes in Japan, China and the West. Latin-1 fits any bytes.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp932", "gb18030", "cp1252", "latin_1"]
 
 
 def decode(data: bytes) -> str:
-    match = charset_normalizer.from_bytes(data, cp_exclusion=_EXCLUDED_ENCODINGS).best()
-    if match is None:
-        raise FuselensError("this is not text in any known encoding. Open a repro script, saved as UTF-8")
-    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+    # With no sample of the text to judge, the library cannot prefer another encoding to valid UTF-8.
+    matches = charset_normalizer.from_bytes(
+        data, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    )
+    # Python refuses NULs. A log has them where it was cut short, and UTF-16 with no BOM has one in each character.
+    return str(matches.best()).replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: str) -> str:
