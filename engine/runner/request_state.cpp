@@ -126,6 +126,7 @@ void planFusion(RequestState& state) {
     state.graph = std::move(graph);
     state.options = segmented.options;
     followAnyTuning(state, segmented, segments);
+    state.optionsOfPlan = segmented.options;
     state.plan = link(segmented, segments);
     describePlan(state.plan, state.known.fusion);
     if (!request.onlyPeers) {
@@ -159,7 +160,7 @@ void exportFiles(RequestState& state) {
     else if (format == "ptx" || format == "cubin")
         files = compiledKernels(request.source, state.plan, target.arch, format, state.compiler);
     else if (format == "stages")
-        files = stageFiles(state.graph, state.options);
+        files = stageFiles(state.graph, state.optionsOfPlan);
     else if (format == "repro" && request.exportSegment)
         files = {{"repro.py", reproScript(caseOfSegment(request.source, state.plan, *request.exportSegment))}};
     else

@@ -23,6 +23,7 @@ struct RequestState {
     Partial known;
     Case drawn; ///< Inputs are made from this Case. It has the what-if's layouts, and its indices are in range.
     std::optional<GpuLock> turn;
+    PlanOptions optionsOfPlan; ///< Unlike `options`, these hold a Tuning's choices too.
 
     void enter(const std::string& phase) const { send(Progress{phase}); }
     /// Enters a phase that uses the GPU. A profile first waits for its turn, and keeps it until `turn` is reset.

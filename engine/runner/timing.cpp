@@ -67,8 +67,9 @@ std::optional<Phases> timeNewShape(RequestState& state, Device& device, const In
     const auto smaller = withSmallerBatch(source);
     // A what-if's choices and a Tuning's cuts hold for their own sizes only.
     const std::optional<Tuning>& tuning = state.known.fusion.source.tuning;
-    const bool tunesOnlyKnobs = !tuning || tuning->changes == WhatIf{.choices = tuning->changes.choices};
-    if (!smaller || !source.whatIf.empty() || !tunesOnlyKnobs)
+    const bool tunesOnlySchedules = !tuning || tuning->changes == WhatIf{.schedulers = tuning->changes.schedulers,
+                                                                         .choices = tuning->changes.choices};
+    if (!smaller || !source.whatIf.empty() || !tunesOnlySchedules)
         return std::nullopt;
     const OpenFusion open = planOpenFusion(source.definition, {describeInputs(source), state.graph, {&*smaller, 1}},
                                            state.options, &state.compiler);

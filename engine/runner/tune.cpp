@@ -6,6 +6,7 @@
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
 #include "engine/runner/tuned_plan.h"
+#include "engine/runner/what_if_graph.h"
 #include "engine/tuning/compile_plan.h"
 #include "engine/tuning/search.h"
 #include "engine/tuning/tuning_store.h"
@@ -13,13 +14,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <deque>
 #include <set>
 
 namespace fuselens {
 namespace {
 
 /// Each trial of a cut plans the whole fusion again, and may compile several kernels.
-constexpr size_t maxCutTrials = 6;
+constexpr size_t maxAddedCuts = 6;
+constexpr size_t maxRemovedCuts = 3;
 /// A cut is not timed if its Plan moves more than this multiple of the default's bytes.
 constexpr double maxGrowthOfBytes = 2;
 /// The fastest of many candidates was often only lucky, so it must beat the default again this many times in a row.
@@ -52,10 +55,10 @@ public:
         m_best = {.kernels = kernelDigestOf(m_default.segments),
                   .defaultUs = median(defaultUs),
                   .tunedUs = median(defaultUs)};
-        const std::optional<int> cut = fastestCut(defaultUs);
+        const WhatIf cut = fastestCut(defaultUs);
         searchWith({});
-        if (cut)
-            searchWith({.cuts = {*cut}});
+        if (!cut.empty())
+            searchWith(cut);
         if (const WhatIf moved = fastestProducts(defaultUs); !moved.empty())
             searchWith(moved);
         m_best.candidates = m_candidates;
@@ -73,32 +76,43 @@ private:
         }
     }
 
-    /// Returns the nearby cut that is fastest with default schedules, if it beats having none.
-    std::optional<int> fastestCut(const std::vector<double>& defaultUs) {
-        std::vector<int> values = nearbyCuts(m_default.segmented);
-        values.resize(std::min(values.size(), maxCutTrials));
+    /// Each adds one cut or removes one. A `segment_set` is the user's own choice, and stays.
+    std::vector<WhatIf> changesOfCuts() const {
+        std::vector<WhatIf> changes;
+        for (const int value : removableCuts(m_default.segmented))
+            if (changes.size() < maxRemovedCuts && valuesAcrossBoundary(m_fusion.definition, value).size() == 1)
+                changes.push_back({.merges = {value}});
+        const size_t limit = changes.size() + maxAddedCuts;
+        for (const int value : nearbyCuts(m_default.segmented))
+            if (changes.size() < limit)
+                changes.push_back({.cuts = {value}});
+        return changes;
+    }
+
+    /// Returns the change of one cut that is fastest with default schedules, if it beats having none.
+    WhatIf fastestCut(const std::vector<double>& defaultUs) {
         std::set<std::string> digests = {m_best.kernels};
-        std::map<int, PlannedFusion> trials;
+        std::deque<std::pair<WhatIf, PlannedFusion>> trials;
         std::vector<const KernelReport*> kernels;
-        for (const int value : values) {
-            std::optional<PlannedFusion> planned = planCandidate(m_fusion, {.cuts = {value}});
+        for (const WhatIf& change : changesOfCuts()) {
+            std::optional<PlannedFusion> planned = planCandidate(m_fusion, change);
             if (!planned || bytesMovedBy(*planned) > maxGrowthOfBytes * bytesMovedBy(m_default) ||
                 !digests.insert(kernelDigestOf(planned->segments)).second)
                 continue;
-            for (const CompiledSegment& segment : (trials[value] = std::move(*planned)).segments)
+            for (const CompiledSegment& segment : trials.emplace_back(change, std::move(*planned)).second.segments)
                 for (const KernelReport& kernel : segment.report.kernels)
                     kernels.push_back(&kernel);
         }
         m_timer.prepare(kernels);
 
-        std::optional<int> fastest;
+        WhatIf fastest;
         double fastestUs = median(defaultUs);
-        for (const auto& [value, planned] : trials) {
+        for (const auto& [change, planned] : trials) {
             ++m_candidates;
             const std::optional<Plan> plan = compile(planned);
             const std::vector<double> samplesUs = plan ? m_timer.time(*plan, std::nullopt) : std::vector<double>();
             if (isFasterBeyondNoise(samplesUs, defaultUs) && median(samplesUs) < fastestUs) {
-                fastest = value;
+                fastest = change;
                 fastestUs = median(samplesUs);
             }
         }
@@ -133,6 +147,7 @@ private:
                        m_compiler);
         ScheduleSearch search = searchSchedules(graph, std::move(start.segments), m_timer);
         m_candidates += search.candidates;
+        candidate.changes.schedulers = std::move(search.schedulers);
         candidate.changes.choices = std::move(search.choices);
         if (!candidate.keepsDefault())
             confirm(std::move(candidate));

@@ -15,12 +15,6 @@ constexpr int64_t largestSmallCount = 8;
 /// An unset register cap has no neighbours, so these stand in. They keep an SM full, or half full.
 constexpr std::array<int64_t, 2> trialRegisterCaps = {32, 64};
 
-/// A field that the schedule leaves out is 0.
-int64_t valueOfField(const SegmentReport& segment, const std::string& field) {
-    const auto found = segment.schedule.find(field);
-    return found == segment.schedule.end() ? 0 : std::stoll(found->second);
-}
-
 std::string launchFault(const KernelReport& kernel, const Target& target) {
     if (kernel.block[0] > maxBlockThreads || kernel.block[0] % warpThreads != 0)
         return fmt::format("a block would have {} threads, and needs whole warps of 32, up to 1024", kernel.block[0]);
@@ -36,6 +30,11 @@ std::string launchFault(const KernelReport& kernel, const Target& target) {
 }
 
 } // namespace
+
+int64_t valueOfField(const SegmentReport& segment, const std::string& field) {
+    const auto found = segment.schedule.find(field);
+    return found == segment.schedule.end() ? 0 : std::stoll(found->second);
+}
 
 std::vector<ScheduleFields> candidatesOf(const SegmentReport& segment) {
     std::vector<ScheduleFields> candidates;
@@ -73,6 +72,10 @@ std::string refusalOf(const SegmentReport& segment, const std::string& field, in
     if (const int64_t taken = valueOfField(segment, field); taken != value)
         return fmt::format("from the sizes and the other fields, the {} scheduler makes it {}", segment.scheduler,
                            taken);
+    return launchFaultOf(segment, target);
+}
+
+std::string launchFaultOf(const SegmentReport& segment, const Target& target) {
     for (const KernelReport& kernel : segment.kernels)
         if (std::string fault = launchFault(kernel, target); !fault.empty())
             return fault;

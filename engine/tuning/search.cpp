@@ -51,6 +51,9 @@ std::optional<CompiledSegment> compileCandidate(const SegmentedGraph& graph, int
                                                 const ScheduleOptions& options) {
     try {
         CompiledSegment segment = compileSegment(graph, number, options);
+        if (!options.scheduler.empty() && (segment.report.scheduler != options.scheduler ||
+                                           !launchFaultOf(segment.report, graph.options.target).empty()))
+            return std::nullopt;
         for (const auto& [field, value] : options.overrides)
             if (!refusalOf(segment.report, field, value, graph.options.target).empty())
                 return std::nullopt;
@@ -61,13 +64,20 @@ std::optional<CompiledSegment> compileCandidate(const SegmentedGraph& graph, int
 }
 
 void proposeCandidates(const SegmentedGraph& graph, const CompiledSegment& best, EqualSegments& group) {
-    for (ScheduleFields overrides : candidatesOf(best.report)) {
-        overrides.insert(best.options.overrides.begin(), best.options.overrides.end());
-        auto candidate = compileCandidate(graph, group.numbers.front(),
-                                          {.overrides = std::move(overrides), .reversed = best.options.reversed});
+    const auto propose = [&](ScheduleFields overrides, const std::string& scheduler) {
+        auto candidate = compileCandidate(
+            graph, group.numbers.front(),
+            {.overrides = std::move(overrides), .reversed = best.options.reversed, .scheduler = scheduler});
         if (candidate && group.tried.insert(digestOfOne(*candidate)).second)
             group.candidates.push_back(std::move(*candidate));
+    };
+    for (ScheduleFields overrides : candidatesOf(best.report)) {
+        overrides.insert(best.options.overrides.begin(), best.options.overrides.end());
+        propose(std::move(overrides), best.options.scheduler);
     }
+    // One scheduler's knobs mean something else to another.
+    for (const std::string& scheduler : best.report.otherSchedulers)
+        propose({}, scheduler);
 }
 
 /// Puts the fastest candidate in its segment's place, or settles the group if none is faster beyond noise.
@@ -119,10 +129,15 @@ ScheduleSearch searchSchedules(const SegmentedGraph& graph, std::vector<Compiled
             if (!group.candidates.empty())
                 timeCandidates(graph, segments, group, timer);
     }
-    for (const EqualSegments& group : groups)
-        for (const int number : group.numbers)
-            for (const auto& [field, value] : segments[group.numbers.front()].options.overrides)
+    for (const EqualSegments& group : groups) {
+        const ScheduleOptions& best = segments[group.numbers.front()].options;
+        for (const int number : group.numbers) {
+            if (!best.scheduler.empty())
+                result.schedulers.push_back({number, best.scheduler});
+            for (const auto& [field, value] : best.overrides)
                 result.choices.push_back({number, field, value});
+        }
+    }
     return result;
 }
 
@@ -152,6 +167,21 @@ std::vector<int> nearbyCuts(const SegmentedGraph& graph) {
     for (const auto& [bytes, value] : bytesAndValues)
         if (listed.insert(value).second)
             values.push_back(value);
+    return values;
+}
+
+std::vector<int> removableCuts(const SegmentedGraph& graph) {
+    std::vector<CutReport> cuts = graph.segmentation.cuts;
+    std::ranges::stable_sort(cuts, std::greater<>(), &CutReport::bytes);
+    const auto isGenerated = [&](int number) {
+        return std::holds_alternative<GeneratedWork>(graph.segmentation.segments[number].work);
+    };
+    std::vector<int> values;
+    for (const CutReport& cut : cuts) {
+        const int value = graph.laidOut.graph[cut.values.at(0)].origin;
+        if (isGenerated(cut.from) && isGenerated(cut.to) && value >= 0 && std::ranges::count(values, value) == 0)
+            values.push_back(value);
+    }
     return values;
 }
 

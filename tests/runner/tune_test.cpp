@@ -252,6 +252,34 @@ TEST_F(TuneTest, ACutAfterAReductionWinsWhereItIsFaster) {
     EXPECT_EQ(planForExecute(script.source, device.target()).value().segments.size(), 2);
 }
 
+TEST_F(TuneTest, AnotherSchedulerWinsWithKnobsOfItsOwn) {
+    Script script;
+    script.output(script.op("sum", {script.tensor(DType::Float, {64, 64}), Shape{1}}));
+    timer = PretendTimer([](const SegmentReport& segment) {
+        return segment.scheduler != "outer reduction" ? 100.0 : threadsOf(segment) == 256 ? 10.0 : 50.0;
+    });
+    const FusionReport tuned = tune(script.source);
+    EXPECT_TRUE(isRight(tuned.check.value().verdict));
+    EXPECT_THAT(tuned.source.tuning.value().changes.schedulers, ElementsAre(SchedulerChoice{0, "outer reduction"}));
+    const SegmentReport executed = planForExecute(script.source, device.target()).value().segments.at(0);
+    EXPECT_EQ(executed.scheduler, "outer reduction");
+    EXPECT_EQ(threadsOf(executed), 256);
+}
+
+TEST_F(TuneTest, RemovesACutOfTheCostModelButNotOfTheUser) {
+    // One kernel would leave most SMs idle while one block walks down the few columns.
+    Script script;
+    const ValueRef x = script.tensor(DType::Float, {4096, 16});
+    script.output(script.op("div", {x, script.op("sum", {x, Shape{0}})}));
+    timer = PretendTimer([](const SegmentReport&) { return 10.0; });
+    ASSERT_EQ(check(script.source).segments.size(), 2);
+    const FusionReport tuned = tune(script.source);
+    EXPECT_EQ(tuned.segments.size(), 1);
+    EXPECT_EQ(tuned.source.tuning.value().changes.merges.size(), 1);
+
+    EXPECT_EQ(tune(expLayers(2)).segments.size(), 2);
+}
+
 TEST(TuningSearch, OffersToMoveEqualProductsTogether) {
     Script script;
     ValueRef x = script.tensor(DType::BFloat16, {4096, 128});
