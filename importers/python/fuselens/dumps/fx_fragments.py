@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from fuselens.dumps.recording import UNKNOWN_SIZE, Op
+from fuselens.dumps.recording import MAX_AXES, UNKNOWN_SIZE, Op
 
 # Each dtype's name in a comment and in `torch`, and its name in a Report.
 _DTYPE_NAMES = (
@@ -23,7 +23,6 @@ _KINDS = {
     **{"convert_element_type": "cast", "expand": "broadcast", "constant_pad_nd": "pad", "amax": "max", "amin": "min"},
     **{"index": "gather", "embedding": "gather", "inductor_random": "uniform"},
 }
-_MAX_AXES = 32
 _NODE = re.compile(
     r'# +%(?P<name>\w+) ?: (?:Tensor "(?P<dtype>\w+)\[(?P<shape>[^\]"]*)\][^"]*")?(?:Tensor )?(?:\[\S*\])? ?= '
     r"(?P<how>PlaceHolder|call_function)\[target=(?P<target>[\w.]+)\](?P<arguments>.*)"
@@ -70,7 +69,7 @@ def kind_of(target: str) -> str:
 def sizes_in(listing: str) -> tuple[int, ...] | None:
     entries = [entry.strip() for entry in listing.split(",") if entry.strip()]
     sizes = tuple(int(entry) if re.fullmatch(r"[0-9]{1,15}", entry) else UNKNOWN_SIZE for entry in entries)
-    return sizes if len(sizes) <= _MAX_AXES else None
+    return sizes if len(sizes) <= MAX_AXES else None
 
 
 def _op_of(node: re.Match[str]) -> Op:

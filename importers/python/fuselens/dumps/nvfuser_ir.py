@@ -8,14 +8,13 @@ from __future__ import annotations
 
 import re
 
-from fuselens.dumps.recording import UNKNOWN_SIZE, Op
+from fuselens.dumps.recording import MAX_AXES, UNKNOWN_SIZE, Op
 
 TENSOR = re.compile(r"\bT(\d{1,9})_[glst](\w{0,40})\[((?:[^{}\[\]]|\{[^{}]*\})*)\]")
 # A result of the expression that starts on this line. Its operands may also open a line, but only after an indent.
 RESULT = re.compile(r"T(\d{1,9})_[glst]")
 _AXIS = re.compile(r"\b([irbsv])[A-Za-z.]{1,16}\d+\{([^{}]*)\}")
 _EXTENT = re.compile(r"(?:1 ex )?(\d{1,15})")
-_MAX_AXES = 32
 _DTYPES = {
     "bool": "Bool",
     "int": "Int32",
@@ -64,7 +63,7 @@ def tensor_of(found: re.Match[str], kind: str) -> Op:
     extents = [*map(_EXTENT.fullmatch, printed)]
     dtype = _DTYPES.get(found[2][1:])
     op = Op(f"T{int(found[1])}", kind, dtype=dtype, rank=int(found[1]))
-    if len(extents) <= _MAX_AXES:
+    if len(extents) <= MAX_AXES:
         op.shape = tuple(int(extent[1]) if extent else UNKNOWN_SIZE for extent in extents)
         op.expanded = frozenset(axis for axis, extent in enumerate(printed) if extent.startswith("1 ex "))
     op.text = f"{op.name} = {kind}"

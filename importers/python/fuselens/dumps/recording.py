@@ -11,6 +11,7 @@ Dim3 = tuple[int, int, int]
 IDLE_KINDS = frozenset({"input", "broadcast", "reshape", "permute", "slice", "cast", "set", "segment_set"})
 UNKNOWN_SIZE = -1
 # No tensor is larger, as in engine/report/limits.h.
+MAX_AXES = 32
 _MAX_ELEMENTS = 1 << 40
 _ITEM_SIZES = {
     **dict.fromkeys(("Bool", "Float8_e4m3fn", "Float8_e5m2", "Float8_e8m0fnu"), 1),
