@@ -16,6 +16,9 @@
 namespace fuselens {
 namespace {
 
+/// Over a narrower range of values, a tenth of noise in a time would move its exponent by more than 0.15.
+constexpr double leastRangeOfFit = 2;
+
 std::string distinct(const FusionReport& fusion, const std::function<std::string(const SegmentReport&)>& textOf) {
     std::set<std::string> texts;
     for (const SegmentReport& segment : fusion.segments)
@@ -102,6 +105,13 @@ public:
             if (series.quantity == Quantity::KernelTime)
                 series.workExponent = std::max(growthExponent(m_floors).value_or(1), 1.0);
         }
+        if (!m_sweep.variesSchedule && m_floors.size() > 1 && !spansEnough())
+            m_sweep.notes.push_back(fmt::format("No exponents are fitted, since the largest value is under {:g} times "
+                                                "the smallest.",
+                                                leastRangeOfFit));
+        if (m_definitionVaries && m_varier.subject() == Varier::Subject::Size)
+            m_sweep.notes.push_back(
+                fmt::format("The definition fixes {}, so each value has kernels of its own.", m_variation.name));
         if (m_sources.size() == 1 && std::ranges::count(m_sweep.points, true, &SweepPoint::isPlanned) > 1)
             m_sweep.notes.push_back(fmt::format("The fusion is the same at every value of {}.", m_variation.name));
         if (!m_bench.whyNoGpu.empty())
@@ -112,6 +122,11 @@ public:
     }
 
 private:
+    bool spansEnough() const {
+        const auto [smallest, largest] = std::ranges::minmax(m_floors);
+        return largest.first >= leastRangeOfFit * smallest.first;
+    }
+
     /// A loop that made a fusion for each value of the variable now makes only one.
     const FusionReport& chosenFusionOf(const Report& read) const {
         if (read.fusions.size() != 1 && m_fusion >= std::ssize(read.fusions))
@@ -124,6 +139,7 @@ private:
         std::string definition = toJson(Case{.definition = source.definition});
         const bool isSame = !m_sweep.variesSchedule && definition == m_lastDefinition;
         m_bench.job.request.otherInputs = isSame ? m_lastInputs : std::vector<InputRecipe>();
+        m_definitionVaries = m_definitionVaries || (!m_lastDefinition.empty() && definition != m_lastDefinition);
         m_lastDefinition = std::move(definition);
         m_lastInputs = source.inputs;
         JobResult result = m_bench.tryOnGpu(m_origin, {source}, Request::Action::Profile);
@@ -225,6 +241,7 @@ private:
     std::vector<std::pair<double, double>> m_floors; ///< Each point's number, and its floor.
     std::string m_lastDefinition;                    ///< It is the previous point's, as JSON.
     std::vector<InputRecipe> m_lastInputs;
+    bool m_definitionVaries = false;  ///< The Definition has changed from one point to the next.
     std::set<std::string> m_sources;  ///< Holds a hash of each Case that was read.
     std::optional<SweepPoint> m_last; ///< This is the last point that could be planned.
 };
@@ -234,20 +251,35 @@ private:
 std::optional<double> growthExponent(std::vector<std::pair<double, double>> points) {
     std::erase_if(points, [](const auto& point) { return !(point.first > 0 && point.second > 0); });
     std::ranges::sort(points, std::greater<>());
-    points.resize(std::min(points.size(), std::max<size_t>((points.size() + 1) / 2, 2)));
-    if (points.empty() || points.front().first == points.back().first)
+    size_t count = std::max<size_t>((points.size() + 1) / 2, 2);
+    while (count <= points.size() && points.front().first < leastRangeOfFit * points[count - 1].first)
+        ++count;
+    if (count > points.size())
         return std::nullopt;
-    double centre = 0;
-    for (const auto& [x, y] : points)
-        centre += std::log(x) / static_cast<double>(points.size());
+    points.resize(count);
+    double meanX = 0;
+    double meanY = 0;
+    for (auto& [x, y] : points) {
+        x = std::log(x);
+        y = std::log(y);
+        meanX += x / static_cast<double>(count);
+        meanY += y / static_cast<double>(count);
+    }
     double covariance = 0;
     double variance = 0;
     for (const auto& [x, y] : points) {
-        covariance += (std::log(x) - centre) * std::log(y);
-        variance += (std::log(x) - centre) * (std::log(x) - centre);
+        covariance += (x - meanX) * (y - meanY);
+        variance += (x - meanX) * (x - meanX);
     }
+    const double slope = covariance / variance;
+    double residuals = 0;
+    for (const auto& [x, y] : points)
+        residuals += std::pow(y - meanY - slope * (x - meanX), 2);
+    constexpr double maxStandardError = 0.3; // A less certain slope could not tell linear growth from quadratic.
+    if (count > 2 && std::sqrt(residuals / static_cast<double>(count - 2) / variance) > maxStandardError)
+        return std::nullopt;
     constexpr double smallestShown = 0.005; // A negative exponent nearer to 0 would be printed as -0.00.
-    return std::abs(covariance / variance) < smallestShown ? 0 : covariance / variance;
+    return std::abs(slope) < smallestShown ? 0 : slope;
 }
 
 SweepResult runSweep(Workbench& bench, const Report& origin, int fusion, const Variation& variation,

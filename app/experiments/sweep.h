@@ -55,7 +55,8 @@ inline bool isSuperlinear(const Series& series) {
 }
 
 /// Fits the slope of log y on log x by least squares, over the half of the points with the largest x, where fixed costs
-/// matter least. It needs two different x at which both x and y are positive.
+/// matter least. It takes in more points until x at least doubles among them. There is no exponent if it never does, or
+/// if the points scatter too widely about the line.
 std::optional<double> growthExponent(std::vector<std::pair<double, double>> points);
 
 /// Profiles each point where there is a GPU, and else estimates its time. A point's failure does not stop the others,

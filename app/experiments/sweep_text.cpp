@@ -173,9 +173,10 @@ std::vector<Span> sweepFindings(const SweepResult& sweep) {
                                 isSuperlinear(series) ? Ink::Bad : Ink::Strong});
     }
     if (!findings.empty())
-        findings.push_back({"Exponents are fitted to the larger half of the points. Planning covers the phases from "
-                            "import to codegen.",
-                            Ink::Faint});
+        findings.push_back(
+            {"Exponents are fitted to the larger points, and left out where those scatter. Planning covers "
+             "the phases from import to codegen.",
+             Ink::Faint});
     if (const Span fastest = sweep.variesSchedule ? describeFastest(sweep) : Span(); !fastest.text.empty())
         findings.push_back(fastest);
     for (size_t i = 1; i < sweep.points.size(); ++i)

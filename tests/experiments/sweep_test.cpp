@@ -20,6 +20,13 @@ TEST(Sweep, TheExponentIsThatOfTheLargestPoints) {
     EXPECT_FALSE(growthExponent({{4, 1}, {4, 2}, {0, 3}, {2, 0}}));
 }
 
+TEST(Sweep, NoiseGetsNoExponent) {
+    EXPECT_FALSE(growthExponent({{1000, 50}, {1010, 49}, {1020, 52}, {1030, 58}})) << "the range is too narrow";
+    EXPECT_FALSE(growthExponent({{1, 5}, {2, 5}, {4, 5}, {8, 5}, {16, 40}, {32, 6}})) << "the points scatter";
+    // The larger half alone would give an exponent of 1.9.
+    EXPECT_NEAR(*growthExponent({{100, 100}, {120, 120}, {140, 140}, {160, 150}, {180, 180}, {200, 228}}), 1.1, 0.05);
+}
+
 TEST(Sweep, ValuesAreListsAndRanges) {
     using Values = std::vector<std::string>;
     EXPECT_EQ(variationFrom("n=3,10..50").values, (Values{"3", "10", "20", "40", "50"}));

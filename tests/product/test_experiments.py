@@ -168,6 +168,11 @@ class Sweep(UserTest):
         printed = self.call("fuselens", "sweep", square, "--vary", "1024=4096..32768", "--no-compile").stdout
         self.assertRegex(printed, r"kernel time grows with exponent (1\.[89]|2\.0)\d, and its floor with 2\.")
 
+    def test_it_says_why_it_has_no_exponents_and_marks_no_kernels(self):
+        sweep = self.sweep(CUT, "1024=1000,1024,1040")
+        self.assertEqual(sweep["host_exponents"], {})
+        self.assertRegex(" ".join(sweep["notes"]), "No exponents are fitted.* The definition fixes 1024")
+
     def test_a_schedule_field_is_varied(self):
         script = self.write("f.py", BATCH_OF_ONE)
         points = self.sweep(script, "0.vector_width=1,2,3", code=2)["points"]
