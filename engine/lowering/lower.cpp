@@ -79,6 +79,14 @@ private:
     }
 
     void refuseMismatch(NodeId id, NodeId anchor) {
+        if (mention(m_graph, id) == mention(m_graph, anchor)) {
+            m_result.refusal = {fmt::format("One kernel has one set of rows and columns, but {} takes two steps along "
+                                            "different axes, over {} terms and then over {}.",
+                                            mention(m_graph, id), termCount(m_graph, std::min(id, anchor)),
+                                            termCount(m_graph, std::max(id, anchor))),
+                                {id, anchor}};
+            return;
+        }
         m_result.refusal = {
             fmt::format("One kernel has one set of rows and columns, and {} does not reduce along those of {}.",
                         describeReduction(m_graph, id), describeReduction(m_graph, anchor)),

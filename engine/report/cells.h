@@ -5,6 +5,9 @@
 
 namespace fuselens {
 
+/// A shorter time would be written as 0.00 µs.
+constexpr double leastShownUs = 0.005;
+
 Span numberCell(std::optional<int64_t> number);
 Span bytesCell(std::optional<int64_t> bytes);
 Span timeCell(std::optional<double> microseconds, Ink ink = Ink::Plain);

@@ -37,8 +37,13 @@ Span totalTimeCell(const OverviewRow& row) {
     return cell;
 }
 
+Span floorCell(const OverviewRow& row) {
+    if (row.floorUs && *row.floorUs < leastShownUs)
+        return {"0", Ink::Faint, 0.0, "None of this work is needed."};
+    return figureCell(row.floorUs, row.isEstimate);
+}
+
 Span lostCell(const OverviewRow& row) {
-    constexpr double leastShownUs = 0.005; // Less would be written as 0.00 µs.
     if (row.lostUs && *row.lostUs < leastShownUs)
         return {"0", Ink::Faint, 0.0};
     Span cell = figureCell(row.lostUs, row.isEstimate);
@@ -112,24 +117,39 @@ std::vector<OverviewRule> otherTimeRules(const Overview& overview) {
     return rules;
 }
 
+/// Beside other compilers' times, the first one's is headed by its name too.
+std::string titleOfTime(const Overview& overview) {
+    std::set<std::string> compilers;
+    bool hasRival = false;
+    for (const OverviewRow& row : overview.rows) {
+        if (row.kind == OverviewRow::Kind::Fusion && row.timeUs)
+            compilers.insert(leadingCompilerOf(overview.fusionOf(row)));
+        hasRival = hasRival || row.othersUs.size() > row.othersUs.count("eager");
+    }
+    return hasRival && compilers.size() == 1 ? labelOfCompiler(*compilers.begin()) : "Time";
+}
+
 std::vector<OverviewRule> overviewRules(const Overview& overview) {
     using Row = const OverviewRow*;
-    const bool repeats = std::ranges::any_of(overview.rows, [](const OverviewRow& row) { return row.calls > 1; });
+    const bool repeats = std::ranges::any_of(overview.rows, [](const OverviewRow& row) {
+        // Equal segments that are folded away under one of many fusions say their number in their subtitle.
+        return row.calls > 1 && (row.kind != OverviewRow::Kind::Segment || row.parent == 0);
+    });
     std::vector<OverviewRule> rules = {
         {{"Name"},
          [](Row row) {
              return Span{.text = row->name, .ink = row->depth == 0 ? Ink::Strong : Ink::Plain, .detail = row->subtitle};
          }},
-        {{"Shape", Holds::Words, "The type and shape of the tensor of which it moves the most bytes.", Need::Medium},
+        {{"Shape", Holds::Words, "The type and shape of the tensor of which it moves the most bytes.", Need::Low},
          [](Row row) { return Span{row->tensor, Ink::Faint}; }},
         {{"Calls", Holds::Figures, "How often it runs. The other figures are totals over these calls.", Need::High},
          [repeats](Row row) { return repeats && row->calls > 0 ? numberCell(row->calls) : Span(); }},
-        {{"Time", Holds::Figures, "Kernel time. A figure that is marked ~ is an estimate."},
+        {{titleOfTime(overview), Holds::Figures, "Kernel time. A figure that is marked ~ is an estimate."},
          [](Row row) { return totalTimeCell(*row); }},
         {{"Share", Holds::Figures, "Its share of the first row's time.", Need::Low},
          [&](Row row) { return shareCell(row->timeUs, overview.rows.front().timeUs); }},
         {{"Floor", Holds::Figures, std::string(floorMeaning) + " A segment has a share of its fusion's.", Need::Medium},
-         [](Row row) { return figureCell(row->floorUs, row->isEstimate); }},
+         [](Row row) { return floorCell(*row); }},
         {{std::string(lostColumnTitle), Holds::Figures,
           "The time above the floor, and any for which the GPU waits for the host, over all calls."},
          [](Row row) { return lostCell(*row); }}};
@@ -270,9 +290,11 @@ Table printedOverview(const Overview& overview, const std::vector<int>& rows, bo
 FindingNote noteOf(const Finding& finding) {
     const std::string change = inMidSentence(finding.experiment.title);
     const std::string actor = finding.actor == Finding::Actor::ModelAuthor ? "the model's author" : "the compiler";
+    // Tuning leaves such a cut in place, so it can win back only a part of what the cut costs.
+    const bool isBound = finding.kind == "cut" && finding.experiment.action == Finding::Action::Tune;
     return {.finding = finding,
             .title = titleOfFinding(finding),
-            .gain = timeCell(TimeFigure{finding.gainUs, !finding.isMeasured}).text,
+            .gain = (isBound ? "up to " : "") + timeCell(TimeFigure{finding.gainUs, !finding.isMeasured}).text,
             .place = finding.line > 0 ? fmt::format("line {}", finding.line) : "",
             .advice = fmt::format("For {}{}{}.", actor, change.empty() ? "" : ": ", change)};
 }

@@ -175,7 +175,7 @@ std::optional<Finding> findStoredScores(const FusionReport& fusion, const std::v
     if (finding.ops.empty())
         return std::nullopt;
     finding.text =
-        fmt::format("Attention stores its scores, {}, and then their softmax. A fused kernel keeps both on chip.",
+        fmt::format("Attention stores its scores ({}), and then their softmax. A fused kernel keeps both on chip.",
                     listOps(fusion, finding.ops));
     // Today's planner fuses attention wherever it can, so only a choice or an older Report leaves anything to try.
     if (choices != choicesInForce(fusion) || !fusion.peak) {

@@ -54,9 +54,9 @@ Axes asFamiliarLayout(const Axes& order) {
     return order;
 }
 
-/// Beside channels-last, a row-major image goes by the name of channels-first.
+/// Beside channels-last, a row-major image is known as channels-first. Options and tables have only the one name.
 std::string inImageTerms(const std::string& layout, size_t rank) {
-    return layout == "row-major" && rank > 3 ? "channels-first" : layout;
+    return layout == "row-major" && rank > 3 ? "row-major (channels-first)" : layout;
 }
 
 /// Moves the innermost axis to just behind the batch, which turns channels-last into channels-first.
@@ -102,12 +102,12 @@ private:
         return cost.estimatedUs.value_or(0) - cost.floorUs.value_or(0);
     }
 
-    /// Returns nothing if the choices are refused, or if there is no time left to plan them.
-    std::optional<double> gainOf(const WhatIf& choices) {
+    /// Returns nothing if the choices are refused or miss their aim, or if there is no time left to plan them.
+    std::optional<double> gainOf(const WhatIf& choices, bool mustSaveSegment = false) {
         if (m_replansLeft-- <= 0)
             return std::nullopt;
         std::optional<PlannedFusion> planned = planCandidate(m_source, choices);
-        if (!planned)
+        if (!planned || (mustSaveSegment && planned->segments.size() >= m_fusion.segments.size()))
             return std::nullopt;
         return m_us - link(planned->segmented, std::move(planned->segments)).cost.estimatedUs.value_or(0);
     }
@@ -336,6 +336,38 @@ private:
         return bytes;
     }
 
+    /// Lists the large inputs that a segment reads, each with its innermost axis moved out.
+    WhatIf inputsTurnedFor(int segment) const {
+        WhatIf turned;
+        const SegmentReport& report = m_fusion.segments[segment];
+        for (const int id : report.reads) {
+            const OpReport& op = m_fusion.ops[id];
+            const bool isLarge =
+                static_cast<double>(bytesOfOps(m_fusion, {id})) >= largeShare * static_cast<double>(report.bytes);
+            if (isInput(id) && isLarge && op.value && op.shape.size() > 2 && op.strides.size() == op.shape.size())
+                turned.layouts.push_back({*op.value, asFamiliarLayout(withInnermostMovedOut(op))});
+        }
+        return turned;
+    }
+
+    /// Finds an experiment for a cut that no merge removes. A reduction down the rows may fit one kernel once its terms
+    /// lie side by side in memory. Failing that, only the kernels on either side can change.
+    void workAroundCut(Finding& finding) {
+        const WhatIf turned = inputsTurnedFor(*finding.segment);
+        const WhatIf choices = combined(m_choices, turned);
+        if (const double gainUs = turned.empty() ? 0 : gainOf(choices, true).value_or(0); gainUs > m_leastUs) {
+            finding.gainUs = gainUs;
+            finding.actor = Finding::Actor::ModelAuthor;
+            finding.evidence += " With another layout, no cut is needed.";
+            finding.experiment = {Finding::Action::WhatIf, "Try " + describeChanges(m_source.definition, turned),
+                                  choices};
+            return;
+        }
+        finding.evidence += " None of Fuselens's schedulers can write one kernel for both sides, and tuning may win "
+                            "back little of the cut's cost.";
+        finding.experiment = {Finding::Action::Tune, "Tune the kernels on either side"};
+    }
+
     void examineCuts() {
         std::vector<const CutReport*> cuts;
         cuts.reserve(m_fusion.cuts.size());
@@ -373,9 +405,8 @@ private:
             const bool isTried = m_replansLeft > 0;
             const std::optional<double> gainUs = gainOf(finding.experiment.whatIf);
             finding.gainUs = gainUs.value_or(isAtProduct ? 0 : finding.gainUs);
-            if (isTried && !gainUs)
-                finding.experiment = {Finding::Action::Advice,
-                                      "Write one kernel for both sides, which none of Fuselens's schedulers can"};
+            if (isTried && !gainUs && !isAtProduct)
+                workAroundCut(finding);
             if (finding.gainUs > m_leastUs)
                 m_findings.push_back(std::move(finding));
         }

@@ -40,7 +40,7 @@ class FindingsTest(UserTest):
     def test_findings_that_the_script_causes(self):
         for kind, text, cure in (
             ("stored_twice", "transposed only transposes y, yet 67.1 MB is stored again.", "--layout=transposed=any"),
-            ("mixed_layouts", "skip is channels-last, but image is channels-first.", "--layout=skip=row-major"),
+            ("mixed_layouts", "skip is channels-last, but image is row-major (chan", "--layout=skip=row-major"),
             ("cut", "activated passes through memory.", "--merge=activated"),
             ("no_tensor_cores", "product is a float32 product", "--tf32"),
         ):
@@ -74,7 +74,7 @@ class FindingsTest(UserTest):
 
     def test_inspect_prints_the_command_that_tries_a_finding(self):
         printed = self.call("fuselens", "inspect", SAMPLES / "mixed_layouts.py", "--no-compile").stdout
-        self.assertIn("pass skip as channels-first. Try it: fuselens what-if FILE --layout skip=row-major", printed)
+        self.assertIn("(channels-first). Try it: fuselens what-if FILE --layout skip=row-major", printed)
 
     def test_a_loss_that_a_forced_merge_causes_is_cured_by_undoing_it(self):
         fusion = self.what_if("mixed_layouts", "--merge", "mean")
@@ -82,6 +82,14 @@ class FindingsTest(UserTest):
         experiment = self.first_finding(fusion, "uncoalesced", "bytes apart, using 2 of every 32.")["experiment"]
         self.assertEqual(experiment["title"], "Undo the what-if (no cut after mean)")
         self.assertNotIn("what_if", experiment)
+
+    def test_a_cut_that_no_merge_removes_still_has_an_experiment(self):
+        scans = (SAMPLES / "cut.py").read_text().replace("fd.ops.segment_set(", "fd.ops.cumsum(dim=0, arg=")
+        script = self.write("scan.py", scans)
+        finding = self.first_finding(self.inspect(script), "cut", "through memory")
+        self.assertIn("Cut, up to ~", self.call("fuselens", "inspect", script, "--no-compile").stdout)
+        self.assertEqual(finding["experiment"]["action"], "tune")
+        self.assertIn("tuning may win back little", finding["evidence"])
 
     def test_a_second_pass_that_the_mathematics_needs_is_part_of_the_floor(self):
         fusion = self.inspect(ROOT / "samples/cut_and_reason.py")
