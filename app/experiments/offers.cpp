@@ -153,11 +153,6 @@ std::vector<Offer> offersForSegment(const FusionReport& fusion, int number) {
     return offers;
 }
 
-WhatIf choicesOf(const FusionReport& fusion) {
-    const Case& source = fusion.source;
-    return source.whatIf.empty() && source.tuning ? source.tuning->changes : source.whatIf;
-}
-
 std::vector<std::pair<std::string, std::string>> variationsFor(const FusionReport& fusion, int segment) {
     const Case& source = fusion.source;
     const std::vector<std::string> names = namesOfValues(source.definition);

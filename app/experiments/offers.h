@@ -15,9 +15,6 @@ std::vector<Offer> offersForOp(const FusionReport& fusion, int op);
 std::vector<Offer> offersForCut(const FusionReport& fusion, int cut);
 std::vector<Offer> offersForSegment(const FusionReport& fusion, int segment);
 
-/// Returns the choices that the fusion's plan follows: those of its what-if, or else of its tuning.
-WhatIf choicesOf(const FusionReport& fusion);
-
 /// Lists what a sweep could vary, as a name and its values: each size, the type, and the segment's fields.
 std::vector<std::pair<std::string, std::string>> variationsFor(const FusionReport& fusion, int segment);
 

@@ -2,10 +2,10 @@
 
 #include "app/diff/time_comparison.h"
 #include "app/experiments/choice_words.h"
-#include "app/experiments/offers.h"
 #include "app/system/files.h"
 #include "engine/platform/files.h"
 #include "engine/report/experiment_text.h"
+#include "engine/report/finding_rules.h"
 #include "engine/report/wording.h"
 
 #include <fmt/core.h>
@@ -60,7 +60,7 @@ WhatIfRun runWhatIf(Workbench& bench, const Report& origin, int fusion, const Wh
     if (whatIf.empty() && cases[0].whatIf.empty() && (!cases[0].tuning || cases[0].tuning->keepsDefault()))
         throw Error(ErrorKind::BadInput, "a what-if needs a choice, such as --cut, --merge, --layout or --set");
     // Where every choice is taken back, the default is compared with the fusion as it was.
-    cases[0].whatIf = !whatIf.empty() ? WhatIf() : choicesOf(origin.fusions[fusion]);
+    cases[0].whatIf = !whatIf.empty() ? WhatIf() : choicesInForce(origin.fusions[fusion]);
     cases[1].whatIf = whatIf;
     bench.job.request.useTuning = bench.job.request.useTuning && !whatIf.empty();
     // A refusal should not wait for the original to be checked and timed.

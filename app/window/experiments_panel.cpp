@@ -5,6 +5,7 @@
 #include "app/experiments/sweep_text.h"
 #include "app/window/experiment_forms.h"
 #include "engine/report/experiment_text.h"
+#include "engine/report/finding_rules.h"
 #include "views/model/text.h"
 #include "views/widgets/controls.h"
 #include "views/widgets/table_view.h"
@@ -117,7 +118,7 @@ void ExperimentsPanel::fillMenu(QMenu& menu) {
     const FusionReport& fusion = subject->fusion();
     const Selection selection = m_selection();
     const auto tryChange = [this, subject](const WhatIf& change) {
-        startWhatIf(*subject, combined(choicesOf(subject->fusion()), change));
+        startWhatIf(*subject, combined(choicesInForce(subject->fusion()), change));
     };
     if (selection.cut >= 0 && selection.cut < std::ssize(fusion.cuts))
         addOffers(menu, offersForCut(fusion, selection.cut), tryChange);
@@ -213,7 +214,7 @@ void ExperimentsPanel::editKernel() {
         return;
     openEditor(qt(kernel->name) + " keeps its name, parameters and launch configuration.", qt(kernel->source),
                Language::Cuda, kernel->helperLines + 1, [this, subject, name = kernel->name](const std::string& text) {
-                   return startWhatIf(*subject, combined(choicesOf(subject->fusion()), {.edits = {{name, text}}}));
+                   return startWhatIf(*subject, combined(choicesInForce(subject->fusion()), {.edits = {{name, text}}}));
                });
 }
 
@@ -339,7 +340,7 @@ void ExperimentsPanel::keep() {
     startExperiment(
         m_workspace, row->subject, {}, this,
         [this, row, keeps, source = changed.source,
-         choices = keeps ? choicesOf(changed) : WhatIf()](Workbench& bench) -> Worker::Continuation {
+         choices = keeps ? choicesInForce(changed) : WhatIf()](Workbench& bench) -> Worker::Continuation {
             keepChoices(bench, source, choices);
             return [this, row, keeps] {
                 // A fusion has one set of choices, so these replace any that were kept before.
