@@ -13,7 +13,8 @@
 namespace fuselens {
 namespace {
 
-// These keep a summary within the 65,536 characters that GitHub allows in an issue.
+/// GitHub allows 65,536 characters in an issue. The rest is left for the summary's last lines and the user's own.
+constexpr size_t maxSummaryBytes = 60'000;
 constexpr size_t maxMarkdownRows = 12;
 constexpr size_t maxOverviewRows = 30;
 constexpr size_t maxFusionsInFull = 5;
@@ -36,10 +37,9 @@ std::string tablesText(std::vector<Table> tables) {
 std::string findingsText(const std::vector<Span>& lines) {
     std::string text = lines.empty() ? "" : "\n### Findings\n";
     for (size_t i = 0; i < lines.size(); ++i) {
-        const bool startsParagraph = i == 0 || lines[i - 1].ink == Ink::Accent;
-        text += fmt::format(fmt::runtime(lines[i].ink == Ink::Strong ? "{}**{}.**" : "{}{}"),
-                            startsParagraph ? "\n" : "", forMarkdown(lines[i].text)) +
-                "\n";
+        const bool followsTitle = i > 0 && lines[i - 1].ink == Ink::Strong;
+        text += fmt::format(fmt::runtime(lines[i].ink == Ink::Strong ? "{}**{}.**\n" : "{}{}\n"),
+                            followsTitle ? "" : "\n", forMarkdown(lines[i].text));
     }
     return text;
 }
@@ -78,22 +78,27 @@ std::string markdownOf(const Overview& overview) {
         text += tablesText(modelTables(*overview.scripts.front().report));
     const std::vector<int> rows = fusionRowsOf(overview);
     size_t scriptBytes = 0;
-    for (size_t i = 0; i < std::min(rows.size(), maxFusionsInFull); ++i) {
-        const FusionReport& fusion = overview.fusionOf(overview.rows[rows[i]]);
-        text += fusionText(fusion, titleOfFusionRow(overview, rows[i]), rows[i] != 0);
+    size_t shown = 0;
+    for (; shown < std::min(rows.size(), maxFusionsInFull); ++shown) {
+        const FusionReport& fusion = overview.fusionOf(overview.rows[rows[shown]]);
+        const std::string section = fusionText(fusion, titleOfFusionRow(overview, rows[shown]), rows[shown] != 0);
+        if (shown > 0 && text.size() + section.size() > maxSummaryBytes)
+            break;
+        text += section;
         if (fusion.source.definition.statements.empty())
             continue;
         // A repro holds none of the script's own text, so nothing in it can close the fence.
         const std::string repro = reproScript(fusion.source);
         scriptBytes += repro.size();
-        text += scriptBytes > maxReproBytes
+        text += scriptBytes > maxReproBytes || text.size() + repro.size() > maxSummaryBytes
                     ? "\nThe repro is too long to show: `fuselens export --format repro` writes it, and `fuselens "
                       "minimize` shrinks it.\n"
                     : "\n<details><summary>Repro</summary>\n\n```python\n" + repro + "```\n\n</details>\n";
     }
-    if (rows.size() > maxFusionsInFull)
-        text += fmt::format("\nThese are the {} costliest of {} fusions. `--fusion` picks another, and HTML has all.\n",
-                            maxFusionsInFull, rows.size());
+    if (rows.size() > shown)
+        text +=
+            fmt::format("\nThis shows the costliest {} of {} fusions. `--fusion` picks another, and HTML has all.\n",
+                        shown, rows.size());
     return text + "\n" + forMarkdown(provenanceOf(overview)) + "\n";
 }
 

@@ -95,7 +95,9 @@ std::string labelOfCompiler(std::string_view key) {
 }
 
 std::string labelOfTiming(const FusionReport& fusion, std::string_view key) {
-    return fusion.source.pytorchCalls.empty() ? labelOfCompiler(key) : nameOfCompiler(key);
+    // The kernels that torch.compile runs go by Inductor's name, as they do in the Overview and on the switch.
+    const std::string compiler = compilerOfTiming(std::string(key));
+    return fusion.source.pytorchCalls.empty() ? labelOfCompiler(compiler) : nameOfCompiler(compiler);
 }
 
 std::string_view languageOf(std::string_view compiler) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "engine/report/comparison.h"
+#include "engine/report/standings.h"
 #include "engine/report/table.h"
 
 namespace fuselens {
@@ -17,6 +18,9 @@ struct TimingRow {
     int kernel = 0;                         ///< The launch's position among that segment's kernels.
     int64_t bytes = notKnown;
     std::optional<Loss> loss; ///< This is that of its segment.
+    // These and `bytes` are known for a launch that does all of its segment's work.
+    std::optional<double> floorUs; ///< Its segment's share of the fusion's floor.
+    std::optional<FlopRate> rate;
 };
 /// Lists the total of each timing, and then each one's launches.
 std::vector<TimingRow> timingRows(const FusionReport& fusion);

@@ -110,7 +110,9 @@ Table stepTable(const Report& report) {
     table.rows.push_back(
         {{nameOfCompiler(ownCompiler), Ink::Strong},
          timeCell(fused.us + left.us, Ink::Strong),
-         {fmt::format("{} in fusions, {} left to PyTorch", formatTime(fused.us), formatTime(left.us))}});
+         {left.timedCalls == 0 && left.untimedCalls > 0
+              ? "all in fusions; the ops that are left to PyTorch were not timed"
+              : fmt::format("{} in fusions, {} left to PyTorch", formatTime(fused.us), formatTime(left.us))}});
     for (const auto& [key, us] : report.model->step.timeUs)
         table.rows.push_back({{nameOfCompiler(key)}, timeCell(us)});
     table.caption = "Fuselens's time is the sum of its parts, each timed alone. Any other is that of the whole step.";

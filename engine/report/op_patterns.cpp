@@ -46,6 +46,7 @@ OpPatterns::OpPatterns(const FusionReport& fusion) : m_fusion(fusion), m_origins
     for (int op = 0; op < std::ssize(fusion.ops); ++op)
         m_marks.push_back(markOf(op));
     markNormGradients();
+    markSoftmaxGradients();
     markNormalisedElements();
 }
 
@@ -194,6 +195,26 @@ void OpPatterns::markNormGradients() {
         const std::string_view norm = !alongRows ? "BatchNorm" : sums.size() == 1 ? "RMSNorm" : "LayerNorm";
         for (const int op : sums)
             m_marks[op] = {norm, true, true};
+    }
+}
+
+/// A softmax's gradient is y·(g − Σ g·y), in which the same y scales the terms and then their sum.
+void OpPatterns::markSoftmaxGradients() {
+    const auto takes = [&](int op, int value) {
+        return std::ranges::any_of(at(op).operands, [&](int source) { return m_origins[source] == value; });
+    };
+    for (int op = 0; op < std::ssize(m_marks); ++op) {
+        if (!multiplies(at(op)) || !m_marks[op].pattern.empty())
+            continue;
+        const int difference = operandNamed(op, "sub");
+        const int sum = operandNamed(difference >= 0 ? difference : op, "sum");
+        const int terms = operand(sum, 0);
+        if (terms < 0 || at(terms).name != "mul" || !m_marks[sum].pattern.empty())
+            continue;
+        for (const size_t side : {0, 1})
+            if (const int y = operand(terms, side), g = operand(terms, 1 - side);
+                y != g && takes(op, y) && (difference >= 0 ? takes(difference, g) : takes(op, terms)))
+                m_marks[op] = {"softmax", true};
     }
 }
 

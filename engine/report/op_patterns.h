@@ -40,6 +40,7 @@ private:
     Mark markOfNorm(int rsqrt) const;
     Mark markOf(int op) const;
     void markNormGradients();
+    void markSoftmaxGradients();
     void markNormalisedElements();
     std::string costliestOf(std::span<const int> ops) const;
 

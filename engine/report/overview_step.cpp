@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <limits>
 #include <set>
 
@@ -90,6 +91,29 @@ void closeGroups(OverviewBranch& branch) {
     branch = std::move(only);
 }
 
+/// Tells apart the calls of one op that share a module: by their shapes, and then by their lines.
+void nameTwinOps(OverviewBranch& group, const ModelReport& model) {
+    const auto shapeOf = [&](const OverviewRow& row) {
+        const PyTorchWork& work = model.leftToPytorch[row.left].variants[row.variant];
+        return work.dtype ? " " + formatExtents(work.shape) : "";
+    };
+    const auto lineOf = [](const OverviewRow& row) {
+        return row.location && row.location->line > 0 ? fmt::format(", line {}", row.location->line) : "";
+    };
+    for (const auto& markOf : std::initializer_list<std::function<std::string(const OverviewRow&)>>{shapeOf, lineOf}) {
+        std::map<std::pair<std::string, std::string>, std::set<std::string>> marks;
+        for (const OverviewBranch& child : group.children)
+            if (child.row.kind == OverviewRow::Kind::LeftOp)
+                marks[{child.row.name, child.row.subtitle}].insert(markOf(child.row));
+        for (OverviewBranch& child : group.children)
+            if (OverviewRow& row = child.row;
+                row.kind == OverviewRow::Kind::LeftOp && marks.at({row.name, row.subtitle}).size() > 1)
+                row.name += markOf(row);
+    }
+    for (OverviewBranch& child : group.children)
+        nameTwinOps(child, model);
+}
+
 class StepTree {
 public:
     StepTree(const ScriptReport& script, Overview::Grouping grouping)
@@ -134,6 +158,7 @@ public:
                                       .floorUs = 0,
                                       .lostUs = us}});
         closeGroups(step);
+        nameTwinOps(step, m_model);
         // The other compilers' times for the whole step are truer than sums over Fuselens's fusions.
         step.row.othersUs = m_model.step.timeUs;
         return step;

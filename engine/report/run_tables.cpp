@@ -17,9 +17,11 @@ void addLaunchRows(std::vector<TimingRow>& rows, const FusionReport& fusion, con
     const std::vector<SegmentReport>& segments = compilationOf(fusion, compilerOfTiming(timingKey)).segments;
     const std::vector<ActivityTiming>& launches = fusion.timings.at(timingKey).activities;
     const std::vector<Standing> standings = standingsOf(fusion, compilerOfTiming(timingKey));
+    // A memset only prepares a kernel's workspace.
+    const auto works = [](const ActivityTiming& launch) { return !launch.name.starts_with("memset"); };
     std::map<std::optional<int>, int> launchesOfSegment;
     for (const ActivityTiming& launch : launches)
-        ++launchesOfSegment[launch.segment];
+        launchesOfSegment[launch.segment] += works(launch) ? 1 : 0;
     for (const ActivityTiming& launch : launches) {
         if (launch.samplesUs.empty())
             continue;
@@ -29,9 +31,16 @@ void addLaunchRows(std::vector<TimingRow>& rows, const FusionReport& fusion, con
         const SegmentReport& segment = segments[row.segment];
         const auto kernel = std::ranges::find(segment.kernels, launch.name, &KernelReport::name);
         row.kernel = kernel == segment.kernels.end() ? 0 : static_cast<int>(kernel - segment.kernels.begin());
-        row.loss = standings[row.segment].loss;
-        // How a segment's bytes divide among several launches is not known.
-        row.bytes = launchesOfSegment[launch.segment] == 1 ? segment.bytes : notKnown;
+        const Standing& standing = standings[row.segment];
+        row.loss = standing.loss;
+        // How a segment's work divides among several launches is not known.
+        if (!works(launch) || launchesOfSegment[launch.segment] > 1)
+            continue;
+        row.bytes = segment.bytes;
+        row.rate = standing.rate;
+        // Without its bytes, a segment's share of the floor is only its share of the time.
+        if (standing.time && standing.lostUs && (segment.bytes > 0 || segments.size() == 1))
+            row.floorUs = standing.time->us - *standing.lostUs;
     }
 }
 
@@ -40,7 +49,19 @@ Span launchCell(const FusionReport& fusion, const TimingRow& row) {
     if (row.launch != nullptr)
         return {.text = shortKernelName(row.launch->name), .detail = row.launch->name, .loss = row.loss};
     const auto launches = std::ssize(fusion.timings.at(row.timingKey).activities);
+    if (const int64_t more = launches - fusion.launches; compiler == ownCompiler && fusion.launches > 0 && more > 0)
+        return {fmt::format("{}, and {} more inside library calls", formatLaunches(fusion.launches), more),
+                Ink::Strong};
     return {(launches == 0 ? "total" : formatLaunches(launches)) + whereTimed(fusion, compiler), Ink::Strong};
+}
+
+/// A launch is set against its own share of the floor. A copy does none of the FLOPs or second passes that a floor may
+/// hold, so it is no multiple of one.
+Span floorMultipleCell(const FusionReport& fusion, const TimingRow& row, double us) {
+    if (row.launch != nullptr)
+        return row.floorUs > 0 ? multipleCell(us / *row.floorUs) : Span();
+    return row.timingKey == "copy" && fusion.cost.floorUs ? Span()
+                                                          : multipleCell(multipleOfFloor(fusion, row.timingKey, us));
 }
 
 Span spreadCell(const std::vector<double>& samples) {
@@ -91,7 +112,7 @@ std::pair<std::string, bool> titleOfCall(const FusionReport& fusion, const std::
         {"first_call", "The first call"}, {"new_shape", "A call with a new shape"}, {"steady_state", "A warm call"}};
     for (const auto& [kind, title] : kinds) {
         if (key == kind)
-            return {std::string(title), false};
+            return {std::string(title) + (fusion.others.empty() ? "" : " of Fuselens"), false};
         if (key.ends_with(kind))
             return {fmt::format("{} of {}", title, labelOfTiming(fusion, key.substr(0, key.size() - kind.size() - 1))),
                     true};
@@ -138,13 +159,17 @@ Table timingTable(const FusionReport& fusion, const std::vector<TimingRow>& rows
           [&](Row row) { return timeCell(median(samplesOf(row)), inkOf(row)); }},
          {{"Spread", Holds::Figures, "This is the interquartile range, as a share of the median."},
           [&](Row row) { return spreadCell(samplesOf(row)); }},
-         {{"× floor", Holds::Figures, std::string(floorMeaning)},
-          [&](Row row) { return multipleCell(multipleOfFloor(fusion, row.timingKey, median(samplesOf(row)))); }},
+         {{"× floor", Holds::Figures, std::string(floorMeaning) + " A kernel has its segment's share."},
+          [&](Row row) { return floorMultipleCell(fusion, row, median(samplesOf(row))); }},
          {{"Bytes", Holds::Figures,
            "A total counts the fusion's inputs and outputs. A kernel counts what its segment reads and writes."},
           [&](Row row) { return bytesCell(row.bytes); }},
          {{"GB/s", Holds::Figures, "This divides those bytes by the time."},
-          [&](Row row) { return bandwidthCell(row.bytes, median(samplesOf(row))); }}});
+          [&](Row row) { return bandwidthCell(row.bytes, median(samplesOf(row))); }},
+         {{"FLOP/s", Holds::Figures, "The rate of a matrix product or of attention.", Need::High},
+          [](Row row) { return flopRateCell(row.rate, false); }},
+         {{"Of peak", Holds::Figures, "That rate, as a share of the GPU's peak for its type.", Need::High},
+          [](Row row) { return shareOfPeakCell(row.rate, false); }}});
     if (medianUs(fusion))
         table.caption = fmt::format(
             "Each time is the median of {}, from CUPTI with L2 flushed. The spread is the interquartile range. {}",
@@ -185,13 +210,16 @@ Table checkTable(const FusionReport& fusion, const CheckReport& check) {
 std::vector<HostTime> hostTimes(const FusionReport& fusion) {
     constexpr double usPerMs = 1000;
     std::vector<HostTime> times;
-    addHostTime(times, "From script to kernels", fusion.hostMs, usPerMs);
+    addHostTime(times, fusion.others.empty() ? "From script to kernels" : "From script to Fuselens's kernels",
+                fusion.hostMs, usPerMs);
     for (const bool ofOthers : {false, true})
         for (const auto& [key, phases] : fusion.callUs)
             if (auto [title, isOthers] = titleOfCall(fusion, key); isOthers == ofOthers)
                 addHostTime(times, std::move(title), phases, 1);
+    // A compiler's first call is its compiling, so that is listed only where it has phases or was not called.
     for (const auto& [compiler, other] : fusion.others)
-        addHostTime(times, "Compiling with " + labelOfCompiler(compiler), other.hostMs, usPerMs);
+        if (other.hostMs.size() > 1 || !fusion.callUs.contains(timingKeyOf(compiler) + "_first_call"))
+            addHostTime(times, "Compiling with " + labelOfCompiler(compiler), other.hostMs, usPerMs);
     return times;
 }
 

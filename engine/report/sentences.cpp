@@ -232,7 +232,7 @@ std::string describeCompiles(const CompileReport& compiles) {
         fmt::format("{} compiled; {} found in memory, {} on disk.", formatCount(std::ssize(compiles.misses), "kernel"),
                     compiles.memoryHits, compiles.diskHits);
     for (const auto& [reason, count] : missesByReason)
-        text += fmt::format("\n{}: {}", formatCount(count, "cache miss", "cache misses"), reason);
+        text += fmt::format("\n{}: {}.", formatCount(count, "cache miss", "cache misses"), reason);
     return text;
 }
 

@@ -28,14 +28,17 @@ void bookGain(OverviewRow& row, const std::string& kind, double us) {
     for (const auto& [other, gainUs] : row.gainsUs)
         othersUs += other == kind || other == "other_compiler" ? 0 : gainUs;
     const double explainedUs = othersUs + (row.gainsUs[kind] = std::min(us, std::max(*row.timeUs - othersUs, 0.0)));
+    row.closing.clear();
     if (explainedUs > row.lostUs.value_or(0)) {
+        if (row.kind == OverviewRow::Kind::Fusion)
+            row.closing = "Work that the step could do without counts as lost here. The graph shows the fusion alone, "
+                          "against its own floor.";
         row.lostUs = explainedUs;
         // A kernel that would vanish has no floor to be a multiple of, whatever rounding leaves over.
         constexpr double roundingShare = 1e-9;
         row.floorUs = *row.timeUs - explainedUs > roundingShare * *row.timeUs ? *row.timeUs - explainedUs : 0;
     }
     row.unexplainedUs = std::clamp(row.lostUs.value_or(0) - explainedUs, 0.0, row.unexplainedUs + replacedUs);
-    row.closing.clear();
 }
 
 void addFloatProductsFinding(const Report& report, const PeakRates& peak, std::vector<OverviewBranch>& leaves) {

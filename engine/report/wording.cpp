@@ -1,6 +1,7 @@
 #include "engine/report/wording.h"
 
 #include "engine/ir/print.h"
+#include "engine/report/encoding.h"
 #include "engine/report/experiment_text.h"
 #include "engine/report/json_fields.h"
 
@@ -117,20 +118,25 @@ std::string_view nameOf(Verdict verdict) {
     return json::namesOf(verdict)[static_cast<size_t>(verdict)];
 }
 
+std::string labelOfModule(const std::string& path) {
+    return path.find_first_of("0123456789") == 0 ? "layer " + path : path;
+}
+
 std::string describeRole(const ModelRole& role) {
     std::string text = role.pass;
     const bool repeats = role.calls.value_or(1) > 1;
     if (repeats)
         text += ", " + formatCount(*role.calls, "call");
     if (!role.module.empty())
-        text += (repeats ? ", first in " : ", in ") + role.module;
+        text += (repeats ? ", first in " : ", in ") + labelOfModule(role.module);
     return text;
 }
 
 std::string describeLocation(const Location& location) {
     const std::string place = location.line > 0 ? fmt::format("{}:{}", location.file, location.line) : location.file;
-    return location.module.empty() ? place
-                                   : fmt::format("{}{}in {}", place, place.empty() ? "" : ", ", location.module);
+    return location.module.empty()
+               ? place
+               : fmt::format("{}{}in {}", place, place.empty() ? "" : ", ", labelOfModule(location.module));
 }
 
 std::vector<std::string> fusionKeys(const Report& report) {
@@ -220,7 +226,10 @@ std::string titleOfSegment(const Compilation& compilation, int segment) {
 
 std::string titleOfKernel(const FusionReport& fusion, const std::string& compiler, int segment,
                           const KernelReport& kernel) {
-    return fmt::format("{}'s {}, of {}", labelOfCompiler(compiler), shortKernelName(kernel.name),
+    // Inductor names a kernel for all of its ops. The listing under this title has the whole name.
+    constexpr int maxNameColumns = 30;
+    return fmt::format("{}'s {}, of {}", labelOfCompiler(compiler),
+                       clipped(shortKernelName(kernel.name), maxNameColumns),
                        titleOfSegment(compilationOf(fusion, compiler), segment));
 }
 

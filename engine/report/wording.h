@@ -50,6 +50,8 @@ std::string describeEnvironment(const std::map<std::string, std::string>& enviro
 
 /// "backward, 4 calls, first in layers.3.mlp". It is empty for a repro.
 std::string describeRole(const ModelRole& role);
+/// Returns a module's path, and "layer 0.qkv" where the model is itself a list, whose modules have only numbers.
+std::string labelOfModule(const std::string& path);
 /// "model.py:14, in layers.0.mlp"
 std::string describeLocation(const Location& location);
 

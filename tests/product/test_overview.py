@@ -32,6 +32,18 @@ with FusionDefinition() as fd:
 fd.execute([torch.randn(8192, 1024, device="cuda")])
 """
 
+SOFTMAX_GRADIENT = """\
+import torch
+from nvfuser import FusionDefinition, DataType
+with FusionDefinition() as fd:
+    mul, sub = fd.ops.mul, fd.ops.sub
+    g, y = (fd.define_tensor(shape=[512, 256], contiguity=True, dtype=DataType.Float) for _ in range(2))
+    total = fd.ops.sum(mul(g, y), dims=[1], keepdim=True)
+    fd.add_output(total)
+    fd.add_output({})
+fd.execute([torch.randn(512, 256, device="cuda") for _ in range(2)])
+"""
+
 
 def rows_of(text):
     """Gives the first two cells of each row under the root of a printed Overview."""
@@ -58,6 +70,14 @@ class OverviewTest(UserTest):
             "vit_softmax_dropout": "softmax + dropout",
         }
         self.assertEqual(dict(rows_of(self.inspect(*(BENCHMARKS / f"{name}.py" for name in names)))), names)
+
+    def test_a_softmaxs_gradient_is_known_in_both_of_its_forms(self):
+        forms = {"factored": "mul(y, sub(g, total))", "expanded": "sub(mul(g, y), mul(y, total))", "other": "mul(g, g)"}
+        scripts = [self.write(f"{name}.py", SOFTMAX_GRADIENT.format(form)) for name, form in forms.items()]
+        self.assertEqual(
+            dict(rows_of(self.inspect(*scripts))),
+            {"factored": "softmax backward", "expanded": "softmax backward", "other": "sum, mul"},
+        )
 
     def test_a_kernels_tensors_include_the_results_of_its_reductions(self):
         self.assertRegex(self.inspect(BENCHMARKS / "pad_sum.py"), r"store +\S+ +bf16 4800 .* 9.60 kB +scalar")

@@ -80,9 +80,9 @@ TEST(Tables, TimesThatWereImportedAreNotSetAgainstThisRun) {
         ElementsAre("Run by|Kernel|Time|Spread|× floor|Bytes|GB/s",
                     "Fuselens|2 launches|50.0 µs|1.0%|1.25×|3.07 kB|0.1", "copy|total|40.0 µs|1.0%|1.00×|3.07 kB|0.1",
                     "op-by-op replay|total|400 µs|1.0%|10.00×|3.07 kB|0.0",
-                    "torch.compile|2 launches on Far GPU|30.0 µs||||", "nvFuser|1 launch|100 µs|1.0%|2.50×|3.07 kB|0.0",
-                    "Fuselens|sum|20.0 µs|1.0%|0.50×|1.28 kB|0.1", "Fuselens|divide|30.0 µs|1.0%|0.75×|3.33 kB|0.1",
-                    "torch.compile|triton_red_0|10.0 µs||||", "torch.compile|triton_poi_1|20.0 µs||||",
+                    "Inductor|2 launches on Far GPU|30.0 µs||||", "nvFuser|1 launch|100 µs|1.0%|2.50×|3.07 kB|0.0",
+                    "Fuselens|sum|20.0 µs|1.0%|1.80×|1.28 kB|0.1", "Fuselens|divide|30.0 µs|1.0%|1.04×|3.33 kB|0.1",
+                    "Inductor|triton_red_0|10.0 µs||||", "Inductor|triton_poi_1|20.0 µs||||",
                     "nvFuser|nvfuser_g0|100 µs|1.0%|2.50×||"));
     EXPECT_THAT(textsOf(headlinesOf(fusion, ownCompiler)),
                 ElementsAre(testing::StartsWith("2 launches, 2 segments"),
@@ -99,6 +99,18 @@ TEST(Tables, FiguresThatAreNotKnownHaveNoColumn) {
     EXPECT_THAT(linesOf(cutTable(fusion, "inductor")), ElementsAre("Cut|Reason", "0 → 1|No reason was recorded."));
     EXPECT_EQ(textOf(inlineFacts(segmentFacts(fusion, "nvfuser", 0))),
               "ops 2, unmatched ops 1, lines 4-5, time 100 µs");
+}
+
+TEST(Tables, HostTimesSayWhoseTheyAreAndListACompileOnce) {
+    FusionReport fusion;
+    fusion.hostMs = {{"read", 1}};
+    fusion.callUs = {{"steady_state", {{"launch", 4}}}, {"nvfuser_first_call", {{"total", 8e5}}}};
+    fusion.others["nvfuser"].hostMs = fusion.others["inductor"].hostMs = {{"compile", 800}};
+    std::vector<std::string> titles;
+    for (const HostTime& time : hostTimes(fusion))
+        titles.push_back(time.title);
+    EXPECT_THAT(titles, ElementsAre("From script to Fuselens's kernels", "A warm call of Fuselens",
+                                    "The first call of nvFuser", "Compiling with Inductor"));
 }
 
 TEST(Tables, AShortenedCheckKeepsItsBadResults) {

@@ -71,6 +71,24 @@ TEST_F(Times, TheTableSortsByFiguresAndItsRowsStillSelect) {
     EXPECT_THAT(textOf("Code"), Has("void kernel_0("));
 }
 
+TEST_F(Times, AProductHasItsRateAndALibrarysOwnLaunchesAreCountedApart) {
+    Report report = timedReport();
+    FusionReport& fusion = report.fusions[0];
+    addEstimates(fusion);
+    OpReport& product = fusion.ops[fusion.segments[2].ops[0]];
+    product.name = "matmul";
+    fusion.ops[product.operands[0]].dtype = DType::BFloat16;
+    fusion.segments[2].cost.flops = 1.5e10;
+    fusion.timings["fuselens"].activities.push_back({"memset", 2, {0.0}});
+    open(report);
+    EXPECT_EQ(textOf("Launches"), "3 launches");
+    EXPECT_EQ(column("Kernel times", 1)[0], "3 launches, and 1 more inside library calls");
+    EXPECT_THAT(column("Kernel times", 4).mid(3, 4), ElementsAre("1.00×", "2.00×", "3.00×", ""));
+    EXPECT_EQ(column("Kernel times", 7)[5], "500 TFLOP/s");
+    EXPECT_EQ(column("Kernel times", 8)[5], "50%");
+    EXPECT_THAT(textOf("Details"), Has("500 TFLOP/s · 50% of peak"));
+}
+
 TEST_F(Times, TimelinesShareAScaleMagnifyAndSelect) {
     open(timedReport());
     auto* const timeline = named<Timeline>("Timelines");
@@ -174,7 +192,7 @@ TEST_F(Times, TheWelcomePageOffersARecordedRun) {
     EXPECT_THAT(column("Kernel times", 0).mid(0, 3), ElementsAre("Fuselens", "copy", "op-by-op replay"));
     press(QKeySequence("Alt+8"));
     settle();
-    EXPECT_TRUE(says("The first call: "));
+    EXPECT_TRUE(says("The first call of Fuselens: "));
 }
 
 TEST_F(Times, RunningARecordAgainLeavesTheRecordAlone) {
