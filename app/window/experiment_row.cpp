@@ -80,6 +80,10 @@ Table experimentTable(const std::vector<std::shared_ptr<ExperimentRow>>& rows) {
         cells.insert(cells.begin(), Span{row->title.toStdString()});
         cells.push_back({row->subject.report ? nameOfSubject(row->subject) : "", Ink::Faint});
     }
+    // A sweep has no time before and after, so a list of sweeps hides those columns.
+    for (size_t column = 0; column < table.columns.size(); ++column)
+        if (std::ranges::all_of(table.rows, [&](const Line& cells) { return cells[column].text.empty(); }))
+            table.columns[column].need = Need::OnRequest;
     return table;
 }
 

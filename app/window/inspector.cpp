@@ -127,7 +127,7 @@ void Inspector::arrangeFor(const PanelGroup& group) {
 
 void Inspector::shareOutRoom() {
     // Two listings side by side take room from the graph, but only while they are in sight.
-    suggestShares(m_hasShortOverview ? 0.35 : 0.45, m_hasPairedCode && code->isVisible() ? 0.45 : leftShare);
+    suggestShares(m_hasShortOverview ? 0.35 : 0.47, m_hasPairedCode && code->isVisible() ? 0.45 : leftShare);
 }
 
 void Inspector::setGraphNotice(const QString& title, const QString& explanation, const QString& button) {

@@ -182,8 +182,10 @@ ResultPage pageOfPython(const QString& title, const QString& code) {
             }};
 }
 
-ResultView::ResultView() : m_headline(new ElidedLabel), m_choice(new QComboBox), m_column(makeColumn(this)) {
+ResultView::ResultView() : m_headline(makeLabel()), m_choice(new QComboBox), m_column(makeColumn(this)) {
     m_headline->setAccessibleName("Result of the experiment");
+    m_headline->setWordWrap(true);
+    m_headline->setMinimumWidth(1);
     m_choice->setAccessibleName("Page of the result");
     m_choice->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
     m_choice->setMinimumContentsLength(22);
@@ -197,7 +199,6 @@ ResultView::ResultView() : m_headline(new ElidedLabel), m_choice(new QComboBox),
 void ResultView::present(ResultPages pages) {
     m_pages = std::move(pages.pages);
     m_headline->setText(qt(pages.headline.text));
-    m_headline->setToolTip(plainToolTip(m_headline->text()));
     setRole(m_headline, pages.headline.ink == Ink::Good ? "good" : pages.headline.ink == Ink::Bad ? "bad" : "");
     const QSignalBlocker quiet(m_choice);
     m_choice->clear();

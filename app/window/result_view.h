@@ -10,10 +10,9 @@
 
 class QBoxLayout;
 class QComboBox;
+class QLabel;
 
 namespace fuselens {
-
-class ElidedLabel;
 
 /// A page is made when it is chosen, since two runs can differ in thousands of segments.
 struct ResultPage {
@@ -42,7 +41,7 @@ private:
     void showPage(int index);
 
     std::vector<ResultPage> m_pages;
-    ElidedLabel* m_headline;
+    QLabel* m_headline;
     QComboBox* m_choice;
     QBoxLayout* m_column;
     QWidget* m_page = nullptr;

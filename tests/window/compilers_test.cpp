@@ -37,6 +37,20 @@ TEST_F(Compilers, TheSwitchRegroupsTheSameOpsAndSaysWhoseKernelsTheyAre) {
     EXPECT_EQ(textOf("Time"), "100 µs");
 }
 
+TEST_F(Compilers, ALongReasonIsWrappedOnItsCutsLabel) {
+    Report report = {.fusions = {comparedFusion()}};
+    const QString reason = QString("This reason is too long for one line. ").repeated(4).trimmed();
+    for (CutReport& cut : report.fusions[0].cuts)
+        cut.reason = reason.toStdString();
+    open(report);
+    const auto& edges = graph()->scene().edges;
+    const auto edge = std::ranges::find_if(edges, [](const SceneEdge& each) { return !each.reason.isEmpty(); });
+    ASSERT_NE(edge, edges.end());
+    EXPECT_EQ(edge->reason.count('\n'), 2);
+    EXPECT_EQ(edge->reason.simplified(), reason);
+    EXPECT_GE(edge->label.height(), 5 * sceneStyle::smallLineHeight);
+}
+
 TEST_F(Compilers, AnyCompilersTimingRowSelectsItsSegment) {
     openCompared();
     clickRow("Kernel times", static_cast<int>(column("Kernel times", 1).indexOf("triton_poi_1")));

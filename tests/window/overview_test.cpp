@@ -123,6 +123,70 @@ TEST_F(Ranking, TenRowsFitASmallScreenWithNoSidewaysScrolling) {
     EXPECT_LE(tree()->header()->length(), tree()->viewport()->width());
 }
 
+TEST_F(Ranking, WhatASmallScreenHasNoRoomForIsGivenInWords) {
+    Report report = chainReport();
+    FusionReport& fusion = report.fusions[0];
+    addEstimates(fusion);
+    addTimings(fusion);
+    addCheck(fusion, Verdict::Wrong);
+    fusion.timings["nvfuser"] = fusion.timings["torch_compile"] = fusion.timings["eager"];
+    fusion.segments[2].scheduler = "a scheduler whose name is far too long to stand beside";
+    fusion.segments[2].kernels[0].accesses[0] = {
+        .op = 10, .strides = {311904, 12996, 114, 1}, .layout = "channels-last", .bytes = 77'000'000, .sectorUse = 1};
+    fusion.ops[10].shape = {128, 24, 114, 114};
+    fusion.check->outputs[0].detail = "[3, 7] is 1.0000001, but the reference has 2.0000002, with an error of 1e-7";
+    start();
+    window->resize(1366, 768);
+    open(report);
+    const auto heightOfRow = [&](int row) { return tree()->visualRect(tree()->indexOfRow(row)).height(); };
+    EXPECT_GT(heightOfRow(1), heightOfRow(2)) << "the long subtitle takes a second line";
+    EXPECT_LE(tree()->header()->length(), tree()->viewport()->width());
+    EXPECT_EQ(cells("Fuselens").front(), "60.0 µs") << "beside other compilers, the time says whose it is";
+    EXPECT_THAT(textOf("Columns with no room"), Has("Shape f32 128×24×114×114"));
+    click(named("Columns…"));
+    auto* const menu = qobject_cast<QMenu*>(QApplication::activePopupWidget());
+    ASSERT_NE(menu, nullptr);
+    click(menu, menu->actionGeometry(menu->actions().at(columnOf("Shape") - 1)).center());
+    settle();
+    EXPECT_FALSE(tree()->isColumnHidden(columnOf("Shape")));
+    EXPECT_THAT(textOf("Columns with no room"), testing::Not(Has("Shape")));
+
+    const auto overflowOfFirstRow = [&](const QString& name) {
+        const auto* const table = named<TableView>(name);
+        settle();
+        return table->overflowOf(table->model()->index(0, 0));
+    };
+    EXPECT_THAT(overflowOfFirstRow("Tensors"), Has("Strides [311904, 12996, 114, 1]"));
+    EXPECT_THAT(overflowOfFirstRow("Verdicts"), Has("with an error of 1e-7"));
+    window->resize(2560, 1200);
+    EXPECT_EQ(overflowOfFirstRow("Tensors"), "");
+    EXPECT_EQ(textOf("Columns with no room"), "");
+}
+
+TEST_F(Ranking, ATotalInMillisecondsIsNotClippedAmongMicroseconds) {
+    Report report = chainReport();
+    addEstimates(report.fusions[0]);
+    report.fusions.resize(40, report.fusions[0]);
+    open(report);
+    const QString total = cells("Time").front();
+    ASSERT_EQ(total, "~2.40 ms");
+    constexpr int padding = 12;
+    EXPECT_GE(tree()->columnWidth(columnOf("Time")), tree()->fontMetrics().horizontalAdvance(total) + padding);
+}
+
+TEST_F(Ranking, CallsOfOneOpInOneModuleAreToldApartByShapeAndThenByLine) {
+    Report report = stepReport({.layers = 1, .blocks = 3});
+    std::vector<PyTorchWork>& variants = report.model->leftToPytorch[0].variants;
+    variants.resize(3, variants[0]);
+    variants[2].shape = {8, 16};
+    for (int turn = 0; StepCall & call : report.model->calls) {
+        call.variant = call.left ? turn++ % 3 : 0;
+        call.location = {"model.py", 1 + call.variant};
+    }
+    open(report);
+    EXPECT_THAT(cells("Name"), testing::IsSupersetOf({"mm 64×1024, line 1", "mm 64×1024, line 2", "mm 8×16"}));
+}
+
 TEST_F(Ranking, AFolderSavesExportsAndIsProfiledAsOne) {
     openFolder();
     const QStringList ranking = cells("Lost");
@@ -170,7 +234,9 @@ TEST_F(Ranking, ReloadingAFolderFindsNewScriptsAndKeepsTheRow) {
 
 TEST_F(Ranking, AFindingIsShownTriedAndTotalled) {
     openFolder();
+    EXPECT_EQ(textOf("Difference"), "");
     pick("suite");
+    EXPECT_EQ(textOf("Difference"), "This is b, the fusion here that loses the most.");
     EXPECT_THAT(textOf("Finding"), Has("Stored twice, ~"));
     EXPECT_TRUE(says("b, line 17") && says("For the model's author: return a view.") && says("3 places"));
     click(named("Show"));

@@ -7,10 +7,15 @@
 namespace fuselens {
 
 QLabel* makeKernelTitle(const QString& accessibleName) {
-    auto* title = new ElidedLabel;
+    QLabel* title = makeLabel();
+    title->setWordWrap(true);
+    title->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
+    title->setAlignment(Qt::AlignTop);
     title->setAccessibleName(accessibleName);
     title->setContentsMargins(8, 3, 8, 3);
     emphasise(title);
+    // Both sides take two lines, so that their listings start level.
+    title->setFixedHeight(2 * title->fontMetrics().lineSpacing() + 6);
     return title;
 }
 

@@ -90,6 +90,7 @@ QWidget* GraphPanel::makeTools() {
     m_search->setAccessibleName("Search the graph");
     m_search->setPlaceholderText("Search");
     m_search->setClearButtonEnabled(true);
+    m_search->setMinimumWidth(104);
     m_search->setMaximumWidth(180);
     m_search->addAction(icon("search"), QLineEdit::LeadingPosition);
     connect(m_search, &QLineEdit::textChanged, this, [this] {

@@ -51,7 +51,7 @@ struct SceneEdge {
     int cut = -1;
     QString type;   ///< The label's first line; empty for no label.
     QString bytes;  ///< Its second line.
-    QString reason; ///< Its third line. Only a cut that another compiler does not make has one, and is marked by it.
+    QString reason; ///< Its last lines. Only a cut that another compiler does not make has one, and is marked by it.
     QRectF label;
     QPainterPath path;
     QRectF bounds;

@@ -7,6 +7,7 @@
 #include "views/layout/repeats.h"
 #include "views/model/text.h"
 
+#include <QFontMetricsF>
 #include <QHash>
 
 #include <algorithm>
@@ -20,9 +21,11 @@ namespace {
 using Kind = SceneNode::Kind;
 
 constexpr double cardWidth = 290;
+/// A card grows up to this width, so that its text is whole.
+constexpr double maxCardWidth = 420;
 /// More titles than this would hide a graph that is too small to hold them in its cards.
 constexpr size_t maxCostliestCards = 12;
-constexpr int maxSmallTextLength = 48;
+constexpr int maxSmallTextLength = 60;
 /// A card with more inputs, or more outputs, than this shows them as one port.
 constexpr size_t maxPortsOfCard = 3;
 /// Ports would triple the nodes to lay out, so a graph with more cards shows them only inside open ones.
@@ -34,6 +37,18 @@ QString shortened(const QString& text) {
     return text.size() <= maxSmallTextLength ? text : text.left(maxSmallTextLength - 1) + u'…';
 }
 
+/// Breaks a cut's reason at spaces. Details has the rest of one that is longer still.
+QString wrapped(QString text) {
+    constexpr int maxLines = 4;
+    QStringList lines;
+    while (text.size() > maxSmallTextLength && lines.size() + 1 < maxLines) {
+        const qsizetype space = text.lastIndexOf(' ', maxSmallTextLength);
+        lines << text.left(space > 0 ? space : maxSmallTextLength);
+        text = text.mid(lines.back().size()).trimmed();
+    }
+    return (lines << shortened(text)).join('\n');
+}
+
 QSizeF sizeOfLines(const QStringList& lines, double margin) {
     constexpr double padding = 9;
     double width = 0;
@@ -41,6 +56,16 @@ QSizeF sizeOfLines(const QStringList& lines, double margin) {
         width = std::max(width, sceneStyle::smallTextWidth(line));
     const auto filled = std::max<qsizetype>(lines.size() - lines.count(QString()), 1);
     return {std::ceil(width + margin), padding + sceneStyle::smallLineHeight * static_cast<double>(filled)};
+}
+
+double widthOfCard(const SceneNode& card) {
+    constexpr double margins = 20;
+    const double badge = card.badge.isEmpty() ? 0 : sceneStyle::smallTextWidth(card.badge) + margins;
+    const QFontMetricsF text(sceneStyle::textFont());
+    const double title = QFontMetricsF(sceneStyle::titleFont()).horizontalAdvance(card.title);
+    const double widest = std::max({title + badge + sceneStyle::cardHeading, text.horizontalAdvance(card.detail),
+                                    text.horizontalAdvance(card.figures)});
+    return std::clamp(std::ceil(widest + margins), cardWidth, maxCardWidth);
 }
 
 size_t signatureOf(const OpReport& op) {
@@ -132,26 +157,21 @@ private:
         return edge;
     }
 
-    QString typesOf(const std::vector<int>& ops) const {
-        if (ops.empty())
-            return "no data";
-        const QString first = m_shown.typeOf(ops.front());
-        if (!std::ranges::all_of(ops, [&](int op) { return m_shown.typeOf(op) == first; }))
-            return counted(ops.size(), "tensor");
-        return ops.size() == 1 ? first : QString("%1 × ").arg(ops.size()) + first;
-    }
-
     void label(SceneEdge& edge) const {
         std::ranges::sort(edge.values);
         edge.values.erase(std::unique(edge.values.begin(), edge.values.end()), edge.values.end());
         const ComparedCut* const cut = edge.cut >= 0 ? &m_shown.comparedCut(edge.cut) : nullptr;
-        edge.type = shortened(edge.values.empty() && !m_shown.isOwn() ? "cut" : typesOf(edge.values));
+        if (edge.values.empty())
+            edge.type = m_shown.isOwn() ? "no data" : "cut";
+        else
+            edge.type = shortened(edge.values.size() > 1 ? qt(listOps(m_fusion, edge.values))
+                                                         : m_shown.typeOf(edge.values.front()));
         const QString name = edge.values.size() == 1 ? m_shown.nameOf(edge.values.front()) + " · " : QString();
-        edge.bytes = shortened(name + partMoved(m_scene.nodes[edge.to].segments, edge.values) +
-                               qt(cut ? describeCut(m_fusion, *cut) : formatBytes(bytesOfOps(m_fusion, edge.values))));
+        edge.bytes = shortened(name) + partMoved(m_scene.nodes[edge.to].segments, edge.values) +
+                     qt(cut ? describeCut(m_fusion, *cut) : formatBytes(bytesOfOps(m_fusion, edge.values)));
         if (cut && !cut->fusedBy.empty())
-            edge.reason = shortened(qt(reasonOfCut(*cut->cut)).simplified());
-        edge.label.setSize(sizeOfLines({edge.type, edge.bytes, edge.reason}, cut ? 42 : 12));
+            edge.reason = wrapped(qt(reasonOfCut(*cut->cut)).simplified());
+        edge.label.setSize(sizeOfLines(QStringList{edge.type, edge.bytes} + edge.reason.split('\n'), cut ? 42 : 12));
     }
 
     /// "cast, add, sum": each name once, as many as a line can hold.
@@ -190,7 +210,9 @@ private:
             figures << qt(cell.text) << qt(cell.detail);
         } else {
             if (time && card.loss != Loss::Unknown)
-                figures << qt(timeCell(TimeFigure{card.lostUs, time->isEstimate}).text) + " lost";
+                figures << (card.lostUs < leastShownUs
+                                ? "at its floor"
+                                : qt(timeCell(TimeFigure{card.lostUs, time->isEstimate}).text) + " lost");
             if (bytes >= 0)
                 figures << qt(formatBytes(bytes));
         }
@@ -222,7 +244,7 @@ private:
             card.detail += ", " + counted(unmatched, "unmatched op");
         addFigures(card);
         card.isOpen = piece.count == 1 && !ops.empty() && m_folds.openSegments.count(piece.first);
-        card.rect.setSize({cardWidth, sceneStyle::cardHeight});
+        card.rect.setSize({widthOfCard(card), sceneStyle::cardHeight});
 
         const int node = add(card);
         m_cardOfSegment.resize(piece.first + piece.length(), node);

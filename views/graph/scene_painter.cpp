@@ -135,7 +135,8 @@ private:
             outlineOf(isSelected(edge), !edge.reason.isEmpty(), theme().border));
         m_painter.drawPixmap(QRectF(pill.left() + 7, pill.center().y() - 8, 16, 16), scissors(), scissors().rect());
         twoLines(pill.adjusted(29, 0, 0, 0), edge.type, edge.bytes, theme().text);
-        twoLines(pill.adjusted(29, 2 * sceneStyle::smallLineHeight, 0, 0), edge.reason, {}, theme().warning);
+        for (int line = 2; const QString& words : edge.reason.split('\n'))
+            twoLines(pill.adjusted(29, line++ * sceneStyle::smallLineHeight, 0, 0), words, {}, theme().warning);
     }
 
     const QPixmap& scissors() {

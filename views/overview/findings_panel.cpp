@@ -153,9 +153,10 @@ void FindingsPanel::addFinding(QVBoxLayout* column, const FindingNote& note) {
     title->setAccessibleName("Finding");
     title->setText(qt(note.title + ", " + note.gain));
     emphasise(title, 1.1);
+    // Only a line's number is sure of room beside the title. A path of modules gets a line of its own.
+    const bool isPlaceShort = note.place == noteOf(finding).place;
     auto* place = new ElidedLabel("muted");
-    place->setText(qt(note.place));
-    place->setToolTip(plainToolTip(qt(note.place)));
+    place->setText(isPlaceShort ? qt(note.place) : QString());
     place->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
     auto* heading = new QHBoxLayout;
     heading->setContentsMargins(findingInset, 0, findingInset, 0);
@@ -182,6 +183,7 @@ void FindingsPanel::addFinding(QVBoxLayout* column, const FindingNote& note) {
             Q_EMIT showWanted();
     });
     column->addLayout(heading);
+    addSentence(column, isPlaceShort ? QString() : qt(note.place), "muted");
     addSentence(column, qt(finding.text));
     addSentence(column, qt(finding.evidence + " " + note.advice).trimmed(), "muted");
     addRule(column);

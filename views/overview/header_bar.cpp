@@ -64,6 +64,8 @@ QString deviceHeadline(const OverviewRow& row, const ShownFusion& shown) {
         return {};
     if (row.timeUs && !row.isEstimate)
         return gpu + ", " + localTime(shown.report().createdAt);
+    if (row.timeUs && row.isGroup() && medianUs(shown.fusion()))
+        return gpu + ", ~ partly estimated";
     return (row.timeUs ? "~ estimated for " : "planned for ") + gpu;
 }
 
@@ -77,11 +79,11 @@ std::array<Headline, 7> headlinesOfRow(const OverviewRow& row, const ShownFusion
                                                                  : shown.isOwn() && shown.report().model;
     if (row.timeUs)
         lines[0] = {time(row.timeUs) + (row.calls > 1 ? " in " + counted(row.calls, "call") : "")};
-    if (row.floorUs > 0) {
+    if (row.floorUs > 0)
         lines[1] = {qt(formatMultiple(*row.timeUs / *row.floorUs)) + " the floor of " + time(row.floorUs)};
+    if (row.floorUs && row.lostUs)
         lines[2] = {row.loss() == Loss::Little ? "" : time(row.lostUs) + " lost",
                     row.loss() >= Loss::Much ? "warning" : ""};
-    }
     if (row.launches)
         lines[3] = {qt(formatLaunches(wholeBytes(*row.launches)) +
                        (saysWhose ? " by " + labelOfCompiler(shown.compiler()) : ""))};

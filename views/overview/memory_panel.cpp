@@ -88,7 +88,7 @@ void MemoryPanel::paintEvent(QPaintEvent*) {
         const QRectF area = rectOfSpan(index);
         outline << area.topLeft() << area.topRight();
         if (marksRows ? scope().overview->isWithin(span.row, scope().index)
-                      : span.segment >= 0 && span.segment == selection().segment)
+                      : span.segment >= 0 && span.segment == selection().segment && shown().isOwn())
             marked.emplace_back(area.topLeft(), area.size().expandedTo({1, 1}));
     }
     outline << plotRect().bottomRight();
@@ -104,6 +104,7 @@ void MemoryPanel::paintEvent(QPaintEvent*) {
     painter.drawPolyline(outline.mid(1, outline.size() - 2));
 
     const QString basis = m_profile.isRecorded ? " These are the allocator's figures."
+                          : !shown().isOwn()   ? " These are Fuselens's segments, and its memory."
                                                : " A tensor counts from its first write to its last read.";
     const QRect caption(10, 6, width() - 20, fontMetrics().height() + 2);
     painter.setPen(theme().text);
@@ -117,9 +118,9 @@ bool MemoryPanel::event(QEvent* event) {
     const auto* help = static_cast<QHelpEvent*>(event);
     QString text;
     if (const MemorySpan* const span = spanAt(help->pos()))
-        text =
-            qt(formatBytes(span->bytes)) + '\n' +
-            qt(span->segment >= 0 ? shown().standing(span->segment).name : pathOfRow(*scope().overview, span->row, 0));
+        text = qt(formatBytes(span->bytes)) + '\n' +
+               qt(span->segment >= 0 ? shown().regroupedBy(ownCompiler)->standing(span->segment).name
+                                     : pathOfRow(*scope().overview, span->row, 0));
     QToolTip::showText(help->globalPos(), plainToolTip(text), this);
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include "views/overview/overview_tree.h"
 #include "views/style/theme.h"
+#include "views/widgets/column_fit.h"
 #include "views/widgets/controls.h"
 
 #include <QLineEdit>
@@ -9,6 +10,34 @@
 #include <algorithm>
 
 namespace fuselens {
+namespace {
+
+/// Makes the line under the tree, which stands in for the columns that have no room.
+QWidget* makeFooterOf(OverviewTree* tree) {
+    auto* facts = new ElidedLabel("muted");
+    facts->setAccessibleName("Columns with no room");
+    auto* choose = new QToolButton;
+    choose->setText("Columns…");
+    choose->setProperty("role", "link");
+    auto* footer = new QWidget;
+    QHBoxLayout* bar = makeBar(footer);
+    bar->setContentsMargins(6, 0, 4, 0);
+    bar->addWidget(facts, 1);
+    bar->addWidget(choose);
+    footer->hide();
+    QObject::connect(
+        tree, &OverviewTree::crowdedOutChanged, footer,
+        [=] {
+            facts->setText(tree->describeCrowdedOut());
+            footer->setVisible(!facts->text().isEmpty());
+        },
+        Qt::QueuedConnection);
+    QObject::connect(choose, &QToolButton::clicked, tree,
+                     [=] { tree->columnFit().offerColumns(choose->mapToGlobal(choose->rect().bottomLeft())); });
+    return footer;
+}
+
+} // namespace
 
 OverviewPanel::OverviewPanel()
     : m_tree(new OverviewTree), m_tools(new QWidget(this)), m_filter(new QLineEdit), m_byModule(new QToolButton) {
@@ -27,7 +56,9 @@ OverviewPanel::OverviewPanel()
     bar->addStretch();
     bar->addWidget(m_byModule);
     bar->addWidget(m_filter, 1);
-    makeColumn(this)->addWidget(m_tree);
+    QVBoxLayout* column = makeColumn(this);
+    column->addWidget(m_tree, 1);
+    column->addWidget(makeFooterOf(m_tree));
     setFocusProxy(m_tree);
 
     connect(m_tree, &OverviewTree::rowPicked, this, &OverviewPanel::pickRow);

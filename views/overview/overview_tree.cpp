@@ -14,22 +14,37 @@
 #include <QStyledItemDelegate>
 
 #include <algorithm>
+#include <set>
+#include <tuple>
 
 namespace fuselens {
 namespace {
 
 constexpr int treePadding = 6;
 constexpr int treeIndent = 14;
-constexpr int lostBarWidth = 56;
-/// The names' column is given at least this much room before others are, and may then stretch.
-constexpr int maxNameWidth = 235;
-constexpr int maxFigureWidth = 170;
-/// Columns are as wide as this many rows need. Measuring thousands would stall the window.
-constexpr size_t maxMeasuredRows = 150;
+constexpr int lostBarWidth = 44;
+constexpr int subtitleGap = 10;
+/// The names' column is given up to this much room before others are, and may then stretch.
+constexpr int maxNameWidth = 330;
+
+QFontMetrics metricsOf(QFont font, const Span& cell) {
+    font.setBold(cell.ink == Ink::Strong);
+    return QFontMetrics(font);
+}
+
+/// Returns the width of the names' column that a row needs, with or without its subtitle beside its name.
+int widthOfName(const QFont& font, const Span& cell, int depth, bool withSubtitle) {
+    const int subtitle = withSubtitle && !cell.detail.empty()
+                             ? subtitleGap + QFontMetrics(font).horizontalAdvance(qt(cell.detail).simplified())
+                             : 0;
+    return (depth == 0 ? treePadding : depth * treeIndent + 1) +
+           metricsOf(font, cell).horizontalAdvance(qt(cell.text).simplified()) + subtitle + treePadding + 2;
+}
 
 class OverviewDelegate final : public QStyledItemDelegate {
 public:
-    OverviewDelegate(const OverviewModel* source, QObject* parent) : QStyledItemDelegate(parent), m_source(source) {
+    OverviewDelegate(const OverviewModel* source, QTreeView* tree)
+        : QStyledItemDelegate(tree), m_source(source), m_tree(tree) {
         connect(source, &QAbstractItemModel::modelReset, this,
                 [this] { m_barScale = m_source->overview() ? barScaleOf(*m_source->overview()) : 0; });
     }
@@ -40,6 +55,7 @@ public:
         const TableColumn& column = m_source->table().columns[index.column()];
         painter->fillRect(option.rect, option.state & QStyle::State_Selected ? theme().mark : theme().surface);
         QRect room = option.rect.adjusted(index.column() == 0 && row > 0 ? 1 : treePadding, 0, -treePadding, 0);
+        room.setHeight(heightOfLine(option));
         if (column.title == lostColumnTitle) {
             room.setRight(room.right() - lostBarWidth - treePadding);
             paintBar(*painter, QRect(room.right() + treePadding, room.top(), lostBarWidth, room.height()), row);
@@ -48,16 +64,29 @@ public:
         font.setBold(cell.ink == Ink::Strong);
         const int alignment = column.holds == Holds::Figures ? Qt::AlignRight : Qt::AlignLeft;
         const QRect taken = paintText(*painter, room, cell.text, font, colourOfInk(cell.ink), alignment);
-        room.setLeft(taken.right() + 2 * treePadding - 2);
-        if (index.column() == 0 && room.width() > 4 * treePadding)
-            paintText(*painter, room, cell.detail, option.font, theme().muted, Qt::AlignLeft);
+        if (index.column() > 0)
+            return;
+        if (wraps(row))
+            room.translate(0, option.fontMetrics.height());
+        else
+            room.setLeft(taken.left() + taken.width() + subtitleGap - 1);
+        paintText(*painter, room, cell.detail, option.font, theme().muted, Qt::AlignLeft);
     }
 
-    QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex&) const override {
-        return {0, option.fontMetrics.height() + 7};
+    QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override {
+        return {0, heightOfLine(option) +
+                       (wraps(index.data(OverviewModel::rowRole).toInt()) ? option.fontMetrics.height() : 0)};
     }
 
 private:
+    static int heightOfLine(const QStyleOptionViewItem& option) { return option.fontMetrics.height() + 7; }
+
+    bool wraps(int row) const {
+        const Span& name = m_source->table().rows[row].front();
+        return !name.detail.empty() &&
+               widthOfName(m_tree->font(), name, m_source->overview()->rows[row].depth, true) > m_tree->columnWidth(0);
+    }
+
     static QRect paintText(QPainter& painter, const QRect& room, const std::string& text, const QFont& font,
                            const QColor& colour, int alignment) {
         QRect taken;
@@ -79,6 +108,7 @@ private:
     }
 
     const OverviewModel* m_source;
+    const QTreeView* m_tree;
     double m_barScale = 0;
 };
 
@@ -89,12 +119,16 @@ OverviewTree::OverviewTree()
     setAccessibleName("Overview");
     setModel(m_filter);
     setItemDelegate(new OverviewDelegate(m_source, this));
-    setUniformRowHeights(true);
     setRootIsDecorated(false);
     setIndentation(treeIndent);
     setAllColumnsShowFocus(false);
     header()->setSectionsClickable(true);
 
+    connect(m_fit, &ColumnFit::fitted, this, &OverviewTree::crowdedOutChanged);
+    connect(header(), &QHeaderView::sectionResized, this, [this](int column) {
+        if (column == 0)
+            scheduleDelayedItemsLayout();
+    });
     connect(header(), &QHeaderView::sectionClicked, this, [this](int column) {
         const TableColumn& clicked = m_source->table().columns[column];
         const bool wasDescending = m_sortOrder == Qt::DescendingOrder;
@@ -122,6 +156,7 @@ void OverviewTree::setOverview(const std::shared_ptr<const Overview>& overview) 
     const QScopedValueRollback quiet(m_isQuiet, true);
     const int position = verticalScrollBar()->value();
     m_filter->sort(-1);
+    m_fit->setColumns({}, {}, -1);
     m_source->setOverview(overview);
     m_filter->sortBy(m_source->columnTitled(m_sortTitle), m_sortOrder);
     measureColumns();
@@ -133,20 +168,29 @@ void OverviewTree::setOverview(const std::shared_ptr<const Overview>& overview) 
 void OverviewTree::measureColumns() {
     constexpr int arrowRoom = 16;
     const Table& table = m_source->table();
-    const auto widthOf = [&](const std::string& text) { return fontMetrics().horizontalAdvance(qt(text)); };
-    const size_t stride = table.rows.size() / maxMeasuredRows + 1;
+    // A fusion's segments are folded away among others, so their subtitles must not crowd out whole columns.
+    const auto keepsSubtitleBeside = [&](size_t row) {
+        return overview()->rows[row].kind != OverviewRow::Kind::Segment || overview()->rows[row].depth == 1;
+    };
     std::vector<int> widths;
     for (size_t column = 0; column < table.columns.size(); ++column) {
         const std::string& title = table.columns[column].title;
-        int width = widthOf(title) + (title == m_sortTitle ? arrowRoom : 0);
-        for (size_t row = 0; row < table.rows.size(); row += stride) {
+        const int margins = 2 * treePadding + 2;
+        const int bar = title == lostColumnTitle ? lostBarWidth + treePadding : 0;
+        int width = fontMetrics().horizontalAdvance(qt(title)) + (title == m_sortTitle ? arrowRoom : 0) + margins;
+        std::set<std::tuple<std::string, Ink, int>> measured;
+        for (size_t row = 0; row < table.rows.size() && (column > 0 || width < maxNameWidth); ++row) {
             const Span& cell = table.rows[row][column];
-            const int subtitle =
-                2 * treePadding + widthOf(cell.detail) + treeIndent * (overview()->rows[row].depth + 1);
-            width = std::max(width, widthOf(cell.text) + (column == 0 ? subtitle : 0));
+            // Digits are equally wide, so a column of thousands of cells has few that need measuring.
+            std::string form = column == 0 ? cell.text + cell.detail : cell.text;
+            std::ranges::replace_if(form, [](char c) { return c >= '0' && c <= '9'; }, '0');
+            if (!measured.emplace(std::move(form), cell.ink, column == 0 ? overview()->rows[row].depth : 0).second)
+                continue;
+            width = std::max(
+                width, column == 0 ? widthOfName(font(), cell, overview()->rows[row].depth, keepsSubtitleBeside(row))
+                                   : metricsOf(font(), cell).horizontalAdvance(qt(cell.text)) + margins + bar);
         }
-        widths.push_back(std::min(width, column == 0 ? maxNameWidth : maxFigureWidth) + 2 * treePadding + 3 +
-                         (title == lostColumnTitle ? lostBarWidth + treePadding : 0));
+        widths.push_back(column == 0 ? std::min(width, maxNameWidth) : width);
     }
     m_fit->setColumns(table.columns, widths, widths.empty() ? -1 : 0);
 }
@@ -194,6 +238,7 @@ int OverviewTree::markedRow() const {
 
 void OverviewTree::currentChanged(const QModelIndex& current, const QModelIndex& previous) {
     QTreeView::currentChanged(current, previous);
+    Q_EMIT crowdedOutChanged();
     if (!m_isQuiet && current.isValid())
         Q_EMIT rowPicked(current.data(OverviewModel::rowRole).toInt());
 }
@@ -202,7 +247,7 @@ void OverviewTree::drawBranches(QPainter* painter, const QRect& rect, const QMod
     painter->fillRect(rect, selectionModel()->isSelected(index) ? theme().mark : theme().surface);
     if (!model()->hasChildren(index) || rect.width() < treeIndent)
         return;
-    const QPointF centre(rect.right() - treeIndent / 2.0 + 1.5, rect.center().y() + 0.5);
+    const QPointF centre(rect.right() - treeIndent / 2.0 + 1.5, rect.top() + (fontMetrics().height() + 7) / 2.0);
     const QPointF along = isExpanded(index) ? QPointF(0, 1) : QPointF(1, 0);
     const QPointF chevron[] = {centre - 1.5 * along + 3.5 * along.transposed(), centre + 2 * along,
                                centre - 1.5 * along - 3.5 * along.transposed()};
@@ -234,6 +279,27 @@ void OverviewTree::paintEvent(QPaintEvent* event) {
     QPainter painter(viewport());
     painter.setPen(theme().muted);
     painter.drawText(viewport()->rect().adjusted(treePadding, treePadding, 0, 0), "No row matches the filter.");
+}
+
+void OverviewTree::resizeEvent(QResizeEvent* event) {
+    const QRect marked = visualRect(currentIndex());
+    QTreeView::resizeEvent(event);
+    if (marked.top() >= 0 && marked.bottom() < event->oldSize().height() && marked.bottom() >= event->size().height())
+        scrollTo(currentIndex());
+}
+
+QString OverviewTree::describeCrowdedOut() const {
+    if (m_fit->crowdedOut().empty())
+        return {};
+    const Table& table = m_source->table();
+    const QString facts =
+        currentIndex().isValid()
+            ? m_fit->describeCrowdedOut(table.rows[currentIndex().data(OverviewModel::rowRole).toInt()])
+            : QString();
+    QStringList titles;
+    for (const int column : m_fit->crowdedOut())
+        titles << qt(table.columns[column].title);
+    return facts.isEmpty() ? "No room for " + titles.join(", ") : "Also in this row: " + facts;
 }
 
 void OverviewTree::copy() const {

@@ -1,4 +1,5 @@
-// Draws the Overview: each name with its subtitle, a bar for the time lost, and as many columns as fit.
+// Draws the Overview: each name with its subtitle, a bar for the time lost, and as many columns as fit. A subtitle that
+// has no room beside its name stands under it.
 #pragma once
 
 #include "views/overview/overview_model.h"
@@ -31,11 +32,15 @@ public:
     QModelIndex indexOfRow(int row) const { return m_filter->mapFromSource(m_source->indexOfRow(row)); }
     /// Puts the open rows on the clipboard, with tabs between their columns.
     Q_INVOKABLE void copy() const;
+    ColumnFit& columnFit() const { return *m_fit; }
+    /// Returns the marked row's cells in the columns that have no room, or else those columns' titles.
+    QString describeCrowdedOut() const;
 
 Q_SIGNALS:
     /// The user moved to a row, by mouse or keyboard.
     void rowPicked(int row);
     void menuWanted(const QPoint& globalPosition);
+    void crowdedOutChanged();
 
 protected:
     void currentChanged(const QModelIndex& current, const QModelIndex& previous) override;
@@ -43,6 +48,7 @@ protected:
     void keyPressEvent(QKeyEvent* event) override;
     void contextMenuEvent(QContextMenuEvent* event) override;
     void paintEvent(QPaintEvent* event) override;
+    void resizeEvent(QResizeEvent* event) override;
 
 private:
     void measureColumns();

@@ -25,10 +25,7 @@ StepCard cardOfCall(const Overview& overview, const StepCall& call, int index, i
         return qt(timeCell(TimeFigure{us / static_cast<double>(std::max<int64_t>(row.calls, 1)), row.isEstimate}).text);
     };
     StepCard card = {qt(call.pass), qt(row.name), qt(row.subtitle), {}, index, repeats, !call.left, row.loss()};
-    QString path = qt(call.location.module);
-    // The modules of a model that is itself a list have only numbers.
-    if (!path.isEmpty() && path.front().isDigit())
-        path.prepend("layer ");
+    const QString path = qt(labelOfModule(call.location.module));
     QStringList figures;
     if (call.left) {
         const LeftOp& left = overview.reportOf(row).model->leftToPytorch[*call.left];

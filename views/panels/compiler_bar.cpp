@@ -17,6 +17,12 @@ namespace {
 /// A failure's message can be a whole log, and must not push the graph off the screen.
 constexpr int maxFaultColumns = 240;
 
+/// Only a fusion has a graph, so a row that holds several is shown by its worst.
+std::string describeStandIn(const Scope& scope) {
+    const int worst = scope.row() && !scope.isFusion() ? scope.overview->worstFusionUnder(scope.index) : -1;
+    return worst < 0 ? "" : "This is " + scope.overview->rows[worst].name + ", the fusion here that loses the most. ";
+}
+
 } // namespace
 
 CompilerBar::CompilerBar()
@@ -78,7 +84,7 @@ void CompilerBar::listCompilers() {
     }
 }
 
-void CompilerBar::showFusion(bool) {
+void CompilerBar::showScope() {
     const FusionReport& fusion = shown().fusion();
     listCompilers();
     if (!shown().isOwn())
@@ -87,7 +93,8 @@ void CompilerBar::showFusion(bool) {
         m_rival = fusion.others.empty() ? "" : compilersOf(fusion).at(isPlanned(fusion) ? 1 : 0);
 
     const bool hasRival = fusion.others.contains(m_rival);
-    m_difference->setText(hasRival ? qt(describeDifference(fusion, m_rival)) : "");
+    m_difference->setText(
+        qt(describeStandIn(scope()) + (hasRival ? describeDifference(fusion, m_rival) : "")).trimmed());
     // A wrong result must not hide behind the switch, so Fuselens's own tab shows that of any compiler.
     std::string fault = describeFault(fusion, m_rival);
     for (const auto& [compiler, other] : fusion.others)

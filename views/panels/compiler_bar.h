@@ -1,5 +1,6 @@
 // The switch that regroups the graph by compiler, with the sentence that says how another compiler differs from
-// Fuselens. While Fuselens is on show, that sentence is about the other compiler that was shown last.
+// Fuselens. While Fuselens is on show, that sentence is about the other compiler that was shown last. The bar
+// also names the fusion that stands in for a folder or a module.
 #pragma once
 
 #include "views/widgets/panel.h"
@@ -24,7 +25,7 @@ Q_SIGNALS:
     void cutsWanted(const std::vector<int>& values);
 
 protected:
-    void showFusion(bool continued) override;
+    void showScope() override;
 
 private:
     void listCompilers();

@@ -1,5 +1,6 @@
 #include "views/panels/details.h"
 
+#include "engine/report/cells.h"
 #include "engine/report/counter_table.h"
 #include "engine/report/fusion_tables.h"
 #include "engine/report/memory_profile.h"
@@ -250,6 +251,9 @@ QString rowDetails(const ShownFusion& shown, const Scope& scope) {
             "Graph and Code show the fusion that loses the most: " + pathOfRow(overview, worst, scope.index) + ".")));
     Table facts = overviewTable(overview, {scope.index});
     facts.rows.front().front() = {};
+    // The Overview shortens a verdict, but here there is room for all of it.
+    if (Span& check = facts.rows.front().back(); chosen.verdict && chosen.failure.empty() && !chosen.isPending)
+        check = verdictCell(*chosen.verdict);
     facts.dropEmptyColumns();
     html += table(factRows({facts}));
     if (chosen.kind == OverviewRow::Kind::Step)

@@ -17,7 +17,8 @@ ColumnFit::ColumnFit(QTreeView* view) : QObject(view), m_view(view) {
     view->header()->setStretchLastSection(false);
     view->header()->setSectionsMovable(false);
     view->header()->setContextMenuPolicy(Qt::CustomContextMenu);
-    connect(view->header(), &QWidget::customContextMenuRequested, this, &ColumnFit::offerColumns);
+    connect(view->header(), &QWidget::customContextMenuRequested, this,
+            [this](const QPoint& position) { offerColumns(m_view->header()->mapToGlobal(position)); });
 }
 
 void ColumnFit::setColumns(std::vector<TableColumn> columns, std::vector<int> widths, int stretching) {
@@ -25,6 +26,14 @@ void ColumnFit::setColumns(std::vector<TableColumn> columns, std::vector<int> wi
     m_widths = std::move(widths);
     m_stretching = stretching;
     fit();
+}
+
+QString ColumnFit::describeCrowdedOut(const Line& row) const {
+    QStringList facts;
+    for (const int column : m_crowdedOut)
+        if (m_columns[column].holds != Holds::Prose && column < row.size() && !row[column].text.empty())
+            facts << qt(m_columns[column].title + ' ' + row[column].text).simplified();
+    return facts.join(" · ");
 }
 
 bool ColumnFit::eventFilter(QObject*, QEvent* event) {
@@ -42,6 +51,7 @@ void ColumnFit::fit() {
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater<>(), needOf);
     int room = m_view->viewport()->width();
+    m_crowdedOut.clear();
     for (const int column : order) {
         const Need need = needOf(column);
         const bool isShown = need == Need::Always || (need != Need::OnRequest && m_widths[column] <= room);
@@ -49,13 +59,17 @@ void ColumnFit::fit() {
         if (isShown) {
             m_view->setColumnWidth(column, m_widths[column]);
             room -= m_widths[column];
+        } else if (need != Need::OnRequest) {
+            m_crowdedOut.push_back(column);
         }
     }
+    std::ranges::sort(m_crowdedOut);
     if (m_stretching >= 0 && room > 0 && !m_view->isColumnHidden(m_stretching))
         m_view->setColumnWidth(m_stretching, m_widths[m_stretching] + room);
+    Q_EMIT fitted();
 }
 
-void ColumnFit::offerColumns(const QPoint& position) {
+void ColumnFit::offerColumns(const QPoint& globalPosition) {
     auto* menu = new QMenu(m_view);
     menu->setAttribute(Qt::WA_DeleteOnClose);
     for (int column = 1; column < m_columns.size(); ++column) {
@@ -67,7 +81,7 @@ void ColumnFit::offerColumns(const QPoint& position) {
             fit();
         });
     }
-    menu->popup(m_view->header()->mapToGlobal(position));
+    menu->popup(globalPosition);
 }
 
 } // namespace fuselens

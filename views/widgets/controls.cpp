@@ -1,10 +1,13 @@
 #include "views/widgets/controls.h"
 
+#include "views/model/text.h"
 #include "views/style/theme.h"
 
+#include <QHelpEvent>
 #include <QPainter>
 #include <QPushButton>
 #include <QStyle>
+#include <QToolTip>
 
 namespace fuselens {
 
@@ -61,6 +64,13 @@ ElidedLabel::ElidedLabel(const char* role) {
 
 QSize ElidedLabel::minimumSizeHint() const {
     return {fontMetrics().averageCharWidth() * 4, fontMetrics().height()};
+}
+
+bool ElidedLabel::event(QEvent* event) {
+    if (event->type() != QEvent::ToolTip || sizeHint().width() <= width())
+        return QLabel::event(event);
+    QToolTip::showText(static_cast<QHelpEvent*>(event)->globalPos(), plainToolTip(text()), this);
+    return true;
 }
 
 void ElidedLabel::paintEvent(QPaintEvent*) {

@@ -21,13 +21,14 @@ QVBoxLayout* makeColumn(QWidget* owner);
 /// Makes a row for controls, with the margins of a panel's tool bar.
 QHBoxLayout* makeBar(QWidget* owner = nullptr);
 
-/// A label of one line, which ends in an ellipsis when it is short of room.
+/// A label of one line. When it is short of room it ends in an ellipsis, and its tool tip has the whole text.
 class ElidedLabel final : public QLabel {
 public:
     explicit ElidedLabel(const char* role = nullptr);
     QSize minimumSizeHint() const override;
 
 protected:
+    bool event(QEvent* event) override;
     void paintEvent(QPaintEvent* event) override;
 };
 

@@ -21,6 +21,15 @@ constexpr int cellPadding = 3;
 constexpr int headerPadding = 18;
 /// Prose is sure of this much room, and takes whatever else is left.
 constexpr int minProseWidth = 130;
+/// A cell's text has this much less room than its column, with the style's own margins.
+constexpr int cellMargins = 2 * cellPadding + 6;
+constexpr int overflowIndent = 18;
+/// A failure's message can be a whole log, which must not take the whole view.
+constexpr int maxOverflowLines = 6;
+
+const TableView& tableOf(const QStyleOptionViewItem& option) {
+    return *static_cast<const TableView*>(option.widget);
+}
 
 /// Marks the selected row with a tint, on which coloured text stays legible.
 class RowDelegate final : public QStyledItemDelegate {
@@ -29,14 +38,15 @@ public:
 
     void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override {
         QStyleOptionViewItem plain = option;
-        plain.rect.adjust(cellPadding, 0, -cellPadding, 0);
+        plain.rect.adjust(cellPadding, 0, -cellPadding, -tableOf(option).heightOfOverflow(index));
         plain.state &= ~(QStyle::State_Selected | QStyle::State_HasFocus);
         if (option.state & QStyle::State_Selected)
             painter->fillRect(option.rect, theme().mark);
         QStyledItemDelegate::paint(painter, plain, index);
     }
     QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override {
-        return QStyledItemDelegate::sizeHint(option, index) + QSize(2 * cellPadding + 2, 5);
+        return QStyledItemDelegate::sizeHint(option, index) +
+               QSize(2 * cellPadding + 2, 5 + tableOf(option).heightOfOverflow(index));
     }
 };
 
@@ -72,7 +82,6 @@ TableView::TableView(const QString& name, QAbstractItemDelegate* delegate) : m_m
     setAccessibleName(name);
     setModel(m_model);
     setRootIsDecorated(false);
-    setUniformRowHeights(true);
     setIconSize({9, 9});
     connect(this, &QTreeView::clicked, [this](const QModelIndex& index) {
         const qint64 key = index.data(TableModel::keyRole).toLongLong();
@@ -83,6 +92,9 @@ TableView::TableView(const QString& name, QAbstractItemDelegate* delegate) : m_m
 
 TableView::TableView(const QString& name) : TableView(name, new RowDelegate) {
     m_fit = new ColumnFit(this);
+    // The rows' heights depend on what their columns have room for.
+    connect(m_fit, &ColumnFit::fitted, this, &TableView::scheduleDelayedItemsLayout);
+    connect(header(), &QHeaderView::sectionResized, this, &TableView::scheduleDelayedItemsLayout);
     header()->setResizeContentsPrecision(measuredRows);
     header()->setSortIndicatorClearable(true);
     header()->setSortIndicator(-1, Qt::AscendingOrder);
@@ -92,10 +104,12 @@ TableView::TableView(const QString& name) : TableView(name, new RowDelegate) {
 TableView::TableView(const QString& name, QString emptyText) : TableView(name, new TwoLineDelegate) {
     m_emptyText = std::move(emptyText);
     setHeaderHidden(true);
+    setUniformRowHeights(true);
     setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
 }
 
 void TableView::setTable(Table table) {
+    m_fit->setColumns({}, {}, -1);
     m_model->setTable(std::move(table));
     const std::vector<TableColumn>& columns = m_model->table().columns;
     const auto prose = std::ranges::find(columns, Holds::Prose, &TableColumn::holds);
@@ -126,6 +140,46 @@ void TableView::selectKey(qint64 key) {
 qint64 TableView::selectedKey() const {
     const QModelIndexList selected = selectedIndexes();
     return selected.isEmpty() ? -1 : selected.front().data(TableModel::keyRole).toLongLong();
+}
+
+QString TableView::overflowOf(const QModelIndex& index) const {
+    if (m_fit == nullptr || !index.isValid())
+        return {};
+    const Line& row = table().rows[index.data(TableModel::keyRole).toLongLong()];
+    QStringList lines = {m_fit->describeCrowdedOut(row)};
+    for (int column = 0; column < row.size(); ++column) {
+        // The panel that shows a table explains its least needed prose, such as why a vector is not wider.
+        if (table().columns[column].holds != Holds::Prose || table().columns[column].need <= Need::Lowest)
+            continue;
+        const QString text = qt(row[column].text).simplified();
+        const int swatch = row[column].loss ? iconSize().width() + 2 * cellPadding : 0;
+        if (fontMetrics().horizontalAdvance(text) > columnWidth(column) - cellMargins - swatch)
+            lines << text;
+    }
+    lines.removeAll(QString());
+    return lines.join('\n');
+}
+
+int TableView::heightOfOverflow(const QModelIndex& index) const {
+    const QString text = overflowOf(index);
+    const QRect room(0, 0, viewport()->width() - overflowIndent - cellPadding,
+                     maxOverflowLines * fontMetrics().lineSpacing());
+    return text.isEmpty() ? 0
+                          : std::min(fontMetrics().boundingRect(room, Qt::TextWordWrap, text).height(), room.height()) +
+                                cellPadding;
+}
+
+void TableView::drawRow(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const {
+    QTreeView::drawRow(painter, option, index);
+    const int height = heightOfOverflow(index);
+    if (height == 0)
+        return;
+    const QRect room(0, option.rect.bottom() + 1 - height, viewport()->width(), height);
+    if (selectionModel()->isSelected(index))
+        painter->fillRect(QRect(QPoint(header()->length(), option.rect.top()), room.bottomRight()), theme().mark);
+    painter->setFont(font());
+    painter->setPen(theme().muted);
+    painter->drawText(room.adjusted(overflowIndent, 0, -cellPadding, 0), Qt::TextWordWrap, overflowOf(index));
 }
 
 void TableView::keyPressEvent(QKeyEvent* event) {

@@ -28,6 +28,10 @@ public:
     qint64 selectedKey() const;
     /// Puts the whole table on the clipboard, with tabs between its columns.
     Q_INVOKABLE void copy() const;
+    /// Returns what stands under a row for lack of room in it: cells that are crowded out, and prose that is too long.
+    QString overflowOf(const QModelIndex& index) const;
+    /// Returns the height that this takes.
+    int heightOfOverflow(const QModelIndex& index) const;
 
 Q_SIGNALS:
     /// The user moved to a row, by mouse or keyboard.
@@ -38,6 +42,7 @@ Q_SIGNALS:
 protected:
     void keyPressEvent(QKeyEvent* event) override;
     void paintEvent(QPaintEvent* event) override;
+    void drawRow(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override;
 
 private:
     TableView(const QString& name, QAbstractItemDelegate* delegate);
