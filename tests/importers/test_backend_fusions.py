@@ -51,14 +51,16 @@ class ProductTest(BackendTest):
         self.assertEqual(set(self.left(0)), {"aten.addmm.default", "aten.mm.default"})
 
     def test_a_product_stays_with_pytorch_unless_it_is_narrow_and_gains_enough(self):
+        # The gain depends on the GPU's memory. For tensors on the CPU it is estimated for one GPU, the default.
         for rows, dtype, is_taken in (
             (20, torch.bfloat16, False),
             (10**5, torch.float32, False),
             (10**5, torch.half, True),
         ):
             with FakeTensorMode():
-                graph = make_fx(self.mlp, decompositions(DEVICE))(*self.mlp_inputs(rows, dtype)).graph
-            steps = partition(graph, Symbols(), DEVICE)
+                inputs = [tensor.cpu() for tensor in self.mlp_inputs(rows, dtype)]
+                graph = make_fx(self.mlp, decompositions("cpu"))(*inputs).graph
+            steps = partition(graph, Symbols(), "cpu")
             left = [op_name(step.node) for step in steps if isinstance(step, PyTorchCall) and step.reason]
             self.assertEqual(left, [] if is_taken else ["aten.addmm.default", "aten.mm.default"])
 
