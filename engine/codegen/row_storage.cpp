@@ -108,7 +108,13 @@ void RowStorage::openVector(const std::string& live) {
                    sumOf({along.lanes.shifted() ? "phase" : "", m_kernel.extentText(m_program.space.sizes.columns)}));
         inside = "mask != 0";
     }
-    m_out.openIf(allOf({live, inside}));
+    // Any vector of an open row may be its last. In a branch of its own, each would work out the tiles' addresses anew.
+    if (each > 1 && overhangs && m_schedule.staging && m_program.space.sizes.columns.isOpen()) {
+        m_out.line("if (!({}))", allOf({live, inside}));
+        m_out.line("    break;");
+    } else {
+        m_out.openIf(allOf({live, inside}));
+    }
 }
 
 void RowStorage::declareRegisters(const ValueWriter& values, ValueId id) {
