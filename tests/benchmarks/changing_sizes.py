@@ -297,6 +297,7 @@ def measure_model(name):
     sys.path.insert(0, str(Path(__file__).parent / "data"))
     from models import MODELS
 
+    torch.backends.cuda.enable_cudnn_sdp(False)  # PyTorch would have cuDNN plan its attention at each new length.
     model, (tokens,) = MODELS[name]("cuda")
     model.eval()  # Without dropout, the loss can be compared with eager's.
     compiled = torch.compile(model, backend=compile_graph)
