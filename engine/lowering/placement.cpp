@@ -1,6 +1,7 @@
 #include "engine/lowering/placement.h"
 
 #include "engine/ir/axes.h"
+#include "engine/lowering/rolls.h"
 
 #include <algorithm>
 #include <deque>
@@ -42,13 +43,14 @@ public:
                 visitOperands(m_graph[id], place);
             for (const NodeId user : member.users)
                 if (!m_placement.places.contains(user))
-                    visitUser(user, m_graph[id].shape, place);
+                    visitUser(user, id, place);
+            visitRolls(id, place);
         }
     }
 
 private:
     /// The coordinates reach every element, so they are a bijection when the count matches what they depend on.
-    void offer(NodeId id, Coordinates at) {
+    void offer(NodeId id, Coordinates at, NodeId source = noNode) {
         if (weightOf(m_context.algebra, at) > heaviestCoordinate)
             return;
         const IterationSpace& space = m_placement.space;
@@ -61,7 +63,7 @@ private:
             level = Level::Column;
         else if (!isSame(count, space.sizes.elements()))
             return;
-        if (m_placement.places.try_emplace(id, Place{level, std::move(at)}).second)
+        if (m_placement.places.try_emplace(id, Place{.level = level, .at = std::move(at), .source = source}).second)
             (level == Level::Element ? m_elements : m_others).push_back(id);
     }
 
@@ -94,17 +96,34 @@ private:
         }
     }
 
-    void visitUser(NodeId id, const Shape& shape, const Place& place) {
+    /// The slices between a roll and its source are only parts of the tensor, so they get no place.
+    void visitRolls(NodeId id, const Place& place) {
+        const IterationSpace& space = m_placement.space;
+        if (const NodeId source = sourceOfRoll(m_graph, m_region, id); source != noNode)
+            if (std::optional<Coordinates> at = placeInSource(m_context, space, m_graph[id], place.at))
+                offer(source, std::move(*at));
+        for (const NodeId slice : m_region.members.at(id).users) {
+            if (m_graph[slice].kind != Kind::Slice)
+                continue;
+            for (const NodeId roll : m_region.members.at(slice).users)
+                if (!m_placement.places.contains(roll) && sourceOfRoll(m_graph, m_region, roll) == id)
+                    if (std::optional<Coordinates> at = placeInRoll(m_context, space, m_graph[roll], place.at))
+                        offer(roll, std::move(*at), id);
+        }
+    }
+
+    void visitUser(NodeId id, NodeId operand, const Place& place) {
+        const Shape& shape = m_graph[operand].shape;
         const Node& user = m_graph[id];
         Coordinates at(user.shape.size());
         if (keepsCoordinates(user) && user.shape == shape) {
             offer(id, place.at);
         } else if (user.kind == Kind::Reshape) {
-            offer(id, reshaped(m_context.algebra, place.at, shape, user.shape));
+            offer(id, reshaped(m_context.algebra, place.at, shape, user.shape), operand);
         } else if (user.kind == Kind::Permute) {
             for (size_t axis = 0; axis < at.size(); ++axis)
                 at[axis] = place.at[user.axes[axis]];
-            offer(id, std::move(at));
+            offer(id, std::move(at), operand);
         } else if (user.kind == Kind::Reduce && place.level == Level::Element) {
             offer(id, withoutAxes(place.at, user.axes));
         } else if (user.kind == Kind::Broadcast) {

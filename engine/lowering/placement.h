@@ -13,6 +13,9 @@ struct Place {
     Level level = Level::Element;
     Coordinates at;
     Guard guard; ///< See TensorStore.
+    /// A view or a roll got its place from this node, whose own place is therefore the same element. The algebra cannot
+    /// always tell that from the coordinates.
+    NodeId source = noNode;
 };
 
 struct Placement {

@@ -1,8 +1,8 @@
 #include "engine/lowering/program_builder.h"
 
 #include "engine/ir/indices.h"
-
 #include "engine/ir/rounding.h"
+#include "engine/lowering/rolls.h"
 
 #include <fmt/core.h>
 
@@ -56,30 +56,6 @@ bool isComputedFrom(const Program& program, ValueId id, ValueId source) {
 
 bool isPositiveZero(const Node& node) {
     return node.kind == Kind::Constant && realOf(node.constant) == 0 && !std::signbit(realOf(node.constant));
-}
-
-/// Whether the cat joins the end of a tensor to its start, as a roll does, and so only moves its elements.
-bool isRoll(const Graph& graph, const Region& region, const Node& cat) {
-    const auto isSlice = [&](NodeId id) { return graph[id].kind == Kind::Slice && !region.members.at(id).isLoaded; };
-    if (cat.operands.size() != 2 || !std::ranges::all_of(cat.operands, isSlice))
-        return false;
-    const Node& end = graph[cat.operands[0]];
-    const Node& start = graph[cat.operands[1]];
-    bool isWhole = end.operands[0] == start.operands[0];
-    for (size_t axis = 0; axis < cat.shape.size() && isWhole; ++axis)
-        isWhole = isSame(cat.shape.symbolic(axis), graph[end.operands[0]].shape.symbolic(axis));
-    return isWhole && isSame(start.offsets.symbolic(cat.axis), 0) &&
-           isSame(end.offsets.symbolic(cat.axis), start.shape.symbolic(cat.axis));
-}
-
-/// Whether the coordinate stays the same over each aligned run of columns that could be a vector.
-bool keepsVectorsWhole(IndexAlgebra& algebra, const IterationSpace& space, Index coordinate) {
-    constexpr int widestVector = 8;
-    const auto atLane = [&](int lane) {
-        const Index column = algebra.shift(algebra.scale(space.column, widestVector), lane);
-        return algebra.substitute(coordinate, space.column, column);
-    };
-    return !(algebra[coordinate].dependence & onColumn) || atLane(0) == atLane(widestVector - 1);
 }
 
 std::string boundaryReason(const Graph& graph, NodeId id) {
@@ -222,6 +198,9 @@ ValueId ProgramBuilder::build(Demand demand) {
                     .node = id,
                     .index = offsetOf(m_algebra, site.at, m_context.layouts[id].strides),
                     .guard = site.guard});
+    if (const auto place = m_placement.places.find(id);
+        place != m_placement.places.end() && place->second.source != noNode && place->second.at == site.at)
+        return need(place->second.source, siteOf(m_placement.places.at(place->second.source).at, site.guard));
     switch (node.kind) {
     case Kind::ScalarInput:
         return add({.kind = Value::Kind::Parameter, .type = node.type, .node = id, .parameter = parameterOf(node)});
@@ -324,15 +303,10 @@ ValueId ProgramBuilder::buildCat(NodeId id, const Site& site) {
                                   "element.",
                                   mention(m_graph, id), node.operands.size()),
                       {id});
-    // A roll's source is evaluated once, at a wrapped index, rather than once for each piece. Along the lanes of a
-    // vector the pieces do better, since each of them is a contiguous run.
-    if (isRoll(m_graph, m_region, node) && keepsVectorsWhole(m_algebra, m_program.space, site.at[node.axis])) {
-        const Node& end = m_graph[node.operands[0]];
-        Coordinates at = operandCoordinates(m_algebra, m_graph, end, site.at);
-        at[node.axis] = m_algebra.mod(at[node.axis], node.shape.symbolic(node.axis));
-        if (weightOf(m_algebra, at) <= m_options.maxWeight)
-            return need(end.operands[0], siteOf(std::move(at), site.guard));
-    }
+    if (const NodeId source = sourceOfRoll(m_graph, m_region, id); source != noNode)
+        if (std::optional<Coordinates> at = placeInSource(m_context, m_program.space, node, site.at);
+            at && weightOf(m_algebra, *at) <= m_options.maxWeight)
+            return need(source, siteOf(std::move(*at), site.guard));
     std::vector<ValueId> pieces;
     std::vector<Index> ends;
     Size start = 0;

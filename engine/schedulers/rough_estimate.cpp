@@ -18,6 +18,8 @@ constexpr double smShareOfBandwidth = 2;
 constexpr int64_t sharedReserve = 8 << 10;
 /// Column-major rows are read in short pieces, one element per load.
 constexpr double acrossLanesPenalty = 1.3;
+/// A block that passes such rows through a tile loads, reduces and stores in turn.
+constexpr double stagedPenalty = 1.15;
 /// Groups rarely divide the SMs evenly, and each has a start and a finish of its own.
 constexpr double groupsPenalty = 1.2;
 
@@ -75,7 +77,11 @@ RoughEstimate estimateProgram(const Context& context, const Program& program) {
                                             space.rows == 1 ? "one row" : fmt::format("{} rows", space.rows),
                                             multiprocessors, target.multiprocessors);
     }
-    if (footprint.isColumnMajor) {
+    if (footprint.isColumnMajor && footprint.isPersistent() && findStaging(context, program)) {
+        bytes *= stagedPenalty;
+        if (result.bottleneck.empty())
+            result.bottleneck = "its column-major tensors would pass through a tile";
+    } else if (footprint.isColumnMajor) {
         bytes *= acrossLanesPenalty;
         if (result.bottleneck.empty())
             result.bottleneck = "its tensors are column-major, and are read in short pieces";
