@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <utility>
 
 namespace fuselens {
@@ -70,6 +71,18 @@ std::set<NodeId> findScattersIntoInputs(const Graph& graph, const std::set<int>&
     return scatters;
 }
 
+/// The elementwise results that are returned in a given order, and that other ops use too. Each of them takes that
+/// order from the start, or else a cut behind it would store it twice.
+std::map<NodeId, Axes> findDemandedOrders(const Graph& graph) {
+    const std::vector<int> uses = countUses(graph);
+    std::map<NodeId, Axes> orders;
+    for (const GraphOutput& output : graph.outputs)
+        if (const Node& node = graph[output.node]; output.order && output.overwrites < 0 && uses[output.node] > 1 &&
+                                                   node.kind == Kind::Elementwise && !isView(node))
+            orders.try_emplace(output.node, *output.order);
+    return orders;
+}
+
 } // namespace
 
 NodeId LaidOutGraph::ownerOf(NodeId id) const {
@@ -99,6 +112,7 @@ LaidOutGraph addCopies(const Graph& graph, const std::set<int>& deferred, const 
     Layouts& layouts = result.layouts;
     layouts.reserve(graph.size() + graph.outputs.size());
     const std::set<NodeId> scattersIntoInputs = findScattersIntoInputs(graph, deferred);
+    const std::map<NodeId, Axes> demandedOrders = findDemandedOrders(graph);
     result.graph = rewrite(graph, [&](Graph& copy, Node node, NodeId original) {
         const std::optional<Implementation> choice = choiceFor(copy, node, choices);
         const Implementation implementation = choice.value_or(candidatesFor(copy, node)[0]);
@@ -115,6 +129,10 @@ LaidOutGraph addCopies(const Graph& graph, const std::set<int>& deferred, const 
         }
         const NodeId id = copy.add(std::move(node));
         layouts.push_back(layoutOf(copy, layouts, id, implementation));
+        if (const auto order = demandedOrders.find(original); order != demandedOrders.end())
+            if (const Shape strides = denseStrides(copy[id].shape, order->second);
+                !sameStrides(copy[id].shape, strides, layouts[id].strides))
+                layouts[id] = storedLayout(id, copy[id].shape, strides);
         layouts.back().isChosen = choice.has_value();
         return id;
     });

@@ -38,6 +38,8 @@ public:
                 m_varyingShapes = findVaryingShapes(graph);
         }
         for (NodeId id = 0; id < graph.size(); ++id) {
+            if (graph[id].kind == Kind::Matmul && !isGenerated(layouts[id].implementation))
+                noteOperandCopies(graph[id]);
             if (graph[id].kind != Kind::Reduce)
                 continue;
             const NodeId terms = graph[id].operands[0];
@@ -57,6 +59,24 @@ public:
     }
 
 private:
+    /// Returns the earliest node that has the same elements in the same row-major order.
+    NodeId beforeReshapes(NodeId id) const {
+        while (m_graph[id].kind == Kind::Reshape || m_graph[id].is(Op::Set))
+            id = m_graph[id].operands[0];
+        return id;
+    }
+
+    bool hasRowMajorStrides(NodeId id, const Shape& strides) const {
+        return sameStrides(m_graph[id].shape, strides, denseStrides(m_graph[id].shape));
+    }
+
+    void noteOperandCopies(const Node& product) {
+        for (const NodeId operand : product.operands)
+            if (const NodeId copy = m_layouts[operand].base;
+                beforeReshapes(copy) != copy && hasRowMajorStrides(copy, m_layouts[copy].strides))
+                m_operandCopies.try_emplace(beforeReshapes(copy), copy);
+    }
+
     std::optional<Shape> demandedStrides(const GraphOutput& output) const {
         const Shape& shape = m_graph[output.node].shape;
         if (!output.order && !isComplex(output.declaredType))
@@ -253,11 +273,14 @@ private:
                sameStrides(m_graph[root].shape, layout.viewStrides, strides) && m_claimed.insert(layout.base).second;
     }
 
-    /// Returns a node with the value of `root` that lies in a new buffer, with these strides.
+    /// Returns a node with the value of `root` that has these strides, in a buffer that holds no other output.
     NodeId storeCopy(NodeId root, const Shape& strides) {
         takeSourceOf(root);
         const Shape shape = m_graph[root].shape;
         const Shape stored = distinctShape(shape, strides);
+        if (const auto copy = m_operandCopies.find(beforeReshapes(root));
+            copy != m_operandCopies.end() && hasRowMajorStrides(root, strides) && m_claimed.insert(copy->second).second)
+            return m_graph.reshape(copy->second, shape);
         if (stored == shape)
             return addCopy(m_graph, m_layouts, root, strides);
         const NodeId copy = addCopy(m_graph, m_layouts, leadingPart(root, stored), strides);
@@ -299,7 +322,8 @@ private:
     std::set<int> m_overwrittenMemory;
     std::set<NodeId> m_reduced;                        ///< These are the terms of reductions, before any cast.
     std::map<std::pair<int, NodeId>, NodeId> m_writes; ///< The copy that writes each value into each input.
-    std::set<NodeId> m_claimed;                        ///< These nodes' own memory already holds outputs.
+    std::map<NodeId, NodeId> m_operandCopies; ///< The row-major copy of each tensor that a product needs anyway.
+    std::set<NodeId> m_claimed;               ///< These nodes' own memory already holds outputs.
 };
 
 } // namespace
