@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 namespace fuselens {
 namespace {
@@ -22,11 +23,13 @@ constexpr size_t minRepeatedNodes = 4;
 constexpr int minRepeats = 3;
 
 /// Returns the nodes between `root` and what is in memory anyway, or none if computing them again would not pay.
-std::set<NodeId> coneOf(const Context& context, const Tasks& tasks, NodeId root, int instructionLimit) {
+/// Its readers load the tensors in `loadedAnyway` either way.
+std::set<NodeId> coneOf(const Context& context, const Tasks& tasks, NodeId root, std::set<NodeId> loadedAnyway,
+                        int instructionLimit) {
     const Graph& graph = context.graph;
     const int64_t count = elementCount(graph[root].shape);
     std::set<NodeId> cone;
-    std::set<NodeId> sources;
+    std::set<NodeId> sources = std::move(loadedAnyway);
     int64_t bytes = 0;
     int instructions = 0;
     for (std::vector<NodeId> pending{root}; !pending.empty();) {
@@ -53,17 +56,31 @@ std::set<NodeId> coneOf(const Context& context, const Tasks& tasks, NodeId root,
     return bytes < 2 * tensorBytes(context, root) ? cone : std::set<NodeId>();
 }
 
-/// For each tensor, the elements of all the Programs in the groups that read it.
-std::map<NodeId, int64_t> elementsOfReaders(const Grouping& grouping) {
-    std::map<NodeId, int64_t> elements;
+/// The groups that read one tensor.
+struct Readers {
+    int64_t elements = 0;     ///< This counts the elements of all their Programs.
+    std::set<NodeId> allRead; ///< Every one of them reads these tensors.
+};
+
+std::map<NodeId, Readers> readersOfTemporaries(const Graph& graph, const Grouping& grouping) {
+    std::map<NodeId, Readers> readers;
     for (const Segment& group : grouping.groups) {
-        int64_t own = 0;
+        int64_t elements = 0;
         for (const Program& program : group.programs())
-            own += program.space.elements();
-        for (const NodeId id : group.reads)
-            elements[id] += own;
+            elements += program.space.elements();
+        for (const NodeId id : group.reads) {
+            if (graph[id].kind == Kind::Input)
+                continue;
+            const auto [entry, isFirst] = readers.try_emplace(id);
+            entry->second.elements += elements;
+            if (isFirst)
+                entry->second.allRead.insert(group.reads.begin(), group.reads.end());
+            else
+                std::erase_if(entry->second.allRead,
+                              [&](NodeId other) { return !std::ranges::binary_search(group.reads, other); });
+        }
     }
-    return elements;
+    return readers;
 }
 
 /// The nodes that have at least as many elements as the Program, and that it computes several times over.
@@ -108,17 +125,17 @@ std::set<NodeId> findWorthStoring(const Context& context, const Grouping& groupi
 
 std::set<NodeId> findWorthRecomputing(const Context& context, const Tasks& tasks, const Grouping& grouping) {
     std::set<NodeId> nodes;
-    std::map<NodeId, int64_t> readElements = elementsOfReaders(grouping);
+    std::map<NodeId, Readers> readingGroups = readersOfTemporaries(context.graph, grouping);
     for (const Segment& group : grouping.groups) {
         for (const NodeId id : group.writes) {
             const std::vector<int>& readers = tasks.tasks[tasks.taskOf[id]].readers;
             const bool canRecompute =
                 std::ranges::all_of(readers, [&](int reader) { return tasks.tasks[reader].fuses(); });
             const double savedUs = static_cast<double>(tensorBytes(context, id)) / context.target.bytesPerUs;
-            const int64_t read = readElements[id];
+            const auto& [read, allRead] = readingGroups[id];
             const bool isSparse = read > 0 && read <= elementCount(context.graph[id].shape) / sparseFraction;
             if (canRecompute && savedUs > minSavedUs)
-                nodes.merge(coneOf(context, tasks, id, maxInstructions * (isSparse ? sparseFraction : 1)));
+                nodes.merge(coneOf(context, tasks, id, allRead, maxInstructions * (isSparse ? sparseFraction : 1)));
         }
     }
     return nodes;
