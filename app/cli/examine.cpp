@@ -177,6 +177,7 @@ private:
     void show(const ScriptFile& script, const JobResult& result) {
         const Report& report = result.report;
         m_shown.push_back({script.name, std::make_shared<Report>(report), failuresToShow(report, result.failures)});
+        m_shown.back().isNarrowed = !m_options.job.onlyFusion.empty();
         m_showsOthers = m_showsOthers || hasOtherCompilers(report);
         m_hasPlans = m_hasPlans || report.model || std::ranges::any_of(report.fusions, [](const FusionReport& fusion) {
                          return !compilersOf(fusion).empty();

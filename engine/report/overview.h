@@ -18,6 +18,7 @@ struct ScriptReport {
     std::map<int, std::string> failures; ///< The messages, by the fusion's place in the Report, or `wholeScript`.
     bool isPending = false;              ///< A job is yet to add to the Report.
     std::optional<int> onlyFusion;       ///< If this is set, the Overview leaves out the rest of the script.
+    bool isNarrowed = false;             ///< `--fusion` has taken the script's other fusions out of the Report.
     bool operator==(const ScriptReport&) const = default;
 };
 

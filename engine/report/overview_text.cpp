@@ -191,7 +191,9 @@ std::string commandOf(const Overview& overview, const OverviewRow& row, const Fi
     if (!source.whatIf.empty() || (!tunes && experiment.whatIf.empty()))
         return "";
     std::vector<std::string> words = {"fuselens", tunes ? "tune" : "what-if", "FILE"};
-    if (overview.reportOf(row).fusions.size() > 1)
+    if (overview.scripts[row.script].isNarrowed)
+        words.insert(words.end(), {"--fusion", "NAME"});
+    else if (overview.reportOf(row).fusions.size() > 1)
         words.insert(words.end(), {"--fusion", std::to_string(row.fusion)});
     std::ranges::move(optionsOf(source.definition, experiment.whatIf), std::back_inserter(words));
     return joined(words, " ");
