@@ -89,6 +89,14 @@ TEST_F(Times, AProductHasItsRateAndALibrarysOwnLaunchesAreCountedApart) {
     EXPECT_THAT(textOf("Details"), Has("500 TFLOP/s · 50% of peak"));
 }
 
+TEST_F(Times, ALossAboveTheKernelsTimeNamesTheHost) {
+    Report report = timedReport();
+    addEstimates(report.fusions[0]);
+    report.fusions[0].callUs["steady_state"] = {{"launch", 200}};
+    open(report);
+    EXPECT_EQ(textOf("Time lost"), "170 µs lost, with waits for the host");
+}
+
 TEST_F(Times, TimelinesShareAScaleMagnifyAndSelect) {
     open(timedReport());
     auto* const timeline = named<Timeline>("Timelines");

@@ -209,7 +209,8 @@ void FindingsPanel::addTotals(QVBoxLayout* column, int top) {
         return;
     if (column->count() > 0)
         addRule(column);
-    emphasise(addSentence(column, "All findings in “" + qt(scope().overview->rows[top].name) + "”"));
+    const QString whose = shown().compiler() == leadingCompilerOf(shown().fusion()) ? "All" : "Fuselens's";
+    emphasise(addSentence(column, whose + " findings in “" + qt(scope().overview->rows[top].name) + "”"));
     auto* grid = new QGridLayout;
     grid->setContentsMargins(findingInset - 4, 0, findingInset, 0);
     grid->setVerticalSpacing(0);

@@ -81,8 +81,9 @@ std::array<Headline, 7> headlinesOfRow(const OverviewRow& row, const ShownFusion
         lines[0] = {time(row.timeUs) + (row.calls > 1 ? " in " + counted(row.calls, "call") : "")};
     if (row.floorUs > 0)
         lines[1] = {qt(formatMultiple(*row.timeUs / *row.floorUs)) + " the floor of " + time(row.floorUs)};
+    const char* const lost = row.lostUs > row.timeUs ? " lost, with waits for the host" : " lost";
     if (row.floorUs && row.lostUs)
-        lines[2] = {row.loss() == Loss::Little ? "" : time(row.lostUs) + " lost",
+        lines[2] = {row.loss() == Loss::Little ? "" : time(row.lostUs) + lost,
                     row.loss() >= Loss::Much ? "warning" : ""};
     if (row.launches)
         lines[3] = {qt(formatLaunches(wholeBytes(*row.launches)) +

@@ -27,6 +27,12 @@ constexpr int overflowIndent = 18;
 /// A failure's message can be a whole log, which must not take the whole view.
 constexpr int maxOverflowLines = 6;
 
+/// Prose that is too long for its column goes on under its row. The least needed, such as why a vector is not wider, is
+/// shown whole or not at all, since its panel explains the selected row.
+bool overflows(const TableColumn& column) {
+    return column.holds == Holds::Prose && column.need > Need::Lowest;
+}
+
 const TableView& tableOf(const QStyleOptionViewItem& option) {
     return *static_cast<const TableView*>(option.widget);
 }
@@ -117,7 +123,7 @@ void TableView::setTable(Table table) {
     for (int column = 0; column < columns.size(); ++column) {
         showColumn(column);
         const int content = sizeHintForColumn(column);
-        widths.push_back(std::max(columns[column].holds == Holds::Prose ? std::min(content, minProseWidth) : content,
+        widths.push_back(std::max(overflows(columns[column]) ? std::min(content, minProseWidth) : content,
                                   fontMetrics().horizontalAdvance(qt(columns[column].title)) + headerPadding));
     }
     m_fit->setColumns(columns, widths, prose == columns.end() ? -1 : static_cast<int>(prose - columns.begin()));
@@ -148,8 +154,7 @@ QString TableView::overflowOf(const QModelIndex& index) const {
     const Line& row = table().rows[index.data(TableModel::keyRole).toLongLong()];
     QStringList lines = {m_fit->describeCrowdedOut(row)};
     for (int column = 0; column < row.size(); ++column) {
-        // The panel that shows a table explains its least needed prose, such as why a vector is not wider.
-        if (table().columns[column].holds != Holds::Prose || table().columns[column].need <= Need::Lowest)
+        if (!overflows(table().columns[column]))
             continue;
         const QString text = qt(row[column].text).simplified();
         const int swatch = row[column].loss ? iconSize().width() + 2 * cellPadding : 0;
