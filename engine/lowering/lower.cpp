@@ -79,7 +79,10 @@ private:
     }
 
     void refuseMismatch(NodeId id, NodeId anchor) {
-        if (mention(m_graph, id) == mention(m_graph, anchor)) {
+        const auto isStep = [&](NodeId step) {
+            return m_graph[step].kind == Kind::Reduce && m_graph[step].origin >= 0;
+        };
+        if (isStep(id) && isStep(anchor) && m_graph[id].origin == m_graph[anchor].origin) {
             m_result.refusal = {fmt::format("One kernel has one set of rows and columns, but {} takes two steps along "
                                             "different axes, over {} terms and then over {}.",
                                             mention(m_graph, id), termCount(m_graph, std::min(id, anchor)),

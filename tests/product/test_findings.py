@@ -10,6 +10,17 @@ from user import ROOT, UserTest
 
 SAMPLES = ROOT / "samples/findings"
 
+TWO_SUMS = """\
+import torch
+from nvfuser import FusionDefinition, DataType
+with FusionDefinition() as fd:
+    x = fd.define_tensor(shape=[32, 512, 768], contiguity=True, dtype=DataType.Float)
+    total = fd.ops.sum(x, dims=[0, 1])
+    fd.add_output(total)
+    fd.add_output(fd.ops.sum(fd.ops.exp(x), dims=[0]))
+fd.execute([torch.randn(32, 512, 768, device="cuda")])
+"""
+
 
 class FindingsTest(UserTest):
     def inspect(self, path):
@@ -92,6 +103,10 @@ class FindingsTest(UserTest):
         self.assertIn("Cut, up to ~", self.call("fuselens", "inspect", script, "--no-compile").stdout)
         self.assertEqual(finding["experiment"]["action"], "tune")
         self.assertIn("tuning may win back little", finding["evidence"])
+
+    def test_a_cut_inside_one_sum_names_its_two_steps(self):
+        [cut] = self.inspect(self.write("sums.py", TWO_SUMS))["cuts"]
+        self.assertIn("(total) takes two steps along different axes, over 32 terms and then over 512", cut["reason"])
 
     def test_a_second_pass_that_the_mathematics_needs_is_part_of_the_floor(self):
         fusion = self.inspect(ROOT / "samples/cut_and_reason.py")
