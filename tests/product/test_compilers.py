@@ -67,7 +67,10 @@ class NvfuserTest(UserTest):
         process = self.start(command)
 
         def is_nvfuser_loaded():
-            return any("libtorch" in Path(f"/proc/{each}/maps").read_text() for each in processes_at_home(self.home))
+            try:
+                return any("libtorch" in Path(f"/proc/{pid}/maps").read_text() for pid in processes_at_home(self.home))
+            except (FileNotFoundError, ProcessLookupError):  # A process has ended since it was listed.
+                return False
 
         self.assertTrue(wait_until(is_nvfuser_loaded, 120))
         process.send_signal(signal.SIGALRM)

@@ -309,7 +309,7 @@ class OpeningPyTorchCode(UserTest):
         self.assertEqual((found, len(backward)), ([(8, 2, True), (8, 1, False)], 1))
         self.assertIn('"tf32_convolutions":false', forward[1]["source"]["pytorch_calls"])
         printed = self.call("fuselens", "inspect", self.write("epochs.json", json.dumps(report))).stdout
-        rows = re.findall(r"convolution +in PyTorch +f32 \S+ +(\d) +~([\d.]+) µs", printed)
+        rows = re.findall(r"convolution, line \d+ +in PyTorch +f32 \S+ +(\d) +~([\d.]+) µs", printed)
         each_us = {int(count): float(time) / int(count) for count, time in rows}
         self.assertGreater(each_us[1], each_us[2], "the estimate is higher without TF32")
 
