@@ -65,7 +65,7 @@ Graph runPasses(const Graph& bound, const PlanOptions& options, const PassObserv
     if (hasNodeOf(Kind::Scatter, graph))
         keep("scatter_sums", turnScattersIntoSums(graph));
     if (hasNodeOf(Kind::Reduce, graph)) {
-        keep("online_reductions", useOnlineReductions(graph));
+        keep("online_reductions", useOnlineReductions(graph, options.preciseMath));
         keep("padded_reductions", reducePaddedTensors(graph, minElements));
         keep("sliced_sums", sumBeforeSlicing(graph, minElements));
         keep("coarse_sums", splitCoarseSums(graph, minElements));

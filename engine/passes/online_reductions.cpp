@@ -87,9 +87,29 @@ NodeId addMean(Graph& graph, const Node& division) {
     return result;
 }
 
+/// A SumExp lies between 1 and its number of terms, so its reciprocal neither overflows nor loses bits.
+bool isSoftmaxDivision(const Graph& graph, const Node& node) {
+    if (!node.is(Op::Div) || node.type != DType::Float || !graph[node.operands[0]].is(Op::Exp))
+        return false;
+    NodeId sum = node.operands[1];
+    while (restoresAxes(graph[sum]))
+        sum = graph[sum].operands[0];
+    return graph[sum].is(Reduction::SumExp);
+}
+
+NodeId addProductWithReciprocal(Graph& graph, Node division) {
+    Node reciprocal = division;
+    reciprocal.op = Op::Reciprocal;
+    reciprocal.operands = {division.operands[1]};
+    reciprocal.shape = graph[division.operands[1]].shape;
+    division.op = Op::Mul;
+    division.operands[1] = graph.add(std::move(reciprocal));
+    return graph.add(std::move(division));
+}
+
 } // namespace
 
-Graph useOnlineReductions(const Graph& graph) {
+Graph useOnlineReductions(const Graph& graph, bool precise) {
     std::map<NodeId, Reduction> onePassForms;
     std::set<NodeId> centres;
     for (NodeId id = 0; id < graph.size(); ++id) {
@@ -116,6 +136,8 @@ Graph useOnlineReductions(const Graph& graph) {
             node.reduction = form->second;
             node.operands[0] = difference.operands[0];
         }
+        if (!precise && isSoftmaxDivision(result, node))
+            return addProductWithReciprocal(result, std::move(node));
         const NodeId sum = averagedSum(graph, graph[id]);
         const bool isMean = centres.contains(sum) && !onePassForms.contains(sum);
         return isMean ? addMean(result, node) : result.add(std::move(node));

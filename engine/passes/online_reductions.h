@@ -8,6 +8,7 @@ namespace fuselens {
 
 /// Rewrites sum(exp(x − max x)) as SumExp, and sum((x − sum x / n)²) as SquaredDeviations. That variance's sum x / n
 /// becomes a Mean, because a norm would magnify any rounding of the mean that its variance does not share.
-Graph useOnlineReductions(const Graph& graph);
+/// Unless `precise`, a softmax multiplies by the reciprocal of its SumExp, which takes one instruction instead of ten.
+Graph useOnlineReductions(const Graph& graph, bool precise = false);
 
 } // namespace fuselens
