@@ -5,8 +5,7 @@
 #include "engine/codegen/row_reductions.h"
 #include "engine/codegen/row_scans.h"
 #include "engine/codegen/row_staging.h"
-
-#include <algorithm>
+#include "engine/codegen/row_values.h"
 
 namespace fuselens {
 namespace {
@@ -14,7 +13,8 @@ namespace {
 class RowKernelWriter : RowCode {
 public:
     explicit RowKernelWriter(const RowCode& code)
-        : RowCode(code), m_storage(code), m_staging(code), m_reductions(code), m_vectors(m_kernel, m_part.along) {}
+        : RowCode(code), m_storage(code), m_staging(code), m_reductions(code), m_rowValues(code),
+          m_vectors(m_kernel, m_part.along) {}
 
     void write() {
         ValueWriter values(m_kernel, m_program);
@@ -71,6 +71,9 @@ private:
     void writePlace() {
         const int rowThreads = m_schedule.threadsPerRow;
         const int rowGroups = m_schedule.rowsPerBlock;
+        // Where a row goes straight to registers, CUDA 13.0 would then put off its last load until that is needed.
+        if (m_schedule.holdsRowInShared() || m_schedule.ringSlots > 0 || m_schedule.steps > 1)
+            m_out.line("assumeBlockSize<{}>();", m_schedule.threads());
         if (m_schedule.rowsAcrossLanes)
             std::tie(m_names.rowGroup, m_names.thread) =
                 split("threadIdx.x", "rowGroup", rowGroups, "thread", rowThreads);
@@ -82,7 +85,7 @@ private:
         if (m_program.space.rows == 1)
             return;
 
-        const int64_t covered = m_storage.rowStride() * m_schedule.gridStrideIterations;
+        const int64_t covered = m_storage.rowStride() * m_schedule.gridStrideIterations * m_part.along.lanes.rows();
         const int64_t iterationRows =
             rowsGrow() && !m_schedule.loopsOverRows() ? m_schedule.rowsPerBlock : m_storage.rowStride();
         m_kernel.reach((rowsGrow() ? m_program.space.sizes.rows + iterationRows : Size(covered)) +
@@ -92,9 +95,12 @@ private:
         m_names.live = hasIdleRowGroups ? "live" : "";
         // Only rows that start in the same lane can share column sums, so a block takes rows of one phase.
         const bool byPhase = m_part.along.lanes.shifted() && !m_program.columnReductions.empty();
+        // With its rows far apart, every block has some of the last iteration's, and no SM ends early.
+        const bool sharesLastRows = !m_program.columnReductions.empty() && !m_program.rowReductions.empty() &&
+                                    rowThreads >= warpThreads && !m_schedule.staging;
         m_out.line("const Index firstRow = {};",
-                   byPhase ? sumOf({times(m_names.rowGroup, m_schedule.rowBlocks), m_names.rowBlock})
-                           : sumOf({times(m_names.rowBlock, rowGroups), m_names.rowGroup}));
+                   byPhase || sharesLastRows ? sumOf({times(m_names.rowGroup, m_schedule.rowBlocks), m_names.rowBlock})
+                                             : sumOf({times(m_names.rowBlock, rowGroups), m_names.rowGroup}));
         const Size columns = m_program.space.sizes.columns;
         if (const int shift = m_part.along.lanes.shift; shift > 0)
             m_out.line("const Index phase = firstRow * {} % {}; // The lane in which the row starts.",
@@ -104,12 +110,13 @@ private:
     void writeRow(ValueWriter values) {
         const std::string row =
             sumOf({"firstRow", times(m_schedule.loopsOverRows() ? "iteration" : "", m_storage.rowStride())});
+        const char* const place = lanesAreRows() ? "vector" : "row";
         if (!m_names.live.empty()) {
             m_out.line("const bool live = {}; // A row group with no row still takes part in barriers.",
                        m_storage.hasRow(row));
-            m_out.line("const Index row = live ? {} : 0;", row);
+            m_out.line("const Index {} = live ? {} : 0;", place, row);
         } else if (m_program.space.rows > 1) {
-            m_out.line("const Index row = {};", row);
+            m_out.line("const Index {} = {};", place, row);
         }
         values.computeOnlyWhere(m_names.live);
         m_storage.beginRow(values);
@@ -117,16 +124,17 @@ private:
             writePass(values, number);
         m_staging.stageOut();
 
-        const auto isPerRow = [](const TensorStore& store) { return store.level == Level::Row; };
-        if (std::ranges::none_of(m_program.stores, isPerRow))
+        std::vector<int> rowStores;
+        for (int number = 0; number < std::ssize(m_program.stores); ++number)
+            if (m_program.stores[number].level == Level::Row)
+                rowStores.push_back(number);
+        if (rowStores.empty())
             return;
         const int depth = m_out.depth();
         m_out.heading("Per-row results.");
         m_out.openIf(allOf(
             {m_names.live, m_names.thread.empty() ? "" : "thread == 0", m_schedule.cluster ? "columnBlock == 0" : ""}));
-        for (const TensorStore& store : m_program.stores)
-            if (isPerRow(store))
-                values.store(store);
+        m_rowValues.store(values, rowStores);
         m_out.closeTo(depth);
     }
 
@@ -157,16 +165,17 @@ private:
         if (number > 0)
             m_storage.keepPacked();
         else // Per-row loads are issued first, so that they arrive with the row.
-            values.define(select([](const Value& value) {
-                return value.kind == Value::Kind::Load && value.dependence == onRow && value.stage == 0;
-            }));
+            m_rowValues.define(values, select([](const Value& value) {
+                                   return value.kind == Value::Kind::Load && value.dependence == onRow &&
+                                          value.stage == 0;
+                               }));
         VectorWork work{.stores = pass.stores};
         m_reductions.declare(values, pass);
         beginScans(*this, pass, m_vectors.lane(), work);
 
         const int depth = m_out.depth();
         if (m_schedule.steps > 1) {
-            values.define(rowValuesOf(pass));
+            m_rowValues.define(values, rowValuesOf(pass));
             m_out.line("#pragma unroll 1");
             m_out.open("for (Index step = 0; step < {}; ++step)",
                        m_kernel.extentText(m_part.openSteps.value_or(m_schedule.steps)));
@@ -174,8 +183,9 @@ private:
         m_storage.loadPass(values, number, work);
         if (number == 0)
             m_staging.stageIn(values);
-        values.define(rowValuesOf(pass));
-        m_storage.openVector(m_names.live);
+        m_rowValues.define(values, rowValuesOf(pass));
+        m_rowValues.offerTo(work);
+        m_storage.openLoadedVector();
         m_staging.beginVector(m_vectors.lane(), work);
         m_reductions.beginVector(values, pass, m_vectors.lane(), work);
         for (const ValueId id : pass.reductions)
@@ -185,13 +195,14 @@ private:
         m_staging.endVector(pass);
         m_reductions.endVector(pass);
         m_out.closeTo(depth);
-        m_reductions.combine(values, pass, number == 0);
+        m_reductions.combine(values, m_rowValues, pass, number == 0);
         finishScans(*this, pass);
     }
 
     RowStorage m_storage;
     RowStaging m_staging;
     RowReductions m_reductions;
+    RowValues m_rowValues;
     VectorWriter m_vectors;
 };
 

@@ -2,6 +2,8 @@
 
 #include "engine/codegen/column_sums.h"
 
+#include <algorithm>
+
 namespace fuselens {
 
 RowReductions::RowReductions(const RowCode& code) : RowCode(code) {
@@ -21,11 +23,16 @@ std::vector<ValueId> RowReductions::statesOf(const RowPass& pass) const {
 }
 
 int RowReductions::slotsPerRowGroup() const {
-    const int rowThreads = m_schedule.threadsPerRow;
-    if (m_schedule.rowsAcrossLanes)
-        return rowThreads > 1 ? rowThreads : 0;
-    const int warps = rowThreads / warpThreads * (m_schedule.cluster ? static_cast<int>(m_schedule.columnBlocks) : 1);
-    return warps > 1 ? warps : 0;
+    const int warps = m_schedule.threadsPerRow / m_schedule.warpSharers();
+    const int blocks = m_schedule.cluster ? static_cast<int>(m_schedule.columnBlocks) : 1;
+    if (warps * blocks == 1)
+        return 0;
+    return m_schedule.rowsAcrossLanes ? (warps + (blocks > 1 ? blocks : 0)) * m_part.along.lanes.rows()
+                                      : warps * blocks;
+}
+
+std::string RowReductions::stateOf(ValueId id) const {
+    return fmt::format("r{}{}", id, lanesAreRows() ? "[lane]" : m_schedule.rowsAcrossLanes ? "[0]" : "");
 }
 
 void RowReductions::prepare(const ValueWriter& values) {
@@ -40,62 +47,92 @@ void RowReductions::prepare(const ValueWriter& values) {
 
 void RowReductions::declare(const ValueWriter& values, const RowPass& pass) {
     for (const ValueId id : statesOf(pass))
-        m_out.line("{} r{};", values.stateType(id), id);
+        m_out.line("{} r{}{};", values.stateType(id), id,
+                   m_schedule.rowsAcrossLanes ? fmt::format("[{}]", m_part.along.lanes.rows()) : "");
 }
 
 void RowReductions::beginVector(const ValueWriter& values, const RowPass& pass, const std::string& lane,
                                 VectorWork& work) {
-    const int width = m_part.along.lanes.width;
+    const int width = m_part.along.lanes.columns();
+    const int each = m_schedule.vectorsPerThread;
+    const std::string count = sumOf({times(m_schedule.steps > 1 ? "step" : "", each), each > 1 ? "k" : "", "1"});
     for (const ValueId id : statesOf(pass)) {
+        const bool counts = lanesAreRows() && isMoment(m_kernel.context.graph[m_program[id].node].reduction);
         const DType type = accumulatorType(m_program[id].type);
         if (width > 1)
             m_out.line("{} terms{}[{}];", values.termType(id), id, width);
-        work.uses.push_back(
-            {values.termOf(id), type,
-             width > 1 ? fmt::format("terms{}[{}] = {{}};", id, lane) : fmt::format("r{}.add({{}});", id),
-             m_program[id].node});
+        work.uses.push_back({values.termOf(id), type,
+                             width > 1 ? fmt::format("terms{}[{}] = {{}};", id, lane)
+                                       : fmt::format("{}.add({{}}{});", stateOf(id), counts ? ", " + count : ""),
+                             m_program[id].node});
     }
 }
 
 void RowReductions::endVector(const RowPass& pass) {
-    if (m_part.along.lanes.width == 1)
+    if (m_part.along.lanes.columns() == 1)
         return;
     for (const ValueId id : statesOf(pass)) {
-        m_out.line("r{0}.add(terms{0}{1});", id, m_part.along.ragged ? ", mask" : "");
+        m_out.line("{}.add(terms{}{});", stateOf(id), id, m_part.along.ragged ? ", mask" : "");
         m_out.credit(m_program[id].node);
     }
 }
 
+void RowReductions::exchangeAcrossLanes(const std::vector<ValueId>& states) {
+    const int groups = m_schedule.rowsPerBlock;
+    const int rows = groups * m_part.along.lanes.rows();
+    const int layers = m_schedule.threadsPerRow / m_schedule.warpSharers();
+    const auto forEachState = [&](const std::string& statement) {
+        for (const ValueId id : states) {
+            m_out.line(fmt::runtime(statement), id);
+            m_out.credit(m_program[id].node);
+        }
+    };
+    if (m_schedule.warpSharers() > 1)
+        forEachState(fmt::format("combineRows<{}>(r{{0}});", groups));
+    if (slotsPerRowGroup() == 0)
+        return;
+    forEachState(fmt::format("postRows<{}>(r{{0}}, slots{{0}});", groups));
+    m_out.line("__syncthreads();");
+    std::string unmerged = "slots{0}";
+    if (m_schedule.cluster) {
+        unmerged += fmt::format(" + {}", layers * rows);
+        forEachState(fmt::format("postLayersToCluster<{}, {}, {}, {}>(slots{{0}}, {} + columnBlock * {});", layers,
+                                 rows, m_schedule.threads(), m_schedule.columnBlocks, unmerged, rows));
+        m_out.line("syncCluster();");
+    }
+    forEachState(fmt::format("mergeLayers<{}, {}, {}>({});", m_schedule.cluster ? m_schedule.columnBlocks : layers,
+                             rows, m_schedule.threads(), unmerged));
+    m_out.line("__syncthreads();");
+    forEachState(fmt::format("collectRows<{}>(r{{0}}, {});", groups, unmerged));
+}
+
 void RowReductions::exchange(const std::vector<ValueId>& states) {
+    if (m_schedule.rowsAcrossLanes)
+        return exchangeAcrossLanes(states);
     const int slots = slotsPerRowGroup();
     const int rowThreads = m_schedule.threadsPerRow;
-    const int rowGroups = m_schedule.rowsPerBlock;
-    const std::string iteration = times(m_schedule.loopsOverRows() ? "iteration % 2" : "", int64_t{slots} * rowGroups);
-    const std::string rowGroupSlots = times(m_names.rowGroup, m_schedule.rowsAcrossLanes ? 1 : slots);
+    if (slots == 0 && rowThreads == 1)
+        return;
+    const std::string iteration =
+        times(m_schedule.loopsOverRows() ? "iteration % 2" : "", int64_t{slots} * m_schedule.rowsPerBlock);
+    const auto slotsOf = [&](ValueId id) {
+        return sumOf({fmt::format("slots{}", id), iteration, times(m_names.rowGroup, slots)});
+    };
     for (const ValueId id : states) {
-        const std::string own = sumOf({fmt::format("slots{}", id), iteration, rowGroupSlots});
-        if (slots == 0 && rowThreads == 1)
-            continue;
         if (slots == 0)
             m_out.line("r{}.combine<{}>();", id, rowThreads);
-        else if (m_schedule.rowsAcrossLanes)
-            m_out.line("slots{0}[threadIdx.x] = r{0};", id);
         else if (m_schedule.cluster)
-            m_out.line("postToCluster<{}>(r{}, {}, columnBlock * {} + thread);", m_schedule.columnBlocks, id, own,
-                       rowThreads);
+            m_out.line("postToCluster<{}>(r{}, {}, columnBlock * {} + thread);", m_schedule.columnBlocks, id,
+                       slotsOf(id), rowThreads);
         else
-            m_out.line("post(r{}, {}, thread);", id, own);
+            m_out.line("post(r{}, {}, thread);", id, slotsOf(id));
         m_out.credit(m_program[id].node);
     }
     if (slots == 0)
         return;
     m_out.line("{}();", m_schedule.cluster ? "syncCluster" : "__syncthreads");
     for (const ValueId id : states) {
-        const std::string own = sumOf({fmt::format("slots{}", id), iteration, rowGroupSlots});
-        if (m_schedule.rowsAcrossLanes)
-            m_out.line("r{} = mergeStates<{}>({}, {});", id, rowThreads, own, rowGroups);
-        else
-            m_out.line("r{} = collect<{}>({});", id, slots, own);
+        m_out.line("r{} = collect<{}>({});", id, slots, slotsOf(id));
         m_out.credit(m_program[id].node);
     }
 }
@@ -120,7 +157,7 @@ void RowReductions::gatherBlocks(const ValueWriter& values, const std::vector<Va
     exchange(states);
 }
 
-void RowReductions::combine(ValueWriter& values, const RowPass& pass, bool isFirst) {
+void RowReductions::combine(ValueWriter& values, RowValues& rowValues, const RowPass& pass, bool isFirst) {
     const std::vector<ValueId> states = statesOf(pass);
     if (states.empty())
         return;
@@ -129,12 +166,18 @@ void RowReductions::combine(ValueWriter& values, const RowPass& pass, bool isFir
     exchange(states);
     if (m_schedule.columnBlocks > 1 && !m_schedule.cluster)
         gatherBlocks(values, states);
-    for (const ValueId id : pass.reductions) {
-        if (const auto peak = m_peaks.find(id); peak != m_peaks.end())
-            values.defineResult(id, fmt::format("r{}.largest()", peak->second));
-        else if (m_program[id].kind == Value::Kind::RowReduce)
-            values.defineFromState(id, fmt::format("r{}", id));
-    }
+    std::vector<ValueId> results = pass.reductions;
+    for (ValueId id = 0; id < std::ssize(m_program.values); ++id)
+        if (const auto shared = m_program[id].sharesStateOf; shared && std::ranges::count(states, *shared) > 0)
+            results.push_back(id);
+    rowValues.keep(values, results, [&](ValueWriter& ofRow) {
+        for (const ValueId id : pass.reductions) {
+            if (const auto peak = m_peaks.find(id); peak != m_peaks.end())
+                ofRow.defineResult(id, stateOf(peak->second) + ".largest()");
+            else if (m_program[id].kind == Value::Kind::RowReduce)
+                ofRow.defineFromState(id, stateOf(id));
+        }
+    });
 }
 
 } // namespace fuselens

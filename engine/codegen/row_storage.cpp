@@ -10,6 +10,9 @@ namespace {
 constexpr int maxHoistedBytes = 64;
 /// A row in shared memory has too many vectors to unroll whole.
 constexpr int sharedUnroll = 4;
+/// A pass that waits for each vector in turn is unrolled whole, which it may be up to so many vectors and values.
+constexpr int maxAwaitedVectors = 20;
+constexpr int maxAwaitingValues = 32;
 
 } // namespace
 
@@ -75,16 +78,30 @@ std::string RowStorage::packOf(ValueId id) const {
 }
 
 std::string RowStorage::rowPackOf(ValueId id) const {
-    const int sharers = rowSharers();
+    const int sharers = m_schedule.warpSharers();
     return fmt::format("p{}[slot * {} + threadIdx.x{}]", id, m_schedule.threads() / sharers,
                        sharers > 1 ? fmt::format(" / {}", sharers) : "");
 }
 
 std::string RowStorage::hasRow(std::string_view row) {
-    return fmt::format("{} < {}", row, m_kernel.extentText(m_program.space.sizes.rows));
+    return fmt::format("{} < {}", row, m_kernel.extentText(m_part.vectorsDownColumn()));
 }
 
-void RowStorage::openVector(const std::string& live) {
+void RowStorage::openVectorLoop() {
+    if (const int each = m_schedule.vectorsPerThread; each > 1)
+        m_out.openLoop("k", each, m_schedule.holdsRowInShared() && !m_awaitsEachVector ? sharedUnroll : 0);
+    else
+        m_out.open("");
+}
+
+void RowStorage::openLoadedVector() {
+    openVectorLoop();
+    if (m_awaitsEachVector)
+        m_out.line("waitForGroup<{}>(k);", m_schedule.vectorsPerThread);
+    enterVector(m_names.live);
+}
+
+void RowStorage::enterVector(const std::string& live) {
     const Vectorised& along = m_part.along;
     const int each = m_schedule.vectorsPerThread;
     const int64_t step = int64_t{each} * m_schedule.threadsPerRow;
@@ -92,16 +109,13 @@ void RowStorage::openVector(const std::string& live) {
     const Size covered =
         step * (m_part.openBlocks && !m_program.reduces() ? *m_part.openBlocks : steps * columnBlocks());
     m_kernel.reach(covered * along.lanes.width);
-    if (each > 1)
-        m_out.openLoop("k", each, m_schedule.holdsRowInShared() ? sharedUnroll : 0);
-    else
-        m_out.open("");
+    const std::string place = lanesAreRows() ? "column" : "vector";
     m_out.line(
-        "const Index vector = {};",
+        "const Index {} = {};", place,
         sumOf({m_kernel.timesText(m_names.columnBlock, step * steps), times(m_schedule.steps > 1 ? "step" : "", step),
                times(each > 1 ? "k" : "", m_schedule.threadsPerRow), m_names.thread}));
-    const bool overhangs = !along.ragged && !isProvablyAtMost(covered, along.openVectors);
-    std::string inside = overhangs ? "vector < " + m_kernel.extentText(along.openVectors) : "";
+    const bool overhangs = !along.ragged && !isProvablyAtMost(covered, m_part.vectorsAlongRow());
+    std::string inside = overhangs ? place + " < " + m_kernel.extentText(m_part.vectorsAlongRow()) : "";
     if (along.ragged) {
         m_out.line("const unsigned mask = lanesWithin<{0}, Index>(vector * {0}, {1}, {2});", along.lanes.width,
                    along.lanes.shifted() ? "phase" : "0",
@@ -126,7 +140,8 @@ void RowStorage::loadAll(const ValueWriter& values, const std::vector<ValueId>& 
         return;
     const int depth = m_out.depth();
     bool copies = false;
-    openVector(live);
+    openVectorLoop();
+    enterVector(live);
     for (const ValueId id : loads) {
         if (m_homes.at(id) != Home::Shared) {
             m_vectors.load(values, id, packOf(id));
@@ -139,8 +154,11 @@ void RowStorage::loadAll(const ValueWriter& values, const std::vector<ValueId>& 
             m_out.line("{} = v{};", packOf(id), id);
         }
     }
+    m_out.closeTo(depth + 1);
+    if (m_awaitsEachVector)
+        m_out.line("commitCopies();");
     m_out.closeTo(depth);
-    if (copies) {
+    if (copies && !m_awaitsEachVector) {
         m_out.line("commitCopies();");
         m_out.line("waitForCopies<0>();");
     }
@@ -154,7 +172,7 @@ void RowStorage::prepare(ValueWriter& values) {
                                    slots * m_schedule.vectorsPerThread * m_vectors.packBytes(id));
     for (const ValueId id : m_ringRowLoads)
         m_kernel.declareShared(fmt::format("Pack<{}, 1>", values.typeText(id)), fmt::format("p{}", id),
-                               slots / rowSharers() * bytesOf(m_program[id].type));
+                               slots / m_schedule.warpSharers() * bytesOf(m_program[id].type));
     if (m_hasRing)
         writePrefetch();
     if (!m_rowLoads.empty())
@@ -182,12 +200,14 @@ void RowStorage::writePrefetch() {
                               m_schedule.ringSlots));
     m_out.open("const auto prefetch = [&](Index row, int slot)");
     const int depth = m_out.depth();
-    openVector(hasRow());
+    openVectorLoop();
+    enterVector(hasRow());
     for (const ValueId id : valuesAt(Home::Ring))
         m_vectors.copyAsync(id, packOf(id));
     m_out.closeTo(depth);
     if (!m_ringRowLoads.empty())
-        m_out.openIf(allOf({hasRow(), rowSharers() > 1 ? fmt::format("thread % {} == 0", rowSharers()) : ""}));
+        m_out.openIf(allOf(
+            {hasRow(), m_schedule.warpSharers() > 1 ? fmt::format("thread % {} == 0", m_schedule.warpSharers()) : ""}));
     for (const ValueId id : m_ringRowLoads) {
         m_out.line("copyAsync<1>(&{}, &{}[{}]);", rowPackOf(id), m_kernel.tensor(m_program[id].node, false),
                    m_kernel.indexText(m_program[id].index));
@@ -213,7 +233,7 @@ void RowStorage::beginRow(ValueWriter& values) {
         m_out.line("waitForCopies<{}>();", ahead);
         m_out.line("const int slot = iteration % {};", ahead + 1);
     }
-    const bool sharesValues = !m_ringRowLoads.empty() && rowSharers() > 1;
+    const bool sharesValues = !m_ringRowLoads.empty() && m_schedule.warpSharers() > 1;
     if (sharesValues)
         m_out.line("__syncwarp();");
     for (const ValueId id : m_ringRowLoads)
@@ -247,6 +267,10 @@ void RowStorage::loadPass(ValueWriter& values, size_t number, VectorWork& work) 
                 declareRegisters(values, id);
         }
     }
+    const auto isCopied = [&](ValueId id) { return m_homes.at(id) == Home::Shared && m_vectors.canCopyAsync(id); };
+    const int each = m_schedule.vectorsPerThread;
+    m_awaitsEachVector = !loads.empty() && std::ranges::all_of(loads, isCopied) && each > 1 &&
+                         each <= maxAwaitedVectors && std::ssize(pass.values) <= maxAwaitingValues;
     loadAll(values, loads, m_names.live);
 }
 

@@ -30,6 +30,9 @@ struct RowCode {
         return fmt::format("sums{}[{}]", id,
                            sumOf({times(m_schedule.vectorsPerThread > 1 ? "k" : "", width), width > 1 ? "lane" : ""}));
     }
+    /// Whether a vector is one column of neighbouring rows. `vector` then takes the place of `row`, and `column` its
+    /// own.
+    bool lanesAreRows() const { return m_part.along.lanes.alongRows; }
     /// The true number of blocks that share a row.
     Size columnBlocks() const { return m_part.openColumnBlocks.value_or(m_schedule.columnBlocks); }
     /// The bytes of a reduction's running state.
@@ -49,8 +52,8 @@ public:
     /// Keeps the CUDA compiler from holding the row in a wider form between passes.
     void keepPacked();
 
-    /// Opens the scope of one of this thread's vectors, in a row that it has if `live` holds.
-    void openVector(const std::string& live);
+    /// Opens the scope of one of the vectors that loadPass has asked for, once that has arrived.
+    void openLoadedVector();
     /// The distance from a row group's row to its next one.
     int64_t rowStride() const { return m_schedule.rowBlocks * m_schedule.rowsPerBlock; }
     /// The condition that `row` is one of the iteration space's.
@@ -61,14 +64,16 @@ public:
 private:
     enum class Home { Registers, Hoisted, Shared, Ring };
 
+    /// Opens the loop over this thread's vectors.
+    void openVectorLoop();
+    /// Opens the scope of the current vector, in a row that the thread has if `live` holds.
+    void enterVector(const std::string& live);
     std::optional<Home> homeOf(ValueId id) const;
     std::vector<ValueId> valuesAt(Home home) const;
     std::string registersOf(ValueId id) const;
     std::string packOf(ValueId id) const;
     void declareRegisters(const ValueWriter& values, ValueId id);
     void loadAll(const ValueWriter& values, const std::vector<ValueId>& loads, const std::string& live);
-    /// One thread copies a per-row value for this many, which are its row group or its warp.
-    int rowSharers() const { return std::min(m_schedule.threadsPerRow, warpThreads); }
     std::string rowPackOf(ValueId id) const;
     void writePrefetch();
 
@@ -81,6 +86,8 @@ private:
     std::map<ValueId, bool> m_filled; ///< For each held value, whether a pass has produced it.
     size_t m_pass = 0;
     bool m_hasRing = false;
+    /// Each vector of this pass is a group of copies, so the pass starts on the first while the others are in flight.
+    bool m_awaitsEachVector = false;
 };
 
 } // namespace fuselens

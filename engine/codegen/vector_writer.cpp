@@ -167,7 +167,16 @@ void VectorWriter::store(int number, const std::string& element) {
 void VectorWriter::storePack(int number, const std::string& pack) {
     report(m_program.stores[number].node, true, m_vectorised.stores[number]);
     m_out.line("const auto result{} = {};", number, pack);
+    m_out.credit(m_program[m_program.stores[number].value].node);
     storeVector(number);
+}
+
+bool VectorWriter::narrowsInPairs(int number, const VectorWork& work) const {
+    const ValueId id = m_program.stores[number].value;
+    const Value& value = m_program[id];
+    return m_vectorised.stores[number].form == Access::Form::Vector && m_width > 1 && m_vectorised.varies[id] &&
+           value.kind == Value::Kind::Compute && value.op == Op::Cast && bytesOf(value.type) == 2 &&
+           m_program[value.operands[0]].type == DType::Float && !work.packs.contains(id) && !work.elements.contains(id);
 }
 
 void VectorWriter::write(const ValueWriter& outer, const VectorWork& work) {
@@ -175,7 +184,8 @@ void VectorWriter::write(const ValueWriter& outer, const VectorWork& work) {
     std::vector<ValueId> wanted;
     bool needsColumn = false;
     for (const int number : work.stores) {
-        wanted.push_back(m_program.stores[number].value);
+        const ValueId id = m_program.stores[number].value;
+        wanted.push_back(narrowsInPairs(number, work) ? m_program[id].operands[0] : id);
         needsColumn |= usesColumn(m_program.stores[number].offset, {});
     }
     for (const auto& [id, pack] : work.captures)
@@ -189,8 +199,11 @@ void VectorWriter::write(const ValueWriter& outer, const VectorWork& work) {
     std::map<ValueId, std::string> sources = work.elements;
     for (const ValueId id : needed) {
         const Value& value = m_program[id];
-        if (sources.contains(id))
+        if (sources.contains(id)) {
+            if (!m_vectorised.varies[id])
+                values.defineAs(id, sources[id]);
             continue;
+        }
         if (const auto given = work.packs.find(id); given != work.packs.end() || isPacked(id)) {
             m_out.line("const auto v{} = {};", id,
                        given != work.packs.end() ? given->second : packExpression(values, id));
@@ -213,8 +226,12 @@ void VectorWriter::write(const ValueWriter& outer, const VectorWork& work) {
         else
             values.defineOne(id);
     }
-    for (const int number : work.stores)
-        declareStored(number);
+    for (const int number : work.stores) {
+        if (narrowsInPairs(number, work))
+            m_out.line("float wide{}[{}];", number, m_width);
+        else
+            declareStored(number);
+    }
     for (const auto& [id, pack] : work.captures)
         m_out.line("{} kept{} = {{}};", packType(values, id), id);
 
@@ -235,14 +252,24 @@ void VectorWriter::write(const ValueWriter& outer, const VectorWork& work) {
     }
     for (const auto& [id, pack] : work.captures)
         m_out.line("kept{}.set({}, t{});", id, m_vectorised.varies[id] ? lane() : "0", id);
-    for (const int number : work.stores)
-        storeLane(number, values.text(m_program.stores[number].value));
+    for (const int number : work.stores) {
+        const ValueId id = m_program.stores[number].value;
+        if (narrowsInPairs(number, work))
+            m_out.line("wide{}[lane] = {};", number, values.text(m_program[id].operands[0]));
+        else
+            storeLane(number, values.text(id));
+    }
     m_out.closeTo(depth);
 
     for (const auto& [id, pack] : work.captures)
         m_out.line("{} = kept{};", pack, id);
-    for (const int number : work.stores)
-        storeVector(number);
+    for (const int number : work.stores) {
+        const ValueId id = m_program.stores[number].value;
+        if (narrowsInPairs(number, work))
+            storePack(number, fmt::format("narrowPack<{}>(wide{})", values.typeText(id), number));
+        else
+            storeVector(number);
+    }
 }
 
 } // namespace fuselens

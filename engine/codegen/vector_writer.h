@@ -57,6 +57,8 @@ private:
     bool usesColumn(Index index, const Guard& guard) const;
     std::string packExpression(const ValueWriter& values, ValueId id);
     std::string edgeArguments(ValueId id);
+    /// Whether a store's lanes stay floats until the vector is complete, and are then narrowed two to an instruction.
+    bool narrowsInPairs(int number, const VectorWork& work) const;
     void declareStored(int number);
     void storeLane(int number, const std::string& element);
     void storeVector(int number);

@@ -20,6 +20,7 @@ struct HelperFile {
 const std::vector<HelperFile>& helperFiles() {
     static const std::vector<HelperFile> files = {
         {"device/rounded.cuh", {"roundedAdd", "roundedSub", "roundedMul"}},
+        {"device/block_size.cuh", {"assumeBlockSize"}},
         {"device/types.cuh", {"Half", "BFloat16", "convert", "narrowPair"}},
         {"device/float8.cuh", {"Float8E4M3", "Float8E5M2", "Float8E8M0"}},
         {"device/math.cuh", {"maximum", "minimum"}},
@@ -33,6 +34,7 @@ const std::vector<HelperFile>& helperFiles() {
         {"device/divisor.cuh", {"Divisor"}},
         {"device/philox.cuh", {"Draws", "philoxUniform"}},
         {"device/pack.cuh", {"Pack", "loadPack", "storePack"}},
+        {"device/narrow_pack.cuh", {"narrowPack"}},
         {"device/edges.cuh", {"lanesWithin", "loadEdge", "storeEdge", "elementAt"}},
         {"device/lane_runs.cuh", {"lanesBelow", "joinRuns", "loadRuns", "broadcastRuns"}},
         {"device/unaligned.cuh", {"loadUnaligned"}},
@@ -52,6 +54,7 @@ const std::vector<HelperFile>& helperFiles() {
         {"device/sum_exp.cuh", {"SumExp"}},
         {"device/moments.cuh", {"Moments"}},
         {"device/exchange.cuh", {"post", "collect"}},
+        {"device/layers.cuh", {"combineRows", "postRows"}},
         {"device/cluster.cuh", {"announceStart", "syncCluster", "postToCluster"}},
         {"device/partials.cuh", {"arrivesLast", "mergePartials"}},
         {"device/mask_scan.cuh", {"recordTile"}},

@@ -38,6 +38,7 @@ bool runChosenScheduler(const Scheduling& scheduling) {
     }
     // The other schedulers divide the Programs among themselves by whether neighbouring threads should take rows.
     result.footprint.isColumnMajor = name == "outer persistent";
+    result.footprint.isWhollyColumnMajor &= result.footprint.isColumnMajor;
     if (name != "outer persistent")
         return scheduleInnerPersistent(scheduling) || scheduleStreamedRows(scheduling);
     ScheduleOptions unstaged = scheduling.options;

@@ -42,10 +42,12 @@ struct Coverage {
 Coverage coverageOf(const ScheduledProgram& part, const RowSchedule& schedule) {
     const Staging& staging = schedule.staging;
     const Lanes& lanes = part.along.lanes;
-    return {.direct = {lanes, schedule.rowsAcrossLanes ? 1 : schedule.threadsPerRow},
+    return {.direct = {lanes, lanes.alongRows            ? schedule.rowsPerBlock
+                              : schedule.rowsAcrossLanes ? 1
+                                                         : schedule.threadsPerRow},
             .staged = {staging.vectors.lanes, std::max<int64_t>(staging.tileRows / staging.vectors.lanes.width, 1)},
-            .tileRows = schedule.rowsPerBlock,
-            .tileColumns = int64_t{schedule.threadsPerRow} * schedule.vectorsPerThread * lanes.width,
+            .tileRows = int64_t{schedule.rowsPerBlock} * lanes.rows(),
+            .tileColumns = int64_t{schedule.threadsPerRow} * schedule.vectorsPerThread * lanes.columns(),
             .iterations = static_cast<double>(schedule.gridStrideIterations),
             .steps = static_cast<double>(schedule.steps),
             .vectorsPerStep = static_cast<double>(schedule.vectorsPerThread),
@@ -348,8 +350,9 @@ private:
             return;
         const int threads = m_rows->threadsPerRow;
         const double blocks = m_rows->cluster ? static_cast<double>(m_rows->columnBlocks) : 1;
-        const double merges = m_rows->rowsAcrossLanes ? threads - 1 : std::ceil(std::log2(threads * blocks));
-        const bool meetsInShared = m_rows->rowsAcrossLanes ? threads > 1 : threads * blocks > warpThreads;
+        const double merges = std::ceil(std::log2(m_rows->rowsAcrossLanes ? m_rows->warpSharers() : threads * blocks));
+        const bool meetsInShared = threads * blocks > m_rows->warpSharers();
+        words *= m_part.along.lanes.rows();
         m_chain.instructions += m_cover.iterations * words * mergeInstructions * (merges + (meetsInShared ? 2 : 0));
         m_demand.sharedAccesses += m_cover.iterations * words * merges * m_warps;
         m_chain.barriers += meetsInShared ? m_cover.iterations * (m_rows->cluster ? clusterBarrierCost : 1) : 0;
@@ -363,8 +366,8 @@ private:
         for (const Value& value : m_program.values) {
             if (value.dependence & onColumn)
                 continue;
-            m_chain.instructions +=
-                (value.dependence & onRow ? m_cover.iterations : 1) * instructionsOf(m_context, m_program, value);
+            m_chain.instructions += (value.dependence & onRow ? m_cover.iterations * m_part.along.lanes.rows() : 1) *
+                                    instructionsOf(m_context, m_program, value);
             loads |= value.kind == Value::Kind::Load;
         }
         if (m_footprint.streamed.empty() && loads)

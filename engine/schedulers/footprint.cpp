@@ -133,6 +133,16 @@ bool prefersColumnMajor(const Context& context, const Program& program) {
     return loadVotes > 0 || (votes > 0 && space.rows >= minRowsPerSm * context.target.multiprocessors);
 }
 
+bool streamsOnlyColumns(const Context& context, const Program& program) {
+    const IterationSpace& space = program.space;
+    bool isSo = std::ranges::count(program.values, Value::Kind::Position, &Value::kind) == 0;
+    forEachAccess(program, [&](Index offset, NodeId) {
+        isSo &= runsAlongRows(context.algebra, space, offset) || staysInCache(context.algebra, space, offset) ||
+                context.algebra[offset].dependence != (onRow | onColumn);
+    });
+    return isSo;
+}
+
 } // namespace
 
 bool isPerElement(const Program& program, const Value& value) {
@@ -224,6 +234,7 @@ Footprint footprintOf(const Context& context, const Program& program, bool hold)
         }
     }
     footprint.isColumnMajor = prefersColumnMajor(context, program);
+    footprint.isWhollyColumnMajor = footprint.isColumnMajor && streamsOnlyColumns(context, program);
 
     std::map<NodeId, int64_t> loaded;
     addLoadedBytes(context, program, loaded);

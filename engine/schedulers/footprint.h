@@ -30,6 +30,8 @@ struct Footprint {
     double operations = 0;
     /// Enough of its tensors have neighbouring rows side by side in memory that a warp should take 32 rows.
     bool isColumnMajor = false;
+    /// The same holds for all the tensors that it streams, and it gathers from none.
+    bool isWhollyColumnMajor = false;
 
     bool isPersistent() const { return passes.size() > 1; }
 };

@@ -1,5 +1,4 @@
-// Schedules the Programs that reduce along rows only.
-#include "engine/schedulers/rough_estimate.h"
+// Schedules the Programs that reduce along rows only, where neighbouring threads take neighbouring columns.
 #include "engine/schedulers/thread_mapping.h"
 
 #include <fmt/core.h>
@@ -19,17 +18,8 @@ constexpr int maxStreamedVectors = 8;
 /// A row that is streamed once, or held in registers, gets at most this many threads, so that two blocks fit on an SM.
 constexpr int halfBlockThreads = maxBlockThreads / 2;
 
-const Knob warpsPerRowKnob{"threads_per_row", 1, warpThreads};
-const Knob laneRowsKnob{"rows_per_block", warpThreads, maxBlockThreads, Knob::Values::WholeWarps};
-
 std::string threadsText(int threads) {
     return threads == 1 ? "one thread" : fmt::format("{} threads", threads);
-}
-
-bool canHoldRow(const Scheduling& scheduling) {
-    const Footprint& footprint = scheduling.result.footprint;
-    const int64_t rowBytes = scheduling.result.program.space.columns * footprint.heldBytes;
-    return footprint.isPersistent() && rowBytes <= rowCapacity(scheduling.context.target, footprint);
 }
 
 void fillWithSmallGroups(ThreadMapping& mapping) {
@@ -82,6 +72,21 @@ int64_t blocksPerStreamedRow(const ThreadMapping& mapping, int64_t steps) {
     return std::clamp<int64_t>(int64_t{2} * mapping.residentBlocks() * target.multiprocessors / rows, 1, maxBlocks);
 }
 
+/// The most threads for a row that is streamed once. A block waits for memory in each step, so where there are rows
+/// enough, an SM does better with four small blocks than with two large ones.
+int streamedRowThreads(const ThreadMapping& mapping) {
+    constexpr int manyRowsPerSm = 8;
+    const bool hasManyRows = mapping.space.rows >= int64_t{manyRowsPerSm} * mapping.target.multiprocessors;
+    return hasManyRows ? halfBlockThreads / 2 : halfBlockThreads;
+}
+
+/// A step has `each` of a thread's vectors, or one more if that leaves less of the last step empty.
+int fullestStep(const ThreadMapping& mapping, int each) {
+    const int count = mapping.schedule.vectorsPerThread;
+    const bool isFree = !mapping.scheduling.overrideOf(knobs::vectorsPerThread);
+    return isFree && roundUp(count, each + 1) < roundUp(count, each) ? each + 1 : each;
+}
+
 /// The size of the cluster that holds a row. Two blocks should fit on an SM, so that one loads while the other reduces.
 int blocksPerHeldRow(const ThreadMapping& mapping, int64_t rowBytes, int64_t registerRowBytes) {
     constexpr int64_t maxReserveBytes = 8 << 10;
@@ -130,16 +135,30 @@ int heldRowRegisters(const ThreadMapping& mapping, int loadedBytes) {
     return isTiled && 2 * wanted <= 3 * forTwoBlocks ? std::min(wanted, forTwoBlocks) : wanted;
 }
 
+/// Whether a row with weights would leave many of the registers of a few warps unused. In shared memory it takes only
+/// its own size, and the SM holds more rows.
+bool wastesRegisters(const ThreadMapping& mapping, int64_t vectors, int each) {
+    constexpr double minFilledShare = 0.8;
+    const int64_t warpVectors = int64_t{warpThreads} * each;
+    return vectors > warpVectors + warpThreads && !mapping.schedule.staging && !mapping.isShifted() &&
+           columnLoadBytes(mapping.result.program) > 0 && !mapping.space.sizes.columns.isOpen() &&
+           mapping.footprint.heldBytes == mapping.footprint.streamedBytes &&
+           static_cast<double>(vectors) < minFilledShare * static_cast<double>(roundUp(vectors, warpVectors));
+}
+
 void holdInSharedMemory(ThreadMapping& mapping, int64_t vectors, int64_t bytes) {
     constexpr int64_t blockOverheadBytes = 2 << 10;
     constexpr int threadsPerSm = 768; // These keep the memory busy, and leave each thread enough registers.
-    constexpr int minThreads = 128;
-    constexpr int manyVectorsPerThread = 15; // With so many, twice the threads were measured to be 5% faster.
+    constexpr int usualMinThreads = 128;
+    constexpr int shortRowVectorsPerThread = 8; // A short row takes fewer threads, which exchange less.
+    constexpr int manyVectorsPerThread = 15;    // With so many, twice the threads were measured to be 5% faster.
     constexpr int registers = 64;
     const int64_t blocksPerSm =
         ceilDiv(mapping.space.rows * mapping.schedule.columnBlocks, mapping.target.multiprocessors);
     const int64_t resident =
         std::clamp<int64_t>(mapping.target.sharedPerSm / (bytes + blockOverheadBytes), 1, blocksPerSm);
+    const int64_t minThreads =
+        std::min<int64_t>(usualMinThreads, roundUp(ceilDiv(vectors, shortRowVectorsPerThread), warpThreads));
     int64_t threads = std::max<int64_t>(nextPowerOfTwo(threadsPerSm / resident), minThreads);
     if (!mapping.schedule.cluster && threads < halfBlockThreads && vectors >= threads * manyVectorsPerThread)
         threads *= 2;
@@ -165,11 +184,11 @@ bool scheduleStreamedRows(const Scheduling& scheduling) {
     const bool rereads = mapping.footprint.isPersistent();
     const int each = mapping.choose(knobs::vectorsPerThread, std::min(mapping.vectorsFor(elementBytes),
                                                                       (schedule.staging ? 2 : 1) * maxStreamedVectors));
-    mapping.fitRowGroup(mapping.vectors(), each, rereads ? maxBlockThreads : halfBlockThreads);
+    mapping.fitRowGroup(mapping.vectors(), each, rereads ? maxBlockThreads : streamedRowThreads(mapping));
     // A staged row is in its tile as a whole, and so takes a single step.
     const bool isAlone = schedule.threadsPerRow == 1;
     if (!schedule.staging && schedule.vectorsPerThread > (isAlone ? 2 * maxStreamedVectors : each + 1))
-        schedule.vectorsPerThread = isAlone ? 2 * maxStreamedVectors : each;
+        schedule.vectorsPerThread = isAlone ? 2 * maxStreamedVectors : fullestStep(mapping, each);
     schedule.registers = mapping.choose(knobs::registers, mapping.registersFor(elementBytes));
     fillWithSmallGroups(mapping);
 
@@ -222,7 +241,7 @@ bool scheduleInnerPersistent(const Scheduling& scheduling) {
     const int each =
         mapping.choose(knobs::vectorsPerThread, heldRowVectors(mapping, std::max(loadedBytes, footprint.storedBytes)));
     const bool isLong = rowBytes / blocks > registerRowBytes || blockVectors > int64_t{halfBlockThreads} * each;
-    if (mapping.choose(knobs::sharedRows, isLong ? 1 : 0) == 1) {
+    if (mapping.choose(knobs::sharedRows, isLong || wastesRegisters(mapping, blockVectors, each) ? 1 : 0) == 1) {
         holdInSharedMemory(mapping, blockVectors, rowBytes / blocks);
     } else {
         mapping.fitRowGroup(blockVectors, each, maxBlockThreads);
@@ -253,54 +272,6 @@ bool scheduleInnerPersistent(const Scheduling& scheduling) {
                                                mapping.space.columns * footprint.heldBytes,
                                                schedule.holdsRowInShared() ? "shared memory" : "registers", owner);
     mapping.explain("inner persistent", fmt::format("Elements need their row's results, so {}.", plan));
-    return true;
-}
-
-/// Neighbouring rows are neighbours in memory, so the 32 threads of a warp take 32 rows, and a row has one thread in
-/// each of several warps.
-///
-/// For example, a norm over the 192 channels of an NCHW tensor has a row for each pixel. A block takes 32 pixels with 6
-/// warps. Each thread holds 32 channels of one pixel, and the 6 threads of a pixel meet in shared memory.
-bool scheduleOuterPersistent(const Scheduling& scheduling) {
-    constexpr double stateShareOfShared = 0.375; // The rows themselves may need half of the shared memory.
-    constexpr int warpsPerBlock = 4;
-    // Left to itself, the CUDA compiler loads the weights of all a thread's columns at once, and few blocks fit.
-    constexpr int heldRowRegisterCap = 80;
-    // With its column-major accesses staged, the Program is as good as row-major for the schedulers that follow.
-    bool& isColumnMajor = scheduling.result.footprint.isColumnMajor;
-    isColumnMajor = isColumnMajor && !chooseStaging(scheduling);
-    if (!isColumnMajor)
-        return false;
-    const bool holds = canHoldRow(scheduling);
-    ThreadMapping mapping(scheduling, holds);
-    RowSchedule& schedule = mapping.schedule;
-    const Footprint& footprint = mapping.footprint;
-    const int each = holds ? 2 * mapping.vectorsFor(footprint.heldBytes)
-                           : std::min(mapping.vectorsFor(footprint.streamedBytes), maxStreamedVectors);
-    const auto stateRoom = static_cast<int64_t>(mapping.target.sharedPerBlock * stateShareOfShared);
-    const int maxWarps = std::clamp<int>(stateRoom / (warpThreads * mapping.stateBytes()), 1, warpThreads);
-    schedule.rowsAcrossLanes = true;
-    schedule.threadsPerRow =
-        mapping.choose(warpsPerRowKnob, std::min<int64_t>(ceilDiv(mapping.vectors(), each), maxWarps));
-
-    const int64_t count = ceilDiv(mapping.vectors(), schedule.threadsPerRow);
-    schedule.vectorsPerThread = static_cast<int>(holds ? count : std::min<int64_t>(count, each));
-    schedule.steps = ceilDiv(count, schedule.vectorsPerThread);
-    if (holds && count > each)
-        schedule.storage = RowSchedule::Storage::SharedMemory;
-    const int rowGroups = std::max(std::min(warpsPerBlock, maxWarps) / schedule.threadsPerRow, 1);
-    schedule.rowsPerBlock = mapping.choose(laneRowsKnob, warpThreads * (schedule.holdsRowInShared() ? 1 : rowGroups));
-    schedule.rowBlocks = ceilDiv(mapping.space.rows, schedule.rowsPerBlock);
-    schedule.registers = mapping.choose(knobs::registers, holds ? mapping.budgetAfterSpills(heldRowRegisterCap)
-                                                                : mapping.limits.registerCap);
-
-    const char* const storage = holds                      ? ", and each row stays on chip"
-                                : footprint.isPersistent() ? ", and each row is read once for each stage"
-                                                           : "";
-    mapping.explain("outer persistent",
-                    fmt::format("Some or all of its tensors are column-major across its rows of {}. Neighbouring "
-                                "threads take neighbouring rows, so those accesses stay coalesced{}.",
-                                mapping.space.columns, storage));
     return true;
 }
 

@@ -207,16 +207,16 @@ bool fitSchedule(ScheduledProgram& part, RowSchedule& schedule, Symbols& symbols
             fitColumnTiles(part, schedule, symbols);
         symbols.setReason("a longer row would not fit its threads");
         if (schedule.steps > 1)
-            part.openSteps = ceilDiv(part.along.openVectors, stepVectors * schedule.columnBlocks);
-        else if (!part.openColumnBlocks &&
-                 part.along.reach > stepVectors * schedule.columnBlocks * part.along.lanes.width)
+            part.openSteps = ceilDiv(part.vectorsAlongRow(), stepVectors * schedule.columnBlocks);
+        else if (!part.openColumnBlocks && (part.along.lanes.alongRows ? sizes.columns : part.along.reach) >
+                                               stepVectors * schedule.columnBlocks * part.along.lanes.columns())
             return false;
     }
     if (sizes.rows.isOpen() && (schedule.loopsOverRows() || !program.columnReductions.empty())) {
         schedule.gridStrideIterations = std::max<int64_t>(schedule.gridStrideIterations, 2);
     } else if (sizes.rows.isOpen()) {
         schedule.rowBlocks = std::max<int64_t>(schedule.rowBlocks, 2);
-        part.openBlocks = ceilDiv(sizes.rows, schedule.rowsPerBlock) * schedule.columnBlocks;
+        part.openBlocks = ceilDiv(part.vectorsDownColumn(), schedule.rowsPerBlock) * schedule.columnBlocks;
     }
     return !(schedule.staging.kind == Staging::Kind::Transposed && sizes.columns.isOpen());
 }

@@ -40,12 +40,18 @@ std::string whyBothReductionsDoNotFit(const Target& target, const IterationSpace
     return "";
 }
 
+/// The most blocks that can hold a row between them. With mixed layouts, long rows do better in two kernels.
+int blocksSharingRow(const Target& target, const Footprint& footprint) {
+    return footprint.isColumnMajor && !footprint.isWhollyColumnMajor ? 1 : target.largestCluster;
+}
+
 std::string whyRowIsReadAgain(const Target& target, const IterationSpace& space, const Footprint& footprint) {
     const int64_t rowBytes = space.columns * footprint.heldBytes;
     if (footprint.isColumnMajor)
-        return fmt::format("its tensors are column-major, so a block would have to hold {} rows of {} elements, which "
+        return fmt::format("its tensors are column-major, so a {} would have to hold {} rows of {} elements, which "
                            "take {}, or else read them again",
-                           warpThreads, space.columns, formatBytes(warpThreads * rowBytes));
+                           blocksSharingRow(target, footprint) > 1 ? "cluster" : "block", warpThreads, space.columns,
+                           formatBytes(warpThreads * rowBytes));
     return fmt::format("a row of {} elements takes {}, more than the {} that fit on chip, and would be read again",
                        space.columns, formatBytes(rowBytes), formatBytes(rowCapacity(target, footprint)));
 }
@@ -65,10 +71,12 @@ RoughEstimate estimateProgram(const Context& context, const Program& program) {
         if (std::string why = whyBothReductionsDoNotFit(target, space, footprint); !why.empty())
             return {.bottleneck = std::move(why), .isImpossible = true};
     if (footprint.isPersistent() || isInnerOuter) {
-        const int64_t blocks = footprint.isColumnMajor ? ceilDiv(space.rows, warpThreads)
-                                                       : space.groups * space.rows * target.largestCluster;
+        const bool fits = rowBytes <= rowCapacity(target, footprint);
+        const int64_t blocks = footprint.isColumnMajor
+                                   ? ceilDiv(space.rows, warpThreads) * (fits ? blocksSharingRow(target, footprint) : 1)
+                                   : space.groups * space.rows * target.largestCluster;
         multiprocessors = std::min(multiprocessors, static_cast<double>(blocks));
-        if (rowBytes > rowCapacity(target, footprint)) {
+        if (!fits) {
             bytes += double(footprint.passes.size() - 1) * double(space.rows) * double(rowBytes);
             result.bottleneck = whyRowIsReadAgain(target, space, footprint);
         }
@@ -112,7 +120,7 @@ RoughEstimate estimateProgram(const Context& context, const Program& program) {
 int64_t rowCapacity(const Target& target, const Footprint& footprint) {
     // A block of column-major rows holds 32 of them, and two such blocks should fit on an SM.
     const int64_t block = target.sharedPerBlock - std::min(sharedReserve, target.sharedPerBlock / 4);
-    return footprint.isColumnMajor ? block / (2 * warpThreads) : block * target.largestCluster;
+    return block * blocksSharingRow(target, footprint) / (footprint.isColumnMajor ? 2 * warpThreads : 1);
 }
 
 int64_t ringCapacity(const Target& target) {

@@ -5,6 +5,8 @@
 #include "engine/schedulers/matrix_product.h"
 #include "engine/schedulers/staging.h"
 
+#include <algorithm>
+
 namespace fuselens {
 
 /// A schedule's fields, or values for its knobs, by the names that a Report gives them.
@@ -25,6 +27,9 @@ struct LaunchShape {
 ///
 /// For example, 8,192 rows of 768 bfloat16 have 96 vectors of 8 each. A row group of 32 threads takes a row in one step
 /// of 3 vectors a thread. With 4 rows to a block, 2,048 blocks cover the rows at once, or 128 do so in 16 iterations.
+///
+/// With `rowsAcrossLanes`, the lanes of a vector may be neighbouring rows too. A row group then takes that many rows at
+/// once, and each of its vectors is one column of them.
 struct RowSchedule {
     enum class Storage { Registers, SharedMemory };
     int threadsPerRow = 1;
@@ -50,6 +55,10 @@ struct RowSchedule {
 
     int threads() const { return threadsPerRow * rowsPerBlock; }
     int64_t blocks() const { return rowBlocks * columnBlocks; }
+    /// This many threads of one warp are in the same row group.
+    int warpSharers() const {
+        return rowsAcrossLanes ? std::max(warpThreads / rowsPerBlock, 1) : std::min(threadsPerRow, warpThreads);
+    }
     bool loopsOverRows() const { return gridStrideIterations > 1; }
     bool holdsRowInShared() const { return storage == Storage::SharedMemory; }
     LaunchShape launch() const {
@@ -125,7 +134,7 @@ struct TensorCoreSchedule {
 struct ScheduledProgram {
     Program program;
     Footprint footprint;
-    Vectorised along; ///< The Program with lanes along the columns.
+    Vectorised along; ///< The Program with lanes along the columns, or where a RowSchedule says so, along the rows.
     std::variant<RowSchedule, TileSchedule, ProductSchedule, TensorCoreSchedule> schedule;
     std::string scheduler;
     std::string why;
@@ -140,6 +149,9 @@ struct ScheduledProgram {
 
     LaunchShape launch() const;
     bool isReversed() const;
+    /// The iteration space, counted in vectors.
+    Size vectorsAlongRow() const { return along.lanes.alongRows ? program.space.sizes.columns : along.openVectors; }
+    Size vectorsDownColumn() const { return along.lanes.alongRows ? along.openVectors : program.space.sizes.rows; }
 };
 
 struct ScheduleOptions {

@@ -64,7 +64,7 @@ Program stagedAccessesOf(IndexAlgebra& algebra, Program program, const Staging& 
     }
     for (int number = 0; number < std::ssize(program.stores); ++number) {
         if (!std::ranges::binary_search(staging.stores, number))
-            program.stores[number].level = Level::Row;
+            program.stores[number].level = Level::Column;
         else if (isFlat)
             program.stores[number].offset = program.space.column;
     }

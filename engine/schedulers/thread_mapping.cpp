@@ -1,5 +1,7 @@
 #include "engine/schedulers/thread_mapping.h"
 
+#include "engine/schedulers/rough_estimate.h"
+
 #include <algorithm>
 #include <numeric>
 
@@ -93,6 +95,12 @@ Staging chooseStaging(const Scheduling& scheduling) {
         chooseStagedVectors(scheduling.context, scheduling.result.program, maxLanes, staging);
     return staging && scheduling.overrideOf(knobs::staged).value_or(stagingPays(scheduling, staging)) ? staging
                                                                                                       : Staging{};
+}
+
+bool canHoldRow(const Scheduling& scheduling) {
+    const Footprint& footprint = scheduling.result.footprint;
+    const int64_t rowBytes = scheduling.result.program.space.columns * footprint.heldBytes;
+    return footprint.isPersistent() && rowBytes <= rowCapacity(scheduling.context.target, footprint);
 }
 
 ThreadMapping::ThreadMapping(const Scheduling& scheduling, bool holdsRow)

@@ -9,6 +9,9 @@ namespace fuselens {
 /// The accesses that a reduction stages, by default or by the user's choice.
 Staging chooseStaging(const Scheduling& scheduling);
 
+/// Whether the Program has several passes, and what they share of a row fits on chip.
+bool canHoldRow(const Scheduling& scheduling);
+
 class ThreadMapping {
 public:
     /// Chooses the vectors, and starts an empty RowSchedule. Unless `holdsRow`, each pass loads the row again.
@@ -24,7 +27,8 @@ public:
 
     int choose(const Knob& knob, int64_t byDefault) const { return scheduling.choose(knob, byDefault); }
     int width() const { return result.along.lanes.width; }
-    int64_t vectors() const { return result.along.vectors; }
+    /// The number of vectors along a row.
+    int64_t vectors() const { return result.along.lanes.alongRows ? space.columns : result.along.vectors; }
     bool isShifted() const { return result.along.lanes.shifted(); }
     int elementsPerThread() const { return schedule.vectorsPerThread * width(); }
     /// The bytes that a thread loads of its own row in one step, which leaves out the staged ones.

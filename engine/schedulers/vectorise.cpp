@@ -38,7 +38,7 @@ public:
     Vectorised run() {
         for (Value& value : m_result.program.values) {
             Access access;
-            bool varies = false;
+            bool varies = value.kind == Value::Kind::RowReduce && m_result.lanes.alongRows;
             if (value.kind != Value::Kind::RowReduce && value.kind != Value::Kind::ColumnReduce) {
                 varies = std::ranges::any_of(value.operands, [&](ValueId id) { return m_result.varies[id]; });
                 if (value.dependence & m_axis)
@@ -49,7 +49,7 @@ public:
         }
         for (TensorStore& store : m_result.program.stores) {
             Access access;
-            if (store.level == Level::Element)
+            if (store.level == Level::Element || (store.level == Level::Row && m_result.lanes.alongRows))
                 access = classify(store.offset, store.node, false, "");
             m_result.stores.push_back(std::move(access));
         }

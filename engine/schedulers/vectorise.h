@@ -33,6 +33,9 @@ struct Lanes {
     int shift = 0;
 
     bool shifted() const { return shift > 0; }
+    /// One vector spans this many rows, and this many columns.
+    int rows() const { return alongRows ? width : 1; }
+    int columns() const { return alongRows ? 1 : width; }
 };
 
 struct Vectorised {

@@ -49,3 +49,12 @@ __device__ __forceinline__ void waitForCopies() {
     emulatedCopyWait(pending);
 #endif
 }
+
+// Waits for group `number` of this thread's newest `groups`. In an unrolled loop, only one instruction remains.
+template <int groups>
+__device__ __forceinline__ void waitForGroup(int number) {
+    if (number == 0)
+        waitForCopies<groups - 1>();
+    else if constexpr (groups > 1)
+        waitForGroup<groups - 1>(number - 1);
+}

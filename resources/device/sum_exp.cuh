@@ -6,23 +6,21 @@ struct SumExp {
     T peak = sizeof(T) == 4 ? T(-0x1.fffffep127f) : T(-0x1.fffffffffffffp1023);
     T total = 0;
 
-    // exp(low - high)
-    static __device__ __forceinline__ T ratio(T low, T high) {
-        const T gap = roundedSub(low, high);
+    static __device__ __forceinline__ T exponential(T gap) {
         if constexpr (sizeof(T) == 8)
             return exp(gap);
         else
             return fast ? flushedExp2(gap * 1.44269504f) : expf(gap);
     }
+    static __device__ __forceinline__ T ratio(T low, T high) { return exponential(roundedSub(low, high)); }
     // Raises the peak to `height`, and adds terms that are already relative to that.
     __device__ __forceinline__ void raise(T height, T terms) {
         total = fma(total, ratio(peak, height), terms);
         peak = height;
     }
     __device__ __forceinline__ void add(T term) {
-        const bool rises = term > peak;
-        const T scale = ratio(rises ? peak : term, rises ? term : peak);
-        total = rises ? fma(total, scale, T(1)) : roundedAdd(total, scale);
+        const T scale = exponential(-fabs(roundedSub(term, peak)));
+        total = term > peak ? fma(total, scale, T(1)) : roundedAdd(total, scale);
         peak = maximum(peak, term);
     }
     template <int lanes>

@@ -68,9 +68,14 @@ template <class From>
 __device__ __forceinline__ Half narrow(From x, Half type) {
     return {static_cast<unsigned short>(narrowPair(roundedToOdd(x), 0.0f, type))};
 }
+// In the high half of a word, with zeros below it, the result is already the float that widening it would give.
 template <class From>
 __device__ __forceinline__ BFloat16 narrow(From x, BFloat16 type) {
-    return {static_cast<unsigned short>(narrowPair(roundedToOdd(x), 0.0f, type))};
+    const unsigned pair = narrowPair(0.0f, roundedToOdd(x), type);
+#ifdef __CUDA_ARCH__
+    __builtin_assume((pair & 0xffffu) == 0);
+#endif
+    return {static_cast<unsigned short>(pair >> 16)};
 }
 // A float becomes an integer by truncation; overflow saturates, and NaN gives 0.
 template <class From, class To>

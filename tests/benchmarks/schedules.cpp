@@ -5,8 +5,9 @@
 //     report.json 1.reversed=0
 //
 // A subject is a row fusion, its type and its row length, or the first fusion of a Report. An override is for segment 0
-// unless it names another. With no GPU, it prints the schedules and what NVRTC makes of them. Several copies of
-// the program may run at once, since they take turns on the GPU.
+// unless it names another. A trial with overrides is checked only if it has the word `check`. With no GPU, it prints
+// the schedules and what NVRTC makes of them. Several copies of the program may run at once, since they take turns on
+// the GPU.
 #include "engine/bind/bind.h"
 #include "engine/platform/gpu_lock.h"
 #include "engine/profiler/kernel_timer.h"
@@ -37,6 +38,7 @@ struct Trial {
     Graph graph;
     Case source;
     PlanOptions options;
+    bool isChecked = false;
 };
 
 std::vector<std::string> sweepLines() {
@@ -70,11 +72,16 @@ Trial parseTrial(const std::string& line, const Target& target) {
     words >> trial.subject;
     loadSubject(trial);
     for (std::string word; words >> word;) {
+        if (word == "check") {
+            trial.isChecked = true;
+            continue;
+        }
         const size_t name = word.find('.') + 1;
         const size_t equals = word.find('=');
         trial.options.overrides[name > 0 ? std::stoi(word) : 0][word.substr(name, equals - name)] =
             std::stoll(word.substr(equals + 1));
     }
+    trial.isChecked |= trial.options.overrides.empty();
     return trial;
 }
 
@@ -111,11 +118,11 @@ double timeCopy(int64_t bytes, Device& device, KernelTimer& timer) {
 }
 
 /// Returns the multiple of the copy.
-double measure(const Trial& trial, const Plan& plan, Device& device, KernelTimer& timer, bool check) {
+double measure(const Trial& trial, const Plan& plan, Device& device, KernelTimer& timer) {
     const GpuLock turn([] {});
     const InputData inputs(device, trial.source);
-    const auto verdict =
-        check ? isRight(checkOnDevice(trial.graph, plan, device, inputs.arguments())) : testing::AssertionSuccess();
+    const auto verdict = trial.isChecked ? isRight(checkOnDevice(trial.graph, plan, device, inputs.arguments()))
+                                         : testing::AssertionSuccess();
     Executor executor(device, plan);
     executor.setArguments(inputs.arguments());
     const Timing timing = timer.time(executor, plan);
@@ -154,7 +161,7 @@ int run(const std::vector<std::string>& lines) {
         try {
             const Plan plan = compilePlan(trial.graph, trial.options, compiler);
             if (device)
-                logarithms += std::log(measure(trial, plan, *device, *timer, trial.options.overrides.empty()));
+                logarithms += std::log(measure(trial, plan, *device, *timer));
             else
                 fmt::print("{}{}\n", trial.line, summaryOf(plan));
         } catch (const std::exception& error) {

@@ -7,6 +7,8 @@
 #include "tests/support/fuzz_setting.h"
 #include "tests/support/random_graph.h"
 
+#include <gmock/gmock.h>
+
 namespace fuselens {
 namespace {
 
@@ -25,11 +27,10 @@ void returnViews(Graph& graph) {
 Subject fuzzedSubject(uint64_t seed, const Target& target, Backend backend) {
     SCOPED_TRACE(seed);
     const bool isLarge = backend == Backend::Gpu && seed % 2 == 1;
-    Graph graph = randomGraph(seed,
-                              isLarge         ? 2'000'000
-                              : seed % 4 == 0 ? 20'000
-                                              : 2'000,
-                              {.mostSteps = seed % 20 == 17 ? 40 : 10, .rareOps = seed % 3 == 2});
+    const GraphVariety variety{
+        .mostSteps = seed % 20 == 17 ? 40 : 10, .rareOps = seed % 3 == 2, .startsWithMiddleNorm = seed % 11 == 4};
+    const int64_t smallElements = seed % 4 == 0 || variety.startsWithMiddleNorm ? 20'000 : 2'000;
+    Graph graph = randomGraph(seed, isLarge ? 2'000'000 : smallElements, variety);
     if (seed % 5 == 3)
         returnViews(graph);
     PlanOptions options{.target = target, .cutEverywhere = seed % 16 == 15};
@@ -67,6 +68,15 @@ TEST(FuzzPlans, CompileForAGpu) {
     }
 }
 
+TEST(FuzzPlans, ReachVectorsOfRowsInBlocksAndInClusters) {
+    std::string reasons;
+    for (uint64_t seed = 4; seed < 300; seed += 11)
+        for (const SegmentReport& segment : fuzzedSubject(seed, smallTarget(), Backend::Emulator).plan.segments)
+            reasons += segment.why + "\n";
+    EXPECT_THAT(reasons, testing::ContainsRegex("lanes and threads[^\n]*stays on chip"));
+    EXPECT_THAT(reasons, testing::ContainsRegex("lanes and threads[^\n]*stays in a cluster"));
+}
+
 TEST(FuzzPlans, EveryCutHasAReasonAndEveryLaunchFits) {
     std::vector<std::string> targets = targetNames();
     // Little shared memory brings its limit within reach of small Graphs. A prime count keeps the choices independent.
@@ -77,7 +87,9 @@ TEST(FuzzPlans, EveryCutHasAReasonAndEveryLaunchFits) {
         const PlanOptions options{.target = name == "small" ? smallTarget() : targetNamed(name),
                                   .spills = {{0, static_cast<int>(seed % 13 / 3 % 4)}}};
         Graph graph = randomGraph(seed, int64_t{1} << (4 + seed % 30),
-                                  {.mostSteps = seed % 7 == 0 ? 80 : 10, .rareOps = seed / 30 % 2 == 1});
+                                  {.mostSteps = seed % 7 == 0 ? 80 : 10,
+                                   .rareOps = seed / 30 % 2 == 1,
+                                   .startsWithMiddleNorm = seed % 11 == 4});
         if (seed % 5 == 3)
             returnViews(graph);
         EXPECT_TRUE(plansWithinLimits(graph, options)) << "seed " << seed << " on " << name << "\n" << graphText(graph);

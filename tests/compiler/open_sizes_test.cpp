@@ -114,6 +114,23 @@ TEST_P(OpenSizesOnDevice, ShortOddRowsMoveAsOneFlatRun) {
     expectAllRight(subjects, device());
 }
 
+TEST_P(OpenSizesOnDevice, AMiddleAxisIsNormalisedInVectorsOfRows) {
+    const auto make = [](const std::vector<Size>& sizes) {
+        Graph graph;
+        const NodeId x = graph.cast(graph.input(DType::Half, {sizes[0], sizes[1], sizes[2]}), DType::Float);
+        graph.output(softmaxOf(graph, standardised(graph, x, {1}), {1}));
+        return graph;
+    };
+    const OpenCase open(make, {3, 100, 40}, {.target = device().target()});
+    EXPECT_THAT(open.plan.segments[0].why, testing::HasSubstr("lanes and threads"));
+    std::vector<Subject> subjects;
+    for (const Sizes& sizes : {Sizes{3, 100, 40}, {2, 61, 72}, {5, 121, 16}}) {
+        ASSERT_TRUE(open.serves(sizes)) << fmt::format("{}: {}", sizes, open.conditions());
+        subjects.push_back(open.at("norm", sizes));
+    }
+    expectAllRight(subjects, device());
+}
+
 TEST_P(OpenSizesOnDevice, ARollWrapsAroundAnOpenAxis) {
     const auto make = [](const std::vector<Size>& sizes) {
         Graph graph;
@@ -222,7 +239,7 @@ TEST_P(OpenSizesOnDevice, FuzzedGraphsAreRightOnBothSidesOfTheirConditions) {
         const int64_t elements = GetParam() == Backend::Gpu && seed % 2 == 1 ? 500'000 : seed % 4 == 0 ? 8'000 : 1'000;
         const PlanOptions options{.target = device().target(), .cutEverywhere = seed % 16 == 15};
         Sizes hints;
-        GraphVariety variety{.rareOps = seed % 5 == 2};
+        GraphVariety variety{.rareOps = seed % 5 == 2, .startsWithMiddleNorm = seed % 9 == 4};
         variety.openSize = [&](int64_t hint) { return hints.emplace_back(hint); };
         randomGraph(seed, elements, variety);
         const auto make = [&](const std::vector<Size>& sizes) {

@@ -5,6 +5,7 @@
 #include "tests/support/row_fusions.h"
 
 #include <fmt/core.h>
+#include <gmock/gmock.h>
 
 #include <set>
 
@@ -44,6 +45,21 @@ Graph normalised(const Shape& shape, const Axes& axes, bool softmax) {
     Graph graph;
     const NodeId x = graph.cast(graph.input(DType::Half, shape), DType::Float);
     graph.output(softmax ? softmaxOf(graph, x, axes) : standardised(graph, x, axes));
+    return graph;
+}
+
+/// A norm over the channels of an NCHW tensor, with a factor for each sample, pixel and channel. Each pixel's largest
+/// result, which takes a further pass, is stored too.
+Graph channelNorm(DType type, int64_t batch, int64_t channels, int64_t pixels) {
+    Graph graph;
+    const Shape shape{batch, channels, pixels};
+    const auto scaled = [&](NodeId x, const Shape& sizes, const Axes& axes) {
+        return graph.elementwise(Op::Mul, {x, graph.broadcast(graph.input(DType::Float, sizes), shape, axes)});
+    };
+    const NodeId x = scaled(graph.cast(graph.input(type, shape), DType::Float), {batch, pixels}, {0, 2});
+    const NodeId y = scaled(scaled(standardised(graph, x, {1}), {channels}, {1}), {batch}, {0});
+    graph.output(graph.cast(y, type));
+    graph.output(graph.reduce(Reduction::Max, y, {1}));
     return graph;
 }
 
@@ -162,11 +178,17 @@ std::vector<Subject> everySchedule(const Target& target, int64_t scale) {
     addRows("softmax", DType::Float, 3, 9001 * scale);
     addRows("layer_norm", DType::Half, 2, 9000 * scale);
     addRows("layer_norm", DType::Half, 9, 2051);
+    addRows("layer_norm", DType::BFloat16, 11 * scale, 1600);
+    addRows("row_sum", DType::Half, 17 * scale, 18'001);
     addRows("rms_norm_backward", DType::Float, 19 * scale, 2048 * scale);
     addRows("row_sum", DType::Half, 1, 70'001 * scale);
     addRows("row_sum", DType::Float, 2, 40'000 * scale);
     addRows("column_sum", DType::Float, 3, 5000 * scale);
     addRows("column_sum", DType::Half, 9000 * scale, 3);
+    add("an odd row that is reduced as it arrives", rowFusion("softmax", DType::Half, 5 * scale, 1301),
+        {{"shared_rows", 1}, {"threads_per_row", 32}});
+    add("two rows that are reduced as they arrive", rowFusion("softmax_backward", DType::Float, 5 * scale, 520),
+        {{"shared_rows", 1}, {"threads_per_row", 32}});
     add("large broadcast", broadcastAdd(3, 4096 * scale * scale));
     add("transposed load", transposeAdd(DType::Half, 72 * scale, 136, false));
     add("transposed store", transposeAdd(DType::Float, 101 * scale, 3, true));
@@ -178,6 +200,13 @@ std::vector<Subject> everySchedule(const Target& target, int64_t scale) {
     add("crossed layouts in a sum", crossedDot(130 * scale, 203));
     add("a norm stored the other way", storedByColumns(normalised({130 * scale, 72}, {1}, false)));
     add("softmax over an outer axis", normalised({3 * scale, 40, 70}, {1}, true));
+    add("vectors of rows, within a warp", channelNorm(DType::Half, 3 * scale, 19, 72),
+        {{"rows_per_block", 8}, {"threads_per_row", 4}});
+    add("vectors of rows, each to one thread", channelNorm(DType::Float, 3 * scale, 5, 100));
+    add("vectors of rows in a block", channelNorm(DType::BFloat16, 5 * scale, 30, 200));
+    add("vectors of rows in a cluster", channelNorm(DType::BFloat16, 2, 203 * scale, 88));
+    add("a softmax over a long middle axis", normalised({3, 610 * scale, 24}, {1}, true));
+    add("odd runs of rows in a cluster", normalised({3, 90 * scale, 35}, {1}, true), {{"staged", 0}});
     add("softmax down negative columns", negativeColumnSoftmax(7000 * scale, 16),
         {{"vector_width", 2}, {"vectors_per_thread", 2}});
     add("batch norm, channels first", normalised({3, 5 * scale, 56}, {0, 2}, false));
@@ -271,6 +300,15 @@ TEST_P(Schedulers, ANormWhoseQuartersAreInterleavedIsComputedOnce) {
     expectAllRight({subject}, device());
 }
 
+TEST_P(Schedulers, VectorsOfRowsThatDoNotFitAreReadInSteps) {
+    Graph graph;
+    const NodeId x = graph.cast(graph.input(DType::Half, {2, 801, 8}), DType::Float);
+    graph.output(standardised(graph, x, {1}));
+    const Plan plan = makePlan(graph, {.target = smallTarget()});
+    EXPECT_THAT(plan.segments.at(0).why, testing::ContainsRegex("lanes and threads.*read once for each stage"));
+    expectAllRight({{"a long norm", graph, plan}}, device());
+}
+
 FUSELENS_ON_EVERY_DEVICE(Schedulers);
 
 // These sizes are quick even under compute-sanitizer's racecheck.
@@ -304,6 +342,11 @@ TEST(SchedulerCoverage, TheFusionsAboveReachEverySchedule) {
                                                      "outer reduction", "inner persistent", "outer persistent",
                                                      "inner-outer persistent", "row product"}));
         for (const char* feature : {"postToCluster",
+                                    "perRow",
+                                    "combineRows",
+                                    "postLayersToCluster",
+                                    "narrowPack",
+                                    "waitForGroup",
                                     "arrivesLast",
                                     "finish_columns",
                                     "prefetch(",

@@ -14,7 +14,7 @@ public:
         : m_random(seed), m_mostElements(mostElements), m_variety(variety) {}
 
     Graph make() {
-        m_values.push_back(input(shape()));
+        m_values.push_back(m_variety.startsWithMiddleNorm ? middleNorm() : input(shape()));
         for (int64_t steps = 2 + below(m_variety.mostSteps - 1); steps > 0; --steps) {
             const NodeId x = below(4) > 0 ? m_values.back() : anyOf(m_values);
             const bool isRare = m_variety.rareOps && !m_graph[x].shape.empty() && below(3) == 0;
@@ -51,6 +51,10 @@ private:
                                      : anyOf<int64_t>({1, 2, 3, 4, 6, 8, 12, 16, 24, 33, 64, 97, 128, 320, 1024});
             room /= sizes[axis] = std::min(size, room);
         }
+        return partlyOpen(sizes);
+    }
+
+    Shape partlyOpen(Shape sizes) {
         for (size_t axis = 0; axis < sizes.size() && m_variety.openSize; ++axis)
             if (const int64_t size = sizes.hints()[axis]; size > 1 && below(4) > 0)
                 sizes.set(axis, m_variety.openSize(size));
@@ -234,6 +238,23 @@ private:
         case 10: return below(2) ? gather(x, axis) : linear(x);
         default: return elementwise(x);
         }
+    }
+
+    NodeId middleNorm() {
+        const int64_t batch = 1 + below(3);
+        const int64_t multiple = anyOf<int64_t>({2, 4, 8, 8});
+        const int64_t room = std::max<int64_t>(m_mostElements / (batch * multiple), 1);
+        // Long axes need a cluster, but one is worth it only if there are also several vectors inside the axis.
+        const int64_t length = 2 + below(std::clamp<int64_t>(room / 16, 1, 4000));
+        const int64_t inner = multiple * (1 + below(std::max<int64_t>(room / length, 1)));
+        NodeId x = m_values.emplace_back(input(partlyOpen({batch, length, inner})));
+        for (int64_t norms = 1 + below(2); norms > 0; --norms) {
+            x = below(2) ? elementwise(x) : x;
+            m_values.push_back(m_graph.reduce(anyOf<Reduction>({Reduction::Sum, Reduction::Max}), x, {1}));
+            x = below(2) ? softmaxOf(m_graph, x, {1}) : standardised(m_graph, x, {1});
+        }
+        output(x);
+        return x;
     }
 
     NodeId spreadBack(NodeId reduced, const Shape& sizes, const Axes& axes) {

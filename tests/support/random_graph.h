@@ -10,6 +10,8 @@ struct GraphVariety {
     /// Boundaries, empty tensors, reductions in other types and many of one tensor, scans, sorts, scatters, scalar
     /// arguments, comparisons of a product with its own maximum, and outputs that overwrite inputs.
     bool rareOps = false;
+    /// The first steps normalise a middle axis, with an even number of elements inside it. Chance seldom does that.
+    bool startsWithMiddleNorm = false;
     /// If given, it is called for most axes of the first input, and its result replaces their size.
     std::function<Size(int64_t size)> openSize;
 };
