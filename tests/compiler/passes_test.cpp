@@ -122,6 +122,22 @@ TEST(OnlineReductions, SoftmaxAndVarianceTakeOnePass) {
                 ElementsAre(Reduction::Max, Reduction::SumExp, Reduction::Mean, Reduction::SquaredDeviations));
 }
 
+TEST(OnlineReductions, OnlyAFastSoftmaxMultipliesByItsReciprocal) {
+    const auto divisionsAfter = [](bool dividesPowers, bool precise) {
+        Graph graph;
+        const NodeId x = graph.input(DType::Float, {17, 6});
+        const auto along = [&](Reduction reduction, NodeId terms) {
+            return graph.broadcast(graph.reduce(reduction, terms, {1}), {17, 6}, {0});
+        };
+        const NodeId powers = graph.elementwise(Op::Exp, {graph.elementwise(Op::Sub, {x, along(Reduction::Max, x)})});
+        graph.output(graph.elementwise(Op::Div, {dividesPowers ? powers : x, along(Reduction::Sum, powers)}));
+        return std::ranges::count(opsOf(useOnlineReductions(graph, precise)), "div");
+    };
+    EXPECT_EQ(divisionsAfter(true, false), 0);
+    EXPECT_EQ(divisionsAfter(true, true), 1);
+    EXPECT_EQ(divisionsAfter(false, false), 1);
+}
+
 TEST(OnlineReductions, TheMaximumMustBeOfTheElementsOwnRow) {
     Graph graph;
     const NodeId x = graph.input(DType::Float, {6, 6});
