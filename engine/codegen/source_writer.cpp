@@ -57,6 +57,8 @@ void SourceWriter::heading(std::string_view text) {
 }
 
 void SourceWriter::credit(NodeId op) {
+    if (op == noNode)
+        return;
     if (!m_spans.empty() && m_spans.back().op == op && m_spans.back().last == m_lines - 1)
         m_spans.back().last = m_lines;
     else
