@@ -1,5 +1,7 @@
 #include "engine/schedulers/footprint.h"
 
+#include "engine/schedulers/vectorise.h"
+
 #include <algorithm>
 #include <set>
 
@@ -32,6 +34,27 @@ int costOf(const Value& value) {
 
 int64_t countOf(const IterationSpace& space, Dependence dependence) {
     return space.groups * (dependence & onRow ? space.rows : 1) * (dependence & onColumn ? space.columns : 1);
+}
+
+/// The instructions of the whole Program. What the lanes of a vector share, such as a channel's scale, counts once.
+double operationsOf(const Context& context, const Program& program) {
+    const IterationSpace& space = program.space;
+    std::vector<bool> varies;
+    double operations = 0;
+    for (const Value& value : program.values) {
+        const bool isIndexed = context.algebra[value.index].dependence & onPosition;
+        const bool gathersElements =
+            value.kind == Value::Kind::Load && isIndexed && stepOf(context.algebra, value.index, space.column) != 1;
+        const bool isAlongColumns = value.dependence & onColumn;
+        const bool mayBeShared = value.kind == Value::Kind::Compute || (value.kind == Value::Kind::Load && !isIndexed);
+        varies.push_back(isAlongColumns &&
+                         (!mayBeShared || !value.guard.empty() ||
+                          std::ranges::any_of(value.operands, [&](ValueId id) { return varies[id]; }) ||
+                          variesWithinVector(context.algebra, space, value.index)));
+        operations += double(gathersElements ? gatherCost : costOf(value)) * double(countOf(space, value.dependence)) /
+                      (isAlongColumns && !varies.back() ? maxLanes : 1);
+    }
+    return operations;
 }
 
 /// Whether keeping the value takes less than keeping the loads that it comes from and computing it again.
@@ -191,6 +214,11 @@ std::vector<int64_t> periodsOf(const IndexAlgebra& algebra, const IterationSpace
     return {periods.begin(), periods.end()};
 }
 
+bool variesWithinVector(const IndexAlgebra& algebra, const IterationSpace& space, Index offset) {
+    return (algebra[offset].dependence & onColumn) &&
+           (stepOf(algebra, offset, space.column) != 0 || periodsOf(algebra, space, offset)[0] % maxLanes != 0);
+}
+
 bool staysInCache(const IndexAlgebra& algebra, const IterationSpace& space, Index offset) {
     const Range reach = algebra[offset].range;
     return cachedFraction * (reach.high - reach.low) < space.sizes.rows.hint() * space.sizes.columns.hint();
@@ -215,17 +243,12 @@ void addLoadedBytes(const Context& context, const Program& program, std::map<Nod
 
 Footprint footprintOf(const Context& context, const Program& program, bool hold) {
     const IterationSpace& space = program.space;
-    Footprint footprint{.passes = assignToPasses(program)};
+    Footprint footprint{.passes = assignToPasses(program), .operations = operationsOf(context, program)};
     for (const ValueId id : program.columnReductions)
         footprint.accumulatorBytes += accumulatorBytes(context.graph[program[id].node]);
 
     for (ValueId id = 0; id < std::ssize(program.values); ++id) {
         const Value& value = program[id];
-        const bool gathersElements = value.kind == Value::Kind::Load &&
-                                     (context.algebra[value.index].dependence & onPosition) &&
-                                     stepOf(context.algebra, value.index, space.column) != 1;
-        footprint.operations +=
-            double(gathersElements ? gatherCost : costOf(value)) * double(countOf(space, value.dependence));
         footprint.rowValueBytes += travelsWithRow(value) ? bytesOf(value.type) : 0;
         if (value.kind == Value::Kind::Load && isPerElement(program, value) &&
             !staysInCache(context.algebra, space, value.index)) {

@@ -56,6 +56,9 @@ int64_t stepOf(const IndexAlgebra& algebra, Index offset, Index variable, int64_
 bool runsAlongRows(const IndexAlgebra& algebra, const IterationSpace& space, Index offset);
 /// The periods with which the digits of an offset change along a flat run, ascending, and last the run's length.
 std::vector<int64_t> periodsOf(const IndexAlgebra& algebra, const IterationSpace& space, Index offset);
+/// Whether an offset may change within an aligned vector of columns. That of a weight for each channel does where the
+/// channels end inside vectors, as with images of 7 × 7.
+bool variesWithinVector(const IndexAlgebra& algebra, const IterationSpace& space, Index offset);
 /// Whether an offset stays within a small part of the iteration space's size, like that of a bias.
 bool staysInCache(const IndexAlgebra& algebra, const IterationSpace& space, Index offset);
 /// Adds the bytes of each tensor that the Program loads, never counting more than the tensor has.

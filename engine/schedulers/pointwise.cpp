@@ -79,7 +79,7 @@ BroadcastAxis widestBroadcast(const Context& context, const Program& program) {
     std::set periods{space.columns};
     for (const Value& value : program.values) {
         if (value.kind == Value::Kind::Load && staysInCache(context.algebra, space, value.index) &&
-            stepOf(context.algebra, value.index, space.column) != 0) {
+            variesWithinVector(context.algebra, space, value.index)) {
             operands.push_back(&value);
             std::ranges::copy(periodsOf(context.algebra, space, value.index), std::inserter(periods, periods.end()));
         }
