@@ -5,6 +5,27 @@
 namespace fuselens {
 namespace {
 
+/// Whether the store needs the load, and nothing else does. Every thread of a row or of a column may load its running
+/// mean, but then only the one that overwrites it uses what it has loaded.
+bool feedsOnly(const Program& program, ValueId load, const TensorStore& store) {
+    std::vector<bool> needsLoad(program.values.size());
+    needsLoad[load] = true;
+    for (ValueId id = load + 1; id < std::ssize(program.values); ++id) {
+        needsLoad[id] = std::ranges::any_of(program[id].operands, [&](ValueId operand) { return needsLoad[operand]; });
+        if (needsLoad[id] && program[id].kind != Value::Kind::Compute)
+            return false;
+    }
+    return std::ranges::all_of(program.stores,
+                               [&](const TensorStore& other) { return needsLoad[other.value] == (&other == &store); });
+}
+
+/// Whether the Program is done with the element that it loads by the time that it makes the store.
+bool loadPrecedesStore(const Program& program, ValueId load, const TensorStore& store) {
+    // With reductions, a later pass might load an element again.
+    return program[load].index == store.offset &&
+           (!program.reduces() || (store.level != Level::Element && feedsOnly(program, load, store)));
+}
+
 /// Whether every load of the input is by the thread that then overwrites that very element.
 bool readsOnlyWhatItWrites(const LaidOutGraph& laidOut, const Segment& segment, const GraphOutput& output) {
     const Graph& graph = laidOut.graph;
@@ -26,14 +47,14 @@ bool readsOnlyWhatItWrites(const LaidOutGraph& laidOut, const Segment& segment, 
     }
     for (const Program& program : programs) {
         const auto store = std::ranges::find(program.stores, output.node, &TensorStore::node);
-        // With reductions, a later pass might load the element again.
-        const bool isOnePass = store != program.stores.end() && !program.reduces();
-        for (const Value& value : program.values) {
+        for (ValueId id = 0; id < std::ssize(program.values); ++id) {
+            const Value& value = program[id];
             const Node& node = graph[value.node];
             if (value.kind != Value::Kind::Load || node.kind != Kind::Input ||
                 memoryOf(graph, node.slot) != memoryOf(graph, output.overwrites))
                 continue;
-            if (!isOnePass || node.slot != output.overwrites || value.index != store->offset)
+            if (store == program.stores.end() || node.slot != output.overwrites ||
+                !loadPrecedesStore(program, id, *store))
                 return false;
         }
     }
