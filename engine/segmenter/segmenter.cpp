@@ -1,5 +1,6 @@
 #include "engine/segmenter/segmenter.h"
 
+#include "engine/lowering/pieces.h"
 #include "engine/schedulers/rough_estimate.h"
 #include "engine/segmenter/recompute.h"
 #include "engine/segmenter/trial.h"
@@ -171,6 +172,10 @@ std::string describeOrder(const Graph& graph, int between, NodeId op, std::pair<
 
 Segmentation segment(const Context& context, const LaidOutGraph& laidOut, const std::set<NodeId>& last, bool apart) {
     Grouping grouping = findGroups(context, laidOut, {.last = last, .apart = apart});
+    // This comes after the merges. Before them, it would let a kernel take in work that it then repeats for every head.
+    for (Segment& group : grouping.groups)
+        if (auto* generated = std::get_if<GeneratedWork>(&group.work))
+            unrollPieces(context, generated->programs);
     std::vector<int64_t> writtenBytes(grouping.groups.size());
     for (size_t group = 0; group < writtenBytes.size(); ++group)
         writtenBytes[group] = storedBytes(context, {&grouping.groups[group], 1});

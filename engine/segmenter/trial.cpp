@@ -1,5 +1,6 @@
 #include "engine/segmenter/trial.h"
 
+#include "engine/lowering/pieces.h"
 #include "engine/lowering/placement.h"
 #include "engine/platform/error.h"
 #include "engine/schedulers/cost_model.h"
@@ -8,6 +9,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace fuselens {
 namespace {
@@ -22,6 +24,8 @@ constexpr int64_t maxRepeats = 8;
 constexpr int maxReductions = 32;
 /// Bytes take this many times as long where each thread moves a tile element by element. It is an estimate.
 constexpr double tilePenalty = 2;
+/// A kernel whose estimate is this many times that of its bytes is bound by arithmetic.
+constexpr double arithmeticBoundRatio = 1.25;
 
 std::optional<Refusal> checkLimits(const Context& context, const Region& region, const std::vector<Program>& programs) {
     if (const int count = parameterCount(programs); count > maxParameters)
@@ -48,6 +52,20 @@ std::optional<Refusal> checkLimits(const Context& context, const Region& region,
     return std::nullopt;
 }
 
+/// A cat of costly pieces may seem too slow to share a kernel with another result, though the two would become one
+/// Program that computes each piece once.
+void joinProgramsIfBusy(const Context& context, Trial& trial) {
+    std::vector<Program>& programs = trial.lowered.programs;
+    if (programs.size() < 2 || trial.estimate.us <= roughLaunchUs + arithmeticBoundRatio * trial.estimate.bytesUs)
+        return;
+    std::vector<Program> unrolled = programs;
+    unrollPieces(context, unrolled);
+    if (unrolled.size() == programs.size())
+        return;
+    programs = std::move(unrolled);
+    trial.estimate = estimateRoughly(context, programs);
+}
+
 Trial attempt(const Context& context, const Region& region, const LoweringOptions& options) {
     Trial trial{.lowered = lower(context, region, options)};
     if (trial.lowered.refusal)
@@ -55,6 +73,8 @@ Trial attempt(const Context& context, const Region& region, const LoweringOption
     trial.estimate = estimateRoughly(context, trial.lowered.programs);
     if (trial.estimate.isImpossible)
         trial.lowered.refusal = {fmt::format("In one kernel, {}.", trial.estimate.bottleneck), region.reductions};
+    else
+        joinProgramsIfBusy(context, trial);
     return trial;
 }
 
