@@ -4,6 +4,7 @@
 #include "engine/codegen/vector_writer.h"
 #include "engine/ir/products.h"
 #include "engine/lowering/epilogue.h"
+#include "engine/schedulers/staging.h"
 
 #include <algorithm>
 
@@ -14,7 +15,7 @@ class TensorCoreWriter {
 public:
     TensorCoreWriter(KernelText& kernel, const ScheduledProgram& part, const TensorCoreSchedule& schedule)
         : m_kernel(kernel), m_out(kernel.out), m_graph(kernel.context.graph), m_part(part), m_schedule(schedule),
-          m_product(schedule.product), m_bias(biasOf(m_graph, m_graph[m_product.node])) {}
+          m_product(schedule.product) {}
 
     void write() {
         m_kernel.reach(m_part.program.space.rows + m_schedule.tileRows);
@@ -32,24 +33,39 @@ private:
         m_out.line("using Type = {};", cudaNameOf(m_graph[m_product.node].type));
         m_out.open("enum : unsigned");
         m_out.line("batches = {}, rows = {}, columns = {}, depth = {}, hasBias = {:d},", m_product.batches,
-                   m_product.rows(), m_product.columns(), m_product.depth, m_bias != noNode);
+                   m_product.rows(), m_product.columns(), m_product.depth, hasBias(m_product));
         m_out.line("tileRows = {}, tileColumns = {}, tiles = {}, bandTiles = {}, cluster = {},", m_schedule.tileRows,
                    m_schedule.tileColumns, m_schedule.tiles, m_schedule.bandTiles, m_schedule.cluster);
         m_out.line("parts = {}, stages = {}, tileSlots = {}, epilogueThreads = {},", m_schedule.parts,
                    m_schedule.stages, m_schedule.tileSlots, m_schedule.epilogueThreads);
         m_out.close(";");
         m_out.close(";");
-        describeOperand("Left", m_product.left);
-        describeOperand("Right", m_product.right);
+        describeOperand("Left", m_product, m_product.left);
+        describeOperand("Right", m_product, m_product.right);
+        if (const std::optional<MatrixProduct>& shallow = m_schedule.shallow) {
+            m_out.heading("The second product, which the epilogue computes.");
+            m_out.line("struct ShallowGemm {{ using Type = {}; enum : unsigned {{ depth = {}, hasBias = {:d} }}; }};",
+                       cudaNameOf(m_graph[shallow->node].type), shallow->depth, hasBias(*shallow));
+            describeOperand("ShallowLeft", *shallow, shallow->left);
+            describeOperand("ShallowRight", *shallow, shallow->right);
+            m_out.line("using Square = ShallowSquare<ShallowGemm, ShallowLeft, ShallowRight>;");
+        }
     }
 
-    void describeOperand(std::string_view name, const MatrixOperand& operand) {
+    void describeOperand(std::string_view name, const MatrixProduct& product, const MatrixOperand& operand) {
         m_out.line("struct {} {{ enum : unsigned long long {{ lines = {}, isTransposed = {:d}, leading = {}, "
                    "batchStride = {} }}; }};",
                    name, operand.lines, operand.isTransposed, operand.leading, operand.batchStride);
-        m_out.credit(m_product.node);
+        m_out.credit(product.node);
+        if (product.node != m_product.node) {
+            const int terms = product.hasTermVectors(operand) ? termVectorElements : 1;
+            m_kernel.accesses.push_back({operand.base, false, terms, terms * matrixElementBytes,
+                                         terms > 1 ? "mma.sync takes four terms from each thread"
+                                                   : "its terms do not lie in aligned runs of four"});
+            return;
+        }
         const int width = operand.hasAlignedRuns() ? maxLanes : 1;
-        m_kernel.accesses.push_back({operand.base, false, width, width * bytesOf(m_graph[m_product.node].type),
+        m_kernel.accesses.push_back({operand.base, false, width, width * matrixElementBytes,
                                      m_schedule.usesWgmma ? "TMA loads whole tiles of it"
                                      : width > 1          ? "16 bytes is the widest access"
                                                           : "its rows do not start at multiples of 16 bytes"});
@@ -59,8 +75,18 @@ private:
         return sumOf({m_kernel.tensor(base, false), offset == 0 ? "" : std::to_string(offset)});
     }
 
-    std::string biasPointer() {
-        return m_bias == noNode ? "nullptr" : pointerTo(m_kernel.context.layouts[m_bias].base, 0);
+    bool hasBias(const MatrixProduct& product) const { return biasOf(m_graph, m_graph[product.node]) != noNode; }
+
+    std::string biasPointer(const MatrixProduct& product) {
+        const NodeId bias = biasOf(m_graph, m_graph[product.node]);
+        return bias == noNode ? "nullptr" : pointerTo(m_kernel.context.layouts[bias].base, 0);
+    }
+
+    /// The arguments that point at the two operands and the bias.
+    std::string operandPointers(const MatrixProduct& product) {
+        const std::string left = pointerTo(product.left.base, product.left.offset);
+        const std::string right = pointerTo(product.right.base, product.right.offset);
+        return fmt::format("{}, {}, {}", left, right, biasPointer(product));
     }
 
     /// The map of an operand whose tile has `lines`. Each of `blocks` loads a part of the tile.
@@ -80,10 +106,8 @@ private:
     void writeOneTile() {
         m_kernel.declareShared("unsigned char", "memory", m_schedule.sharedBytes);
         m_out.line("const TilePlace place = placeOfTile<Gemm>(block);");
-        const std::string left = pointerTo(m_product.left.base, m_product.left.offset);
-        const std::string right = pointerTo(m_product.right.base, m_product.right.offset);
-        m_out.line("const auto& finished = multiplyWithWarps<Gemm, Left, Right>(memory, place, {}, {}, {});", left,
-                   right, biasPointer());
+        m_out.line("const auto& finished = multiplyWithWarps<Gemm, Left, Right>(memory, place, {});",
+                   operandPointers(m_product));
         m_out.credit(m_product.node);
         m_out.heading("The epilogue.");
         m_out.line("const unsigned thread = threadIdx.x;");
@@ -121,7 +145,7 @@ private:
 
         m_out.open("else if (warpgroup < {})", multiplying);
         setRegisters(&Registers::multiplying);
-        m_out.line("pipeline->multiplyOperands(block, warpgroup, {});", biasPointer());
+        m_out.line("pipeline->multiplyOperands(block, warpgroup, {});", biasPointer(m_product));
         m_out.credit(m_product.node);
         m_out.close();
 
@@ -140,27 +164,68 @@ private:
     }
 
     /// The per-element loads from memory whose addresses need nothing else.
-    std::vector<ValueId> loadsAhead() const {
+    std::vector<ValueId> loadsAhead(int rows) const {
         const Program& program = m_part.program;
         std::vector<ValueId> loads = m_part.footprint.streamed;
         std::erase_if(loads, [&](ValueId id) {
-            return m_schedule.rowsAhead == 1 || isProductElement(program[id], m_product.node) ||
+            return rows == 1 || rows > m_schedule.rowsAhead || m_schedule.products().isElement(program[id]) ||
                    !program[id].operands.empty();
         });
         return loads;
     }
 
-    /// A thread keeps to one vector of columns, and takes every so many rows of it.
     void writeEpilogue() {
-        const Vectorised& along = m_part.along;
+        const int depth = m_out.depth();
+        if (m_schedule.shallow)
+            writeSquares(*m_schedule.shallow);
+        else
+            writeColumns();
+        m_out.closeTo(depth);
+    }
+
+    /// A thread keeps to one vector of columns, and takes every so many rows of it.
+    void writeColumns() {
         const int rowVectors = m_schedule.tileColumns / maxLanes;
         const int rowStep = m_schedule.epilogueThreads / rowVectors;
-        m_out.line("[[maybe_unused]] const Index vector = place.column / {} + thread % {};", maxLanes, rowVectors);
+        const std::string vectorInTile = fmt::format("thread % {}", rowVectors);
+        declareVector(vectorInTile, m_schedule.epilogueThreads % rowVectors != 0
+                                        ? fmt::format("thread < {}", rowStep * rowVectors)
+                                        : "");
+        m_out.line("#pragma unroll 1");
+        m_out.open("for (int first = thread / {}; first < height; first += {})", rowVectors,
+                   rowStep * m_schedule.rowsAhead);
+        writeRows(vectorInTile, m_schedule.rowsAhead, rowStep);
+    }
+
+    /// A warp computes a square of the shallow product, and each thread takes the vectors that this leaves it with.
+    void writeSquares(const MatrixProduct& shallow) {
+        constexpr int side = shallowSquareSide;
+        constexpr int rowVectors = side / maxLanes;
+        constexpr int rowStep = warpThreads / rowVectors;
+        const int down = m_schedule.tileRows / side;
+        m_out.line("#pragma unroll 1");
+        m_out.open("for (unsigned square = thread / {}; square < {}; square += {})", warpThreads,
+                   down * (m_schedule.tileColumns / side), m_schedule.epilogueThreads / warpThreads);
+        m_out.line("const unsigned top = square % {0} * {1}, edge = square / {0} * {1};", down, side);
+        m_out.line("Square shallow;");
+        m_out.line("shallow.multiply({{place.batch, place.row + top, place.column + edge}}, {});",
+                   operandPointers(shallow));
+        m_out.credit(shallow.node);
+        m_out.line("const unsigned vectorInTile = edge / {} + thread % {};", maxLanes, rowVectors);
+        declareVector("vectorInTile", "");
+        m_out.line("const int first = top + Square::firstRow();");
+        writeRows("vectorInTile", side / rowStep, rowStep);
+    }
+
+    /// Declares the thread's vector of columns, and the height of the tile there, which is 0 where it has no work.
+    void declareVector(const std::string& vectorInTile, const std::string& takesPart) {
+        const Vectorised& along = m_part.along;
+        m_out.line("[[maybe_unused]] const Index vector = place.column / {} + {};", maxLanes, vectorInTile);
         if (along.ragged)
             m_out.line("const unsigned mask = lanesWithin<{0}>(vector * {0}, Index(0), Index({1}));", maxLanes,
                        m_product.columns());
         const std::string hasElements =
-            allOf({m_schedule.epilogueThreads % rowVectors != 0 ? fmt::format("thread < {}", rowStep * rowVectors) : "",
+            allOf({takesPart,
                    m_product.columns() % m_schedule.tileColumns != 0 ? fmt::format("vector < {}", along.vectors) : ""});
         const bool hasWholeTiles = m_product.rows() % (m_schedule.tileRows * m_schedule.cluster) == 0;
         const std::string height =
@@ -168,38 +233,40 @@ private:
                           : fmt::format("min({}, {} - int(place.row))", m_schedule.tileRows, m_product.rows());
         m_out.line("const int height = {};",
                    hasElements.empty() ? height : fmt::format("{} ? {} : 0", hasElements, height));
+    }
 
-        const ValueWriter values(m_kernel, m_part.program);
-        VectorWriter vectors(m_kernel, along);
+    /// Finishes the thread's vector in `rows` rows, which lie `rowStep` apart from the row `first` on.
+    void writeRows(const std::string& vectorInTile, int rows, int rowStep) {
+        const Program& program = m_part.program;
+        const ValueWriter values(m_kernel, program);
+        VectorWriter vectors(m_kernel, m_part.along);
         VectorWork work;
         const int depth = m_out.depth();
-        m_out.line("#pragma unroll 1");
-        m_out.open("for (int first = thread / {}; first < height; first += {})", rowVectors,
-                   rowStep * m_schedule.rowsAhead);
         const auto openRows = [&] {
-            m_out.openLoop("ahead", m_schedule.rowsAhead);
+            m_out.openLoop("ahead", rows);
             m_out.line("const int rowInTile = first + ahead * {};", rowStep);
-            m_out.openIf(m_schedule.rowsAhead > 1 ? "rowInTile < height" : "");
+            m_out.openIf(rows > 1 ? "rowInTile < height" : "");
             m_out.line("[[maybe_unused]] const Index row = {};",
                        sumOf({m_product.batches > 1 ? times("Index(place.batch)", m_product.rows()) : "", "place.row",
                               "rowInTile"}));
         };
-        if (const std::vector<ValueId> loads = loadsAhead(); !loads.empty()) {
+        if (const std::vector<ValueId> loads = loadsAhead(rows); !loads.empty()) {
             for (const ValueId id : loads) {
-                m_out.line("{} loaded{}[{}] = {{}};", vectors.packType(values, id), id, m_schedule.rowsAhead);
+                m_out.line("{} loaded{}[{}] = {{}};", vectors.packType(values, id), id, rows);
                 work.packs[id] = fmt::format("loaded{}[ahead]", id);
             }
             openRows();
             for (const ValueId id : loads)
                 vectors.load(values, id, work.packs[id]);
-            m_out.closeTo(depth + 1);
+            m_out.closeTo(depth);
         }
-        for (ValueId id = 0; id < std::ssize(m_part.program.values); ++id)
-            if (isProductElement(m_part.program[id], m_product.node))
-                work.packs[id] = fmt::format("finished.rows[rowInTile][thread % {}]", rowVectors);
+        for (ValueId id = 0; id < std::ssize(program.values); ++id)
+            if (m_schedule.products().isElement(program[id]))
+                work.packs[id] = program[id].node == m_product.node
+                                     ? fmt::format("finished.rows[rowInTile][{}]", vectorInTile)
+                                     : "shallow.rows[ahead]";
         openRows();
         writeVector(values, vectors, std::move(work));
-        m_out.closeTo(depth);
     }
 
     /// Whether a store is of whole vectors that have just been rounded from Float to a 16-bit type.
@@ -233,7 +300,6 @@ private:
     const ScheduledProgram& m_part;
     const TensorCoreSchedule& m_schedule;
     const MatrixProduct& m_product;
-    const NodeId m_bias;
 };
 
 } // namespace

@@ -47,12 +47,14 @@ public:
     }
 
     void operator()(const TensorCoreWork& work) {
-        countWholeOperands(m_graph[work.node]);
         addLoadedBytes(m_context, work.epilogue, m_result.loadedBytes);
-        m_result.loadedBytes.erase(work.node);
+        for (const NodeId product : work.products.nodes()) {
+            countWholeOperands(m_graph[product]);
+            m_result.loadedBytes.erase(product);
+        }
         Stopwatch watch;
-        const std::vector<ScheduledProgram> parts = {scheduleTensorCoreProduct(
-            m_context, matrixProductOf(m_context, work.node), work.epilogue, m_result.options)};
+        const std::vector<ScheduledProgram> parts = {
+            scheduleTensorCoreProduct(m_context, work.products, work.epilogue, m_result.options)};
         m_result.demands = {demandOf(m_context, parts)};
         m_result.scheduleMs = watch.lapMs();
         generate(parts);

@@ -41,8 +41,9 @@ bool readsOnlyWhatItWrites(const LaidOutGraph& laidOut, const Segment& segment, 
             const Node& base = graph[laidOut.layouts[operand].base];
             return base.kind == Kind::Input && memoryOf(graph, base.slot) == memoryOf(graph, output.overwrites);
         };
-        if (std::ranges::any_of(graph[product->node].operands, liesInInput))
-            return false;
+        for (const NodeId id : product->products.nodes())
+            if (std::ranges::any_of(graph[id].operands, liesInInput))
+                return false;
         programs = {&product->epilogue, 1};
     }
     for (const Program& program : programs) {

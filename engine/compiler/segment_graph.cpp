@@ -3,6 +3,7 @@
 #include "engine/compiler/in_place.h"
 #include "engine/compiler/open_segments.h"
 #include "engine/ir/attention.h"
+#include "engine/ir/products.h"
 #include "engine/passes/attention.h"
 #include "engine/passes/broadcast_tables.h"
 #include "engine/passes/contraction.h"
@@ -18,6 +19,7 @@
 #include "engine/schedulers/rough_estimate.h"
 #include "engine/segmenter/temporaries.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace fuselens {
@@ -37,44 +39,6 @@ bool hasNodeOf(Kind kind, const Graph& graph) {
         if (graph[id].kind == kind)
             return true;
     return false;
-}
-
-Graph runPasses(const Graph& bound, const PlanOptions& options, const PassObserver& observer) {
-    Graph graph;
-    const auto keep = [&](std::string_view pass, std::optional<Graph> result) {
-        if (!result)
-            return;
-        graph = std::move(*result);
-        if (observer)
-            observer(pass, graph);
-    };
-    const int64_t minElements = elementsWorthALaunch(options.target);
-    constexpr auto passesReason = "the Graph is simplified and laid out with it";
-    if (options.symbols)
-        options.symbols->setReason(passesReason);
-    keep("simplify", simplify(bound));
-    keep("broadcast_tables", transposeBroadcastTables(graph, minElements));
-    if (options.target.arch >= firstAttentionArch && !options.cutEverywhere && hasNodeOf(Kind::Matmul, graph)) {
-        if (options.symbols) {
-            options.symbols->setReason("attention with few scores stores them, and with many is fused for exact sizes");
-            limitOpenScores(graph);
-            options.symbols->setReason(passesReason);
-        }
-        keep("attention", fuseAttention(graph, options.target.sharedPerBlock, options.implementations));
-    }
-    if (hasNodeOf(Kind::Scatter, graph))
-        keep("scatter_sums", turnScattersIntoSums(graph));
-    if (hasNodeOf(Kind::Reduce, graph)) {
-        keep("online_reductions", useOnlineReductions(graph, options.preciseMath));
-        keep("padded_reductions", reducePaddedTensors(graph, minElements));
-        keep("sliced_sums", sumBeforeSlicing(graph, minElements));
-        keep("coarse_sums", splitCoarseSums(graph, minElements));
-        keep("split_reductions", splitScatteredReductions(graph, minElements));
-    }
-    if (hasNodeOf(Kind::Matmul, graph))
-        keep("residuals", foldResiduals(graph, bound, options.implementations));
-    keep("contraction", contractProducts(graph));
-    return graph;
 }
 
 std::set<int> overwritesOf(const Graph& graph) {
@@ -112,6 +76,71 @@ SegmentedGraph segmentRewritten(const Graph& rewritten, const PlanOptions& optio
             return result;
         result.algebra = {};
     }
+}
+
+/// Whether one product's epilogue could compute another, to judge by their sizes alone.
+bool hasPairOfProducts(const Graph& graph) {
+    // Of each shape, the shallowest product and the deepest other one are the likeliest pair.
+    std::map<Shape, std::multimap<int64_t, NodeId>> byShapeAndDepth;
+    for (NodeId id = 0; id < graph.size(); ++id)
+        if (graph[id].kind == Kind::Matmul && isNarrow(graph[id].type))
+            byShapeAndDepth[graph[id].shape].emplace(termsOf(graph, id), id);
+    return std::ranges::any_of(byShapeAndDepth, [&](const auto& entry) {
+        const std::multimap<int64_t, NodeId>& alike = entry.second;
+        return alike.size() > 1 && fitsInEpilogue(graph, alike.rbegin()->second, alike.begin()->second);
+    });
+}
+
+/// Gives cuBLASLt its residuals, but for the products that the segmenter would rather pair in one kernel.
+std::optional<Graph> foldUnpairedResiduals(const Graph& graph, const Graph& bound, const PlanOptions& options) {
+    std::optional<Graph> folded = foldResiduals(graph, bound, options.implementations);
+    if (!folded || options.symbols || options.cutEverywhere || !hasPairOfProducts(graph))
+        return folded;
+    const SegmentedGraph unfolded = segmentRewritten(contractProducts(graph), options, false);
+    ImplementationChoices choices = options.implementations;
+    for (const Segment& segment : unfolded.segmentation.segments)
+        if (const auto* work = std::get_if<TensorCoreWork>(&segment.work); work && work->products.shallow != noNode)
+            for (const NodeId id : work->products.nodes())
+                choices[unfolded.laidOut.graph[id].origin] = Implementation::TensorCore;
+    return foldResiduals(graph, bound, choices);
+}
+
+Graph runPasses(const Graph& bound, const PlanOptions& options, const PassObserver& observer) {
+    Graph graph;
+    const auto keep = [&](std::string_view pass, std::optional<Graph> result) {
+        if (!result)
+            return;
+        graph = std::move(*result);
+        if (observer)
+            observer(pass, graph);
+    };
+    const int64_t minElements = elementsWorthALaunch(options.target);
+    constexpr auto passesReason = "the Graph is simplified and laid out with it";
+    if (options.symbols)
+        options.symbols->setReason(passesReason);
+    keep("simplify", simplify(bound));
+    keep("broadcast_tables", transposeBroadcastTables(graph, minElements));
+    if (options.target.arch >= firstAttentionArch && !options.cutEverywhere && hasNodeOf(Kind::Matmul, graph)) {
+        if (options.symbols) {
+            options.symbols->setReason("attention with few scores stores them, and with many is fused for exact sizes");
+            limitOpenScores(graph);
+            options.symbols->setReason(passesReason);
+        }
+        keep("attention", fuseAttention(graph, options.target.sharedPerBlock, options.implementations));
+    }
+    if (hasNodeOf(Kind::Scatter, graph))
+        keep("scatter_sums", turnScattersIntoSums(graph));
+    if (hasNodeOf(Kind::Reduce, graph)) {
+        keep("online_reductions", useOnlineReductions(graph, options.preciseMath));
+        keep("padded_reductions", reducePaddedTensors(graph, minElements));
+        keep("sliced_sums", sumBeforeSlicing(graph, minElements));
+        keep("coarse_sums", splitCoarseSums(graph, minElements));
+        keep("split_reductions", splitScatteredReductions(graph, minElements));
+    }
+    if (hasNodeOf(Kind::Matmul, graph))
+        keep("residuals", foldUnpairedResiduals(graph, bound, options));
+    keep("contraction", contractProducts(graph));
+    return graph;
 }
 
 /// The cost model's time for all the generated kernels, and the part of it that the rough estimate does not see.

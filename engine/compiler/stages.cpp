@@ -14,8 +14,8 @@ std::string segmentText(const SegmentedGraph& graph, int number) {
     if (const auto* attention = std::get_if<AttentionWork>(&segment.work))
         return "attention, between its products:\n" + programText(context, attention->program);
     if (const auto* product = std::get_if<TensorCoreWork>(&segment.work))
-        return fmt::format("tensor core: node {}, with the epilogue\n{}", product->node,
-                           programText(context, product->epilogue));
+        return fmt::format("tensor core: node {}, with the epilogue\n{}",
+                           fmt::join(product->products.nodes(), " and node "), programText(context, product->epilogue));
     if (segment.programs().empty()) {
         const Node& node = context.graph[segment.writes[0]];
         std::vector<std::string> operands;

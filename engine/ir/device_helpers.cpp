@@ -62,6 +62,7 @@ const std::vector<HelperFile>& helperFiles() {
         {"device/row_scan.cuh", {"scanRow"}},
         {"device/row_product.cuh", {"prefetchTensor", "dotRow"}},
         {"device/product_tiles.cuh", {"TilePlace", "FinishedTile"}},
+        {"device/product_shallow.cuh", {"ShallowSquare"}},
         {"device/product_mma.cuh", {"multiplyWithWarps"}},
         {"device/product_wgmma.cuh", {"TilePipeline"}},
     };

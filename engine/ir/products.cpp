@@ -11,6 +11,10 @@ NodeId residualOf(const Graph& graph, const Node& product) {
                                                                                           : noNode;
 }
 
+int64_t termsOf(const Graph& graph, NodeId product) {
+    return graph[graph[product].operands[0]].shape.hints().back();
+}
+
 NodeId beneathReshapes(const Graph& graph, NodeId id) {
     const auto keepsElements = [&](const Node& node) {
         return node.kind == Kind::Reshape ||

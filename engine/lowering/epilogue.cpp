@@ -1,5 +1,6 @@
 #include "engine/lowering/epilogue.h"
 
+#include "engine/ir/products.h"
 #include "engine/lowering/program_builder.h"
 
 #include <fmt/core.h>
@@ -11,6 +12,8 @@ namespace {
 
 /// An epilogue has at most this many nodes, since its warps have few registers.
 constexpr int64_t maxEpilogueNodes = 200;
+/// With more terms than this, computing a product in an epilogue takes longer than storing and loading it would.
+constexpr int64_t mostShallowTerms = 64;
 
 /// Says why a tensor cannot be in the epilogue, in a clause.
 Refusal refuseEpilogue(const Graph& graph, NodeId product, NodeId id, std::string_view clause) {
@@ -19,7 +22,8 @@ Refusal refuseEpilogue(const Graph& graph, NodeId product, NodeId id, std::strin
             {id, product}};
 }
 
-std::optional<Refusal> checkAccesses(const Context& context, const Program& program, NodeId product) {
+std::optional<Refusal> checkAccesses(const Context& context, const Program& program, KernelProducts products) {
+    const NodeId product = products.tiled;
     IndexAlgebra& algebra = context.algebra;
     const IterationSpace& space = program.space;
     const Index ownElement = algebra.add(space.column, space.row, space.columns);
@@ -33,10 +37,10 @@ std::optional<Refusal> checkAccesses(const Context& context, const Program& prog
                        {id, product}};
     };
     for (const Value& value : program.values) {
-        if (isProductElement(value, product) && (value.index != ownElement || !value.guard.empty()))
+        if (products.isElement(value) && (value.index != ownElement || !value.guard.empty()))
             return Refusal{fmt::format("A result of {} is needed by another thread than the one that computes it.",
-                                       mention(context.graph, product)),
-                           {product}};
+                                       mention(context.graph, value.node)),
+                           {value.node}};
         if (value.kind == Value::Kind::Load && isStrided(value.index))
             return refuseStrided(value.node);
     }
@@ -48,8 +52,18 @@ std::optional<Refusal> checkAccesses(const Context& context, const Program& prog
 
 } // namespace
 
-LoweredRegion lowerEpilogue(const Context& context, const Region& region, NodeId product) {
+std::vector<NodeId> KernelProducts::nodes() const {
+    return shallow == noNode ? std::vector{tiled} : std::vector{tiled, shallow};
+}
+
+bool fitsInEpilogue(const Graph& graph, NodeId tiled, NodeId shallow) {
+    return graph[tiled].shape == graph[shallow].shape &&
+           termsOf(graph, shallow) <= std::min(termsOf(graph, tiled), mostShallowTerms);
+}
+
+LoweredRegion lowerEpilogue(const Context& context, const Region& region, KernelProducts products) {
     const Graph& graph = context.graph;
+    const NodeId product = products.tiled;
     if (!region.reductions.empty())
         return {.refusal = refuseEpilogue(graph, product, region.reductions[0], "combines several elements")};
     if (std::ssize(region.nodes) > maxEpilogueNodes)
@@ -66,13 +80,13 @@ LoweredRegion lowerEpilogue(const Context& context, const Region& region, NodeId
         if (elementCount(graph[id].shape) != placement.space.elements() || isWideCat(graph[id]))
             return {.refusal = refuseEpilogue(graph, product, id, "has another number of elements")};
         const NodeId source = graph[id].kind == Kind::Boundary ? graph[id].operands[0] : id;
-        if (source != id && context.layouts[source].base == product)
+        if (source != id && products.contains(context.layouts[source].base))
             return {.refusal = refuseEpilogue(graph, product, id, "asks for a cut")};
         if (std::optional<Refusal> refusal = builder.store(id, source, place.value()))
             return {.refusal = std::move(refusal)};
     }
     LoweredRegion lowered{.programs = {builder.take()}};
-    lowered.refusal = checkAccesses(context, lowered.programs[0], product);
+    lowered.refusal = checkAccesses(context, lowered.programs[0], products);
     return lowered;
 }
 

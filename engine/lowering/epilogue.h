@@ -6,13 +6,21 @@
 
 namespace fuselens {
 
-/// Lowers a region in which `product` counts as loaded. It gives one Program, whose rows run through all the batches.
-/// It refuses unless everything is computed from the product element by element, in coalesced accesses.
-LoweredRegion lowerEpilogue(const Context& context, const Region& region, NodeId product);
+/// The products of one kernel. They have the same shape.
+struct KernelProducts {
+    NodeId tiled = noNode;
+    NodeId shallow = noNode; ///< The epilogue computes this one for itself, as it would a low-rank update.
 
-/// Whether the value is the product's element.
-inline bool isProductElement(const Value& value, NodeId product) {
-    return value.kind == Value::Kind::Load && value.node == product;
-}
+    bool contains(NodeId id) const { return id != noNode && (id == tiled || id == shallow); }
+    bool isElement(const Value& value) const { return value.kind == Value::Kind::Load && contains(value.node); }
+    std::vector<NodeId> nodes() const;
+};
+
+/// Whether the epilogue of `tiled` can compute `shallow`. Both must be products that suit the tensor cores.
+bool fitsInEpilogue(const Graph& graph, NodeId tiled, NodeId shallow);
+
+/// Lowers a region in which the products count as loaded. It gives one Program, whose rows run through all the batches.
+/// It refuses unless everything is computed from the products element by element, in coalesced accesses.
+LoweredRegion lowerEpilogue(const Context& context, const Region& region, KernelProducts products);
 
 } // namespace fuselens

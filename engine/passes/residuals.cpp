@@ -57,8 +57,6 @@ public:
     }
 
 private:
-    int64_t termsOf(NodeId product) const { return m_graph[m_graph[product].operands[0]].shape.hints().back(); }
-
     /// Whether the nodes from `top` down to `bottom`, each the first operand of the one before, have one use each.
     bool isUsedOnce(NodeId top, NodeId bottom) const {
         for (; top != bottom; top = m_graph[top].operands[0])
@@ -83,7 +81,7 @@ private:
                 isDense(fold.residual, symbolicCount(node.shape)) &&
                 (isInMemory(fold.residual) || isUsedElsewhere(sum.operands[1 - side]) || endsShallowerProduct(fold));
             // The deeper product has more arithmetic behind which to hide the read.
-            if (fits && (!best || termsOf(fold.product) > termsOf(best->product)))
+            if (fits && (!best || termsOf(m_graph, fold.product) > termsOf(m_graph, best->product)))
                 best = fold;
         }
         return best;
@@ -125,7 +123,8 @@ private:
         while ((m_graph[id].kind == Kind::Elementwise || m_graph[id].kind == Kind::Reshape) &&
                std::ranges::count_if(m_graph[id].operands, isTensor) == 1)
             id = *std::ranges::find_if(m_graph[id].operands, isTensor);
-        return m_graph[id].kind == Kind::Matmul && isNarrow(m_graph[id].type) && termsOf(id) < termsOf(fold.product);
+        return m_graph[id].kind == Kind::Matmul && isNarrow(m_graph[id].type) &&
+               termsOf(m_graph, id) < termsOf(m_graph, fold.product);
     }
 
     const Graph& m_graph;

@@ -459,7 +459,7 @@ CacheWork& CacheWork::operator+=(const CacheWork& more) {
 
 KernelDemand demandOf(const Context& context, std::span<const ScheduledProgram> parts) {
     if (const auto* tiles = std::get_if<TensorCoreSchedule>(&parts[0].schedule))
-        return TileCosts(context, tiles->product, parts[0].program).demandOf(*tiles);
+        return TileCosts(context, tiles->products(), parts[0].program).demandOf(*tiles);
     KernelDemand demand{.launch = parts[0].launch()};
     demand.launch.blocks = 0;
     for (const ScheduledProgram& part : parts) {

@@ -21,6 +21,10 @@ MatrixOperand operandOf(const Context& context, NodeId id, bool isLeft) {
 
 } // namespace
 
+bool MatrixProduct::hasTermVectors(const MatrixOperand& operand) const {
+    return !operand.isTransposed && (operand.leading | operand.batchStride | depth) % termVectorElements == 0;
+}
+
 int64_t MatrixProduct::operandElements() const {
     return ((left.batchStride == 0 ? 1 : batches) * rows() + (right.batchStride == 0 ? 1 : batches) * columns()) *
            depth;

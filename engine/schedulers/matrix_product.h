@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/ir/tensor_cores.h"
+#include "engine/lowering/epilogue.h"
 #include "engine/lowering/program.h"
 
 namespace fuselens {
@@ -19,6 +20,11 @@ struct MatrixOperand {
     bool hasAlignedRuns() const { return leading % alignedRunElements == 0 && batchStride % alignedRunElements == 0; }
 };
 
+/// A warp of an epilogue computes a shallow product in squares of this side.
+constexpr int shallowSquareSide = 32;
+/// Each of its threads loads this many adjacent terms of an operand.
+constexpr int termVectorElements = 4;
+
 struct MatrixProduct {
     NodeId node = noNode;
     int64_t batches = 1;
@@ -30,6 +36,8 @@ struct MatrixProduct {
     int64_t columns() const { return right.lines; }
     bool hasAlignedOperands() const { return left.hasAlignedRuns() && right.hasAlignedRuns(); }
     double flops() const { return 2 * double(batches * rows() * columns()) * double(depth); }
+    /// Whether an epilogue can load those adjacent terms of the operand at once.
+    bool hasTermVectors(const MatrixOperand& operand) const;
     /// Each distinct element of the two operands is counted once.
     int64_t operandElements() const;
 };

@@ -3,6 +3,7 @@
 #include "engine/ir/products.h"
 #include "engine/lowering/epilogue.h"
 #include "engine/plan/peak_rates.h"
+#include "engine/schedulers/staging.h"
 
 #include <algorithm>
 
@@ -57,6 +58,18 @@ constexpr double epilogueStartCycles = 320;
 /// A warp waits this long for what it loads from memory.
 constexpr double loadLatencyCycles = 1200;
 constexpr double rampUs = 0.5;
+constexpr int instructionDepth = 16;
+/// For each element and each instruction's depth of a shallow product, an operand costs this many instructions if it is
+/// loaded in vectors, and this many otherwise.
+constexpr double shallowVectorInstructions = 0.5;
+constexpr double shallowScalarInstructions = 1.5;
+/// resources/device/product_shallow.cuh loads the operands of this many instructions' depths before it waits.
+constexpr int shallowStepsAhead = 2;
+/// It then waits this long, since such small operands stay in the caches.
+constexpr double shallowLatencyCycles = 300;
+/// A shallow product holds up the tiled one for this many cycles, for each element and each instruction's depth. The
+/// epilogue's other instructions overlap that.
+constexpr double shallowStallCycles = 0.135;
 
 double peakFlopsOf(const Target& target, const Node& product) {
     const PeakRates peak = peakRatesOf(target);
@@ -109,21 +122,30 @@ KernelDemand demandOfLibraryProduct(const Context& context, NodeId product) {
     return demand;
 }
 
-TileCosts::TileCosts(const Context& context, const MatrixProduct& product, const Program& epilogue)
-    : m_target(context.target), m_product(product) {
+TileCosts::TileCosts(const Context& context, KernelProducts products, const Program& epilogue)
+    : m_target(context.target), m_product(matrixProductOf(context, products.tiled)) {
     const Footprint footprint = footprintOf(context, epilogue);
     m_instructions = footprint.operations / double(epilogue.space.elements()) + instructionsPerElement +
-                     (product.columns() % maxLanes == 0 ? 0 : raggedInstructionsPerElement);
+                     (m_product.columns() % maxLanes == 0 ? 0 : raggedInstructionsPerElement);
     for (const ValueId id : footprint.streamed)
-        m_streamedBytes += isProductElement(epilogue[id], product.node) ? 0 : bytesOf(epilogue[id].type);
+        m_streamedBytes += products.isElement(epilogue[id]) ? 0 : bytesOf(epilogue[id].type);
     std::map<NodeId, int64_t> loaded;
     addLoadedBytes(context, epilogue, loaded);
-    m_loadedBytes = double(product.operandElements() * matrixElementBytes);
+    m_loadedBytes = double(m_product.operandElements() * matrixElementBytes);
     m_storedBytes = double(footprint.bytes);
     for (const auto& [id, bytes] : loaded) {
-        m_loadedBytes += id == product.node ? 0 : double(bytes);
+        m_loadedBytes += products.contains(id) ? 0 : double(bytes);
         m_storedBytes -= double(bytes);
     }
+    if (products.shallow == noNode)
+        return;
+    const MatrixProduct& shallow = m_shallow.emplace(matrixProductOf(context, products.shallow));
+    const int64_t steps = ceilDiv(shallow.depth, instructionDepth);
+    for (const MatrixOperand& operand : {shallow.left, shallow.right})
+        m_instructions +=
+            double(steps) * (shallow.hasTermVectors(operand) ? shallowVectorInstructions : shallowScalarInstructions);
+    m_shallowWaits = double(ceilDiv(steps, shallowStepsAhead));
+    m_loadedBytes += double(shallow.operandElements() * matrixElementBytes);
 }
 
 double TileCosts::productCycles(const TensorCoreSchedule& schedule) const {
@@ -131,7 +153,6 @@ double TileCosts::productCycles(const TensorCoreSchedule& schedule) const {
     const double rate =
         schedule.usesWgmma ? wgmmaShareOfPeak * peak : std::min(mmaShareOfPeak * peak, mostMmaFlopsPerCycle);
     const double columns = schedule.tileColumns + (schedule.usesWgmma ? schedule.parts * wgmmaExtraColumns : 0);
-    constexpr int instructionDepth = 16;
     return 2 * schedule.tileRows * columns * double(roundUp(m_product.depth, instructionDepth)) / rate;
 }
 
@@ -156,8 +177,10 @@ double TileCosts::streamedBytesOf(const TensorCoreSchedule& schedule) const {
 }
 
 double TileCosts::epilogueCycles(const TensorCoreSchedule& schedule, int threads) const {
+    const int64_t squares = ceilDiv(rowsOf(schedule), shallowSquareSide) * (schedule.tileColumns / shallowSquareSide);
     return epilogueStartCycles + issueCycles(schedule) * (1 + threadsForHalfRate / threads) +
-           streamedBytesOf(schedule) / (threads * epilogueBytesAhead) * loadLatencyCycles;
+           streamedBytesOf(schedule) / (threads * epilogueBytesAhead) * loadLatencyCycles +
+           double(ceilDiv(squares, threads / warpThreads)) * m_shallowWaits * shallowLatencyCycles;
 }
 
 KernelDemand TileCosts::demandOf(const TensorCoreSchedule& schedule) const {
@@ -168,14 +191,16 @@ KernelDemand TileCosts::demandOf(const TensorCoreSchedule& schedule) const {
     const auto [faster, slower] = std::minmax(multiplying, finishing);
     // Blocks of `mma.sync` overlap their two whole phases only by chance.
     const double overlapped = schedule.usesWgmma ? std::min(productCycles(schedule), issueCycles(schedule)) : faster;
-    const double perTile = slower + unhiddenShare * overlapped;
+    const int64_t shallowSteps = m_shallow ? ceilDiv(m_shallow->depth, instructionDepth) : 0;
+    const double stalled = shallowStallCycles * double(rowsOf(schedule) * schedule.tileColumns * shallowSteps);
+    const double perTile = slower + std::max(unhiddenShare * overlapped, stalled);
     const double cycles = double(ceilDiv(schedule.tiles, m_target.multiprocessors)) * perTile + faster;
     return {.launch = schedule.launch(),
             .sharedBytes = schedule.sharedBytes,
             .loadedBytes = m_loadedBytes,
             .storedBytes = m_storedBytes,
             .productUs = rampUs + cycles / cyclesPerUs(m_target),
-            .flops = m_product.flops()};
+            .flops = m_product.flops() + (m_shallow ? m_shallow->flops() : 0)};
 }
 
 } // namespace fuselens

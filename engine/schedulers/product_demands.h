@@ -14,7 +14,10 @@ constexpr int epilogueBytesAhead = 64;
 /// The work on one tile of a generated product, in cycles of its SM.
 class TileCosts {
 public:
-    TileCosts(const Context& context, const MatrixProduct& product, const Program& epilogue);
+    TileCosts(const Context& context, KernelProducts products, const Program& epilogue);
+
+    const MatrixProduct& product() const { return m_product; }
+    const std::optional<MatrixProduct>& shallow() const { return m_shallow; }
 
     double productCycles(const TensorCoreSchedule& schedule) const;
     double loadCycles(const TensorCoreSchedule& schedule) const;
@@ -30,8 +33,10 @@ private:
     double streamedBytesOf(const TensorCoreSchedule& schedule) const;
 
     const Target& m_target;
-    const MatrixProduct& m_product;
+    MatrixProduct m_product;
+    std::optional<MatrixProduct> m_shallow;
     double m_instructions = 0; ///< The epilogue takes these for each element.
+    double m_shallowWaits = 0; ///< A warp waits for operands this often in each square of the shallow product.
     int m_streamedBytes = 0;
     double m_loadedBytes = 0;
     double m_storedBytes = 0;

@@ -104,6 +104,7 @@ struct TensorCoreSchedule {
         int epilogue = 0;
     };
     MatrixProduct product;
+    std::optional<MatrixProduct> shallow; ///< See KernelProducts.
     bool usesWgmma = false;
     int tileRows = 1;
     int tileColumns = 1;
@@ -121,6 +122,7 @@ struct TensorCoreSchedule {
     std::optional<RoleRegisters> roleRegisters;
     int64_t sharedBytes = 0;
 
+    KernelProducts products() const { return {product.node, shallow ? shallow->node : noNode}; }
     /// A stage holds this many terms of each sum.
     int stageDepth() const {
         constexpr int swizzledRowTerms = 64; // A shallower stage lets two blocks of `mma.sync` share an SM.

@@ -32,9 +32,16 @@ constexpr int64_t narrowestBand = 2048;
 constexpr double epilogueHeadroom = 1.5;
 constexpr int mostEpilogueWarpgroups = 3;
 /// Two blocks share the loads of the right operand only from this depth and this many rows of tiles on. Below those,
-/// and with the widest tile, they lose more by waiting for each other than they save.
+/// and with the widest tile, they lose more by waiting for each other than they save. So they do
+/// beside a shallow product, which holds up each block at other times.
 constexpr int64_t shallowestSharedProduct = 1024;
 constexpr int64_t fewestSharedTiles = 8;
+/// Beside a shallow product, the widest tile is taken unless another is estimated to be faster by this share. Narrower
+/// tiles then run further behind their estimates.
+constexpr double widestTileAllowance = 0.05;
+/// From this depth on, a kernel has only as many blocks as its waves of tiles need. Shallower products are bound by
+/// memory, and want every SM's loads.
+constexpr int64_t shallowestBalancedProduct = 1024;
 
 // Registers of a thread. The counts are multiples of 8, which is how they are allocated.
 constexpr int registersBesideSums = 32;
@@ -48,9 +55,9 @@ struct Tiling {
 
 class Tiler {
 public:
-    Tiler(const Scheduling& scheduling, const MatrixProduct& product, const Program& epilogue)
-        : m_scheduling(scheduling), m_target(scheduling.context.target), m_product(product),
-          m_costs(scheduling.context, product, epilogue) {}
+    Tiler(const Scheduling& scheduling, KernelProducts products, const Program& epilogue)
+        : m_scheduling(scheduling), m_target(scheduling.context.target),
+          m_costs(scheduling.context, products, epilogue), m_product(m_costs.product()) {}
 
     std::optional<Tiling> run() const {
         const bool hasTma = m_target.arch == hopperArch && m_product.hasAlignedOperands();
@@ -60,14 +67,19 @@ public:
         // An override that cannot be had loses to every other shape. The caller then reports that it was not taken.
         const auto rankOf = [&](const Tiling& tiling) {
             const TensorCoreSchedule& schedule = tiling.schedule;
+            const bool isFavoured = schedule.shallow && schedule.tileColumns == tileWidths.back();
             return std::tuple(wantedColumns.value_or(schedule.tileColumns) != schedule.tileColumns,
-                              wantedRows.value_or(schedule.tileRows) != schedule.tileRows, tiling.estimatedUs);
+                              wantedRows.value_or(schedule.tileRows) != schedule.tileRows,
+                              tiling.estimatedUs * (isFavoured ? 1 - widestTileAllowance : 1));
         };
         std::optional<Tiling> best;
         for (const int rows : {128, 64}) {
             for (const int columns : tileWidths) {
-                const TensorCoreSchedule shape{
-                    .product = m_product, .usesWgmma = usesWgmma, .tileRows = rows, .tileColumns = columns};
+                const TensorCoreSchedule shape{.product = m_product,
+                                               .shallow = m_costs.shallow(),
+                                               .usesWgmma = usesWgmma,
+                                               .tileRows = rows,
+                                               .tileColumns = columns};
                 const std::optional<TensorCoreSchedule> schedule = usesWgmma ? withRoles(shape) : withWarps(shape);
                 if (!schedule)
                     continue;
@@ -134,13 +146,16 @@ private:
             return std::nullopt;
         const bool sharesOperands = m_product.depth >= shallowestSharedProduct &&
                                     m_product.rows() >= fewestSharedTiles * schedule.tileRows &&
-                                    schedule.tileColumns < tileWidths.back();
+                                    schedule.tileColumns < tileWidths.back() && !schedule.shallow;
         schedule.cluster = static_cast<int>(std::min<int64_t>(
             chosen(clusterKnob, sharesOperands ? 2 : 1), std::min(m_target.largestCluster, m_target.multiprocessors)));
         if (!coverWithTiles(schedule) || !divideSharedMemory(schedule) || !divideRegisters(schedule))
             return std::nullopt;
         schedule.blocks =
             std::min<int64_t>(schedule.tiles, m_target.multiprocessors / schedule.cluster * schedule.cluster);
+        if (const int64_t waves = ceilDiv(schedule.tiles, schedule.blocks);
+            m_product.depth >= shallowestBalancedProduct)
+            schedule.blocks = roundUp(ceilDiv(schedule.tiles, waves), schedule.cluster);
         return schedule;
     }
 
@@ -198,8 +213,8 @@ private:
 
     const Scheduling& m_scheduling;
     const Target& m_target;
-    const MatrixProduct& m_product;
     const TileCosts m_costs;
+    const MatrixProduct& m_product;
 };
 
 } // namespace
@@ -217,21 +232,21 @@ ScheduleFields TensorCoreSchedule::fields(const Program&) const {
     return fields;
 }
 
-std::optional<double> tensorCoreUs(const Context& context, const MatrixProduct& product, const Program& epilogue) {
+std::optional<double> tensorCoreUs(const Context& context, KernelProducts products, const Program& epilogue) {
     ScheduledProgram unused;
     const ScheduleOptions options;
     const Scheduling scheduling{context, options, limitsAfterSpills[0], unused};
-    const std::optional<Tiling> tiling = Tiler(scheduling, product, epilogue).run();
+    const std::optional<Tiling> tiling = Tiler(scheduling, products, epilogue).run();
     return tiling ? std::optional(tiling->estimatedUs) : std::nullopt;
 }
 
-ScheduledProgram scheduleTensorCoreProduct(const Context& context, const MatrixProduct& product, Program epilogue,
+ScheduledProgram scheduleTensorCoreProduct(const Context& context, KernelProducts products, Program epilogue,
                                            const ScheduleOptions& options) {
     ScheduledProgram result{.program = std::move(epilogue), .scheduler = "tensor core"};
     result.footprint = footprintOf(context, result.program);
     result.along = vectorise(context, result.program, {.width = maxLanes});
     const Scheduling scheduling{context, options, limitsAfterSpills[0], result};
-    const std::optional<Tiling> tiling = Tiler(scheduling, product, result.program).run();
+    const std::optional<Tiling> tiling = Tiler(scheduling, products, result.program).run();
     ensure(tiling.has_value(), "a tile that fits the GPU");
     const TensorCoreSchedule& schedule = tiling->schedule;
     result.schedule = schedule;
@@ -241,6 +256,9 @@ ScheduledProgram scheduleTensorCoreProduct(const Context& context, const MatrixP
                            "epilogue on each finished tile while the next is multiplied.")
             : fmt::runtime("Each block multiplies a tile of {} × {} with mma.sync, and then runs the epilogue on it."),
         schedule.tileRows, schedule.tileColumns);
+    if (schedule.shallow)
+        result.why += fmt::format(" The epilogue computes {} for itself with mma.sync, since it has only {} terms.",
+                                  mention(context.graph, products.shallow), schedule.shallow->depth);
     return result;
 }
 

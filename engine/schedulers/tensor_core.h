@@ -7,10 +7,10 @@
 namespace fuselens {
 
 /// Estimates the kernel's time under its default schedule, with its launch. It is absent if no tile fits the GPU.
-std::optional<double> tensorCoreUs(const Context& context, const MatrixProduct& product, const Program& epilogue);
+std::optional<double> tensorCoreUs(const Context& context, KernelProducts products, const Program& epilogue);
 
 /// The product must have an estimate.
-ScheduledProgram scheduleTensorCoreProduct(const Context& context, const MatrixProduct& product, Program epilogue,
+ScheduledProgram scheduleTensorCoreProduct(const Context& context, KernelProducts products, Program epilogue,
                                            const ScheduleOptions& options);
 
 } // namespace fuselens

@@ -1,6 +1,5 @@
 #include "engine/segmenter/epilogues.h"
 
-#include "engine/lowering/epilogue.h"
 #include "engine/schedulers/cost_model.h"
 #include "engine/schedulers/product_demands.h"
 #include "engine/schedulers/tensor_core.h"
@@ -34,12 +33,12 @@ double separateEpilogueUs(Context context, std::span<const Program> programs, No
     return estimateKernel(context.target, demand, {.cachedBytes = cachedBytes, .leftBytes = leftBytes}).us;
 }
 
-Trial tryEpilogue(const Context& context, const Region& region, NodeId product) {
-    Trial trial{.lowered = lowerEpilogue(context, region, product)};
+Trial tryEpilogue(const Context& context, const Region& region, KernelProducts products) {
+    const NodeId product = products.tiled;
+    Trial trial{.lowered = lowerEpilogue(context, region, products)};
     if (trial.lowered.refusal)
         return trial;
-    const std::optional<double> us =
-        tensorCoreUs(context, matrixProductOf(context, product), trial.lowered.programs[0]);
+    const std::optional<double> us = tensorCoreUs(context, products, trial.lowered.programs[0]);
     trial.estimate.us = us.value_or(0);
     if (!us)
         trial.lowered.refusal = {fmt::format("cuBLASLt computes {}, since no tile of a generated kernel fits this GPU.",
@@ -48,16 +47,24 @@ Trial tryEpilogue(const Context& context, const Region& region, NodeId product) 
     return trial;
 }
 
-std::optional<Refusal> refuseSmallGain(const Graph& graph, NodeId product, double togetherUs, double apartUs,
-                                       bool leavesLibrary) {
+std::optional<Refusal> refuseSmallGain(const Context& context, KernelProducts products, double togetherUs,
+                                       double apartUs, bool leavesLibrary) {
     // The estimates are off by about 6%. Less would sometimes lose to cuBLASLt; more would leave gains to `tune`.
     constexpr double leastGain = 0.09;
-    if (togetherUs <= (leavesLibrary ? 1 - leastGain : 1) * apartUs)
+    // A pair under `wgmma` saves one pass through memory at any depth, so it seldom gains as much. It was faster
+    // wherever it was timed and was estimated to gain this share.
+    constexpr double leastGainOfPair = 0.02;
+    const Graph& graph = context.graph;
+    const bool isPair = products.shallow != noNode;
+    const bool isWgmmaPair =
+        isPair && context.target.arch == hopperArch && matrixProductOf(context, products.tiled).hasAlignedOperands();
+    if (togetherUs <= (leavesLibrary ? 1 - (isWgmmaPair ? leastGainOfPair : leastGain) : 1) * apartUs)
         return std::nullopt;
-    return Refusal{
-        fmt::format("One kernel for {} and its epilogue would be {} than two (an estimated {:.1f} µs against {:.1f}).",
-                    mention(graph, product), togetherUs > apartUs ? "slower" : "hardly faster", togetherUs, apartUs),
-        {product}};
+    return Refusal{fmt::format("One kernel for {} and {} would be {} than two (an estimated {:.1f} µs against {:.1f}).",
+                               mention(graph, products.tiled),
+                               isPair ? mention(graph, products.shallow) : "its epilogue",
+                               togetherUs > apartUs ? "slower" : "hardly faster", togetherUs, apartUs),
+                   products.nodes()};
 }
 
 } // namespace fuselens

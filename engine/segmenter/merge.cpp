@@ -1,5 +1,6 @@
 #include "engine/segmenter/merge.h"
 
+#include "engine/ir/products.h"
 #include "engine/schedulers/footprint.h"
 #include "engine/segmenter/epilogues.h"
 #include "engine/segmenter/group_order.h"
@@ -89,7 +90,8 @@ private:
         int nodes = 0;
         Trial trial;
         NodeId product = noNode;  ///< This matrix product may take the group's other tasks as its epilogue.
-        double withLibraryUs = 0; ///< The group's tasks would take this long with that product left to cuBLASLt.
+        NodeId shallow = noNode;  ///< That epilogue computes this second product.
+        double withLibraryUs = 0; ///< The group's tasks would take this long with the products left to cuBLASLt.
 
         bool usesTensorCores() const { return product != noNode && !trial.lowered.programs.empty(); }
     };
@@ -115,12 +117,12 @@ private:
             const NodeId root = m_tasks[task].root;
             if (!canTakeEpilogue(m_context, root))
                 continue;
-            depthOfTask[task] = m_graph[m_graph[root].operands[0]].shape.back();
+            depthOfTask[task] = termsOf(m_graph, root);
             State& group = m_groups[task];
             group.product = root;
             group.trial.estimate.us = group.withLibraryUs = libraryUs(m_context, root);
             if (m_tasks[task].implementation == Implementation::TensorCore)
-                if (Trial alone = tryEpilogue(m_context, regionFor(task, task), root); !alone.lowered.refusal)
+                if (Trial alone = tryEpilogue(m_context, regionFor(task, task), {root}); !alone.lowered.refusal)
                     group.trial = std::move(alone);
         }
         if (depthOfTask.empty())
@@ -128,7 +130,7 @@ private:
         for (auto& [pair, record] : m_refusals)
             if (depthOfTask.contains(pair.first) || depthOfTask.contains(pair.second))
                 record.tasks = 0;
-        // Where two products feed one epilogue, the shallower takes it. cuBLASLt is harder to match on the other.
+        // Where two products feed one epilogue, the shallower takes it first. cuBLASLt is harder to match on the other.
         std::ranges::stable_sort(candidates, {}, [&](const Candidate& candidate) {
             const auto depth = depthOfTask.find(candidate.first);
             return depth == depthOfTask.end() ? std::numeric_limits<int64_t>::max() : depth->second;
@@ -262,19 +264,35 @@ private:
 
     NodeId lastRoot(int group) const { return m_tasks[std::ranges::max(m_groups[group].tasks)].root; }
 
-    /// A product shares its kernel neither with another product nor with what computes its operands.
+    /// Of two groups, this gives first the one whose product would be tiled, which is the deeper.
+    std::pair<int, int> hostAndGuest(int a, int b) const {
+        const auto depthOf = [&](int group) {
+            return m_groups[group].product == noNode ? -1 : termsOf(m_graph, m_groups[group].product);
+        };
+        return depthOf(a) >= depthOf(b) ? std::pair(a, b) : std::pair(b, a);
+    }
+
+    /// A product shares its kernel with no other product but one shallow one, and never with what computes its
+    /// operands.
     std::optional<Refusal> refuseForProduct(int group, int other) const {
         const State& own = m_groups[group];
         const auto isInOther = [&](NodeId id) { return m_taskOf[id] >= 0 && m_groupOf[m_taskOf[id]] == other; };
-        if (const NodeId second = m_groups[other].product; second != noNode && own.usesTensorCores())
-            return Refusal{fmt::format("A kernel has one product on the tensor cores, so {} and {} cannot share one.",
-                                       mention(m_graph, own.product), mention(m_graph, second)),
-                           {own.product, second}};
-        if (std::ranges::none_of(m_tasks[m_taskOf[own.product]].reads, isInOther))
-            return std::nullopt;
         const Implementation used = own.usesTensorCores() ? Implementation::TensorCore : Implementation::Library;
-        return Refusal{fmt::format("Nothing fuses into {}: {}.", mention(m_graph, own.product), infoOf(used).whyAlone),
-                       {own.product}};
+        for (const NodeId product : KernelProducts{own.product, own.shallow}.nodes())
+            if (std::ranges::any_of(m_tasks[m_taskOf[product]].reads, isInOther))
+                return Refusal{
+                    fmt::format("Nothing fuses into {}: {}.", mention(m_graph, product), infoOf(used).whyAlone),
+                    {product}};
+        const NodeId second = m_groups[other].product;
+        const auto [host, guest] = hostAndGuest(group, other);
+        if (second == noNode ||
+            (own.shallow == noNode && fitsInEpilogue(m_graph, m_groups[host].product, m_groups[guest].product)))
+            return std::nullopt;
+        return Refusal{
+            fmt::format("A kernel has one product on the tensor cores, and at most a second of the same shape "
+                        "and few terms, so {} and {} cannot share one.",
+                        mention(m_graph, own.product), mention(m_graph, second)),
+            {own.product, second}};
     }
 
     std::optional<Refusal> refuseForStored(int group, int other) const {
@@ -343,25 +361,31 @@ private:
             return false;
         }
         const double apartUs = isForced ? anyTime : m_groups[a].trial.estimate.us + m_groups[b].trial.estimate.us;
-        const auto [host, guest] = m_groups[a].product != noNode ? std::pair(a, b) : std::pair(b, a);
+        const auto [host, guest] = hostAndGuest(a, b);
         const NodeId product = m_groups[host].product;
+        const bool joinsProducts = m_groups[guest].product != noNode;
+        const KernelProducts products{product, joinsProducts ? m_groups[guest].product : m_groups[host].shallow};
         Trial trial = product == noNode ? tryMerged(m_context, regionFor(a, b), apartUs)
-                                        : tryEpilogue(m_context, regionFor(a, b), product);
+                                        : tryEpilogue(m_context, regionFor(a, b), products);
         double guestUs = 0;
         if (product != noNode && !trial.lowered.refusal) {
-            guestUs = separateEpilogueUs(m_context, m_groups[guest].trial.lowered.programs, product);
+            guestUs = joinsProducts ? m_groups[guest].trial.estimate.us
+                                    : separateEpilogueUs(m_context, m_groups[guest].trial.lowered.programs, product);
             if (!isForced)
-                trial.lowered.refusal =
-                    refuseSmallGain(m_graph, product, trial.estimate.us, m_groups[host].trial.estimate.us + guestUs,
-                                    !m_groups[host].usesTensorCores());
+                trial.lowered.refusal = refuseSmallGain(m_context, joinsProducts ? products : KernelProducts{product},
+                                                        trial.estimate.us, m_groups[host].trial.estimate.us + guestUs,
+                                                        !m_groups[host].usesTensorCores() ||
+                                                            (joinsProducts && !m_groups[guest].usesTensorCores()));
         }
         if (trial.lowered.refusal) {
             record.refusal = std::move(*trial.lowered.refusal);
             return false;
         }
         m_order.merge(gap, a);
-        m_groups[a].withLibraryUs = m_groups[host].withLibraryUs + guestUs;
+        m_groups[a].withLibraryUs =
+            m_groups[host].withLibraryUs + (joinsProducts ? m_groups[guest].withLibraryUs : guestUs);
         m_groups[a].product = product;
+        m_groups[a].shallow = products.shallow;
         for (const int task : m_groups[b].tasks) {
             m_groupOf[task] = a;
             m_groups[a].tasks.push_back(task);
@@ -396,15 +420,20 @@ private:
     Segment describeProduct(int group) {
         State& state = m_groups[group];
         const Region region = regionFor(group, group);
-        std::set<NodeId> ops = withOperandViews(state.product);
-        const std::vector<NodeId>& operands = m_tasks[m_taskOf[state.product]].reads;
-        std::set<NodeId> reads(operands.begin(), operands.end());
+        const KernelProducts products{state.product, state.shallow};
+        std::set<NodeId> ops;
+        std::set<NodeId> reads;
+        for (const NodeId product : products.nodes()) {
+            ops.merge(withOperandViews(product));
+            const std::vector<NodeId>& operands = m_tasks[m_taskOf[product]].reads;
+            reads.insert(operands.begin(), operands.end());
+        }
         for (const NodeId id : region.nodes)
-            (region.members.at(id).isLoaded && id != state.product ? reads : ops).insert(id);
+            (region.members.at(id).isLoaded && !products.contains(id) ? reads : ops).insert(id);
         return {.ops = {ops.begin(), ops.end()},
                 .reads = {reads.begin(), reads.end()},
                 .writes = region.stored,
-                .work = TensorCoreWork{state.product, std::move(state.trial.lowered.programs[0])},
+                .work = TensorCoreWork{products, std::move(state.trial.lowered.programs[0])},
                 .remarks = {fmt::format("It is estimated at {:.1f} µs, against {:.1f} for cuBLASLt{}.",
                                         state.trial.estimate.us, state.withLibraryUs,
                                         state.tasks.size() > 1 ? " with the epilogue apart" : "")}};

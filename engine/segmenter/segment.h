@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/lowering/attention.h"
+#include "engine/lowering/epilogue.h"
 
 #include <variant>
 
@@ -18,9 +19,9 @@ struct LibraryWork {
     NodeId node = noNode;
 };
 
-/// One kernel that multiplies two matrices, and then runs the epilogue; see engine/lowering/epilogue.h.
+/// One kernel that multiplies two matrices in tiles, and then runs the epilogue; see engine/lowering/epilogue.h.
 struct TensorCoreWork {
-    NodeId node = noNode;
+    KernelProducts products;
     Program epilogue;
 };
 

@@ -198,7 +198,7 @@ std::vector<std::vector<ImplementationChoice>> otherProductImplementations(const
         if (const auto* library = std::get_if<LibraryWork>(&segment.work))
             offer(library->node, Implementation::TensorCore);
         else if (const auto* generated = std::get_if<TensorCoreWork>(&segment.work))
-            offer(generated->node, Implementation::Library);
+            offer(generated->products.tiled, Implementation::Library);
     }
     std::vector<std::vector<ImplementationChoice>> ways;
     ways.reserve(alike.size());

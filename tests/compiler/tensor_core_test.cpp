@@ -147,6 +147,41 @@ TEST_P(TensorCores, RunAnyElementwiseEpilogue) {
     checkAll();
 }
 
+TEST_P(TensorCores, ComputeAShallowProductInTheEpilogue) {
+    struct Update {
+        int64_t rank;
+        Shape left;
+        Shape right;
+        ScheduleFields knobs;
+    };
+    const std::vector<Update> updates = {
+        {16, {16, 1}, {1, 16}, {{"tile_rows", 128}, {"tile_columns", 256}, {"cluster", 2}}},
+        {20, {24, 1}, {139, 1}, {{"tile_rows", 64}, {"tile_columns", 96}, {"epilogue_warpgroups", 2}}},
+        {37, {1, 133}, {1, 37}, {{"tile_rows", 128}, {"tile_columns", 64}}},
+        {1, {1, 1}, {1, 1}, {}},
+    };
+    for (const auto& [rank, left, right, knobs] : updates) {
+        Layers layers{.type = rank % 2 == 1 ? DType::Half : DType::BFloat16};
+        const NodeId frozen = layers.linear(layers.input({133, 72}), 139);
+        const NodeId down = layers.input({133, rank}, left);
+        const NodeId up = layers.input({rank, 139}, right);
+        const NodeId update = layers.multiply(down, up, rank > 16 ? layers.input({139}) : noNode);
+        const NodeId scaled = layers.narrow(layers.op(Op::Mul, {update, layers.number(0.3)}));
+        layers.graph.output(layers.narrow(layers.op(Op::Add, {frozen, scaled})));
+        addBothKinds(fmt::format("rank {}", rank), layers.graph, knobs);
+    }
+
+    Layers gate; // Batches share one weight, the epilogue loads a third tensor, and the shallow product is saved.
+    const NodeId x = gate.input({3, 70, 40});
+    const NodeId shared = gate.graph.broadcast(gate.input({32, 72}), {3, 32, 72}, {1, 2});
+    const NodeId shallow = gate.multiply(gate.graph.slice(x, {0, 0, 8}, {3, 70, 32}), shared);
+    const NodeId gated = gate.op(Op::Mul, {gate.gelu(shallow), gate.multiply(x, gate.input({3, 40, 72}))});
+    gate.graph.output(gate.op(Op::Add, {gated, gate.input({3, 70, 72})}));
+    gate.graph.output(shallow);
+    addBothKinds("gate", gate.graph);
+    checkAll();
+}
+
 TEST_P(TensorCores, OverwriteAnInputOnlyIfNoOperandLiesInIt) {
     for (const bool overwritesOperand : {false, true}) {
         Layers layers;
@@ -158,6 +193,13 @@ TEST_P(TensorCores, OverwriteAnInputOnlyIfNoOperandLiesInIt) {
         EXPECT_EQ(schedulerNames(plan), overwritesOperand ? "tensor core, pointwise" : "tensor core");
         m_subjects.push_back({overwritesOperand ? "operand" : "factor", layers.graph, plan});
     }
+    Layers pair;
+    const NodeId x = pair.input({200, 48});
+    const NodeId shallow = pair.linear(x, 48);
+    pair.graph.output(pair.narrow(pair.op(Op::Mul, {shallow, pair.linear(pair.input({200, 72}), 48)})));
+    pair.graph.outputs[0].overwrites = 0;
+    m_subjects.push_back({"operand of a shallow product", pair.graph, planOf(pair.graph, {})});
+    EXPECT_EQ(schedulerNames(m_subjects.back().plan), "tensor core, pointwise");
     checkAll();
 }
 
@@ -249,6 +291,31 @@ TEST(Epilogues, AreTakenWhereTheyWereMeasuredToGain) {
     EXPECT_EQ(schedulersOf(4, 4096, 14336), "matmul, pointwise");
 }
 
+/// On an H200, low-rank updates of these sizes were timed both ways.
+TEST(Epilogues, ComputeAShallowProductWhereThatWasMeasuredToGain) {
+    const auto planOf = [](int64_t rows, int64_t depth, int64_t columns, int64_t rank,
+                           const PlanOptions& options = {}) {
+        Layers layers;
+        const NodeId x = layers.input({rows, depth});
+        const NodeId frozen = layers.linear(x, columns, false);
+        const NodeId update = layers.linear(layers.linear(x, rank, false), columns, false);
+        const NodeId scaled = layers.narrow(layers.op(Op::Mul, {update, layers.number(0.25)}));
+        layers.graph.output(layers.narrow(layers.op(Op::Add, {frozen, scaled})));
+        return makePlan(layers.graph, options);
+    };
+    const Plan paired = planOf(8192, 4096, 4096, 16);
+    ASSERT_EQ(schedulerNames(paired), "matmul, tensor core");
+    EXPECT_EQ(paired.segments[1].cost.flops, 2.0 * 8192 * 4096 * (4096 + 16));
+    EXPECT_EQ(paired.segments[1].bytes, 2 * ((8192 + 4096) * (4096 + 16) + 8192 * 4096));
+    EXPECT_THAT(paired.segments[1].why, HasSubstr("since it has only 16 terms"));
+    EXPECT_EQ(schedulerNames(planOf(16384, 768, 768, 8)), "matmul, tensor core");
+
+    for (const Plan& apart :
+         {planOf(8192, 4096, 4096, 64), planOf(65536, 128, 512, 64), planOf(16, 4096, 4096, 16),
+          planOf(8192, 4096, 4096, 16, {.implementations = {{productOrigin, Implementation::Library}}})})
+        EXPECT_THAT(apart.segments.back().libraryCall, HasSubstr("with a residual"));
+}
+
 TEST(Epilogues, CountInTheEstimateThatTheReasonGives) {
     const auto estimateWith = [](int factors) {
         Layers layers;
@@ -326,7 +393,7 @@ TEST(ResidualFolding, HappensOnlyWhereItSavesBytes) {
         return fmt::format("{}: {}", std::ranges::count_if(plan.segments, hasResidual), schedulerNames(plan));
     };
     EXPECT_EQ(foldsOf([](Layers& l, NodeId x, NodeId product) { // A scaled low-rank update.
-                  const NodeId update = l.op(Op::Mul, {l.linear(l.linear(x, 16, false), 1024, false), l.number(2)});
+                  const NodeId update = l.op(Op::Mul, {l.linear(l.linear(x, 128, false), 1024, false), l.number(2)});
                   return l.narrow(l.op(Op::Add, {product, l.narrow(update)}));
               }),
               "1: matmul, tensor core, matmul");
