@@ -21,9 +21,8 @@ bool feedsOnly(const Program& program, ValueId load, const TensorStore& store) {
 
 /// Whether the Program is done with the element that it loads by the time that it makes the store.
 bool loadPrecedesStore(const Program& program, ValueId load, const TensorStore& store) {
-    // With reductions, a later pass might load an element again.
-    return program[load].index == store.offset &&
-           (!program.reduces() || (store.level != Level::Element && feedsOnly(program, load, store)));
+    // With reductions, a later pass might load the element again for another result.
+    return program[load].index == store.offset && (!program.reduces() || feedsOnly(program, load, store));
 }
 
 /// Whether every load of the input is by the thread that then overwrites that very element.

@@ -167,6 +167,21 @@ TEST_P(Lowerings, TheKernelThatReducesUpdatesARunningMeanInPlaceUnlessElementsNe
     expectAllRight(subjects, device());
 }
 
+TEST_P(Lowerings, ANormAddsItsResultToAResidualInPlace) {
+    std::vector<Subject> subjects;
+    for (const Shape& shape : {Shape{70, 49}, Shape{24, 200}, Shape{9, 1501}, Shape{40, 512}}) {
+        for (const int axis : {0, 1}) {
+            Graph graph;
+            const NodeId residual = graph.input(DType::Float, shape);
+            const NodeId normal = standardised(graph, graph.input(DType::Float, shape), {axis});
+            graph.outputs.push_back({.node = graph.elementwise(Op::Add, {residual, normal}), .overwrites = 0});
+            subjects.push_back(planned(shapeText(shape) + " along " + std::to_string(axis), graph));
+        }
+    }
+    EXPECT_EQ(subjects[3].plan.segments.size(), 1);
+    expectAllRight(subjects, device());
+}
+
 FUSELENS_ON_EVERY_DEVICE(Lowerings);
 
 TEST(Recomputation, ACutCarriesNoValueThatItsReaderCanMakeFromWhatItLoadsAnyway) {
