@@ -17,6 +17,8 @@ constexpr int smallGroupsBlockThreads = 128;
 constexpr int maxStreamedVectors = 8;
 /// A row that is streamed once, or held in registers, gets at most this many threads, so that two blocks fit on an SM.
 constexpr int halfBlockThreads = maxBlockThreads / 2;
+/// A short row in shared memory gets a thread for every so many vectors. More threads would spend longer on exchanges.
+constexpr int shortRowVectorsPerThread = 8;
 
 std::string threadsText(int threads) {
     return threads == 1 ? "one thread" : fmt::format("{} threads", threads);
@@ -72,12 +74,14 @@ int64_t blocksPerStreamedRow(const ThreadMapping& mapping, int64_t steps) {
     return std::clamp<int64_t>(int64_t{2} * mapping.residentBlocks() * target.multiprocessors / rows, 1, maxBlocks);
 }
 
-/// The most threads for a row that is streamed once. A block waits for memory in each step, so where there are rows
-/// enough, an SM does better with four small blocks than with two large ones.
-int streamedRowThreads(const ThreadMapping& mapping) {
+/// The most threads for a row that is streamed once, `each` vectors at a time. A block waits for memory in each step,
+/// so with many long rows, an SM does better with four small blocks than with two large ones.
+int streamedRowThreads(const ThreadMapping& mapping, int each) {
     constexpr int manyRowsPerSm = 8;
+    constexpr int fewSteps = 2;
     const bool hasManyRows = mapping.space.rows >= int64_t{manyRowsPerSm} * mapping.target.multiprocessors;
-    return hasManyRows ? halfBlockThreads / 2 : halfBlockThreads;
+    const bool isLong = mapping.vectors() > int64_t{fewSteps} * halfBlockThreads * each;
+    return hasManyRows && isLong ? halfBlockThreads / 2 : halfBlockThreads;
 }
 
 /// A step has `each` of a thread's vectors, or one more if that leaves less of the last step empty.
@@ -135,23 +139,29 @@ int heldRowRegisters(const ThreadMapping& mapping, int loadedBytes) {
     return isTiled && 2 * wanted <= 3 * forTwoBlocks ? std::min(wanted, forTwoBlocks) : wanted;
 }
 
-/// Whether a row with weights would leave many of the registers of a few warps unused. In shared memory it takes only
-/// its own size, and the SM holds more rows.
-bool wastesRegisters(const ThreadMapping& mapping, int64_t vectors, int each) {
-    constexpr double minFilledShare = 0.8;
-    const int64_t warpVectors = int64_t{warpThreads} * each;
-    return vectors > warpVectors + warpThreads && !mapping.schedule.staging && !mapping.isShifted() &&
-           columnLoadBytes(mapping.result.program) > 0 && !mapping.space.sizes.columns.isOpen() &&
-           mapping.footprint.heldBytes == mapping.footprint.streamedBytes &&
-           static_cast<double>(vectors) < minFilledShare * static_cast<double>(roundUp(vectors, warpVectors));
+/// Whether it is a layer norm of many 16-bit rows that one warp can take from shared memory. Its arithmetic needs so
+/// many registers that an SM then holds twice the rows, which was measured to be up to 7% faster.
+bool isShortNarrowNorm(const ThreadMapping& mapping) {
+    constexpr int minVectorsPerThread = 3;
+    constexpr int narrowBytes = 2;
+    const Program& program = mapping.result.program;
+    const auto isVariance = [&](ValueId id) {
+        return mapping.scheduling.context.graph[program[id].node].is(Reduction::SquaredDeviations);
+    };
+    const bool isPlain = mapping.footprint.heldBytes == narrowBytes && mapping.footprint.streamedBytes == narrowBytes &&
+                         mapping.footprint.held == mapping.footprint.streamed && mapping.width() == maxLanes &&
+                         !mapping.schedule.staging && !mapping.isShifted() && !mapping.space.sizes.columns.isOpen();
+    return isPlain && std::ranges::any_of(program.rowReductions, isVariance) && columnLoadBytes(program) > 0 &&
+           mapping.vectors() >= int64_t{minVectorsPerThread} * warpThreads &&
+           mapping.vectors() <= int64_t{shortRowVectorsPerThread} * warpThreads &&
+           mapping.space.rows >= int64_t{mapping.target.blocksPerSm} * mapping.target.multiprocessors;
 }
 
 void holdInSharedMemory(ThreadMapping& mapping, int64_t vectors, int64_t bytes) {
     constexpr int64_t blockOverheadBytes = 2 << 10;
     constexpr int threadsPerSm = 768; // These keep the memory busy, and leave each thread enough registers.
     constexpr int usualMinThreads = 128;
-    constexpr int shortRowVectorsPerThread = 8; // A short row takes fewer threads, which exchange less.
-    constexpr int manyVectorsPerThread = 15;    // With so many, twice the threads were measured to be 5% faster.
+    constexpr int manyVectorsPerThread = 15; // With so many, twice the threads were measured to be 5% faster.
     constexpr int registers = 64;
     const int64_t blocksPerSm =
         ceilDiv(mapping.space.rows * mapping.schedule.columnBlocks, mapping.target.multiprocessors);
@@ -184,7 +194,7 @@ bool scheduleStreamedRows(const Scheduling& scheduling) {
     const bool rereads = mapping.footprint.isPersistent();
     const int each = mapping.choose(knobs::vectorsPerThread, std::min(mapping.vectorsFor(elementBytes),
                                                                       (schedule.staging ? 2 : 1) * maxStreamedVectors));
-    mapping.fitRowGroup(mapping.vectors(), each, rereads ? maxBlockThreads : streamedRowThreads(mapping));
+    mapping.fitRowGroup(mapping.vectors(), each, rereads ? maxBlockThreads : streamedRowThreads(mapping, each));
     // A staged row is in its tile as a whole, and so takes a single step.
     const bool isAlone = schedule.threadsPerRow == 1;
     if (!schedule.staging && schedule.vectorsPerThread > (isAlone ? 2 * maxStreamedVectors : each + 1))
@@ -241,7 +251,7 @@ bool scheduleInnerPersistent(const Scheduling& scheduling) {
     const int each =
         mapping.choose(knobs::vectorsPerThread, heldRowVectors(mapping, std::max(loadedBytes, footprint.storedBytes)));
     const bool isLong = rowBytes / blocks > registerRowBytes || blockVectors > int64_t{halfBlockThreads} * each;
-    if (mapping.choose(knobs::sharedRows, isLong || wastesRegisters(mapping, blockVectors, each) ? 1 : 0) == 1) {
+    if (mapping.choose(knobs::sharedRows, isLong || isShortNarrowNorm(mapping) ? 1 : 0) == 1) {
         holdInSharedMemory(mapping, blockVectors, rowBytes / blocks);
     } else {
         mapping.fitRowGroup(blockVectors, each, maxBlockThreads);

@@ -19,8 +19,8 @@ constexpr double stateShareOfShared = 0.375;
 constexpr int shortRowsBlockThreads = 128;
 /// A softmax's maximum and sum have running states of this size together. Those of a variance are larger.
 constexpr int smallStateBytes = 12;
-/// Vectors of rows that fill the registers of this many threads go to the shared memory of half as many, which merge
-/// fewer states.
+/// Whole vectors of rows that fill the registers of this many threads go to the shared memory of half as many, which
+/// merge fewer states.
 constexpr int minThreadsToHalve = 8;
 
 const Knob threadsPerRowKnob{"threads_per_row", 1, maxBlockThreads};
@@ -60,17 +60,24 @@ int64_t rowGroupBytes(const ThreadMapping& mapping) {
     return mapping.vectors() * mapping.width() * mapping.footprint.heldBytes;
 }
 
+/// The bytes of the narrowest vector of rows that is loaded.
+int vectorBytesOf(const ThreadMapping& mapping) {
+    int elementBytes = widestAccessBytes;
+    for (const ValueId id : mapping.footprint.streamed)
+        elementBytes = std::min(elementBytes, bytesOf(mapping.result.program[id].type));
+    return std::min(mapping.width() * std::max(elementBytes, 2), widestAccessBytes);
+}
+
 /// The fewest row groups that cover a cache line of each column, or half of one where the rows would not fit otherwise.
 int fewestRowGroups(const ThreadMapping& mapping) {
     if (!mapping.result.along.lanes.alongRows)
         return warpThreads;
-    int elementBytes = widestAccessBytes;
-    for (const ValueId id : mapping.footprint.streamed)
-        elementBytes = std::min(elementBytes, bytesOf(mapping.result.program[id].type));
-    const int vectorBytes = std::min(mapping.width() * std::max(elementBytes, 2), widestAccessBytes);
+    const int vectorBytes = vectorBytesOf(mapping);
     const int groups = lineBytes / vectorBytes;
-    // Large states take long to merge, and those of many rows would cost the SM a block.
-    const int blocks = mapping.stateBytes() > smallStateBytes ? 1 : mapping.target.largestCluster;
+    // Large states take long to merge, and those of many rows would cost the SM a block. But narrow vectors come from
+    // unaligned runs, and half a line of those wastes too much of its sectors.
+    const bool avoidsCluster = mapping.stateBytes() > smallStateBytes && vectorBytes == widestAccessBytes;
+    const int blocks = avoidsCluster ? 1 : mapping.target.largestCluster;
     const bool fits = groups * rowGroupBytes(mapping) <= usualTileBytes(mapping.target) * blocks;
     return fits ? groups : groups / 2;
 }
@@ -123,7 +130,8 @@ bool mapThreads(const Scheduling& scheduling, const std::optional<Vectorised>& v
         std::clamp<int64_t>(roundDown(stateRoom / (laneRows * mapping.stateBytes()), warpThreads), warpThreads,
                             vectors ? tileThreads : maxBlockThreads);
     const int64_t blockVectors = ceilDiv(mapping.vectors(), schedule.columnBlocks);
-    const bool halves = holds && vectors && blockVectors >= int64_t{minThreadsToHalve} * each;
+    const bool halves = holds && vectors && vectorBytesOf(mapping) == widestAccessBytes &&
+                        blockVectors >= int64_t{minThreadsToHalve} * each;
     const int64_t rowThreads =
         mapping.choose(threadsPerRowKnob,
                        std::clamp<int64_t>(maxThreads / groups, 1, ceilDiv(blockVectors, halves ? 2 * each : each)));

@@ -184,6 +184,20 @@ int pointwiseVectors(const Scheduling& scheduling, int threads) {
     return vectors;
 }
 
+/// Philox is bound by the latency of its instructions, so a short kernel that draws gets the registers that fill an SM.
+/// If that spills, the next attempt has no such limit.
+int pointwiseRegisters(const Scheduling& scheduling, int vectors) {
+    constexpr size_t maxShortValues = 40;
+    const ScheduledProgram& result = scheduling.result;
+    const Target& target = scheduling.context.target;
+    const bool draws = std::ranges::count(result.program.values, Value::Kind::Random, &Value::kind) == 1;
+    const bool isShort = result.program.values.size() <= maxShortValues && result.footprint.streamed.size() == 1 &&
+                         vectors * result.along.lanes.width <= maxLanes && result.program.space.rows == 1;
+    return draws && isShort && scheduling.limits.registerCap == noRegisterCap
+               ? target.registersPerSm / target.threadsPerSm
+               : scheduling.limits.registerCap;
+}
+
 } // namespace
 
 bool schedulePointwise(const Scheduling& scheduling) {
@@ -204,7 +218,7 @@ bool schedulePointwise(const Scheduling& scheduling) {
                          .gridStrideIterations = rows,
                          .columnBlocks = ceilDiv(result.along.vectors, int64_t{threads} * vectors),
                          .reversed = scheduling.choose(reversedKnob, scheduling.options.reversed) != 0,
-                         .registers = scheduling.choose(knobs::registers, scheduling.limits.registerCap)};
+                         .registers = scheduling.choose(knobs::registers, pointwiseRegisters(scheduling, vectors))};
     schedule.ringSlots = pointwiseRingSlots(scheduling, schedule);
     if (rows == 1 && !result.program.space.sizes.columns.isOpen())
         interleaveRepeats(scheduling, schedule);

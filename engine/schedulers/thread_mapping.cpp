@@ -51,9 +51,8 @@ bool wantsHalfVectors(const Scheduling& scheduling, bool isStaged) {
     if (!program.rowReductions.empty()) {
         // A row such as 96 or 384 then fills a row group of up to one warp, with 3 vectors a thread and no idle lane.
         const int64_t rowThreads = columns / (3 * maxLanes / 2);
-        // A staged row that would take the whole warp was measured to be faster in whole vectors.
         return columns % (3 * maxLanes / 2) == 0 && rowThreads == nextPowerOfTwo(rowThreads) &&
-               rowThreads <= (isStaged ? warpThreads / 2 : warpThreads);
+               rowThreads <= warpThreads;
     }
     // Half the sums in a thread allow twice the warps, which hide the latency of uncoalesced loads.
     if (!isStaged && columnMajorAccesses(scheduling.context, program))

@@ -178,7 +178,7 @@ std::vector<Subject> everySchedule(const Target& target, int64_t scale) {
     addRows("softmax", DType::Float, 3, 9001 * scale);
     addRows("layer_norm", DType::Half, 2, 9000 * scale);
     addRows("layer_norm", DType::Half, 9, 2051);
-    addRows("layer_norm", DType::BFloat16, 11 * scale, 1600);
+    addRows("layer_norm", DType::BFloat16, 150 * scale, 808);
     addRows("row_sum", DType::Half, 17 * scale, 18'001);
     addRows("rms_norm_backward", DType::Float, 19 * scale, 2048 * scale);
     addRows("row_sum", DType::Half, 1, 70'001 * scale);
@@ -189,6 +189,8 @@ std::vector<Subject> everySchedule(const Target& target, int64_t scale) {
         {{"shared_rows", 1}, {"threads_per_row", 32}});
     add("two rows that are reduced as they arrive", rowFusion("softmax_backward", DType::Float, 5 * scale, 520),
         {{"shared_rows", 1}, {"threads_per_row", 32}});
+    add("a row of too many vectors to await in turn", rowFusion("softmax", DType::Half, 5 * scale, 1408),
+        {{"shared_rows", 1}, {"threads_per_row", 32}, {"vector_width", 2}});
     add("large broadcast", broadcastAdd(3, 4096 * scale * scale));
     add("transposed load", transposeAdd(DType::Half, 72 * scale, 136, false));
     add("transposed store", transposeAdd(DType::Float, 101 * scale, 3, true));
