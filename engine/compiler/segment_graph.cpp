@@ -31,8 +31,9 @@ constexpr int maxOverwriteTries = 3;
 /// takes about three times as long as the first search.
 constexpr double shareWorthASearch = 0.2;
 constexpr int maxNodesToSearchAgain = 1024;
-/// The second search must gain this share, which is beyond the cost model's usual error.
-constexpr double leastGainOfSearch = 0.12;
+/// The second search must gain this share, which is the cost model's median error, and this much time.
+constexpr double leastGainOfSearch = 0.05;
+constexpr double leastGainOfSearchUs = 2;
 
 bool hasNodeOf(Kind kind, const Graph& graph) {
     for (NodeId id = 0; id < graph.size(); ++id)
@@ -183,7 +184,7 @@ SegmentedGraph segmentGraph(const Graph& graph, const PlanOptions& options, cons
     const double copiesMs = best.hostMs["passes"];
     if (first.unseenUs > shareWorthASearch * first.us) {
         SegmentedGraph other = segmentRewritten(rewritten, options, true);
-        if (appraise(other).us < (1 - leastGainOfSearch) * first.us)
+        if (first.us - appraise(other).us > std::max(leastGainOfSearch * first.us, leastGainOfSearchUs))
             best = std::move(other);
     }
     best.hostMs = {{"passes", passesMs + copiesMs}, {"segment", watch.lapMs() - copiesMs}};

@@ -20,6 +20,8 @@ constexpr double loadedSectorCycles = 0.5;
 constexpr double wastedSectorCycles = 1.5; ///< A sector of an uncoalesced load is also a request of its own.
 constexpr double storedSectorCycles = 1.45;
 constexpr double storedLineCycles = 3.1;
+/// L1 looks up several lines of one instruction at a time, so each line beyond the fewest takes only so many cycles.
+constexpr double wastedLineCycles = 0.6;
 /// Each spilled byte of a thread keeps L1 busy for so many cycles of its warp, since much of it is reloaded from L2.
 constexpr double spilledByteCycles = 3.5;
 /// The whole GPU starts a block in so many cycles. A block of a cluster must also wait for room beside the others.
@@ -27,16 +29,23 @@ constexpr double blockStartCycles = 1;
 constexpr double clusterStartCycles = 4;
 
 // A block waits for so many cycles at each step of its chain. Its warps overlap some of each wait among themselves.
-constexpr double memoryWaitCycles = 340;
-constexpr double cacheWaitCycles = 220;
-constexpr double barrierCycles = 310;
+constexpr double memoryWaitCycles = 600;
+constexpr double cacheWaitCycles = 100;
+constexpr double barrierCycles = 460;
 constexpr double dependentInstructionCycles = 1;
 /// A block loads, computes and stores in turn, so this share of its time in L1 and the port is waiting too.
-constexpr double serialTransferShare = 0.33;
+constexpr double serialTransferShare = 0.12;
 /// Where blocks load all before they store, this share of one wave's work on the SMs does not overlap with memory.
 constexpr double exposedWaveShare = 0.65;
-/// The last merges of column sums take so many cycles for each word, while nothing else is left to run.
-constexpr double serialMergeCycles = 58;
+/// A lone block on an SM loads, computes and stores in turn, so this share is exposed in every wave. Where several are
+/// resident, they seldom all wait at once.
+constexpr double loneBlockShare = 0.5;
+/// The last merges of a reduction take so many cycles for each word, while nothing else is left to run.
+constexpr double serialMergeCycles = 60;
+/// Blocks that share a row store their results, fence, and count their arrival. The last then loads and merges them.
+constexpr double arrivalCycles = 6000;
+/// A cluster of more than two blocks starts only once all its SMs have room, so each wave leaves them idle this long.
+constexpr double clusterWaveCycles = 2000;
 /// Clusters do not straddle the groups in which SMs come, so with more than two blocks only this share has any.
 constexpr double clusterSmShare = 0.91;
 
@@ -120,7 +129,9 @@ public:
         const double issueUs = std::max(m_demand.instructions / instructionsPerCycle,
                                         m_demand.integerInstructions / integerInstructionsPerCycle) *
                                usPerCycle;
-        const double cacheUs = (work.lines + m_demand.sharedAccesses + spillCycles) * usPerCycle;
+        const double lineCycles =
+            m_demand.coalesced.lines + (last >= Cause::Uncoalesced ? m_waste.lines * wastedLineCycles : 0);
+        const double cacheUs = (lineCycles + m_demand.sharedAccesses + spillCycles) * usPerCycle;
         const double portUs = (portCycles(work) + (last >= Cause::Uncoalesced ? m_requestCycles : 0)) * usPerCycle;
         const double startUs =
             m_blocks * (m_demand.launch.cluster > 1 ? clusterStartCycles : blockStartCycles) / m_cyclesPerUs;
@@ -130,17 +141,34 @@ public:
 
         const double sharers = std::min(m_resident, std::ceil(evenBlocks));
         const double waitingUs = chainCycles(last) / m_cyclesPerUs + serialTransferShare * (cacheUs + portUs) / sharers;
-        const BlockChain& main = m_demand.chains[0];
-        const double waves = std::max(evenBlocks / m_resident, 1.0) * main.rounds;
-        const double exposedUs =
-            main.hasPhases ? exposedWaveShare * std::min(memoryUs, sideBySide({issueUs, cacheUs, portUs})) / waves : 0;
-        return std::hypot(busyUs, waitingUs) + exposedUs + main.serialMerges * serialMergeCycles / m_cyclesPerUs;
+        const double waves = std::max(evenBlocks / m_resident, 1.0);
+        const double exposedUs = exposedShare(waves) * std::min(memoryUs, sideBySide({issueUs, cacheUs, portUs}));
+        // Only the widest copies bypass L1, of which the rows leave little. Narrower ones were measured at half speed.
+        const double fillUs = m_demand.narrowFillBytes / m_target.bytesPerUs;
+        return std::hypot(busyUs, waitingUs) + exposedUs + fillUs + serialCycles(waves) / m_cyclesPerUs;
     }
 
 private:
     double smsUpTo(Cause last) const {
         const double sms = m_target.multiprocessors;
         return last >= Cause::Idle && m_demand.launch.cluster > 2 ? std::round(clusterSmShare * sms) : sms;
+    }
+
+    /// The share of the SMs' work, or of the memory's if that is less, during which the other has nothing to do.
+    double exposedShare(double waves) const {
+        const BlockChain& main = m_demand.chains[0];
+        if (!main.hasPhases)
+            return 0;
+        const double firstRound = 1 / (waves * main.rounds);
+        const double inLaterRounds = main.prefetches ? 0 : loneBlockShare / (m_resident * m_resident);
+        return firstRound * exposedWaveShare + (1 - firstRound) * inLaterRounds;
+    }
+
+    /// Nothing else runs during these cycles.
+    double serialCycles(double waves) const {
+        const BlockChain& main = m_demand.chains[0];
+        return main.serialMerges * serialMergeCycles + (main.sharesRow ? arrivalCycles : 0) +
+               (m_demand.launch.cluster > 2 ? std::ceil(waves) * clusterWaveCycles : 0);
     }
 
     int likelyBlocksPerSm() const {
@@ -201,7 +229,7 @@ Estimate estimateKernel(const Context& context, std::span<const Program> program
 }
 
 double wasteUs(const Target& target, const CacheWork& waste) {
-    return (waste.lines + portCycles(waste) + requestCycles(waste)) /
+    return (waste.lines * wastedLineCycles + portCycles(waste) + requestCycles(waste)) /
                (target.multiprocessors * clockBoost * cyclesPerUs(target)) +
            waste.gapBytes / target.bytesPerUs;
 }

@@ -13,9 +13,15 @@ namespace {
 /// A tensor up to this size stays in L1, beside the data that streams through.
 constexpr int64_t bytesThatStayInL1 = 32 << 10;
 /// Every thread finds its place, and reads the kernel's parameters.
-constexpr double startInstructions = 12;
+constexpr double startInstructions = 20;
 /// An iteration over rows advances the row and the ring, and tests for the end.
 constexpr double iterationInstructions = 16;
+/// A vector of a transpose finds its place in the tile and in the tensors, and tests both for their ends.
+constexpr double tileVectorInstructions = 16;
+/// A load into a ring also finds its slot, and its whole address in each iteration.
+constexpr double ringLoadInstructions = 3;
+/// The integer lanes take this share of the instructions that loop, find addresses and merge.
+constexpr double integerShareOfBookkeeping = 0.4;
 /// One access finds its address, and moves the data.
 constexpr double accessInstructions = 2;
 /// A word of a reduction's state is shuffled or stored, and then merged.
@@ -107,11 +113,14 @@ public:
         countProducts();
         countColumnSums();
         countBytes();
+        m_demand.integerInstructions += (m_work.integer + integerShareOfBookkeeping * m_chain.instructions) * m_warps;
+        m_chain.instructions += m_work.all;
         m_demand.instructions += m_chain.instructions * m_warps;
         const bool isUnrolled = m_rows == nullptr || (!m_program.reduces() && m_rows->ringSlots == 0);
         m_demand.bodyRuns += m_warps * (isUnrolled ? 1 : m_cover.iterations * m_cover.steps);
         m_chain.rounds = m_cover.iterations * m_cover.steps;
         m_chain.hasPhases = m_footprint.isPersistent() || m_cover.stagedVectors != nullptr;
+        m_chain.prefetches = m_cover.iterations > 1;
         m_demand.chains.push_back(m_chain);
     }
 
@@ -173,7 +182,8 @@ private:
         const Access& access;
         const Access* stagedAccess; ///< It is null unless the access goes through a tile.
         bool isStore;
-        double repeats; ///< Each thread makes it so often, if none of its lanes is idle.
+        double repeats;          ///< Each thread makes it so often, if none of its lanes is idle.
+        double guardedShare = 1; ///< Its guard holds this often. Elsewhere it takes instructions, but no memory.
     };
 
     /// Returns the sectors that one warp's load of so many elements does not find in L1. It is made `times` times.
@@ -220,6 +230,7 @@ private:
         if (staged) {
             // A tile is written or read an element at a time on one side, and that element is packed or unpacked.
             const bool isTile = m_rows == nullptr;
+            m_stagedBytes += bytes;
             countSharedAccesses(reference.repeats * m_width * (isTile ? 2 : 1), bytes);
             countSharedAccesses(isTile ? 0 : repeats, warp.lanes.width * bytes);
             m_chain.instructions += bytes < 4 ? reference.repeats * m_width / 2 : 0;
@@ -228,11 +239,13 @@ private:
         // Idle lanes touch no memory.
         const double busyShare = std::min(1.0, static_cast<double>(m_space.elements()) /
                                                    (m_warps * warpThreads * m_threadVectors * m_width));
-        const double times = repeats * m_warps * busyShare;
+        const double times = repeats * reference.guardedShare * m_warps * busyShare;
         const double fewestLines =
             std::max<double>(traffic.instructions, traffic.fewestSectors * sectorBytes / lineBytes);
+        // The pieces of a wide vector follow each other at once, and leave the SM as whole sectors.
+        const double storedSectors = access.form == Access::Form::Vector ? traffic.distinctSectors : traffic.sectors;
         const double sectors = reference.isStore
-                                   ? traffic.sectors
+                                   ? storedSectors
                                    : sectorsFromL2(reference, traffic, warpThreads * warp.lanes.width, times);
         const double fewestSectors = std::min(sectors, traffic.fewestSectors);
         const auto sectorsOf = reference.isStore ? &CacheWork::storedSectors : &CacheWork::loadedSectors;
@@ -266,17 +279,18 @@ private:
         const bool staged = isStagedLoad(id);
         const bool isHoisted =
             !(value.dependence & onRow) && m_space.rows > 1 && value.operands.empty() && m_cover.rowsPerThread > 1;
-        const double repeats =
-            m_threadVectors * shareWithin(m_context, m_program, value.guard) / (isHoisted ? m_cover.rowsPerThread : 1);
+        const double repeats = m_threadVectors / (isHoisted ? m_cover.rowsPerThread : 1);
         const Access& access = m_part.along.loads[id];
-        countAccess(
-            {value.node, value.index, access, staged ? &m_cover.stagedVectors->loads[id] : nullptr, false, repeats});
+        countAccess({value.node, value.index, access, staged ? &m_cover.stagedVectors->loads[id] : nullptr, false,
+                     repeats, shareWithin(m_context, m_program, value.guard)});
         if (m_rows == nullptr || staged || isHoisted)
             return !isHoisted && (m_rows == nullptr || m_cover.iterations == 1);
         const bool isInRing = m_rows->ringSlots > 0 && isStreamed(id) && value.operands.empty() && isAsynchronous(id);
-        if (isInRing)
+        if (isInRing) {
+            m_chain.instructions += ringLoadInstructions * m_threadVectors;
             countSharedAccesses(m_threadVectors * static_cast<double>(m_footprint.passes.size()),
                                 m_width * bytesOf(value.type));
+        }
         return !isInRing;
     }
 
@@ -291,7 +305,7 @@ private:
     TiledAccesses tiledAccessesOf(const RowPass& pass) const {
         if (m_cover.stagedVectors == nullptr || m_cover.isStagedFlat)
             return {};
-        TiledAccesses tiled{m_cover.stagedVectors};
+        TiledAccesses tiled{.vectors = m_cover.stagedVectors, .reuse = {.ofRow = m_cover.vectorsPerStep}};
         std::ranges::copy_if(pass.values, std::back_inserter(tiled.loads),
                              [&](ValueId id) { return m_program[id].kind == Value::Kind::Load && isStagedLoad(id); });
         std::ranges::copy_if(pass.stores, std::back_inserter(tiled.stores),
@@ -300,9 +314,13 @@ private:
     }
 
     void countPass(const RowPass& pass, bool isFirst) {
-        const InstructionCount each = vectorInstructions(m_context, m_part, pass, tiledAccessesOf(pass));
-        m_chain.instructions += m_threadVectors * each.all;
-        m_demand.integerInstructions += m_warps * m_threadVectors * each.integer;
+        // Each vector that a thread takes of a tile lies in another row.
+        const Reuse reuse{.ofRow = m_rows != nullptr ? m_cover.steps * m_cover.vectorsPerStep : 1,
+                          .ofColumn = m_space.rows > 1 ? m_cover.rowsPerThread : 1};
+        m_work += vectorInstructions(m_context, m_part, pass, reuse, tiledAccessesOf(pass)) * m_threadVectors;
+        if (m_rows == nullptr && m_cover.stagedVectors != nullptr)
+            m_chain.instructions += tileVectorInstructions * m_threadVectors *
+                                    (1 + static_cast<double>(m_width) / m_cover.staged.lanes.width);
         m_fetchedSectors.clear();
         double memoryDepth = 0;
         bool waitsForCache = false;
@@ -313,8 +331,12 @@ private:
             if (isStreamed(id) && waits)
                 memoryDepth = std::max(memoryDepth, waitsFor(id));
             waitsForCache |= waits && !isStreamed(id);
+            const int bytes = bytesOf(m_program[id].type);
+            if (isFirst && isStreamed(id) && m_rows != nullptr && m_rows->holdsRowInShared() &&
+                m_width * bytes < widestAccessBytes)
+                m_demand.narrowFillBytes += static_cast<double>(m_space.elements()) * bytes;
             if (isStreamed(id) && !isFirst && isLoadedEarlier(id, pass))
-                m_demand.rereadBytes += static_cast<double>(m_space.elements()) * bytesOf(m_program[id].type);
+                m_demand.rereadBytes += static_cast<double>(m_space.elements()) * bytes;
         }
         for (const int number : pass.stores) {
             const TensorStore& store = m_program.stores[number];
@@ -356,21 +378,20 @@ private:
         m_chain.instructions += m_cover.iterations * words * mergeInstructions * (merges + (meetsInShared ? 2 : 0));
         m_demand.sharedAccesses += m_cover.iterations * words * merges * m_warps;
         m_chain.barriers += meetsInShared ? m_cover.iterations * (m_rows->cluster ? clusterBarrierCost : 1) : 0;
-        if (m_rows->columnBlocks > 1 && !m_rows->cluster)
-            m_chain.memoryWaits += 1; // Each block announces its arrival with an atomic.
+        if (m_program.columnReductions.empty() && !m_footprint.isPersistent())
+            m_chain.serialMerges += words * merges;
+        m_chain.sharesRow = m_rows->columnBlocks > 1 && !m_rows->cluster;
     }
 
     /// Every thread of a row group computes the row's own values.
     void countRowValues() {
-        bool loads = false;
-        for (const Value& value : m_program.values) {
-            if (value.dependence & onColumn)
-                continue;
-            m_chain.instructions += (value.dependence & onRow ? m_cover.iterations * m_part.along.lanes.rows() : 1) *
-                                    instructionsOf(m_context, m_program, value);
-            loads |= value.kind == Value::Kind::Load;
-        }
-        if (m_footprint.streamed.empty() && loads)
+        const double rows = m_rows != nullptr ? m_cover.iterations * m_part.along.lanes.rows() : m_threadVectors;
+        m_work += scalarInstructions(m_context, m_program, 0);
+        m_work += scalarInstructions(m_context, m_program, onRow) * rows;
+        const auto isScalarLoad = [](const Value& value) {
+            return value.kind == Value::Kind::Load && !(value.dependence & onColumn);
+        };
+        if (m_footprint.streamed.empty() && std::ranges::any_of(m_program.values, isScalarLoad))
             m_chain.memoryWaits += 1;
     }
 
@@ -423,7 +444,7 @@ private:
         m_demand.flops += flopsOf(m_program);
 
         const int64_t tileElements = m_cover.tileRows * m_cover.tileColumns;
-        int elementBytes = m_footprint.streamedBytes; // A transpose stages about as much as it loads.
+        int elementBytes = m_stagedBytes;
         if (m_rows != nullptr)
             elementBytes = m_rows->staging.bytes + m_rows->ringSlots * m_footprint.streamedBytes +
                            (m_rows->holdsRowInShared() ? m_footprint.heldBytes : 0);
@@ -441,7 +462,9 @@ private:
     int m_width;
     KernelDemand& m_demand;
     BlockChain m_chain;
+    InstructionCount m_work; ///< A thread's values and indices, which join the chain's bookkeeping at the end.
     std::map<NodeId, double> m_fetchedSectors; ///< The pass that is being counted has loaded these from L2.
+    int m_stagedBytes = 0;                     ///< So many bytes of each element pass through a tile.
     double m_warps = 0;
     double m_threadVectors = 0; ///< Each thread takes so many vectors in each pass.
 };

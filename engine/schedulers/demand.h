@@ -35,9 +35,11 @@ struct BlockChain {
     double cacheWaits = 0;
     double barriers = 0;
     double instructions = 0; ///< These are one thread's.
-    double serialMerges = 0; ///< A few threads merge so many words of column sums, while the others wait.
+    double serialMerges = 0; ///< At its end it merges so many words in turn, with no loads left in flight.
     double rounds = 1;       ///< It loads, computes and stores this often.
     bool hasPhases = false;  ///< It stores nothing until it has loaded its whole row or tile.
+    bool prefetches = false; ///< It loads later rows while it computes.
+    bool sharesRow = false;  ///< Its result meets those of its row's other blocks in global memory.
 };
 
 struct KernelDemand {
@@ -47,6 +49,7 @@ struct KernelDemand {
     double storedBytes = 0;
     double rereadBytes = 0;         ///< These are loaded again, from rows that do not fit on chip.
     double partialBytes = 0;        ///< Blocks store these as partial results, and load them again.
+    double narrowFillBytes = 0;     ///< These fill rows in shared memory by loads of less than the widest size.
     double instructions = 0;        ///< An instruction of a warp counts once, however many of its lanes are idle.
     double integerInstructions = 0; ///< These are among the instructions.
     double sharedAccesses = 0;      ///< Each moves up to a line for one warp, to or from shared memory or by a shuffle.

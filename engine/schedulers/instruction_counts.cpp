@@ -1,6 +1,7 @@
 #include "engine/schedulers/instruction_counts.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <set>
 
@@ -25,6 +26,15 @@ constexpr double conditionInstructions = 2;
 constexpr double boundInstructions = 5;
 /// A lane of a run tests its bit of a mask, and a load also picks its run's offset.
 constexpr double laneTestInstructions = 1.5;
+/// A load under a guard branches, and clears its vector on the other path.
+constexpr double guardedLoadInstructions = 3;
+/// The rest of an index is multiply-adds, which the float lanes take.
+constexpr double integerShareOfIndices = 0.6;
+/// A divisor that is the same along the row has its reciprocal computed once. Each quotient is still corrected, and
+/// tested for overflow.
+constexpr InstructionCount sharedDivisorInstructions = {6, 3};
+/// These run on the integer lanes, even for floats.
+constexpr std::array logicOps = {Op::Cast, Op::Where, Op::Relu, Op::Minimum, Op::Maximum, Op::Sign};
 
 bool isMultiplyAdd(Op op) {
     return std::ranges::count(multiplyAdds, op, &MultiplyAdd::fused) > 0;
@@ -42,7 +52,8 @@ double termInstructions(const Node& reduction) {
 /// Counts each quotient once, however many indices share it.
 class IndexCounter {
 public:
-    IndexCounter(const IndexAlgebra& algebra, int width) : m_algebra(algebra), m_width(width) {}
+    IndexCounter(const IndexAlgebra& algebra, int width, const Reuse& reuse)
+        : m_algebra(algebra), m_width(width), m_reuse(reuse) {}
 
     double instructionsOf(Index index) {
         if (!m_indices.insert(index).second)
@@ -50,8 +61,8 @@ public:
         double instructions = 0;
         for (const Term& term : m_algebra[index].terms) {
             const Atom& atom = m_algebra.atom(term.atom);
-            instructions += atom.dependence & onColumn ? timesOf(atom) / 2 : 0;
-            if (atom.divisor != 0 && (atom.dependence & onColumn) && m_quotients.insert(term.atom).second)
+            instructions += timesOf(atom) / 2;
+            if (atom.divisor != 0 && m_quotients.insert(term.atom).second)
                 instructions += instructionsOf(atom.numerator) +
                                 timesOf(atom) * (std::has_single_bit<uint64_t>(atom.divisor) ? shiftInstructions
                                                                                              : quotientInstructions);
@@ -63,8 +74,8 @@ public:
         double instructions = 0;
         for (const Index condition : guard)
             if (m_algebra[condition].range.low < 0 && !m_indices.contains(condition))
-                instructions += instructionsOf(condition) +
-                                conditionInstructions * (m_algebra[condition].dependence & onLane ? m_width : 1);
+                instructions +=
+                    instructionsOf(condition) + conditionInstructions * timesOf(m_algebra[condition].dependence);
         return instructions;
     }
 
@@ -73,16 +84,18 @@ public:
         const bool isLoad = value.kind == Value::Kind::Load;
         const double pieces = std::max(m_width / access.width, 1);
         const bool gathersLanes = isLoad && access.form == Access::Form::Scattered;
-        double instructions = gathersLanes ? pieces * (access.width * bytesOf(value.type) < 4 ? 2 : 1) : 0;
+        const double share = m_reuse.shareOf(value.dependence);
+        double instructions = gathersLanes ? share * pieces * (access.width * bytesOf(value.type) < 4 ? 2 : 1) : 0;
         if (!access.runs)
-            return instructions + instructionsOf(value.index) + instructionsOf(value.guard);
+            return instructions + instructionsOf(value.index) + instructionsOf(value.guard) +
+                   (isLoad && !value.guard.empty() ? share * guardedLoadInstructions : 0);
         // A mask that is the same for every vector is folded into the code.
         bool varies = false;
         const auto countBound = [&](Index bound) {
             const bool isKnown = m_algebra[bound].dependence == 0;
             varies |= !isKnown;
             if (!isKnown && !m_indices.contains(bound))
-                instructions += instructionsOf(bound) + boundInstructions;
+                instructions += instructionsOf(bound) + share * boundInstructions;
         };
         const std::vector<LaneRun>& runs = access.runs->runs;
         for (const LaneRun& run : runs) {
@@ -93,81 +106,136 @@ public:
         if (runs.size() > 1)
             countBound(access.runs->firstLength);
         const double tests = isLoad ? pieces * static_cast<double>(runs.size()) : m_width;
-        return instructions + (varies ? tests * laneTestInstructions : 0);
+        return instructions + (varies ? share * tests * laneTestInstructions : 0);
     }
 
 private:
+    double timesOf(Dependence dependence) const {
+        return m_reuse.shareOf(dependence) * (dependence & onLane ? m_width : 1);
+    }
     /// The lane itself is a constant once its loop is unrolled.
-    double timesOf(const Atom& atom) const { return !(atom.dependence & onLane) ? 1 : atom.divisor != 0 ? m_width : 0; }
+    double timesOf(const Atom& atom) const {
+        return (atom.dependence & onLane) && !atom.isQuotient() ? 0 : timesOf(atom.dependence);
+    }
 
     const IndexAlgebra& m_algebra;
     int m_width;
+    Reuse m_reuse;
     std::set<Index> m_indices;
     std::set<int> m_quotients;
 };
 
-} // namespace
+InstructionCount ofIndices(double instructions) {
+    return {instructions, integerShareOfIndices * instructions};
+}
 
-double instructionsOf(const Context& context, const Program& program, const Value& value) {
+/// One instruction rounds two floats to 16 bits and packs them. A result that is used again needs one to itself.
+bool isOnlyStored(const Program& program, ValueId id, const std::vector<bool>& isOperand) {
+    return !isOperand[id] && std::ranges::count(program.stores, id, &TensorStore::value) > 0;
+}
+
+/// The instructions that compute one element of a value. A load's are left to its access.
+InstructionCount instructionsOf(const Context& context, const Program& program, const Value& value) {
     switch (value.kind) {
     case Value::Kind::Constant:
-    case Value::Kind::Parameter: return 0;
-    case Value::Kind::Random: return randomNumberCost;
-    case Value::Kind::Position: return positionInstructions;
+    case Value::Kind::Parameter: return {};
+    // Half of Philox is multiplications, which the float lanes take.
+    case Value::Kind::Random: return {randomNumberCost, randomNumberCost / 2.0};
+    case Value::Kind::Position: return {positionInstructions, positionInstructions};
+    case Value::Kind::Load:
+    case Value::Kind::Select: return {1, 1};
     case Value::Kind::Compute: break;
-    default: return 1;
+    default: return {1, 0};
     }
     const DType from = program[value.operands.back()].type;
-    const double cost = infoOf(value.op).cost;
-    // One instruction rounds two floats to 16 bits, and a product is folded into the sum that it feeds.
-    if (value.op == Op::Cast && isFloating(value.type) && bytesOf(value.type) == 2)
-        return cost / 2;
     if (value.node != noNode && context.graph[value.node].fusedIntoSum)
-        return 0;
-    // The reciprocal of a divisor that is the same along the row is computed once.
+        return {};
     if (value.op == Op::Div && from == DType::Float && (value.dependence & onColumn) &&
         !(program[value.operands[1]].dependence & onColumn))
-        return 1;
-    return bytesOf(from) < bytesOf(DType::Double) ? cost : cost * (cost > 1 ? wideFunctionFactor : wideFactor);
+        return sharedDivisorInstructions;
+    double cost = infoOf(value.op).cost;
+    if (bytesOf(from) >= bytesOf(DType::Double))
+        cost *= cost > 1 ? wideFunctionFactor : wideFactor;
+    const bool isLogic = !isFloating(value.type) || std::ranges::count(logicOps, value.op) > 0;
+    return {cost, isLogic ? cost : 0};
+}
+
+} // namespace
+
+InstructionCount& InstructionCount::operator+=(const InstructionCount& more) {
+    all += more.all;
+    integer += more.integer;
+    return *this;
+}
+
+double Reuse::shareOf(Dependence dependence) const {
+    switch (dependence & (onRow | onColumn | onPosition)) {
+    case 0: return 0;
+    case onRow: return 1 / ofRow;
+    case onColumn: return 1 / ofColumn;
+    default: return 1;
+    }
 }
 
 InstructionCount vectorInstructions(const Context& context, const ScheduledProgram& part, const RowPass& pass,
-                                    const TiledAccesses& tiled) {
+                                    const Reuse& reuse, const TiledAccesses& tiled) {
     const Vectorised& along = part.along;
     const Program& program = along.program;
     const int width = along.lanes.width;
     const Vectorised& across = tiled.vectors != nullptr ? *tiled.vectors : along;
-    IndexCounter alongIndices(context.algebra, width);
-    IndexCounter acrossIndices(context.algebra, across.lanes.width);
+    const auto* rows = std::get_if<RowSchedule>(&part.schedule);
+    IndexCounter alongIndices(context.algebra, width, reuse);
+    IndexCounter acrossIndices(context.algebra, across.lanes.width, tiled.reuse);
     const double acrossShare = static_cast<double>(width) / across.lanes.width;
-    double integer = vectorIndexInstructions + (along.ragged ? maskInstructions * width : 0);
-    double other = 0;
+    std::vector<bool> isOperand(program.values.size());
+    for (const ValueId id : pass.values)
+        for (const ValueId operand : program[id].operands)
+            isOperand[operand] = true;
+
+    double indices = vectorIndexInstructions + (along.ragged ? maskInstructions * width : 0);
+    InstructionCount count;
     for (const ValueId id : pass.values) {
         const Value& value = program[id];
         const bool isTiled = std::ranges::count(tiled.loads, id) > 0;
-        integer += isTiled ? acrossShare * acrossIndices.instructionsOf(across.program[id], across.loads[id])
+        indices += isTiled ? acrossShare * acrossIndices.instructionsOf(across.program[id], across.loads[id])
                            : alongIndices.instructionsOf(value, along.loads[id]);
         // A byte is unpacked by an instruction of its own, and a wider element by the cast that follows.
         if (value.kind == Value::Kind::Load && bytesOf(value.type) > 1)
             continue;
+        double times = along.varies[id] ? width : 1;
         // One call of Philox gives four numbers, of which a thread that is not in step with it uses one.
-        const bool isRandom = value.kind == Value::Kind::Random;
-        const bool wastesNumbers = isRandom && (along.loads[id].form == Access::Form::Scattered || width < 4);
-        const auto* rows = std::get_if<RowSchedule>(&part.schedule);
-        const bool isStaged = rows != nullptr && std::ranges::binary_search(rows->staging.loads, id);
-        (isRandom ? integer : other) += instructionsOf(context, program, value) * (along.varies[id] ? width : 1) *
-                                        (wastesNumbers && !isStaged ? 3 : 1);
+        if (value.kind == Value::Kind::Random && (along.loads[id].form == Access::Form::Scattered || width < 4) &&
+            !(rows != nullptr && std::ranges::binary_search(rows->staging.loads, id)))
+            times *= 3;
+        if (value.op == Op::Cast && isNarrow(value.type) && isOnlyStored(program, id, isOperand))
+            times /= 2;
+        // A reduction has no registers to spare for its unpacked weights, so it unpacks them for each row.
+        if (!program.reduces())
+            times *= reuse.shareOf(value.dependence);
+        count += instructionsOf(context, program, value) * times;
     }
     for (const ValueId id : pass.reductions)
-        other += width * termInstructions(context.graph[program[id].node]);
+        count.all += width * termInstructions(context.graph[program[id].node]);
     for (const int number : pass.stores) {
         const TensorStore& store = program.stores[number];
-        integer += std::ranges::count(tiled.stores, number) > 0
+        indices += std::ranges::count(tiled.stores, number) > 0
                        ? acrossShare * acrossIndices.instructionsOf(across.program.stores[number].offset)
                        : alongIndices.instructionsOf(store.offset);
-        integer += bytesOf(program[store.value].type) == 1 ? width : 0;
+        indices += bytesOf(program[store.value].type) == 1 ? width : 0;
     }
-    return {integer + other, integer};
+    return count += ofIndices(indices);
+}
+
+InstructionCount scalarInstructions(const Context& context, const Program& program, Dependence dependence) {
+    IndexCounter indices(context.algebra, 1, {});
+    InstructionCount count;
+    for (const Value& value : program.values) {
+        if (value.dependence != dependence)
+            continue;
+        count += instructionsOf(context, program, value);
+        count += ofIndices(indices.instructionsOf(value, {}));
+    }
+    return count;
 }
 
 double mergedWords(const Node& reduction) {

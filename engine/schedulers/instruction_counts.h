@@ -5,12 +5,21 @@
 
 namespace fuselens {
 
-/// The instructions that compute one element of a value. A load's are left to its access.
-double instructionsOf(const Context& context, const Program& program, const Value& value);
-
 struct InstructionCount {
     double all = 0;
-    double integer = 0; ///< These are among them: indices, masks and random numbers.
+    double integer = 0; ///< These are among them. The integer lanes also compare, select and convert floats.
+
+    InstructionCount& operator+=(const InstructionCount& more);
+    InstructionCount operator*(double times) const { return {all * times, integer * times}; }
+};
+
+/// Work that depends on the row alone, or on the column alone, is done once for so many of a thread's vectors.
+struct Reuse {
+    double ofRow = 1;
+    double ofColumn = 1;
+
+    /// The share of such work that falls to one vector.
+    double shareOf(Dependence dependence) const;
 };
 
 /// The loads and stores that pass through a tile, whose indices a thread works out for vectors across the rows.
@@ -18,11 +27,14 @@ struct TiledAccesses {
     const Vectorised* vectors = nullptr;
     std::vector<ValueId> loads;
     std::vector<int> stores;
+    Reuse reuse;
 };
 
 /// The instructions that a thread spends on one vector in a pass: its values, its indices and its reductions' terms.
 InstructionCount vectorInstructions(const Context& context, const ScheduledProgram& part, const RowPass& pass,
-                                    const TiledAccesses& tiled);
+                                    const Reuse& reuse, const TiledAccesses& tiled);
+/// The instructions that each thread spends on the values that depend on just this: the row, or nothing.
+InstructionCount scalarInstructions(const Context& context, const Program& program, Dependence dependence);
 
 /// Merging two states of a reduction takes as long as merging this many plain sums.
 double mergedWords(const Node& reduction);

@@ -83,6 +83,24 @@ TEST(CostModel, CostlyArithmeticOutlastsMemory) {
     EXPECT_EQ(plan.cost.flops, 16.0 * (1 << 24));
 }
 
+TEST(CostModel, BlocksThatShareARowPayForMeeting) {
+    Graph graph;
+    graph.output(graph.reduce(Reduction::Sum, graph.input(DType::Float, {128, 1 << 16}), {1}));
+    const auto usWith = [&](int64_t blocks) {
+        return makePlan(graph, {.overrides = {{0, {{"column_blocks", blocks}}}}}).cost.estimatedUs.value();
+    };
+    EXPECT_GT(usWith(2), usWith(1) + 2);
+}
+
+TEST(CostModel, AWideVectorIsStoredInWholeSectors) {
+    Graph graph;
+    graph.output(graph.cast(graph.input(DType::Half, {1 << 24}), DType::Float));
+    const auto usWith = [&](int64_t width) {
+        return makePlan(graph, {.overrides = {{0, {{"vector_width", width}}}}}).cost.estimatedUs.value();
+    };
+    EXPECT_LT(usWith(8), 1.2 * usWith(4));
+}
+
 TEST(CostModel, OnlyWhatTheChipCannotHoldNeedsASecondPass) {
     const auto secondPassUs = [](const Shape& shape, const Axes& axes) {
         Graph graph;
