@@ -6,7 +6,10 @@
 #include "engine/compiler/open_segments.h"
 #include "engine/compiler/template_demands.h"
 #include "engine/ir/products.h"
+#include "engine/platform/error.h"
 #include "engine/platform/stopwatch.h"
+#include "engine/schedulers/cheaper_schedule.h"
+#include "engine/schedulers/choices.h"
 #include "engine/schedulers/product_demands.h"
 #include "engine/schedulers/tensor_core.h"
 #include "engine/schedulers/width_limits.h"
@@ -208,17 +211,7 @@ bool followsLargeTensor(const Context& context, const Segment& previous, const S
     return 2 * bytes > context.target.cacheBytes;
 }
 
-} // namespace
-
-int64_t storedBytes(const Context& context, NodeId id) {
-    const Node& node = context.graph[id];
-    const int64_t whole = tensorBytes(context, id);
-    return node.kind == Kind::Scatter
-               ? std::min(whole, elementCount(context.graph[node.operands[2]].shape) * bytesOf(node.type))
-               : whole;
-}
-
-CompiledSegment compileSegment(const SegmentedGraph& graph, int number, const ScheduleOptions& options) {
+CompiledSegment compileAsChosen(const SegmentedGraph& graph, int number, const ScheduleOptions& options) {
     const Segment& segment = graph.segmentation.segments.at(number);
     CompiledSegment result{.options = options,
                            .report = {.ops = segment.ops, .reads = segment.reads, .writes = segment.writes}};
@@ -236,6 +229,66 @@ CompiledSegment compileSegment(const SegmentedGraph& graph, int number, const Sc
     }
     for (const NodeId id : segment.writes)
         result.report.bytes += storedBytes(context, id);
+    return result;
+}
+
+/// Returns the segment as the cost model would have it, with the options that give it, if those are not the rules'.
+std::optional<CompiledSegment> compileCheaper(const SegmentedGraph& graph, int number, const CompiledSegment& byRule) {
+    try {
+        const std::optional<ScheduleOptions> options =
+            findCheaperSchedule(graph.context(), graph.segmentation.segments[number].programs(), byRule.options,
+                                byRule.report, byRule.demands[0]);
+        if (!options)
+            return std::nullopt;
+        CompiledSegment cheaper = compileAsChosen(graph, number, *options);
+        if (!launchFaultOf(cheaper.report, graph.options.target).empty())
+            return std::nullopt;
+        return cheaper;
+    } catch (const Error&) {
+        // Not every value of a knob gives a kernel that can be written.
+        return std::nullopt;
+    }
+}
+
+} // namespace
+
+int64_t storedBytes(const Context& context, NodeId id) {
+    const Node& node = context.graph[id];
+    const int64_t whole = tensorBytes(context, id);
+    return node.kind == Kind::Scatter
+               ? std::min(whole, elementCount(context.graph[node.operands[2]].shape) * bytesOf(node.type))
+               : whole;
+}
+
+CompiledSegment compileSegment(const SegmentedGraph& graph, int number, const ScheduleOptions& options) {
+    // An open kernel serves many sizes, and a price holds for one.
+    if (graph.open || !options.scheduler.empty() ||
+        !std::holds_alternative<GeneratedWork>(graph.segmentation.segments.at(number).work))
+        return compileAsChosen(graph, number, options);
+    CompiledSegment result = compileAsChosen(graph, number, {.reversed = options.reversed});
+    const std::string ruleScheduler = result.report.scheduler;
+    Stopwatch watch;
+    std::optional<CompiledSegment> cheaper = compileCheaper(graph, number, result);
+    // Where the cost model's choice has spilled, the rules' own first schedule is the next to try.
+    if (const int spills = options.spills - (cheaper ? 1 : 0); spills > 0)
+        result = compileAsChosen(graph, number, {.spills = spills, .reversed = options.reversed});
+    else if (cheaper && options.spills == 0)
+        result = std::move(*cheaper);
+    result.scheduleMs += watch.lapMs();
+    // Overrides change the schedule that the Report shows without them, so they come on top of the cost model's choice.
+    if (!options.overrides.empty()) {
+        ScheduleOptions both = result.options;
+        for (const auto& [knob, value] : options.overrides) {
+            if (both.overrides.contains(knob))
+                both.reason.clear();
+            both.overrides[knob] = value;
+        }
+        result = compileAsChosen(graph, number, both);
+    }
+    std::vector<std::string>& others = result.report.otherSchedulers;
+    if (!result.options.scheduler.empty() && std::ranges::count(others, ruleScheduler) == 0)
+        others.push_back(ruleScheduler);
+    result.options = options;
     return result;
 }
 

@@ -27,6 +27,7 @@ struct CompiledSegment {
 /// The bytes that a segment writes to store a node. A scatter writes only the elements that it has values for.
 int64_t storedBytes(const Context& context, NodeId id);
 
+/// Unless the options name a scheduler, the cost model may overrule the schedulers' rules.
 CompiledSegment compileSegment(const SegmentedGraph& graph, int number, const ScheduleOptions& options);
 
 /// Compiles every segment, with its entries of `graph.options`, and in reverse where that finds its data in L2.

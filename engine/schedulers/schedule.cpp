@@ -19,7 +19,7 @@ void runSchedulers(const Scheduling& scheduling) {
     result.otherSchedulers = schedulersThatCanTake(scheduling);
     if (runChosenScheduler(scheduling)) {
         // The scheduler's own reason may speak of layouts that the tensors do not have.
-        result.why = "A what-if or a tuning has chosen this scheduler.";
+        result.why = scheduling.options.reason.empty() ? "A what-if or a tuning has chosen this scheduler." : "";
         return;
     }
     for (const auto scheduler : schedulers) {
@@ -61,6 +61,8 @@ std::vector<ScheduledProgram> scheduleKernel(const Context& context, std::vector
         runSchedulers({context, own, limits, parts.back(), parts.size() == 1 || !parts[0].program.reduces()});
         own = {.overrides = {{knobs::threads.name, parts[0].launch().threads}}, .spills = options.spills};
     }
+    if (!options.reason.empty())
+        parts[0].why += (parts[0].why.empty() ? "" : " ") + options.reason;
     return parts;
 }
 

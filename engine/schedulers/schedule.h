@@ -162,6 +162,7 @@ struct ScheduleOptions {
     int spills = 0;        ///< How many earlier schedules of this kernel have spilled registers.
     bool reversed = false; ///< See RowSchedule.
     std::string scheduler; ///< This one is asked first, if it can take the Program.
+    std::string reason; ///< The cost model says here why it has made one of these choices. It ends the segment's own.
 };
 
 /// Schedules the Programs that share one kernel, and so one block size. The main one comes first in the result, and the

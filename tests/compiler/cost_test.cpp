@@ -8,6 +8,7 @@ namespace fuselens {
 namespace {
 
 using testing::HasSubstr;
+using testing::Not;
 
 const AccessReport& accessTo(const Plan& plan, NodeId op) {
     const std::vector<AccessReport>& accesses = plan.segments.at(0).kernels.at(0).accesses;
@@ -120,6 +121,28 @@ TEST(CostModel, ALargeProductIsBoundByItsFlops) {
     EXPECT_EQ(plan.cost.flops, 2.0 * 4096 * 4096 * 4096);
     EXPECT_NEAR(plan.floor.arithmeticUs, 140, 2);
     EXPECT_GT(plan.cost.estimatedUs, plan.floor.arithmeticUs);
+}
+
+TEST(CostModel, OverrulesARuleForAClearGainAndGivesWayToTheUserAndToSpills) {
+    const auto segmentWith = [](int64_t rows, const PlanOptions& options) {
+        const Shape shape = {rows, 100'352};
+        Graph graph;
+        const NodeId x = graph.cast(graph.input(DType::BFloat16, shape), DType::Float);
+        const NodeId sums = graph.broadcast(graph.reduce(Reduction::Sum, x, {1}), shape, {0});
+        graph.output(graph.cast(graph.elementwise(Op::Sub, {x, sums}), DType::BFloat16));
+        return makePlan(graph, options).segments.at(0);
+    };
+    // Clusters of 2 give each of 128 SMs one block, and start at once.
+    const SegmentReport chosen = segmentWith(64, {});
+    EXPECT_EQ(chosen.schedule.at("column_blocks"), "2");
+    EXPECT_THAT(chosen.why, HasSubstr("The cost model chose column_blocks = 2"));
+
+    const SegmentReport byUser = segmentWith(64, {.overrides = {{0, {{"column_blocks", 4}}}}});
+    EXPECT_EQ(byUser.schedule.at("column_blocks"), "4");
+    EXPECT_THAT(byUser.why, Not(HasSubstr("cost model")));
+    EXPECT_LT(chosen.cost.estimatedUs, byUser.cost.estimatedUs);
+    EXPECT_EQ(segmentWith(64, {.spills = {{0, 1}}}).schedule, byUser.schedule);
+    EXPECT_THAT(segmentWith(4096, {}).why, Not(HasSubstr("cost model")));
 }
 
 TEST(VectorWidth, ANarrowAccessNamesWhatSetTheWidth) {
