@@ -1,5 +1,8 @@
 #include "engine/codegen/row_staging.h"
 
+#include <algorithm>
+#include <span>
+
 namespace fuselens {
 
 std::string RowStaging::blockRow(int ahead) const {
@@ -59,6 +62,28 @@ std::string RowStaging::ownVector(const std::string& tile, DType type) const {
     return fmt::format("&{}[{}]", tile, sumOf({row, step, times(m_names.thread, width)}));
 }
 
+std::map<int, ValueId> RowStaging::reusedTiles() const {
+    std::map<int, ValueId> reused;
+    if (!m_program.space.sizes.columns.isOpen() || m_schedule.loopsOverRows())
+        return reused;
+    // Only the first pass needs these, and a thread stores each result where it has just read an element.
+    std::vector<ValueId> spent = m_staging.loads;
+    const Footprint& footprint = m_part.footprint;
+    std::erase_if(spent, [&](ValueId id) {
+        const auto loads = [&](const RowPass& pass) { return std::ranges::binary_search(pass.values, id); };
+        return std::ranges::count(footprint.held, id) > 0 ||
+               std::ranges::any_of(std::span(footprint.passes).subspan(1), loads);
+    });
+    for (const int number : m_staging.stores) {
+        const auto tile = std::ranges::find(spent, typeOfStore(number), [&](ValueId id) { return m_program[id].type; });
+        if (tile != spent.end()) {
+            reused[number] = *tile;
+            spent.erase(tile);
+        }
+    }
+    return reused;
+}
+
 void RowStaging::prepare(const ValueWriter& values) {
     if (!m_staging)
         return;
@@ -72,12 +97,16 @@ void RowStaging::prepare(const ValueWriter& values) {
     const auto declareTile = [&](const std::string& name, DType type) {
         m_kernel.declareShared(std::string(cudaNameOf(type)), name, m_staging.tileBytes(bytesOf(type)));
     };
+    const std::map<int, ValueId> reused = reusedTiles();
     for (const int number : m_staging.stores)
-        declareTile(fmt::format("resultTile{}", number), typeOfStore(number));
+        if (!reused.contains(number))
+            declareTile(fmt::format("resultTile{}", number), typeOfStore(number));
     for (const ValueId id : m_staging.loads) {
         declareTile(fmt::format("tile{}", id), m_program[id].type);
         m_out.line("{} q{}[{}] = {{}};", m_moved.packType(values, id), id, movedVectorsPerThread());
     }
+    for (const auto& [number, id] : reused)
+        m_out.line("auto* const resultTile{} = tile{}; // Each element is read before it is replaced.", number, id);
     if (m_staging.loadedBytes == 0)
         return;
     m_out.open("const auto fetch = [&](Index blockRow)");

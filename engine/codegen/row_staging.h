@@ -23,6 +23,9 @@ public:
     void stageOut();
 
 private:
+    /// The staged stores that take over a load's tile. Tiles of open rows have room for the longest of their bucket,
+    /// and would otherwise cost the SM some blocks.
+    std::map<int, ValueId> reusedTiles() const;
     /// The first of the block's current rows, or of those so many iterations ahead.
     std::string blockRow(int ahead = 0) const;
     /// Opens the scope of one of the vectors that this thread moves, for the rows that start at `firstRow`.

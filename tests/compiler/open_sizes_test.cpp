@@ -131,6 +131,22 @@ TEST_P(OpenSizesOnDevice, AMiddleAxisIsNormalisedInVectorsOfRows) {
     expectAllRight(subjects, device());
 }
 
+TEST_P(OpenSizesOnDevice, AStagedResultTakesOverATileThatHasBeenRead) {
+    const auto make = [](const std::vector<Size>& sizes) {
+        Graph graph;
+        const NodeId x = graph.cast(graph.input(DType::Half, {sizes[0], sizes[1]}), DType::Float);
+        const NodeId weights = softmaxOf(graph, x, {1});
+        const NodeId isKept =
+            graph.elementwise(Op::Lt, {graph.random(graph[x].shape), graph.constant(DType::Float, 0.5)});
+        graph.output(isKept);
+        graph.output(graph.elementwise(Op::Mul, {weights, graph.cast(isKept, DType::Float)}));
+        return graph;
+    };
+    const OpenCase open(make, {50, 55}, {.target = device().target()});
+    EXPECT_THAT(open.plan.segments[0].kernels[0].source, testing::HasSubstr("resultTile1 = tile"));
+    expectAllRight({open.at("dropout", {131, 26}), open.at("dropout", {67, 57})}, device());
+}
+
 TEST_P(OpenSizesOnDevice, ARollWrapsAroundAnOpenAxis) {
     const auto make = [](const std::vector<Size>& sizes) {
         Graph graph;
