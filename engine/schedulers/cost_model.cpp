@@ -143,8 +143,8 @@ public:
         const double waitingUs = chainCycles(last) / m_cyclesPerUs + serialTransferShare * (cacheUs + portUs) / sharers;
         const double waves = std::max(evenBlocks / m_resident, 1.0);
         const double exposedUs = exposedShare(waves) * std::min(memoryUs, sideBySide({issueUs, cacheUs, portUs}));
-        // Only the widest copies bypass L1, of which the rows leave little. Narrower ones were measured at half speed.
-        const double fillUs = m_demand.narrowFillBytes / m_target.bytesPerUs;
+        // Only the widest copies bypass L1, of which a cluster's rows leave little. Narrower ones ran at half speed.
+        const double fillUs = m_demand.launch.cluster > 1 ? m_demand.narrowFillBytes / m_target.bytesPerUs : 0;
         return std::hypot(busyUs, waitingUs) + exposedUs + fillUs + serialCycles(waves) / m_cyclesPerUs;
     }
 
