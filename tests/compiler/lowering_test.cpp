@@ -184,6 +184,19 @@ TEST_P(Lowerings, ANormAddsItsResultToAResidualInPlace) {
 
 FUSELENS_ON_EVERY_DEVICE(Lowerings);
 
+TEST(LongColumnMajorRows, StayInAClusterUnlessALaterPassStreamsATensor) {
+    for (const bool addsResidual : {false, true}) {
+        const Shape shape{6272, 512};
+        Graph graph;
+        NodeId result = standardised(graph, graph.cast(graph.input(DType::BFloat16, shape), DType::Float), {0});
+        if (addsResidual)
+            result =
+                graph.elementwise(Op::Add, {result, graph.cast(graph.input(DType::BFloat16, shape), DType::Float)});
+        graph.output(graph.cast(result, DType::BFloat16));
+        EXPECT_EQ(makePlan(graph, {}).segments.size(), addsResidual ? 2 : 1);
+    }
+}
+
 TEST(Recomputation, ACutCarriesNoValueThatItsReaderCanMakeFromWhatItLoadsAnyway) {
     const Shape shape{65536, 1024};
     Graph graph;
