@@ -54,9 +54,10 @@ std::string reasonFor(const ScheduleOptions& chosen, double us, const SegmentRep
         choice = fmt::format("{} = {}", knob, value);
         other = fmt::format("the scheduler's own choice of {}", valueOfField(byRule, knob));
     }
+    constexpr double percent = 100;
     const std::string loss = mainLossOf(ofRule);
     return fmt::format("The cost model chose {}, which it estimates at {:.0f}% less time than {}{}.", choice,
-                       100 * (1 - us / ofRule.us), other, loss.empty() ? "" : ", where " + loss);
+                       percent * (1 - us / ofRule.us), other, loss.empty() ? "" : ", where " + loss);
 }
 
 } // namespace

@@ -140,7 +140,7 @@ InstructionCount instructionsOf(const Context& context, const Program& program, 
     case Value::Kind::Constant:
     case Value::Kind::Parameter: return {};
     // Half of Philox is multiplications, which the float lanes take.
-    case Value::Kind::Random: return {randomNumberCost, randomNumberCost / 2.0};
+    case Value::Kind::Random: return {randomNumberCost, double{randomNumberCost} / 2};
     case Value::Kind::Position: return {positionInstructions, positionInstructions};
     case Value::Kind::Load:
     case Value::Kind::Select: return {1, 1};

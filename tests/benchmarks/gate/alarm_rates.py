@@ -57,7 +57,7 @@ def main():
                 change = case["time_us"] / case["baseline_us"] - 1 if "baseline_us" in case else 0
                 if case["script"] == "planted.py":
                     # Only the time counts here, not a count that the extra rows might have moved.
-                    caught += any("and so when" in text and "the host" not in text for text in case["findings"])
+                    caught += any("confirm it" in text and "the host" not in text for text in case["findings"])
                     slowdowns.append(change)
                     continue
                 drifts.append(abs(change))
