@@ -20,8 +20,8 @@ constexpr double loadedSectorCycles = 0.5;
 constexpr double wastedSectorCycles = 1.5; ///< A sector of an uncoalesced load is also a request of its own.
 constexpr double storedSectorCycles = 1.45;
 constexpr double storedLineCycles = 3.1;
-/// L1 looks up several lines of one instruction at a time, so each line beyond the fewest takes only so many cycles.
-constexpr double wastedLineCycles = 0.6;
+/// Each line beyond the fewest takes L1 so many cycles. Measured kernels range from 0.6 to 1, and this lies between.
+constexpr double wastedLineCycles = 0.8;
 /// Each spilled byte of a thread keeps L1 busy for so many cycles of its warp, since much of it is reloaded from L2.
 constexpr double spilledByteCycles = 3.5;
 /// The whole GPU starts a block in so many cycles. A block of a cluster must also wait for room beside the others.
