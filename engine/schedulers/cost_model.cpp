@@ -29,19 +29,19 @@ constexpr double blockStartCycles = 1;
 constexpr double clusterStartCycles = 4;
 
 // A block waits for so many cycles at each step of its chain. Its warps overlap some of each wait among themselves.
-constexpr double memoryWaitCycles = 600;
+constexpr double memoryWaitCycles = 450;
 constexpr double cacheWaitCycles = 100;
-constexpr double barrierCycles = 460;
+constexpr double barrierCycles = 330;
 constexpr double dependentInstructionCycles = 1;
 /// A block loads, computes and stores in turn, so this share of its time in L1 and the port is waiting too.
 constexpr double serialTransferShare = 0.12;
 /// Where blocks load all before they store, this share of one wave's work on the SMs does not overlap with memory.
-constexpr double exposedWaveShare = 0.65;
+constexpr double exposedWaveShare = 0.5;
 /// A lone block on an SM loads, computes and stores in turn, so this share is exposed in every wave. Where several are
 /// resident, they seldom all wait at once.
 constexpr double loneBlockShare = 0.5;
 /// The last merges of a reduction take so many cycles for each word, while nothing else is left to run.
-constexpr double serialMergeCycles = 60;
+constexpr double serialMergeCycles = 40;
 /// Blocks that share a row store their results, fence, and count their arrival. The last then loads and merges them.
 constexpr double arrivalCycles = 6000;
 /// A cluster of more than two blocks starts only once all its SMs have room, so each wave leaves them idle this long.
