@@ -36,7 +36,7 @@ constexpr double dependentInstructionCycles = 1;
 /// A block loads, computes and stores in turn, so this share of its time in L1 and the port is waiting too.
 constexpr double serialTransferShare = 0.12;
 /// Where blocks load all before they store, this share of one wave's work on the SMs does not overlap with memory.
-constexpr double exposedWaveShare = 0.5;
+constexpr double exposedWaveShare = 0.65;
 /// A lone block on an SM loads, computes and stores in turn, so this share is exposed in every wave. Where several are
 /// resident, they seldom all wait at once.
 constexpr double loneBlockShare = 0.5;
