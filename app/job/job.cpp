@@ -196,7 +196,7 @@ private:
         std::erase_if(m_result.failures, [&](const JobFailure& earlier) {
             return !earlier.fusion && earlier.line == failure.line && earlier.message == failure.message;
         });
-        m_result.failures.push_back({failure.kind, failure.message, failure.line, fusion});
+        m_result.failures.push_back({failure.kind, failure.message, failure.line, fusion, failure.isOutOfMemory});
         return outcome.end == Outcome::End::Failed || outcome.end == Outcome::End::Lost;
     }
 

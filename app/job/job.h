@@ -33,8 +33,9 @@ struct JobObserver {
 struct JobFailure {
     ErrorKind kind = ErrorKind::Internal;
     std::string message;
-    int line = 0;              ///< The script's line, or 0 when no line is to blame.
-    std::optional<int> fusion; ///< Its place in the Report; absent when the script as a whole failed.
+    int line = 0;               ///< The script's line, or 0 when no line is to blame.
+    std::optional<int> fusion;  ///< Its place in the Report; absent when the script as a whole failed.
+    bool isOutOfMemory = false; ///< See Failure::isOutOfMemory.
 };
 
 struct JobResult {

@@ -13,13 +13,17 @@ namespace {
 /// More workers overlap more compiles, but each may hold PyTorch twice, with a GPU context for each copy.
 constexpr int maxDefaultWorkers = 8;
 
-bool failedOnGpu(const JobResult& result) {
-    const auto isNoInputError = [](const JobFailure& failure) { return failure.kind != ErrorKind::BadInput; };
+/// Other workers take memory, and on a GPU a shortage also shows as a time-out, a crash or another compiler's failure.
+/// They cause no mistake in a script, and no missing library.
+bool mayHaveBeenCrowded(const JobResult& result) {
+    if (std::ranges::any_of(result.failures, &JobFailure::isOutOfMemory))
+        return true;
+    const auto isInternal = [](const JobFailure& failure) { return failure.kind == ErrorKind::Internal; };
     const auto hasFailedCompiler = [](const FusionReport& fusion) {
         return std::ranges::any_of(fusion.others, [](const auto& other) { return !other.second.failure.empty(); });
     };
     return result.report.environment.contains("device") &&
-           (std::ranges::any_of(result.failures, isNoInputError) ||
+           (std::ranges::any_of(result.failures, isInternal) ||
             std::ranges::any_of(result.report.fusions, hasFailedCompiler));
 }
 
@@ -58,7 +62,7 @@ void runInPool(size_t scripts, int workers, const PoolWork& work, const PoolSink
     RunnerClient soleRunner;
     for (size_t script = 0; script < scripts; ++script) {
         JobResult result = threadCount > 0 ? awaited[script].get() : work(script, soleRunner, {});
-        if (threadCount > 0 && failedOnGpu(result)) {
+        if (threadCount > 0 && mayHaveBeenCrowded(result)) {
             for (std::jthread& thread : threads)
                 if (thread.joinable())
                     thread.join();

@@ -13,7 +13,7 @@ using PoolSink = std::function<bool(size_t script, JobResult& result)>;
 /// Returns how many scripts are worth working on at once for such a request.
 int defaultWorkers(const Request& request);
 
-/// A script that fails on a GPU beside others may only have lacked memory or time, so it is run again by itself.
+/// A script that fails beside others is run again by itself, if it may only have lacked memory or time.
 void runInPool(size_t scripts, int workers, const PoolWork& work, const PoolSink& sink);
 
 } // namespace fuselens

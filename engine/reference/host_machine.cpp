@@ -1,5 +1,5 @@
 // This file is always optimised: the reference's loops are compiled here.
-#include "engine/platform/error.h"
+#include "engine/platform/out_of_memory.h"
 #include "engine/reference/machine.h"
 
 #include <sched.h>
@@ -39,7 +39,7 @@ public:
         void* memory = nullptr;
         const bool isLarge = bytes >= 2 * hugePageBytes;
         if (posix_memalign(&memory, isLarge ? hugePageBytes : 256, std::max<int64_t>(bytes, 1)) != 0)
-            throw Error(ErrorKind::Missing, "the host cannot give " + std::to_string(bytes) + " bytes of memory");
+            throw OutOfMemory("the host cannot give " + std::to_string(bytes) + " bytes of memory");
         // Faulting small pages in would take longer than most ops do.
         if (isLarge)
             madvise(memory, bytes, MADV_HUGEPAGE);

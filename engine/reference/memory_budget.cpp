@@ -1,4 +1,4 @@
-#include "engine/platform/error.h"
+#include "engine/platform/out_of_memory.h"
 #include "engine/reference/machine.h"
 
 #include <fmt/core.h>
@@ -48,9 +48,8 @@ void requireFreeMemory(int64_t bytes, std::string_view work, std::string_view ad
     if (bytes <= surelyFree)
         return;
     if (const int64_t available = freeMemory(); bytes > available)
-        throw Error(ErrorKind::Missing,
-                    fmt::format("{} needs {} bytes ({:.1f} GiB) of memory, and {:.1f} GiB are free. {}", work, bytes,
-                                bytes * 0x1p-30, available * 0x1p-30, advice));
+        throw OutOfMemory(fmt::format("{} needs {} bytes ({:.1f} GiB) of memory, and {:.1f} GiB are free. {}", work,
+                                      bytes, bytes * 0x1p-30, available * 0x1p-30, advice));
 }
 
 } // namespace fuselens

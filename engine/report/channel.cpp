@@ -44,11 +44,6 @@ void Channel::sendLine(std::string line) const {
     }
 }
 
-std::optional<Message> Channel::receiveMessage() {
-    const std::optional<std::string> line = receiveLine();
-    return line ? std::optional(messageFromJson(*line)) : std::nullopt;
-}
-
 std::optional<Request> Channel::receiveRequest() {
     const std::optional<std::string> line = receiveLine();
     return line ? std::optional(requestFromJson(*line)) : std::nullopt;

@@ -35,7 +35,6 @@ public:
     /// `line` holds no newline.
     void sendLine(std::string line) const;
 
-    std::optional<Message> receiveMessage();
     std::optional<Request> receiveRequest();
     std::optional<std::string> receiveLine();
 

@@ -483,6 +483,7 @@ void describe(auto& archive, Is<Failure> auto& failure) {
     archive.field("needs_torch", failure.needsTorch);
     archive.sparse("refused_path", failure.refusedPath);
     archive.ifKnown("is_pytorch_code", failure.isPytorchCode, false);
+    archive.ifKnown("is_out_of_memory", failure.isOutOfMemory, false);
 }
 
 } // namespace fuselens::json

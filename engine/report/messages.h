@@ -92,6 +92,7 @@ struct Failure {
     std::string refusedPath;
     /// From a reader: this is PyTorch code and no repro. Read it again with the user's Python and `--pytorch`.
     bool isPytorchCode = false;
+    bool isOutOfMemory = false; ///< From a runner: the GPU or the host had too little memory free.
 };
 
 using Message = std::variant<Progress, CaseFound, Partial, Done, Failure, ScriptFound>;

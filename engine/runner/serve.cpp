@@ -1,5 +1,6 @@
 #include "engine/runner/serve.h"
 
+#include "engine/platform/out_of_memory.h"
 #include "engine/report/channel.h"
 #include "engine/report/json.h"
 #include "engine/runner/runner.h"
@@ -12,10 +13,12 @@ Message answerLine(Runner& runner, const Channel& channel, const std::string& li
     try {
         runner.answer(requestFromJson(line), [&](const Message& message) { channel.send(message); });
         return Done{};
+    } catch (const OutOfMemory& error) {
+        return Failure{.kind = error.kind(), .message = error.what(), .isOutOfMemory = true};
     } catch (const Error& error) {
         return Failure{error.kind(), error.what(), error.line()};
     } catch (const std::bad_alloc&) {
-        return Failure{ErrorKind::Missing, "the host is out of memory"};
+        return Failure{.kind = ErrorKind::Missing, .message = "the host is out of memory", .isOutOfMemory = true};
     } catch (const std::exception& error) {
         return Failure{ErrorKind::Internal, std::string("internal error: ") + error.what()};
     }

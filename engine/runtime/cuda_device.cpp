@@ -1,6 +1,7 @@
 #include "engine/runtime/cuda_device.h"
 
 #include "engine/platform/error.h"
+#include "engine/platform/out_of_memory.h"
 #include "engine/runtime/driver.h"
 #include "engine/runtime/matmul.h"
 #include "engine/runtime/nvrtc.h"
@@ -104,8 +105,10 @@ CudaDevice::CudaDevice(KernelCompiler& compiler, int ordinal)
     : m_state(new State{driver(), compiler, targetOfGpu(ordinal)}) {
     const Driver& api = m_state->api;
     api.check(api.cuDeviceGet(&m_state->device, ordinal), "open the GPU");
-    if (const CUresult result = api.cuDevicePrimaryCtxRetain(&m_state->context, m_state->device);
-        result != CUDA_SUCCESS)
+    const CUresult result = api.cuDevicePrimaryCtxRetain(&m_state->context, m_state->device);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY)
+        throw OutOfMemory("the GPU is not available: " + api.describe(result));
+    if (result != CUDA_SUCCESS)
         throw Error(ErrorKind::Missing, "the GPU is not available: " + api.describe(result));
     makeCurrent();
 }
@@ -161,10 +164,10 @@ DevicePointer CudaDevice::allocate(int64_t bytes) {
         size_t available = 0;
         size_t total = 0;
         api.cuMemGetInfo(&available, &total);
-        throw Error(ErrorKind::Missing,
-                    fmt::format("out of GPU memory: {} more bytes ({:.1f} GB) are needed, and {:.1f} GB of {:.1f} GB "
-                                "are free. Use smaller inputs, or free the GPU",
-                                bytes, bytes / 1e9, available / 1e9, total / 1e9));
+        throw OutOfMemory(
+            fmt::format("out of GPU memory: {} more bytes ({:.1f} GB) are needed, and {:.1f} GB of {:.1f} GB "
+                        "are free. Use smaller inputs, or free the GPU",
+                        bytes, bytes / 1e9, available / 1e9, total / 1e9));
     }
     api.check(result, "allocate GPU memory");
     return memory;

@@ -34,8 +34,8 @@ TEST(JobPool, ResultsComeInOrderThoughTheFirstScriptEndsLast) {
     EXPECT_EQ(order, "0123");
 }
 
-TEST(JobPool, AScriptThatFailsOnTheGpuBesideOthersRunsAgainByItself) {
-    std::array<std::atomic<int>, 4> runs{};
+TEST(JobPool, OnlyAFailureThatCrowdingCouldCauseIsTriedAgain) {
+    std::array<std::atomic<int>, 5> runs{};
     std::vector<size_t> failures;
     runInPool(
         runs.size(), 3,
@@ -44,17 +44,21 @@ TEST(JobPool, AScriptThatFailsOnTheGpuBesideOthersRunsAgainByItself) {
             result.report.environment["device"] = "a GPU";
             const bool isFirstRun = ++runs[script] == 1;
             if (script == 1 && isFirstRun)
-                result.failures.push_back({ErrorKind::Missing, "out of memory"});
+                result.failures.push_back({.kind = ErrorKind::Missing, .isOutOfMemory = true});
             if (script == 2)
                 result.failures.push_back({ErrorKind::BadInput, "a mistake in the script"});
+            if (script == 3)
+                result.failures.push_back({ErrorKind::Missing, "nvFuser is not installed"});
+            if (script == 4 && isFirstRun)
+                result.failures.push_back({ErrorKind::Internal, "timed out"});
             return result;
         },
         [&](size_t, JobResult& result) {
             failures.push_back(result.failures.size());
             return true;
         });
-    EXPECT_THAT(failures, testing::ElementsAre(0, 0, 1, 0));
-    EXPECT_THAT(std::vector<int>(runs.begin(), runs.end()), testing::ElementsAre(1, 2, 1, 1));
+    EXPECT_THAT(failures, testing::ElementsAre(0, 0, 1, 1, 0));
+    EXPECT_THAT(std::vector<int>(runs.begin(), runs.end()), testing::ElementsAre(1, 2, 1, 1, 2));
 }
 
 TEST(JobPool, GivingUpStopsTheWorkers) {

@@ -40,8 +40,8 @@ TEST(Channel, CarriesEveryMessageAndNoticesTheEnd) {
     Channel channel(ends[1]);
     EXPECT_EQ(toJson(channel.receiveRequest().value()), toJson(request));
     for (const Message& message : messages)
-        EXPECT_EQ(toJson(channel.receiveMessage().value()), toJson(message));
-    EXPECT_FALSE(channel.receiveMessage());
+        EXPECT_EQ(toJson(messageFromJson(channel.receiveLine().value())), toJson(message));
+    EXPECT_FALSE(channel.receiveLine());
     EXPECT_THROW(channel.send(Done{}), Error);
     close(ends[1]);
 }

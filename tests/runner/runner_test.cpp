@@ -1,4 +1,5 @@
 #include "engine/report/channel.h"
+#include "engine/report/json.h"
 #include "engine/report/validate.h"
 #include "engine/runner/open_fusion.h"
 #include "engine/runner/runner.h"
@@ -221,7 +222,7 @@ protected:
     /// Nothing for Done.
     std::optional<Failure> ending() {
         while (true) {
-            const Message message = channel.receiveMessage().value();
+            const Message message = messageFromJson(channel.receiveLine().value());
             if (const auto* progress = std::get_if<Progress>(&message))
                 phases.push_back(progress->phase);
             if (const auto* failure = std::get_if<Failure>(&message))
@@ -266,7 +267,23 @@ TEST_F(Serve, SaysWhatWorksWithNoGpu) {
         const Failure failure = ending().value();
         EXPECT_EQ(failure.kind, ErrorKind::Missing);
         EXPECT_THAT(failure.message, AllOf(HasSubstr(*whyNoGpu()), HasSubstr("--device cpu")));
+        EXPECT_FALSE(failure.isOutOfMemory);
     }
+}
+
+TEST_F(Serve, TellsAShortageOfMemoryFromAMissingPart) {
+    const Shape terabyte = {1 << 19, 1 << 19};
+    Case source;
+    addInput(source, {-1, -1}, terabyte);
+    source.definition.statements.push_back({"add", {{"a", value(0)}, {"b", value(0)}}, {1}, 2});
+    source.definition.statements.push_back({"add_output", {{"output", value(1)}}, {}, 3});
+    Request request = requestFor(Action::Check, source);
+    request.onCpu = true;
+    request.compile = false;
+    channel.send(request);
+    const Failure failure = ending().value();
+    EXPECT_EQ(failure.kind, ErrorKind::Missing) << failure.message;
+    EXPECT_TRUE(failure.isOutOfMemory);
 }
 
 } // namespace
