@@ -117,11 +117,6 @@ NodeId addCopy(Graph& graph, Layouts& layouts, NodeId x, const Shape& strides, i
     return copy;
 }
 
-bool isView(const Node& node) {
-    return node.kind == Kind::Broadcast || node.kind == Kind::Reshape || node.kind == Kind::Permute ||
-           node.kind == Kind::Slice || (node.kind == Kind::Elementwise && node.op == Op::Set);
-}
-
 std::optional<Shape> viewStrides(const Node& node, const Shape& sizes, const Shape& strides) {
     Shape result(node.shape.size(), 0);
     switch (node.kind) {

@@ -2,6 +2,7 @@
 // channels-last input does not turn every kernel into a transpose.
 #pragma once
 
+#include "engine/ir/views.h"
 #include "engine/passes/implementations.h"
 
 namespace fuselens {
@@ -33,9 +34,6 @@ void inferLayouts(const Graph& graph, Layouts& layouts);
 
 /// Appends a node that stores `x` with these strides.
 NodeId addCopy(Graph& graph, Layouts& layouts, NodeId x, const Shape& strides, int alignment = 16);
-
-/// Whether the node only shows elements of its first operand.
-bool isView(const Node& node);
 
 /// The strides of a node that views an operand of these sizes and strides. They are absent if it is no view, or a
 /// reshape that needs a copy.

@@ -2,6 +2,7 @@
 
 #include "engine/ir/axes.h"
 #include "engine/ir/products.h"
+#include "engine/ir/views.h"
 #include "engine/platform/error.h"
 #include "engine/reference/attention.h"
 
@@ -10,13 +11,9 @@
 namespace fuselens {
 namespace {
 
-/// The node that `id` is a view or a copy of.
+/// The node that `id` is a view or a copy of, with all its elements.
 const Node& beneathViews(const Graph& graph, NodeId id) {
-    const auto isView = [](const Node& node) {
-        return node.kind == Kind::Reshape || node.kind == Kind::Permute || node.kind == Kind::Broadcast ||
-               node.is(Op::Set);
-    };
-    while (isView(graph[id]))
+    while (isView(graph[id]) && graph[id].kind != Kind::Slice)
         id = graph[id].operands[0];
     return graph[id];
 }

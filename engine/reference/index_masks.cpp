@@ -1,5 +1,6 @@
 #include "engine/reference/index_masks.h"
 
+#include "engine/ir/views.h"
 #include "engine/reference/evaluation.h"
 #include "engine/reference/input_data.h"
 
@@ -26,10 +27,7 @@ Choice choiceOf(const Graph& graph, const Node& where) {
 
 /// Returns the slot of the random Bool input that the node is or views.
 std::optional<int> randomMaskBeneath(const Graph& graph, NodeId id, const Case& source) {
-    const auto isView = [](Kind kind) {
-        return kind == Kind::Broadcast || kind == Kind::Reshape || kind == Kind::Permute || kind == Kind::Slice;
-    };
-    while (isView(graph[id].kind))
+    while (isView(graph[id]))
         id = graph[id].operands[0];
     if (graph[id].kind != Kind::Input || graph[id].type != DType::Bool)
         return std::nullopt;

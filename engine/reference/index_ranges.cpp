@@ -3,6 +3,7 @@
 #include "engine/ir/axes.h"
 #include "engine/ir/indices.h"
 #include "engine/ir/rounding.h"
+#include "engine/ir/views.h"
 #include "engine/reference/index_masks.h"
 
 #include <fmt/core.h>
@@ -31,10 +32,7 @@ Interval meet(Interval a, Interval b) {
 }
 
 bool keepsValues(const Node& node) {
-    if (node.kind == Kind::Elementwise)
-        return node.op == Op::Set || node.op == Op::Cast || node.op == Op::Floor || node.op == Op::Trunc;
-    return node.kind == Kind::Broadcast || node.kind == Kind::Reshape || node.kind == Kind::Permute ||
-           node.kind == Kind::Slice || node.kind == Kind::Boundary;
+    return isView(node) || node.kind == Kind::Boundary || node.is(Op::Cast) || node.is(Op::Floor) || node.is(Op::Trunc);
 }
 
 /// Bounds the nodes that are computed from constants, scalars and iotas, such as an offset that is added to an index.

@@ -108,21 +108,4 @@ std::string_view howToRecord(std::string_view compiler) {
     return knownCompilerOf(compiler).howToRecord;
 }
 
-KernelReport otherKernel(std::string name) {
-    return {.name = std::move(name),
-            .grid = notKnownDim3,
-            .block = notKnownDim3,
-            .cluster = notKnown,
-            .sharedBytes = notKnown,
-            .indexBits = notKnown};
-}
-
-SegmentReport otherSegment(std::string scheduler) {
-    return {.scheduler = std::move(scheduler), .bytes = notKnown};
-}
-
-CutReport otherCut(int from, int to) {
-    return {.from = from, .to = to, .bytes = notKnown, .estimatedUs = notKnown};
-}
-
 } // namespace fuselens

@@ -42,9 +42,4 @@ std::string_view languageOf(std::string_view compiler);
 /// Returns a sentence with the commands that record a compiler's kernels, or nothing if Fuselens knows none.
 std::string_view howToRecord(std::string_view compiler);
 
-// Each returns a part of another compiler's Compilation, with every figure set to `notKnown`.
-KernelReport otherKernel(std::string name);
-SegmentReport otherSegment(std::string scheduler);
-CutReport otherCut(int from, int to);
-
 } // namespace fuselens

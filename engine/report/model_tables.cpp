@@ -36,6 +36,24 @@ Span locationCell(const std::optional<Location>& location) {
     return {location ? describeLocation(*location) : ""};
 }
 
+Table leftToPytorchTable(const Report& report) {
+    if (!report.model)
+        return {};
+    return tabulate<LeftOp>("Left to PyTorch", report.model->leftToPytorch,
+                            {{{"Op"}, [](const LeftOp& left) { return Span{left.op}; }},
+                             {{"Calls", Holds::Figures}, [](const LeftOp& left) { return numberCell(left.calls); }},
+                             {{"Time per step", Holds::Figures},
+                              [](const LeftOp& left) {
+                                  StepTime time;
+                                  time.add(left);
+                                  return time.cell();
+                              }},
+                             {{"Reason"}, [](const LeftOp& left) { return Span{left.reason}; }},
+                             {{"First at"}, [](const LeftOp& left) {
+                                  return left.variants.empty() ? Span() : locationCell(left.variants[0].location);
+                              }}});
+}
+
 } // namespace
 
 std::string describeModel(const Report& report) {
@@ -65,24 +83,6 @@ std::optional<PeakRates> peakOf(const Report& report) {
     const auto found =
         std::ranges::find_if(report.fusions, [](const FusionReport& each) { return each.peak.has_value(); });
     return found == report.fusions.end() ? std::nullopt : found->peak;
-}
-
-Table leftToPytorchTable(const Report& report) {
-    if (!report.model)
-        return {};
-    return tabulate<LeftOp>("Left to PyTorch", report.model->leftToPytorch,
-                            {{{"Op"}, [](const LeftOp& left) { return Span{left.op}; }},
-                             {{"Calls", Holds::Figures}, [](const LeftOp& left) { return numberCell(left.calls); }},
-                             {{"Time per step", Holds::Figures},
-                              [](const LeftOp& left) {
-                                  StepTime time;
-                                  time.add(left);
-                                  return time.cell();
-                              }},
-                             {{"Reason"}, [](const LeftOp& left) { return Span{left.reason}; }},
-                             {{"First at"}, [](const LeftOp& left) {
-                                  return left.variants.empty() ? Span() : locationCell(left.variants[0].location);
-                              }}});
 }
 
 Table graphBreakTable(const Report& report) {

@@ -15,11 +15,10 @@ std::string shortNameOfAtenOp(std::string_view op);
 /// Returns the peak rates of the GPU that the Report's fusions were planned for.
 std::optional<PeakRates> peakOf(const Report& report);
 
-Table leftToPytorchTable(const Report& report);
 Table graphBreakTable(const Report& report);
 /// Gives the kernel time of one whole step, once it has been profiled.
 Table stepTable(const Report& report);
-/// Lists those of the tables above that have rows.
+/// Lists the table of the ops that are left to PyTorch, and the two above, where they have rows.
 std::vector<Table> modelTables(const Report& report);
 
 } // namespace fuselens

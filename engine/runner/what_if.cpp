@@ -176,11 +176,6 @@ PlannedFusion planWhatIf(const FusionToPlan& fusion, const WhatIf& whatIf) {
     return planWhatIf(fusion, whatIf, bindWhatIf(fusion.definition, fusion.inputs, whatIf));
 }
 
-Plan planWithChoices(const Graph& graph, const PlanOptions& options, const std::vector<ScheduleChoice>& choices) {
-    SegmentedGraph segmented = segmentGraph(graph, options);
-    return link(segmented, compileWithChoices(segmented, choices));
-}
-
 void applyEdits(Plan& plan, const std::vector<KernelEdit>& edits, const Target& target, KernelCompiler& compiler) {
     for (const KernelEdit& edit : edits) {
         std::vector<KernelReport*> launches;

@@ -25,10 +25,6 @@ struct PlannedFusion {
 PlannedFusion planWhatIf(const FusionToPlan& fusion, const WhatIf& whatIf, Graph bound);
 PlannedFusion planWhatIf(const FusionToPlan& fusion, const WhatIf& whatIf);
 
-/// Segments the Graph, compiles its segments under the choices, and links them. It refuses a choice that the schedule
-/// did not take or that the GPU cannot launch.
-Plan planWithChoices(const Graph& graph, const PlanOptions& options, const std::vector<ScheduleChoice>& choices);
-
 /// Compiles each edit, and puts it in the place of the kernel that it names, in a Plan that has been compiled.
 void applyEdits(Plan& plan, const std::vector<KernelEdit>& edits, const Target& target, KernelCompiler& compiler);
 

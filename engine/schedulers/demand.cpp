@@ -1,5 +1,6 @@
 #include "engine/schedulers/demand.h"
 
+#include "engine/schedulers/coverage.h"
 #include "engine/schedulers/instruction_counts.h"
 #include "engine/schedulers/product_demands.h"
 #include "engine/schedulers/warp_traffic.h"
@@ -30,66 +31,6 @@ constexpr double mergeInstructions = 2.5;
 constexpr double overlappedVectors = 4;
 /// A barrier of a cluster takes as long as this many of a block.
 constexpr double clusterBarrierCost = 4;
-
-/// The threads' share of a Program, in the same terms for every kind of schedule.
-struct Coverage {
-    WarpShape direct;
-    WarpShape staged;
-    int64_t tileRows = 1; ///< A block works on this tile at a time, so L1 holds what its warps share.
-    int64_t tileColumns = 1;
-    double iterations = 1;
-    double steps = 1;
-    double vectorsPerStep = 1;
-    double rowsPerThread = 1; ///< A thread takes the same columns in so many rows, and loads their weights once.
-    const Vectorised* stagedVectors = nullptr;
-    bool isStagedFlat = false; ///< The staged accesses take the tile as one contiguous run.
-};
-
-Coverage coverageOf(const ScheduledProgram& part, const RowSchedule& schedule) {
-    const Staging& staging = schedule.staging;
-    const Lanes& lanes = part.along.lanes;
-    return {.direct = {lanes, lanes.alongRows            ? schedule.rowsPerBlock
-                              : schedule.rowsAcrossLanes ? 1
-                                                         : schedule.threadsPerRow},
-            .staged = {staging.vectors.lanes, std::max<int64_t>(staging.tileRows / staging.vectors.lanes.width, 1)},
-            .tileRows = int64_t{schedule.rowsPerBlock} * lanes.rows(),
-            .tileColumns = int64_t{schedule.threadsPerRow} * schedule.vectorsPerThread * lanes.columns(),
-            .iterations = static_cast<double>(schedule.gridStrideIterations),
-            .steps = static_cast<double>(schedule.steps),
-            .vectorsPerStep = static_cast<double>(schedule.vectorsPerThread),
-            .rowsPerThread = static_cast<double>(schedule.gridStrideIterations),
-            .stagedVectors = staging ? &staging.vectors : nullptr,
-            .isStagedFlat = staging.kind == Staging::Kind::Flat};
-}
-
-Coverage coverageOf(const ScheduledProgram& part, const TileSchedule& schedule) {
-    const Lanes& lanes = part.along.lanes;
-    const int64_t vectors = int64_t{schedule.tileRows} * schedule.tileColumns / lanes.width;
-    const int run = std::max(schedule.tileColumns / lanes.width, 1);
-    const auto each = static_cast<double>(ceilDiv(vectors, schedule.threads));
-    return {.direct = {lanes, run},
-            .staged = {schedule.across.lanes, std::max(schedule.tileRows / schedule.across.lanes.width, 1)},
-            .tileRows = schedule.tileRows,
-            .tileColumns = schedule.tileColumns,
-            .vectorsPerStep = each,
-            .rowsPerThread = schedule.threads % run == 0 ? each : 1,
-            .stagedVectors = &schedule.across,
-            .isStagedFlat = schedule.joinsRuns};
-}
-
-Coverage coverageOf(const ProductSchedule& schedule) {
-    return {.direct = {{}, schedule.threadsPerRow},
-            .tileRows = schedule.rowsPerBlock,
-            .tileColumns = schedule.threadsPerRow};
-}
-
-Coverage coverageOf(const ScheduledProgram& part) {
-    if (const auto* rows = std::get_if<RowSchedule>(&part.schedule))
-        return coverageOf(part, *rows);
-    if (const auto* tile = std::get_if<TileSchedule>(&part.schedule))
-        return coverageOf(part, *tile);
-    return coverageOf(std::get<ProductSchedule>(part.schedule));
-}
 
 /// Adds one Program's counts to its kernel's.
 class DemandCounter {

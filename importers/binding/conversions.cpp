@@ -14,6 +14,17 @@ int64_t toCount(PyObject* object) {
     return overflow == 0 ? count : overflow * INT64_MAX;
 }
 
+Object scalarToPython(const Scalar& value) {
+    return std::visit(
+        []<typename Number>(const Number& number) {
+            if constexpr (std::is_same_v<Number, std::complex<double>>)
+                return Object(PyComplex_FromDoubles(number.real(), number.imag()));
+            else
+                return toPython(number);
+        },
+        value);
+}
+
 } // namespace
 
 int64_t toInteger(PyObject* object) {
@@ -132,17 +143,6 @@ Object toPython(DType type) {
 
 Object toPython(const Shape& sizes) {
     return Object(PyList_AsTuple(makeList(sizes, toPython<int64_t>).get()));
-}
-
-Object scalarToPython(const Scalar& value) {
-    return std::visit(
-        []<typename Number>(const Number& number) {
-            if constexpr (std::is_same_v<Number, std::complex<double>>)
-                return Object(PyComplex_FromDoubles(number.real(), number.imag()));
-            else
-                return toPython(number);
-        },
-        value);
 }
 
 Object argumentToPython(const Argument& argument) {

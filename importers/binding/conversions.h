@@ -54,7 +54,6 @@ Object toPython(double value);
 Object toPython(std::string_view text);
 Object toPython(DType type);
 Object toPython(const Shape& sizes);
-Object scalarToPython(const Scalar& value);
 Object argumentToPython(const Argument& argument);
 
 /// Makes a Python list by converting each item.

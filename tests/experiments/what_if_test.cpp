@@ -6,6 +6,7 @@
 #include "engine/runner/what_if.h"
 #include "tests/compiler/check_all.h"
 #include "tests/emulator/emulator.h"
+#include "tests/experiments/plan_with_choices.h"
 #include "tests/script/script.h"
 #include "tests/support/fuzz_setting.h"
 #include "tests/support/row_fusions.h"

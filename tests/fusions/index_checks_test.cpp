@@ -156,7 +156,7 @@ TEST(IndexRanges, ARandomMaskIsFlippedOnlyWhereItWouldChooseAnIndexThatIsOutOfRa
         script.source.storages[0] = {.type = DType::Bool, .count = 64, .first = int64_t{0}, .second = int64_t{2}};
         const ValueRef tokens = script.filled(DType::Int, {32, 2}, {3, 0});
         const ValueRef labels = script.op("where", {script.op("eq", {tokens, 0}), -100, tokens});
-        const ValueRef mask = script.op("permute", {stored, {1, 0}});
+        const ValueRef mask = script.op("set", {script.op("permute", {stored, {1, 0}})});
         const ValueRef index = isNegated ? script.op("where", {script.op("logical_not", {mask}), 0, labels})
                                          : script.op("where", {mask, labels, 0});
         script.output(script.op("take_along_axis", {script.tensor(DType::Float, {32, 10}), index, 1}));

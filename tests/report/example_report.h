@@ -5,6 +5,24 @@
 
 namespace fuselens {
 
+// Each of these three returns a part of another compiler's Compilation, with every figure set to `notKnown`.
+inline KernelReport otherKernel(std::string name) {
+    return {.name = std::move(name),
+            .grid = notKnownDim3,
+            .block = notKnownDim3,
+            .cluster = notKnown,
+            .sharedBytes = notKnown,
+            .indexBits = notKnown};
+}
+
+inline SegmentReport otherSegment(std::string scheduler) {
+    return {.scheduler = std::move(scheduler), .bytes = notKnown};
+}
+
+inline CutReport otherCut(int from, int to) {
+    return {.from = from, .to = to, .bytes = notKnown, .estimatedUs = notKnown};
+}
+
 inline Case exampleCase() {
     Case source;
     source.definition = {.name = "normalise",

@@ -13,6 +13,7 @@
 #include "engine/runtime/targets.h"
 #include "engine/standalone/project.h"
 #include "tests/emulator/emulator.h"
+#include "tests/experiments/plan_with_choices.h"
 #include "tests/support/random_graph.h"
 #include "tests/support/row_fusions.h"
 

@@ -1,6 +1,7 @@
 // The Experiments panel, and the dialogs for exports and minimizing, on the real reader and runner.
 #include "app/system/files.h"
 #include "app/window/experiments_panel.h"
+#include "tests/report/example_report.h"
 #include "tests/window/window_driver.h"
 
 #include <QComboBox>

@@ -3,6 +3,7 @@
 #include "app/system/files.h"
 #include "engine/report/channel.h"
 #include "engine/report/compilers.h"
+#include "tests/report/example_report.h"
 #include "tests/window/made_reports.h"
 
 #include <algorithm>

@@ -27,6 +27,11 @@ constexpr int subtitleGap = 10;
 /// The names' column is given up to this much room before others are, and may then stretch.
 constexpr int maxNameWidth = 330;
 
+int heightOfLine(const QFontMetrics& metrics) {
+    constexpr int padding = 7;
+    return metrics.height() + padding;
+}
+
 QFontMetrics metricsOf(QFont font, const Span& cell) {
     font.setBold(cell.ink == Ink::Strong);
     return QFontMetrics(font);
@@ -55,7 +60,7 @@ public:
         const TableColumn& column = m_source->table().columns[index.column()];
         painter->fillRect(option.rect, option.state & QStyle::State_Selected ? theme().mark : theme().surface);
         QRect room = option.rect.adjusted(index.column() == 0 && row > 0 ? 1 : treePadding, 0, -treePadding, 0);
-        room.setHeight(heightOfLine(option));
+        room.setHeight(heightOfLine(option.fontMetrics));
         if (column.title == lostColumnTitle) {
             room.setRight(room.right() - lostBarWidth - treePadding);
             paintBar(*painter, QRect(room.right() + treePadding, room.top(), lostBarWidth, room.height()), row);
@@ -74,13 +79,11 @@ public:
     }
 
     QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override {
-        return {0, heightOfLine(option) +
+        return {0, heightOfLine(option.fontMetrics) +
                        (wraps(index.data(OverviewModel::rowRole).toInt()) ? option.fontMetrics.height() : 0)};
     }
 
 private:
-    static int heightOfLine(const QStyleOptionViewItem& option) { return option.fontMetrics.height() + 7; }
-
     bool wraps(int row) const {
         const Span& name = m_source->table().rows[row].front();
         return !name.detail.empty() &&
@@ -247,7 +250,7 @@ void OverviewTree::drawBranches(QPainter* painter, const QRect& rect, const QMod
     painter->fillRect(rect, selectionModel()->isSelected(index) ? theme().mark : theme().surface);
     if (!model()->hasChildren(index) || rect.width() < treeIndent)
         return;
-    const QPointF centre(rect.right() - treeIndent / 2.0 + 1.5, rect.top() + (fontMetrics().height() + 7) / 2.0);
+    const QPointF centre(rect.right() - treeIndent / 2.0 + 1.5, rect.top() + heightOfLine(fontMetrics()) / 2.0);
     const QPointF along = isExpanded(index) ? QPointF(0, 1) : QPointF(1, 0);
     const QPointF chevron[] = {centre - 1.5 * along + 3.5 * along.transposed(), centre + 2 * along,
                                centre - 1.5 * along - 3.5 * along.transposed()};
