@@ -7,6 +7,7 @@
 #include "app/terminal/report_text.h"
 #include "app/terminal/summary.h"
 #include "app/text/escape.h"
+#include "engine/report/experiment_text.h"
 #include "engine/report/json.h"
 #include "engine/report/sentences.h"
 #include "engine/report/statistics.h"
@@ -167,9 +168,10 @@ private:
         const Detail& detail = m_options.detail;
         const bool showsEach = fusionsInAll <= maxFusionsInFull || detail.everything || detail.ir || detail.cuda ||
                                detail.ptx || detail.sass;
-        for (size_t i = 0; i < keys.size(); ++i)
+        for (int i = 0; i < std::ssize(keys); ++i)
             if (const FusionReport& fusion = report.fusions[i]; showsEach || isWrongOrCompared(fusion))
-                printFusion(page, m_scripts[script].path.string() + ": " + keys[i], fusion, detail,
+                printFusion(page, m_scripts[script].path.string() + ": " + keys[i], fusion,
+                            argumentsOfFusion(report, i, m_shown[script].isNarrowed), detail,
                             printsAsItGoes() || fusionsInAll > 1 || keys.size() > 1);
         m_hasLeftOut = m_hasLeftOut || !showsEach;
     }

@@ -14,6 +14,7 @@ ScriptReport loadForExport(Session& session, const ScriptFile& input, const Opti
     std::optional<int> fusion;
     if (session.namesFusion() || options.segment)
         fusion = session.chooseFusion(report);
+    const bool isNarrowed = options.profileFirst && fusion;
     if (options.profileFirst) {
         std::vector<Case> cases;
         for (int i = 0; i < std::ssize(report.fusions); ++i)
@@ -24,7 +25,10 @@ ScriptReport loadForExport(Session& session, const ScriptFile& input, const Opti
         report = std::move(result.report);
         fusion.reset();
     }
-    return {.name = input.name, .report = std::make_shared<Report>(std::move(report)), .onlyFusion = fusion};
+    return {.name = input.name,
+            .report = std::make_shared<Report>(std::move(report)),
+            .onlyFusion = fusion,
+            .isNarrowed = isNarrowed};
 }
 
 Export exportOf(Session& session, const Options& options, Console& console) {
@@ -33,6 +37,7 @@ Export exportOf(Session& session, const Options& options, Console& console) {
     if (inputs.size() == 1) {
         const ScriptReport script = loadForExport(session, inputs.front(), options);
         order.fusion = script.onlyFusion;
+        order.isNarrowed = script.isNarrowed;
         return makeExport(session.bench(), *script.report, order);
     }
     std::vector<ScriptReport> scripts;

@@ -7,6 +7,7 @@
 #include "app/store/store.h"
 #include "app/system/machine.h"
 #include "app/terminal/report_text.h"
+#include "engine/report/experiment_text.h"
 #include "engine/report/json.h"
 #include "engine/report/sentences.h"
 #include "engine/report/wording.h"
@@ -69,8 +70,9 @@ void showReport(const Report& report, const std::string& script, const Options& 
     }
     Page page = console.resultPage();
     const std::vector<std::string> keys = fusionKeys(report);
-    for (size_t i = 0; i < keys.size(); ++i)
-        printFusion(page, script + ": " + keys[i], report.fusions[i], options.detail);
+    for (int i = 0; i < std::ssize(keys); ++i)
+        printFusion(page, script + ": " + keys[i], report.fusions[i], argumentsOfFusion(report, i, false),
+                    options.detail);
     printFooter(page, report.environment, hasOtherCompilers(report));
     console.result(page.text());
 }

@@ -1,5 +1,6 @@
 #include "app/cli/inputs.h"
 
+#include "app/job/fusion_choice.h"
 #include "app/job/other_compilers.h"
 #include "app/job/sharing.h"
 #include "app/store/store.h"
@@ -12,9 +13,14 @@
 namespace fuselens {
 namespace {
 
-/// Sets the job's dumps beside a recorded run, which keeps its plan and its times.
-JobResult withDumps(const Report& report, const Job& job) {
+/// Picks the job's fusion from a recorded run, and sets the job's dumps beside it. It keeps its plan and its times.
+JobResult inspectRecorded(const Report& report, const Job& job) {
     JobResult result{report};
+    try {
+        narrowToFusion(result.report, job.onlyFusion);
+    } catch (const Error& error) {
+        return {.failures = {{error.kind(), error.what()}}};
+    }
     if (job.dumps.empty())
         return result;
     const Outcome outcome =
@@ -33,7 +39,7 @@ std::filesystem::path databasePath(const Options& options) {
 JobResult examineInput(const ScriptFile& input, const Job& job, RunnerClient& runner, Console& console,
                        const std::string& status, const std::stop_token& stop) {
     if (input.report && job.request.action == Request::Action::Inspect && job.request.against.empty())
-        return withDumps(*input.report, job);
+        return inspectRecorded(*input.report, job);
     const JobObserver observer{
         .onPhase =
             [&](const std::string& phase, int fusion, int fusions) {

@@ -98,7 +98,7 @@ public:
     Export run() {
         const std::string& format = m_order.format;
         if (isDocument(format))
-            addFile("", documentOf(m_bench, overviewOf({scriptOf(m_report, m_order.fusion)}), format));
+            addFile("", documentOf(m_bench, overviewOf({script()}), format));
         else if (format == "trace")
             addFile("_trace", traceOf(m_report, m_fusions));
         else
@@ -108,10 +108,11 @@ public:
     }
 
 private:
-    static ScriptReport scriptOf(const Report& report, std::optional<int> fusion) {
-        return {.name = fs::path(report.scriptPath).filename(),
-                .report = std::make_shared<Report>(report),
-                .onlyFusion = fusion};
+    ScriptReport script() const {
+        return {.name = fs::path(m_report.scriptPath).filename(),
+                .report = std::make_shared<Report>(m_report),
+                .onlyFusion = m_order.fusion,
+                .isNarrowed = m_order.isNarrowed};
     }
 
     void requireFolderWasMeant() const {

@@ -25,6 +25,7 @@ struct ExportOrder {
     std::optional<int> segment; ///< If this is set, the repro holds only that segment.
     /// This is a folder, or the file itself if there is only one and this has the format's extension.
     std::filesystem::path destination;
+    bool isNarrowed = false; ///< See ScriptReport::isNarrowed.
 };
 
 struct Export {

@@ -1,9 +1,11 @@
 #include "app/export/document.h"
 #include "app/export/sections.h"
 #include "engine/export/repro_script.h"
+#include "engine/report/finding_notes.h"
 #include "engine/report/fusion_tables.h"
 #include "engine/report/kernel_names.h"
 #include "engine/report/model_tables.h"
+#include "engine/report/overview_table.h"
 #include "engine/report/sentences.h"
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
@@ -173,11 +175,12 @@ void addCode(xml_node parent, const FusionReport& fusion, const std::string& com
 }
 
 /// Each compiler has a radio button, its label and a pane. The style sheet shows the pane of the checked button.
-void addFusion(xml_node section, const FusionReport& fusion, bool withOwnFindings, const GraphDrawer& drawGraph) {
+void addFusion(xml_node section, const Overview& overview, int row, const GraphDrawer& drawGraph) {
+    const FusionReport& fusion = overview.fusionOf(overview.rows[row]);
     const std::vector<std::string> compilers = compilersOf(fusion);
-    for (const Span& headline : sectionOf(fusion, compilers.front()).headlines)
+    for (const Span& headline : sectionOf(overview, row, compilers.front()).headlines)
         addParagraph(section, headline);
-    if (withOwnFindings)
+    if (row != 0) // The root's findings follow the Overview.
         addFindings(section, findingLines(fusion, compilers.front()));
     addBars(section, fusion);
     for (const Table& table : timeTablesOf(fusion))
@@ -194,7 +197,7 @@ void addFusion(xml_node section, const FusionReport& fusion, bool withOwnFinding
             addElement(panes, "label", {{"for", id}}, labelOfCompiler(compiler));
         }
         const xml_node pane = addElement(panes, "div", {{"class", "pane"}});
-        const Section part = sectionOf(fusion, compiler);
+        const Section part = sectionOf(overview, row, compiler);
         if (!isFirst) {
             for (const Span& headline : part.headlines)
                 addParagraph(pane, headline);
@@ -253,7 +256,7 @@ std::string htmlOf(const Overview& overview, const GraphDrawer& drawGraph) {
     for (const int row : fusionRowsOf(overview)) {
         const xml_node section = addElement(body, "section", {{"id", anchorOf(overview.rows[row])}});
         addElement(section, "h2", {}, titleOfFusionRow(overview, row));
-        addFusion(section, overview.fusionOf(overview.rows[row]), row != 0, drawGraph);
+        addFusion(section, overview, row, drawGraph);
     }
     xml_node sources;
     for (const ScriptReport& script : overview.scripts) {

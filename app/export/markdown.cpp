@@ -3,7 +3,9 @@
 #include "app/text/escape.h"
 #include "app/text/page.h"
 #include "engine/export/repro_script.h"
+#include "engine/report/finding_notes.h"
 #include "engine/report/model_tables.h"
+#include "engine/report/overview_table.h"
 #include "engine/report/wording.h"
 
 #include <fmt/core.h>
@@ -51,16 +53,18 @@ std::string headlinesText(const std::vector<Span>& headlines) {
     return text;
 }
 
-std::string fusionText(const FusionReport& fusion, const std::string& title, bool withOwnFindings) {
+std::string fusionText(const Overview& overview, int row) {
+    const FusionReport& fusion = overview.fusionOf(overview.rows[row]);
+    const std::string title = titleOfFusionRow(overview, row);
     std::string text;
     std::vector<Table> times = timeTablesOf(fusion);
     for (const std::string& compiler : compilersOf(fusion)) {
         const bool isOwn = compiler == ownCompiler;
         text += isOwn ? fmt::format("\n## Fusion of {}\n\n", forMarkdown(title))
                       : fmt::format("\n## {}, on {}\n\n", forMarkdown(labelOfCompiler(compiler)), forMarkdown(title));
-        const Section section = sectionOf(fusion, compiler);
+        const Section section = sectionOf(overview, row, compiler);
         text += headlinesText(section.headlines);
-        if (!isOwn || withOwnFindings)
+        if (!isOwn || row != 0) // The root's own findings follow the Overview.
             text += findingsText(findingLines(fusion, compiler));
         // The times cover all compilers, and follow the first one's headlines.
         text += tablesText(std::exchange(times, {})) + tablesText(section.tables);
@@ -81,7 +85,7 @@ std::string markdownOf(const Overview& overview) {
     size_t shown = 0;
     for (; shown < std::min(rows.size(), maxFusionsInFull); ++shown) {
         const FusionReport& fusion = overview.fusionOf(overview.rows[rows[shown]]);
-        const std::string section = fusionText(fusion, titleOfFusionRow(overview, rows[shown]), rows[shown] != 0);
+        const std::string section = fusionText(overview, rows[shown]);
         if (shown > 0 && text.size() + section.size() > maxSummaryBytes)
             break;
         text += section;
@@ -91,8 +95,9 @@ std::string markdownOf(const Overview& overview) {
         const std::string repro = reproScript(fusion.source);
         scriptBytes += repro.size();
         text += scriptBytes > maxReproBytes || text.size() + repro.size() > maxSummaryBytes
-                    ? "\nThe repro is too long to show: `fuselens export --format repro` writes it, and `fuselens "
-                      "minimize` shrinks it.\n"
+                    ? fmt::format("\nThe repro is too long to show: `fuselens export {0} --format repro` writes it, "
+                                  "and `fuselens minimize {0}` shrinks it.\n",
+                                  argumentsOfRow(overview, overview.rows[rows[shown]]))
                     : "\n<details><summary>Repro</summary>\n\n```python\n" + repro + "```\n\n</details>\n";
     }
     if (rows.size() > shown)

@@ -2,6 +2,7 @@
 
 #include "engine/report/cells.h"
 #include "engine/report/counter_table.h"
+#include "engine/report/finding_notes.h"
 #include "engine/report/fusion_tables.h"
 #include "engine/report/sentences.h"
 #include "engine/report/wording.h"
@@ -21,9 +22,10 @@ std::vector<Table> withoutEmptyTables(std::vector<Table> tables) {
 
 } // namespace
 
-Section sectionOf(const FusionReport& fusion, const std::string& compiler) {
+Section sectionOf(const Overview& overview, int row, const std::string& compiler) {
+    const FusionReport& fusion = overview.fusionOf(overview.rows[row]);
     const std::optional<CheckReport>& check = compilationOf(fusion, compiler).check;
-    std::vector<Span> headlines = headlinesOf(fusion, compiler);
+    std::vector<Span> headlines = headlinesOf(fusion, compiler, argumentsOfRow(overview, overview.rows[row]));
     const Span verdict = check ? verdictCell(check->verdict) : Span{"not checked", Ink::Faint};
     headlines.push_back({"Verdict: " + verdict.text, verdict.ink});
     for (const std::string& note : notesOf(fusion, compiler))

@@ -1,7 +1,7 @@
 // What a document says of one fusion, before it has a format. Nothing here is escaped yet.
 #pragma once
 
-#include "engine/report/overview_text.h"
+#include "engine/report/overview.h"
 
 namespace fuselens {
 
@@ -10,8 +10,8 @@ struct Section {
     std::vector<Table> tables;   ///< None of these is empty.
 };
 
-/// Returns what one compiler did: its segments, cuts, kernels and check.
-Section sectionOf(const FusionReport& fusion, const std::string& compiler);
+/// Returns what one compiler did with a row's fusion: its segments, cuts, kernels and check.
+Section sectionOf(const Overview& overview, int row, const std::string& compiler);
 /// Returns the tables of times, which hold all the compilers side by side.
 std::vector<Table> timeTablesOf(const FusionReport& fusion);
 

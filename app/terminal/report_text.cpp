@@ -2,9 +2,10 @@
 
 #include "engine/report/cells.h"
 #include "engine/report/counter_table.h"
+#include "engine/report/finding_notes.h"
 #include "engine/report/fusion_tables.h"
 #include "engine/report/model_tables.h"
-#include "engine/report/overview_text.h"
+#include "engine/report/overview_table.h"
 #include "engine/report/sentences.h"
 #include "engine/report/wording.h"
 
@@ -43,13 +44,13 @@ void printCheck(Page& page, const FusionReport& fusion, const CheckReport& check
     page.table(4, table);
 }
 
-void printCompilation(Page& page, const FusionReport& fusion, const std::string& compiler, const Detail& detail,
-                      bool withFindings) {
+void printCompilation(Page& page, const FusionReport& fusion, const std::string& compiler, const std::string& arguments,
+                      const Detail& detail, bool withFindings) {
     if (compiler != ownCompiler) {
         page.blank();
         page.line(0, {{fmt::format("{}, on {}", labelOfCompiler(compiler), fusion.name), Ink::Strong}});
     }
-    for (const Span& headline : headlinesOf(fusion, compiler))
+    for (const Span& headline : headlinesOf(fusion, compiler, arguments))
         page.paragraph(2, headline.text, headline.ink);
     if (compiler == ownCompiler)
         printSignature(page, fusion, detail);
@@ -79,14 +80,14 @@ void printTimes(Page& page, const FusionReport& fusion, const Detail& detail) {
 
 } // namespace
 
-void printFusion(Page& page, const std::string& title, const FusionReport& fusion, const Detail& detail,
-                 bool withOwnFindings) {
+void printFusion(Page& page, const std::string& title, const FusionReport& fusion, const std::string& arguments,
+                 const Detail& detail, bool withOwnFindings) {
     const std::vector<std::string> compilers = compilersOf(fusion);
     if (compilers.empty())
         return;
     page.line(0, {{title, Ink::Strong}});
     for (const std::string& compiler : compilers)
-        printCompilation(page, fusion, compiler, detail, withOwnFindings || compiler != compilers.front());
+        printCompilation(page, fusion, compiler, arguments, detail, withOwnFindings || compiler != compilers.front());
     printTimes(page, fusion, detail);
     printTable(page, hostTable(fusion));
     if (fusion.compiles && detail.everything)

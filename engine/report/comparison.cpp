@@ -173,7 +173,8 @@ std::vector<int> cutsToTry(const FusionReport& fusion, const std::string& compil
         if (!compared.isFusedBy(ownCompiler))
             continue;
         for (const int id : compared.cut->values)
-            if (const OpReport& op = fusion.ops[id]; op.value && op.name != "input")
+            if (const OpReport& op = fusion.ops[beneathBroadcasts(fusion, id)];
+                op.value && !isLeaf(op) && op.name != "scalar")
                 values.insert(*op.value);
     }
     return {values.begin(), values.end()};

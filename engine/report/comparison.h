@@ -32,6 +32,7 @@ std::vector<int> unmatchedOpsOf(const FusionReport& fusion, const std::string& c
 std::optional<int> closestSegment(const Compilation& compilation, const std::vector<int>& ops);
 
 /// Lists the Definition's values after which another compiler cuts and Fuselens does not. They are a WhatIf's `cuts`.
+/// A broadcast is replaced by what it repeats, since a what-if would store every copy of each element.
 std::vector<int> cutsToTry(const FusionReport& fusion, const std::string& compiler);
 
 } // namespace fuselens

@@ -39,6 +39,32 @@ void addReplacing(std::vector<Choice>& choices, const std::vector<Choice>& more,
     }
 }
 
+/// Returns a phrase for each choice.
+std::vector<std::string> changesOf(const Definition& definition, const WhatIf& whatIf) {
+    std::vector<std::string> changes;
+    changes.reserve(whatIf.cuts.size() + whatIf.merges.size());
+    const auto name = [&](int value) { return nameOfValue(definition, value); };
+    for (const int value : whatIf.cuts)
+        changes.push_back("a cut after " + name(value));
+    for (const int value : whatIf.merges)
+        changes.push_back("no cut after " + name(value));
+    for (const LayoutChoice& layout : whatIf.layouts)
+        changes.push_back(
+            fmt::format("{}{} laid out {}", layout.isCopy ? "a copy of " : "", name(layout.value),
+                        layout.order.empty() ? "as the compiler likes" : "as " + nameOfLayout(layout.order)));
+    for (const ImplementationChoice& choice : whatIf.implementations)
+        changes.push_back(fmt::format("the {} implementation of {}", choice.name, name(choice.value)));
+    for (const SchedulerChoice& choice : whatIf.schedulers)
+        changes.push_back(fmt::format("the {} scheduler in segment {}", choice.name, choice.segment));
+    for (const ScheduleChoice& choice : whatIf.choices)
+        changes.push_back(choiceText(choice));
+    for (const KernelEdit& edit : whatIf.edits)
+        changes.push_back("edited CUDA for " + edit.kernel);
+    if (whatIf.allowsTf32)
+        changes.emplace_back("float32 products in TF32");
+    return changes;
+}
+
 } // namespace
 
 std::vector<std::pair<std::string, Axes>> namedLayouts(size_t rank) {
@@ -92,31 +118,6 @@ std::string choiceText(const ScheduleChoice& choice) {
     return fmt::format("{} = {} in segment {}", choice.field, choice.value, choice.segment);
 }
 
-std::vector<std::string> changesOf(const Definition& definition, const WhatIf& whatIf) {
-    std::vector<std::string> changes;
-    changes.reserve(whatIf.cuts.size() + whatIf.merges.size());
-    const auto name = [&](int value) { return nameOfValue(definition, value); };
-    for (const int value : whatIf.cuts)
-        changes.push_back("a cut after " + name(value));
-    for (const int value : whatIf.merges)
-        changes.push_back("no cut after " + name(value));
-    for (const LayoutChoice& layout : whatIf.layouts)
-        changes.push_back(
-            fmt::format("{}{} laid out {}", layout.isCopy ? "a copy of " : "", name(layout.value),
-                        layout.order.empty() ? "as the compiler likes" : "as " + nameOfLayout(layout.order)));
-    for (const ImplementationChoice& choice : whatIf.implementations)
-        changes.push_back(fmt::format("the {} implementation of {}", choice.name, name(choice.value)));
-    for (const SchedulerChoice& choice : whatIf.schedulers)
-        changes.push_back(fmt::format("the {} scheduler in segment {}", choice.name, choice.segment));
-    for (const ScheduleChoice& choice : whatIf.choices)
-        changes.push_back(choiceText(choice));
-    for (const KernelEdit& edit : whatIf.edits)
-        changes.push_back("edited CUDA for " + edit.kernel);
-    if (whatIf.allowsTf32)
-        changes.emplace_back("float32 products in TF32");
-    return changes;
-}
-
 std::string describeChanges(const Definition& definition, const WhatIf& whatIf) {
     constexpr size_t maxListed = 12; // More would bury the rest of the sentence.
     std::vector<std::string> changes = changesOf(definition, whatIf);
@@ -146,8 +147,17 @@ std::string titleOfChanges(const Definition& definition, const WhatIf& whatIf) {
     return text;
 }
 
-std::vector<std::string> optionsOf(const Definition& definition, const WhatIf& whatIf) {
-    std::vector<std::string> words;
+std::string argumentsOfFusion(const Report& report, int fusion, bool isNarrowed) {
+    // A what-if's Report holds just one of the script's fusions too, so its place there is not its number in the
+    // script.
+    const auto isWhatIf = [](const FusionReport& each) { return !each.source.whatIf.empty(); };
+    if (isNarrowed || std::ranges::any_of(report.fusions, isWhatIf))
+        return "FILE --fusion NAME";
+    return report.fusions.size() > 1 ? fmt::format("FILE --fusion {}", fusion) : "FILE";
+}
+
+std::string whatIfCommand(const std::string& arguments, const Definition& definition, const WhatIf& whatIf) {
+    std::vector<std::string> words = {"fuselens what-if", arguments};
     const auto add = [&](const char* option, const std::string& word) { words.insert(words.end(), {option, word}); };
     const auto name = [&](int value) { return wordForValue(definition, value); };
     for (const int value : whatIf.cuts)
@@ -168,7 +178,7 @@ std::vector<std::string> optionsOf(const Definition& definition, const WhatIf& w
         add("--set", fmt::format("{}.{}={}", choice.segment, choice.field, choice.value));
     if (whatIf.allowsTf32)
         words.emplace_back("--tf32");
-    return words;
+    return joined(words, " ");
 }
 
 WhatIf combined(WhatIf whatIf, const WhatIf& more) {

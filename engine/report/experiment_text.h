@@ -1,7 +1,7 @@
 // How layouts and a what-if's choices are written, for people and for the command line.
 #pragma once
 
-#include "engine/report/definition.h"
+#include "engine/report/report.h"
 
 namespace fuselens {
 
@@ -14,9 +14,7 @@ std::string nameOfLayout(const Shape& sizes, const Shape& strides);
 
 /// "threads = 128 in segment 1"
 std::string choiceText(const ScheduleChoice& choice);
-/// Returns a phrase for each choice, such as "a cut after T7" or "T0 in channels-last".
-std::vector<std::string> changesOf(const Definition& definition, const WhatIf& whatIf);
-/// Joins those phrases, and only counts the last of many.
+/// Lists the choices, as in "a cut after T7, no cut after T9", and only counts the last of many.
 std::string describeChanges(const Definition& definition, const WhatIf& whatIf);
 constexpr std::string_view whatIfPrefix = "What-if: ";
 /// Returns a sentence for each choice, as in "What-if: a cut after T7."
@@ -24,8 +22,11 @@ std::vector<std::string> describeWhatIf(const Case& source);
 /// Gives the same as `describeChanges`, to start a line: "A cut after T7".
 std::string titleOfChanges(const Definition& definition, const WhatIf& whatIf);
 
-/// Returns the options of `what-if` and `sweep` that make the choices: {"--merge", "T7"}. Edits are left out.
-std::vector<std::string> optionsOf(const Definition& definition, const WhatIf& whatIf);
+/// Returns the arguments that pick a fusion in a command that is offered: "FILE", or "FILE --fusion 2" for one of
+/// several. `isNarrowed` says that `--fusion` has taken the script's other fusions out of the Report.
+std::string argumentsOfFusion(const Report& report, int fusion, bool isNarrowed);
+/// Returns "fuselens what-if FILE --merge T7", given those arguments. Edits are left out.
+std::string whatIfCommand(const std::string& arguments, const Definition& definition, const WhatIf& whatIf);
 
 /// Adds the choices of `more`. Each replaces an earlier choice about the same thing.
 WhatIf combined(WhatIf whatIf, const WhatIf& more);

@@ -158,8 +158,8 @@ private:
             return static_cast<double>(segment.bytes);
         if (m_compilation.segments.size() == 1)
             return static_cast<double>(m_fusion.compulsoryBytes);
-        return static_cast<double>(bytesOfOps(m_fusion, segment.reads)) +
-               static_cast<double>(bytesOfOps(m_fusion, segment.writes));
+        return static_cast<double>(bytesInMemoryOf(m_fusion, segment.reads)) +
+               static_cast<double>(bytesInMemoryOf(m_fusion, segment.writes));
     }
 
     std::optional<double> partOf(int number, const std::string& part) const {

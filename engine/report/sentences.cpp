@@ -85,7 +85,7 @@ std::string describeExtraCuts(const FusionReport& fusion, const std::string& com
     std::ranges::sort(values);
     values.erase(std::unique(values.begin(), values.end()), values.end());
     return fmt::format(" Only {} cuts after {} ({}).", labelOfCompiler(compiler), listOps(fusion, values),
-                       formatBytes(bytesOfOps(fusion, values)));
+                       formatBytes(bytesInMemoryOf(fusion, values)));
 }
 
 std::vector<Span> ownHeadlines(const FusionReport& fusion) {
@@ -101,7 +101,8 @@ std::vector<Span> ownHeadlines(const FusionReport& fusion) {
     return lines;
 }
 
-std::vector<Span> otherHeadlines(const FusionReport& fusion, const std::string& compiler) {
+std::vector<Span> otherHeadlines(const FusionReport& fusion, const std::string& compiler,
+                                 const std::string& arguments) {
     std::vector<Span> lines = {{describeDifference(fusion, compiler), Ink::Strong},
                                {describeFault(fusion, compiler), Ink::Bad},
                                {describeProvenance(fusion, compiler), Ink::Faint}};
@@ -117,16 +118,16 @@ std::vector<Span> otherHeadlines(const FusionReport& fusion, const std::string& 
     if (other != nullptr && other->origin == OtherCompilation::Origin::Imported &&
         std::ranges::none_of(other->segments, hasSource))
         lines.push_back({fmt::format("The recording holds no source. {}", howToRecord(compiler)), Ink::Faint});
-    if (const WhatIf cuts{.cuts = cutsToTry(fusion, compiler)}; !cuts.empty())
-        lines.push_back(
-            {"Try these cuts: fuselens what-if FILE " + joined(optionsOf(fusion.source.definition, cuts), " ")});
+    if (const WhatIf cuts{.cuts = cutsToTry(fusion, compiler)}; !cuts.empty() && fusion.source.whatIf.empty())
+        lines.push_back({"Try these cuts: " + whatIfCommand(arguments, fusion.source.definition, cuts)});
     return lines;
 }
 
 } // namespace
 
-std::vector<Span> headlinesOf(const FusionReport& fusion, const std::string& compiler) {
-    std::vector<Span> lines = compiler == ownCompiler ? ownHeadlines(fusion) : otherHeadlines(fusion, compiler);
+std::vector<Span> headlinesOf(const FusionReport& fusion, const std::string& compiler, const std::string& arguments) {
+    std::vector<Span> lines =
+        compiler == ownCompiler ? ownHeadlines(fusion) : otherHeadlines(fusion, compiler, arguments);
     std::erase_if(lines, [](const Span& line) { return line.text.empty(); });
     return lines;
 }

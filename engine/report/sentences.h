@@ -15,7 +15,8 @@ constexpr std::string_view whyNoSass =
 
 /// Returns the lines that open a compiler's part of a report. Fuselens's give its counts and its time, and how each
 /// other compiler differs. Another compiler's say where its kernels came from, and what is missing from them.
-std::vector<Span> headlinesOf(const FusionReport& fusion, const std::string& compiler);
+/// A command that they offer picks the fusion with `arguments`; see `argumentsOfFusion`.
+std::vector<Span> headlinesOf(const FusionReport& fusion, const std::string& compiler, const std::string& arguments);
 
 /// Says whose segments and kernels these are, and where they came from.
 std::string describeProvenance(const FusionReport& fusion, const std::string& compiler);

@@ -126,8 +126,21 @@ int64_t bytesMovedOf(const FusionReport& fusion, const SegmentReport& segment, i
     return accessed ? std::min(wholeBytes(*accessed), whole) : whole;
 }
 
+int beneathBroadcasts(const FusionReport& fusion, int op) {
+    while (fusion.ops[op].name == "broadcast" && !fusion.ops[op].operands.empty())
+        op = fusion.ops[op].operands[0];
+    return op;
+}
+
+int64_t bytesInMemoryOf(const FusionReport& fusion, std::vector<int> ops) {
+    for (int& op : ops)
+        if (fusion.ops[op].strides.empty())
+            op = beneathBroadcasts(fusion, op);
+    return bytesOfOps(fusion, ops);
+}
+
 int64_t bytesOfCut(const FusionReport& fusion, const CutReport& cut) {
-    return cut.bytes >= 0 || cut.values.empty() ? cut.bytes : bytesOfOps(fusion, cut.values);
+    return cut.bytes >= 0 || cut.values.empty() ? cut.bytes : bytesInMemoryOf(fusion, cut.values);
 }
 
 size_t signatureOf(const SegmentReport& segment) {

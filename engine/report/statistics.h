@@ -44,6 +44,10 @@ int64_t bytesMovedOf(const FusionReport& fusion, const SegmentReport& segment, i
 int64_t bytesAcrossCuts(const FusionReport& fusion);
 /// Returns the summed size of the ops' results.
 int64_t bytesOfOps(const FusionReport& fusion, const std::vector<int>& ops);
+/// Does the same, but a broadcast that Fuselens does not store counts as what it repeats, since it stays expanded.
+int64_t bytesInMemoryOf(const FusionReport& fusion, std::vector<int> ops);
+/// Returns the op whose elements a broadcast repeats. Any other op is returned itself.
+int beneathBroadcasts(const FusionReport& fusion, int op);
 /// Returns the cut's own figure, or else the size of its values. It is `notKnown` if the cut has neither.
 int64_t bytesOfCut(const FusionReport& fusion, const CutReport& cut);
 /// Segments with equal signatures differ only in their tensors, as those of repeated layers do, and are shown once.

@@ -58,7 +58,8 @@ TEST(FuzzParsers, AReportIsRefusedOrCanBeShownComparedAndStored) {
         Page page;
         for (const FusionReport& fusion : report.fusions)
             for (const bool everything : {false, true})
-                printFusion(page, "", fusion, {.everything = everything, .ir = true, .cuda = true, .ptx = true});
+                printFusion(page, "", fusion, "FILE",
+                            {.everything = everything, .ir = true, .cuda = true, .ptx = true});
         printFooter(page, report.environment);
         EXPECT_EQ(page.text().find('\x1b'), std::string::npos);
         diffReports(exampleReport(), report);

@@ -114,6 +114,10 @@ class WhatIf(UserTest):
             report = json.loads(self.call(f"fuselens inspect t.py --no-compile --json {options}").stdout)
             self.assertEqual([fusion["name"] for fusion in report["fusions"]], names)
         self.assertIn("they are test_a, test_b", self.call("fuselens inspect t.py --fusion c", code=2).stderr)
+        self.write("t.json", self.call("fuselens inspect t.py --no-compile --json").stdout)
+        stored = json.loads(self.call("fuselens inspect t.json --fusion test_b --json").stdout)
+        self.assertEqual([fusion["name"] for fusion in stored["fusions"]], ["test_b"])
+        self.assertIn("they are test_a, test_b", self.call("fuselens inspect t.json --fusion c", code=2).stderr)
 
     def test_an_exported_kernel_comes_back_edited(self):
         self.write("f.py", FUSION)

@@ -1,6 +1,8 @@
 #include "engine/report/counter_table.h"
+#include "engine/report/experiment_text.h"
 #include "engine/report/fusion_tables.h"
 #include "engine/report/sentences.h"
+#include "engine/report/statistics.h"
 #include "engine/report/wording.h"
 #include "tests/report/example_report.h"
 
@@ -84,7 +86,7 @@ TEST(Tables, TimesThatWereImportedAreNotSetAgainstThisRun) {
                     "Fuselens|sum|20.0 µs|1.0%|1.80×|1.28 kB|0.1", "Fuselens|divide|30.0 µs|1.0%|1.04×|3.33 kB|0.1",
                     "Inductor|triton_red_0|10.0 µs||||", "Inductor|triton_poi_1|20.0 µs||||",
                     "nvFuser|nvfuser_g0|100 µs|1.0%|2.50×||"));
-    EXPECT_THAT(textsOf(headlinesOf(fusion, ownCompiler)),
+    EXPECT_THAT(textsOf(headlinesOf(fusion, ownCompiler, "FILE")),
                 ElementsAre(testing::StartsWith("2 launches, 2 segments"),
                             "50.0 µs, 1.25× the floor, 8.00× faster than op-by-op replay, 2.00× faster than nvFuser",
                             "nvFuser: 1 launch, 100 µs, wrong results. Fuselens: 2 launches, 50.0 µs. Only Fuselens "
@@ -128,9 +130,37 @@ TEST(Comparison, ACutThatOnlyTheOtherCompilerMakesCanBeTried) {
     EXPECT_EQ(describeDifference(fusion, "nvfuser"),
               "nvFuser: 2 segments. Fuselens: 1 launch. Only nvFuser cuts after y (500 B).");
     EXPECT_THAT(cutsToTry(fusion, "nvfuser"), ElementsAre(2));
-    EXPECT_THAT(textsOf(headlinesOf(fusion, "nvfuser")), Contains("Try these cuts: fuselens what-if FILE --cut y#2"));
+    EXPECT_THAT(textsOf(headlinesOf(fusion, "nvfuser", "FILE")),
+                Contains("Try these cuts: fuselens what-if FILE --cut y#2"));
     fusion.source.definition.valueNames[2] = "$(y)";
-    EXPECT_THAT(textsOf(headlinesOf(fusion, "nvfuser")), Contains("Try these cuts: fuselens what-if FILE --cut %2"));
+    EXPECT_THAT(textsOf(headlinesOf(fusion, "nvfuser", "FILE")),
+                Contains("Try these cuts: fuselens what-if FILE --cut %2"));
+}
+
+TEST(Comparison, TheCommandThatTriesCutsPicksItsFusion) {
+    Report report{.fusions = {cutAfterCast(), cutAfterCast()}};
+    const auto lastHeadline = [&](int fusion, bool isNarrowed) {
+        return headlinesOf(report.fusions[fusion], "nvfuser", argumentsOfFusion(report, fusion, isNarrowed))
+            .back()
+            .text;
+    };
+    EXPECT_EQ(lastHeadline(1, false), "Try these cuts: fuselens what-if FILE --fusion 1 --cut y#2");
+    EXPECT_EQ(lastHeadline(0, true), "Try these cuts: fuselens what-if FILE --fusion NAME --cut y#2");
+    report.fusions[1].source.whatIf.allowsTf32 = true;
+    EXPECT_EQ(lastHeadline(0, false), "Try these cuts: fuselens what-if FILE --fusion NAME --cut y#2");
+    EXPECT_THAT(lastHeadline(1, false), testing::Not(testing::HasSubstr("what-if")));
+    report.fusions.pop_back();
+    EXPECT_EQ(lastHeadline(0, false), "Try these cuts: fuselens what-if FILE --cut y#2");
+}
+
+TEST(Comparison, ABroadcastAtACutStandsForWhatItRepeats) {
+    FusionReport fusion = cutAfterCast();
+    fusion.ops[1].shape = {25};
+    fusion.ops[1].dtype = fusion.ops[2].dtype;
+    fusion.ops[2].name = "broadcast";
+    EXPECT_THAT(describeDifference(fusion, "nvfuser"), testing::EndsWith("cuts after y (50 B)."));
+    EXPECT_EQ(bytesOfCut(fusion, fusion.others.at("nvfuser").cuts[0]), 50);
+    EXPECT_THAT(cutsToTry(fusion, "nvfuser"), ElementsAre(1));
 }
 
 TEST(Comparison, CutsOnEitherSideOfACastAreTheSameCut) {

@@ -2,7 +2,7 @@
 // finding in the folder or the step around it.
 #pragma once
 
-#include "engine/report/overview_text.h"
+#include "engine/report/finding_notes.h"
 #include "views/widgets/panel.h"
 
 class QScrollArea;

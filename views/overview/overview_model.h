@@ -1,7 +1,7 @@
 // An Overview as an item model, and the proxy that sorts and filters it.
 #pragma once
 
-#include "engine/report/overview_text.h"
+#include "engine/report/overview_table.h"
 
 #include <QAbstractItemModel>
 #include <QSortFilterProxyModel>

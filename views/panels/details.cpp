@@ -5,7 +5,7 @@
 #include "engine/report/fusion_tables.h"
 #include "engine/report/memory_profile.h"
 #include "engine/report/model_tables.h"
-#include "engine/report/overview_text.h"
+#include "engine/report/overview_table.h"
 #include "engine/report/sentences.h"
 #include "engine/report/statistics.h"
 #include "views/model/text.h"
