@@ -16,8 +16,7 @@ bool hasFailed(const JobResult& result, int fusion) {
 void requireTimes(JobResult& result) {
     for (int i = 0; i < std::ssize(result.report.fusions); ++i) {
         const FusionReport& fusion = result.report.fusions[i];
-        const bool isWrong = fusion.check && !isRight(fusion.check->verdict);
-        if (fusion.launches > 0 && !isWrong && medianUs(fusion).value_or(0) <= 0 && !hasFailed(result, i))
+        if (fusion.launches > 0 && !isWrong(fusion) && medianUs(fusion).value_or(0) <= 0 && !hasFailed(result, i))
             result.failures.push_back({ErrorKind::Internal, "timing gave no CUPTI record", 0, i});
     }
 }

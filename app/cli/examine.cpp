@@ -143,9 +143,8 @@ private:
             const FusionReport& fusion = result.report.fusions[*record.position];
             if (isOnlyDump(fusion))
                 continue;
-            const bool isWrong = fusion.check && !isRight(fusion.check->verdict);
             m_summary.add(result.report.fusions.size() > 1 ? workload + "::" + record.fusion : workload, fusion,
-                          isBad(record.status) && !isWrong);
+                          isBad(record.status) && !isWrong(fusion));
         }
     }
 
@@ -154,8 +153,7 @@ private:
 
     /// Such a fusion is printed in full, however many others there are.
     static bool isWrongOrCompared(const FusionReport& fusion) {
-        return (fusion.check && !isRight(fusion.check->verdict)) ||
-               std::ranges::any_of(fusion.others, [](const auto& entry) {
+        return isWrong(fusion) || std::ranges::any_of(fusion.others, [](const auto& entry) {
                    const OtherCompilation& other = entry.second;
                    return other.origin == OtherCompilation::Origin::Imported ||
                           (other.check && other.check->verdict == Verdict::Wrong);

@@ -213,10 +213,6 @@ void remarkOnTimes(const FusionReport& before, const FusionReport& after, bool s
     }
 }
 
-bool isWrong(const FusionReport& fusion) {
-    return fusion.check && !isRight(fusion.check->verdict);
-}
-
 ScriptDigests digestsByKey(const Report& report, const Lines& keys) {
     ScriptDigests digests;
     for (size_t i = 0; i < keys.size(); ++i)

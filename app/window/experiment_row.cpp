@@ -11,10 +11,6 @@ namespace {
 
 using State = ExperimentRow::State;
 
-bool isWrong(const FusionReport& fusion) {
-    return fusion.check && !isRight(fusion.check->verdict);
-}
-
 Span cellOfTime(const std::optional<TimeFigure>& time) {
     if (!time)
         return {};

@@ -43,6 +43,10 @@ std::string_view nameOf(Verdict verdict);
 constexpr bool isRight(Verdict verdict) {
     return verdict == Verdict::Exact || verdict == Verdict::Rounding;
 }
+/// Returns false for a fusion that was not checked.
+inline bool isWrong(const FusionReport& fusion) {
+    return fusion.check && !isRight(fusion.check->verdict);
+}
 /// Returns an entry of the environment, or nothing if the run did not record it.
 std::string factOf(const std::map<std::string, std::string>& environment, const std::string& key);
 /// "NVIDIA H100 80GB HBM3, planned for sm_90, driver 13.0, …"
