@@ -168,9 +168,10 @@ KernelEdit editFrom(std::string source) {
 }
 
 WhatIf renumbered(WhatIf whatIf, const Definition& from, const Definition& to) {
+    const std::vector<std::string> oldNames = namesOfValues(from);
     const std::vector<std::string> names = namesOfValues(to);
     const auto renumber = [&](int& value) {
-        const std::string name = nameOfValue(from, value);
+        const std::string name = nameOfValue(oldNames, value);
         const auto found = std::ranges::find(names, name);
         if (found == names.end() && !name.starts_with('%'))
             throw Error(ErrorKind::BadInput, fmt::format("a choice is about {}, which the script no longer has", name));

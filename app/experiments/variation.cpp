@@ -52,10 +52,11 @@ DType floatingTypeNamed(const std::string& name) {
 }
 
 std::vector<std::string> namesOfInputs(const Definition& definition) {
+    const std::vector<std::string> names = namesOfValues(definition);
     std::vector<std::string> inputs;
     for (const Statement& statement : definition.statements)
         if (declaresInput(statement))
-            inputs.push_back(nameOfValue(definition, statement.results.at(0)));
+            inputs.push_back(nameOfValue(names, statement.results.at(0)));
     return inputs;
 }
 

@@ -13,8 +13,8 @@ namespace fuselens {
 namespace {
 
 /// Only a plain variable is safe in a shell, so any other value goes by its number.
-std::string wordForValue(const Definition& definition, int value) {
-    const std::string name = nameOfValue(definition, value);
+std::string wordForValue(const std::vector<std::string>& names, int value) {
+    const std::string name = nameOfValue(names, value);
     const auto isSafe = [](unsigned char letter) {
         return std::isalnum(letter) != 0 || letter == '_' || letter == '#';
     };
@@ -43,7 +43,8 @@ void addReplacing(std::vector<Choice>& choices, const std::vector<Choice>& more,
 std::vector<std::string> changesOf(const Definition& definition, const WhatIf& whatIf) {
     std::vector<std::string> changes;
     changes.reserve(whatIf.cuts.size() + whatIf.merges.size());
-    const auto name = [&](int value) { return nameOfValue(definition, value); };
+    const std::vector<std::string> names = namesOfValues(definition);
+    const auto name = [&](int value) { return nameOfValue(names, value); };
     for (const int value : whatIf.cuts)
         changes.push_back("a cut after " + name(value));
     for (const int value : whatIf.merges)
@@ -159,7 +160,8 @@ std::string argumentsOfFusion(const Report& report, int fusion, bool isNarrowed)
 std::string whatIfCommand(const std::string& arguments, const Definition& definition, const WhatIf& whatIf) {
     std::vector<std::string> words = {"fuselens what-if", arguments};
     const auto add = [&](const char* option, const std::string& word) { words.insert(words.end(), {option, word}); };
-    const auto name = [&](int value) { return wordForValue(definition, value); };
+    const std::vector<std::string> names = namesOfValues(definition);
+    const auto name = [&](int value) { return wordForValue(names, value); };
     for (const int value : whatIf.cuts)
         add("--cut", name(value));
     for (const int value : whatIf.merges)

@@ -180,8 +180,11 @@ std::vector<std::string> namesOfValues(const Definition& definition) {
 }
 
 std::string nameOfValue(const Definition& definition, int value) {
-    return value >= 0 && value < std::ssize(definition.valueNames) ? namesOfValues(definition)[value]
-                                                                   : fmt::format("%{}", value);
+    return nameOfValue(namesOfValues(definition), value);
+}
+
+std::string nameOfValue(const std::vector<std::string>& names, int value) {
+    return value >= 0 && value < std::ssize(names) ? names[value] : fmt::format("%{}", value);
 }
 
 std::string nameOfOp(const FusionReport& fusion, int op) {

@@ -64,7 +64,9 @@ std::vector<std::string> fusionKeys(const Report& report);
 /// Returns each value's one name, which `--cut` takes too. It is the script's variable; with a count, as in "x#3",
 /// where the script assigns that variable more than once; or else the value's number, as in "%7".
 std::vector<std::string> namesOfValues(const Definition& definition);
+/// This names all the values to return one, so a loop should call namesOfValues once and pass its result.
 std::string nameOfValue(const Definition& definition, int value);
+std::string nameOfValue(const std::vector<std::string>& names, int value);
 /// Returns the name that the op has in the IR.
 std::string nameOfOp(const FusionReport& fusion, int op);
 /// "T7 = sum"

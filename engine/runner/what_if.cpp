@@ -60,9 +60,10 @@ void requireMerged(const FusionToPlan& fusion, WhatIf whatIf, const SegmentedGra
     PlanOptions options = merged.options;
     options.merges.clear();
     const SegmentedGraph apart = segmentGraph(bindWhatIf(fusion.definition, fusion.inputs, whatIf), options);
+    const std::vector<std::string> names = namesOfValues(fusion.definition);
     for (const int value : merges) {
         const std::vector<int> values = valuesAcrossBoundary(fusion.definition, value);
-        const std::string name = nameOfValue(fusion.definition, value);
+        const std::string name = nameOfValue(names, value);
         const size_t before = cutsThatCarry(apart, values).size();
         if (before == 0)
             refuse(0, "cannot remove the cut after {}: it passes through memory at no cut", name);

@@ -1,4 +1,5 @@
 // Planning is near-linear. Nearly every step of it allocates, so the heap's counts stand for its work.
+#include "engine/report/experiment_text.h"
 #include "tests/benchmarks/graphs.h"
 #include "tests/benchmarks/heap_meter.h"
 #include "tests/compiler/plan_limits.h"
@@ -41,6 +42,24 @@ INSTANTIATE_TEST_SUITE_P(, Scaling,
                                          Family{"GrowingTensor", growingTensor, 1'000},
                                          Family{"ShiftedUpdates", shiftedUpdates, 1'000}),
                          testing::PrintToStringParamName());
+
+// A dump of a large fusion can bring thousands of cuts, which are all offered as one what-if.
+TEST(ScalingOfText, NamingTenTimesTheCutsTakesAtMostThirteenTimesTheWork) {
+    const auto allocationsFor = [](int cuts) {
+        Definition definition;
+        WhatIf whatIf;
+        for (int value = 0; value < cuts; ++value) {
+            definition.valueNames.push_back("T" + std::to_string(value));
+            whatIf.cuts.push_back(value);
+        }
+        const auto describe = [&] {
+            EXPECT_TRUE(whatIfCommand("FILE", definition, whatIf).ends_with("--cut " + definition.valueNames.back()));
+            EXPECT_TRUE(describeChanges(definition, whatIf).starts_with("a cut after T0, "));
+        };
+        return measureHeap(describe).allocations;
+    };
+    EXPECT_LE(allocationsFor(1000), 13 * allocationsFor(100));
+}
 
 } // namespace
 } // namespace fuselens::benchmarks
