@@ -246,6 +246,8 @@ std::string diffToJson(const std::string& script, const ReportDiff& diff) {
                       {"fusions", JsonValue::array()}};
     for (const FusionDiff& fusion : diff.fusions)
         root["fusions"].push_back(jsonOf(fusion));
+    for (const Span& sentence : diff.step)
+        root["step"].push_back(sentence.text);
     return jsonTextOf(std::move(root), JsonStyle::OneLine);
 }
 

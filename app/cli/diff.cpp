@@ -48,13 +48,15 @@ class DiffSummary {
 public:
     void add(const std::string& script, const Report& old, const Report& now, const ReportDiff& diff) {
         if (now.omissions.size() > old.omissions.size())
-            m_regressions.push_back(script + ": less of the script was read");
+            m_regressions.push_back({script, {"less of the script was read"}});
+        if (!diff.step.empty())
+            m_steps.emplace_back(script, diff.step);
         for (const FusionDiff& fusion : diff.fusions) {
-            const std::string lead = fmt::format("{}: {}: ", script, fusion.name);
-            if (fusion.match.change == Change::Removed)
-                m_regressions.push_back(lead + "the fusion is gone");
-            for (const std::string& sentence : fusion.worse)
-                m_regressions.push_back(lead + sentence);
+            const std::string subject = fmt::format("{}: {}", script, fusion.name);
+            if (fusion.match.change == Change::Removed && !diff.isEditedModel)
+                m_regressions.push_back({subject, {"the fusion is gone"}});
+            if (!fusion.worse.empty())
+                m_regressions.push_back({subject, fusion.worse});
             if (!fusion.match.before || !fusion.match.after)
                 continue;
             ++m_fusions;
@@ -73,12 +75,28 @@ public:
         const std::string outcome = isWorse() ? "Found " + formatCount(std::ssize(m_regressions), "regression") + ":"
                                               : "Nothing is worse by the exact checks.";
         page.line(0, {{fmt::format("Compared {}. {}", compared, outcome), Ink::Strong}});
-        for (const std::string& regression : m_regressions)
-            page.paragraph(2, regression, Ink::Bad);
+        for (const Regression& regression : m_regressions) {
+            page.paragraph(2, regression.subject, Ink::Strong);
+            for (const std::string& sentence : regression.sentences)
+                page.paragraph(4, sentence, Ink::Bad);
+        }
+        for (const auto& [script, sentences] : m_steps) {
+            page.blank();
+            page.line(0, {{script + ": the whole step", Ink::Strong}});
+            for (const Span& sentence : sentences)
+                page.paragraph(2, sentence.text, sentence.ink);
+        }
     }
 
 private:
-    std::vector<std::string> m_regressions;
+    /// A fusion or a script counts once, in however many ways it is worse.
+    struct Regression {
+        std::string subject;
+        std::vector<std::string> sentences;
+    };
+
+    std::vector<Regression> m_regressions;
+    std::vector<std::pair<std::string, std::vector<Span>>> m_steps; ///< By script.
     std::set<std::string> m_compilers;
     int64_t m_fusions = 0;
 };
@@ -115,7 +133,9 @@ int showDiff(const Options& options, Console& console) {
         summary.add(script, old, now, diff);
         showsOthers = showsOthers || hasOtherCompilers(now);
         Page page = console.resultPage();
-        printDiff(page, script, diff, options.detail.everything);
+        // An edit changes a model's ops and code wherever it reaches, which is no news to its author.
+        const DiffDetail usual = diff.isEditedModel ? DiffDetail::Outcome : DiffDetail::Changes;
+        printDiff(page, script, diff, options.detail.everything ? DiffDetail::Everything : usual);
         console.result(options.json ? diffToJson(script, diff) : page.text());
     }
     if (!options.json) {

@@ -169,7 +169,7 @@ private:
         for (int i = 0; i < std::ssize(keys); ++i)
             if (const FusionReport& fusion = report.fusions[i]; showsEach || isWrongOrCompared(fusion))
                 printFusion(page, m_scripts[script].path.string() + ": " + keys[i], fusion,
-                            argumentsOfFusion(report, i, m_shown[script].isNarrowed), detail,
+                            argumentsOfFusion(report, i, m_shown[script].isNarrowed, m_shown[script].file), detail,
                             printsAsItGoes() || fusionsInAll > 1 || keys.size() > 1);
         m_hasLeftOut = m_hasLeftOut || !showsEach;
     }
@@ -178,6 +178,9 @@ private:
         const Report& report = result.report;
         m_shown.push_back({script.name, std::make_shared<Report>(report), failuresToShow(report, result.failures)});
         m_shown.back().isNarrowed = !m_options.job.onlyFusion.empty();
+        // One of several Reports in a file has no path of its own.
+        if (std::error_code ignored; !script.report || std::filesystem::exists(script.path, ignored))
+            m_shown.back().file = script.path;
         m_showsOthers = m_showsOthers || hasOtherCompilers(report);
         m_hasPlans = m_hasPlans || report.model || std::ranges::any_of(report.fusions, [](const FusionReport& fusion) {
                          return !compilersOf(fusion).empty();

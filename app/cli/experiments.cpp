@@ -94,7 +94,9 @@ int tryWhatIf(const Options& options, Console& console) {
     const WhatIfRun run = runWhatIf(session.bench(), report, fusion, whatIfOf(options, report.fusions[fusion].source));
     console.setStatus("");
     Page page = console.resultPage();
-    printDiff(page, options.paths.front(), run.diff, options.detail.everything);
+    // The lines that differ are all that an edited kernel has to show.
+    const DiffDetail usual = options.kernelFiles.empty() ? DiffDetail::Outcome : DiffDetail::Changes;
+    printDiff(page, options.paths.front(), run.diff, options.detail.everything ? DiffDetail::Everything : usual);
     printFooter(page, run.report.environment);
     console.result(options.json ? toJson(sharedReport(run.report, options, console), JsonStyle::Indented) + "\n"
                                 : page.text());

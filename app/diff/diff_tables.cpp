@@ -11,7 +11,7 @@ Span changeCell(Change change) {
 
 std::string titleOfSegment(const SegmentDiff& segment) {
     const Match& match = segment.match;
-    const std::string owner = segment.compiler == ownCompiler ? "" : nameOfCompiler(segment.compiler) + "'s ";
+    const std::string owner = segment.hasRival ? nameOfCompiler(segment.compiler) + "'s " : "";
     if (match.before && match.after && match.before != match.after)
         return fmt::format("{}segment {}, was {}", owner, *match.after, *match.before);
     return fmt::format("{}segment {}", owner, match.after.value_or(match.before.value_or(0)));

@@ -3,6 +3,7 @@
 #include "app/diff/changes.h"
 #include "app/diff/matching.h"
 #include "app/diff/significance.h"
+#include "app/diff/step_diff.h"
 #include "engine/report/comparison.h"
 #include "engine/report/experiment_text.h"
 #include "engine/report/statistics.h"
@@ -15,6 +16,8 @@
 
 namespace fuselens {
 namespace {
+
+constexpr std::string_view noiseRemark = ", within noise";
 
 using Lines = std::vector<std::string>;
 /// Labels and values, in the order to show them.
@@ -153,20 +156,21 @@ Lines segmentKeys(const FusionReport& fusion, const std::string& compiler) {
     return keys;
 }
 
-Figures figuresOf(const FusionReport& fusion) {
+/// `own` starts the labels of the figures that are Fuselens's.
+Figures figuresOf(const FusionReport& fusion, const Digest& digest, const std::string& own) {
     Figures figures;
     size_t ops = 0; // This is the sum of the counts that the segments show.
     for (const SegmentReport& segment : fusion.segments)
         ops += std::ranges::count_if(segment.ops, [&](int op) { return !isLeaf(fusion.ops[op]); });
     if (isPlanned(fusion))
-        figures = {{"ops", std::to_string(ops)},
-                   {"segments", std::to_string(fusion.segments.size())},
-                   {"launches", std::to_string(fusion.launches)},
-                   {"distinct kernels", std::to_string(fusion.distinctKernels)},
+        figures = {{own + "ops", std::to_string(ops)},
+                   {own + "segments", std::to_string(fusion.segments.size())},
+                   {own + "launches", std::to_string(fusion.launches)},
+                   {own + "distinct kernels", std::to_string(fusion.distinctKernels)},
                    {"inputs and outputs", formatBytes(fusion.compulsoryBytes)},
-                   {"across cuts", formatBytes(bytesAcrossCuts(fusion))}};
+                   {own + "across cuts", formatBytes(bytesAcrossCuts(fusion))}};
     if (fusion.check)
-        figures.emplace_back("verdict", nameOf(fusion.check->verdict));
+        figures.emplace_back(own + "verdict", nameOf(fusion.check->verdict));
     for (const auto& [compiler, other] : fusion.others) {
         const std::string name = nameOfCompiler(compiler);
         if (!other.version.empty())
@@ -174,13 +178,18 @@ Figures figuresOf(const FusionReport& fusion) {
         figures.emplace_back(name + ": segments", std::to_string(other.segments.size()));
         if (other.launches != notKnown)
             figures.emplace_back(name + ": launches", std::to_string(other.launches));
+        // A trace gives segments but not the cuts between them.
+        const bool knowsCuts = other.failure.empty() && (other.segments.size() == 1 || !other.cuts.empty() ||
+                                                         other.origin != OtherCompilation::Origin::Imported);
+        if (const int64_t bytes = digest.other(compiler)->cutBytes; knowsCuts && bytes != notKnown)
+            figures.emplace_back(name + ": across cuts", formatBytes(bytes));
         if (other.check)
             figures.emplace_back(name + ": verdict", nameOf(other.check->verdict));
     }
     for (const std::string& contender : timingKeysOf(fusion))
         figures.emplace_back(nameOfCompiler(contender), formatTime(*medianUs(fusion, contender)));
     if (fusion.cost.estimatedUs && !medianUs(fusion) && fusion.source.whatIf.edits.empty())
-        figures.emplace_back("estimated time", "~" + formatTime(*fusion.cost.estimatedUs));
+        figures.emplace_back(own + "estimated time", "~" + formatTime(*fusion.cost.estimatedUs));
     return figures;
 }
 
@@ -207,9 +216,8 @@ void remarkOnTimes(const FusionReport& before, const FusionReport& after, bool s
         const std::vector<double>& now = after.timings.at(contender).samplesUs;
         const bool isNoise = isWithinNoise(old, now);
         std::ranges::find(diff.figures, nameOfCompiler(contender), &FigureDiff::label)->remark =
-            sameDevice
-                ? fmt::format("{:+.1f}%{}", (median(now) / median(old) - 1) * 100, isNoise ? ", within noise" : "")
-                : "different devices: not compared";
+            sameDevice ? fmt::format("{:+.1f}%{}", (median(now) / median(old) - 1) * 100, isNoise ? noiseRemark : "")
+                       : "different devices: not compared";
     }
 }
 
@@ -272,12 +280,13 @@ void compare(const FusionReport& before, const Digest& old, const FusionReport& 
     }
     if (isWrong(after) && !isWrong(before))
         diff.worse.push_back(fmt::format("the result is {}", nameOf(after.check->verdict)));
-    // Beside another compiler's sentences, Fuselens's must say whose they are too.
-    if (!old.others.empty() || !now.others.empty())
-        for (Lines* sentences : {&diff.worse, &diff.better, &diff.remarks})
-            for (std::string& sentence : *sentences)
-                sentence.insert(0, nameOfCompiler(ownCompiler) + ": ");
-    diff.figures = diffFigures(figuresOf(before), figuresOf(after));
+    // Beside another compiler's sentences and figures, Fuselens's must say whose they are too.
+    const bool hasRival = !old.others.empty() || !now.others.empty();
+    const std::string own = hasRival ? nameOfCompiler(ownCompiler) + ": " : "";
+    for (Lines* sentences : {&diff.worse, &diff.better, &diff.remarks})
+        for (std::string& sentence : *sentences)
+            sentence.insert(0, own);
+    diff.figures = diffFigures(figuresOf(before, old, own), figuresOf(after, now, own));
     // A layout is worth a row only where it has changed.
     for (FigureDiff& layout : diffFigures(layoutsOf(before), layoutsOf(after)))
         if (layout.differs() && !layout.before.empty() && !layout.after.empty())
@@ -290,16 +299,25 @@ void compare(const FusionReport& before, const Digest& old, const FusionReport& 
     compilers.insert(compilers.begin(), ownCompiler);
     for (const std::string& compiler : compilers)
         for (const Match& match : align(segmentKeys(before, compiler), segmentKeys(after, compiler)))
-            diff.segments.push_back(diffSegment(match, before, after, compiler));
+            diff.segments.emplace_back(diffSegment(match, before, after, compiler)).hasRival = hasRival;
     const bool isSame = allSame(diff.ops) && allSame(diff.segments) && !hasLostCompiler;
     diff.match.change = isSame ? Change::Same : Change::Changed;
 }
 
 } // namespace
 
+bool FusionDiff::isUnchanged() const {
+    const auto isSame = [](const FigureDiff& figure) {
+        return !figure.differs() || figure.remark.ends_with(noiseRemark);
+    };
+    return match.change == Change::Same && worse.empty() && better.empty() && std::ranges::all_of(figures, isSame);
+}
+
 ReportDiff diffReports(const Report& before, const Report& after) {
     ReportDiff diff{diffFigures({before.environment.begin(), before.environment.end()},
                                 {after.environment.begin(), after.environment.end()})};
+    diff.step = compareSteps(before, after);
+    diff.isEditedModel = isEditedModel(before, after);
     const Lines oldKeys = fusionKeys(before);
     const Lines newKeys = fusionKeys(after);
     const ScriptDigests olds = digestsByKey(before, oldKeys);
@@ -313,7 +331,7 @@ ReportDiff diffReports(const Report& before, const Report& after) {
         FusionDiff& fusion = diff.fusions.emplace_back(FusionDiff{newKeys[i], {Change::Added, std::nullopt, i}});
         if (const auto partner = partners.find(newKeys[i]); partner != partners.end()) {
             fusion.match.before = static_cast<int>(std::ranges::find(oldKeys, partner->second) - oldKeys.begin());
-        } else if (!leftOver.empty()) {
+        } else if (!leftOver.empty() && !diff.isEditedModel) {
             fusion.match.before = leftOver.back();
             leftOver.pop_back();
         } else {

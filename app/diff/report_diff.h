@@ -28,6 +28,7 @@ struct SegmentDiff {
     std::vector<FigureDiff> figures; ///< The scheduler, the schedule, launch configurations and time.
     std::vector<LineDiff> cuda;      ///< The kernels without their device helpers, or the library call.
     std::string compiler = ownCompiler;
+    bool hasRival = false; ///< The fusion has several compilers, so even Fuselens's segments must say whose they are.
 };
 
 struct FusionDiff {
@@ -41,12 +42,18 @@ struct FusionDiff {
     std::vector<LineDiff> ops; ///< Positions in FusionReport::ops. Renumbering alone is no change.
     std::vector<SegmentDiff> segments;
     Span verdict; ///< For an experiment, this says whether it is faster.
+
+    /// Returns true if the code and the figures are the same, or differ only by the noise in a time.
+    bool isUnchanged() const;
 };
 
 struct ReportDiff {
     std::vector<FigureDiff> environment;
-    /// Fusions are paired by `matchFusions`, and the rest in order. One with no partner has only its name and match.
+    /// Fusions are paired by `matchFusions`, and the rest in order unless a model was edited. One with no partner has
+    /// only its name and match.
     std::vector<FusionDiff> fusions;
+    std::vector<Span> step;     ///< See `compareSteps`.
+    bool isEditedModel = false; ///< If so, a fusion that is gone is no regression.
 };
 
 ReportDiff diffReports(const Report& before, const Report& after);

@@ -48,8 +48,14 @@ Span TimeComparison::sentence() const {
             outcome == Outcome::Same ? Ink::Strong : inkOf(outcome)};
 }
 
+TimeComparison compareTimes(TimeFigure before, TimeFigure after) {
+    const double change = after.us / before.us - 1;
+    const bool isSame = std::abs(change) < (after.isEstimate ? minEstimatedChange : minMeasuredChange);
+    using enum TimeComparison::Outcome;
+    return {isSame ? Same : change < 0 ? Faster : Slower, before, after};
+}
+
 TimeComparison compareTimes(const FusionReport& before, const FusionReport& after) {
-    TimeComparison comparison;
     const bool isMeasured = medianUs(before) && medianUs(after);
     const auto timeOf = [&](const FusionReport& fusion) -> std::optional<TimeFigure> {
         // The cost model knows only the code that it has generated.
@@ -58,17 +64,13 @@ TimeComparison compareTimes(const FusionReport& before, const FusionReport& afte
                                                              : std::nullopt;
         return us > 0 ? std::optional(TimeFigure{*us, !isMeasured}) : std::nullopt;
     };
-    comparison.before = timeOf(before);
-    comparison.after = timeOf(after);
-    if (!comparison.before || !comparison.after)
-        return comparison;
-    const double change = comparison.after->us / comparison.before->us - 1;
-    const bool isSame =
-        isMeasured ? std::abs(change) < minMeasuredChange || isWithinNoise(before.timings.at(ownCompiler).samplesUs,
-                                                                           after.timings.at(ownCompiler).samplesUs)
-                   : std::abs(change) < minEstimatedChange;
-    using enum TimeComparison::Outcome;
-    comparison.outcome = isSame ? Same : change < 0 ? Faster : Slower;
+    const std::optional<TimeFigure> old = timeOf(before);
+    const std::optional<TimeFigure> now = timeOf(after);
+    if (!old || !now)
+        return {.before = old, .after = now};
+    TimeComparison comparison = compareTimes(*old, *now);
+    if (isMeasured && isWithinNoise(before.timings.at(ownCompiler).samplesUs, after.timings.at(ownCompiler).samplesUs))
+        comparison.outcome = TimeComparison::Outcome::Same;
     return comparison;
 }
 

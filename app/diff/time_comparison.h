@@ -18,6 +18,8 @@ struct TimeComparison {
     Span sentence() const;
 };
 
+/// Compares two positive times that have no samples. Both must be measured, or both estimates.
+TimeComparison compareTimes(TimeFigure before, TimeFigure after);
 TimeComparison compareTimes(const FusionReport& before, const FusionReport& after);
 
 } // namespace fuselens

@@ -3,10 +3,12 @@
 #include "app/diff/diff_tables.h"
 #include "app/text/escape.h"
 #include "engine/report/encoding.h"
+#include "engine/report/wording.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 namespace fuselens {
@@ -79,11 +81,7 @@ void printSegments(Page& page, const std::vector<SegmentDiff>& segments, bool ev
                        Ink::Faint}});
 }
 
-void printFusion(Page& page, const std::string& title, const FusionDiff& fusion, bool everything) {
-    page.line(0, {{fmt::format("{}: {}: ", title, fusion.name), Ink::Strong}, changeCell(fusion.match.change)});
-    for (const Span& sentence : sentencesOf(fusion))
-        page.paragraph(2, sentence.text, sentence.ink);
-    printFigures(page, 2, fusion.figures, true);
+void printFusionDetails(Page& page, const FusionDiff& fusion, bool everything) {
     if (everything && !fusion.hostPhases.empty()) {
         page.blank();
         page.line(2, {{"host phases", Ink::Strong}});
@@ -95,17 +93,53 @@ void printFusion(Page& page, const std::string& title, const FusionDiff& fusion,
         printSideBySide(page, fusion.ops, everything);
     }
     printSegments(page, fusion.segments, everything);
+}
+
+void printFusion(Page& page, const std::string& title, const FusionDiff& fusion, DiffDetail detail) {
+    page.line(0, {{fmt::format("{}: {}: ", title, fusion.name), Ink::Strong}, changeCell(fusion.match.change)});
+    for (const Span& sentence : sentencesOf(fusion))
+        page.paragraph(2, sentence.text, sentence.ink);
+    printFigures(page, 2, fusion.figures, true);
+    if (detail == DiffDetail::Outcome) {
+        if (fusion.match.change == Change::Changed)
+            page.paragraph(2, "--verbose shows the ops, schedules and code side by side.", Ink::Faint);
+    } else {
+        printFusionDetails(page, fusion, detail == DiffDetail::Everything);
+        // The listings have pushed an experiment's answer off the screen.
+        if (!fusion.verdict.text.empty()) {
+            page.blank();
+            page.paragraph(2, fusion.verdict.text, fusion.verdict.ink);
+        }
+    }
     page.blank();
 }
 
 } // namespace
 
-void printDiff(Page& page, const std::string& title, const ReportDiff& diff, bool everything) {
-    for (const FusionDiff& fusion : diff.fusions)
-        printFusion(page, title, fusion, everything);
-    if (everything) {
+void printDiff(Page& page, const std::string& title, const ReportDiff& diff, DiffDetail detail) {
+    const bool everything = detail == DiffDetail::Everything;
+    std::map<Change, std::vector<std::string>> onlyNamed;
+    bool hasPrinted = false;
+    for (const FusionDiff& fusion : diff.fusions) {
+        const bool hasPartner = fusion.match.before && fusion.match.after;
+        if (!everything && diff.fusions.size() > 1 && (!hasPartner || fusion.isUnchanged())) {
+            onlyNamed[fusion.match.change].push_back(fusion.name);
+        } else {
+            printFusion(page, title, fusion, detail);
+            hasPrinted = true;
+        }
+    }
+    for (const auto& [change, names] : onlyNamed)
+        page.paragraph(0, fmt::format("{}: {} {} {}: {}", title, formatCount(std::ssize(names), "fusion"),
+                                      names.size() == 1 ? "is" : "are", changeCell(change).text, joined(names, ", ")));
+    if (!onlyNamed.empty())
+        page.blank();
+    // A fusion that is printed says itself how the environment differs.
+    const bool lacksEnvironment =
+        !hasPrinted && onlyNamed.contains(Change::Same) && std::ranges::any_of(diff.environment, &FigureDiff::differs);
+    if (everything || lacksEnvironment) {
         page.line(0, {{"environment", Ink::Strong}});
-        printFigures(page, 2, diff.environment, true);
+        printFigures(page, 2, diff.environment, everything);
         page.blank();
     }
 }

@@ -6,7 +6,12 @@
 
 namespace fuselens {
 
-/// Shows what differs, with code side by side. `everything` adds what does not, and cuts no listing short.
-void printDiff(Page& page, const std::string& title, const ReportDiff& diff, bool everything);
+enum class DiffDetail {
+    Outcome,    ///< Each fusion's sentences and figures.
+    Changes,    ///< Also the ops, schedules and code that differ, side by side.
+    Everything, ///< Also what is the same, with no listing cut short.
+};
+
+void printDiff(Page& page, const std::string& title, const ReportDiff& diff, DiffDetail detail);
 
 } // namespace fuselens

@@ -123,7 +123,7 @@ void printCuts(Page& page, const FusionReport& fusion, const std::string& compil
         const CutReport& cut = *costliest.cut;
         Line heading = inlineFacts(cutFacts(fusion, costliest));
         heading.insert(heading.begin(), {{"cut " + titleOfCut(cut), Ink::Warning},
-                                         {cut.line > 0 ? fmt::format(" at line {}", cut.line) : ""},
+                                         {cut.line > 0 ? fmt::format(", caused at line {}", cut.line) : ""},
                                          {heading.empty() ? "" : ": "}});
         if (group.size() > 1)
             heading.push_back({fmt::format(" (and {} more for this reason)", group.size() - 1), Ink::Faint});

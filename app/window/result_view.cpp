@@ -122,6 +122,10 @@ ResultPages pagesOfComparison(const std::shared_ptr<const ReportDiff>& diff, con
     const auto add = [&](const std::string& title, const std::function<QWidget*()>& make) {
         result.pages.push_back({qt(title), [diff, make] { return make(); }});
     };
+    if (!diff->step.empty()) {
+        result.headline = diff->step.front();
+        add("The whole step", [&step = diff->step] { return viewOfSentences("What changed in the step", step); });
+    }
     for (const FusionDiff& fusion : diff->fusions) {
         const std::string prefix = diff->fusions.size() > 1 ? fusion.name + ": " : "";
         if (!fusion.verdict.text.empty())

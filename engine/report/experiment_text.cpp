@@ -148,13 +148,18 @@ std::string titleOfChanges(const Definition& definition, const WhatIf& whatIf) {
     return text;
 }
 
-std::string argumentsOfFusion(const Report& report, int fusion, bool isNarrowed) {
+std::string argumentsOfFusion(const Report& report, int fusion, bool isNarrowed, const std::string& file) {
+    const auto isPlain = [](char letter) {
+        return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+               std::string_view("_-./:").find(letter) != std::string_view::npos;
+    };
+    const std::string word = !file.empty() && file[0] != '-' && std::ranges::all_of(file, isPlain) ? file : "FILE";
     // A what-if's Report holds just one of the script's fusions too, so its place there is not its number in the
     // script.
     const auto isWhatIf = [](const FusionReport& each) { return !each.source.whatIf.empty(); };
     if (isNarrowed || std::ranges::any_of(report.fusions, isWhatIf))
-        return "FILE --fusion NAME";
-    return report.fusions.size() > 1 ? fmt::format("FILE --fusion {}", fusion) : "FILE";
+        return word + " --fusion NAME";
+    return report.fusions.size() > 1 ? fmt::format("{} --fusion {}", word, fusion) : word;
 }
 
 std::string whatIfCommand(const std::string& arguments, const Definition& definition, const WhatIf& whatIf) {

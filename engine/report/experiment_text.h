@@ -22,9 +22,10 @@ std::vector<std::string> describeWhatIf(const Case& source);
 /// Gives the same as `describeChanges`, to start a line: "A cut after T7".
 std::string titleOfChanges(const Definition& definition, const WhatIf& whatIf);
 
-/// Returns the arguments that pick a fusion in a command that is offered: "FILE", or "FILE --fusion 2" for one of
-/// several. `isNarrowed` says that `--fusion` has taken the script's other fusions out of the Report.
-std::string argumentsOfFusion(const Report& report, int fusion, bool isNarrowed);
+/// Returns the arguments that pick a fusion in a command that is offered: "a.py", or "a.py --fusion 2" for one of
+/// several. `isNarrowed` says that `--fusion` has taken the script's other fusions out of the Report. The word FILE
+/// stands for a `file` that is empty, or that a shell would not take as it is.
+std::string argumentsOfFusion(const Report& report, int fusion, bool isNarrowed, const std::string& file = {});
 /// Returns "fuselens what-if FILE --merge T7", given those arguments. Edits are left out.
 std::string whatIfCommand(const std::string& arguments, const Definition& definition, const WhatIf& whatIf);
 

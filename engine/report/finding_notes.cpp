@@ -2,6 +2,7 @@
 
 #include "engine/report/cells.h"
 #include "engine/report/experiment_text.h"
+#include "engine/report/launch_counts.h"
 #include "engine/report/memory_profile.h"
 #include "engine/report/wording.h"
 
@@ -78,7 +79,8 @@ FindingNote noteOf(const Finding& finding) {
 }
 
 std::string argumentsOfRow(const Overview& overview, const OverviewRow& row) {
-    return argumentsOfFusion(overview.reportOf(row), row.fusion, overview.scripts[row.script].isNarrowed);
+    const ScriptReport& script = overview.scripts[row.script];
+    return argumentsOfFusion(*script.report, row.fusion, script.isNarrowed, script.file);
 }
 
 std::vector<FindingNote> topFindings(const Overview& overview, int top, size_t maxFindings) {
@@ -125,8 +127,10 @@ std::vector<Span> leadingFindings(const Overview& overview) {
     for (const FindingNote& note : topFindings(overview, 0, maxLeadingFindings))
         addLinesOf(lines, note);
     lines.push_back({closingOfRow(overview, 0)});
-    if (overview.rows.front().kind == OverviewRow::Kind::Step)
+    if (overview.rows.front().kind == OverviewRow::Kind::Step) {
         lines.push_back({describePeakMemory(overview, memoryProfileOf(overview, 0))});
+        lines.push_back({compareLaunchesOfStep(overview.reportOf(overview.rows.front()))});
+    }
     std::erase_if(lines, [](const Span& line) { return line.text.empty(); });
     return lines;
 }

@@ -19,6 +19,7 @@ struct ScriptReport {
     bool isPending = false;              ///< A job is yet to add to the Report.
     std::optional<int> onlyFusion;       ///< If this is set, the Overview leaves out the rest of the script.
     bool isNarrowed = false;             ///< `--fusion` has taken the script's other fusions out of the Report.
+    std::string file;                    ///< The path by which a command opens it, if that may be shown.
     bool operator==(const ScriptReport&) const = default;
 };
 

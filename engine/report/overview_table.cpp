@@ -2,6 +2,7 @@
 
 #include "engine/report/cells.h"
 #include "engine/report/finding_notes.h"
+#include "engine/report/launch_counts.h"
 #include "engine/report/sentences.h"
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
@@ -108,6 +109,48 @@ std::vector<OverviewRule> otherTimeRules(const Overview& overview) {
     return rules;
 }
 
+/// Sums a compiler's launches over the fusions at or under a row. It gives nothing if there are none.
+std::optional<LaunchCount> launchesUnder(const Overview& overview, const OverviewRow& row,
+                                         const std::string& compiler) {
+    if (row.kind == OverviewRow::Kind::Fusion) {
+        LaunchCount ofCalls;
+        ofCalls.add(launchesOfFusion(overview.fusionOf(row), compiler), row.calls);
+        return ofCalls;
+    }
+    std::optional<LaunchCount> total;
+    for (const int child : row.children) {
+        if (const std::optional<LaunchCount> part = launchesUnder(overview, overview.rows[child], compiler)) {
+            total = total.value_or(LaunchCount());
+            total->add(*part, 1);
+        }
+    }
+    return total;
+}
+
+/// A compiler that was only planned has no time to show, so its launches get the column instead.
+std::vector<OverviewRule> plannedLaunchRules(const Overview& overview) {
+    std::set<std::string> compilers;
+    for (const ScriptReport& script : overview.scripts)
+        for (const FusionReport& fusion : script.report->fusions)
+            for (const auto& [compiler, other] : fusion.others)
+                if (other.origin == OtherCompilation::Origin::Planned)
+                    compilers.insert(compiler);
+    std::vector<OverviewRule> rules;
+    rules.reserve(compilers.size());
+    for (const std::string& compiler : compilers)
+        rules.push_back({{labelOfCompiler(compiler) + "'s launches", Holds::Figures,
+                          "The launches that this compiler plans for the same fusions.", Need::High},
+                         [&overview, compiler](const OverviewRow* row) {
+                             const std::optional<LaunchCount> launches = launchesUnder(overview, *row, compiler);
+                             if (!launches)
+                                 return Span();
+                             Span cell = countCell(static_cast<double>(launches->count));
+                             cell.text.insert(0, launches->isLowerBound ? "≥" : "");
+                             return cell;
+                         }});
+    return rules;
+}
+
 /// Beside other compilers' times, the first one's is headed by its name too.
 std::string titleOfTime(const Overview& overview) {
     std::set<std::string> compilers;
@@ -145,11 +188,15 @@ std::vector<OverviewRule> overviewRules(const Overview& overview) {
           "The time above the floor, and any for which the GPU waits for the host, over all calls."},
          [](Row row) { return lostCell(*row); }}};
     std::ranges::move(otherTimeRules(overview), std::back_inserter(rules));
+    std::vector<OverviewRule> planned = plannedLaunchRules(overview);
+    rules.push_back(
+        {{planned.empty() ? "Launches" : "Fuselens's launches", Holds::Figures,
+          "Fuselens's kernels, library calls, memsets and memcpys.", planned.empty() ? Need::Lowest : Need::High},
+         [](Row row) { return countCell(row->launches); }});
+    std::ranges::move(planned, std::back_inserter(rules));
     rules.insert(
         rules.end(),
-        {{{"Launches", Holds::Figures, "Fuselens's kernels, library calls, memsets and memcpys.", Need::Lowest},
-          [](Row row) { return countCell(row->launches); }},
-         {{"Bytes", Holds::Figures, "A fusion's inputs and outputs, or what a segment reads and writes.",
+        {{{"Bytes", Holds::Figures, "A fusion's inputs and outputs, or what a segment reads and writes.",
            Need::OnRequest},
           [](Row row) { return row->bytes ? bytesCell(wholeBytes(*row->bytes)) : Span(); }},
          {{"FLOPs", Holds::Figures, "A multiply-add counts as two.", Need::OnRequest},

@@ -118,9 +118,18 @@ std::vector<ColumnRule<KernelRow>> kernelColumns() {
              }}};
 }
 
+/// Lists the values that cross a cut. Their line is added if they share one that is not the line of the cut's cause.
+std::string describeCargo(const FusionReport& fusion, const CutReport& cut) {
+    const auto lineOf = [&](int op) { return fusion.ops[op].line; };
+    const int line = cut.values.empty() ? 0 : lineOf(cut.values.front());
+    const bool isShared = std::ranges::count(cut.values, line, lineOf) == std::ssize(cut.values);
+    return listOps(fusion, cut.values) +
+           (isShared && line > 0 && line != cut.line ? fmt::format(" from line {}", line) : "");
+}
+
 std::vector<ColumnRule<ComparedCut>> cutColumns(const FusionReport& fusion) {
     using Row = const ComparedCut&;
-    return {{{"Carries"}, [&](Row row) { return Span{listOps(fusion, row.cut->values)}; }},
+    return {{{"Carries"}, [&](Row row) { return Span{describeCargo(fusion, *row.cut)}; }},
             {{"Size", Holds::Figures}, [&](Row row) { return bytesCell(bytesOfCut(fusion, *row.cut)); }},
             {{"Estimated cost", Holds::Figures}, [](Row row) { return timeCell(row.cut->estimatedUs); }},
             {{"Fused by"}, [&](Row row) { return Span{listFusers(fusion, row), Ink::Warning}; }}};
@@ -218,7 +227,7 @@ Table cutTable(const FusionReport& fusion, const std::string& compiler) {
         around<ComparedCut>(
             {{{"Cut", Holds::Figures},
               [](Row row) { return Span{titleOfCut(*row.cut), row.fusedBy.empty() ? Ink::Plain : Ink::Warning}; }},
-             {{"Line", Holds::Figures},
+             {{"Caused at line", Holds::Figures},
               [](Row row) { return row.cut->line > 0 ? numberCell(row.cut->line) : Span(); }}},
             cutColumns(fusion), {{{"Reason", Holds::Prose}, [](Row row) { return Span{reasonOfCut(*row.cut)}; }}}));
     for (const CutReport& cut : compilationOf(fusion, compiler).cuts)

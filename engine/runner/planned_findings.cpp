@@ -279,6 +279,11 @@ private:
         return best;
     }
 
+    /// Says who can choose the layouts of the fusion's inputs. No line of a model reaches those of its backward pass.
+    Finding::Actor actorOfInputs() const {
+        return m_fusion.source.role.pass == "backward" ? Finding::Actor::Compiler : Finding::Actor::ModelAuthor;
+    }
+
     Finding describeMixedLayouts(int segment, std::vector<int> odd, std::vector<int> others,
                                  const WhatIf& change) const {
         const auto isComputed = [&](int op) { return !isInput(op); };
@@ -317,7 +322,7 @@ private:
                                             : " Some accesses are therefore uncoalesced."),
                 .evidence = fmt::format("In segment {}, {}, and {}.", segment, describe(odd[0]), describe(others[0])),
                 .line = m_fusion.ops[odd[0]].line,
-                .actor = Finding::Actor::ModelAuthor,
+                .actor = actorOfInputs(),
                 .segment = segment,
                 .ops = odd,
                 .experiment = {Finding::Action::WhatIf,
@@ -357,7 +362,7 @@ private:
         const WhatIf choices = combined(m_choices, turned);
         if (const double gainUs = turned.empty() ? 0 : gainOf(choices, true).value_or(0); gainUs > m_leastUs) {
             finding.gainUs = gainUs;
-            finding.actor = Finding::Actor::ModelAuthor;
+            finding.actor = actorOfInputs();
             finding.evidence += " With another layout, no cut is needed.";
             finding.experiment = {Finding::Action::WhatIf, "Try " + describeChanges(m_source.definition, turned),
                                   choices};

@@ -18,6 +18,7 @@ TEST_F(Commands, BadUsageExitsWithTwoAndSaysWhy) {
         {"inspect /dev/zero", "not a regular file"},
         {"inspect a.py --bogus", "--bogus"},
         {"inspcet a.py", "inspcet: no such file or command"},
+        {"a.py --show code --screenshot a.png", "run fuselens-gui"},
         {"check a.py --device tpu", "tpu"},
         {"profile a.py --against eager,jax", "jax"},
         {"profile a.py --samples 0", "0 is not a number from 1"},
@@ -50,7 +51,7 @@ TEST_F(Commands, JsonStandsAloneOnStandardOutputAndOpensAgain) {
     EXPECT_THAT(run("rm a.py; fuselens inspect report.json --cuda").out,
                 AllOf(HasSubstr("f\\x1b[2J\n  2 launches, 2 segments, 1 cut"),
                       HasSubstr("grid 75×8×1 (600 blocks), block 256×1×1"), HasSubstr("registers 40, spills none"),
-                      HasSubstr("cut 0 → 1 at line 4"), HasSubstr("__global__ void divide"),
+                      HasSubstr("cut 0 → 1, caused at line 4: carries T1,"), HasSubstr("__global__ void divide"),
                       Not(HasSubstr("// helpers")), HasSubstr("not nvFuser's")));
     EXPECT_FALSE(std::filesystem::exists(path("data")));
 }

@@ -1,10 +1,13 @@
 #include "app/diff/report_diff.h"
 
 #include "app/diff/changes.h"
+#include "app/diff/diff_tables.h"
 #include "engine/report/compilers.h"
 #include "tests/report/example_report.h"
 
 #include <gmock/gmock.h>
+
+#include <iterator>
 
 namespace fuselens {
 namespace {
@@ -114,6 +117,65 @@ TEST(ReportDiff, FusionsPairByNameThenInOrderAndDevicesDoNotCompare) {
     EXPECT_EQ(diff.fusions.at(1).name, "old → new");
     EXPECT_EQ(diff.fusions.at(2).match, (Match{Change::Removed, 2, std::nullopt}));
     EXPECT_EQ(figure(diff.fusions[0].figures, "Fuselens").remark, "different devices: not compared");
+}
+
+TEST(ReportDiff, BesideAnotherCompilerEveryFigureSaysWhoseItIs) {
+    Report report = exampleReport();
+    report.fusions = {comparedFusion()};
+    const FusionDiff diff = diffReports(report, report).fusions.at(0);
+    EXPECT_EQ(figure(diff.figures, "Fuselens: across cuts").after, "256 B");
+    EXPECT_EQ(figure(diff.figures, "nvFuser: across cuts").after, "0 B");
+    EXPECT_EQ(std::ranges::count(diff.figures, "Inductor: across cuts", &FigureDiff::label), 0) << "it is not known";
+    EXPECT_EQ(titleOfSegment(diff.segments.at(0)), "Fuselens's segment 0");
+}
+
+TEST(ReportDiff, OnlyNoiseLeavesAFusionUnchanged) {
+    const auto isUnchangedAt = [](double us) {
+        return diffAfter([&](FusionReport& fusion) { fusion.timings["fuselens"] = exampleTiming(us); }).isUnchanged();
+    };
+    EXPECT_TRUE(isUnchangedAt(50.1));
+    EXPECT_FALSE(isUnchangedAt(55));
+}
+
+/// A model whose step calls one fusion of 50 µs several times.
+Report modelReport(int calls) {
+    Report report = exampleReport();
+    report.fusions[0].source.role = {"forward", calls};
+    report.model.emplace().calls.resize(calls, {.fusion = 0, .pass = "forward"});
+    return report;
+}
+
+std::vector<std::string> sentencesOnStep(const Report& before, const Report& after) {
+    std::vector<std::string> texts;
+    std::ranges::transform(diffReports(before, after).step, std::back_inserter(texts), &Span::text);
+    return texts;
+}
+
+TEST(ReportDiff, AStepIsComparedOverAllItsCalls) {
+    EXPECT_THAT(sentencesOnStep(modelReport(4), modelReport(3)),
+                ElementsAre("Fuselens: Faster: 150 µs, was 200 µs (-25.0%).",
+                            "Fuselens's launches in the fusions: 6, was 8.", "Calls left to PyTorch: 0, was 0."));
+    EXPECT_THAT(sentencesOnStep(exampleReport(), modelReport(3)), IsEmpty());
+}
+
+TEST(ReportDiff, AStepsEstimateIsNotSetAgainstAMeasurement) {
+    Report estimated = modelReport(3);
+    estimated.fusions[0].timings.clear();
+    estimated.fusions[0].cost.estimatedUs = 10;
+    EXPECT_EQ(sentencesOnStep(modelReport(4), estimated).at(0),
+              "Fuselens: The step takes ~30.0 µs, was 200 µs. These are not compared, since only one is an estimate.");
+}
+
+TEST(ReportDiff, AnEditedModelsUnrelatedFusionsAreNotPaired) {
+    Report after = modelReport(1);
+    after.fusions[0].name = "other";
+    after.fusions[0].source.definition.statements.emplace_back();
+    EXPECT_FALSE(diffReports(modelReport(1), after).isEditedModel);
+    after.scriptText += "edit()\n";
+    const ReportDiff diff = diffReports(modelReport(1), after);
+    EXPECT_TRUE(diff.isEditedModel);
+    EXPECT_EQ(diff.fusions.at(0).match.change, Change::Added);
+    EXPECT_EQ(diff.fusions.at(1).match.change, Change::Removed);
 }
 
 } // namespace

@@ -139,7 +139,10 @@ class InductorTest(UserTest):
         said = self.call("fuselens diff before.json after.json --exit-code", code=1).stdout
         self.assertIn("inductor_options none, was TORCHINDUCTOR_SPLIT_REDUCTIONS=0\n", said)
         self.assertIn("Fuselens: the code is identical", said)
-        self.assertRegex(said, r"Found \d regressions:\n.*Inductor: 2 launches, was 1.*\n(  before.json .*\n)*$")
+        self.assertRegex(
+            said, r"Found 1 regression:\n  before.json .*\n    Inductor: 2 launches, was 1.*\n(    .*\n)+$"
+        )
+        self.assertRegex(said, r"Fuselens: across cuts +0 B +0 B\n(.*\n)*.*Inductor: across cuts +0 B +[1-9]")
         self.assertNotIn("tl.load", said)
         self.assertIn("tl.load", self.call("fuselens diff before.json after.json --verbose").stdout)
 
@@ -151,6 +154,10 @@ class RecordedTest(UserTest):
         said = self.call(f"fuselens inspect {self.SAMPLE}").stdout
         self.assertIn("Fuselens is faster, ", said)
         self.assertNotIn("Another compiler is faster, ", said)
+
+    def test_a_cut_tells_its_cause_from_what_it_carries(self):
+        said = self.call(f"fuselens inspect {self.SAMPLE}").stdout
+        self.assertIn("cut 0 → 1, caused at line 13: carries packed from line 15,", said)
 
     def test_diff_fails_when_a_compiler_is_gone(self):
         report = json.loads(self.SAMPLE.read_text())

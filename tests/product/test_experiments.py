@@ -79,8 +79,11 @@ class WhatIf(UserTest):
 
     def test_choices_are_shown_beside_the_original_and_stored_with_the_run(self):
         words = ["--cut", "mean", "--set", "0.threads=256", "--no-gpu", "--save", "idea"]
+        verbose = self.call("fuselens", "what-if", CUT, *words, "--verbose").stdout
+        self.assertRegex(verbose, r"schedule: threads +512 +256")
+        self.assertIn("Estimated to be", "".join(verbose.splitlines()[-30:]))
         shown = self.call("fuselens", "what-if", CUT, *words).stdout
-        self.assertRegex(shown, r"schedule: threads +512 +256")
+        self.assertLess(len(shown.splitlines()), 30)
         self.assertIn("a cut after mean", shown)
         self.assertRegex(shown, r"\n  Estimated to be .*: ~.* µs, was ~")
         self.assertNotRegex(shown, "worse:|better:")

@@ -84,9 +84,11 @@ class FindingsTest(UserTest):
         self.assert_cures(fusion, self.what_if(kind, "--layout", "table=0,1"))
 
     def test_inspect_prints_the_command_that_tries_a_finding(self):
-        printed = self.call("fuselens", "inspect", SAMPLES / "mixed_layouts.py", "--no-compile").stdout
-        self.assertIn("(channels-first). Try it: fuselens what-if FILE --layout skip=row-major", printed)
-        printed = self.call("fuselens", "inspect", SAMPLES / "cut.py", "--no-compile", "--fusion", "0").stdout
+        self.write("a.py", (SAMPLES / "mixed_layouts.py").read_text())
+        printed = self.call("fuselens inspect a.py --no-compile").stdout
+        self.assertIn("(channels-first). Try it: fuselens what-if a.py --layout skip=row-major", printed)
+        self.write("a; b.py", (SAMPLES / "cut.py").read_text())
+        printed = self.call("fuselens", "inspect", "a; b.py", "--no-compile", "--fusion", "0").stdout
         self.assertIn("Try it: fuselens what-if FILE --fusion NAME --merge activated", printed)
 
     def test_a_loss_that_a_forced_merge_causes_is_cured_by_undoing_it(self):

@@ -78,10 +78,10 @@ class ManualTest(RemoteUserTest):
                 printed[command] = self.assert_works(command, code=int("--exit-code" in command))
                 for line in shown:
                     self.assertRegex(printed[command], ".*".join(map(re.escape, line.split("…"))))
-        before_ms, after_ms = (
-            float(re.search(r"one step +~([\d.]+) ms", printed[f"fuselens inspect {script}"])[1])
-            for script in ("samples/training_step.py", "fixed_step.py")
-        )
+        compared = printed["fuselens diff samples/training_step.py fixed_step.py"]
+        after_ms, before_ms = map(float, re.search(r"faster: ~([\d.]+) ms, was ~([\d.]+) ms", compared).groups())
+        self.assertRegex(printed["fuselens inspect samples/training_step.py"], rf"one step +~{before_ms:g}0* ms")
+        self.assertNotIn("the fusion is gone", compared)
         self.assertLess(after_ms, 0.7 * before_ms)
         promised = re.search(r"scores, ~([\d.]+) ms", printed["fuselens inspect samples/training_step.py"])
         self.assertAlmostEqual(float(promised[1]) / (before_ms - after_ms), 1, delta=0.25)

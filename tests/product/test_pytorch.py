@@ -153,6 +153,15 @@ ATTENTION = """\
     attend(*(torch.randn(shape, device="cuda", requires_grad=True) for shape in shapes)).sum().backward()
     torch.set_float32_matmul_precision("highest")
 """
+SPLIT_HEADS = """\
+    import torch
+
+    def attend(qkv):
+        q, k, v = (part.view(8, 1024, 8, 64).transpose(1, 2) for part in qkv.split(512, -1))
+        return (q @ k.mT).softmax(-1) @ v
+
+    attend(torch.randn(8, 1024, 1536, device="cuda", requires_grad=True)).square().sum().backward()
+"""
 EXPORT = """\
 import torch
 program = torch.export.export(torch.nn.Sequential(torch.nn.LayerNorm(32), torch.nn.SiLU()), (torch.randn(4, 32),))
@@ -347,6 +356,35 @@ class OpeningPyTorchCode(UserTest):
         ):
             self.assertNotIn(finding, after)
             self.assertAlmostEqual((before["one step"] - after["one step"]) / before[finding], 1, delta=0.2)
+
+    @needs_torch
+    def test_an_edited_step_is_compared_as_a_whole(self):
+        written = "(q @ k.mT / 8).softmax(-1) @ v"
+        for name, attention in (("a", written), ("b", "F.scaled_dot_product_attention(q, k, v)")):
+            self.write("step.py", ATTENTION.format(precision="high", attention=attention))
+            self.call(f"fuselens inspect step.py --no-compile --json --python {TORCH_PYTHON} > {name}.json")
+        said = self.call("fuselens diff a.json b.json --exit-code").stdout
+        self.assertRegex(said, r"fusions? (is|are) only before: ")
+        self.assertRegex(said, r"the whole step\n  Fuselens: Estimated .*: ~.*\n  Fuselens's launches .*\n.*\n$")
+        self.assertRegex(self.call("fuselens diff a.json a.json").stdout, r"^a.json: \d fusions are the same: ")
+
+        # With the same script, it is the compiler that has lost a fusion.
+        report = json.loads((self.home / "b.json").read_text())
+        report["script_text"] = json.loads((self.home / "a.json").read_text())["script_text"]
+        self.write("b.json", json.dumps(report))
+        self.assertIn("the fusion is gone", self.call("fuselens diff a.json b.json --exit-code", code=1).stdout)
+
+    @needs_torch
+    def test_the_layout_of_a_backward_temporary_is_the_compilers_to_choose(self):
+        self.write("step.py", SPLIT_HEADS)
+        said = self.call(f"fuselens inspect step.py --no-compile --json --python {TORCH_PYTHON}").stdout
+        actors = {
+            finding["actor"]
+            for fusion in json.loads(said)["fusions"]
+            for finding in fusion["findings"]
+            if (fusion["pass"], finding["kind"]) == ("backward", "mixed_layouts")
+        }
+        self.assertEqual(actors, {"compiler"})
 
     def test_an_old_pytorch_is_named(self):
         self.write("old/torch.py", "__version__ = '2.4.1'\ndef get_num_threads(): return 1\n")

@@ -1,6 +1,8 @@
 #include "engine/report/counter_table.h"
 #include "engine/report/experiment_text.h"
 #include "engine/report/fusion_tables.h"
+#include "engine/report/launch_counts.h"
+#include "engine/report/overview_table.h"
 #include "engine/report/sentences.h"
 #include "engine/report/statistics.h"
 #include "engine/report/wording.h"
@@ -151,6 +153,27 @@ TEST(Comparison, TheCommandThatTriesCutsPicksItsFusion) {
     EXPECT_THAT(lastHeadline(1, false), testing::Not(testing::HasSubstr("what-if")));
     report.fusions.pop_back();
     EXPECT_EQ(lastHeadline(0, false), "Try these cuts: fuselens what-if FILE --cut y#2");
+}
+
+TEST(Comparison, AStepGivesEachCompilersLaunchesOverAllItsCalls) {
+    Report report = exampleReport();
+    report.fusions[0].source.role = {"forward", 3};
+    report.model.emplace().calls.resize(3, {.fusion = 0, .pass = "forward"});
+    EXPECT_EQ(compareLaunchesOfStep(report), "");
+
+    OtherCompilation& inductor = report.fusions[0].others["inductor"];
+    inductor.origin = OtherCompilation::Origin::Planned;
+    inductor.segments.resize(4, {.libraryCall = "extern_kernels.mm"});
+    const auto plannedLaunches = [&] {
+        const Table table = overviewTable(overviewOf({{"step.py", std::make_shared<Report>(report)}}), {0});
+        const auto column = std::ranges::find(table.columns, "Inductor's launches", &TableColumn::title);
+        return table.rows.at(0).at(column - table.columns.begin()).text;
+    };
+    EXPECT_THAT(compareLaunchesOfStep(report), testing::HasSubstr(": 6 by Fuselens, at least 12 by Inductor."));
+    EXPECT_EQ(plannedLaunches(), "≥12");
+    inductor.launches = 5;
+    EXPECT_THAT(compareLaunchesOfStep(report), testing::HasSubstr(": 6 by Fuselens, 15 by Inductor."));
+    EXPECT_EQ(plannedLaunches(), "15");
 }
 
 TEST(Comparison, ABroadcastAtACutStandsForWhatItRepeats) {

@@ -64,7 +64,7 @@ void addWhatIf(CLI::App& program, Options& options) {
     addTiming(app, options);
     app.add_flag("--keep", options.keepsWhatIf, "Unless it is slower, use it in `run` too, or show the edit to make");
     app.add_flag("--no-gpu", options.noGpu, "Only compile, and estimate the times");
-    app.add_flag("-v,--verbose", options.detail.everything, "Also show what is the same");
+    app.add_flag("-v,--verbose", options.detail.everything, "Also show the ops, schedules and code side by side");
     app.add_option("--save", options.save, "Name the run")->type_name("NAME");
 }
 

@@ -88,6 +88,10 @@ void setScriptArgumentsAside(const CLI::App& program, Options& options, std::vec
     arguments.erase(word, arguments.end());
 }
 
+bool isWindowOption(const std::string& name) {
+    return name == "--show" || name == "--size" || name == "--theme";
+}
+
 void parseInto(CLI::App& program, Options& options, std::vector<std::string> arguments) {
     setScriptArgumentsAside(program, options, arguments);
     refuseEmptyArguments(arguments);
@@ -113,6 +117,10 @@ std::variant<Options, int> parseCommandLine(std::vector<std::string> arguments) 
     } catch (const CLI::Success& request) {
         return program.exit(request);
     } catch (const CLI::ParseError& error) {
+        for (const std::string& word : program.remaining())
+            if (const std::string name = word.substr(0, word.find('=')); isWindowOption(name))
+                throw Error(ErrorKind::BadInput,
+                            name + " is an option of the window's own program: run fuselens-gui in place of fuselens");
         throw Error(ErrorKind::BadInput, std::string(error.what()) + " (see --help)");
     }
     options.job.request.listings = options.detail.ptx || options.detail.sass;
