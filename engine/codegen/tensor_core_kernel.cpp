@@ -3,6 +3,7 @@
 #include "engine/codegen/generate.h"
 #include "engine/codegen/vector_writer.h"
 #include "engine/ir/products.h"
+#include "engine/ir/tensor_cores.h"
 #include "engine/lowering/epilogue.h"
 #include "engine/schedulers/staging.h"
 
@@ -123,9 +124,8 @@ private:
 
     void writeRoles() {
         using Registers = TensorCoreSchedule::RoleRegisters;
-        constexpr int swizzleAlignment = 1024;
-        const int multiplying = m_schedule.tileRows / 64;
-        const int loading = m_schedule.threads / 128 - 1;
+        const int multiplying = m_schedule.tileRows / warpgroupRows;
+        const int loading = m_schedule.threads / warpgroupThreads - 1;
         m_out.line("using Pipeline = TilePipeline<Gemm, Left, Right>;");
         m_out.line("static_assert(sizeof(Pipeline) <= {});", m_schedule.sharedBytes);
         m_kernel.declareShared("Pipeline", "pipeline", m_schedule.sharedBytes, swizzleAlignment);
@@ -152,7 +152,7 @@ private:
         m_out.open("else");
         m_out.line("// The epilogue.");
         setRegisters(&Registers::epilogue);
-        m_out.line("const unsigned thread = threadIdx.x - {};", multiplying * 128);
+        m_out.line("const unsigned thread = threadIdx.x - {};", multiplying * warpgroupThreads);
         m_out.line("Pipeline::Slot slot;");
         m_out.open("for (unsigned tile = block; tile < Gemm::tiles; tile += gridDim.x, slot.advance())");
         m_out.line("const TilePlace place = placeOfTile<Gemm>(tile);");

@@ -14,7 +14,6 @@
 namespace fuselens {
 namespace {
 
-constexpr int warpgroupRows = 64;
 /// Beside its tiles, a thread needs about this many registers for addresses and the softmax's state.
 constexpr int attentionSpareRegisters = 32;
 constexpr int philoxRegisters = 24;
@@ -26,6 +25,8 @@ constexpr int64_t sectionCacheDivisor = 3;
 constexpr int64_t minSharedSpanColumns = 256;
 /// The last block reads the sums of all that share a span, one after another.
 constexpr int maxColumnBlocks = 32;
+/// Only the kernel with `mma.sync` shares spans. From this many blocks for each span on, that outweighs `wgmma`.
+constexpr int minBlocksForWarps = 4;
 /// A scan of the mask costs a launch, which from this many scores on is under a tenth of the time.
 constexpr int64_t minScannedScores = int64_t{1} << 25;
 /// Each tensor that is loaded in vectors holds a quarter as many registers as a tile has columns.
@@ -68,8 +69,9 @@ public:
 
     AttentionSchedule run() {
         // Shorter matrices leave most of a warpgroup's tile empty, and are bound by memory anyway.
-        const bool suitsWgmma = m_space.rows > warpgroupRows && m_space.columns > warpgroupRows &&
-                                columnBlocksFor(m_space.groups * ceilDiv(m_space.rows, warpgroupRows)) < 4;
+        const bool suitsWgmma =
+            m_space.rows > warpgroupRows && m_space.columns > warpgroupRows &&
+            columnBlocksFor(m_space.groups * ceilDiv(m_space.rows, warpgroupRows)) < minBlocksForWarps;
         m_schedule.vectorLoads = findVectorLoads();
         if (canUseWgmma() && m_scheduling.choose(knobs::wgmma, suitsWgmma) == 1)
             fitWarpgroups();
@@ -161,13 +163,13 @@ private:
                fitsShared({.usesWgmma = true, .tileRows = warpgroupRows, .tileColumns = narrowColumns, .stages = 2});
     }
 
-    /// The largest value from `most` down, in steps that `next` takes, for which `fits` holds. It is never below
-    /// `least`.
+    static int halve(int value) { return value / 2; }
+
+    /// Lowers `field` from `most`, in steps that `next` takes, until `fits` holds or it reaches `least`.
     template <class Next, class Fits>
-    static int largestFitting(int& field, int most, int least, Next next, Fits fits) {
+    static void lowerUntilFits(int& field, int most, int least, Next next, Fits fits) {
         for (field = std::max(most, least); field > least && !fits();)
             field = next(field);
-        return field;
     }
 
     /// The widest tile that the columns fill, halved for each time that the kernel has spilled registers.
@@ -178,7 +180,6 @@ private:
 
     void fitWarps() {
         AttentionSchedule& s = m_schedule;
-        const auto halve = [](int value) { return value / 2; };
         // Two resident blocks let one multiply while the other waits at its barrier.
         const auto fitsTwice = [&] { return 2 * sharedBytesOf(s) < m_target.sharedPerBlock; };
         const auto fits = [&] { return fitsShared(s); };
@@ -188,14 +189,14 @@ private:
                                                                                             : manyAttentionWarps / 2);
         s.tileRows = static_cast<int>(warps) * fragmentSide;
         s.stages = 2;
-        largestFitting(s.tileColumns, widestTile(mediumColumns),
+        lowerUntilFits(s.tileColumns, widestTile(mediumColumns),
                        std::clamp(widestTile(mediumColumns), fragmentSide, narrowColumns), halve,
                        [&] { return fitsTwice() && registersOf(s) <= wantedWarpRegisters; });
-        largestFitting(s.tileColumns, s.tileColumns, fragmentSide, halve, fits);
+        lowerUntilFits(s.tileColumns, s.tileColumns, fragmentSide, halve, fits);
         s.tileColumns =
             m_scheduling.choose({"tile_columns", fragmentSide, wideColumns, Knob::Values::PowersOfTwo}, s.tileColumns);
         s.stages = m_space.columns <= s.tileColumns ? 1 : m_scheduling.choose(attentionStagesKnob, 2);
-        largestFitting(s.tileRows, s.tileRows, fragmentSide, [](int rows) { return rows - fragmentSide; }, fits);
+        lowerUntilFits(s.tileRows, s.tileRows, fragmentSide, [](int rows) { return rows - fragmentSide; }, fits);
         s.tileRows = m_scheduling.choose(attentionWarpsKnob, s.tileRows / fragmentSide) * fragmentSide;
         s.registers = m_scheduling.choose(knobs::registers, m_scheduling.limits.registerCap);
     }
@@ -244,8 +245,7 @@ private:
         const auto fits = [&] { return fitsWarpgroups(s); };
         const auto fewer = [](int value) { return value - 1; };
         s.tileRows = m_scheduling.choose(attentionWarpgroupsKnob, fastestWarpgroups()) * warpgroupRows;
-        largestFitting(
-            s.tileColumns, widestTile(wideColumns), narrowColumns, [](int value) { return value / 2; }, fits);
+        lowerUntilFits(s.tileColumns, widestTile(wideColumns), narrowColumns, halve, fits);
         // With two warpgroups or fewer, overlap is worth more than the widest tile.
         s.overlaps = true;
         if (s.warpgroups() <= 2 && s.tileColumns == wideColumns && m_scheduling.options.spills == 0 && !fits())
@@ -253,11 +253,11 @@ private:
         s.tileColumns = m_scheduling.choose({"tile_columns", narrowColumns, widestColumns, Knob::Values::PowersOfTwo},
                                             s.tileColumns);
         s.overlaps = m_scheduling.choose(overlapKnob, fits() && m_scheduling.options.spills == 0) == 1;
-        largestFitting(s.residentStages, 2, 1, fewer, [&] { return fitsShared(s); });
-        largestFitting(s.stages, s.tileColumns > mediumColumns ? stagesOfWideTiles : stagesOfNarrowTiles, 2, fewer,
+        lowerUntilFits(s.residentStages, 2, 1, fewer, [&] { return fitsShared(s); });
+        lowerUntilFits(s.stages, s.tileColumns > mediumColumns ? stagesOfWideTiles : stagesOfNarrowTiles, 2, fewer,
                        [&] { return fitsShared(s); });
         s.stages = m_scheduling.choose(attentionStagesKnob, s.stages);
-        largestFitting(s.residentStages, 2, 1, fewer, [&] { return fitsShared(s); });
+        lowerUntilFits(s.residentStages, 2, 1, fewer, [&] { return fitsShared(s); });
         s.registers = maxRegistersPerThread;
     }
 
@@ -368,8 +368,8 @@ LaunchShape AttentionSchedule::launch() const {
 AttentionSchedule scheduleAttention(const Context& context, const AttentionWork& work, const ScheduleOptions& options,
                                     SegmentReport& segment) {
     ScheduledProgram choices;
-    const SpillLimits& limits = limitsAfterSpills.at(std::min<size_t>(options.spills, limitsAfterSpills.size() - 1));
-    AttentionSchedule schedule = AttentionScheduler({context, options, limits, choices}, work).run();
+    AttentionSchedule schedule =
+        AttentionScheduler({context, options, limitsAfter(options.spills), choices}, work).run();
 
     const IterationSpace& space = work.program.space;
     ScheduleFields fields = {{"groups", space.groups},

@@ -53,7 +53,7 @@ std::vector<ScheduledProgram> scheduleKernel(const Context& context, std::vector
     std::ranges::stable_sort(programs, std::greater<>(), [](const Program& program) {
         return std::pair(program.reduces(), program.space.columns);
     });
-    const SpillLimits& limits = limitsAfterSpills.at(std::min<size_t>(options.spills, limitsAfterSpills.size() - 1));
+    const SpillLimits& limits = limitsAfter(options.spills);
     std::vector<ScheduledProgram> parts;
     ScheduleOptions own = options;
     for (Program& program : programs) {

@@ -31,6 +31,10 @@ constexpr std::array<SpillLimits, 4> limitsAfterSpills = {{
     {16, 5, maxRegistersPerThread, 8, 256, 256, 1, 4},
 }};
 
+constexpr const SpillLimits& limitsAfter(int spills) {
+    return limitsAfterSpills.at(std::min<size_t>(spills, limitsAfterSpills.size() - 1));
+}
+
 /// The knobs that several schedulers share. The others stand in their scheduler's file.
 namespace knobs {
 inline const Knob threads{"threads", warpThreads, maxBlockThreads, Knob::Values::WholeWarps};

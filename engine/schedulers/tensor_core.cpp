@@ -28,12 +28,15 @@ constexpr std::array tileWidths = {32, 64, 96, 128, 192, 256};
 constexpr int fewestStages = 3;
 /// A band of column tiles is at least this wide, so that one wave of tiles is about square.
 constexpr int64_t narrowestBand = 2048;
+/// A band of the right operand may take one in this many bytes of L2. A wider band reads the left operand less often,
+/// but would be evicted before its next use.
+constexpr int bandCacheDivisor = 4;
 /// The epilogue gets more warpgroups until it is this many times as fast as the products, but at most this many.
 constexpr double epilogueHeadroom = 1.5;
 constexpr int mostEpilogueWarpgroups = 3;
 /// Two blocks share the loads of the right operand only from this depth and this many rows of tiles on. Below those,
-/// and with the widest tile, they lose more by waiting for each other than they save. So they do
-/// beside a shallow product, which holds up each block at other times.
+/// and with the widest tile, they lose more by waiting for each other than they save. The same holds beside a shallow
+/// product, which holds up each block at different times.
 constexpr int64_t shallowestSharedProduct = 1024;
 constexpr int64_t fewestSharedTiles = 8;
 /// Beside a shallow product, the widest tile is taken unless another is estimated to be faster by this share. Narrower
@@ -73,7 +76,7 @@ public:
                               tiling.estimatedUs * (isFavoured ? 1 - widestTileAllowance : 1));
         };
         std::optional<Tiling> best;
-        for (const int rows : {128, 64}) {
+        for (const int rows : {2 * warpgroupRows, warpgroupRows}) {
             for (const int columns : tileWidths) {
                 const TensorCoreSchedule shape{.product = m_product,
                                                .shallow = m_costs.shallow(),
@@ -111,7 +114,7 @@ private:
     bool coverWithTiles(TensorCoreSchedule& schedule) const {
         const int64_t across = ceilDiv(m_product.columns(), schedule.tileColumns);
         const int64_t down = roundUp(ceilDiv(m_product.rows(), schedule.tileRows), schedule.cluster);
-        const int64_t cachedColumns = m_target.cacheBytes / 4 / (m_product.depth * matrixElementBytes);
+        const int64_t cachedColumns = m_target.cacheBytes / bandCacheDivisor / (m_product.depth * matrixElementBytes);
         const int64_t bands = ceilDiv(m_product.columns(), std::max(cachedColumns, narrowestBand));
         schedule.bandTiles = ceilDiv(across, bands);
         schedule.tiles = m_product.batches * down * across;
@@ -161,9 +164,9 @@ private:
 
     /// A second slot for finished tiles keeps the epilogue busy where it is the slower side. Stages take the rest.
     bool divideSharedMemory(TensorCoreSchedule& schedule) const {
-        constexpr int64_t mbarrierBytes = 256;
+        constexpr int64_t bytesForMbarriers = 256;
         const auto stagesBeside = [&](int64_t slots) {
-            return (m_target.sharedPerBlock - mbarrierBytes - slots * finishedTileBytes(schedule)) /
+            return (m_target.sharedPerBlock - bytesForMbarriers - slots * finishedTileBytes(schedule)) /
                    stageBytes(schedule);
         };
         const bool isEpilogueSlower =
@@ -172,15 +175,15 @@ private:
             static_cast<int>(chosen(tileSlotsKnob, isEpilogueSlower && stagesBeside(2) >= fewestStages ? 2 : 1));
         const int64_t mostStages = std::min(stagesBeside(schedule.tileSlots), stagesKnob.max);
         schedule.stages = static_cast<int>(std::min(chosen(stagesKnob, mostStages), mostStages));
-        schedule.sharedBytes =
-            schedule.stages * stageBytes(schedule) + schedule.tileSlots * finishedTileBytes(schedule) + mbarrierBytes;
+        schedule.sharedBytes = schedule.stages * stageBytes(schedule) +
+                               schedule.tileSlots * finishedTileBytes(schedule) + bytesForMbarriers;
         return mostStages >= fewestStages;
     }
 
     /// Takes as many warpgroups for the epilogue as it needs and as there are registers for. The block starts with an
     /// equal share for each thread, and moves registers between the roles if that is too few for the sums.
     bool divideRegisters(TensorCoreSchedule& schedule) const {
-        const int multiplying = schedule.tileRows / 64;
+        const int multiplying = schedule.tileRows / warpgroupRows;
         const int forSums = schedule.tileColumns / 2 + registersBesideSums;
         int wanted = 1;
         while (wanted < mostEpilogueWarpgroups &&
@@ -200,8 +203,9 @@ private:
             // ptxas wants each instruction to fit into the registers that the block starts with.
             const int parts = schedule.tileColumns / 2 + registersBesideInstruction <= schedule.registers ? 1 : 2;
             const int partColumns = schedule.tileColumns / parts;
-            const bool partsFit = partColumns / 2 + registersBesideInstruction <= schedule.registers &&
-                                  partColumns % (m_product.right.isTransposed ? schedule.stageDepth() : 32) == 0;
+            const bool partsFit =
+                partColumns / 2 + registersBesideInstruction <= schedule.registers &&
+                partColumns % (m_product.right.isTransposed ? schedule.stageDepth() : tileWidths.front()) == 0;
             if (forEpilogue >= fewestEpilogueRegisters && partsFit) {
                 schedule.parts = parts;
                 schedule.roleRegisters = {loaderRegisters, forSums, forEpilogue};
@@ -235,7 +239,7 @@ ScheduleFields TensorCoreSchedule::fields(const Program&) const {
 std::optional<double> tensorCoreUs(const Context& context, KernelProducts products, const Program& epilogue) {
     ScheduledProgram unused;
     const ScheduleOptions options;
-    const Scheduling scheduling{context, options, limitsAfterSpills[0], unused};
+    const Scheduling scheduling{context, options, limitsAfter(0), unused};
     const std::optional<Tiling> tiling = Tiler(scheduling, products, epilogue).run();
     return tiling ? std::optional(tiling->estimatedUs) : std::nullopt;
 }
@@ -245,7 +249,7 @@ ScheduledProgram scheduleTensorCoreProduct(const Context& context, KernelProduct
     ScheduledProgram result{.program = std::move(epilogue), .scheduler = "tensor core"};
     result.footprint = footprintOf(context, result.program);
     result.along = vectorise(context, result.program, {.width = maxLanes});
-    const Scheduling scheduling{context, options, limitsAfterSpills[0], result};
+    const Scheduling scheduling{context, options, limitsAfter(0), result};
     const std::optional<Tiling> tiling = Tiler(scheduling, products, result.program).run();
     ensure(tiling.has_value(), "a tile that fits the GPU");
     const TensorCoreSchedule& schedule = tiling->schedule;

@@ -49,10 +49,11 @@ Trial tryEpilogue(const Context& context, const Region& region, KernelProducts p
 
 std::optional<Refusal> refuseSmallGain(const Context& context, KernelProducts products, double togetherUs,
                                        double apartUs, bool leavesLibrary) {
-    // The estimates are off by about 6%. Less would sometimes lose to cuBLASLt; more would leave gains to `tune`.
+    // A product leaves cuBLASLt only for this share of the time, since the estimates are off by about 6%. Less would
+    // sometimes lose to the library, and more would leave gains to `tune`.
     constexpr double leastGain = 0.09;
-    // A pair under `wgmma` saves one pass through memory at any depth, so it seldom gains as much. It was faster
-    // wherever it was timed and was estimated to gain this share.
+    // A pair under `wgmma` saves one pass through memory at any depth, which is seldom so large a share of a deep
+    // product. The usual margin would refuse most pairs, though all that were timed and passed this one were faster.
     constexpr double leastGainOfPair = 0.02;
     const Graph& graph = context.graph;
     const bool isPair = products.shallow != noNode;

@@ -4,6 +4,7 @@
 #include "engine/index/coordinates.h"
 #include "engine/ir/attention.h"
 #include "engine/ir/rounding.h"
+#include "engine/ir/tensor_cores.h"
 
 #include <fmt/format.h>
 
@@ -45,7 +46,7 @@ int64_t AttentionWriter::tileWidthOf(NodeId matrices) const {
 
 void AttentionWriter::reportAccess(NodeId matrices, bool isStore, std::string how) {
     const DType type = m_graph[matrices].type;
-    const int width = type == DType::Float ? 2 : 8;
+    const int width = type == DType::Float ? 2 : alignedRunElements;
     kernel.accesses.push_back(
         {kernel.context.layouts[matrices].base, isStore, width, width * bytesOf(type), std::move(how)});
 }

@@ -1,6 +1,7 @@
 #include "engine/codegen/attention/score_writer.h"
 
 #include "engine/index/fragments.h"
+#include "engine/ir/tensor_cores.h"
 
 #include <algorithm>
 #include <set>
@@ -50,7 +51,7 @@ ScoreWriter::ScoreWriter(KernelText& kernel, const AttentionWork& work, const At
         if (value.kind != Value::Kind::Load || kernel.context.graph[value.node].kind == Kind::Scores ||
             !reported.insert(value.node).second)
             continue;
-        const int width = isListed(schedule.vectorLoads, id) ? 8 : 1;
+        const int width = isListed(schedule.vectorLoads, id) ? alignedRunElements : 1;
         kernel.accesses.push_back({value.node, false, width, width * bytesOf(value.type),
                                    width > 1 ? "" : "a thread's scores lie in pairs, eight columns apart"});
     }

@@ -13,8 +13,6 @@
 namespace fuselens {
 namespace {
 
-/// A swizzled tile starts at a multiple of eight of its rows.
-constexpr int ringAlignment = 1024;
 constexpr int mbarrierBytes = 8;
 
 class WarpgroupPipeline {
@@ -70,7 +68,7 @@ private:
             bytes += bytesOfRing(ring);
             barriers += 2 * ring.slots;
         }
-        m_kernel.declareShared("unsigned char", "tiles", bytes, ringAlignment);
+        m_kernel.declareShared("unsigned char", "tiles", bytes, swizzleAlignment);
         m_kernel.declareShared("Mbarrier", "barriers", int64_t{barriers} * mbarrierBytes);
         m_kernel.declareShared("volatile unsigned", "itemNumbers",
                                m_schedule.residentStages * int64_t{sizeof(unsigned)});
