@@ -185,7 +185,7 @@ private:
             m_staging.stageIn(values);
         m_rowValues.define(values, rowValuesOf(pass));
         m_rowValues.offerTo(work);
-        m_storage.openLoadedVector();
+        m_storage.openLoadedVector(values);
         m_staging.beginVector(m_vectors.lane(), work);
         m_reductions.beginVector(values, pass, m_vectors.lane(), work);
         for (const ValueId id : pass.reductions)

@@ -13,6 +13,12 @@ constexpr int sharedUnroll = 4;
 /// A pass that waits for each vector in turn is unrolled whole, which it may be up to so many vectors and values.
 constexpr int maxAwaitedVectors = 20;
 constexpr int maxAwaitingValues = 32;
+/// A batch has at most so many vectors and bytes. A larger one waits for memory less often, but its registers spill.
+constexpr int maxBatchVectors = 4;
+constexpr int maxBatchBytes = 128;
+/// Up to so many threads for each SM cannot hide each other's waits, so each loads its next batch while it works on
+/// one. That takes twice the registers, which costs a fuller SM more than it gains.
+constexpr int fewThreadsPerSm = 512;
 
 } // namespace
 
@@ -34,6 +40,16 @@ RowStorage::RowStorage(const RowCode& code) : RowCode(code), m_vectors(m_kernel,
             (m_hasRing && travelsWithRow(value) ? m_ringRowLoads : m_rowLoads).push_back(id);
 }
 
+bool RowStorage::isBatched(ValueId id) const {
+    const Footprint& footprint = m_part.footprint;
+    if (!m_schedule.holdsRowInShared() || m_schedule.vectorsPerThread == 1 || m_filled.contains(id) ||
+        !isPrefetchable(m_program, m_program[id]) || std::ranges::binary_search(footprint.passes[0].values, id))
+        return false;
+    // The CUDA compiler overlaps the loads of weights by itself, unless each stands behind a test of the row's ends.
+    // An odd weight is shifted as it arrives, so the thread would wait for it even in a batch.
+    return std::ranges::binary_search(footprint.streamed, id) || (m_part.along.ragged && !m_vectors.isOddWeight(id));
+}
+
 std::optional<RowStorage::Home> RowStorage::homeOf(ValueId id) const {
     const Value& value = m_program[id];
     const bool isPlainLoad = value.kind == Value::Kind::Load && value.operands.empty();
@@ -41,6 +57,8 @@ std::optional<RowStorage::Home> RowStorage::homeOf(ValueId id) const {
         m_part.footprint.passes, [&](const RowPass& pass) { return std::ranges::binary_search(pass.values, id); });
     if (!isUsed || std::ranges::binary_search(m_schedule.staging.loads, id))
         return std::nullopt;
+    if (isBatched(id))
+        return Home::Batch;
     if (!isPerElement(m_program, value))
         return isPlainLoad && m_schedule.loopsOverRows() ? std::optional(Home::Hoisted) : std::nullopt;
     const bool isStreamed = std::ranges::binary_search(m_part.footprint.streamed, id);
@@ -71,6 +89,8 @@ std::string RowStorage::packOf(ValueId id) const {
     const Home home = m_homes.at(id);
     if (home == Home::Registers || home == Home::Hoisted)
         return fmt::format("{}[{}]", registersOf(id), vectorNumber());
+    if (home == Home::Batch)
+        return fmt::format("p{}[slot]", id);
     const int threads = m_schedule.threads();
     return fmt::format("p{}[{}]", id,
                        sumOf({times(home == Home::Ring ? "slot" : "", int64_t{m_schedule.vectorsPerThread} * threads),
@@ -94,7 +114,62 @@ void RowStorage::openVectorLoop() {
         m_out.open("");
 }
 
-void RowStorage::openLoadedVector() {
+void RowStorage::loadBatch(const ValueWriter& values, const std::string& first, int64_t slots, const std::string& live,
+                           std::string_view stem) {
+    const int depth = m_out.depth();
+    m_out.openLoop("slot", slots);
+    m_out.line("const int k = {};", sumOf({first, "slot"}));
+    enterVector(live);
+    for (const ValueId id : m_batched)
+        m_vectors.load(values, id, fmt::format("{}{}[slot]", stem, id));
+    m_out.closeTo(depth);
+}
+
+void RowStorage::openBatchedVector(const ValueWriter& values) {
+    const int each = m_schedule.vectorsPerThread;
+    int vectorBytes = 0;
+    for (const ValueId id : m_batched)
+        vectorBytes += m_vectors.packBytes(id);
+    const int64_t batches = ceilDiv(each, std::clamp(maxBatchBytes / vectorBytes, 1, maxBatchVectors));
+    const int64_t slots = ceilDiv(each, batches);
+    const std::string exists = allOf({m_names.live, fmt::format("k < {}", each)});
+    const std::string live = batches * slots > each ? exists : m_names.live;
+    const int64_t threads = m_part.launch().blocks * m_schedule.threads();
+    const bool loadsAhead =
+        batches > 1 && threads <= int64_t{fewThreadsPerSm} * m_kernel.context.target.multiprocessors;
+    const auto declare = [&](std::string_view stem) {
+        for (const ValueId id : m_batched)
+            m_out.line("{} {}{}[{}] = {{}};", m_vectors.packType(values, id), stem, id, slots);
+    };
+
+    if (loadsAhead) {
+        m_out.open("");
+        declare("next");
+        loadBatch(values, "", slots, m_names.live, "next");
+    }
+    m_out.openLoop("batch", batches, m_awaitsEachVector ? 0 : 1);
+    declare("p");
+    if (loadsAhead) {
+        m_out.openLoop("slot", slots);
+        for (const ValueId id : m_batched) {
+            m_out.line("p{0}[slot] = next{0}[slot];", id);
+            m_out.line("next{}[slot] = {{}};", id);
+        }
+        m_out.close();
+        loadBatch(values, times("(batch + 1)", slots), slots, exists, "next");
+    } else {
+        loadBatch(values, times("batch", slots), slots, live, "p");
+    }
+    m_out.openLoop("slot", slots);
+    m_out.line("const int k = {};", sumOf({times("batch", slots), "slot"}));
+    if (m_awaitsEachVector)
+        m_out.line("waitForGroup<{}>(k);", each);
+    enterVector(live);
+}
+
+void RowStorage::openLoadedVector(const ValueWriter& values) {
+    if (!m_batched.empty())
+        return openBatchedVector(values);
     openVectorLoop();
     if (m_awaitsEachVector)
         m_out.line("waitForGroup<{}>(k);", m_schedule.vectorsPerThread);
@@ -249,6 +324,7 @@ void RowStorage::beginRow(ValueWriter& values) {
 void RowStorage::loadPass(ValueWriter& values, size_t number, VectorWork& work) {
     const RowPass& pass = m_part.footprint.passes[m_pass = number];
     std::vector<ValueId> loads;
+    m_batched.clear();
     for (const auto& [id, home] : m_homes) {
         const auto filled = m_filled.find(id);
         const bool isHeld = filled != m_filled.end();
@@ -259,11 +335,11 @@ void RowStorage::loadPass(ValueWriter& values, size_t number, VectorWork& work) 
             (isLoaded ? work.packs : work.captures)[id] = packOf(id);
             if (isLoaded) {
                 values.define(m_program[id].operands);
-                loads.push_back(id);
+                (home == Home::Batch ? m_batched : loads).push_back(id);
             }
             if (isHeld)
                 filled->second = true;
-            else
+            else if (home == Home::Registers)
                 declareRegisters(values, id);
         }
     }

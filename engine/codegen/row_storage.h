@@ -1,5 +1,6 @@
 // Where a thread keeps its share of a row, and the loads that bring it there. Every load of a pass is issued before
-// any is used. Slots in shared memory are private to their thread, so they need no barrier.
+// any is used, or where a row is too long for registers, every load of a batch of vectors. Slots in shared memory are
+// private to their thread, so they need no barrier.
 #pragma once
 
 #include "engine/codegen/vector_writer.h"
@@ -53,7 +54,7 @@ public:
     void keepPacked();
 
     /// Opens the scope of one of the vectors that loadPass has asked for, once that has arrived.
-    void openLoadedVector();
+    void openLoadedVector(const ValueWriter& values);
     /// The distance from a row group's row to its next one.
     int64_t rowStride() const { return m_schedule.rowBlocks * m_schedule.rowsPerBlock; }
     /// The condition that `row` is one of the iteration space's.
@@ -62,12 +63,20 @@ public:
     std::string vectorNumber() const { return m_schedule.vectorsPerThread > 1 ? "k" : "0"; }
 
 private:
-    enum class Home { Registers, Hoisted, Shared, Ring };
+    /// `Batch` is for what a later pass loads beside a row in shared memory. It takes registers, a few vectors at a
+    /// time.
+    enum class Home { Registers, Hoisted, Shared, Ring, Batch };
 
     /// Opens the loop over this thread's vectors.
     void openVectorLoop();
     /// Opens the scope of the current vector, in a row that the thread has if `live` holds.
     void enterVector(const std::string& live);
+    /// Opens the loop over batches, loads a batch, and opens the scope of one of its vectors.
+    void openBatchedVector(const ValueWriter& values);
+    /// Loads the `slots` vectors from number `first` on, into the arrays whose names start with `stem`.
+    void loadBatch(const ValueWriter& values, const std::string& first, int64_t slots, const std::string& live,
+                   std::string_view stem);
+    bool isBatched(ValueId id) const;
     std::optional<Home> homeOf(ValueId id) const;
     std::vector<ValueId> valuesAt(Home home) const;
     std::string registersOf(ValueId id) const;
@@ -84,6 +93,7 @@ private:
     /// too.
     std::vector<ValueId> m_ringRowLoads;
     std::map<ValueId, bool> m_filled; ///< For each held value, whether a pass has produced it.
+    std::vector<ValueId> m_batched;   ///< This pass loads these in batches.
     size_t m_pass = 0;
     bool m_hasRing = false;
     /// Each vector of this pass is a group of copies, so the pass starts on the first while the others are in flight.

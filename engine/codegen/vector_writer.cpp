@@ -50,6 +50,13 @@ std::string VectorWriter::edgeArguments(ValueId id) {
                        span);
 }
 
+bool VectorWriter::isOddWeight(ValueId id) const {
+    // Every row reads the weights again, and eight narrow loads would keep L1 busier than the row itself does.
+    const Value& value = m_program[id];
+    return isVector(id) && !isPerElement(m_program, value) && m_vectorised.loads[id].width == 1 &&
+           packBytes(id) == widestAccessBytes && bytesOf(value.type) == 2;
+}
+
 std::string VectorWriter::packExpression(const ValueWriter& values, ValueId id) {
     const Value& value = m_program[id];
     if (value.kind == Value::Kind::Random)
@@ -62,10 +69,7 @@ std::string VectorWriter::packExpression(const ValueWriter& values, ValueId id) 
         return access.movesPieces() ? fmt::format("loadRuns<{}, {}>({})", m_width, access.width, arguments)
                                     : fmt::format("broadcastRuns<{}>({})", m_width, arguments);
     }
-    // Every row reads the weights again, and eight narrow loads would keep L1 busier than the row itself does.
-    const bool isOddWeight =
-        !isPerElement(m_program, value) && access.width == 1 && packBytes(id) == 16 && bytesOf(value.type) == 2;
-    const std::string load = isOddWeight ? fmt::format("loadUnaligned({})", edgeArguments(id))
+    const std::string load = isOddWeight(id) ? fmt::format("loadUnaligned({})", edgeArguments(id))
                              : m_vectorised.ragged
                                  ? fmt::format("loadEdge<{}, {}>({}, mask)", m_width, access.width, edgeArguments(id))
                                  : fmt::format("loadPack<{}, {}>(&{}[{}])", m_width, access.width,

@@ -33,6 +33,8 @@ public:
     /// Starts a copy into a Pack in shared memory. A masked load fills it with zeros instead.
     void copyAsync(ValueId id, const std::string& pack);
     bool canCopyAsync(ValueId id) const;
+    /// Whether it is a 16-bit weight with no alignment, which is loaded in aligned vectors and shifted into place.
+    bool isOddWeight(ValueId id) const;
     /// Stores elements that an expression gives lane by lane.
     void store(int number, const std::string& element);
     /// Stores a whole Pack, where the store is a vector access.

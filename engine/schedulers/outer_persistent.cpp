@@ -105,10 +105,19 @@ int64_t sharedBytesOf(const ThreadMapping& mapping) {
     return elements * mapping.footprint.heldBytes + slots * mapping.stateBytes();
 }
 
+/// The register budget for rows that are held. Left to itself, the CUDA compiler loads the weights of all a thread's
+/// columns at once, and few blocks fit on an SM. A lower budget fits more blocks, and a higher one spills less.
+int heldColumnRegisters(const ThreadMapping& mapping) {
+    constexpr int forThreeBlocks = 80;
+    // Even where there is an SM for each block, some SMs must take two, since clusters do not divide them evenly.
+    constexpr int forTwoBlocks = 128;
+    const bool hasSmForEachBlock =
+        mapping.schedule.cluster && mapping.schedule.blocks() <= mapping.target.multiprocessors;
+    return std::max(mapping.budgetAfterSpills(forThreeBlocks), hasSmForEachBlock ? forTwoBlocks : 0);
+}
+
 /// Returns false if the rows were to be held, and do not fit after all.
 bool mapThreads(const Scheduling& scheduling, const std::optional<Vectorised>& vectors, bool holds) {
-    // Left to itself, the CUDA compiler loads the weights of all a thread's columns at once, and few blocks fit.
-    constexpr int heldRowRegisterCap = 80;
     constexpr int tileThreads = 256;
     ThreadMapping mapping(scheduling, holds);
     RowSchedule& schedule = mapping.schedule;
@@ -147,8 +156,8 @@ bool mapThreads(const Scheduling& scheduling, const std::optional<Vectorised>& v
     schedule.steps = ceilDiv(count, schedule.vectorsPerThread);
     if (holds && mapping.choose(sharedRowsKnob, count > each) == 1)
         schedule.storage = RowSchedule::Storage::SharedMemory;
-    schedule.registers = mapping.choose(knobs::registers, holds ? mapping.budgetAfterSpills(heldRowRegisterCap)
-                                                                : mapping.limits.registerCap);
+    schedule.registers =
+        mapping.choose(knobs::registers, holds ? heldColumnRegisters(mapping) : mapping.limits.registerCap);
 
     std::string why = fmt::format("{} of its tensors are column-major across its rows of {}. Neighbouring {} take "
                                   "neighbouring rows, so those accesses stay coalesced",

@@ -40,18 +40,9 @@ std::string whyBothReductionsDoNotFit(const Target& target, const IterationSpace
     return "";
 }
 
-/// Whether a later pass loads a tensor that the first does not, as a norm does that adds a residual.
-bool streamsAfterFirstPass(const Footprint& footprint) {
-    return std::ranges::any_of(footprint.streamed,
-                               [&](ValueId id) { return !std::ranges::binary_search(footprint.passes[0].values, id); });
-}
-
-/// The most blocks that can hold a row between them. Long column-major rows do better in two kernels if layouts are
-/// mixed, or if a later pass streams a tensor, since a cluster's few threads would wait for each vector in turn.
+/// The most blocks that can hold a row between them. With mixed layouts, long rows do better in two kernels.
 int blocksSharingRow(const Target& target, const Footprint& footprint) {
-    const bool suitsCluster =
-        !footprint.isColumnMajor || (footprint.isWhollyColumnMajor && !streamsAfterFirstPass(footprint));
-    return suitsCluster ? target.largestCluster : 1;
+    return footprint.isColumnMajor && !footprint.isWhollyColumnMajor ? 1 : target.largestCluster;
 }
 
 std::string whyRowIsReadAgain(const Target& target, const IterationSpace& space, const Footprint& footprint) {

@@ -184,17 +184,15 @@ TEST_P(Lowerings, ANormAddsItsResultToAResidualInPlace) {
 
 FUSELENS_ON_EVERY_DEVICE(Lowerings);
 
-TEST(LongColumnMajorRows, StayInAClusterUnlessALaterPassStreamsATensor) {
-    for (const bool addsResidual : {false, true}) {
-        const Shape shape{6272, 512};
-        Graph graph;
-        NodeId result = standardised(graph, graph.cast(graph.input(DType::BFloat16, shape), DType::Float), {0});
-        if (addsResidual)
-            result =
-                graph.elementwise(Op::Add, {result, graph.cast(graph.input(DType::BFloat16, shape), DType::Float)});
-        graph.output(graph.cast(result, DType::BFloat16));
-        EXPECT_EQ(makePlan(graph, {}).segments.size(), addsResidual ? 2 : 1);
-    }
+TEST(LongColumnMajorRows, StayInAClusterWhileALaterPassStreamsAResidual) {
+    const Shape shape{6272, 512};
+    Graph graph;
+    const auto input = [&] { return graph.cast(graph.input(DType::BFloat16, shape), DType::Float); };
+    const NodeId normal = standardised(graph, input(), {0});
+    graph.output(graph.cast(graph.elementwise(Op::Add, {normal, input()}), DType::BFloat16));
+    const Plan plan = makePlan(graph, {});
+    ASSERT_EQ(plan.segments.size(), 1);
+    EXPECT_EQ(plan.segments[0].kernels.at(0).cluster, 8);
 }
 
 TEST(Recomputation, ACutCarriesNoValueThatItsReaderCanMakeFromWhatItLoadsAnyway) {

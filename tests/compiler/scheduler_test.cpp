@@ -311,6 +311,46 @@ TEST_P(Schedulers, VectorsOfRowsThatDoNotFitAreReadInSteps) {
     expectAllRight({{"a long norm", graph, plan}}, device());
 }
 
+/// Scales a norm by weights, and adds it to a residual in place. With `hasThirdPass`, a pass between those two also
+/// loads the weights, and a further tensor.
+Graph normWithResidual(DType type, const Shape& shape, int axis, bool hasThirdPass = false) {
+    Graph graph;
+    const auto input = [&](const Shape& sizes) { return graph.cast(graph.input(type, sizes), DType::Float); };
+    const NodeId residual = input(shape);
+    const NodeId normal = standardised(graph, input(shape), {axis});
+    NodeId scaled = graph.elementwise(Op::Mul, {normal, graph.broadcast(input({shape[1]}), shape, {1})});
+    if (hasThirdPass) {
+        const NodeId peak = graph.reduce(Reduction::Max, graph.elementwise(Op::Add, {scaled, input(shape)}), {axis});
+        scaled = graph.elementwise(Op::Sub, {scaled, graph.broadcast(peak, shape, {1 - axis})});
+    }
+    graph.outputs.push_back(
+        {.node = graph.cast(graph.elementwise(Op::Add, {scaled, residual}), type), .overwrites = 0});
+    return graph;
+}
+
+TEST_P(Schedulers, ALaterPassOverARowInSharedMemoryLoadsInBatches) {
+    const Target target = device().target();
+    std::vector<Subject> subjects;
+    const auto add = [&](std::string name, Graph graph, int rowThreads, bool loadsAhead) {
+        const ScheduleFields overrides = {{"shared_rows", 1}, {"threads_per_row", rowThreads}};
+        Plan plan = makePlan(graph, {.target = target, .overrides = {{0, overrides}}});
+        EXPECT_GT(countInLastKernel(plan, "for (int batch"), 0) << name;
+        EXPECT_EQ(countInLastKernel(plan, "(batch + 1)") > 0, loadsAhead) << name;
+        subjects.push_back({std::move(name), std::move(graph), std::move(plan)});
+    };
+    const int64_t manyRows = 17 * target.multiprocessors;
+    add("whole batches", normWithResidual(DType::Float, {manyRows, 1024}, 1), 32, false);
+    add("a short last batch", normWithResidual(DType::Half, {manyRows, 1200}, 1), 32, false);
+    add("a single batch", normWithResidual(DType::Half, {3, 768}, 1), 32, false);
+    add("batches that are loaded ahead", normWithResidual(DType::Half, {3, 1792}, 1), 32, true);
+    add("an odd row, whose weights are batched too", normWithResidual(DType::Float, {5, 1301}, 1), 32, true);
+    add("an odd row with 16-bit weights", normWithResidual(DType::Half, {5, 2301}, 1), 32, true);
+    add("batches in two passes", normWithResidual(DType::Float, {3, 1101}, 1, true), 32, true);
+    add("vectors of rows", normWithResidual(DType::Half, {150, 40}, 0), 8, true);
+    EXPECT_EQ(countInLastKernel(subjects[6].plan, "for (int batch"), 2);
+    expectAllRight(subjects, device());
+}
+
 FUSELENS_ON_EVERY_DEVICE(Schedulers);
 
 // These sizes are quick even under compute-sanitizer's racecheck.
