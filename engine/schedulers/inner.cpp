@@ -19,6 +19,8 @@ constexpr int maxStreamedVectors = 8;
 constexpr int halfBlockThreads = maxBlockThreads / 2;
 /// A short row in shared memory gets a thread for every so many vectors. More threads would spend longer on exchanges.
 constexpr int shortRowVectorsPerThread = 8;
+/// The bytes of a Half or a BFloat16.
+constexpr int narrowBytes = 2;
 
 std::string threadsText(int threads) {
     return threads == 1 ? "one thread" : fmt::format("{} threads", threads);
@@ -118,7 +120,6 @@ bool isLightFlatRow(const ThreadMapping& mapping) {
 int heldRowVectors(const ThreadMapping& mapping, int elementBytes) {
     // Two threads for a 16-bit row of 37 or 49 were measured to be 8% faster than four, which shuffle twice as often.
     constexpr int maxHalfRow = 26;
-    constexpr int narrowBytes = 2;
     const int usual = mapping.vectorsFor(elementBytes);
     const auto half = static_cast<int>(std::min<int64_t>(ceilDiv(mapping.vectors(), 2), maxHalfRow + 1));
     const bool takesHalf = isLightFlatRow(mapping) && mapping.footprint.streamedBytes <= narrowBytes &&
@@ -140,10 +141,11 @@ int heldRowRegisters(const ThreadMapping& mapping, int loadedBytes) {
 }
 
 /// Whether it is a layer norm of many 16-bit rows that one warp can take from shared memory. Its arithmetic needs so
-/// many registers that an SM then holds twice the rows, which was measured to be up to 7% faster.
+/// many registers that an SM then holds up to twice the rows, at the price of storing and loading each once more.
 bool isShortNarrowNorm(const ThreadMapping& mapping) {
     constexpr int minVectorsPerThread = 3;
-    constexpr int narrowBytes = 2;
+    // With so many waves of blocks it was measured to gain up to 6%, and with a single wave to lose as much.
+    constexpr double minWaves = 1.5;
     const Program& program = mapping.result.program;
     const auto isVariance = [&](ValueId id) {
         return mapping.scheduling.context.graph[program[id].node].is(Reduction::SquaredDeviations);
@@ -154,7 +156,8 @@ bool isShortNarrowNorm(const ThreadMapping& mapping) {
     return isPlain && std::ranges::any_of(program.rowReductions, isVariance) && columnLoadBytes(program) > 0 &&
            mapping.vectors() >= int64_t{minVectorsPerThread} * warpThreads &&
            mapping.vectors() <= int64_t{shortRowVectorsPerThread} * warpThreads &&
-           mapping.space.rows >= int64_t{mapping.target.blocksPerSm} * mapping.target.multiprocessors;
+           static_cast<double>(mapping.space.rows) >=
+               minWaves * mapping.target.blocksPerSm * mapping.target.multiprocessors;
 }
 
 void holdInSharedMemory(ThreadMapping& mapping, int64_t vectors, int64_t bytes) {

@@ -111,12 +111,7 @@ int64_t outerRowThreads(const ThreadMapping& mapping, int threads, int64_t whole
 
 /// The threads of the one block that an SM holds, as far as its registers and shared memory go.
 int64_t innerOuterBlockThreads(const ThreadMapping& mapping) {
-    constexpr int64_t usualMaxThreads = 768;
-    // Where each row of a transposed tile takes a warp in half vectors, 12 rows were measured to be 10% faster than 16.
-    constexpr int64_t tiledMaxThreads = 384;
-    const bool isTiled = mapping.schedule.staging.kind == Staging::Kind::Transposed &&
-                         mapping.schedule.threadsPerRow == warpThreads && mapping.width() == maxLanes / 2;
-    const int64_t maxThreads = isTiled ? tiledMaxThreads : usualMaxThreads;
+    constexpr int64_t maxThreads = 768;
     constexpr int64_t allocationThreads = 4 * warpThreads; // Registers are allocated to four warps at a time.
     // The row waits in the ring, and about two floats of each element are live at a time.
     constexpr int workingBytes = 8;

@@ -185,7 +185,8 @@ int pointwiseVectors(const Scheduling& scheduling, int threads) {
 }
 
 /// Philox is bound by the latency of its instructions, so a short kernel that draws gets the registers that fill an SM.
-/// If that spills, the next attempt has no such limit.
+/// That was measured to gain up to 8% in 16-bit types, and to change nothing in float32. A longer kernel would spill
+/// and be compiled twice, since only the next attempt has no such limit.
 int pointwiseRegisters(const Scheduling& scheduling, int vectors) {
     constexpr size_t maxShortValues = 40;
     const ScheduledProgram& result = scheduling.result;
