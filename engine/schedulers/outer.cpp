@@ -125,6 +125,18 @@ int64_t innerOuterBlockThreads(const ThreadMapping& mapping) {
     return std::min({maxThreads, byRegisters, ringCapacity(mapping.target) / std::max(sumBytes, ringBytes)});
 }
 
+/// Rows that are too few to fill every SM's block of `smThreads` are spread over the SMs in smaller blocks. They stay
+/// together if one block takes them all, since it needs no second kernel.
+int64_t threadsForFewRows(const ThreadMapping& mapping, int64_t smThreads) {
+    const IterationSpace& space = mapping.space;
+    const int rowThreads = mapping.schedule.threadsPerRow;
+    // A tile needs many rows, and within a group a single block merges the sums of all the others.
+    const bool needsFullBlocks = mapping.schedule.staging || space.groups > 1 || space.sizes.rows.isOpen();
+    if (needsFullBlocks || space.rows * rowThreads <= smThreads)
+        return smThreads;
+    return std::min(smThreads, roundUp(ceilDiv(space.rows, mapping.target.multiprocessors) * rowThreads, warpThreads));
+}
+
 } // namespace
 
 /// With no row reduction, the columns are cut into tiles.
@@ -212,7 +224,8 @@ bool scheduleInnerOuter(const Scheduling& scheduling) {
     const int64_t groups = mapping.space.groups;
     const int64_t smThreads = innerOuterBlockThreads(mapping);
     const bool halves = groups > target.multiprocessors && !schedule.cluster && 2 * schedule.threadsPerRow <= smThreads;
-    mapping.fillBlock(schedule.cluster ? 1 : mapping.choose(knobs::threads, halves ? smThreads / 2 : smThreads));
+    const int64_t threads = halves ? smThreads / 2 : threadsForFewRows(mapping, smThreads);
+    mapping.fillBlock(schedule.cluster ? 1 : mapping.choose(knobs::threads, threads));
     const int blocksPerSm = halves && 2 * schedule.threads() <= smThreads ? 2 : 1;
     mapping.fitTiles();
     schedule.registers = std::min(maxRegistersPerThread, target.registersPerSm / blocksPerSm / schedule.threads());

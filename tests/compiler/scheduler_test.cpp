@@ -351,6 +351,19 @@ TEST_P(Schedulers, ALaterPassOverARowInSharedMemoryLoadsInBatches) {
     expectAllRight(subjects, device());
 }
 
+TEST_P(Schedulers, ANormsGradientSpreadsFewRowsOverTheSmsUnlessOneBlockTakesThemAll) {
+    const Target target = device().target();
+    const auto make = [&](int64_t rows) {
+        Graph graph = rowFusion("layer_norm_backward", DType::Half, rows, 256);
+        Plan plan = makePlan(graph, {.target = target});
+        return Subject{fmt::format("{} rows", rows), std::move(graph), std::move(plan)};
+    };
+    const std::vector<Subject> subjects = {make(4), make(10 * target.multiprocessors)};
+    EXPECT_EQ(subjects[0].plan.segments.at(0).kernels.size(), 1);
+    EXPECT_EQ(subjects[1].plan.segments.at(0).kernels.at(0).grid[0], target.multiprocessors);
+    expectAllRight(subjects, device());
+}
+
 FUSELENS_ON_EVERY_DEVICE(Schedulers);
 
 // These sizes are quick even under compute-sanitizer's racecheck.
