@@ -124,12 +124,15 @@ TEST(CostModel, ALargeProductIsBoundByItsFlops) {
 }
 
 TEST(CostModel, OverrulesARuleForAClearGainAndGivesWayToTheUserAndToSpills) {
-    const auto segmentWith = [](int64_t rows, const PlanOptions& options) {
+    const auto segmentWith = [](int64_t rows, PlanOptions options) {
+        // With memory this fast, the gain is a third of the time, far above the least that overrules a rule.
+        options.target.bytesPerUs *= 4;
         const Shape shape = {rows, 100'352};
         Graph graph;
         const NodeId x = graph.cast(graph.input(DType::BFloat16, shape), DType::Float);
         const NodeId sums = graph.broadcast(graph.reduce(Reduction::Sum, x, {1}), shape, {0});
-        graph.output(graph.cast(graph.elementwise(Op::Sub, {x, sums}), DType::BFloat16));
+        const NodeId once = graph.elementwise(Op::Erf, {graph.elementwise(Op::Sub, {x, sums})});
+        graph.output(graph.cast(graph.elementwise(Op::Erf, {once}), DType::BFloat16));
         return makePlan(graph, options).segments.at(0);
     };
     // Clusters of 2 give each of 128 SMs one block, and start at once.
@@ -140,9 +143,31 @@ TEST(CostModel, OverrulesARuleForAClearGainAndGivesWayToTheUserAndToSpills) {
     const SegmentReport byUser = segmentWith(64, {.overrides = {{0, {{"column_blocks", 4}}}}});
     EXPECT_EQ(byUser.schedule.at("column_blocks"), "4");
     EXPECT_THAT(byUser.why, Not(HasSubstr("cost model")));
-    EXPECT_LT(chosen.cost.estimatedUs, byUser.cost.estimatedUs);
+    EXPECT_LT(chosen.cost.estimatedUs.value(), 0.75 * byUser.cost.estimatedUs.value());
     EXPECT_EQ(segmentWith(64, {.spills = {{0, 1}}}).schedule, byUser.schedule);
     EXPECT_THAT(segmentWith(4096, {}).why, Not(HasSubstr("cost model")));
+}
+
+TEST(CostModel, ChoosesAnotherSchedulerWhereTheRulesWouldLeaveManyLanesIdle) {
+    const auto segmentWith = [](int64_t columns, const PlanOptions& options) {
+        Graph graph;
+        NodeId x = graph.cast(graph.input(DType::BFloat16, {1'000'000, columns}), DType::Float);
+        for (int i = 0; i < 8; ++i)
+            x = graph.elementwise(Op::Erf, {x});
+        graph.output(graph.reduce(Reduction::Sum, x, {1}));
+        return makePlan(graph, options).segments.at(0);
+    };
+    // The kernel is bound by its instructions, and by rule a row's 65 vectors would leave a third of 96 slots idle.
+    const SegmentReport chosen = segmentWith(520, {});
+    EXPECT_EQ(chosen.scheduler, "outer persistent");
+    EXPECT_THAT(chosen.why, HasSubstr("The cost model chose this scheduler"));
+
+    const SegmentReport byUser = segmentWith(520, {.schedulers = {{0, "inner reduction"}}});
+    EXPECT_EQ(byUser.scheduler, "inner reduction");
+    EXPECT_THAT(byUser.why, Not(HasSubstr("cost model")));
+    EXPECT_LT(chosen.cost.estimatedUs.value(), 0.75 * byUser.cost.estimatedUs.value());
+    EXPECT_EQ(segmentWith(520, {.spills = {{0, 1}}}).schedule, byUser.schedule);
+    EXPECT_THAT(segmentWith(768, {}).why, Not(HasSubstr("cost model")));
 }
 
 TEST(VectorWidth, ANarrowAccessNamesWhatSetTheWidth) {
