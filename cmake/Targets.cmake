@@ -23,9 +23,10 @@ set(FUSELENS_BUNDLE_DIR lib/fuselens/libraries)
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-    # Paths relative to the checkout let every clone share one cache.
+    # Paths relative to the checkout let every clone share one cache. The locale must not count either: where none is
+    # set, Python sets one for its children, so the build that pip starts would find nothing of the default build.
     set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
-        CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${CCACHE})
+        CCACHE_SLOPPINESS=locale,pch_defines,time_macros,include_file_mtime,include_file_ctime ${CCACHE})
 endif()
 find_program(MOLD mold)
 if(MOLD)
