@@ -264,6 +264,15 @@ std::vector<std::string> compareOtherCompilers(const Digest& old, const Digest& 
     return shared;
 }
 
+/// A fusion that has no partner is worse only if it does not work.
+Lines faultsOfAdded(const FusionReport& fusion) {
+    if (isWrong(fusion))
+        return {fmt::format("it is new, and its result is {}", nameOf(fusion.check->verdict))};
+    if (!isPlanned(fusion) && !isOnlyDump(fusion))
+        return {"it is new, and could not be planned"};
+    return {};
+}
+
 void compare(const FusionReport& before, const Digest& old, const FusionReport& after, const Digest& now,
              FusionDiff& diff) {
     if (isPlanned(before) && isPlanned(after)) {
@@ -335,6 +344,7 @@ ReportDiff diffReports(const Report& before, const Report& after) {
             fusion.match.before = leftOver.back();
             leftOver.pop_back();
         } else {
+            fusion.worse = faultsOfAdded(after.fusions[i]);
             continue;
         }
         const std::string& oldKey = oldKeys[*fusion.match.before];

@@ -50,7 +50,7 @@ struct FusionDiff {
 struct ReportDiff {
     std::vector<FigureDiff> environment;
     /// Fusions are paired by `matchFusions`, and the rest in order unless a model was edited. One with no partner has
-    /// only its name and match.
+    /// only its name, its match and, if it is new, any fault in `worse`.
     std::vector<FusionDiff> fusions;
     std::vector<Span> step;     ///< See `compareSteps`.
     bool isEditedModel = false; ///< If so, a fusion that is gone is no regression.

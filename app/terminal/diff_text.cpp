@@ -122,7 +122,8 @@ void printDiff(Page& page, const std::string& title, const ReportDiff& diff, Dif
     bool hasPrinted = false;
     for (const FusionDiff& fusion : diff.fusions) {
         const bool hasPartner = fusion.match.before && fusion.match.after;
-        if (!everything && diff.fusions.size() > 1 && (!hasPartner || fusion.isUnchanged())) {
+        const bool hasNoNews = hasPartner ? fusion.isUnchanged() : fusion.worse.empty();
+        if (!everything && diff.fusions.size() > 1 && hasNoNews) {
             onlyNamed[fusion.match.change].push_back(fusion.name);
         } else {
             printFusion(page, title, fusion, detail);

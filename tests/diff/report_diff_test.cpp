@@ -176,6 +176,18 @@ TEST(ReportDiff, AnEditedModelsUnrelatedFusionsAreNotPaired) {
     EXPECT_TRUE(diff.isEditedModel);
     EXPECT_EQ(diff.fusions.at(0).match.change, Change::Added);
     EXPECT_EQ(diff.fusions.at(1).match.change, Change::Removed);
+    EXPECT_THAT(diff.fusions.at(0).worse, IsEmpty());
+}
+
+TEST(ReportDiff, ANewFusionIsWorseIfItsResultIsWrong) {
+    Report after = exampleReport();
+    FusionReport& added = after.fusions.emplace_back(exampleReport().fusions[0]);
+    added.name = "other";
+    added.source.definition.statements.emplace_back();
+    added.check = CheckReport{.verdict = Verdict::Wrong};
+    const FusionDiff fusion = diffReports(exampleReport(), after).fusions.back();
+    EXPECT_EQ(fusion.match.change, Change::Added);
+    EXPECT_THAT(fusion.worse, ElementsAre("it is new, and its result is wrong"));
 }
 
 } // namespace
