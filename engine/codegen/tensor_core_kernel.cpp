@@ -265,33 +265,10 @@ private:
                 work.packs[id] = program[id].node == m_product.node
                                      ? fmt::format("finished.rows[rowInTile][{}]", vectorInTile)
                                      : "shallow.rows[ahead]";
-        openRows();
-        writeVector(values, vectors, std::move(work));
-    }
-
-    /// Whether a store is of whole vectors that have just been rounded from Float to a 16-bit type.
-    bool storesRoundedVectors(int number) const {
-        const Program& program = m_part.program;
-        const Value& value = program[program.stores[number].value];
-        return m_part.along.stores[number].form == Access::Form::Vector && value.kind == Value::Kind::Compute &&
-               value.op == Op::Cast && isNarrow(value.type) && bytesOf(value.type) == 2 &&
-               program[value.operands[0]].type == DType::Float;
-    }
-
-    void writeVector(const ValueWriter& values, VectorWriter& vectors, VectorWork work) {
-        const Program& program = m_part.program;
-        std::vector<int> rounded;
         for (int number = 0; number < std::ssize(program.stores); ++number)
-            (storesRoundedVectors(number) ? rounded : work.stores).push_back(number);
-        for (const int number : rounded) {
-            const Value& cast = program[program.stores[number].value];
-            m_out.line("float wide{}[{}];", number, maxLanes);
-            work.uses.push_back({cast.operands, DType::Float, fmt::format("wide{}[lane] = {{}};", number), cast.node});
-        }
+            work.stores.push_back(number);
+        openRows();
         vectors.write(values, work);
-        for (const int number : rounded)
-            vectors.storePack(number, fmt::format("narrowedVector<{}>(wide{})",
-                                                  values.typeText(program.stores[number].value), number));
     }
 
     KernelText& m_kernel;

@@ -43,7 +43,7 @@ struct ShallowSquare {
                 if (const unsigned column = place.column + 8 * member + lane; Gemm::hasBias && column < Right::lines)
                     wide[lane] = __fadd_rn(wide[lane], widen(bias[column]));
             }
-            rows[i] = narrowedVector<T>(wide);
+            rows[i] = narrowPack<T>(wide);
         }
     }
 

@@ -84,13 +84,3 @@ __device__ __forceinline__ void storeSums(FinishedTile<Gemm>& tile, unsigned fir
 #endif
     }
 }
-
-// Rounds an epilogue's results two at a time, which takes a quarter of the instructions that one at a time would.
-template <class T>
-__device__ __forceinline__ Pack<T, 8> narrowedVector(const float (&wide)[8]) {
-    Pack<T, 8> pack;
-#pragma unroll
-    for (int word = 0; word < 4; ++word)
-        pack.words[word] = narrowPair(wide[2 * word], wide[2 * word + 1], T{});
-    return pack;
-}
