@@ -35,10 +35,18 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 #pragma unroll
         for (int i = 0; i < each; ++i)
             sums[i] = convert<Value>(elements[i]);
-        for (Index rank = own; targetOf(rank) == target; ++rank) {
+        // A long run is added up in pieces, since one accumulator would round each value more coarsely as it grows.
+        Index rank = own;
+        for (int taken = pieceLength; taken == pieceLength;) {
+            Value piece[each] = {};
+            for (taken = 0; taken < pieceLength && targetOf(rank) == target; ++taken, ++rank) {
+#pragma unroll
+                for (int i = 0; i < each; ++i)
+                    piece[i] = add(piece[i], convert<Value>(values[valueOffset(base + i * spacing + placeOf(rank))]));
+            }
 #pragma unroll
             for (int i = 0; i < each; ++i)
-                sums[i] = add(sums[i], convert<Value>(values[valueOffset(base + i * spacing + placeOf(rank))]));
+                sums[i] = add(sums[i], piece[i]);
         }
 #pragma unroll
         for (int i = 0; i < each; ++i)

@@ -270,6 +270,19 @@ TEST_P(Templates, ScatterRepeatedAndStrayPositionsInOrder) {
         scatter(DType::Float, {7, 3, 30}, {9, 3, 22}, 0, false, true),
     });
 }
+
+TEST_P(Templates, AddALongRunOfSmallValuesToALargeOneWithoutLosingThem) {
+    constexpr int count = 6000;
+    constexpr double large = 0x1p24; // Adding 1 to this Float leaves it as it is.
+    Example example = scatter(DType::Float, {count}, {count}, 0, true);
+    Numbers& values = example.operands[2];
+    example.operands[0] = example.operands[1] = values = Numbers(count);
+    values.front() = large;
+    std::fill(values.begin() + count / 2, values.end(), 1);
+    example.expected = Numbers(count);
+    example.expected.front() = large + count / 2.0;
+    check({example});
+}
 FUSELENS_ON_EVERY_DEVICE(Templates);
 
 TEST(TemplateSource, HugeTensorsGetWideIndicesAndCompile) {

@@ -18,6 +18,9 @@ constexpr int64_t maxTargetTiles = 16;
 constexpr int64_t minValuesPerTarget = 32;
 /// More blocks hide more latency, but leave more partial sums for the second kernel.
 constexpr int tableBlocksPerSm = 4;
+/// One accumulator takes so many of an element's values. More would lose digits within a piece, and fewer in the sum of
+/// the pieces.
+constexpr int pieceLength = 1024;
 /// A value takes about so many instructions, most of them for its indices.
 constexpr double scatterInstructions = 100;
 
@@ -142,6 +145,7 @@ std::string writeInOrder(TemplateWriter& writer, const Lines& lines) {
     const int each = agree ? linesPerThread(lines) : 1;
     declarations.flag("linesAgree", agree)
         .count("each", each)
+        .count("pieceLength", pieceLength)
         .flag("accumulates", node.accumulate)
         .function("Index elementOf(Index entry, Index target)", elementText(node.shape, positions.shape, node.axis));
     writer.launch("scatter", declarations, ceilDiv(lines.count / each * lines.length, templateThreads), 0,
