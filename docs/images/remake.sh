@@ -13,10 +13,10 @@ trap 'rm -rf "$scratch"' EXIT
 export XDG_CONFIG_HOME=$scratch XDG_DATA_HOME=$scratch QT_QPA_PLATFORM=offscreen QT_FONT_DPI=96 TZ=UTC
 
 shot() {
-    "$build/bin/fuselens-gui" --screenshot "$root/docs/images/$1.png" --size 1366x768 --theme light "${@:2}"
+    "$build/bin/fuselens-gui" --screenshot "$root/docs/images/$1.png" --size "1366x${height:-768}" --theme light "${@:2}"
 }
 
-shot window "$samples/recorded/pad_sum_on_h100.json" --show compiler=nvfuser,cut=0
+height=830 shot window "$samples/recorded/pad_sum_on_h100.json" --show compiler=nvfuser,cut=0
 shot folder "$samples/findings"
 shot step "$samples/training_step.py" --python "$python" --theme dark --show step
 shot experiment "$samples/findings/mixed_layouts.py" --show try,tensors
