@@ -17,8 +17,6 @@
 namespace fuselens {
 namespace {
 
-constexpr std::string_view noiseRemark = ", within noise";
-
 using Lines = std::vector<std::string>;
 /// Labels and values, in the order to show them.
 using Figures = std::vector<std::pair<std::string, std::string>>;
@@ -214,10 +212,11 @@ void remarkOnTimes(const FusionReport& before, const FusionReport& after, bool s
             continue;
         const std::vector<double>& old = before.timings.at(contender).samplesUs;
         const std::vector<double>& now = after.timings.at(contender).samplesUs;
-        const bool isNoise = isWithinNoise(old, now);
-        std::ranges::find(diff.figures, nameOfCompiler(contender), &FigureDiff::label)->remark =
-            sameDevice ? fmt::format("{:+.1f}%{}", (median(now) / median(old) - 1) * 100, isNoise ? noiseRemark : "")
-                       : "different devices: not compared";
+        FigureDiff& time = *std::ranges::find(diff.figures, nameOfCompiler(contender), &FigureDiff::label);
+        time.isNoise = sameDevice && isWithinNoise(old, now);
+        time.remark = sameDevice ? fmt::format("{:+.1f}%{}", (median(now) / median(old) - 1) * 100,
+                                               time.isNoise ? ", within noise" : "")
+                                 : "different devices: not compared";
     }
 }
 
@@ -316,9 +315,7 @@ void compare(const FusionReport& before, const Digest& old, const FusionReport& 
 } // namespace
 
 bool FusionDiff::isUnchanged() const {
-    const auto isSame = [](const FigureDiff& figure) {
-        return !figure.differs() || figure.remark.ends_with(noiseRemark);
-    };
+    const auto isSame = [](const FigureDiff& figure) { return !figure.differs() || figure.isNoise; };
     return match.change == Change::Same && worse.empty() && better.empty() && std::ranges::all_of(figures, isSame);
 }
 

@@ -12,7 +12,8 @@ struct FigureDiff {
     std::string label;
     std::string before;
     std::string after;
-    std::string remark; ///< For a time: its change, and whether the samples bear it out.
+    std::string remark;   ///< For a time: its change, and whether the samples bear it out.
+    bool isNoise = false; ///< It is a time whose samples do not bear its change out.
     bool differs() const { return before != after; }
 };
 
