@@ -18,8 +18,8 @@ constexpr int64_t maxTargetTiles = 16;
 constexpr int64_t minValuesPerTarget = 32;
 /// More blocks hide more latency, but leave more partial sums for the second kernel.
 constexpr int tableBlocksPerSm = 4;
-/// One accumulator takes so many of an element's values. More would lose digits within a piece, and fewer in the sum of
-/// the pieces.
+/// The values that go to one element are summed in pieces of this length, and the pieces are then added up. Longer
+/// pieces have more rounding error each, and shorter ones leave more terms in the second sum.
 constexpr int pieceLength = 1024;
 /// A value takes about so many instructions, most of them for its indices.
 constexpr double scatterInstructions = 100;
